@@ -1,0 +1,110 @@
+//! JSON parsed by the core's parser, with the memory owned.
+
+use std::fmt;
+
+use argwall_core::json::{Json, ParseError, Syntax, Tape, Token, Value, write};
+use argwall_core::{Budget, Limit, Limits};
+
+/// A parsed JSON text. Numbers stay exact, and members keep their order.
+#[derive(Clone, Debug)]
+pub struct Document {
+    text: Box<[u8]>,
+    tokens: Box<[Token]>,
+    arena: Box<[u8]>,
+}
+
+/// Why a [`Document`] could not be parsed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JsonError {
+    /// The cause, in words.
+    pub message: String,
+    /// The byte at which the fault was found, if it has one place.
+    pub offset: Option<usize>,
+}
+
+impl Document {
+    /// Parses `text` under `limits`; their step budget does not apply.
+    pub fn parse(text: &[u8], limits: &Limits) -> Result<Self, JsonError> {
+        let bounded = if text.len() > limits.bytes as usize { &[] } else { text };
+        let count = |bytes: &[u8]| bounded.iter().filter(|byte| bytes.contains(byte)).count();
+        let most_values = count(b",[{").min(limits.values as usize) + 1;
+        let mut tokens = vec![Token::EMPTY; most_values];
+        let mut arena = vec![0; if bounded.contains(&b'\\') { text.len() } else { 0 }];
+        let mut scratch = vec![0; most_values * Tape::SCRATCH_PER_MEMBER];
+        let mut tape = Tape::new(text, &mut tokens, &mut arena);
+        if let Err(error) = tape.parse(limits, &mut scratch, &mut Budget::new(u64::MAX)) {
+            return Err(JsonError::new(error, tape.json(), limits));
+        }
+        let (tokens_used, arena_used) = tape.used();
+        tokens.truncate(tokens_used);
+        arena.truncate(arena_used);
+        Ok(Self { text: text.into(), tokens: tokens.into(), arena: arena.into() })
+    }
+
+    /// The text that was parsed.
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// How many values it holds; every token id is below this.
+    pub fn value_count(&self) -> usize {
+        self.tokens.len()
+    }
+
+    /// A view of the document.
+    #[inline]
+    pub fn json(&self) -> Json<'_> {
+        Json::new(&self.text, &self.tokens, &self.arena)
+    }
+
+    /// The outermost value.
+    #[inline]
+    pub fn root(&self) -> Value<'_> {
+        self.json().root()
+    }
+}
+
+impl JsonError {
+    pub(crate) fn new(error: ParseError, json: Json<'_>, limits: &Limits) -> Self {
+        let (message, offset) = match error {
+            ParseError::Malformed(Syntax::DuplicateKey(member), _) => {
+                (format!("duplicate key at {:?}", pointer_to(json.value(member))), None)
+            }
+            ParseError::Malformed(syntax, offset) => (syntax.describe().to_owned(), Some(offset)),
+            ParseError::Limit(Limit::Bytes) => (format!("over {} bytes", limits.bytes), None),
+            ParseError::Limit(Limit::Depth) => (format!("nested over {} deep", limits.depth), None),
+            ParseError::Limit(_) => (format!("over {} values", limits.values), None),
+        };
+        Self { message, offset }
+    }
+}
+
+impl fmt::Display for JsonError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.offset.map_or(Ok(()), |offset| write!(f, " at byte {offset}"))
+    }
+}
+
+impl std::error::Error for JsonError {}
+
+fn collect_text(write: impl FnOnce(&mut dyn FnMut(&[u8]))) -> String {
+    let mut bytes = Vec::new();
+    write(&mut |piece| bytes.extend_from_slice(piece));
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// `value` as compact JSON text.
+pub fn to_text(value: Value<'_>) -> String {
+    collect_text(|mut out| write::value(value, &mut out))
+}
+
+/// `text` as a JSON string.
+pub fn quote(text: &str) -> String {
+    collect_text(|mut out| write::string(text.as_bytes(), &mut out))
+}
+
+/// The JSON Pointer of `value` within its document.
+pub fn pointer_to(value: Value<'_>) -> String {
+    collect_text(|mut out| write::pointer(value, &mut out))
+}

@@ -1,0 +1,71 @@
+//! Why a text could not be parsed.
+
+use super::TokenId;
+use crate::Limit;
+
+/// A way in which a text is not strict JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    /// The text ends before the value does.
+    Incomplete,
+    /// Something other than a value stands where one belongs.
+    ExpectedValue,
+    /// Something other than a quoted key stands where one belongs.
+    ExpectedKey,
+    /// A key has no colon after it.
+    ExpectedColon,
+    /// A value in a container has neither a comma nor the closing bracket after it.
+    ExpectedComma,
+    /// Something follows the value.
+    TrailingText,
+    /// A number is misspelt.
+    BadNumber,
+    /// `NaN` or `Infinity`.
+    NotFinite,
+    /// A backslash starts no JSON escape.
+    BadEscape,
+    /// A `\u` escape is half of a surrogate pair.
+    LoneSurrogate,
+    /// A string holds a raw control character.
+    ControlCharacter,
+    /// The bytes are not UTF-8.
+    BadUtf8,
+    /// An object has two equal keys. The token is the later member.
+    DuplicateKey(TokenId),
+}
+
+impl Syntax {
+    /// The fault in words.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Incomplete => "the JSON is incomplete",
+            Self::ExpectedValue => "expected a value",
+            Self::ExpectedKey => "expected a key in double quotes",
+            Self::ExpectedColon => "expected a colon after the key",
+            Self::ExpectedComma => "expected a comma or the closing bracket",
+            Self::TrailingText => "more text follows the value",
+            Self::BadNumber => "a number is misspelt",
+            Self::NotFinite => "NaN and Infinity are not JSON numbers",
+            Self::BadEscape => "a string has an invalid backslash escape",
+            Self::LoneSurrogate => "a string has a lone surrogate escape",
+            Self::ControlCharacter => "a string has an unescaped newline or control character",
+            Self::BadUtf8 => "the text is not valid UTF-8",
+            Self::DuplicateKey(_) => "an object has a duplicate key",
+        }
+    }
+}
+
+/// The parser's refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParseError {
+    /// The text is not strict JSON; the fault was found at this byte offset.
+    Malformed(Syntax, usize),
+    /// The text is over a limit.
+    Limit(Limit),
+}
+
+impl From<Limit> for ParseError {
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit)
+    }
+}

@@ -1,0 +1,192 @@
+//! The smallest pieces of JSON text. The parser and the one-pass check share them, so the two
+//! cannot disagree on what is JSON.
+
+use super::Syntax;
+use super::scan::plain_run_end;
+
+/// A fault and its offset.
+pub(crate) type Fault = (Syntax, usize);
+
+/// `syntax` at `at`, unless the text simply ends there.
+#[cold]
+pub(crate) fn fault(text: &[u8], at: usize, syntax: Syntax) -> Fault {
+    if at >= text.len() { (Syntax::Incomplete, text.len()) } else { (syntax, at) }
+}
+
+/// The byte at `at`, or zero past the end. JSON has no place for a zero byte.
+#[inline(always)]
+pub(crate) fn byte_at(text: &[u8], at: usize) -> u8 {
+    text.get(at).copied().unwrap_or(0)
+}
+
+/// Moves `at` past white space and gives the byte there.
+#[inline(always)]
+pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
+    loop {
+        let byte = byte_at(text, *at);
+        if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
+            return byte;
+        }
+        *at += 1;
+    }
+}
+
+/// What [`string`] found.
+#[derive(Clone, Copy)]
+pub(crate) struct StringEnd {
+    /// The offset of the closing quote.
+    pub(crate) quote: usize,
+    /// The length in code points, once decoded.
+    pub(crate) characters: usize,
+    pub(crate) escaped: bool,
+}
+
+/// Checks the string whose content starts at `start`.
+#[inline(always)]
+pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, Fault> {
+    let stop = plain_run_end(text, start);
+    if byte_at(text, stop) == b'"' {
+        return Ok(StringEnd { quote: stop, characters: stop - start, escaped: false });
+    }
+    mixed_string(text, start, stop)
+}
+
+#[inline(never)]
+fn mixed_string(text: &[u8], start: usize, mut at: usize) -> Result<StringEnd, Fault> {
+    let (mut surplus, mut escaped) = (0, false);
+    loop {
+        let length = match byte_at(text, at) {
+            b'"' => return Ok(StringEnd { quote: at, characters: at - start - surplus, escaped }),
+            b'\\' => {
+                escaped = true;
+                escape(text, at)?.1
+            }
+            0x80.. => multibyte_length(text, at)?,
+            0x20.. => {
+                at = plain_run_end(text, at);
+                continue;
+            }
+            _ => return Err(fault(text, at, Syntax::ControlCharacter)),
+        };
+        surplus += length - 1;
+        at += length;
+        if byte_at(text, at) < 0x80 {
+            at = plain_run_end(text, at);
+        }
+    }
+}
+
+/// The length of the UTF-8 sequence at `at` (RFC 3629, section 4).
+#[inline(always)]
+fn multibyte_length(text: &[u8], at: usize) -> Result<usize, Fault> {
+    let (length, mut allowed) = match byte_at(text, at) {
+        0xC2..=0xDF => (2, 0x80..=0xBF),
+        0xE0 => (3, 0xA0..=0xBF),
+        0xED => (3, 0x80..=0x9F),
+        0xE1..=0xEF => (3, 0x80..=0xBF),
+        0xF0 => (4, 0x90..=0xBF),
+        0xF1..=0xF3 => (4, 0x80..=0xBF),
+        0xF4 => (4, 0x80..=0x8F),
+        _ => return Err((Syntax::BadUtf8, at)),
+    };
+    for next in at + 1..at + length {
+        if !allowed.contains(&byte_at(text, next)) {
+            return Err(fault(text, next, Syntax::BadUtf8));
+        }
+        allowed = 0x80..=0xBF;
+    }
+    Ok(length)
+}
+
+/// What each one-letter escape stands for; zero for the other letters.
+static SHORT_ESCAPES: [u8; 128] = {
+    let mut table = [0; 128];
+    table[b'"' as usize] = b'"';
+    table[b'\\' as usize] = b'\\';
+    table[b'/' as usize] = b'/';
+    table[b'b' as usize] = 8;
+    table[b'f' as usize] = 12;
+    table[b'n' as usize] = b'\n';
+    table[b'r' as usize] = b'\r';
+    table[b't' as usize] = b'\t';
+    table
+};
+
+/// The character that the escape at `at` stands for, and the escape's length.
+#[inline(always)]
+fn escape(text: &[u8], at: usize) -> Result<(char, usize), Fault> {
+    match SHORT_ESCAPES.get(usize::from(byte_at(text, at + 1))) {
+        Some(&byte) if byte != 0 => Ok((char::from(byte), 2)),
+        _ => unicode_escape(text, at),
+    }
+}
+
+fn unicode_escape(text: &[u8], at: usize) -> Result<(char, usize), Fault> {
+    let unit = |at: usize, missing: Syntax| {
+        if let Some(wrong) = (0..2).zip(b"\\u").find(|&(i, &byte)| byte_at(text, at + i) != byte) {
+            return Err(fault(text, at + wrong.0, missing));
+        }
+        (at + 2..at + 6).try_fold(0, |unit, at| match char::from(byte_at(text, at)).to_digit(16) {
+            Some(digit) => Ok(unit << 4 | digit),
+            None => Err(fault(text, at, Syntax::BadEscape)),
+        })
+    };
+    let (code, length) = match unit(at, Syntax::BadEscape)? {
+        high @ 0xD800..=0xDBFF => match unit(at + 6, Syntax::LoneSurrogate)? {
+            low @ 0xDC00..=0xDFFF => (0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00), 12),
+            _ => (high, 6),
+        },
+        code => (code, 6),
+    };
+    char::from_u32(code).map(|character| (character, length)).ok_or((Syntax::LoneSurrogate, at))
+}
+
+/// Decodes, in place, string content that [`string`] accepted, and gives its new length.
+pub(crate) fn unescape(content: &mut [u8]) -> usize {
+    let (mut at, mut written) = (0, 0);
+    while let Some(&byte) = content.get(at) {
+        let mut utf8 = [byte; 4];
+        let (mut read, mut length) = (1, 1);
+        if byte == b'\\'
+            && let Ok((character, escape_length)) = escape(content, at)
+        {
+            (read, length) = (escape_length, character.encode_utf8(&mut utf8).len());
+        }
+        for (slot, byte) in content.iter_mut().skip(written).zip(utf8).take(length) {
+            *slot = byte;
+        }
+        (at, written) = (at + read, written + length);
+    }
+    written
+}
+
+/// Checks the number at `start`. Gives its end, and whether it has neither fraction nor exponent.
+#[inline]
+pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), Fault> {
+    let digits = |from: usize| {
+        let mut at = from;
+        while byte_at(text, at).is_ascii_digit() {
+            at += 1;
+        }
+        if at > from { Ok(at) } else { Err(fault(text, at, Syntax::BadNumber)) }
+    };
+    let first = start + usize::from(byte_at(text, start) == b'-');
+    let whole_end = digits(first)?;
+    if byte_at(text, first) == b'0' && whole_end > first + 1 {
+        return Err((Syntax::BadNumber, first));
+    }
+    let mut at = whole_end;
+    if byte_at(text, at) == b'.' {
+        at = digits(at + 1)?;
+    }
+    if byte_at(text, at) | 0x20 == b'e' {
+        at = digits(at + 1 + usize::from(matches!(byte_at(text, at + 1), b'+' | b'-')))?;
+    }
+    Ok((at, at == whole_end))
+}
+
+/// The number of code points in valid UTF-8.
+#[inline]
+pub(crate) fn count_characters(text: &[u8]) -> usize {
+    text.iter().filter(|&&byte| byte as i8 >= -0x40).count()
+}

@@ -1,0 +1,17 @@
+//! Strict JSON (RFC 8259): the parser, the tape it fills, and views of that tape.
+
+mod decimal;
+mod error;
+pub(crate) mod lex;
+mod parse;
+pub mod raw;
+pub mod scan;
+mod tape;
+mod view;
+pub mod write;
+
+pub use decimal::Decimal;
+pub use error::{ParseError, Syntax};
+pub(crate) use tape::{Source, mark};
+pub use tape::{Tape, Token, TokenId, Type};
+pub use view::{Children, Json, Value};

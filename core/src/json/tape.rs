@@ -1,0 +1,199 @@
+//! The parsed form of JSON: one token for each value, linked to its parent and next sibling.
+//!
+//! Links let every traversal run without a stack, and let a repair replace, add or drop a value
+//! without moving the others. A child always comes after its parent. Text is not copied: a token
+//! points into the input, unless it had escapes and was decoded into the arena.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Json;
+use crate::Limit;
+
+/// The place of a token on its tape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct TokenId(pub u32);
+
+impl TokenId {
+    /// The first value parsed.
+    pub const ROOT: Self = Self(0);
+    /// No token.
+    pub const NONE: Self = Self(u32::MAX);
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The type of a JSON value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "JSON's own names")]
+pub enum Type {
+    Null,
+    Boolean,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+/// Where a token's text lies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    Input,
+    Arena,
+    Image,
+}
+
+impl Source {
+    /// The source that the lowest two bits name.
+    #[inline]
+    pub(crate) fn of(bits: u32) -> Self {
+        match bits & 3 {
+            0 => Self::Input,
+            1 => Self::Arena,
+            _ => Self::Image,
+        }
+    }
+}
+
+/// The bits of [`Token::flags`]. The lowest three hold the [`Type`].
+pub(crate) mod mark {
+    pub(crate) const TYPE: u32 = 7;
+    pub(crate) const TEXT_SHIFT: u32 = 3;
+    pub(crate) const KEY_SHIFT: u32 = 5;
+    /// The value is a member of an object.
+    pub(crate) const MEMBER: u32 = 1 << 7;
+    /// The boolean is `true`.
+    pub(crate) const TRUE: u32 = 1 << 8;
+    /// The number is spelt with neither fraction nor exponent.
+    pub(crate) const PLAIN: u32 = 1 << 9;
+    /// The value is a schema default that rules see but the handler does not get.
+    pub(crate) const IMPLIED: u32 = 1 << 10;
+    /// The value failed the schema.
+    pub(crate) const FAULTY: u32 = 1 << 11;
+    /// Something inside the value failed the schema.
+    pub(crate) const HOLDS_FAULT: u32 = 1 << 12;
+    /// The object lacks a required member.
+    pub(crate) const INCOMPLETE: u32 = 1 << 13;
+    /// The key, or the text, has yet to be decoded.
+    pub(crate) const KEY_ESCAPED: u32 = 1 << 14;
+    pub(crate) const TEXT_ESCAPED: u32 = 1 << 15;
+    /// The bits that tell a token's place, and so outlive a change of its value.
+    pub(crate) const PLACE: u32 = 3 << KEY_SHIFT | MEMBER;
+}
+
+/// One JSON value on a tape.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Token {
+    pub(crate) flags: u32,
+    /// Where a string or number starts; a container's first child.
+    pub(crate) start: u32,
+    /// The bytes of a string or number; the children of a container.
+    pub(crate) len: u32,
+    pub(crate) next: TokenId,
+    pub(crate) parent: TokenId,
+    /// Where a member's key starts; an item's index.
+    pub(crate) key_start: u32,
+    pub(crate) key_len: u32,
+}
+
+impl Token {
+    /// A `null` that belongs nowhere, for filling lent arrays.
+    pub const EMPTY: Self = Self {
+        flags: 0,
+        start: 0,
+        len: 0,
+        next: TokenId::NONE,
+        parent: TokenId::NONE,
+        key_start: 0,
+        key_len: 0,
+    };
+
+    #[inline]
+    pub(crate) fn kind(&self) -> Type {
+        match self.flags & mark::TYPE {
+            1 => Type::Boolean,
+            2 => Type::Number,
+            3 => Type::String,
+            4 => Type::Array,
+            5 => Type::Object,
+            _ => Type::Null,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, marks: u32) -> bool {
+        self.flags & marks != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_container(&self) -> bool {
+        self.flags & mark::TYPE >= Type::Array as u32
+    }
+
+    #[inline]
+    pub(crate) fn first_child(&self) -> TokenId {
+        if self.is_container() { TokenId(self.start) } else { TokenId::NONE }
+    }
+}
+
+/// Lent memory that JSON is parsed into.
+#[derive(Debug)]
+pub struct Tape<'a> {
+    pub(crate) input: &'a [u8],
+    pub(crate) image: &'a [u8],
+    pub(crate) tokens: &'a mut [Token],
+    pub(crate) arena: &'a mut [u8],
+    pub(crate) tokens_used: usize,
+    pub(crate) arena_used: usize,
+}
+
+impl<'a> Tape<'a> {
+    /// Scratch words that parsing needs for each member of the largest object.
+    pub const SCRATCH_PER_MEMBER: usize = crate::sort::WORDS_PER_ENTRY;
+
+    /// An empty tape for `input`. It never needs more than `input.len() / 2 + 1` tokens for a
+    /// well-formed text, nor more than `input.len()` bytes of arena.
+    #[inline]
+    pub fn new(input: &'a [u8], tokens: &'a mut [Token], arena: &'a mut [u8]) -> Self {
+        Self { input, image: &[], tokens, arena, tokens_used: 0, arena_used: 0 }
+    }
+
+    /// A read-only view of what has been parsed.
+    #[inline]
+    pub fn json(&self) -> Json<'_> {
+        Json { input: self.input, image: self.image, tokens: self.tokens, arena: self.arena }
+    }
+
+    /// The tokens and the arena bytes in use.
+    pub fn used(&self) -> (usize, usize) {
+        (self.tokens_used, self.arena_used)
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, token: Token) -> Result<TokenId, Limit> {
+        *self.tokens.get_mut(self.tokens_used).ok_or(Limit::Workspace)? = token;
+        self.tokens_used += 1;
+        Ok(TokenId(self.tokens_used as u32 - 1))
+    }
+
+    #[inline]
+    pub(crate) fn token(&self, id: TokenId) -> &Token {
+        self.tokens.get(id.index()).unwrap_or(&Token::EMPTY)
+    }
+
+    #[inline]
+    pub(crate) fn update(&mut self, id: TokenId, change: impl FnOnce(&mut Token)) {
+        if let Some(token) = self.tokens.get_mut(id.index()) {
+            change(token);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn mark(&mut self, id: TokenId, marks: u32) {
+        self.update(id, |token| token.flags |= marks);
+    }
+}

@@ -1,0 +1,201 @@
+//! Read-only access to a tape. A token that does not exist reads as `null`.
+
+use super::{Decimal, Source, Token, TokenId, Type, mark};
+
+/// A parsed document, addressed by token.
+#[derive(Clone, Copy, Debug)]
+pub struct Json<'a> {
+    pub(crate) input: &'a [u8],
+    pub(crate) image: &'a [u8],
+    pub(crate) tokens: &'a [Token],
+    pub(crate) arena: &'a [u8],
+}
+
+impl<'a> Json<'a> {
+    /// The document `null`.
+    pub const NULL: Self = Self::new(&[], &[], &[]);
+
+    /// A view of the parts that a [`Tape`](super::Tape) was made of.
+    #[inline]
+    pub const fn new(input: &'a [u8], tokens: &'a [Token], arena: &'a [u8]) -> Self {
+        Self { input, image: &[], tokens, arena }
+    }
+
+    /// The whole document.
+    #[inline]
+    pub fn root(&self) -> Value<'a> {
+        self.value(TokenId::ROOT)
+    }
+
+    /// The value at `id`.
+    #[inline]
+    pub fn value(&self, id: TokenId) -> Value<'a> {
+        Value { json: *self, id }
+    }
+
+    #[inline]
+    pub(crate) fn token(&self, id: TokenId) -> &'a Token {
+        self.tokens.get(id.index()).unwrap_or(&Token::EMPTY)
+    }
+
+    #[inline]
+    fn span(&self, source: u32, start: u32, len: u32) -> &'a [u8] {
+        let bytes = match Source::of(source) {
+            Source::Input => self.input,
+            Source::Arena => self.arena,
+            Source::Image => self.image,
+        };
+        bytes.get(start as usize..(start as usize).wrapping_add(len as usize)).unwrap_or_default()
+    }
+
+    /// The decoded UTF-8 of a string, or the spelling of a number.
+    #[inline]
+    pub(crate) fn text(&self, token: &Token) -> &'a [u8] {
+        self.span(token.flags >> mark::TEXT_SHIFT, token.start, token.len)
+    }
+
+    /// The decoded UTF-8 of a member's key; empty for any other value.
+    #[inline]
+    pub(crate) fn key(&self, token: &Token) -> &'a [u8] {
+        self.span(token.flags >> mark::KEY_SHIFT, token.key_start, token.key_len)
+    }
+
+    /// The items or members of a container, in the order sent.
+    #[inline]
+    pub(crate) fn children(
+        &self,
+        id: TokenId,
+    ) -> impl Iterator<Item = (TokenId, &'a Token)> + use<'a> {
+        let (tokens, mut next) = (self.tokens, self.token(id).first_child());
+        core::iter::from_fn(move || {
+            let token = tokens.get(next.index())?;
+            Some((core::mem::replace(&mut next, token.next), token))
+        })
+    }
+
+    /// The member of object `id` called `name`, by a linear search.
+    #[inline]
+    pub(crate) fn member(&self, id: TokenId, name: &[u8]) -> Option<TokenId> {
+        if self.token(id).kind() != Type::Object {
+            return None;
+        }
+        let named = |token: &Token| token.key_len as usize == name.len() && self.key(token) == name;
+        self.children(id).find(|(_, token)| named(token)).map(|(id, _)| id)
+    }
+}
+
+/// One value of a parsed document.
+#[derive(Clone, Copy, Debug)]
+pub struct Value<'a> {
+    pub(crate) json: Json<'a>,
+    pub(crate) id: TokenId,
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    pub(crate) fn token(&self) -> &'a Token {
+        self.json.token(self.id)
+    }
+
+    /// Its place in the document.
+    #[inline]
+    pub fn id(&self) -> TokenId {
+        self.id
+    }
+
+    /// Its JSON type.
+    #[inline]
+    pub fn kind(&self) -> Type {
+        self.token().kind()
+    }
+
+    /// The boolean, if it is one.
+    #[inline]
+    pub fn as_bool(&self) -> Option<bool> {
+        (self.kind() == Type::Boolean).then(|| self.token().has(mark::TRUE))
+    }
+
+    /// The decoded UTF-8, if it is a string.
+    #[inline]
+    pub fn as_bytes(&self) -> Option<&'a [u8]> {
+        (self.kind() == Type::String).then(|| self.json.text(self.token()))
+    }
+
+    /// The decoded text, if it is a string.
+    #[inline]
+    pub fn as_str(&self) -> Option<&'a str> {
+        core::str::from_utf8(self.as_bytes()?).ok()
+    }
+
+    /// The spelling, if it is a number.
+    #[inline]
+    pub fn number_text(&self) -> Option<&'a [u8]> {
+        (self.kind() == Type::Number).then(|| self.json.text(self.token()))
+    }
+
+    /// The exact number, if it is one.
+    #[inline]
+    pub fn as_decimal(&self) -> Option<Decimal<'a>> {
+        self.number_text().map(Decimal::new)
+    }
+
+    /// The number of items or members; zero for a scalar.
+    #[inline]
+    pub fn count(&self) -> usize {
+        if self.token().is_container() { self.token().len as usize } else { 0 }
+    }
+
+    /// The items or members, in the order sent; none for a scalar.
+    #[inline]
+    pub fn children(&self) -> Children<'a> {
+        Children(self.json.value(self.token().first_child()))
+    }
+
+    /// The member called `name`, by a linear search.
+    #[inline]
+    pub fn get(&self, name: &str) -> Option<Self> {
+        self.json.member(self.id, name.as_bytes()).map(|id| self.json.value(id))
+    }
+
+    /// Its key as UTF-8, if it is a member of an object.
+    #[inline]
+    pub fn key_bytes(&self) -> Option<&'a [u8]> {
+        self.token().has(mark::MEMBER).then(|| self.json.key(self.token()))
+    }
+
+    /// Its key, if it is a member of an object.
+    #[inline]
+    pub fn key(&self) -> Option<&'a str> {
+        core::str::from_utf8(self.key_bytes()?).ok()
+    }
+
+    /// Its index, if it is an item of an array.
+    #[inline]
+    pub fn index(&self) -> Option<usize> {
+        let token = self.token();
+        (!token.has(mark::MEMBER) && token.parent != TokenId::NONE)
+            .then_some(token.key_start as usize)
+    }
+
+    /// The container that holds it.
+    #[inline]
+    pub fn parent(&self) -> Option<Self> {
+        let parent = self.token().parent;
+        (parent != TokenId::NONE).then(|| self.json.value(parent))
+    }
+}
+
+/// The values inside a container.
+#[derive(Clone, Debug)]
+pub struct Children<'a>(Value<'a>);
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Value<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Value<'a>> {
+        let child = self.0;
+        self.0.id = child.json.tokens.get(child.id.index())?.next;
+        Some(child)
+    }
+}

@@ -1,0 +1,138 @@
+//! Tokens back to JSON text, and the paths that name them.
+
+use super::scan::plain_run_end;
+use super::{TokenId, Type, Value, mark};
+use crate::Sink;
+
+/// Writes `value` compactly. Numbers keep their spelling, and members their order.
+pub fn value(value: Value<'_>, out: &mut impl Sink) {
+    let (json, root) = (value.json, value.id);
+    let forwarded = |mut id: TokenId| {
+        while json.token(id).has(mark::IMPLIED) {
+            id = json.token(id).next;
+        }
+        (id != TokenId::NONE).then_some(id)
+    };
+    let mut id = root;
+    loop {
+        let token = json.token(id);
+        if id != root && token.has(mark::MEMBER) {
+            string(json.key(token), out);
+            out.text(":");
+        }
+        match token.kind() {
+            Type::Null => out.text("null"),
+            Type::Boolean => out.text(if token.has(mark::TRUE) { "true" } else { "false" }),
+            Type::Number => out.put(json.text(token)),
+            Type::String => string(json.text(token), out),
+            Type::Array => out.text("["),
+            Type::Object => out.text("{"),
+        }
+        if let Some(child) = forwarded(token.first_child()) {
+            id = child;
+            continue;
+        }
+        loop {
+            let token = json.token(id);
+            if token.is_container() {
+                out.text(if token.kind() == Type::Array { "]" } else { "}" });
+            }
+            if id == root || id == TokenId::NONE {
+                return;
+            }
+            if let Some(sibling) = forwarded(token.next) {
+                out.text(",");
+                id = sibling;
+                break;
+            }
+            id = token.parent;
+        }
+    }
+}
+
+/// Writes UTF-8 `text` as a JSON string.
+pub fn string(text: &[u8], out: &mut impl Sink) {
+    out.text("\"");
+    string_content(text, out);
+    out.text("\"");
+}
+
+/// Writes UTF-8 `text` escaped, without the quotes.
+pub fn string_content(text: &[u8], out: &mut impl Sink) {
+    let (mut start, mut at) = (0, 0);
+    loop {
+        at = plain_run_end(text, at);
+        while text.get(at).is_some_and(|byte| !byte.is_ascii()) {
+            at += 1;
+        }
+        let byte = text.get(at).copied();
+        if matches!(byte, Some(0x20..)) && !matches!(byte, Some(b'"' | b'\\')) {
+            continue;
+        }
+        out.put(text.get(start..at).unwrap_or_default());
+        let Some(byte) = byte else { return };
+        escape(u16::from(byte), out);
+        at += 1;
+        start = at;
+    }
+}
+
+/// Writes the shortest escape of a UTF-16 code unit.
+pub(crate) fn escape(unit: u16, out: &mut impl Sink) {
+    let hex = |shift: u16| match (unit >> shift & 15) as u8 {
+        digit @ ..10 => b'0' + digit,
+        digit => b'a' - 10 + digit,
+    };
+    match u8::try_from(unit) {
+        Ok(byte @ (b'"' | b'\\')) => out.put(&[b'\\', byte]),
+        Ok(b'\n') => out.text("\\n"),
+        Ok(b'\r') => out.text("\\r"),
+        Ok(b'\t') => out.text("\\t"),
+        _ => out.put(&[b'\\', b'u', hex(12), hex(8), hex(4), hex(0)]),
+    }
+}
+
+/// The values from just below the root down to `value`. Each step climbs again, which spares a
+/// stack and is cheap at the depths that the limits allow.
+pub(crate) fn lineage(
+    value: Value<'_>,
+) -> impl DoubleEndedIterator<Item = Value<'_>> + ExactSizeIterator {
+    let json = value.json;
+    let climb = move || {
+        core::iter::successors(Some(value.id), move |&id| {
+            Some(json.token(id).parent).filter(|&parent| parent != TokenId::NONE)
+        })
+    };
+    (0..climb().count() - 1)
+        .rev()
+        .map(move |up| json.value(climb().nth(up).unwrap_or(TokenId::NONE)))
+}
+
+/// Writes the JSON Pointer (RFC 6901) of `value` within its document.
+pub fn pointer(value: Value<'_>, out: &mut impl Sink) {
+    lineage(value).for_each(|step| pointer_step(step, out));
+}
+
+pub(crate) fn pointer_step(step: Value<'_>, out: &mut impl Sink) {
+    match step.key_bytes() {
+        Some(key) => pointer_segment(key, out),
+        None => {
+            out.text("/");
+            out.number(step.index().unwrap_or(0) as u64);
+        }
+    }
+}
+
+/// Writes a slash and `key`, escaped for a JSON Pointer.
+pub fn pointer_segment(key: &[u8], out: &mut impl Sink) {
+    out.text("/");
+    for piece in key.split_inclusive(|byte| matches!(byte, b'~' | b'/')) {
+        match piece {
+            [plain @ .., special @ (b'~' | b'/')] => {
+                out.put(plain);
+                out.text(if *special == b'~' { "~0" } else { "~1" });
+            }
+            plain => out.put(plain),
+        }
+    }
+}

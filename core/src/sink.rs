@@ -1,0 +1,79 @@
+//! Where text is written. `core::fmt` would bring panic paths into firmware.
+
+/// Takes UTF-8 text, in pieces that hold whole characters.
+pub trait Sink {
+    /// Appends `bytes`.
+    fn put(&mut self, bytes: &[u8]);
+
+    /// Appends `text`.
+    #[inline]
+    fn text(&mut self, text: &str) {
+        self.put(text.as_bytes());
+    }
+
+    /// Appends `number` in decimal.
+    fn number(&mut self, mut number: u64) {
+        let mut digits = [0; 20];
+        let mut first = digits.len();
+        for digit in digits.iter_mut().rev() {
+            *digit = b'0' + (number % 10) as u8;
+            number /= 10;
+            first -= 1;
+            if number == 0 {
+                break;
+            }
+        }
+        self.put(digits.get(first..).unwrap_or_default());
+    }
+}
+
+impl<F: FnMut(&[u8])> Sink for F {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self(bytes);
+    }
+}
+
+/// A sink over lent bytes. It keeps counting once full, so the caller learns the size it needs.
+#[derive(Debug)]
+pub struct Buffer<'a> {
+    bytes: &'a mut [u8],
+    needed: usize,
+}
+
+impl<'a> Buffer<'a> {
+    /// An empty buffer over `bytes`.
+    #[inline]
+    pub fn new(bytes: &'a mut [u8]) -> Self {
+        Self { bytes, needed: 0 }
+    }
+
+    /// The length of all that was put, whether or not it fitted.
+    #[inline]
+    pub fn needed(&self) -> usize {
+        self.needed
+    }
+
+    /// Forgets what was put after the first `length` bytes.
+    #[inline]
+    pub fn truncate(&mut self, length: usize) {
+        self.needed = self.needed.min(length);
+    }
+
+    /// The text, if all of it fitted.
+    #[inline]
+    pub fn finish(self) -> Option<&'a [u8]> {
+        self.bytes.get(..self.needed)
+    }
+}
+
+impl Sink for Buffer<'_> {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        let room = self.bytes.get_mut(self.needed..).and_then(|rest| rest.get_mut(..bytes.len()));
+        if let Some(room) = room {
+            room.copy_from_slice(bytes);
+        }
+        self.needed = self.needed.saturating_add(bytes.len());
+    }
+}

@@ -1,0 +1,119 @@
+//! The name that was probably meant.
+
+/// Longer names get no suggestion, which bounds the work for each candidate.
+const LONGEST: usize = 64;
+
+/// A name in lower case, without separators.
+type Folded = heapless::Vec<u8, LONGEST>;
+
+fn fold(name: &[u8]) -> Option<Folded> {
+    let mut folded = Folded::new();
+    for byte in name.get(..name.len().min(2 * LONGEST))? {
+        if !matches!(byte, b'_' | b'-' | b' ' | b'.') {
+            folded.push(byte.to_ascii_lowercase()).ok()?;
+        }
+    }
+    (!folded.is_empty()).then_some(folded)
+}
+
+/// The candidate that `sent` most likely stands for: another case or separator, a slip of the
+/// keys, a part of the name, or an abbreviation. The first wins a tie.
+pub fn nearest<'a>(
+    sent: &[u8],
+    candidates: impl IntoIterator<Item = &'a [u8]>,
+) -> Option<&'a [u8]> {
+    let sent = fold(sent)?;
+    let mut best = None;
+    for candidate in candidates {
+        match fold(candidate).and_then(|name| remoteness(&sent, &name)) {
+            Some(0) => return Some(candidate),
+            Some(score) if best.is_none_or(|(least, _)| score < least) => {
+                best = Some((score, candidate))
+            }
+            _ => {}
+        }
+    }
+    best.map(|(_, candidate)| candidate)
+}
+
+/// [`nearest`], for text.
+pub fn nearest_str<'a>(
+    sent: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    core::str::from_utf8(nearest(sent.as_bytes(), candidates.into_iter().map(str::as_bytes))?).ok()
+}
+
+fn remoteness(sent: &[u8], name: &[u8]) -> Option<usize> {
+    if sent == name {
+        return Some(0);
+    }
+    let (short, long) = if sent.len() <= name.len() { (sent, name) } else { (name, sent) };
+    let (tolerated, surplus) = ((long.len() / 4).min(3), long.len() - short.len());
+    if surplus <= tolerated {
+        let edits = edit_distance(short, long);
+        if edits <= tolerated {
+            return Some(edits);
+        }
+    }
+    if short.len() >= 2 && (long.ends_with(short) || long.starts_with(short)) {
+        return Some(LONGEST + surplus);
+    }
+    let mut letters = name.iter();
+    let abbreviates = sent.len() >= 3
+        && sent.first() == name.first()
+        && sent.iter().all(|letter| letters.any(|other| other == letter));
+    abbreviates.then_some(2 * LONGEST + surplus)
+}
+
+/// Insertions, deletions, replacements and swaps of neighbours.
+fn edit_distance(a: &[u8], b: &[u8]) -> usize {
+    // Each cell holds the last row's distance, and the one from the row before.
+    let mut row = [[0_u8; 2]; LONGEST];
+    row.iter_mut().zip(1..=LONGEST as u8).for_each(|(cell, column)| *cell = [column; 2]);
+    let (mut distance, mut previous_a) = (b.len() as u8, None);
+    for (&letter_a, line) in a.iter().zip(0..LONGEST as u8) {
+        let (mut diagonal, mut left, mut previous_b) = (line, line + 1, None);
+        let mut two_rows_up = [0, line.saturating_sub(1)];
+        for (&letter_b, cell) in b.iter().zip(&mut row) {
+            let [above, higher] = *cell;
+            left = (diagonal + u8::from(letter_a != letter_b)).min(above + 1).min(left + 1);
+            if previous_a == Some(letter_b) && previous_b == Some(letter_a) {
+                left = left.min(two_rows_up[0] + 1);
+            }
+            (*cell, diagonal, previous_b) = ([left, above], above, Some(letter_b));
+            two_rows_up = [two_rows_up[1], higher];
+        }
+        (distance, previous_a) = (left, Some(letter_a));
+    }
+    distance.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_what_was_meant() {
+        let names = ["description", "quantity", "unitPriceCents", "dry_run", "email", "path"];
+        for (sent, meant) in [
+            ("dryRun", Some("dry_run")),
+            ("quantitiy", Some("quantity")),
+            ("pahT", Some("path")),
+            ("qty", Some("quantity")),
+            ("customer_email", Some("email")),
+            ("unit_price", Some("unitPriceCents")),
+            ("approvedBy", None),
+            ("", None),
+        ] {
+            assert_eq!(nearest_str(sent, names), meant, "{sent}");
+        }
+    }
+
+    #[test]
+    fn a_swap_is_one_edit() {
+        assert_eq!(edit_distance(b"abcd", b"bacd"), 1);
+        assert_eq!(edit_distance(b"abcd", b"abdc"), 1);
+        assert_eq!(edit_distance(b"kitten", b"sitting"), 3);
+    }
+}

@@ -1,0 +1,3 @@
+//! Tests that span crates, one module for each subject.
+
+mod parser;

@@ -1,0 +1,112 @@
+//! The parser against serde_json, and the vector scan against its scalar twin.
+
+use argwall_compiler::document::{Document, to_text};
+use argwall_core::Limits;
+use argwall_core::json::scan::{plain_run_end, plain_run_end_scalar};
+use serde_json::Value;
+
+const PIECES: &[&[u8]] = &[
+    b"{",
+    b"}",
+    b"[",
+    b"]",
+    b",",
+    b":",
+    b" ",
+    b"\n",
+    b"\"",
+    b"\"a\"",
+    b"\"b\":",
+    b"\"\\u0061\":",
+    b"0",
+    b"-",
+    b"12",
+    b".",
+    b".5",
+    b"e",
+    b"E+2",
+    b"true",
+    b"false",
+    b"null",
+    b"NaN",
+    b"\\",
+    b"\\n",
+    b"\\u00e9",
+    b"\\ud83d",
+    b"\\ude80",
+    b"\xc3\xa9",
+    b"\xe2\x82",
+    b"\xed\xa0\x80",
+    b"\xff",
+    b"\xf0\x9f\x9a\x80",
+    b"\x00",
+    b"\x7f",
+    b"{\"a\":[1,{}],\"b\":\"sixteen plain bytes\"}",
+];
+
+#[test]
+fn parser_agrees_with_serde_json_on_what_is_json() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let seed = br#"{"a":[1,-2.5e3,{"b":null,"c":[[],{}]}],"d":"x\u00e9\ud83d\ude80\n","e":true}"#;
+    let (mut accepted, mut duplicates) = (0, 0);
+    for _ in 0..200_000 {
+        let mut text = if rng.bool() { seed.to_vec() } else { Vec::new() };
+        for _ in 0..rng.usize(1..4) {
+            let at = rng.usize(..=text.len());
+            let end = (at + rng.usize(..5)).min(text.len());
+            text.splice(at..end, PIECES[rng.usize(..PIECES.len())].iter().copied());
+        }
+        let shown = text.escape_ascii().to_string();
+        match (Document::parse(&text, &Limits::DEFAULT), serde_json::from_slice::<Value>(&text)) {
+            (Ok(ours), Ok(theirs)) => {
+                let written: Value = serde_json::from_str(&to_text(ours.root())).unwrap();
+                assert_eq!(written, theirs, "{shown}");
+                accepted += 1;
+            }
+            (Err(ours), Ok(_)) => {
+                assert!(ours.message.starts_with("duplicate key"), "{shown}: {ours}");
+                duplicates += 1;
+            }
+            // serde_json refuses what a double cannot hold; we keep it exact.
+            (Ok(_), Err(theirs)) => assert!(theirs.to_string().contains("out of range"), "{shown}"),
+            (Err(_), Err(_)) => {}
+        }
+    }
+    assert!(accepted > 5_000 && duplicates > 10, "{accepted} accepted, {duplicates} duplicates");
+}
+
+#[test]
+fn every_cut_of_a_document_is_incomplete() {
+    let text = r#"{"a":[1,-2.5e+3,{"b":null}],"é":"\u00e9\ud83d\ude80🚀\n","c":false}"#.as_bytes();
+    for end in 0..text.len() {
+        let error = Document::parse(&text[..end], &Limits::DEFAULT).unwrap_err();
+        assert_eq!(error.message, "the JSON is incomplete", "cut at {end}");
+    }
+}
+
+#[test]
+fn duplicate_keys_are_found_in_objects_of_any_size() {
+    for size in 1..70 {
+        let members: String = (0..size).map(|i| format!("\"k{i}\":{i},")).collect();
+        let parse = |last: &str| {
+            Document::parse(format!("[{{{members}\"{last}\":0}}]").as_bytes(), &Limits::DEFAULT)
+        };
+        assert_eq!(parse("other").unwrap().value_count(), size + 3);
+        for twin in 0..size {
+            let error = parse(&format!("\\u006b{twin}")).unwrap_err();
+            assert_eq!(error.message, format!("duplicate key at \"/0/k{twin}\""));
+        }
+    }
+}
+
+#[test]
+fn vector_scan_agrees_with_its_scalar_twin() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..20_000 {
+        let byte = |rng: &mut fastrand::Rng| if rng.u8(..20) == 0 { rng.u8(..) } else { b'a' };
+        let text: Vec<u8> = (0..rng.usize(..70)).map(|_| byte(&mut rng)).collect();
+        for from in 0..=text.len() + 1 {
+            assert_eq!(plain_run_end(&text, from), plain_run_end_scalar(&text, from));
+        }
+    }
+}
