@@ -18,6 +18,7 @@
 
 pub mod json;
 mod limits;
+pub mod pattern;
 mod sink;
 mod sort;
 pub mod suggest;

@@ -1,0 +1,4 @@
+//! ECMA-262 patterns.
+
+pub mod syntax;
+mod utf8;
