@@ -16,6 +16,7 @@
     )
 )]
 
+pub mod format;
 pub mod json;
 mod limits;
 pub mod pattern;

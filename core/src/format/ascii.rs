@@ -1,0 +1,132 @@
+//! Character classes and the small scanning steps that the grammars share.
+
+/// Whether a grammar is read in its original form or its internationalized one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repertoire {
+    Ascii,
+    Unicode,
+}
+
+/// A set of ASCII characters: one bit of [`CLASSES`]. Each holds the letters and digits.
+#[derive(Clone, Copy)]
+pub(crate) enum Class {
+    /// A label of a host name.
+    Label = 1,
+    /// RFC 5322 `atext`.
+    Atom = 2,
+    Scheme = 4,
+    /// RFC 3986 `reg-name`. This class and the next three leave out percent escapes.
+    Host = 8,
+    UserInfo = 16,
+    Path = 32,
+    /// A query or a fragment.
+    Query = 64,
+    /// An SQL identifier, or a variable of a URI template.
+    Word = 128,
+}
+
+#[expect(clippy::indexing_slicing, reason = "evaluated while compiling")]
+static CLASSES: [u8; 256] = {
+    let punctuation: [(Class, &[u8]); 8] = [
+        (Class::Label, b"-"),
+        (Class::Atom, b"!#$%&'*+-/=?^_`{|}~"),
+        (Class::Scheme, b"+-."),
+        (Class::Host, b"-._~!$&'()*+,;="),
+        (Class::UserInfo, b"-._~!$&'()*+,;=:"),
+        (Class::Path, b"-._~!$&'()*+,;=:@/"),
+        (Class::Query, b"-._~!$&'()*+,;=:@/?"),
+        (Class::Word, b"_"),
+    ];
+    let mut classes = [0; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        if byte.is_ascii_alphanumeric() {
+            classes[byte as usize] = u8::MAX;
+        }
+        byte += 1;
+    }
+    let mut row = 0;
+    while row < punctuation.len() {
+        let (class, mut members) = punctuation[row];
+        while let [member, rest @ ..] = members {
+            classes[*member as usize] |= class as u8;
+            members = rest;
+        }
+        row += 1;
+    }
+    classes
+};
+
+impl Class {
+    #[inline]
+    pub(crate) fn has(self, byte: u8) -> bool {
+        CLASSES.get(usize::from(byte)).is_some_and(|classes| classes & self as u8 != 0)
+    }
+
+    /// What follows the leading characters of this class.
+    #[inline]
+    pub(crate) fn skip(self, mut text: &[u8]) -> &[u8] {
+        // Four at a time pays for one length test instead of four.
+        while let Some((block, rest)) = text.split_first_chunk::<4>() {
+            if let Some(stop) = block.iter().position(|&byte| !self.has(byte)) {
+                return text.get(stop..).unwrap_or_default();
+            }
+            text = rest;
+        }
+        skip_while(text, |byte| self.has(byte))
+    }
+}
+
+/// What follows the leading bytes that pass `test`.
+#[inline]
+pub(crate) fn skip_while(mut text: &[u8], test: impl Fn(u8) -> bool) -> &[u8] {
+    while let [byte, rest @ ..] = text
+        && test(*byte)
+    {
+        text = rest;
+    }
+    text
+}
+
+/// The leading digits, and what follows them.
+#[inline]
+pub(crate) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    let rest = skip_while(text, |byte| byte.is_ascii_digit());
+    (before(text, rest), rest)
+}
+
+/// The part of `text` that precedes its suffix `rest`.
+#[inline]
+pub(crate) fn before<'a>(text: &'a [u8], rest: &[u8]) -> &'a [u8] {
+    text.get(..text.len().wrapping_sub(rest.len())).unwrap_or_default()
+}
+
+/// The text on each side of the first `separator`.
+pub(crate) fn split_once(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let rest = skip_while(text, |byte| byte != separator);
+    Some((before(text, rest), rest.get(1..)?))
+}
+
+/// What follows a leading percent escape.
+#[inline]
+pub(crate) fn skip_escape(text: &[u8]) -> Option<&[u8]> {
+    match text {
+        [b'%', high, low, rest @ ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+            Some(rest)
+        }
+        _ => None,
+    }
+}
+
+/// The first code point of valid UTF-8, and what follows it.
+pub(crate) fn split_char(text: &[u8]) -> Option<(u32, &[u8])> {
+    let (&lead, rest) = text.split_first()?;
+    let (bits, more) = match lead {
+        ..0xC0 => (lead, 0),
+        0xC0..0xE0 => (lead & 0x1F, 1),
+        0xE0..0xF0 => (lead & 0x0F, 2),
+        0xF0.. => (lead & 0x07, 3),
+    };
+    let (tail, rest) = rest.split_at_checked(more)?;
+    Some((tail.iter().fold(bits.into(), |point, byte| point << 6 | u32::from(byte & 0x3F)), rest))
+}

@@ -1,0 +1,91 @@
+//! Host names: labels of letters, digits and hyphens (RFC 1123), and IDNA2008 labels (RFC 5890).
+//!
+//! Lengths are those of the ASCII form, which is what DNS carries. A trailing dot is refused.
+
+use super::ascii::{Class, Repertoire, before, split_char};
+use super::idna::{Direction, Tables};
+use super::punycode::{self, Label};
+
+/// The most bytes in a name.
+pub(crate) const MAX_NAME: usize = 253;
+/// The most bytes in a label.
+pub(crate) const MAX_LABEL: usize = 63;
+
+/// Whether `text` is an RFC 1123 name, with no regard for what `xn--` labels encode.
+#[inline]
+pub(crate) fn is_ldh_name(mut text: &[u8]) -> bool {
+    if text.len() > MAX_NAME {
+        return false;
+    }
+    loop {
+        let rest = Class::Label.skip(text);
+        match (is_ldh_label(before(text, rest)), rest) {
+            (true, []) => return true,
+            (true, [b'.', next @ ..]) => text = next,
+            _ => return false,
+        }
+    }
+}
+
+/// `label` holds only letters, digits and hyphens.
+#[inline]
+fn is_ldh_label(label: &[u8]) -> bool {
+    label.len() <= MAX_LABEL && !matches!(label, [] | [b'-', ..] | [.., b'-'])
+}
+
+pub(super) fn is_hostname(text: &[u8], repertoire: Repertoire, tables: &[u8]) -> bool {
+    (repertoire == Repertoire::Unicode || text.is_ascii())
+        && direction(text, Tables::new(tables)).is_some_and(Direction::is_valid)
+}
+
+/// Checks each label, and gathers what the rule for right-to-left names needs.
+fn direction(mut text: &[u8], tables: Tables<'_>) -> Option<Direction> {
+    let mut name = Direction::default();
+    let mut length = 0;
+    loop {
+        let (label, next) = split_label(text)?;
+        let (direction, ascii_length) = check_label(label, tables)?;
+        name = name.join(direction);
+        length += ascii_length;
+        match next {
+            _ if length > MAX_NAME => return None,
+            Some(next) => (text, length) = (next, length + 1),
+            None => return Some(name),
+        }
+    }
+}
+
+/// The first label, and what follows its dot. RFC 3490 counts three wide full stops as dots.
+fn split_label(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
+    let mut rest = Class::Label.skip(text);
+    while !rest.is_empty() {
+        let (point, next) = split_char(rest)?;
+        if matches!(point, 0x2E | 0x3002 | 0xFF0E | 0xFF61) {
+            return Some((before(text, rest), Some(next)));
+        }
+        rest = next;
+    }
+    Some((text, None))
+}
+
+/// The direction of a valid label, and the length of its ASCII form.
+fn check_label(mut text: &[u8], tables: Tables<'_>) -> Option<(Direction, usize)> {
+    let mut label = Label::new();
+    let length = if Class::Label.skip(text).is_empty() {
+        match text {
+            _ if !is_ldh_label(text) => return None,
+            [b'x' | b'X', b'n' | b'N', b'-', b'-', encoded @ ..] => {
+                punycode::decode(encoded, &mut label)?;
+            }
+            _ => return Some((Direction::of_ascii(text), text.len())),
+        }
+        text.len()
+    } else {
+        while let Some((point, rest)) = split_char(text) {
+            label.push(point).ok()?;
+            text = rest;
+        }
+        "xn--".len() + punycode::encoded_length(&label)?
+    };
+    Some((tables.check_label(&label)?, length)).filter(|_| length <= MAX_LABEL)
+}

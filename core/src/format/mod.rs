@@ -1,0 +1,153 @@
+//! The standard values of JSON Schema's `format`, each checked against its RFC's grammar.
+//!
+//! Every check reads valid UTF-8 in time linear in its length. None takes a [`Budget`](crate::Budget):
+//! the caller pays [`Format::steps`] first, which keeps counting out of the inner loops.
+
+pub(crate) mod ascii;
+pub(crate) mod email;
+pub(crate) mod hostname;
+pub mod idna;
+pub(crate) mod ip;
+mod pointer;
+mod punycode;
+mod template;
+pub mod time;
+mod uri;
+
+use crate::Linear;
+use ascii::Repertoire::{Ascii, Unicode};
+
+/// A string format. The discriminant is its code in an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum Format {
+    /// RFC 3339 `date-time`.
+    DateTime,
+    /// RFC 3339 `full-date`.
+    Date,
+    /// RFC 3339 `full-time`, which has an offset.
+    Time,
+    /// RFC 3339 appendix A `duration`.
+    Duration,
+    /// RFC 5321 `Mailbox`.
+    Email,
+    /// RFC 6531 `Mailbox`.
+    IdnEmail,
+    /// An RFC 1123 host name, whose `xn--` labels are valid under IDNA2008.
+    Hostname,
+    /// A host name that may also hold IDNA2008 Unicode labels.
+    IdnHostname,
+    /// Four decimal bytes with no leading zeros.
+    Ipv4,
+    /// An RFC 4291 address with no zone.
+    Ipv6,
+    /// RFC 3986 `URI`.
+    Uri,
+    /// RFC 3986 `URI-reference`.
+    UriReference,
+    /// RFC 3987 `IRI`.
+    Iri,
+    /// RFC 3987 `IRI-reference`.
+    IriReference,
+    /// An RFC 9562 UUID of any version.
+    Uuid,
+    /// An RFC 6570 template of any level.
+    UriTemplate,
+    /// An RFC 6901 pointer.
+    JsonPointer,
+    /// A count of levels, then a pointer or `#`.
+    RelativeJsonPointer,
+    /// An ECMA-262 regular expression.
+    Regex,
+}
+
+impl Format {
+    /// Every format, in the order of their codes.
+    pub const ALL: [Self; 19] = [
+        Self::DateTime,
+        Self::Date,
+        Self::Time,
+        Self::Duration,
+        Self::Email,
+        Self::IdnEmail,
+        Self::Hostname,
+        Self::IdnHostname,
+        Self::Ipv4,
+        Self::Ipv6,
+        Self::Uri,
+        Self::UriReference,
+        Self::Iri,
+        Self::IriReference,
+        Self::Uuid,
+        Self::UriTemplate,
+        Self::JsonPointer,
+        Self::RelativeJsonPointer,
+        Self::Regex,
+    ];
+
+    /// The format whose discriminant is `code`.
+    #[inline]
+    pub fn from_code(code: u8) -> Option<Self> {
+        Self::ALL.get(usize::from(code)).copied()
+    }
+
+    /// Whether `text` has this format. `tables` are the compiler's for this format; without them
+    /// no internationalized label is valid.
+    #[inline]
+    pub fn matches(self, text: &[u8], tables: &[u8]) -> bool {
+        match self {
+            Self::DateTime => time::is_date_time(text),
+            Self::Date => time::is_date(text),
+            Self::Time => time::is_time(text),
+            Self::Duration => time::is_duration(text),
+            Self::Email => email::is_email(text),
+            Self::IdnEmail => email::is_idn_email(text, tables),
+            Self::Hostname => hostname::is_hostname(text, Ascii, tables),
+            Self::IdnHostname => hostname::is_hostname(text, Unicode, tables),
+            Self::Ipv4 => ip::parse_v4(text).is_some(),
+            Self::Ipv6 => ip::parse_v6(text).is_some(),
+            Self::Uri => uri::is_uri(text, Ascii),
+            Self::UriReference => uri::is_reference(text, Ascii),
+            Self::Iri => uri::is_uri(text, Unicode),
+            Self::IriReference => uri::is_reference(text, Unicode),
+            Self::Uuid => is_uuid(text),
+            Self::UriTemplate => template::is_template(text),
+            Self::JsonPointer => pointer::is_pointer(text),
+            Self::RelativeJsonPointer => pointer::is_relative_pointer(text),
+            Self::Regex => crate::pattern::syntax::is_valid(text),
+        }
+    }
+
+    /// The steps to pay before [`matches`](Self::matches) reads `len` bytes.
+    #[inline]
+    pub fn steps(self, len: usize) -> u64 {
+        self.cost().at(len)
+    }
+
+    /// A bound of [`steps`](Self::steps).
+    #[inline]
+    pub fn cost(self) -> Linear {
+        let per_byte: u8 = match self {
+            Self::Date | Self::Uuid => 0,
+            Self::DateTime | Self::Time => 1,
+            Self::Duration | Self::Ipv4 | Self::JsonPointer | Self::RelativeJsonPointer => 3,
+            Self::Email | Self::Ipv6 | Self::Uri | Self::UriReference => 4,
+            Self::Iri | Self::IriReference | Self::UriTemplate => 6,
+            Self::Regex => 40,
+            Self::Hostname | Self::IdnEmail | Self::IdnHostname => 60,
+        };
+        Linear { fixed: 20, per_byte: per_byte.into() }
+    }
+}
+
+/// Has no branch after the length test, so that it compiles to a few vector instructions.
+fn is_uuid(text: &[u8]) -> bool {
+    const SHAPE: &[u8; 36] = b"00000000-0000-0000-0000-000000000000";
+    let Ok(text) = <&[u8; 36]>::try_from(text) else { return false };
+    let faults = text.iter().zip(SHAPE).fold(0, |faults, (&byte, &shape)| {
+        let hex = (byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 6);
+        let fits = (hex & (shape == b'0')) | (byte == shape);
+        faults | u8::from(!fits)
+    });
+    faults == 0
+}

@@ -1,0 +1,109 @@
+//! URIs (RFC 3986) and IRIs (RFC 3987). No byte is read more than three times.
+
+use super::ascii::{
+    Class, Repertoire, skip_escape, skip_while, split_char, split_digits, split_once,
+};
+use super::ip;
+
+/// The characters beyond ASCII that a part may hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wide {
+    None,
+    /// RFC 3987 `ucschar`.
+    Public,
+    /// `ucschar` and `iprivate`.
+    PublicOrPrivate,
+}
+
+pub(super) fn is_uri(text: &[u8], repertoire: Repertoire) -> bool {
+    skip_scheme(text).is_some_and(|rest| is_after_scheme(rest, repertoire))
+}
+
+pub(super) fn is_reference(text: &[u8], repertoire: Repertoire) -> bool {
+    let rest = skip_scheme(text).or_else(|| {
+        // A colon in a relative reference's first segment would read as the end of a scheme.
+        let stop = skip_while(text, |byte| !matches!(byte, b':' | b'/' | b'?' | b'#'));
+        (stop.first() != Some(&b':')).then_some(text)
+    });
+    rest.is_some_and(|rest| is_after_scheme(rest, repertoire))
+}
+
+#[inline]
+fn skip_scheme(text: &[u8]) -> Option<&[u8]> {
+    text.first().filter(|first| first.is_ascii_alphabetic())?;
+    Class::Scheme.skip(text).strip_prefix(b":")
+}
+
+fn is_after_scheme(mut text: &[u8], repertoire: Repertoire) -> bool {
+    let (wide, wide_in_query) = match repertoire {
+        Repertoire::Ascii => (Wide::None, Wide::None),
+        Repertoire::Unicode => (Wide::Public, Wide::PublicOrPrivate),
+    };
+    if let [b'/', b'/', authority @ ..] = text {
+        let Some(rest) = skip_authority(authority, wide) else { return false };
+        text = rest;
+    }
+    text = skip_part(text, Class::Path, wide);
+    if let [b'?', query @ ..] = text {
+        text = skip_part(query, Class::Query, wide_in_query);
+    }
+    if let [b'#', fragment @ ..] = text {
+        text = skip_part(fragment, Class::Query, wide);
+    }
+    text.is_empty()
+}
+
+#[inline]
+fn skip_authority(text: &[u8], wide: Wide) -> Option<&[u8]> {
+    let ends_authority = |rest: &[u8]| matches!(rest, [] | [b'/' | b'?' | b'#', ..]);
+    // Most authorities are a host name alone, and are read once.
+    let after_name = skip_part(text, Class::Host, wide);
+    if ends_authority(after_name) {
+        return Some(after_name);
+    }
+    let host = skip_part(after_name, Class::UserInfo, wide).strip_prefix(b"@").unwrap_or(text);
+    let mut rest = match host {
+        [b'[', literal @ ..] => split_once(literal, b']').filter(|(ip, _)| is_ip_literal(ip))?.1,
+        _ => skip_part(host, Class::Host, wide),
+    };
+    if let [b':', port @ ..] = rest {
+        rest = split_digits(port).1;
+    }
+    ends_authority(rest).then_some(rest)
+}
+
+fn is_ip_literal(text: &[u8]) -> bool {
+    let [b'v' | b'V', future @ ..] = text else { return ip::parse_v6(text).is_some() };
+    match skip_while(future, |byte| byte.is_ascii_hexdigit()) {
+        [b'.', address @ ..] if future.first() != Some(&b'.') => {
+            !address.is_empty() && Class::UserInfo.skip(address).is_empty()
+        }
+        _ => false,
+    }
+}
+
+/// What follows the leading characters of `class`, percent escapes and `wide` characters.
+#[inline]
+pub(super) fn skip_part(mut text: &[u8], class: Class, wide: Wide) -> &[u8] {
+    loop {
+        text = class.skip(text);
+        let next = match text {
+            [b'%', ..] => skip_escape(text),
+            [0x80..=0xFF, ..] => skip_wide(text, wide),
+            _ => None,
+        };
+        let Some(rest) = next else { return text };
+        text = rest;
+    }
+}
+
+fn skip_wide(text: &[u8], wide: Wide) -> Option<&[u8]> {
+    let (point, rest) = split_char(text)?;
+    let allowed = match point {
+        ..0xA0 | 0xFDD0..=0xFDEF | 0xFFF0..=0xFFFF | 0xE_0000..=0xE_0FFF => false,
+        _ if point & 0xFFFE == 0xFFFE => false,
+        0xE000..=0xF8FF | 0xF_0000.. => wide == Wide::PublicOrPrivate,
+        _ => wide != Wide::None,
+    };
+    allowed.then_some(rest)
+}
