@@ -1,7 +1,11 @@
 //! Compiles MCP tool schemas and a policy into an image for `argwall-core`.
 
+pub mod catalog;
 pub mod document;
+pub mod error;
 pub mod format;
 pub mod schema;
+mod spans;
 
 pub use document::Document;
+pub use error::{CompileError, Mistake};

@@ -1,0 +1,122 @@
+//! A tools file: a `tools/list` result, its JSON-RPC envelope, or a bare array of tools.
+//!
+//! Schemas are split off unparsed, so that one tool's bad schema is that tool's fault alone. The
+//! rest of the file must be strict JSON.
+
+use std::collections::HashSet;
+
+use crate::CompileError;
+use crate::error::Source;
+use crate::spans::{self, Fault, Member, Span};
+
+const SCHEMA_KEYS: [&str; 2] = ["inputSchema", "outputSchema"];
+const NOT_A_TOOLS_FILE: &str =
+    "expected an array of tools, an object with `tools`, or a JSON-RPC response that holds one";
+
+/// One tool, as it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolEntry<'a> {
+    /// Its name.
+    pub name: String,
+    /// The whole tool.
+    pub text: &'a [u8],
+    /// `inputSchema`, unchecked, unless absent or null.
+    pub input_schema: Option<&'a [u8]>,
+    /// `outputSchema`, unchecked, unless absent or null.
+    pub output_schema: Option<&'a [u8]>,
+}
+
+/// The tools in `text`, in order.
+pub fn read(text: &[u8]) -> Result<Vec<ToolEntry<'_>>, CompileError> {
+    read_named(text, None)
+}
+
+/// [`read`], with the name of the file for errors.
+pub fn read_named<'a>(
+    text: &'a [u8],
+    file: Option<&str>,
+) -> Result<Vec<ToolEntry<'a>>, CompileError> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let (mut entries, mut faults, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    match tool_spans(text) {
+        Ok(tools) => {
+            for tool in tools {
+                match entry(text, &tool, &mut names) {
+                    Ok(entry) => entries.push(entry),
+                    Err(fault) => faults.push(fault),
+                }
+            }
+        }
+        Err(fault) => faults.push(spans::syntax_fault(text).unwrap_or(fault)),
+    }
+    if !faults.is_empty() {
+        // One byte for each bad byte, so that spans keep their places.
+        let chunks = text.utf8_chunks();
+        let shown =
+            chunks.map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len()));
+        let source = Source::new(file, shown.collect());
+        CompileError::unless_empty(
+            faults
+                .iter()
+                .map(|fault| source.mistake(&fault.span, format!("tools: {}", fault.message))),
+        )?;
+    }
+    Ok(entries)
+}
+
+fn tool_spans(text: &[u8]) -> Result<Vec<Span>, Fault> {
+    let mut span = spans::whole(text);
+    for key in ["result", "tools"] {
+        if text.get(span.start) != Some(&b'{') {
+            break;
+        }
+        let members = spans::members(text, &span)?;
+        let key = if spans::find(&members, "tools").is_some() { "tools" } else { key };
+        let Some(inner) = spans::find(&members, key) else {
+            return Err(match spans::find(&members, "error") {
+                Some(error) => Fault::new(error, "the response is an error, not a list of tools"),
+                None => Fault::new(&span, NOT_A_TOOLS_FILE),
+            });
+        };
+        parse_all_but(text, &members, &[key])?;
+        span = inner.clone();
+        if key == "tools" {
+            break;
+        }
+    }
+    if text.get(span.start) != Some(&b'[') {
+        return Err(Fault::new(&span, NOT_A_TOOLS_FILE));
+    }
+    spans::items(text, &span)
+}
+
+fn entry<'a>(
+    text: &'a [u8],
+    tool: &Span,
+    names: &mut HashSet<String>,
+) -> Result<ToolEntry<'a>, Fault> {
+    if text[tool.start] != b'{' {
+        return Err(Fault::new(tool, "a tool must be an object"));
+    }
+    let members = spans::members(text, tool)?;
+    parse_all_but(text, &members, &SCHEMA_KEYS)?;
+    let span =
+        spans::find(&members, "name").ok_or_else(|| Fault::new(tool, "a tool has no `name`"))?;
+    let name = spans::string(text, span)?
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| Fault::new(span, "a tool's `name` must be a string that is not empty"))?;
+    if !names.insert(name.clone()) {
+        return Err(Fault::new(span, format!("two tools are named `{name}`")));
+    }
+    let [input_schema, output_schema] = SCHEMA_KEYS.map(|key| {
+        spans::find(&members, key)
+            .map(|span| &text[span.clone()])
+            .filter(|schema| schema != b"null")
+    });
+    Ok(ToolEntry { name, text: &text[tool.clone()], input_schema, output_schema })
+}
+
+fn parse_all_but(text: &[u8], members: &[Member], left_out: &[&str]) -> Result<(), Fault> {
+    let mut others = members.iter().filter(|member| !left_out.contains(&member.name.as_str()));
+    others.try_for_each(|member| spans::parse(text, &member.value).map(drop))
+}
