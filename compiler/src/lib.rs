@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod document;
 pub mod error;
 pub mod format;
+pub mod guard;
 pub mod schema;
 mod spans;
 

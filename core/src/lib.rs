@@ -17,6 +17,8 @@
 )]
 
 pub mod format;
+#[cfg(feature = "guards")]
+pub mod guard;
 pub mod json;
 mod limits;
 pub mod pattern;

@@ -117,16 +117,3 @@ pub(crate) fn skip_escape(text: &[u8]) -> Option<&[u8]> {
         _ => None,
     }
 }
-
-/// The first code point of valid UTF-8, and what follows it.
-pub(crate) fn split_char(text: &[u8]) -> Option<(u32, &[u8])> {
-    let (&lead, rest) = text.split_first()?;
-    let (bits, more) = match lead {
-        ..0xC0 => (lead, 0),
-        0xC0..0xE0 => (lead & 0x1F, 1),
-        0xE0..0xF0 => (lead & 0x0F, 2),
-        0xF0.. => (lead & 0x07, 3),
-    };
-    let (tail, rest) = rest.split_at_checked(more)?;
-    Some((tail.iter().fold(bits.into(), |point, byte| point << 6 | u32::from(byte & 0x3F)), rest))
-}

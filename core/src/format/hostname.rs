@@ -2,9 +2,10 @@
 //!
 //! Lengths are those of the ASCII form, which is what DNS carries. A trailing dot is refused.
 
-use super::ascii::{Class, Repertoire, before, split_char};
+use super::ascii::{Class, Repertoire, before};
 use super::idna::{Direction, Tables};
 use super::punycode::{self, Label};
+use crate::pattern::utf8;
 
 /// The most bytes in a name.
 pub(crate) const MAX_NAME: usize = 253;
@@ -19,7 +20,7 @@ pub(crate) fn is_ldh_name(mut text: &[u8]) -> bool {
     }
     loop {
         let rest = Class::Label.skip(text);
-        match (is_ldh_label(before(text, rest)), rest) {
+        match (has_label_shape(before(text, rest)), rest) {
             (true, []) => return true,
             (true, [b'.', next @ ..]) => text = next,
             _ => return false,
@@ -27,9 +28,9 @@ pub(crate) fn is_ldh_name(mut text: &[u8]) -> bool {
     }
 }
 
-/// `label` holds only letters, digits and hyphens.
+/// Whether `label` has a label's length, and no hyphen at either end.
 #[inline]
-fn is_ldh_label(label: &[u8]) -> bool {
+pub(crate) fn has_label_shape(label: &[u8]) -> bool {
     label.len() <= MAX_LABEL && !matches!(label, [] | [b'-', ..] | [.., b'-'])
 }
 
@@ -59,7 +60,7 @@ fn direction(mut text: &[u8], tables: Tables<'_>) -> Option<Direction> {
 fn split_label(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
     let mut rest = Class::Label.skip(text);
     while !rest.is_empty() {
-        let (point, next) = split_char(rest)?;
+        let (point, next) = utf8::first(rest)?;
         if matches!(point, 0x2E | 0x3002 | 0xFF0E | 0xFF61) {
             return Some((before(text, rest), Some(next)));
         }
@@ -73,7 +74,7 @@ fn check_label(mut text: &[u8], tables: Tables<'_>) -> Option<(Direction, usize)
     let mut label = Label::new();
     let length = if Class::Label.skip(text).is_empty() {
         match text {
-            _ if !is_ldh_label(text) => return None,
+            _ if !has_label_shape(text) => return None,
             [b'x' | b'X', b'n' | b'N', b'-', b'-', encoded @ ..] => {
                 punycode::decode(encoded, &mut label)?;
             }
@@ -81,7 +82,7 @@ fn check_label(mut text: &[u8], tables: Tables<'_>) -> Option<(Direction, usize)
         }
         text.len()
     } else {
-        while let Some((point, rest)) = split_char(text) {
+        while let Some((point, rest)) = utf8::first(text) {
             label.push(point).ok()?;
             text = rest;
         }

@@ -1,9 +1,8 @@
 //! URIs (RFC 3986) and IRIs (RFC 3987). No byte is read more than three times.
 
-use super::ascii::{
-    Class, Repertoire, skip_escape, skip_while, split_char, split_digits, split_once,
-};
+use super::ascii::{Class, Repertoire, skip_escape, skip_while, split_digits, split_once};
 use super::ip;
+use crate::pattern::utf8;
 
 /// The characters beyond ASCII that a part may hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,7 +97,7 @@ pub(super) fn skip_part(mut text: &[u8], class: Class, wide: Wide) -> &[u8] {
 }
 
 fn skip_wide(text: &[u8], wide: Wide) -> Option<&[u8]> {
-    let (point, rest) = split_char(text)?;
+    let (point, rest) = utf8::first(text)?;
     let allowed = match point {
         ..0xA0 | 0xFDD0..=0xFDEF | 0xFFF0..=0xFFFF | 0xE_0000..=0xE_0FFF => false,
         _ if point & 0xFFFE == 0xFFFE => false,

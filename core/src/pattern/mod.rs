@@ -1,4 +1,4 @@
 //! ECMA-262 patterns.
 
 pub mod syntax;
-mod utf8;
+pub(crate) mod utf8;

@@ -2,7 +2,7 @@
 
 /// The first code point, and the text after it.
 #[inline]
-pub(super) fn first(text: &[u8]) -> Option<(u32, &[u8])> {
+pub(crate) fn first(text: &[u8]) -> Option<(u32, &[u8])> {
     let low = |byte: &u8| u32::from(byte & 0x3f);
     match text {
         [a @ ..0xc0, rest @ ..] => Some((u32::from(*a), rest)),
