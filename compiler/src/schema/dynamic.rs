@@ -249,6 +249,6 @@ pub(super) fn weight(node: &Node) -> usize {
             node.dependent_required.iter().flat_map(|(name, others)| others.iter().chain([name])),
         );
     let edges = node.all_of.len() + node.any_of.len() + node.one_of.len() + node.prefix_items.len();
-    // Each text and edge also costs its slot; even the densest document stays within its allowance.
+    // Each text and edge also costs its slot.
     texts.map(|text| text.len() + 16).sum::<usize>() + 16 * edges
 }

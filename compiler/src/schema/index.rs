@@ -12,7 +12,7 @@ use argwall_core::suggest::nearest_str;
 
 use super::dialect::{Dialect, Draft};
 use super::error::{SchemaError, did_you_mean, place, quoted};
-use super::limits::Allowance;
+use super::limits::{Allowance, DIALECTS};
 use super::validate::{Fault, Validator, canonical, is_schema};
 use super::{Resources, uri};
 use crate::Document;
@@ -173,6 +173,9 @@ impl<'a> Index<'a> {
         if let Some(dialect) = self.dialects.get(text) {
             return Ok(*dialect);
         }
+        if self.dialects.len() == DIALECTS {
+            return Err((name, format!("the schema names over {DIALECTS} dialects")));
+        }
         let dialect = Dialect::named(text, self.supplied).map_err(|fault| (name, fault))?;
         self.dialects.insert(text, dialect);
         Ok(dialect)
@@ -294,8 +297,7 @@ impl<'a> Index<'a> {
 
     fn anchor(&mut self, resource: usize, name: &str) -> Result<Location, String> {
         let anchors = &mut self.resources[resource].anchors;
-        let claimants = anchors.get_mut(&Cow::Owned(name.to_owned()));
-        match claimants {
+        match anchors.get_mut(name) {
             Some(claimants) => sole(claimants, &self.documents, &mut self.allowance),
             None if name.contains('/') => Err("a pointer starts with \"#/\"".into()),
             None => {

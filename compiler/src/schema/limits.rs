@@ -9,6 +9,9 @@ pub(super) const DOCUMENT: Limits =
 /// The most nodes in a graph.
 pub(super) const NODES: usize = 200_000;
 
+/// The most spellings of `$schema`, each of which may cost a pass over a metaschema.
+pub(super) const DIALECTS: usize = 64;
+
 /// Bytes left for work that the size of the text does not bound: joined URIs, values reached along
 /// several paths, and nodes copied for a dynamic scope.
 pub(super) struct Allowance(usize);
@@ -18,7 +21,7 @@ impl Allowance {
         Self(32 << 20)
     }
 
-    /// Makes room for a document of `bytes` bytes.
+    /// Makes room for a document of `bytes` bytes, so that one read once never runs out.
     pub(super) fn earn(&mut self, bytes: usize) {
         self.0 = self.0.saturating_add(16 * bytes);
     }
