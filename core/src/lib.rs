@@ -24,6 +24,8 @@ mod limits;
 pub mod pattern;
 mod sink;
 mod sort;
+#[cfg(feature = "state")]
+pub mod state;
 pub mod suggest;
 
 pub use limits::{Budget, Limit, Limits, Linear};

@@ -4,3 +4,4 @@ mod address;
 mod links;
 
 pub use address::is_public_address;
+pub mod store;

@@ -1,0 +1,59 @@
+//! Reads a `store` setting. Errors never quote it, as it may hold a password.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::memory::Memory;
+use super::{Quota, SpecError, Store};
+
+/// Reads the time, in milliseconds.
+pub type Clock = Arc<dyn Fn() -> u64 + Send + Sync>;
+
+/// Settings that a store's name does not hold.
+#[derive(Clone)]
+pub struct Options {
+    /// What one caller may keep.
+    pub quota: Quota,
+    /// Live records of all callers. Redis is bounded by its `maxmemory` instead, here and for
+    /// [`Quota::total_bytes`].
+    pub total_records: u32,
+    /// Replaces the system's clock. Redis always uses the server's.
+    pub clock: Option<Clock>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { quota: Quota::DEFAULT, total_records: 2_000_000, clock: None }
+    }
+}
+
+/// The store that `spec` names: `memory`, `sqlite:PATH`, `redis://…` or `rediss://…`.
+///
+/// Relative paths start at `folder`. Nothing is created or connected to until a call needs it.
+pub fn open(spec: &str, folder: &Path) -> Result<Store, SpecError> {
+    open_with(spec, folder, Options::default())
+}
+
+/// Like [`open`], with other quotas or another clock.
+#[cfg_attr(not(any(feature = "redis", feature = "sqlite")), expect(unused_variables))]
+pub fn open_with(spec: &str, folder: &Path, options: Options) -> Result<Store, SpecError> {
+    let spec = spec.trim();
+    match spec.split_once(':') {
+        None if spec == "memory" => Ok(Store::new(Memory::new(options))),
+        #[cfg(feature = "sqlite")]
+        Some(("sqlite", path)) => super::sqlite::Sqlite::new(path, folder, options).map(Store::new),
+        #[cfg(feature = "redis")]
+        Some(("redis" | "rediss", _)) => {
+            super::redis::Redis::new(spec, folder, options.quota).map(Store::new)
+        }
+        #[cfg(not(feature = "sqlite"))]
+        Some(("sqlite", _)) => Err(SpecError("this build lacks the `sqlite` feature".into())),
+        #[cfg(not(feature = "redis"))]
+        Some(("redis" | "rediss", _)) => {
+            Err(SpecError("this build lacks the `redis` feature".into()))
+        }
+        _ => Err(SpecError(
+            "a store is `memory`, `sqlite:PATH`, `redis://HOST` or `rediss://HOST`".into(),
+        )),
+    }
+}
