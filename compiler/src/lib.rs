@@ -5,8 +5,11 @@ pub mod document;
 pub mod error;
 pub mod format;
 pub mod guard;
+pub mod listing;
+pub mod policy;
 pub mod schema;
 mod spans;
 
 pub use document::Document;
 pub use error::{CompileError, Mistake};
+pub use policy::Policy;

@@ -1,0 +1,104 @@
+//! A tool as `tools/list` shows it: with the fields that the policy adds, and its demands
+//! described. Nothing else changes, since several clients fail on keywords they do not know.
+
+use argwall_core::Limits;
+use argwall_core::json::{Type, Value};
+
+use crate::Document;
+use crate::catalog::ToolEntry;
+use crate::document::{quote, to_text};
+use crate::policy::{Added, Bound, ToolPolicy, display_path};
+
+const CONFIRM_SCHEMA: &str = r#"{"type":"boolean","description":"Must be true. Send it only once the user has agreed to this call."}"#;
+const KEY_SCHEMA: &str = concat!(
+    r#"{"type":"string","description":"A new UUID for each operation. "#,
+    r#"Send the same one when retrying, so that the operation runs only once."}"#
+);
+
+/// The tool's JSON, on one line, with numbers spelt and members ordered as they were.
+///
+/// A tool whose schema is not strict JSON cannot be compiled, and comes back as it was written.
+pub fn listed(entry: &ToolEntry<'_>, policy: &ToolPolicy, bound: &Bound) -> String {
+    let Ok(document) = Document::parse(entry.text, &Limits::MAX) else {
+        return String::from_utf8_lossy(entry.text).replace(['\r', '\n'], " ");
+    };
+    let tool = document.root();
+    let mut changes = Vec::new();
+
+    let demands = demands(policy, bound);
+    if !demands.is_empty() {
+        let own = tool.get("description").and_then(|text| text.as_str()).unwrap_or_default();
+        let gap = if own.is_empty() { "" } else { "\n\n" };
+        let description = format!("{own}{gap}Requirements:\n- {}", demands.join("\n- "));
+        changes.push(("description", quote(&description)));
+    }
+
+    let added: Vec<_> = [(&bound.confirm, CONFIRM_SCHEMA), (&bound.idempotency_key, KEY_SCHEMA)]
+        .into_iter()
+        .filter_map(|(field, schema)| {
+            Some((field.as_ref().filter(|field| !field.declared)?, schema))
+        })
+        .map(|(field, schema)| (field.name.as_str(), schema.to_owned()))
+        .collect();
+    if !added.is_empty() {
+        changes.push(("inputSchema", with_fields(tool.get("inputSchema"), added)));
+    }
+    with_members(Some(tool), changes)
+}
+
+/// One line for each thing that the schema does not tell the model. Lookups are left out: that a
+/// record may be hidden, and why, is not the caller's to know.
+fn demands(policy: &ToolPolicy, bound: &Bound) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(Added { name, declared: true }) = &bound.confirm {
+        lines.push(format!("{name}: must be true, once the user has agreed to this call"));
+    }
+    if let Some(Added { name, declared: true }) = &bound.idempotency_key {
+        lines.push(format!("{name}: required; new for each operation, the same when retrying"));
+    }
+    // A glob's field also lands on tools that merely leave room for it.
+    for field in
+        bound.fields.iter().filter(|field| field.declared || policy.names_field(&field.path))
+    {
+        // The choices of a secret are secrets too.
+        let schemas =
+            field.schema_summaries.iter().filter(|summary| !field.secret && !summary.is_empty());
+        let limits: Vec<_> =
+            schemas.cloned().chain(field.guards.iter().map(|guard| guard.describe())).collect();
+        if !limits.is_empty() {
+            lines.push(format!("{}: {}", display_path(&field.path), limits.join("; ")));
+        }
+    }
+    for rule in bound.rules.iter().filter(|rule| rule.message_is_explicit || !rule.deny) {
+        let field = rule.field.as_ref().map(|path| display_path(path) + ": ");
+        lines.push(field.unwrap_or_default() + &rule.message);
+    }
+    lines
+}
+
+/// `schema` with each of `fields` as a required property.
+fn with_fields(schema: Option<Value<'_>>, fields: Vec<(&str, String)>) -> String {
+    let schema = schema.filter(|schema| schema.kind() == Type::Object);
+    let member = |name| schema.and_then(|schema| schema.get(name));
+    let required = member("required").into_iter().flat_map(|names| names.children()).map(to_text);
+    let required: Vec<_> = required.chain(fields.iter().map(|(name, _)| quote(name))).collect();
+    let mut changes = Vec::from_iter(schema.is_none().then(|| ("type", quote("object"))));
+    changes.push(("properties", with_members(member("properties"), fields)));
+    changes.push(("required", format!("[{}]", required.join(","))));
+    with_members(schema, changes)
+}
+
+/// `object` with each of `changes` in place of the member of that name, or else at the end.
+fn with_members(object: Option<Value<'_>>, mut changes: Vec<(&str, String)>) -> String {
+    let mut members = Vec::new();
+    for member in object.into_iter().flat_map(|object| object.children()) {
+        let name = member.key().unwrap_or_default();
+        members.push(match changes.iter().position(|(changed, _)| *changed == name) {
+            Some(at) => changes.remove(at),
+            None => (name, to_text(member)),
+        });
+    }
+    let members =
+        members.iter().chain(&changes).map(|(name, value)| format!("{}:{value}", quote(name)));
+    format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+}

@@ -1,0 +1,132 @@
+//! A tool's policy checked against the tool's schema.
+
+use super::merge::Merger;
+use super::path::{self, Found, describe};
+use super::tables::{Pointer, ToolTable};
+use super::{Added, Bound, CONFIRM, Segment, ToolPolicy, Usage};
+use crate::CompileError;
+use crate::schema::{Graph, Shape, Types};
+use crate::spans::Span;
+
+/// Binds one tool, and gathers mistakes. What it returns after recording one is never used.
+pub(super) struct Binder<'a> {
+    policy: &'a ToolPolicy,
+    pub(super) graph: &'a Graph,
+    pub(super) root: Shape<'a>,
+    pub(super) merger: Merger<'a>,
+}
+
+impl ToolPolicy {
+    /// Checks fields, rules and lookups against `graph`, the tool's input schema, and notes in
+    /// `usage` what applied.
+    pub fn bind(&self, graph: &Graph, usage: &mut Usage) -> Result<Bound, CompileError> {
+        usage.bound(&self.name);
+        let merger = Merger { tool: &self.name, source: &self.origin.source, mistakes: Vec::new() };
+        let mut binder = Binder { policy: self, graph, root: Shape::root(graph), merger };
+        let (confirm, idempotency_key) = (binder.confirm(), binder.idempotency_key());
+        let undeclared = confirm.iter().chain(&idempotency_key).filter(|added| !added.declared);
+        let added: Vec<_> = undeclared.map(|added| added.name.as_str()).collect();
+        let fields = binder.fields(&added, usage);
+        let (lookups, rules) = binder.lookups_and_rules();
+        let ignored =
+            self.ignore_fields.iter().filter(|name| !binder.root.declares(name)).cloned().collect();
+        let bound = Bound { fields, rules, lookups, confirm, idempotency_key, ignored };
+        binder.check_ignored(&bound);
+        CompileError::unless_empty(binder.merger.mistakes).map(|()| bound)
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn tables(&self) -> impl Iterator<Item = &'a ToolTable> + use<'a> {
+        self.policy.origin.tables.iter().map(|table| &**table)
+    }
+
+    pub(super) fn report(&mut self, span: &Span, message: String, help: &str) {
+        self.merger.mistakes.push(self.merger.source.mistake(span, message).with_help(help));
+    }
+
+    /// A field that the tool must have.
+    pub(super) fn locate(&mut self, pointer: &Pointer) -> Option<Found<'a>> {
+        let report = |missing: path::Missing| {
+            let message =
+                format!("`{}` has no field `{}`", self.merger.tool, pointer.value.join("/"));
+            self.merger
+                .mistakes
+                .push(missing.advise(self.merger.source.mistake(&pointer.span, message)));
+        };
+        path::follow(&self.root, &pointer.value).map_err(report).ok()
+    }
+
+    /// The shape of a top-level field, if the schema declares it.
+    fn declared(&self, name: &str) -> Option<Shape<'a>> {
+        self.root.member(name).filter(|_| self.root.declares(name))
+    }
+
+    fn confirm(&mut self) -> Option<Added> {
+        let written = self.policy.origin.confirm.as_ref().filter(|written| written.value)?;
+        let shape = self.declared(CONFIRM);
+        if shape.as_ref().is_some_and(|shape| !self.may_be_true(shape)) {
+            let message =
+                format!("`{}` declares a `{CONFIRM}` that cannot be true", self.merger.tool);
+            self.report(&written.span, message, "make that field a boolean, or rename it");
+        }
+        Some(Added { name: CONFIRM.into(), declared: shape.is_some() })
+    }
+
+    fn may_be_true(&self, shape: &Shape<'_>) -> bool {
+        let nodes = shape.nodes().map(|id| &self.graph[id]);
+        let listed: Vec<_> = nodes
+            .flat_map(|node| node.constant.iter().chain(node.choices.iter().flatten()))
+            .collect();
+        let lists = |json: &str| listed.iter().any(|value| *value == json);
+        shape.declared_types().meets(Types::BOOLEAN) && (lists("true") || !lists("false"))
+    }
+
+    fn idempotency_key(&mut self) -> Option<Added> {
+        let written = self.policy.origin.idempotency.as_ref()?;
+        let name = written.value.as_ref()?.key.clone()?;
+        let types = self.declared(&name).map(|shape| shape.declared_types());
+        let help = "name a string field, or a new one for argwall to add";
+        if name == CONFIRM && self.policy.confirm {
+            let message = format!("`{CONFIRM}` cannot also be the idempotency key");
+            self.report(&written.span, message, help);
+        } else if let Some(types) = types.filter(|types| !types.meets(Types::STRING)) {
+            let (tool, types) = (self.merger.tool, describe(types));
+            let message = format!(
+                "the idempotency key must be a string, but `{name}` of `{tool}` is {types}"
+            );
+            self.report(&written.span, message, help);
+        }
+        Some(Added { name, declared: types.is_some() })
+    }
+
+    /// A field that is dropped first could never pass, or never fail, what else is asked of it.
+    fn check_ignored(&mut self, bound: &Bound) {
+        let Some(written) = &self.policy.origin.ignore_fields else { return };
+        let guarded = bound
+            .fields
+            .iter()
+            .filter(|field| !field.guards.is_empty() || !field.schema.is_empty());
+        let paths = (guarded.map(|field| &field.path))
+            .chain(bound.lookups.iter().map(|lookup| &lookup.by))
+            .chain(bound.rules.iter().flat_map(|rule| &rule.field));
+        let added = bound.confirm.iter().chain(&bound.idempotency_key).map(|added| &added.name);
+        let needed: Vec<_> = paths
+            .filter_map(|path| {
+                if let Some(Segment::Name(name)) = path.first() { Some(name) } else { None }
+            })
+            .chain(added)
+            .collect();
+        for name in bound.ignored.iter().filter(|name| needed.contains(name)) {
+            let message = format!(
+                "`ignore_fields` drops `{name}`, which the policy of `{}` needs",
+                self.merger.tool
+            );
+            self.report(
+                &written.span,
+                message,
+                "leave that name out of `ignore_fields` for this tool",
+            );
+        }
+    }
+}

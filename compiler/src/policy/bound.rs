@@ -1,0 +1,90 @@
+//! A tool's policy once it has been checked against the tool's schema: plain data to compile.
+
+use super::rules::Rule;
+use super::{Repairs, Segment, UnknownFields};
+use crate::guard::Guard;
+use crate::schema::{Graph, Types};
+
+/// The field that `confirm = true` asks for.
+pub const CONFIRM: &str = "confirm";
+/// The most lookups that one tool may have.
+pub const MOST_LOOKUPS: usize = 8;
+
+/// The parts of a tool's policy that depend on its schema.
+#[derive(Clone, Debug, Default)]
+pub struct Bound {
+    /// One for each path, in the order of the file. Paths may overlap, as `a/*` and `a/0` do.
+    pub fields: Vec<Field>,
+    /// The rules of all matching tables, in the order of the file.
+    pub rules: Vec<BoundRule>,
+    /// In the order of the file, which is also how rules number them.
+    pub lookups: Vec<Lookup>,
+    /// The field that must be `true`.
+    pub confirm: Option<Added>,
+    /// The field that holds the idempotency key. A derived key has none.
+    pub idempotency_key: Option<Added>,
+    /// The names in `ignore_fields` that the schema does not declare, and so are dropped.
+    pub ignored: Vec<String>,
+}
+
+/// What the policy says of one field.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Where it is; never empty.
+    pub path: Vec<Segment>,
+    /// Whether the schema names it. If not, it is a member of a map or of a free-form object.
+    pub declared: bool,
+    /// The types that the tool's schema may admit there.
+    pub types: Types,
+    /// The same for the value that holds each segment, so the first is that of the arguments.
+    pub ancestors: Vec<Types>,
+    /// Schemas that the value must also match.
+    pub schema: Vec<Graph>,
+    /// What each of them asks, in words.
+    pub schema_summaries: Vec<String>,
+    /// Added to any problem with it.
+    pub hint: Option<String>,
+    /// Whether the policy makes it a secret.
+    pub secret: bool,
+    /// The repairs for it and for what it holds, in place of the tool's.
+    pub repair: Option<Repairs>,
+    /// The same for unknown fields.
+    pub unknown_fields: Option<UnknownFields>,
+    /// All must pass. Those of the tool's own table come first.
+    pub guards: Vec<Guard>,
+}
+
+/// A rule, and what is said when it fails.
+#[derive(Clone, Debug)]
+pub struct BoundRule {
+    /// The compiled `check`.
+    pub rule: Rule,
+    /// The field to blame. It has no [`Segment::Any`].
+    pub field: Option<Vec<Segment>>,
+    /// The policy's message, or a default.
+    pub message: String,
+    /// Whether the policy gave the message.
+    pub message_is_explicit: bool,
+    /// Whether a failure is `denied` rather than `invalid`.
+    pub deny: bool,
+}
+
+/// A record that the host fetches for the rules.
+#[derive(Clone, Debug)]
+pub struct Lookup {
+    /// The host's function, and the variable that rules read.
+    pub name: String,
+    /// The field whose value the function gets. It has no [`Segment::Any`].
+    pub by: Vec<Segment>,
+    /// What must hold for the record to count as found.
+    pub visible: Option<Rule>,
+}
+
+/// A top-level field that the policy requires.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Added {
+    /// Its name.
+    pub name: String,
+    /// Whether the tool declares it. If not, it is taken out before the call is forwarded.
+    pub declared: bool,
+}

@@ -1,0 +1,203 @@
+//! The policy: read from TOML or JSON, merged for each tool, and bound to that tool's schema.
+//!
+//! ```text
+//! text -> tree -> Policy --for_tool(name)--> ToolPolicy --bind(schema)--> Bound
+//!                    \--finish(Usage): tables and fields that applied to nothing
+//! ```
+//!
+//! Each stage reports all the mistakes that it can see, and none passes over what it cannot enforce.
+
+mod bind;
+mod bound;
+mod fields;
+mod guards;
+mod keys;
+mod mask;
+mod merge;
+mod path;
+mod reader;
+mod rules;
+mod settings;
+mod tables;
+mod tightening;
+mod tree;
+mod usage;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use argwall_core::Limits;
+
+pub use bound::{Added, Bound, BoundRule, CONFIRM, Field, Lookup, MOST_LOOKUPS};
+pub use merge::ToolPolicy;
+pub use path::{Segment, display_path};
+pub use settings::{Idempotency, Mode, Rate, Repairs, UnknownFields, UnknownTool};
+pub use usage::Usage;
+
+use crate::error::{CompileError, Source};
+use crate::spans::Fault;
+use settings::Store;
+use tables::{Shared, ToolTable, Written};
+use tree::Item;
+
+/// The longest text that is read as a policy.
+const MOST_BYTES: usize = 4 << 20;
+
+/// A policy that has been read, but has not yet met the tools. The default is the empty one.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    source: Arc<Source>,
+    folder: Option<PathBuf>,
+    mode: Mode,
+    /// The outer `None` is the default rate, the inner one `"off"`.
+    rate: Option<Option<Rate>>,
+    store: Option<Store>,
+    unknown_tool: UnknownTool,
+    shared: Shared,
+    tables: Vec<Arc<ToolTable>>,
+}
+
+impl Policy {
+    /// Reads TOML. `file` names the text in errors. Relative roots start at `folder`, or else at
+    /// the current directory.
+    pub fn from_toml(
+        text: &str,
+        file: Option<&str>,
+        folder: Option<&Path>,
+    ) -> Result<Self, CompileError> {
+        Self::read(text, file, folder, Item::from_toml)
+    }
+
+    /// Reads JSON, as [`Self::from_toml`] reads TOML.
+    pub fn from_json(
+        text: &str,
+        file: Option<&str>,
+        folder: Option<&Path>,
+    ) -> Result<Self, CompileError> {
+        Self::read(text, file, folder, Item::from_json)
+    }
+
+    /// Reads a file: as JSON if its name ends in `.json`, otherwise as TOML.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, CompileError> {
+        let path = path.as_ref();
+        let name = path.to_string_lossy();
+        let unreadable =
+            |error| CompileError::new(format!("cannot read the policy `{name}`: {error}"));
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(unreadable)?;
+        check_size(bytes.len())?;
+        let text = std::io::read_to_string(bytes.as_slice()).map_err(unreadable)?;
+        let absolute = std::path::absolute(path).map_err(unreadable)?;
+        let is_json =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+        let read = if is_json { Self::from_json } else { Self::from_toml };
+        read(&text, Some(&name), absolute.parent())
+    }
+
+    fn read(
+        text: &str,
+        file: Option<&str>,
+        folder: Option<&Path>,
+        parse: fn(&str) -> Result<Item, Fault>,
+    ) -> Result<Self, CompileError> {
+        check_size(text.len())?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        let tree = parse(&text);
+        let source = Source::new(file, mask::masked(&text, tree.as_ref().ok()));
+        let tree = tree.map_err(|fault| source.mistake(&fault.span, &fault.message))?;
+        // Made absolute now, so that a later change of directory moves nothing.
+        let folder = (folder
+            .map(|folder| std::path::absolute(Path::new(".").join(folder)))
+            .transpose())
+        .map_err(|error| CompileError::new(format!("cannot find the policy's folder: {error}")))?;
+        keys::read(&tree, &text, Self { source, folder, ..Self::default() })
+    }
+
+    /// Sets `standard` at the top level.
+    pub fn set_standard(&mut self, standard: bool) {
+        self.shared.standard = Some(Written { value: standard, span: 0..0 });
+    }
+
+    /// Whether refusals are enforced or only logged.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// The overall rate of each caller; `None` if it is off.
+    pub fn rate(&self) -> Option<Rate> {
+        self.rate.unwrap_or(Some(Rate::DEFAULT))
+    }
+
+    /// `store`, as written. It may hold credentials.
+    pub fn store(&self) -> Option<&str> {
+        self.store.as_ref().map(|store| store.0.as_str())
+    }
+
+    /// The absolute folder of the policy's file; `None` for a policy given as data.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
+    /// How a call to an unknown tool is answered.
+    pub fn unknown_tool(&self) -> UnknownTool {
+        self.unknown_tool
+    }
+
+    /// The limits of a tool that has none of its own.
+    pub fn limits(&self) -> Limits {
+        let or = |limit: &Option<Written<u32>>, default| {
+            limit.as_ref().map_or(default, |limit| limit.value)
+        };
+        Limits {
+            bytes: or(&self.shared.bytes, Limits::DEFAULT.bytes),
+            depth: or(&self.shared.depth, Limits::DEFAULT.depth),
+            values: or(&self.shared.values, Limits::DEFAULT.values),
+            steps: self.shared.steps.as_ref().map(|steps| steps.value),
+        }
+    }
+
+    /// Whether any table turns idempotency on, and so needs a store that outlives the process.
+    pub fn uses_idempotency(&self) -> bool {
+        self.tables
+            .iter()
+            .flat_map(|table| &table.idempotency)
+            .any(|written| written.value.is_some())
+    }
+
+    /// The names of the lookups, each once, in the order of the file.
+    pub fn lookup_names(&self) -> Vec<&str> {
+        self.first_lookups().map(|name| name.value.as_str()).collect()
+    }
+
+    /// Fails for each lookup that is not among the host's `functions`.
+    pub fn require_lookups<'a>(
+        &self,
+        functions: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), CompileError> {
+        let functions: Vec<_> = functions.into_iter().collect();
+        let missing = self.first_lookups().filter(|name| !functions.contains(&name.value.as_str()));
+        CompileError::unless_empty(missing.map(|Written { value: name, span }| {
+            self.source
+                .mistake(span, format!("the lookup `{name}` has no function"))
+                .with_help(format!("give the guard a lookup function named `{name}`"))
+                .with_nearest(name, functions.iter().copied())
+        }))
+    }
+
+    fn first_lookups(&self) -> impl Iterator<Item = &Written<String>> {
+        let mut seen = std::collections::HashSet::new();
+        let lookups = self.tables.iter().flat_map(|table| &table.lookups);
+        lookups.map(|lookup| &lookup.name).filter(move |name| seen.insert(&name.value))
+    }
+}
+
+fn check_size(bytes: usize) -> Result<(), CompileError> {
+    if bytes > MOST_BYTES {
+        return Err(CompileError::new(format!("the policy is over {MOST_BYTES} bytes")));
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! A policy's tables as they were written, before they are merged or meet a schema.
+
+use super::tightening::Tightening;
+use super::{Idempotency, Rate, Repairs, UnknownFields};
+use crate::guard::Guard;
+use crate::spans::Span;
+
+/// A value and where it was written.
+#[derive(Clone, Debug)]
+pub(super) struct Written<T> {
+    pub(super) value: T,
+    pub(super) span: Span,
+}
+
+/// A key that may be left out.
+pub(super) type Setting<T> = Option<Written<T>>;
+
+/// The keys that may stand at the top as well as on a tool.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Shared {
+    pub(super) bytes: Setting<u32>,
+    pub(super) depth: Setting<u32>,
+    pub(super) values: Setting<u32>,
+    pub(super) steps: Setting<u64>,
+    pub(super) repair: Setting<Repairs>,
+    pub(super) unknown_fields: Setting<UnknownFields>,
+    pub(super) ignore_fields: Setting<Vec<String>>,
+    pub(super) fill_defaults: Setting<bool>,
+    pub(super) standard: Setting<bool>,
+}
+
+/// One table under `tools`.
+#[derive(Debug)]
+pub(super) struct ToolTable {
+    /// A tool's name, or a glob.
+    pub(super) name: Written<String>,
+    pub(super) optional: bool,
+    pub(super) allow: Setting<bool>,
+    pub(super) scopes: Vec<String>,
+    pub(super) rate: Setting<Option<Rate>>,
+    pub(super) session_rate: Setting<Option<Rate>>,
+    pub(super) confirm: Setting<bool>,
+    pub(super) idempotency: Setting<Option<Idempotency>>,
+    pub(super) shared: Shared,
+    pub(super) fields: Vec<FieldTable>,
+    pub(super) rules: Vec<RuleTable>,
+    pub(super) lookups: Vec<LookupTable>,
+}
+
+impl ToolTable {
+    pub(super) fn is_glob(&self) -> bool {
+        self.name.value.contains('*')
+    }
+
+    /// Whether the table applies to `tool`. A star stands for any run of characters.
+    pub(super) fn matches(&self, tool: &str) -> bool {
+        let Some((prefix, pattern)) = self.name.value.split_once('*') else {
+            return self.name.value == tool;
+        };
+        let (middle, suffix) = pattern.rsplit_once('*').unwrap_or(("", pattern));
+        let between = tool.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+        between
+            .and_then(|between| {
+                middle.split('*').try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1))
+            })
+            .is_some()
+    }
+}
+
+/// The decoded segments of a field's path. Only a schema can tell an index from a name.
+pub(super) type Pointer = Written<Vec<String>>;
+
+/// One table under `fields`.
+#[derive(Debug)]
+pub(super) struct FieldTable {
+    pub(super) path: Pointer,
+    pub(super) schema: Option<Tightening>,
+    pub(super) hint: Setting<String>,
+    pub(super) secret: Setting<bool>,
+    pub(super) repair: Setting<Repairs>,
+    pub(super) unknown_fields: Setting<UnknownFields>,
+    pub(super) guards: Vec<Written<Guard>>,
+}
+
+/// The text of a rule.
+#[derive(Debug)]
+pub(super) struct Expression {
+    pub(super) text: String,
+    /// The string as the policy spells it, quotes included.
+    pub(super) literal: Written<String>,
+}
+
+/// One table under `rules`.
+#[derive(Debug)]
+pub(super) struct RuleTable {
+    pub(super) check: Expression,
+    pub(super) field: Option<Pointer>,
+    pub(super) message: Option<String>,
+    pub(super) deny: bool,
+}
+
+/// One table under `lookups`.
+#[derive(Debug)]
+pub(super) struct LookupTable {
+    pub(super) name: Written<String>,
+    pub(super) by: Pointer,
+    pub(super) visible: Option<Expression>,
+}

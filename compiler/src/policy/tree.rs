@@ -1,0 +1,175 @@
+//! One tree for TOML and JSON, in which every key and value knows its place in the text.
+
+use argwall_core::json::Type;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::document::quote;
+use crate::spans::{self, Fault, Span};
+
+/// The deepest nesting, which bounds every recursion over a tree.
+const DEEPEST: usize = 64;
+
+/// A value, with the key that it stands under.
+#[derive(Clone, Debug)]
+pub(super) struct Item {
+    /// Empty for the root and for the items of a list.
+    pub(super) name: String,
+    /// The key; the value itself where there is none.
+    pub(super) key: Span,
+    pub(super) span: Span,
+    pub(super) value: Value,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Null,
+    Boolean(bool),
+    /// As JSON spells it.
+    Number(String),
+    Text(String),
+    List(Vec<Item>),
+    /// In the order of the text.
+    Table(Vec<Item>),
+}
+
+impl Item {
+    pub(super) fn from_toml(text: &str) -> Result<Self, Fault> {
+        let table = DeTable::parse(text)
+            .map_err(|error| Fault::new(&error.span().unwrap_or_default(), error.message()))?;
+        Self::toml(&Spanned::new(0..0, DeValue::Table(table.into_inner())), 0)
+    }
+
+    pub(super) fn from_json(text: &str) -> Result<Self, Fault> {
+        let text = text.as_bytes();
+        spans::syntax_fault(text).map_or_else(|| Self::json(text, spans::whole(text), 0), Err)
+    }
+
+    fn new(span: Span, value: Value) -> Self {
+        Self { name: String::new(), key: span.clone(), span, value }
+    }
+
+    fn toml(value: &Spanned<DeValue<'_>>, depth: usize) -> Result<Self, Fault> {
+        let span = value.span();
+        check_depth(&span, depth)?;
+        let value = match value.get_ref() {
+            DeValue::Boolean(flag) => Value::Boolean(*flag),
+            DeValue::String(text) => Value::Text(text.to_string()),
+            DeValue::Integer(whole) => i128::from_str_radix(whole.as_str(), whole.radix())
+                .map(|whole| Value::Number(whole.to_string()))
+                .map_err(|_| Fault::new(&span, "the number is too large"))?,
+            DeValue::Float(number) if number.as_str().contains('n') => {
+                return Err(Fault::new(&span, "a number must be finite"));
+            }
+            DeValue::Float(number) => Value::Number(number.as_str().trim_start_matches('+').into()),
+            DeValue::Datetime(_) => return Err(Fault::new(&span, "a date or time needs quotes")),
+            DeValue::Array(items) => Value::List(
+                items.iter().map(|item| Self::toml(item, depth + 1)).collect::<Result<_, _>>()?,
+            ),
+            DeValue::Table(table) => {
+                let mut members = Vec::new();
+                for (key, value) in table {
+                    let name = key.get_ref().to_string();
+                    members.push(Self { name, key: key.span(), ..Self::toml(value, depth + 1)? });
+                }
+                members.sort_by_key(|member| member.key.start);
+                Value::Table(members)
+            }
+        };
+        Ok(Self::new(span, value))
+    }
+
+    fn json(text: &[u8], span: Span, depth: usize) -> Result<Self, Fault> {
+        check_depth(&span, depth)?;
+        let inner = |span| Self::json(text, span, depth + 1);
+        let value = match text.get(span.start) {
+            Some(b'[') => Value::List(
+                spans::items(text, &span)?.into_iter().map(inner).collect::<Result<_, _>>()?,
+            ),
+            Some(b'{') => Value::Table(
+                spans::members(text, &span)?
+                    .into_iter()
+                    .map(|member| {
+                        Ok(Self { name: member.name, key: member.key, ..inner(member.value)? })
+                    })
+                    .collect::<Result<_, _>>()?,
+            ),
+            _ => {
+                let document = spans::parse(text, &span)?;
+                let scalar = document.root();
+                match scalar.kind() {
+                    Type::Boolean => Value::Boolean(scalar.as_bool() == Some(true)),
+                    Type::String => Value::Text(scalar.as_str().unwrap_or_default().into()),
+                    Type::Number => Value::Number(String::from_utf8_lossy(document.text()).into()),
+                    _ => Value::Null,
+                }
+            }
+        };
+        Ok(Self::new(span, value))
+    }
+
+    /// The members of a table; none for any other value.
+    pub(super) fn members(&self) -> &[Self] {
+        if let Value::Table(members) = &self.value { members } else { &[] }
+    }
+
+    pub(super) fn member(&self, name: &str) -> Option<&Self> {
+        self.members().iter().find(|member| member.name == name)
+    }
+
+    pub(super) fn to_json(&self) -> String {
+        let join = |items: &[Self], each: fn(&Self) -> String| {
+            items.iter().map(each).collect::<Vec<_>>().join(",")
+        };
+        match &self.value {
+            Value::Null => "null".into(),
+            Value::Boolean(flag) => flag.to_string(),
+            Value::Number(number) => number.clone(),
+            Value::Text(text) => quote(text),
+            Value::List(items) => format!("[{}]", join(items, Self::to_json)),
+            Value::Table(members) => {
+                let member =
+                    |member: &Self| format!("{}:{}", quote(&member.name), member.to_json());
+                format!("{{{}}}", join(members, member))
+            }
+        }
+    }
+}
+
+fn check_depth(span: &Span, depth: usize) -> Result<(), Fault> {
+    if depth > DEEPEST {
+        return Err(Fault::new(span, format!("the policy is nested over {DEEPEST} deep")));
+    }
+    Ok(())
+}
+
+/// Where `part` of the string `decoded` lies in `literal`, its TOML or JSON spelling.
+pub(super) fn place_in_literal(literal: &str, decoded: &str, part: &Span) -> Span {
+    let is_multiline = literal.starts_with("\"\"\"") || literal.starts_with("'''");
+    let has_escapes = literal.starts_with('"');
+    let mut at = if is_multiline { 3 + usize::from(literal[3..].starts_with('\n')) } else { 1 };
+    let (mut start, mut end) = (None, at);
+    for (offset, c) in
+        decoded.char_indices().take_while(|(offset, _)| *offset < part.end.max(part.start + 1))
+    {
+        let rest = |at: usize| literal.get(at..).unwrap_or_default();
+        // A backslash at the end of a line stands for nothing, nor does the space after it.
+        while has_escapes && matches!(rest(at).as_bytes(), [b'\\', b' ' | b'\t' | b'\n', ..]) {
+            at = literal.len() - rest(at + 1).trim_ascii_start().len();
+        }
+        if offset >= part.start {
+            start.get_or_insert(at);
+        }
+        at += match rest(at).as_bytes() {
+            [b'\\', escape, ..] if has_escapes => match escape {
+                b'u' => 6 * c.len_utf16(),
+                b'U' => 10,
+                b'x' => 4,
+                _ => 2,
+            },
+            _ => c.len_utf8(),
+        };
+        end = at;
+    }
+    start.unwrap_or(end)..end
+}
