@@ -6,6 +6,7 @@ pub mod error;
 pub mod format;
 pub mod guard;
 pub mod listing;
+pub mod pattern;
 pub mod policy;
 pub mod schema;
 mod spans;

@@ -14,3 +14,16 @@ pub(crate) fn first(text: &[u8]) -> Option<(u32, &[u8])> {
         _ => None,
     }
 }
+
+/// The last code point, and the text before it.
+#[cfg(feature = "matcher")]
+#[inline]
+pub(super) fn last(text: &[u8]) -> Option<(u32, &[u8])> {
+    let (before, point) = text.split_at_checked(text.len().checked_sub(match text {
+        [.., ..0x80] => 1,
+        [.., 0xc0..=0xff, _] => 2,
+        [.., 0xc0..=0xff, _, _] => 3,
+        _ => 4,
+    })?)?;
+    Some((first(point)?.0, before))
+}

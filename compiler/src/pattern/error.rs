@@ -1,0 +1,87 @@
+//! Why a pattern was refused.
+
+use std::fmt;
+
+use argwall_core::pattern::syntax::{Fault, MAX_DEPTH};
+
+/// A pattern that cannot be compiled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PatternError {
+    cause: Cause,
+    /// The faulty text, and its place in characters from 1.
+    place: Option<(String, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    Syntax(Fault),
+    UnknownProperty,
+    UnknownGroup,
+    DuplicateName,
+    CaselessReference,
+    TooLarge,
+    TooManyClasses,
+    Effort,
+}
+
+impl PatternError {
+    /// Whether the effort shared by a schema's patterns ran out, so that later ones will fail too.
+    pub fn is_out_of_effort(&self) -> bool {
+        self.cause == Cause::Effort
+    }
+
+    pub(super) fn at(cause: Cause, source: &str, start: usize, end: usize) -> Self {
+        let mut text = String::new();
+        for c in source[start..end].chars().take(40) {
+            if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
+        }
+        Self { cause, place: Some((text, source[..start].chars().count() + 1)) }
+    }
+}
+
+impl From<Cause> for PatternError {
+    fn from(cause: Cause) -> Self {
+        Self { cause, place: None }
+    }
+}
+
+impl fmt::Display for PatternError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Some((text, _)) if text.is_empty() => f.write_str("at the end: ")?,
+            Some((text, position)) => write!(f, "`{text}` at character {position}: ")?,
+            None => {}
+        }
+        f.write_str(match self.cause {
+            Cause::Syntax(Fault::UnclosedGroup) => "a `(` is never closed",
+            Cause::Syntax(Fault::UnopenedGroup) => "no group is open",
+            Cause::Syntax(Fault::UnclosedClass) => "a `[` is never closed",
+            Cause::Syntax(Fault::NothingToRepeat) => "nothing to repeat",
+            Cause::Syntax(Fault::OutOfOrder) => "the bounds are out of order",
+            Cause::Syntax(Fault::BadEscape) => "the escape is incomplete or malformed",
+            Cause::Syntax(Fault::ForeignEscape) => {
+                "not an ECMA-262 escape; anchors are `^` and `$`, and a character code is `\\xHH`"
+            }
+            Cause::Syntax(Fault::ForeignGroup) => {
+                "not an ECMA-262 group; a name is written `(?<name>...)` and a flag `(?i:...)`"
+            }
+            Cause::Syntax(Fault::ForeignClass) => {
+                "ECMA-262 has no POSIX classes or class intersections; list the characters"
+            }
+            Cause::Syntax(Fault::ForeignCount) => "a count needs its lower bound, as in `{0,5}`",
+            Cause::Syntax(Fault::BadName) => "a group's name must be an identifier, ended by `>`",
+            Cause::Syntax(Fault::TooDeep) => {
+                return write!(f, "groups nest more than {MAX_DEPTH} deep");
+            }
+            Cause::UnknownProperty => "unknown Unicode property",
+            Cause::UnknownGroup => "no such group",
+            Cause::DuplicateName => "another group in the same alternative has this name",
+            Cause::CaselessReference => "a backreference inside `(?i:...)` is not supported",
+            Cause::TooLarge => "the pattern is too large",
+            Cause::TooManyClasses => "the pattern tells too many characters apart",
+            Cause::Effort => "the schema's patterns are too many or too complex to compile",
+        })
+    }
+}
+
+impl std::error::Error for PatternError {}

@@ -1,0 +1,248 @@
+//! Compiles an ECMA-262 pattern into a program for [`argwall_core::pattern::is_match`].
+//!
+//! The tree is split into independent searches. Each becomes a DFA table if that is small, else
+//! threads, with a marking pass before it for each lookaround. Only backreferences, and counted
+//! groups too large to unroll, are left to backtracking.
+
+mod alphabet;
+mod error;
+mod machine;
+mod parse;
+mod plan;
+mod set;
+mod table;
+mod tree;
+
+use argwall_core::pattern::program::{cost, engine, role, words};
+use argwall_core::pattern::syntax::UNBOUNDED;
+use argwall_core::{Budget, Linear};
+
+use alphabet::Alphabet;
+use error::Cause;
+pub use error::PatternError;
+use machine::{Bitmaps, Machine, Target, unrolled_size};
+use plan::Search;
+use table::Allowance;
+use tree::Node;
+
+/// The effort that all the patterns of one schema may take to compile.
+pub const SCHEMA_EFFORT: u64 = 200_000_000;
+
+/// The longest pattern, in bytes.
+const MAX_SOURCE: usize = 256 << 10;
+/// The most operations that are unrolled for threads.
+const MAX_UNROLLED: usize = 60_000;
+/// The most bitmaps, which come to two words of scratch for each byte of text.
+const MAX_BITMAPS: usize = 64;
+/// A table up to this size is always preferred to threads.
+const SMALL_TABLE: usize = 8 << 10;
+
+/// A compiled pattern. Its bounds are in bytes of the text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    /// What [`argwall_core::pattern::is_match`] runs.
+    pub program: Vec<u8>,
+    /// Whether the core needs its `matcher` feature.
+    pub needs_matcher: bool,
+    /// The most steps that a match takes, or `None` where only the step budget bounds it.
+    pub steps: Option<Linear>,
+    /// The most scratch that a match uses.
+    pub scratch_words: Linear,
+}
+
+/// The fastest engine that a compilation may choose. All give the same verdicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    /// DFA tables.
+    Table,
+    /// Threads that advance together.
+    Threads,
+    /// Backtracking over the pattern as written.
+    Backtrack,
+}
+
+/// Compiles `source`, paying from `effort`, which starts at [`SCHEMA_EFFORT`] for each schema.
+pub fn compile(source: &str, effort: &mut Budget) -> Result<Pattern, PatternError> {
+    compile_for(Engine::Table, source, effort)
+}
+
+/// Like [`compile`], with no engine faster than `fastest`: for comparing the engines.
+pub fn compile_for(
+    fastest: Engine,
+    source: &str,
+    effort: &mut Budget,
+) -> Result<Pattern, PatternError> {
+    if source.len() > MAX_SOURCE {
+        return Err(Cause::TooLarge.into());
+    }
+    let mut effort = Effort(effort);
+    let (tree, sets) = parse::parse(source, &mut effort)?;
+    let alphabet = Alphabet::new(&tree, &sets, &mut effort)?;
+    let searches = match fastest {
+        Engine::Backtrack => vec![Search::whole(tree)],
+        _ => plan::split(tree),
+    };
+    let pattern = Pattern {
+        program: alphabet.encode(),
+        needs_matcher: false,
+        steps: Some(Linear::default()),
+        scratch_words: Linear::default(),
+    };
+    effort.spend(BYTE_EFFORT * pattern.program.len())?;
+    let mut writer = Writer { pattern, alphabet, fastest, effort, bitmaps: Bitmaps::new() };
+    for search in &searches {
+        writer.search(search)?;
+    }
+    Ok(writer.pattern)
+}
+
+/// What compiling may still cost, in units of a few nanoseconds.
+struct Effort<'a>(&'a mut Budget);
+
+/// The effort of a byte of program, which bounds the size of an image.
+const BYTE_EFFORT: usize = 8;
+
+impl Effort<'_> {
+    fn spend(&mut self, units: usize) -> Result<(), Cause> {
+        self.0.spend(units as u64).map_err(|_| Cause::Effort)
+    }
+}
+
+/// Appends passes to a program, and adds up their bounds.
+struct Writer<'a> {
+    pattern: Pattern,
+    alphabet: Alphabet,
+    fastest: Engine,
+    effort: Effort<'a>,
+    bitmaps: Bitmaps,
+}
+
+impl Writer<'_> {
+    fn search(&mut self, &Search { ref tree, negated, length }: &Search) -> Result<(), Cause> {
+        let role = if negated { role::FORBID } else { role::REQUIRE };
+        if self.fastest != Engine::Backtrack && self.is_linear(tree) {
+            return self.linear_pass(tree, role, length);
+        }
+        let machine =
+            Machine::new(tree, Target::Backtrack, false, &self.bitmaps, &mut self.effort)?;
+        self.pattern.steps = None;
+        self.use_scratch(machine.cells + words::STACK, words::STACK_PER_BYTE, false);
+        self.put_pass(engine::BACKTRACK, role, length, machine.encode(&self.alphabet))
+    }
+
+    fn is_linear(&self, tree: &Node) -> bool {
+        let (mut size, mut looks) = (unrolled_size(tree, Target::Threads), self.bitmaps.len());
+        tree.visit(&mut |node| {
+            if let Node::Look { body, .. } = node {
+                size = size.saturating_add(unrolled_size(body, Target::Threads));
+                looks += 1;
+            }
+        });
+        size <= MAX_UNROLLED
+            && looks <= MAX_BITMAPS
+            && !tree.has(|node| matches!(node, Node::Reference(_) | Node::Capture { .. }))
+    }
+
+    fn linear_pass(&mut self, tree: &Node, role: u8, length: (u32, u32)) -> Result<(), Cause> {
+        self.mark_looks(tree)?;
+        let (marking, backward) = (role > role::FORBID, role == role::MARK_STARTS);
+        // Only a code point of two bytes or more is searched for.
+        let classify = cost::classify(self.alphabet.range_count()).div_ceil(2);
+        // What each position costs is paid once more, at the edge. Clearing a bitmap is paid with it.
+        let each_position = |steps: u64, once: u64| {
+            let steps = steps + u64::from(marking);
+            Linear { fixed: steps + once, per_byte: steps + classify }
+        };
+        if let Some((engine, body)) = self.table(tree, marking, backward)? {
+            if marking {
+                self.use_scratch(0, 0, marking);
+            }
+            self.use_steps(each_position(if marking { cost::MARK } else { cost::TABLE }, 0));
+            return self.put_pass(engine, role, length, body);
+        }
+        let machine =
+            Machine::new(tree, Target::Threads, backward, &self.bitmaps, &mut self.effort)?;
+        let (ops, runs) = (machine.ops.len(), machine.counts.len() as u64);
+        let position = cost::POSITION + cost::THREAD * ops as u64 + 2 * cost::RUN * runs;
+        self.use_steps(each_position(position, (ops + machine.cells) as u64));
+        self.use_scratch(words::PER_OP * ops + machine.cells, 0, marking);
+        self.put_pass(engine::THREADS, role, length, machine.encode(&self.alphabet))
+    }
+
+    /// Writes the marking pass of each lookaround in `node`, inner ones first.
+    fn mark_looks(&mut self, node: &Node) -> Result<(), Cause> {
+        let Node::Look { body, behind, .. } = node else {
+            return node.children().iter().try_for_each(|child| self.mark_looks(child));
+        };
+        let role = if *behind { role::MARK_ENDS } else { role::MARK_STARTS };
+        self.linear_pass(body, role, (0, UNBOUNDED))?;
+        self.bitmaps.insert(node, self.bitmaps.len());
+        Ok(())
+    }
+
+    fn table(
+        &mut self,
+        tree: &Node,
+        marking: bool,
+        backward: bool,
+    ) -> Result<Option<(u8, Vec<u8>)>, Cause> {
+        // A long list of words gets a table in proportion: as threads, all would start at every
+        // position.
+        let mut nodes = 0;
+        tree.visit(&mut |_| nodes += 1);
+        let allowance = Allowance {
+            bytes: (64 * nodes).clamp(SMALL_TABLE, 256 << 10),
+            work: (8000 * nodes).clamp(400_000, 20_000_000),
+        };
+        if self.fastest != Engine::Table
+            || tree.has(|node| matches!(node, Node::Look { .. }))
+            || unrolled_size(tree, Target::Table) > (allowance.bytes / 2).min(MAX_UNROLLED)
+        {
+            return Ok(None);
+        }
+        let machine = Machine::new(tree, Target::Table, backward, &self.bitmaps, &mut self.effort)?;
+        table::build(&machine, &self.alphabet, marking, allowance, &mut self.effort)
+    }
+
+    fn use_steps(&mut self, more: Linear) {
+        if let Some(steps) = &mut self.pattern.steps {
+            steps.fixed += more.fixed;
+            steps.per_byte += more.per_byte;
+        }
+    }
+
+    /// Records a matcher pass that needs this much beyond the bitmaps, its own among them.
+    fn use_scratch(&mut self, fixed: usize, per_byte: usize, marking: bool) {
+        let bitmaps = self.bitmaps.len() + usize::from(marking);
+        let need = Linear {
+            fixed: (fixed + bitmaps) as u64,
+            per_byte: (per_byte + bitmaps.div_ceil(32)) as u64,
+        };
+        self.pattern.scratch_words = self.pattern.scratch_words.max(need);
+        self.pattern.needs_matcher = true;
+    }
+
+    fn put_pass(
+        &mut self,
+        engine: u8,
+        role: u8,
+        length: (u32, u32),
+        body: Vec<u8>,
+    ) -> Result<(), Cause> {
+        self.effort.spend(BYTE_EFFORT * body.len())?;
+        let counting = if length == (0, UNBOUNDED) { 0 } else { cost::LENGTH };
+        self.use_steps(Linear { fixed: cost::PASS, per_byte: counting });
+        let program = &mut self.pattern.program;
+        program.extend([engine, role]);
+        program.extend([length.0, length.1].map(u32::to_le_bytes).as_flattened());
+        put_section(program, body);
+        Ok(())
+    }
+}
+
+fn put_section(out: &mut Vec<u8>, bytes: impl IntoIterator<Item = u8>) {
+    let start = out.len();
+    out.extend([0; 4].into_iter().chain(bytes));
+    let length = (out.len() - start - 4) as u32;
+    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
+}

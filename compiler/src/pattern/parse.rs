@@ -1,0 +1,241 @@
+//! Builds the tree from the core's tokens, resolving modifiers, names and sets on the way.
+
+use std::collections::{HashMap, HashSet};
+
+use argwall_core::pattern::syntax::{
+    DOT_ALL, Group, IGNORE_CASE, Item, Lexer, MULTILINE, Token, name_points,
+};
+
+use super::Effort;
+use super::error::{Cause, PatternError};
+use super::set::Set;
+use super::tree::{ANY, Node, SetId, peek};
+
+/// The tree, and the sets that it refers to.
+pub(super) fn parse(source: &str, effort: &mut Effort) -> Result<(Node, Vec<Set>), PatternError> {
+    let mut parser = Parser {
+        source,
+        effort,
+        lexer: Lexer::new(source.as_bytes()),
+        token_start: 0,
+        sets: vec![Set::any()],
+        set_ids: HashMap::from([(Set::any(), ANY)]),
+        captures: Vec::new(),
+        names: HashMap::new(),
+        groups_opened: 0,
+        captures_opened: 0,
+        names_in_reach: HashSet::new(),
+        names_opened: Vec::new(),
+    };
+    parser.find_captures()?;
+    let tree = parser.disjunction(0)?;
+    Ok((tree, parser.sets))
+}
+
+type Name = Vec<u32>;
+
+struct Parser<'a, 'b> {
+    source: &'a str,
+    effort: &'a mut Effort<'b>,
+    lexer: Lexer<'a>,
+    token_start: usize,
+    sets: Vec<Set>,
+    set_ids: HashMap<Set, SetId>,
+    /// For each group, its capture if a backreference reads it.
+    captures: Vec<Option<usize>>,
+    /// The groups of each name. Several may share one, in different alternatives.
+    names: HashMap<Name, Vec<usize>>,
+    groups_opened: usize,
+    captures_opened: usize,
+    /// The names of groups that can take part in the same match as the current token.
+    names_in_reach: HashSet<Name>,
+    names_opened: Vec<Name>,
+}
+
+impl<'a> Parser<'a, '_> {
+    /// A first reading, since a backreference may come before its group.
+    fn find_captures(&mut self) -> Result<(), PatternError> {
+        let (mut groups, mut numbers, mut names) = (0, HashSet::new(), HashSet::<Name>::new());
+        loop {
+            match self.token()? {
+                Token::Open(Group::Capture(name)) => {
+                    if let Some(name) = name {
+                        self.names.entry(name_points(name).collect()).or_default().push(groups);
+                    }
+                    groups += 1;
+                }
+                Token::Reference(number) => _ = numbers.insert(number as usize - 1),
+                Token::NamedReference(name) => _ = names.insert(name_points(name).collect()),
+                Token::Done => break,
+                _ => {}
+            }
+        }
+        numbers.extend(names.iter().filter_map(|name| self.names.get(name)).flatten());
+        let mut indexes = 0..;
+        let capture = |group| numbers.get(&group).and_then(|_| indexes.next());
+        self.captures = (0..groups).map(capture).collect();
+        self.lexer = Lexer::new(self.source.as_bytes());
+        Ok(())
+    }
+
+    /// Alternatives, up to and with the `)` or the end.
+    fn disjunction(&mut self, flags: u8) -> Result<Node, PatternError> {
+        let (mut branches, mut items) = (Vec::new(), Vec::new());
+        let first_name = self.names_opened.len();
+        let (mut branch_name, mut atom_capture) = (first_name, 0);
+        loop {
+            match self.token()? {
+                Token::Or => {
+                    branches.push(Node::sequence(items.drain(..)));
+                    for name in &self.names_opened[branch_name..] {
+                        self.names_in_reach.remove(name);
+                    }
+                    branch_name = self.names_opened.len();
+                }
+                Token::Close | Token::Done => break,
+                Token::Repeat { min, max, lazy } => {
+                    let body = Box::new(items.pop().expect("the lexer saw an atom"));
+                    let captures = atom_capture..self.captures_opened;
+                    items.push(Node::Repeat { body, min, max, lazy, captures });
+                }
+                token => {
+                    atom_capture = self.captures_opened;
+                    items.push(self.term(token, flags)?);
+                }
+            }
+        }
+        let earlier_names = &self.names_opened[first_name..branch_name];
+        self.effort.spend(earlier_names.iter().map(|name| 40 + name.len()).sum())?;
+        self.names_in_reach.extend(earlier_names.iter().cloned());
+        let last = Node::sequence(items);
+        if branches.is_empty() {
+            return Ok(last);
+        }
+        branches.push(last);
+        self.choice(branches)
+    }
+
+    /// A choice between single code points is a set, which every engine repeats cheaply.
+    fn choice(&mut self, branches: Vec<Node>) -> Result<Node, PatternError> {
+        let mut ranges = Vec::new();
+        for branch in &branches {
+            let Node::Set(set) = branch else { return Ok(Node::Choice(branches)) };
+            self.effort.spend(RANGE_EFFORT * self.sets[*set].ranges().len())?;
+            ranges.extend(self.sets[*set].ranges());
+        }
+        Ok(Node::Set(self.intern(Set::new(ranges))))
+    }
+
+    fn term(&mut self, token: Token<'a>, flags: u8) -> Result<Node, PatternError> {
+        let dot_unless = |all| if all { Set::any() } else { Set::dot() };
+        let in_line = || dot_unless(flags & MULTILINE == 0);
+        let word = || Set::shorthand(b'w', flags & IGNORE_CASE != 0);
+        let (set, answers) = match token {
+            Token::Start => (in_line(), Some(peek::BEFORE ^ peek::NOT)),
+            Token::End => (in_line(), Some(peek::AFTER ^ peek::NOT)),
+            Token::Boundary => (word(), Some(peek::BOUNDARY)),
+            Token::NotBoundary => (word(), Some(peek::BOUNDARY ^ peek::NOT)),
+            Token::Dot => (dot_unless(flags & DOT_ALL != 0), None),
+            Token::Item(item) => (self.item(item, flags)?, None),
+            Token::ClassOpen { negated } => {
+                let mut ranges = Vec::new();
+                while let Token::Item(item) = self.token()? {
+                    ranges.extend(self.item(item, flags)?.ranges());
+                }
+                let set = Set::new(ranges);
+                (if negated { set.complement() } else { set }, None)
+            }
+            Token::Open(group) => return self.group(group, flags),
+            Token::Reference(number) => return self.reference(&[number as usize - 1], flags),
+            Token::NamedReference(name) => {
+                let groups = self.names.get(&name_points(name).collect::<Name>()).cloned();
+                return self
+                    .reference(&groups.ok_or_else(|| self.fault(Cause::UnknownGroup))?, flags);
+            }
+            _ => unreachable!("{token:?} starts no term"),
+        };
+        let set = self.intern(set);
+        Ok(answers.map_or(Node::Set(set), |answers| Node::Peek { set, answers }))
+    }
+
+    fn group(&mut self, group: Group, flags: u8) -> Result<Node, PatternError> {
+        match group {
+            Group::Plain { on, off } => self.disjunction((flags | on) & !off),
+            Group::Look { behind, negated } => Ok(match self.disjunction(flags)? {
+                Node::Set(set) => {
+                    let side = if behind { peek::BEFORE } else { peek::AFTER };
+                    Node::Peek { set, answers: if negated { side ^ peek::NOT } else { side } }
+                }
+                body => Node::Look { body: Box::new(body), behind, negated },
+            }),
+            Group::Capture(name) => {
+                if let Some(name) = name {
+                    let name: Name = name_points(name).collect();
+                    if !self.names_in_reach.insert(name.clone()) {
+                        return Err(self.fault(Cause::DuplicateName));
+                    }
+                    self.names_opened.push(name);
+                }
+                self.groups_opened += 1;
+                let Some(index) = self.captures[self.groups_opened - 1] else {
+                    return self.disjunction(flags);
+                };
+                self.captures_opened += 1;
+                Ok(Node::Capture { body: Box::new(self.disjunction(flags)?), index })
+            }
+        }
+    }
+
+    /// At most one of `groups` has taken part, and the others match the empty text.
+    fn reference(&mut self, groups: &[usize], flags: u8) -> Result<Node, PatternError> {
+        if flags & IGNORE_CASE != 0 {
+            return Err(self.fault(Cause::CaselessReference));
+        }
+        self.effort.spend(TOKEN_EFFORT * groups.len())?;
+        let reference = |group: &usize| Some(Node::Reference((*self.captures.get(*group)?)?));
+        let references: Option<Vec<_>> = groups.iter().map(reference).collect();
+        references.map(Node::sequence).ok_or_else(|| self.fault(Cause::UnknownGroup))
+    }
+
+    fn item(&mut self, item: Item, flags: u8) -> Result<Set, PatternError> {
+        let ignore_case = flags & IGNORE_CASE != 0;
+        let set = match item {
+            Item::Shorthand(letter) => return Ok(Set::shorthand(letter, ignore_case)),
+            Item::Range(low, high) => Set::new(vec![(low, high)]),
+            Item::Property { name, negated } => {
+                let set = str::from_utf8(name).ok().and_then(Set::property);
+                let set = set.ok_or_else(|| self.fault(Cause::UnknownProperty))?;
+                self.effort.spend(PROPERTY_EFFORT + RANGE_EFFORT * set.ranges().len())?;
+                if negated { set.complement() } else { set }
+            }
+        };
+        if !ignore_case {
+            return Ok(set);
+        }
+        self.effort.spend(TOKEN_EFFORT + 4 * set.size())?;
+        Ok(set.folded())
+    }
+
+    fn intern(&mut self, set: Set) -> SetId {
+        *self.set_ids.entry(set).or_insert_with_key(|set| {
+            self.sets.push(set.clone());
+            self.sets.len() - 1
+        })
+    }
+
+    fn token(&mut self) -> Result<Token<'a>, PatternError> {
+        self.effort.spend(TOKEN_EFFORT)?;
+        self.token_start = self.source.len() - self.lexer.left();
+        self.lexer.token().map_err(|fault| self.fault(Cause::Syntax(fault)))
+    }
+
+    /// An error in the token just read.
+    fn fault(&self, cause: Cause) -> PatternError {
+        let end = self.source.len() - self.lexer.left();
+        PatternError::at(cause, self.source, self.token_start, end)
+    }
+}
+
+const TOKEN_EFFORT: usize = 60;
+const RANGE_EFFORT: usize = 16;
+const PROPERTY_EFFORT: usize = 2000;

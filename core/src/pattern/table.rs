@@ -1,0 +1,60 @@
+//! Runs a DFA table: one look-up for each code point.
+
+use super::program::{Alphabet, EDGE, FOUND, cost};
+use super::utf8;
+use crate::{Budget, Limit};
+
+/// A table whose cells take `WIDTH` bytes.
+pub(super) struct Table<'a, const WIDTH: usize> {
+    states: usize,
+    pub start: usize,
+    cells: &'a [[u8; WIDTH]],
+}
+
+impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
+    #[inline]
+    pub fn read(body: &'a [u8]) -> Result<Self, Limit> {
+        let (&[s0, s1, t0, t1], cells) = body.split_first_chunk().ok_or(Limit::Image)?;
+        Ok(Self {
+            states: u16::from_le_bytes([s0, s1]).into(),
+            start: u16::from_le_bytes([t0, t1]).into(),
+            cells: cells.as_chunks().0,
+        })
+    }
+
+    #[inline]
+    pub fn cell(&self, state: usize, class: usize) -> Result<usize, Limit> {
+        let cell = self.cells.get(class * self.states + state).ok_or(Limit::Image)?;
+        Ok(cell.iter().rev().fold(0, |value, byte| value << 8 | usize::from(*byte)))
+    }
+
+    /// Pays afterwards, for the bytes read, so that an early answer is cheap. The budget is
+    /// overdrawn by one scan at most.
+    #[inline]
+    pub fn search(
+        &self,
+        alphabet: &Alphabet,
+        text: &[u8],
+        budget: &mut Budget,
+    ) -> Result<bool, Limit> {
+        let (mut state, mut rest, mut steps) = (self.start, text, 0);
+        while state > FOUND {
+            let [byte, after @ ..] = rest else {
+                state = self.cell(state, EDGE)?;
+                break;
+            };
+            let class = if let Some(class) = alphabet.ascii.get(usize::from(*byte)) {
+                rest = after;
+                usize::from(*class)
+            } else {
+                let point;
+                (point, rest) = utf8::first(rest).unwrap_or_default();
+                alphabet.search(point, &mut steps)
+            };
+            state = self.cell(state, class)?;
+        }
+        let read = text.len().wrapping_sub(rest.len()) as u64;
+        budget.spend(steps.wrapping_add(cost::TABLE.wrapping_mul(read)))?;
+        Ok(state == FOUND)
+    }
+}
