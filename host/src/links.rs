@@ -66,3 +66,144 @@ fn found<T>(result: io::Result<T>) -> Option<Option<T>> {
         }
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use argwall_compiler::guard::Guard;
+    use argwall_core::Budget;
+    use argwall_core::guard::Judgement;
+
+    use super::*;
+
+    /// A temporary folder that holds `root/sub/file` and `out/file`.
+    struct Tree {
+        top: PathBuf,
+        _folder: tempfile::TempDir,
+    }
+
+    impl Tree {
+        fn new(links: &[(&str, &str)]) -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            // So deep that no chain of the links below climbs out of the temporary folder.
+            let top = folder.path().canonicalize().unwrap().join("t/".repeat(16));
+            for name in ["root/sub", "out"] {
+                fs::create_dir_all(top.join(name)).unwrap();
+                fs::write(top.join(name).join("file"), "").unwrap();
+            }
+            for (link, target) in links {
+                symlink(target.replace("TOP/", top.to_str().unwrap()), top.join(link)).unwrap();
+            }
+            Self { top, _folder: folder }
+        }
+
+        /// The path that a handler would use, if both halves of the guard accept `text`.
+        fn admit(&self, roots: &[&str], rewrite: bool, text: &str) -> Option<PathBuf> {
+            let absolute = roots.iter().map(|root| self.top.join(root).display().to_string());
+            let program = Guard::Path { roots: absolute.collect(), rewrite }.program();
+            let (mut room, mut budget) = ([0; 4096], Budget::new(u64::MAX));
+            let path =
+                match guard::check(&program, text.as_bytes(), &mut room, &mut budget).unwrap() {
+                    Judgement::Pass => text,
+                    Judgement::Rewritten(length) => str::from_utf8(&room[..length]).unwrap(),
+                    Judgement::Refuse(_) => return None,
+                };
+            stays_inside(&program, path).then(|| self.top.join(roots[0]).join(path))
+        }
+
+        #[track_caller]
+        fn assert_sorts(&self, roots: &[&str], inside: &[&str], outside: &[&str]) {
+            for (texts, expected) in [(inside, true), (outside, false)] {
+                for (text, rewrite) in texts.iter().flat_map(|text| [(text, true), (text, false)]) {
+                    assert_eq!(self.admit(roots, rewrite, text).is_some(), expected, "{text}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn links_are_followed_to_files_that_exist_or_not() {
+        let tree = Tree::new(&[
+            ("root/in", "sub"),
+            ("root/round", "../out/../root/sub"),
+            ("root/away", "TOP/out"),
+            ("root/sibling", "../root2"),
+            ("root/via", "away/../out/file"),
+        ]);
+        let inside = [".", "in/file", "in/new/newer", "round/file", "sub/file/new"];
+        tree.assert_sorts(
+            &["root"],
+            &inside,
+            &["away", "away/", "away/file", "away/a/b", "sibling", "via"],
+        );
+        tree.assert_sorts(&["root", "out"], &["away/file", "via"], &["sibling"]);
+        assert_eq!(tree.admit(&["root"], true, "in/file"), Some(tree.top.join("root/in/file")));
+    }
+
+    #[test]
+    fn a_dangling_link_counts_as_its_target() {
+        let tree = Tree::new(&[
+            ("root/in", "sub/new"),
+            ("root/away", "../out/new"),
+            ("root/chain", "away/"),
+            ("root/unknowable", "new/../away"),
+        ]);
+        tree.assert_sorts(
+            &["root"],
+            &["in", "in/a"],
+            &["away", "away/.", "away/a", "chain", "unknowable"],
+        );
+    }
+
+    #[test]
+    fn a_link_that_lies_outside_cannot_be_deleted_for_pointing_inside() {
+        let tree = Tree::new(&[("root/away", "../out"), ("out/back", "../root/sub")]);
+        tree.assert_sorts(&["root"], &["away/back/file"], &["away/back"]);
+    }
+
+    #[test]
+    fn a_root_may_be_a_link_or_missing() {
+        let tree =
+            Tree::new(&[("current", "root"), ("root/in", "TOP/root/sub"), ("root/up", "..")]);
+        tree.assert_sorts(&["current"], &[".", "in/file", "new"], &["up", "up/out"]);
+        tree.assert_sorts(&["later"], &[".", "new"], &[]);
+    }
+
+    #[test]
+    fn what_cannot_be_resolved_is_refused() {
+        let tree = Tree::new(&[("root/a", "b"), ("root/b", "a"), ("root/grows", "grows/x")]);
+        let (long_name, deep) = ("n".repeat(300), "n/".repeat(MAX_MISSING + 1));
+        tree.assert_sorts(&["root"], &[], &["a", "a/new", "grows", &long_name, &deep]);
+    }
+
+    #[test]
+    fn what_is_accepted_lands_under_the_root() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let names = ["a", "b", "c", "sub", "root", "out", "file", "new", ".", "..", ".."];
+        let mut random_path = |most| {
+            let path: Vec<_> =
+                (0..rng.usize(1..=most)).map(|_| rng.choice(names).unwrap()).collect();
+            path.join("/")
+        };
+        let mut through_links = 0;
+        for round in 0..150 {
+            let links =
+                ["root/a", "root/b", "root/sub/c", "out/a", "c"].map(|link| (link, random_path(3)));
+            let tree = Tree::new(&links.each_ref().map(|(link, target)| (*link, target.as_str())));
+            let root = tree.top.join("root");
+            for _ in 0..40 {
+                let Some(path) = tree.admit(&["root"], round % 2 == 0, &random_path(3)) else {
+                    continue;
+                };
+                // The system is the judge: write as a handler would, and ask where that went.
+                drop(fs::write(&path, ""));
+                if let Ok(real) = path.canonicalize() {
+                    assert!(real.starts_with(&root), "{path:?} with {links:?}");
+                    through_links += usize::from(real != path);
+                }
+            }
+        }
+        assert!(through_links > 100, "{through_links}");
+    }
+}

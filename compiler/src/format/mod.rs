@@ -3,7 +3,8 @@
 use argwall_core::format::Format;
 
 /// The IDNA2008 properties of every code point, laid out as [`argwall_core::format::idna`] reads
-/// them. The test `idna_tables_match_unicode` derives this file from the Unicode Character Database.
+/// them. The test `idna_tables_match_unicode` derives this file from the Unicode Character
+/// Database, whose licence is beside it.
 const IDNA_TABLES: &[u8] = include_bytes!("idna.bin");
 
 /// The string format that a schema calls `name`, in any dialect.
