@@ -8,6 +8,7 @@ pub mod guard;
 pub mod listing;
 pub mod pattern;
 pub mod policy;
+pub mod rule;
 pub mod schema;
 mod spans;
 

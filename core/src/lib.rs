@@ -22,6 +22,8 @@ pub mod guard;
 pub mod json;
 mod limits;
 pub mod pattern;
+#[cfg(feature = "rules")]
+pub mod rule;
 mod sink;
 mod sort;
 #[cfg(feature = "state")]

@@ -124,6 +124,16 @@ impl<'g> Shape<'g> {
         self.fold(None, own, (None, Option::or), (None, agreed)).flatten()
     }
 
+    /// The most characters that a valid string has, if there is a limit.
+    pub fn max_length(&self) -> Option<u64> {
+        self.limit(Types::STRING, |node| node.max_length)
+    }
+
+    /// The most items that a valid array has, if there is a limit.
+    pub fn max_items(&self) -> Option<u64> {
+        self.limit(Types::ARRAY, |node| node.max_items)
+    }
+
     /// Every schema that may apply here. Those under `not` and `if` do not.
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> + '_ {
         self.terms.iter().filter_map(|term| match term {
@@ -134,6 +144,13 @@ impl<'g> Shape<'g> {
 
     fn schemas(&self) -> impl Iterator<Item = &'g Node> + '_ {
         self.nodes().map(|id| &self.graph[id])
+    }
+
+    fn limit(&self, of: Types, stated: fn(&Node) -> Option<u64>) -> Option<u64> {
+        let own =
+            |node: &Node| if node.types.meets(of) { stated(node).unwrap_or(u64::MAX) } else { 0 };
+        Some(self.fold(u64::MAX, own, (u64::MAX, u64::min), (0, u64::max)))
+            .filter(|most| *most < u64::MAX)
     }
 
     fn types_given(&self, silent: Option<Types>) -> Types {

@@ -1,0 +1,253 @@
+//! Checked terms to code, adding up the bounds on steps and scratch on the way.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use argwall_core::Linear;
+use argwall_core::rule::code::{Value, mode, op};
+use argwall_core::rule::cost::{CELL_WORDS, INSTRUCTION, OPERATION, SLOT_WORDS};
+
+use super::assemble::{Assembler, Label, Operand};
+use super::bound::{Bound, Extent};
+use super::price::{Bill, Priced, limited, part_of};
+use super::term::{Member, Term, Variable, What};
+use super::{Compiled, RuleError};
+use crate::policy::display_path;
+
+pub(super) struct Code {
+    pub(super) program: Vec<u8>,
+    pub(super) steps: Option<Linear>,
+    pub(super) scratch_words: Linear,
+    pub(super) needs_matcher: bool,
+}
+
+pub(super) fn emit(rule: &Term<'_>) -> Compiled<Code> {
+    let mut emitter = Emitter::default();
+    emitter.load(rule);
+    let slot_words = (emitter.code.most_slots * SLOT_WORDS) as u64;
+    let scratch_words = (emitter.bill.heap + slot_words).linear().ok_or_else(|| {
+        RuleError::new(&rule.span, "the rule builds a list that can grow faster than the call")
+            .with_help("use what `map` gives at once, with `all`, `exists`, `sum`, `size` or `in`")
+    })?;
+    Ok(Code {
+        program: emitter.code.finish().ok_or_else(|| RuleError::too_complex(&rule.span))?,
+        steps: emitter.bill.steps.linear(),
+        scratch_words,
+        needs_matcher: emitter.needs_matcher,
+    })
+}
+
+#[derive(Default)]
+pub(super) struct Emitter<'g> {
+    pub(super) code: Assembler,
+    /// What the code since the start of the innermost loop may use.
+    pub(super) bill: Bill,
+    /// How many loops enclose the code being written.
+    pub(super) level: usize,
+    pub(super) variables: HashMap<Variable, (u8, Extent)>,
+    /// The terms that were worked out before the loop that they stand in, and their slots.
+    pub(super) hoisted: HashMap<*const Term<'g>, (u8, Extent)>,
+    needs_matcher: bool,
+}
+
+impl<'g> Emitter<'g> {
+    pub(super) fn push(&mut self, operation: u8, detail: u8, operand: Operand) {
+        self.bill.steps += INSTRUCTION;
+        self.code.push(operation, detail, operand, None);
+    }
+
+    pub(super) fn jump(&mut self, operation: u8, detail: u8, operand: Operand, target: Label) {
+        self.bill.steps += INSTRUCTION;
+        self.code.push(operation, detail, operand, Some(target));
+    }
+
+    /// Keeps `operand` in a new slot.
+    pub(super) fn store(&mut self, operand: Operand) -> u8 {
+        let slot = self.code.take_slots(1);
+        self.push(op::STORE, slot, operand);
+        slot
+    }
+
+    /// Leaves the value of `term` in the accumulator.
+    pub(super) fn load(&mut self, term: &Term<'g>) -> Extent {
+        let (operand, extent) = self.operand(term);
+        if !operand.is_accumulator() {
+            self.push(op::LOAD, 0, operand);
+        }
+        extent
+    }
+
+    /// Whether `term` is an operand as it stands, with no code and no use of the accumulator.
+    fn is_direct(&self, term: &Term<'g>) -> bool {
+        match term.what {
+            _ if self.hoisted.contains_key(&ptr::from_ref(term)) => true,
+            What::Now | What::Document(..) | What::Variable(..) => true,
+            What::Member(_) => self.is_direct(&term.parts[0]),
+            _ => term.is_constant(),
+        }
+    }
+
+    /// Writes whatever code `term` needs, and gives the operand that then has its value. That is
+    /// paid for here, so it must be used once.
+    pub(super) fn operand(&mut self, term: &Term<'g>) -> (Operand, Extent) {
+        if let Some((slot, extent)) = self.hoisted.get(&ptr::from_ref(term)) {
+            return (Operand::slot(*slot), extent.clone());
+        }
+        match &term.what {
+            _ if term.is_constant() => {
+                let (value, size) = self.code.constant(term);
+                let count = (term.parts.len() as u64).into();
+                (Operand::constant(value), Extent { size: size.into(), count })
+            }
+            What::Now => (Operand::new(mode::CLOCK, 0), Extent::default()),
+            What::Variable(variable, _) => {
+                let (slot, extent) = &self.variables[variable];
+                (Operand::slot(*slot), limited(extent.clone(), &term.known))
+            }
+            What::Document(..) | What::Member(_) => {
+                let (operand, extent) = self.path(term);
+                self.bill.load(Priced(&term.known, &extent));
+                let as_double = if term.known.is_double() { mode::AS_DOUBLE } else { 0 };
+                (operand.with(as_double), extent)
+            }
+            _ => {
+                let slots_in_use = self.code.slots_in_use;
+                let extent = self.compute(term);
+                self.code.slots_in_use = slots_in_use;
+                (Operand::default(), extent)
+            }
+        }
+    }
+
+    /// An operand that leads to `term`, and that more names can be added to.
+    fn path(&mut self, term: &Term<'g>) -> (Operand, Extent) {
+        let (mut operand, extent) = match &term.what {
+            _ if self.hoisted.contains_key(&ptr::from_ref(term)) => self.operand(term),
+            What::Document(place, _) => {
+                (Operand::new(mode::DOCUMENT, *place), Extent::of_size(Bound::size_at(0)))
+            }
+            What::Member(Member { name, presence, .. }) => {
+                let object = &term.parts[0];
+                let (mut operand, extent) = self.path(object);
+                self.bill.search(Priced(&object.known, &extent));
+                operand.push_name(name);
+                return match presence {
+                    true => (operand.with(mode::PRESENCE), Extent::default()),
+                    false => (operand, part_of(&extent, &term.known)),
+                };
+            }
+            _ => self.operand(term),
+        };
+        operand.push_name(&label(term));
+        (operand, extent)
+    }
+
+    /// Writes the code of a term that is not an operand, leaving its value in the accumulator.
+    fn compute(&mut self, term: &Term<'g>) -> Extent {
+        if let Some(extent) = self.comprehension(term) {
+            return extent;
+        }
+        match (&term.what, term.parts.as_slice()) {
+            (What::Unary(operation), [inner]) => {
+                let (operand, extent) = self.operand(inner);
+                self.push(*operation, 0, operand);
+                self.bill.unary(*operation, Priced(&inner.known, &extent))
+            }
+            (What::Binary(operation, detail), [left, right]) => {
+                let (a, b) = self.pair(*operation, *detail, left, right);
+                let (a, b) = (Priced(&left.known, &a), Priced(&right.known, &b));
+                let mut extent = self.bill.binary(*operation, a, b, self.level + 1);
+                if *operation == op::INDEX {
+                    extent = part_of(a.1, &term.known);
+                    self.bill.load(Priced(&term.known, &extent));
+                }
+                extent
+            }
+            (What::Matches(pattern), [text]) => {
+                let size = self.load(text).size;
+                let (start, length) = self.code.intern(&pattern.program);
+                self.push(op::MATCHES, 0, Operand::constant(Value::pooled_text(start, length)));
+                self.bill.steps += Bound::of(pattern.steps, &size) + OPERATION;
+                self.bill.heap += Bound::of(Some(pattern.scratch_words), &size);
+                self.needs_matcher |= pattern.needs_matcher;
+                Extent::default()
+            }
+            (What::Logic(logic), parts) => {
+                let end = self.code.label();
+                let so_far = self.store(Operand::constant(Value::bool(*logic == op::ALL)));
+                for part in parts {
+                    let (operand, _) = self.operand(part);
+                    self.jump(*logic, so_far, operand, end);
+                }
+                self.code.place(end);
+                Extent::default()
+            }
+            (What::Choice, [condition, then, otherwise]) => {
+                let (second, end) = (self.code.label(), self.code.label());
+                self.branch(condition, second, end);
+                let a = self.load(then);
+                self.jump(op::JUMP, 0, Operand::default(), end);
+                self.code.place(second);
+                let b = self.load(otherwise);
+                self.code.place(end);
+                Extent { size: a.size.max(&b.size), count: a.count.max(&b.count) }
+            }
+            (_, items) => {
+                let list = self.store(Operand::constant(Value::EMPTY_LIST));
+                let mut size = Bound::default();
+                for item in items {
+                    let (operand, extent) = self.operand(item);
+                    self.append(list, operand);
+                    size += extent.size + 2;
+                }
+                self.push(op::LOAD, 0, Operand::slot(list));
+                Extent { size, count: (items.len() as u64).into() }
+            }
+        }
+    }
+
+    /// Applies a binary operation, with a slot only if both sides need code.
+    fn pair(
+        &mut self,
+        operation: u8,
+        detail: u8,
+        left: &Term<'g>,
+        right: &Term<'g>,
+    ) -> (Extent, Extent) {
+        if self.is_direct(right) {
+            let a = self.load(left);
+            let (operand, b) = self.operand(right);
+            self.push(operation, detail, operand);
+            return (a, b);
+        }
+        let (mut operand, a) = self.operand(left);
+        if !self.is_direct(left) {
+            operand = Operand::slot(self.store(operand));
+        }
+        let b = self.load(right);
+        self.push(operation, detail, operand.with(mode::SWAPPED));
+        (a, b)
+    }
+
+    /// Goes on if `condition` is true. If it is no bool, the accumulator holds the error.
+    pub(super) fn branch(&mut self, condition: &Term<'g>, if_false: Label, if_error: Label) {
+        let (operand, _) = self.operand(condition);
+        self.jump(op::TEST, 0, operand, if_error);
+        self.jump(op::UNLESS, 0, Operand::default(), if_false);
+    }
+
+    pub(super) fn append(&mut self, list: u8, item: Operand) {
+        self.push(op::APPEND, list, item);
+        self.bill.heap += CELL_WORDS as u64;
+    }
+}
+
+/// What a message calls the value that a path starts from.
+fn label(term: &Term<'_>) -> String {
+    match (&term.what, term.known.places.as_slice()) {
+        (_, [place]) if !term.known.foreign => display_path(&place.path),
+        (What::Document(_, name) | What::Variable(_, name), _) => name.clone(),
+        (What::Member(member), _) => format!("{}.{}", label(&term.parts[0]), member.name),
+        _ => String::new(),
+    }
+}

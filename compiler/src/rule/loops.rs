@@ -1,0 +1,190 @@
+//! Code for macros. A chain of `map` and `filter` and whatever takes its result are one loop, so no
+//! list is built unless the rule needs one. What does not depend on the item is worked out first.
+
+use std::{mem, ptr};
+
+use argwall_core::rule::code::{Value, mode, op};
+use argwall_core::rule::cost::INSTRUCTION;
+
+use super::assemble::{Label, Operand};
+use super::bound::Extent;
+use super::emit::Emitter;
+use super::kinds::DURATION;
+use super::price::Priced;
+use super::term::{Term, Variable, What};
+
+/// Past this many slots, the rest are left for what cannot do without one.
+const HOISTING_SLOTS: usize = 128;
+
+/// What takes the items at the end of a chain.
+#[derive(Clone, Copy)]
+enum Consumer<'t, 'g> {
+    Quantify(u8, Variable, &'t Term<'g>),
+    /// `in`, with its left side.
+    Find(&'t Term<'g>),
+    Sum,
+    Count,
+    Collect,
+}
+
+/// The slots and labels of one loop.
+struct Frame {
+    result: u8,
+    next: Label,
+    exit: Label,
+}
+
+impl<'g> Emitter<'g> {
+    /// Writes `term` as a loop, if it is one.
+    pub(super) fn comprehension(&mut self, term: &Term<'g>) -> Option<Extent> {
+        let (range, consumer, start) = match (&term.what, term.parts.as_slice()) {
+            (&What::Quantify(logic, variable), [range, body]) => {
+                (range, Consumer::Quantify(logic, variable, body), Value::bool(logic == op::ALL))
+            }
+            (What::Binary(op::IN, _), [wanted, range]) if range.is_stage() => {
+                (range, Consumer::Find(wanted), Value::bool(false))
+            }
+            (What::Unary(op::SIZE), [range]) if range.is_stage() => {
+                (range, Consumer::Count, Value::int(0))
+            }
+            (What::Sum, [range]) if term.known.kinds == DURATION => {
+                (range, Consumer::Sum, Value::NO_TIME)
+            }
+            (What::Sum, [range]) if term.known.is_double() => {
+                (range, Consumer::Sum, Value::double(0.0))
+            }
+            (What::Sum, [range]) => (range, Consumer::Sum, Value::int(0)),
+            _ if term.is_stage() => (term, Consumer::Collect, Value::EMPTY_LIST),
+            _ => return None,
+        };
+        Some(self.chain(range, consumer, start))
+    }
+
+    fn chain(&mut self, range: &Term<'g>, consumer: Consumer<'_, 'g>, start: Value) -> Extent {
+        let (mut source, mut stages) = (range, Vec::new());
+        while source.is_stage() {
+            stages.insert(0, source);
+            source = &source.parts[0];
+        }
+        stages.iter().for_each(|stage| self.hoist(&stage.parts[1]));
+        let (body, next, exit) = (self.code.label(), self.code.label(), self.code.label());
+        match consumer {
+            Consumer::Quantify(.., condition) => self.hoist(condition),
+            Consumer::Find(wanted) => {
+                let (operand, extent) = self.operand(wanted);
+                self.jump(op::CHECK, 0, operand, exit);
+                let slot = self.store(Operand::default());
+                self.hoisted.insert(ptr::from_ref(wanted), (slot, extent));
+            }
+            _ => {}
+        }
+        let (list, extent) = self.operand(source);
+        let frame = Frame { result: self.code.take_slots(3), next, exit };
+        self.push(op::STORE, frame.result, Operand::constant(start));
+        self.jump(op::BEGIN, frame.result, list, next);
+
+        let outside = mem::take(&mut self.bill);
+        self.level += 1;
+        let (element, item) = (source.known.element(), extent.item(self.level));
+        self.bill.load(Priced(&element, &item));
+        self.code.place(body);
+        let (last, last_extent) = self.stages(&stages, consumer, &frame, item);
+        self.consume(range, consumer, &frame, last, &last_extent);
+        self.code.place(next);
+        let keeps = matches!(consumer, Consumer::Collect);
+        let flags = if keeps { 0 } else { mode::RELEASE }
+            | if element.is_double() { mode::AS_DOUBLE } else { 0 };
+        self.jump(op::NEXT, frame.result, Operand::default().with(flags), body);
+        self.code.place(exit);
+
+        let (turn, level) = (mem::replace(&mut self.bill, outside), self.level);
+        self.level -= 1;
+        self.bill.steps += turn.steps.summed(level, &extent) + INSTRUCTION;
+        if !keeps {
+            self.bill.heap += turn.heap.largest(level, &extent);
+            return Extent::default();
+        }
+        self.bill.heap += turn.heap.summed(level, &extent);
+        Extent { size: (last_extent.size + 2).summed(level, &extent), count: extent.count }
+    }
+
+    /// Passes an item through the stages. Gives the slot that then holds it, or `None` for the
+    /// accumulator.
+    fn stages(
+        &mut self,
+        stages: &[&Term<'g>],
+        consumer: Consumer<'_, 'g>,
+        frame: &Frame,
+        mut extent: Extent,
+    ) -> (Option<u8>, Extent) {
+        let mut slot = frame.result.wrapping_add(2);
+        for (index, stage) in stages.iter().enumerate() {
+            let (What::Map(variable) | What::Filter(variable)) = stage.what else { continue };
+            self.variables.insert(variable, (slot, extent.clone()));
+            if matches!(stage.what, What::Filter(_)) {
+                self.branch(&stage.parts[1], frame.next, frame.exit);
+                continue;
+            }
+            // These two consumers keep an error by themselves.
+            if index + 1 == stages.len() && matches!(consumer, Consumer::Sum | Consumer::Collect) {
+                return (None, self.load(&stage.parts[1]));
+            }
+            let operand;
+            (operand, extent) = self.operand(&stage.parts[1]);
+            self.jump(op::CHECK, 0, operand, frame.exit);
+            self.push(op::STORE, slot, Operand::default());
+        }
+        (Some(slot), extent)
+    }
+
+    fn consume(
+        &mut self,
+        range: &Term<'g>,
+        consumer: Consumer<'_, 'g>,
+        frame: &Frame,
+        slot: Option<u8>,
+        extent: &Extent,
+    ) {
+        let item = slot.map(Operand::slot).unwrap_or_default();
+        // An error in a later item of a stage is the result, even if this one has decided.
+        let decided = if range.is_stage() { frame.next } else { frame.exit };
+        match consumer {
+            Consumer::Quantify(logic, variable, condition) => {
+                self.variables.extend(slot.map(|slot| (variable, (slot, extent.clone()))));
+                let (operand, _) = self.operand(condition);
+                self.jump(logic, frame.result, operand, decided);
+            }
+            Consumer::Find(wanted) => {
+                let wanted_extent = self.load(wanted);
+                self.push(op::EQUAL, 0, item);
+                let (a, b) = (Priced(&wanted.known, &wanted_extent), range.known.element());
+                self.bill.binary(op::EQUAL, a, Priced(&b, extent), self.level + 1);
+                self.jump(op::ANY, frame.result, Operand::default(), decided);
+            }
+            Consumer::Sum => {
+                self.push(op::SUM, frame.result, item);
+                self.bill.add(&range.known.element());
+            }
+            Consumer::Count => self.push(op::SUM, frame.result, Operand::constant(Value::int(1))),
+            Consumer::Collect => self.append(frame.result, item),
+        }
+    }
+
+    /// Works out the largest parts of `term` that need no variable yet to be bound. An error among
+    /// them is only a value, which counts where and if the loop reaches it.
+    fn hoist(&mut self, term: &Term<'g>) {
+        let is_at_hand = term.is_constant()
+            || matches!(term.what, What::Variable(..) | What::Document(..))
+            || self.hoisted.contains_key(&ptr::from_ref(term));
+        if is_at_hand || self.code.slots_in_use >= HOISTING_SLOTS {
+            return;
+        }
+        // A stage is left to be fused with its consumer.
+        if term.is_stage() || !term.free.iter().all(|free| self.variables.contains_key(free)) {
+            return term.parts.iter().for_each(|part| self.hoist(part));
+        }
+        let (operand, extent) = self.operand(term);
+        let slot = self.store(operand);
+        self.hoisted.insert(ptr::from_ref(term), (slot, extent));
+    }
+}

@@ -1,0 +1,136 @@
+//! Compiles a rule, written in a subset of CEL, to a program for `argwall_core::rule`.
+//!
+//! Text becomes tokens, a syntax tree, a tree of typed terms and then code. Size and depth are
+//! limited while parsing, so the later stages may recurse.
+
+mod assemble;
+mod bound;
+mod call;
+mod check;
+mod emit;
+mod kinds;
+mod known;
+mod lex;
+mod loops;
+mod parse;
+mod price;
+mod reads;
+mod term;
+
+use std::fmt;
+use std::ops::Range;
+
+use argwall_core::Linear;
+
+pub use crate::policy::Segment;
+use crate::schema::{Shape, Types};
+
+/// The most bytes in a rule.
+pub const LONGEST: usize = 8192;
+/// The most operations inside one another.
+pub const DEEPEST: usize = 100;
+
+/// The names that a rule may use, beyond `caller` and `now`.
+#[derive(Clone, Debug)]
+pub struct Scope<'a> {
+    /// The shape of `args`.
+    pub arguments: Shape<'a>,
+    /// The names of the lookups; at most 32.
+    pub lookups: &'a [&'a str],
+    /// Top-level arguments that the schema does not declare, but that every valid call has.
+    pub added: &'a [(&'a str, Types)],
+}
+
+/// A compiled rule. Its bounds are in the bytes of all the documents that it is given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    /// What [`argwall_core::rule::evaluate`] runs.
+    pub program: Vec<u8>,
+    /// Bit `i` is set if it reads the lookup at index `i`.
+    pub lookups: u32,
+    /// The paths into `args` at which it reads or tests a value, each once. [`Segment::Any`] is
+    /// any item, or any member under a computed key. An empty path is `args` as a whole.
+    pub reads: Vec<Vec<Segment>>,
+    /// The optional fields without a default that it reads with no `has` to protect them.
+    pub unguarded_optional_reads: Vec<Vec<Segment>>,
+    /// Whether it reads `now`.
+    pub reads_now: bool,
+    /// Whether it reads `caller`.
+    pub reads_caller: bool,
+    /// Whether the core needs its `matcher` feature.
+    pub needs_matcher: bool,
+    /// The most steps that it takes, or `None` where only the step budget bounds it.
+    pub steps: Option<Linear>,
+    /// The most scratch that it uses.
+    pub scratch_words: Linear,
+}
+
+/// A mistake in a rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleError {
+    /// The bytes of the rule that are at fault.
+    pub span: Range<usize>,
+    /// What is wrong, in one line.
+    pub message: String,
+    /// What to write instead.
+    pub help: Option<String>,
+}
+
+impl RuleError {
+    fn new(span: &Range<usize>, message: impl Into<String>) -> Self {
+        Self { span: span.clone(), message: message.into(), help: None }
+    }
+
+    fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Suggests the nearest of `known`, or else lists them.
+    fn with_nearest(self, written: &str, known: &[&str]) -> Self {
+        const MOST_LISTED: usize = 12;
+        let quoted = |name: &&str| format!("`{}`", name.escape_debug());
+        match argwall_core::suggest::nearest_str(written, known.iter().copied()) {
+            Some(name) => self.with_help(format!("did you mean {}?", quoted(&name))),
+            None if known.is_empty() => self,
+            None => {
+                let names: Vec<_> = known.iter().take(MOST_LISTED).map(quoted).collect();
+                let more = if known.len() > MOST_LISTED { " and more" } else { "" };
+                self.with_help(format!("there are: {}{more}", names.join(", ")))
+            }
+        }
+    }
+
+    fn too_complex(span: &Range<usize>) -> Self {
+        Self::new(span, "the rule is too complex").with_help("split it into several rules")
+    }
+}
+
+impl fmt::Display for RuleError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.help.as_ref().map_or(Ok(()), |help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for RuleError {}
+
+type Compiled<T> = Result<T, RuleError>;
+
+/// Compiles `source`, which must give a bool.
+pub fn compile(source: &str, scope: &Scope<'_>) -> Result<Rule, RuleError> {
+    let syntax = parse::parse(source)?;
+    let term = check::check(&syntax, scope)?;
+    let code = emit::emit(&term)?;
+    let reads = reads::Reads::of(&term);
+    Ok(Rule {
+        program: code.program,
+        lookups: reads.lookups,
+        reads: reads.paths,
+        unguarded_optional_reads: reads.unguarded,
+        reads_now: reads.now,
+        reads_caller: reads.caller,
+        needs_matcher: code.needs_matcher,
+        steps: code.steps,
+        scratch_words: code.scratch_words,
+    })
+}

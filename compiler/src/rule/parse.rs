@@ -1,0 +1,243 @@
+//! Tokens to a syntax tree, by precedence climbing. Neither the parser nor the tree goes deeper
+//! than [`DEEPEST`].
+
+use std::ops::Range;
+
+use super::lex::{Token, tokens};
+use super::{Compiled, DEEPEST, LONGEST, RuleError};
+
+#[derive(Clone, Debug)]
+pub(super) enum Literal {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Double(f64),
+    Text(String),
+}
+
+#[derive(Debug)]
+pub(super) enum Form<'s> {
+    Literal(Literal),
+    Name(&'s str),
+    List,
+    Select(&'s str),
+    /// `&&` and `||` take any number of parts; `[` is an index and `?` a choice.
+    Operator(&'static str),
+    Function(&'s str),
+    /// The first part is the receiver.
+    Method(&'s str),
+}
+
+#[derive(Debug)]
+pub(super) struct Syntax<'s> {
+    pub(super) form: Form<'s>,
+    pub(super) parts: Vec<Syntax<'s>>,
+    pub(super) span: Range<usize>,
+    /// The name or operator alone.
+    pub(super) head: Range<usize>,
+    depth: usize,
+}
+
+/// Binary operators, from the loosest.
+const LEVELS: [&[&str]; 5] =
+    [&["||"], &["&&"], &["==", "!=", "<", "<=", ">", ">=", "in"], &["+", "-"], &["*", "/", "%"]];
+
+pub(super) fn parse(source: &str) -> Compiled<Syntax<'_>> {
+    if source.len() > LONGEST {
+        let error = RuleError::too_complex(&(0..source.len()));
+        return Err(RuleError {
+            message: format!("the rule is over {LONGEST} bytes long"),
+            ..error
+        });
+    }
+    let mut parser = Parser { source, tokens: tokens(source)?, at: 0, depth: 0 };
+    let syntax = parser.expression()?;
+    let error = parser.unexpected("an operator");
+    match parser.peek() {
+        Token::End => Ok(syntax),
+        Token::Name("and") => Err(error.with_help("did you mean `&&`?")),
+        Token::Name("or") => Err(error.with_help("did you mean `||`?")),
+        Token::Name("not") => Err(error.with_help("write `!(a in b)`")),
+        _ => Err(error),
+    }
+}
+
+struct Parser<'s> {
+    source: &'s str,
+    tokens: Vec<(Token<'s>, Range<usize>)>,
+    at: usize,
+    depth: usize,
+}
+
+impl<'s> Parser<'s> {
+    fn peek(&self) -> &Token<'s> {
+        &self.tokens[self.at].0
+    }
+
+    fn here(&self) -> Range<usize> {
+        self.tokens[self.at].1.clone()
+    }
+
+    /// Passes a token that is not the end, and gives its span.
+    fn advance(&mut self) -> Range<usize> {
+        self.at += 1;
+        self.tokens[self.at - 1].1.clone()
+    }
+
+    fn eat(&mut self, symbol: &'static str) -> Option<Range<usize>> {
+        (*self.peek() == Token::Symbol(symbol)).then(|| self.advance())
+    }
+
+    fn expect(&mut self, symbol: &'static str) -> Compiled<Range<usize>> {
+        self.eat(symbol).ok_or_else(|| self.unexpected(&format!("`{symbol}`")))
+    }
+
+    fn unexpected(&self, wanted: &str) -> RuleError {
+        let found = match self.peek() {
+            Token::End => "the end of the rule".to_owned(),
+            Token::Text(_) => "a string".to_owned(),
+            _ => format!("`{}`", &self.source[self.here()]),
+        };
+        RuleError::new(&self.here(), format!("expected {wanted}, found {found}"))
+    }
+
+    /// A node that ends with the last token read.
+    fn node(
+        &self,
+        form: Form<'s>,
+        head: Range<usize>,
+        parts: Vec<Syntax<'s>>,
+    ) -> Compiled<Syntax<'s>> {
+        let start = parts.first().map_or(head.start, |first| first.span.start.min(head.start));
+        let depth = 1 + parts.iter().map(|part| part.depth).max().unwrap_or(0);
+        if depth > DEEPEST {
+            return Err(too_deep(&head));
+        }
+        Ok(Syntax { form, parts, span: start..self.tokens[self.at - 1].1.end, head, depth })
+    }
+
+    fn deeper(&mut self, parse: fn(&mut Self) -> Compiled<Syntax<'s>>) -> Compiled<Syntax<'s>> {
+        self.depth += 1;
+        let syntax = if self.depth > DEEPEST { Err(too_deep(&self.here())) } else { parse(self) };
+        self.depth -= 1;
+        syntax
+    }
+
+    fn expression(&mut self) -> Compiled<Syntax<'s>> {
+        let condition = self.binary(0)?;
+        let Some(head) = self.eat("?") else { return Ok(condition) };
+        let then = self.deeper(Self::expression)?;
+        self.expect(":")?;
+        let otherwise = self.deeper(Self::expression)?;
+        self.node(Form::Operator("?"), head, vec![condition, then, otherwise])
+    }
+
+    /// The binary operator that comes next, and its level.
+    fn operator(&self) -> Option<(&'static str, usize)> {
+        let (Token::Symbol(text) | Token::Name(text)) = self.peek() else { return None };
+        let mut levels = LEVELS.iter().enumerate();
+        levels.find_map(|(level, all)| Some((*all.iter().find(|symbol| *symbol == text)?, level)))
+    }
+
+    fn binary(&mut self, loosest: usize) -> Compiled<Syntax<'s>> {
+        let mut left = self.unary()?;
+        while let Some((symbol, level)) = self.operator().filter(|(_, level)| *level >= loosest) {
+            let head = self.advance();
+            let mut parts = vec![left, self.binary(level + 1)?];
+            while matches!(symbol, "&&" | "||") && self.eat(symbol).is_some() {
+                parts.push(self.binary(level + 1)?);
+            }
+            left = self.node(Form::Operator(symbol), head, parts)?;
+        }
+        Ok(left)
+    }
+
+    fn unary(&mut self) -> Compiled<Syntax<'s>> {
+        match (self.peek(), self.tokens.get(self.at + 1)) {
+            (Token::Symbol("-"), Some((Token::Int(_) | Token::Double(_), _))) => self.postfix(),
+            (&Token::Symbol(symbol @ ("!" | "-")), _) => {
+                let head = self.advance();
+                let operand = self.deeper(Self::unary)?;
+                self.node(Form::Operator(symbol), head, vec![operand])
+            }
+            _ => self.postfix(),
+        }
+    }
+
+    fn postfix(&mut self) -> Compiled<Syntax<'s>> {
+        let mut base = self.primary()?;
+        loop {
+            if let Some(head) = self.eat("[") {
+                let index = self.deeper(Self::expression)?;
+                self.expect("]")?;
+                base = self.node(Form::Operator("["), head, vec![base, index])?;
+            } else if self.eat(".").is_some() {
+                let &(Token::Name(name) | Token::QuotedName(name)) = self.peek() else {
+                    return Err(self.unexpected("a field's name"));
+                };
+                let (head, mut parts) = (self.advance(), vec![base]);
+                let mut form = Form::Select(name);
+                if self.eat("(").is_some() {
+                    parts.extend(self.sequence(")")?);
+                    form = Form::Method(name);
+                }
+                base = self.node(form, head, parts)?;
+            } else {
+                return Ok(base);
+            }
+        }
+    }
+
+    /// Expressions between commas, up to and past `closer`.
+    fn sequence(&mut self, closer: &'static str) -> Compiled<Vec<Syntax<'s>>> {
+        let mut parts = Vec::new();
+        while self.eat(closer).is_none() {
+            parts.push(self.deeper(Self::expression)?);
+            if self.eat(",").is_none() {
+                self.expect(closer)?;
+                break;
+            }
+        }
+        Ok(parts)
+    }
+
+    fn primary(&mut self) -> Compiled<Syntax<'s>> {
+        let start = self.here().start;
+        if self.eat("(").is_some() {
+            let inner = self.deeper(Self::expression)?;
+            return Ok(Syntax { span: start..self.expect(")")?.end, ..inner });
+        }
+        if let Some(head) = self.eat("[") {
+            let items = self.sequence("]")?;
+            return self.node(Form::List, head, items);
+        }
+        let sign = if self.eat("-").is_some() { -1_i8 } else { 1 };
+        let head = start..self.here().end;
+        let form = match self.peek() {
+            Token::Int(size) => {
+                let int = i64::try_from(i128::from(sign) * i128::from(*size))
+                    .map_err(|_| RuleError::new(&head, "this number does not fit a 64-bit int"))?;
+                Form::Literal(Literal::Int(int))
+            }
+            Token::Double(size) => Form::Literal(Literal::Double(f64::from(sign) * size)),
+            Token::Text(text) => Form::Literal(Literal::Text(text.clone())),
+            Token::Name("null") => Form::Literal(Literal::Null),
+            Token::Name(name @ ("true" | "false")) => Form::Literal(Literal::Bool(*name == "true")),
+            Token::Name(name) if *name != "in" => Form::Name(name),
+            _ => return Err(self.unexpected("a value")),
+        };
+        self.advance();
+        match form {
+            Form::Name(name) if self.eat("(").is_some() => {
+                let arguments = self.sequence(")")?;
+                self.node(Form::Function(name), head, arguments)
+            }
+            form => self.node(form, head, Vec::new()),
+        }
+    }
+}
+
+fn too_deep(span: &Range<usize>) -> RuleError {
+    let message = format!("the rule is nested over {DEEPEST} deep");
+    RuleError { message, ..RuleError::too_complex(span) }
+}

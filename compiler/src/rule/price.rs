@@ -1,0 +1,197 @@
+//! The most that each operation of the machine can charge, given what is known of its operands.
+
+use argwall_core::rule::code::{WIDEST_SHUFFLED, op};
+use argwall_core::rule::cost::{
+    BYTES_PER_STEP, CELL_WORDS, LEVEL_WORDS, MOST_CONVERSION, MOST_PARSE, OPERATION, PARSE,
+    PARSED_BYTE, SIBLING, VISIT,
+};
+
+use super::Segment;
+use super::bound::{Bound, Extent};
+use super::kinds::{CONTAINER, DOUBLE, LIST, MAP, NUMBER, STRING};
+use super::known::Known;
+use crate::schema::Shape;
+
+/// A schema's limit above this makes a worse bound than the size of the call does.
+const USEFUL_LIMIT: u64 = 1024;
+/// The bytes of `"":0,`, the shortest member.
+const MEMBER_BYTES: u64 = 5;
+
+/// An operand.
+#[derive(Clone, Copy)]
+pub(super) struct Priced<'a, 'g>(pub(super) &'a Known<'g>, pub(super) &'a Extent);
+
+/// What a piece of code may use.
+#[derive(Default)]
+pub(super) struct Bill {
+    pub(super) steps: Bound,
+    /// Words of scratch, beyond the slots.
+    pub(super) heap: Bound,
+}
+
+/// Narrows `extent` by the schema's limits, unless it already sums well over a loop.
+pub(super) fn limited(mut extent: Extent, known: &Known<'_>) -> Extent {
+    let useful = |limit: &u64| *limit <= USEFUL_LIMIT;
+    if extent.size.follows_an_item() {
+        return extent;
+    }
+    if let Some(characters) = known.most_characters().filter(useful) {
+        extent = Extent::of_size(4 * characters);
+    }
+    if let Some(items) = known.most_items().filter(useful) {
+        extent.count = items.into();
+    }
+    extent
+}
+
+/// The extent of a member or item, which may be a default and so no part of the text.
+pub(super) fn part_of(container: &Extent, part: &Known<'_>) -> Extent {
+    let default = part.shapes().filter_map(Shape::default).map(str::len).max().unwrap_or(0);
+    limited(Extent::of_size(container.size.clone() + default as u64), part)
+}
+
+impl Bill {
+    /// Reading a value out of a document.
+    pub(super) fn load(&mut self, Priced(known, extent): Priced<'_, '_>) {
+        if known.spelt && known.may_be(NUMBER) {
+            self.steps += match extent.size.follows_an_item() {
+                true => extent.size.clone() * PARSED_BYTE + PARSE,
+                false => MOST_PARSE.into(),
+            };
+        }
+    }
+
+    /// Looking for a member. Any declared one may be there as a default.
+    pub(super) fn search(&mut self, Priced(known, extent): Priced<'_, '_>) {
+        let names = known.shapes().flat_map(Shape::names);
+        let implied: u64 = names.map(|name| name.len() as u64 + MEMBER_BYTES).sum();
+        self.steps +=
+            (extent.size.clone() + implied) * (2 * SIBLING).div_ceil(MEMBER_BYTES) + VISIT;
+    }
+
+    pub(super) fn unary(&mut self, operation: u8, Priced(known, extent): Priced<'_, '_>) -> Extent {
+        self.steps += OPERATION;
+        let text = if known.may_be(STRING) { extent.size.clone() } else { Bound::default() };
+        match operation {
+            op::NEGATE | op::ABS => self.steps += conversion(known),
+            op::INT => self.steps += conversion(known).max(MOST_PARSE),
+            op::DOUBLE => self.steps += MOST_CONVERSION,
+            op::SIZE => self.steps += text,
+            op::TIMESTAMP | op::DURATION => self.steps += text * PARSED_BYTE + PARSE,
+            op::LOWER_ASCII => return self.build_text(text),
+            _ => {}
+        }
+        Extent::default()
+    }
+
+    /// `level` is free, for the items of a list that the operation walks.
+    pub(super) fn binary(
+        &mut self,
+        operation: u8,
+        a: Priced<'_, '_>,
+        b: Priced<'_, '_>,
+        level: usize,
+    ) -> Extent {
+        self.steps += OPERATION;
+        let both = |kinds| a.0.may_be(kinds) && b.0.may_be(kinds);
+        match operation {
+            op::EQUAL => self.equal(a, b),
+            op::ORDER => self.compare_scalars(a, b),
+            op::ADD..=op::REMAINDER => {
+                self.steps += conversion(a.0) + conversion(b.0);
+                let size = a.1.size.clone() + b.1.size.clone();
+                if operation == op::ADD && both(STRING) {
+                    self.build_text(size.clone());
+                }
+                let count = a.1.count.clone() + b.1.count.clone();
+                if operation == op::ADD && both(LIST) {
+                    self.walk(a, level, |_, _| {});
+                    self.walk(b, level, |_, _| {});
+                    self.heap += count.clone() * CELL_WORDS as u64;
+                }
+                if both(STRING | LIST) {
+                    return Extent { size, count };
+                }
+            }
+            op::IN | op::INDEX => {
+                let container = if operation == op::IN { b } else { a };
+                if container.0.may_be(MAP) {
+                    self.search(container);
+                }
+                if container.0.may_be(LIST) && operation == op::IN {
+                    self.walk(b, level, |bill, item| bill.equal(a, item));
+                } else if container.0.may_be(LIST) {
+                    self.steps += (a.1.count.clone() + 1) * VISIT;
+                }
+            }
+            op::CONTAINS => {
+                // At worst, every place has the hash of the part.
+                let compared = b.1.size.clone().over(BYTES_PER_STEP) + PARSED_BYTE;
+                self.steps += (a.1.size.clone() + 1).times(&compared);
+            }
+            _ => self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP),
+        }
+        Extent::default()
+    }
+
+    /// Adding one more `item` to a total.
+    pub(super) fn add(&mut self, item: &Known<'_>) {
+        self.steps += OPERATION + conversion(item);
+    }
+
+    fn build_text(&mut self, size: Bound) -> Extent {
+        self.steps += size.clone();
+        self.heap += size.clone().over(4) + 1;
+        Extent::of_size(size)
+    }
+
+    /// Visiting each item of `list`, and doing with it something that keeps nothing in the heap.
+    fn walk<'g>(
+        &mut self,
+        list: Priced<'_, 'g>,
+        level: usize,
+        each: impl FnOnce(&mut Self, Priced<'_, 'g>),
+    ) {
+        let (known, extent) = (list.0.item(&Segment::Any), list.1.item(level));
+        let mut bill = Self { steps: VISIT.into(), ..Self::default() };
+        bill.load(Priced(&known, &extent));
+        each(&mut bill, Priced(&known, &extent));
+        self.steps += bill.steps.summed(level, list.1) + VISIT;
+        self.heap += bill.heap.largest(level, list.1);
+    }
+
+    fn compare_scalars(&mut self, a: Priced<'_, '_>, b: Priced<'_, '_>) {
+        let (Priced(left, _), Priced(right, _)) = (a, b);
+        if left.may_be(STRING) && right.may_be(STRING) {
+            self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP);
+        }
+        let has_fraction = |known: &Known<'_>| known.spelt && known.may_be(DOUBLE);
+        let reads_text = has_fraction(left)
+            || has_fraction(right)
+            || left.spelt && (right.spelt || right.computed)
+            || right.spelt && left.computed;
+        if left.may_be(NUMBER) && right.may_be(NUMBER) && reads_text {
+            self.steps += number_comparison(left, right);
+        }
+    }
+
+    fn equal(&mut self, a: Priced<'_, '_>, b: Priced<'_, '_>) {
+        self.compare_scalars(a, b);
+        if a.0.may_be(CONTAINER) && b.0.may_be(CONTAINER) {
+            let value = 6 * VISIT + 2 * MOST_PARSE + number_comparison(a.0, b.0);
+            let search = (VISIT + 2 * SIBLING * u64::from(WIDEST_SHUFFLED)).div_ceil(MEMBER_BYTES);
+            // Every value but the outermost takes two bytes or more.
+            self.steps += a.1.size.smaller(&b.1.size).clone() * (value / 2 + search) + value;
+            self.heap += (LEVEL_WORDS * a.0.made_depth().max(b.0.made_depth())) as u64;
+        }
+    }
+}
+
+/// Making a double of an operand of arithmetic.
+fn conversion(known: &Known<'_>) -> u64 {
+    if known.spelt && known.may_be(DOUBLE) { MOST_CONVERSION } else { 0 }
+}
+
+fn number_comparison(a: &Known<'_>, b: &Known<'_>) -> u64 {
+    2 * if a.holds_computed() || b.holds_computed() { MOST_CONVERSION } else { MOST_PARSE }
+}

@@ -1,0 +1,175 @@
+//! The encoding of a program, shared with the compiler. Numbers are little-endian.
+//!
+//! ```text
+//! program      code length: u16, slots: u16, code, pool of constants
+//! instruction  op: u8, mode: u8, base: u8, detail: u8, jump: u16, payload length: u16, payload
+//! path         names, each as a u16 length and UTF-8; the first only labels the base in messages
+//! ```
+//!
+//! Every instruction has one operand, `x`, which its mode locates. An operand may be a whole path
+//! into a document, so `args.a.b == 'c'` is two instructions. The result is the last accumulator.
+
+pub use super::value::{Value, place};
+
+/// The most bytes that a number in a document may be spelt with, if a rule is to use it.
+pub const LONGEST_NUMBER: usize = 100;
+/// The most members of two objects that are compared although their keys come in different orders.
+pub const WIDEST_SHUFFLED: u32 = 64;
+
+/// Operations. `a` is the accumulator, and `slot` the slot that `detail` names.
+pub mod op {
+    /// `a = x`.
+    pub const LOAD: u8 = 0;
+    /// `slot = x`.
+    pub const STORE: u8 = 1;
+    /// Jumps.
+    pub const JUMP: u8 = 2;
+    /// `a = x`, and jumps if it is an error.
+    pub const CHECK: u8 = 3;
+    /// `a = x` if it is a bool; otherwise `a` is an error, and jumps.
+    pub const TEST: u8 = 4;
+    /// Jumps if `x` is false.
+    pub const UNLESS: u8 = 5;
+    /// `a = slot = slot && x`, and jumps if that is false.
+    pub const ALL: u8 = 6;
+    /// `a = slot = slot || x`, and jumps if that is true.
+    pub const ANY: u8 = 7;
+    /// `slot += x`.
+    pub const SUM: u8 = 8;
+    /// Appends `x` to the list in `slot`.
+    pub const APPEND: u8 = 9;
+    /// Starts a loop over `x`, and jumps. A loop has three slots: its result, cursor and item.
+    pub const BEGIN: u8 = 10;
+    /// Moves to the next item, in `a` too, and jumps. At the end, `a` is the loop's result.
+    pub const NEXT: u8 = 11;
+
+    /// `a = !x`.
+    pub const NOT: u8 = 16;
+    /// `a = -x`.
+    pub const NEGATE: u8 = 17;
+    /// `a = x.abs()`.
+    pub const ABS: u8 = 18;
+    /// `a = size(x)`.
+    pub const SIZE: u8 = 19;
+    /// `a = int(x)`.
+    pub const INT: u8 = 20;
+    /// `a = double(x)`.
+    pub const DOUBLE: u8 = 21;
+    /// `a = timestamp(x)`.
+    pub const TIMESTAMP: u8 = 22;
+    /// `a = duration(x)`.
+    pub const DURATION: u8 = 23;
+    /// `a = x.lowerAscii()`.
+    pub const LOWER_ASCII: u8 = 24;
+
+    /// `a = a == x`, or `!=` if `detail` is 1. This and all that follow take two values.
+    pub const EQUAL: u8 = 32;
+    /// `a` is whether `detail` has bit 0, 1 or 2 set, as `a` is below, at or above `x`.
+    pub const ORDER: u8 = 33;
+    /// `a = a + x`.
+    pub const ADD: u8 = 34;
+    /// `a = a - x`.
+    pub const SUBTRACT: u8 = 35;
+    /// `a = a * x`.
+    pub const MULTIPLY: u8 = 36;
+    /// `a = a / x`.
+    pub const DIVIDE: u8 = 37;
+    /// `a = a % x`.
+    pub const REMAINDER: u8 = 38;
+    /// `a = a in x`.
+    pub const IN: u8 = 39;
+    /// `a = a[x]`; a number is read as a double if `detail` is 1.
+    pub const INDEX: u8 = 40;
+    /// `a = a.startsWith(x)`.
+    pub const STARTS_WITH: u8 = 41;
+    /// `a = a.endsWith(x)`.
+    pub const ENDS_WITH: u8 = 42;
+    /// `a = a.contains(x)`.
+    pub const CONTAINS: u8 = 43;
+    /// `a` is whether `a` matches the pattern whose program is the text `x`.
+    pub const MATCHES: u8 = 44;
+}
+
+/// Where an operand comes from, in the lowest three bits, and flags.
+pub mod mode {
+    /// The accumulator. This and the next two are followed along the path in the payload, if any.
+    pub const ACCUMULATOR: u8 = 0;
+    /// The slot that `base` names.
+    pub const SLOT: u8 = 1;
+    /// The root of the document whose place is `base`.
+    pub const DOCUMENT: u8 = 2;
+    /// The value in the payload.
+    pub const CONSTANT: u8 = 3;
+    /// `now`.
+    pub const CLOCK: u8 = 4;
+    pub(in crate::rule) const SOURCE: u8 = 7;
+
+    /// A number at the end of the path, or a loop's item, is a double even if it is whole.
+    pub const AS_DOUBLE: u8 = 8;
+    /// The operand is whether the last name of the path is there and not null.
+    pub const PRESENCE: u8 = 16;
+    /// The operand is on the left, and the accumulator on the right.
+    pub const SWAPPED: u8 = 32;
+    /// What the last turn of the loop built is no longer needed.
+    pub const RELEASE: u8 = 64;
+}
+
+/// One instruction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Instruction<'a> {
+    /// One of [`op`].
+    pub op: u8,
+    /// A source and flags from [`mode`].
+    pub mode: u8,
+    /// The operand's slot or document.
+    pub base: u8,
+    /// The slot that the operation works on, or its variant.
+    pub detail: u8,
+    /// Where a jump goes, from the start of the code.
+    pub jump: u16,
+    /// A path or a constant.
+    pub payload: &'a [u8],
+}
+
+impl<'a> Instruction<'a> {
+    /// The bytes before the payload.
+    pub const HEAD: usize = 8;
+
+    /// The bytes that stand before the payload, which must be shorter than 64 KiB.
+    pub fn head(&self) -> [u8; Instruction::HEAD] {
+        let ([j0, j1], [l0, l1]) =
+            (self.jump.to_le_bytes(), (self.payload.len() as u16).to_le_bytes());
+        [self.op, self.mode, self.base, self.detail, j0, j1, l0, l1]
+    }
+
+    /// The instruction that `code` starts with, and the code after it.
+    #[inline]
+    pub(super) fn split(code: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (&[op, mode, base, detail, j0, j1, l0, l1], rest) = code.split_first_chunk()?;
+        let (payload, rest) = rest.split_at_checked(u16::from_le_bytes([l0, l1]).into())?;
+        Some((Self { op, mode, base, detail, jump: u16::from_le_bytes([j0, j1]), payload }, rest))
+    }
+}
+
+/// The parts of a program.
+pub(super) struct Program<'a> {
+    pub(super) slots: usize,
+    pub(super) code: &'a [u8],
+    pub(super) pool: &'a [u8],
+}
+
+impl<'a> Program<'a> {
+    #[inline]
+    pub(super) fn read(bytes: &'a [u8]) -> Option<Self> {
+        let (&[c0, c1, s0, s1], rest) = bytes.split_first_chunk()?;
+        let (code, pool) = rest.split_at_checked(u16::from_le_bytes([c0, c1]).into())?;
+        Some(Self { slots: u16::from_le_bytes([s0, s1]).into(), code, pool })
+    }
+}
+
+/// The first name of a path, and the rest.
+#[inline]
+pub(super) fn split_name(path: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = path.split_first_chunk()?;
+    rest.split_at_checked(u16::from_le_bytes(*length).into())
+}

@@ -1,0 +1,141 @@
+//! Equality and order. Values of different types are unequal, and have no order.
+
+use core::cmp::Ordering;
+
+use super::code::WIDEST_SHUFFLED;
+use super::memory::{Memory, key_of, same_bytes};
+use super::value::kind;
+use super::{Reason, Stop, Value, cost};
+use crate::Limit;
+use crate::json::{TokenId, mark};
+
+/// A cursor into each of two lists.
+type Level = [u32; cost::LEVEL_WORDS];
+
+impl Memory<'_> {
+    #[inline(always)]
+    pub(super) fn same_text(&mut self, a: Value, b: Value) -> Result<bool, Limit> {
+        if a.count != b.count {
+            return Ok(false);
+        }
+        self.budget.spend(cost::bytes(a.count as usize))?;
+        Ok(same_bytes(self.text(a), self.text(b)))
+    }
+
+    /// How `a` stands to `b`; `None` if either is NaN.
+    pub(super) fn order(&mut self, a: Value, b: Value) -> Result<Option<Ordering>, Stop> {
+        match (a.kind(), b.kind()) {
+            _ if a.is_number() && b.is_number() => self.order_numbers(a, b),
+            (kind::TEXT, kind::TEXT) => {
+                self.budget.spend(cost::bytes(a.count.min(b.count) as usize))?;
+                Ok(Some(self.text(a).cmp(self.text(b))))
+            }
+            (kind::BOOL | kind::TIMESTAMP | kind::DURATION, other) if other == a.kind() => {
+                Ok(Some((a.bits as i64, a.count).cmp(&(b.bits as i64, b.count))))
+            }
+            _ => Err(Stop::Fault(a.misuse_with(b))),
+        }
+    }
+
+    /// `a == b`. Lists that the rule wrote or built are walked with a stack in the heap, whose
+    /// depth the rule's text bounds.
+    pub(super) fn equal(&mut self, mut a: Value, mut b: Value) -> Result<bool, Stop> {
+        self.require_whole(a)?;
+        self.require_whole(b)?;
+        let floor = self.top;
+        let equal = 'pairs: loop {
+            if !self.alike(a, b)? {
+                break false;
+            }
+            if a.is_container() && a.is_in_document() && b.is_in_document() {
+                if !self.trees_are_equal(a, b)? {
+                    break false;
+                }
+            } else if a.is_container() {
+                self.push(level(self.cursor(a), self.cursor(b)))?;
+            }
+            (a, b) = loop {
+                if self.top <= floor {
+                    break 'pairs true;
+                }
+                self.top -= cost::LEVEL_WORDS;
+                let [l0, l1, l2, l3, right @ ..]: Level =
+                    *self.words(self.top).ok_or(Limit::Image)?;
+                let (mut left, mut right) =
+                    (Value::from_words([l0, l1, l2, l3]), Value::from_words(right));
+                if let Some(items) = self.visit(&mut left)?.zip(self.visit(&mut right)?) {
+                    self.push(level(left, right))?;
+                    break items;
+                }
+            };
+            self.require_whole(a)?;
+            self.require_whole(b)?;
+        };
+        self.top = floor;
+        Ok(equal)
+    }
+
+    /// Whether two scalars are equal, or two containers have the same kind and count.
+    #[inline(never)]
+    fn alike(&mut self, a: Value, b: Value) -> Result<bool, Stop> {
+        Ok(match (a.kind(), b.kind()) {
+            (kind::ERROR, _) => return Err(Stop::Fault(a.misuse())),
+            (_, kind::ERROR) => return Err(Stop::Fault(b.misuse())),
+            _ if a.is_number() && b.is_number() => {
+                self.order_numbers(a, b)? == Some(Ordering::Equal)
+            }
+            (left, right) if left != right => false,
+            (kind::TEXT, _) => self.same_text(a, b)?,
+            _ => a.count == b.count && (a.is_container() || a.bits == b.bits),
+        })
+    }
+
+    /// Compares what two alike containers of the documents hold, by their links and with no stack.
+    #[inline(never)]
+    fn trees_are_equal(&mut self, a: Value, b: Value) -> Result<bool, Stop> {
+        let (left, right) = (self.sources.document(a.place()), self.sources.document(b.place()));
+        let root = TokenId(a.start());
+        let (mut x, mut y) = (root, TokenId(b.start()));
+        loop {
+            self.budget.spend(3 * cost::VISIT)?;
+            let mut parent = y;
+            if left.token(x).first_child() == TokenId::NONE {
+                while x != root && left.token(x).next == TokenId::NONE {
+                    self.budget.spend(cost::SIBLING)?;
+                    (x, y) = (left.token(x).parent, right.token(y).parent);
+                }
+                if x == root {
+                    return Ok(true);
+                }
+                (x, y, parent) = (left.token(x).next, right.token(y).next, right.token(y).parent);
+            } else {
+                (x, y) = (left.token(x).first_child(), right.token(y).first_child());
+            }
+            let member = left.token(x);
+            self.budget.spend(cost::bytes(member.key_len as usize))?;
+            if member.has(mark::MEMBER)
+                && (y == TokenId::NONE || left.key(member) != right.key(right.token(y)))
+            {
+                // Searching for every member is quadratic, so the width is bounded.
+                let width = right.token(parent).len;
+                if width > WIDEST_SHUFFLED {
+                    return Err(Reason::WideObjects.into());
+                }
+                let key = key_of(a.place(), member);
+                match self.keyed(Value::at(kind::MAP, b.place(), parent.0, width), key)? {
+                    Some(found) => y = found,
+                    None => return Ok(false),
+                }
+            }
+            let pair = (self.load_id(a.place(), x)?, self.load_id(b.place(), y)?);
+            if !self.alike(pair.0, pair.1)? {
+                return Ok(false);
+            }
+        }
+    }
+}
+
+fn level(left: Value, right: Value) -> Level {
+    let ([a, b, c, d], [e, f, g, h]) = (left.to_words(), right.to_words());
+    [a, b, c, d, e, f, g, h]
+}

@@ -1,0 +1,41 @@
+//! What the machine charges, in steps and scratch words. The compiler's bounds are sums of these.
+
+use super::code::LONGEST_NUMBER;
+
+/// Any instruction.
+pub const INSTRUCTION: u64 = 8;
+/// An operation beyond those on ints and bools.
+pub const OPERATION: u64 = 16;
+/// Passing one member or item while looking for another.
+pub const SIBLING: u64 = 4;
+/// Reading one item or member, or one name of a path.
+pub const VISIT: u64 = 16;
+/// Bytes that one step compares, counts or copies.
+pub const BYTES_PER_STEP: u64 = 4;
+/// One byte of a text that is searched, or read as a number or a time.
+pub const PARSED_BYTE: u64 = 6;
+/// Taking a number or a time apart, beyond its bytes.
+pub const PARSE: u64 = 48;
+/// Taking the longest number apart.
+pub const MOST_PARSE: u64 = PARSE + PARSED_BYTE * LONGEST_NUMBER as u64;
+/// One limb, in one pass of the long conversion to a double.
+pub const LIMB: u64 = 4;
+/// The dearest conversion to a double.
+pub const MOST_CONVERSION: u64 = MOST_PARSE + LIMB * super::double::MOST_LIMB_PASSES;
+
+/// The words of a slot.
+pub const SLOT_WORDS: usize = 4;
+/// The words of one item of a list that a rule builds.
+pub const CELL_WORDS: usize = SLOT_WORDS + 1;
+/// The words that `==` needs for each level of lists that the rule wrote or built.
+pub const LEVEL_WORDS: usize = 2 * SLOT_WORDS;
+
+#[inline]
+pub(super) fn bytes(length: usize) -> u64 {
+    length as u64 / BYTES_PER_STEP
+}
+
+#[inline]
+pub(super) fn parse(text: &[u8]) -> u64 {
+    PARSE + PARSED_BYTE * text.len() as u64
+}

@@ -1,0 +1,126 @@
+//! Why a rule could not be evaluated, and how that is said.
+
+use super::code::{Instruction, Program, split_name};
+use crate::Sink;
+
+/// The cause of a [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// A value has a type that the operation does not take.
+    WrongType,
+    /// A value is null where the operation needs something else.
+    Null,
+    /// An object lacks the member that was read.
+    Absent,
+    /// A list has no item at the index.
+    NoSuchItem,
+    /// A number or a time is out of range.
+    Overflow,
+    /// An int was divided by zero.
+    DivisionByZero,
+    /// A large number would have been rounded to a double.
+    Inexact,
+    /// A number is spelt with too many characters.
+    LongNumber,
+    /// A string is not a number.
+    BadNumber,
+    /// A string is not a timestamp.
+    BadTimestamp,
+    /// A string is not a duration.
+    BadDuration,
+    /// The host gave no time for `now`.
+    NoClock,
+    /// Two wide objects with their keys in different orders were compared.
+    WideObjects,
+}
+
+/// Each reason, at its own number, with what is said of it when no field can be named.
+const REASONS: [(Reason, &str); 13] = [
+    (Reason::WrongType, "a value has the wrong type"),
+    (Reason::Null, "a value is null"),
+    (Reason::Absent, "a key is absent"),
+    (Reason::NoSuchItem, "a list has no such item"),
+    (Reason::Overflow, "a number or time is out of range"),
+    (Reason::DivisionByZero, "a number is divided by zero"),
+    (Reason::Inexact, "a number is too large to use exactly"),
+    (Reason::LongNumber, "a number has too many digits"),
+    (Reason::BadNumber, "a string is not a number"),
+    (Reason::BadTimestamp, "a string is not an RFC 3339 date or time"),
+    (Reason::BadDuration, "a string is not a duration such as 1h30m"),
+    (Reason::NoClock, "the server has no clock"),
+    (Reason::WideObjects, "two objects are too large to compare"),
+];
+
+/// Why a rule could not be evaluated. It refers to the program, and never to a document.
+///
+/// From the lowest byte: the reason, how many names of a path lead to the field at fault (none if
+/// no field is), and the offset of the instruction that holds that path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault(u32);
+
+impl From<Reason> for Fault {
+    #[inline]
+    fn from(reason: Reason) -> Self {
+        Self(reason as u32)
+    }
+}
+
+impl Fault {
+    #[inline]
+    pub(super) fn in_path(reason: Reason, instruction: usize, names: u8) -> Self {
+        Self(reason as u32 | u32::from(names) << 8 | (instruction as u32) << 16)
+    }
+
+    /// The fault as one word.
+    #[inline]
+    pub const fn pack(self) -> u32 {
+        self.0
+    }
+
+    /// The fault that [`Self::pack`] gave `word` for.
+    #[inline]
+    pub const fn unpack(word: u32) -> Self {
+        Self(word)
+    }
+
+    /// Its cause.
+    pub fn reason(self) -> Reason {
+        self.entry().0
+    }
+
+    fn entry(self) -> (Reason, &'static str) {
+        REASONS.get(usize::from(self.0 as u8)).copied().unwrap_or(REASONS[0])
+    }
+
+    /// Writes a clause such as `discount.percent is absent`. `program` is the one that faulted.
+    pub fn write(self, program: &[u8], out: &mut impl Sink) {
+        let mut path = Program::read(program)
+            .and_then(|program| Instruction::split(program.code.get((self.0 >> 16) as usize..)?))
+            .map_or(&[][..], |(instruction, _)| instruction.payload);
+        let mut named = false;
+        for _ in 0..(self.0 >> 8) as u8 {
+            let Some((name, rest)) = split_name(path) else { break };
+            out.text(if named { "." } else { "" });
+            out.put(name);
+            (named, path) = (named || !name.is_empty(), rest);
+        }
+        out.text(match self.entry() {
+            (Reason::Absent, _) if named => " is absent",
+            (Reason::Null, _) if named => " is null",
+            (_, _) if named => " is not an object",
+            (_, clause) => clause,
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_reason_survives_packing() {
+        for (reason, _) in REASONS {
+            assert_eq!(Fault::unpack(Fault::in_path(reason, 65_535, 255).pack()).reason(), reason);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Lists and maps, wherever they lie.
+//!
+//! A document's items are linked tokens, the pool's follow one another, and the heap's are linked
+//! cells, so that a list can grow while its items are being built. A cursor is a container whose
+//! start is its next item.
+
+use super::code::place;
+use super::memory::{Memory, key_of, sound};
+use super::value::kind;
+use super::{Reason, Stop, Value, cost};
+use crate::Limit;
+use crate::json::TokenId;
+
+type Cell = [u32; cost::CELL_WORDS];
+
+impl Memory<'_> {
+    /// A cursor at the first item of a list or key of a map. Any other value has none.
+    #[inline]
+    pub(super) fn cursor(&self, of: Value) -> Value {
+        let of = if of.is_container() { of } else { Value::EMPTY_LIST };
+        let first = if of.is_in_document() { self.sources.token(of).start } else { of.start() };
+        of.with_halves(first, self.top as u32)
+    }
+
+    #[inline(always)]
+    pub(super) fn next(&mut self, cursor: &mut Value) -> Result<Option<Value>, Stop> {
+        let (place, at) = (cursor.place(), cursor.start());
+        let (item, next) = if cursor.is_in_document() {
+            let Some(token) = self.sources.document(place).tokens.get(at as usize) else {
+                return Ok(None);
+            };
+            if cursor.kind() == kind::MAP {
+                sound(token)?;
+                (key_of(place, token), token.next.0)
+            } else {
+                (self.load(place, TokenId(at), token)?, token.next.0)
+            }
+        } else {
+            let Some(left) = cursor.count.checked_sub(1) else { return Ok(None) };
+            cursor.count = left;
+            self.own_item(place, at).ok_or(Limit::Image)?
+        };
+        *cursor = cursor.with_halves(next, cursor.high());
+        Ok(Some(item))
+    }
+
+    /// [`Self::next`], for loops that are not made of instructions.
+    #[inline(never)]
+    pub(super) fn visit(&mut self, cursor: &mut Value) -> Result<Option<Value>, Stop> {
+        self.budget.spend(cost::VISIT)?;
+        self.next(cursor)
+    }
+
+    /// An item in the pool or the heap, and where the next one is.
+    fn own_item(&mut self, place: u8, at: u32) -> Option<(Value, u32)> {
+        if place == place::POOL {
+            let item = Value::from_bytes(self.sources.pool.get(at as usize..)?)?;
+            return Some((item, at.wrapping_add(Value::BYTES as u32)));
+        }
+        let [item @ .., next]: Cell = *self.words(at as usize)?;
+        Some((Value::from_words(item), next))
+    }
+
+    /// Adds `item` to a list that is being built. An error in either is the result.
+    pub(super) fn append(&mut self, list: Value, item: Value) -> Result<Value, Stop> {
+        if list.kind() == kind::ERROR {
+            return Ok(list);
+        }
+        if item.kind() == kind::ERROR {
+            return Ok(item);
+        }
+        let [a, b, c, d] = item.to_words();
+        let cell = self.push([a, b, c, d, 0])?;
+        let mut first = cell;
+        if list.count > 0 {
+            let [.., next]: &mut Cell = self.words(list.high() as usize).ok_or(Limit::Image)?;
+            (*next, first) = (cell, list.start());
+        }
+        Ok(Value { count: list.count.saturating_add(1), ..list.with_halves(first, cell) })
+    }
+
+    pub(super) fn join_lists(&mut self, a: Value, b: Value) -> Result<Value, Stop> {
+        let mut joined = Value::EMPTY_LIST;
+        for list in [a, b] {
+            let mut cursor = self.cursor(list);
+            while let Some(item) = self.visit(&mut cursor)? {
+                joined = self.append(joined, item)?;
+            }
+        }
+        Ok(joined)
+    }
+
+    /// `wanted in container`.
+    pub(super) fn holds(&mut self, container: Value, wanted: Value) -> Result<bool, Stop> {
+        self.require_whole(container)?;
+        self.require_whole(wanted)?;
+        match container.kind() {
+            kind::MAP => {
+                Ok(wanted.kind() == kind::TEXT && self.keyed(container, wanted)?.is_some())
+            }
+            kind::LIST => {
+                let mut cursor = self.cursor(container);
+                while let Some(item) = self.visit(&mut cursor)? {
+                    if self.equal(wanted, item)? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+            _ => Err(Stop::Fault(container.misuse())),
+        }
+    }
+
+    /// `container[key]`.
+    pub(super) fn index(&mut self, container: Value, key: Value) -> Result<Value, Stop> {
+        match (container.kind(), key.kind()) {
+            (kind::MAP, kind::TEXT) => {
+                let member = self.keyed(container, key)?.ok_or(Reason::Absent)?;
+                self.load_id(container.place(), member)
+            }
+            (kind::LIST, kind::INT) if key.bits >= container.count.into() => {
+                Err(Reason::NoSuchItem.into())
+            }
+            // The items before the wanted one are passed unread: they may have failed the schema.
+            (kind::LIST, kind::INT) if container.is_in_document() => {
+                self.budget.spend(cost::SIBLING * key.bits)?;
+                let json = self.sources.document(container.place());
+                let item = json.children(TokenId(container.start())).nth(key.bits as usize);
+                self.load_id(container.place(), item.ok_or(Reason::NoSuchItem)?.0)
+            }
+            (kind::LIST, kind::INT) => {
+                let mut cursor = self.cursor(container);
+                for _ in 0..key.start() {
+                    self.visit(&mut cursor)?;
+                }
+                Ok(self.visit(&mut cursor)?.ok_or(Reason::NoSuchItem)?)
+            }
+            _ => Err(Stop::Fault(container.misuse_with(key))),
+        }
+    }
+
+    /// The member of `map` that the text `key` names.
+    #[inline(never)]
+    pub(super) fn keyed(&mut self, map: Value, key: Value) -> Result<Option<TokenId>, Stop> {
+        let object = self.sources.token(map);
+        if !object.is_container() {
+            return Err(Limit::Image.into());
+        }
+        let (json, name) = (self.sources.document(map.place()), self.sources.text(key, self.heap));
+        Ok(Self::member(json, object, name, self.budget)?.map(|(id, _)| id))
+    }
+}

@@ -1,0 +1,91 @@
+//! Runs a compiled rule: a CEL expression over the arguments, the caller and looked-up records.
+//!
+//! A program ([`code`]) drives a machine with one accumulator. Values point into the documents, so
+//! scratch holds only a few slots, and the strings and lists that a rule builds. A CEL error is a
+//! value, which `||` and `&&` may absorb. A limit, or a field that failed the schema, ends the run.
+
+pub mod code;
+mod compare;
+pub mod cost;
+mod double;
+mod fault;
+mod list;
+mod machine;
+mod memory;
+mod number;
+mod text;
+pub mod time;
+mod value;
+
+pub use fault::{Fault, Reason};
+
+use crate::json::Json;
+use crate::{Budget, Limit};
+use code::Value;
+
+/// What a rule can see.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts<'a> {
+    /// `args`.
+    pub arguments: Json<'a>,
+    /// `caller`. [`Json::NULL`] reads as an empty object.
+    pub caller: Json<'a>,
+    /// The record of each lookup, by its index. One that is not given reads as `null`.
+    pub records: &'a [Json<'a>],
+    /// `now`, as Unix seconds and nanoseconds.
+    pub now: Option<(i64, u32)>,
+}
+
+/// What a rule says of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The rule is true.
+    Holds,
+    /// The rule is false.
+    Fails,
+    /// The rule read an argument that failed the schema, and so says nothing.
+    Skipped,
+    /// The rule could not be evaluated.
+    Error(Fault),
+}
+
+/// Why an operation gave no value. Only a fault lets the run go on.
+#[derive(Clone, Copy)]
+enum Stop {
+    Fault(Fault),
+    Skipped,
+    Limit(Limit),
+}
+
+impl From<Limit> for Stop {
+    #[inline]
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit)
+    }
+}
+
+impl From<Reason> for Stop {
+    #[inline]
+    fn from(reason: Reason) -> Self {
+        Self::Fault(reason.into())
+    }
+}
+
+/// Runs `program`, which may be any bytes. `scratch` need not be zeroed.
+pub fn evaluate(
+    program: &[u8],
+    facts: &Facts<'_>,
+    scratch: &mut [u32],
+    budget: &mut Budget,
+) -> Result<Outcome, Limit> {
+    match machine::run(program, facts, scratch, budget) {
+        Ok(value) => Ok(match value.as_bool() {
+            Some(true) => Outcome::Holds,
+            Some(false) => Outcome::Fails,
+            None => Outcome::Error(value.misuse()),
+        }),
+        Err(Stop::Fault(fault)) => Ok(Outcome::Error(fault)),
+        Err(Stop::Skipped) => Ok(Outcome::Skipped),
+        Err(Stop::Limit(limit)) => Err(limit),
+    }
+}

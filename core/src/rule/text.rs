@@ -1,0 +1,103 @@
+//! Operations on strings. They work on UTF-8 bytes, which keeps character boundaries by itself.
+
+use super::code::{op, place};
+use super::memory::Memory;
+use super::value::kind;
+use super::{Stop, Value, cost};
+use crate::json::lex;
+use crate::{Budget, Limit, pattern};
+
+impl Memory<'_> {
+    pub(super) fn count_characters(&mut self, text: Value) -> Result<Value, Stop> {
+        self.budget.spend(text.count.into())?;
+        Ok(Value::int(lex::count_characters(self.text(text)) as i64))
+    }
+
+    /// Copies `a` and then `b` to the heap, in lower case if asked.
+    pub(super) fn join_texts(&mut self, a: Value, b: Value, lower: bool) -> Result<Value, Stop> {
+        let (used, free) = self.heap.split_at_mut_checked(self.top).ok_or(Limit::Image)?;
+        let (a, b) = (self.sources.text(a, used), self.sources.text(b, used));
+        let length = a.len().saturating_add(b.len());
+        self.budget.spend(length as u64)?;
+        let room: &mut [u8] = bytemuck::try_cast_slice_mut(free).unwrap_or_default();
+        let room = room.get_mut(..length).ok_or(Limit::Workspace)?;
+        let (first, second) = room.split_at_mut_checked(a.len()).ok_or(Limit::Workspace)?;
+        for (room, text) in [(first, a), (second, b)] {
+            room.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
+        }
+        if lower {
+            room.make_ascii_lowercase();
+        }
+        let start = self.top * 4;
+        u32::try_from(start.saturating_add(length)).map_err(|_| Limit::Workspace)?;
+        self.top += length.div_ceil(4);
+        Ok(Value::at(kind::TEXT, place::HEAP, start as u32, length as u32))
+    }
+
+    /// `startsWith`, `endsWith`, `contains` or `matches`.
+    pub(super) fn search(
+        &mut self,
+        operation: u8,
+        text: Value,
+        part: Value,
+    ) -> Result<bool, Limit> {
+        let (used, free) = self.heap.split_at_mut_checked(self.top).ok_or(Limit::Image)?;
+        let (text, part) = (self.sources.text(text, used), self.sources.text(part, used));
+        match operation {
+            op::MATCHES => pattern::is_match(part, text, free, self.budget),
+            _ if part.len() > text.len() => Ok(false),
+            op::CONTAINS => contains(text, part, self.budget),
+            _ => {
+                self.budget.spend(cost::bytes(part.len()))?;
+                Ok(if operation == op::ENDS_WITH {
+                    text.ends_with(part)
+                } else {
+                    text.starts_with(part)
+                })
+            }
+        }
+    }
+}
+
+/// A rolling hash picks the places to compare, so the work is linear unless hashes collide.
+fn contains(text: &[u8], part: &[u8], budget: &mut Budget) -> Result<bool, Limit> {
+    const BASE: u32 = 0x0100_0193;
+    budget.spend(cost::PARSED_BYTE * text.len() as u64)?;
+    let roll = |hash: u32, byte: u8| hash.wrapping_mul(BASE).wrapping_add(byte.into());
+    let (mut wanted, mut window, mut weight) = (0, 0, 1);
+    for (&sought, &seen) in part.iter().zip(text) {
+        (wanted, window, weight) = (roll(wanted, sought), roll(window, seen), roll(weight, 0));
+    }
+    let mut rest = text;
+    loop {
+        if window == wanted {
+            budget.spend(cost::bytes(part.len()))?;
+            if rest.starts_with(part) {
+                return Ok(true);
+            }
+        }
+        let (Some(&entering), [leaving, after @ ..]) = (rest.get(part.len()), rest) else {
+            return Ok(false);
+        };
+        window = roll(window, entering).wrapping_sub(weight.wrapping_mul((*leaving).into()));
+        rest = after;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn contains_agrees_with_std() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut word = |longest| -> String {
+            (0..random.usize(..longest)).map(|_| ['a', 'b', 'é'][random.usize(..3)]).collect()
+        };
+        for _ in 0..5000 {
+            let (text, part) = (word(20), word(5));
+            let found = contains(text.as_bytes(), part.as_bytes(), &mut Budget::new(1000));
+            assert_eq!(found, Ok(text.contains(&part)), "{part} in {text}");
+        }
+    }
+}

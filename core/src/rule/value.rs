@@ -1,0 +1,198 @@
+//! A value of the rule language, in four words.
+
+use super::{Fault, Reason};
+
+/// Where a string, list or map lies.
+pub mod place {
+    /// `args`.
+    pub const ARGUMENTS: u8 = 0;
+    /// `caller`.
+    pub const CALLER: u8 = 1;
+    /// The first lookup; the others follow.
+    pub const RECORDS: u8 = 2;
+    /// The program's constants.
+    pub(in crate::rule) const POOL: u8 = 254;
+    /// Scratch, after the slots.
+    pub(in crate::rule) const HEAP: u8 = 255;
+}
+
+pub(super) mod kind {
+    pub(in crate::rule) const NULL: u8 = 0;
+    pub(in crate::rule) const BOOL: u8 = 1;
+    pub(in crate::rule) const INT: u8 = 2;
+    pub(in crate::rule) const DOUBLE: u8 = 3;
+    /// A double that is still the text it was spelt as, and so compares exactly.
+    pub(in crate::rule) const DECIMAL: u8 = 4;
+    /// The text of an int beyond 64 bits: it compares exactly, and overflows in arithmetic.
+    pub(in crate::rule) const HUGE: u8 = 5;
+    pub(in crate::rule) const TEXT: u8 = 6;
+    pub(in crate::rule) const TIMESTAMP: u8 = 7;
+    pub(in crate::rule) const DURATION: u8 = 8;
+    pub(in crate::rule) const LIST: u8 = 9;
+    pub(in crate::rule) const MAP: u8 = 10;
+    pub(in crate::rule) const ERROR: u8 = 11;
+}
+
+/// A value, as it stands in a slot or among a program's constants.
+#[derive(Clone, Copy, Debug)]
+pub struct Value {
+    /// The kind, then the place, then which of a document's buffers holds a text: a byte each.
+    pub(super) tag: u32,
+    /// The bytes of a text, the children of a container, or the nanoseconds of a time.
+    pub(super) count: u32,
+    /// A number, or whole seconds. For a text or container the low half is where it starts; a list
+    /// being built keeps its last cell in the high half, and a cursor the top of the heap.
+    pub(super) bits: u64,
+}
+
+impl Value {
+    /// The bytes of an encoded value.
+    pub const BYTES: usize = 16;
+    /// `null`.
+    pub const NULL: Self = Self::scalar(kind::NULL, 0);
+    /// A list to append to.
+    pub const EMPTY_LIST: Self = Self::at(kind::LIST, place::HEAP, 0, 0);
+    /// A duration of no length.
+    pub const NO_TIME: Self = Self::scalar(kind::DURATION, 0);
+
+    #[inline]
+    const fn scalar(kind: u8, bits: u64) -> Self {
+        Self { tag: kind as u32, count: 0, bits }
+    }
+
+    #[inline]
+    pub(super) const fn at(kind: u8, place: u8, start: u32, count: u32) -> Self {
+        Self { tag: kind as u32 | (place as u32) << 8, count, bits: start as u64 }
+    }
+
+    /// A bool.
+    #[inline]
+    pub const fn bool(truth: bool) -> Self {
+        Self::scalar(kind::BOOL, truth as u64)
+    }
+
+    /// An int.
+    #[inline]
+    pub const fn int(number: i64) -> Self {
+        Self::scalar(kind::INT, number as u64)
+    }
+
+    /// A double.
+    #[inline]
+    pub const fn double(number: f64) -> Self {
+        Self::scalar(kind::DOUBLE, number.to_bits())
+    }
+
+    /// The double that these bytes of the pool spell.
+    pub const fn pooled_decimal(start: u32, length: u32) -> Self {
+        Self::at(kind::DECIMAL, place::POOL, start, length)
+    }
+
+    /// The string that these bytes of the pool hold.
+    pub const fn pooled_text(start: u32, length: u32) -> Self {
+        Self::at(kind::TEXT, place::POOL, start, length)
+    }
+
+    /// The list whose encoded items follow one another in the pool.
+    pub const fn pooled_list(start: u32, items: u32) -> Self {
+        Self::at(kind::LIST, place::POOL, start, items)
+    }
+
+    #[inline]
+    pub(super) fn error(fault: Fault) -> Self {
+        Self::scalar(kind::ERROR, fault.pack().into())
+    }
+
+    #[inline]
+    pub(super) fn kind(self) -> u8 {
+        self.tag as u8
+    }
+
+    #[inline]
+    pub(super) fn with_kind(self, kind: u8) -> Self {
+        Self { tag: self.tag & !0xFF | u32::from(kind), ..self }
+    }
+
+    #[inline]
+    pub(super) fn place(self) -> u8 {
+        (self.tag >> 8) as u8
+    }
+
+    #[inline]
+    pub(super) fn start(self) -> u32 {
+        self.bits as u32
+    }
+
+    #[inline]
+    pub(super) fn high(self) -> u32 {
+        (self.bits >> 32) as u32
+    }
+
+    #[inline]
+    pub(super) fn with_halves(self, start: u32, high: u32) -> Self {
+        Self { bits: u64::from(start) | u64::from(high) << 32, ..self }
+    }
+
+    #[inline]
+    pub(super) fn as_bool(self) -> Option<bool> {
+        (self.kind() == kind::BOOL).then_some(self.bits != 0)
+    }
+
+    #[inline]
+    pub(super) fn as_int(self) -> Option<i64> {
+        (self.kind() == kind::INT).then_some(self.bits as i64)
+    }
+
+    #[inline]
+    pub(super) fn is_number(self) -> bool {
+        matches!(self.kind(), kind::INT..=kind::HUGE)
+    }
+
+    #[inline]
+    pub(super) fn is_container(self) -> bool {
+        matches!(self.kind(), kind::LIST | kind::MAP)
+    }
+
+    #[inline]
+    pub(super) fn is_in_document(self) -> bool {
+        self.place() < place::POOL
+    }
+
+    /// The fault of giving this value to an operation that does not take it. An error stays itself.
+    #[cold]
+    pub(super) fn misuse(self) -> Fault {
+        match self.kind() {
+            kind::ERROR => Fault::unpack(self.start()),
+            kind::NULL => Reason::Null.into(),
+            _ => Reason::WrongType.into(),
+        }
+    }
+
+    /// As [`Self::misuse`] for a pair, naming the more telling cause.
+    #[cold]
+    pub(super) fn misuse_with(self, other: Self) -> Fault {
+        if matches!(self.kind(), kind::ERROR | kind::NULL) { self } else { other }.misuse()
+    }
+
+    #[inline]
+    pub(super) fn from_words([tag, count, low, high]: [u32; 4]) -> Self {
+        Self { tag, count, bits: 0 }.with_halves(low, high)
+    }
+
+    #[inline]
+    pub(super) fn to_words(self) -> [u32; 4] {
+        [self.tag, self.count, self.start(), self.high()]
+    }
+
+    #[inline]
+    pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let all = u128::from_le_bytes(*bytes.first_chunk()?);
+        Some(Self { tag: all as u32, count: (all >> 32) as u32, bits: (all >> 64) as u64 })
+    }
+
+    /// The value as a program holds it.
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
+        let (tag, count, bits) = (self.tag as u128, self.count as u128, self.bits as u128);
+        (tag | count << 32 | bits << 64).to_le_bytes()
+    }
+}
