@@ -7,7 +7,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use argwall_core::suggest::nearest_str;
 
 /// More mistakes than this are counted but not shown.
@@ -15,7 +15,7 @@ const MOST_SHOWN: usize = 50;
 /// More names than this are not listed in a help line.
 const MOST_NAMES: usize = 20;
 /// Characters of a line that are shown on each side of an underline.
-const CONTEXT: usize = 60;
+const CONTEXT: usize = 80;
 /// The most characters that are underlined.
 const LONGEST_UNDERLINE: usize = 200;
 
@@ -113,13 +113,14 @@ impl Mistake {
         self
     }
 
-    /// Adds, as help, the name that `written` was probably meant to be, or else all of a few.
+    /// Adds, as help, the name that `written` was probably meant to be. If none is near and
+    /// there is no help yet, a few names are all listed.
     #[must_use]
     pub fn with_nearest<'a>(self, written: &str, names: impl IntoIterator<Item = &'a str>) -> Self {
         let names: Vec<_> = names.into_iter().collect();
         match nearest_str(written, names.iter().copied()) {
             Some(name) => self.with_help(format!("did you mean `{name}`?")),
-            None if names.is_empty() || names.len() > MOST_NAMES => self,
+            None if self.help.is_some() || names.is_empty() || names.len() > MOST_NAMES => self,
             None => self.with_help(format!("expected one of `{}`", names.join("`, `"))),
         }
     }
@@ -156,18 +157,14 @@ impl Mistake {
     fn group(&self) -> Group<'_> {
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
         if let Some(Excerpt { line, column, text, underline, is_cut }) = self.excerpt() {
-            let mut snippet = Snippet::source(text).line_start(line);
-            // The library counts columns in the text that it is given, so it needs the whole line.
-            match self.file() {
-                Some(file) if !is_cut => snippet = snippet.path(file),
-                Some(file) => {
-                    group = group.element(Origin::path(file).line(line).char_column(column));
-                }
-                None => {
-                    group = group.element(Origin::path(format!("line {line}, column {column}")));
-                }
-            }
-            group = group.element(snippet.annotation(AnnotationKind::Primary.span(underline)));
+            let (snippet, mark) = (Snippet::source(text), AnnotationKind::Primary.span(underline));
+            // The library counts the column in the text that it is given, so it needs the line's start.
+            let snippet = match self.file() {
+                Some(file) if !is_cut => snippet.path(file).annotation(mark),
+                Some(file) => snippet.annotation(mark.label(format!("{file}:{line}:{column}"))),
+                None => snippet.annotation(mark.label(format!("line {line}, column {column}"))),
+            };
+            group = group.element(snippet.line_start(line));
         }
         group.elements(self.help.iter().map(|help| Level::HELP.message(help)))
     }

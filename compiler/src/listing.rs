@@ -61,8 +61,10 @@ fn demands(policy: &ToolPolicy, bound: &Bound) -> Vec<String> {
         bound.fields.iter().filter(|field| field.declared || policy.names_field(&field.path))
     {
         // The choices of a secret are secrets too.
+        let is_secret =
+            bound.fields.iter().any(|outer| outer.secret && field.path.starts_with(&outer.path));
         let schemas =
-            field.schema_summaries.iter().filter(|summary| !field.secret && !summary.is_empty());
+            field.schema_summaries.iter().filter(|summary| !is_secret && !summary.is_empty());
         let limits: Vec<_> =
             schemas.cloned().chain(field.guards.iter().map(|guard| guard.describe())).collect();
         if !limits.is_empty() {

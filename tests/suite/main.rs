@@ -3,4 +3,8 @@
 mod dialects;
 mod formats;
 mod guards;
+mod listing;
 mod parser;
+mod policy_file;
+mod policy_file_binding;
+mod policy_file_schema;

@@ -24,10 +24,14 @@ impl ToolPolicy {
         let merger = Merger { tool: &self.name, source: &self.origin.source, mistakes: Vec::new() };
         let mut binder = Binder { policy: self, graph, root: Shape::root(graph), merger };
         let (confirm, idempotency_key) = (binder.confirm(), binder.idempotency_key());
-        let undeclared = confirm.iter().chain(&idempotency_key).filter(|added| !added.declared);
-        let added: Vec<_> = undeclared.map(|added| added.name.as_str()).collect();
+        let added: Vec<_> = [(&confirm, Types::BOOLEAN), (&idempotency_key, Types::STRING)]
+            .into_iter()
+            .filter_map(|(field, types)| Some((field.as_ref()?, types)))
+            .filter(|(field, _)| !field.declared)
+            .map(|(field, types)| (field.name.as_str(), types))
+            .collect();
         let fields = binder.fields(&added, usage);
-        let (lookups, rules) = binder.lookups_and_rules();
+        let (lookups, rules) = binder.lookups_and_rules(&added);
         let ignored =
             self.ignore_fields.iter().filter(|name| !binder.root.declares(name)).cloned().collect();
         let bound = Bound { fields, rules, lookups, confirm, idempotency_key, ignored };
@@ -107,9 +111,11 @@ impl<'a> Binder<'a> {
             .fields
             .iter()
             .filter(|field| !field.guards.is_empty() || !field.schema.is_empty());
+        let conditions = bound.lookups.iter().flat_map(|lookup| &lookup.visible);
+        let rules = bound.rules.iter().map(|bound| &bound.rule).chain(conditions);
         let paths = (guarded.map(|field| &field.path))
             .chain(bound.lookups.iter().map(|lookup| &lookup.by))
-            .chain(bound.rules.iter().flat_map(|rule| &rule.field));
+            .chain(rules.flat_map(|rule| &rule.reads));
         let added = bound.confirm.iter().chain(&bound.idempotency_key).map(|added| &added.name);
         let needed: Vec<_> = paths
             .filter_map(|path| {

@@ -1,8 +1,8 @@
 //! A tool's policy once it has been checked against the tool's schema: plain data to compile.
 
-use super::rules::Rule;
 use super::{Repairs, Segment, UnknownFields};
 use crate::guard::Guard;
+use crate::rule::Rule;
 use crate::schema::{Graph, Types};
 
 /// The field that `confirm = true` asks for.

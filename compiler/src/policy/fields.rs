@@ -13,12 +13,12 @@ use crate::schema::{Shape, Types};
 type Mentions<'a> = Vec<(&'a ToolTable, &'a FieldTable)>;
 
 impl<'a> Binder<'a> {
-    /// `added` are the top-level names that the policy adds and the schema does not declare.
-    pub(super) fn fields(&mut self, added: &[&str], usage: &mut Usage) -> Vec<Field> {
+    /// `added` are the top-level fields that the policy adds and the schema does not declare.
+    pub(super) fn fields(&mut self, added: &[(&str, Types)], usage: &mut Usage) -> Vec<Field> {
         let (mut fields, mut places) = (Vec::<(Found<'_>, Mentions<'_>)>::new(), HashMap::new());
         for table in self.tables() {
             for field in &table.fields {
-                if added.contains(&field.path.value[0].as_str()) && !table.is_glob() {
+                if added.iter().any(|(name, _)| *name == field.path.value[0]) && !table.is_glob() {
                     let message = format!(
                         "`{}` is added by the policy, and has no settings",
                         field.path.value[0]

@@ -3,8 +3,8 @@
 use super::tree::{Item, Value};
 use crate::spans::Span;
 
-/// `text` with stars, byte for byte, over its `store` and over URLs that could name one. Those are
-/// found by text, since they may stand in a comment, under a misspelt key or in broken syntax.
+/// `text` with stars, byte for byte, over its `store` and any URL with user-info or a query. Those
+/// are found by text, since they may stand in a comment, under a misspelt key or in broken syntax.
 pub(super) fn masked(text: &str, tree: Option<&Item>) -> String {
     let mut bytes = text.as_bytes().to_vec();
     let mut hide = |span: Span| {
@@ -14,15 +14,20 @@ pub(super) fn masked(text: &str, tree: Option<&Item>) -> String {
     for (colon, _) in text.match_indices(':') {
         let slashes = ["://", ":\\/\\/"].into_iter().find(|mark| text[colon..].starts_with(mark));
         let Some(slashes) = slashes.filter(|_| colon >= done) else { continue };
-        let before =
-            text[..colon].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '+');
         let start = colon + slashes.len();
-        let rest = &text[start..];
-        let is_web = matches!(&text[before.len()..colon], "http" | "https");
-        let authority = || rest.split(['/', '"', '\'', ' ', '\n']).next().unwrap_or_default();
-        if !is_web || authority().contains('@') {
-            done = start + string_end(rest);
+        done = start + string_end(&text[start..]);
+        if text[start..done].contains(['@', '?']) {
             hide(start..done);
+        }
+    }
+    if tree.is_none() {
+        let mut end = 0;
+        for line in text.split_inclusive('\n') {
+            end += line.len();
+            if let Some(rest) = line.trim_start_matches([' ', '\t', '{', '"']).strip_prefix("store")
+            {
+                hide(end - rest.trim_start_matches([' ', '"', '=', ':']).len()..end);
+            }
         }
     }
     if let Some(store) = tree.and_then(|tree| tree.member("store")) {

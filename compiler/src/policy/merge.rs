@@ -1,5 +1,6 @@
 //! The top level and every table that matches a tool, merged from the tool's name alone.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use argwall_core::Limits;
@@ -155,12 +156,9 @@ impl Policy {
             None => (Repairs::DEFAULT, UnknownFields::Refuse),
         };
 
-        let mut scopes = Vec::new();
-        for scope in tables.iter().flat_map(|table| &table.scopes) {
-            if !scopes.contains(scope) {
-                scopes.push(scope.clone());
-            }
-        }
+        let mut seen = HashSet::new();
+        let scopes = tables.iter().flat_map(|table| &table.scopes);
+        let scopes = scopes.filter(|scope| seen.insert(*scope)).cloned().collect();
         let confirm = layers.of_tool("confirm", |table| &table.confirm);
         let idempotency = layers.of_tool("idempotency", |table| &table.idempotency);
         let ignore_fields = layers.shared("ignore_fields", |shared| &shared.ignore_fields);

@@ -4,9 +4,12 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use argwall_core::Budget;
+
 use super::tables::{Setting, Written};
 use super::tree::{Item, Value};
 use crate::error::{Mistake, Source};
+use crate::pattern::SCHEMA_EFFORT;
 use crate::spans::Span;
 
 /// What reading a value gives.
@@ -16,6 +19,8 @@ pub(super) type Read<T> = Result<T, Mistake>;
 pub(super) struct Reader {
     source: Arc<Source>,
     mistakes: RefCell<Vec<Mistake>>,
+    /// What checking the rest of the policy's patterns may cost.
+    pub(super) pattern_effort: RefCell<Budget>,
 }
 
 /// A table being read. The keys that are asked for are the only ones that it may have, so no key
@@ -61,7 +66,8 @@ impl<'a> Keys<'a> {
 
 impl Reader {
     pub(super) fn new(source: &Arc<Source>) -> Self {
-        Self { source: Arc::clone(source), mistakes: RefCell::default() }
+        let pattern_effort = RefCell::new(Budget::new(SCHEMA_EFFORT));
+        Self { source: Arc::clone(source), mistakes: RefCell::default(), pattern_effort }
     }
 
     pub(super) fn into_mistakes(self) -> Vec<Mistake> {

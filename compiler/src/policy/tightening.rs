@@ -7,8 +7,8 @@ use super::path::{self, describe};
 use super::reader::{Read, Reader};
 use super::tree::{Item, Value};
 use crate::error::{Mistake, Source};
-use crate::format;
 use crate::schema::{self, Graph, ReadOptions, Resources, Shape, Types};
+use crate::{format, pattern};
 
 /// What a keyword's value holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -182,6 +182,18 @@ fn check_spelling(reader: &Reader, schema: &Item) {
             reader.report(
                 reader.mistake(&member.key, format!("`{name}` does nothing without `{partner}`")),
             );
+        }
+        let patterns = match (name, &member.value) {
+            ("pattern", Value::Text(source)) => vec![(source, &member.span)],
+            ("patternProperties", _) => {
+                member.members().iter().map(|key| (&key.name, &key.key)).collect()
+            }
+            _ => Vec::new(),
+        };
+        for (source, span) in patterns {
+            if let Err(error) = pattern::compile(source, &mut reader.pattern_effort.borrow_mut()) {
+                reader.report(reader.mistake(span, format!("bad pattern: {error}")));
+            }
         }
         if let ("format", Value::Text(text)) = (name, &member.value)
             && format::by_name(text).is_none()
