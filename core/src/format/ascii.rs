@@ -1,4 +1,6 @@
 //! Character classes and the small scanning steps that the grammars share.
+//!
+//! On bare metal the most used steps stay rolled up and out of line, since flash is scarcer than time.
 
 /// Whether a grammar is read in its original form or its internationalized one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,10 +66,13 @@ impl Class {
     }
 
     /// What follows the leading characters of this class.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn skip(self, mut text: &[u8]) -> &[u8] {
         // Four at a time pays for one length test instead of four.
-        while let Some((block, rest)) = text.split_first_chunk::<4>() {
+        while cfg!(not(target_os = "none"))
+            && let Some((block, rest)) = text.split_first_chunk::<4>()
+        {
             if let Some(stop) = block.iter().position(|&byte| !self.has(byte)) {
                 return text.get(stop..).unwrap_or_default();
             }
@@ -89,7 +94,8 @@ pub(crate) fn skip_while(mut text: &[u8], test: impl Fn(u8) -> bool) -> &[u8] {
 }
 
 /// The leading digits, and what follows them.
-#[inline]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 pub(crate) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     let rest = skip_while(text, |byte| byte.is_ascii_digit());
     (before(text, rest), rest)

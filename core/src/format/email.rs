@@ -4,7 +4,7 @@ use super::ascii::{Class, Repertoire};
 use super::{hostname, ip};
 
 /// The most bytes before the `@`.
-const MAX_LOCAL_PART: usize = 64;
+pub(super) const MAX_LOCAL_PART: usize = 64;
 
 pub(super) fn is_email(text: &[u8]) -> bool {
     domain(text, Repertoire::Ascii)
@@ -22,6 +22,9 @@ pub(super) fn is_idn_email(text: &[u8], tables: &[u8]) -> bool {
 /// What follows a valid local part and its `@`.
 #[inline]
 pub(crate) fn domain(text: &[u8], repertoire: Repertoire) -> Option<&[u8]> {
+    if text.len() > super::LONGEST_NAME {
+        return None;
+    }
     let wide = repertoire == Repertoire::Unicode;
     let rest = match text {
         [b'"', quoted @ ..] => skip_quoted(quoted, wide)?,

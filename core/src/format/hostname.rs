@@ -1,6 +1,7 @@
 //! Host names: labels of letters, digits and hyphens (RFC 1123), and IDNA2008 labels (RFC 5890).
 //!
 //! Lengths are those of the ASCII form, which is what DNS carries. A trailing dot is refused.
+//! A Unicode label is not checked for being in NFC, which would take tables of compositions.
 
 use super::ascii::{Class, Repertoire, before};
 use super::idna::{Direction, Tables};
@@ -13,7 +14,8 @@ pub(crate) const MAX_NAME: usize = 253;
 pub(crate) const MAX_LABEL: usize = 63;
 
 /// Whether `text` is an RFC 1123 name, with no regard for what `xn--` labels encode.
-#[inline]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 pub(crate) fn is_ldh_name(mut text: &[u8]) -> bool {
     if text.len() > MAX_NAME {
         return false;
@@ -35,7 +37,8 @@ pub(crate) fn has_label_shape(label: &[u8]) -> bool {
 }
 
 pub(super) fn is_hostname(text: &[u8], repertoire: Repertoire, tables: &[u8]) -> bool {
-    (repertoire == Repertoire::Unicode || text.is_ascii())
+    text.len() <= super::LONGEST_NAME
+        && (repertoire == Repertoire::Unicode || text.iter().all(u8::is_ascii))
         && direction(text, Tables::new(tables)).is_some_and(Direction::is_valid)
 }
 

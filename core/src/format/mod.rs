@@ -17,6 +17,9 @@ mod uri;
 use crate::Linear;
 use ascii::Repertoire::{Ascii, Unicode};
 
+/// No host name or mailbox has more bytes, even in four-byte characters. Longer text is not read.
+const LONGEST_NAME: usize = email::MAX_LOCAL_PART + 1 + 4 * hostname::MAX_NAME;
+
 /// A string format. The discriminant is its code in an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(u8)]
@@ -121,7 +124,9 @@ impl Format {
     /// The steps to pay before [`matches`](Self::matches) reads `len` bytes.
     #[inline]
     pub fn steps(self, len: usize) -> u64 {
-        self.cost().at(len)
+        let is_name =
+            matches!(self, Self::Email | Self::IdnEmail | Self::Hostname | Self::IdnHostname);
+        self.cost().at(if is_name { len.min(LONGEST_NAME) } else { len })
     }
 
     /// A bound of [`steps`](Self::steps).
@@ -133,8 +138,8 @@ impl Format {
             Self::Duration | Self::Ipv4 | Self::JsonPointer | Self::RelativeJsonPointer => 3,
             Self::Email | Self::Ipv6 | Self::Uri | Self::UriReference => 4,
             Self::Iri | Self::IriReference | Self::UriTemplate => 6,
-            Self::Regex => 40,
-            Self::Hostname | Self::IdnEmail | Self::IdnHostname => 60,
+            Self::Regex => 16,
+            Self::Hostname | Self::IdnEmail | Self::IdnHostname => 40,
         };
         Linear { fixed: 20, per_byte: per_byte.into() }
     }

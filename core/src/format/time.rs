@@ -79,7 +79,8 @@ fn date_time(text: &[u8]) -> Option<(Date, Time<'_>)> {
     Some((date(day)?, time(clock)?))
 }
 
-#[inline]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 fn date(text: &[u8]) -> Option<Date> {
     let &[c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1] = text else { return None };
     let (century, year) = (two_digits(c0, c1, 99)?, two_digits(y0, y1, 99)?);
@@ -114,7 +115,8 @@ fn time(text: &[u8]) -> Option<Time<'_>> {
 }
 
 /// Reads `HH:MM`.
-#[inline]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 fn minutes(text: &[u8; 5]) -> Option<i32> {
     let &[h0, h1, b':', m0, m1] = text else { return None };
     Some((two_digits(h0, h1, 23)? * 60 + two_digits(m0, m1, 59)?) as i32)
