@@ -156,7 +156,7 @@ fn a_report_is_short_however_large_the_policy() {
     assert_eq!(error.mistakes().len(), 5000);
     let report = error.to_string();
     assert!(report.len() < 40_000 && report.ends_with("and 4950 more"));
-    assert!(report.contains("p.json:1:352"), "{report}");
+    assert!(report.contains(r#"^^^^^ p.json:1:352"#), "{report}");
     for deep in ["[".repeat(100_000), "[".repeat(1000) + &"]".repeat(1000)] {
         Policy::from_json(&deep, None, None).unwrap_err();
         toml(&format!("a = {deep}")).unwrap_err();

@@ -144,6 +144,34 @@ fn what_cannot_be_enforced_is_a_mistake() {
 }
 
 #[test]
+fn a_declared_confirm_must_admit_true() {
+    for (schema, admits) in [
+        ("{}", true),
+        (r#"{"const": true}"#, true),
+        (r#"{"anyOf": [{"const": false}, {"type": "boolean"}]}"#, true),
+        (r#"{"anyOf": [{"const": false}, {"type": "null"}]}"#, false),
+        (r#"{"type": "boolean", "const": false}"#, false),
+        (r#"{"type": "string"}"#, false),
+    ] {
+        let tools = r#"[{"name": "t", "inputSchema": {"properties": {"confirm": @}}}]"#
+            .replace('@', schema);
+        assert_eq!(
+            bind_all(&toml("tools.t.confirm = true").unwrap(), &tools).is_ok(),
+            admits,
+            "{schema}"
+        );
+    }
+}
+
+#[test]
+fn a_rule_may_read_an_added_field() {
+    let rules = "rules = [{ check = \"args.confirm && args.key.startsWith('op-')\" }]";
+    let bound =
+        bind(&format!("[tools.send]\nconfirm = true\nidempotency.key = 'key'\n{rules}")).unwrap();
+    assert_eq!(bound[0].rules[0].rule.reads, [[name("confirm")], [name("key")]]);
+}
+
+#[test]
 fn all_mistakes_come_at_once() {
     let error =
         bind("tools.gone = {}\ntools.ask.confirm = true\ntools.send.fields = { x = {}, y = {} }");

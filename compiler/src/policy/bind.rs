@@ -5,7 +5,7 @@ use super::path::{self, Found, describe};
 use super::tables::{Pointer, ToolTable};
 use super::{Added, Bound, CONFIRM, Segment, ToolPolicy, Usage};
 use crate::CompileError;
-use crate::schema::{Graph, Shape, Types};
+use crate::schema::{Graph, Node, Shape, Types};
 use crate::spans::Span;
 
 /// Binds one tool, and gathers mistakes. What it returns after recording one is never used.
@@ -78,12 +78,17 @@ impl<'a> Binder<'a> {
     }
 
     fn may_be_true(&self, shape: &Shape<'_>) -> bool {
-        let nodes = shape.nodes().map(|id| &self.graph[id]);
-        let listed: Vec<_> = nodes
-            .flat_map(|node| node.constant.iter().chain(node.choices.iter().flatten()))
-            .collect();
-        let lists = |json: &str| listed.iter().any(|value| *value == json);
-        shape.declared_types().meets(Types::BOOLEAN) && (lists("true") || !lists("false"))
+        let admits_true = |node: &Node| {
+            node.types.meets(Types::BOOLEAN)
+                && node.constant.iter().all(|json| json == "true")
+                && node.choices.iter().all(|choices| choices.iter().any(|json| json == "true"))
+        };
+        // A schema that only passes the question on, as a `$ref` or a union does, has no say.
+        let mut deciding = shape
+            .nodes()
+            .map(|id| &self.graph[id])
+            .filter(|node| node.types != Types::ANY || node.in_place().next().is_none());
+        shape.declared_types().meets(Types::BOOLEAN) && deciding.any(admits_true)
     }
 
     fn idempotency_key(&mut self) -> Option<Added> {

@@ -75,6 +75,10 @@ const KEYWORDS: [(Types, Holds, &[&str]); 9] = [
 const PARTNERS: [(&str, &str); 4] =
     [("then", "if"), ("else", "if"), ("minContains", "contains"), ("maxContains", "contains")];
 
+/// The formats that are offered for a misspelt one.
+const COMMON_FORMATS: [&str; 10] =
+    ["date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uuid"];
+
 /// A schema that a field must match as well as its own.
 #[derive(Debug)]
 pub(super) struct Tightening {
@@ -200,11 +204,9 @@ fn check_spelling(reader: &Reader, schema: &Item) {
             && format::integer_range(text).is_none()
             && text != "password"
         {
-            let mistake = reader.mistake(&member.span, format!("unknown format `{text}`"));
-            reader.report(mistake.with_nearest(
-                text,
-                ["date-time", "date", "time", "email", "hostname", "uri", "uuid"],
-            ));
+            let mistake = (reader.mistake(&member.span, format!("unknown format `{text}`")))
+                .with_help("it would not be checked; use a standard format or a `pattern`");
+            reader.report(mistake.with_nearest(text, COMMON_FORMATS));
         }
     }
 }
