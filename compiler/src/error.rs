@@ -158,7 +158,7 @@ impl Mistake {
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
         if let Some(Excerpt { line, column, text, underline, is_cut }) = self.excerpt() {
             let (snippet, mark) = (Snippet::source(text), AnnotationKind::Primary.span(underline));
-            // The library counts the column in the text that it is given, so it needs the line's start.
+            // The library counts columns in the text it is given, so it needs the line's start.
             let snippet = match self.file() {
                 Some(file) if !is_cut => snippet.path(file).annotation(mark),
                 Some(file) => snippet.annotation(mark.label(format!("{file}:{line}:{column}"))),

@@ -210,7 +210,8 @@ impl Context<'_> {
             _ => None,
         };
         rate.map(Some).ok_or_else(|| {
-            let help = "the count is at least 1, and the units are s, min, h and d; to stop all calls, set `allow = false`";
+            let help = "the count is at least 1, and the units are s, min, h and d; \
+                        to stop all calls, set `allow = false`";
             self.reader.must_be(item, r#"a rate such as "10/min", or "off""#).with_help(help)
         })
     }

@@ -5,7 +5,7 @@
 //!                    \--finish(Usage): tables and fields that applied to nothing
 //! ```
 //!
-//! Each stage reports all the mistakes that it can see, and none passes over what it cannot enforce.
+//! Each stage reports all the mistakes that it sees, and passes over nothing it cannot enforce.
 
 mod bind;
 mod bound;
