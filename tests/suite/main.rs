@@ -5,6 +5,7 @@ mod formats;
 mod guards;
 mod listing;
 mod parser;
+mod pattern;
 mod policy_file;
 mod policy_file_binding;
 mod policy_file_schema;

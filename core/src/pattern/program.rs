@@ -91,11 +91,11 @@ pub mod op {
 /// Prices in steps.
 pub mod cost {
     /// Starting a pass.
-    pub const PASS: u64 = 12;
+    pub const PASS: u64 = 10;
     /// Counting code points, for each byte.
     pub const LENGTH: u64 = 1;
     /// A searching table, for each byte.
-    pub const TABLE: u64 = 3;
+    pub const TABLE: u64 = 2;
     /// A marking table, for each position.
     pub const MARK: u64 = 6;
     /// Moving all threads on by one position.
@@ -105,12 +105,12 @@ pub mod cost {
     /// Moving a counted run on by one position.
     pub const RUN: u64 = 8;
     /// One operation, or one entry of the stack, in backtracking.
-    pub const BACKTRACK: u64 = 8;
+    pub const BACKTRACK: u64 = 6;
 
     /// Finding the class of a code point past ASCII, among `ranges` ranges.
     #[inline]
     pub const fn classify(ranges: usize) -> u64 {
-        6 + 3 * (usize::BITS - ranges.leading_zeros()) as u64
+        6 + 2 * (usize::BITS - ranges.leading_zeros()) as u64
     }
 }
 
