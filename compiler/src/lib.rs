@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod document;
+mod emit;
 pub mod error;
 pub mod format;
 pub mod guard;
@@ -13,5 +14,9 @@ pub mod schema;
 mod spans;
 
 pub use document::Document;
+pub use emit::{
+    Compiled, CompiledTool, Cost, Options, Steps, Unbounded, compile, compile_schema,
+    invalid_defaults,
+};
 pub use error::{CompileError, Mistake};
 pub use policy::Policy;

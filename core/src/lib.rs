@@ -16,19 +16,35 @@
     )
 )]
 
+mod check;
+mod eval;
+#[cfg(feature = "fast")]
+pub mod fast;
 pub mod format;
 #[cfg(feature = "guards")]
 pub mod guard;
+pub mod image;
 pub mod json;
 mod limits;
+pub mod message;
 pub mod pattern;
+mod problem;
+#[cfg(feature = "serde")]
+pub mod reply;
 #[cfg(feature = "rules")]
 pub mod rule;
 mod sink;
 mod sort;
 #[cfg(feature = "state")]
 pub mod state;
+pub mod steps;
 pub mod suggest;
+mod verdict;
 
+pub use check::workspace::{FEW_VALUES, REMEMBERED_PER_VALUE};
+pub use check::{Check, Context, Parked, Progress};
+pub use image::{Image, ImageError, Tool};
 pub use limits::{Budget, Limit, Limits, Linear};
+pub use problem::{Code, MAX_PROBLEMS};
 pub use sink::{Buffer, Sink};
+pub use verdict::{Kind, Problem, Verdict};

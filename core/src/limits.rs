@@ -17,7 +17,7 @@ impl Limits {
     /// The limits on a host.
     pub const DEFAULT: Self = Self { bytes: 16 << 20, depth: 128, values: 1_000_000, steps: None };
     /// The largest limits that can be set: offsets into a workspace must fit 32 bits.
-    pub const MAX: Self = Self { bytes: 256 << 20, depth: 4096, values: 32_000_000, steps: None };
+    pub const MAX: Self = Self { bytes: 256 << 20, depth: 1024, values: 32_000_000, steps: None };
     /// Steps that any call may use, however short.
     pub const BASE_STEPS: u64 = 3_000_000;
     /// Further steps for each byte of the call.

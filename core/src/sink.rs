@@ -48,6 +48,13 @@ impl<'a> Buffer<'a> {
         Self { bytes, needed: 0 }
     }
 
+    /// What `write` puts into `bytes`, as text; empty if it does not fit.
+    pub fn render(bytes: &'a mut [u8], write: impl FnOnce(&mut Buffer<'a>)) -> &'a str {
+        let mut buffer = Self::new(bytes);
+        write(&mut buffer);
+        buffer.finish().and_then(|text| core::str::from_utf8(text).ok()).unwrap_or_default()
+    }
+
     /// The length of all that was put, whether or not it fitted.
     #[inline]
     pub fn needed(&self) -> usize {

@@ -2,15 +2,13 @@
 
 use core::cmp::Ordering;
 
-use crate::{Budget, Limit};
+use crate::{Budget, Limit, steps};
 
 /// A hash, and the token that it stands for.
 pub(crate) type Entry = [u32; 2];
 
 /// Scratch words needed for each entry.
 pub(crate) const WORDS_PER_ENTRY: usize = 4;
-/// Steps for moving one entry in one pass.
-pub(crate) const MOVE_STEPS: u64 = 3;
 
 /// Splits `scratch` into `count` entries and as many to merge into.
 pub(crate) fn halves(
@@ -25,8 +23,8 @@ pub(crate) fn halves(
 /// The outcome of [`sort_distinct`].
 pub(crate) enum Sorted<'a> {
     Distinct(&'a [Entry]),
-    /// Two equal tokens, the earlier first.
-    Equal(u32, u32),
+    /// The later of two equal tokens.
+    Equal(u32),
 }
 
 /// Sorts by hash, then by `tie`, and stops at the first equal pair. Any sort must compare the
@@ -39,7 +37,7 @@ pub(crate) fn sort_distinct<'a>(
     let count = from.len();
     let mut width = 1;
     while width < count {
-        budget.spend(MOVE_STEPS * count as u64)?;
+        budget.spend(steps::SORT_MOVE * count as u64)?;
         let mut start = 0;
         while start < count {
             let (middle, end) = ((start + width).min(count), (start + 2 * width).min(count));
@@ -53,7 +51,7 @@ pub(crate) fn sort_distinct<'a>(
                         let mut less = a[0] < b[0];
                         if a[0] == b[0] {
                             match tie(a[1], b[1], budget)? {
-                                Ordering::Equal => return Ok(Sorted::Equal(a[1], b[1])),
+                                Ordering::Equal => return Ok(Sorted::Equal(b[1])),
                                 order => less = order.is_lt(),
                             }
                         }
@@ -82,7 +80,7 @@ pub(crate) fn mix(hash: u32, word: u32) -> u32 {
 
 /// A hash of `bytes`, the same on every target.
 #[inline]
-pub fn hash_bytes(bytes: &[u8]) -> u32 {
+pub(crate) fn hash_bytes(bytes: &[u8]) -> u32 {
     let (words, tail) = bytes.as_chunks::<4>();
     let last = tail.iter().fold(0, |word, &byte| word << 8 | u32::from(byte));
     let hash = words.iter().fold(mix(1, bytes.len() as u32), |h, &w| mix(h, u32::from_le_bytes(w)));

@@ -1,7 +1,36 @@
 //! Checks an MCP tool call before the tool runs, and tells the model how to mend it.
+//!
+//! ```
+//! let tools = r#"[{"name": "search", "inputSchema": {
+//!     "type": "object",
+//!     "properties": {"limit": {"type": "integer", "maximum": 100}}
+//! }}]"#;
+//! let guard = argwall::Guard::new(tools)?;
+//!
+//! assert!(guard.check("search", r#"{"limit": 20}"#).is_ok());
+//! assert_eq!(
+//!     guard.check("search", r#"{"limit": 500}"#).message(),
+//!     "Invalid arguments for search. Fix this problem and call again:\n\
+//!      - limit: must be an integer of at most 100; received 500."
+//! );
+//! # Ok::<(), argwall::CompileError>(())
+//! ```
 
 mod address;
+mod call;
+mod guard;
 mod links;
+mod schema;
+pub mod store;
+mod verdict;
+mod workspace;
 
 pub use address::is_public_address;
-pub mod store;
+pub use argwall_compiler::schema::Resources;
+pub use argwall_compiler::{CompileError, CompiledTool, Cost, Document, Options, Policy};
+pub use argwall_core::json::Value;
+pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
+pub use call::{Call, Pending, Step};
+pub use guard::{Builder, Guard};
+pub use schema::{Schema, SchemaOptions, Undecided};
+pub use verdict::Verdict;

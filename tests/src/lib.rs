@@ -4,6 +4,10 @@ use std::env;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use argwall::{Document, Guard, Kind, Policy, Problem};
+use argwall_core::message::POINTER_BYTES;
+use argwall_core::{Buffer, Check, Context, Tool};
+
 /// The root of the checkout.
 pub fn project_root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -27,4 +31,69 @@ pub fn outside_data(folder: &str) -> Option<PathBuf> {
         thread.name().unwrap_or("a test")
     );
     None
+}
+
+/// The files of `folder` whose names end in `suffix`, at any depth, in order.
+pub fn files_under(folder: &Path, suffix: &str) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(files_under(&path, suffix));
+        } else if path.to_string_lossy().ends_with(suffix) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    found
+}
+
+/// One server of the corpus.
+pub struct Server {
+    /// Its tools file.
+    pub tools: Vec<u8>,
+    /// The lines of its calls file.
+    pub calls: Vec<Document>,
+}
+
+/// The servers of the corpus, or `None` if it is absent.
+pub fn corpus() -> Option<Vec<Server>> {
+    let server = |tools: &PathBuf| {
+        let calls =
+            std::fs::read_to_string(tools.to_string_lossy().replace(".tools.json", ".calls.jsonl"))
+                .unwrap();
+        Server {
+            tools: std::fs::read(tools).unwrap(),
+            calls: calls.lines().map(document).collect(),
+        }
+    };
+    Some(files_under(&outside_data("corpus")?, ".tools.json").iter().map(server).collect())
+}
+
+/// Parses JSON that a test knows to be well formed.
+pub fn document(json: impl AsRef<[u8]>) -> Document {
+    Document::parse(json.as_ref(), &argwall::Limits::MAX).unwrap()
+}
+
+/// A guard for one tool, `t`, with this input schema and TOML policy.
+pub fn guard(schema: impl std::fmt::Display, policy: &str) -> Guard {
+    let policy = Policy::from_toml(policy, None, None).unwrap_or_else(|error| panic!("{error}"));
+    let builder = Guard::builder().lookups(policy.lookup_names()).policy(policy);
+    builder
+        .build(format!(r#"[{{"name":"t","inputSchema":{schema}}}]"#))
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// The JSON Pointer of a problem.
+pub fn pointer(problem: &Problem<'_>) -> String {
+    Buffer::render(&mut [0; POINTER_BYTES], |out| problem.write_pointer(out)).to_owned()
+}
+
+/// What the reference evaluator alone makes of `input`: its kind, whether it is unchanged, and
+/// the steps taken. The workspace is exactly the stated size, and full of rubbish.
+pub fn reference(tool: Tool<'_>, input: &[u8]) -> (Option<Kind>, bool, u64) {
+    let mut memory = vec![0xA5A5_A5A5; tool.workspace_words(input.len())];
+    let mut check = Check::new(tool, input, &mut memory);
+    check.skip_one_pass();
+    check.run(&Context::NONE);
+    (check.verdict().kind(), check.park().is_unchanged(), check.verdict().steps())
 }

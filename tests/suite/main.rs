@@ -1,5 +1,7 @@
 //! Tests that span crates, one module for each subject.
 
+mod conformance;
+mod corpus;
 mod dialects;
 mod formats;
 mod guards;

@@ -172,7 +172,7 @@ impl Copier<'_> {
                     node.all_of[*slot] = *bearer;
                 }
             }
-            for edge in edges_mut(&mut node) {
+            for edge in node.edges_mut() {
                 *edge = self.copy_of(*edge, &bindings)?;
             }
             nodes.push(node);
@@ -205,27 +205,6 @@ impl Copier<'_> {
         self.ids.insert(key, id);
         Ok(id)
     }
-}
-
-/// The edges that [`Node::in_place`] and [`Node::inside`] give.
-fn edges_mut(node: &mut Node) -> impl Iterator<Item = &mut NodeId> {
-    let lists = [&mut node.all_of, &mut node.any_of, &mut node.one_of, &mut node.prefix_items];
-    let named = [&mut node.properties, &mut node.pattern_properties, &mut node.dependent_schemas];
-    let single = [
-        &mut node.not,
-        &mut node.items,
-        &mut node.unevaluated_items,
-        &mut node.additional_properties,
-        &mut node.property_names,
-        &mut node.unevaluated_properties,
-    ];
-    let conditional = (node.conditional.iter_mut())
-        .flat_map(|c| [Some(&mut c.condition), c.then.as_mut(), c.otherwise.as_mut()]);
-    (lists.into_iter().flatten())
-        .chain(named.into_iter().flatten().map(|(_, schema)| schema))
-        .chain(single.into_iter().flatten())
-        .chain(conditional.flatten())
-        .chain(node.contains.iter_mut().map(|contains| &mut contains.schema))
 }
 
 /// About how many bytes of schema text `node` holds.

@@ -155,6 +155,28 @@ impl Node {
             .chain(self.dependent_schemas.iter().map(|(_, schema)| *schema))
     }
 
+    /// Every edge, to be pointed elsewhere.
+    pub(crate) fn edges_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+        let lists = [&mut self.all_of, &mut self.any_of, &mut self.one_of, &mut self.prefix_items];
+        let named =
+            [&mut self.properties, &mut self.pattern_properties, &mut self.dependent_schemas];
+        let single = [
+            &mut self.not,
+            &mut self.items,
+            &mut self.unevaluated_items,
+            &mut self.additional_properties,
+            &mut self.property_names,
+            &mut self.unevaluated_properties,
+        ];
+        let conditional = (self.conditional.iter_mut())
+            .flat_map(|c| [Some(&mut c.condition), c.then.as_mut(), c.otherwise.as_mut()]);
+        (lists.into_iter().flatten())
+            .chain(named.into_iter().flatten().map(|(_, schema)| schema))
+            .chain(single.into_iter().flatten())
+            .chain(conditional.flatten())
+            .chain(self.contains.iter_mut().map(|contains| &mut contains.schema))
+    }
+
     /// The schemas that apply to the items, members or keys of the value.
     pub fn inside(&self) -> impl Iterator<Item = NodeId> + '_ {
         let named = self.properties.iter().chain(&self.pattern_properties);

@@ -99,6 +99,7 @@ fn multibyte_length(text: &[u8], at: usize) -> Result<usize, Fault> {
 }
 
 /// What each one-letter escape stands for; zero for the other letters.
+#[allow(clippy::indexing_slicing, reason = "evaluated at compile time")]
 static SHORT_ESCAPES: [u8; 128] = {
     let mut table = [0; 128];
     table[b'"' as usize] = b'"';
@@ -189,4 +190,9 @@ pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), Fault> 
 #[inline]
 pub(crate) fn count_characters(text: &[u8]) -> usize {
     text.iter().filter(|&&byte| byte as i8 >= -0x40).count()
+}
+
+/// The bytes of each code point of valid UTF-8.
+pub(crate) fn characters(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.chunk_by(|_, &next| (next as i8) < -0x40)
 }

@@ -3,13 +3,8 @@
 use super::lex::{self, Fault, byte_at, fault, skip_space};
 use super::{Json, ParseError, Source, Syntax, Tape, Token, TokenId, Type, mark};
 use crate::sort::{self, Sorted};
-use crate::{Budget, Limit, Limits};
+use crate::{Budget, Limit, Limits, steps};
 
-/// Steps for each byte of text, and for each value.
-pub(crate) const BYTE_STEPS: u64 = 3;
-pub(crate) const VALUE_STEPS: u64 = 16;
-/// Steps for comparing two keys without sorting.
-pub(crate) const PAIR_STEPS: u64 = 2;
 /// Up to this many members, comparing every pair of keys is cheaper than sorting.
 const FEW_MEMBERS: u32 = 8;
 
@@ -51,8 +46,32 @@ impl Tape<'_> {
         scratch: &mut [u32],
         budget: &mut Budget,
     ) -> Result<TokenId, ParseError> {
-        budget.spend(BYTE_STEPS * span.len as u64)?;
         let root = TokenId(self.tokens_used as u32);
+        let count = self.scan_span(span, limits, budget)?;
+        self.tokens_used += count;
+        // Backwards, so that an object's keys are decoded by the time it is reached.
+        for id in (root.0..self.tokens_used as u32).rev().map(TokenId) {
+            if self.token(id).has(mark::TEXT_ESCAPED | mark::KEY_ESCAPED) {
+                self.decode(id)?;
+            }
+            if self.token(id).kind() == Type::Object
+                && let Some(member) = duplicate_member(&self.json(), id, scratch, budget)?
+            {
+                return Err((Syntax::DuplicateKey(member), span.len).into());
+            }
+        }
+        Ok(root)
+    }
+
+    /// Checks the syntax of `span`, and counts its values. Their tokens lie past the end of the
+    /// tape, with nothing decoded yet.
+    pub(crate) fn scan_span(
+        &mut self,
+        span: Span,
+        limits: &Limits,
+        budget: &mut Budget,
+    ) -> Result<usize, ParseError> {
+        budget.spend(steps::PARSE_BYTE * span.len as u64)?;
         let whole = match span.source {
             Source::Input => self.input,
             Source::Arena => self.arena,
@@ -64,23 +83,20 @@ impl Tape<'_> {
             tokens: self.tokens,
             tokens_used: self.tokens_used,
         };
-        let end = parser.run(span.start, limits);
+        let outcome = parser.run(span.start, limits);
         let count = parser.tokens_used - self.tokens_used;
-        budget.spend(VALUE_STEPS * count as u64)?;
-        let end = end?;
-        self.tokens_used += count;
-        // Backwards, so that an object's keys are decoded by the time it is reached.
-        for id in (root.0..self.tokens_used as u32).rev().map(TokenId) {
-            if self.token(id).has(mark::TEXT_ESCAPED | mark::KEY_ESCAPED) {
-                self.decode(id)?;
-            }
-            if self.token(id).kind() == Type::Object
-                && let Some(member) = duplicate_member(&self.json(), id, scratch, budget)?
-            {
-                return Err((Syntax::DuplicateKey(member), end).into());
-            }
+        budget.spend(steps::PARSE_VALUE * count as u64)?;
+        outcome.map(|()| count)
+    }
+
+    /// Where the text of a string lies.
+    pub(crate) fn span_of(&self, string: TokenId) -> Span {
+        let token = self.token(string);
+        Span {
+            source: Source::of(token.flags >> mark::TEXT_SHIFT),
+            start: token.start as usize,
+            len: token.len as usize,
         }
-        Ok(root)
     }
 
     /// Replaces a token's escaped key and text with their decoded forms.
@@ -133,8 +149,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// Gives the offset at which the text ends.
-    fn run(&mut self, mut at: usize, limits: &Limits) -> Result<usize, ParseError> {
+    fn run(&mut self, mut at: usize, limits: &Limits) -> Result<(), ParseError> {
         let text = self.text;
         let (mut parent, mut previous) = (TokenId::NONE, TokenId::NONE);
         let (mut depth, mut index, mut in_object) = (0, 0, false);
@@ -175,7 +190,7 @@ impl Parser<'_> {
                     return if at < text.len() {
                         Err((Syntax::TrailingText, at).into())
                     } else {
-                        Ok(at)
+                        Ok(())
                     };
                 }
                 index += 1;
@@ -302,11 +317,11 @@ fn duplicate_member(
     let count = json.token(object).len;
     if count > FEW_MEMBERS && scratch.len() < count as usize * Tape::SCRATCH_PER_MEMBER {
         // Small workspaces lend no scratch for this.
-        budget.spend(PAIR_STEPS * u64::from(count) * u64::from(count))?;
+        budget.spend(steps::LINK * u64::from(count) * u64::from(count))?;
     } else if count > FEW_MEMBERS {
         return Ok(match sort_members(json, object, scratch, budget)? {
             Sorted::Distinct(_) => None,
-            Sorted::Equal(_, later) => Some(TokenId(later)),
+            Sorted::Equal(later) => Some(TokenId(later)),
         });
     }
     let mut lengths_seen = 0_u32;
@@ -333,7 +348,7 @@ pub(crate) fn sort_members<'s>(
     }
     sort::sort_distinct((entries, spare), budget, |a, b, budget| {
         let (a, b) = (json.key(json.token(TokenId(a))), json.key(json.token(TokenId(b))));
-        budget.spend(VALUE_STEPS + a.len().min(b.len()) as u64 / 8)?;
+        budget.spend(steps::COMPARE + a.len().min(b.len()) as u64 / 8)?;
         Ok(a.cmp(b))
     })
 }

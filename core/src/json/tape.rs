@@ -80,6 +80,36 @@ pub(crate) mod mark {
     /// The key, or the text, has yet to be decoded.
     pub(crate) const KEY_ESCAPED: u32 = 1 << 14;
     pub(crate) const TEXT_ESCAPED: u32 = 1 << 15;
+    /// A schema that applies to the member's object names it.
+    pub(crate) const DECLARED: u32 = 1 << 16;
+    /// The member is required.
+    pub(crate) const NEEDED: u32 = 1 << 17;
+    /// A schema that applies to the object declares properties.
+    pub(crate) const CLOSED: u32 = 1 << 18;
+    /// The object may have undeclared members.
+    pub(crate) const OPEN: u32 = 1 << 19;
+    /// So may every object inside the value.
+    pub(crate) const OPEN_INSIDE: u32 = 1 << 20;
+    /// The string stands where this type is wanted, and no string is.
+    pub(crate) const WANTS_ARRAY: u32 = 1 << 21;
+    pub(crate) const WANTS_OBJECT: u32 = 1 << 22;
+    pub(crate) const WANTS_NUMBER: u32 = 1 << 23;
+    pub(crate) const WANTS_BOOLEAN: u32 = 1 << 24;
+    /// Some schema takes the string as a string, so it is never decoded.
+    pub(crate) const KEEP: u32 = 1 << 25;
+    /// The number is forwarded as a plain integer.
+    pub(crate) const WHOLE: u32 = 1 << 26;
+    /// The object has an unknown field, so its declared names are wanted for the message.
+    pub(crate) const LIST_NAMES: u32 = 1 << 27;
+    /// The member has been taken out of its object.
+    pub(crate) const DROPPED: u32 = 1 << 28;
+    /// The string starts like JSON text, but is not.
+    pub(crate) const NOT_JSON: u32 = 1 << 29;
+    /// The string was sent in place of a container.
+    pub(crate) const WANTS_CONTAINER: u32 = WANTS_ARRAY | WANTS_OBJECT;
+    /// What a pass of the evaluator leaves behind.
+    pub(crate) const FINDINGS: u32 =
+        FAULTY | HOLDS_FAULT | INCOMPLETE | (LIST_NAMES << 1) - DECLARED;
     /// The bits that tell a token's place, and so outlive a change of its value.
     pub(crate) const PLACE: u32 = 3 << KEY_SHIFT | MEMBER;
 }

@@ -73,6 +73,16 @@ impl<'a> Json<'a> {
         })
     }
 
+    /// The containers around `id`, innermost first.
+    #[inline]
+    pub(crate) fn ancestors(&self, mut id: TokenId) -> impl Iterator<Item = TokenId> + use<'a> {
+        let tokens = self.tokens;
+        core::iter::from_fn(move || {
+            id = tokens.get(id.index())?.parent;
+            (id != TokenId::NONE).then_some(id)
+        })
+    }
+
     /// The member of object `id` called `name`, by a linear search.
     #[inline]
     pub(crate) fn member(&self, id: TokenId, name: &[u8]) -> Option<TokenId> {

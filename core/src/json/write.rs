@@ -1,7 +1,7 @@
 //! Tokens back to JSON text, and the paths that name them.
 
 use super::scan::plain_run_end;
-use super::{TokenId, Type, Value, mark};
+use super::{Decimal, TokenId, Type, Value, mark};
 use crate::Sink;
 
 /// Writes `value` compactly. Numbers keep their spelling, and members their order.
@@ -23,6 +23,9 @@ pub fn value(value: Value<'_>, out: &mut impl Sink) {
         match token.kind() {
             Type::Null => out.text("null"),
             Type::Boolean => out.text(if token.has(mark::TRUE) { "true" } else { "false" }),
+            Type::Number
+                if token.has(mark::WHOLE)
+                    && Decimal::new(json.text(token)).write_plain_integer(out) => {}
             Type::Number => out.put(json.text(token)),
             Type::String => string(json.text(token), out),
             Type::Array => out.text("["),
@@ -92,35 +95,42 @@ pub(crate) fn escape(unit: u16, out: &mut impl Sink) {
     }
 }
 
-/// The values from just below the root down to `value`. Each step climbs again, which spares a
+/// The values from just below the root down to one of them. Each step climbs again, which spares a
 /// stack and is cheap at the depths that the limits allow.
-pub(crate) fn lineage(
-    value: Value<'_>,
-) -> impl DoubleEndedIterator<Item = Value<'_>> + ExactSizeIterator {
-    let json = value.json;
-    let climb = move || {
-        core::iter::successors(Some(value.id), move |&id| {
-            Some(json.token(id).parent).filter(|&parent| parent != TokenId::NONE)
-        })
-    };
-    (0..climb().count() - 1)
-        .rev()
-        .map(move |up| json.value(climb().nth(up).unwrap_or(TokenId::NONE)))
+pub(crate) struct Lineage<'a> {
+    value: Value<'a>,
+    len: usize,
+}
+
+impl<'a> Lineage<'a> {
+    pub(crate) fn new(value: Value<'a>) -> Self {
+        Self { value, len: value.json.ancestors(value.id).count() }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn step(&self, level: usize) -> Value<'a> {
+        let Value { json, id } = self.value;
+        json.value(json.ancestors(id).take(self.len.saturating_sub(level + 1)).last().unwrap_or(id))
+    }
 }
 
 /// Writes the JSON Pointer (RFC 6901) of `value` within its document.
 pub fn pointer(value: Value<'_>, out: &mut impl Sink) {
-    lineage(value).for_each(|step| pointer_step(step, out));
-}
-
-pub(crate) fn pointer_step(step: Value<'_>, out: &mut impl Sink) {
-    match step.key_bytes() {
-        Some(key) => pointer_segment(key, out),
-        None => {
-            out.text("/");
-            out.number(step.index().unwrap_or(0) as u64);
+    let lineage = Lineage::new(value);
+    for step in (0..lineage.len()).map(|level| lineage.step(level)) {
+        match step.key_bytes() {
+            Some(key) => pointer_segment(key, out),
+            None => pointer_index(step.token().key_start, out),
         }
     }
+}
+
+pub(crate) fn pointer_index(index: u32, out: &mut impl Sink) {
+    out.text("/");
+    out.number(index.into());
 }
 
 /// Writes a slash and `key`, escaped for a JSON Pointer.

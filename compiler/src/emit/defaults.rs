@@ -1,0 +1,101 @@
+//! Chooses the defaults that the core offers for absent members: those that are wanted, are not
+//! null, and pass their own schema.
+
+use argwall_core::image::layout::Header;
+use argwall_core::{Check, Context, Image, Limits, Tool};
+
+use super::facts::Facts;
+use super::nodes::{Nodes, Patterns};
+use super::prepare::{Origin, Prepared};
+use super::tool::{Settings, write_record};
+use super::writer::Writer;
+use super::{needs, tags};
+use crate::schema::{Graph, NodeId, SchemaError};
+
+/// The default of a member: its schema's own, or that of what it refers to.
+fn default_of(graph: &Graph, schema: NodeId) -> Option<&String> {
+    let sole =
+        |id: NodeId| graph[id].any_of.iter().find_map(|&branch| graph[branch].default.as_ref());
+    tags::parts(graph, schema)
+        .into_iter()
+        .find_map(|part| graph[part].default.as_ref().or_else(|| sole(part)))
+}
+
+/// A member's default, and whether it passes the member's schema.
+pub(super) struct Judged {
+    pub(super) holder: NodeId,
+    pub(super) name: String,
+    pub(super) json: String,
+    pub(super) is_valid: bool,
+}
+
+/// Checks the default of each wanted member with the core itself, on an image made for that.
+pub(super) fn judge(
+    prepared: &Prepared,
+    patterns: &mut Patterns,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<Judged>, SchemaError> {
+    let graph = &prepared.graph;
+    let holders =
+        (0..graph.nodes.len()).map(NodeId).filter(|id| prepared.origins[id.0] == Origin::Schema);
+    let members = holders
+        .flat_map(|holder| graph[holder].properties.iter().map(move |member| (holder, member)));
+    let wanted: Vec<_> = members
+        .filter(|(_, (name, _))| is_wanted(name))
+        .filter_map(|(holder, (name, schema))| {
+            Some((holder, name, *schema, default_of(graph, *schema)?))
+        })
+        .collect();
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let roots: Vec<NodeId> = wanted.iter().map(|(_, _, schema, _)| *schema).collect();
+    let (facts, mut writer) = (Facts::new(graph, &roots), Writer::new());
+    let mut nodes = Nodes::write(prepared, &facts, &mut writer, patterns)?;
+    let memory = needs::Memory::of(prepared, &facts, nodes.patterns);
+    let settings = Settings::plain("", Limits::DEFAULT);
+    let record = |&root: &NodeId| {
+        let root = nodes.at(root);
+        write_record(
+            nodes.writer,
+            &settings,
+            &memory,
+            argwall_core::image::layout::ToolRecord { root, ..Default::default() },
+        )
+    };
+    let places: Vec<_> = roots.iter().map(record).collect();
+    let bytes = writer.finish(Header::default());
+    let (mut workspace, mut steps_left) = (Vec::new(), 100 * Limits::BASE_STEPS);
+    let mut judged = Vec::new();
+    for ((holder, name, schema, json), place) in wanted.into_iter().zip(places) {
+        let too_costly = || SchemaError {
+            place: graph[schema].place.clone(),
+            message: "the defaults are too costly to check".into(),
+        };
+        let tool = Tool::at(Image::already_verified(&bytes), place).map_err(|_| too_costly())?;
+        workspace.resize(workspace.len().max(tool.workspace_words(json.len())), 0);
+        let mut check = Check::new(tool, json.as_bytes(), &mut workspace);
+        check.run_for_yes_or_no(&Context::NONE);
+        steps_left = steps_left.checked_sub(check.verdict().steps()).ok_or_else(too_costly)?;
+        judged.push(Judged {
+            holder,
+            name: name.clone(),
+            json: json.clone(),
+            is_valid: check.verdict().kind().is_none(),
+        });
+    }
+    Ok(judged)
+}
+
+pub(super) fn offer(
+    prepared: &mut Prepared,
+    patterns: &mut Patterns,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<(), SchemaError> {
+    for judged in judge(prepared, patterns, is_wanted)? {
+        if judged.is_valid && judged.json != "null" {
+            prepared.defaults.entry(judged.holder).or_default().push((judged.name, judged.json));
+        }
+    }
+    Ok(())
+}

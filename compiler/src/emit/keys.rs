@@ -1,0 +1,78 @@
+//! Writes the hash tables in which the one-pass check finds keys and allowed strings.
+
+use argwall_core::fast::keys::{KeyWords, MOST_PROBES};
+use argwall_core::image::layout::{KeyEntry, KeyTable, Ref, U32, U64};
+
+use super::writer::Writer;
+
+/// Multipliers tried in search of one that gives every key its own slot.
+const ATTEMPTS: u64 = 24;
+
+pub(super) struct Key<'a> {
+    pub(super) name: &'a str,
+    pub(super) bit: u64,
+    pub(super) operand: Ref,
+}
+
+fn words(key: &Key<'_>) -> KeyWords {
+    KeyWords::new(key.name.as_bytes(), 0, key.name.len())
+}
+
+pub(super) fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
+    KeyEntry {
+        head: U64::new(words(key).head),
+        tail: U64::new(words(key).tail),
+        length: U32::new(key.name.len() as u32),
+        bit: U64::new(key.bit),
+        name: writer.text(key.name),
+        operand: key.operand,
+    }
+}
+
+/// Gives each key a slot, as its position plus one, and counts the extra probes. `None` if one
+/// would lie too far from home.
+fn place(keys: &[KeyWords], multiplier: u64, bits: u32, slots: &mut Vec<usize>) -> Option<usize> {
+    slots.clear();
+    slots.resize((1 << bits) + MOST_PROBES, 0);
+    keys.iter().enumerate().try_fold(0, |probes, (position, key)| {
+        let home = (key.hash(multiplier) >> (64 - bits)) as usize;
+        let distance = slots[home..home + MOST_PROBES].iter().position(|&slot| slot == 0)?;
+        slots[home + distance] = position + 1;
+        Some(probes + distance)
+    })
+}
+
+/// `None` if the keys are too much alike to be told apart by their ends.
+pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
+    let words: Vec<KeyWords> = keys.iter().map(words).collect();
+    let bits = (3 * keys.len()).next_power_of_two().trailing_zeros().max(1);
+    let (mut slots, mut best) = (Vec::new(), None);
+    for attempt in 1..=ATTEMPTS {
+        let multiplier = 0x9E37_79B9_7F4A_7C15_u64.wrapping_pow(attempt as u32);
+        let Some(probes) = place(&words, multiplier, bits, &mut slots) else { continue };
+        best = best.filter(|&(fewest, _)| fewest <= probes).or(Some((probes, multiplier)));
+        if probes <= keys.len() / 16 {
+            break;
+        }
+    }
+    let (_, multiplier) = best?;
+    place(&words, multiplier, bits, &mut slots)?;
+    // A search ends at the first empty slot, so one is enough after the last in use.
+    let used = slots.iter().rposition(|&slot| slot != 0).map_or(0, |last| last + 2).max(1 << bits);
+    let entries: Vec<Ref> = (keys.iter())
+        .map(|key| {
+            let entry = entry(writer, key);
+            writer.record(entry)
+        })
+        .collect();
+    let slots: Vec<Ref> = slots
+        .iter()
+        .take(used)
+        .map(|&slot| entries.get(slot.wrapping_sub(1)).copied().unwrap_or_default())
+        .collect();
+    Some(KeyTable {
+        multiplier: U64::new(multiplier),
+        shift: (64 - bits) as u8,
+        slots: writer.records(&slots),
+    })
+}

@@ -1,0 +1,247 @@
+//! Writes what the policy says of one tool, and adds up what that costs.
+
+use argwall_core::image::layout::{self, PolicyRecord, Ref, U32, feature, field_flag, repair};
+use argwall_core::steps::{self, ASSERT, LINK, PROBLEM};
+use argwall_core::{Limits, Linear};
+use foldhash::HashSet;
+
+use super::cost::{Steps, Unbounded, fixed, per_byte, per_value};
+use super::needs::Memory;
+use super::nodes::Nodes;
+use super::words::one_line;
+use super::writer::{Writer, count};
+use crate::guard::Guard;
+use crate::policy::{Bound, Field, Rate, Repairs, Segment, ToolPolicy, UnknownFields};
+use crate::rule::Rule;
+use crate::schema::Types;
+
+/// The most bytes of a hint, a rule's message or a guard's limits within a line.
+const LONGEST_TEXT: usize = 400;
+
+pub(super) fn repair_bits(repairs: Repairs) -> u8 {
+    super::bits([
+        (repairs.containers, repair::CONTAINERS),
+        (repairs.numbers, repair::NUMBERS),
+        (repairs.booleans, repair::BOOLEANS),
+        (repairs.nulls, repair::NULLS),
+        (repairs.empty_strings, repair::EMPTY_STRINGS),
+    ])
+}
+
+pub(super) fn rate(rate: Option<Rate>) -> layout::Rate {
+    rate.map_or_else(Default::default, |rate| layout::Rate {
+        count: U32::new(rate.count),
+        seconds: count(rate.period.as_secs()),
+    })
+}
+
+pub(super) fn rules(bound: &Bound) -> impl Iterator<Item = &Rule> {
+    bound
+        .rules
+        .iter()
+        .map(|rule| &rule.rule)
+        .chain(bound.lookups.iter().filter_map(|lookup| lookup.visible.as_ref()))
+}
+
+/// Every path into the arguments that a guard, rule or lookup reads.
+pub(super) fn read_paths(bound: &Bound) -> impl Iterator<Item = &[Segment]> {
+    let guarded =
+        bound.fields.iter().filter(|field| !field.guards.is_empty()).map(|field| &field.path);
+    guarded
+        .chain(rules(bound).flat_map(|rule| &rule.reads))
+        .chain(bound.lookups.iter().map(|lookup| &lookup.by))
+        .map(Vec::as_slice)
+}
+
+fn path(writer: &mut Writer, path: &[Segment]) -> Ref {
+    let segment = |segment: &Segment| match segment {
+        Segment::Name(name) => {
+            layout::Segment { name: writer.text(name), index: U32::new(u32::MAX) }
+        }
+        // JavaScript reads `a[0]` of an object too.
+        Segment::Index(index) => {
+            layout::Segment { name: writer.text(&index.to_string()), index: U32::new(*index) }
+        }
+        Segment::Any => layout::Segment { name: Ref::NONE, index: U32::new(u32::MAX) },
+    };
+    let segments: Vec<_> = path.iter().map(segment).collect();
+    writer.list(&segments)
+}
+
+fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
+    let flags = super::bits([
+        (field.repair.is_some(), field_flag::SETS_REPAIR),
+        (field.unknown_fields == Some(UnknownFields::Allow), field_flag::ALLOWS_UNKNOWN),
+        (field.unknown_fields == Some(UnknownFields::Refuse), field_flag::REFUSES_UNKNOWN),
+        (field.guards.iter().any(|guard| matches!(guard, Guard::Url { .. })), field_flag::URL),
+    ]);
+    (flags != 0 || field.hint.is_some()).then(|| layout::Field {
+        path: path(writer, &field.path),
+        flags,
+        repair: field.repair.map_or(0, repair_bits),
+        hint: field
+            .hint
+            .as_ref()
+            .map_or(Ref::NONE, |hint| writer.text(&one_line(hint, LONGEST_TEXT))),
+    })
+}
+
+/// Each named step of each path that is read, once: the path of its object, and its name.
+fn watched(bound: &Bound) -> Vec<(&[Segment], &str)> {
+    let steps =
+        read_paths(bound).flat_map(|path| (0..path.len()).map(move |at| (&path[..at], &path[at])));
+    let named = steps.filter_map(|(parent, step)| {
+        if let Segment::Name(name) = step { Some((parent, name.as_str())) } else { None }
+    });
+    let mut seen = HashSet::default();
+    named.filter(|step| seen.insert(*step)).collect()
+}
+
+/// `name` with each character in another case, where that is one character too.
+fn recased<I: ExactSizeIterator<Item = char>>(name: &str, recase: impl Fn(char) -> I) -> String {
+    name.chars()
+        .map(|old| {
+            Some(recase(old))
+                .filter(|new| new.len() == 1)
+                .and_then(|mut new| new.next())
+                .unwrap_or(old)
+        })
+        .collect()
+}
+
+pub(super) fn write(nodes: &mut Nodes<'_>, policy: &ToolPolicy, bound: &Bound) -> Ref {
+    let added: Vec<_> = (nodes.prepared.added.iter())
+        .map(|(name, node, declared)| layout::Added {
+            name: nodes.writer.text(name),
+            node: nodes.at(*node),
+            declared: (*declared).into(),
+        })
+        .collect();
+    let writer = &mut *nodes.writer;
+    let fields: Vec<_> = bound.fields.iter().filter_map(|one| field(writer, one)).collect();
+    let watched: Vec<_> = (watched(bound).into_iter())
+        .map(|(parent, name)| layout::Watched {
+            parent: path(writer, parent),
+            name: writer.text(name),
+            lower: writer.text(&recased(name, char::to_lowercase)),
+            upper: writer.text(&recased(name, char::to_uppercase)),
+        })
+        .collect();
+    let guards: Vec<_> = (bound
+        .fields
+        .iter()
+        .flat_map(|field| field.guards.iter().map(move |guard| (field, guard))))
+    .map(|(field, guard)| layout::GuardRecord {
+        path: path(writer, &field.path),
+        types: writer.list(
+            &field.ancestors.iter().chain([&field.types]).map(|types| types.0).collect::<Vec<u8>>(),
+        ),
+        program: writer.joined(&[&guard.program()]),
+        expects: writer.text(&one_line(&guard.describe(), LONGEST_TEXT)),
+    })
+    .collect();
+    let rule_records: Vec<_> = (bound.rules.iter())
+        .map(|rule| layout::RuleRecord {
+            program: writer.joined(&[&rule.rule.program]),
+            field: path(writer, rule.field.as_deref().unwrap_or_default()),
+            message: writer.text(&one_line(&rule.message, LONGEST_TEXT)),
+            deny: rule.deny.into(),
+            reads_lookup: (rule.rule.lookups != 0).into(),
+        })
+        .collect();
+    let lookups: Vec<_> = (bound.lookups.iter())
+        .map(|lookup| layout::LookupRecord {
+            name: writer.text(&lookup.name),
+            by: path(writer, &lookup.by),
+            visible: lookup
+                .visible
+                .as_ref()
+                .map_or(Ref::NONE, |rule| writer.joined(&[&rule.program])),
+        })
+        .collect();
+    writer.features |= super::bits([
+        (!guards.is_empty(), feature::GUARDS),
+        (!rule_records.is_empty() || !lookups.is_empty(), feature::RULES),
+        (rules(bound).any(|rule| rule.needs_matcher), feature::MATCHER),
+        (
+            policy.rate.or(policy.session_rate).is_some() || policy.idempotency.is_some(),
+            feature::STATE,
+        ),
+    ]);
+    let record = PolicyRecord {
+        scopes: writer.texts(policy.scopes.iter().map(String::as_str)),
+        ignored: writer.texts(bound.ignored.iter().map(String::as_str)),
+        added: writer.list(&added),
+        fields: writer.list(&fields),
+        watched: writer.list(&watched),
+        guards: writer.list(&guards),
+        rules: writer.list(&rule_records),
+        lookups: writer.list(&lookups),
+        rate: rate(policy.rate),
+        session_rate: rate(policy.session_rate),
+        idempotency_seconds: count(
+            policy.idempotency.as_ref().map_or(0, |idempotency| idempotency.ttl.as_secs()),
+        ),
+        idempotency_key: bound
+            .idempotency_key
+            .as_ref()
+            .map_or(Ref::NONE, |key| writer.text(&key.name)),
+    };
+    if record == PolicyRecord::default() { Ref::NONE } else { writer.record(record) }
+}
+
+/// Adds the room that rules and rewritten paths need. `longest_default` is in bytes.
+pub(super) fn add_memory(
+    memory: &mut Memory,
+    policy: &ToolPolicy,
+    bound: &Bound,
+    longest_default: u64,
+) {
+    memory.compares |= policy.idempotency.is_some();
+    memory.scratch = rules(bound).map(|rule| rule.scratch_words).fold(memory.scratch, Linear::max);
+    for guard in
+        bound.fields.iter().flat_map(|field| &field.guards).filter(|guard| guard.growth() > 0)
+    {
+        // A path takes at least two bytes of the call, or else the `{}` that its default goes in.
+        let growth = guard.growth() as u64 + longest_default;
+        // One more is held while it is judged.
+        memory.arena.fixed += 2 * growth + 1;
+        memory.arena.per_byte += 2 + growth.div_ceil(2);
+    }
+}
+
+/// The stages after the schema. A rule's share is in the bytes of its caller and records too.
+pub(super) fn steps(
+    policy: &ToolPolicy,
+    bound: &Bound,
+    limits: &Limits,
+) -> Result<Steps, Unbounded> {
+    let walk = fixed(2 * ASSERT) + per_value(2 * ASSERT);
+    let mut total = per_value(LINK * (bound.ignored.len() as u64 + 8)) + fixed(8 * LINK);
+    total += (walk + per_value(ASSERT + PROBLEM) + per_byte(2)) * watched(bound).len() as u64;
+    for (field, guard) in
+        bound.fields.iter().flat_map(|field| field.guards.iter().map(move |guard| (field, guard)))
+    {
+        let rewriting = fixed(
+            guard.growth() as u64 * guard.cost().per_byte + LINK * (field.path.len() as u64 + 2),
+        );
+        let names = if matches!(guard, Guard::Path { .. }) {
+            argwall_core::guard::MAX_PATH + guard.growth() + 1
+        } else {
+            0
+        };
+        let one = Steps::from(guard.cost())
+            + rewriting
+            + fixed(ASSERT + PROBLEM + steps::RESOLVE * names as u64);
+        let is_repeated = field.path.contains(&Segment::Any) || field.types.meets(Types::ARRAY);
+        total += (walk + if is_repeated { one.each() } else { one }) * 3
+            + per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
+    }
+    for rule in rules(bound) {
+        total += Steps::from(rule.steps.ok_or(Unbounded::Rule)?) + fixed(PROBLEM);
+    }
+    if policy.idempotency.is_some() {
+        total += super::cost::preparing(limits);
+    }
+    Ok(total)
+}

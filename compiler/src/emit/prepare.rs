@@ -1,0 +1,171 @@
+//! Rewrites a graph into the fewer forms that the core knows, and joins the policy's schemas to it.
+
+use argwall_core::json::Decimal;
+use foldhash::HashMap;
+
+use crate::format;
+use crate::policy::Segment;
+use crate::schema::{Bound, Graph, Node, NodeId, Types};
+
+/// Where a node came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Schema,
+    /// It stands for one entry of `dependentRequired`.
+    Dependency,
+    /// It only tightens, so it neither closes nor opens an object.
+    Policy,
+}
+
+/// A graph with no `dependent_required`, no integer format and each dependent's name once.
+#[derive(Clone)]
+pub(super) struct Prepared {
+    pub(super) graph: Graph,
+    pub(super) origins: Vec<Origin>,
+    /// The members that the policy requires, each with its schema and whether the tool declares it.
+    pub(super) added: Vec<(String, NodeId, bool)>,
+    /// The defaults that the core offers: for a node, the names and JSON texts.
+    pub(super) defaults: HashMap<NodeId, Vec<(String, String)>>,
+}
+
+impl Prepared {
+    pub(super) fn new(graph: Graph) -> Self {
+        let mut prepared = Self {
+            origins: vec![Origin::Schema; graph.nodes.len()],
+            graph,
+            added: Vec::new(),
+            defaults: HashMap::default(),
+        };
+        prepared.simplify_from(0);
+        prepared
+    }
+
+    fn push(&mut self, node: Node, origin: Origin) -> NodeId {
+        self.graph.nodes.push(node);
+        self.origins.push(origin);
+        NodeId(self.origins.len() - 1)
+    }
+
+    fn simplify_from(&mut self, first: usize) {
+        for id in (first..self.graph.nodes.len()).map(NodeId) {
+            let node = &self.graph[id];
+            if node.items.is_some_and(|items| self.graph[items].types == Types::NONE) {
+                let (most, node) = (node.prefix_items.len() as u64, &mut self.graph[id]);
+                node.max_items = Some(node.max_items.map_or(most, |max| max.min(most)));
+            }
+            apply_integer_format(&mut self.graph[id]);
+            self.merge_dependents(id);
+        }
+    }
+
+    fn merge_dependents(&mut self, id: NodeId) {
+        let mut dependents = std::mem::take(&mut self.graph[id].dependent_schemas);
+        for (name, required) in std::mem::take(&mut self.graph[id].dependent_required) {
+            dependents
+                .push((name, self.push(Node { required, ..Node::default() }, Origin::Dependency)));
+        }
+        let mut positions = HashMap::<String, usize>::default();
+        let mut merged: Vec<(String, NodeId)> = Vec::new();
+        for (name, schema) in dependents {
+            let position = *positions.entry(name.clone()).or_insert(merged.len());
+            match merged.get_mut(position) {
+                Some((_, earlier)) => {
+                    *earlier = self.push(
+                        Node { all_of: vec![*earlier, schema], ..Node::default() },
+                        self.origins[id.0],
+                    )
+                }
+                None => merged.push((name, schema)),
+            }
+        }
+        self.graph[id].dependent_schemas = merged;
+    }
+
+    /// A call's arguments are an object, whatever else their schema would admit.
+    pub(super) fn require_object(&mut self) {
+        let root = self.graph.root;
+        if self.graph[root].types != Types::OBJECT {
+            self.graph.root = self.push(
+                Node { types: Types::OBJECT, all_of: vec![root], ..Node::default() },
+                Origin::Policy,
+            );
+        }
+    }
+
+    /// Makes the values at `path` match `schema` as well.
+    pub(super) fn tighten(&mut self, path: &[Segment], schema: &Graph, is_secret: bool) {
+        let first = self.graph.nodes.len();
+        for mut node in schema.nodes.iter().cloned() {
+            node.edges_mut().for_each(|edge| edge.0 += first);
+            node.secret |= is_secret;
+            self.push(node, Origin::Policy);
+        }
+        self.simplify_from(first);
+        let mut inner = NodeId(first + schema.root.0);
+        for segment in path.iter().rev() {
+            let mut outer = Node::default();
+            match segment {
+                Segment::Name(name) => outer.properties.push((name.clone(), inner)),
+                Segment::Any => outer.items = Some(inner),
+                Segment::Index(index) => {
+                    outer.prefix_items =
+                        vec![self.push(Node::default(), Origin::Policy); *index as usize];
+                    outer.prefix_items.push(inner);
+                }
+            }
+            inner = self.push(outer, Origin::Policy);
+        }
+        // A new root, since a recursive schema applies the old one to inner values too.
+        let root = self.graph.root;
+        if self.origins[root.0] == Origin::Policy {
+            self.graph[root].all_of.push(inner);
+        } else {
+            self.graph.root =
+                self.push(Node { all_of: vec![root, inner], ..Node::default() }, Origin::Policy);
+        }
+    }
+
+    pub(super) fn add_member(&mut self, added: &crate::policy::Added, schema: Node) {
+        let node = self.push(schema, Origin::Policy);
+        self.added.push((added.name.clone(), node, added.declared));
+    }
+
+    /// Whether what the node allows must not be told. The tool's own schema is listed anyway.
+    pub(super) fn is_confidential(&self, id: NodeId) -> bool {
+        self.graph[id].secret && self.origins[id.0] == Origin::Policy
+    }
+
+    /// Where evaluation starts.
+    pub(super) fn roots(&self) -> Vec<NodeId> {
+        [self.graph.root].into_iter().chain(self.added.iter().map(|(_, node, _)| *node)).collect()
+    }
+
+    /// Whether the node declares properties, and whether it says what other members may be.
+    pub(super) fn closes_and_opens(&self, id: NodeId) -> (bool, bool) {
+        let node = &self.graph[id];
+        let says = [node.additional_properties, node.property_names, node.unevaluated_properties];
+        let opens = says.iter().any(Option::is_some) || !node.pattern_properties.is_empty();
+        let counts = self.origins[id.0] != Origin::Policy;
+        (counts && !node.properties.is_empty(), counts && opens)
+    }
+}
+
+fn apply_integer_format(node: &mut Node) {
+    let Some((least, most)) = node.format.as_deref().and_then(format::integer_range) else {
+        return;
+    };
+    // The greatest `uint128` is the one bound that `integer_range` cannot hold.
+    let most =
+        if (least, most) == (0, i128::MAX) { u128::MAX.to_string() } else { most.to_string() };
+    let tighten = |bound: &mut Option<Bound>, number: String, looser: std::cmp::Ordering| {
+        let is_looser = |old: &Bound| {
+            Decimal::new(old.number.as_bytes()).cmp(&Decimal::new(number.as_bytes())) == looser
+        };
+        if bound.as_ref().is_none_or(is_looser) {
+            *bound = Some(Bound { number, exclusive: false });
+        }
+    };
+    tighten(&mut node.minimum, least.to_string(), std::cmp::Ordering::Less);
+    tighten(&mut node.maximum, most, std::cmp::Ordering::Greater);
+    node.format = None;
+}

@@ -1,0 +1,221 @@
+//! Writes one tool, or one schema on its own, from its graph.
+
+use argwall_core::Limits;
+use argwall_core::image::layout::{Ref, ToolRecord, U16, U32, U64, tool_flag};
+
+use super::cost::{self, Steps, Unbounded};
+use super::facts::Facts;
+use super::needs::Memory;
+use super::nodes::{Nodes, Patterns};
+use super::plans::{Plans, Undeclared};
+use super::prepare::Prepared;
+use super::writer::Writer;
+use super::{defaults, policy, secrets};
+use crate::policy::{Bound, Segment, ToolPolicy, UnknownFields};
+use crate::schema::{Graph, Node, SchemaError, Types};
+
+/// The most characters of an idempotency key that the policy adds.
+const LONGEST_KEY: u64 = 255;
+
+/// What a tool's record holds besides its schema.
+pub(super) struct Settings<'a> {
+    pub(super) name: &'a str,
+    pub(super) limits: Limits,
+    pub(super) flags: u16,
+    pub(super) policy: Option<(&'a ToolPolicy, &'a Bound)>,
+    pub(super) output: Ref,
+    pub(super) one_pass: bool,
+}
+
+impl<'a> Settings<'a> {
+    /// Plain JSON Schema: nothing is closed or repaired.
+    pub(super) fn plain(name: &'a str, limits: Limits) -> Self {
+        Self { name, limits, flags: 0, policy: None, output: Ref::NONE, one_pass: false }
+    }
+}
+
+/// Completes `record` with the settings and the memory that it needs.
+pub(super) fn write_record(
+    writer: &mut Writer,
+    settings: &Settings<'_>,
+    memory: &Memory,
+    record: ToolRecord,
+) -> Ref {
+    let (limits, compares) =
+        (settings.limits, if memory.compares { tool_flag::COMPARES } else { 0 });
+    let record = ToolRecord {
+        name: writer.text(settings.name),
+        flags: U16::new(record.flags.get() | settings.flags | compares),
+        output: settings.output,
+        max_bytes: U32::new(limits.bytes),
+        max_depth: U32::new(limits.depth),
+        max_values: U32::new(limits.values),
+        max_steps: U64::new(limits.steps.unwrap_or(0)),
+        needs: memory.needs(),
+        ..record
+    };
+    writer.record(record)
+}
+
+fn join_policy(
+    prepared: &mut Prepared,
+    patterns: &mut Patterns,
+    policy: &ToolPolicy,
+    bound: &Bound,
+) -> Result<(), SchemaError> {
+    let paths: Vec<&[Segment]> = policy::read_paths(bound).collect();
+    // A rule that takes a container whole, or by a computed key, could see any default in it.
+    let reads_any = || {
+        policy::rules(bound)
+            .flat_map(|rule| &rule.reads)
+            .any(|path| matches!(path.last(), None | Some(Segment::Any)))
+    };
+    let is_read = |name: &str| {
+        paths
+            .iter()
+            .copied()
+            .flatten()
+            .any(|step| matches!(step, Segment::Name(read) if read == name))
+    };
+    // The policy's own members must be sent, whatever default the tool gives them.
+    let is_added = |name: &str| {
+        bound.confirm.iter().chain(&bound.idempotency_key).any(|added| added.name == name)
+    };
+    if policy.fill_defaults || !paths.is_empty() {
+        let wants_all = policy.fill_defaults || reads_any();
+        defaults::offer(prepared, patterns, |name| {
+            (wants_all || is_read(name)) && !is_added(name)
+        })?;
+    }
+    prepared.require_object();
+    for field in &bound.fields {
+        let is_secret =
+            bound.fields.iter().any(|outer| outer.secret && field.path.starts_with(&outer.path));
+        field.schema.iter().for_each(|schema| prepared.tighten(&field.path, schema, is_secret));
+    }
+    if let Some(confirm) = &bound.confirm {
+        prepared.add_member(confirm, Node { constant: Some("true".into()), ..Node::default() });
+    }
+    if let Some(key) = &bound.idempotency_key {
+        let own = Node {
+            types: Types::STRING,
+            min_length: 1,
+            max_length: Some(LONGEST_KEY),
+            ..Node::default()
+        };
+        let declared =
+            Node { types: Types::STRING | Types::INTEGER, min_length: 1, ..Node::default() };
+        prepared.add_member(key, if key.declared { declared } else { own });
+    }
+    Ok(())
+}
+
+/// What the policy adds to a tool's record, and what it keeps from the one-pass check.
+fn policy_record(
+    nodes: &mut Nodes<'_>,
+    memory: &mut Memory,
+    policy: &ToolPolicy,
+    bound: &Bound,
+) -> (ToolRecord, Undeclared) {
+    let longest_default =
+        nodes.prepared.defaults.values().flatten().map(|(_, json)| json.len() as u64).max();
+    policy::add_memory(memory, policy, bound, longest_default.unwrap_or(0));
+    let is_closed = policy.unknown_fields == UnknownFields::Refuse;
+    let is_read = policy::read_paths(bound).next().is_some();
+    let has_more = is_read
+        || !bound.rules.is_empty()
+        || !nodes.prepared.added.is_empty()
+        || policy.idempotency.is_some();
+    let flags = super::bits([
+        (true, tool_flag::ARGUMENTS),
+        (is_closed, tool_flag::CLOSED),
+        (!policy.standard, tool_flag::PLAIN_INTEGERS),
+        (!policy.allow, tool_flag::BLOCKED),
+        (policy.fill_defaults, tool_flag::FILL_DEFAULTS),
+        (has_more, tool_flag::READS_ARGUMENTS),
+        (policy::rules(bound).any(|rule| rule.reads_now), tool_flag::READS_CLOCK),
+    ]);
+    let repair = policy::repair_bits(policy.repair);
+    let anywhere = bound
+        .fields
+        .iter()
+        .filter_map(|field| field.repair)
+        .fold(repair, |bits, repairs| bits | policy::repair_bits(repairs));
+    let containers = argwall_core::image::layout::repair::CONTAINERS;
+    // Each level of text takes a round, and so does what the last one uncovers.
+    let rounds = u64::from(anywhere & containers != 0) * memory.text_levels
+        + u64::from(anywhere & !containers != 0);
+    let undeclared = if is_read || !bound.ignored.is_empty() {
+        Undeclared::All
+    } else if is_closed
+        || bound.fields.iter().any(|field| field.unknown_fields == Some(UnknownFields::Refuse))
+    {
+        Undeclared::Closed
+    } else {
+        Undeclared::None
+    };
+    let policy = policy::write(nodes, policy, bound);
+    (
+        ToolRecord {
+            flags: U16::new(flags),
+            repair,
+            repair_rounds: rounds as u8,
+            policy,
+            ..ToolRecord::default()
+        },
+        undeclared,
+    )
+}
+
+/// Gives where the tool's record lies, and the bound on its steps.
+pub(super) fn write(
+    writer: &mut Writer,
+    patterns: &mut Patterns,
+    graph: Graph,
+    settings: &Settings<'_>,
+) -> Result<(Ref, Result<Steps, Unbounded>), SchemaError> {
+    let mut prepared = Prepared::new(graph);
+    if let Some((policy, bound)) = settings.policy {
+        join_policy(&mut prepared, patterns, policy, bound)?;
+    }
+    let facts = Facts::new(&prepared.graph, &prepared.roots());
+    let mut nodes = Nodes::write(&prepared, &facts, writer, patterns)?;
+    let mut memory = Memory::of(&prepared, &facts, nodes.patterns);
+    let (mut record, undeclared) = match settings.policy {
+        Some((policy, bound)) => policy_record(&mut nodes, &mut memory, policy, bound),
+        None => (ToolRecord::default(), Undeclared::None),
+    };
+    record.root = nodes.at(prepared.graph.root);
+    if settings.one_pass
+        && (record.flags.get() | settings.flags) & (tool_flag::BLOCKED | tool_flag::UNAVAILABLE)
+            == 0
+    {
+        record.plan = Plans::write(&mut nodes, undeclared);
+    }
+    let fields = settings.policy.map_or(&[][..], |(_, bound)| &bound.fields);
+    let (mut names, is_all_secret) = secrets::find(&prepared.graph, &facts);
+    let last_name =
+        |path: &'_ [Segment]| path.iter().rposition(|step| matches!(step, Segment::Name(_)));
+    for field in fields.iter().filter(|field| field.secret) {
+        if let Some(Segment::Name(name)) = last_name(&field.path).map(|at| &field.path[at]) {
+            names.push(name);
+        }
+    }
+    names.sort_unstable();
+    names.dedup();
+    record.secrets =
+        nodes.writer.names(&names.into_iter().map(|name| (name, Ref::NONE)).collect::<Vec<_>>());
+    record.flags =
+        U16::new(record.flags.get() | if is_all_secret { tool_flag::ALL_SECRET } else { 0 });
+    let schema = cost::schema_steps(
+        (&prepared, &facts, nodes.patterns),
+        &memory,
+        &settings.limits,
+        (record.repair_rounds.into(), fields.len()),
+    );
+    let after = settings.policy.map_or(Ok(Steps::default()), |(policy, bound)| {
+        policy::steps(policy, bound, &settings.limits)
+    });
+    let steps = schema.and_then(|schema| Ok(cost::with_defaults(schema + after?, &memory)));
+    Ok((write_record(nodes.writer, settings, &memory, record), steps))
+}

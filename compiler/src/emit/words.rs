@@ -1,0 +1,341 @@
+//! What a schema allows, in the model's words. Each phrase follows "must be ".
+//!
+//! A node's phrase is made once, from those of the nodes that it applies, and is cut short, so the
+//! work is linear however the schemas are shared.
+
+use std::fmt::Write;
+
+use super::facts::{Facts, constrained, listed};
+use super::prepare::Prepared;
+use super::tags::parts;
+use crate::document::quote;
+use crate::error::printable;
+use crate::format;
+use crate::schema::{Bound, Contains, Graph, Node, NodeId, Types};
+
+/// The most bytes of a phrase, of a list within one, and of one value or name in a list.
+pub(super) const LONGEST: usize = 640;
+const LONGEST_LIST: usize = 480;
+const LONGEST_PIECE: usize = 160;
+const ANYTHING: &str = "any value";
+
+pub(super) fn cut(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        text.to_owned()
+    } else {
+        format!("{}...", &text[..text.floor_char_boundary(most - 3)])
+    }
+}
+
+/// Text of the schema or policy, on one line and with nothing in it that a terminal would obey.
+pub(super) fn one_line(text: &str, most: usize) -> String {
+    let start = &text[..text.floor_char_boundary(4 * most)];
+    cut(&printable(&start.split_whitespace().collect::<Vec<_>>().join(" ")), most)
+}
+
+fn join(mut pieces: impl ExactSizeIterator<Item = String>, separator: &str, most: usize) -> String {
+    let mut text = pieces.next().unwrap_or_default();
+    while let Some(piece) = pieces.next() {
+        if text.len() + piece.len() > most {
+            _ = write!(text, "{separator}and {} more", pieces.len() + 1);
+            break;
+        }
+        _ = write!(text, "{separator}{piece}");
+    }
+    text
+}
+
+fn name(name: &str) -> String {
+    let is_bare = (1..=64).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-$".contains(&byte));
+    if is_bare { name.to_owned() } else { printable(&quote(&cut(name, 64))) }
+}
+
+pub(super) fn one_of<'a>(values: impl ExactSizeIterator<Item = &'a String>) -> String {
+    let lead = if values.len() == 1 { "" } else { "one of " };
+    lead.to_owned()
+        + &join(values.map(|json| printable(&cut(json, LONGEST_PIECE))), ", ", LONGEST_LIST)
+}
+
+/// " of 1 to 50 items", or nothing.
+fn size(least: u64, most: Option<u64>, noun: &str) -> String {
+    let plural = if most.unwrap_or(least) == 1 { "" } else { "s" };
+    match (least, most) {
+        (0, None) => String::new(),
+        (_, None) => format!(" of at least {least} {noun}{plural}"),
+        (_, Some(most)) if most == least => format!(" of exactly {most} {noun}{plural}"),
+        (0, Some(most)) => format!(" of at most {most} {noun}{plural}"),
+        (_, Some(most)) => format!(" of {least} to {most} {noun}{plural}"),
+    }
+}
+
+fn number(node: &Node, admits: Types) -> String {
+    let mut text =
+        String::from(if admits.meets(Types::FRACTION) { "a number" } else { "an integer" });
+    let side = |bound: &Bound, inclusive: &str, exclusive: &str| {
+        format!(
+            " {} {}",
+            if bound.exclusive { exclusive } else { inclusive },
+            cut(&bound.number, 64)
+        )
+    };
+    match (&node.minimum, &node.maximum) {
+        (Some(least), Some(most)) if !least.exclusive && !most.exclusive => {
+            text += &(side(least, "from", "") + &side(most, "to", ""))
+        }
+        (Some(least), Some(most)) => {
+            text += &(side(least, "of at least", "above") + &side(most, "and at most", "and below"))
+        }
+        (Some(least), None) => text += &side(least, "of at least", "above"),
+        (None, Some(most)) => text += &side(most, "of at most", "below"),
+        (None, None) => {}
+    }
+    if let Some(divisor) = &node.multiple_of {
+        _ = write!(text, " that is a multiple of {}", cut(divisor, 64));
+    }
+    text
+}
+
+pub(super) struct Words<'g> {
+    graph: &'g Graph,
+    facts: &'g Facts,
+    phrases: Vec<String>,
+}
+
+impl<'g> Words<'g> {
+    pub(super) fn new(prepared: &'g Prepared, facts: &'g Facts) -> Self {
+        let graph = &prepared.graph;
+        let mut words = Self { graph, facts, phrases: vec![String::new(); graph.nodes.len()] };
+        // The order is by what applies in place; arrays then need a second go, for their items.
+        let has_arrays = facts.order.iter().any(|&id| graph[id].items.is_some());
+        let rounds = if has_arrays && facts.order != facts.in_place_order { 2 } else { 1 };
+        for &id in std::iter::repeat_n(&facts.in_place_order, rounds).flatten() {
+            words.phrases[id.0] = match &graph[id] {
+                node if prepared.is_confidential(id)
+                    && (listed(node).is_some() || node.pattern.is_some()) =>
+                {
+                    "a value that the server accepts".into()
+                }
+                _ => words.compose(id),
+            };
+        }
+        words
+    }
+
+    pub(super) fn of(&self, id: NodeId) -> &str {
+        &self.phrases[id.0]
+    }
+
+    /// The phrase, or nothing if any value will do.
+    pub(super) fn demand(&self, id: NodeId) -> &str {
+        Some(self.of(id)).filter(|phrase| *phrase != ANYTHING).unwrap_or_default()
+    }
+
+    fn compose(&self, id: NodeId) -> String {
+        let (node, admits) = (&self.graph[id], self.facts[id].admits);
+        if admits == Types::NONE {
+            return "left out".into();
+        }
+        if let Some(values) = listed(node) {
+            return one_of(values.iter());
+        }
+        let asked = constrained(node);
+        let mut pieces: Vec<String> =
+            node.all_of.iter().take(6).map(|&part| self.demand(part).to_owned()).collect();
+        if !asked.meets(Types::OBJECT) {
+            pieces.extend([
+                self.alternatives(&node.any_of, false),
+                self.alternatives(&node.one_of, false),
+            ]);
+        }
+        pieces.retain(|piece| !piece.is_empty());
+        pieces.dedup();
+        if pieces.is_empty() || asked.meets(admits) {
+            // With no `type`, the keywords show which types the author had in mind.
+            let shown = if admits == Types::ANY { asked } else { admits };
+            pieces.insert(0, self.by_type(id, shown));
+        }
+        let mut text = pieces.join(", and also ");
+        if let Some(banned) = node.not.filter(|&banned| listed(&self.graph[banned]).is_some()) {
+            _ = write!(text, " other than {}", self.of(banned));
+        }
+        if text.len() > LONGEST { cut(&text, LONGEST) } else { text }
+    }
+
+    fn by_type(&self, id: NodeId, shown: Types) -> String {
+        let node = &self.graph[id];
+        let kinds = [
+            Types::STRING,
+            Types::NUMBER,
+            Types::BOOLEAN,
+            Types::ARRAY,
+            Types::OBJECT,
+            Types::NULL,
+        ];
+        let phrases = kinds.into_iter().filter(|&kind| shown.meets(kind)).map(|kind| match kind {
+            Types::STRING => self.string(id),
+            Types::NUMBER => number(node, shown),
+            Types::BOOLEAN => "a boolean (true or false)".into(),
+            Types::ARRAY => self.array(node),
+            Types::OBJECT => self.object(node),
+            _ => "null".into(),
+        });
+        phrases
+            .reduce(|text, phrase| format!("{text}, or {phrase}"))
+            .unwrap_or_else(|| ANYTHING.into())
+    }
+
+    fn string(&self, id: NodeId) -> String {
+        let node = &self.graph[id];
+        let format = node.format.as_deref().and_then(format::by_name).map(format::describe);
+        let length = size(node.min_length, node.max_length, "character");
+        let mut text = match format {
+            Some(format) if !length.is_empty() => format!("{format},{length}"),
+            _ => format!("{}{length}", format.unwrap_or("a string")),
+        };
+        let Some(pattern) = &node.pattern else { return text };
+        // Beside a format, a long pattern only restates it.
+        if format.is_none() || pattern.len() <= 60 {
+            _ = write!(text, " matching {}", printable(&cut(pattern, LONGEST_PIECE)));
+        }
+        let own = |id: &NodeId| self.facts[*id].holder.filter(|_| self.facts[*id].uses == 1);
+        let family = || std::iter::successors(Some(id), own).take(4).map(|id| &self.graph[id]);
+        if let Some(example) = family()
+            .find_map(|node| node.example.as_ref())
+            .filter(|_| !family().any(|node| node.secret))
+        {
+            _ = write!(text, ", such as {}", printable(&cut(example, 80)));
+        } else if let Some(description) =
+            family().find_map(|node| node.description.as_ref()).filter(|_| format.is_none())
+        {
+            _ = write!(text, " ({})", one_line(description, 200).trim_end_matches('.'));
+        }
+        text
+    }
+
+    fn array(&self, node: &Node) -> String {
+        let noun = if node.unique_items { "distinct item" } else { "item" };
+        let mut text = format!("an array{}", size(node.min_items, node.max_items, noun));
+        if node.unique_items && node.min_items == 0 && node.max_items.is_none() {
+            text += " of distinct items";
+        }
+        let brief = |id: NodeId| cut(self.of(id), LONGEST_PIECE);
+        if !node.prefix_items.is_empty() {
+            let items = node.prefix_items.iter().map(|&item| {
+                Some(brief(item))
+                    .filter(|text| !text.is_empty())
+                    .unwrap_or_else(|| "a value".into())
+            });
+            _ = write!(text, " that holds, in order: {}", join(items, "; ", LONGEST_LIST / 2));
+        } else if let Some(items) =
+            node.items.filter(|&items| !self.demand(items).is_empty() && node.max_items != Some(0))
+        {
+            _ = write!(text, ", each {}", brief(items));
+        }
+        text
+    }
+
+    fn object(&self, node: &Node) -> String {
+        let mut text =
+            format!("an object{}", size(node.min_properties, node.max_properties, "field"));
+        let member = |member: &String| {
+            let schema = node.properties.iter().take(64).find(|(name, _)| name == member);
+            match schema.and_then(|(_, schema)| listed(&self.graph[*schema])) {
+                Some([only]) => format!("{} {}", name(member), printable(&cut(only, 64))),
+                _ => name(member),
+            }
+        };
+        if !node.required.is_empty() {
+            _ = write!(
+                text,
+                " with {}",
+                join(node.required.iter().map(member), ", ", LONGEST_PIECE)
+            );
+        } else if !node.properties.is_empty() {
+            _ = write!(
+                text,
+                " that may have {}",
+                join(node.properties.iter().map(|(name, _)| member(name)), ", ", LONGEST_PIECE)
+            );
+        }
+        text
+    }
+
+    /// The branches of a union. If they may overlap and must not, it says so.
+    pub(super) fn alternatives(&self, branches: &[NodeId], exclusive: bool) -> String {
+        let lists: Option<Vec<&[String]>> =
+            branches.iter().map(|&branch| listed(&self.graph[branch])).collect();
+        if let Some(lists) = lists.filter(|lists| {
+            !exclusive && !lists.is_empty() && lists.iter().all(|list| list.len() <= 16)
+        }) {
+            return one_of(lists.into_iter().flatten().collect::<Vec<_>>().into_iter());
+        }
+        let share = (LONGEST_LIST / branches.len().max(1)).max(LONGEST_PIECE);
+        let phrases = branches.iter().map(|&branch| cut(self.of(branch), share));
+        if exclusive {
+            format!("exactly one of these: {}", join(phrases, ", or ", LONGEST_LIST))
+        } else {
+            join(phrases, ", or ", LONGEST_LIST + 32)
+        }
+    }
+
+    pub(super) fn contains(&self, contains: &Contains) -> String {
+        let count = size(contains.min, contains.max, "item");
+        let verb = if contains.max.unwrap_or(contains.min) == 1 { "is" } else { "are each" };
+        cut(
+            &format!(
+                "an array with {} that {verb} {}",
+                count.trim_start_matches(" of "),
+                self.of(contains.schema)
+            ),
+            LONGEST,
+        )
+    }
+
+    pub(super) fn pattern_keys(node: &Node) -> String {
+        let patterns =
+            node.pattern_properties.iter().map(|(pattern, _)| printable(&cut(pattern, 80)));
+        format!("keys that match {}", join(patterns, " or ", LONGEST_PIECE))
+    }
+
+    pub(super) fn given(member: &str) -> String {
+        format!("when {} is given", name(member))
+    }
+
+    /// The condition of an `if` of `holder`, as a clause to follow "when" or "unless".
+    pub(super) fn condition(&self, holder: NodeId, condition: NodeId) -> String {
+        let nodes: Vec<&Node> =
+            parts(self.graph, condition).into_iter().map(|part| &self.graph[part]).collect();
+        let holders = std::iter::successors(Some(holder), |&id| self.facts[id].holder).take(4);
+        let around: Vec<&Node> = holders.map(|id| &self.graph[id]).collect();
+        let requires = |nodes: &[&Node], member: &String| {
+            nodes.iter().any(|node| node.required.iter().take(64).any(|name| name == member))
+        };
+        let properties: Vec<_> = nodes
+            .iter()
+            .flat_map(|node| &node.properties)
+            .filter(|(_, schema)| !self.demand(*schema).is_empty())
+            .take(4)
+            .collect();
+        let mut clauses: Vec<String> = (properties.iter())
+            .map(|(member, schema)| {
+                let absent = if requires(&nodes, member) || requires(&around, member) {
+                    ""
+                } else {
+                    " or left out"
+                };
+                format!("{} is {}{absent}", name(member), cut(self.of(*schema), 100))
+            })
+            .collect();
+        let required = nodes
+            .iter()
+            .flat_map(|node| &node.required)
+            .filter(|member| properties.iter().all(|(name, _)| name != *member));
+        clauses.extend(required.take(4).map(|member| format!("{} is given", name(member))));
+        match self.demand(condition) {
+            _ if !clauses.is_empty() => join(clauses.into_iter(), " and ", 200),
+            "" => "the schema's condition holds".into(),
+            phrase => format!("it is {}", cut(phrase, 200)),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The policy's paths into the arguments: which values a path selects, and which paths hold a value.
+
+use crate::eval::Evaluator;
+use crate::image::layout::{Field, Segment};
+use crate::image::{Image, Tool};
+use crate::json::{Json, Token, TokenId, mark};
+use crate::{Limit, steps};
+
+fn leads_to(segment: &Segment, image: Image<'_>, json: &Json<'_>, token: &Token) -> bool {
+    match (token.has(mark::MEMBER), segment.name.is_some(), segment.index.get()) {
+        (_, false, u32::MAX) => true,
+        (true, named, _) => named && image.text(segment.name) == json.key(token),
+        (false, _, index) => index == token.key_start,
+    }
+}
+
+/// The fields of the policy that are `value`, or its member `absent`, or that hold it; each with
+/// how many levels above it lies.
+pub(crate) fn fields_around<'a, 'j>(
+    tool: Tool<'a>,
+    json: &'j Json<'j>,
+    value: TokenId,
+    absent: Option<&'j [u8]>,
+) -> impl Iterator<Item = (&'a Field, usize)> + use<'a, 'j> {
+    let fields: &[Field] =
+        tool.policy().and_then(|policy| tool.image.list(policy.fields)).unwrap_or_default();
+    let depth = if fields.is_empty() { 0 } else { json.ancestors(value).count() };
+    fields.iter().filter_map(move |field| {
+        let mut path: &[Segment] = tool.image.list(field.path).ok()?;
+        let above = (depth + usize::from(absent.is_some())).checked_sub(path.len())?;
+        if let (Some(name), 0, [parents @ .., last]) = (absent, above, path) {
+            path = (tool.image.text(last.name) == name).then_some(parents)?;
+        }
+        let line = core::iter::once(value).chain(json.ancestors(value)).skip(depth - path.len());
+        let mut steps = path.iter().rev().zip(line);
+        steps
+            .all(|(segment, id)| leads_to(segment, tool.image, json, json.token(id)))
+            .then_some((field, above))
+    })
+}
+
+/// The innermost field around `value` that has any of `flags`.
+pub(super) fn nearest<'a>(
+    eval: &mut Evaluator<'a>,
+    value: TokenId,
+    flags: u8,
+) -> Result<Option<&'a Field>, Limit> {
+    let count = eval.image().list::<Field>(eval.tool.policy()?.fields)?.len();
+    if count == 0 {
+        return Ok(None);
+    }
+    let json = eval.tape.json();
+    eval.budget.spend(steps::field_search(count, json.ancestors(value).count()))?;
+    let found =
+        fields_around(eval.tool, &json, value, None).filter(|(field, _)| field.flags & flags != 0);
+    Ok(found.min_by_key(|(_, above)| *above).map(|(field, _)| field))
+}
+
+/// Walks the values along a path, each before those inside it, with no stack.
+pub(crate) struct Selection<'a> {
+    image: Image<'a>,
+    path: &'a [Segment],
+    /// The value given last, and how many segments lead to it.
+    at: Option<(TokenId, usize)>,
+}
+
+impl<'a> Selection<'a> {
+    pub(crate) fn new(image: Image<'a>, path: &'a [Segment]) -> Self {
+        Self { image, path, at: None }
+    }
+
+    /// The next value on the way, with its level. The path selects those whose level is its length.
+    /// Each token passed over adds to `visited`.
+    pub(crate) fn next(&mut self, json: &Json<'_>, visited: &mut u64) -> Option<(TokenId, usize)> {
+        let Some((mut id, mut level)) = self.at else {
+            return Some(*self.at.insert((TokenId::ROOT, 0)));
+        };
+        let mut descend = level < self.path.len();
+        loop {
+            let token = json.token(id);
+            let (parent, mut candidate) =
+                if descend { (id, token.first_child()) } else { (token.parent, token.next) };
+            level += usize::from(descend);
+            let segment = self.path.get(level.checked_sub(1)?)?;
+            // A name or an index selects one child at most.
+            let is_spent = !descend && (segment.name.is_some() || segment.index.get() != u32::MAX);
+            while candidate != TokenId::NONE && !is_spent {
+                *visited += 1;
+                if leads_to(segment, self.image, json, json.token(candidate)) {
+                    return Some(*self.at.insert((candidate, level)));
+                }
+                candidate = json.token(candidate).next;
+            }
+            (id, level, descend) = (parent, level - 1, false);
+        }
+    }
+}
+
+/// The deepest value along `path` before any wildcard, and the segments that are left after it.
+pub(crate) fn select_first<'a>(
+    image: Image<'a>,
+    json: &Json<'_>,
+    path: &'a [Segment],
+) -> (TokenId, &'a [Segment]) {
+    let (mut id, mut rest) = (TokenId::ROOT, path);
+    while let [segment, after @ ..] = rest
+        && (segment.name.is_some() || segment.index.get() != u32::MAX)
+        && let Some((child, _)) =
+            json.children(id).find(|(_, token)| leads_to(segment, image, json, token))
+    {
+        (id, rest) = (child, after);
+    }
+    (id, rest)
+}
+
+#[cfg(any(feature = "guards", feature = "rules"))]
+impl super::Check<'_> {
+    /// Calls `visit` on each value along `path`, with how many segments are left after it.
+    pub(super) fn along(
+        &mut self,
+        path: crate::image::layout::Ref,
+        mut visit: impl FnMut(&mut Self, TokenId, usize) -> Result<(), Limit>,
+    ) -> Result<(), Limit> {
+        let path: &[Segment] = self.eval.image().list(path)?;
+        let mut selection = Selection::new(self.eval.image(), path);
+        loop {
+            let mut visited = 1;
+            let next = selection.next(&self.eval.tape.json(), &mut visited);
+            self.eval.budget.spend(steps::ASSERT * visited)?;
+            let Some((id, level)) = next else { return Ok(()) };
+            visit(self, id, path.len() - level)?;
+        }
+    }
+
+    /// Refuses an undeclared key that a decoder which ignores case would take for a member that a
+    /// guard or rule reads.
+    pub(super) fn refuse_lookalike_keys(&mut self) -> Result<(), Limit> {
+        use crate::image::layout::{Ref, Watched};
+        use crate::problem::{Code, Record};
+        // The one-pass check accepts no undeclared key of a tool with watched members.
+        if !self.evaluated {
+            return Ok(());
+        }
+        let image = self.eval.image();
+        for watched in image.list::<Watched>(self.eval.tool.policy()?.watched)? {
+            let (name, lower, upper) =
+                (image.blob(watched.name)?, image.blob(watched.lower)?, image.blob(watched.upper)?);
+            self.along(watched.parent, |check, object, left| {
+                let eval = &mut check.eval;
+                let mut member =
+                    if left == 0 { eval.tape.token(object).first_child() } else { TokenId::NONE };
+                while member != TokenId::NONE {
+                    let token = *eval.tape.token(member);
+                    let key = eval.tape.json().key(&token);
+                    eval.budget.spend(steps::ASSERT + 2 * key.len().min(name.len()) as u64)?;
+                    if token.flags & (mark::MEMBER | mark::DECLARED | mark::FAULTY | mark::IMPLIED)
+                        == mark::MEMBER
+                        && key != name
+                        && differs_only_in_case(key, lower, upper)
+                    {
+                        eval.report(
+                            Record::new(Code::Ambiguous, member, Ref::NONE).with(watched.name),
+                        )?;
+                    }
+                    member = token.next;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(any(feature = "guards", feature = "rules"))]
+fn differs_only_in_case(key: &[u8], lower: &[u8], upper: &[u8]) -> bool {
+    use crate::json::lex::characters;
+    // Unicode folds the Kelvin sign, the long s and the Turkish i's to ASCII letters.
+    let mut key = characters(key).map(|character| match character {
+        b"\xE2\x84\xAA" => b"k",
+        b"\xC5\xBF" => b"s",
+        b"\xC4\xB0" | b"\xC4\xB1" => b"i",
+        other => other,
+    });
+    let mut name = characters(lower).zip(characters(upper));
+    name.all(|(lower, upper)| key.next().is_some_and(|sent| sent == lower || sent == upper))
+        && key.next().is_none()
+}

@@ -1,0 +1,334 @@
+//! The path of one call, from its bytes to a verdict. It keeps no state between calls and does no
+//! I/O: the caller, the clock and looked-up records come in as arguments.
+
+mod fields;
+#[cfg(feature = "guards")]
+mod guards;
+mod passes;
+mod repair;
+#[cfg(feature = "rules")]
+mod rules;
+pub(crate) mod workspace;
+
+use crate::eval::{Evaluator, Mode, Pass};
+use crate::image::Tool;
+use crate::image::layout::tool_flag;
+use crate::json::{Json, ParseError, Syntax, Tape, TokenId, Type, Value, mark};
+use crate::problem::Problems;
+use crate::verdict::Verdict;
+use crate::{Budget, Limit, Sink};
+pub(crate) use fields::{fields_around, select_first};
+use workspace::{Layout, take_mut};
+
+/// What a check is told of the world around the call.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// The caller: an object from the host, never from the arguments.
+    pub caller: Json<'a>,
+    /// Unix seconds and nanoseconds. Without them, a rule that reads `now` refuses the call.
+    pub now: Option<(i64, u32)>,
+    /// After [`Progress::Lookups`], one record for each of [`Verdict::lookups`]; `null` for none.
+    pub records: &'a [Json<'a>],
+    /// Given a path guard's program and a path that it accepts as text, says whether the path is
+    /// still inside once symbolic links are resolved.
+    pub links: Option<fn(&[u8], &[u8]) -> bool>,
+}
+
+impl Context<'_> {
+    /// No caller, clock, records or file system.
+    pub const NONE: Self = Self { caller: Json::NULL, now: None, records: &[], links: None };
+}
+
+/// Where [`Check::advance`] stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// The verdict is ready.
+    Done,
+    /// The tool is idempotent, and the call has passed its schema and the `deny` rules that read no
+    /// lookup. A stored record may answer it now; otherwise, advance again.
+    Authorized,
+    /// Advance again with the records that [`Verdict::lookups`] asks for.
+    Lookups,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Start,
+    Authorized,
+    Lookups,
+    Accepted,
+    Refused(Refusal),
+}
+
+/// Why a call was refused. Where there are problems, they say the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    Closed,
+    Uncompiled,
+    Malformed(Syntax, usize),
+    Limit(Limit),
+    Invalid,
+    #[cfg(feature = "rules")]
+    Denied,
+    #[cfg(feature = "rules")]
+    NotFound,
+}
+
+impl From<Limit> for Refusal {
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit)
+    }
+}
+
+impl From<ParseError> for Refusal {
+    fn from(error: ParseError) -> Self {
+        match error {
+            ParseError::Malformed(syntax, offset) => Self::Malformed(syntax, offset),
+            ParseError::Limit(limit) => Self::Limit(limit),
+        }
+    }
+}
+
+/// A check that has let go of its memory, to be resumed or read later.
+#[derive(Clone, Copy, Debug)]
+pub struct Parked {
+    pub(crate) layout: Layout,
+    pub(crate) stage: Stage,
+    pub(crate) edited: bool,
+    pub(crate) problems: (usize, u32),
+    pub(crate) declarations: usize,
+    pub(crate) steps_left: u64,
+    used: (usize, usize),
+    evaluated: bool,
+}
+
+/// One call being checked.
+pub struct Check<'a> {
+    eval: Evaluator<'a>,
+    layout: Layout,
+    stage: Stage,
+    /// The handler gets something other than the bytes that were sent.
+    edited: bool,
+    /// The reference evaluator checks the schema, and so leaves its marks on the tape.
+    evaluated: bool,
+}
+
+impl<'a> Check<'a> {
+    /// Starts on `input`, the JSON text of a call's arguments. `memory` must hold
+    /// [`Tool::workspace_words`] for its length; its content does not matter.
+    #[inline]
+    pub fn new(tool: Tool<'a>, input: &'a [u8], memory: &'a mut [u32]) -> Self {
+        let layout = Layout::new(tool, input.len());
+        let fits = layout.total() <= memory.len();
+        let start = Parked {
+            layout,
+            stage: if fits { Stage::Start } else { Stage::Refused(Limit::Workspace.into()) },
+            edited: false,
+            problems: (0, 0),
+            declarations: 0,
+            steps_left: tool.limits().steps_for(input.len()),
+            used: (0, 0),
+            evaluated: false,
+        };
+        Self::resume(&start, tool, input, memory)
+    }
+
+    /// Takes up a parked check, with the tool, input and memory that it had.
+    #[inline]
+    pub fn resume(
+        parked: &Parked,
+        tool: Tool<'a>,
+        input: &'a [u8],
+        mut memory: &'a mut [u32],
+    ) -> Self {
+        let (layout, memory) = (parked.layout, &mut memory);
+        let mut tape =
+            Tape::new(input, take_mut(memory, layout.tokens), take_mut(memory, layout.arena));
+        tape.image = tool.image.bytes;
+        (tape.tokens_used, tape.arena_used) = parked.used;
+        let (len, more) = parked.problems;
+        let mut pass = Pass::default();
+        pass.declarations = parked.declarations;
+        let eval = Evaluator {
+            tool,
+            tape,
+            budget: Budget::new(parked.steps_left),
+            problems: Problems { records: take_mut(memory, layout.problems), len, more },
+            declarations: take_mut(memory, layout.declarations),
+            frames: take_mut(memory, layout.frames),
+            extras: take_mut(memory, layout.extras),
+            remembered: take_mut(memory, layout.remembered),
+            scratch: take_mut(memory, layout.scratch),
+            pass,
+        };
+        Self {
+            eval,
+            layout,
+            stage: parked.stage,
+            edited: parked.edited,
+            evaluated: parked.evaluated,
+        }
+    }
+
+    /// What [`resume`](Self::resume) and [`Verdict::of`] need besides the memory.
+    #[inline]
+    pub fn park(&self) -> Parked {
+        let eval = &self.eval;
+        Parked {
+            layout: self.layout,
+            stage: self.stage,
+            edited: self.edited,
+            problems: (eval.problems.len, eval.problems.more),
+            declarations: eval.pass.declarations,
+            steps_left: eval.budget.left(),
+            used: eval.tape.used(),
+            evaluated: self.evaluated,
+        }
+    }
+
+    /// Goes straight to the reference evaluator, as after [`Tool::accepts_as_sent`] has said no.
+    #[inline]
+    pub fn skip_one_pass(&mut self) {
+        self.evaluated = true;
+    }
+
+    /// The verdict so far. Until [`Progress::Done`] it is a refusal.
+    pub fn verdict(&self) -> Verdict<'_> {
+        let eval = &self.eval;
+        Verdict::new(
+            &self.park(),
+            eval.tool,
+            eval.tape.json(),
+            eval.problems.records,
+            eval.declarations,
+        )
+    }
+
+    /// Runs until the verdict, or until the host has something to do.
+    #[inline]
+    pub fn advance(&mut self, context: &Context<'_>) -> Progress {
+        self.stage = self.next_stage(context).unwrap_or_else(Stage::Refused);
+        match self.stage {
+            Stage::Authorized => Progress::Authorized,
+            Stage::Lookups => Progress::Lookups,
+            _ => Progress::Done,
+        }
+    }
+
+    /// Advances until the verdict or [`Progress::Lookups`], for a host that keeps no records.
+    #[inline]
+    pub fn run(&mut self, context: &Context<'_>) -> Progress {
+        match self.advance(context) {
+            Progress::Authorized => self.advance(context),
+            progress => progress,
+        }
+    }
+
+    /// Like [`run`](Self::run), but where nothing is closed, repaired or ruled on, it stops at the
+    /// first fault and records no problem.
+    pub fn run_for_yes_or_no(&mut self, context: &Context<'_>) -> Progress {
+        let (tool, record) = (self.eval.tool, self.eval.tool.record);
+        let is_plain = !record.policy.is_some()
+            && record.repair == 0
+            && !tool.has(tool_flag::CLOSED | tool_flag::READS_ARGUMENTS);
+        if self.stage != Stage::Start || !is_plain {
+            return self.run(context);
+        }
+        let faults = self.open(context).and_then(|()| self.parse()).and_then(|()| {
+            self.eval.begin_pass();
+            Ok(self.eval.run(record.root, TokenId::ROOT, Mode::Test)?)
+        });
+        self.stage = match faults {
+            Ok(0) => Stage::Accepted,
+            other => Stage::Refused(other.err().unwrap_or(Refusal::Invalid)),
+        };
+        Progress::Done
+    }
+
+    fn open(&self, context: &Context<'_>) -> Result<(), Refusal> {
+        let tool = self.eval.tool;
+        if !tool.is_open_to(&context.caller) {
+            return Err(Refusal::Closed);
+        }
+        if tool.has(tool_flag::UNAVAILABLE) { Err(Refusal::Uncompiled) } else { Ok(()) }
+    }
+
+    fn next_stage(&mut self, context: &Context<'_>) -> Result<Stage, Refusal> {
+        let tool = self.eval.tool;
+        let policy = tool.policy()?;
+        if self.stage == Stage::Start {
+            self.open(context)?;
+            self.check_schema()?;
+            #[cfg(feature = "rules")]
+            self.apply_rules(rules::Group::Deny, context)?;
+            self.stage = Stage::Authorized;
+            if policy.idempotency_seconds.get() != 0 && self.may_go_on() {
+                return Ok(self.stage);
+            }
+        }
+        match self.stage {
+            Stage::Authorized => {
+                #[cfg(any(feature = "guards", feature = "rules"))]
+                self.refuse_lookalike_keys()?;
+                #[cfg(feature = "guards")]
+                self.apply_guards(context)?;
+                #[cfg(feature = "rules")]
+                self.apply_rules(rules::Group::Other, context)?;
+                if policy.lookups.is_some() && self.may_go_on() {
+                    return Ok(Stage::Lookups);
+                }
+            }
+            #[cfg(feature = "rules")]
+            Stage::Lookups => self.judge_records(context)?,
+            settled => return Ok(settled),
+        }
+        #[cfg(feature = "guards")]
+        if self.may_go_on() {
+            self.rewrite_paths(context)?;
+        }
+        if self.eval.problems.is_empty() { Ok(Stage::Accepted) } else { Err(Refusal::Invalid) }
+    }
+
+    /// Whether the call can still reach its handler.
+    fn may_go_on(&self) -> bool {
+        self.eval.problems.is_empty() || self.eval.tool.has(tool_flag::AUDIT)
+    }
+
+    /// The arguments as far as they have been checked, with their defaults and added fields.
+    pub fn arguments(&self) -> Value<'_> {
+        self.eval.tape.json().root()
+    }
+
+    /// Writes the arguments in a form that key order, spacing and number spelling do not change,
+    /// and that no other arguments have. For idempotent tools, from [`Progress::Authorized`] on.
+    pub fn write_canonical(&mut self, out: &mut impl Sink) -> Result<(), Limit> {
+        self.eval.forget_extras(0);
+        self.eval.prepare(TokenId::ROOT)?;
+        let values = self.eval.canonical();
+        let (json, mut next) = (values.json, Some(TokenId::ROOT));
+        while let Some(id) = next {
+            let token = json.token(id);
+            if token.has(mark::IMPLIED) {
+                next = values.after_all_of(id, TokenId::ROOT);
+                continue;
+            }
+            let size = match token.kind() {
+                Type::String => token.len,
+                Type::Array | Type::Object => {
+                    json.children(id).filter(|(_, child)| !child.has(mark::IMPLIED)).count() as u32
+                }
+                _ => token.has(mark::TRUE).into(),
+            };
+            out.put(&token.key_len.to_le_bytes());
+            out.put(json.key(token));
+            out.put(&[token.kind() as u8]);
+            match token.kind() {
+                Type::Number => crate::json::Decimal::new(json.text(token)).write_canonical(out),
+                _ => out.put(&size.to_le_bytes()),
+            }
+            out.put(if token.kind() == Type::String { json.text(token) } else { b";" });
+            next = values.after(id, TokenId::ROOT);
+        }
+        Ok(())
+    }
+}

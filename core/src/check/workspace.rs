@@ -1,0 +1,111 @@
+//! How lent memory is divided. Each part is as large as any input of the call's length can need,
+//! and none has to be zeroed, so untouched pages cost nothing.
+
+use bytemuck::Pod;
+
+use crate::eval::{COLLECTION_HEADER, Declaration, Extra, Frame, Remembered};
+use crate::image::Tool;
+use crate::image::layout::tool_flag;
+use crate::json::{Tape, Token};
+use crate::problem::{MAX_PROBLEMS, Record};
+use crate::steps;
+
+/// Up to this many values, duplicate keys are found without scratch.
+pub const FEW_VALUES: u64 = 256;
+/// Results remembered for each value, and besides, before the table counts as full.
+pub const REMEMBERED_PER_VALUE: u64 = 10;
+const REMEMBERED_SPARE: u64 = 1 << 16;
+/// Name tables kept for the messages about unknown fields.
+const DECLARATIONS: u64 = 16;
+/// Bytes of caller and records that scratch allows for.
+const FACT_BYTES: u64 = 1 << 16;
+
+/// The words in each part of a workspace, in the order that they lie.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Layout {
+    pub(crate) tokens: usize,
+    pub(crate) arena: usize,
+    pub(crate) problems: usize,
+    pub(crate) declarations: usize,
+    pub(crate) frames: usize,
+    pub(crate) extras: usize,
+    pub(crate) remembered: usize,
+    pub(crate) scratch: usize,
+}
+
+fn words<T>(count: u64) -> usize {
+    let words = count.saturating_mul(size_of::<T>() as u64).div_ceil(4);
+    words.min(usize::MAX as u64 / 16) as usize
+}
+
+impl Layout {
+    #[inline]
+    pub(crate) fn new(tool: Tool<'_>, input_bytes: usize) -> Self {
+        let (needs, limits) = (&tool.record.needs, tool.limits());
+        if input_bytes > limits.bytes as usize {
+            return Self::default();
+        }
+        let get = |field: crate::image::layout::U32| u64::from(field.get());
+        let (bytes, max_values) = (input_bytes as u64, u64::from(limits.values));
+        let depth = bytes.min(limits.depth.into()) + 1;
+        // A value takes two bytes with its comma or bracket, unless that bracket is never closed.
+        let values =
+            max_values.min(bytes / 2 + depth + (bytes / 2 + 1) * get(needs.default_tokens));
+        let tokens = values + get(needs.spare_tokens) + get(needs.default_tokens);
+        let growth = (bytes * get(needs.arena_per_byte)).min(2 * u64::from(limits.bytes));
+        let affordable = limits.steps_for(input_bytes) / steps::ENTER;
+        let frames =
+            get(needs.frames).min(get(needs.frames_per_level) * (depth + 1)).min(affordable);
+        let remembered = (tokens.saturating_mul(get(needs.remembered)))
+            .min(tokens * REMEMBERED_PER_VALUE + REMEMBERED_SPARE);
+        let compares = tool.has(tool_flag::COMPARES);
+        let sorted = if compares || tokens > FEW_VALUES {
+            tokens * Tape::SCRATCH_PER_MEMBER as u64
+        } else {
+            0
+        };
+        let facts =
+            if tool.record.policy.is_some() { FACT_BYTES.min(limits.bytes.into()) } else { 0 };
+        let programs =
+            get(needs.scratch) + get(needs.scratch_per_byte).saturating_mul(bytes + facts);
+        let collections =
+            get(needs.collectors) * (values / 32 + (COLLECTION_HEADER as u64 + 1) * depth);
+        Self {
+            tokens: words::<Token>(tokens),
+            arena: words::<u8>(bytes + growth + get(needs.arena)),
+            problems: words::<Record>(MAX_PROBLEMS as u64),
+            declarations: words::<Declaration>(DECLARATIONS),
+            frames: words::<Frame>(frames),
+            extras: words::<Extra>(if compares || remembered > 0 { tokens } else { 0 }),
+            remembered: words::<Remembered>(remembered),
+            scratch: words::<u32>(sorted.max(programs).saturating_add(collections.min(affordable))),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn total(&self) -> usize {
+        let Self { tokens, arena, problems, declarations, frames, extras, remembered, scratch } =
+            self;
+        tokens + arena + problems + declarations + frames + extras + remembered + scratch
+    }
+}
+
+impl Tool<'_> {
+    /// The 32-bit words of workspace that are enough for any call of up to `input_bytes` bytes.
+    #[inline]
+    pub fn workspace_words(self, input_bytes: usize) -> usize {
+        Layout::new(self, input_bytes).total()
+    }
+}
+
+/// Takes the next part off the front of `memory`; it is empty if too little is left.
+#[inline]
+pub(crate) fn take_mut<'a, T: Pod>(memory: &mut &'a mut [u32], words: usize) -> &'a mut [T] {
+    bytemuck::try_cast_slice_mut(memory.split_off_mut(..words).unwrap_or_default())
+        .unwrap_or_default()
+}
+
+#[inline]
+pub(crate) fn take<'a, T: Pod>(memory: &mut &'a [u32], words: usize) -> &'a [T] {
+    bytemuck::try_cast_slice(memory.split_off(..words).unwrap_or_default()).unwrap_or_default()
+}

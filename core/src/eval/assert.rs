@@ -1,0 +1,246 @@
+//! What a node asks of a value by itself: its type, then its assertions.
+
+use bytemuck::Contiguous;
+
+use super::{Call, Evaluator, Mode, scalar};
+use crate::image::Node;
+use crate::image::layout::{Assertion, Choices, NameEntry, Ref, node_flag, tool_flag, types};
+use crate::json::{Source, Span, TokenId, Type, mark};
+use crate::problem::{Code, Record};
+use crate::{Limit, steps};
+
+impl Evaluator<'_> {
+    /// Whether the value's type is among `admitted`.
+    #[inline]
+    pub(super) fn has_type(&mut self, value: TokenId, admitted: u8) -> Result<bool, Limit> {
+        let token = self.tape.token(value);
+        if token.kind() != Type::Number || token.has(mark::PLAIN) {
+            return Ok(admitted & 1 << token.kind() as u8 != 0);
+        }
+        // No schema admits fractions without admitting integers.
+        Ok(admitted & types::FRACTION != 0
+            || admitted & types::INTEGER != 0
+                && scalar::decimal(self.tape.json().text(token), &mut self.budget)?.is_integer())
+    }
+
+    /// The faults found, and whether the node's applicators should still run.
+    #[inline]
+    pub(super) fn assert(
+        &mut self,
+        node: &Node<'_>,
+        call: &Call,
+        outermost: bool,
+    ) -> Result<(u32, bool), Limit> {
+        if call.mode == Mode::Collect {
+            return Ok((0, true));
+        }
+        if call.mode != Mode::Declare && !self.has_type(call.value, node.head.admits)? {
+            self.wrong_type(node, call)?;
+            return Ok((1, false));
+        }
+        if matches!(call.mode, Mode::Report | Mode::Survey) {
+            self.mark_fitting(node, call, outermost);
+        }
+        let is_container = self.tape.token(call.value).is_container();
+        let mut faults = 0_u32;
+        for step in node.assertions {
+            self.budget.spend(steps::ASSERT)?;
+            let assertion = Assertion::from_integer(step.code).ok_or(Limit::Image)?;
+            let found = match assertion {
+                Assertion::Required | Assertion::DependentRequired | Assertion::Defaults => {
+                    self.absent_members(assertion, step.operand, call)?
+                }
+                _ if call.mode == Mode::Declare => 0,
+                _ => match self.failure(assertion, step.operand, call.value)? {
+                    Some(detail) if call.mode == Mode::Report => {
+                        let record =
+                            Record::new(Code::of(assertion), call.value, node.head.expects);
+                        self.report(record.with(detail).when(call.context)).map(|()| 1)?
+                    }
+                    failure => failure.is_some().into(),
+                },
+            };
+            faults = faults.saturating_add(found);
+            // One line says all that a scalar must be, so its first fault is enough.
+            if faults > 0 && (call.mode == Mode::Test || !is_container) {
+                return Ok((faults, false));
+            }
+        }
+        Ok((faults, true))
+    }
+
+    #[inline]
+    fn mark_fitting(&mut self, node: &Node<'_>, call: &Call, outermost: bool) {
+        let (token, head) = (self.tape.token(call.value), node.head);
+        let marks = match token.kind() {
+            Type::String if head.admits != types::ANY => mark::KEEP,
+            _ if call.mode == Mode::Survey => return,
+            Type::Object if head.flags & node_flag::OPENS != 0 => mark::OPEN,
+            Type::Object if head.flags & node_flag::CLOSES != 0 => mark::CLOSED,
+            Type::Number
+                if outermost
+                    && !token.has(mark::PLAIN)
+                    && head.admits & types::FRACTION == 0
+                    && self.tool.has(tool_flag::PLAIN_INTEGERS) =>
+            {
+                mark::WHOLE
+            }
+            _ => return,
+        };
+        self.mark(call.value, marks);
+    }
+
+    #[cold]
+    fn wrong_type(&mut self, node: &Node<'_>, call: &Call) -> Result<(), Limit> {
+        let head = node.head;
+        if matches!(call.mode, Mode::Report | Mode::Survey)
+            && self.tape.token(call.value).kind() == Type::String
+        {
+            for (wanted, marks) in [
+                (types::ARRAY, mark::WANTS_ARRAY),
+                (types::OBJECT, mark::WANTS_OBJECT),
+                (types::INTEGER, mark::WANTS_NUMBER),
+                (types::BOOLEAN, mark::WANTS_BOOLEAN),
+            ] {
+                self.mark(call.value, if head.admits & wanted != 0 { marks } else { 0 });
+            }
+        }
+        if call.mode != Mode::Report {
+            return Ok(());
+        }
+        let listed = node.assertions.first().and_then(|step| Assertion::from_integer(step.code));
+        let code = match listed {
+            _ if head.admits == 0 => Code::Forbidden,
+            Some(listed @ (Assertion::Const | Assertion::Enum))
+                if self.has_type(call.value, head.types)? =>
+            {
+                Code::of(listed)
+            }
+            _ => Code::Type,
+        };
+        self.report(Record::new(code, call.value, head.expects).when(call.context))
+    }
+
+    /// `None` if the value passes, else the problem's detail.
+    #[inline]
+    pub(super) fn failure(
+        &mut self,
+        assertion: Assertion,
+        operand: Ref,
+        value: TokenId,
+    ) -> Result<Option<Ref>, Limit> {
+        let (image, json, token) = (self.image(), self.tape.json(), *self.tape.token(value));
+        let scratch = self.scratch.get_mut(self.pass.scratch..).unwrap_or_default();
+        let step = (assertion, operand);
+        let passes = match (token.kind(), assertion) {
+            (Type::String, _) => {
+                scalar::string_passes(image, step, json.text(&token), scratch, &mut self.budget)?
+            }
+            (Type::Number, _) => {
+                scalar::number_passes(image, step, json.text(&token), scratch, &mut self.budget)?
+            }
+            (Type::Null | Type::Boolean, Assertion::Const | Assertion::Enum) => {
+                let literal = token.kind() as u8 + u8::from(token.has(mark::TRUE));
+                image.record::<Choices>(operand)?.literals & 1 << literal != 0
+            }
+            (_, Assertion::Const | Assertion::Enum) => {
+                self.is_among(value, image.record::<Choices>(operand)?.containers)?
+            }
+            (Type::Array, Assertion::MinItems) | (Type::Object, Assertion::MinProperties) => {
+                token.len >= operand.get()
+            }
+            (Type::Array, Assertion::MaxItems) | (Type::Object, Assertion::MaxProperties) => {
+                token.len <= operand.get()
+            }
+            (Type::Array, Assertion::UniqueItems) => {
+                return Ok(self.repeated_item(value)?.map(Ref::new));
+            }
+            _ => true,
+        };
+        Ok((!passes).then_some(operand))
+    }
+
+    /// Deals with each name of a table that the object lacks, and counts the faults.
+    fn absent_members(
+        &mut self,
+        assertion: Assertion,
+        table: Ref,
+        call: &Call,
+    ) -> Result<u32, Limit> {
+        let object = *self.tape.token(call.value);
+        let defaults = assertion == Assertion::Defaults;
+        if object.kind() != Type::Object
+            || defaults && (call.mode != Mode::Report || self.pass.gathering)
+        {
+            return Ok(0);
+        }
+        let marks = match call.mode {
+            Mode::Report if !defaults => mark::DECLARED | mark::NEEDED,
+            Mode::Declare => mark::DECLARED,
+            _ => 0,
+        };
+        let names = self.image().names(table)?;
+        let mut faults = 0;
+        for (group, entries) in names.entries.chunks(64).enumerate() {
+            let (mut present, mut member) = (0_u64, object.first_child());
+            while member != TokenId::NONE {
+                let token = *self.tape.token(member);
+                self.budget.spend(names.steps(token.key_len as usize))?;
+                if let Some((position, _)) = names.find(self.tape.json().key(&token))
+                    && position / 64 == group
+                {
+                    present |= 1 << (position % 64);
+                    self.tape.mark(member, marks);
+                }
+                member = token.next;
+            }
+            self.budget.spend(entries.len() as u64)?;
+            for (_, entry) in entries.iter().enumerate().filter(|(bit, _)| present >> bit & 1 == 0)
+            {
+                if defaults {
+                    self.offer_default(call.value, entry)?;
+                    continue;
+                }
+                faults += u32::from(call.mode != Mode::Declare);
+                if call.mode == Mode::Report {
+                    let record = Record::new(Code::of(assertion), call.value, entry.operand);
+                    self.report(record.with(entry.name).when(call.context))?;
+                }
+            }
+        }
+        Ok(faults)
+    }
+
+    /// Puts a default on the tape. It is not yet linked into its object, where other schemas
+    /// would see it.
+    fn offer_default(&mut self, object: TokenId, entry: &NameEntry) -> Result<(), Limit> {
+        let (name_start, name) = self.image().placed_blob(entry.name)?;
+        let value = self.parse_constant(entry.operand)?;
+        if self.tape.tokens_used > self.tool.limits().values as usize {
+            return Err(Limit::Values);
+        }
+        self.tape.update(value, |token| {
+            token.flags |= mark::MEMBER | mark::IMPLIED | (Source::Image as u32) << mark::KEY_SHIFT;
+            (token.parent, token.key_start, token.key_len) =
+                (object, name_start as u32, name.len() as u32);
+        });
+        Ok(())
+    }
+
+    /// Parses a JSON text of the image onto the end of the tape.
+    pub(super) fn parse_constant(&mut self, text: Ref) -> Result<TokenId, Limit> {
+        let (start, text) = self.image().placed_blob(text)?;
+        let span = Span { source: Source::Image, start, len: text.len() };
+        let scratch = self.scratch.get_mut(self.pass.scratch..).unwrap_or_default();
+        let limits = crate::Limits { values: u32::MAX, ..crate::Limits::MAX };
+        let value =
+            self.tape.parse_span(span, &limits, scratch, &mut self.budget).map_err(|error| {
+                match error {
+                    crate::json::ParseError::Limit(limit) => limit,
+                    crate::json::ParseError::Malformed(..) => Limit::Image,
+                }
+            })?;
+        self.forget_extras(value.index());
+        Ok(value)
+    }
+}

@@ -1,0 +1,513 @@
+//! The records of an image, shared by the compiler that writes them and the core that reads them.
+//!
+//! Every record is little-endian with an alignment of one, so an image can lie anywhere. A
+//! [`Ref`] is an offset from the image's start, and leads to a record or to a *blob*: a length (one
+//! byte, or `0xFF` and four) and that many bytes. Texts, programs and lists are blobs.
+
+#![allow(missing_docs, reason = "plain fields are named for what they hold")]
+
+use bytemuck::{Contiguous, Pod, Zeroable};
+
+pub const MAGIC: [u8; 4] = *b"AWAL";
+pub const VERSION: u8 = 1;
+/// The first byte of a blob whose length follows in four bytes.
+pub const LONG_BLOB: u8 = 0xFF;
+/// A name table with more entries than this has a sorted index.
+pub const UNINDEXED_NAMES: usize = 8;
+
+macro_rules! records {
+    ($($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty,)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+        #[repr(C)]
+        pub struct $name { $($(#[$doc])* pub $field: $kind,)* }
+    )*};
+}
+
+macro_rules! integers {
+    ($($(#[$meta:meta])* $name:ident($native:ty, $bytes:literal);)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+        #[repr(transparent)]
+        pub struct $name([u8; $bytes]);
+
+        impl $name {
+            #[inline(always)]
+            pub const fn new(value: $native) -> Self {
+                Self(value.to_le_bytes())
+            }
+
+            #[inline(always)]
+            pub const fn get(self) -> $native {
+                <$native>::from_le_bytes(self.0)
+            }
+        }
+    )*};
+}
+
+integers! {
+    U16(u16, 2);
+    U32(u32, 4);
+    U64(u64, 8);
+    I64(i64, 8);
+    /// An offset into the image.
+    Ref(u32, 4);
+}
+
+impl Ref {
+    /// No record. As a blob it is empty.
+    pub const NONE: Self = Self::new(0);
+
+    #[inline(always)]
+    pub const fn is_some(self) -> bool {
+        self.get() != 0
+    }
+}
+
+/// The parts of the core that an image may need, as in [`Header::features`].
+pub mod feature {
+    pub const MATCHER: u8 = 1;
+    pub const GUARDS: u8 = 2;
+    pub const RULES: u8 = 4;
+    pub const STATE: u8 = 8;
+}
+
+/// Sets of JSON types. Whole numbers and the other numbers are separate members.
+pub mod types {
+    pub const NULL: u8 = 1;
+    pub const BOOLEAN: u8 = 2;
+    pub const INTEGER: u8 = 4;
+    pub const STRING: u8 = 8;
+    pub const ARRAY: u8 = 16;
+    pub const OBJECT: u8 = 32;
+    pub const FRACTION: u8 = 64;
+    pub const ANY: u8 = 127;
+}
+
+/// Sets of repairs.
+pub mod repair {
+    pub const CONTAINERS: u8 = 1;
+    pub const NUMBERS: u8 = 2;
+    pub const BOOLEANS: u8 = 4;
+    pub const NULLS: u8 = 8;
+    pub const EMPTY_STRINGS: u8 = 16;
+}
+
+/// The bits of [`ToolRecord::flags`].
+pub mod tool_flag {
+    /// The value is a call's arguments, so `null` means `{}`.
+    pub const ARGUMENTS: u16 = 1;
+    /// Undeclared fields are refused, unless a field says otherwise.
+    pub const CLOSED: u16 = 1 << 1;
+    /// `8.0` is forwarded as `8` where an integer is wanted.
+    pub const PLAIN_INTEGERS: u16 = 1 << 2;
+    /// Values are compared with one another, or with containers in the schema.
+    pub const COMPARES: u16 = 1 << 3;
+    /// No value is ever echoed.
+    pub const ALL_SECRET: u16 = 1 << 4;
+    /// The tool is not listed, and every call is denied.
+    pub const BLOCKED: u16 = 1 << 5;
+    /// The schema did not compile.
+    pub const UNAVAILABLE: u16 = 1 << 6;
+    pub const FILL_DEFAULTS: u16 = 1 << 7;
+    /// Invalid calls will be let through, so authorization cannot skip them.
+    pub const AUDIT: u16 = 1 << 8;
+    /// Something after the schema reads the arguments, so even a valid call needs its tape.
+    pub const READS_ARGUMENTS: u16 = 1 << 9;
+    /// A rule reads `now`.
+    pub const READS_CLOCK: u16 = 1 << 10;
+}
+
+/// The bits of [`NodeHead::flags`].
+pub mod node_flag {
+    /// The node stands in for the one at `expects`; it is how a cycle closes.
+    pub const FORWARD: u8 = 1;
+    /// Results are remembered for each value.
+    pub const REMEMBERED: u8 = 2;
+    /// It declares properties, which closes an object that nothing opens.
+    pub const CLOSES: u8 = 4;
+    /// It says what undeclared members may be.
+    pub const OPENS: u8 = 8;
+}
+
+/// What a node asks of a value by itself. The operand is a count, or leads to what is named here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
+#[repr(u8)]
+pub enum Assertion {
+    /// [`Choices`].
+    Const,
+    Enum,
+    /// The number's text.
+    Minimum,
+    ExclusiveMinimum,
+    Maximum,
+    ExclusiveMaximum,
+    MultipleOf,
+    MinLength,
+    MaxLength,
+    /// The format's code, then its tables.
+    Format,
+    /// The pattern's program.
+    Pattern,
+    MinItems,
+    MaxItems,
+    UniqueItems,
+    MinProperties,
+    MaxProperties,
+    /// A name table of what each member must be, in words.
+    Required,
+    DependentRequired,
+    /// A name table of JSON texts. It never fails.
+    Defaults,
+}
+
+/// How a node applies other nodes. The operand leads to a node, or to what is named here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
+#[repr(u8)]
+pub enum Applicator {
+    /// [`Members`].
+    Members,
+    PropertyNames,
+    /// [`Items`].
+    Items,
+    /// [`Contains`].
+    Contains,
+    AllOf,
+    /// [`Union`].
+    AnyOf,
+    OneOf,
+    /// [`Explained`], whose text says what is wanted instead.
+    Not,
+    /// [`Conditional`].
+    If,
+    /// A name table of [`Explained`], whose text names the condition.
+    Dependents,
+    UnevaluatedProperties,
+    UnevaluatedItems,
+}
+
+/// The bits of [`Branch::opens`].
+pub mod opens {
+    pub const OBJECT: u8 = 1;
+    pub const ALL_INSIDE: u8 = 2;
+}
+
+/// The bits of [`Field::flags`].
+pub mod field_flag {
+    pub const SETS_REPAIR: u8 = 1;
+    pub const ALLOWS_UNKNOWN: u8 = 2;
+    pub const REFUSES_UNKNOWN: u8 = 4;
+    /// The field is a URL, whatever it looks like.
+    pub const URL: u8 = 8;
+}
+
+records! {
+    /// The start of an image. The checksum covers all that follows it.
+    struct Header {
+        magic: [u8; 4],
+        version: u8,
+        checksum: U64,
+        length: U32,
+        features: u8,
+        /// A name table of [`ToolRecord`].
+        tools: Ref,
+        /// Each caller's overall rate.
+        rate: Rate,
+        /// Nonzero if an unknown tool is a tool result rather than a protocol error.
+        unknown_tool_is_result: u8,
+        /// Nonzero in audit mode.
+        audit: u8,
+    }
+
+    /// `count` calls in `seconds`; no limit if `count` is zero.
+    struct Rate {
+        count: U32,
+        seconds: U32,
+    }
+
+    /// A name table is a blob: a `U32` count, that many entries in the schema's order, and for a
+    /// large table their `U32` positions, sorted by length and then by name.
+    struct NameEntry {
+        /// The name's length, or 255 if it is longer.
+        length: u8,
+        name: Ref,
+        operand: Ref,
+    }
+
+    struct ToolRecord {
+        name: Ref,
+        flags: U16,
+        /// The repairs that apply unless a field says otherwise.
+        repair: u8,
+        /// How many times a call is repaired and checked again.
+        repair_rounds: u8,
+        root: Ref,
+        /// The [`Plan`] of the one-pass check.
+        plan: Ref,
+        /// A name table of members whose values are never echoed.
+        secrets: Ref,
+        /// A [`PolicyRecord`].
+        policy: Ref,
+        /// The [`ToolRecord`] of the output schema.
+        output: Ref,
+        max_bytes: U32,
+        max_depth: U32,
+        max_values: U32,
+        /// Zero for the budget that grows with the input.
+        max_steps: U64,
+        needs: Needs,
+    }
+
+    /// What the size of a workspace is worked out from.
+    struct Needs {
+        /// The most frames for any input, and the most for each level of nesting.
+        frames: U32,
+        frames_per_level: U32,
+        /// The most results remembered for one value.
+        remembered: U32,
+        /// The most `unevaluated*` keywords at work on one value.
+        collectors: U32,
+        /// Tokens for a constant or a key under test.
+        spare_tokens: U32,
+        /// Tokens of defaults for each object.
+        default_tokens: U32,
+        arena: U32,
+        arena_per_byte: U32,
+        scratch: U32,
+        scratch_per_byte: U32,
+    }
+
+    /// A node is a blob: this head, `assertions` steps of [`Assertion`], then steps of
+    /// [`Applicator`].
+    struct NodeHead {
+        flags: u8,
+        /// The types that `type` allows.
+        types: u8,
+        /// The types that can pass the node as a whole.
+        admits: u8,
+        assertions: u8,
+        /// What a value must be, in words.
+        expects: Ref,
+    }
+
+    struct Step {
+        code: u8,
+        operand: Ref,
+    }
+
+    struct Choices {
+        /// `null`, `false` and `true`, from the lowest bit up.
+        literals: u8,
+        /// A name table.
+        strings: Ref,
+        /// A list of texts, in rising order.
+        numbers: Ref,
+        /// A list of JSON texts.
+        containers: Ref,
+    }
+
+    struct Members {
+        /// A name table of nodes.
+        properties: Ref,
+        /// A list of [`PatternProperty`].
+        patterns: Ref,
+        additional: Ref,
+        /// The keys that the patterns allow, in words.
+        pattern_keys: Ref,
+    }
+
+    struct PatternProperty {
+        program: Ref,
+        node: Ref,
+    }
+
+    struct Items {
+        /// A list of nodes.
+        prefix: Ref,
+        rest: Ref,
+    }
+
+    struct Contains {
+        node: Ref,
+        min: U32,
+        max: U32,
+        evaluates: u8,
+        expects: Ref,
+    }
+
+    struct Union {
+        /// A list of [`Branch`].
+        branches: Ref,
+        expects: Ref,
+        /// The member whose value tells the branches apart, if there is one.
+        tag: Ref,
+        /// Nonzero if no branch takes an object without it.
+        tag_is_required: u8,
+        /// The [`Choices`] of every branch's tag, and the same in words.
+        tags: Ref,
+        tag_expects: Ref,
+    }
+
+    struct Branch {
+        node: Ref,
+        /// The [`Choices`] that this branch allows for the tag, if it limits it.
+        tags: Ref,
+        admits: u8,
+        /// What stays open if this free-form branch matches.
+        opens: u8,
+    }
+
+    struct Explained {
+        node: Ref,
+        text: Ref,
+    }
+
+    /// The text of each outcome names the condition under which it applies.
+    struct Conditional {
+        condition: Ref,
+        then: Explained,
+        otherwise: Explained,
+    }
+
+    /// Each `Ref` is a list.
+    struct PolicyRecord {
+        /// Of texts.
+        scopes: Ref,
+        /// Of texts.
+        ignored: Ref,
+        added: Ref,
+        fields: Ref,
+        watched: Ref,
+        guards: Ref,
+        rules: Ref,
+        lookups: Ref,
+        rate: Rate,
+        session_rate: Rate,
+        /// Zero without idempotency.
+        idempotency_seconds: U32,
+        /// The member that holds the key; none if the key is derived.
+        idempotency_key: Ref,
+    }
+
+    /// A required top-level member that the policy asks for.
+    struct Added {
+        name: Ref,
+        node: Ref,
+        /// Nonzero if the tool declares it too, and so receives it.
+        declared: u8,
+    }
+
+    /// One step of a path into the arguments. With neither name nor index it is any child.
+    struct Segment {
+        name: Ref,
+        /// `u32::MAX` for none.
+        index: U32,
+    }
+
+    struct Field {
+        /// A list of [`Segment`].
+        path: Ref,
+        flags: u8,
+        repair: u8,
+        hint: Ref,
+    }
+
+    /// A member that a guard or rule reads, and that no undeclared key may pass for.
+    struct Watched {
+        parent: Ref,
+        name: Ref,
+        /// The name in lower and in upper case, character for character.
+        lower: Ref,
+        upper: Ref,
+    }
+
+    struct GuardRecord {
+        path: Ref,
+        /// For the root and each step of the path, the types that the schema admits.
+        types: Ref,
+        program: Ref,
+        expects: Ref,
+    }
+
+    struct RuleRecord {
+        program: Ref,
+        /// The path of the field that it is reported on.
+        field: Ref,
+        message: Ref,
+        deny: u8,
+        reads_lookup: u8,
+    }
+
+    struct LookupRecord {
+        name: Ref,
+        by: Ref,
+        visible: Ref,
+    }
+
+    /// What the one-pass check accepts at one place. All else is left to the evaluator.
+    struct Plan {
+        /// As in [`Choices`].
+        literals: u8,
+        /// The numbers that `number_steps` decide on: plain integers, and as fractions all others.
+        accepts: u8,
+        min_length: U32,
+        max_length: U32,
+        /// A [`KeyTable`] of the allowed strings, if they are listed.
+        strings: Ref,
+        /// A list of [`Step`] for strings.
+        string_steps: Ref,
+        /// The short plain integers that need no further test.
+        min: I64,
+        max: I64,
+        /// A list of [`Step`] for the other numbers.
+        number_steps: Ref,
+        min_items: U32,
+        max_items: U32,
+        items: Ref,
+        /// An [`ObjectPlan`].
+        object: Ref,
+    }
+
+    struct ObjectPlan {
+        /// Leads to the [`Plan`] of each member or, with a tag, to the [`ObjectPlan`] of each of
+        /// its values.
+        keys: KeyTable,
+        /// The bits of the required members.
+        required: U64,
+        /// The plan of undeclared members.
+        others: Ref,
+        /// The [`KeyEntry`] of the member that tells a union's branches apart.
+        tag: Ref,
+    }
+
+    /// Open addressing over slots that each hold a `Ref` to a [`KeyEntry`].
+    struct KeyTable {
+        multiplier: U64,
+        shift: u8,
+        slots: Ref,
+    }
+
+    struct KeyEntry {
+        /// The first and the last eight bytes, padded with zeros.
+        head: U64,
+        tail: U64,
+        length: U32,
+        /// The member's bit, or zero if an object has too many to give each one.
+        bit: U64,
+        name: Ref,
+        operand: Ref,
+    }
+}
+
+/// The bytes of [`Header`] that its checksum does not cover.
+pub const UNCHECKED_BYTES: usize = 13;
+
+/// Each step is invertible, so damage to any one word always changes the result.
+pub fn checksum(bytes: &[u8]) -> u64 {
+    let step =
+        |sum: u64, word: u64| (sum ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
+    let (words, tail) = bytes.as_chunks::<8>();
+    let sum =
+        words.iter().fold(bytes.len() as u64, |sum, &word| step(sum, u64::from_le_bytes(word)));
+    tail.iter().fold(sum, |sum, &byte| step(sum, byte.into()))
+}

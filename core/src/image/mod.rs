@@ -1,0 +1,175 @@
+//! The compiled form of tools and policy: flat bytes that may sit in flash.
+//!
+//! Loading verifies the header, the checksum and the tool directory. Safety does not rest on that:
+//! every later read is bounds-checked, and a bad one ends the check with [`Limit::Image`].
+
+pub mod layout;
+mod names;
+mod tool;
+
+use bytemuck::Pod;
+
+use crate::Limit;
+use layout::{Header, NodeHead, Ref, Step, U32, feature, node_flag};
+pub use tool::Tool;
+
+/// Why bytes are not a usable image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageError {
+    /// They do not start as an image does.
+    NotAnImage,
+    /// Another version of the compiler wrote them.
+    Version,
+    /// They are cut short or changed.
+    Damaged,
+    /// The image needs this Cargo feature, which the core was built without.
+    MissingFeature(&'static str),
+}
+
+impl ImageError {
+    /// The fault, and its mend, in words.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::NotAnImage => "this is not an argwall image",
+            Self::Version => "the image has another format version; compile it again",
+            Self::Damaged => "the image is damaged or cut short; compile it again",
+            Self::MissingFeature(text) => text,
+        }
+    }
+}
+
+const FEATURES: [(u8, bool, &str); 4] = [
+    (feature::MATCHER, cfg!(feature = "matcher"), "the image needs the `matcher` feature"),
+    (feature::GUARDS, cfg!(feature = "guards"), "the image needs the `guards` feature"),
+    (feature::RULES, cfg!(feature = "rules"), "the image needs the `rules` feature"),
+    (feature::STATE, cfg!(feature = "state"), "the image needs the `state` feature"),
+];
+
+/// A view of an image.
+#[derive(Clone, Copy, Debug)]
+pub struct Image<'a> {
+    pub(crate) bytes: &'a [u8],
+}
+
+/// A schema, as the evaluator reads it.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    pub(crate) at: Ref,
+    pub(crate) head: &'a NodeHead,
+    pub(crate) assertions: &'a [Step],
+    pub(crate) applicators: &'a [Step],
+}
+
+impl<'a> Image<'a> {
+    /// Verifies `bytes`, in time linear in their length.
+    pub fn load(bytes: &'a [u8]) -> Result<Self, ImageError> {
+        match bytes.strip_prefix(&layout::MAGIC) {
+            None => return Err(ImageError::NotAnImage),
+            Some([version, ..]) if *version != layout::VERSION => return Err(ImageError::Version),
+            Some(_) => {}
+        }
+        let image = Self { bytes };
+        let header = image.header().map_err(|_| ImageError::Damaged)?;
+        let covered = bytes.get(layout::UNCHECKED_BYTES..).unwrap_or_default();
+        if header.length.get() as usize != bytes.len()
+            || header.checksum.get() != layout::checksum(covered)
+        {
+            return Err(ImageError::Damaged);
+        }
+        if let Some((.., text)) =
+            FEATURES.iter().find(|(bit, built, _)| header.features & bit != 0 && !built)
+        {
+            return Err(ImageError::MissingFeature(text));
+        }
+        let directory = image.names(header.tools).map_err(|_| ImageError::Damaged)?;
+        let is_whole =
+            |entry: &layout::NameEntry| Tool::at(image, entry.operand).is_ok_and(Tool::is_whole);
+        directory.entries.iter().all(is_whole).then_some(image).ok_or(ImageError::Damaged)
+    }
+
+    /// A view of bytes that [`load`](Self::load) has accepted before. Other bytes are still safe
+    /// to check calls against, but the verdicts mean nothing.
+    #[inline]
+    pub const fn already_verified(bytes: &'a [u8]) -> Self {
+        Self { bytes }
+    }
+
+    /// The settings that hold for every tool.
+    #[inline]
+    pub fn header(self) -> Result<&'a Header, Limit> {
+        self.record(Ref::NONE)
+    }
+
+    /// The tool called `name`.
+    pub fn tool(self, name: &[u8]) -> Option<Tool<'a>> {
+        let (_, entry) = self.names(self.header().ok()?.tools).ok()?.find(name)?;
+        Tool::at(self, entry.operand).ok()
+    }
+
+    /// Every tool, in the order compiled.
+    pub fn tools(self) -> impl Iterator<Item = Tool<'a>> {
+        let directory = self.header().and_then(|header| self.names(header.tools));
+        let entries = directory.map(|directory| directory.entries).unwrap_or_default();
+        entries.iter().filter_map(move |entry| Tool::at(self, entry.operand).ok())
+    }
+
+    #[inline(always)]
+    pub(crate) fn record<T: Pod>(self, at: Ref) -> Result<&'a T, Limit> {
+        let start = at.get() as usize;
+        let bytes =
+            self.bytes.get(start..start.wrapping_add(size_of::<T>())).ok_or(Limit::Image)?;
+        bytemuck::try_from_bytes(bytes).map_err(|_| Limit::Image)
+    }
+
+    /// Where a blob's bytes start, and the bytes.
+    #[inline]
+    pub(crate) fn placed_blob(self, at: Ref) -> Result<(usize, &'a [u8]), Limit> {
+        if !at.is_some() {
+            return Ok((0, &[]));
+        }
+        let after = Ref::new(at.get().wrapping_add(1));
+        let (start, length) = match *self.record::<u8>(at)? {
+            layout::LONG_BLOB => {
+                (after.get() as usize + 4, self.record::<U32>(after)?.get() as usize)
+            }
+            length => (after.get() as usize, length.into()),
+        };
+        Ok((start, self.bytes.get(start..start.wrapping_add(length)).ok_or(Limit::Image)?))
+    }
+
+    #[inline]
+    pub(crate) fn blob(self, at: Ref) -> Result<&'a [u8], Limit> {
+        Ok(self.placed_blob(at)?.1)
+    }
+
+    /// A blob that only feeds a message, where a bad one can do no harm.
+    pub(crate) fn text(self, at: Ref) -> &'a [u8] {
+        self.blob(at).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn list<T: Pod>(self, at: Ref) -> Result<&'a [T], Limit> {
+        cast(self.blob(at)?)
+    }
+
+    #[inline]
+    pub(crate) fn node(self, mut at: Ref) -> Result<Node<'a>, Limit> {
+        for _ in 0..2 {
+            let (head, steps) =
+                self.blob(at)?.split_at_checked(size_of::<NodeHead>()).ok_or(Limit::Image)?;
+            let head: &NodeHead = bytemuck::try_from_bytes(head).map_err(|_| Limit::Image)?;
+            if head.flags & node_flag::FORWARD == 0 {
+                let (assertions, applicators) =
+                    cast(steps)?.split_at_checked(head.assertions.into()).ok_or(Limit::Image)?;
+                return Ok(Node { at, head, assertions, applicators });
+            }
+            at = head.expects;
+        }
+        Err(Limit::Image)
+    }
+}
+
+#[inline(always)]
+fn cast<T: Pod>(bytes: &[u8]) -> Result<&[T], Limit> {
+    bytemuck::try_cast_slice(bytes).map_err(|_| Limit::Image)
+}

@@ -1,0 +1,201 @@
+//! What the model reads. Text is rendered only for a refusal, and never exceeds [`MESSAGE_BYTES`].
+
+mod echo;
+mod path;
+mod problem;
+
+use crate::check::{Refusal, Stage};
+use crate::image::Image;
+use crate::image::layout::tool_flag;
+use crate::json::{Json, Syntax};
+use crate::verdict::Verdict;
+use crate::{Buffer, Limit, Sink};
+pub use echo::write_name;
+pub use path::POINTER_BYTES;
+use problem::Suggester;
+
+/// The longest message.
+pub const MESSAGE_BYTES: usize = 2048;
+/// Kept free for the count of problems left out, and for a host's closing sentence.
+const RESERVED_BYTES: usize = 160;
+
+fn counted(count: u64, noun: &str, out: &mut Buffer<'_>) {
+    out.number(count);
+    out.text(" ");
+    out.text(noun);
+    out.text(if count == 1 { "" } else { "s" });
+}
+
+/// Says that no tool is called `name`, and suggests the nearest that `caller` can see.
+pub fn write_unknown_tool(image: Image<'_>, name: &[u8], caller: &Json<'_>, out: &mut Buffer<'_>) {
+    out.text("Unknown tool ");
+    echo::quoted(name, out);
+    out.text(".");
+    let visible = image.tools().filter(|tool| tool.is_open_to(caller)).map(|tool| tool.name());
+    if !Suggester::new().suggest(name, visible, out) {
+        out.text(" Call one of the listed tools.");
+    }
+}
+
+/// Goes on from a subject such as "The call is", to say that it is not strict JSON.
+pub fn write_malformed(syntax: Syntax, offset: usize, out: &mut Buffer<'_>) {
+    out.text(" not valid JSON: ");
+    out.text(syntax.describe());
+    out.text(if syntax == Syntax::Incomplete { ", cut off after byte " } else { ", at byte " });
+    out.number(offset as u64);
+    out.text(". Send the whole call again.");
+}
+
+impl Verdict<'_> {
+    /// Appends the text for the model; nothing if the call is accepted. A buffer of
+    /// [`MESSAGE_BYTES`] always has room.
+    pub fn write_message(&self, out: &mut Buffer<'_>) {
+        let refusal = match self.stage {
+            Stage::Accepted => return,
+            Stage::Refused(refusal) => refusal,
+            _ => Refusal::Uncompiled,
+        };
+        match refusal {
+            Refusal::Closed => self.write_closed(out),
+            Refusal::Uncompiled | Refusal::Limit(Limit::Image) => {
+                self.name_tool("The tool ", " is unavailable: its calls cannot be checked.", out);
+                out.text(" This is a fault of the server, and changing the call will not help.");
+            }
+            Refusal::Malformed(Syntax::DuplicateKey(member), _) => {
+                self.write_subject(out);
+                out.text(" not valid JSON: duplicate key ");
+                path::write_readable(self, member, &[], None, out);
+                out.text(". Send the whole call again, with each key once.");
+            }
+            Refusal::Malformed(syntax, offset) => {
+                self.write_subject(out);
+                write_malformed(syntax, offset, out);
+            }
+            Refusal::Limit(limit) => self.write_limit(limit, out),
+            Refusal::Invalid => self.write_invalid(out),
+            #[cfg(feature = "rules")]
+            Refusal::Denied => {
+                self.name_tool("This call to ", " is denied:", out);
+                self.write_lines(out);
+            }
+            #[cfg(feature = "rules")]
+            Refusal::NotFound => {
+                self.name_tool("Not found. Check this value and call ", " again:", out);
+                self.write_lines(out);
+            }
+        }
+    }
+
+    fn name_tool(&self, before: &str, after: &str, out: &mut Buffer<'_>) {
+        out.text(before);
+        write_name(self.tool.name(), out);
+        out.text(after);
+    }
+
+    fn write_subject(&self, out: &mut Buffer<'_>) {
+        if self.tool.has(tool_flag::ARGUMENTS) {
+            self.name_tool("The arguments for ", " are", out);
+        } else if self.tool.name().is_empty() {
+            out.text("The value is");
+        } else {
+            self.name_tool("The tool ", " did run, but its result is", out);
+        }
+    }
+
+    fn write_closed(&self, out: &mut Buffer<'_>) {
+        self.name_tool("Calls to ", " are denied: ", out);
+        let scopes = self.tool.scopes().unwrap_or_default();
+        if self.tool.has(tool_flag::BLOCKED) {
+            out.text("the tool is turned off on this server");
+        } else {
+            out.text(if scopes.len() == 1 {
+                "the caller needs the scope "
+            } else {
+                "the caller needs the scopes "
+            });
+            echo::list(scopes.iter().map(|&scope| self.tool.image.text(scope)), out);
+        }
+        out.text(". Other arguments will not help.");
+    }
+
+    fn write_limit(&self, limit: Limit, out: &mut Buffer<'_>) {
+        let limits = self.tool.limits();
+        self.write_subject(out);
+        let (fault, most, unit) = match limit {
+            Limit::Bytes => (" too large", limits.bytes.into(), "byte"),
+            Limit::Depth => (" nested too deeply", limits.depth.into(), "level"),
+            Limit::Values => (" too large", limits.values.into(), "value"),
+            Limit::Steps => {
+                (" too costly to check", limits.steps_for(self.json.input.len()), "step")
+            }
+            Limit::Workspace | Limit::Image => {
+                (" too large for the memory that checks have", 0, "")
+            }
+        };
+        out.text(fault);
+        if !unit.is_empty() {
+            out.text(": the limit is ");
+            counted(most, unit, out);
+        }
+        if limit == Limit::Bytes {
+            out.text("; received ");
+            counted(self.json.input.len() as u64, unit, out);
+        }
+        out.text(".");
+        if self.tool.has(tool_flag::ARGUMENTS) {
+            out.text(" Send something smaller or simpler, in several calls if need be.");
+        }
+    }
+
+    fn write_invalid(&self, out: &mut Buffer<'_>) {
+        if self.tool.has(tool_flag::ARGUMENTS) {
+            let needed = self
+                .records
+                .iter()
+                .filter(|record| record.hidden == 0 && record.option <= 1)
+                .count();
+            let count = needed as u64 + u64::from(self.more);
+            self.name_tool("Invalid arguments for ", ". Fix ", out);
+            if count == 1 {
+                out.text("this problem");
+            } else {
+                out.text("these ");
+                counted(count, "problem", out);
+            }
+            out.text(" and call again:");
+        } else {
+            self.write_subject(out);
+            out.text(" not as its schema says:");
+        }
+        self.write_lines(out);
+    }
+
+    fn write_lines(&self, out: &mut Buffer<'_>) {
+        let (mut left_out, mut place, mut suggester) = (0, (0, 0), Suggester::new());
+        for problem in self.problems().filter(|problem| problem.record.hidden == 0) {
+            let (start, record) = (out.needed(), problem.record);
+            if left_out == 0 {
+                match (record.group, record.option) {
+                    (0, _) => {}
+                    (group, _) if group != place.0 => {
+                        out.text("\n- Exactly one of these forms is enough. Either:")
+                    }
+                    (_, option) if option != place.1 => out.text("\n  Or:"),
+                    _ => {}
+                }
+                place = (record.group, record.option);
+                out.text(if record.group == 0 { "\n- " } else { "\n  - " });
+                problem.write_line(&mut suggester, out);
+            }
+            if left_out > 0 || out.needed() > MESSAGE_BYTES - RESERVED_BYTES {
+                out.truncate(start);
+                left_out += 1;
+            }
+        }
+        if left_out > 0 || self.more > 0 {
+            out.text("\n- and ");
+            out.number(left_out + u64::from(self.more));
+            out.text(" more");
+        }
+    }
+}

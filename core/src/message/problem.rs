@@ -1,0 +1,308 @@
+//! One problem in words: what is allowed, what came, and what was probably meant.
+
+use super::{counted, echo, path};
+use crate::check::fields_around;
+use crate::image::layout::{Added, Choices, Ref, RuleRecord};
+use crate::json::{TokenId, Type, lex, mark};
+use crate::problem::Code;
+use crate::verdict::Problem;
+use crate::{Buffer, Sink, suggest};
+
+/// Offers near names, within an allowance of work for the whole message.
+pub(super) struct Suggester {
+    work_left: usize,
+}
+
+impl Suggester {
+    pub(super) fn new() -> Self {
+        Self { work_left: 600_000 }
+    }
+
+    pub(super) fn suggest<'a>(
+        &mut self,
+        sent: &[u8],
+        names: impl Iterator<Item = &'a [u8]>,
+        out: &mut Buffer<'_>,
+    ) -> bool {
+        let affordable = names.take_while(|name| {
+            self.work_left =
+                self.work_left.saturating_sub(sent.len().min(64) * name.len().min(64) + 32);
+            self.work_left > 0
+        });
+        let Some(name) = suggest::nearest(sent, affordable) else { return false };
+        out.text(" Did you mean ");
+        if echo::is_bare(name, b".:/") {
+            out.text("\"");
+            out.put(name);
+            out.text("\"");
+        } else {
+            echo::quoted(name, out);
+        }
+        out.text("?");
+        true
+    }
+}
+
+/// Writes a text of the policy as a sentence.
+fn sentence(text: &[u8], out: &mut Buffer<'_>) {
+    out.put(text);
+    out.text(if matches!(text.last(), Some(b'.' | b'!' | b'?')) { "" } else { "." });
+}
+
+impl<'a> Problem<'a> {
+    /// Appends what is wrong and how to mend it, without the path. It takes less than
+    /// [`MESSAGE_BYTES`](super::MESSAGE_BYTES).
+    pub fn write_message(&self, out: &mut Buffer<'_>) {
+        self.write_text(&mut Suggester::new(), true, out);
+    }
+
+    pub(super) fn write_line(&self, suggester: &mut Suggester, out: &mut Buffer<'_>) {
+        let (verdict, record) = (&self.verdict, self.record);
+        if self.rule().is_none_or(|rule| rule.field.is_some()) {
+            path::write_readable(verdict, record.value, self.rest(), self.absent(), out);
+            out.text(": ");
+        }
+        // The names that an object allows are listed once.
+        let parent = |value: TokenId| verdict.json.token(value).parent;
+        let first = verdict.records.iter().find(|other| {
+            other.code().is_unknown_field()
+                && (parent(other.value), other.detail) == (parent(record.value), record.detail)
+        });
+        self.write_text(suggester, first.is_some_and(|first| core::ptr::eq(first, record)), out);
+        if record.count > 1 {
+            out.text(" The same goes for ");
+            counted((record.count - 1).into(), "more item", out);
+            out.text(".");
+        }
+    }
+
+    pub(super) fn rule(&self) -> Option<&'a RuleRecord> {
+        let tool = self.verdict.tool;
+        let rules: &[RuleRecord] = tool.image.list(tool.policy().ok()?.rules).ok()?;
+        rules
+            .get(self.record.context.get() as usize)
+            .filter(|_| matches!(self.code(), Code::Rule | Code::RuleError))
+    }
+
+    fn text(&self, at: Ref) -> &'a [u8] {
+        self.verdict.tool.image.text(at)
+    }
+
+    fn write_text(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
+        let (record, code) = (self.record, self.code());
+        let expects = self.text(record.expects);
+        let condition = |out: &mut Buffer<'_>| {
+            out.text(if record.context.is_some() { " " } else { "" });
+            out.put(self.text(record.context));
+        };
+        match code {
+            _ if code.is_missing_field() => {
+                out.text("required");
+                condition(out);
+                out.text(if expects.is_empty() { "" } else { "; must be " });
+                out.put(expects);
+                out.text(".");
+            }
+            _ if code.is_unknown_field() => {
+                out.text("unknown field");
+                condition(out);
+                out.text(".");
+                self.write_allowed(suggester, list_names, out);
+            }
+            Code::Forbidden => {
+                out.text("not allowed");
+                condition(out);
+                out.text(if record.value == TokenId::ROOT { "." } else { "; leave it out." });
+            }
+            Code::PropertyNames => {
+                out.text("this key is not allowed");
+                condition(out);
+                out.text("; each key must be ");
+                sentence(expects, out);
+            }
+            Code::Ambiguous if record.detail.is_some() => {
+                out.text("unknown field that differs only in letter case from ");
+                echo::quoted(self.text(record.detail), out);
+                out.text(". Use that spelling, once.");
+            }
+            Code::Ambiguous => {
+                out.text("is JSON text inside a string. Send the array or object itself.")
+            }
+            #[cfg(feature = "rules")]
+            Code::NotFound | Code::Rule | Code::RuleError => self.write_rule(out),
+            _ => {
+                out.text(if code == Code::Not { "must not be " } else { "must be " });
+                out.put(expects);
+                out.text(if record.context.is_some() { "," } else { "" });
+                condition(out);
+                out.text("; ");
+                self.write_received(out);
+                out.text(".");
+                self.write_advice(suggester, out);
+            }
+        }
+        self.write_hint(out);
+    }
+
+    #[cfg(feature = "rules")]
+    fn write_rule(&self, out: &mut Buffer<'_>) {
+        let (record, said) = (self.record, self.text(self.record.expects));
+        let Some(rule) = self.rule() else {
+            out.text("no ");
+            out.put(said);
+            out.text(" was found for ");
+            echo::value(&self.verdict, record.value, false, out);
+            return out.text(".");
+        };
+        let fault = (self.code() == Code::RuleError)
+            .then(|| crate::rule::Fault::unpack(record.detail.get()));
+        let is_shown = rule.field.is_some()
+            && self.rest().is_empty()
+            && !self.verdict.json.token(record.value).is_container();
+        if is_shown {
+            out.put(said.strip_suffix(b".").unwrap_or(said));
+            out.text("; ");
+            self.write_received(out);
+            out.text(".");
+        } else {
+            sentence(said, out);
+        }
+        if let Some(fault) = fault {
+            out.text(" This could not be checked: ");
+            fault.write(self.text(rule.program), out);
+            out.text(".");
+        }
+    }
+
+    fn write_received(&self, out: &mut Buffer<'_>) {
+        let (verdict, record) = (&self.verdict, self.record);
+        let (token, detail) = (verdict.json.token(record.value), u64::from(record.detail.get()));
+        if self.code() == Code::UniqueItems {
+            out.text("item [");
+            out.number(detail);
+            return out.text("] repeats an earlier one");
+        }
+        let is_default = token.has(mark::IMPLIED) && !token.has(mark::NEEDED);
+        out.text(if is_default { "left out, it defaults to " } else { "received " });
+        match self.code() {
+            Code::MinLength | Code::MaxLength => {
+                counted(lex::count_characters(verdict.json.text(token)) as u64, "character", out)
+            }
+            Code::MinItems | Code::MaxItems => counted(token.len.into(), "item", out),
+            Code::MinProperties | Code::MaxProperties => counted(token.len.into(), "field", out),
+            Code::Contains => counted(detail, "such item", out),
+            code => {
+                let is_link = code == Code::Format
+                    && self
+                        .text(record.detail)
+                        .first()
+                        .and_then(|&code| crate::format::Format::from_code(code))
+                        .is_some_and(is_link);
+                echo::value(verdict, record.value, is_link, out);
+            }
+        }
+        if self.code() == Code::OneOf && detail > 1 {
+            out.text(", which fits ");
+            out.number(detail);
+            out.text(" of them");
+        }
+        #[cfg(feature = "guards")]
+        if matches!(self.code(), Code::Path | Code::Url | Code::Email | Code::SafeAs)
+            && let Some(reason) =
+                u8::try_from(detail).ok().and_then(crate::guard::Reason::from_code)
+        {
+            out.text(", and ");
+            out.text(reason.describe());
+        }
+    }
+
+    fn write_advice(&self, suggester: &mut Suggester, out: &mut Buffer<'_>) {
+        let (verdict, record) = (&self.verdict, self.record);
+        let (image, token) = (verdict.tool.image, verdict.json.token(record.value));
+        let text = if token.kind() == Type::String { verdict.json.text(token) } else { &[] };
+        let is_empty =
+            token.kind() == Type::Null || token.kind() == Type::String && text.is_empty();
+        let is_number = || {
+            token.has(mark::WANTS_NUMBER)
+                && lex::number(text, 0).is_ok_and(|(end, _)| end == text.len())
+        };
+        if is_empty && token.flags & (mark::DECLARED | mark::NEEDED) == mark::DECLARED {
+            out.text(" To leave it unset, omit it.");
+        } else if token.has(mark::NOT_JSON) {
+            out.text(" It is not complete, valid JSON either; send the value itself, not text.");
+        } else if is_number()
+            || token.has(mark::WANTS_BOOLEAN) && matches!(text, b"true" | b"false")
+        {
+            out.text(" Send it without quotes.");
+        } else if matches!(self.code(), Code::Enum | Code::Const)
+            && !text.is_empty()
+            && let Ok(strings) = image
+                .record::<Choices>(record.detail)
+                .and_then(|choices| image.names(choices.strings))
+            && echo::may_show(verdict, record.value)
+        {
+            suggester.suggest(text, strings.iter(), out);
+        }
+    }
+
+    fn write_allowed(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
+        let (verdict, record) = (&self.verdict, self.record);
+        let (image, json) = (verdict.tool.image, &verdict.json);
+        let object = json.token(record.value).parent;
+        let gathered = verdict
+            .declarations
+            .iter()
+            .filter(|declaration| declaration.object == object && !record.detail.is_some());
+        let tables =
+            core::iter::once(record.detail).chain(gathered.map(|declaration| declaration.names));
+        let tables = tables.filter_map(|table| image.names(table).ok());
+        let unseen = tables.clone().enumerate().flat_map(|(position, table)| {
+            let earlier = tables.clone().take(position);
+            table.iter().filter(move |name| earlier.clone().all(|other| other.find(name).is_none()))
+        });
+        let added: &[Added] =
+            verdict.tool.policy().and_then(|policy| image.list(policy.added)).unwrap_or_default();
+        let added = added.iter().filter(|added| object == TokenId::ROOT && added.declared == 0);
+        let names = unseen.take(4096).chain(added.map(|added| image.text(added.name)));
+        // A name that was sent as well is not what was meant; a huge object is not searched for it.
+        let is_small = json.token(object).len <= 32;
+        let unused = names.clone().filter(|name| !is_small || json.member(object, name).is_none());
+        suggester.suggest(json.key(json.token(record.value)), unused, out);
+        if list_names && names.clone().next().is_some() {
+            out.text(" Allowed: ");
+            echo::list(names, out);
+            out.text(if record.expects.is_some() { ", and " } else { "." });
+        } else if list_names {
+            out.text(if record.expects.is_some() {
+                " Allowed: "
+            } else {
+                " No fields are allowed here."
+            });
+        }
+        if list_names && record.expects.is_some() {
+            sentence(self.text(record.expects), out);
+        }
+    }
+
+    /// The hint of the field itself, or else of the nearest around it.
+    fn write_hint(&self, out: &mut Buffer<'_>) {
+        let rest = self.rest().first().map(|segment| self.text(segment.name));
+        let fields = fields_around(
+            self.verdict.tool,
+            &self.verdict.json,
+            self.record.value,
+            self.absent().or(rest),
+        );
+        if let Some((field, _)) =
+            fields.filter(|(field, _)| field.hint.is_some()).min_by_key(|(_, above)| *above)
+        {
+            out.text(" ");
+            sentence(self.text(field.hint), out);
+        }
+    }
+}
+
+fn is_link(format: crate::format::Format) -> bool {
+    use crate::format::Format::{Iri, IriReference, Uri, UriReference, UriTemplate};
+    matches!(format, Uri | UriReference | UriTemplate | Iri | IriReference)
+}

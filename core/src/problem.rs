@@ -1,0 +1,175 @@
+//! The faults found in a call, kept as small records until a message is wanted.
+
+use bytemuck::{Contiguous, Pod, Zeroable};
+
+use crate::image::layout::{Assertion, Ref};
+use crate::json::{Json, TokenId, mark};
+use crate::{Budget, Limit, steps};
+
+/// How many distinct problems are kept. About as many lines fill a message.
+pub const MAX_PROBLEMS: usize = 24;
+
+macro_rules! codes {
+    ($($variant:ident $name:literal)*) => {
+        /// What kind of fault a problem is. Schema faults bear their keyword's name.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
+        #[repr(u8)]
+        pub enum Code { $(#[doc = concat!("`", $name, "`")] $variant,)* }
+
+        impl Code {
+            /// The stable name that verdicts and events use.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+    };
+}
+
+// The first codes follow `Assertion`.
+codes! {
+    Const "const" Enum "enum" Minimum "minimum" ExclusiveMinimum "exclusiveMinimum"
+    Maximum "maximum" ExclusiveMaximum "exclusiveMaximum" MultipleOf "multipleOf"
+    MinLength "minLength" MaxLength "maxLength" Format "format" Pattern "pattern"
+    MinItems "minItems" MaxItems "maxItems" UniqueItems "uniqueItems"
+    MinProperties "minProperties" MaxProperties "maxProperties" Required "required"
+    DependentRequired "dependentRequired"
+    Type "type" Forbidden "forbidden" AdditionalProperties "additionalProperties"
+    UnevaluatedProperties "unevaluatedProperties" UnknownField "unknownField"
+    PropertyNames "propertyNames" Contains "contains" AnyOf "anyOf" OneOf "oneOf" Not "not"
+    Path "path" Url "url" Email "email" SafeAs "safeAs" Ambiguous "ambiguous" Rule "rule" RuleError "ruleError"
+    NotFound "notFound"
+}
+
+impl Code {
+    pub(crate) fn of(assertion: Assertion) -> Self {
+        Self::from_integer(assertion as u8).unwrap_or(Self::Type)
+    }
+
+    pub(crate) fn is_unknown_field(self) -> bool {
+        matches!(
+            self,
+            Self::AdditionalProperties | Self::UnevaluatedProperties | Self::UnknownField
+        )
+    }
+
+    pub(crate) fn is_missing_field(self) -> bool {
+        matches!(self, Self::Required | Self::DependentRequired)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Record {
+    code: u8,
+    /// Problems that are alternatives to one another share a nonzero group. Mending all those of
+    /// one option is enough.
+    pub(crate) group: u8,
+    pub(crate) option: u8,
+    /// Nonzero for an alternative inside an alternative, which the message leaves out.
+    pub(crate) hidden: u8,
+    /// The value at fault; for a missing member, its object.
+    pub(crate) value: TokenId,
+    /// What is wanted, in words.
+    pub(crate) expects: Ref,
+    /// Depends on the code: a missing name, a name table, an item's index, a reason.
+    pub(crate) detail: Ref,
+    /// The condition under which it applies, in words; for a rule, its index.
+    pub(crate) context: Ref,
+    /// How many items have this same fault.
+    pub(crate) count: u32,
+}
+
+impl Record {
+    pub(crate) fn new(code: Code, value: TokenId, expects: Ref) -> Self {
+        Self { code: code as u8, value, expects, count: 1, ..Self::zeroed() }
+    }
+
+    pub(crate) fn with(self, detail: Ref) -> Self {
+        Self { detail, ..self }
+    }
+
+    pub(crate) fn when(self, context: Ref) -> Self {
+        Self { context, ..self }
+    }
+
+    pub(crate) fn code(&self) -> Code {
+        Code::from_integer(self.code).unwrap_or(Code::Type)
+    }
+}
+
+/// The problems of one call.
+pub(crate) struct Problems<'a> {
+    pub(crate) records: &'a mut [Record],
+    pub(crate) len: usize,
+    /// Problems for which there was no room.
+    pub(crate) more: u32,
+}
+
+impl Problems<'_> {
+    pub(crate) fn clear(&mut self) {
+        (self.len, self.more) = (0, 0);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len == 0 && self.more == 0
+    }
+
+    /// Makes `record` the one problem. Unlike `add`, this cannot fail.
+    #[cfg(feature = "rules")]
+    pub(crate) fn only(&mut self, record: Record) {
+        self.records.iter_mut().take(1).for_each(|slot| *slot = record);
+        (self.len, self.more) = (1, 0);
+    }
+
+    pub(crate) fn all(&mut self) -> &mut [Record] {
+        self.records.get_mut(..self.len).unwrap_or_default()
+    }
+
+    /// Records `new`, unless it repeats a known problem on the same value or on another item.
+    pub(crate) fn add(
+        &mut self,
+        new: Record,
+        json: &Json<'_>,
+        budget: &mut Budget,
+    ) -> Result<(), Limit> {
+        budget.spend(steps::PROBLEM)?;
+        let key = |record: &Record| (record.code, record.expects, record.detail, record.context);
+        // Once the list is full, comparing with its last entry alone keeps a flood cheap.
+        let skipped = if self.more > 0 { self.len.saturating_sub(1) } else { 0 };
+        for known in self.all().iter_mut().skip(skipped).filter(|known| key(known) == key(&new)) {
+            if known.value == new.value {
+                return Ok(());
+            }
+            if same_place(json, known.value, new.value) {
+                known.count = known.count.saturating_add(1);
+                return Ok(());
+            }
+        }
+        match self.records.get_mut(self.len) {
+            Some(slot) => (*slot, self.len) = (new, self.len + 1),
+            None => self.more = self.more.saturating_add(1),
+        }
+        Ok(())
+    }
+}
+
+/// How far up two paths are compared. Values that part further up get a line each.
+const FOLDED_LEVELS: usize = 6;
+
+/// Whether two paths differ only in their array indices.
+fn same_place(json: &Json<'_>, mut a: TokenId, mut b: TokenId) -> bool {
+    for _ in 0..FOLDED_LEVELS {
+        let (left, right) = (json.token(a), json.token(b));
+        if left.key_len > 64
+            || left.has(mark::MEMBER) != right.has(mark::MEMBER)
+            || json.key(left) != json.key(right)
+        {
+            break;
+        }
+        (a, b) = (left.parent, right.parent);
+        if a == b {
+            return true;
+        }
+    }
+    false
+}

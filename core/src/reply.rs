@@ -1,0 +1,78 @@
+//! Refusals and verdicts as JSON, written into a fixed buffer.
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+pub use serde_json_core::ser::Error as BufferFull;
+
+use crate::message::{MESSAGE_BYTES, POINTER_BYTES};
+use crate::{Buffer, Kind, Problem};
+
+/// Room for any tool error: a control character takes six bytes once escaped.
+pub const TOOL_ERROR_BYTES: usize = 6 * MESSAGE_BYTES + 128;
+
+/// Room for any refusal that has this many problems.
+pub const fn refusal_bytes(problems: usize) -> usize {
+    TOOL_ERROR_BYTES + problems * (6 * POINTER_BYTES + 2 * MESSAGE_BYTES + 128)
+}
+
+#[derive(serde::Serialize)]
+struct TextBlock<'a> {
+    r#type: &'static str,
+    text: &'a str,
+}
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolError<'a> {
+    content: [TextBlock<'a>; 1],
+    is_error: bool,
+    result_type: &'static str,
+}
+
+/// Writes the MCP tool result that carries `message` to the model, and gives its length. It suits
+/// every revision: 2026-07-28 requires `resultType`, and the earlier ones allow it.
+pub fn write_tool_error(message: &str, out: &mut [u8]) -> Result<usize, BufferFull> {
+    let content = [TextBlock { r#type: "text", text: message }];
+    serde_json_core::to_slice(&ToolError { content, is_error: true, result_type: "complete" }, out)
+}
+
+impl Serialize for Problem<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut room = [0; MESSAGE_BYTES];
+        let mut fields = serializer.serialize_struct("Problem", 4)?;
+        fields.serialize_field("path", Buffer::render(&mut room, |out| self.write_pointer(out)))?;
+        fields.serialize_field("code", self.code().name())?;
+        fields
+            .serialize_field("message", Buffer::render(&mut room, |out| self.write_message(out)))?;
+        fields.serialize_field("count", &self.count())?;
+        fields.end()
+    }
+}
+
+struct Sequence<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Sequence<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Refusal<'a, P> {
+    ok: bool,
+    kind: &'static str,
+    message: &'a str,
+    problems: P,
+}
+
+/// Writes `{"ok":false,"kind":…,"message":…,"problems":[…]}`, and gives its length.
+pub fn write_refusal<'a>(
+    kind: Kind,
+    message: &str,
+    problems: impl Iterator<Item = Problem<'a>> + Clone,
+    out: &mut [u8],
+) -> Result<usize, BufferFull> {
+    serde_json_core::to_slice(
+        &Refusal { ok: false, kind: kind.name(), message, problems: Sequence(problems) },
+        out,
+    )
+}

@@ -1,0 +1,271 @@
+//! Takes a call through the core, adding what needs an operating system: memory, the clock and the
+//! file system.
+
+use std::borrow::Cow;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use argwall_compiler::Document;
+use argwall_compiler::policy::MOST_LOOKUPS;
+use argwall_core::image::layout::tool_flag;
+use argwall_core::json::{Json, Value};
+use argwall_core::{Check, Context, Kind, Progress, Sink, Tool, message};
+
+use crate::verdict::Verdict;
+use crate::workspace::Lease;
+use crate::{Guard, links};
+
+/// One `tools/call`.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Call<'a> {
+    /// The tool's name.
+    pub name: &'a str,
+    /// The JSON text of the arguments; `{}` or `null` if there are none.
+    pub arguments: &'a [u8],
+    /// Who is calling: `id`, `scopes` and other claims, from the host and never from the call.
+    pub caller: Option<&'a Document>,
+    /// What rules see as `now`, in place of the system's clock.
+    pub now: Option<SystemTime>,
+}
+
+impl<'a> Call<'a> {
+    /// A call by an unidentified caller with no scopes.
+    #[inline]
+    pub fn new(name: &'a str, arguments: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { name, arguments: arguments.as_ref(), caller: None, now: None }
+    }
+
+    /// The same call by `caller`.
+    #[inline]
+    pub fn by(self, caller: &'a Document) -> Self {
+        Self { caller: Some(caller), ..self }
+    }
+}
+
+/// How far [`Guard::start`] came.
+#[derive(Debug)]
+#[must_use]
+pub enum Step<'a> {
+    /// All the way.
+    Done(Verdict<'a>),
+    /// To the policy's lookups, which the server may now answer in its own time.
+    Lookups(Pending<'a>),
+}
+
+impl<'a> Step<'a> {
+    /// The verdict where nothing can be looked up.
+    #[inline]
+    pub(crate) fn without_records(self) -> Verdict<'a> {
+        match self {
+            Self::Done(verdict) => verdict,
+            Self::Lookups(pending) => pending.fail(),
+        }
+    }
+}
+
+/// A check that is waiting for records.
+#[derive(Debug)]
+#[must_use]
+pub struct Pending<'a> {
+    pub(crate) verdict: Verdict<'a>,
+    caller: Option<Cow<'a, Document>>,
+    now: Option<(i64, u32)>,
+}
+
+#[inline]
+pub(crate) fn caller_json(caller: Option<&Document>) -> Json<'_> {
+    caller.map_or(Json::NULL, Document::json)
+}
+
+fn unix_time(time: SystemTime) -> (i64, u32) {
+    let nanos = time.duration_since(UNIX_EPOCH).map_or_else(
+        |before| -(before.duration().as_nanos() as i128),
+        |after| after.as_nanos() as i128,
+    );
+    (nanos.div_euclid(1_000_000_000) as i64, nanos.rem_euclid(1_000_000_000) as u32)
+}
+
+fn stays_inside(program: &[u8], path: &[u8]) -> bool {
+    str::from_utf8(path).is_ok_and(|path| links::stays_inside(program, path))
+}
+
+#[inline]
+pub(crate) fn context<'a>(tool: Tool<'_>, call: &Call<'a>) -> Context<'a> {
+    let now = tool
+        .has(tool_flag::READS_CLOCK)
+        .then(|| unix_time(call.now.unwrap_or_else(SystemTime::now)));
+    Context { caller: caller_json(call.caller), now, records: &[], links: Some(stays_inside) }
+}
+
+/// Whether the one-pass check settles the call, with no workspace.
+#[inline]
+fn is_accepted_at_once(tool: Tool<'_>, call: &Call<'_>) -> bool {
+    !tool.has(tool_flag::READS_ARGUMENTS)
+        && tool.is_open_to(&caller_json(call.caller))
+        && tool.accepts_as_sent(call.arguments)
+}
+
+impl Guard {
+    /// Checks a call by an unidentified caller. It keeps no state and opens no store.
+    #[inline]
+    pub fn check<'a>(
+        &'a self,
+        name: &'a str,
+        arguments: &'a (impl AsRef<[u8]> + ?Sized),
+    ) -> Verdict<'a> {
+        self.start(Call::new(name, arguments)).without_records()
+    }
+
+    /// Checks a call, asking `lookup` for each record that the policy needs: it gets the lookup's
+    /// name and the field's value. If it fails, the call is `unavailable`.
+    pub fn check_with<'a, 'r, E>(
+        &'a self,
+        call: Call<'a>,
+        lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+    ) -> Verdict<'a> {
+        match self.start(call) {
+            Step::Done(verdict) => verdict,
+            Step::Lookups(pending) => pending.look_up(lookup),
+        }
+    }
+
+    /// Whether [`check`](Self::check) would accept the call. No text is made.
+    #[inline]
+    pub fn is_valid(&self, name: &str, arguments: &(impl AsRef<[u8]> + ?Sized)) -> bool {
+        let call = Call::new(name, arguments);
+        self.tool(name).is_some_and(|tool| {
+            is_accepted_at_once(tool, &call)
+                || self
+                    .evaluate(tool, &call, |check, context| check.run_for_yes_or_no(context))
+                    .0
+                    .is_ok()
+        })
+    }
+
+    /// Checks a call as far as it can without records.
+    #[inline]
+    pub fn start<'a>(&'a self, call: Call<'a>) -> Step<'a> {
+        self.start_with(call, |check, context| check.run(context))
+    }
+
+    /// [`start`](Self::start), with `run` to move the core's check on where one is needed.
+    #[inline]
+    pub(crate) fn start_with<'a>(
+        &'a self,
+        call: Call<'a>,
+        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+    ) -> Step<'a> {
+        let Some(tool) = self.tool(call.name) else { return Step::Done(self.unknown_tool(&call)) };
+        self.start_tool(tool, call, run)
+    }
+
+    #[inline]
+    pub(crate) fn start_tool<'a>(
+        &'a self,
+        tool: Tool<'a>,
+        call: Call<'a>,
+        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+    ) -> Step<'a> {
+        if is_accepted_at_once(tool, &call) {
+            return Step::Done(Verdict::accepted(self, tool, call.arguments));
+        }
+        match self.evaluate(tool, &call, run) {
+            (verdict, Some(now)) => {
+                Step::Lookups(Pending { verdict, caller: call.caller.map(Cow::Borrowed), now })
+            }
+            (verdict, None) => Step::Done(verdict.explained()),
+        }
+    }
+
+    /// The verdict without its text and, if records are wanted, the time that rules have seen.
+    #[inline(never)]
+    pub(crate) fn evaluate<'a>(
+        &'a self,
+        tool: Tool<'a>,
+        call: &Call<'a>,
+        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+    ) -> (Verdict<'a>, Option<Option<(i64, u32)>>) {
+        let mut lease = Lease::new(tool.workspace_words(call.arguments.len()));
+        let (workspace, context) = (&mut *lease, context(tool, call));
+        let mut check = Check::new(tool, call.arguments, &mut workspace.memory);
+        if !tool.has(tool_flag::READS_ARGUMENTS) {
+            check.skip_one_pass();
+        }
+        let progress = run(&mut check, &context);
+        workspace.parked = Some(check.park());
+        (
+            Verdict::checked(self, tool, call.arguments, lease),
+            (progress == Progress::Lookups).then_some(context.now),
+        )
+    }
+
+    #[cold]
+    fn unknown_tool<'a>(&'a self, call: &Call<'a>) -> Verdict<'a> {
+        Verdict::refused(self, Kind::UnknownTool, |out| {
+            message::write_unknown_tool(
+                self.image(),
+                call.name.as_bytes(),
+                &caller_json(call.caller),
+                out,
+            );
+        })
+    }
+}
+
+impl<'a> Pending<'a> {
+    /// Each lookup's name, and the value to look up. With no value, nothing is to be looked up.
+    pub fn lookups(&self) -> impl Iterator<Item = (&str, Option<Value<'_>>)> {
+        let lookups = self.verdict.core().into_iter().flat_map(|verdict| verdict.lookups());
+        lookups.map(|(name, value)| (str::from_utf8(name).unwrap_or_default(), value))
+    }
+
+    /// Goes on with one record for each of [`lookups`](Self::lookups); `None` if none was found.
+    pub fn resume<'r>(
+        mut self,
+        records: impl IntoIterator<Item = Option<&'r Document>>,
+    ) -> Verdict<'a> {
+        let (mut views, mut count) = ([Json::NULL; MOST_LOOKUPS], 0);
+        for (view, record) in views.iter_mut().zip(records) {
+            (*view, count) = (caller_json(record), count + 1);
+        }
+        let context = Context {
+            caller: caller_json(self.caller.as_deref()),
+            now: self.now,
+            records: &views[..count],
+            links: Some(stays_inside),
+        };
+        self.verdict.advance(&context);
+        self.verdict.explained()
+    }
+
+    /// Asks `lookup` for each record in turn, and goes on.
+    pub fn look_up<'r, E>(
+        self,
+        mut lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+    ) -> Verdict<'a> {
+        let mut records = [const { None }; MOST_LOOKUPS];
+        let found =
+            self.lookups().zip(&mut records).try_fold(0, |count, ((name, value), record)| {
+                *record = value.map(|value| lookup(name, value)).transpose()?.flatten();
+                Ok::<_, E>(count + 1)
+            });
+        match found {
+            Ok(count) => self.resume(records[..count].iter().map(Option::as_deref)),
+            Err(_) => self.fail(),
+        }
+    }
+
+    /// Gives up, because a lookup failed. The call is `unavailable`.
+    pub fn fail(mut self) -> Verdict<'a> {
+        self.verdict.refuse(Kind::Unavailable, |out| {
+            out.text("The call was not made: the server could not look up a record that it needs. Try again later.");
+        });
+        self.verdict
+    }
+
+    /// The same check, borrowing nothing, so that it can wait in another task or thread.
+    pub fn into_owned(self) -> Pending<'static> {
+        let caller = self.caller.map(|caller| Cow::Owned(caller.into_owned()));
+        Pending { verdict: self.verdict.into_owned(), caller, now: self.now }
+    }
+}

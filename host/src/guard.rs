@@ -1,0 +1,132 @@
+//! A compiled set of tools, and how one is made.
+
+use std::fmt;
+use std::sync::Arc;
+
+use argwall_compiler::{CompileError, CompiledTool, Document, Options, Policy, catalog};
+use argwall_core::image::layout::Ref;
+use argwall_core::{Image, ImageError, Tool};
+use foldhash::HashMap;
+
+use crate::call::caller_json;
+
+/// Checks calls to a set of tools. Clones share everything, and any thread may use one.
+#[derive(Clone)]
+pub struct Guard(Arc<Compiled>);
+
+struct Compiled {
+    image: Box<[u8]>,
+    places: HashMap<Box<[u8]>, Ref>,
+    tools: Vec<CompiledTool>,
+}
+
+/// Sets up a [`Guard`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    policy: Policy,
+    lookups: Vec<String>,
+    options: Options,
+    file: Option<String>,
+}
+
+impl Builder {
+    /// The policy, in place of the defaults.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// The lookups that the server can answer. One in the policy that is not among them is a
+    /// set-up error.
+    pub fn lookups(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { lookups: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// How the tools are compiled.
+    pub fn options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    /// What errors call the tools' text.
+    pub fn file_name(self, name: impl Into<String>) -> Self {
+        Self { file: Some(name.into()), ..self }
+    }
+
+    /// Compiles `tools`: the JSON of a `tools/list` result, its JSON-RPC envelope, or an array.
+    pub fn build(&self, tools: impl AsRef<[u8]>) -> Result<Guard, CompileError> {
+        let entries = catalog::read_named(tools.as_ref(), self.file.as_deref())?;
+        let compiled = argwall_compiler::compile(&entries, &self.policy, &self.options)?;
+        self.policy.require_lookups(self.lookups.iter().map(String::as_str))?;
+        Ok(Guard::of(compiled.image, compiled.tools))
+    }
+}
+
+impl Guard {
+    /// Compiles `tools`, as [`Builder::build`] does, under the default policy.
+    pub fn new(tools: impl AsRef<[u8]>) -> Result<Self, CompileError> {
+        Self::builder().build(tools)
+    }
+
+    /// Starts on a guard with a policy or other options.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Loads an image that was compiled earlier. It can check calls, but has no tools to list.
+    pub fn from_image(image: Vec<u8>) -> Result<Self, ImageError> {
+        Image::load(&image)?;
+        Ok(Self::of(image, Vec::new()))
+    }
+
+    pub(crate) fn of(image: Vec<u8>, tools: Vec<CompiledTool>) -> Self {
+        let places = Image::already_verified(&image)
+            .tools()
+            .map(|tool| (tool.name().into(), tool.place()))
+            .collect();
+        Self(Arc::new(Compiled { image: image.into(), places, tools }))
+    }
+
+    /// The compiled bytes, for [`from_image`](Self::from_image) or for firmware.
+    pub fn image_bytes(&self) -> &[u8] {
+        &self.0.image
+    }
+
+    #[inline]
+    pub(crate) fn image(&self) -> Image<'_> {
+        Image::already_verified(&self.0.image)
+    }
+
+    /// The core's view of the tool called `name`.
+    #[inline]
+    pub fn tool(&self, name: &str) -> Option<Tool<'_>> {
+        Tool::at(self.image(), *self.0.places.get(name.as_bytes())?).ok()
+    }
+
+    /// Every tool, hidden ones too, with its cost and any fault of its schema.
+    pub fn tools(&self) -> &[CompiledTool] {
+        &self.0.tools
+    }
+
+    /// The tools that `caller` may see, for `tools/list`: hidden ones are left out, and the rest
+    /// have the policy's added fields and describe its rules.
+    pub fn listed<'a>(
+        &'a self,
+        caller: Option<&'a Document>,
+    ) -> impl Iterator<Item = &'a CompiledTool> {
+        self.tools().iter().filter(move |entry| {
+            self.tool(&entry.name).is_some_and(|tool| tool.is_open_to(&caller_json(caller)))
+        })
+    }
+
+    /// Whether a call to an unknown tool is answered with a tool result, rather than with the
+    /// JSON-RPC error -32602.
+    pub fn unknown_tool_is_result(&self) -> bool {
+        self.image().header().is_ok_and(|header| header.unknown_tool_is_result != 0)
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").field("tools", &self.0.places.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,98 @@
+//! Workspaces, kept by each thread between checks so that a warm check allocates nothing.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+
+use argwall_core::message::MESSAGE_BYTES;
+use argwall_core::{Buffer, Parked};
+
+/// How many idle workspaces a thread keeps.
+const KEPT: usize = 4;
+/// A workspace of more words than this is let go once it has long been far too large.
+const LARGE: usize = 1 << 20;
+const SMALL_USES_BEFORE_SHRINKING: u32 = 256;
+
+pub(crate) struct Workspace {
+    pub(crate) memory: Vec<u32>,
+    /// The check that `memory` holds, if any.
+    pub(crate) parked: Option<Parked>,
+    message: [u8; MESSAGE_BYTES],
+    message_length: usize,
+    small_uses: u32,
+}
+
+thread_local! {
+    #[allow(clippy::vec_box, reason = "a workspace moves in and out, and must do so cheaply")]
+    static IDLE: RefCell<Vec<Box<Workspace>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Workspace {
+    pub(crate) fn message(&self) -> &str {
+        str::from_utf8(&self.message[..self.message_length]).unwrap_or_default()
+    }
+
+    /// Replaces the message. `write` is also given the memory, which it may need to read.
+    pub(crate) fn write_message(&mut self, write: impl FnOnce(&[u32], &mut Buffer<'_>)) {
+        let mut out = Buffer::new(&mut self.message);
+        write(&self.memory, &mut out);
+        self.message_length = out.finish().map_or(0, <[u8]>::len);
+    }
+}
+
+/// A workspace that goes back to the pool of the thread that drops it.
+pub(crate) struct Lease(Option<Box<Workspace>>);
+
+impl Lease {
+    #[inline]
+    pub(crate) fn new(words: usize) -> Self {
+        let idle = IDLE.try_with(|idle| idle.borrow_mut().pop()).ok().flatten();
+        let mut workspace = idle.unwrap_or_else(|| {
+            Box::new(Workspace {
+                memory: Vec::new(),
+                parked: None,
+                message: [0; _],
+                message_length: 0,
+                small_uses: 0,
+            })
+        });
+        let held = workspace.memory.len();
+        workspace.small_uses =
+            if held > LARGE && words < held / 16 { workspace.small_uses + 1 } else { 0 };
+        if held < words || workspace.small_uses > SMALL_USES_BEFORE_SHRINKING {
+            // Fresh zeros, not a resize: pages that the check never touches then cost nothing.
+            workspace.memory = Vec::new();
+            workspace.memory = vec![0; words + words / 4];
+        }
+        (workspace.parked, workspace.message_length) = (None, 0);
+        Self(Some(workspace))
+    }
+}
+
+impl Deref for Lease {
+    type Target = Workspace;
+
+    #[inline]
+    fn deref(&self) -> &Workspace {
+        self.0.as_ref().expect("only `drop` empties a lease")
+    }
+}
+
+impl DerefMut for Lease {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Workspace {
+        self.0.as_mut().expect("only `drop` empties a lease")
+    }
+}
+
+impl Drop for Lease {
+    #[inline]
+    fn drop(&mut self) {
+        // A thread that is ending has no pool, and the workspace is simply freed.
+        _ = IDLE.try_with(|idle| {
+            let mut idle = idle.borrow_mut();
+            if idle.len() < KEPT {
+                idle.extend(self.0.take());
+            }
+        });
+    }
+}
