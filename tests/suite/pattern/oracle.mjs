@@ -28,9 +28,11 @@ async function zodPatterns() {
  * @returns {boolean[] | null}
  */
 function verdicts({ source, flags, subjects }) {
+  // V8 misreads a literal surrogate pair straight after a reference to a later group.
+  const escaped = source.replace(/[^\0-\uffff]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
   let regex;
   try {
-    regex = new RegExp(source, `${flags}y`);
+    regex = new RegExp(escaped, `${flags}y`);
   } catch {
     return null;
   }
