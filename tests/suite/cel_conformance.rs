@@ -21,7 +21,9 @@ fn without_strings(expression: &str) -> String {
     while let Some(first) = rest.chars().next() {
         if let Some(comment) = rest.strip_prefix("//") {
             rest = comment.split_once('\n').map_or("", |(_, after)| after);
-        } else if let Some(quote) = ["'''", "\"\"\"", "'", "\""].iter().find(|q| rest.starts_with(**q)) {
+        } else if let Some(quote) =
+            ["'''", "\"\"\"", "'", "\""].iter().find(|q| rest.starts_with(**q))
+        {
             let raw = bare.trim_end_matches(['b', 'B']).ends_with(['r', 'R']);
             let mut inside = rest[quote.len()..].chars();
             while !inside.as_str().starts_with(quote) {
@@ -75,23 +77,32 @@ fn bindings(case: &Proto) -> Option<Vec<(&str, String)>> {
 /// The first construct of a case that the subset lacks.
 fn outside_construct(case: &Proto) -> Option<&'static str> {
     let bare = without_strings(case.get("expr").unwrap().text());
-    let words: Vec<(&str, Option<char>)> = (bare.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_'))
-        .map(|piece| {
-            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
-            (word, piece[word.len()..].chars().next())
-        })
-        .filter(|(word, _)| !word.is_empty())
-        .collect();
-    let any = |test: &dyn Fn(&str, Option<char>) -> bool| words.iter().any(|(word, next)| test(word, *next));
+    let words: Vec<(&str, Option<char>)> = (bare
+        .split_inclusive(|c: char| !c.is_alphanumeric() && c != '_'))
+    .map(|piece| {
+        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
+        (word, piece[word.len()..].chars().next())
+    })
+    .filter(|(word, _)| !word.is_empty())
+    .collect();
+    let any = |test: &dyn Fn(&str, Option<char>) -> bool| {
+        words.iter().any(|(word, next)| test(word, *next))
+    };
     let among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let is_number = |word: &str| word.starts_with(|c: char| c.is_ascii_digit());
     let constructs = [
         ("protobuf", bare.contains("google.protobuf") || any(&|_, next| next == Some('{'))),
         ("uint", any(&|word, _| word == "uint" || is_number(word) && word.ends_with(['u', 'U']))),
-        ("bytes", any(&|word, next| word == "bytes" || next == Some('\'') && word.contains(['b', 'B']))),
+        (
+            "bytes",
+            any(&|word, next| word == "bytes" || next == Some('\'') && word.contains(['b', 'B'])),
+        ),
         ("map literal", bare.contains('{')),
         ("dyn()", any(&|word, next| word == "dyn" && next == Some('('))),
-        ("type value", any(&|word, next| word == "type" || among(TYPE_NAMES, word) && next != Some('('))),
+        (
+            "type value",
+            any(&|word, next| word == "type" || among(TYPE_NAMES, word) && next != Some('(')),
+        ),
         ("other function", any(&|word, next| next == Some('(') && !among(FUNCTIONS, word))),
         ("variable that is dotted or not JSON", bindings(case).is_none()),
     ];
@@ -104,7 +115,8 @@ fn verdict(schema: &Graph, case: &Proto) -> Result<&'static str, String> {
     let expected = case.get("value");
     let (names, records): (Vec<_>, Vec<_>) = bindings(case).unwrap().into_iter().unzip();
     let caller = format!(r#"{{"expected":{}}}"#, expected.and_then(json).unwrap_or("true".into()));
-    let documents: Vec<_> = ["{}".into(), caller].iter().chain(&records).map(|text| document(text)).collect();
+    let documents: Vec<_> =
+        ["{}".into(), caller].iter().chain(&records).map(|text| document(text)).collect();
     let outcome = |template: &str| {
         let source = template.replace('@', &format!("({expression}\n)"));
         compiled(schema, &names, &source).map(|rule| run(&source, &rule, &documents))
@@ -145,7 +157,8 @@ fn the_cases_within_the_subset_pass() {
         }
         let file = Proto::parse(&fs::read(&path).unwrap());
         for case in file.all("section").flat_map(|section| section.all("test")) {
-            let outside = outside_construct(case).map(|construct| Ok(format!("outside: {construct}")));
+            let outside =
+                outside_construct(case).map(|construct| Ok(format!("outside: {construct}")));
             match outside.unwrap_or_else(|| verdict(&schema, case).map(String::from)) {
                 Ok(class) => *counts.entry(class).or_default() += 1,
                 Err(got) => failures.push(format!("{}: {got}", case.get("expr").unwrap().text())),
@@ -154,5 +167,18 @@ fn the_cases_within_the_subset_pass() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     let counts: Vec<_> = counts.iter().map(|(class, count)| (class.as_str(), *count)).collect();
-    assert_eq!(counts, [("", 0)]);
+    let expected = [
+        ("outside: bytes", 106),
+        ("outside: dyn()", 77),
+        ("outside: map literal", 93),
+        ("outside: needs type checking off", 6),
+        ("outside: other function", 66),
+        ("outside: protobuf", 95),
+        ("outside: type value", 23),
+        ("outside: uint", 178),
+        ("outside: variable that is dotted or not JSON", 5),
+        ("passed", 496),
+        ("passed, with the error found at set-up", 28),
+    ];
+    assert_eq!(counts, expected);
 }

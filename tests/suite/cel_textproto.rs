@@ -49,7 +49,8 @@ impl<'t> Reader<'t> {
     }
 
     fn word(&mut self) -> &'t [u8] {
-        let word = self.take(usize::MAX, |byte| !byte.is_ascii_whitespace() && !b":,;{}".contains(byte));
+        let word =
+            self.take(usize::MAX, |byte| !byte.is_ascii_whitespace() && !b":,;{}".contains(byte));
         assert!(!word.is_empty());
         word
     }

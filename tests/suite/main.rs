@@ -1,5 +1,7 @@
 //! Tests that span crates, one module for each subject.
 
+mod cel_conformance;
+mod cel_textproto;
 mod conformance;
 mod corpus;
 mod dialects;
@@ -11,3 +13,7 @@ mod pattern;
 mod policy_file;
 mod policy_file_binding;
 mod policy_file_schema;
+mod rules;
+mod rules_errors;
+mod rules_properties;
+mod rules_support;

@@ -41,7 +41,8 @@ pub const CUSTOMER: &str = r#"{"tenantId":"north","status":"active","limit":100,
 
 #[track_caller]
 fn rule(source: &str) -> Rule {
-    compiled(&graph(SCHEMA), &["order", "customer"], source).unwrap_or_else(|error| panic!("{source}: {error}"))
+    compiled(&graph(SCHEMA), &["order", "customer"], source)
+        .unwrap_or_else(|error| panic!("{source}: {error}"))
 }
 
 /// Each line of `table` is a rule, then ` => ` and what it says.
@@ -122,12 +123,24 @@ fn lists_are_built_and_compared() {
         [duration('1h'), duration('30m')].sum() == duration('1.5h') => true",
     );
     let object = |keys: &mut dyn Iterator<Item = u32>| {
-        format!("{{{}}}", keys.map(|key| format!(r#""k{key}":{key}"#)).collect::<Vec<_>>().join(","))
+        format!(
+            "{{{}}}",
+            keys.map(|key| format!(r#""k{key}":{key}"#)).collect::<Vec<_>>().join(",")
+        )
     };
     let both = |a: String, b: String| format!(r#"{{"any":{a},"other":{b}}}"#);
-    assert_answers(&both(object(&mut (0..500)), object(&mut (0..500))), "args.any == args.other => true");
-    assert_answers(&both(object(&mut (0..64)), object(&mut (0..64).rev())), "args.any == args.other => true");
-    assert_answers(&both(object(&mut (0..64)), object(&mut (1..65))), "args.any == args.other => false");
+    assert_answers(
+        &both(object(&mut (0..500)), object(&mut (0..500))),
+        "args.any == args.other => true",
+    );
+    assert_answers(
+        &both(object(&mut (0..64)), object(&mut (0..64).rev())),
+        "args.any == args.other => true",
+    );
+    assert_answers(
+        &both(object(&mut (0..64)), object(&mut (1..65))),
+        "args.any == args.other => false",
+    );
     assert_answers(
         &both(object(&mut (0..65)), object(&mut (0..65).rev())),
         "args.any != args.other => two objects are too large to compare",
@@ -228,10 +241,15 @@ fn a_rule_that_touches_what_failed_the_schema_is_skipped() {
         ("args.flag || has(args.n)", "skipped"),
         ("args.ns.exists(v, v == 9)", "skipped"),
         ("1 in args.ns", "skipped"),
+        ("args.n == args.ns.sum()", "skipped"),
+        ("args.ns.sum() == 4", "skipped"),
         ("[args.ns] == [[1]]", "skipped"),
         ("args.items.all(i, i.quantity > 0)", "skipped"),
         ("args.items[0] != args.items[0]", "skipped"),
-        ("args.ns[2] == 3 && size(args.ns) == 3 && has(args.ns) && args.items[0].price == 1", "true"),
+        (
+            "args.ns[2] == 3 && size(args.ns) == 3 && has(args.ns) && args.items[0].price == 1",
+            "true",
+        ),
         ("args.s == 'b' || has(args.flag)", "false"),
     ] {
         let rule = rule(source);
@@ -246,8 +264,13 @@ fn shown(paths: &[Vec<Segment>]) -> String {
 
 #[test]
 fn a_rule_reports_what_it_reads() {
-    let plain = rule("args.items.filter(i, has(i.note)).map(j, j.parts[0]).all(p, p.price < args.prices[caller.id])");
-    assert_eq!(shown(&plain.reads), "items items[*].note items[*].parts[0] items[*].parts[0].price prices[*]");
+    let plain = rule(
+        "args.items.filter(i, has(i.note)).map(j, j.parts[0]).all(p, p.price < args.prices[caller.id])",
+    );
+    assert_eq!(
+        shown(&plain.reads),
+        "items items[*].note items[*].parts[0] items[*].parts[0].price prices[*]"
+    );
     assert_eq!((plain.lookups, plain.reads_caller, plain.reads_now), (0, true, false));
     let timed = rule("timestamp(customer.since) < now");
     assert_eq!((timed.lookups, timed.reads_caller, timed.reads_now), (0b10, false, true));
@@ -260,7 +283,10 @@ fn a_rule_reports_what_it_reads() {
         ("!(has(args.x) && 'y' in args) || args.x > args.y", ""),
         ("has(args.x) ? args.x > 0 : args.y > 0", "y"),
         ("has(args.pay.iban) && args.pay.iban != ''", "pay"),
-        ("args.items.filter(i, has(i.note)).all(j, j.note != '' && size(j.parts) > 0)", "items[*].parts"),
+        (
+            "args.items.filter(i, has(i.note)).all(j, j.note != '' && size(j.parts) > 0)",
+            "items[*].parts",
+        ),
     ] {
         assert_eq!(shown(&rule(source).unguarded_optional_reads), unguarded, "{source}");
     }
@@ -278,6 +304,9 @@ fn common_rules_have_linear_steps_and_fixed_scratch() {
     ] {
         let Rule { steps, scratch_words, .. } = rule(source);
         assert!(steps.is_some(), "{source}");
-        assert!(matches!(scratch_words, Linear { fixed: ..=48, per_byte: 0 }), "{source}: {scratch_words:?}");
+        assert!(
+            matches!(scratch_words, Linear { fixed: ..=48, per_byte: 0 }),
+            "{source}: {scratch_words:?}"
+        );
     }
 }

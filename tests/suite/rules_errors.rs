@@ -91,7 +91,10 @@ fn each_mistake_is_underlined_and_explained() {
         let source = marked.replace(['«', '»'], "");
         let error = compiled(&schema, &["customer"], &source).expect_err(marked);
         let (start, end) = (error.span.start, error.span.end);
-        assert_eq!(format!("{}«{}»{}", &source[..start], &source[start..end], &source[end..]), *marked);
+        assert_eq!(
+            format!("{}«{}»{}", &source[..start], &source[start..end], &source[end..]),
+            *marked
+        );
         assert_eq!(error.to_string(), expected.trim(), "{marked}");
     }
 }

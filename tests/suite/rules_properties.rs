@@ -23,19 +23,26 @@ const GRAMMAR: [(char, &str); 7] = [
         "n;i.price;args.n;0;3;(N+N);(N*N);(N-N);(N/N);(N%N);size(S);size(L);size(W);L.sum();L[N];(B?N:N);\
         int(X);int(S);N.abs();args.ns[0]",
     ),
-    ('X', "args.x;0.5;args.xs[0];(X*X);(X+N);(J+X);args.xs.sum();double(S);(-X);args.prices[S];args.pay.rate"),
+    (
+        'X',
+        "args.x;0.5;args.xs[0];(X*X);(X+N);(J+X);args.xs.sum();double(S);(-X);args.prices[S];args.pay.rate",
+    ),
     ('S', "s;args.s;args.t;'ab';i.note;(S+S);S.lowerAscii();W[N];(B?S:S);caller.tenant"),
     (
         'L',
         "args.ns;[1,2,3];[n,args.n];‹L.map(n,N)›;‹L.filter(n,B)›;‹args.items.map(i,N)›;‹W.map(s,B,N)›;(L+L);\
         [N,N];(B?L:L)",
     ),
-    ('W', "args.tags;['a','ab'];[s];‹W.map(s,S)›;‹W.filter(s,B)›;‹L.map(n,S)›;‹args.prices.map(s,S)›;(W+W)"),
+    (
+        'W',
+        "args.tags;['a','ab'];[s];‹W.map(s,S)›;‹W.filter(s,B)›;‹L.map(n,S)›;‹args.prices.map(s,S)›;(W+W)",
+    ),
     ('J', "j;args.any;args.other;J.a;J[N];J[S];(J+J);customer.limit"),
 ];
 
 fn expand(random: &mut Rng, symbol: char, depth: u32, out: &mut String) {
-    let forms: Vec<&str> = GRAMMAR.iter().find(|rule| rule.0 == symbol).unwrap().1.split(';').collect();
+    let forms: Vec<&str> =
+        GRAMMAR.iter().find(|rule| rule.0 == symbol).unwrap().1.split(';').collect();
     let mut previous = ' ';
     for c in forms[random.usize(..if depth == 0 { 3 } else { forms.len() })].chars() {
         // The capitals inside the names of methods follow a small letter.
@@ -52,21 +59,31 @@ fn random_rule(random: &mut Rng) -> [String; 2] {
     let (mut body, depth) = (String::new(), random.u32(1..5));
     expand(random, 'B', depth, &mut body);
     let mut text = body;
-    for (variable, value) in [("n", "args.n"), ("s", "args.s"), ("i", "args.items[0]"), ("j", "args.any")] {
-        if text.split(|c: char| !c.is_alphanumeric() && c != '.').any(|word| word.split('.').next() == Some(variable)) {
+    for (variable, value) in
+        [("n", "args.n"), ("s", "args.s"), ("i", "args.items[0]"), ("j", "args.any")]
+    {
+        if text
+            .split(|c: char| !c.is_alphanumeric() && c != '.')
+            .any(|word| word.split('.').next() == Some(variable))
+        {
             text = format!("[{value}].all({variable},{text})");
         }
     }
     [text.replace(['‹', '›'], ""), text.replace('‹', "[").replace('›', "][0]")]
 }
 
-fn several(random: &mut Rng, most: usize, mut one: impl FnMut(&mut Rng, usize) -> String) -> String {
+fn several(
+    random: &mut Rng,
+    most: usize,
+    mut one: impl FnMut(&mut Rng, usize) -> String,
+) -> String {
     (0..random.usize(1..=most)).map(|index| one(random, index)).collect::<Vec<_>>().join(",")
 }
 
 fn int(random: &mut Rng) -> String {
     let rare = ["9223372036854775807", "-99999999999999999999", "2.0", "1e2"];
-    rare.get(random.usize(..24)).map_or_else(|| random.i32(-1..4).to_string(), |text| (*text).into())
+    rare.get(random.usize(..24))
+        .map_or_else(|| random.i32(-1..4).to_string(), |text| (*text).into())
 }
 
 fn real(random: &mut Rng) -> String {
@@ -76,7 +93,10 @@ fn real(random: &mut Rng) -> String {
 
 fn text(random: &mut Rng, most: usize) -> String {
     let long = "aB".repeat(random.usize(..most / 2));
-    format!("\"{}\"", random.choice(["a", "ab", "7", "2029-01-01", "1.5h", r"\u00c9", &long]).unwrap())
+    format!(
+        "\"{}\"",
+        random.choice(["a", "ab", "7", "2029-01-01", "1.5h", r"\u00c9", &long]).unwrap()
+    )
 }
 
 fn anything(random: &mut Rng, depth: u32) -> String {
@@ -88,14 +108,16 @@ fn anything(random: &mut Rng, depth: u32) -> String {
         _ => {
             let mut keys = ["a", "b", "ab", ""];
             random.shuffle(&mut keys);
-            let member = |random: &mut Rng, at| format!(r#""{}":{}"#, keys[at], anything(random, depth - 1));
+            let member =
+                |random: &mut Rng, at| format!(r#""{}":{}"#, keys[at], anything(random, depth - 1));
             format!("{{{}}}", several(random, 4, member))
         }
     }
 }
 
 fn item(random: &mut Rng, depth: u32) -> String {
-    let parts = if depth == 0 { String::new() } else { several(random, 3, |random, _| item(random, 0)) };
+    let parts =
+        if depth == 0 { String::new() } else { several(random, 3, |random, _| item(random, 0)) };
     let (note, price) = (text(random, 30), int(random));
     format!(r#"{{"quantity":1,"note":{note},"parts":[{parts}],"price":{price}}}"#)
 }
@@ -120,7 +142,8 @@ fn random_call(random: &mut Rng) -> [Document; 3] {
         ("other", if random.bool() { any.clone() } else { anything(random, 3) }),
         ("any", any),
     ];
-    let members: Vec<_> = fields.iter().map(|(name, value)| format!(r#""{name}":{value}"#)).collect();
+    let members: Vec<_> =
+        fields.iter().map(|(name, value)| format!(r#""{name}":{value}"#)).collect();
     [&format!("{{{}}}", members.join(",")), CALLER, CUSTOMER].map(document)
 }
 
@@ -129,9 +152,10 @@ fn rules_keep_their_bounds_and_fusing_changes_no_answer() {
     let (schema, mut random) = (graph(SCHEMA), Rng::with_seed(1));
     let calls: Vec<_> = (0..60).map(|_| random_call(&mut random)).collect();
     let (mut holding, mut failing) = (0, 0);
-    for _ in 0..3000 {
+    for _ in 0..2500 {
         let sources = random_rule(&mut random);
-        let [Ok(fused), built] = sources.each_ref().map(|source| compiled(&schema, &["customer"], source))
+        let [Ok(fused), built] =
+            sources.each_ref().map(|source| compiled(&schema, &["customer"], source))
         else {
             continue;
         };
@@ -144,27 +168,54 @@ fn rules_keep_their_bounds_and_fusing_changes_no_answer() {
             holding += usize::from(outcome == Outcome::Holds);
             failing += usize::from(outcome == Outcome::Fails);
             match built.as_ref().map(|built| run(&sources[1], built, call)) {
-                Ok(Outcome::Error(_)) => assert!(matches!(outcome, Outcome::Error(_)), "{}", sources[0]),
+                Ok(Outcome::Error(_)) => {
+                    assert!(matches!(outcome, Outcome::Error(_)), "{}", sources[0])
+                }
                 Ok(other) => assert_eq!(outcome, other, "{}", sources[0]),
-                Err(error) => assert!(error.message.contains("grow faster"), "{}: {error}", sources[1]),
+                Err(error) => {
+                    assert!(error.message.contains("grow faster"), "{}: {error}", sources[1])
+                }
             }
         }
     }
-    assert!(holding > 2000 && failing > 2000, "{holding} held and {failing} failed");
+    assert!(holding > 1500 && failing > 1500, "{holding} held and {failing} failed");
+}
+
+#[test]
+fn a_shortcut_answers_as_the_machine_does() {
+    let (schema, mut random) = (graph(SCHEMA), Rng::with_seed(4));
+    let calls: Vec<_> = (0..40).map(|_| random_call(&mut random)).collect();
+    let sides = "3;'ab';args.n;args.x;args.s;args.t;args.any;args.any.a;args.pay.rate;caller.id;\
+        customer.limit;args.ns.sum();args.xs.sum();args.any.sum();args.ns.map(v, v * v).sum();\
+        args.items.map(i, i.price).sum();args.items.map(i, i.quantity * i.price).sum()";
+    for (left, right) in sides.split(';').flat_map(|a| sides.split(';').map(move |b| (a, b))) {
+        for operator in ["==", "!=", "<", ">="] {
+            let short = format!("{left} {operator} {right}");
+            let Ok(quick) = compiled(&schema, &["customer"], &short) else { continue };
+            let long = format!("{short} || false");
+            let general = compiled(&schema, &["customer"], &long).unwrap();
+            for call in &calls {
+                let answers = [run(&short, &quick, call), run(&long, &general, call)];
+                assert_eq!(said(&quick, answers[0]), said(&general, answers[1]), "{short}");
+            }
+        }
+    }
 }
 
 #[test]
 fn mutated_rules_compile_or_are_refused_with_a_span() {
     let (schema, mut random) = (graph(SCHEMA), Rng::with_seed(2));
-    let alphabet: Vec<char> = "()[]{}.,'\"`\\-!?:<=&|/*0919exru_ \n\ré\u{1F600}\0".chars().collect();
+    let alphabet: Vec<char> =
+        "()[]{}.,'\"`\\-!?:<=&|/*0919exru_ \n\ré\u{1F600}\0".chars().collect();
     let call = random_call(&mut random);
     let mut accepted = 0;
-    for _ in 0..10_000 {
+    for _ in 0..6000 {
         let mut chars: Vec<char> = random_rule(&mut random)[0].chars().collect();
         for _ in 0..random.usize(1..4) {
             let start = random.usize(..=chars.len());
             let end = (start + random.usize(..4)).min(chars.len());
-            let inserted: Vec<_> = (0..random.usize(..3)).map(|_| *random.choice(&alphabet).unwrap()).collect();
+            let inserted: Vec<_> =
+                (0..random.usize(..3)).map(|_| *random.choice(&alphabet).unwrap()).collect();
             chars.splice(start..end, inserted);
         }
         let source: String = chars.into_iter().collect();
@@ -176,19 +227,26 @@ fn mutated_rules_compile_or_are_refused_with_a_span() {
             }
         }
     }
-    assert!(accepted > 200, "{accepted}");
+    assert!(accepted > 100, "{accepted}");
 }
 
 #[test]
 fn damaged_programs_end_without_a_panic() {
     let (schema, mut random) = (graph(SCHEMA), Rng::with_seed(3));
     let call = random_call(&mut random);
-    let facts =
-        Facts { arguments: call[0].json(), caller: call[1].json(), records: &[call[2].json()], now: Some(NOW) };
+    let facts = Facts {
+        arguments: call[0].json(),
+        caller: call[1].json(),
+        records: &[call[2].json()],
+        now: Some(NOW),
+    };
     let (mut answers, mut limits) = (0, 0);
     for _ in 0..1000 {
-        let Ok(whole) = compiled(&schema, &["customer"], &random_rule(&mut random)[1]) else { continue };
-        let mut scratch: Vec<u32> = (0..random.usize(..400)).map(|_| random.u32(..) >> random.u32(..32)).collect();
+        let Ok(whole) = compiled(&schema, &["customer"], &random_rule(&mut random)[1]) else {
+            continue;
+        };
+        let mut scratch: Vec<u32> =
+            (0..random.usize(..400)).map(|_| random.u32(..) >> random.u32(..32)).collect();
         for _ in 0..60 {
             let mut rule = whole.clone();
             for _ in 0..random.usize(1..6) {

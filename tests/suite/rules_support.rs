@@ -12,12 +12,16 @@ pub const NOW: (i64, u32) = (1_893_456_000, 0);
 
 pub fn graph(schema: &str) -> Graph {
     let resources = &Resources::default();
-    read(schema.as_bytes(), &ReadOptions { dialect: None, resources, formats: true, nullable: true })
-        .unwrap()
+    read(
+        schema.as_bytes(),
+        &ReadOptions { dialect: None, resources, formats: true, nullable: true },
+    )
+    .unwrap()
 }
 
 pub fn document(text: &str) -> Document {
-    Document::parse(text.as_bytes(), &Limits::DEFAULT).unwrap_or_else(|error| panic!("{text}: {error}"))
+    Document::parse(text.as_bytes(), &Limits::DEFAULT)
+        .unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 pub fn compiled(graph: &Graph, lookups: &[&str], source: &str) -> Result<Rule, RuleError> {
@@ -31,7 +35,8 @@ pub fn compiled(graph: &Graph, lookups: &[&str], source: &str) -> Result<Rule, R
 pub fn run(source: &str, rule: &Rule, documents: &[Document]) -> Outcome {
     let bytes = documents.iter().map(|document| document.text().len()).sum();
     let views: Vec<Json<'_>> = documents.iter().map(Document::json).collect();
-    let facts = Facts { arguments: views[0], caller: views[1], records: &views[2..], now: Some(NOW) };
+    let facts =
+        Facts { arguments: views[0], caller: views[1], records: &views[2..], now: Some(NOW) };
     let mut scratch = vec![0xA5A5_A5A5; rule.scratch_words.at(bytes) as usize];
     let mut budget = Budget::new(rule.steps.map_or(u64::MAX, |steps| steps.at(bytes)));
     evaluate(&rule.program, &facts, &mut scratch, &mut budget)

@@ -1,6 +1,6 @@
 //! Lays out a program: instructions with their jumps, slots, and the pool of constants.
 
-use argwall_core::rule::code::{Instruction, Value, mode};
+use argwall_core::rule::code::{HEAD, Value, head, mode};
 
 use super::check::is_spelt;
 use super::parse::Literal;
@@ -33,8 +33,7 @@ impl Operand {
 
     /// Adds a name to the path. The first is only a label.
     pub(super) fn push_name(&mut self, name: &str) {
-        self.payload.extend((name.len() as u16).to_le_bytes());
-        self.payload.extend(name.as_bytes());
+        self.payload.extend(name_bytes(name.as_bytes()));
     }
 
     pub(super) fn has_path(&self) -> bool {
@@ -44,6 +43,11 @@ impl Operand {
     pub(super) fn is_accumulator(&self) -> bool {
         self.mode == mode::ACCUMULATOR && !self.has_path()
     }
+}
+
+/// A name as a program holds it. The limit on a rule's length keeps it short enough.
+pub(super) fn name_bytes(name: &[u8]) -> Vec<u8> {
+    [&(name.len() as u16).to_le_bytes(), name].concat()
 }
 
 /// A place in the code that jumps go to.
@@ -70,7 +74,7 @@ pub(super) struct Assembler {
 
 impl Assembler {
     pub(super) fn push(&mut self, op: u8, detail: u8, operand: Operand, target: Option<Label>) {
-        self.code_length += Instruction::HEAD + operand.payload.len();
+        self.code_length += HEAD + operand.payload.len();
         self.lines.push(Line { op, detail, operand, target });
     }
 
@@ -129,7 +133,7 @@ impl Assembler {
         let mut program = [code_length.to_le_bytes(), u16::from(slots).to_le_bytes()].concat();
         for Line { op, detail, operand: Operand { mode, base, payload }, target } in self.lines {
             let jump = target.map_or(0, |label| self.labels[label.0] as u16);
-            program.extend(Instruction { op, mode, base, detail, jump, payload: &payload }.head());
+            program.extend(head(op, mode, base, detail, jump, payload.len() as u16));
             program.extend(payload);
         }
         program.extend(self.pool);

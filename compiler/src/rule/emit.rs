@@ -10,6 +10,7 @@ use argwall_core::rule::cost::{CELL_WORDS, INSTRUCTION, OPERATION, SLOT_WORDS};
 use super::assemble::{Assembler, Label, Operand};
 use super::bound::{Bound, Extent};
 use super::price::{Bill, Priced, limited, part_of};
+use super::shortcut::shortcut;
 use super::term::{Member, Term, Variable, What};
 use super::{Compiled, RuleError};
 use crate::policy::display_path;
@@ -23,6 +24,7 @@ pub(super) struct Code {
 
 pub(super) fn emit(rule: &Term<'_>) -> Compiled<Code> {
     let mut emitter = Emitter::default();
+    emitter.code.intern(&shortcut(rule));
     emitter.load(rule);
     let slot_words = (emitter.code.most_slots * SLOT_WORDS) as u64;
     let scratch_words = (emitter.bill.heap + slot_words).linear().ok_or_else(|| {

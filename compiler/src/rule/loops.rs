@@ -117,7 +117,7 @@ impl<'g> Emitter<'g> {
         frame: &Frame,
         mut extent: Extent,
     ) -> (Option<u8>, Extent) {
-        let mut slot = frame.result.wrapping_add(2);
+        let slot = frame.result.wrapping_add(2);
         for (index, stage) in stages.iter().enumerate() {
             let (What::Map(variable) | What::Filter(variable)) = stage.what else { continue };
             self.variables.insert(variable, (slot, extent.clone()));

@@ -15,6 +15,7 @@ mod loops;
 mod parse;
 mod price;
 mod reads;
+mod shortcut;
 mod term;
 
 use std::fmt;

@@ -98,7 +98,9 @@ impl Bill {
             op::EQUAL => self.equal(a, b),
             op::ORDER => self.compare_scalars(a, b),
             op::ADD..=op::REMAINDER => {
-                self.steps += conversion(a.0) + conversion(b.0);
+                if a.0.may_be(DOUBLE) || b.0.may_be(DOUBLE) {
+                    self.steps += MOST_CONVERSION * (u64::from(a.0.spelt) + u64::from(b.0.spelt));
+                }
                 let size = a.1.size.clone() + b.1.size.clone();
                 if operation == op::ADD && both(STRING) {
                     self.build_text(size.clone());
@@ -187,7 +189,7 @@ impl Bill {
     }
 }
 
-/// Making a double of an operand of arithmetic.
+/// Making a double of an operand that meets no other type of number.
 fn conversion(known: &Known<'_>) -> u64 {
     if known.spelt && known.may_be(DOUBLE) { MOST_CONVERSION } else { 0 }
 }

@@ -40,7 +40,7 @@ pub mod op {
     pub const APPEND: u8 = 9;
     /// Starts a loop over `x`, and jumps. A loop has three slots: its result, cursor and item.
     pub const BEGIN: u8 = 10;
-    /// Moves to the next item, in `a` too, and jumps. At the end, `a` is the loop's result.
+    /// `a` is the loop's result so far. Moves to the next item and jumps, if there is one.
     pub const NEXT: u8 = 11;
 
     /// `a = !x`.
@@ -114,40 +114,77 @@ pub mod mode {
     pub const RELEASE: u8 = 64;
 }
 
-/// One instruction.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Instruction<'a> {
-    /// One of [`op`].
-    pub op: u8,
-    /// A source and flags from [`mode`].
-    pub mode: u8,
-    /// The operand's slot or document.
-    pub base: u8,
-    /// The slot that the operation works on, or its variant.
-    pub detail: u8,
-    /// Where a jump goes, from the start of the code.
-    pub jump: u16,
+/// The forms of a side of a shortcut: a second statement of a rule that is one comparison.
+///
+/// The pool starts with the orders that pass, as [`op::ORDER`] takes them, or zero for no shortcut.
+/// Two sides follow, each a form and what that form lists. A route is a count and that many names.
+pub mod side {
+    /// A name that holds the eight bytes of an int.
+    pub const INT: u8 = 0;
+    /// A name that is the string.
+    pub const TEXT: u8 = 1;
+    /// A document's place and a route.
+    pub const FIELD: u8 = 2;
+    /// A list as a field, then a name that holds one or two routes from each item to its factors.
+    pub const TOTAL: u8 = 3;
+}
+
+/// Whether `orders` has the bit of `order`.
+#[inline]
+pub(super) fn admits(orders: u8, order: core::cmp::Ordering) -> bool {
+    orders >> (order as i8 + 1) & 1 != 0
+}
+
+/// The bytes of an instruction before its payload.
+pub const HEAD: usize = 8;
+
+/// The head of an instruction. `base` is the operand's slot or document, `detail` the slot that the
+/// operation works on or its variant, and `jump` counts from the start of the code.
+pub fn head(op: u8, mode: u8, base: u8, detail: u8, jump: u16, payload_length: u16) -> [u8; HEAD] {
+    let ([j0, j1], [l0, l1]) = (jump.to_le_bytes(), payload_length.to_le_bytes());
+    [op, mode, base, detail, j0, j1, l0, l1]
+}
+
+/// One instruction, whose fields are read only when they are needed.
+#[derive(Clone, Copy)]
+pub(super) struct Instruction<'a> {
+    head: &'a [u8; HEAD],
     /// A path or a constant.
-    pub payload: &'a [u8],
+    pub(super) payload: &'a [u8],
 }
 
 impl<'a> Instruction<'a> {
-    /// The bytes before the payload.
-    pub const HEAD: usize = 8;
-
-    /// The bytes that stand before the payload, which must be shorter than 64 KiB.
-    pub fn head(&self) -> [u8; Instruction::HEAD] {
-        let ([j0, j1], [l0, l1]) =
-            (self.jump.to_le_bytes(), (self.payload.len() as u16).to_le_bytes());
-        [self.op, self.mode, self.base, self.detail, j0, j1, l0, l1]
-    }
-
     /// The instruction that `code` starts with, and the code after it.
     #[inline]
     pub(super) fn split(code: &'a [u8]) -> Option<(Self, &'a [u8])> {
-        let (&[op, mode, base, detail, j0, j1, l0, l1], rest) = code.split_first_chunk()?;
+        let (head @ &[.., l0, l1], rest) = code.split_first_chunk::<HEAD>()?;
         let (payload, rest) = rest.split_at_checked(u16::from_le_bytes([l0, l1]).into())?;
-        Some((Self { op, mode, base, detail, jump: u16::from_le_bytes([j0, j1]), payload }, rest))
+        Some((Self { head, payload }, rest))
+    }
+
+    #[inline]
+    pub(super) fn op(self) -> u8 {
+        self.head[0]
+    }
+
+    #[inline]
+    pub(super) fn mode(self) -> u8 {
+        self.head[1]
+    }
+
+    #[inline]
+    pub(super) fn base(self) -> u8 {
+        self.head[2]
+    }
+
+    #[inline]
+    pub(super) fn detail(self) -> u8 {
+        self.head[3]
+    }
+
+    #[inline]
+    pub(super) fn jump(self) -> usize {
+        u16::from_le_bytes([self.head[4], self.head[5]]).into()
     }
 }
 

@@ -4,7 +4,7 @@ use core::cmp::Ordering;
 
 use super::code::WIDEST_SHUFFLED;
 use super::memory::{Memory, key_of, same_bytes};
-use super::value::kind;
+use super::value::{Slot, kind};
 use super::{Reason, Stop, Value, cost};
 use crate::Limit;
 use crate::json::{TokenId, mark};
@@ -13,13 +13,17 @@ use crate::json::{TokenId, mark};
 type Level = [u32; cost::LEVEL_WORDS];
 
 impl Memory<'_> {
-    #[inline(always)]
-    pub(super) fn same_text(&mut self, a: Value, b: Value) -> Result<bool, Limit> {
-        if a.count != b.count {
-            return Ok(false);
+    /// Whether two texts are equal. It may stop the run.
+    #[inline(never)]
+    pub(super) fn same_text(&mut self, a: Value, b: Value) -> bool {
+        if a.count() != b.count() {
+            return false;
         }
-        self.budget.spend(cost::bytes(a.count as usize))?;
-        Ok(same_bytes(self.text(a), self.text(b)))
+        if let Err(limit) = self.budget.spend(cost::bytes(a.count() as usize)) {
+            self.halt(limit.into());
+            return false;
+        }
+        same_bytes(self.sources.text(a, self.heap), self.sources.text(b, self.heap))
     }
 
     /// How `a` stands to `b`; `None` if either is NaN.
@@ -27,11 +31,11 @@ impl Memory<'_> {
         match (a.kind(), b.kind()) {
             _ if a.is_number() && b.is_number() => self.order_numbers(a, b),
             (kind::TEXT, kind::TEXT) => {
-                self.budget.spend(cost::bytes(a.count.min(b.count) as usize))?;
+                self.budget.spend(cost::bytes(a.count().min(b.count()) as usize))?;
                 Ok(Some(self.text(a).cmp(self.text(b))))
             }
             (kind::BOOL | kind::TIMESTAMP | kind::DURATION, other) if other == a.kind() => {
-                Ok(Some((a.bits as i64, a.count).cmp(&(b.bits as i64, b.count))))
+                Ok(Some((a.bits as i64, a.count()).cmp(&(b.bits as i64, b.count()))))
             }
             _ => Err(Stop::Fault(a.misuse_with(b))),
         }
@@ -59,10 +63,8 @@ impl Memory<'_> {
                     break 'pairs true;
                 }
                 self.top -= cost::LEVEL_WORDS;
-                let [l0, l1, l2, l3, right @ ..]: Level =
-                    *self.words(self.top).ok_or(Limit::Image)?;
-                let (mut left, mut right) =
-                    (Value::from_words([l0, l1, l2, l3]), Value::from_words(right));
+                let words: Level = *self.words(self.top).ok_or(Limit::Image)?;
+                let [mut left, mut right]: [Slot; 2] = bytemuck::cast(words);
                 if let Some(items) = self.visit(&mut left)?.zip(self.visit(&mut right)?) {
                     self.push(level(left, right))?;
                     break items;
@@ -85,8 +87,8 @@ impl Memory<'_> {
                 self.order_numbers(a, b)? == Some(Ordering::Equal)
             }
             (left, right) if left != right => false,
-            (kind::TEXT, _) => self.same_text(a, b)?,
-            _ => a.count == b.count && (a.is_container() || a.bits == b.bits),
+            (kind::TEXT, _) => self.same_text(a, b),
+            _ => a.count() == b.count() && (a.is_container() || a.bits == b.bits),
         })
     }
 
@@ -135,7 +137,6 @@ impl Memory<'_> {
     }
 }
 
-fn level(left: Value, right: Value) -> Level {
-    let ([a, b, c, d], [e, f, g, h]) = (left.to_words(), right.to_words());
-    [a, b, c, d, e, f, g, h]
+fn level(left: Slot, right: Slot) -> Level {
+    bytemuck::cast([left, right])
 }

@@ -5,50 +5,51 @@
 //! start is its next item.
 
 use super::code::place;
-use super::memory::{Memory, key_of, sound};
-use super::value::kind;
+use super::memory::{Memory, find_member, key_of};
+use super::value::{Slot, kind};
 use super::{Reason, Stop, Value, cost};
 use crate::Limit;
-use crate::json::TokenId;
+use crate::json::{TokenId, mark};
 
 type Cell = [u32; cost::CELL_WORDS];
 
 impl Memory<'_> {
     /// A cursor at the first item of a list or key of a map. Any other value has none.
     #[inline]
-    pub(super) fn cursor(&self, of: Value) -> Value {
+    pub(super) fn cursor(&self, of: Value) -> Slot {
         let of = if of.is_container() { of } else { Value::EMPTY_LIST };
         let first = if of.is_in_document() { self.sources.token(of).start } else { of.start() };
-        of.with_halves(first, self.top as u32)
+        of.with_halves(first, self.top as u32).to_words()
     }
 
-    #[inline(always)]
-    pub(super) fn next(&mut self, cursor: &mut Value) -> Result<Option<Value>, Stop> {
-        let (place, at) = (cursor.place(), cursor.start());
-        let (item, next) = if cursor.is_in_document() {
-            let Some(token) = self.sources.document(place).tokens.get(at as usize) else {
-                return Ok(None);
+    /// Moves `cursor` on and gives the item that it passed, or [`Value::END`].
+    #[inline(never)]
+    pub(super) fn next(&mut self, cursor: &mut Slot) -> Value {
+        let now = Value::from_words(*cursor);
+        let (place, at) = (now.place(), now.start());
+        if !now.is_in_document() {
+            let Some(left) = now.count().checked_sub(1) else { return Value::END };
+            let Some((item, next)) = self.own_item(place, at) else {
+                return self.halt(Limit::Image.into());
             };
-            if cursor.kind() == kind::MAP {
-                sound(token)?;
-                (key_of(place, token), token.next.0)
-            } else {
-                (self.load(place, TokenId(at), token)?, token.next.0)
-            }
-        } else {
-            let Some(left) = cursor.count.checked_sub(1) else { return Ok(None) };
-            cursor.count = left;
-            self.own_item(place, at).ok_or(Limit::Image)?
-        };
-        *cursor = cursor.with_halves(next, cursor.high());
-        Ok(Some(item))
+            *cursor = now.with_count(left).with_halves(next, now.high()).to_words();
+            return item;
+        }
+        let json = self.sources.document(place);
+        let Some(token) = json.tokens.get(at as usize) else { return Value::END };
+        *cursor = now.with_halves(token.next.0, now.high()).to_words();
+        if now.kind() == kind::MAP && !token.has(mark::FAULTY) {
+            return key_of(place, token);
+        }
+        self.load(json, place, TokenId(at), token)
     }
 
     /// [`Self::next`], for loops that are not made of instructions.
     #[inline(never)]
-    pub(super) fn visit(&mut self, cursor: &mut Value) -> Result<Option<Value>, Stop> {
+    pub(super) fn visit(&mut self, cursor: &mut Slot) -> Result<Option<Value>, Stop> {
         self.budget.spend(cost::VISIT)?;
-        self.next(cursor)
+        let item = self.next(cursor);
+        self.stopped.map_or(Ok((item.kind() != kind::END).then_some(item)), Err)
     }
 
     /// An item in the pool or the heap, and where the next one is.
@@ -62,7 +63,7 @@ impl Memory<'_> {
     }
 
     /// Adds `item` to a list that is being built. An error in either is the result.
-    pub(super) fn append(&mut self, list: Value, item: Value) -> Result<Value, Stop> {
+    pub(super) fn append(&mut self, list: Value, item: Value) -> Result<Value, Limit> {
         if list.kind() == kind::ERROR {
             return Ok(list);
         }
@@ -72,11 +73,11 @@ impl Memory<'_> {
         let [a, b, c, d] = item.to_words();
         let cell = self.push([a, b, c, d, 0])?;
         let mut first = cell;
-        if list.count > 0 {
+        if list.count() > 0 {
             let [.., next]: &mut Cell = self.words(list.high() as usize).ok_or(Limit::Image)?;
             (*next, first) = (cell, list.start());
         }
-        Ok(Value { count: list.count.saturating_add(1), ..list.with_halves(first, cell) })
+        Ok(list.with_halves(first, cell).with_count(list.count().saturating_add(1)))
     }
 
     pub(super) fn join_lists(&mut self, a: Value, b: Value) -> Result<Value, Stop> {
@@ -118,7 +119,7 @@ impl Memory<'_> {
                 let member = self.keyed(container, key)?.ok_or(Reason::Absent)?;
                 self.load_id(container.place(), member)
             }
-            (kind::LIST, kind::INT) if key.bits >= container.count.into() => {
+            (kind::LIST, kind::INT) if key.bits >= container.count().into() => {
                 Err(Reason::NoSuchItem.into())
             }
             // The items before the wanted one are passed unread: they may have failed the schema.
@@ -147,6 +148,11 @@ impl Memory<'_> {
             return Err(Limit::Image.into());
         }
         let (json, name) = (self.sources.document(map.place()), self.sources.text(key, self.heap));
-        Ok(Self::member(json, object, name, self.budget)?.map(|(id, _)| id))
+        let (found, steps) = find_member(json, object, name);
+        self.budget.spend(steps)?;
+        if found.is_none() && object.has(mark::INCOMPLETE) {
+            return Err(Stop::Skipped);
+        }
+        Ok(found.map(|(id, _)| id))
     }
 }

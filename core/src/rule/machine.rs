@@ -1,15 +1,13 @@
 //! The instruction loop. Control flow and the commonest operations are done in place.
 
-use super::code::{Instruction, Program, mode, op};
+use super::code::{Instruction, Program, admits, mode, op};
 use super::memory::{Memory, Sources};
-use super::value::kind;
+use super::value::{Slot, kind};
 use super::{Facts, Fault, Stop, Value, cost, number, time};
 use crate::json::TokenId;
 use crate::{Budget, Limit};
 
-type Slot = [u32; cost::SLOT_WORDS];
-
-#[inline]
+#[inline(never)]
 pub(super) fn run(
     program: &[u8],
     facts: &Facts<'_>,
@@ -20,99 +18,92 @@ pub(super) fn run(
     let (slots, heap) =
         scratch.split_at_mut_checked(slots * cost::SLOT_WORDS).ok_or(Limit::Workspace)?;
     let slots: &mut [Slot] = slots.as_chunks_mut().0;
-    let mut memory = Memory { sources: Sources { facts, pool }, heap, top: 0, budget };
+    let mut memory =
+        Memory { sources: Sources { facts, pool }, heap, top: 0, budget, stopped: None };
     let mut a = Value::NULL;
     let mut ahead = code;
-    while !ahead.is_empty() {
+    while !ahead.is_empty() && memory.stopped.is_none() {
         memory.budget.spend(cost::INSTRUCTION)?;
         let at = code.len() - ahead.len();
         let (instruction, rest) = Instruction::split(ahead).ok_or(Limit::Image)?;
         ahead = rest;
-        let x = memory.operand(&instruction, at, a, slots)?;
-        let own = slots.get_mut(usize::from(instruction.detail)..).unwrap_or_default();
-        let jumps = match (instruction.op, own) {
-            (op::LOAD, _) => {
+        let x = memory.operand(instruction, at, a, slots);
+        let own = usize::from(instruction.detail());
+        let jumps = match instruction.op() {
+            op::LOAD => {
                 a = x;
-                false
+                continue;
             }
-            (op::STORE, [slot, ..]) => {
-                *slot = x.to_words();
-                false
+            op::STORE => {
+                *slots.get_mut(own).ok_or(Limit::Image)? = x.to_words();
+                continue;
             }
-            (op::JUMP, _) => true,
-            (op::CHECK, _) => {
+            op::JUMP => true,
+            op::CHECK => {
                 a = x;
                 x.kind() == kind::ERROR
             }
-            (op::TEST, _) => {
+            op::TEST => {
                 a = if x.kind() == kind::BOOL { x } else { Value::error(x.misuse()) };
                 x.kind() != kind::BOOL
             }
-            (op::UNLESS, _) => x.bits == 0,
-            (op::ALL | op::ANY, [slot, ..]) => {
-                let decisive = instruction.op == op::ANY;
-                a = merge(Value::from_words(*slot), x, decisive);
+            op::UNLESS => x.bits == 0,
+            logic @ (op::ALL | op::ANY) => {
+                let slot = slots.get_mut(own).ok_or(Limit::Image)?;
+                a = merge(Value::from_words(*slot), x, logic == op::ANY);
                 *slot = a.to_words();
-                a.as_bool() == Some(decisive)
+                a.as_bool() == Some(logic == op::ANY)
             }
-            (op::SUM, [slot, ..]) => {
-                let sum = Value::from_words(*slot);
-                *slot = match number::ints(sum, x).and_then(|(a, b)| a.checked_add(b)) {
-                    Some(sum) => Value::int(sum),
-                    None => absorb(memory.binary(op::ADD, 0, sum, x))?,
-                }
-                .to_words();
-                false
+            op::SUM => {
+                let slot = slots.get_mut(own).ok_or(Limit::Image)?;
+                *slot = memory.binary(op::ADD, 0, Value::from_words(*slot), x).to_words();
+                continue;
             }
-            (op::APPEND, [slot, ..]) => {
-                *slot = absorb(memory.append(Value::from_words(*slot), x))?.to_words();
-                false
+            op::APPEND => {
+                let slot = slots.get_mut(own).ok_or(Limit::Image)?;
+                *slot = memory.append(Value::from_words(*slot), x)?.to_words();
+                continue;
             }
-            (op::BEGIN, [result, cursor, ..]) => {
+            op::BEGIN => {
+                let [result, cursor, _] = frame(slots, own)?;
                 if !x.is_container() {
                     *result = Value::error(x.misuse()).to_words();
                 }
-                *cursor = memory.cursor(x).to_words();
+                *cursor = memory.cursor(x);
                 true
             }
-            (op::NEXT, [result, cursor, item, ..]) => {
-                let mut moved = Value::from_words(*cursor);
-                if instruction.mode & mode::RELEASE != 0 {
-                    memory.top = moved.high() as usize;
+            op::NEXT => {
+                let [result, cursor, item] = frame(slots, own)?;
+                if instruction.mode() & mode::RELEASE != 0 {
+                    memory.top = Value::from_words(*cursor).high() as usize;
                 }
-                let next = memory.next(&mut moved)?;
-                a = next.map_or(Value::from_words(*result), |item| typed(item, &instruction));
-                (*cursor, *item) = (moved.to_words(), a.to_words());
-                next.is_some()
+                let next = typed(memory.next(cursor), instruction.mode());
+                (a, *item) = (Value::from_words(*result), next.to_words());
+                next.kind() != kind::END
             }
-            (op::EQUAL.., _) => {
+            operation @ op::EQUAL.. => {
                 let (left, right) =
-                    if instruction.mode & mode::SWAPPED == 0 { (a, x) } else { (x, a) };
-                a = match memory.quick(&instruction, left, right)? {
-                    Some(value) => value,
-                    None => absorb(memory.binary(instruction.op, instruction.detail, left, right))?,
-                };
-                false
+                    if instruction.mode() & mode::SWAPPED == 0 { (a, x) } else { (x, a) };
+                a = memory.binary(operation, instruction.detail(), left, right);
+                continue;
             }
-            (other, _) => {
-                a = absorb(memory.unary(other, x))?;
-                false
+            operation => {
+                let result = memory.unary(operation, x);
+                a = memory.settle(result);
+                continue;
             }
         };
         if jumps {
-            ahead = code.get(usize::from(instruction.jump)..).ok_or(Limit::Image)?;
+            ahead = code.get(instruction.jump()..).ok_or(Limit::Image)?;
         }
     }
-    Ok(a)
+    memory.stopped.map_or(Ok(a), Err)
 }
 
-/// Makes a fault a value, which logic may yet absorb.
+/// The result, cursor and item of a loop.
 #[inline]
-fn absorb(result: Result<Value, Stop>) -> Result<Value, Stop> {
-    match result {
-        Err(Stop::Fault(fault)) => Ok(Value::error(fault)),
-        other => other,
-    }
+fn frame(slots: &mut [Slot], first: usize) -> Result<&mut [Slot; 3], Limit> {
+    slots.get_mut(first..).and_then(<[Slot]>::first_chunk_mut).ok_or(Limit::Image)
 }
 
 /// CEL's commutative `&&` or `||`: the decisive bool beats an error, and an error the other bool.
@@ -127,70 +118,58 @@ fn merge(so_far: Value, next: Value, decisive: bool) -> Value {
 }
 
 #[inline]
-fn typed(value: Value, instruction: &Instruction<'_>) -> Value {
-    if instruction.mode & mode::AS_DOUBLE == 0 { value } else { number::as_double(value) }
+fn typed(value: Value, flags: u8) -> Value {
+    if flags & mode::AS_DOUBLE == 0 { value } else { number::as_double(value) }
 }
 
 impl Memory<'_> {
     #[inline(always)]
     fn operand(
         &mut self,
-        instruction: &Instruction<'_>,
+        instruction: Instruction<'_>,
         at: usize,
         accumulator: Value,
         slots: &[Slot],
-    ) -> Result<Value, Stop> {
-        let (place, id) = match instruction.mode & mode::SOURCE {
-            mode::DOCUMENT => (instruction.base, TokenId::ROOT),
-            source @ (mode::ACCUMULATOR | mode::SLOT) => {
-                let base = if source == mode::SLOT {
-                    Value::from_words(
-                        *slots.get(usize::from(instruction.base)).ok_or(Limit::Image)?,
-                    )
-                } else {
-                    accumulator
-                };
-                if instruction.payload.is_empty() {
-                    return Ok(base);
-                }
-                if base.kind() != kind::MAP {
-                    return Ok(Value::error(match base.kind() {
-                        kind::ERROR => base.misuse(),
-                        _ => Fault::in_path(base.misuse().reason(), at, 1),
-                    }));
-                }
-                (base.place(), TokenId(base.start()))
-            }
+    ) -> Value {
+        let (flags, payload) = (instruction.mode(), instruction.payload);
+        let base = match flags & mode::SOURCE {
+            mode::ACCUMULATOR => accumulator,
+            mode::SLOT => match slots.get(usize::from(instruction.base())) {
+                Some(slot) => Value::from_words(*slot),
+                None => return self.halt(Limit::Image.into()),
+            },
+            mode::DOCUMENT => Value::at(kind::MAP, instruction.base(), TokenId::ROOT.0, 0),
             mode::CONSTANT => {
-                return Ok(Value::from_bytes(instruction.payload).ok_or(Limit::Image)?);
+                return Value::from_bytes(payload)
+                    .unwrap_or_else(|| self.halt(Limit::Image.into()));
             }
-            _ => return Ok(time::now(self.sources.facts.now)),
+            _ => return time::now(self.sources.facts.now),
         };
-        Ok(typed(self.follow(place, id, instruction, at)?, instruction))
+        match base.kind() {
+            _ if payload.is_empty() => base,
+            kind::MAP => typed(self.follow(base, payload, flags, at), flags),
+            kind::ERROR => base,
+            _ => Value::error(Fault::in_path(base.misuse().reason(), at, 1)),
+        }
     }
 
-    /// The result, if the operation is a common one on two ints or two strings.
-    #[inline(always)]
-    fn quick(
-        &mut self,
-        instruction: &Instruction<'_>,
-        left: Value,
-        right: Value,
-    ) -> Result<Option<Value>, Limit> {
-        let negated = instruction.detail != 0;
-        if let Some((a, b)) = number::ints(left, right) {
-            return Ok(match instruction.op {
-                op::EQUAL => Some(Value::bool((a == b) != negated)),
-                op::ORDER => Some(Value::bool(admits(instruction.detail, a.cmp(&b)))),
-                op::ADD => a.checked_add(b).map(Value::int),
-                op::MULTIPLY => a.checked_mul(b).map(Value::int),
-                _ => None,
-            });
-        }
-        if instruction.op == op::EQUAL && left.kind() == kind::TEXT && right.kind() == kind::TEXT {
-            return Ok(Some(Value::bool(self.same_text(left, right)? != negated)));
-        }
-        Ok(None)
+    /// Does the common operations on two ints or two strings in place.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn binary(&mut self, operation: u8, detail: u8, a: Value, b: Value) -> Value {
+        let int = match (operation, number::ints(a, b)) {
+            (op::EQUAL, Some((a, b))) => return Value::bool((a == b) != (detail != 0)),
+            (op::ORDER, Some((a, b))) => return Value::bool(admits(detail, a.cmp(&b))),
+            (op::EQUAL, None) if a.kind() == kind::TEXT && b.kind() == kind::TEXT => {
+                return Value::bool(self.same_text(a, b) != (detail != 0));
+            }
+            (op::ADD, Some((a, b))) => a.checked_add(b),
+            (op::MULTIPLY, Some((a, b))) => a.checked_mul(b),
+            _ => None,
+        };
+        int.map(Value::int).unwrap_or_else(|| {
+            let result = self.any_binary(operation, detail, a, b);
+            self.settle(result)
+        })
     }
 
     #[inline(never)]
@@ -201,7 +180,7 @@ impl Memory<'_> {
             (op::NEGATE, kind::DURATION) => time::arithmetic(op::SUBTRACT, Value::NO_TIME, x),
             (op::NEGATE | op::ABS, _) => self.change_sign(x, operation == op::ABS),
             (op::SIZE, kind::TEXT) => self.count_characters(x),
-            (op::SIZE, kind::LIST | kind::MAP) => Ok(Value::int(x.count.into())),
+            (op::SIZE, kind::LIST | kind::MAP) => Ok(Value::int(x.count().into())),
             (op::INT, _) => self.convert_to_int(x),
             (op::DOUBLE, _) => self.convert_to_double(x),
             (op::TIMESTAMP, kind::TIMESTAMP) | (op::DURATION, kind::DURATION) => Ok(x),
@@ -220,7 +199,7 @@ impl Memory<'_> {
     }
 
     #[inline(never)]
-    fn binary(&mut self, operation: u8, detail: u8, a: Value, b: Value) -> Result<Value, Stop> {
+    fn any_binary(&mut self, operation: u8, detail: u8, a: Value, b: Value) -> Result<Value, Stop> {
         self.budget.spend(cost::OPERATION)?;
         match (operation, a.kind(), b.kind()) {
             (_, kind::ERROR, _) => Ok(a),
@@ -245,9 +224,4 @@ impl Memory<'_> {
             _ => Err(Limit::Image.into()),
         }
     }
-}
-
-#[inline]
-fn admits(orders: u8, order: core::cmp::Ordering) -> bool {
-    orders >> (order as i8 + 1) & 1 != 0
 }

@@ -1,6 +1,6 @@
 //! Reads values out of the documents, and lends the heap: the scratch that follows the slots.
 
-use super::code::{Instruction, LONGEST_NUMBER, mode, place, split_name};
+use super::code::{LONGEST_NUMBER, mode, place, split_name};
 use super::value::kind;
 use super::{Facts, Fault, Reason, Stop, Value, cost, number};
 use crate::json::{Json, Token, TokenId, Type, mark};
@@ -35,17 +35,17 @@ impl<'a> Sources<'a> {
     }
 
     /// The bytes of a string, or of a number that is still text.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn text<'t>(self, value: Value, heap: &'t [u32]) -> &'t [u8]
     where
         'a: 't,
     {
-        let (start, len) = (value.start(), value.count);
+        let (start, len) = (value.start(), value.count());
         let bytes = match value.place() {
             place::POOL => self.pool,
             place::HEAP => bytemuck::try_cast_slice(heap).unwrap_or_default(),
             place => {
-                let token = Token { flags: value.tag >> 16, start, len, ..Token::EMPTY };
+                let token = Token { flags: value.head as u32 >> 16, start, len, ..Token::EMPTY };
                 return self.document(place).text(&token);
             }
         };
@@ -60,10 +60,12 @@ pub(super) struct Memory<'a> {
     /// The words of the heap that are in use.
     pub(super) top: usize,
     pub(super) budget: &'a mut Budget,
+    /// Once set, no further instruction runs, and this is the result.
+    pub(super) stopped: Option<Stop>,
 }
 
 impl Memory<'_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn text(&self, value: Value) -> &[u8] {
         self.sources.text(value, self.heap)
     }
@@ -80,109 +82,101 @@ impl Memory<'_> {
         self.heap.get_mut(at..)?.first_chunk_mut()
     }
 
-    /// The value of a token.
-    #[inline(always)]
-    pub(super) fn load(&mut self, place: u8, id: TokenId, token: &Token) -> Result<Value, Stop> {
-        sound(token)?;
-        Ok(match token.kind() {
+    /// Makes a fault a value, which logic may yet absorb, and ends the run for any other stop. The
+    /// busiest paths give a bare value this way, since a `Result` would pass through memory.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn halt(&mut self, stop: Stop) -> Value {
+        if let Stop::Fault(fault) = stop {
+            return Value::error(fault);
+        }
+        self.stopped.get_or_insert(stop);
+        Value::NULL
+    }
+
+    #[inline]
+    pub(super) fn settle(&mut self, result: Result<Value, Stop>) -> Value {
+        result.unwrap_or_else(|stop| self.halt(stop))
+    }
+
+    /// The value of a token of `json`, the document at `place`.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn load(&mut self, json: &Json<'_>, place: u8, id: TokenId, token: &Token) -> Value {
+        if token.has(mark::FAULTY) {
+            return self.halt(Stop::Skipped);
+        }
+        match token.kind() {
             Type::Null => Value::NULL,
             Type::Boolean => Value::bool(token.has(mark::TRUE)),
             Type::String => spelling(place, token.flags, token.start, token.len),
             Type::Array => Value::at(kind::LIST, place, id.0, token.len),
             Type::Object => Value::at(kind::MAP, place, id.0, token.len),
-            Type::Number => {
-                let text = self.sources.document(place).text(token);
-                match number::short_int(text).filter(|_| token.has(mark::PLAIN)) {
-                    Some(int) => {
-                        self.budget.spend(text.len() as u64)?;
-                        Value::int(int)
-                    }
-                    None => {
-                        self.load_spelt(spelling(place, token.flags, token.start, token.len))?
-                    }
+            Type::Number if token.has(mark::PLAIN) && token.len <= number::SHORT_INT => {
+                match self.budget.spend(token.len.into()) {
+                    Ok(()) => Value::int(number::short_int(json.text(token))),
+                    Err(limit) => self.halt(limit.into()),
                 }
             }
-        })
+            Type::Number => self.load_spelt(spelling(place, token.flags, token.start, token.len)),
+        }
     }
 
     /// [`Self::load`], for paths where size matters more than speed.
     #[inline(never)]
     pub(super) fn load_id(&mut self, place: u8, id: TokenId) -> Result<Value, Stop> {
-        self.load(place, id, self.sources.document(place).token(id))
+        let json = self.sources.document(place);
+        let value = self.load(json, place, id, json.token(id));
+        self.stopped.map_or(Ok(value), Err)
     }
 
     #[inline(never)]
-    fn load_spelt(&mut self, text: Value) -> Result<Value, Limit> {
-        if text.count as usize > LONGEST_NUMBER {
-            return Ok(Value::error(Reason::LongNumber.into()));
+    fn load_spelt(&mut self, text: Value) -> Value {
+        if text.count() as usize > LONGEST_NUMBER {
+            return Value::error(Reason::LongNumber.into());
         }
-        let spelt = self.decimal(text)?;
-        Ok(match spelt.is_integer() {
-            true => spelt.to_i64().map_or(text.with_kind(kind::HUGE), Value::int),
-            false => text.with_kind(kind::DECIMAL),
-        })
-    }
-
-    /// The member of `object` called `name`.
-    #[inline(always)]
-    pub(super) fn member<'j>(
-        json: &Json<'j>,
-        object: &Token,
-        name: &[u8],
-        budget: &mut Budget,
-    ) -> Result<Option<(TokenId, &'j Token)>, Stop> {
-        let (mut id, mut steps) = (TokenId(object.start), cost::VISIT);
-        // The search is paid for when it ends: one object is within the limits of the input.
-        let found = loop {
-            let Some(token) = json.tokens.get(id.index()) else { break None };
-            steps += cost::SIBLING;
-            if token.key_len as usize == name.len() {
-                steps += cost::SIBLING + cost::bytes(name.len());
-                if same_bytes(json.key(token), name) {
-                    break Some((id, token));
-                }
+        match self.decimal(text) {
+            Ok(spelt) if spelt.is_integer() => {
+                spelt.to_i64().map_or(text.with_kind(kind::HUGE), Value::int)
             }
-            id = token.next;
-        };
-        budget.spend(steps)?;
-        if found.is_none() && object.has(mark::INCOMPLETE) {
-            return Err(Stop::Skipped);
+            Ok(_) => text.with_kind(kind::DECIMAL),
+            Err(limit) => self.halt(limit.into()),
         }
-        Ok(found)
     }
 
-    /// Follows the path of the instruction at offset `at`, from the token `id`.
-    #[inline(always)]
-    pub(super) fn follow(
-        &mut self,
-        place: u8,
-        mut id: TokenId,
-        instruction: &Instruction<'_>,
-        at: usize,
-    ) -> Result<Value, Stop> {
-        let json = self.sources.document(place);
+    /// Follows `path` from an object of a document. A fault names the instruction at offset `at`.
+    #[inline(never)]
+    pub(super) fn follow(&mut self, from: Value, path: &[u8], flags: u8, at: usize) -> Value {
+        let json = self.sources.document(from.place());
+        let mut id = TokenId(from.start());
         let mut token = json.token(id);
-        let mut path = split_name(instruction.payload).map_or(&[][..], |(_label, names)| names);
-        let asks_presence = instruction.mode & mode::PRESENCE != 0;
+        let mut path = split_name(path).map_or(&[][..], |(_label, names)| names);
         let mut names = 1_u8;
         while let Some((name, rest)) = split_name(path) {
-            sound(token)?;
-            if token.flags & mark::TYPE != Type::Object as u32 {
-                let is_null = token.kind() == Type::Null;
-                let reason = if is_null { Reason::Null } else { Reason::WrongType };
-                return Ok(Value::error(Fault::in_path(reason, at, names)));
+            if token.flags & (mark::TYPE | mark::FAULTY) != Type::Object as u32 {
+                return self.halt(match token.kind() {
+                    _ if token.has(mark::FAULTY) => Stop::Skipped,
+                    Type::Null => Stop::Fault(Fault::in_path(Reason::Null, at, names)),
+                    _ => Stop::Fault(Fault::in_path(Reason::WrongType, at, names)),
+                });
             }
             (path, names) = (rest, names.wrapping_add(1));
-            match Self::member(json, token, name, self.budget)? {
+            let (found, steps) = find_member(json, token, name);
+            if let Err(limit) = self.budget.spend(steps) {
+                return self.halt(limit.into());
+            }
+            match found {
                 Some(member) => (id, token) = member,
-                None if asks_presence && path.is_empty() => return Ok(Value::bool(false)),
-                None => return Ok(Value::error(Fault::in_path(Reason::Absent, at, names))),
+                None if token.has(mark::INCOMPLETE) => return self.halt(Stop::Skipped),
+                None if flags & mode::PRESENCE != 0 && path.is_empty() => {
+                    return Value::bool(false);
+                }
+                None => return Value::error(Fault::in_path(Reason::Absent, at, names)),
             }
         }
-        if asks_presence {
-            return sound(token).map(|()| Value::bool(token.kind() != Type::Null));
+        if flags & mode::PRESENCE != 0 && !token.has(mark::FAULTY) {
+            return Value::bool(token.kind() != Type::Null);
         }
-        self.load(place, id, token)
+        self.load(json, from.place(), id, token)
     }
 
     /// Stops the run if `value` is a container that cannot be used as a whole.
@@ -194,16 +188,33 @@ impl Memory<'_> {
     }
 }
 
-#[inline]
-pub(super) fn sound(token: &Token) -> Result<(), Stop> {
-    if token.has(mark::FAULTY) { Err(Stop::Skipped) } else { Ok(()) }
+/// The member of `object` called `name`, and the steps that the search took. It is paid for
+/// afterwards: one object is within the limits of the input.
+#[inline(always)]
+pub(super) fn find_member<'j>(
+    json: &Json<'j>,
+    object: &Token,
+    name: &[u8],
+) -> (Option<(TokenId, &'j Token)>, u64) {
+    let (mut id, mut steps) = (TokenId(object.start), cost::VISIT);
+    while let Some(token) = json.tokens.get(id.index()) {
+        steps += cost::SIBLING;
+        if token.key_len as usize == name.len() {
+            steps += cost::SIBLING + cost::bytes(name.len());
+            if same_bytes(json.key(token), name) {
+                return (Some((id, token)), steps);
+            }
+        }
+        id = token.next;
+    }
+    (None, steps)
 }
 
 /// A text of a document, in the buffer that `flags` give for a token's text.
 #[inline]
 fn spelling(place: u8, flags: u32, start: u32, length: u32) -> Value {
     let value = Value::at(kind::TEXT, place, start, length);
-    Value { tag: value.tag | (flags & 3 << mark::TEXT_SHIFT) << 16, ..value }
+    Value { head: value.head | u64::from(flags & 3 << mark::TEXT_SHIFT) << 16, ..value }
 }
 
 /// The key of a member, as a string.
@@ -220,12 +231,13 @@ pub(super) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
     }
-    a.len() == b.len()
-        && match a.len() {
-            _ if cfg!(target_os = "none") => a == b,
-            2..4 => ends_agree::<2>(a, b),
-            4..8 => ends_agree::<4>(a, b),
-            8..=16 => ends_agree::<8>(a, b),
-            _ => a == b,
-        }
+    if a.len() != b.len() || a.len() > 16 || cfg!(target_os = "none") {
+        a == b
+    } else if a.len() >= 8 {
+        ends_agree::<8>(a, b)
+    } else if a.len() >= 4 {
+        ends_agree::<4>(a, b)
+    } else {
+        a.first() == b.first() && ends_agree::<2>(a, b)
+    }
 }

@@ -13,6 +13,8 @@ mod list;
 mod machine;
 mod memory;
 mod number;
+#[cfg(feature = "fast")]
+mod shortcut;
 mod text;
 pub mod time;
 mod value;
@@ -78,6 +80,11 @@ pub fn evaluate(
     scratch: &mut [u32],
     budget: &mut Budget,
 ) -> Result<Outcome, Limit> {
+    #[cfg(feature = "fast")]
+    if let Some((holds, steps)) = shortcut::compare(program, facts) {
+        budget.spend(steps)?;
+        return Ok(if holds { Outcome::Holds } else { Outcome::Fails });
+    }
     match machine::run(program, facts, scratch, budget) {
         Ok(value) => Ok(match value.as_bool() {
             Some(true) => Outcome::Holds,

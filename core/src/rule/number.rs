@@ -18,21 +18,25 @@ const INT_END: f64 = 9_223_372_036_854_775_808.0;
 const DENSE_END: f64 = 9_007_199_254_740_992.0;
 /// Digits that tell any two doubles apart.
 const DOUBLE_DIGITS: usize = 17;
+/// An integer spelt with this many bytes cannot overflow.
+pub(super) const SHORT_INT: u32 = 18;
 
 #[inline]
 pub(super) fn ints(a: Value, b: Value) -> Option<(i64, i64)> {
     a.as_int().zip(b.as_int())
 }
 
-/// The value of a plainly spelt integer, if it is too short to overflow.
+/// The value of a plainly spelt integer of at most [`SHORT_INT`] bytes.
 #[inline]
-pub(super) fn short_int(text: &[u8]) -> Option<i64> {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    (text.len() <= 18).then(|| {
-        let push = |sum: i64, digit: &u8| sum.wrapping_mul(10).wrapping_add(i64::from(digit & 15));
-        let size = digits.iter().fold(0, push);
-        if digits.len() == text.len() { size } else { size.wrapping_neg() }
-    })
+pub(super) fn short_int(text: &[u8]) -> i64 {
+    let (mut size, mut sign) = (0_i64, 1);
+    for byte in text {
+        match byte {
+            b'-' => sign = -1,
+            _ => size = size.wrapping_mul(10).wrapping_add(i64::from(byte & 15)),
+        }
+    }
+    size.wrapping_mul(sign)
 }
 
 /// The int that equals `number`.
@@ -96,14 +100,13 @@ impl Memory<'_> {
         match value.kind() {
             kind::DOUBLE => Ok(f64::from_bits(value.bits)),
             kind::INT => Ok(exact_double(value.bits as i64).ok_or(Reason::Inexact)?),
-            kind::DECIMAL => match self.nearest(value)? {
+            kind::DECIMAL | kind::HUGE => match self.nearest(value)? {
                 (number, _) if number.abs() < DENSE_END => Ok(number),
                 (number, _) if number.is_infinite() => Err(Reason::Overflow.into()),
                 // Such as 6.02e23: this is how a double of that size is written.
                 (number, ..=DOUBLE_DIGITS) if number.abs() >= INT_END => Ok(number),
                 _ => Err(Reason::Inexact.into()),
             },
-            kind::HUGE => Err(Reason::Overflow.into()),
             _ => Err(Stop::Fault(value.misuse())),
         }
     }
@@ -123,6 +126,9 @@ impl Memory<'_> {
         if !(a.is_number() && b.is_number()) {
             return Err(Stop::Fault(a.misuse_with(b)));
         }
+        if [a, b].iter().all(|x| matches!(x.kind(), kind::INT | kind::HUGE)) {
+            return Err(Reason::Overflow.into());
+        }
         let (a, b) = (self.real(a)?, self.real(b)?);
         Ok(Value::double(match operation {
             op::ADD => a + b,
@@ -139,6 +145,9 @@ impl Memory<'_> {
             let changed = if only_negatives { int.checked_abs() } else { int.checked_neg() };
             return Ok(Value::int(changed.ok_or(Reason::Overflow)?));
         }
+        if x.kind() == kind::HUGE {
+            return Err(Reason::Overflow.into());
+        }
         let real = self.real(x)?;
         Ok(Value::double(if only_negatives { real.abs() } else { -real }))
     }
@@ -147,6 +156,7 @@ impl Memory<'_> {
     pub(super) fn convert_to_int(&mut self, x: Value) -> Result<Value, Stop> {
         let int = match x.kind() {
             kind::INT | kind::TIMESTAMP => Some(x.bits as i64),
+            kind::HUGE => None,
             kind::TEXT => {
                 self.require_numeral(x, false)?;
                 self.decimal(x)?.to_i64()

@@ -9,7 +9,7 @@ use crate::{Budget, Limit, pattern};
 
 impl Memory<'_> {
     pub(super) fn count_characters(&mut self, text: Value) -> Result<Value, Stop> {
-        self.budget.spend(text.count.into())?;
+        self.budget.spend(text.count().into())?;
         Ok(Value::int(lex::count_characters(self.text(text)) as i64))
     }
 

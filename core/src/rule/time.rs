@@ -20,7 +20,7 @@ fn duration(seconds: i64, nanoseconds: u32) -> Result<Value, Reason> {
 }
 
 fn time(kind: u8, seconds: i64, nanoseconds: u32, fits: bool) -> Result<Value, Reason> {
-    let value = Value { tag: kind.into(), count: nanoseconds, bits: seconds as u64 };
+    let value = Value::scalar(kind, seconds as u64).with_count(nanoseconds);
     if fits { Ok(value) } else { Err(Reason::Overflow) }
 }
 
@@ -92,9 +92,9 @@ fn negated((seconds, nanoseconds): (i64, u32)) -> (i64, u32) {
 
 /// `a + b` or `a - b`. Times are far from the ends of their words, so nothing truly wraps.
 pub(super) fn arithmetic(operation: u8, a: Value, b: Value) -> Result<Value, Stop> {
-    let other = (b.bits as i64, b.count);
+    let other = (b.bits as i64, b.count());
     let (seconds, nanoseconds) = if operation == op::SUBTRACT { negated(other) } else { other };
-    let nanoseconds = a.count.wrapping_add(nanoseconds);
+    let nanoseconds = a.count().wrapping_add(nanoseconds);
     let seconds = (a.bits as i64).wrapping_add(seconds).wrapping_add((nanoseconds / SECOND).into());
     Ok(match (a.kind(), operation, b.kind()) {
         (kind::TIMESTAMP, _, kind::DURATION) | (kind::DURATION, op::ADD, kind::TIMESTAMP) => {

@@ -1,6 +1,9 @@
 //! A value of the rule language, in four words.
 
-use super::{Fault, Reason};
+use super::{Fault, Reason, cost};
+
+/// A value in scratch.
+pub(super) type Slot = [u32; cost::SLOT_WORDS];
 
 /// Where a string, list or map lies.
 pub mod place {
@@ -23,7 +26,7 @@ pub(super) mod kind {
     pub(in crate::rule) const DOUBLE: u8 = 3;
     /// A double that is still the text it was spelt as, and so compares exactly.
     pub(in crate::rule) const DECIMAL: u8 = 4;
-    /// The text of an int beyond 64 bits: it compares exactly, and overflows in arithmetic.
+    /// The text of an int beyond 64 bits: it compares exactly, and overflows among ints.
     pub(in crate::rule) const HUGE: u8 = 5;
     pub(in crate::rule) const TEXT: u8 = 6;
     pub(in crate::rule) const TIMESTAMP: u8 = 7;
@@ -31,15 +34,15 @@ pub(super) mod kind {
     pub(in crate::rule) const LIST: u8 = 9;
     pub(in crate::rule) const MAP: u8 = 10;
     pub(in crate::rule) const ERROR: u8 = 11;
+    pub(in crate::rule) const END: u8 = 12;
 }
 
-/// A value, as it stands in a slot or among a program's constants.
+/// A value, as it stands in a slot or among a program's constants. Two words travel in registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
-    /// The kind, then the place, then which of a document's buffers holds a text: a byte each.
-    pub(super) tag: u32,
-    /// The bytes of a text, the children of a container, or the nanoseconds of a time.
-    pub(super) count: u32,
+    /// The kind, the place and which of a document's buffers holds a text, a byte each. The high
+    /// half is the [count](Self::count).
+    pub(super) head: u64,
     /// A number, or whole seconds. For a text or container the low half is where it starts; a list
     /// being built keeps its last cell in the high half, and a cursor the top of the heap.
     pub(super) bits: u64,
@@ -50,19 +53,21 @@ impl Value {
     pub const BYTES: usize = 16;
     /// `null`.
     pub const NULL: Self = Self::scalar(kind::NULL, 0);
+    /// What a cursor gives when it has no more items.
+    pub(super) const END: Self = Self::scalar(kind::END, 0);
     /// A list to append to.
     pub const EMPTY_LIST: Self = Self::at(kind::LIST, place::HEAP, 0, 0);
     /// A duration of no length.
     pub const NO_TIME: Self = Self::scalar(kind::DURATION, 0);
 
     #[inline]
-    const fn scalar(kind: u8, bits: u64) -> Self {
-        Self { tag: kind as u32, count: 0, bits }
+    pub(super) const fn scalar(kind: u8, bits: u64) -> Self {
+        Self { head: kind as u64, bits }
     }
 
     #[inline]
     pub(super) const fn at(kind: u8, place: u8, start: u32, count: u32) -> Self {
-        Self { tag: kind as u32 | (place as u32) << 8, count, bits: start as u64 }
+        Self { head: kind as u64 | (place as u64) << 8 | (count as u64) << 32, bits: start as u64 }
     }
 
     /// A bool.
@@ -105,17 +110,28 @@ impl Value {
 
     #[inline]
     pub(super) fn kind(self) -> u8 {
-        self.tag as u8
+        self.head as u8
+    }
+
+    /// The bytes of a text, the children of a container, or the nanoseconds of a time.
+    #[inline]
+    pub(super) fn count(self) -> u32 {
+        (self.head >> 32) as u32
+    }
+
+    #[inline]
+    pub(super) fn with_count(self, count: u32) -> Self {
+        Self { head: u64::from(self.head as u32) | u64::from(count) << 32, ..self }
     }
 
     #[inline]
     pub(super) fn with_kind(self, kind: u8) -> Self {
-        Self { tag: self.tag & !0xFF | u32::from(kind), ..self }
+        Self { head: self.head & !0xFF | u64::from(kind), ..self }
     }
 
     #[inline]
     pub(super) fn place(self) -> u8 {
-        (self.tag >> 8) as u8
+        (self.head >> 8) as u8
     }
 
     #[inline]
@@ -175,24 +191,24 @@ impl Value {
     }
 
     #[inline]
-    pub(super) fn from_words([tag, count, low, high]: [u32; 4]) -> Self {
-        Self { tag, count, bits: 0 }.with_halves(low, high)
+    pub(super) fn from_words(words: Slot) -> Self {
+        let [head, bits] = bytemuck::cast(words);
+        Self { head, bits }
     }
 
     #[inline]
-    pub(super) fn to_words(self) -> [u32; 4] {
-        [self.tag, self.count, self.start(), self.high()]
+    pub(super) fn to_words(self) -> Slot {
+        bytemuck::cast([self.head, self.bits])
     }
 
     #[inline]
     pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let all = u128::from_le_bytes(*bytes.first_chunk()?);
-        Some(Self { tag: all as u32, count: (all >> 32) as u32, bits: (all >> 64) as u64 })
+        Some(Self { head: all as u64, bits: (all >> 64) as u64 })
     }
 
     /// The value as a program holds it.
     pub fn to_bytes(self) -> [u8; Self::BYTES] {
-        let (tag, count, bits) = (self.tag as u128, self.count as u128, self.bits as u128);
-        (tag | count << 32 | bits << 64).to_le_bytes()
+        (u128::from(self.head) | u128::from(self.bits) << 64).to_le_bytes()
     }
 }
