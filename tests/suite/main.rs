@@ -16,4 +16,5 @@ mod policy_file_schema;
 mod rules;
 mod rules_errors;
 mod rules_properties;
+mod rules_shape;
 mod rules_support;

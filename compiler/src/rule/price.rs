@@ -167,11 +167,12 @@ impl Bill {
         if left.may_be(STRING) && right.may_be(STRING) {
             self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP);
         }
-        let has_fraction = |known: &Known<'_>| known.spelt && known.may_be(DOUBLE);
-        let reads_text = has_fraction(left)
-            || has_fraction(right)
-            || left.spelt && (right.spelt || right.computed)
-            || right.spelt && left.computed;
+
+        // A huge int stands to a small one by its sign alone.
+        let takes_apart = |one: &Known<'_>, other: &Known<'_>| {
+            one.spelt && (one.may_be(DOUBLE) || other.spelt || other.computed)
+        };
+        let reads_text = takes_apart(left, right) || takes_apart(right, left);
         if left.may_be(NUMBER) && right.may_be(NUMBER) && reads_text {
             self.steps += number_comparison(left, right);
         }

@@ -43,9 +43,11 @@ impl<'g> Shape<'g> {
         self.types_given(Some(Types::ANY))
     }
 
-    /// As [`Self::types`], but ignoring the branches of a union that do not mention this place.
+    /// As [`Self::types`]; but where only some branches mention this place, what those say.
     pub fn declared_types(&self) -> Types {
-        self.types_given(None)
+        let always_mentioned =
+            self.fold(false, |_| true, (false, |a, b| a || b), (true, |a, b| a && b));
+        self.types_given(always_mentioned.then_some(Types::ANY))
     }
 
     /// The shape of a member. `None` if no schema declares the name, and the value is neither an

@@ -3,7 +3,7 @@
 use super::code::LONGEST_NUMBER;
 
 /// Any instruction.
-pub const INSTRUCTION: u64 = 10;
+pub const INSTRUCTION: u64 = 8;
 /// An operation beyond those on ints and bools.
 pub const OPERATION: u64 = 16;
 /// Passing one member or item while looking for another.

@@ -7,9 +7,9 @@
 use core::cmp::Ordering;
 
 use super::code::{Program, admits, side, split_name};
-use super::memory::{Sources, find_member, same_bytes};
+use super::memory::{Sources, same_bytes};
 use super::{Facts, cost, number};
-use crate::json::{Json, Token, Type, mark};
+use crate::json::{Json, Source, Token, Type, mark};
 
 enum Side<'a> {
     Int(i64),
@@ -80,9 +80,8 @@ impl<'a> Reader<'a> {
             if !is_sound(token, Type::Object) {
                 return None;
             }
-            let (found, steps) = find_member(json, token, self.name()?);
-            self.steps += steps;
-            token = found?.1;
+            self.steps += cost::VISIT + cost::SIBLING * u64::from(token.len);
+            token = member(json, token, self.name()?)?;
         }
         Some(token)
     }
@@ -92,6 +91,21 @@ impl<'a> Reader<'a> {
         let is_short = token.has(mark::PLAIN) && token.len <= number::SHORT_INT;
         self.steps += u64::from(token.len);
         (is_short && is_sound(token, Type::Number)).then(|| number::short_int(json.text(token)))
+    }
+}
+
+/// The member called `name`, unless its key had escapes or it is a default.
+#[inline(never)]
+fn member<'a>(json: &Json<'a>, object: &Token, name: &[u8]) -> Option<&'a Token> {
+    let mut token = json.tokens.get(object.start as usize)?;
+    loop {
+        if token.key_len as usize == name.len()
+            && Source::of(token.flags >> mark::KEY_SHIFT) == Source::Input
+            && same_bytes(json.input.get(token.key_start as usize..)?.get(..name.len())?, name)
+        {
+            return Some(token);
+        }
+        token = json.tokens.get(token.next.index())?;
     }
 }
 
