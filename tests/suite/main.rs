@@ -18,3 +18,5 @@ mod rules_errors;
 mod rules_properties;
 mod rules_shape;
 mod rules_support;
+#[cfg(feature = "stores")]
+mod stores;

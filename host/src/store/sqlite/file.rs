@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row};
@@ -89,15 +89,14 @@ impl Database {
 
     fn configure(&self) -> rusqlite::Result<()> {
         let sql = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216";
-        let mut attempts = 0;
+        let start = Instant::now();
         loop {
             // Changing the journal mode can fail as busy without a call to the busy handler.
             match self.connection.execute_batch(sql) {
                 Err(error)
                     if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                        && attempts < 20 =>
+                        && start.elapsed() < Duration::from_secs(2) =>
                 {
-                    attempts += 1;
                     thread::sleep(Duration::from_millis(10));
                 }
                 result => return result,

@@ -1,0 +1,70 @@
+//! A `redis-server` of the test's own, on loopback.
+
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+
+use super::{Folder, eventually};
+
+pub struct Server {
+    pub port: u16,
+    arguments: Vec<String>,
+    child: Child,
+    folder: Folder,
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+impl Server {
+    pub fn start(extra: &[&str]) -> Self {
+        let (port, folder) = (free_port(), Folder::new());
+        let fixed = format!("--bind 127.0.0.1 --port {port} --unixsocket control --daemonize no");
+        let arguments: Vec<_> = fixed
+            .split(' ')
+            .chain(["--save", ""])
+            .chain(extra.iter().copied())
+            .map(String::from)
+            .collect();
+        let server = Self { port, child: spawn(&folder, &arguments), arguments, folder };
+        server.wait_until_ready();
+        server
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    pub fn restart(&mut self) {
+        self.child = spawn(&self.folder, &self.arguments);
+        self.wait_until_ready();
+    }
+
+    /// Runs one command. The socket in the server's folder cannot lead to another server.
+    pub fn ask(&self, command: &[&str]) -> String {
+        let mut cli = Command::new("redis-cli");
+        let output = cli.current_dir(&self.folder.0).args(["-s", "control"]).args(command).output();
+        String::from_utf8_lossy(&output.unwrap().stdout).trim().into()
+    }
+
+    fn wait_until_ready(&self) {
+        eventually(|| ["PONG", "NOAUTH"].iter().any(|word| self.ask(&["PING"]).starts_with(word)));
+    }
+}
+
+fn spawn(folder: &Folder, arguments: &[String]) -> Child {
+    let mut command = Command::new("redis-server");
+    command.current_dir(&folder.0).args(arguments).stdout(Stdio::null());
+    command.spawn().expect("these tests need redis-server on the PATH")
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
