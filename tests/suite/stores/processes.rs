@@ -84,6 +84,8 @@ fn a_killed_process_leaves_its_call_unknown() {
 fn a_forked_child_works_on_after_its_parent_has_closed_the_store() {
     if let Some(store) = child_store() {
         let inherited = claimed(store.claim(&ADA, &request(key("parent"))));
+        // Lets the store's new thread start and park.
+        thread::sleep(Duration::from_millis(150));
         // SAFETY: the other threads, the harness's and the store's, are parked and hold no lock.
         if unsafe { libc::fork() } != 0 {
             assert!(inherited.settle(Outcome::Finished(b"parent's")).unwrap());

@@ -23,8 +23,8 @@ fn agrees_with_a_map_while_it_fills_expires_and_grows() {
         let known = model.get(&index).copied();
         assert_eq!(table.peek(key, &[0; 32], now), known.map(|(record, ..)| record));
         if let Some((Record::Running, token, _)) = known {
-            let endings: [(Outcome<&[u8]>, Record<&[u8]>, u64); 5] = [
-                (Outcome::Finished(b"fits"), Record::Finished(b"fits"), 30_000),
+            let endings = [
+                (Outcome::Finished(&b"fits"[..]), Record::Finished(&b"fits"[..]), 30_000),
                 (Outcome::Finished(b"too long"), Record::TooLarge, 30_000),
                 (Outcome::Unknown, Record::Unknown, 9000),
                 (Outcome::Awaiting, Record::Awaiting, 50_000),
