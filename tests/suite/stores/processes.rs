@@ -97,7 +97,8 @@ fn a_forked_child_works_on_after_its_parent_has_closed_the_store() {
         drop(inherited);
         let first = claimed(store.claim(&ADA, &request(key("first"))));
         wait_for_parent();
-        first.settle(Outcome::Finished(b"child's")).unwrap();
+        // The test checks the outcome, and may stop the server before this hears its reply.
+        let _ = first.settle(Outcome::Finished(b"child's"));
         process::exit(0);
     }
     for place in [Place::sqlite(), Place::redis()] {
