@@ -9,6 +9,9 @@ use crate::{Budget, Limit, steps};
 /// How many distinct problems are kept. About as many lines fill a message.
 pub const MAX_PROBLEMS: usize = 24;
 
+/// The bit of a group whose options must not be combined.
+pub(crate) const EXCLUSIVE_GROUP: u8 = 0x80;
+
 macro_rules! codes {
     ($($variant:ident $name:literal)*) => {
         /// What kind of fault a problem is. Schema faults bear their keyword's name.

@@ -1,5 +1,9 @@
 //! What the tests and benchmarks share.
 
+pub mod generate;
+pub mod hostile;
+pub mod invariants;
+
 use std::env;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -96,4 +100,18 @@ pub fn reference(tool: Tool<'_>, input: &[u8]) -> (Option<Kind>, bool, u64) {
     check.skip_one_pass();
     check.run(&Context::NONE);
     (check.verdict().kind(), check.park().is_unchanged(), check.verdict().steps())
+}
+
+/// Equality of JSON values, in which `1` and `1.0` are the same.
+pub fn same_json(a: &serde_json::Value, b: &serde_json::Value) -> bool {
+    use serde_json::Value::{Array, Number, Object};
+    match (a, b) {
+        (Number(a), Number(b)) => a.as_f64() == b.as_f64(),
+        (Array(a), Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_json(a, b)),
+        (Object(a), Object(b)) => {
+            a.len() == b.len()
+                && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same_json(a, b)))
+        }
+        _ => a == b,
+    }
 }

@@ -7,7 +7,9 @@ mod corpus;
 mod dialects;
 mod formats;
 mod guards;
+mod limits;
 mod listing;
+mod messages;
 mod parser;
 mod pattern;
 mod policy_file;
@@ -20,3 +22,4 @@ mod rules_shape;
 mod rules_support;
 #[cfg(feature = "stores")]
 mod stores;
+mod properties;

@@ -2,7 +2,9 @@
 //! null, and pass their own schema.
 
 use argwall_core::image::layout::Header;
+use argwall_core::json::{Type, Value};
 use argwall_core::{Check, Context, Image, Limits, Tool};
+use foldhash::HashMap;
 
 use super::facts::Facts;
 use super::nodes::{Nodes, Patterns};
@@ -10,7 +12,12 @@ use super::prepare::{Origin, Prepared};
 use super::tool::{Settings, write_record};
 use super::writer::Writer;
 use super::{needs, tags};
+use crate::document::{Document, quote, to_text};
 use crate::schema::{Graph, NodeId, SchemaError};
+
+/// How deep a completed default may nest, and how much text all of a tool's may come to.
+const DEEPEST: usize = 32;
+const COMPLETED_BYTES: usize = 16 << 20;
 
 /// The default of a member: its schema's own, or that of what it refers to.
 fn default_of(graph: &Graph, schema: NodeId) -> Option<&String> {
@@ -24,6 +31,7 @@ fn default_of(graph: &Graph, schema: NodeId) -> Option<&String> {
 /// A member's default, and whether it passes the member's schema.
 pub(super) struct Judged {
     pub(super) holder: NodeId,
+    pub(super) schema: NodeId,
     pub(super) name: String,
     pub(super) json: String,
     pub(super) is_valid: bool,
@@ -79,6 +87,7 @@ pub(super) fn judge(
         steps_left = steps_left.checked_sub(check.verdict().steps()).ok_or_else(too_costly)?;
         judged.push(Judged {
             holder,
+            schema,
             name: name.clone(),
             json: json.clone(),
             is_valid: check.verdict().kind().is_none(),
@@ -92,10 +101,99 @@ pub(super) fn offer(
     patterns: &mut Patterns,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<(), SchemaError> {
-    for judged in judge(prepared, patterns, is_wanted)? {
-        if judged.is_valid && judged.json != "null" {
-            prepared.defaults.entry(judged.holder).or_default().push((judged.name, judged.json));
-        }
+    let mut usable = judge(prepared, patterns, is_wanted)?;
+    usable.retain(|judged| judged.is_valid && judged.json != "null");
+    let mut completer = Completer {
+        graph: &prepared.graph,
+        usable: HashMap::default(),
+        bytes_left: COMPLETED_BYTES,
+    };
+    usable
+        .iter()
+        .for_each(|judged| completer.usable.entry(judged.holder).or_default().push(judged));
+    let completed: Vec<_> =
+        usable.iter().filter_map(|judged| Some((judged, completer.default(judged, 0)?))).collect();
+    for (judged, json) in completed {
+        prepared.defaults.entry(judged.holder).or_default().push((judged.name.clone(), json));
     }
     Ok(())
+}
+
+/// Gives the objects within a default the defaults of their own members, as a handler would.
+struct Completer<'a> {
+    graph: &'a Graph,
+    usable: HashMap<NodeId, Vec<&'a Judged>>,
+    bytes_left: usize,
+}
+
+impl Completer<'_> {
+    /// `None` for a default that never ends, as one of a schema that holds itself.
+    fn default(&mut self, judged: &Judged, depth: usize) -> Option<String> {
+        if !judged.json.contains('{') {
+            return Some(judged.json.clone());
+        }
+        let document = Document::parse(judged.json.as_bytes(), &Limits::MAX).ok()?;
+        self.value(document.root(), &[judged.schema], depth)
+    }
+
+    fn value(&mut self, value: Value<'_>, schemas: &[NodeId], depth: usize) -> Option<String> {
+        let graph = self.graph;
+        let nullable = |&id: &NodeId| {
+            [id].into_iter().chain(
+                graph[id].any_of.iter().copied().filter(move |_| graph[id].any_of.len() == 2),
+            )
+        };
+        let parts: Vec<NodeId> = schemas
+            .iter()
+            .take(4)
+            .flat_map(nullable)
+            .flat_map(|id| tags::parts(graph, id))
+            .collect();
+        let mut pieces = Vec::new();
+        for child in value.children() {
+            let schema = |&part: &NodeId| match child.key() {
+                Some(key) => graph[part]
+                    .properties
+                    .iter()
+                    .take(256)
+                    .find(|(name, _)| name == key)
+                    .map(|(_, schema)| *schema),
+                None => graph[part].items,
+            };
+            let inner = self.value(
+                child,
+                &parts.iter().filter_map(schema).collect::<Vec<_>>(),
+                (depth < DEEPEST).then_some(depth + 1)?,
+            )?;
+            pieces.push((child.key().map(str::to_owned), inner));
+        }
+        let defaults: Vec<&Judged> =
+            parts.iter().filter_map(|part| self.usable.get(part)).flatten().copied().collect();
+        for judged in defaults.into_iter().filter(|_| value.kind() == Type::Object) {
+            self.bytes_left = self.bytes_left.checked_sub(pieces.len())?;
+            if pieces.iter().all(|(key, _)| key.as_ref() != Some(&judged.name)) {
+                pieces.push((
+                    Some(judged.name.clone()),
+                    self.default(judged, (depth < DEEPEST).then_some(depth + 1)?)?,
+                ));
+            }
+        }
+        let joined = || {
+            pieces
+                .iter()
+                .map(|(key, json)| {
+                    key.as_ref()
+                        .map_or_else(|| json.clone(), |key| format!("{}:{json}", quote(key)))
+                })
+                .collect::<Vec<_>>()
+                .join(",")
+        };
+        let text = match value.kind() {
+            Type::Array => format!("[{}]", joined()),
+            Type::Object => format!("{{{}}}", joined()),
+            _ => to_text(value),
+        };
+        self.bytes_left = self.bytes_left.checked_sub(text.len() + parts.len())?;
+        Some(text)
+    }
 }

@@ -45,6 +45,17 @@ fn join(mut pieces: impl ExactSizeIterator<Item = String>, separator: &str, most
     text
 }
 
+/// "a, b and c".
+fn enumeration(mut pieces: impl ExactSizeIterator<Item = String> + DoubleEndedIterator) -> String {
+    match pieces.len() {
+        2..=6 => {
+            let last = pieces.next_back().unwrap_or_default();
+            format!("{} and {last}", join(pieces, ", ", LONGEST_LIST))
+        }
+        _ => join(pieces, ", ", LONGEST_PIECE),
+    }
+}
+
 fn name(name: &str) -> String {
     let is_bare = (1..=64).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-$".contains(&byte));
@@ -246,16 +257,12 @@ impl<'g> Words<'g> {
             }
         };
         if !node.required.is_empty() {
-            _ = write!(
-                text,
-                " with {}",
-                join(node.required.iter().map(member), ", ", LONGEST_PIECE)
-            );
+            _ = write!(text, " with {}", enumeration(node.required.iter().map(member)));
         } else if !node.properties.is_empty() {
             _ = write!(
                 text,
                 " that may have {}",
-                join(node.properties.iter().map(|(name, _)| member(name)), ", ", LONGEST_PIECE)
+                enumeration(node.properties.iter().map(|(name, _)| member(name)))
             );
         }
         text

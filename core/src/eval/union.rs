@@ -6,7 +6,7 @@
 use super::{Evaluator, Flow, Frame, Mode};
 use crate::image::layout::{Assertion, Branch, Ref, Union, opens};
 use crate::json::{TokenId, Type, mark};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, EXCLUSIVE_GROUP, Record};
 use crate::{Limit, steps};
 
 // The phases, each named for the call that the next reply answers. Throughout, `child` is the tag
@@ -65,7 +65,13 @@ impl Evaluator<'_> {
                 }
             }
             COUNTED => return self.count_candidates(branches, frame, reply),
-            EXPLAINED => return self.explain_candidates(branches, frame),
+            EXPLAINED => {
+                let next = self.explain_candidates(branches, frame)?;
+                if next.is_none() && mode == Mode::Report {
+                    self.join_options(frame, exclusive);
+                }
+                return Ok(next);
+            }
             _ => {}
         }
         if let Some(branch) = self.next_candidate(branches, frame)? {
@@ -198,12 +204,7 @@ impl Evaluator<'_> {
             frame.turn.best =
                 u32::from_le_bytes([before_union, self.problems.len as u8, options, 0]);
         }
-        let Some(branch) = self.next_candidate(branches, frame)? else {
-            if options >= 2 && frame.mode() == Mode::Report {
-                self.join_group(before_union);
-            }
-            return Ok(None);
-        };
+        let Some(branch) = self.next_candidate(branches, frame)? else { return Ok(None) };
         let offset = frame.turn.index.wrapping_sub(frame.turn.tally);
         let is_closest = frame.turn.tied.unbounded_shr(offset) & 1 != 0;
         Ok(Some(frame.apply(branch.node, frame.value).to(if is_closest {
@@ -221,8 +222,11 @@ impl Evaluator<'_> {
         }
     }
 
-    fn join_group(&mut self, from: u8) {
-        // No other group can start at the same problem without being inside this one.
-        self.problems.all().iter_mut().skip(from.into()).for_each(|record| record.group = from + 1);
+    fn join_options(&mut self, frame: &Frame, exclusive: bool) {
+        let [from, _, options, _] = frame.turn.best.to_le_bytes();
+        for record in self.problems.all().iter_mut().skip(from.into()).filter(|_| options >= 2) {
+            // No other group can start at the same problem without being inside this one.
+            record.group = (from + 1) | if exclusive { EXCLUSIVE_GROUP } else { 0 };
+        }
     }
 }

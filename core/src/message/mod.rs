@@ -8,6 +8,7 @@ use crate::check::{Refusal, Stage};
 use crate::image::Image;
 use crate::image::layout::tool_flag;
 use crate::json::{Json, Syntax};
+use crate::problem::EXCLUSIVE_GROUP;
 use crate::verdict::Verdict;
 use crate::{Buffer, Limit, Sink};
 pub use echo::write_name;
@@ -178,7 +179,13 @@ impl Verdict<'_> {
                 match (record.group, record.option) {
                     (0, _) => {}
                     (group, _) if group != place.0 => {
-                        out.text("\n- Exactly one of these forms is enough. Either:")
+                        let is_exclusive = group & EXCLUSIVE_GROUP != 0;
+                        out.text(if is_exclusive {
+                            "\n- Send exactly one"
+                        } else {
+                            "\n- Send one"
+                        });
+                        out.text(" of these forms. Either:");
                     }
                     (_, option) if option != place.1 => out.text("\n  Or:"),
                     _ => {}

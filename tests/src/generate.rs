@@ -1,0 +1,200 @@
+//! Random schemas and values. They draw on few names and scalars, so that they often meet.
+
+use serde_json::{Map, Value, json};
+
+/// Where choices come from: a seeded generator, or a fuzzer's bytes.
+pub trait Choices {
+    /// A number below `bound`.
+    fn below(&mut self, bound: usize) -> usize;
+
+    /// One of `options`.
+    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())].clone()
+    }
+}
+
+impl Choices for fastrand::Rng {
+    fn below(&mut self, bound: usize) -> usize {
+        self.usize(..bound)
+    }
+}
+
+impl Choices for &[u8] {
+    fn below(&mut self, bound: usize) -> usize {
+        self.split_off_first().map_or(0, |&byte| usize::from(byte) % bound)
+    }
+}
+
+const NAMES: [&str; 5] = ["a", "b", "kind", "ab", "a_name_of_over_sixteen_bytes"];
+const TYPES: [&str; 7] = ["object", "string", "integer", "array", "number", "null", "boolean"];
+const STRINGS: [&str; 9] = ["x", "y", "", "ab", "é\n", "2026-01-31", "3", "true", "abcabc"];
+const NUMBERS: [f64; 8] = [0.0, 1.0, 2.0, -3.0, 2.5, 10.0, 0.5, 123_456_789.0];
+
+fn some<T>(
+    choices: &mut impl Choices,
+    most: usize,
+    mut make: impl FnMut(&mut dyn FnMut(usize) -> usize) -> T,
+) -> Vec<T> {
+    (0..choices.below(most + 1)).map(|_| make(&mut |bound| choices.below(bound))).collect()
+}
+
+fn names(choices: &mut impl Choices) -> Vec<&'static str> {
+    let mut names = some(choices, 3, |below| NAMES[below(NAMES.len())]);
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+fn number(choices: &mut impl Choices) -> Value {
+    let number = choices.pick(&NUMBERS);
+    if number.fract() == 0.0 && choices.below(6) < 5 { json!(number as i64) } else { json!(number) }
+}
+
+/// Any value, nested at most `depth` deep.
+pub fn value(choices: &mut impl Choices, depth: usize) -> Value {
+    match choices.below(if depth == 0 { 6 } else { 10 }) {
+        0 | 1 => json!(choices.pick(&STRINGS)),
+        2 | 3 => number(choices),
+        4 => Value::Null,
+        5 => json!(choices.below(2) == 0),
+        6 | 7 => (0..choices.below(4)).map(|_| value(choices, depth - 1)).collect(),
+        _ => object(choices, depth),
+    }
+}
+
+/// An object, nested at most `depth` deep.
+pub fn object(choices: &mut impl Choices, depth: usize) -> Value {
+    Value::Object(
+        names(choices).into_iter().map(|name| (name.into(), value(choices, depth - 1))).collect(),
+    )
+}
+
+/// `value` with some of the containers inside it turned into JSON text.
+pub fn stringified(choices: &mut impl Choices, mut value: Value) -> Value {
+    let children: Vec<&mut Value> = match &mut value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(members) => members.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    for child in children.into_iter().filter(|child| child.is_array() || child.is_object()) {
+        let inner = stringified(choices, child.take());
+        *child = if choices.below(2) == 0 { json!(inner.to_string()) } else { inner };
+    }
+    value
+}
+
+/// A 2020-12 schema for an object. It may recurse, but never without moving into the value.
+pub fn schema(choices: &mut impl Choices) -> Value {
+    let mut root = json!({"type": "object", "properties": by_name(choices, 2)});
+    for _ in 0..choices.below(3) {
+        add_keyword(choices, root.as_object_mut().unwrap(), 3, false);
+    }
+    root["type"] = json!("object");
+    root["$defs"] = json!({"shared": subschema(choices, 2, false)});
+    root
+}
+
+fn by_name(choices: &mut impl Choices, depth: usize) -> Map<String, Value> {
+    names(choices).into_iter().map(|name| (name.into(), subschema(choices, depth, true))).collect()
+}
+
+fn subschema(choices: &mut impl Choices, depth: usize, may_refer: bool) -> Value {
+    match choices.below(16) {
+        15 => return json!(choices.below(2) == 0),
+        13 | 14 if may_refer => return json!({"$ref": choices.pick(&["#", "#/$defs/shared"])}),
+        _ => {}
+    }
+    let mut schema = Map::new();
+    for _ in 0..1 + choices.below(3) {
+        add_keyword(choices, &mut schema, depth, may_refer);
+    }
+    schema.into()
+}
+
+fn tagged_branch(choices: &mut impl Choices, depth: usize) -> Value {
+    let mut properties = by_name(choices, depth);
+    properties.insert("kind".into(), json!({"const": choices.pick(&STRINGS[..3])}));
+    json!({"type": "object", "properties": properties, "required": &["kind"][..choices.below(2)]})
+}
+
+fn add_keyword(
+    choices: &mut impl Choices,
+    schema: &mut Map<String, Value>,
+    depth: usize,
+    may_refer: bool,
+) {
+    let deeper = depth.saturating_sub(1);
+    let (keyword, value) = match choices.below(if depth == 0 { 12 } else { 27 }) {
+        0..3 => ("type", json!(choices.pick(&TYPES))),
+        3 => ("type", json!([choices.pick(&TYPES[..3]), choices.pick(&TYPES[3..])])),
+        4 => ("const", value(choices, 1)),
+        5 => ("enum", (0..1 + choices.below(3)).map(|_| value(choices, 1)).collect()),
+        6 => (
+            choices.pick(&["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]),
+            number(choices),
+        ),
+        7 => (
+            choices.pick(&[
+                "minLength",
+                "maxLength",
+                "minItems",
+                "maxItems",
+                "minProperties",
+                "maxProperties",
+                "minContains",
+                "maxContains",
+            ]),
+            json!(choices.below(4)),
+        ),
+        8 => choices.pick(&[
+            ("multipleOf", json!(0.5)),
+            ("multipleOf", json!(2)),
+            ("uniqueItems", json!(true)),
+            ("format", json!("date")),
+        ]),
+        9 => ("pattern", json!(choices.pick(&["^a", "^[a-z]+$", "b$", "^(?!x)"]))),
+        10 => ("required", json!(names(choices))),
+        11 => choices.pick(&[
+            ("dependentRequired", json!({"a": ["b"]})),
+            ("additionalProperties", json!(false)),
+            ("default", json!(1)),
+            ("default", json!({})),
+        ]),
+        12..15 => ("properties", by_name(choices, deeper).into()),
+        15 | 16 => {
+            schema.insert("type".into(), json!("array"));
+            ("items", subschema(choices, deeper, true))
+        }
+        17 => (
+            choices.pick(&["additionalProperties", "contains", "propertyNames", "items"]),
+            subschema(choices, deeper, true),
+        ),
+        18 => (
+            choices.pick(&["unevaluatedProperties", "unevaluatedItems"]),
+            if choices.below(2) == 0 { json!(false) } else { subschema(choices, deeper, true) },
+        ),
+        19 => (
+            "prefixItems",
+            (0..1 + choices.below(2)).map(|_| subschema(choices, deeper, true)).collect(),
+        ),
+        20 => ("patternProperties", json!({"^a": subschema(choices, deeper, true)})),
+        21 => ("dependentSchemas", json!({"a": subschema(choices, deeper, may_refer)})),
+        22 | 23 => (
+            choices.pick(&["anyOf", "oneOf", "allOf"]),
+            (0..1 + choices.below(3)).map(|_| subschema(choices, deeper, may_refer)).collect(),
+        ),
+        24 => (
+            choices.pick(&["anyOf", "oneOf"]),
+            (0..2 + choices.below(2)).map(|_| tagged_branch(choices, deeper)).collect(),
+        ),
+        25 => ("not", subschema(choices, deeper, may_refer)),
+        _ => {
+            schema.insert(
+                choices.pick(&["then", "else"]).into(),
+                subschema(choices, deeper, may_refer),
+            );
+            ("if", subschema(choices, deeper, may_refer))
+        }
+    };
+    schema.insert(keyword.into(), value);
+}

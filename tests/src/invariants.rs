@@ -1,0 +1,68 @@
+//! What must hold of every check, whatever the schema and input. The property tests and the
+//! fuzzers both assert these.
+
+use argwall::{Guard, Kind, Verdict};
+use argwall_core::image::layout::tool_flag;
+use argwall_core::message::MESSAGE_BYTES;
+use argwall_core::{Buffer, Check, Context, Image, Limits, Progress, Tool};
+
+use crate::reference;
+
+/// Checks `input` against the tool `t` by every path, and gives the verdict.
+pub fn check<'a>(guard: &'a Guard, input: &'a [u8]) -> Verdict<'a> {
+    let (tool, verdict) = (guard.tool("t").unwrap(), guard.check("t", input));
+    let (kind, is_unchanged, steps) = reference(tool, input);
+    assert_eq!(verdict.kind(), kind, "the one-pass check and the evaluator disagree");
+    assert_eq!(guard.is_valid("t", input), verdict.is_ok(), "yes-or-no disagrees");
+    assert!(kind.is_some() || verdict.is_unchanged() == is_unchanged, "one path edits the call");
+    assert!(steps <= guard.tools()[0].cost.steps(input.len()).0, "{steps} steps is over the bound");
+    assert!(
+        !verdict.message().contains("the memory that checks have"),
+        "the stated workspace is too small"
+    );
+    assert_ne!(kind, Some(Kind::Unavailable));
+    assert_eq!(verdict.message().is_empty(), verdict.is_ok());
+    assert!(verdict.message().len() <= MESSAGE_BYTES);
+    assert_eq!(verdict.problems().count() > 0, kind == Some(Kind::Invalid));
+    let mut json = Vec::new();
+    verdict.write_json(&mut json);
+    crate::document(json);
+    // A default may meet a condition that brings in further defaults, so filling is left out.
+    if let Some(forwarded) = verdict
+        .arguments()
+        .filter(|_| !verdict.is_unchanged() && !tool.has(tool_flag::FILL_DEFAULTS))
+    {
+        let again = guard.check("t", &forwarded);
+        assert_eq!(again.arguments(), Some(forwarded.clone()), "checking again changes the call");
+    }
+    verdict
+}
+
+/// Checks `input` against each tool of bytes that may be no image at all, and says whether they
+/// loaded. It must only come back.
+pub fn survives(image: &[u8], input: &[u8]) -> bool {
+    let Ok(image) = Image::load(image) else { return false };
+    // A forged image may ask for any amount of memory and steps.
+    let is_modest = |tool: &Tool<'_>| {
+        tool.workspace_words(input.len()) < 1 << 22
+            && tool.limits().steps_for(0) <= Limits::BASE_STEPS
+    };
+    for tool in image.tools().take(4).filter(is_modest) {
+        tool.accepts_as_sent(input);
+        let mut memory = vec![0; tool.workspace_words(input.len())];
+        let mut check = Check::new(tool, input, &mut memory);
+        if check.run(&Context::NONE) == Progress::Lookups {
+            let record = crate::document(r#"{"tenantId":"north","status":"active"}"#);
+            check.run(&Context {
+                records: &[record.json()],
+                caller: record.json(),
+                ..Context::NONE
+            });
+        }
+        let (verdict, mut room) = (check.verdict(), [0; MESSAGE_BYTES]);
+        verdict.write_message(&mut Buffer::new(&mut room));
+        verdict.write_arguments(&mut Buffer::new(&mut room));
+        verdict.problems().for_each(|problem| problem.write_pointer(&mut Buffer::new(&mut room)));
+    }
+    true
+}

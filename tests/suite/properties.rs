@@ -1,0 +1,187 @@
+//! Seeded properties of the evaluator, on generated schemas and values.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use argwall::Kind;
+use argwall_tests::generate::{self, Choices};
+use argwall_tests::{guard, invariants};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+/// Runs `test` on each schema with some objects, and names the pair that fails.
+fn each_case<G>(
+    seed: u64,
+    schemas: usize,
+    compile: impl Fn(&Value) -> G,
+    mut test: impl FnMut(&G, Value, &mut Rng),
+) {
+    let mut rng = Rng::with_seed(seed);
+    for _ in 0..schemas {
+        let schema = generate::schema(&mut rng);
+        let compiled = compile(&schema);
+        for _ in 0..25 {
+            let value = generate::object(&mut rng, 3);
+            let outcome =
+                catch_unwind(AssertUnwindSafe(|| test(&compiled, value.clone(), &mut rng)));
+            assert!(outcome.is_ok(), "schema {schema}\nvalue {value}");
+        }
+    }
+}
+
+#[test]
+fn standard_mode_agrees_with_jsonschema() {
+    let compile = |schema: &Value| {
+        (
+            guard(schema, "standard = true"),
+            jsonschema::options().should_validate_formats(true).build(schema).unwrap(),
+        )
+    };
+    let mut counts = [0; 2];
+    each_case(1, 2500, compile, |(ours, theirs), value, rng| {
+        let text = if rng.bool() { value.to_string() } else { format!("{value:#}") };
+        let is_valid = theirs.is_valid(&value);
+        assert_eq!(
+            invariants::check(ours, text.as_bytes()).kind(),
+            (!is_valid).then_some(Kind::Invalid)
+        );
+        counts[usize::from(is_valid)] += 1;
+    });
+    assert!(counts.iter().all(|&count| count > 15_000), "{counts:?}");
+}
+
+#[test]
+fn whatever_is_forwarded_is_valid_under_standard() {
+    let every_repair =
+        r#"repair = ["containers", "numbers", "booleans", "nulls", "empty-strings"]"#;
+    let compile = |schema: &Value| {
+        ["standard = true", "", every_repair, "fill_defaults = true"]
+            .map(|policy| guard(schema, policy))
+    };
+    let (mut repaired, mut closed) = (0, 0);
+    each_case(2, 1200, compile, |[standard, others @ ..], value, rng| {
+        let text = if rng.bool() { generate::stringified(rng, value) } else { value }.to_string();
+        let is_valid_as_sent = standard.is_valid("t", &text);
+        for (position, guard) in others.iter().enumerate() {
+            let verdict = invariants::check(guard, text.as_bytes());
+            closed += usize::from(is_valid_as_sent && !verdict.is_ok());
+            let Some(forwarded) = verdict.arguments() else { continue };
+            assert!(standard.is_valid("t", &forwarded), "{text}");
+            repaired += usize::from(!is_valid_as_sent);
+            let is_same = argwall_tests::same_json(
+                &serde_json::from_slice(&forwarded).unwrap(),
+                &text.parse().unwrap(),
+            );
+            assert!(is_same || !is_valid_as_sent || position == 2, "{text} was valid as sent");
+        }
+    });
+    assert!(repaired > 200 && closed > 2_000, "{repaired} repaired, {closed} closed");
+}
+
+#[test]
+fn a_limit_never_becomes_a_pass() {
+    let limits = ["steps = 150", "steps = 400", "steps = 900", "depth = 2", "values = 4"];
+    let compile = |schema: &Value| {
+        (guard(schema, ""), limits.map(|limit| guard(schema, &format!("limits = {{ {limit} }}"))))
+    };
+    let mut stopped = 0;
+    each_case(3, 400, compile, |(free, limited), value, _| {
+        let text = value.to_string();
+        let truth = free.check("t", &text).kind();
+        for guard in limited {
+            let kind = guard.check("t", &text).kind();
+            assert!(kind == truth || kind == Some(Kind::Limit), "{kind:?}, but in truth {truth:?}");
+            stopped += usize::from(kind == Some(Kind::Limit));
+        }
+    });
+    assert!(stopped > 5_000, "{stopped}");
+}
+
+#[test]
+fn the_one_pass_check_accepts_no_damaged_text_that_the_evaluator_refuses() {
+    each_case(
+        4,
+        500,
+        |schema| guard(schema, "standard = true"),
+        |guard, value, rng| {
+            for _ in 0..8 {
+                let mut text = value.to_string().into_bytes();
+                let at = rng.usize(..text.len());
+                let piece = rng.pick(&[
+                    "",
+                    ",",
+                    "\"",
+                    "0",
+                    "-",
+                    ".",
+                    "e",
+                    "}",
+                    "]",
+                    "[",
+                    ":",
+                    "\\",
+                    " ",
+                    "\u{0}",
+                    "\"a\":1,",
+                    "\"\\u0061\":1,",
+                    "\"z\":1,\"z\":1,",
+                ]);
+                text.splice(at..at + rng.usize(..2), piece.bytes());
+                _ = invariants::check(guard, &text);
+            }
+        },
+    );
+}
+
+#[test]
+fn a_planted_secret_appears_in_no_message() {
+    const SECRET: &str = "canary-7731";
+    let mut rng = Rng::with_seed(5);
+    let mut refused = 0;
+    for _ in 0..1500 {
+        let inner = generate::schema(&mut rng);
+        let mut field = inner["properties"]["a"].as_object().cloned().unwrap_or_default();
+        let (name, policy) = match rng.usize(..4) {
+            0 => (rng.pick(&["password", "apiKey", "access_token", "CLIENT-SECRET"]), ""),
+            1 => ("pin", "tools.t.fields.pin.secret = true"),
+            kind => {
+                field.extend([if kind == 2 {
+                    ("writeOnly".into(), json!(true))
+                } else {
+                    ("format".into(), json!("password"))
+                }]);
+                ("pin", "")
+            }
+        };
+        let schema = json!({"type": "object", "properties": {name: field, "ok": {"type": "integer"}}, "$defs": inner["$defs"]});
+        let policy = argwall::Policy::from_toml(policy, None, None).unwrap();
+        let guard = argwall::Guard::builder()
+            .policy(policy)
+            .build(json!([{"name": "t", "inputSchema": schema}]).to_string())
+            .unwrap();
+        for secret in [
+            json!(SECRET),
+            json!([SECRET, SECRET]),
+            json!({"a": SECRET, SECRET: 1}),
+            json!(77317731),
+        ] {
+            let plain = json!({name: secret});
+            for call in [
+                plain.clone(),
+                json!({name: secret.to_string()}),
+                json!(plain.to_string()),
+                json!({"ok": plain.to_string()}),
+                json!({"ok": plain}),
+            ] {
+                let (text, mut out) = (call.to_string(), Vec::new());
+                let verdict = guard.check("t", &text);
+                verdict.write_json(&mut out);
+                assert!(
+                    verdict.is_ok() || !String::from_utf8(out).unwrap().contains("7731"),
+                    "{schema}\n{text}\n{verdict:?}"
+                );
+                refused += usize::from(!verdict.is_ok());
+            }
+        }
+    }
+    assert!(refused > 15_000, "{refused}");
+}
