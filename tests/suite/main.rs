@@ -15,6 +15,7 @@ mod pattern;
 mod policy_file;
 mod policy_file_binding;
 mod policy_file_schema;
+mod properties;
 mod rules;
 mod rules_errors;
 mod rules_properties;
@@ -22,4 +23,3 @@ mod rules_shape;
 mod rules_support;
 #[cfg(feature = "stores")]
 mod stores;
-mod properties;

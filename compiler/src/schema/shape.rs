@@ -4,6 +4,7 @@
 //! and conditionals unfolded. Terms refer only to earlier terms and a schema is unfolded once, so
 //! each question is one pass without recursion, and a step inward adds at most the graph's size.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use super::{Graph, Node, NodeId, Types};
@@ -283,9 +284,9 @@ impl<'g> Builder<'g> {
             if let Some(own) = own {
                 let term = self.combine(node, own);
                 self.unfolded.insert(id, term);
-            } else if !self.unfolded.contains_key(&id) {
+            } else if let Entry::Vacant(entry) = self.unfolded.entry(id) {
                 // Until it is finished, a schema that leads back to itself adds nothing.
-                self.unfolded.insert(id, SILENT);
+                entry.insert(SILENT);
                 self.terms.push(Term::Own(id));
                 pending.push((id, Some(self.terms.len() - 1)));
                 let asserted = |inner: &NodeId| {
