@@ -237,7 +237,7 @@ impl fmt::Debug for Source {
 }
 
 /// Whether a terminal would obey the character, or reorder text because of it.
-fn is_unsafe(c: char) -> bool {
+pub fn is_unsafe(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -162,7 +162,6 @@ impl Policy {
         let confirm = layers.of_tool("confirm", |table| &table.confirm);
         let idempotency = layers.of_tool("idempotency", |table| &table.idempotency);
         let ignore_fields = layers.shared("ignore_fields", |shared| &shared.ignore_fields);
-        let default = Limits::DEFAULT;
         let policy = ToolPolicy {
             name: name.to_owned(),
             allow: value(layers.of_tool("allow", |table| &table.allow)).unwrap_or(true),
@@ -172,15 +171,12 @@ impl Policy {
                 .flatten(),
             confirm: value(confirm).unwrap_or(false),
             idempotency: value(idempotency).flatten(),
-            limits: Limits {
-                bytes: value(layers.shared("limits.bytes", |shared| &shared.bytes))
-                    .unwrap_or(default.bytes),
-                depth: value(layers.shared("limits.depth", |shared| &shared.depth))
-                    .unwrap_or(default.depth),
-                values: value(layers.shared("limits.values", |shared| &shared.values))
-                    .unwrap_or(default.values),
-                steps: value(layers.shared("limits.steps", |shared| &shared.steps)),
-            },
+            limits: self.ceiling.limits(
+                value(layers.shared("limits.bytes", |shared| &shared.bytes)),
+                value(layers.shared("limits.depth", |shared| &shared.depth)),
+                value(layers.shared("limits.values", |shared| &shared.values)),
+                value(layers.shared("limits.steps", |shared| &shared.steps)),
+            ),
             standard: standard.is_some(),
             repair: value(repair).unwrap_or(default_repair),
             repair_is_explicit: repair.is_some(),

@@ -33,7 +33,7 @@ use argwall_core::Limits;
 pub use bound::{Added, Bound, BoundRule, CONFIRM, Field, Lookup, MOST_LOOKUPS};
 pub use merge::ToolPolicy;
 pub use path::{Segment, display_path};
-pub use settings::{Idempotency, Mode, Rate, Repairs, UnknownFields, UnknownTool};
+pub use settings::{Ceiling, Idempotency, Mode, Rate, Repairs, UnknownFields, UnknownTool};
 pub use usage::Usage;
 
 use crate::error::{CompileError, Source};
@@ -56,6 +56,7 @@ pub struct Policy {
     store: Option<Store>,
     unknown_tool: UnknownTool,
     shared: Shared,
+    ceiling: Ceiling,
     tables: Vec<Arc<ToolTable>>,
 }
 
@@ -122,6 +123,12 @@ impl Policy {
         self.shared.standard = Some(Written { value: standard, span: 0..0 });
     }
 
+    /// Holds every tool to `ceiling`, in place of the defaults. A smaller limit that the policy
+    /// sets still stands.
+    pub fn set_ceiling(&mut self, ceiling: Ceiling) {
+        self.ceiling = ceiling;
+    }
+
     /// Whether refusals are enforced or only logged.
     pub fn mode(&self) -> Mode {
         self.mode
@@ -149,15 +156,10 @@ impl Policy {
 
     /// The limits of a tool that has none of its own.
     pub fn limits(&self) -> Limits {
-        let or = |limit: &Option<Written<u32>>, default| {
-            limit.as_ref().map_or(default, |limit| limit.value)
-        };
-        Limits {
-            bytes: or(&self.shared.bytes, Limits::DEFAULT.bytes),
-            depth: or(&self.shared.depth, Limits::DEFAULT.depth),
-            values: or(&self.shared.values, Limits::DEFAULT.values),
-            steps: self.shared.steps.as_ref().map(|steps| steps.value),
-        }
+        let Shared { bytes, depth, values, steps, .. } = &self.shared;
+        let [bytes, depth, values] =
+            [bytes, depth, values].map(|limit| limit.as_ref().map(|limit| limit.value));
+        self.ceiling.limits(bytes, depth, values, steps.as_ref().map(|steps| steps.value))
     }
 
     /// Whether any table turns idempotency on, and so needs a store that outlives the process.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use argwall_core::Limits;
+
 /// What becomes of a call that is refused as `invalid` or `rate_limited`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -31,6 +33,42 @@ pub enum UnknownFields {
     Refuse,
     /// The schema alone decides.
     Allow,
+}
+
+/// The most that any tool's [`Limits`] may be, as a device dictates. `None` leaves one alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ceiling {
+    /// Bytes of JSON text.
+    pub bytes: Option<u32>,
+    /// Arrays and objects inside one another.
+    pub depth: Option<u32>,
+    /// JSON values.
+    pub values: Option<u32>,
+    /// Steps.
+    pub steps: Option<u64>,
+}
+
+impl Ceiling {
+    /// The limits of a tool for which the policy sets these.
+    pub(super) fn limits(
+        self,
+        bytes: Option<u32>,
+        depth: Option<u32>,
+        values: Option<u32>,
+        steps: Option<u64>,
+    ) -> Limits {
+        fn least<T: Ord>(set: Option<T>, ceiling: Option<T>) -> Option<T> {
+            set.into_iter().chain(ceiling).min()
+        }
+        let (default, most) = (Limits::DEFAULT, Limits::MAX);
+        Limits {
+            bytes: least(bytes, self.bytes).unwrap_or(default.bytes).min(most.bytes),
+            depth: least(depth, self.depth).unwrap_or(default.depth).min(most.depth),
+            values: least(values, self.values).unwrap_or(default.values).min(most.values),
+            // An image reads 0 as no fixed budget.
+            steps: least(steps, self.steps).map(|steps| steps.max(1)),
+        }
+    }
 }
 
 /// So many calls in so long. Neither is zero.
