@@ -1,0 +1,314 @@
+//! One line of a calls file.
+//!
+//! The line is split without being parsed, so that `arguments` reaches the checker byte for byte.
+//! Every other part is parsed here, which makes the whole line strict JSON.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use argwall::{Call, Document, Guard, Kind, Limits, Value, Verdict};
+use argwall_compiler::document::{quote, to_text};
+use argwall_core::format::time::parse_date_time;
+use argwall_core::json::{ParseError, Syntax, Type, raw};
+use argwall_core::message::{self, MESSAGE_BYTES};
+use argwall_core::{Buffer, Sink, reply};
+
+use crate::output::excerpt;
+
+/// The most keys in a line, or in its `params`.
+const MOST_KEYS: usize = 1000;
+/// For the parts other than `arguments`, whose bytes the length of a line already bounds.
+const PART_LIMITS: Limits = Limits { values: Limits::DEFAULT.values, ..Limits::MAX };
+const SHOWN_CHARACTERS: usize = 60;
+
+/// A call, with what a test expects of it.
+pub struct Case<'a> {
+    pub id: Option<Document>,
+    pub expect: Option<Document>,
+    request: Result<Request<'a>, Unreadable>,
+}
+
+struct Request<'a> {
+    name: String,
+    arguments: Cow<'a, [u8]>,
+    caller: Option<Document>,
+    found: Option<Document>,
+    now: Option<SystemTime>,
+}
+
+/// The refusal of a line that holds no call to check.
+pub struct Unreadable {
+    kind: Kind,
+    message: String,
+}
+
+/// The verdict on a line.
+pub enum Answer<'a> {
+    Checked(Verdict<'a>),
+    Unreadable(&'a Unreadable),
+}
+
+impl<'a> Case<'a> {
+    pub fn unreadable(fault: Unreadable) -> Self {
+        Self { id: None, expect: None, request: Err(fault) }
+    }
+
+    pub fn read(line: &'a [u8]) -> Self {
+        let read = || {
+            str::from_utf8(line)
+                .map_err(|error| Unreadable::not_json(Syntax::BadUtf8, error.valid_up_to()))?;
+            let mut envelope = Envelope::split(line, 0)?;
+            let (id, expect) = (envelope.take("id")?, envelope.take("expect")?);
+            // A test whose own setting is wrong must not pass as a `malformed` call.
+            let (caller, found) = (envelope.object("caller")?, envelope.object("found")?);
+            let now = envelope.take("now")?.map(|now| time(now.root())).transpose()?;
+            let request = envelope.call().map(|(name, arguments)| Request {
+                name,
+                arguments,
+                caller,
+                found,
+                now,
+            });
+            Ok(Self { id, expect, request })
+        };
+        read().unwrap_or_else(Self::unreadable)
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.request.is_ok()
+    }
+
+    pub fn answer<'g>(&'g self, guard: &'g Guard) -> Answer<'g> {
+        let Request { name, arguments, caller, found, now } = match &self.request {
+            Ok(request) => request,
+            Err(fault) => return Answer::Unreadable(fault),
+        };
+        let call = Call { name, arguments, caller: caller.as_ref(), now: *now };
+        Answer::Checked(guard.check_with(call, |lookup, _| {
+            let record = found.as_ref().and_then(|found| found.root().get(lookup));
+            let record = record.filter(|record| record.kind() != Type::Null);
+            let record =
+                record.map(|record| Document::parse(to_text(record).as_bytes(), &PART_LIMITS));
+            Ok::<_, Infallible>(
+                record.map(|record| Cow::Owned(record.expect("it was parsed before"))),
+            )
+        }))
+    }
+
+    /// The tool's name and the line's `id`, as far as it has them, for people.
+    pub fn label(&self) -> String {
+        let name = self.request.as_ref().ok().map(|request| excerpt(&request.name, 128));
+        let id = self.id.as_ref().map(Document::root).map(|id| {
+            let text = id.as_str().map_or_else(|| to_text(id), str::to_owned);
+            format!("({})", excerpt(&text, SHOWN_CHARACTERS))
+        });
+        name.into_iter().chain(id).map(|part| format!(" {part}")).collect()
+    }
+}
+
+fn time(now: Value<'_>) -> Result<SystemTime, Unreadable> {
+    let time = now.as_bytes().and_then(parse_date_time).and_then(|(seconds, nanos)| {
+        let distance = Duration::from_secs(seconds.unsigned_abs());
+        let whole = if seconds < 0 {
+            UNIX_EPOCH.checked_sub(distance)
+        } else {
+            UNIX_EPOCH.checked_add(distance)
+        };
+        whole?.checked_add(Duration::from_nanos(nanos.into()))
+    });
+    time.ok_or_else(|| {
+        Unreadable::wrong("now", "an RFC 3339 time, such as \"2027-01-31T09:30:00Z\"")
+    })
+}
+
+/// The members of an object that have not been read yet, each with its offset in the line.
+struct Envelope<'a>(BTreeMap<Cow<'a, str>, (&'a [u8], usize)>);
+
+impl<'a> Envelope<'a> {
+    fn split(text: &'a [u8], offset: usize) -> Result<Self, Unreadable> {
+        if !text.trim_ascii_start().starts_with(b"{") {
+            return Err(Unreadable::malformed(
+                "The call is not a JSON object. Send the whole call again, as one object on one line.",
+            ));
+        }
+        let mut members = BTreeMap::new();
+        for part in raw::members(text) {
+            let part = part.map_err(|error| match error {
+                ParseError::Malformed(syntax, at) => Unreadable::not_json(syntax, offset + at),
+                ParseError::Limit(_) => Unreadable::too_large("it is over a limit"),
+            })?;
+            let key = decoded(part.key)?;
+            if members.contains_key(&key) {
+                return Err(Unreadable::malformed(format!(
+                    "The call is not valid JSON: duplicate key {}. Send the whole call again, with each key once.",
+                    shown(&key)
+                )));
+            }
+            if members.len() == MOST_KEYS {
+                return Err(Unreadable::too_large(&format!(
+                    "the limit is {MOST_KEYS} keys beside the arguments"
+                )));
+            }
+            members.insert(key, (part.value, offset + part.offset));
+        }
+        Ok(Self(members))
+    }
+
+    /// A member, unless it is absent or null.
+    fn take(&mut self, key: &str) -> Result<Option<Document>, Unreadable> {
+        let member = self.0.remove(key).filter(|(text, _)| text != b"null");
+        member.map(|member| parse(key, member)).transpose()
+    }
+
+    fn object(&mut self, key: &str) -> Result<Option<Document>, Unreadable> {
+        match self.take(key)? {
+            Some(other) if other.root().kind() != Type::Object => {
+                Err(Unreadable::wrong(key, "an object"))
+            }
+            object => Ok(object),
+        }
+    }
+
+    fn string(&mut self, key: &str) -> Result<Option<String>, Unreadable> {
+        let text = self.take(key)?.map(|text| text.root().as_str().map(str::to_owned));
+        text.map(|text| text.ok_or_else(|| Unreadable::wrong(key, "a string"))).transpose()
+    }
+
+    /// The name and the arguments, from here or from a request's `params`.
+    fn call(mut self) -> Result<(String, Cow<'a, [u8]>), Unreadable> {
+        let method = self.take("method")?;
+        let method = method.as_ref().and_then(|method| method.root().as_str());
+        let mut text = self.string("arguments_text")?;
+        if method == Some("tools/call") {
+            let params = self.0.remove("params").filter(|(params, _)| params.starts_with(b"{"));
+            let (params, offset) =
+                params.ok_or_else(|| Unreadable::wrong("params", "an object"))?;
+            std::mem::replace(&mut self, Self::split(params, offset)?).finish()?;
+            text = self.string("arguments_text")?.or(text);
+        }
+        let (name, arguments) = (self.string("name")?, self.0.remove("arguments"));
+        self.finish()?;
+        let name = name.ok_or_else(|| match method.filter(|method| *method != "tools/call") {
+            Some(other) => Unreadable::malformed(format!(
+                "The request's method is {}, not \"tools/call\".",
+                shown(other)
+            )),
+            None => Unreadable::malformed(
+                "The call has no \"name\". Send the whole call again, with the tool's name.",
+            ),
+        })?;
+        match (arguments, text) {
+            (Some(_), Some(_)) => Err(Unreadable::malformed(
+                "The call has both \"arguments\" and \"arguments_text\". Keep one of them.",
+            )),
+            (Some((arguments, _)), None) => Ok((name, arguments.into())),
+            (None, Some(text)) => Ok((name, text.into_bytes().into())),
+            (None, None) => Ok((name, b"{}".into())),
+        }
+    }
+
+    /// Other members mean nothing, but must be JSON.
+    fn finish(self) -> Result<(), Unreadable> {
+        self.0.into_iter().try_for_each(|(key, member)| parse(&key, member).map(drop))
+    }
+}
+
+fn decoded(key: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
+    let written = String::from_utf8_lossy(key);
+    if !written.contains('\\') {
+        return Ok(written);
+    }
+    let key = parse(&written, (format!("\"{written}\"").as_bytes(), 0))?;
+    Ok(key.root().as_str().unwrap_or_default().to_owned().into())
+}
+
+fn parse(key: &str, (text, offset): (&[u8], usize)) -> Result<Document, Unreadable> {
+    Document::parse(text, &PART_LIMITS).map_err(|mut error| {
+        error.offset = error.offset.map(|at| offset + at);
+        let cause = excerpt(&error.to_string(), 200);
+        Unreadable::malformed(format!(
+            "The call's {} is not valid JSON: {cause}. Send the whole call again.",
+            shown(key)
+        ))
+    })
+}
+
+fn shown(text: &str) -> String {
+    quote(&excerpt(text, SHOWN_CHARACTERS))
+}
+
+impl Unreadable {
+    pub fn overlong(most_bytes: usize) -> Self {
+        Self::too_large(&format!("its line is over {most_bytes} bytes"))
+    }
+
+    fn too_large(why: &str) -> Self {
+        let message = format!(
+            "The call is too large: {why}. Send something smaller, in several calls if need be."
+        );
+        Self { kind: Kind::Limit, message }
+    }
+
+    fn malformed(message: impl Into<String>) -> Self {
+        Self { kind: Kind::Malformed, message: message.into() }
+    }
+
+    fn wrong(key: &str, wanted: &str) -> Self {
+        Self::malformed(format!("The call's \"{key}\" must be {wanted}."))
+    }
+
+    fn not_json(syntax: Syntax, offset: usize) -> Self {
+        Self::malformed(Buffer::render(&mut [0; MESSAGE_BYTES], |out| {
+            out.text("The call is");
+            message::write_malformed(syntax, offset, out);
+        }))
+    }
+}
+
+impl Answer<'_> {
+    /// Why the call is refused, if it is.
+    pub fn kind(&self) -> Option<Kind> {
+        match self {
+            Self::Checked(verdict) => verdict.kind(),
+            Self::Unreadable(fault) => Some(fault.kind),
+        }
+    }
+
+    /// `ok`, or the kind of refusal.
+    pub fn kind_name(&self) -> &'static str {
+        self.kind().map_or("ok", Kind::name)
+    }
+
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Checked(verdict) => verdict.message(),
+            Self::Unreadable(fault) => &fault.message,
+        }
+    }
+
+    /// What the handler would get, if the call is accepted.
+    pub fn arguments(&self) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Self::Checked(verdict) => verdict.arguments(),
+            Self::Unreadable(_) => None,
+        }
+    }
+
+    /// Whether the call is accepted, but the handler would get other bytes than were sent.
+    pub fn is_changed(&self) -> bool {
+        matches!(self, Self::Checked(verdict) if verdict.is_ok() && !verdict.is_unchanged())
+    }
+
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Checked(verdict) => verdict.write_json(out),
+            Self::Unreadable(Unreadable { kind, message }) => {
+                let mut room = [0; reply::refusal_bytes(0)];
+                let length = reply::write_refusal(*kind, message, std::iter::empty(), &mut room);
+                out.extend(&room[..length.expect("the room is enough for any refusal")]);
+            }
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The `argwall` command.
+
+mod calls;
+mod check;
+mod compile;
+mod expect;
+mod lines;
+mod output;
+mod setup;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Checks an MCP tool call before the tool runs, and tells the model how to mend it.
+#[derive(Parser)]
+#[command(name = "argwall", version, after_help = EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUSES: &str =
+    "Exit status: 0 all passed, 1 something was refused or failed, 2 bad set-up.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check each call in a file, keeping no state between calls
+    Check(check::Args),
+    /// Compare each call's verdict with its "expect"
+    Test(test::Args),
+    /// Compile tools and a policy into an image, and print what each tool costs
+    Compile(compile::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Check(args) => check::run(&args),
+        Command::Test(args) => test::run(&args),
+        Command::Compile(args) => compile::run(&args),
+    };
+    outcome.unwrap_or_else(output::Failure::report)
+}

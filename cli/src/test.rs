@@ -1,0 +1,53 @@
+//! `argwall test`: compares each line's verdict with its `expect`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::expect::Expect;
+use crate::lines::Lines;
+use crate::output::{BAD, FAINT, Failure, GOOD, Outcome, Output, counted};
+use crate::setup::Source;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The calls, in JSON Lines, each with an "expect"; - is standard input
+    calls: PathBuf,
+    #[command(flatten)]
+    source: Source,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let guard = args.source.guard()?;
+    let (mut lines, mut out) = (Lines::open(&args.calls, &guard)?, Output::new(false));
+    let (mut passed, mut failed) = (0, 0);
+    while let Some((number, case)) = lines.next(&mut out)? {
+        let answer = case.answer(&guard);
+        let differences = match Expect::read(case.expect.as_ref()) {
+            Ok(expect) => expect.differences(&answer),
+            Err(_) if case.expect.is_none() && !case.is_readable() => {
+                vec!["the line cannot be read".to_owned()]
+            }
+            Err(fault) => vec![fault],
+        };
+        if differences.is_empty() {
+            passed += 1;
+            continue;
+        }
+        failed += 1;
+        writeln!(out, "{FAINT}line {number}:{FAINT:#} {BAD}failed{BAD:#}{}", case.label())?;
+        for difference in differences {
+            writeln!(out, "  {difference}")?;
+        }
+        if answer.kind().is_some() {
+            writeln!(out, "  {FAINT}the message was:{FAINT:#}")?;
+            out.indented(answer.message())?;
+        }
+        writeln!(out)?;
+    }
+    if passed + failed == 0 {
+        return Err(Failure::cannot("test", &args.calls, "it holds no calls"));
+    }
+    let (style, calls) = (if failed == 0 { GOOD } else { BAD }, counted(passed + failed, "call"));
+    writeln!(out, "{style}{calls}: {passed} passed, {failed} failed{style:#}")?;
+    out.finish(failed == 0)
+}

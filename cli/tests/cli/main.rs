@@ -1,0 +1,1 @@
+//! The `argwall` binary, run as a user runs it.
