@@ -85,7 +85,7 @@ impl<'a> Case<'a> {
             Ok(request) => request,
             Err(fault) => return Answer::Unreadable(fault),
         };
-        let call = Call { name, arguments, caller: caller.as_ref(), now: *now };
+        let call = Call { caller: caller.as_ref(), now: *now, ..Call::new(name, arguments) };
         Answer::Checked(guard.check_with(call, |lookup, _| {
             let record = found.as_ref().and_then(|found| found.root().get(lookup));
             let record = record.filter(|record| record.kind() != Type::Null);

@@ -16,6 +16,8 @@
     )
 )]
 
+#[cfg(feature = "state")]
+pub mod admit;
 mod check;
 mod eval;
 #[cfg(feature = "fast")]

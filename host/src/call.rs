@@ -6,9 +6,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use argwall_compiler::Document;
 use argwall_compiler::policy::MOST_LOOKUPS;
+use argwall_core::admit::Objection;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
-use argwall_core::{Check, Context, Kind, Progress, Sink, Tool, message};
+use argwall_core::{Check, Context, Kind, Progress, Tool, message};
 
 use crate::verdict::Verdict;
 use crate::workspace::Lease;
@@ -26,13 +27,15 @@ pub struct Call<'a> {
     pub caller: Option<&'a Document>,
     /// What rules see as `now`, in place of the system's clock.
     pub now: Option<SystemTime>,
+    /// Whether the request carries `inputResponses` or `requestState`. Only a gate reads it.
+    pub continuation: bool,
 }
 
 impl<'a> Call<'a> {
     /// A call by an unidentified caller with no scopes.
     #[inline]
     pub fn new(name: &'a str, arguments: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { name, arguments: arguments.as_ref(), caller: None, now: None }
+        Self { name, arguments: arguments.as_ref(), caller: None, now: None, continuation: false }
     }
 
     /// The same call by `caller`.
@@ -257,10 +260,14 @@ impl<'a> Pending<'a> {
 
     /// Gives up, because a lookup failed. The call is `unavailable`.
     pub fn fail(mut self) -> Verdict<'a> {
-        self.verdict.refuse(Kind::Unavailable, |out| {
-            out.text("The call was not made: the server could not look up a record that it needs. Try again later.");
-        });
+        self.verdict.object(Objection::LookupFailed);
         self.verdict
+    }
+
+    /// The same check, holding on to its guard. `call` is the one that it was started with.
+    pub(crate) fn borrowing_only<'c>(self, call: &Call<'c>) -> Pending<'c> {
+        let verdict = self.verdict.borrowing_only(call.arguments);
+        Pending { verdict, caller: call.caller.map(Cow::Borrowed), now: self.now }
     }
 
     /// The same check, borrowing nothing, so that it can wait in another task or thread.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use argwall_compiler::{CompileError, CompiledTool, Document, Options, Policy, catalog};
 use argwall_core::image::layout::Ref;
-use argwall_core::{Image, ImageError, Tool};
+use argwall_core::{Image, ImageError, Limits, Tool};
 use foldhash::HashMap;
 
 use crate::call::caller_json;
@@ -14,19 +14,24 @@ use crate::call::caller_json;
 #[derive(Clone)]
 pub struct Guard(Arc<Compiled>);
 
+/// Aligned so that the reference counts of replicas lie on cache lines of their own.
+#[derive(Clone)]
+#[repr(align(128))]
 struct Compiled {
-    image: Box<[u8]>,
+    image: Arc<[u8]>,
     places: HashMap<Box<[u8]>, Ref>,
-    tools: Vec<CompiledTool>,
+    tools: Arc<[CompiledTool]>,
+    /// For each of `tools`, whether its text is JSON. Any other would spoil a whole list.
+    is_listable: Arc<[bool]>,
 }
 
 /// Sets up a [`Guard`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Builder {
-    policy: Policy,
+    pub(crate) policy: Policy,
     lookups: Vec<String>,
-    options: Options,
+    pub(crate) options: Options,
     file: Option<String>,
 }
 
@@ -56,8 +61,12 @@ impl Builder {
     pub fn build(&self, tools: impl AsRef<[u8]>) -> Result<Guard, CompileError> {
         let entries = catalog::read_named(tools.as_ref(), self.file.as_deref())?;
         let compiled = argwall_compiler::compile(&entries, &self.policy, &self.options)?;
-        self.policy.require_lookups(self.lookups.iter().map(String::as_str))?;
+        self.require_lookups()?;
         Ok(Guard::of(compiled.image, compiled.tools))
+    }
+
+    pub(crate) fn require_lookups(&self) -> Result<(), CompileError> {
+        self.policy.require_lookups(self.lookups.iter().map(String::as_str))
     }
 }
 
@@ -83,7 +92,16 @@ impl Guard {
             .tools()
             .map(|tool| (tool.name().into(), tool.place()))
             .collect();
-        Self(Arc::new(Compiled { image: image.into(), places, tools }))
+        let is_json = |tool: &CompiledTool| {
+            tool.fault.is_none() || Document::parse(tool.listed.as_bytes(), &Limits::MAX).is_ok()
+        };
+        let is_listable = tools.iter().map(is_json).collect();
+        Self(Arc::new(Compiled { image: image.into(), places, tools: tools.into(), is_listable }))
+    }
+
+    /// The same guard, with a reference count of its own.
+    pub(crate) fn replica(&self) -> Self {
+        Self(Arc::new(Compiled::clone(&self.0)))
     }
 
     /// The compiled bytes, for [`from_image`](Self::from_image) or for firmware.
@@ -113,15 +131,21 @@ impl Guard {
         &'a self,
         caller: Option<&'a Document>,
     ) -> impl Iterator<Item = &'a CompiledTool> {
-        self.tools().iter().filter(move |entry| {
+        let listable = self.tools().iter().zip(&*self.0.is_listable).filter(|(_, is)| **is);
+        listable.map(|(entry, _)| entry).filter(move |entry| {
             self.tool(&entry.name).is_some_and(|tool| tool.is_open_to(&caller_json(caller)))
         })
+    }
+
+    /// Whether any tool needs a scope, so that one caller's list must not be cached for another.
+    pub fn lists_differ_by_caller(&self) -> bool {
+        self.image().tools().any(|tool| tool.policy().is_ok_and(|policy| policy.scopes.is_some()))
     }
 
     /// Whether a call to an unknown tool is answered with a tool result, rather than with the
     /// JSON-RPC error -32602.
     pub fn unknown_tool_is_result(&self) -> bool {
-        self.image().header().is_ok_and(|header| header.unknown_tool_is_result != 0)
+        self.image().unknown_tool_is_result()
     }
 }
 

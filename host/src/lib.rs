@@ -18,6 +18,7 @@
 
 mod address;
 mod call;
+mod gate;
 mod guard;
 mod links;
 mod schema;
@@ -28,9 +29,14 @@ mod workspace;
 pub use address::is_public_address;
 pub use argwall_compiler::schema::Resources;
 pub use argwall_compiler::{CompileError, CompiledTool, Cost, Document, Options, Policy};
+pub use argwall_core::admit::{Decision, Ending, Level, ToolError};
 pub use argwall_core::json::Value;
 pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
 pub use call::{Call, Pending, Step};
+pub use gate::{
+    Admission, Counter, Entry, Event, Gate, GateBuilder, Permit, Reply, Waiting, local_caller,
+    local_caller_with,
+};
 pub use guard::{Builder, Guard};
 pub use schema::{Schema, SchemaOptions, Undecided};
 pub use verdict::Verdict;

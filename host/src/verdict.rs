@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::LazyLock;
 
+use argwall_core::admit::Objection;
 use argwall_core::image::layout::Ref;
 use argwall_core::{Buffer, Check, Context, Kind, Problem, Tool, reply};
 
@@ -54,6 +56,49 @@ impl<'a> Verdict<'a> {
         };
         verdict.refuse(kind, write);
         verdict
+    }
+
+    /// A refusal that is still to be given its words, of a call that no guard has seen.
+    pub(crate) fn unchecked(input: &'a [u8]) -> Self {
+        static NO_TOOLS: LazyLock<Guard> = LazyLock::new(|| Guard::of(Vec::new(), Vec::new()));
+        Self { input: input.into(), ..Self::refused(&NO_TOOLS, Kind::Unavailable, |_| {}) }
+    }
+
+    /// The same verdict, holding on to its guard. `input` is the one that it was made from.
+    #[inline]
+    pub(crate) fn borrowing_only(self, input: &[u8]) -> Verdict<'_> {
+        let Self { guard, place, kind, lease, .. } = self;
+        Verdict { guard: Cow::Owned(guard.into_owned()), place, input: input.into(), kind, lease }
+    }
+
+    #[inline]
+    pub(crate) fn guard(&self) -> &Guard {
+        &self.guard
+    }
+
+    #[inline]
+    pub(crate) fn tool(&self) -> Option<Tool<'_>> {
+        self.place.is_some().then(|| Tool::at(self.guard.image(), self.place).ok())?
+    }
+
+    #[inline]
+    pub(crate) fn input(&self) -> &[u8] {
+        &self.input
+    }
+
+    /// Turns it into the refusal that `objection` calls for.
+    pub(crate) fn object(&mut self, objection: Objection) {
+        let mut lease = self.lease.take().unwrap_or_else(|| Lease::new(0));
+        lease.write_message(|_, out| objection.write_message(self.tool(), out));
+        lease.parked = None;
+        (self.kind, self.lease) = (Some(objection.kind()), Some(lease));
+    }
+
+    /// Adds to a refusal's message.
+    pub(crate) fn extend_message(&mut self, write: impl FnOnce(&mut Buffer<'_>)) {
+        if let Some(lease) = &mut self.lease {
+            lease.extend_message(write);
+        }
     }
 
     /// Turns it into a refusal with no problems.

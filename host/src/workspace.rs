@@ -37,6 +37,13 @@ impl Workspace {
         write(&self.memory, &mut out);
         self.message_length = out.finish().map_or(0, <[u8]>::len);
     }
+
+    /// Adds to the message, if all of the addition fits.
+    pub(crate) fn extend_message(&mut self, write: impl FnOnce(&mut Buffer<'_>)) {
+        let mut out = Buffer::new(&mut self.message[self.message_length..]);
+        write(&mut out);
+        self.message_length += out.finish().map_or(0, <[u8]>::len);
+    }
 }
 
 /// A workspace that goes back to the pool of the thread that drops it.

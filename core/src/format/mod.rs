@@ -146,7 +146,7 @@ impl Format {
 }
 
 /// Has no branch after the length test, so that it compiles to a few vector instructions.
-fn is_uuid(text: &[u8]) -> bool {
+pub(crate) fn is_uuid(text: &[u8]) -> bool {
     const SHAPE: &[u8; 36] = b"00000000-0000-0000-0000-000000000000";
     let Ok(text) = <&[u8; 36]>::try_from(text) else { return false };
     let faults = text.iter().zip(SHAPE).fold(0, |faults, (&byte, &shape)| {

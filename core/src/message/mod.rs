@@ -18,9 +18,9 @@ use problem::Suggester;
 /// The longest message.
 pub const MESSAGE_BYTES: usize = 2048;
 /// Kept free for the count of problems left out, and for a host's closing sentence.
-const RESERVED_BYTES: usize = 160;
+pub const RESERVED_BYTES: usize = 160;
 
-fn counted(count: u64, noun: &str, out: &mut Buffer<'_>) {
+pub(crate) fn counted(count: u64, noun: &str, out: &mut Buffer<'_>) {
     out.number(count);
     out.text(" ");
     out.text(noun);

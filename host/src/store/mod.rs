@@ -40,55 +40,19 @@ mod sqlite;
 use std::fmt;
 use std::sync::Arc;
 
+pub use argwall_core::admit::{Idempotency, Limited, Request};
 pub use argwall_core::state::{Caller, Digest, Fingerprint, Outcome, Quota, Rate, Record, Scope};
 
 use backend::{Address, Backend, Charge, Decision, Lease, Wanted};
 pub use error::{Fault, SpecError, StoreError};
 use keeper::Keeper;
 use process::PerProcess;
+pub(crate) use process::lock;
 pub use repeats::Repeats;
 pub use spec::{Clock, Options, open, open_with};
 
 /// A century. Longer periods and lifetimes are cut to it, so that every store can add them to a time.
 const LONGEST_MS: u64 = 36_525 * 86_400_000;
-
-/// A call's idempotency key.
-#[derive(Clone, Copy, Debug)]
-pub struct Idempotency<'a> {
-    /// The key as sent, or the fingerprint if the key is derived from the arguments.
-    pub key: &'a [u8],
-    /// The [`Fingerprint`] of the checked arguments.
-    pub fingerprint: Digest,
-    /// How long the record lives after its handler ends.
-    pub ttl_ms: u64,
-    /// Whether the call says that it continues one that asked for input. If the record agrees, no
-    /// rate is charged.
-    pub continuation: bool,
-}
-
-/// What a call needs before its handler may run.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Request<'a> {
-    /// The tool.
-    pub tool: &'a str,
-    /// The caller's rate for this tool.
-    pub rate: Option<Rate>,
-    /// A further rate for the caller's session, if it has one.
-    pub session_rate: Option<Rate>,
-    /// The key to claim.
-    pub idempotency: Option<Idempotency<'a>>,
-}
-
-/// A rate that has no room for a call. Of two, it is the one with the longer wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limited {
-    /// Which rate.
-    pub scope: Scope,
-    /// Its setting.
-    pub rate: Rate,
-    /// When it has room again.
-    pub retry_after_ms: u64,
-}
 
 /// The answer to a [`Request`]. Unless it is admitted, nothing was claimed or charged.
 #[derive(Debug)]

@@ -1,0 +1,197 @@
+//! How a handler can end, and what follows for its record, its reply and its event.
+
+use super::Decision;
+use super::result::{self, Shape, write_error_result};
+use crate::state::Outcome;
+use crate::{Sink, Tool};
+
+/// JSON-RPC errors that mean a request never reached a handler: parse error, invalid request,
+/// method not found, header mismatch, unsupported revision. "Invalid params" is not among them,
+/// since handlers and SDKs' output checks raise it too.
+const NEVER_DISPATCHED: [i64; 5] = [-32700, -32600, -32601, -32020, -32022];
+/// JSON-RPC errors that ask the client to act and call again: a missing capability, a URL to visit.
+const AWAITS_CLIENT: [i64; 2] = [-32021, -32042];
+
+/// An error that a handler means the model to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ToolError<'a> {
+    /// What the model reads.
+    pub text: &'a str,
+    /// The call had no effect, so a retry under the same key may run.
+    pub nothing_happened: bool,
+    /// An upstream service timed out, which is logged as a warning.
+    pub timed_out: bool,
+}
+
+impl<'a> ToolError<'a> {
+    /// An error that is stored and replayed like any result.
+    pub const fn new(text: &'a str) -> Self {
+        Self { text, nothing_happened: false, timed_out: false }
+    }
+}
+
+/// How a handler ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending<'a> {
+    /// With this JSON of a `tools/call` result: complete, `isError`, `input_required` or a task.
+    Result(&'a [u8]),
+    /// With a result that was not serialised, because its permit did not need it.
+    Unread {
+        /// Its `isError`.
+        is_error: bool,
+        /// Its `resultType`.
+        result_type: Option<&'a str>,
+    },
+    /// With an error meant for the model.
+    ToolError(ToolError<'a>),
+    /// It never started: the SDK refused the call.
+    Rejected,
+    /// With a JSON-RPC error of this code, which goes to the client as it is.
+    ServerError(i64),
+    /// With an exception. The text, stack trace and all, is for the log alone.
+    Exception(&'a str),
+    /// Nobody knows: the call was cancelled, or the server died.
+    Cancelled,
+}
+
+/// What the client is sent in place of what the handler gave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Notice {
+    ToolError,
+    Unreadable,
+    Missing,
+    Mismatch,
+    Masked,
+    Interrupted,
+}
+
+/// What follows from an [`Ending`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conclusion {
+    /// What became of the call.
+    pub decision: Decision,
+    /// The output is bad, and audit mode lets it through.
+    pub audited: bool,
+    pub(super) outcome: Outcome<()>,
+    notice: Option<Notice>,
+}
+
+impl Tool<'_> {
+    /// Whether its results are checked or stored, so that [`Ending::Unread`] will not do.
+    #[inline]
+    pub fn needs_result(self) -> bool {
+        self.record.output.is_some() || self.is_idempotent()
+    }
+}
+
+impl Conclusion {
+    /// Judges an ending. `is_valid` is given the tool's output schema and the `structuredContent`.
+    #[inline]
+    pub fn of<'a>(
+        tool: Tool<'a>,
+        ending: Ending<'a>,
+        is_valid: impl FnOnce(Tool<'a>, &'a [u8]) -> bool,
+    ) -> Self {
+        const FINISHED: Outcome<()> = Outcome::Finished(());
+        let new = |decision, outcome, notice| Self { decision, audited: false, outcome, notice };
+        let reading = match ending {
+            Ending::Result(json) => result::read(json),
+            Ending::Unread { is_error, result_type } => (!tool.needs_result())
+                .then(|| (Shape::of(is_error, |name| result_type == Some(name)), None)),
+            Ending::ToolError(error) => {
+                let decision =
+                    if error.timed_out { Decision::TimedOut } else { Decision::ToolError };
+                let outcome = if error.nothing_happened { Outcome::Released } else { FINISHED };
+                return new(decision, outcome, Some(Notice::ToolError));
+            }
+            Ending::Rejected => return new(Decision::Rejected, Outcome::Released, None),
+            Ending::ServerError(code) => {
+                let outcome = match code {
+                    _ if NEVER_DISPATCHED.contains(&code) => Outcome::Released,
+                    _ if AWAITS_CLIENT.contains(&code) => Outcome::Awaiting,
+                    _ => Outcome::Unknown,
+                };
+                return new(Decision::ServerError, outcome, None);
+            }
+            Ending::Exception(_) => {
+                return new(Decision::Exception, Outcome::Unknown, Some(Notice::Masked));
+            }
+            Ending::Cancelled => {
+                return new(Decision::Cancelled, Outcome::Unknown, Some(Notice::Interrupted));
+            }
+        };
+        let fault = match reading {
+            None => return new(Decision::BadOutput, Outcome::Unknown, Some(Notice::Unreadable)),
+            Some((Shape::Error, _)) => return new(Decision::ToolError, FINISHED, None),
+            Some((Shape::Task, _)) => return new(Decision::Task, FINISHED, None),
+            Some((Shape::InputRequired, _)) => {
+                return new(Decision::InputRequired, Outcome::Awaiting, None);
+            }
+            Some((Shape::Success, _)) if !tool.record.output.is_some() => None,
+            Some((Shape::Success, structured)) => match tool.output().zip(structured) {
+                Some((schema, json)) => (!is_valid(schema, json)).then_some(Notice::Mismatch),
+                None => Some(Notice::Missing),
+            },
+        };
+        match fault {
+            None => new(Decision::Ok, FINISHED, None),
+            Some(_) if tool.image.is_audit() => {
+                Self { audited: true, ..new(Decision::BadOutput, FINISHED, None) }
+            }
+            notice => new(Decision::BadOutput, FINISHED, notice),
+        }
+    }
+
+    /// Whether the client is sent [`write_reply`](Self::write_reply), not what the handler gave.
+    #[inline]
+    pub fn replaces_result(&self) -> bool {
+        self.notice.is_some()
+    }
+
+    /// What an event says of bad output that has no problems to list.
+    #[inline]
+    pub fn fault(&self) -> Option<&'static str> {
+        match self.notice? {
+            Notice::Unreadable => Some("the result is not a JSON object with each key once"),
+            Notice::Missing => Some("the result has no `structuredContent`"),
+            _ => None,
+        }
+    }
+
+    /// Writes the tool result that replaces the handler's, if one does. `mismatch` is the message
+    /// of the failed output check, and `reference` ties an exception to its event.
+    pub fn write_reply(
+        &self,
+        ending: Ending<'_>,
+        mismatch: &[u8],
+        reference: u64,
+        out: &mut impl Sink,
+    ) {
+        let reference = reference_text(reference);
+        let pieces: &[&[u8]] = match (self.notice, ending) {
+            (None, _) => return,
+            (_, Ending::ToolError(error)) => &[error.text.as_bytes()],
+            (Some(Notice::Mismatch), _) => &[mismatch],
+            (Some(Notice::Missing), _) => &[b"The tool did run, but its result lacks the \
+                structuredContent that its output schema calls for."],
+            (Some(Notice::Unreadable), _) => &[b"The tool did run, but its result is unreadable."],
+            (Some(Notice::Interrupted), _) => &[b"The call was interrupted, and its outcome is \
+                unknown: it may have taken effect."],
+            (Some(Notice::Masked | Notice::ToolError), _) => {
+                &[b"Internal error (reference ", &reference, b"). The call may have taken effect."]
+            }
+        };
+        write_error_result(pieces, out);
+    }
+}
+
+/// A reference as replies and events show it: 16 hexadecimal digits.
+pub fn reference_text(mut reference: u64) -> [u8; 16] {
+    [(); 16].map(|()| {
+        reference = reference.rotate_left(4);
+        match reference as u8 & 15 {
+            digit @ ..10 => b'0' + digit,
+            digit => b'a' - 10 + digit,
+        }
+    })
+}

@@ -1,0 +1,292 @@
+//! `admit` and `finish` for one thread with no heap: memory is lent and the clock is passed in.
+//!
+//! Replies are JSON in the caller's [`Buffer`], whose `needed` tells if they fitted. Records are
+//! kept in RAM, so they last until a reset.
+
+use super::tables::{Claim, Visit};
+use super::{
+    Clearance, Conclusion, Decision, Ending, LOCAL_ID, Objection, Passage, REPEATS_BEFORE_WARNING,
+    Tables, sample, write_error_result, write_protocol_error, write_repeated, write_replay,
+};
+use crate::message::{self, MESSAGE_BYTES};
+use crate::state::{Caller, ResultSpace, Subject};
+use crate::{Buffer, Check, Context, Image, Kind, Parked, Progress, Tool, Verdict};
+
+/// One `tools/call`. Every step of a call is given the same one, but for the records and the clock.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The tool's name.
+    pub name: &'a [u8],
+    /// The JSON text of the arguments.
+    pub arguments: &'a [u8],
+    /// The caller, the time that rules see, and looked-up records.
+    pub context: Context<'a>,
+    /// Milliseconds from any origin, for rates and expiry.
+    pub clock_ms: u64,
+    /// The link has one caller, who is identified even with no `id`: stdio, or a serial line.
+    pub is_local: bool,
+    /// The request carries `inputResponses` or `requestState`.
+    pub continuation: bool,
+}
+
+impl<'a> Call<'a> {
+    fn caller(&self) -> Result<Caller<'a>, Objection> {
+        let caller = Caller::read(&self.context.caller)?;
+        Ok(Caller { id: caller.id.or(self.is_local.then_some(LOCAL_ID)), ..caller })
+    }
+}
+
+/// How far a call came.
+#[derive(Debug)]
+#[must_use]
+pub enum Admission {
+    /// Run the handler, then [`Gate::finish`].
+    Run(Permit),
+    /// Find the records that [`Verdict::lookups`] names, then [`Gate::resume`].
+    Lookups(Waiting),
+    /// The buffer holds the tool result to send: a refusal or a replay.
+    Result(Decision),
+    /// No tool has that name, and the buffer holds the JSON-RPC error object to send.
+    Error,
+}
+
+/// The right to run a handler. Until it is finished, its key reads as running.
+#[derive(Debug)]
+#[must_use]
+pub struct Permit {
+    claim: Option<Claim>,
+    /// The refusal that audit mode let pass, if any; of several, the last.
+    pub audited: Option<Kind>,
+}
+
+/// A call that is waiting for records.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Waiting {
+    passage: Passage,
+    parked: Parked,
+    audited: Option<Kind>,
+}
+
+/// Admits calls to the tools of one image.
+pub struct Gate<'a, R> {
+    tables: Tables<'a, R>,
+    desk: Desk<'a>,
+}
+
+/// What a gate knows of the call that it saw last.
+struct Desk<'a> {
+    image: Image<'a>,
+    room: &'a mut [u8; MESSAGE_BYTES],
+    length: usize,
+    parked: Option<Parked>,
+    /// The hash of the last refusal, and how often in a row it has been given.
+    streak: (u64, u8),
+    reference: u64,
+}
+
+/// The next step, or the objection to it; with none, the check's own refusal stands.
+type Step = Result<Admission, Option<Objection>>;
+
+impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
+    /// A gate that writes its messages in `room`.
+    pub fn new(image: Image<'a>, tables: Tables<'a, R>, room: &'a mut [u8; MESSAGE_BYTES]) -> Self {
+        let reference = tables.keyer.key_of(b"reference") as u64;
+        Self {
+            tables,
+            desk: Desk { image, room, length: 0, parked: None, streak: (0, 0), reference },
+        }
+    }
+
+    /// Takes a call through every stage before its handler. `memory` is the check's workspace, and
+    /// must be left alone while the call waits for records or its arguments are read.
+    pub fn admit(
+        &mut self,
+        call: &Call<'_>,
+        memory: &mut [u32],
+        out: &mut Buffer<'_>,
+    ) -> Admission {
+        self.step(call, None, memory, out)
+    }
+
+    /// Goes on with the records in `call.context`.
+    pub fn resume(
+        &mut self,
+        waiting: &Waiting,
+        call: &Call<'_>,
+        memory: &mut [u32],
+        out: &mut Buffer<'_>,
+    ) -> Admission {
+        self.step(call, Some(waiting), memory, out)
+    }
+
+    /// Gives up on a waiting call because a lookup failed. It is `unavailable`.
+    pub fn fail(&mut self, call: &Call<'_>, out: &mut Buffer<'_>) -> Admission {
+        self.refuse(call, Some(Objection::LookupFailed), &[], out)
+    }
+
+    /// The check of the call that was last admitted or resumed, if it came to one: its arguments,
+    /// lookups or problems. [`Verdict::of`] reads it. Copy it before the next call.
+    pub fn parked(&self) -> Option<&Parked> {
+        self.desk.parked.as_ref()
+    }
+
+    /// The text of the last refusal or failed output check.
+    pub fn message(&self) -> &[u8] {
+        self.desk.message()
+    }
+
+    /// The reference that the last masked exception was given, for the log.
+    pub fn reference(&self) -> u64 {
+        self.desk.reference
+    }
+
+    /// Judges and stores how a handler ended. If the conclusion
+    /// [replaces the result](Conclusion::replaces_result), `reply` is given the one to send, and
+    /// the length that it needs is returned too. `memory` is overwritten by an output check.
+    /// `None` means that `call` is not the one admitted.
+    pub fn finish(
+        &mut self,
+        permit: Permit,
+        call: &Call<'_>,
+        ending: Ending<'_>,
+        memory: &mut [u32],
+        reply: &mut [u8],
+    ) -> Option<(Conclusion, usize)> {
+        let (tool, desk) = (self.desk.image.tool(call.name)?, &mut self.desk);
+        let conclusion = Conclusion::of(tool, ending, |schema, json| {
+            let parked = run_alone(schema, json, memory);
+            desk.write(|out| Verdict::of(&parked, schema, json, memory).write_message(out));
+            parked.kind().is_none()
+        });
+        let is_exception = conclusion.decision == Decision::Exception;
+        desk.reference = desk.reference.wrapping_add(is_exception.into());
+        let mut out = Buffer::new(reply);
+        conclusion.write_reply(ending, desk.message(), desk.reference, &mut out);
+        let needed = out.needed();
+        let result = match ending {
+            Ending::Result(result) if !conclusion.replaces_result() => Some(result),
+            _ => out.finish(),
+        };
+        let mut visit = Visit::new(&mut self.tables, call.caller().ok()?, call.clock_ms);
+        Passage::settle(tool, call.arguments, permit.claim, &conclusion, result, &mut visit);
+        Some((conclusion, needed))
+    }
+
+    fn step(
+        &mut self,
+        call: &Call<'_>,
+        waiting: Option<&Waiting>,
+        memory: &mut [u32],
+        out: &mut Buffer<'_>,
+    ) -> Admission {
+        (self.desk.parked, self.desk.length) = (None, 0);
+        let step = call.caller().map_err(Some).and_then(|caller| {
+            let mut visit = Visit::new(&mut self.tables, caller, call.clock_ms);
+            match self.desk.advance(call, waiting, memory, &mut visit) {
+                Err(Some(Objection::REPLAY)) if write_replay(visit.stored(), out) => {
+                    Ok(Admission::Result(Decision::Replayed))
+                }
+                step => step,
+            }
+        });
+        if matches!(step, Ok(Admission::Run(_) | Admission::Result(_))) {
+            self.desk.streak.1 = 0;
+        }
+        step.unwrap_or_else(|objection| self.refuse(call, objection, memory, out))
+    }
+
+    #[inline(never)]
+    fn refuse(
+        &mut self,
+        call: &Call<'_>,
+        objection: Option<Objection>,
+        memory: &[u32],
+        out: &mut Buffer<'_>,
+    ) -> Admission {
+        let (desk, keyer) = (&mut self.desk, &self.tables.keyer);
+        let (image, tool) = (desk.image, desk.image.tool(call.name));
+        let mut text = Buffer::new(desk.room);
+        let kind = match (objection, tool.zip(desk.parked.as_ref())) {
+            (Some(objection), _) => {
+                objection.write_message(tool, &mut text);
+                objection.kind()
+            }
+            (None, Some((tool, parked))) => {
+                Verdict::of(parked, tool, call.arguments, memory).write_message(&mut text);
+                parked.kind().unwrap_or(Kind::Unavailable)
+            }
+            (None, None) => {
+                message::write_unknown_tool(image, call.name, &call.context.caller, &mut text);
+                Kind::UnknownTool
+            }
+        };
+        let subject = Subject::Record {
+            tool: objection.map_or(kind.name(), Objection::name),
+            key: sample(call.arguments),
+        };
+        let caller = call.caller().unwrap_or_default();
+        let hash = (keyer.key(&caller, &subject) ^ keyer.key_of(call.name)) as u64;
+        desk.streak =
+            (hash, if desk.streak.0 == hash { desk.streak.1.saturating_add(1) } else { 1 });
+        if desk.streak.1 >= REPEATS_BEFORE_WARNING {
+            write_repeated(objection, &mut text);
+        }
+        desk.length = text.needed();
+        if kind == Kind::UnknownTool && !image.unknown_tool_is_result() {
+            write_protocol_error(desk.message(), out);
+            return Admission::Error;
+        }
+        write_error_result(&[desk.message()], out);
+        Admission::Result(Decision::Refused(kind))
+    }
+}
+
+#[inline(never)]
+fn run_alone(schema: Tool<'_>, json: &[u8], memory: &mut [u32]) -> Parked {
+    let mut check = Check::new(schema, json, memory);
+    check.run(&Context::NONE);
+    check.park()
+}
+
+impl Desk<'_> {
+    fn message(&self) -> &[u8] {
+        self.room.get(..self.length).unwrap_or_default()
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut Buffer<'_>)) {
+        let mut out = Buffer::new(self.room);
+        write(&mut out);
+        self.length = out.needed();
+    }
+
+    fn advance<R: ResultSpace + 'static>(
+        &mut self,
+        call: &Call<'_>,
+        waiting: Option<&Waiting>,
+        memory: &mut [u32],
+        visit: &mut Visit<'_, '_, R>,
+    ) -> Step {
+        visit.waived = waiting.and_then(|waiting| waiting.audited);
+        let mut passage = match waiting {
+            Some(waiting) => waiting.passage,
+            None => Passage::enter(self.image, call.continuation, visit)?,
+        };
+        let tool = self.image.tool(call.name).ok_or(None)?;
+        let mut check = match waiting {
+            Some(waiting) => Check::resume(&waiting.parked, tool, call.arguments, memory),
+            None => Check::new(tool, call.arguments, memory),
+        };
+        let progress = passage.run(tool, &mut check, &call.context, visit)?;
+        let parked = *self.parked.insert(check.park());
+        if progress == Progress::Lookups {
+            return Ok(Admission::Lookups(Waiting { passage, parked, audited: visit.waived }));
+        }
+        match passage.clear(tool, parked.kind(), call.arguments, visit)? {
+            Clearance::Run(claim) => {
+                Ok(Admission::Run(Permit { claim, audited: parked.kind().or(visit.waived) }))
+            }
+            Clearance::Refused => Err(None),
+        }
+    }
+}

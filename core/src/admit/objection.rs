@@ -1,0 +1,189 @@
+//! The reasons to stop a call that no check of its arguments finds, and their words.
+
+use super::Limited;
+use crate::message::write_name;
+use crate::state::{Record, Scope};
+use crate::{Buffer, Kind, Sink, Tool};
+
+/// From this many identical refusals in a row, the model is told to stop.
+pub const REPEATS_BEFORE_WARNING: u8 = 3;
+
+/// Why a call goes no further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Objection {
+    /// A rate is used up.
+    Limited(Limited),
+    /// There is a record under its idempotency key. A finished one is replayed, not refused.
+    Answered(Record<()>),
+    /// Unidentified callers share their keys, and this one could be guessed.
+    KeyNotUuid,
+    /// A key derived from the arguments would show one unidentified caller another's result.
+    Unidentified,
+    /// The step budget ran out while its arguments were fingerprinted.
+    TooCostly,
+    /// The caller object has a claim of the wrong type.
+    BadCaller,
+    /// The tools are not known, or the policy does not fit them.
+    NotSetUp,
+    /// A lookup threw, or there is none to call.
+    LookupFailed,
+    /// The store is down, full or damaged.
+    StoreFailed,
+    /// The caller has as many live records as it may.
+    Quota,
+}
+
+impl Objection {
+    /// A stored result answers the call.
+    pub const REPLAY: Self = Self::Answered(Record::Finished(()));
+
+    /// The kind of the refusal.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Limited(_) => Kind::RateLimited,
+            Self::Answered(_) => Kind::Conflict,
+            Self::KeyNotUuid => Kind::Invalid,
+            Self::Unidentified => Kind::Denied,
+            Self::TooCostly => Kind::Limit,
+            _ => Kind::Unavailable,
+        }
+    }
+
+    /// The stable name that events give as their reason.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Limited(Limited { scope: Scope::Overall, .. }) => "overall_rate",
+            Self::Limited(Limited { scope: Scope::Tool, .. }) => "tool_rate",
+            Self::Limited(Limited { scope: Scope::Session, .. }) => "session_rate",
+            Self::Answered(Record::Running) => "running",
+            Self::Answered(Record::Mismatch) => "key_reused",
+            Self::Answered(Record::TooLarge | Record::Finished(())) => "finished",
+            Self::Answered(Record::Unknown | Record::Awaiting) => "outcome_unknown",
+            Self::KeyNotUuid => "key_not_uuid",
+            Self::Unidentified => "unidentified",
+            Self::TooCostly => "too_costly",
+            Self::BadCaller => "bad_caller",
+            Self::NotSetUp => "not_set_up",
+            Self::LookupFailed => "lookup_failed",
+            Self::StoreFailed => "store_failed",
+            Self::Quota => "quota",
+        }
+    }
+
+    /// Whether the same call may pass after a wait.
+    pub fn may_pass_later(self) -> bool {
+        matches!(
+            self,
+            Self::Limited(_)
+                | Self::Answered(Record::Running)
+                | Self::LookupFailed
+                | Self::StoreFailed
+                | Self::Quota
+        )
+    }
+
+    /// Appends the text for the model. `tool` is the one called, if it is known.
+    pub fn write_message(self, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
+        // `@` stands for the tool, `#` for the field that holds its key.
+        let text = match self {
+            Self::Limited(limited) => return write_limited(limited, tool, out),
+            Self::Answered(Record::Running) => {
+                "This call to @ was already made, and is still running. It was not started again. \
+                 Wait, then send the same call to get its result."
+            }
+            Self::Answered(Record::Mismatch) => {
+                "The call was not made: this # was already used for a call to @ with other \
+                 arguments. To retry that call, send its arguments unchanged. For a new operation, \
+                 send a new #."
+            }
+            Self::Answered(Record::TooLarge | Record::Finished(())) => {
+                "This call to @ was already made and has finished, but its result was too large to \
+                 keep. It was not run again. Look up what it did instead of repeating it."
+            }
+            Self::Answered(Record::Unknown | Record::Awaiting) => {
+                "This call to @ was already made, and its outcome is unknown: it may have taken \
+                 effect. It was not run again. Find out whether it did, or ask the user, before \
+                 starting it anew."
+            }
+            Self::KeyNotUuid => {
+                "Invalid arguments for @. Fix this problem and call again:\n- #: must be a new, \
+                 random UUID: hexadecimal digits in groups of 8-4-4-4-12."
+            }
+            Self::Unidentified => {
+                "Calls to @ are denied: the tool needs an identified caller. Other arguments will \
+                 not help."
+            }
+            Self::TooCostly => {
+                "The arguments for @ are too costly to check. Send something smaller or simpler, \
+                 in several calls if need be."
+            }
+            Self::BadCaller | Self::NotSetUp => {
+                "The call was not made: tools are unavailable, as the server is not set up \
+                 correctly. Changing the call will not help."
+            }
+            Self::LookupFailed => {
+                "The call was not made: the server could not look up a record that it needs. Try \
+                 again later."
+            }
+            Self::StoreFailed => {
+                "The call was not made: the server's record of calls is unavailable. Try again \
+                 later."
+            }
+            Self::Quota => {
+                "The call was not made: the server holds as many of this caller's recent calls as \
+                 it can. Try again later."
+            }
+        };
+        let key = tool.and_then(Tool::key_name).unwrap_or(b"key");
+        for byte in text.as_bytes() {
+            match byte {
+                b'@' => write_name(tool.map_or(b"", Tool::name), out),
+                b'#' => write_name(key, out),
+                _ => out.put(core::slice::from_ref(byte)),
+            }
+        }
+    }
+}
+
+fn write_limited(limited: Limited, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
+    let Limited { scope, rate, retry_after_ms } = limited;
+    out.text("Rate limit reached: at most ");
+    crate::message::counted(rate.calls.into(), "call", out);
+    if let Some(tool) = tool.filter(|_| scope != Scope::Overall) {
+        out.text(" to ");
+        write_name(tool.name(), out);
+    }
+    out.text(" per ");
+    let seconds = rate.period_ms / 1000;
+    let (count, unit) = match seconds {
+        _ if seconds.is_multiple_of(86_400) => (seconds / 86_400, "day"),
+        _ if seconds.is_multiple_of(3600) => (seconds / 3600, "hour"),
+        _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
+        _ => (seconds, "second"),
+    };
+    if count == 1 {
+        out.text(unit)
+    } else {
+        crate::message::counted(count, unit, out)
+    }
+    out.text(if scope == Scope::Session { " in one session" } else { "" });
+    out.text(". The call was not made. Retry in ");
+    crate::message::counted(retry_after_ms.div_ceil(1000).max(1), "second", out);
+    out.text(".");
+}
+
+/// As much of a call's arguments as is hashed to tell whether it is a repeat.
+pub fn sample(arguments: &[u8]) -> &[u8] {
+    arguments.get(..1 << 16).unwrap_or(arguments)
+}
+
+/// Appends what a model is told once it has had the same refusal [`REPEATS_BEFORE_WARNING`] times
+/// in a row. It fits the room that every message leaves.
+pub fn write_repeated(objection: Option<Objection>, out: &mut impl Sink) {
+    out.text("\nThis call keeps being refused for the same reason. Sending it again cannot work");
+    out.text(if objection.is_some_and(Objection::may_pass_later) {
+        " until you have waited."
+    } else {
+        ": change it, or tell the user."
+    });
+}

@@ -1,0 +1,114 @@
+//! Reads the outermost members of a tool result, and writes replies without serde.
+
+use crate::Sink;
+use crate::json::raw::{self, Part};
+use crate::json::write;
+
+/// The JSON-RPC code for a call to an unknown tool.
+pub const INVALID_PARAMS: i32 = -32602;
+
+const REPLAY_BLOCK: &str = r#"{"type":"text","text":"Replayed: this call was already made, and this is its stored result. The tool did not run again."}"#;
+const REPLAY_META: &str = r#""argwall/replayed":true"#;
+
+/// Which of the protocol's results a handler gave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shape {
+    Success,
+    Error,
+    InputRequired,
+    Task,
+}
+
+impl Shape {
+    /// An unknown `resultType` counts as complete, so that it cannot skip the output check.
+    #[inline]
+    pub(super) fn of(is_error: bool, is_type: impl Fn(&str) -> bool) -> Self {
+        match is_error {
+            _ if is_type("input_required") => Self::InputRequired,
+            _ if is_type("task") => Self::Task,
+            true => Self::Error,
+            false => Self::Success,
+        }
+    }
+}
+
+/// A result's shape and its `structuredContent`. `None` if it is no object, or if it repeats a
+/// member that decides these: a client might read the other one.
+pub(super) fn read(result: &[u8]) -> Option<(Shape, Option<&[u8]>)> {
+    const NAMES: [&str; 4] = ["isError", "resultType", "structuredContent", "task"];
+    let mut values = [None; 4];
+    for part in raw::members(result) {
+        let part = part.ok()?;
+        if let Some((_, value)) = NAMES.iter().zip(&mut values).find(|(name, _)| part.is(name))
+            && value.replace(part.value).is_some()
+        {
+            return None;
+        }
+    }
+    let [is_error, result_type, structured, task] = values;
+    let is_type = |name: &str| matches!(result_type, Some([b'"', key @ .., b'"']) if Part { key, value: &[], offset: 0 }.is(name));
+    Some(match Shape::of(is_error == Some(b"true"), is_type) {
+        // In 2025-11-25 only this member marks a task.
+        Shape::Success if structured.is_none() && matches!(task, Some([b'{', ..])) => {
+            (Shape::Task, None)
+        }
+        shape => (shape, structured),
+    })
+}
+
+/// Writes the tool result that carries `pieces` of UTF-8 to the model as an error. It suits every
+/// revision: 2026-07-28 requires `resultType`, and the earlier ones allow it.
+pub fn write_error_result(pieces: &[&[u8]], out: &mut impl Sink) {
+    out.text(r#"{"content":[{"type":"text","text":""#);
+    pieces.iter().for_each(|piece| write::string_content(piece, out));
+    out.text(r#""}],"isError":true,"resultType":"complete"}"#);
+}
+
+/// Writes the JSON-RPC error object, of code [`INVALID_PARAMS`], that carries `message`.
+pub fn write_protocol_error(message: &[u8], out: &mut impl Sink) {
+    out.text(r#"{"code":-32602,"message":"#);
+    write::string(message, out);
+    out.text("}");
+}
+
+/// Writes a stored result so that it says it is replayed: to the model in a last text block, and
+/// to programs in `_meta`. It gains the `resultType` that the retry's revision may require. A task
+/// handle gains only the `_meta`. Returns false, writing nothing, if `stored` is not a result.
+pub fn write_replay(stored: &[u8], out: &mut impl Sink) -> bool {
+    let Some((shape, _)) = read(stored) else { return false };
+    let is_task = shape == Shape::Task;
+    let (mut content, mut meta, mut has_type): (&[u8], &[u8], _) = (&[], &[], is_task);
+    out.text("{");
+    for part in raw::members(stored).flatten() {
+        if part.is("content") && !is_task {
+            content = if let [b'[', inside @ .., b']'] = part.value { inside } else { &[] };
+        } else if part.is("_meta") {
+            meta = part.value;
+        } else if !(part.is("resultType") && part.value == b"null") {
+            has_type |= part.is("resultType");
+            write_member(part, out);
+        }
+    }
+    out.text(if has_type { "" } else { r#""resultType":"complete","# });
+    if !is_task {
+        out.text(r#""content":["#);
+        out.put(content);
+        out.text(if content.trim_ascii().is_empty() { "" } else { "," });
+        out.text(REPLAY_BLOCK);
+        out.text("],");
+    }
+    out.text(r#""_meta":{"#);
+    // A server behind this one may have replayed it first.
+    for part in raw::members(meta).flatten().filter(|part| !part.is("argwall/replayed")) {
+        write_member(part, out);
+    }
+    out.text(REPLAY_META);
+    out.text("}}");
+    true
+}
+
+fn write_member(part: Part<'_>, out: &mut impl Sink) {
+    for piece in [b"\"", part.key, b"\":", part.value, b","] {
+        out.put(piece);
+    }
+}

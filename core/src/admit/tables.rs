@@ -1,0 +1,147 @@
+//! A [`Ledger`] over the fixed tables, for one thread.
+
+use super::{Idempotency, Ledger, Limited, Objection, Request};
+use crate::Kind;
+use crate::state::{
+    Caller, Denial, Entry, Key, Keyer, Outcome, Quota, Rate, RateSlot, Rates, Record, RecordSlot,
+    Records, Refusal, ResultSpace, Scope, Subject, Ticket,
+};
+
+/// Rates and idempotency records in lent slots. `R` is the room for one stored result, such as
+/// `heapless::Vec<u8, 256>`.
+pub struct Tables<'a, R> {
+    pub(super) keyer: Keyer,
+    rates: Rates<&'a mut [RateSlot]>,
+    records: Records<&'a mut [RecordSlot<R>]>,
+    claims: u64,
+}
+
+impl<'a, R: ResultSpace + 'static> Tables<'a, R> {
+    /// Tables over slots that start as `EMPTY`. `secret` must be random. A caller takes one rate
+    /// slot for each rate that it uses, and one record slot more than it has live records.
+    pub fn new(
+        secret: &[u8; 16],
+        rates: &'a mut [RateSlot],
+        records: &'a mut [RecordSlot<R>],
+        quota: Quota,
+    ) -> Self {
+        let (rates, records) = (Rates::new(rates), Records::new(records, quota));
+        Self { keyer: Keyer::new(secret), rates, records, claims: 0 }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Claim {
+    key: Key,
+    token: u64,
+    ttl_ms: u64,
+}
+
+/// The tables, as one caller sees them at one time.
+pub(super) struct Visit<'v, 'a, R> {
+    tables: &'v mut Tables<'a, R>,
+    caller: Caller<'v>,
+    now: u64,
+    /// The record that was looked at last.
+    seen: (Key, [u8; 32]),
+    pub(super) waived: Option<Kind>,
+}
+
+impl<'v, 'a, R: ResultSpace + 'static> Visit<'v, 'a, R> {
+    pub(super) fn new(tables: &'v mut Tables<'a, R>, caller: Caller<'v>, now: u64) -> Self {
+        Self { tables, caller, now, seen: (0, [0; 32]), waived: None }
+    }
+
+    /// The result behind [`Objection::REPLAY`].
+    pub(super) fn stored(&self) -> &[u8] {
+        match self.tables.records.peek(self.seen.0, &self.seen.1, self.now) {
+            Some(Record::Finished(result)) => result,
+            _ => &[],
+        }
+    }
+
+    fn look_at(&mut self, tool: &str, key: &Idempotency<'_>) -> Key {
+        let subject = Subject::Record { tool, key: key.key };
+        self.seen = (self.tables.keyer.key(&self.caller, &subject), key.fingerprint);
+        self.seen.0
+    }
+}
+
+/// Charges every rate that applies, or none.
+fn charge(
+    (keyer, rates): (&Keyer, &mut Rates<&mut [RateSlot]>),
+    (caller, tool, now): (&Caller<'_>, &str, u64),
+    wanted: [(Scope, Option<Rate>); 2],
+) -> Result<(), Objection> {
+    let mut tickets: [Option<Ticket>; 2] = [None, None];
+    let mut longest: Option<Limited> = None;
+    for ((scope, rate), ticket) in wanted.into_iter().zip(&mut tickets) {
+        let Some(rate) = rate.filter(|_| caller.has_rate(scope)) else { continue };
+        let key = keyer.key(caller, &Subject::Rate { scope, tool, period_ms: rate.period_ms });
+        match rates.reserve(key, rate, now) {
+            Ok(reserved) => *ticket = Some(reserved),
+            Err(Denial::Full) => return Err(Objection::StoreFailed),
+            Err(Denial::Wait(wait)) if longest.is_none_or(|other| other.retry_after_ms < wait) => {
+                longest = Some(Limited { scope, rate, retry_after_ms: wait });
+            }
+            Err(Denial::Wait(_)) => {}
+        }
+    }
+    if let Some(limited) = longest {
+        return Err(Objection::Limited(limited));
+    }
+    for ticket in tickets.iter_mut().filter_map(Option::take) {
+        rates.commit(ticket);
+    }
+    Ok(())
+}
+
+impl<R: ResultSpace + 'static> Ledger for Visit<'_, '_, R> {
+    type Claim = Claim;
+
+    fn caller(&self) -> &Caller<'_> {
+        &self.caller
+    }
+
+    fn charge(&mut self, rate: Rate) -> Result<(), Objection> {
+        let wanted = [(Scope::Overall, Some(rate)), (Scope::Overall, None)];
+        charge((&self.tables.keyer, &mut self.tables.rates), (&self.caller, "", self.now), wanted)
+    }
+
+    fn peek(&mut self, tool: &str, key: &Idempotency<'_>) -> Result<Option<Record<()>>, Objection> {
+        let name = self.look_at(tool, key);
+        let record = self.tables.records.peek(name, &key.fingerprint, self.now);
+        Ok(record.map(|record| record.map(drop)))
+    }
+
+    fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
+        let named = request.idempotency.as_ref().map(|key| (self.look_at(request.tool, key), key));
+        let Tables { keyer, rates, records, claims } = &mut *self.tables;
+        let wanted = [(Scope::Tool, request.rate), (Scope::Session, request.session_rate)];
+        let mut charge = || charge((keyer, rates), (&self.caller, request.tool, self.now), wanted);
+        let Some((key, idempotency)) = named else { return charge().map(|()| None) };
+        *claims = claims.wrapping_add(1);
+        let entry = Entry {
+            owner: keyer.key(&self.caller, &Subject::Owner),
+            key,
+            fingerprint: &idempotency.fingerprint,
+            token: *claims,
+            continuation: idempotency.continuation,
+        };
+        match records.claim(&entry, self.now, charge) {
+            Ok(()) => Ok(Some(Claim { key, token: *claims, ttl_ms: idempotency.ttl_ms })),
+            Err(Refusal::Answered(record)) => Err(Objection::Answered(record.map(drop))),
+            Err(Refusal::Quota) => Err(Objection::Quota),
+            Err(Refusal::Full) => Err(Objection::StoreFailed),
+            Err(Refusal::Charge(objection)) => Err(objection),
+        }
+    }
+
+    fn settle(&mut self, claim: Claim, outcome: Outcome<&[u8]>) {
+        self.tables.records.settle(claim.key, claim.token, outcome, claim.ttl_ms, self.now);
+    }
+
+    fn waive(&mut self, objection: Objection) {
+        self.waived = Some(objection.kind());
+    }
+}

@@ -1,0 +1,251 @@
+//! Stages 1 to 7: from a call to a permit or a reply.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use argwall_compiler::Document;
+use argwall_core::admit::{self, Clearance, Decision, Objection, Passage};
+use argwall_core::json::Value;
+use argwall_core::message::{MESSAGE_BYTES, RESERVED_BYTES};
+use argwall_core::{Kind, Progress, Sink};
+
+use super::event::BAD_CALLER;
+use super::visit::{Notes, Party, Visit};
+use super::{Gate, Permit, Reply};
+use crate::call::caller_json;
+use crate::store::Claim;
+use crate::{Call, Guard, Pending, Step, Verdict};
+
+/// A permit to run the handler, or else the reply to send in its place.
+pub type Admission<'a> = Result<Permit<'a>, Reply<'a>>;
+
+/// How far [`Gate::start`] came.
+#[derive(Debug)]
+#[must_use]
+pub enum Entry<'a> {
+    /// All the way.
+    Done(Admission<'a>),
+    /// To the policy's lookups, which the server may now answer in its own time.
+    Lookups(Waiting<'a>),
+}
+
+/// A call that is waiting for records. It holds no key yet, so it can simply be dropped.
+#[derive(Debug)]
+#[must_use]
+pub struct Waiting<'a> {
+    party: Party<'a>,
+    passage: Passage,
+    pending: Pending<'a>,
+}
+
+impl Gate {
+    /// Admits a call where nothing can be looked up: one that needs a record is `unavailable`.
+    #[inline]
+    pub fn admit<'a>(&'a self, call: Call<'a>) -> Admission<'a> {
+        self.admit_with(call, |name, _| {
+            Err(format!("the lookup `{name}` was not given to `admit`"))
+        })
+    }
+
+    /// Admits a call, asking `lookup` for each record that the policy needs: it gets the lookup's
+    /// name and the field's value. If it fails, the error is logged and the call is `unavailable`.
+    #[inline]
+    pub fn admit_with<'a, 'r, E: fmt::Display>(
+        &'a self,
+        call: Call<'a>,
+        lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+    ) -> Admission<'a> {
+        match self.start(call) {
+            Entry::Done(admission) => admission,
+            Entry::Lookups(waiting) => waiting.look_up(lookup),
+        }
+    }
+
+    /// Admits a call as far as it can without records.
+    pub fn start<'a>(&'a self, call: Call<'a>) -> Entry<'a> {
+        let (party, guard) = (Party::new(self, &call), self.0.lanes.guard());
+        let tool = guard.as_ref().and_then(|guard| guard.tool(call.name));
+        let mut visit = party.visit(tool.is_some());
+        let (guard, mut passage) = match visit.enter(guard.as_ref(), &call) {
+            Ok(entered) => entered,
+            Err(reply) => return Entry::Done(Err(reply)),
+        };
+        let mut objection = None;
+        let step = match tool {
+            Some(tool) => guard.start_tool(tool, call, |check, context| {
+                let progress = passage.run(tool, check, context, &mut visit);
+                progress.inspect_err(|&raised| objection = Some(raised)).unwrap_or(Progress::Done)
+            }),
+            None => guard.start(call),
+        };
+        let verdict = match step {
+            Step::Done(verdict) => verdict.borrowing_only(call.arguments),
+            Step::Lookups(pending) => {
+                let pending = pending.borrowing_only(&call);
+                return Entry::Lookups(Waiting { party, passage, pending });
+            }
+        };
+        Entry::Done(match objection.map_or_else(|| visit.clear(&passage, &verdict), Err) {
+            Ok(Clearance::Run(claim)) => Ok(Permit::new(party, verdict, claim)),
+            refusal => Err(visit.refuse(verdict, refusal.err())),
+        })
+    }
+
+    /// Refuses a call whose arguments a binding could not turn into JSON, with this kind and
+    /// message. It is counted and logged like any other, and a refusal of stages 1 and 2 wins.
+    pub fn refuse<'a>(&'a self, call: Call<'a>, kind: Kind, message: &str) -> Reply<'a> {
+        let (party, guard) = (Party::new(self, &call), self.0.lanes.guard());
+        let tool = guard.as_ref().and_then(|guard| guard.tool(call.name));
+        let mut visit = party.visit(tool.is_some());
+        let guard = match visit.enter(guard.as_ref(), &call) {
+            Ok((guard, _)) => guard,
+            Err(reply) => return reply,
+        };
+        let verdict = if tool.is_some_and(|tool| tool.is_open_to(&caller_json(call.caller))) {
+            let end = message.floor_char_boundary(MESSAGE_BYTES - RESERVED_BYTES);
+            Verdict::refused(guard, kind, |out| out.text(&message[..end]))
+        } else {
+            guard.start(call).without_records()
+        };
+        visit.refuse(verdict.borrowing_only(call.arguments), None)
+    }
+}
+
+impl Visit<'_> {
+    /// Stage 1, and what must hold before it.
+    #[inline]
+    fn enter<'g, 'a>(
+        &mut self,
+        guard: Option<&'g Guard>,
+        call: &Call<'a>,
+    ) -> Result<(&'g Guard, Passage), Reply<'a>> {
+        let objection = match guard {
+            Some(guard) if self.is_caller_sound => {
+                match Passage::enter(guard.image(), call.continuation, self) {
+                    Ok(passage) => return Ok((guard, passage)),
+                    Err(objection) => objection,
+                }
+            }
+            Some(_) => {
+                self.failure = Some(BAD_CALLER.into());
+                Objection::BadCaller
+            }
+            None => {
+                let error = self.gate.lanes.current().err();
+                self.failure =
+                    error.and_then(|error| Some(error.into_iter().next()?.message().into()));
+                Objection::NotSetUp
+            }
+        };
+        Err(self.refuse(Verdict::unchecked(call.arguments), Some(objection)))
+    }
+
+    /// Stage 7.
+    #[inline]
+    fn clear(
+        &mut self,
+        passage: &Passage,
+        verdict: &Verdict<'_>,
+    ) -> Result<Clearance<Claim>, Objection> {
+        let Some(tool) = verdict.tool() else { return Ok(Clearance::Refused) };
+        let clearance = passage.clear(tool, verdict.kind(), verdict.input(), self)?;
+        if matches!(clearance, Clearance::Run(_)) {
+            self.gate.repeats.passed(&self.caller);
+            if let Some(kind) = verdict.kind() {
+                let notes = Notes { audited: true, verdict: Some(verdict), ..Notes::default() };
+                self.report(Decision::Refused(kind), &notes);
+            }
+        }
+        Ok(clearance)
+    }
+
+    /// The reply to an objection or, with none, the verdict's own refusal.
+    #[inline(never)]
+    fn refuse<'a>(
+        &mut self,
+        mut verdict: Verdict<'a>,
+        mut objection: Option<Objection>,
+    ) -> Reply<'a> {
+        if objection == Some(Objection::REPLAY) {
+            let mut result = Vec::with_capacity(self.stored.len() + 256);
+            if admit::write_replay(&self.stored, &mut |piece: &[u8]| {
+                result.extend_from_slice(piece)
+            }) && let Ok(result) = String::from_utf8(result)
+            {
+                self.gate.repeats.passed(&self.caller);
+                self.report(Decision::Replayed, &Notes::default());
+                return Reply::replayed(result);
+            }
+            self.failure = Some("a stored result is unreadable".into());
+            objection = Some(Objection::StoreFailed);
+        }
+        if let Some(objection) = objection {
+            verdict.object(objection);
+        }
+        // The words of a rate's refusal change as its wait runs down.
+        let cause = objection.map_or(verdict.message(), |objection| objection.name());
+        let refusal = (self.name, admit::sample(verdict.input()), verdict.input().len(), cause);
+        if self.gate.repeats.refused(&self.caller, refusal) >= admit::REPEATS_BEFORE_WARNING {
+            verdict.extend_message(|out| admit::write_repeated(objection, out));
+        }
+        let detail = self.failure.as_deref();
+        let notes = Notes { objection, verdict: Some(&verdict), detail, ..Notes::default() };
+        self.report(Decision::Refused(verdict.kind().unwrap_or(Kind::Unavailable)), &notes);
+        Reply::refused(verdict, objection)
+    }
+}
+
+impl<'a> Waiting<'a> {
+    /// Each lookup's name, and the value to look up. With no value, nothing is to be looked up.
+    pub fn lookups(&self) -> impl Iterator<Item = (&str, Option<Value<'_>>)> {
+        self.pending.lookups()
+    }
+
+    /// Goes on with one record for each of [`lookups`](Self::lookups); `None` if none was found.
+    pub fn resume<'r>(
+        self,
+        records: impl IntoIterator<Item = Option<&'r Document>>,
+    ) -> Admission<'a> {
+        conclude(self.party, &self.passage, self.pending.resume(records), None)
+    }
+
+    /// Asks `lookup` for each record in turn, and goes on.
+    pub fn look_up<'r, E: fmt::Display>(
+        self,
+        mut lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+    ) -> Admission<'a> {
+        let mut failure = None;
+        let verdict = self.pending.look_up(|name, value| {
+            lookup(name, value).map_err(|error| failure = Some(error.to_string()))
+        });
+        conclude(self.party, &self.passage, verdict, failure)
+    }
+
+    /// Gives up, because a lookup failed. The call is `unavailable`, and `error` is only logged.
+    pub fn fail(self, error: impl fmt::Display) -> Reply<'a> {
+        let mut visit = self.party.visit(true);
+        visit.failure = Some(error.to_string());
+        visit.refuse(self.pending.verdict, Some(Objection::LookupFailed))
+    }
+
+    /// The same call, borrowing nothing, so that it can wait in another task or thread.
+    pub fn into_owned(self) -> Waiting<'static> {
+        let Self { party, passage, pending } = self;
+        Waiting { party: party.into_owned(), passage, pending: pending.into_owned() }
+    }
+}
+
+fn conclude<'a>(
+    party: Party<'a>,
+    passage: &Passage,
+    verdict: Verdict<'a>,
+    failure: Option<String>,
+) -> Admission<'a> {
+    let mut visit = party.visit(true);
+    let objection = failure.is_some().then_some(Objection::LookupFailed);
+    visit.failure = failure;
+    match objection.map_or_else(|| visit.clear(passage, &verdict), Err) {
+        Ok(Clearance::Run(claim)) => Ok(Permit::new(party, verdict, claim)),
+        refusal => Err(visit.refuse(verdict, refusal.err())),
+    }
+}

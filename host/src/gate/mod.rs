@@ -1,0 +1,199 @@
+//! Admits calls and finishes them: the checks of a [`Guard`], with the state around them.
+//!
+//! ```text
+//! Gate::start --+--> Waiting --resume--+--> Permit --finish--> the result to send
+//!               \----------------------+--> Reply              sent in the handler's place
+//! ```
+//!
+//! Threads work in separate lanes, each with its own handle on the current guard and its own
+//! counters, so calls by different callers share no cache line.
+
+mod admit;
+mod event;
+mod lanes;
+mod permit;
+mod reply;
+mod tools;
+mod visit;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::{env, fmt};
+
+use argwall_compiler::document::{JsonError, quote};
+use argwall_compiler::{CompileError, Document, Policy};
+use argwall_core::Limits;
+use argwall_core::admit::{LOCAL_ID, Level};
+use argwall_core::json::raw;
+
+use crate::store::{self, Repeats, Store};
+use crate::{Builder, Guard};
+pub use admit::{Admission, Entry, Waiting};
+pub use event::Event;
+use event::Events;
+pub use lanes::Counter;
+use lanes::Lanes;
+pub use permit::Permit;
+pub use reply::Reply;
+
+/// Decides which calls reach their handlers, and what the client hears of how they end. It lives as
+/// long as its server; clones share everything, and any thread may use one.
+///
+/// ```
+/// use argwall::{Call, Ending, Gate, Kind, Policy};
+///
+/// let gate = Gate::new(Policy::from_toml("tools.ping.rate = '1/min'", None, None)?)?;
+/// gate.set_tools(r#"[{"name": "ping", "inputSchema": {"type": "object"}}]"#)?;
+/// let call = Call::new("ping", "{}");
+///
+/// let permit = gate.admit(call).unwrap();
+/// assert_eq!(permit.finish(Ending::Result(br#"{"content": []}"#)), None);
+/// assert_eq!(gate.admit(call).unwrap_err().kind(), Some(Kind::RateLimited));
+/// # Ok::<(), argwall::CompileError>(())
+/// ```
+#[derive(Clone)]
+pub struct Gate(Arc<Shared>);
+
+struct Shared {
+    builder: Builder,
+    store: Store,
+    /// False for the memory store that nobody asked for, which must not hold idempotency records.
+    is_store_chosen: bool,
+    /// The tools that were compiled last. Its lock lets one thread compile at a time.
+    source: Mutex<Option<Vec<u8>>>,
+    lanes: Lanes,
+    repeats: Repeats,
+    events: Events,
+}
+
+/// Sets up a [`Gate`].
+#[must_use]
+pub struct GateBuilder {
+    builder: Builder,
+    store: Option<Store>,
+    events: Events,
+}
+
+impl GateBuilder {
+    /// The store, in place of the one that `ARGWALL_STORE` or the policy names.
+    pub fn store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// Calls `listener` with each event of at least `level`, as well as giving it to `tracing`.
+    /// It runs on the thread of the call, with no lock held that a call needs.
+    pub fn on_event(
+        mut self,
+        level: Level,
+        listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.events.listener = Some((level, Box::new(listener)));
+        self
+    }
+
+    /// A gate with no tools yet: until [`Gate::set_tools`], every call is `unavailable`.
+    ///
+    /// The store is `ARGWALL_STORE`, or else the policy's `store`. With neither it is in memory,
+    /// unless the policy uses idempotency: a file then gets `argwall.db` beside it, and data is an
+    /// error. Nothing is opened until a call needs it.
+    pub fn build(self) -> Result<Gate, CompileError> {
+        let Self { mut builder, store, events } = self;
+        builder.options.isolate_faults = true;
+        builder.require_lookups()?;
+        let store = store.map_or_else(|| named_store(&builder.policy), |store| Ok(Some(store)))?;
+        let is_store_chosen = store.is_some();
+        Ok(Gate(Arc::new(Shared {
+            builder,
+            store: store.map_or_else(|| open("memory", "", None), Ok)?,
+            is_store_chosen,
+            source: Mutex::new(None),
+            lanes: Lanes::new(),
+            repeats: Repeats::default(),
+            events,
+        })))
+    }
+}
+
+fn open(spec: &str, origin: &str, folder: Option<&Path>) -> Result<Store, CompileError> {
+    store::open(spec, folder.unwrap_or(Path::new(".")))
+        .map_err(|error| CompileError::new(format!("{origin}: {error}")))
+}
+
+fn named_store(policy: &Policy) -> Result<Option<Store>, CompileError> {
+    let variable = env::var_os("ARGWALL_STORE").filter(|spec| !spec.is_empty());
+    let (spec, origin) = match (&variable, policy.store()) {
+        (Some(spec), _) => {
+            let spec = spec.to_str().ok_or_else(|| CompileError::new("ARGWALL_STORE is not UTF-8"));
+            (spec?, "ARGWALL_STORE")
+        }
+        (None, Some(spec)) => (spec, "the policy's `store`"),
+        (None, None) if !policy.uses_idempotency() => return Ok(None),
+        (None, None) if policy.folder().is_some() => ("sqlite:argwall.db", "the default store"),
+        (None, None) => return Err(store_is_needed()),
+    };
+    open(spec, origin, policy.folder()).map(Some)
+}
+
+fn store_is_needed() -> CompileError {
+    let mistake = argwall_compiler::Mistake::new(
+        "the policy uses idempotency and is not a file, so it must name its `store`",
+    );
+    let help = "set `store` or ARGWALL_STORE to `sqlite:PATH` or `redis://HOST`, \
+        or to `memory` if records need not outlive a restart";
+    mistake.with_help(help).into()
+}
+
+impl Gate {
+    /// A gate for `policy`, as [`GateBuilder::build`] makes it.
+    pub fn new(policy: Policy) -> Result<Self, CompileError> {
+        Self::builder(Guard::builder().policy(policy)).build()
+    }
+
+    /// Starts on a gate whose policy, lookups and options are those of `guard`.
+    pub fn builder(guard: Builder) -> GateBuilder {
+        GateBuilder { builder: guard, store: None, events: Events::new() }
+    }
+
+    /// Whether admitting a call to this tool may wait for a disk or a network, and so belongs off an
+    /// event loop. The same then goes for [`Waiting::resume`].
+    pub fn may_block(&self, name: &str) -> bool {
+        let Some(guard) = self.0.lanes.guard() else { return false };
+        let tool = guard.tool(name);
+        let has_state = guard.image().rate().is_some()
+            || tool.is_some_and(|tool| tool.is_rated() || tool.is_idempotent());
+        has_state && self.0.store.blocks() || tool.is_some_and(|tool| tool.guards_paths())
+    }
+
+    /// How many calls to each tool have come to each end, in order of tool.
+    pub fn counters(&self) -> Vec<Counter> {
+        self.0.lanes.counters()
+    }
+}
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gate").field("store", &self.0.store).finish_non_exhaustive()
+    }
+}
+
+/// The one, identified, caller of a server on stdio or in memory. Its `id` is `"local"`.
+pub fn local_caller() -> Document {
+    local_caller_with("{}").expect("`{}` is an object")
+}
+
+/// [`local_caller`] with the claims of a JSON object, such as `scopes`. An `id` among them stands.
+pub fn local_caller_with(claims: impl AsRef<[u8]>) -> Result<Document, JsonError> {
+    let claims = Document::parse(claims.as_ref(), &Limits::DEFAULT)?;
+    let is_object = claims.root().kind() == argwall_core::json::Type::Object;
+    match store::Caller::read(&claims.json()).ok().filter(|_| is_object) {
+        Some(caller) if caller.id.is_some() => return Ok(claims),
+        Some(_) => {}
+        None => return Err(JsonError { message: event::BAD_CALLER.into(), offset: None }),
+    }
+    let mut text = format!(r#"{{"id":{}"#, quote(LOCAL_ID)).into_bytes();
+    for part in raw::members(claims.text()).flatten().filter(|part| !part.is("id")) {
+        text.extend([b",\"", part.key, b"\":", part.value].concat());
+    }
+    text.push(b'}');
+    Document::parse(&text, &Limits::MAX)
+}
