@@ -4,9 +4,12 @@ mod calls;
 mod check;
 mod compile;
 mod expect;
+mod init;
 mod lines;
+mod lint;
 mod output;
 mod setup;
+mod survey;
 mod test;
 
 use std::process::ExitCode;
@@ -32,6 +35,10 @@ enum Command {
     Test(test::Args),
     /// Compile tools and a policy into an image, and print what each tool costs
     Compile(compile::Args),
+    /// Write a commented starting policy for a server's tools
+    Init(init::Args),
+    /// Report what makes tools hard to call or unsafe, with a mend for each
+    Lint(lint::Args),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +46,8 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Compile(args) => compile::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Lint(args) => lint::run(&args),
     };
     outcome.unwrap_or_else(output::Failure::report)
 }

@@ -26,7 +26,7 @@ pub enum Segment {
 
 impl Segment {
     /// The segment as a policy writes it, before escaping.
-    pub(super) fn text(&self) -> String {
+    pub fn text(&self) -> String {
         match self {
             Self::Name(name) => name.clone(),
             Self::Index(index) => index.to_string(),

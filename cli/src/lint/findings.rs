@@ -1,0 +1,187 @@
+//! What each rule finds in a tool.
+
+use std::cmp::Reverse;
+
+use argwall::Limits;
+use argwall_compiler::invalid_defaults;
+use argwall_compiler::policy::{self, Segment, display_path};
+use argwall_compiler::schema::{Node, Shape, Types};
+
+use super::names::{self, Naming};
+use super::rules::Rule;
+use crate::survey::words::Words;
+use crate::survey::{Field, MOST_FIELDS, Tool, pattern_syntax};
+
+/// One rule's complaint about one tool.
+pub struct Finding<'a> {
+    pub tool: &'a Tool,
+    /// The fields or facts at fault.
+    pub details: Vec<String>,
+}
+
+/// The tools that break `rule`, the most pressing first.
+pub fn of<'a>(rule: Rule, tools: &[&'a Tool]) -> Vec<Finding<'a>> {
+    let naming = Naming::of(tools);
+    // Nothing else can be known of a tool whose schema could not be read.
+    let tools = tools.iter().filter(|tool| tool.fault.is_some() == (rule == Rule::BrokenSchema));
+    let mut findings: Vec<_> = tools
+        .filter_map(|tool| Some(Finding { tool, details: details(rule, tool, &naming)? }))
+        .collect();
+    match rule {
+        Rule::UnguardedDestructive => findings.sort_by_key(|finding| finding.tool.danger()),
+        Rule::UnguardedField => findings
+            .sort_by_cached_key(|finding| finding.tool.risky_fields().map(|(_, risk)| risk).min()),
+        _ => findings.sort_by_key(|finding| Reverse(finding.details.len())),
+    }
+    findings
+}
+
+fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> {
+    let (policy, schema) = (&tool.policy, tool.get("inputSchema"));
+    let fields = |test: &dyn Fn(&Field) -> bool| {
+        any(tool.fields.iter().filter(|field| test(field)).map(|field| display_path(&field.path)))
+    };
+    match rule {
+        Rule::BrokenSchema => {
+            any(tool.fault.as_ref()?.mistakes().iter().map(|mistake| mistake.message().to_owned()))
+        }
+        Rule::RootNotObject => {
+            (schema?.get("type").and_then(|name| name.as_str()) != Some("object")).then(Vec::new)
+        }
+        Rule::RootUnion => {
+            let keys = ["anyOf", "oneOf", "allOf"].into_iter();
+            any(keys
+                .filter(|key| schema.is_some_and(|schema| schema.get(key).is_some()))
+                .map(str::to_owned))
+        }
+        Rule::InvalidDefault => bad_defaults(tool, false),
+        Rule::NullDefault => bad_defaults(tool, true).filter(|_| !policy.repair.nulls),
+        Rule::OptionalRead => {
+            let visible = tool.bound.lookups.iter().flat_map(|lookup| &lookup.visible);
+            let rules = tool.bound.rules.iter().map(|bound| &bound.rule).chain(visible);
+            any(rules
+                .flat_map(|rule| &rule.unguarded_optional_reads)
+                .map(|path| display_path(path)))
+        }
+        Rule::UnguardedField => {
+            let open = tool.risky_fields().filter(|(field, _)| !is_guarded(tool, field));
+            any(open.map(|(field, risk)| {
+                format!("{} ({})", display_path(&field.path), risk.describe())
+            }))
+        }
+        Rule::UnguardedDestructive => {
+            let asks_itself =
+                tool.top_fields().any(|field| field.words.has("confirm confirmed confirmation"));
+            let is_slowed =
+                policy.confirm || policy.rate.or(policy.session_rate).is_some() || asks_itself;
+            any(tool.danger().filter(|_| !is_slowed).map(|danger| danger.describe().to_owned()))
+        }
+        Rule::Lookaround => any(tool
+            .graph
+            .as_ref()?
+            .nodes
+            .iter()
+            .filter(|node| looks_around(node))
+            .map(|node| node.place.clone())),
+        Rule::ArrayWithoutItems => fields(&|field| field.is_array_without_items),
+        Rule::NameSyntax => any(names::syntax_fault(&tool.name)),
+        Rule::ModeSwitch => fields(&is_switch),
+        Rule::MissingDescription => tool.description().is_empty().then(Vec::new),
+        Rule::GenericName => names::is_generic(&tool.words).then(Vec::new),
+        Rule::NoIdempotency => {
+            (tool.repeats_its_effect() && policy.idempotency.is_none()).then(Vec::new)
+        }
+        Rule::InconsistentVerb => any(naming.odd_verb(&tool.words)),
+        Rule::NotVerbNoun => any(naming.order_fault(&tool.words)),
+        Rule::UndescribedField => fields(&|field| {
+            let [Segment::Name(name)] = field.path.as_slice() else { return false };
+            // Many servers describe their fields in the tool's own description.
+            field.about.all().is_empty()
+                && field.choices.is_empty()
+                && !tool.description().contains(name.as_str())
+        }),
+        Rule::UnboundedText if policy.limits.bytes < Limits::DEFAULT.bytes => None,
+        Rule::UnboundedText => fields(&|field| {
+            field.text.as_ref().is_some_and(|text| text.is_unbounded)
+                && !is_tightened(tool, field, bounds_text)
+        }),
+        Rule::UnboundedArray
+            if policy.limits.bytes < Limits::DEFAULT.bytes
+                || policy.limits.values < Limits::DEFAULT.values =>
+        {
+            None
+        }
+        Rule::UnboundedArray => fields(&|field| {
+            field.is_unbounded_array
+                && !is_tightened(tool, field, |shape| shape.max_items().is_some())
+        }),
+        Rule::TooManyFields => any(tool.has_more_fields.then(|| format!("over {MOST_FIELDS}"))),
+    }
+}
+
+/// The distinct details, if there are any.
+fn any(details: impl IntoIterator<Item = String>) -> Option<Vec<String>> {
+    let mut seen = std::collections::HashSet::new();
+    let details: Vec<_> =
+        details.into_iter().filter(|detail| seen.insert(detail.clone())).collect();
+    (!details.is_empty()).then_some(details)
+}
+
+fn bad_defaults(tool: &Tool, nulls: bool) -> Option<Vec<String>> {
+    let graph = tool
+        .graph
+        .as_ref()
+        .filter(|graph| graph.nodes.iter().any(|node| node.default.is_some()))?;
+    let bad = invalid_defaults(graph.clone())
+        .ok()?
+        .into_iter()
+        .filter(|(_, json)| (json == "null") == nulls);
+    any(bad.map(|(name, json)| if nulls { name } else { format!("{name} = {json}") }))
+}
+
+/// What the policy says of a field, or of its items.
+fn settings<'a>(tool: &'a Tool, field: &'a Field) -> impl Iterator<Item = &'a policy::Field> {
+    tool.bound.fields.iter().filter(|set| {
+        matches!(set.path.strip_prefix(field.path.as_slice()), Some([] | [Segment::Any]))
+    })
+}
+
+fn is_tightened(tool: &Tool, field: &Field, test: fn(&Shape<'_>) -> bool) -> bool {
+    settings(tool, field).flat_map(|set| &set.schema).any(|graph| test(&Shape::root(graph)))
+}
+
+fn bounds_text(shape: &Shape<'_>) -> bool {
+    shape.max_length().is_some_and(|most| most > 0)
+        || shape.item().is_some_and(|item| item.max_length().is_some())
+}
+
+/// Whether a guard, a pattern, a list of values or a rule already narrows the field.
+fn is_guarded(tool: &Tool, field: &Field) -> bool {
+    let narrows =
+        |node: &Node| node.pattern.is_some() || node.choices.is_some() || node.constant.is_some();
+    let mut reads = tool.bound.rules.iter().flat_map(|bound| &bound.rule.reads);
+    reads.any(|path| path.starts_with(&field.path))
+        || settings(tool, field).any(|set| {
+            !set.guards.is_empty() || set.schema.iter().flat_map(|graph| &graph.nodes).any(narrows)
+        })
+}
+
+fn looks_around(node: &Node) -> bool {
+    let patterns =
+        node.pattern.iter().chain(node.pattern_properties.iter().map(|(pattern, _)| pattern));
+    patterns
+        .map(|pattern| pattern_syntax(pattern))
+        .any(|syntax| ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|open| syntax.contains(open)))
+}
+
+/// A `mode` or `method` is often a mere option, so its values have to be actions.
+fn is_switch(field: &Field) -> bool {
+    if field.path.len() > 1 || !field.types.meets(Types::STRING) || field.choices.len() == 1 {
+        return false;
+    }
+    let actions = field.choices.iter().filter(|choice| Words::of(choice).verb().is_some()).count();
+    if field.words.is("action operation op subcommand") {
+        return field.is_required || actions > 1;
+    }
+    field.words.is("mode method command") && actions > 1 && !field.about.has("http")
+}

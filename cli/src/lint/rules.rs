@@ -1,0 +1,171 @@
+//! The rules: how grave each is, why, and the mend.
+
+use clap::ValueEnum;
+
+/// From the gravest, which is the order of a report.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Rule {
+    BrokenSchema,
+    RootNotObject,
+    RootUnion,
+    InvalidDefault,
+    OptionalRead,
+    UnguardedField,
+    UnguardedDestructive,
+    Lookaround,
+    ArrayWithoutItems,
+    NameSyntax,
+    ModeSwitch,
+    MissingDescription,
+    GenericName,
+    NoIdempotency,
+    NullDefault,
+    InconsistentVerb,
+    NotVerbNoun,
+    UndescribedField,
+    UnboundedText,
+    UnboundedArray,
+    TooManyFields,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Severity {
+    /// Calls or clients fail.
+    Error,
+    Warning,
+    Note,
+}
+
+pub struct Advice {
+    pub severity: Severity,
+    pub reason: &'static str,
+    pub mend: &'static str,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
+impl Rule {
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("no rule is skipped").get_name().to_owned()
+    }
+
+    pub fn advice(self) -> Advice {
+        use Severity::{Error, Note, Warning};
+        let (severity, reason, mend) = match self {
+            Self::BrokenSchema => (
+                Error,
+                "the schema does not compile, so no call can be checked.",
+                "correct the schema, or hand in what it refers to with --resource.",
+            ),
+            Self::RootNotObject => (
+                Error,
+                "MCP requires an input schema to say \"type\": \"object\", and clients drop the list if not.",
+                "add \"type\": \"object\" at the root.",
+            ),
+            Self::RootUnion => (
+                Error,
+                "some model APIs refuse every request if a tool has anyOf, oneOf or allOf at its root.",
+                "make one tool for each branch, or move the union under a property.",
+            ),
+            Self::InvalidDefault => (
+                Error,
+                "a default fails its own schema, so a model that copies it is refused.",
+                "correct the default or the schema.",
+            ),
+            Self::OptionalRead => (
+                Error,
+                "a rule reads an optional field, and so refuses calls that leave it out.",
+                "write `!has(args.FIELD) || ...`, or make the field required.",
+            ),
+            Self::UnguardedField => (
+                Warning,
+                "an injected instruction could aim this field anywhere.",
+                "give it a `path`, `url`, `email` or `safe_as` guard; `argwall init` proposes them.",
+            ),
+            Self::UnguardedDestructive => (
+                Warning,
+                "nothing slows a mistaken or looping call that destroys things.",
+                "set `confirm = true` or a `rate` in the policy, or `allow = false`.",
+            ),
+            Self::Lookaround => (
+                Warning,
+                "some model APIs refuse every request if a pattern looks ahead or behind.",
+                "simplify the pattern, and keep the strict one in the policy's `schema`.",
+            ),
+            Self::ArrayWithoutItems => (
+                Warning,
+                "some model APIs refuse an array that does not say what it holds.",
+                "add `items`.",
+            ),
+            Self::NameSyntax => (
+                Warning,
+                "clients refuse long tool names, and those with unusual characters.",
+                "use up to 64 letters, digits, `_` and `-`.",
+            ),
+            Self::ModeSwitch => (
+                Warning,
+                "one tool does several things, so no schema, scope or confirmation fits them all.",
+                "make one tool for each action.",
+            ),
+            Self::MissingDescription => (
+                Warning,
+                "the model has only the name to choose this tool by.",
+                "say what it does and when to use it.",
+            ),
+            Self::GenericName => (
+                Warning,
+                "the name does not say what the tool acts on, and may clash with another server's.",
+                "name the action and its object, as in `search_orders`.",
+            ),
+            Self::NoIdempotency => (
+                Note,
+                "a retry after a timeout would do the work twice.",
+                "set `idempotency = { key = \"idempotencyKey\" }` in the policy.",
+            ),
+            Self::NullDefault => (
+                Note,
+                "the default is null, which the schema does not admit.",
+                "drop the default, admit null, or set `repair = [\"containers\", \"nulls\"]`.",
+            ),
+            Self::InconsistentVerb => (
+                Note,
+                "the server has several verbs for one action, so the model guesses names wrongly.",
+                "keep to the verb that most tools use.",
+            ),
+            Self::NotVerbNoun => (
+                Note,
+                "a name that is not verb_noun is harder to choose by.",
+                "put the action before its object, as in `list_pods`.",
+            ),
+            Self::UndescribedField => (
+                Note,
+                "the model has to guess what these fields take.",
+                "describe each, with its unit or an example.",
+            ),
+            Self::UnboundedText => (
+                Note,
+                "only the limit on a whole call bounds these strings.",
+                "add `maxLength`, in the tool or the policy's `schema`, or lower `limits.bytes`.",
+            ),
+            Self::UnboundedArray => (
+                Note,
+                "only the limit on a whole call bounds these arrays.",
+                "add `maxItems`, in the tool or the policy's `schema`, or lower `limits.values`.",
+            ),
+            Self::TooManyFields => (
+                Note,
+                "the schema has so many fields that only the outermost were examined.",
+                "split the tool.",
+            ),
+        };
+        Advice { severity, reason, mend }
+    }
+}

@@ -1,0 +1,175 @@
+//! What `init` and `lint` know of a server's tools: their fields, and a guess at what each does.
+//!
+//! Guesses rest on names, descriptions and annotations. They only ever lead to advice.
+
+mod fields;
+mod risk;
+pub mod words;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use argwall::{CompileError, Document, Limits, Options, Policy, Value};
+use argwall_compiler::catalog;
+use argwall_compiler::policy::{Bound, ToolPolicy, Usage};
+use argwall_compiler::schema::{self, Graph, ReadOptions};
+
+use crate::output::Failure;
+use crate::setup::{Resource, read_json, read_resources, resource};
+pub use fields::{Field, MOST_FIELDS, pattern_syntax};
+pub use risk::Risk;
+use words::Words;
+
+/// Where the tools come from.
+#[derive(clap::Args)]
+pub struct Input {
+    /// A tools/list result, its JSON-RPC envelope, or an array of tools
+    #[arg(long, value_name = "FILE", required_unless_present = "server")]
+    tools: Option<PathBuf>,
+    /// A document that a $ref may name; nothing is fetched. May be repeated
+    #[arg(long, value_name = "URI=FILE", value_parser = resource)]
+    resource: Vec<Resource>,
+    /// A stdio server's command, to start it and ask for its tools
+    #[arg(last = true, value_name = "SERVER", conflicts_with = "tools")]
+    server: Vec<OsString>,
+}
+
+/// The content of a tools file, from the server that `command` starts.
+fn tools_of_server(_command: &[OsString]) -> Result<Vec<u8>, Failure> {
+    Err(Failure::new(
+        "cannot ask a server for its tools; save its tools/list result and pass --tools",
+    ))
+}
+
+/// One tool, under a policy.
+pub struct Tool {
+    pub name: String,
+    pub words: Words,
+    /// Why no call to it can be checked.
+    pub fault: Option<CompileError>,
+    /// Its input schema, unless it has a fault.
+    pub graph: Option<Graph>,
+    /// Outermost first.
+    pub fields: Vec<Field>,
+    /// Whether it has more than [`MOST_FIELDS`].
+    pub has_more_fields: bool,
+    pub policy: ToolPolicy,
+    pub bound: Bound,
+    document: Option<Document>,
+}
+
+/// Why a tool is thought to destroy things.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Danger {
+    RunsCode,
+    Name,
+    /// Servers also put this on mere updates.
+    Hint,
+}
+
+impl Danger {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::RunsCode => "runs whatever the caller writes",
+            Self::Name => "looks destructive by its name",
+            Self::Hint => "has destructiveHint",
+        }
+    }
+}
+
+impl Input {
+    /// The tools, in order. A bad schema is its tool's fault alone; a bad policy fails the whole.
+    pub fn survey(&self, policy: &Policy) -> Result<Vec<Tool>, Failure> {
+        let text = match &self.tools {
+            Some(path) => read_json(path)?,
+            None => tools_of_server(&self.server)?,
+        };
+        let file = self.tools.as_ref().map(|path| path.to_string_lossy());
+        let entries = catalog::read_named(&text, file.as_deref())?;
+        let resources = read_resources(&self.resource)?;
+        let options = Options { resources, compact: true, isolate_faults: true };
+        let compiled = argwall_compiler::compile(&entries, policy, &options)?;
+        let tools = entries.iter().zip(compiled.tools).map(|(entry, compiled)| {
+            let policy = policy.for_tool(&entry.name)?;
+            let read = ReadOptions {
+                dialect: None,
+                resources: &options.resources,
+                formats: true,
+                nullable: !policy.standard,
+            };
+            let schema = entry.input_schema.filter(|_| compiled.fault.is_none());
+            let graph = schema.and_then(|text| schema::read(text, &read).ok());
+            let bound = graph.as_ref().map(|graph| policy.bind(graph, &mut Usage::default()));
+            let (fields, has_more_fields) = graph.as_ref().map(fields::list).unwrap_or_default();
+            Ok(Tool {
+                name: compiled.name,
+                words: Words::of(&entry.name),
+                fault: compiled.fault,
+                bound: bound.transpose()?.unwrap_or_default(),
+                graph,
+                fields,
+                has_more_fields,
+                policy,
+                document: Document::parse(entry.text, &Limits::MAX).ok(),
+            })
+        });
+        tools.collect()
+    }
+}
+
+impl Tool {
+    /// A member of the tool's JSON.
+    pub fn get(&self, key: &str) -> Option<Value<'_>> {
+        self.document.as_ref()?.root().get(key)
+    }
+
+    pub fn description(&self) -> &str {
+        self.get("description").and_then(|text| text.as_str()).unwrap_or_default().trim()
+    }
+
+    fn hint(&self, name: &str) -> Option<bool> {
+        self.get("annotations")?.get(name)?.as_bool()
+    }
+
+    pub fn top_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().take_while(|field| field.path.len() == 1)
+    }
+
+    fn verb_is_in(&self, list: &str) -> bool {
+        self.words.verb().is_some_and(|(_, verb)| words::is_in(verb, list))
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.hint("readOnlyHint").unwrap_or_else(|| self.verb_is_in(words::READING))
+    }
+
+    pub fn danger(&self) -> Option<Danger> {
+        if self.is_read_only() {
+            None
+        } else if risk::runs_code(self) {
+            Some(Danger::RunsCode)
+        } else if self.hint("destructiveHint") == Some(false) {
+            None
+        } else if self.verb_is_in(words::DESTROYING) {
+            Some(Danger::Name)
+        } else {
+            self.hint("destructiveHint").map(|_| Danger::Hint)
+        }
+    }
+
+    /// Whether sending a call twice would probably do its work twice.
+    pub fn repeats_its_effect(&self) -> bool {
+        let has_own_key = self.top_fields().any(|field| field.words.has("idempotency"));
+        let says_so = self.hint("idempotentHint") == Some(false)
+            && self.danger().is_none()
+            && !self.verb_is_in(words::SETTING);
+        (says_so || self.verb_is_in(words::ADDING))
+            && !(self.is_read_only() || has_own_key || self.hint("idempotentHint") == Some(true))
+    }
+
+    /// The fields that a guard would suit.
+    pub fn risky_fields(&self) -> impl Iterator<Item = (&Field, Risk)> {
+        let setting = risk::Setting::of(self);
+        self.fields.iter().filter_map(move |field| Some((field, setting.risk(field)?)))
+    }
+}

@@ -1,0 +1,124 @@
+//! Guesses which fields hold something that an injected instruction could turn against the server.
+
+use super::{Field, Tool};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Risk {
+    Path,
+    Operand,
+    SqlName,
+    Recipient,
+    Url,
+}
+
+impl Risk {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Path => "a file path",
+            Self::Operand => "a command operand",
+            Self::SqlName => "an SQL name",
+            Self::Recipient => "a recipient",
+            Self::Url => "a URL",
+        }
+    }
+}
+
+const PATHS: &str = "path paths file files filename filenames filepath dir dirs directory directories folder cwd workdir";
+/// A path that is described with one of these is not in a file system.
+const NOT_FILES: &str =
+    "id ids uid cookie json pointer url uri endpoint route base64 content contents wildcard";
+/// Fields that tell a remote service whose data is meant. Its paths and branches are not this machine's.
+const REMOTE_OWNERS: &str = "owner org organization username account bucket domain project_id";
+const PROGRAMS: &str =
+    "git hg svn helm docker kubectl npm pip cargo ssh ffmpeg make shell run exec install ping";
+const REVISIONS: &str = "branch branch_name ref revision rev commit remote";
+const OPERANDS: &str =
+    "target tag task tool package version host hostname image container chart arg args";
+
+/// What a tool as a whole says about its fields.
+pub struct Setting {
+    is_remote: bool,
+    is_about_files: bool,
+    is_about_mail: bool,
+    is_about_sql: bool,
+    runs_program: bool,
+    sends: bool,
+    writes: bool,
+}
+
+impl Setting {
+    pub fn of(tool: &Tool) -> Self {
+        let about = super::Words::of(tool.description());
+        let names_owner = |field: &Field| {
+            field.words.is(REMOTE_OWNERS)
+                || field.is_required && field.words.ends_in("id key uid sid")
+        };
+        Self {
+            is_remote: tool.top_fields().any(names_owner),
+            is_about_files: tool.words.has(PATHS),
+            is_about_mail: tool.words.has("email mail") || about.has("email mail"),
+            is_about_sql: tool.words.has("sql table tables rows") || about.has("sql database"),
+            runs_program: tool
+                .words
+                .all()
+                .first()
+                .is_some_and(|word| super::words::is_in(word, PROGRAMS)),
+            sends: tool.words.has("send invite forward share notify reply"),
+            writes: !tool.is_read_only(),
+        }
+    }
+
+    pub fn risk(&self, field: &Field) -> Option<Risk> {
+        let (words, about) = (&field.words, &field.about);
+        let format = field.text.as_ref()?.format.as_deref().unwrap_or_default();
+        if about.has("filter filters") {
+            return None;
+        }
+        if matches!(format, "uri" | "url" | "iri") || words.ends_in("url urls uri uris href") {
+            return Some(Risk::Url);
+        }
+        let is_address =
+            format == "email" || words.has("email emails cc bcc") || about.has("email");
+        let is_recipient = (words.is("to cc bcc to_email to_address")
+            || words.has("recipient recipients"))
+            && (is_address || self.is_about_mail)
+            || self.sends && words.ends_in("email emails") && !words.has("from sender");
+        if is_recipient && self.writes && !about.has("phone values") {
+            return Some(Risk::Recipient);
+        }
+        if !matches!(format, "" | "path" | "file-path" | "directory-path") {
+            return None;
+        }
+        let is_path = words.ends_in(PATHS)
+            || words.is("file_name")
+            || self.is_about_files && words.is("source src destination dest target from to");
+        let is_local = words.has("local") || about.has("local absolute disk");
+        // A nested `path` that nothing describes is as likely that of a JSON Patch.
+        let is_evident = field.path.len() == 1
+            || self.is_about_files
+            || words.has("file")
+            || about.has(PATHS) && about.has("file");
+        if is_path && (is_local || is_evident && !self.is_remote && !about.has(NOT_FILES)) {
+            return Some(Risk::Path);
+        }
+        if self.is_remote || field.path.len() > 1 {
+            return None;
+        }
+        if words.is("table table_name column column_name columns sort_by order_by")
+            && self.is_about_sql
+        {
+            return Some(Risk::SqlName);
+        }
+        let is_revision = (words.is(REVISIONS) || words.ends_in("branch")) && !about.has("element");
+        (is_revision || self.runs_program && words.is(OPERANDS)).then_some(Risk::Operand)
+    }
+}
+
+/// No guard makes such a tool safe.
+pub fn runs_code(tool: &Tool) -> bool {
+    let runs = tool.words.has("run exec execute eval evaluate shell");
+    tool.top_fields().filter(|field| field.text.is_some()).any(|field| {
+        field.words.is("command cmd sql")
+            || runs && field.words.is("script code expression function statement query")
+    })
+}
