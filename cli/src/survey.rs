@@ -148,7 +148,7 @@ impl Tool {
             None
         } else if risk::runs_code(self) {
             Some(Danger::RunsCode)
-        } else if self.hint("destructiveHint") == Some(false) {
+        } else if self.hint("destructiveHint") == Some(false) || self.words.has("cache") {
             None
         } else if self.verb_is_in(words::DESTROYING) {
             Some(Danger::Name)
@@ -163,8 +163,13 @@ impl Tool {
         let says_so = self.hint("idempotentHint") == Some(false)
             && self.danger().is_none()
             && !self.verb_is_in(words::SETTING);
-        (says_so || self.verb_is_in(words::ADDING))
+        (says_so || self.verb_is_in(words::ADDING) && !self.words.has("update"))
             && !(self.is_read_only() || has_own_key || self.hint("idempotentHint") == Some(true))
+    }
+
+    /// Whether the URL in `field` is likely to be connected to, and not only stored.
+    pub fn requests(&self, field: &Field) -> bool {
+        risk::Setting::of(self).requests(field)
     }
 
     /// The fields that a guard would suit.

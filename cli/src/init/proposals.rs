@@ -35,7 +35,8 @@ pub fn of(tool: &Tool, answers: &Answers) -> Vec<Proposal> {
             let comment = "Makes a retry safe. Refuses calls without the key, and keeps results in argwall.db.";
             proposals.push(proposal(false, r#"idempotency = { key = "idempotencyKey" }"#, comment));
         }
-        proposals.extend(tool.risky_fields().map(|(field, risk)| guard(field, risk, answers)));
+        proposals
+            .extend(tool.risky_fields().map(|(field, risk)| guard(tool, field, risk, answers)));
         proposals.retain(|proposal| binds(tool, &proposal.setting));
     }
     if tool.name.contains('*') {
@@ -67,7 +68,7 @@ fn brakes(tool: &Tool, danger: Danger) -> [Proposal; 2] {
     ]
 }
 
-fn guard(field: &Field, risk: Risk, answers: &Answers) -> Proposal {
+fn guard(tool: &Tool, field: &Field, risk: Risk, answers: &Answers) -> Proposal {
     let list = |given: &[String], example: &str| match given {
         [] => string(example),
         _ => given.iter().map(|entry| string(entry)).collect::<Vec<_>>().join(", "),
@@ -97,9 +98,12 @@ fn guard(field: &Field, risk: Risk, answers: &Answers) -> Proposal {
         Risk::Recipient if answers.domains.is_empty() => Some("it needs your domains"),
         Risk::Url
             if field.words.ends_in("uri uris")
-                || field.about.has("relative data localhost local empty") =>
+                || field.about.has("relative data localhost local empty websocket") =>
         {
             Some("the field may take other URLs")
+        }
+        Risk::Url if !tool.requests(field) => {
+            Some("the server may only store it, perhaps as a template")
         }
         Risk::Operand if field.words.is("arg args") => Some("the field may be meant for options"),
         _ if field.text.as_ref().is_some_and(|text| text.is_mixed) => {

@@ -10,7 +10,7 @@ use argwall_compiler::schema::{Node, Shape, Types};
 use super::names::{self, Naming};
 use super::rules::Rule;
 use crate::survey::words::Words;
-use crate::survey::{Field, MOST_FIELDS, Tool, pattern_syntax};
+use crate::survey::{Danger, Field, MOST_FIELDS, Tool, pattern_syntax};
 
 /// One rule's complaint about one tool.
 pub struct Finding<'a> {
@@ -69,12 +69,16 @@ fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> 
                 format!("{} ({})", display_path(&field.path), risk.describe())
             }))
         }
-        Rule::UnguardedDestructive => {
+        Rule::UnguardedDestructive | Rule::DestructiveHint => {
             let asks_itself =
                 tool.top_fields().any(|field| field.words.has("confirm confirmed confirmation"));
             let is_slowed =
                 policy.confirm || policy.rate.or(policy.session_rate).is_some() || asks_itself;
-            any(tool.danger().filter(|_| !is_slowed).map(|danger| danger.describe().to_owned()))
+            match (rule, tool.danger().filter(|_| !is_slowed)?) {
+                (Rule::DestructiveHint, danger) => (danger == Danger::Hint).then(Vec::new),
+                (_, Danger::Hint) => None,
+                (_, danger) => any([danger.describe().to_owned()]),
+            }
         }
         Rule::Lookaround => any(tool
             .graph
@@ -151,7 +155,7 @@ fn is_tightened(tool: &Tool, field: &Field, test: fn(&Shape<'_>) -> bool) -> boo
 }
 
 fn bounds_text(shape: &Shape<'_>) -> bool {
-    shape.max_length().is_some_and(|most| most > 0)
+    shape.max_length().is_some_and(|_| shape.types().meets(Types::STRING))
         || shape.item().is_some_and(|item| item.max_length().is_some())
 }
 
@@ -181,7 +185,7 @@ fn is_switch(field: &Field) -> bool {
     }
     let actions = field.choices.iter().filter(|choice| Words::of(choice).verb().is_some()).count();
     if field.words.is("action operation op subcommand") {
-        return field.is_required || actions > 1;
+        return field.is_required || actions > 1 && !field.about.has("filter filtered");
     }
     field.words.is("mode method command") && actions > 1 && !field.about.has("http")
 }

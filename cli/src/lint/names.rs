@@ -6,13 +6,15 @@ use crate::survey::Tool;
 use crate::survey::words::{Words, is_in};
 
 const LONGEST_NAME: usize = 64;
+/// Fewer tools may share their first word by chance.
+const FEWEST_WITH_PREFIX: usize = 5;
 const GENERIC: &str = "run exec execute do process handle manage perform call invoke query search get set \
     list create update delete fetch send read write evaluate request data action operation command \
-    tool item object thing stuff info helper util main api";
+    tool thing stuff info helper util main api";
 /// `add` and `remove` are left out: they are for members of a set, which is another action.
 const SYNONYMS: [&str; 5] = [
     "get fetch retrieve",
-    "create make new",
+    "create new",
     "update modify edit",
     "delete destroy erase",
     "search find lookup",
@@ -21,8 +23,8 @@ const SYNONYMS: [&str; 5] = [
 pub struct Naming<'a> {
     /// How many tools have each verb.
     verbs: HashMap<&'a str, usize>,
-    /// How many words all the names start with, as in `git_diff` and `git_log`.
-    prefix: usize,
+    /// Whether all the names start with one word, as in `git_diff` and `git_log`.
+    has_prefix: bool,
 }
 
 impl<'a> Naming<'a> {
@@ -31,10 +33,11 @@ impl<'a> Naming<'a> {
         for (_, verb) in tools.iter().filter_map(|tool| tool.words.verb()) {
             *verbs.entry(verb).or_default() += 1;
         }
-        let shared = tools.windows(2).map(|pair| {
-            pair[0].words.all().iter().zip(pair[1].words.all()).take_while(|(a, b)| a == b).count()
-        });
-        Self { verbs, prefix: shared.min().unwrap_or(0) }
+        let shares = |pair: &[&Tool]| pair[0].words.all().first() == pair[1].words.all().first();
+        Self {
+            verbs,
+            has_prefix: tools.len() >= FEWEST_WITH_PREFIX && tools.windows(2).all(shares),
+        }
     }
 
     /// Whether more tools use another verb for the same action.
@@ -43,7 +46,7 @@ impl<'a> Naming<'a> {
         let count = |verb: &str| self.verbs.get(verb).copied().unwrap_or(0);
         // `remove` is a synonym after all where nothing is ever added.
         let group = match verb {
-            "remove" if count("add") == 0 => "delete remove",
+            "remove" if count("add") == 0 && !words.has("from") => "delete remove",
             _ => SYNONYMS.into_iter().find(|group| is_in(verb, group))?,
         };
         let usual = group.rsplit(' ').max_by_key(|verb| count(verb))?;
@@ -53,8 +56,8 @@ impl<'a> Naming<'a> {
     /// A prefix that all the names share stands for the noun: `browser_click` is clear.
     pub fn order_fault(&self, words: &Words) -> Option<String> {
         let fault = match words.verb() {
-            _ if is_generic(words) => return None,
-            Some((at, _)) if at + 1 < words.all().len() || self.prefix > 0 => return None,
+            _ if self.has_prefix || is_generic(words) => return None,
+            Some((at, _)) if at + 1 < words.all().len() => return None,
             Some((0, _)) => "no noun",
             Some(_) => "the verb is last",
             None => "no familiar verb",

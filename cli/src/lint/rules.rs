@@ -18,6 +18,7 @@ pub enum Rule {
     ModeSwitch,
     MissingDescription,
     GenericName,
+    DestructiveHint,
     NoIdempotency,
     NullDefault,
     InconsistentVerb,
@@ -124,6 +125,11 @@ impl Rule {
                 Warning,
                 "the name does not say what the tool acts on, and may clash with another server's.",
                 "name the action and its object, as in `search_orders`.",
+            ),
+            Self::DestructiveHint => (
+                Note,
+                "the server says that the tool may destroy data, and it has no confirmation or rate.",
+                "set a `rate` in the policy, and `confirm = true` if the loss would matter.",
             ),
             Self::NoIdempotency => (
                 Note,

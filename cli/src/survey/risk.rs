@@ -29,6 +29,8 @@ const NOT_FILES: &str =
     "id ids uid cookie json pointer url uri endpoint route base64 content contents wildcard";
 /// Fields that tell a remote service whose data is meant. Its paths and branches are not this machine's.
 const REMOTE_OWNERS: &str = "owner org organization username account bucket domain project_id";
+const VISITING: &str =
+    "fetch download navigate open crawl scrape browse visit webhook callback reachable";
 const PROGRAMS: &str =
     "git hg svn helm docker kubectl npm pip cargo ssh ffmpeg make shell run exec install ping";
 const REVISIONS: &str = "branch branch_name ref revision rev commit remote";
@@ -39,10 +41,13 @@ const OPERANDS: &str =
 pub struct Setting {
     is_remote: bool,
     is_about_files: bool,
+    has_other_paths: bool,
+    transfers: bool,
     is_about_mail: bool,
     is_about_sql: bool,
     runs_program: bool,
     sends: bool,
+    visits: bool,
     writes: bool,
 }
 
@@ -56,6 +61,8 @@ impl Setting {
         Self {
             is_remote: tool.top_fields().any(names_owner),
             is_about_files: tool.words.has(PATHS),
+            has_other_paths: !tool.words.has(PATHS) && tool.words.has("json cookie namespace gist"),
+            transfers: tool.words.has("upload download"),
             is_about_mail: tool.words.has("email mail") || about.has("email mail"),
             is_about_sql: tool.words.has("sql table tables rows") || about.has("sql database"),
             runs_program: tool
@@ -64,8 +71,14 @@ impl Setting {
                 .first()
                 .is_some_and(|word| super::words::is_in(word, PROGRAMS)),
             sends: tool.words.has("send invite forward share notify reply"),
+            visits: tool.words.has(VISITING),
             writes: !tool.is_read_only(),
         }
+    }
+
+    /// Whether someone is likely to connect to the URL in `field`.
+    pub fn requests(&self, field: &Field) -> bool {
+        self.visits || field.words.has(VISITING) || field.about.has(VISITING)
     }
 
     pub fn risk(&self, field: &Field) -> Option<Risk> {
@@ -75,7 +88,8 @@ impl Setting {
             return None;
         }
         if matches!(format, "uri" | "url" | "iri") || words.ends_in("url urls uri uris href") {
-            return Some(Risk::Url);
+            // Deep in a document, a URL is mostly data to be stored.
+            return (field.path.len() == 1 || self.requests(field)).then_some(Risk::Url);
         }
         let is_address =
             format == "email" || words.has("email emails cc bcc") || about.has("email");
@@ -92,13 +106,16 @@ impl Setting {
         let is_path = words.ends_in(PATHS)
             || words.is("file_name")
             || self.is_about_files && words.is("source src destination dest target from to");
-        let is_local = words.has("local") || about.has("local absolute disk");
+        let is_local = words.has("local")
+            || about.has("local absolute disk")
+            || self.transfers && words.is("file_path output_path");
         // A nested `path` that nothing describes is as likely that of a JSON Patch.
         let is_evident = field.path.len() == 1
             || self.is_about_files
             || words.has("file")
             || about.has(PATHS) && about.has("file");
-        if is_path && (is_local || is_evident && !self.is_remote && !about.has(NOT_FILES)) {
+        let is_elsewhere = self.is_remote || self.has_other_paths || about.has(NOT_FILES);
+        if is_path && (is_local || is_evident && !is_elsewhere) {
             return Some(Risk::Path);
         }
         if self.is_remote || field.path.len() > 1 {
@@ -119,6 +136,6 @@ pub fn runs_code(tool: &Tool) -> bool {
     let runs = tool.words.has("run exec execute eval evaluate shell");
     tool.top_fields().filter(|field| field.text.is_some()).any(|field| {
         field.words.is("command cmd sql")
-            || runs && field.words.is("script code expression function statement query")
+            || runs && field.words.is("script code expression function statement query input")
     })
 }

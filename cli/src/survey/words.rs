@@ -1,31 +1,45 @@
 //! Names as words, and the verbs that tools are named with. A list is words between spaces.
 
-pub const READING: &str = "get list read fetch retrieve search find show describe view count check \
-    lookup query inspect browse download validate verify compare preview watch analyze analyse \
-    calculate compute convert explain summarize translate estimate discover lint ping wait test scan";
-pub const DESTROYING: &str = "delete del remove rm drop destroy purge erase wipe truncate terminate \
-    kill uninstall revoke reset clear flush prune deactivate cancel shutdown overwrite";
+pub const READING: &str = "\
+    analyse analyze browse calculate check compare compute convert count describe discover \
+    download estimate explain fetch find get inspect lint list lookup ping preview query read \
+    retrieve scan search show summarize test translate validate verify view wait watch";
+pub const DESTROYING: &str = "\
+    cancel clear deactivate del delete destroy drop erase flush kill overwrite prune purge \
+    remove reset revoke rm shutdown terminate truncate uninstall wipe";
 /// A second call makes a second thing.
-pub const ADDING: &str = "create add send post append insert submit pay charge refund transfer \
-    purchase buy book place invite publish trigger duplicate clone fork increment reply \
-    schedule make new withdraw deposit renew";
+pub const ADDING: &str = "\
+    add append book buy charge clone create deposit duplicate fork increment insert invite make \
+    new pay place post publish purchase refund renew reply schedule send submit transfer trigger \
+    withdraw";
 /// A second call leaves things as the first did.
-pub const SETTING: &str = "update set put replace edit modify change patch write save upsert enable \
-    disable activate rename move mark assign unassign resolve unresolve approve unapprove attach \
-    detach link unlink lock unlock sync configure close reopen star unstar checkout";
-const OTHER_VERBS: &str = "accept apply archive ask authenticate authorize build call capture click \
-    commit compile compose compress confirm connect copy decode decrypt deploy diff disconnect dismiss \
-    do drag echo emulate encode encrypt eval evaluate exec execute expire export extract fill filter \
-    format forward generate go grant handle hide highlight hover import init install invoke isolate \
-    join launch leave load log login logout manage merge migrate navigate notify open parse pause \
-    perform play press print process promote protect pull push rebase reboot record recreate refresh \
-    regenerate register reject reload render reorder reprioritize request rerun resend resize respond restart \
-    restore resume retry revert review rollback rotate run scale scroll select setup share sign \
-    simulate sort split start stop subscribe suggest suspend switch take toggle transcribe transform \
-    troubleshoot type unarchive unprotect unpublish unsubscribe upgrade upload use";
+pub const SETTING: &str = "\
+    activate approve assign attach change checkout close configure detach disable dismiss edit \
+    enable link lock mark modify move patch put rename reopen replace resolve save set star sync \
+    unapprove unassign unlink unlock unresolve unstar update upsert write";
+const OTHER_VERBS: &str = "\
+    accept annotate apply archive ask authenticate authorize build call capture claim click \
+    commit compile complete compose compress confirm connect copy crawl decode decrypt deny \
+    deploy diff disconnect do drag echo emulate encode encrypt eval evaluate exec execute expire \
+    export extend extract fill filter finish format forward fulfil fulfill generate go grant \
+    handle hide highlight hover import init install invoke isolate join launch leave load log \
+    login logout manage merge migrate navigate notify open parse pause perform pin play press \
+    print process promote protect provision pull push rebase reboot record refresh register \
+    reject render reorder repair report reprioritize request resize respond restore resume retry \
+    revert review rollback rotate run scale scrape scroll select setup share ship sign simulate \
+    sort split start stop store subscribe suggest suspend switch take toggle track transcribe \
+    transform troubleshoot type upgrade upload use visit";
 
 pub fn is_in(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
+}
+
+/// As `reinstall` and `unset` are.
+fn is_derived_verb(word: &str) -> bool {
+    let stem = word.strip_prefix("re").or_else(|| word.strip_prefix("un"));
+    stem.is_some_and(|stem| {
+        [READING, ADDING, SETTING, OTHER_VERBS].iter().any(|list| is_in(stem, list))
+    })
 }
 
 /// The words of a text, in lower case: `getHTTPStatus_v2` is `get http status v2`.
@@ -78,8 +92,9 @@ impl Words {
         let first_in = |lists: &[&str]| {
             self.0.iter().position(|word| lists.iter().any(|list| is_in(word, list)))
         };
-        let (plain, other) =
-            (first_in(&[READING, DESTROYING, ADDING, SETTING]), first_in(&[OTHER_VERBS]));
+        let plain = first_in(&[READING, DESTROYING, ADDING, SETTING]);
+        let other = first_in(&[OTHER_VERBS])
+            .or_else(|| self.0.iter().position(|word| is_derived_verb(word)));
         let at = other.filter(|at| *at == 0).or(plain).or(other)?;
         Some((at, &self.0[at]))
     }

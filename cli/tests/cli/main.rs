@@ -1,1 +1,8 @@
 //! The `argwall` binary, run as a user runs it.
+
+mod check;
+mod compile;
+mod init;
+mod lint;
+mod support;
+mod test;
