@@ -144,13 +144,14 @@ impl Tool {
     }
 
     pub fn danger(&self) -> Option<Danger> {
+        let is_drag_and_drop = self.words.ends_in("drop") && self.words.has("browser mouse drag");
         if self.is_read_only() {
             None
         } else if risk::runs_code(self) {
             Some(Danger::RunsCode)
         } else if self.hint("destructiveHint") == Some(false) || self.words.has("cache") {
             None
-        } else if self.verb_is_in(words::DESTROYING) {
+        } else if self.verb_is_in(words::DESTROYING) && !is_drag_and_drop {
             Some(Danger::Name)
         } else {
             self.hint("destructiveHint").map(|_| Danger::Hint)

@@ -76,7 +76,7 @@ fn guard(tool: &Tool, field: &Field, risk: Risk, answers: &Answers) -> Proposal 
     let (setting, effect) = match risk {
         Risk::Path => (
             format!("path.roots = [{}]", list(&answers.roots, ".")),
-            "Refuses paths outside the roots, and forwards the absolute path.",
+            "Refuses paths outside the roots. A relative one is forwarded joined to the first.",
         ),
         Risk::Recipient => (
             format!("email.domains = [{}]", list(&answers.domains, "example.com")),
@@ -95,6 +95,9 @@ fn guard(tool: &Tool, field: &Field, risk: Risk, answers: &Answers) -> Proposal 
     };
     let doubt = match risk {
         Risk::Path if answers.roots.is_empty() => Some("it needs your folders"),
+        Risk::Path if has_other_base(tool, field) => {
+            Some("the server may start a relative path elsewhere")
+        }
         Risk::Recipient if answers.domains.is_empty() => Some("it needs your domains"),
         Risk::Url
             if field.words.ends_in("uri uris")
@@ -117,6 +120,13 @@ fn guard(tool: &Tool, field: &Field, risk: Risk, answers: &Answers) -> Proposal 
     let off = doubt.map(|doubt| format!(" Off, since {doubt}.")).unwrap_or_default();
     let comment = format!("Looks like {}. {effect}{off}", risk.describe());
     proposal(doubt.is_none(), format!("fields.{}.{setting}", key(&pointer(&field.path))), comment)
+}
+
+/// As the `files` of a tool that also takes a `repo_path` have.
+fn has_other_base(tool: &Tool, field: &Field) -> bool {
+    let is_base = |field: &Field| field.text.is_some() && field.words.has("repo cwd workdir root");
+    field.about.has("relative") && field.about.has("against root")
+        || !is_base(field) && tool.top_fields().any(is_base)
 }
 
 /// Whether a field with the guard `setting` accepts the JSON `value`.

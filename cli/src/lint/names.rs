@@ -44,8 +44,9 @@ impl<'a> Naming<'a> {
     pub fn odd_verb(&self, words: &Words) -> Option<String> {
         let (_, verb) = words.verb()?;
         let count = |verb: &str| self.verbs.get(verb).copied().unwrap_or(0);
-        // `remove` is a synonym after all where nothing is ever added.
         let group = match verb {
+            "fetch" if words.has("url page web") => return None,
+            // It is a synonym after all where nothing is ever added.
             "remove" if count("add") == 0 && !words.has("from") => "delete remove",
             _ => SYNONYMS.into_iter().find(|group| is_in(verb, group))?,
         };

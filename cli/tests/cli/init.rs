@@ -36,6 +36,23 @@ fn guards_that_need_an_answer_wait_for_it() {
 }
 
 #[test]
+fn a_path_that_starts_at_another_field_is_not_moved_to_the_root() {
+    let properties = json!({"repo_path": {"type": "string"}, "file": {"type": "string"}});
+    let tools = json!([{"name": "stage_file", "inputSchema": {"properties": properties}}]);
+    run(
+        &[&[
+            "init",
+            "--root",
+            "/srv",
+            "--tools",
+            &Scratch::new().file("t.json", tools.to_string()),
+        ]],
+        "",
+    )
+    .gives(0, &["\nfields.repo_path.path", "\n# fields.file.path"]);
+}
+
+#[test]
 fn a_policy_is_replaced_only_on_request() {
     let scratch = Scratch::new();
     let policy = scratch.file("argwall.toml", "mine");
