@@ -67,6 +67,15 @@ impl<'a> Buffer<'a> {
         self.needed = self.needed.min(length);
     }
 
+    /// Ends the text with "..." at a character's edge, if it is longer than `length` bytes.
+    pub(crate) fn shorten(&mut self, length: usize) {
+        if self.needed > length {
+            let is_edge = |&at: &usize| self.bytes.get(at).is_none_or(|&byte| byte as i8 >= -0x40);
+            self.needed = (0..length.saturating_sub(2)).rev().find(is_edge).unwrap_or(0);
+            self.text("...");
+        }
+    }
+
     /// The text, if all of it fitted.
     #[inline]
     pub fn finish(self) -> Option<&'a [u8]> {
@@ -77,9 +86,10 @@ impl<'a> Buffer<'a> {
 impl Sink for Buffer<'_> {
     #[inline]
     fn put(&mut self, bytes: &[u8]) {
-        let room = self.bytes.get_mut(self.needed..).and_then(|rest| rest.get_mut(..bytes.len()));
-        if let Some(room) = room {
-            room.copy_from_slice(bytes);
+        let rest = self.bytes.get_mut(self.needed..).unwrap_or_default();
+        match rest.get_mut(..bytes.len()) {
+            Some(room) => room.copy_from_slice(bytes),
+            None => rest.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte),
         }
         self.needed = self.needed.saturating_add(bytes.len());
     }

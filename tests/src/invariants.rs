@@ -2,9 +2,11 @@
 //! fuzzers both assert these.
 
 use argwall::{Guard, Kind, Verdict};
-use argwall_core::image::layout::tool_flag;
+use argwall_compiler::document::{Document, to_text};
+use argwall_core::image::layout::{UNCHECKED_BYTES, checksum, tool_flag};
 use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::{Buffer, Check, Context, Image, Limits, Progress, Tool};
+use serde_json::Value;
 
 use crate::reference;
 
@@ -38,10 +40,32 @@ pub fn check<'a>(guard: &'a Guard, input: &'a [u8]) -> Verdict<'a> {
     verdict
 }
 
-/// Checks `input` against each tool of bytes that may be no image at all, and says whether they
+/// Parses `text` here and with serde_json, and gives our error, if any.
+pub fn parses_like_serde_json(text: &[u8]) -> Option<String> {
+    let (ours, shown) = (Document::parse(text, &Limits::DEFAULT), text.escape_ascii());
+    match (&ours, serde_json::from_slice::<Value>(text)) {
+        (Ok(ours), Ok(theirs)) => {
+            assert_eq!(to_text(ours.root()).parse::<Value>().unwrap(), theirs, "{shown}")
+        }
+        (Err(ours), Ok(_)) => assert!(ours.message.starts_with("duplicate key"), "{shown}: {ours}"),
+        // serde_json refuses what a double cannot hold, and stops one level of nesting sooner.
+        (Ok(_), Err(theirs)) => assert!(
+            ["out of range", "recursion limit"]
+                .iter()
+                .any(|cause| theirs.to_string().contains(cause)),
+            "{shown}"
+        ),
+        (Err(_), Err(_)) => {}
+    }
+    ours.err().map(|error| error.message)
+}
+
+/// Mends the checksum of a changed image, checks `input` against its tools, and says whether it
 /// loaded. It must only come back.
-pub fn survives(image: &[u8], input: &[u8]) -> bool {
-    let Ok(image) = Image::load(image) else { return false };
+pub fn survives_forgery(mut image: Vec<u8>, input: &[u8]) -> bool {
+    let sum = checksum(&image[UNCHECKED_BYTES..]).to_le_bytes();
+    image[UNCHECKED_BYTES - sum.len()..UNCHECKED_BYTES].copy_from_slice(&sum);
+    let Ok(image) = Image::load(&image) else { return false };
     // A forged image may ask for any amount of memory and steps.
     let is_modest = |tool: &Tool<'_>| {
         tool.workspace_words(input.len()) < 1 << 22

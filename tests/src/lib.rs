@@ -115,3 +115,23 @@ pub fn same_json(a: &serde_json::Value, b: &serde_json::Value) -> bool {
         _ => a == b,
     }
 }
+
+/// The file that pins replies.
+pub fn snapshot_path() -> PathBuf {
+    project_root().join("tests/snapshots/messages.txt")
+}
+
+/// The schema, policy and arguments of each call in [`snapshot_path`].
+pub fn snapshot_calls() -> Vec<(String, String, String)> {
+    let (text, mut calls) = (std::fs::read_to_string(snapshot_path()).unwrap(), Vec::new());
+    let (mut schema, mut policy) = ("", "");
+    for line in text.lines() {
+        match line.split_once(' ') {
+            Some(("schema", text)) => (schema, policy) = (text, ""),
+            Some(("policy", text)) => policy = text,
+            Some(("call", text)) => calls.push((schema.into(), policy.into(), text.into())),
+            _ => {}
+        }
+    }
+    calls
+}

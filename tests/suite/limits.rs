@@ -1,7 +1,7 @@
 //! Input that is too large, too deep, cut off or damaged, and schemas made to explode.
 
 use argwall::{Guard, ImageError, Kind, Schema, SchemaOptions};
-use argwall_core::image::layout::{UNCHECKED_BYTES, checksum};
+use argwall_core::image::layout::UNCHECKED_BYTES;
 use argwall_tests::{guard, hostile, invariants, reference};
 
 const LIST: &str = r#"{"type":"object","properties":{"items":{"type":"array","maxItems":50,"items":{"type":"integer"}},"any":{}}}"#;
@@ -168,10 +168,8 @@ fn an_image_with_a_forged_checksum_never_panics() {
         for _ in 0..30 {
             let mut forged = image.clone();
             (0..3).for_each(|_| forged[rng.usize(UNCHECKED_BYTES..image.len())] = rng.u8(..));
-            let sum = checksum(&forged[UNCHECKED_BYTES..]).to_le_bytes();
-            forged[UNCHECKED_BYTES - 8..UNCHECKED_BYTES].copy_from_slice(&sum);
             let input = argwall_tests::generate::object(&mut rng, 3).to_string();
-            loaded += usize::from(invariants::survives(&forged, input.as_bytes()));
+            loaded += usize::from(invariants::survives_forgery(forged, input.as_bytes()));
         }
     }
     assert!(loaded > 5_000, "{loaded}");
@@ -186,4 +184,14 @@ fn compiling_is_deterministic() {
             guard(&schema, "fill_defaults = true").image_bytes()
         );
     }
+}
+
+#[test]
+fn the_longest_line_is_cut_rather_than_dropped() {
+    let (key, hidden) = ("\u{E0041}".repeat(60), "\u{E0042}".repeat(60));
+    let choices: Vec<String> = (0..90).map(|i| format!("é{i}")).collect();
+    let guard = guard(serde_json::json!({"additionalProperties": {"enum": choices}}), "");
+    let call = serde_json::json!({key: hidden}).to_string();
+    let verdict = invariants::check(&guard, call.as_bytes());
+    assert!(verdict.message().contains("must be one of") && verdict.message().ends_with("..."), "{verdict:?}");
 }

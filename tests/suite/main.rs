@@ -1,5 +1,6 @@
 //! Tests that span crates, one module for each subject.
 
+mod allocation;
 mod cel_conformance;
 mod cel_textproto;
 mod conformance;
@@ -10,6 +11,7 @@ mod guards;
 mod limits;
 mod listing;
 mod messages;
+mod numbers;
 mod parser;
 mod pattern;
 mod policy_file;

@@ -1,38 +1,42 @@
 //! Pins the wording of refusals, and the arguments that are forwarded.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::{env, fs};
 
-use argwall_tests::{guard, invariants, project_root};
+use argwall::Call;
+use argwall_tests::{document, guard, invariants, snapshot_calls, snapshot_path};
+
+fn reply(schema: &str, policy: &str, call: &str) -> String {
+    let guard = guard(schema, policy);
+    // A call that loses an added field or needs a record cannot be checked by every path.
+    let verdict = if policy.contains("confirm") || policy.contains("lookups") {
+        let record = document(r#"{"status":"closed"}"#);
+        guard.check_with(Call::new("t", call), |_, id| match id.as_str() {
+            Some("down") => Err("the database is down"),
+            id => Ok((id == Some("known")).then(|| Cow::Owned(record.clone()))),
+        })
+    } else {
+        invariants::check(&guard, call.as_bytes())
+    };
+    verdict
+        .arguments()
+        .map_or(verdict.message().into(), |text| format!("ok {}", String::from_utf8_lossy(&text)))
+}
 
 #[test]
 fn replies_match_their_snapshots() {
-    let path = project_root().join("tests/snapshots/messages.txt");
+    let path = snapshot_path();
     let pinned = fs::read_to_string(&path).unwrap();
-    let (mut found, mut schema, mut policy) = (String::new(), "", "");
+    let (mut found, mut calls) = (String::new(), snapshot_calls().into_iter());
     for line in pinned.lines().filter(|line| !line.starts_with("    ")) {
         writeln!(found, "{line}").unwrap();
-        match line.split_once(' ') {
-            Some(("schema", text)) => (schema, policy) = (text, ""),
-            Some(("policy", text)) => policy = text,
-            Some(("call", text)) => {
-                let guard = guard(schema, policy);
-                // A call that loses its confirmation on the way cannot be checked a second time.
-                let verdict = if policy.contains("confirm") {
-                    guard.check("t", text)
-                } else {
-                    invariants::check(&guard, text.as_bytes())
-                };
-                let forwarded = verdict
-                    .arguments()
-                    .map(|text| format!("ok {}", String::from_utf8_lossy(&text)));
-                forwarded
-                    .as_deref()
-                    .unwrap_or(verdict.message())
-                    .lines()
-                    .for_each(|line| writeln!(found, "    {line}").unwrap());
-            }
-            _ => {}
+        if let Some((schema, policy, call)) =
+            calls.by_ref().take(line.starts_with("call ").into()).next()
+        {
+            reply(&schema, &policy, &call)
+                .lines()
+                .for_each(|line| writeln!(found, "    {line}").unwrap());
         }
     }
     if env::var_os("ARGWALL_BLESS").is_some() {

@@ -1,9 +1,8 @@
 //! The parser against serde_json, and the vector scan against its scalar twin.
 
-use argwall_compiler::document::{Document, to_text};
+use argwall_compiler::Document;
 use argwall_core::Limits;
 use argwall_core::json::scan::{plain_run_end, plain_run_end_scalar};
-use serde_json::Value;
 
 const PIECES: &[&[u8]] = &[
     b"{",
@@ -49,30 +48,19 @@ fn parser_agrees_with_serde_json_on_what_is_json() {
     let mut rng = fastrand::Rng::with_seed(1);
     let seed = br#"{"a":[1,-2.5e3,{"b":null,"c":[[],{}]}],"d":"x\u00e9\ud83d\ude80\n","e":true}"#;
     let (mut accepted, mut duplicates) = (0, 0);
-    for _ in 0..200_000 {
+    for _ in 0..100_000 {
         let mut text = if rng.bool() { seed.to_vec() } else { Vec::new() };
         for _ in 0..rng.usize(1..4) {
             let at = rng.usize(..=text.len());
             let end = (at + rng.usize(..5)).min(text.len());
             text.splice(at..end, PIECES[rng.usize(..PIECES.len())].iter().copied());
         }
-        let shown = text.escape_ascii().to_string();
-        match (Document::parse(&text, &Limits::DEFAULT), serde_json::from_slice::<Value>(&text)) {
-            (Ok(ours), Ok(theirs)) => {
-                let written: Value = serde_json::from_str(&to_text(ours.root())).unwrap();
-                assert_eq!(written, theirs, "{shown}");
-                accepted += 1;
-            }
-            (Err(ours), Ok(_)) => {
-                assert!(ours.message.starts_with("duplicate key"), "{shown}: {ours}");
-                duplicates += 1;
-            }
-            // serde_json refuses what a double cannot hold; we keep it exact.
-            (Ok(_), Err(theirs)) => assert!(theirs.to_string().contains("out of range"), "{shown}"),
-            (Err(_), Err(_)) => {}
+        match argwall_tests::invariants::parses_like_serde_json(&text) {
+            None => accepted += 1,
+            Some(fault) => duplicates += usize::from(fault.starts_with("duplicate key")),
         }
     }
-    assert!(accepted > 5_000 && duplicates > 10, "{accepted} accepted, {duplicates} duplicates");
+    assert!(accepted > 2_500 && duplicates > 10, "{accepted} accepted, {duplicates} duplicates");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Seeded properties of the evaluator, on generated schemas and values.
 
+use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use argwall::Kind;
+use argwall::{Call, Document, Kind};
 use argwall_tests::generate::{self, Choices};
-use argwall_tests::{guard, invariants};
+use argwall_tests::{document, guard, invariants};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -184,4 +185,49 @@ fn a_planted_secret_appears_in_no_message() {
         }
     }
     assert!(refused > 15_000, "{refused}");
+}
+
+#[test]
+fn a_missing_record_and_an_invisible_one_give_identical_bytes() {
+    let mut rng = Rng::with_seed(8);
+    let conditions = [
+        "record.a == caller.a",
+        "size(record.b) > 1 && record.kind in caller.b",
+        "record.a + 1 > 2",
+        "record.ab.a == args.id",
+    ];
+    let (mut hidden, mut seen) = (0, 0);
+    for condition in conditions {
+        let rules =
+            r#"[{ check = "record.kind == 'x'" }, { check = "has(record.b)", deny = true }]"#;
+        let policy = format!(
+            r#"tools.t = {{ lookups.record = {{ by = "id", visible = "{condition}" }}, rules = {rules} }}"#
+        );
+        let guard = guard(r#"{"properties":{"id":{}}}"#, &policy);
+        for _ in 0..2000 {
+            let (caller, record) = (
+                document(generate::object(&mut rng, 2).to_string()),
+                document(generate::value(&mut rng, 3).to_string()),
+            );
+            let arguments = json!({"id": rng.pick(&[json!("x"), json!(2)])}).to_string();
+            let reply = |record: Option<&Document>| {
+                let verdict = guard.check_with(Call::new("t", &arguments).by(&caller), |_, _| {
+                    Ok::<_, ()>(record.map(Cow::Borrowed))
+                });
+                let mut json = Vec::new();
+                verdict.write_json(&mut json);
+                (verdict.kind(), json, verdict.result())
+            };
+            let (found, missing) = (reply(Some(&record)), reply(None));
+            assert_eq!(missing.0, Some(Kind::NotFound));
+            if found.0 == missing.0 {
+                assert_eq!(found, missing);
+                hidden += 1;
+            } else {
+                assert_eq!(record.root().kind(), argwall_core::json::Type::Object);
+                seen += 1;
+            }
+        }
+    }
+    assert!(hidden > 5_000 && seen > 5, "{hidden} hidden, {seen} seen");
 }

@@ -1,5 +1,7 @@
 //! A tool's policy once it has been checked against the tool's schema: plain data to compile.
 
+pub use argwall_core::image::layout::MOST_LOOKUPS;
+
 use super::{Repairs, Segment, UnknownFields};
 use crate::guard::Guard;
 use crate::rule::Rule;
@@ -7,8 +9,6 @@ use crate::schema::{Graph, Types};
 
 /// The field that `confirm = true` asks for.
 pub const CONFIRM: &str = "confirm";
-/// The most lookups that one tool may have.
-pub const MOST_LOOKUPS: usize = 8;
 
 /// The parts of a tool's policy that depend on its schema.
 #[derive(Clone, Debug, Default)]

@@ -1,11 +1,15 @@
 //! Applies the policy's rules, and judges the records that its lookups found.
 
 use super::{Check, Context, Refusal, select_first};
-use crate::image::layout::{LookupRecord, Ref, RuleRecord};
-use crate::json::{Json, TokenId, Type, Value};
+use crate::image::layout::{LookupRecord, MOST_LOOKUPS, Ref, RuleRecord};
+use crate::json::{Json, Token, TokenId, Type, Value, mark};
 use crate::problem::{Code, Record};
 use crate::rule::{self, Facts, Outcome};
 use crate::{Limit, Tool, Verdict};
+
+/// The record of a lookup whose field is absent. Its mark stops any rule that reads it, where
+/// `null` would let `record == null` hold.
+const NOT_LOOKED_UP: Json<'static> = Json::new(&[], &[Token { flags: mark::FAULTY, ..Token::EMPTY }], &[]);
 
 /// The rules that run together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,13 +71,13 @@ impl Check<'_> {
     ) -> Result<(), Refusal> {
         let image = self.eval.image();
         let rules: &[RuleRecord] = image.list(self.eval.tool.policy()?.rules)?;
-        let clean = self.eval.problems.is_empty();
+        let is_refused = !self.may_go_on() && matches!(group, Group::Deny | Group::Other);
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| Group::of(rule) == group) {
             let fault = match self.outcome(rule.program, context)? {
                 Outcome::Holds => continue,
-                Outcome::Skipped if clean => return Err(Limit::Image.into()),
-                Outcome::Skipped => continue,
-                Outcome::Fails => None,
+                // The call is refused already, for the field that the rule reads.
+                Outcome::Skipped if is_refused => continue,
+                Outcome::Skipped | Outcome::Fails => None,
                 Outcome::Error(fault) => Some(fault.pack()),
             };
             let (value, _) = select_first(image, &self.eval.tape.json(), image.list(rule.field)?);
@@ -92,20 +96,22 @@ impl Check<'_> {
     }
 
     pub(super) fn judge_records(&mut self, context: &Context<'_>) -> Result<(), Refusal> {
-        for (index, lookup) in lookup_records(self.eval.tool)?.iter().enumerate() {
-            let Some(value) = lookup_value(self.eval.tool, &self.eval.tape.json(), lookup) else {
-                continue;
-            };
+        let lookups = lookup_records(self.eval.tool)?;
+        let mut records = [NOT_LOOKED_UP; MOST_LOOKUPS];
+        for (index, lookup) in lookups.iter().enumerate() {
+            let Some(value) = lookup_value(self.eval.tool, &self.eval.tape.json(), lookup) else { continue };
+            let record = records.get_mut(index).ok_or(Limit::Image)?;
+            *record = context.records.get(index).copied().unwrap_or(Json::NULL);
+            let is_found = record.root().kind() != Type::Null;
+            let context = Context { records: &records, ..*context };
             // Whatever goes wrong must read as missing, or the reply would show that a record exists.
-            let is_visible =
-                context.records.get(index).is_some_and(|record| record.root().kind() != Type::Null)
-                    && (!lookup.visible.is_some()
-                        || matches!(self.outcome(lookup.visible, context), Ok(Outcome::Holds)));
+            let is_visible = is_found && (!lookup.visible.is_some() || matches!(self.outcome(lookup.visible, &context), Ok(Outcome::Holds)));
             if !is_visible {
                 self.eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
                 return Err(Refusal::NotFound);
             }
         }
+        let context = &Context { records: &records, ..*context };
         self.apply_rules(Group::DenyWithRecords, context)?;
         self.apply_rules(Group::OtherWithRecords, context)
     }

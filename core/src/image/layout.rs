@@ -15,6 +15,9 @@ pub const LONG_BLOB: u8 = 0xFF;
 /// A name table with more entries than this has a sorted index.
 pub const UNINDEXED_NAMES: usize = 8;
 
+/// The most lookups that one tool may have.
+pub const MOST_LOOKUPS: usize = 8;
+
 macro_rules! records {
     ($($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty,)* })*) => {$(
         $(#[$meta])*

@@ -20,6 +20,9 @@ pub const MESSAGE_BYTES: usize = 2048;
 /// Kept free for the count of problems left out, and for a host's closing sentence.
 pub const RESERVED_BYTES: usize = 160;
 
+/// The longest line, so that the first always fits.
+const LINE_BYTES: usize = 1400;
+
 pub(crate) fn counted(count: u64, noun: &str, out: &mut Buffer<'_>) {
     out.number(count);
     out.text(" ");
@@ -193,6 +196,7 @@ impl Verdict<'_> {
                 place = (record.group, record.option);
                 out.text(if record.group == 0 { "\n- " } else { "\n  - " });
                 problem.write_line(&mut suggester, out);
+                out.shorten(start + LINE_BYTES);
             }
             if left_out > 0 || out.needed() > MESSAGE_BYTES - RESERVED_BYTES {
                 out.truncate(start);

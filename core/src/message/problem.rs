@@ -53,7 +53,9 @@ impl<'a> Problem<'a> {
     /// Appends what is wrong and how to mend it, without the path. It takes less than
     /// [`MESSAGE_BYTES`](super::MESSAGE_BYTES).
     pub fn write_message(&self, out: &mut Buffer<'_>) {
+        let start = out.needed();
         self.write_text(&mut Suggester::new(), true, out);
+        out.shorten(start + super::LINE_BYTES);
     }
 
     pub(super) fn write_line(&self, suggester: &mut Suggester, out: &mut Buffer<'_>) {

@@ -1,0 +1,53 @@
+//! Runs one workload for callgrind, which counts only what happens inside `measured`.
+//!
+//! Prints the number of calls. With `--time`, it prints nanoseconds for each call instead.
+
+use std::env;
+use std::hint::black_box;
+
+use argwall_benches::{Billing, fastest_rounds, workloads};
+
+#[inline(never)]
+fn measured(run: &dyn Fn()) {
+    black_box(run)();
+}
+
+fn report(calls: usize, run: &dyn Fn()) {
+    if env::args().any(|argument| argument == "--time") {
+        return println!(
+            "{:.0}",
+            fastest_rounds(&mut [("", Box::new(run))], 1.0)[0] * 1e9 / calls as f64
+        );
+    }
+    run();
+    measured(run);
+    println!("{calls}");
+}
+
+fn main() {
+    let (name, all) =
+        (env::args().nth(1).expect("name a workload, `policy` or `compile`"), workloads());
+    let named =
+        |name: &str| all.iter().find(|workload| workload.name == name).expect("no such workload");
+    match name.as_str() {
+        "policy" => {
+            let billing = Billing::new(named("invoice"));
+            report(billing.calls.len(), &|| {
+                billing.calls.iter().for_each(|[_, call]| assert!(billing.check(call).is_ok()))
+            });
+        }
+        "compile" => {
+            report(named("corpus").guards().iter().map(|guard| guard.tools().len()).sum(), &|| {
+                drop(named("corpus").guards())
+            })
+        }
+        name => {
+            let (workload, guards) = (named(name), named(name).guards());
+            report(workload.calls.len(), &|| {
+                for (server, tool, arguments) in &workload.calls {
+                    assert_eq!(guards[*server].check(tool, arguments).is_ok(), workload.is_valid);
+                }
+            });
+        }
+    }
+}
