@@ -109,6 +109,7 @@ impl<'a> Verdict<'a> {
         )
     }
 
+    #[inline]
     pub(crate) fn new(
         parked: &Parked,
         tool: Tool<'a>,

@@ -9,7 +9,7 @@ use argwall_compiler::policy::MOST_LOOKUPS;
 use argwall_core::admit::Objection;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
-use argwall_core::{Check, Context, Kind, Progress, Tool, message};
+use argwall_core::{Check, Context, Kind, Parked, Progress, Tool, message};
 
 use crate::verdict::Verdict;
 use crate::workspace::Lease;
@@ -80,6 +80,28 @@ pub(crate) fn caller_json(caller: Option<&Document>) -> Json<'_> {
     caller.map_or(Json::NULL, Document::json)
 }
 
+type Records<'r> = heapless::Vec<Option<Cow<'r, Document>>, MOST_LOOKUPS>;
+
+#[inline]
+fn fetch<'v, 'r, E>(
+    lookups: impl Iterator<Item = (&'v [u8], Option<Value<'v>>)>,
+    mut lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+    records: &mut Records<'r>,
+) -> Result<(), E> {
+    for (name, value) in lookups.take(MOST_LOOKUPS) {
+        let found = value.map(|value| lookup(str::from_utf8(name).unwrap_or_default(), value));
+        records.extend([found.transpose()?.flatten()]);
+    }
+    Ok(())
+}
+
+#[inline]
+fn views<'r>(
+    records: impl IntoIterator<Item = Option<&'r Document>>,
+) -> heapless::Vec<Json<'r>, MOST_LOOKUPS> {
+    records.into_iter().take(MOST_LOOKUPS).map(caller_json).collect()
+}
+
 fn unix_time(time: SystemTime) -> (i64, u32) {
     let nanos = time.duration_since(UNIX_EPOCH).map_or_else(
         |before| -(before.duration().as_nanos() as i128),
@@ -126,10 +148,21 @@ impl Guard {
         call: Call<'a>,
         lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
     ) -> Verdict<'a> {
-        match self.start(call) {
-            Step::Done(verdict) => verdict,
-            Step::Lookups(pending) => pending.look_up(lookup),
-        }
+        // The records come at once, so the check is not parked for them.
+        let run = |check: &mut Check<'_>, context: &Context<'_>| match check.run(context) {
+            Progress::Lookups => {
+                let mut records = Records::new();
+                if fetch(check.verdict().lookups(), lookup, &mut records).is_err() {
+                    return Progress::Lookups;
+                }
+                check.run(&Context {
+                    records: &views(records.iter().map(Option::as_deref)),
+                    ..*context
+                })
+            }
+            progress => progress,
+        };
+        self.start_with(call, run).without_records()
     }
 
     /// Whether [`check`](Self::check) would accept the call. No text is made.
@@ -188,9 +221,10 @@ impl Guard {
         call: &Call<'a>,
         run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> (Verdict<'a>, Option<Option<(i64, u32)>>) {
-        let mut lease = Lease::new(tool.workspace_words(call.arguments.len()));
+        let start = Parked::start(tool, call.arguments);
+        let mut lease = Lease::new(start.workspace_words());
         let (workspace, context) = (&mut *lease, context(tool, call));
-        let mut check = Check::new(tool, call.arguments, &mut workspace.memory);
+        let mut check = Check::resume(&start, tool, call.arguments, &mut workspace.memory);
         if !tool.has(tool_flag::READS_ARGUMENTS) {
             check.skip_one_pass();
         }
@@ -227,14 +261,10 @@ impl<'a> Pending<'a> {
         mut self,
         records: impl IntoIterator<Item = Option<&'r Document>>,
     ) -> Verdict<'a> {
-        let (mut views, mut count) = ([Json::NULL; MOST_LOOKUPS], 0);
-        for (view, record) in views.iter_mut().zip(records) {
-            (*view, count) = (caller_json(record), count + 1);
-        }
         let context = Context {
             caller: caller_json(self.caller.as_deref()),
             now: self.now,
-            records: &views[..count],
+            records: &views(records),
             links: Some(stays_inside),
         };
         self.verdict.advance(&context);
@@ -244,16 +274,12 @@ impl<'a> Pending<'a> {
     /// Asks `lookup` for each record in turn, and goes on.
     pub fn look_up<'r, E>(
         self,
-        mut lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+        lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
     ) -> Verdict<'a> {
-        let mut records = [const { None }; MOST_LOOKUPS];
-        let found =
-            self.lookups().zip(&mut records).try_fold(0, |count, ((name, value), record)| {
-                *record = value.map(|value| lookup(name, value)).transpose()?.flatten();
-                Ok::<_, E>(count + 1)
-            });
-        match found {
-            Ok(count) => self.resume(records[..count].iter().map(Option::as_deref)),
+        let mut records = Records::new();
+        let lookups = self.verdict.core().into_iter().flat_map(|verdict| verdict.lookups());
+        match fetch(lookups, lookup, &mut records) {
+            Ok(()) => self.resume(records.iter().map(Option::as_deref)),
             Err(_) => self.fail(),
         }
     }

@@ -193,5 +193,8 @@ fn the_longest_line_is_cut_rather_than_dropped() {
     let guard = guard(serde_json::json!({"additionalProperties": {"enum": choices}}), "");
     let call = serde_json::json!({key: hidden}).to_string();
     let verdict = invariants::check(&guard, call.as_bytes());
-    assert!(verdict.message().contains("must be one of") && verdict.message().ends_with("..."), "{verdict:?}");
+    assert!(
+        verdict.message().contains("must be one of") && verdict.message().ends_with("..."),
+        "{verdict:?}"
+    );
 }

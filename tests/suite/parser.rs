@@ -98,3 +98,30 @@ fn vector_scan_agrees_with_its_scalar_twin() {
         }
     }
 }
+
+#[test]
+fn long_strings_are_read_and_counted_as_serde_json_does() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let exactly: Vec<_> = (0..120)
+        .map(|n| {
+            argwall::Schema::new(
+                format!(r#"{{"minLength":{n},"maxLength":{n}}}"#),
+                &Default::default(),
+            )
+            .unwrap()
+        })
+        .collect();
+    let pieces = ["a", "a", "a", "\\n", "\\\\", "\\\"", "\\/", "é", "\\u00e9", "\\ud83d\\ude80"];
+    for _ in 0..5_000 {
+        let (length, variety) = (rng.usize(..exactly.len()), rng.usize(4..=pieces.len()));
+        let text = format!(
+            "\"{}\"",
+            (0..length).map(|_| pieces[rng.usize(..variety)]).collect::<String>()
+        );
+        assert!(exactly[length].tool().accepts_as_sent(text.as_bytes()), "{text}");
+        let mut changed = text.into_bytes();
+        assert_eq!(argwall_tests::invariants::parses_like_serde_json(&changed), None);
+        changed.insert(rng.usize(..changed.len()), b"\\\"\nx\xff"[rng.usize(..5)]);
+        argwall_tests::invariants::parses_like_serde_json(&changed);
+    }
+}

@@ -231,3 +231,32 @@ fn a_missing_record_and_an_invisible_one_give_identical_bytes() {
     }
     assert!(hidden > 5_000 && seen > 5, "{hidden} hidden, {seen} seen");
 }
+
+#[test]
+fn the_one_pass_check_leaves_the_tape_that_the_parser_does() {
+    let mut rng = Rng::with_seed(10);
+    let free = argwall::Schema::new("{}", &Default::default()).unwrap();
+    fn outline(value: argwall::Value<'_>) -> String {
+        let children: Vec<String> = value.children().map(outline).collect();
+        format!(
+            "{:?}",
+            (
+                value.key(),
+                value.index(),
+                value.count(),
+                value.parent().map(|parent| parent.id()),
+                value.as_str(),
+                value.number_text(),
+                value.as_bool(),
+                children
+            )
+        )
+    }
+    for text in (0..2000).map(|_| generate::object(&mut rng, 4).to_string()) {
+        let mut memory = vec![u32::MAX; free.tool().workspace_words(text.len())];
+        let mut check = argwall_core::Check::new(free.tool(), text.as_bytes(), &mut memory);
+        check.run(&argwall_core::Context::NONE);
+        assert_eq!(check.verdict().steps(), 0, "{text} did not take one pass");
+        assert_eq!(outline(check.arguments()), outline(document(&text).root()));
+    }
+}

@@ -3,13 +3,14 @@
 use crate::eval::Evaluator;
 use crate::image::layout::{Field, Segment};
 use crate::image::{Image, Tool};
-use crate::json::{Json, Token, TokenId, mark};
+use crate::json::{Json, Token, TokenId, Type, mark};
 use crate::{Limit, steps};
 
+#[inline]
 fn leads_to(segment: &Segment, image: Image<'_>, json: &Json<'_>, token: &Token) -> bool {
     match (token.has(mark::MEMBER), segment.name.is_some(), segment.index.get()) {
         (_, false, u32::MAX) => true,
-        (true, named, _) => named && image.text(segment.name) == json.key(token),
+        (true, named, _) => named && json.has_key(token, image.text(segment.name)),
         (false, _, index) => index == token.key_start,
     }
 }
@@ -103,11 +104,15 @@ pub(crate) fn select_first<'a>(
     path: &'a [Segment],
 ) -> (TokenId, &'a [Segment]) {
     let (mut id, mut rest) = (TokenId::ROOT, path);
-    while let [segment, after @ ..] = rest
-        && (segment.name.is_some() || segment.index.get() != u32::MAX)
-        && let Some((child, _)) =
-            json.children(id).find(|(_, token)| leads_to(segment, image, json, token))
-    {
+    while let [segment, after @ ..] = rest {
+        let child = match json.token(id).kind() {
+            Type::Object if segment.name.is_some() => json.member(id, image.text(segment.name)),
+            Type::Array => {
+                json.children(id).nth(segment.index.get() as usize).map(|(item, _)| item)
+            }
+            _ => None,
+        };
+        let Some(child) = child else { break };
         (id, rest) = (child, after);
     }
     (id, rest)

@@ -102,6 +102,29 @@ pub struct Parked {
     evaluated: bool,
 }
 
+impl Parked {
+    /// A check of `input` that has yet to begin.
+    #[inline]
+    pub fn start(tool: Tool<'_>, input: &[u8]) -> Self {
+        Self {
+            layout: Layout::new(tool, input.len()),
+            stage: Stage::Start,
+            edited: false,
+            problems: (0, 0),
+            declarations: 0,
+            steps_left: tool.limits().steps_for(input.len()),
+            used: (0, 0),
+            evaluated: false,
+        }
+    }
+
+    /// The memory that it needs, as [`Tool::workspace_words`] gives it.
+    #[inline]
+    pub fn workspace_words(&self) -> usize {
+        self.layout.total()
+    }
+}
+
 /// One call being checked.
 pub struct Check<'a> {
     eval: Evaluator<'a>,
@@ -118,19 +141,7 @@ impl<'a> Check<'a> {
     /// [`Tool::workspace_words`] for its length; its content does not matter.
     #[inline]
     pub fn new(tool: Tool<'a>, input: &'a [u8], memory: &'a mut [u32]) -> Self {
-        let layout = Layout::new(tool, input.len());
-        let fits = layout.total() <= memory.len();
-        let start = Parked {
-            layout,
-            stage: if fits { Stage::Start } else { Stage::Refused(Limit::Workspace.into()) },
-            edited: false,
-            problems: (0, 0),
-            declarations: 0,
-            steps_left: tool.limits().steps_for(input.len()),
-            used: (0, 0),
-            evaluated: false,
-        };
-        Self::resume(&start, tool, input, memory)
+        Self::resume(&Parked::start(tool, input), tool, input, memory)
     }
 
     /// Takes up a parked check, with the tool, input and memory that it had.
@@ -141,6 +152,8 @@ impl<'a> Check<'a> {
         input: &'a [u8],
         mut memory: &'a mut [u32],
     ) -> Self {
+        let fits = parked.layout.total() <= memory.len();
+        let stage = if fits { parked.stage } else { Stage::Refused(Limit::Workspace.into()) };
         let (layout, memory) = (parked.layout, &mut memory);
         let mut tape =
             Tape::new(input, take_mut(memory, layout.tokens), take_mut(memory, layout.arena));
@@ -161,13 +174,7 @@ impl<'a> Check<'a> {
             scratch: take_mut(memory, layout.scratch),
             pass,
         };
-        Self {
-            eval,
-            layout,
-            stage: parked.stage,
-            edited: parked.edited,
-            evaluated: parked.evaluated,
-        }
+        Self { eval, layout, stage, edited: parked.edited, evaluated: parked.evaluated }
     }
 
     /// What [`resume`](Self::resume) and [`Verdict::of`] need besides the memory.
@@ -193,6 +200,7 @@ impl<'a> Check<'a> {
     }
 
     /// The verdict so far. Until [`Progress::Done`] it is a refusal.
+    #[inline]
     pub fn verdict(&self) -> Verdict<'_> {
         let eval = &self.eval;
         Verdict::new(
@@ -271,7 +279,9 @@ impl<'a> Check<'a> {
                 #[cfg(any(feature = "guards", feature = "rules"))]
                 self.refuse_lookalike_keys()?;
                 #[cfg(feature = "guards")]
-                self.apply_guards(context)?;
+                if policy.guards.is_some() {
+                    self.apply_guards(context)?;
+                }
                 #[cfg(feature = "rules")]
                 self.apply_rules(rules::Group::Other, context)?;
                 if policy.lookups.is_some() && self.may_go_on() {
@@ -283,7 +293,7 @@ impl<'a> Check<'a> {
             settled => return Ok(settled),
         }
         #[cfg(feature = "guards")]
-        if self.may_go_on() {
+        if policy.guards.is_some() && self.may_go_on() {
             self.rewrite_paths(context)?;
         }
         if self.eval.problems.is_empty() { Ok(Stage::Accepted) } else { Err(Refusal::Invalid) }

@@ -9,7 +9,8 @@ use crate::{Limit, Tool, Verdict};
 
 /// The record of a lookup whose field is absent. Its mark stops any rule that reads it, where
 /// `null` would let `record == null` hold.
-const NOT_LOOKED_UP: Json<'static> = Json::new(&[], &[Token { flags: mark::FAULTY, ..Token::EMPTY }], &[]);
+const NOT_LOOKED_UP: Json<'static> =
+    Json::new(&[], &[Token { flags: mark::FAULTY, ..Token::EMPTY }], &[]);
 
 /// The rules that run together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,62 +58,92 @@ impl<'a> Verdict<'a> {
 }
 
 impl Check<'_> {
-    fn outcome(&mut self, program: Ref, context: &Context<'_>) -> Result<Outcome, Limit> {
-        let eval = &mut self.eval;
-        let Context { caller, now, records, .. } = *context;
-        let facts = Facts { arguments: eval.tape.json(), caller, records, now };
-        rule::evaluate(eval.tool.image.blob(program)?, &facts, eval.scratch, &mut eval.budget)
-    }
-
+    #[inline]
     pub(super) fn apply_rules(
         &mut self,
         group: Group,
         context: &Context<'_>,
     ) -> Result<(), Refusal> {
-        let image = self.eval.image();
-        let rules: &[RuleRecord] = image.list(self.eval.tool.policy()?.rules)?;
+        let rules: &[RuleRecord] = self.eval.image().list(self.eval.tool.policy()?.rules)?;
+        if rules.iter().any(|rule| Group::of(rule) == group) {
+            self.apply_group(rules, group, context)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn apply_group(
+        &mut self,
+        rules: &[RuleRecord],
+        group: Group,
+        context: &Context<'_>,
+    ) -> Result<(), Refusal> {
         let is_refused = !self.may_go_on() && matches!(group, Group::Deny | Group::Other);
+        let (image, eval) = (self.eval.image(), &mut self.eval);
+        let facts = context.facts(eval.tape.json());
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| Group::of(rule) == group) {
-            let fault = match self.outcome(rule.program, context)? {
+            let fault = match rule::evaluate(
+                image.blob(rule.program)?,
+                &facts,
+                eval.scratch,
+                &mut eval.budget,
+            )? {
                 Outcome::Holds => continue,
                 // The call is refused already, for the field that the rule reads.
                 Outcome::Skipped if is_refused => continue,
                 Outcome::Skipped | Outcome::Fails => None,
                 Outcome::Error(fault) => Some(fault.pack()),
             };
-            let (value, _) = select_first(image, &self.eval.tape.json(), image.list(rule.field)?);
+            let (value, _) = select_first(image, &facts.arguments, image.list(rule.field)?);
             let code = if fault.is_some() { Code::RuleError } else { Code::Rule };
             let record = Record::new(code, value, rule.message).with(Ref::new(fault.unwrap_or(0)));
-            let eval = &mut self.eval;
             let record = record.when(Ref::new(index as u32));
             if rule.deny != 0 {
                 eval.problems.only(record);
                 return Err(Refusal::Denied);
             }
             // Not `report`: the field passed its schema, so other rules still read it.
-            eval.problems.add(record, &eval.tape.json(), &mut eval.budget)?;
+            eval.problems.add(record, &facts.arguments, &mut eval.budget)?;
         }
         Ok(())
     }
 
     pub(super) fn judge_records(&mut self, context: &Context<'_>) -> Result<(), Refusal> {
-        let lookups = lookup_records(self.eval.tool)?;
-        let mut records = [NOT_LOOKED_UP; MOST_LOOKUPS];
-        for (index, lookup) in lookups.iter().enumerate() {
-            let Some(value) = lookup_value(self.eval.tool, &self.eval.tape.json(), lookup) else { continue };
-            let record = records.get_mut(index).ok_or(Limit::Image)?;
-            *record = context.records.get(index).copied().unwrap_or(Json::NULL);
-            let is_found = record.root().kind() != Type::Null;
-            let context = Context { records: &records, ..*context };
+        let (tool, eval) = (self.eval.tool, &mut self.eval);
+        let mut records = heapless::Vec::<Json<'_>, MOST_LOOKUPS>::new();
+        for (index, lookup) in lookup_records(tool)?.iter().enumerate() {
+            let value = lookup_value(tool, &eval.tape.json(), lookup);
+            let record = context.records.get(index).unwrap_or(&Json::NULL);
+            records
+                .push(if value.is_some() { *record } else { NOT_LOOKED_UP })
+                .map_err(|_| Limit::Image)?;
+            let Some(value) = value else { continue };
+            let facts = Facts { records: &records, ..context.facts(eval.tape.json()) };
+            let mut outcome = || {
+                rule::evaluate(
+                    tool.image.blob(lookup.visible)?,
+                    &facts,
+                    eval.scratch,
+                    &mut eval.budget,
+                )
+            };
             // Whatever goes wrong must read as missing, or the reply would show that a record exists.
-            let is_visible = is_found && (!lookup.visible.is_some() || matches!(self.outcome(lookup.visible, &context), Ok(Outcome::Holds)));
-            if !is_visible {
-                self.eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
+            if record.root().kind() == Type::Null
+                || lookup.visible.is_some() && outcome() != Ok(Outcome::Holds)
+            {
+                eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
                 return Err(Refusal::NotFound);
             }
         }
         let context = &Context { records: &records, ..*context };
         self.apply_rules(Group::DenyWithRecords, context)?;
         self.apply_rules(Group::OtherWithRecords, context)
+    }
+}
+
+impl<'a> Context<'a> {
+    #[inline]
+    fn facts(&self, arguments: Json<'a>) -> Facts<'a> {
+        Facts { arguments, caller: self.caller, records: self.records, now: self.now }
     }
 }

@@ -38,12 +38,13 @@ pub(crate) fn accepts_onto_tape(tool: Tool<'_>, tape: &mut Tape<'_>) -> bool {
     if scan(tool, tape.input, &mut recorder).is_none() {
         return false;
     }
+    recorder.end_siblings();
     let (used, escaped) = (recorder.used, recorder.flags & mark::TEXT_ESCAPED != 0);
-    if escaped && (0..used as u32).any(|id| tape.decode(TokenId(id)).is_err()) {
+    if escaped && (0..used).any(|id| tape.decode(TokenId(id)).is_err()) {
         tape.arena_used = 0;
         return false;
     }
-    tape.tokens_used = used;
+    tape.tokens_used = used as usize;
     true
 }
 
@@ -94,7 +95,7 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
                 if object.tag.is_some() {
                     object = tagged_plan(image, object, text, at, &mut budget)?;
                 }
-                recorder.value(Type::Object as u32, 0, 0)?;
+                recorder.open(Type::Object)?;
                 let (mut seen, start) = (0, loose.len() as u32);
                 let is_empty = skip_space(text, &mut at) == b'}';
                 if !is_empty {
@@ -113,7 +114,8 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
                 }
             } else {
                 let items = plan_at(plan.items)?;
-                recorder.value(Type::Array as u32, 0, 0)?;
+                recorder.open(Type::Array)?;
+                recorder.item(0);
                 let is_empty = skip_space(text, &mut at) == b']';
                 open = Open::Array { plan, items, count: u32::from(!is_empty) };
                 if !is_empty {
@@ -148,6 +150,7 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
                 }
                 Open::Array { plan: array, items, count } => {
                     if byte == b',' {
+                        recorder.item(*count);
                         (plan, *count) = (*items, *count + 1);
                         break;
                     } else if byte != b']'
@@ -274,7 +277,7 @@ fn string(
             budget,
         )?;
     }
-    recorder.value(
+    recorder.scalar(
         Type::String as u32 | if end.escaped { mark::TEXT_ESCAPED } else { 0 },
         start,
         end.quote,
@@ -315,7 +318,7 @@ fn number(
         Some((value, end)) if value >= plan.min.get() && value <= plan.max.get() => (end, true),
         _ => other_number(image, plan, text, start, budget)?,
     };
-    recorder.value(Type::Number as u32 | if plain { mark::PLAIN } else { 0 }, start, end)?;
+    recorder.scalar(Type::Number as u32 | if plain { mark::PLAIN } else { 0 }, start, end)?;
     Some(end)
 }
 
@@ -369,6 +372,6 @@ fn literal(plan: &Plan, text: &[u8], at: usize, recorder: &mut impl Recorder) ->
         _ => return None,
     };
     (plan.literals & bit != 0).then_some(())?;
-    recorder.value(flags, 0, 0)?;
+    recorder.scalar(flags, 0, 0)?;
     Some(at + length)
 }

@@ -143,6 +143,7 @@ impl<'a> Image<'a> {
     }
 
     /// A blob that only feeds a message, where a bad one can do no harm.
+    #[inline]
     pub(crate) fn text(self, at: Ref) -> &'a [u8] {
         self.blob(at).unwrap_or_default()
     }

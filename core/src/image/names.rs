@@ -5,6 +5,7 @@ use core::cmp::Ordering;
 use super::layout::{NameEntry, Ref, U32};
 use super::{Image, cast};
 use crate::Limit;
+use crate::json::lex::same_bytes;
 use crate::steps;
 
 #[derive(Clone, Copy)]
@@ -39,8 +40,9 @@ impl<'a> Names<'a> {
         if self.sorted.is_empty() {
             let length = name.len().min(255) as u8;
             let mut entries = self.entries.iter().take(super::layout::UNINDEXED_NAMES).enumerate();
-            return entries
-                .find(|(_, entry)| entry.length == length && self.image.text(entry.name) == name);
+            return entries.find(|(_, entry)| {
+                entry.length == length && same_bytes(self.image.text(entry.name), name)
+            });
         }
         let (mut low, mut high) = (0, self.sorted.len());
         while low < high {

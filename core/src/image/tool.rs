@@ -94,10 +94,10 @@ impl<'a> Tool<'a> {
         };
         for &scope in needed {
             let scope = self.image.blob(scope)?;
-            if !caller
-                .children(held)
-                .any(|(_, token)| token.kind() == Type::String && caller.text(token) == scope)
-            {
+            if !caller.children(held).any(|(_, token)| {
+                token.kind() == Type::String
+                    && crate::json::lex::same_bytes(caller.text(token), scope)
+            }) {
                 return Ok(false);
             }
         }

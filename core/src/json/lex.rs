@@ -55,6 +55,12 @@ pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, Fault> {
 fn mixed_string(text: &[u8], start: usize, mut at: usize) -> Result<StringEnd, Fault> {
     let (mut surplus, mut escaped) = (0, false);
     loop {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if byte_at(text, at) == b'\\' {
+            let count;
+            (at, count) = short_escapes(text, at);
+            (surplus, escaped) = (surplus + count, true);
+        }
         let length = match byte_at(text, at) {
             b'"' => return Ok(StringEnd { quote: at, characters: at - start - surplus, escaped }),
             b'\\' => {
@@ -74,6 +80,28 @@ fn mixed_string(text: &[u8], start: usize, mut at: usize) -> Result<StringEnd, F
             at = plain_run_end(text, at);
         }
     }
+}
+
+/// Moves over plain bytes and one-letter escapes, which is most of any source code, and counts the
+/// escapes. One mask serves all those in a block.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[inline(always)]
+fn short_escapes(text: &[u8], mut at: usize) -> (usize, usize) {
+    let mut count = 0;
+    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk::<65>) {
+        let (mut stops, mut length) =
+            (block.first_chunk().map_or(1, super::scan::stops_in_block), 64);
+        while stops != 0 {
+            let stop = (stops.trailing_zeros() & 63) as usize;
+            let letter = SHORT_ESCAPES.get(usize::from(byte_at(block, stop + 1)));
+            if byte_at(block, stop) != b'\\' || letter.is_none_or(|&letter| letter == 0) {
+                return (at + stop, count);
+            }
+            (stops, length, count) = (stops & !(3 << stop), (stop + 2).max(64), count + 1);
+        }
+        at += length;
+    }
+    (at, count)
 }
 
 /// The length of the UTF-8 sequence at `at` (RFC 3629, section 4).
@@ -195,4 +223,22 @@ pub(crate) fn count_characters(text: &[u8]) -> usize {
 /// The bytes of each code point of valid UTF-8.
 pub(crate) fn characters(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.chunk_by(|_, &next| (next as i8) < -0x40)
+}
+
+/// `a == b`, without a call for the short texts that keys and names mostly are.
+#[inline(always)]
+pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    if a.len() != b.len() || a.len() > 16 || cfg!(target_os = "none") {
+        a == b
+    } else if a.len() >= 8 {
+        ends_agree::<8>(a, b)
+    } else if a.len() >= 4 {
+        ends_agree::<4>(a, b)
+    } else {
+        a.first() == b.first() && ends_agree::<2>(a, b)
+    }
 }

@@ -15,6 +15,13 @@ pub fn plain_run_end(text: &[u8], from: usize) -> usize {
     }
 }
 
+/// A bit for each byte that is not plain.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[inline(always)]
+pub(super) fn stops_in_block(block: &[u8; 64]) -> u64 {
+    block.as_chunks().0.iter().rev().fold(0, |stops, part| stops << 16 | simd::stops(part))
+}
+
 /// The twin of [`plain_run_end`] for every target.
 #[inline]
 pub fn plain_run_end_scalar(text: &[u8], from: usize) -> usize {
@@ -54,7 +61,7 @@ mod simd {
     /// characters and bytes above 0x7F.
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    fn stops(block: &[u8; 16]) -> u64 {
+    pub(super) fn stops(block: &[u8; 16]) -> u64 {
         use core::arch::x86_64::*;
         // SAFETY: the target has SSE2, and the unaligned load reads exactly `block`.
         unsafe {

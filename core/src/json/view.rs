@@ -89,8 +89,12 @@ impl<'a> Json<'a> {
         if self.token(id).kind() != Type::Object {
             return None;
         }
-        let named = |token: &Token| token.key_len as usize == name.len() && self.key(token) == name;
-        self.children(id).find(|(_, token)| named(token)).map(|(id, _)| id)
+        self.children(id).find(|(_, token)| self.has_key(token, name)).map(|(id, _)| id)
+    }
+
+    #[inline]
+    pub(crate) fn has_key(&self, token: &Token, name: &[u8]) -> bool {
+        token.key_len as usize == name.len() && super::lex::same_bytes(self.key(token), name)
     }
 }
 

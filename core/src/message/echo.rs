@@ -13,19 +13,53 @@ const SHOWN_CHARACTERS: usize = 60;
 /// A list of names stops after about this many bytes.
 const LIST_BYTES: usize = 400;
 
-/// Names that end in one of these hold secrets. Case, separators and a last digit do not count.
-const SECRET_WORDS: &str = "password passwords passwd pwd passphrase passphrases passcode secret \
-    secrets token apikey apikeys privatekey accesskey secretkey signingkey encryptionkey \
-    credential credentials authorization cookie";
+/// Names that end in one of these hold secrets. Case, separators and digits do not count.
+const SECRET_WORDS: [&[u8]; 21] = [
+    b"password",
+    b"passwords",
+    b"passwd",
+    b"pwd",
+    b"passphrase",
+    b"passphrases",
+    b"passcode",
+    b"secret",
+    b"secrets",
+    b"token",
+    b"apikey",
+    b"apikeys",
+    b"privatekey",
+    b"accesskey",
+    b"secretkey",
+    b"signingkey",
+    b"encryptionkey",
+    b"credential",
+    b"credentials",
+    b"authorization",
+    b"cookie",
+];
+
+/// The last 16 letters of a name, in lower case, with the last in the lowest byte.
+fn ending(mut name: &[u8]) -> (u128, u32) {
+    let (mut letters, mut bits) = (0, 0);
+    while let [rest @ .., byte] = name
+        && bits < 128
+    {
+        if byte.is_ascii_alphabetic() || !byte.is_ascii() {
+            (letters, bits) = (letters | ((*byte | 0x20) as u128) << bits, bits + 8);
+        }
+        name = rest;
+    }
+    (letters, bits)
+}
 
 fn has_secret_name(key: &[u8]) -> bool {
-    let tail = key.get(key.len().saturating_sub(32)..).unwrap_or_default();
-    let last = |word: &[u8]| {
-        let mut letters =
-            tail.iter().rev().filter(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
-        word.iter().rev().all(|letter| letters.next().is_some_and(|byte| byte | 0x20 == *letter))
-    };
-    SECRET_WORDS.as_bytes().split(|&byte| byte == b' ').any(last)
+    let (letters, _) = ending(key.get(key.len().saturating_sub(64)..).unwrap_or_default());
+    let last_three = |word: &&[u8]| matches!(word, [.., a, b, c] if letters as u32 & 0xFF_FFFF == u32::from_be_bytes([0, *a, *b, *c]));
+    SECRET_WORDS
+        .into_iter()
+        .filter(last_three)
+        .map(ending)
+        .any(|(word, bits)| (letters ^ word).trailing_zeros() >= bits)
 }
 
 /// Whether a value, or any container around it, is secret.

@@ -3,10 +3,11 @@
 use core::cmp::Ordering;
 
 use super::code::WIDEST_SHUFFLED;
-use super::memory::{Memory, key_of, same_bytes};
+use super::memory::{Memory, key_of};
 use super::value::{Slot, kind};
 use super::{Reason, Stop, Value, cost};
 use crate::Limit;
+use crate::json::lex::same_bytes;
 use crate::json::{TokenId, mark};
 
 /// A cursor into each of two lists.

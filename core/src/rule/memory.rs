@@ -3,6 +3,7 @@
 use super::code::{LONGEST_NUMBER, mode, place, split_name};
 use super::value::kind;
 use super::{Facts, Fault, Reason, Stop, Value, cost, number};
+use crate::json::lex::same_bytes;
 use crate::json::{Json, Token, TokenId, Type, mark};
 use crate::{Budget, Limit};
 
@@ -222,22 +223,4 @@ fn spelling(place: u8, flags: u32, start: u32, length: u32) -> Value {
 pub(super) fn key_of(place: u8, member: &Token) -> Value {
     let flags = member.flags >> (mark::KEY_SHIFT - mark::TEXT_SHIFT);
     spelling(place, flags, member.key_start, member.key_len)
-}
-
-/// `a == b`, without a call for the short texts that keys and names mostly are.
-#[inline(always)]
-pub(super) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    #[inline(always)]
-    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
-    }
-    if a.len() != b.len() || a.len() > 16 || cfg!(target_os = "none") {
-        a == b
-    } else if a.len() >= 8 {
-        ends_agree::<8>(a, b)
-    } else if a.len() >= 4 {
-        ends_agree::<4>(a, b)
-    } else {
-        a.first() == b.first() && ends_agree::<2>(a, b)
-    }
 }

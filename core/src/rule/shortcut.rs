@@ -7,8 +7,9 @@
 use core::cmp::Ordering;
 
 use super::code::{Program, admits, side, split_name};
-use super::memory::{Sources, same_bytes};
+use super::memory::Sources;
 use super::{Facts, cost, number};
+use crate::json::lex::same_bytes;
 use crate::json::{Json, Source, Token, Type, mark};
 
 enum Side<'a> {
