@@ -8,6 +8,9 @@ mod init;
 mod lines;
 mod lint;
 mod output;
+mod probe;
+mod proxy;
+mod server;
 mod setup;
 mod survey;
 mod test;
@@ -39,6 +42,10 @@ enum Command {
     Init(init::Args),
     /// Report what makes tools hard to call or unsafe, with a mend for each
     Lint(lint::Args),
+    /// Run a stdio server, and check each call on its way there
+    Proxy(proxy::Args),
+    /// Connect to a server, time its answers, and see what it does with bad calls
+    Probe(probe::Args),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +55,8 @@ fn main() -> ExitCode {
         Command::Compile(args) => compile::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Lint(args) => lint::run(&args),
+        Command::Proxy(args) => proxy::run(&args),
+        Command::Probe(args) => probe::run(&args),
     };
     outcome.unwrap_or_else(output::Failure::report)
 }

@@ -67,8 +67,7 @@ pub fn read_policy(path: Option<&Path>) -> Result<Policy, Failure> {
 }
 
 impl Settings {
-    /// Compiles the tools file at `tools`. Lookups are the calls file's to answer.
-    pub fn compile(&self, tools: &Path, compact: bool) -> Result<Guard, Failure> {
+    pub fn read(&self) -> Result<(Policy, Options), Failure> {
         let mut policy = read_policy(self.policy.as_deref())?;
         if self.standard {
             policy.set_standard(true);
@@ -80,9 +79,15 @@ impl Settings {
             steps: self.max_steps,
         });
         let resources = read_resources(&self.resource)?;
+        Ok((policy, Options { resources, ..Options::default() }))
+    }
+
+    /// Compiles the tools file at `tools`. Lookups are the calls file's to answer.
+    pub fn compile(&self, tools: &Path, compact: bool) -> Result<Guard, Failure> {
+        let (policy, options) = self.read()?;
         let builder = Guard::builder()
             .file_name(tools.to_string_lossy())
-            .options(Options { resources, compact, ..Options::default() })
+            .options(Options { compact, ..options })
             .lookups(policy.lookup_names());
         Ok(builder.policy(policy).build(read_json(tools)?)?)
     }

@@ -8,6 +8,7 @@ pub mod words;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use argwall::{CompileError, Document, Limits, Options, Policy, Value};
 use argwall_compiler::catalog;
@@ -15,6 +16,7 @@ use argwall_compiler::policy::{Bound, ToolPolicy, Usage};
 use argwall_compiler::schema::{self, Graph, ReadOptions};
 
 use crate::output::Failure;
+use crate::server::{self, DEFAULT_TIMEOUT, seconds};
 use crate::setup::{Resource, read_json, read_resources, resource};
 pub use fields::{Field, MOST_FIELDS, pattern_syntax};
 pub use risk::Risk;
@@ -29,16 +31,12 @@ pub struct Input {
     /// A document that a $ref may name; nothing is fetched. May be repeated
     #[arg(long, value_name = "URI=FILE", value_parser = resource)]
     resource: Vec<Resource>,
+    /// How long to wait for each of the server's answers
+    #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
+    timeout: Duration,
     /// A stdio server's command, to start it and ask for its tools
     #[arg(last = true, value_name = "SERVER", conflicts_with = "tools")]
     server: Vec<OsString>,
-}
-
-/// The content of a tools file, from the server that `command` starts.
-fn tools_of_server(_command: &[OsString]) -> Result<Vec<u8>, Failure> {
-    Err(Failure::new(
-        "cannot ask a server for its tools; save its tools/list result and pass --tools",
-    ))
 }
 
 /// One tool, under a policy.
@@ -82,7 +80,7 @@ impl Input {
     pub fn survey(&self, policy: &Policy) -> Result<Vec<Tool>, Failure> {
         let text = match &self.tools {
             Some(path) => read_json(path)?,
-            None => tools_of_server(&self.server)?,
+            None => server::tools_file(&self.server, self.timeout)?,
         };
         let file = self.tools.as_ref().map(|path| path.to_string_lossy());
         let entries = catalog::read_named(&text, file.as_deref())?;

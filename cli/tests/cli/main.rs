@@ -4,5 +4,7 @@ mod check;
 mod compile;
 mod init;
 mod lint;
+mod probe;
+mod proxy;
 mod support;
 mod test;

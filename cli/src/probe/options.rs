@@ -1,0 +1,114 @@
+//! The probe's command line.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use rmcp::model::ProtocolVersion;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use serde_json::{Map, Value};
+
+use crate::output::Failure;
+use crate::server::{Address, DEFAULT_TIMEOUT, Target, seconds};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server's Streamable HTTP endpoint
+    #[arg(required_unless_present = "server", conflicts_with = "server")]
+    url: Option<String>,
+    /// The command that starts the server, on stdio
+    #[arg(last = true, value_name = "SERVER")]
+    server: Vec<OsString>,
+    /// A call that should succeed: {"name": ..., "arguments": ...}, or a tool's name. May be repeated
+    #[arg(long, value_name = "CALL", value_parser = good_call)]
+    pub call: Vec<GoodCall>,
+    /// Send bad calls to the tools that are marked read-only
+    #[arg(long)]
+    pub malformed: bool,
+    /// Send them to this tool instead, even if it may change things. May be repeated
+    #[arg(long, value_name = "NAME", requires = "malformed")]
+    pub tool: Vec<String>,
+    /// The most bad calls for each tool
+    #[arg(long, value_name = "N", default_value = "40", value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_calls: u16,
+    /// Fail if the list or a --call takes longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub max_latency: Option<Duration>,
+    /// How long to wait for each answer
+    #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
+    timeout: Duration,
+    /// The revision to speak [default: 2025-11-25, or 2026-07-28 if the server refuses that]
+    #[arg(long, value_name = "REVISION", value_parser = revision)]
+    protocol: Option<ProtocolVersion>,
+    /// An HTTP header. May be repeated
+    #[arg(long, value_name = "NAME: VALUE", conflicts_with = "server")]
+    header: Vec<String>,
+    /// The environment variable that holds a bearer token
+    #[arg(long, value_name = "VARIABLE", conflicts_with = "server")]
+    token_from: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone)]
+pub struct GoodCall {
+    pub name: String,
+    pub arguments: Map<String, Value>,
+}
+
+fn good_call(text: &str) -> Result<GoodCall, String> {
+    if !text.trim_start().starts_with('{') {
+        return Ok(GoodCall { name: text.into(), arguments: Map::new() });
+    }
+    let call: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let name = call["name"].as_str().ok_or("`name` must be a string")?.into();
+    match &call["arguments"] {
+        Value::Null => Ok(GoodCall { name, arguments: Map::new() }),
+        Value::Object(arguments) => Ok(GoodCall { name, arguments: arguments.clone() }),
+        _ => Err("`arguments` must be an object".into()),
+    }
+}
+
+fn revision(text: &str) -> Result<ProtocolVersion, String> {
+    let known = ProtocolVersion::KNOWN_VERSIONS;
+    known.iter().find(|revision| revision.as_str() == text).cloned().ok_or_else(|| {
+        let known: Vec<_> = known.iter().map(ProtocolVersion::as_str).collect();
+        format!("expected one of {}", known.join(", "))
+    })
+}
+
+impl Args {
+    pub fn target(&self) -> Result<Target, Failure> {
+        let address = match &self.url {
+            Some(url) => Address::Http(self.http(url)?),
+            None => Address::Command(self.server.clone()),
+        };
+        Ok(Target { address, revision: self.protocol.clone(), timeout: self.timeout })
+    }
+
+    /// Errors never repeat a header or the URL, which may hold a secret.
+    fn http(&self, url: &str) -> Result<StreamableHttpClientTransportConfig, Failure> {
+        let url =
+            reqwest::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| {
+            Failure::new("expected an http or https URL; a server's command goes after `--`")
+        })?;
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+        // A call that lost its session has failed, and must not be sent a second time.
+        config.reinit_on_expired_session = false;
+        for header in &self.header {
+            let parsed = header
+                .split_once(':')
+                .and_then(|(name, value)| name.trim().parse().ok().zip(value.trim().parse().ok()));
+            let (name, value) =
+                parsed.ok_or_else(|| Failure::new("--header: expected `Name: value`"))?;
+            config.custom_headers.insert(name, value);
+        }
+        if let Some(variable) = &self.token_from {
+            let token = std::env::var(variable)
+                .map_err(|_| Failure::new(format!("--token-from: `{variable}` is not set")))?;
+            config.auth_header = Some(token.trim().into());
+        }
+        Ok(config)
+    }
+}

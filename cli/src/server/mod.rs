@@ -1,0 +1,264 @@
+//! A client's session with a server command or URL, through rmcp, behind blocking calls.
+//!
+//! Every wait has a time limit. Results are handed over as plain JSON, so that one odd tool does
+//! not spoil a whole list.
+
+pub mod process;
+mod running;
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientConfig, ClientRequest,
+    Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
+};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
+use rmcp::{RoleClient, ServiceError};
+use serde_json::{Map, Value};
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::timeout;
+
+use self::running::Running;
+use crate::output::Failure;
+
+/// A list of tools that goes on past either of these is given up on.
+pub const MOST_PAGES: usize = 10_000;
+pub const MOST_LIST_BYTES: usize = 64 << 20;
+
+/// How long a server may take over one answer, unless the user says otherwise.
+pub const DEFAULT_TIMEOUT: &str = "30";
+
+/// Reads a command-line option that gives seconds.
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0.001 to 86400")
+}
+
+pub enum Address {
+    Command(Vec<OsString>),
+    Http(StreamableHttpClientTransportConfig),
+}
+
+/// A server, and how to speak to it.
+pub struct Target {
+    pub address: Address,
+    /// The protocol's revision. With none, a handshake is tried first, and then discovery.
+    pub revision: Option<ProtocolVersion>,
+    pub timeout: Duration,
+}
+
+/// Why there is no result.
+pub enum Fault {
+    /// The user's command could not be started.
+    Setup(Failure),
+    /// The server answered with a JSON-RPC error, or with an HTTP status in place of one.
+    Protocol(String),
+    /// The server went away, or could not be reached or understood.
+    Broken(String),
+    TimedOut(Duration),
+}
+
+impl Fault {
+    /// The fault in words, which may be the server's own; or the set-up error that it is.
+    pub fn describe(self) -> Result<String, Failure> {
+        match self {
+            Self::Setup(failure) => Err(failure),
+            Self::Protocol(text) | Self::Broken(text) => Ok(text),
+            Self::TimedOut(limit) => Ok(format!("no answer within {} s", limit.as_secs_f64())),
+        }
+    }
+
+    fn protocol(error: rmcp::ErrorData) -> Self {
+        let data = error.data.map(|data| format!(" {data}")).unwrap_or_default();
+        Self::Protocol(format!("JSON-RPC error {}: {}{data}", error.code.0, error.message))
+    }
+}
+
+type HttpError = StreamableHttpError<reqwest::Error>;
+type Client = RunningService<RoleClient, ClientConfig>;
+
+/// Fields drop in order: the runtime closes the server's input before the server is waited for.
+pub struct Session<'a> {
+    target: &'a Target,
+    client: Option<Client>,
+    runtime: Runtime,
+    running: Option<Running>,
+}
+
+impl Target {
+    pub fn connect(&self) -> Result<Session<'_>, Fault> {
+        match &self.revision {
+            Some(revision) => self.connect_with(revision.clone()),
+            // Not the other way round: some older servers die of a request that they do not know.
+            None => match self.connect_with(ProtocolVersion::LATEST_WITH_INITIALIZE) {
+                Err(refusal @ Fault::Protocol(..)) => {
+                    self.connect_with(ProtocolVersion::LATEST).map_err(|_| refusal)
+                }
+                session => session,
+            },
+        }
+    }
+
+    fn connect_with(&self, revision: ProtocolVersion) -> Result<Session<'_>, Fault> {
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Fault::Broken(error.to_string()))?;
+        let handle = runtime.handle().clone();
+        let mut session = Session { target: self, client: None, runtime, running: None };
+        let inside = handle.enter();
+        let opened = match &self.address {
+            Address::Command(command) => {
+                let (running, pipes) = Running::start(command).map_err(Fault::Setup)?;
+                session.running = Some(running);
+                session.open(pipes, revision)
+            }
+            Address::Http(config) => {
+                let client = http_client(&config.uri).map_err(|error| session.broken(&error))?;
+                session.open(
+                    StreamableHttpClientTransport::with_client(client, config.clone()),
+                    revision,
+                )
+            }
+        };
+        drop(inside);
+        opened.map(|()| session)
+    }
+}
+
+/// It follows no redirect, so the user's headers go only where the user sent them.
+fn http_client(url: &str) -> reqwest::Result<reqwest::Client> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    // As in rmcp's own client: a connection whose event stream was dropped is slow to reuse.
+    let builder = builder.pool_max_idle_per_host(0);
+    // Plain HTTP must work on a system with no root certificates.
+    if url.starts_with("http:") { builder.tls_certs_only([]).build() } else { builder.build() }
+}
+
+impl Session<'_> {
+    fn open<E: Error + Send + Sync + 'static, A>(
+        &mut self,
+        transport: impl IntoTransport<RoleClient, E, A>,
+        revision: ProtocolVersion,
+    ) -> Result<(), Fault> {
+        let lifecycle = if revision.has_initialize() {
+            ClientLifecycleMode::Initialize
+        } else {
+            ClientLifecycleMode::Discover { preferred_versions: vec![revision.clone()] }
+        };
+        let identity = Implementation::new("argwall", env!("CARGO_PKG_VERSION"));
+        let config = ClientConfig::new(ClientCapabilities::default(), identity);
+        let opening =
+            config.with_protocol_version(revision).serve_with_lifecycle(transport, lifecycle);
+        self.client = Some(match self.wait(opening)? {
+            Ok(client) => client,
+            Err(ClientInitializeError::JsonRpcError(error)) => return Err(Fault::protocol(error)),
+            Err(ClientInitializeError::TransportError { error, .. }) => {
+                return Err(self.broken(&*error.error));
+            }
+            Err(error) => return Err(self.broken(&error)),
+        });
+        Ok(())
+    }
+
+    fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
+        let limit = self.target.timeout;
+        self.runtime.block_on(async { timeout(limit, work).await.or(Err(Fault::TimedOut(limit))) })
+    }
+
+    fn broken(&mut self, error: &dyn Error) -> Fault {
+        let mut text = error.to_string();
+        for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+            let cause = cause.to_string();
+            if !text.contains(&cause) {
+                text = format!("{text}: {cause}");
+            }
+        }
+        if let Address::Http(config) = &self.target.address
+            && let Some((_, query)) = config.uri.split_once('?')
+        {
+            // A query may hold a key, and monitors keep this text.
+            text = text.replace(&format!("?{query}"), "");
+        }
+        Fault::Broken(text + &self.running.as_mut().map(Running::post_mortem).unwrap_or_default())
+    }
+
+    fn client(&self) -> &Client {
+        self.client.as_ref().expect("a session is handed out only once it is open")
+    }
+
+    /// The server's name and version, if it gave them, and the revision in use.
+    pub fn identity(&self) -> (Option<String>, String) {
+        let Some(peer) = self.client().peer_info() else { return Default::default() };
+        let name = peer.server_info.as_ref().map(|own| format!("{} {}", own.name, own.version));
+        (name, peer.protocol_version.to_string())
+    }
+
+    fn request(&mut self, request: ClientRequest) -> Result<Value, Fault> {
+        match self.wait(self.client().send_request(request))? {
+            Ok(result) => serde_json::to_value(result).map_err(|error| self.broken(&error)),
+            Err(ServiceError::McpError(error)) => Err(Fault::protocol(error)),
+            Err(ServiceError::TransportSend(error)) => Err(match error.error.downcast_ref() {
+                Some(HttpError::HttpStatus(status)) => Fault::Protocol(status.to_string()),
+                Some(HttpError::UnexpectedServerResponse(text)) => {
+                    Fault::Protocol(text.to_string())
+                }
+                _ => self.broken(&*error.error),
+            }),
+            Err(error) => Err(self.broken(&error)),
+        }
+    }
+
+    /// The tools of every page.
+    pub fn tools(&mut self) -> Result<Vec<Value>, Fault> {
+        let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
+        for _ in 0..MOST_PAGES {
+            let params = PaginatedRequestParams::default().with_cursor(cursor.clone());
+            let mut page = self.request(ListToolsRequest::with_param(params).into())?;
+            bytes += page.to_string().len();
+            let Some(listed) = page.get_mut("tools").and_then(Value::as_array_mut) else {
+                return Err(Fault::Broken("its answer to tools/list has no `tools`".into()));
+            };
+            tools.append(listed);
+            match page["nextCursor"].as_str().filter(|next| !next.is_empty()) {
+                None => return Ok(tools),
+                next if next == cursor.as_deref() || bytes > MOST_LIST_BYTES => break,
+                next => cursor = next.map(str::to_owned),
+            }
+        }
+        Err(Fault::Broken("its list of tools does not end".into()))
+    }
+
+    /// The result of one call. A request for input is a result, and is not followed up.
+    pub fn call(&mut self, name: &str, arguments: Map<String, Value>) -> Result<Value, Fault> {
+        let params = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
+        self.request(CallToolRequest::new(params).into())
+    }
+}
+
+impl Drop for Session<'_> {
+    /// Closing ends the session that an HTTP server keeps.
+    fn drop(&mut self) {
+        if let Some(mut client) = self.client.take() {
+            let _ = self.runtime.block_on(client.close_with_timeout(Duration::from_secs(2)));
+        }
+    }
+}
+
+/// The text of a tools file, from the server that `command` starts.
+pub fn tools_file(command: &[OsString], timeout: Duration) -> Result<Vec<u8>, Failure> {
+    let target = Target { address: Address::Command(command.to_vec()), revision: None, timeout };
+    match target.connect().and_then(|mut session| session.tools()) {
+        Ok(tools) => Ok(format!("{:#}", Value::Array(tools)).into_bytes()),
+        Err(fault) => {
+            let cause = fault.describe()?.replace('\n', " ");
+            Err(Failure::new(format!("cannot list the server's tools: {cause}")))
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Starts a server's command so that it, and whatever it starts, can be ended.
+//!
+//! On Unix the server leads a process group of its own, since launchers such as `npx` and `uvx`
+//! put the real server in a child. On Linux it is also killed if this process is.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use crate::output::Failure;
+
+pub const SIGKILL: i32 = 9;
+pub const SIGTERM: i32 = 15;
+
+/// Runs `command` with its input and output piped. Call it on the main thread: Linux ties the
+/// server's life to the thread that started it.
+pub fn start(command: &[OsString], stderr: Stdio) -> Result<Child, Failure> {
+    let [program, arguments @ ..] = command else { return Err(Failure::new("no server command")) };
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    #[cfg(target_os = "linux")]
+    die_with_parent(&mut command);
+    command.spawn().map_err(|error| Failure::cannot("start", Path::new(program), error))
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "only the child itself can ask for this, between fork and exec")]
+fn die_with_parent(command: &mut Command) {
+    use rustix::process::{Signal, set_parent_process_death_signal};
+    let ask = || set_parent_process_death_signal(Some(Signal::KILL)).map_err(Into::into);
+    // SAFETY: `ask` makes one system call, and neither allocates nor takes a lock.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, ask) };
+}
+
+/// Sends `signal` to what is left of the group that the server `pid` leads.
+#[cfg(unix)]
+pub fn signal_group(pid: u32, signal: i32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some((pid, signal)) = Pid::from_raw(pid as i32).zip(Signal::from_named_raw(signal)) {
+        let _ = kill_process_group(pid, signal);
+    }
+}
+
+/// Ends the server `pid` and its descendants; Windows has no gentler way for a console program.
+#[cfg(not(unix))]
+pub fn signal_group(pid: u32, _signal: i32) {
+    let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &pid.to_string()]).output();
+}
+
+/// The status as a shell gives it: the exit code, or 128 and the signal's number.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal as u8;
+    }
+    status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1)
+}
