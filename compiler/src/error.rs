@@ -192,6 +192,16 @@ impl Source {
         Arc::new(Self { name: name.map(printable), text })
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// This text, and then what lies beyond its length in `longer`.
+    pub(crate) fn continued(&self, longer: &Self) -> Arc<Self> {
+        let text = format!("{}{}", self.text, &longer.text[self.len()..]);
+        Arc::new(Self { name: self.name.clone(), text })
+    }
+
     pub(crate) fn mistake(
         self: &Arc<Self>,
         span: &Range<usize>,

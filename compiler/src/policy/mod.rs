@@ -118,6 +118,17 @@ impl Policy {
         keys::read(&tree, &text, Self { source, folder, ..Self::default() })
     }
 
+    /// Adds tool tables that were written in code: the JSON of a policy's `tools`. Their scopes,
+    /// rules and guards add up with this policy's; of two settings for one name, this policy's wins.
+    pub fn with_tables(mut self, tools: &str) -> Result<Self, CompileError> {
+        // Indented past this policy's text, so that spans of both can point into one source.
+        let text = format!("{}\n{{\"tools\": {tools}}}", " ".repeat(self.source.len()));
+        let added = Self::from_json(&text, None, self.folder.as_deref())?;
+        self.source = self.source.continued(&added.source);
+        self.tables.extend(added.tables);
+        Ok(self)
+    }
+
     /// Sets `standard` at the top level.
     pub fn set_standard(&mut self, standard: bool) {
         self.shared.standard = Some(Written { value: standard, span: 0..0 });

@@ -164,6 +164,11 @@ impl Gate {
         has_state && self.0.store.blocks() || tool.is_some_and(|tool| tool.guards_paths())
     }
 
+    /// Its store, for other gates that are to share its rates and records.
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
     /// How many calls to each tool have come to each end, in order of tool.
     pub fn counters(&self) -> Vec<Counter> {
         self.0.lanes.counters()
