@@ -58,6 +58,7 @@ pub struct Policy {
     shared: Shared,
     ceiling: Ceiling,
     tables: Vec<Arc<ToolTable>>,
+    tools_may_be_absent: bool,
 }
 
 impl Policy {
@@ -127,6 +128,11 @@ impl Policy {
         self.source = self.source.continued(&added.source);
         self.tables.extend(added.tables);
         Ok(self)
+    }
+
+    /// Makes every table optional, for when each has matched a tool and so is not misspelt.
+    pub fn allow_absent_tools(&mut self) {
+        self.tools_may_be_absent = true;
     }
 
     /// Sets `standard` at the top level.

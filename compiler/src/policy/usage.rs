@@ -61,7 +61,7 @@ impl Policy {
     fn unused_in(&self, table: &ToolTable, usage: &Usage) -> Vec<Mistake> {
         let name = &table.name.value;
         let matched: Vec<_> = usage.tools.iter().filter(|(tool, _)| table.matches(tool)).collect();
-        if matched.is_empty() && !table.optional {
+        if matched.is_empty() && !table.optional && !self.tools_may_be_absent {
             let mistake =
                 (self.source.mistake(&table.name.span, format!("`{name}` matches no tool")))
                     .with_help("if the tool may be absent, set `optional = true`");

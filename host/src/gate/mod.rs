@@ -17,6 +17,7 @@ mod tools;
 mod visit;
 
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::{env, fmt};
 
@@ -61,6 +62,8 @@ struct Shared {
     is_store_chosen: bool,
     /// The tools that were compiled last. Its lock lets one thread compile at a time.
     source: Mutex<Option<Vec<u8>>>,
+    /// Whether any tools have yet compiled.
+    is_set_up: AtomicBool,
     lanes: Lanes,
     repeats: Repeats,
     events: Events,
@@ -107,6 +110,7 @@ impl GateBuilder {
             store: store.map_or_else(|| open("memory", "", None), Ok)?,
             is_store_chosen,
             source: Mutex::new(None),
+            is_set_up: AtomicBool::new(false),
             lanes: Lanes::new(),
             repeats: Repeats::default(),
             events,

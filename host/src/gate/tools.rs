@@ -1,6 +1,7 @@
 //! Learns a server's tools, and lists them for a caller.
 
 use std::collections::HashSet;
+use std::sync::atomic::Ordering::Relaxed;
 
 use argwall_compiler::{CompileError, Document, catalog};
 use argwall_core::json::raw::{self, Part};
@@ -34,7 +35,8 @@ impl Gate {
     ///
     /// Rates, records, counters and calls under way are not affected. A tool that is unreadable, or
     /// whose schema does not compile, is logged and refused alone. After an error every call is
-    /// `unavailable`, until other tools mend it.
+    /// `unavailable`, until other tools mend it. Once a list has compiled, a later one may lack a
+    /// tool that the policy names.
     pub fn set_tools(&self, tools: impl AsRef<[u8]>) -> Result<(), CompileError> {
         self.set_tool_pages(&[tools])
     }
@@ -56,7 +58,11 @@ impl Gate {
                 let read = catalog::read(&array(&[tool])).map(drop);
                 read.map_err(|error| unreadable.push(error)).is_ok() && seen.insert(*tool)
             });
-            self.0.builder.build(array(&tools))
+            let mut builder = self.0.builder.clone();
+            if self.0.is_set_up.load(Relaxed) {
+                builder.policy.allow_absent_tools();
+            }
+            builder.build(array(&tools)).inspect(|_| self.0.is_set_up.store(true, Relaxed))
         });
         let guard = self.install(guard);
         *source = text;
