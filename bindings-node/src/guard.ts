@@ -1,0 +1,226 @@
+import {
+  argumentsOf,
+  lookUp,
+  lookUpNow,
+  refusalOf,
+  replyOf,
+  Running,
+  type Settled,
+  withoutWaiting,
+} from "./call.js";
+import { decode } from "./decode.js";
+import { ToolSet } from "./define.js";
+import { type Encoded, encode, encodeSetup, encodeText, isValidText, stringify } from "./encode.js";
+import { logAll } from "./log.js";
+import { type Circumstances, compile, End, type Handle, native, type Outcome } from "./native.js";
+import { type Host, readHost, readSetup } from "./setup.js";
+import { refuseIssues, type Validation } from "./standard.js";
+import type {
+  Accepted,
+  Admission,
+  Arguments,
+  Caller,
+  ErrorResult,
+  Options,
+  Permit,
+  Tool,
+  Verdict,
+} from "./types.js";
+
+export interface GuardOptions extends Options {
+  /** Gives the time that rules see as `now`, in place of the system's clock. */
+  clock?: (() => Date | number) | undefined;
+}
+
+export interface AdmitOptions {
+  /** The request carries `inputResponses` or `requestState`: it goes on with an earlier call. */
+  continuation?: boolean | undefined;
+}
+
+/** A `tools/list` result, its JSON-RPC envelope or an array of tools; or the JSON text of one. */
+export type ToolList = object | string;
+
+type ArgumentsFor<Tools, Name> = Name extends keyof Tools
+  ? Tools[Name]
+  : string extends Name
+    ? Tools[keyof Tools]
+    : never;
+
+function callerJson(caller: Caller | undefined | null): string | undefined {
+  if (caller === undefined || caller === null) return undefined;
+  if (typeof caller !== "object" || Array.isArray(caller)) {
+    throw new TypeError("a caller must be an object");
+  }
+  return stringify(caller);
+}
+
+/** Checks calls to a set of tools. Made from `defineTools`, it gives each tool's own argument type. */
+export class Guard<Tools = Record<string, Arguments>> {
+  readonly #host: Host;
+  readonly #clock: GuardOptions["clock"];
+  readonly #defined: ToolSet<Tools> | undefined;
+  readonly #setup: Handle;
+  readonly #compiled: Handle;
+  /** The number of each tool for which a yes from the addon alone is final. */
+  readonly #numbers = new Map<string, number>();
+  /** Made by the first `admit`, since checks need no store. */
+  #gate: Handle | undefined;
+
+  /** @throws {CompileError} */
+  constructor(tools: ToolSet<Tools> | ToolList, options: GuardOptions = {}) {
+    const defined = tools instanceof ToolSet ? (tools as ToolSet<Tools>) : undefined;
+    this.#host = readHost(options, ["clock"]);
+    this.#clock = options.clock;
+    this.#defined = defined;
+    const setup = readSetup(options, this.#host, defined?.tables, false);
+    const isText = typeof tools === "string" || tools instanceof Uint8Array;
+    const { json } = encodeText(isText ? tools : encodeSetup("the tools", defined?.tools ?? tools));
+    this.#setup = compile((owner) => native.setUp(owner, setup));
+    this.#compiled = compile((owner) => native.compileGuard(owner, this.#setup.id, json));
+    for (const [number, name] of this.#compiled.names.entries()) {
+      if (!this.#clock && !defined?.validator(name)) this.#numbers.set(name, number);
+    }
+  }
+
+  /** The tools that `caller` may see, with the policy's added fields, for `tools/list`. */
+  list(caller?: Caller): Tool[] {
+    return decode(native.list(this.#compiled.id, callerJson(caller))) as Tool[];
+  }
+
+  /** Checks a call. It keeps no state and opens no store. Lookups must not be async. */
+  check<Name extends string>(
+    name: Name,
+    args?: unknown,
+    caller?: Caller,
+  ): Verdict<ArgumentsFor<Tools, Name>> {
+    const more = this.#circumstances(caller);
+    return this.#checkNow(name, encode(args ?? {}, this.#compiled), more, caller);
+  }
+
+  /** `check`, for JSON text. A Buffer is read in place. */
+  checkJson<Name extends string>(
+    name: Name,
+    json: Uint8Array | string,
+    caller?: Caller,
+  ): Verdict<ArgumentsFor<Tools, Name>> {
+    return this.#checkNow(name, encodeText(json), this.#circumstances(caller), caller);
+  }
+
+  /** `check`, for lookups and refinements that are async. */
+  async checkAsync<Name extends string>(
+    name: Name,
+    args?: unknown,
+    caller?: Caller,
+  ): Promise<Verdict<ArgumentsFor<Tools, Name>>> {
+    const more = this.#circumstances(caller);
+    const sent = encode(args ?? {}, this.#compiled);
+    const started = this.#start(name, sent, more);
+    const verdict = verdictOf(started?.lookups ? await lookUp(this.#host, started, caller) : started, sent);
+    return refined(name, verdict, await this.#validate(name, verdict));
+  }
+
+  /** Whether `check` would accept the call. */
+  isValid(name: string, args?: unknown, caller?: Caller): boolean {
+    const number = this.#numbers.get(name);
+    if (number !== undefined && caller === undefined) {
+      const { json } = encode(args ?? {}, this.#compiled);
+      const answer = native.isValid(this.#compiled.id, number, json);
+      if (this.#isFinal(answer)) return answer;
+    }
+    return this.check(name, args, caller).ok;
+  }
+
+  /** Whether `checkJson` would accept the call. With a Buffer and no caller, it is the fastest check. */
+  isValidJson(name: string, json: Uint8Array | string, caller?: Caller): boolean {
+    const number = this.#numbers.get(name);
+    if (number !== undefined && caller === undefined) {
+      const answer = isValidText(this.#compiled.id, number, json);
+      if (this.#isFinal(answer)) return answer;
+    }
+    return this.checkJson(name, json, caller).ok;
+  }
+
+  /** `check`, with rates and idempotency. A store that may block is used off the event loop. */
+  async admit<Name extends string>(
+    name: Name,
+    args?: unknown,
+    caller?: Caller,
+    { continuation }: AdmitOptions = {},
+  ): Promise<Admission<ArgumentsFor<Tools, Name>>> {
+    this.#gate ??= compile((owner) => native.openGate(owner, this.#setup.id, this.#compiled.id));
+    const more = { ...this.#circumstances(caller), continuation };
+    const sent = encode(args ?? {}, this.#compiled);
+    more.fault = sent.fault;
+    let outcome: Settled = await native.admit(this.#gate.id, name, sent.json, false, more);
+    logAll(this.#host.logger, outcome.events);
+    if (outcome.lookups) outcome = await lookUp(this.#host, outcome, caller);
+    if (outcome.call === undefined) return replyOf(outcome);
+
+    const running = new Running(outcome, this.#host.logger);
+    let verdict = verdictOf<ArgumentsFor<Tools, Name>>(outcome, sent);
+    try {
+      verdict = refined(name, verdict, await this.#validate(name, verdict));
+    } catch (error) {
+      await running.end(End.rejected);
+      throw error;
+    }
+    if (verdict.ok) return this.#permit(name, verdict, running);
+    await running.end(End.rejected);
+    return verdict;
+  }
+
+  /** A no is not final if it may only mean that records were wanted. */
+  #isFinal(answer: boolean | undefined): answer is boolean {
+    return answer === true || (answer === false && this.#host.lookups.size === 0);
+  }
+
+  #circumstances(caller: Caller | undefined): Circumstances | undefined {
+    if (caller === undefined && this.#clock === undefined) return undefined;
+    return { caller: callerJson(caller), now: this.#clock && Number(this.#clock()) };
+  }
+
+  #start(name: string, { json, fault }: Encoded, more: Circumstances | undefined): Outcome | null {
+    return native.check(this.#compiled.id, name, json, fault ? { ...more, fault } : more);
+  }
+
+  #checkNow<Args>(name: string, sent: Encoded, more?: Circumstances, caller?: Caller): Verdict<Args> {
+    let outcome: Settled | null = this.#start(name, sent, more);
+    if (outcome?.lookups) {
+      // A lookup might change the buffer that the text is in.
+      if (sent.copy === undefined) sent = { ...sent, json: Buffer.from(sent.json) };
+      outcome = lookUpNow(this.#host, outcome, caller);
+    }
+    const verdict = verdictOf<Args>(outcome, sent);
+    if (this.#defined === undefined) return verdict;
+    return refined(name, verdict, withoutWaiting("a refinement", this.#validate(name, verdict)));
+  }
+
+  #validate(name: string, verdict: Verdict<unknown>): Validation | Promise<Validation> | undefined {
+    return verdict.ok ? this.#defined?.validator(name)?.validate(verdict.arguments) : undefined;
+  }
+
+  #permit<Args>(name: string, accepted: Accepted<Args>, running: Running): Permit<Args> {
+    return {
+      ...accepted,
+      finish: async (result) => {
+        const objection = await this.#defined?.objectionTo(name, result);
+        return (await running.returned(objection ?? result)) ?? objection ?? result;
+      },
+      fail: async (error) => (await running.threw(error)) as ErrorResult,
+      cancel: async () => (await running.end(End.cancelled)) as ErrorResult,
+    };
+  }
+}
+
+function verdictOf<Args>(outcome: Settled | null, sent: Encoded): Verdict<Args> {
+  if (outcome?.refusal !== undefined) return refusalOf(outcome);
+  const [args, records] = [argumentsOf(outcome, sent) as Args, outcome?.records];
+  return records ? { ok: true, arguments: args, records } : { ok: true, arguments: args };
+}
+
+/** The verdict once the tool's Standard Schema, if it has one, has had its say. */
+function refined<Args>(name: string, verdict: Verdict<unknown>, validation?: Validation): Verdict<Args> {
+  if (validation === undefined) return verdict as Verdict<Args>;
+  if (validation.issues) return refusalOf(refuseIssues(name, validation.issues));
+  return { ...verdict, ok: true, arguments: validation.value as Args };
+}

@@ -1,0 +1,56 @@
+// Reads the options that `Guard` and `protect` share.
+
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { encodeSetup } from "./encode.js";
+import { CompileError } from "./errors.js";
+import { logsEveryCall, STDERR } from "./log.js";
+import type { SetupOptions } from "./native.js";
+import type { Logger, Lookup, Options } from "./types.js";
+
+/** The host's part in a call. */
+export interface Host {
+  readonly lookups: ReadonlyMap<string, Lookup>;
+  readonly logger: Logger;
+}
+
+const COMMON = ["policy", "lookups", "logger"];
+
+/** Refuses a misspelt option, which would otherwise leave a policy silently unapplied. */
+export function requireKeys(what: string, given: unknown, known: readonly string[]): void {
+  const expected = `expected an object with any of \`${known.join("`, `")}\``;
+  if (typeof given !== "object" || given === null || given instanceof URL) {
+    throw new CompileError(`${what}: ${expected}`);
+  }
+  const unknown = Object.keys(given).find((key) => !known.includes(key));
+  if (unknown !== undefined) {
+    throw new CompileError(`${what}: unknown key ${JSON.stringify(unknown)}; ${expected}`);
+  }
+}
+
+export function readHost(options: Options, furtherKeys: readonly string[]): Host {
+  requireKeys("the options", options, [...COMMON, ...furtherKeys]);
+  const lookups = new Map(Object.entries(options.lookups ?? {}));
+  for (const [name, lookup] of lookups) {
+    if (typeof lookup !== "function") throw new CompileError(`the lookup \`${name}\` is no function`);
+  }
+  return { lookups, logger: options.logger ?? STDERR };
+}
+
+export function readSetup(
+  { policy }: Options,
+  host: Host,
+  tables: string | undefined,
+  isServer: boolean,
+): SetupOptions {
+  const file = policy instanceof URL ? fileURLToPath(policy) : policy;
+  const isData = typeof file !== "string" && file !== undefined && file !== null;
+  return {
+    policyFile: typeof file === "string" ? resolve(file) : undefined,
+    policyJson: isData ? encodeSetup("the policy", file) : undefined,
+    tables,
+    lookups: [...host.lookups.keys()].toSorted(),
+    logsEveryCall: logsEveryCall(host.logger),
+    isServer,
+  };
+}

@@ -1,0 +1,147 @@
+// `defineTools` when it runs. types/ has what must not compile.
+
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { CompileError, defineTools, Guard } from "argwall";
+import { z } from "zod";
+import { recorder, reply, temporaryFolder, textOf } from "./support/common.mjs";
+import { inMemory, KINDS } from "./support/sdks.mjs";
+
+let serial = 0;
+const tools = defineTools({
+  search: {
+    description: "Finds.",
+    inputSchema: { type: "object", properties: { limit: { type: "integer", maximum: 50, default: 20 } } },
+    annotations: { readOnlyHint: true },
+  },
+  book: {
+    description: "Books.",
+    inputSchema: z.object({
+      seats: z.array(z.int().refine((seat) => seat !== 13, "is unlucky")),
+      name: z.string().transform((name) => name.toUpperCase()),
+      serial: z.int().default(() => ++serial),
+    }),
+    outputSchema: z.object({ count: z.int().refine((count) => count > 0, "must be positive") }),
+    policy: {
+      idempotency: { key: "key" },
+      rules: [{ check: "size(args.seats) < 3", message: "two at most" }],
+    },
+  },
+});
+const handlers = {
+  search: (args, { signal }) => reply(JSON.stringify([args, signal.aborted])),
+  book: ({ name, seats }) =>
+    name === "BOOM" ? assert.fail("hunter2") : { ...reply(name), structuredContent: { count: seats.length } },
+};
+const OPTIONS = { policy: { store: "memory" }, logger: recorder() };
+
+for (const { label, sdk, make, isHigh } of KINDS) {
+  test(`${label}: one definition is listed, checked and handled`, async (t) => {
+    const server = new (isHigh ? sdk.McpServer : sdk.Server)({ name: "t", version: "1" });
+    tools.serve(server, handlers, OPTIONS);
+    const { call, list } = await inMemory(t, sdk, server);
+    const [search, book] = await list();
+    assert.deepEqual(search, tools.tools[0]);
+    assert.deepEqual(book.inputSchema.required, ["seats", "name", "key"]);
+    assert.equal(textOf(await call("search")), '[{"limit":20},false]');
+    assert.match(textOf(await call("search", { limit: 51 })), /at most 50/);
+    assert.match(textOf(await call("book", { seats: [1, 2, 3], name: "a", key: "k" })), /two at most/);
+    assert.match(
+      textOf(await call("book", { seats: [1, 13], name: "a", key: "k" })),
+      /\n- seats\[1\]: is unlucky$/,
+    );
+    assert.equal(textOf(await call("book", { seats: [1], name: "a", key: "k" })), "A");
+    assert.match(
+      textOf(await call("book", { seats: [], name: "a", key: "l" })),
+      /did run[^]*count: must be positive/,
+    );
+    assert.match(textOf(await call("book", { seats: [], name: "boom", key: "m" })), /^Internal error/);
+    await assert.rejects(call("toString", {}), { code: -32602 });
+  });
+
+  test(`${label}: a server's own tools stay, and are guarded`, async (t) => {
+    const { server, add } = make();
+    for (const name of ["a", "b", "c"]) add(name, z.object({ n: z.int() }), () => reply(name));
+    tools.serve(server, handlers, OPTIONS);
+    const { call, list } = await inMemory(t, sdk, server);
+    assert.deepEqual(
+      (await list()).map(({ name }) => name),
+      ["a", "b", "c", "search", "book"],
+    );
+    assert.equal(textOf(await call("c", { n: 1 })), "c");
+    assert.match(textOf(await call("c", { n: 1, m: 2 })), /unknown field/);
+  });
+}
+
+test("a guard runs refinements, transforms and defaults in each of its methods", async () => {
+  const guard = new Guard(tools, OPTIONS);
+  const [good, bad, caller] = [
+    { seats: [1], name: "a", key: "k" },
+    { seats: [13], name: "a", key: "k" },
+    { id: "u1" },
+  ];
+  const checks = [
+    (args) => guard.check("book", args),
+    (args) => guard.checkJson("book", JSON.stringify(args)),
+    (args) => guard.checkAsync("book", args),
+    (args) => guard.admit("book", args, caller),
+  ];
+  for (const check of checks) {
+    assert.deepEqual((await check(bad)).problems, [
+      { path: "/seats/0", code: "refinement", message: "is unlucky", count: 1 },
+    ]);
+    const expected = { seats: [1], name: "A", serial: serial + 1 };
+    assert.deepEqual((await check(good)).arguments, expected);
+  }
+  assert.deepEqual(
+    [guard.isValid("book", bad), guard.isValidJson("book", JSON.stringify(bad))],
+    [false, false],
+  );
+});
+
+test("an async refinement is awaited or is an error, and many issues are cut short", async () => {
+  const inputSchema = z.object({ all: z.array(z.int().refine(async () => false, "no\nway")) });
+  const guard = new Guard(defineTools({ t: { description: "", inputSchema } }));
+  assert.throws(() => guard.isValid("t", { all: [1] }), /use checkAsync/);
+  const { message } = await guard.checkAsync("t", { all: Array.from({ length: 500 }, () => 1) });
+  assert.match(message, /Fix these 500 problems[^]*\n- all\[0\]: no\\nway\n[^]*\nand \d+ more$/);
+  assert.ok(message.length <= 2048);
+});
+
+test("a policy file adds to the tools' own policies, and its settings win", (t) => {
+  const policy = join(temporaryFolder(t), "argwall.toml");
+  writeFileSync(
+    policy,
+    "[tools.search]\nfill_defaults = false\n[[tools.book.rules]]\ncheck = \"args.name != 'é'\"\n",
+  );
+  const guard = new Guard(tools, { policy });
+  assert.equal(guard.check("book", { seats: [1, 2, 3], name: "é", key: "k" }).problems.length, 2);
+  assert.deepEqual(guard.check("search").arguments, {});
+  const misspelt = defineTools({
+    search: {
+      description: "",
+      inputSchema: { properties: { limit: {} } },
+      policy: { rules: [{ check: "args.limt > 1" }] },
+    },
+    book: { description: "", inputSchema: {} },
+  });
+  assert.throws(() => new Guard(misspelt, { policy }), /args\.limt > 1[^]*did you mean `limit`/);
+});
+
+test("mistakes that types would catch are errors in JavaScript too", () => {
+  const serve = (given) => () => tools.serve(KINDS[2].make().server, given, OPTIONS);
+  const define = (definition) => () => defineTools({ t: { description: "", ...definition } });
+  const mistakes = [
+    [serve({ search: handlers.search }), /`book` has no handler/],
+    [serve({ ...handlers, cancel() {} }), /unknown key "cancel"/],
+    [define({ inputSchema: {}, polcy: {} }), /unknown key "polcy"/],
+    [define({ inputSchema: z.string() }), /must describe an object/],
+    [define({ inputSchema: z.object({ when: z.date() }) }), /has no JSON Schema/],
+    [define({ inputSchema: { properties: { a: z.string() } } }), /properties\.a is of type Zod/],
+    [define({ inputSchema: { "~standard": { validate() {} } } }), /cannot give a JSON Schema/],
+  ];
+  for (const [make, message] of mistakes)
+    assert.throws(make, (error) => error instanceof CompileError && message.test(error.message));
+});
