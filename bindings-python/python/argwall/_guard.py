@@ -1,0 +1,143 @@
+"""`Guard`: a compiled set of tools, for servers that have no SDK to hook."""
+
+from __future__ import annotations
+
+import os
+from datetime import datetime
+from typing import Any
+
+from . import _lookups, _plain
+from ._errors import ToolError
+from ._events import trace
+from ._lookups import Lookups
+from ._native import Checker, Gate, Permit, Verdict, Waiting
+
+Policy = str | os.PathLike[str] | dict[str, Any]
+Claims = dict[str, Any]
+
+
+class Guard(Checker):
+    """Checks calls to a set of tools. Any thread may use it.
+
+    `tools` is a `tools/list` result, its JSON-RPC envelope or a list of tools, as data or as JSON
+    text. `policy` is the path of a TOML or JSON file, or a dict. `lookups` maps each of the
+    policy's lookups to a function from a field's value to a record or None. Raises `CompileError`.
+    """
+
+    __module__ = "argwall"
+    _lookups: Lookups
+    _opened: dict[None, Gate]
+
+    def __new__(
+        cls, tools: Any, policy: Policy | None = None, *, lookups: Lookups | None = None
+    ) -> Guard:
+        lookups = _lookups.copied(lookups)
+        guard = super().__new__(cls, tools, policy, list(lookups))
+        guard._lookups, guard._opened = lookups, {}
+        return guard
+
+    async def check_async(
+        self,
+        name: str,
+        arguments: Any = None,
+        caller: Claims | None = None,
+        *,
+        now: datetime | None = None,
+    ) -> Verdict:
+        """`check` for asyncio: async lookups are awaited, and plain ones run in a thread."""
+        return await self._settle_async(self._start(name, arguments, caller, now))
+
+    def admit(
+        self,
+        name: str,
+        arguments: Any = None,
+        caller: Claims | None = None,
+        *,
+        continuation: bool = False,
+    ) -> Verdict:
+        """`check`, with rates, idempotency and events. Give an accepted verdict to `finish`.
+
+        `continuation` says that the request carries `inputResponses` or `requestState`. A verdict
+        that is dropped unfinished leaves its call's outcome unknown.
+        """
+        return self._settle(self._gate().start(name, arguments, caller, False, continuation))
+
+    def admit_json(
+        self,
+        name: str,
+        text: bytes | bytearray | memoryview | str,
+        caller: Claims | None = None,
+        *,
+        continuation: bool = False,
+    ) -> Verdict:
+        """`admit`, for arguments that are JSON text."""
+        return self._settle(self._gate().start_json(name, text, caller, continuation))
+
+    async def admit_async(
+        self,
+        name: str,
+        arguments: Any = None,
+        caller: Claims | None = None,
+        *,
+        continuation: bool = False,
+    ) -> Verdict:
+        """`admit` for asyncio. It never blocks the loop on a store or a lookup."""
+        gate = self._gate()
+        run = _to_thread if gate.may_block(name) else _lookups.inline
+        step = await run(gate.start, name, arguments, caller, False, continuation)
+        return await self._settle_async(step)
+
+    def finish(self, verdict: Verdict, outcome: dict[str, Any] | BaseException) -> dict[str, Any]:
+        """Ends an admitted call, and returns the tool result to send.
+
+        `outcome` is the handler's `tools/call` result, or the exception that it raised. A result is
+        checked against the tool's `outputSchema` and stored for replay; an exception is masked,
+        unless it is a `ToolError`.
+        """
+        permit = _permit_of(verdict)
+        if not isinstance(outcome, BaseException):
+            try:
+                text = _plain.dumps(outcome)
+            except Exception as error:
+                return end_with_exception(permit, error)
+            return permit.result(text) or outcome
+        return end_with_exception(permit, outcome)
+
+    async def finish_async(
+        self, verdict: Verdict, outcome: dict[str, Any] | BaseException
+    ) -> dict[str, Any]:
+        """`finish` for asyncio. It never blocks the loop on a store."""
+        run = _to_thread if _permit_of(verdict).may_block else _lookups.inline
+        result: dict[str, Any] = await run(self.finish, verdict, outcome)
+        return result
+
+    def _gate(self) -> Gate:
+        # Made on first use, since `check` needs no store. `setdefault` settles a race.
+        return self._opened.get(None) or self._opened.setdefault(None, self._new_gate())
+
+    def _settle(self, step: Verdict | Waiting) -> Verdict:
+        return _lookups.look_up(step, self._lookups) if isinstance(step, Waiting) else step
+
+    async def _settle_async(self, step: Verdict | Waiting) -> Verdict:
+        if isinstance(step, Waiting):
+            return await _lookups.look_up_async(step, self._lookups, _to_thread, _to_thread)
+        return step
+
+
+def end_with_exception(permit: Permit, error: BaseException) -> dict[str, Any]:
+    if isinstance(error, ToolError):
+        return permit.tool_error(str(error), bool(error.nothing_happened), bool(error.timed_out))
+    return permit.exception(trace(error)) if isinstance(error, Exception) else permit.cancelled()
+
+
+def _permit_of(verdict: Verdict) -> Permit:
+    if verdict._permit is None:
+        raise ValueError("only a verdict that `admit` accepted can be finished")
+    return verdict._permit
+
+
+async def _to_thread(function: Any, *arguments: Any) -> Any:
+    # Importing asyncio takes longer than importing all of this package.
+    import asyncio
+
+    return await asyncio.to_thread(function, *arguments)

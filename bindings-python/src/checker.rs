@@ -1,0 +1,168 @@
+//! The checks of `Guard` that keep no state. They are native methods, since a Python frame would
+//! cost more than a small check does.
+
+use std::time::SystemTime;
+
+use argwall::{Builder, Call, Guard, Step};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::encode::Encoded;
+use crate::gate::Gate;
+use crate::input::{self, Arguments};
+use crate::verdict::Verdict;
+use crate::waiting::{Paused, Waiting};
+use crate::{compile_error, decode};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// The base of `Guard`, whose `_settle` answers a `Waiting`.
+#[pyclass(frozen, subclass, module = "argwall._native")]
+pub struct Checker {
+    guard: Guard,
+    builder: Builder,
+    has_lookups: bool,
+}
+
+impl Checker {
+    #[inline(always)]
+    fn start<'py>(
+        &self,
+        name: &str,
+        arguments: &Arguments<'_, 'py>,
+        caller: Option<&Object<'py>>,
+        now: Option<SystemTime>,
+    ) -> PyResult<Result<Verdict, Waiting>> {
+        let (py, caller) = (arguments.py(), input::caller(caller)?);
+        let call = Call { caller: caller.as_ref(), now, ..Call::new(name, arguments.text()) };
+        let is_slow = input::is_large(call.arguments);
+        Ok(match input::detach_if(py, is_slow, || self.guard.start(call)) {
+            Step::Done(verdict) => Ok(Verdict::of_check(py, &verdict, Some(arguments))),
+            Step::Lookups(pending) => Err(Waiting::new(Paused::Check(pending.into_owned()))),
+        })
+    }
+
+    #[inline(always)]
+    fn conclude<'py>(
+        this: &Bound<'py, Self>,
+        step: Result<Verdict, Waiting>,
+    ) -> PyResult<Object<'py>> {
+        match step {
+            Ok(verdict) => Ok(Bound::new(this.py(), verdict)?.into_any()),
+            Err(waiting) => this.call_method1("_settle", (waiting,)),
+        }
+    }
+
+    #[inline(always)]
+    fn accepts(this: &Bound<'_, Self>, name: &str, text: &[u8]) -> PyResult<bool> {
+        let Self { guard, has_lookups, .. } = this.get();
+        if input::detach_if(this.py(), input::is_large(text), || guard.is_valid(name, text)) {
+            return Ok(true);
+        }
+        // Without its records, a call that needs them is never valid.
+        Ok(*has_lookups && this.call_method1("check_json", (name, text))?.is_truthy()?)
+    }
+}
+
+#[pymethods]
+impl Checker {
+    #[new]
+    #[pyo3(signature = (tools, policy, lookups))]
+    fn new(
+        tools: &Object<'_>,
+        policy: Option<&Object<'_>>,
+        lookups: Vec<String>,
+    ) -> PyResult<Self> {
+        let has_lookups = !lookups.is_empty();
+        let builder = input::builder(policy, lookups)?;
+        let text = input::source_or_text("the tools", tools)?;
+        let guard = tools.py().detach(|| builder.build(text)).map_err(compile_error)?;
+        Ok(Self { guard, builder, has_lookups })
+    }
+
+    /// Checks a call whose arguments are Python values. It keeps no state and opens no store.
+    ///
+    /// `caller` holds `id`, `scopes` and other claims. `now`, a datetime with a time zone, is what
+    /// rules see in place of the clock.
+    #[pyo3(signature = (name, arguments = None, caller = None, *, now = None))]
+    fn check<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+        arguments: Option<&Object<'py>>,
+        caller: Option<&Object<'py>>,
+        now: Option<SystemTime>,
+    ) -> PyResult<Object<'py>> {
+        let (checker, name) = (this.get(), input::name(name));
+        let arguments = Arguments::of_value(this.py(), arguments, Some(&checker.guard), &name);
+        Self::conclude(this, checker.start(&name, &arguments, caller, now)?)
+    }
+
+    /// `check`, for arguments that are JSON text.
+    #[pyo3(signature = (name, text, caller = None, *, now = None))]
+    fn check_json<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+        text: &Object<'py>,
+        caller: Option<&Object<'py>>,
+        now: Option<SystemTime>,
+    ) -> PyResult<Object<'py>> {
+        let arguments = Arguments::of_text(text)?;
+        Self::conclude(this, this.get().start(&input::name(name), &arguments, caller, now)?)
+    }
+
+    /// Whether `check` would accept the call, with no caller. No message is made.
+    fn is_valid(
+        this: &Bound<'_, Self>,
+        name: &Bound<'_, PyString>,
+        arguments: &Object<'_>,
+    ) -> PyResult<bool> {
+        let name = input::name(name);
+        let Some(tool) = this.get().guard.tool(&name) else { return Ok(false) };
+        Self::accepts(this, &name, Encoded::new(arguments, &tool.limits()).text())
+    }
+
+    /// `is_valid`, for arguments that are JSON text.
+    fn is_valid_json(
+        this: &Bound<'_, Self>,
+        name: &Bound<'_, PyString>,
+        text: &Object<'_>,
+    ) -> PyResult<bool> {
+        Self::accepts(this, &input::name(name), &input::text(text)?)
+    }
+
+    /// The tools that `caller` may see, with the policy's added fields and descriptions.
+    #[pyo3(signature = (caller = None))]
+    fn list_tools<'py>(
+        &self,
+        py: Python<'py>,
+        caller: Option<&Object<'py>>,
+    ) -> PyResult<Vec<Object<'py>>> {
+        let caller = input::caller(caller)?;
+        let listed = self.guard.listed(caller.as_ref());
+        listed.map(|tool| decode::text(py, tool.listed.as_bytes())).collect()
+    }
+
+    /// The verdict, or the check that waits for records.
+    #[pyo3(signature = (name, arguments, caller, now))]
+    fn _start<'py>(
+        &self,
+        name: &Bound<'py, PyString>,
+        arguments: Option<&Object<'py>>,
+        caller: Option<&Object<'py>>,
+        now: Option<SystemTime>,
+    ) -> PyResult<Object<'py>> {
+        let (py, name) = (name.py(), input::name(name));
+        let arguments = Arguments::of_value(py, arguments, Some(&self.guard), &name);
+        Ok(match self.start(&name, &arguments, caller, now)? {
+            Ok(verdict) => Bound::new(py, verdict)?.into_any(),
+            Err(waiting) => Bound::new(py, waiting)?.into_any(),
+        })
+    }
+
+    /// A new gate for these tools.
+    fn _new_gate(&self) -> PyResult<Gate> {
+        let gate = Gate::build(self.builder.clone(), None)?;
+        gate.inner.set_guard(self.guard.clone()).map_err(compile_error)?;
+        Ok(gate)
+    }
+}

@@ -1,0 +1,406 @@
+//! Python values to JSON text, in one walk into a buffer that each thread reuses.
+//!
+//! The walk stops at a limit, or at a value that JSON cannot hold, and leaves a text that the core
+//! refuses for that reason. So such a call takes the same path as any other, and the walk only adds
+//! where in the value the fault lies. Subclasses are read as their base type: no method is called.
+
+#![allow(unsafe_code, reason = "pyo3's safe iterators take three times as long")]
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::{ptr, slice};
+
+use argwall::Limits;
+use argwall_core::json::write;
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+
+/// A larger buffer is freed rather than kept.
+const KEPT_BYTES: usize = 1 << 20;
+/// A fault's path is cut to this many characters.
+const PATH_CHARACTERS: usize = 120;
+
+thread_local! {
+    static IDLE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// The JSON text of a value.
+pub struct Encoded {
+    text: Vec<u8>,
+    /// Why the text is not whole, as a sentence. A text over the size limit speaks for itself.
+    pub fault: Option<String>,
+}
+
+impl Encoded {
+    #[inline]
+    pub fn new(value: &Bound<'_, PyAny>, limits: &Limits) -> Self {
+        let mut text = IDLE.try_with(Cell::take).unwrap_or_default();
+        text.clear();
+        let mut walk = Walk { py: value.py(), text, most_bytes: limits.bytes as usize };
+        // SAFETY: `value` is alive, and this thread is attached.
+        let outcome = unsafe { walk.value(value.as_ptr(), limits.depth) };
+        let fault = outcome.err().and_then(|stop| stop.describe(&walk.text));
+        Self { text: walk.text, fault }
+    }
+
+    #[inline]
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+}
+
+impl Drop for Encoded {
+    #[inline]
+    fn drop(&mut self) {
+        if self.text.capacity() <= KEPT_BYTES {
+            _ = IDLE.try_with(|idle| idle.set(std::mem::take(&mut self.text)));
+        }
+    }
+}
+
+/// Why the walk ended early, and the way down to that place, innermost first.
+struct Stop {
+    cause: Cause,
+    steps: Vec<(*mut PyObject, Step)>,
+}
+
+enum Cause {
+    Size,
+    Depth,
+    /// The end of a sentence that starts "The value at … ".
+    NotJson(String),
+}
+
+enum Step {
+    Index(isize),
+    /// Where the key lies in the text.
+    Key(Range<usize>),
+}
+
+type Walked = Result<(), Box<Stop>>;
+
+#[cold]
+fn stop(cause: Cause) -> Walked {
+    Err(Box::new(Stop { cause, steps: Vec::new() }))
+}
+
+impl Stop {
+    #[cold]
+    fn inside(mut self: Box<Self>, container: *mut PyObject, step: Step) -> Box<Self> {
+        self.steps.push((container, step));
+        self
+    }
+
+    #[cold]
+    fn describe(mut self, text: &[u8]) -> Option<String> {
+        self.steps.reverse();
+        let (steps, fault) = match &self.cause {
+            Cause::Size => return None,
+            Cause::NotJson(fault) => (&self.steps[..], fault.as_str()),
+            Cause::Depth => {
+                let is_repeated =
+                    |&at: &usize| self.steps[at + 1..].iter().any(|s| s.0 == self.steps[at].0);
+                (&self.steps[..(0..self.steps.len()).find(is_repeated)?], "contains itself")
+            }
+        };
+        if steps.is_empty() {
+            return Some(format!("The outermost value {fault}."));
+        }
+        let mut path = Vec::new();
+        for (_, step) in steps {
+            match step {
+                Step::Index(index) => path.extend(format!("/{index}").bytes()),
+                Step::Key(key) => {
+                    write::pointer_segment(&text[key.clone()], &mut |piece: &[u8]| {
+                        path.extend_from_slice(piece)
+                    })
+                }
+            }
+        }
+        let path: String = String::from_utf8_lossy(&path).chars().take(PATH_CHARACTERS).collect();
+        Some(format!("The value at {path} {fault}."))
+    }
+}
+
+struct Walk<'py> {
+    py: Python<'py>,
+    text: Vec<u8>,
+    most_bytes: usize,
+}
+
+/// Each `unsafe fn` here needs a live object, of the type that it is named for.
+///
+/// Items are borrowed from their containers. Python code can run only while a large integer is
+/// spelt or an error is raised, so containers and such integers are held by a reference of our own.
+impl Walk<'_> {
+    #[inline(always)]
+    unsafe fn value(&mut self, value: *mut PyObject, depth: u32) -> Walked {
+        // SAFETY: each reader is given the type that was just tested for.
+        unsafe {
+            let kind = ffi::Py_TYPE(value);
+            if kind == &raw mut ffi::PyUnicode_Type {
+                self.string(value)
+            } else if kind == &raw mut ffi::PyLong_Type {
+                self.integer(value)
+            } else if kind == &raw mut ffi::PyDict_Type {
+                self.dict(value, depth)
+            } else if kind == &raw mut ffi::PyList_Type {
+                self.array(value, ffi::PyList_Size, ffi::PyList_GetItem, depth)
+            } else {
+                self.other(value, depth)
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn other(&mut self, value: *mut PyObject, depth: u32) -> Walked {
+        // SAFETY: as in `value`.
+        unsafe {
+            if value == ffi::Py_True() {
+                self.put(b"true")
+            } else if value == ffi::Py_False() {
+                self.put(b"false")
+            } else if value == ffi::Py_None() {
+                self.put(b"null")
+            } else if ffi::PyFloat_Check(value) != 0 {
+                self.float(ffi::PyFloat_AsDouble(value))
+            } else if ffi::PyUnicode_Check(value) != 0 {
+                self.string(value)
+            } else if ffi::PyLong_Check(value) != 0 {
+                self.integer(value)
+            } else if ffi::PyDict_Check(value) != 0 {
+                self.dict(value, depth)
+            } else if ffi::PyList_Check(value) != 0 {
+                self.array(value, ffi::PyList_Size, ffi::PyList_GetItem, depth)
+            } else if ffi::PyTuple_Check(value) != 0 {
+                self.array(value, ffi::PyTuple_Size, ffi::PyTuple_GetItem, depth)
+            } else {
+                self.not_json(b"?", format!("is of the Python type {}", self.type_name(value)))
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn dict(&mut self, dict: *mut PyObject, depth: u32) -> Walked {
+        self.text.push(b'{');
+        let Some(depth) = depth.checked_sub(1) else { return stop(Cause::Depth) };
+        let (mut position, mut key, mut value) = (0, ptr::null_mut(), ptr::null_mut());
+        // SAFETY: `PyDict_Next` gives live objects, even from a dict that has changed meanwhile.
+        unsafe {
+            let _held = Bound::from_borrowed_ptr(self.py, dict);
+            for _ in 0..ffi::PyDict_Size(dict) {
+                if ffi::PyDict_Next(dict, &mut position, &mut key, &mut value) == 0 {
+                    break;
+                }
+                if ffi::PyUnicode_CheckExact(key) == 0 && ffi::PyUnicode_Check(key) == 0 {
+                    let fault = format!("has a key of the Python type {}", self.type_name(key));
+                    return self.not_json(b"?", fault);
+                }
+                let start = self.text.len();
+                self.string(key)?;
+                let key = start + 1..self.text.len() - 1;
+                self.text.push(b':');
+                self.value(value, depth).map_err(|stop| stop.inside(dict, Step::Key(key)))?;
+                self.separate()?;
+            }
+        }
+        self.close(b'}')
+    }
+
+    #[inline(never)]
+    unsafe fn array(
+        &mut self,
+        array: *mut PyObject,
+        size: unsafe extern "C" fn(*mut PyObject) -> isize,
+        item: unsafe extern "C" fn(*mut PyObject, isize) -> *mut PyObject,
+        depth: u32,
+    ) -> Walked {
+        self.text.push(b'[');
+        let Some(depth) = depth.checked_sub(1) else { return stop(Cause::Depth) };
+        // SAFETY: `item` gives a live object, or null past the end.
+        unsafe {
+            let _held = Bound::from_borrowed_ptr(self.py, array);
+            for index in 0..size(array) {
+                let value = item(array, index);
+                if value.is_null() {
+                    return self.not_json(b"?", "changed while it was read".into());
+                }
+                self.value(value, depth).map_err(|stop| stop.inside(array, Step::Index(index)))?;
+                self.separate()?;
+            }
+        }
+        self.close(b']')
+    }
+
+    /// Ends an item. The size test also bounds the time spent on a value that shares its parts.
+    #[inline(always)]
+    fn separate(&mut self) -> Walked {
+        self.text.push(b',');
+        if self.text.len() > self.most_bytes { stop(Cause::Size) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, bracket: u8) -> Walked {
+        match self.text.last_mut() {
+            Some(comma @ b',') => *comma = bracket,
+            _ => self.text.push(bracket),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn string(&mut self, string: *mut PyObject) -> Walked {
+        let mut length = 0;
+        // SAFETY: the string owns `length` bytes at `start`, and no Python code runs meanwhile.
+        let content = unsafe {
+            let start = ffi::PyUnicode_AsUTF8AndSize(string, &mut length);
+            if start.is_null() {
+                return self.not_json(br#""\udc00""#, "holds a lone surrogate".into());
+            }
+            slice::from_raw_parts(start.cast::<u8>(), length as usize)
+        };
+        if !put_short_plain_string(content, &mut self.text) {
+            self.any_string(content);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn any_string(&mut self, content: &[u8]) {
+        // What is cut off here would be past the size limit, so the text is refused unread.
+        let content = &content[..content.len().min(self.most_bytes)];
+        self.text.reserve(content.len() + 2);
+        write::string(content, &mut |piece: &[u8]| self.text.extend_from_slice(piece));
+    }
+
+    #[inline(always)]
+    unsafe fn integer(&mut self, integer: *mut PyObject) -> Walked {
+        let mut overflow = 0;
+        // SAFETY: for an `int` this call cannot fail.
+        unsafe {
+            let small = ffi::PyLong_AsLongLongAndOverflow(integer, &mut overflow);
+            match (overflow, small) {
+                (0, 0..100_000_000) => put_short_integer(small as u64, &mut self.text),
+                (0, _) => return self.put(itoa::Buffer::new().format(small).as_bytes()),
+                _ => return self.large_integer(integer),
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    unsafe fn large_integer(&mut self, integer: *mut PyObject) -> Walked {
+        // SAFETY: `PyNumber_ToBase` gives a new reference, or null and an error.
+        let digits = unsafe {
+            let held = Bound::from_borrowed_ptr(self.py, integer);
+            Bound::from_owned_ptr_or_err(self.py, ffi::PyNumber_ToBase(held.as_ptr(), 10))
+        };
+        match digits {
+            Ok(digits) => self.put(digits.to_string().as_bytes()),
+            Err(_) => self.not_json(b"?", "has more digits than Python will write out".into()),
+        }
+    }
+
+    fn float(&mut self, number: f64) -> Walked {
+        if number.is_finite() {
+            self.put(zmij::Buffer::new().format_finite(number).as_bytes())
+        } else {
+            self.not_json(b"NaN", "is not a finite number".into())
+        }
+    }
+
+    #[inline(always)]
+    fn put(&mut self, bytes: &[u8]) -> Walked {
+        self.text.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Ends the text with a `spelling` that no JSON parser takes.
+    #[cold]
+    fn not_json(&mut self, spelling: &[u8], fault: String) -> Walked {
+        drop(PyErr::take(self.py));
+        self.text.extend_from_slice(spelling);
+        stop(Cause::NotJson(fault))
+    }
+
+    #[cold]
+    unsafe fn type_name(&self, value: *mut PyObject) -> String {
+        // SAFETY: `value` is alive.
+        let name = unsafe { Bound::from_borrowed_ptr(self.py, value) }.get_type().name();
+        name.map(|name| name.to_string()).unwrap_or_default().chars().take(60).collect()
+    }
+}
+
+/// Each byte of a word, set to one.
+const ONES: u64 = u64::MAX / 255;
+
+/// Nonzero if a byte of `word` is a quote, a backslash or a control character.
+#[inline(always)]
+fn escapes(word: u64) -> u64 {
+    // Flipping bit 1 turns the quote into 0x20, and keeps the control characters below it.
+    let low = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
+    let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
+    (low | backslash) & !word & (ONES * 0x80)
+}
+
+/// Appends a quoted string of at most 64 bytes, unless it needs an escape. Most strings in a call
+/// are such, and overlapping words move them faster than a call to `memcpy` would.
+#[inline(always)]
+fn put_short_plain_string(content: &[u8], text: &mut Vec<u8>) -> bool {
+    let length = content.len();
+    if length > 64 {
+        return false;
+    }
+    text.reserve(64 + 2);
+    // SAFETY: every read lies within `content`, and every write within the `length + 2` bytes that
+    // were reserved. All of those are written before `set_len`.
+    unsafe {
+        let (from, to) = (content.as_ptr(), text.as_mut_ptr().add(text.len() + 1));
+        let mut found = 0;
+        if length >= 8 {
+            let mut copy = |at: usize| {
+                let word = from.add(at).cast::<u64>().read_unaligned();
+                to.add(at).cast::<u64>().write_unaligned(word);
+                found |= escapes(word);
+            };
+            let mut at = 0;
+            while at + 8 < length {
+                copy(at);
+                at += 8;
+            }
+            copy(length - 8);
+        } else if length >= 4 {
+            let [head, tail] = [0, length - 4].map(|at| {
+                let half = from.add(at).cast::<u32>().read_unaligned();
+                to.add(at).cast::<u32>().write_unaligned(half);
+                u64::from(half)
+            });
+            found = escapes(head << 32 | tail);
+        } else if length > 0 {
+            let word = [0, length / 2, length - 1].iter().fold(ONES * 0x20, |word, &at| {
+                *to.add(at) = *from.add(at);
+                word << 8 | u64::from(*from.add(at))
+            });
+            found = escapes(word);
+        }
+        if found == 0 {
+            (*to.sub(1), *to.add(length)) = (b'"', b'"');
+            text.set_len(text.len() + length + 2);
+        }
+        found == 0
+    }
+}
+
+/// Appends a number of at most eight digits, with no branch on how many.
+#[inline(always)]
+fn put_short_integer(number: u64, text: &mut Vec<u8>) {
+    // Each step halves the lanes, dividing by multiplication; the first digit ends up lowest.
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((pairs * 103) >> 10) & 0x000F_000F_000F_000F;
+    let digits = tens | (pairs - tens * 10) << 8;
+    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    text.extend_from_slice(&((digits | (ONES * 0x30)) >> (8 * zeros)).to_le_bytes());
+    text.truncate(text.len() - zeros as usize);
+}

@@ -1,0 +1,36 @@
+//! The native part of the Python package: it converts values, and `argwall` decides.
+//!
+//! `python/argwall` wraps these classes, and `_native.pyi` there gives their types.
+
+mod checker;
+mod decode;
+mod encode;
+mod events;
+mod gate;
+mod input;
+mod permit;
+mod schema;
+mod verdict;
+mod waiting;
+
+use pyo3::prelude::*;
+
+pyo3::import_exception!(argwall._errors, CompileError);
+pyo3::import_exception!(argwall._errors, Undecided);
+
+fn compile_error(error: impl ToString) -> PyErr {
+    CompileError::new_err(error.to_string())
+}
+
+// The walk in `encode` borrows the items of containers, which is sound only under the GIL.
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<checker::Checker>()?;
+    module.add_class::<gate::Gate>()?;
+    module.add_class::<permit::Permit>()?;
+    module.add_class::<schema::Schema>()?;
+    module.add_class::<verdict::Verdict>()?;
+    module.add_class::<waiting::Waiting>()?;
+    module.add_function(wrap_pyfunction!(input::dumps, module)?)
+}
