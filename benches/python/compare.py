@@ -2,7 +2,7 @@
 
 Run it with `bindings-python/test --bench [checks] [corpus] [servers]`. Inputs come from
 `$ARGWALL_DATA`. Each round times every contender once over all of a workload's inputs, and a figure
-is the least of the rounds. Formats are asserted by all, and each contender's answers are tested first.
+is the least of the rounds. All assert formats, and each contender's answers are tested first.
 """
 
 import argparse

@@ -27,7 +27,8 @@ create table if not exists invoices (
     amount_cents integer, refunded_cents integer not null default 0
 );
 create table if not exists line_items (
-    invoice_id text references invoices, description text, quantity integer, unit_price_cents integer
+    invoice_id text references invoices, description text,
+    quantity integer, unit_price_cents integer
 );
 insert or ignore into customers values
     ('cus_acme', 'north', 'Acme', 'USD'), ('cus_globex', 'south', 'Globex', 'EUR');

@@ -33,7 +33,7 @@ def protect(
     function that takes a parameter gets the SDK's request context.
 
     Raises `CompileError` for a mistake in the policy, or an SDK that cannot be hooked. A policy
-    that does not fit the tools is found at the first request: that is logged, and calls are refused.
+    that does not fit the tools is logged at the first request, and every call is refused.
     """
     from importlib.metadata import version
 
