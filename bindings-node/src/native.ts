@@ -117,10 +117,11 @@ const owners = new FinalizationRegistry<number>((id) => native.release(id));
 
 /** Runs one of the addon's compiling functions, and ties what it makes to the returned handle. */
 export function compile(make: (owner: object) => Handle): Handle {
-  const owner = {};
+  // A registry's target lives until a full collection. The owner should go sooner, so it has a stand-in.
+  const owner = { standIn: {} };
   try {
     const handle = Object.assign(owner, make(owner));
-    owners.register(handle, handle.id);
+    owners.register(owner.standIn, handle.id);
     return handle;
   } catch (error) {
     const { code, message } = error as { code?: unknown; message: string };

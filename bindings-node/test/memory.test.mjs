@@ -53,12 +53,12 @@ test("over 10,000 recompiles", (t) => {
   const description = "x".repeat(8 << 10);
   const compileMany = (count) => {
     for (let n = 0; n < count; n++)
-      assert.ok(new Guard([{ name: `t${n}`, description, inputSchema }]).isValid(`t${n}`));
+      assert.ok(new Guard([{ name: `t${n}`, description, inputSchema: {} }]).isValid(`t${n}`));
   };
-  compileMany(4000);
+  compileMany(2000);
   const before = megabytes();
   compileMany(10_000);
-  assertFlat(t, before, 30);
+  assertFlat(t, before, 20);
 });
 
 test("a permit that is lost counts as cancelled", async () => {
