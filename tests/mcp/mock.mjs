@@ -1,8 +1,8 @@
 // A bare stdio server that checks nothing, and shows exactly what reached it.
 //
-// Flags: `asks` puts a question to the client before its first list, `unlisted` fails its first
-// list, `endless` repeats a cursor, `mute` never answers a list, `ttl` lists with a ttlMs of 0, and
-// `stubborn` starts a child, after which both ignore SIGTERM and the end of input.
+// Flags: its first list waits for the client to answer a question (`asks`), is late (`slow`) or
+// fails (`unlisted`); its lists repeat a cursor (`endless`), never come (`mute`) or expire at once
+// (`ttl`); it starts a child, and both ignore SIGTERM and the end of input (`stubborn`).
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 
@@ -39,6 +39,7 @@ const say = (id, text) => send({ id, result: { content: [{ type: "text", text }]
 
 function list(id, params) {
   if (flags.has("mute")) return;
+  if (flags.delete("slow")) return setTimeout(list, 100, id, params);
   if (flags.delete("unlisted")) return send({ id, error: { code: -32000, message: "not yet" } });
   if (flags.delete("asks")) {
     answerList = () => list(id, params);

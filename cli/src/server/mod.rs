@@ -172,7 +172,12 @@ impl Session<'_> {
         self.runtime.block_on(async { timeout(limit, work).await.or(Err(Fault::TimedOut(limit))) })
     }
 
-    fn broken(&mut self, error: &dyn Error) -> Fault {
+    fn broken(&mut self, error: &(dyn Error + 'static)) -> Fault {
+        // rmcp does not pass on the causes of this one: a refused connection, a bad certificate.
+        let error: &dyn Error = match error.downcast_ref() {
+            Some(HttpError::Client(error)) => error,
+            _ => error,
+        };
         let mut text = error.to_string();
         for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
             let cause = cause.to_string();

@@ -32,6 +32,8 @@ fn says_why_a_server_is_not_well() {
     let dying = ["--", "node", "-e", r"console.error('no \x1b[1mkey'); process.exit(4)"];
     let ran = run(&[&["probe"], &dying], "");
     assert!(!ran.gives(1, &["FAIL connect"]).out.contains('\x1b'));
+    run(&[&["probe", "--max-latency", "0.05"], &MOCK, &["slow"]], "")
+        .gives(1, &["slower than 0.05 s"]);
     run(&[&["probe"], &MOCK, &["endless"]], "").gives(1, &["does not end"]);
     run(&[&["probe", "--timeout", "0.5"], &MOCK, &["mute"]], "")
         .gives(1, &["no answer within 0.5 s"]);
@@ -104,7 +106,7 @@ fn reaches_a_server_over_http() {
     probe(&["--token-from", "TOKEN", "--protocol", "2026-07-28", "--malformed", "--tool", "wipes"])
         .gives(1, &["HTTP 413", "7 protocol_error"]);
     probe(&["--token-from", "TOKEN", "--malformed", "--tool", "crashes"])
-        .gives(1, &["1 crashed", "FAIL reconnect"]);
+        .gives(1, &["1 crashed", "FAIL reconnect", "onnection re"]);
     server.wait().unwrap();
 }
 
