@@ -1,9 +1,12 @@
 //! Admission: the checks with state around them.
 
+use std::collections::HashSet;
+
 use argwall::store::Store;
 use argwall::{Builder, Call, Document, Entry, Guard, Kind, Level};
 use argwall_core::Buffer;
 use argwall_core::admit::Objection;
+use argwall_core::json::write;
 use argwall_core::message::MESSAGE_BYTES;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -31,6 +34,17 @@ fn caller(claims: Option<&Object<'_>>, is_local: bool) -> PyResult<Option<Docume
     }
     let local = argwall::local_caller_with(claims.as_ref().map_or(&b"{}"[..], Document::text));
     local.map(Some).map_err(|error| PyValueError::new_err(error.message))
+}
+
+/// A guard whose tools have these names, and nothing else to them.
+fn guard_of_names(names: &[&str]) -> PyResult<Guard> {
+    let stub = |name: &&str| {
+        let mut json = br#"{"inputSchema":{"type":"object"},"name":"#.to_vec();
+        write::string(name.as_bytes(), &mut |piece: &[u8]| json.extend(piece));
+        [json, b"}".into()].concat()
+    };
+    let stubs = names.iter().map(stub).collect::<Vec<_>>().join(&b',');
+    Guard::new([b"[", &*stubs, b"]"].concat()).map_err(compile_error)
 }
 
 impl Gate {
@@ -115,31 +129,25 @@ impl Gate {
     fn refuse_unknown(
         &self,
         name: &Bound<'_, PyString>,
-        offered: std::collections::HashSet<String>,
+        offered: HashSet<String>,
         claims: Option<&Object<'_>>,
         is_local: bool,
     ) -> PyResult<Verdict> {
         let (py, name, caller) = (name.py(), input::name(name), caller(claims, is_local)?);
         let Ok(guard) = self.inner.guard() else { return Ok(Self::unavailable()) };
         let call = Call { caller: caller.as_ref(), ..Call::new(&name, "{}") };
-        let (reply, message) = py.detach(|| {
-            let mut stubs = b"[".to_vec();
-            let visible = guard.listed(call.caller).filter(|tool| offered.contains(&tool.name));
-            for tool in visible.filter(|tool| tool.name != name) {
-                stubs.extend(if stubs.len() > 1 { &br#",{"name":"#[..] } else { br#"{"name":"# });
-                let put = &mut |piece: &[u8]| stubs.extend(piece);
-                argwall_core::json::write::string(tool.name.as_bytes(), put);
-                stubs.extend(br#","inputSchema":{"type":"object"}}"#);
-            }
-            stubs.push(b']');
-            let message =
-                Guard::new(stubs).map(|stubs| stubs.check(&name, "{}").message().to_owned());
-            (self.inner.refuse(call, Kind::UnknownTool, ""), message)
-        });
-        if !matches!(reply.kind(), Some(Kind::UnknownTool | Kind::Denied)) {
+        let reply = py.detach(|| self.inner.refuse(call, Kind::UnknownTool, ""));
+        let knows_more = guard.tool(&name).is_some()
+            || guard.tools().iter().any(|tool| !offered.contains(&tool.name));
+        if !knows_more || !matches!(reply.kind(), Some(Kind::UnknownTool | Kind::Denied)) {
             return Ok(Verdict::of_reply(&reply, None));
         }
-        let mut verdict = Verdict::refused(Kind::UnknownTool, message.map_err(compile_error)?);
+        let visible = guard.listed(call.caller).map(|tool| &*tool.name);
+        let others: Vec<_> =
+            visible.filter(|&tool| tool != name && offered.contains(tool)).collect();
+        let stubs = py.detach(|| guard_of_names(&others))?;
+        let mut verdict =
+            Verdict::refused(Kind::UnknownTool, stubs.check(&name, "{}").message().into());
         let is_error = !guard.unknown_tool_is_result();
         verdict.details().error_code = is_error.then_some(argwall_core::admit::INVALID_PARAMS);
         Ok(verdict)

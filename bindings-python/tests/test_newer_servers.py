@@ -140,3 +140,13 @@ async def test_handlers_set_later_and_a_private_list() -> None:
         assert (len(page.tools), page.cache_scope, page.ttl_ms) == (1, "private", 1000)
         assert "denied" in (await client.call("closed"))["text"]
         assert (await client.call("open", confirm=True))["text"] == "{}"
+
+
+async def test_a_filtered_fastmcp_list_is_not_cached_in_public() -> None:
+    rig = Rig("fastmcp", NEW)
+    rig.server = fastmcp.FastMCP("cached", cache_ttl=60, cache_scope="public")
+    rig.tool(pay)
+    argwall.protect(rig.server, {"tools": {"pay": {"scopes": ["admin"]}}})
+    async with rig.connect() as client:
+        page = await client.client.list_tools_mcp()
+    assert (page.tools, page.cache_scope, page.ttl_ms) == ([], "private", 60_000)

@@ -95,6 +95,10 @@ async def test_the_list_is_filtered_and_described(rig: Rig) -> None:
         assert raised.value.error.code == -32602
         with pytest.raises(ProtocolError, match="listed tools"):
             await client.call("audi")
+        for _ in range(3):
+            with pytest.raises(ProtocolError) as raised:
+                await client.call("wip")
+        assert "again" in str(raised.value)
 
 
 async def test_late_changed_and_removed_tools(rig: Rig) -> None:

@@ -5,6 +5,7 @@ through a tool that calls others by name.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from fastmcp import FastMCP, exceptions
@@ -37,7 +38,10 @@ class Guarding(Middleware):
     ) -> Sequence[Tool]:
         tools = await call_next(context)
         request = Request(self.server, context)
-        described, _ = await self.protector.describe(request, [_entry(tool) for tool in tools])
+        described, is_private = await self.protector.describe(request, list(map(_entry, tools)))
+        hints = self.server._mcp_server.cache_hints
+        if is_private and "tools/list" in hints:
+            hints["tools/list"] = replace(hints["tools/list"], scope="private")
         return [
             tool.model_copy(
                 update={"description": new.get("description"), "parameters": new["inputSchema"]}
