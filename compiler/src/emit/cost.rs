@@ -74,7 +74,9 @@ impl Cost {
     /// The most steps for a call of up to `bytes` bytes, and why if only the budget says so.
     pub fn steps(&self, bytes: usize) -> (u64, Option<Unbounded>) {
         let budget = self.limits.steps_for(bytes);
-        let values = (bytes as u64 + 1).min(self.limits.values.into());
+        let values = (bytes as u64 / 2 + u64::from(self.limits.depth) + 1)
+            .min(bytes as u64 + 1)
+            .min(self.limits.values.into());
         match self.structure.map(|steps| steps.at(values, bytes as u64)) {
             Ok(steps) if steps <= budget => (steps, None),
             other => (budget, Some(other.err().unwrap_or(Unbounded::Size))),
@@ -153,6 +155,11 @@ impl Mul<u64> for Steps {
 
 const READ_DECIMAL: Steps = Steps { fixed: DECIMAL, per_value: 0, per_byte: DIGIT };
 
+/// Only telling a whole number from a fraction takes more than a look at the token.
+fn type_test(admitted: Types) -> Steps {
+    if admitted & Types::NUMBER == Types::INTEGER { READ_DECIMAL } else { fixed(0) }
+}
+
 fn compare_with(length: usize) -> Steps {
     READ_DECIMAL + fixed(DECIMAL + DIGIT * length as u64)
 }
@@ -164,8 +171,7 @@ fn search(names: usize) -> Steps {
 /// Sorting the members of every object, should all their hashes collide.
 fn sorting(limits: &Limits) -> Steps {
     let passes = u64::from(limits.values.max(2).ilog2() + 1);
-    let pairwise = LINK * argwall_core::FEW_VALUES;
-    per_value((passes * (steps::SORT_MOVE + COMPARE)).max(pairwise)) + per_byte(passes.div_ceil(8))
+    per_value(passes * (steps::SORT_MOVE + COMPARE)) + per_byte(passes.div_ceil(8))
 }
 
 fn listed_values(values: &[String], limits: &Limits) -> Steps {
@@ -208,7 +214,8 @@ impl Costing<'_> {
         );
         let assertion = fixed(ASSERT + PROBLEM);
         let mut total = fixed(ENTER + PROBLEM)
-            + READ_DECIMAL * 2
+            + type_test(node.types)
+            + type_test(self.facts[id].admits)
             + (assertion + per_byte(1)) * sizes.filter(|&has| has).count() as u64;
         for values in node.constant.iter().map(std::slice::from_ref).chain(node.choices.as_deref())
         {
@@ -233,8 +240,10 @@ impl Costing<'_> {
         };
         total += absent(node.required.len());
         for (_, json) in self.prepared.defaults.get(&id).into_iter().flatten() {
-            let parsing =
-                per_value(steps::PARSE_VALUE) + per_byte(steps::PARSE_BYTE) + sorting(self.limits);
+            let parsing = per_value(steps::PARSE_VALUE)
+                + per_byte(steps::PARSE_BYTE)
+                + sorting(self.limits)
+                + per_value(LINK * value_count(json));
             // Linking it in searches its object, which may hold every other default too.
             let linking = (per_value(1)
                 + fixed(self.prepared.defaults.values().map(Vec::len).sum::<usize>() as u64 + 2))
@@ -291,7 +300,9 @@ impl Costing<'_> {
             > 1;
         let tag =
             if has_tag { search(256) + (fixed(ASSERT) + compare_with(256)) * 9 } else { fixed(0) };
-        total += (fixed(ASSERT) + READ_DECIMAL + tag) * (4 * branches as u64)
+        total += node.any_of.iter().chain(&node.one_of).fold(fixed(0), |sum, &branch| {
+            sum + fixed(ASSERT) + type_test(self.facts[branch].admits) + tag
+        }) * 4
             + per_value(2 * LINK * u64::from(has_tag));
         if !node.dependent_schemas.is_empty() {
             total += (search(node.dependent_schemas.len()) + fixed(LINK)).each();
@@ -359,12 +370,19 @@ pub(super) fn schema_steps(
     if facts.order.iter().any(|&id| container_constants(&prepared.graph[id]).next().is_some()) {
         pass += preparing(limits);
     }
-    let (depth, closing) = (limits.depth as usize, per_value(LINK + PROBLEM));
+    // Values are repaired or refused only where the schema reaches.
+    let depth = memory.frames.saturating_add(1).min(limits.depth.into()) as usize;
+    let closing = per_value(LINK + PROBLEM);
     let field = per_value(if fields == 0 { 0 } else { steps::field_search(fields, depth) });
-    // Text that turns out not to be JSON is paid for by its values, which are bounded by its bytes.
-    let attempt = per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
-    let round = pass + attempt + field + per_value(3 * LINK);
-    let parsing = per_byte(steps::PARSE_BYTE) + per_value(steps::PARSE_VALUE) + sorting(limits);
+    let round = pass + per_byte(steps::PARSE_BYTE) + field + per_value(3 * LINK);
+    // A text turns out not to be JSON only once, and its values are then bounded by its bytes.
+    let attempts = per_byte(if repair_rounds > 0 { steps::PARSE_VALUE } else { 0 });
+    let pairwise = fixed(LINK * argwall_core::FEW_VALUES.min(limits.values.into()).pow(2));
+    let parsing = per_byte(steps::PARSE_BYTE)
+        + per_value(steps::PARSE_VALUE)
+        + sorting(limits)
+        + pairwise
+        + attempts;
     let depths = per_value(if repair_rounds > 0 { LINK * depth as u64 } else { 0 });
     let with_defaults = u64::from(!prepared.defaults.is_empty());
     Ok(parsing
