@@ -61,8 +61,13 @@ fn demands(policy: &ToolPolicy, bound: &Bound) -> Vec<String> {
         bound.fields.iter().filter(|field| field.declared || policy.names_field(&field.path))
     {
         // The choices of a secret are secrets too.
-        let is_secret =
-            bound.fields.iter().any(|outer| outer.secret && field.path.starts_with(&outer.path));
+        let is_secret = bound.is_secret(&field.path)
+            || field
+                .schema
+                .iter()
+                .flat_map(|schema| &schema.nodes)
+                .flat_map(|node| &node.properties)
+                .any(|(name, _)| bound.is_secret_name(name));
         let schemas =
             field.schema_summaries.iter().filter(|summary| !is_secret && !summary.is_empty());
         let limits: Vec<_> =

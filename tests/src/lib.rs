@@ -129,7 +129,9 @@ pub fn snapshot_calls() -> Vec<(String, String, String)> {
         match line.split_once(' ') {
             Some(("schema", text)) => (schema, policy) = (text, ""),
             Some(("policy", text)) => policy = text,
-            Some(("call", text)) => calls.push((schema.into(), policy.into(), text.into())),
+            Some(("call", text)) => {
+                calls.push((schema.into(), policy.replace("\\n", "\n"), text.into()))
+            }
             _ => {}
         }
     }

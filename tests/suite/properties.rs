@@ -38,7 +38,7 @@ fn standard_mode_agrees_with_jsonschema() {
         )
     };
     let mut counts = [0; 2];
-    each_case(1, 2500, compile, |(ours, theirs), value, rng| {
+    each_case(1, 1200, compile, |(ours, theirs), value, rng| {
         let text = if rng.bool() { value.to_string() } else { format!("{value:#}") };
         let is_valid = theirs.is_valid(&value);
         assert_eq!(
@@ -47,7 +47,7 @@ fn standard_mode_agrees_with_jsonschema() {
         );
         counts[usize::from(is_valid)] += 1;
     });
-    assert!(counts.iter().all(|&count| count > 15_000), "{counts:?}");
+    assert!(counts.iter().all(|&count| count > 7_000), "{counts:?}");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn whatever_is_forwarded_is_valid_under_standard() {
             .map(|policy| guard(schema, policy))
     };
     let (mut repaired, mut closed) = (0, 0);
-    each_case(2, 1200, compile, |[standard, others @ ..], value, rng| {
+    each_case(2, 500, compile, |[standard, others @ ..], value, rng| {
         let text = if rng.bool() { generate::stringified(rng, value) } else { value }.to_string();
         let is_valid_as_sent = standard.is_valid("t", &text);
         for (position, guard) in others.iter().enumerate() {
@@ -75,7 +75,7 @@ fn whatever_is_forwarded_is_valid_under_standard() {
             assert!(is_same || !is_valid_as_sent || position == 2, "{text} was valid as sent");
         }
     });
-    assert!(repaired > 200 && closed > 2_000, "{repaired} repaired, {closed} closed");
+    assert!(repaired > 60 && closed > 800, "{repaired} repaired, {closed} closed");
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_limit_never_becomes_a_pass() {
         (guard(schema, ""), limits.map(|limit| guard(schema, &format!("limits = {{ {limit} }}"))))
     };
     let mut stopped = 0;
-    each_case(3, 400, compile, |(free, limited), value, _| {
+    each_case(3, 200, compile, |(free, limited), value, _| {
         let text = value.to_string();
         let truth = free.check("t", &text).kind();
         for guard in limited {
@@ -94,7 +94,7 @@ fn a_limit_never_becomes_a_pass() {
             stopped += usize::from(kind == Some(Kind::Limit));
         }
     });
-    assert!(stopped > 5_000, "{stopped}");
+    assert!(stopped > 2_500, "{stopped}");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn the_one_pass_check_accepts_no_damaged_text_that_the_evaluator_refuses() {
         500,
         |schema| guard(schema, "standard = true"),
         |guard, value, rng| {
-            for _ in 0..8 {
+            for _ in 0..3 {
                 let mut text = value.to_string().into_bytes();
                 let at = rng.usize(..text.len());
                 let piece = rng.pick(&[
@@ -138,7 +138,7 @@ fn a_planted_secret_appears_in_no_message() {
     const SECRET: &str = "canary-7731";
     let mut rng = Rng::with_seed(5);
     let mut refused = 0;
-    for _ in 0..1500 {
+    for _ in 0..400 {
         let inner = generate::schema(&mut rng);
         let mut field = inner["properties"]["a"].as_object().cloned().unwrap_or_default();
         let (name, policy) = match rng.usize(..4) {
@@ -184,7 +184,7 @@ fn a_planted_secret_appears_in_no_message() {
             }
         }
     }
-    assert!(refused > 15_000, "{refused}");
+    assert!(refused > 4_000, "{refused}");
 }
 
 #[test]

@@ -13,19 +13,26 @@ use super::tool::{Settings, write_record};
 use super::writer::Writer;
 use super::{needs, tags};
 use crate::document::{Document, quote, to_text};
-use crate::schema::{Graph, NodeId, SchemaError};
+use crate::schema::{Graph, NodeId, SchemaError, Types};
 
 /// How deep a completed default may nest, and how much text all of a tool's may come to.
 const DEEPEST: usize = 32;
 const COMPLETED_BYTES: usize = 16 << 20;
 
+/// The branch of a union whose only other branch is null.
+fn beside_null(graph: &Graph, id: NodeId) -> Option<NodeId> {
+    [&graph[id].any_of, &graph[id].one_of].into_iter().find_map(|branches| match branches[..] {
+        [branch, null] | [null, branch] if graph[null].types == Types::NULL => Some(branch),
+        _ => None,
+    })
+}
+
 /// The default of a member: its schema's own, or that of what it refers to.
 fn default_of(graph: &Graph, schema: NodeId) -> Option<&String> {
-    let sole =
-        |id: NodeId| graph[id].any_of.iter().find_map(|&branch| graph[branch].default.as_ref());
+    let nullable = |id: NodeId| graph[beside_null(graph, id)?].default.as_ref();
     tags::parts(graph, schema)
         .into_iter()
-        .find_map(|part| graph[part].default.as_ref().or_else(|| sole(part)))
+        .find_map(|part| graph[part].default.as_ref().or_else(|| nullable(part)))
 }
 
 /// A member's default, and whether it passes the member's schema.
@@ -37,7 +44,6 @@ pub(super) struct Judged {
     pub(super) is_valid: bool,
 }
 
-/// Checks the default of each wanted member with the core itself, on an image made for that.
 pub(super) fn judge(
     prepared: &Prepared,
     patterns: &mut Patterns,
@@ -54,10 +60,31 @@ pub(super) fn judge(
             Some((holder, name, *schema, default_of(graph, *schema)?))
         })
         .collect();
-    if wanted.is_empty() {
+    let pairs: Vec<_> =
+        wanted.iter().map(|(_, _, schema, json)| (*schema, json.as_str())).collect();
+    let judged = wanted.iter().zip(validity(prepared, patterns, &pairs)?);
+    Ok(judged
+        .map(|(&(holder, name, schema, json), is_valid)| Judged {
+            holder,
+            schema,
+            name: name.clone(),
+            json: json.clone(),
+            is_valid,
+        })
+        .collect())
+}
+
+/// Whether each JSON text passes its schema, by the core itself on an image made for that.
+pub(super) fn validity(
+    prepared: &Prepared,
+    patterns: &mut Patterns,
+    pairs: &[(NodeId, &str)],
+) -> Result<Vec<bool>, SchemaError> {
+    if pairs.is_empty() {
         return Ok(Vec::new());
     }
-    let roots: Vec<NodeId> = wanted.iter().map(|(_, _, schema, _)| *schema).collect();
+    let (graph, roots): (_, Vec<NodeId>) =
+        (&prepared.graph, pairs.iter().map(|(schema, _)| *schema).collect());
     let (facts, mut writer) = (Facts::new(graph, &roots), Writer::new());
     let mut nodes = Nodes::write(prepared, &facts, &mut writer, patterns)?;
     let memory = needs::Memory::of(prepared, &facts, nodes.patterns);
@@ -75,7 +102,7 @@ pub(super) fn judge(
     let bytes = writer.finish(Header::default());
     let (mut workspace, mut steps_left) = (Vec::new(), 100 * Limits::BASE_STEPS);
     let mut judged = Vec::new();
-    for ((holder, name, schema, json), place) in wanted.into_iter().zip(places) {
+    for (&(schema, json), place) in pairs.iter().zip(places) {
         let too_costly = || SchemaError {
             place: graph[schema].place.clone(),
             message: "the defaults are too costly to check".into(),
@@ -85,13 +112,7 @@ pub(super) fn judge(
         let mut check = Check::new(tool, json.as_bytes(), &mut workspace);
         check.run_for_yes_or_no(&Context::NONE);
         steps_left = steps_left.checked_sub(check.verdict().steps()).ok_or_else(too_costly)?;
-        judged.push(Judged {
-            holder,
-            schema,
-            name: name.clone(),
-            json: json.clone(),
-            is_valid: check.verdict().kind().is_none(),
-        });
+        judged.push(check.verdict().kind().is_none());
     }
     Ok(judged)
 }
@@ -113,6 +134,12 @@ pub(super) fn offer(
         .for_each(|judged| completer.usable.entry(judged.holder).or_default().push(judged));
     let completed: Vec<_> =
         usable.iter().filter_map(|judged| Some((judged, completer.default(judged, 0)?))).collect();
+    if completer.bytes_left == 0 {
+        return Err(SchemaError {
+            place: "#".into(),
+            message: "the defaults, with the defaults inside them, are too large".into(),
+        });
+    }
     for (judged, json) in completed {
         prepared.defaults.entry(judged.holder).or_default().push((judged.name.clone(), json));
     }
@@ -127,6 +154,11 @@ struct Completer<'a> {
 }
 
 impl Completer<'_> {
+    fn spend(&mut self, bytes: usize) -> Option<()> {
+        self.bytes_left = self.bytes_left.saturating_sub(bytes);
+        (self.bytes_left > 0).then_some(())
+    }
+
     /// `None` for a default that never ends, as one of a schema that holds itself.
     fn default(&mut self, judged: &Judged, depth: usize) -> Option<String> {
         if !judged.json.contains('{') {
@@ -138,11 +170,7 @@ impl Completer<'_> {
 
     fn value(&mut self, value: Value<'_>, schemas: &[NodeId], depth: usize) -> Option<String> {
         let graph = self.graph;
-        let nullable = |&id: &NodeId| {
-            [id].into_iter().chain(
-                graph[id].any_of.iter().copied().filter(move |_| graph[id].any_of.len() == 2),
-            )
-        };
+        let nullable = |&id: &NodeId| [id].into_iter().chain(beside_null(graph, id));
         let parts: Vec<NodeId> = schemas
             .iter()
             .take(4)
@@ -170,7 +198,7 @@ impl Completer<'_> {
         let defaults: Vec<&Judged> =
             parts.iter().filter_map(|part| self.usable.get(part)).flatten().copied().collect();
         for judged in defaults.into_iter().filter(|_| value.kind() == Type::Object) {
-            self.bytes_left = self.bytes_left.checked_sub(pieces.len())?;
+            self.spend(pieces.len())?;
             if pieces.iter().all(|(key, _)| key.as_ref() != Some(&judged.name)) {
                 pieces.push((
                     Some(judged.name.clone()),
@@ -193,7 +221,7 @@ impl Completer<'_> {
             Type::Object => format!("{{{}}}", joined()),
             _ => to_text(value),
         };
-        self.bytes_left = self.bytes_left.checked_sub(text.len() + parts.len())?;
+        self.spend(text.len() + parts.len())?;
         Some(text)
     }
 }

@@ -9,6 +9,7 @@
 mod cost;
 mod defaults;
 mod facts;
+mod guarded;
 mod keys;
 mod needs;
 mod nodes;

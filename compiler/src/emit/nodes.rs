@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use argwall_core::image::layout::{
-    self, Applicator, Assertion, Explained, NodeHead, Ref, Step, feature, node_flag, opens,
+    self, Applicator, Assertion, Explained, NodeHead, Ref, Step, branch_flag, feature, node_flag,
 };
 use argwall_core::json::Decimal;
 use argwall_core::{Budget, Limits};
@@ -289,7 +289,7 @@ impl<'a> Nodes<'a> {
         if !(node.properties.is_empty() && node.pattern_properties.is_empty())
             || node.additional_properties.is_some()
         {
-            add(Applicator::Members, self.members(node)?);
+            add(Applicator::Members, self.members(id, node)?);
         }
         if let Some(names) = node.property_names {
             add(Applicator::PropertyNames, self.at(names));
@@ -351,7 +351,7 @@ impl<'a> Nodes<'a> {
         Ok(steps)
     }
 
-    fn members(&mut self, node: &Node) -> Result<Ref, SchemaError> {
+    fn members(&mut self, id: NodeId, node: &Node) -> Result<Ref, SchemaError> {
         let properties: Vec<(&str, Ref)> = node
             .properties
             .iter()
@@ -367,6 +367,7 @@ impl<'a> Nodes<'a> {
         let members = layout::Members {
             properties: self.writer.names(&properties),
             patterns: self.writer.list(&patterns),
+            declares: (self.prepared.origins[id.0] != Origin::Policy).into(),
             additional: self.maybe(node.additional_properties),
             pattern_keys: if patterns.is_empty() {
                 Ref::NONE
@@ -383,11 +384,13 @@ impl<'a> Nodes<'a> {
         let values = |list: &Option<NodeId>| list.and_then(|list| listed(&graph[list]));
         // Where the holder has a structure of its own, that still closes the objects inside.
         let open = if self.facts[holder].has_structure {
-            opens::OBJECT
+            branch_flag::OPENS_OBJECT
         } else {
-            opens::OBJECT | opens::ALL_INSIDE
+            branch_flag::OPENS_OBJECT | branch_flag::OPENS_ALL_INSIDE
         };
         let counts = self.prepared.origins[holder.0] != Origin::Policy;
+        let has_others =
+            branches.iter().filter(|&&id| self.facts[id].admits != Types::NULL).count() > 1;
         let branch = |(index, &id): (usize, &NodeId)| layout::Branch {
             node: self.at(id),
             tags: tag
@@ -395,7 +398,13 @@ impl<'a> Nodes<'a> {
                 .and_then(|tag| values(&tag.lists[index]))
                 .map_or(Ref::NONE, |values| self.choices(values.iter())),
             admits: self.facts[id].admits.0,
-            opens: if counts && self.facts[id].is_free_form { open } else { 0 },
+            flags: super::bits([
+                (counts && self.facts[id].is_free_form, open),
+                (
+                    has_others && tags::scalar_list(graph, id).is_some(),
+                    branch_flag::ONE_CHOICE_AMONG_OTHERS,
+                ),
+            ]),
         };
         let records: Vec<layout::Branch> = branches.iter().enumerate().map(branch).collect();
         let mut union = layout::Union {

@@ -14,6 +14,7 @@ use foldhash::{HashMap, HashSet};
 use super::facts::{constrained, listed};
 use super::keys::{self, Key};
 use super::nodes::{Nodes, literals, unquote};
+use super::prepare::Origin;
 use super::tags;
 use super::writer::count;
 use crate::schema::{Bound, Graph, Node, NodeId, Types};
@@ -392,6 +393,15 @@ impl<'n, 'a> Plans<'n, 'a> {
                 .filter(move |(part, _)| declarers >> part & 1 == 0)
                 .filter_map(|(_, &id)| graph[id].additional_properties)
         };
+        let (closes, opens) = parts
+            .iter()
+            .map(|&id| prepared.closes_and_opens(id))
+            .fold((false, false), |a, b| (a.0 | b.0, a.1 | b.1));
+        let is_barred = self.undeclared == Undeclared::All
+            || self.undeclared == Undeclared::Closed && closes && !opens;
+        let tightening =
+            parts.iter().enumerate().filter(|(_, id)| prepared.origins[id.0] == Origin::Policy);
+        let tightening = tightening.fold(0_u64, |bits, (part, _)| bits | 1 << part);
         let mut keys = Vec::new();
         for (position, (name, mut schemas, declarers)) in members.all.into_iter().enumerate() {
             schemas.extend(others(declarers));
@@ -402,15 +412,13 @@ impl<'n, 'a> Plans<'n, 'a> {
             keys.push(Key {
                 name,
                 bit: 1_u64.unbounded_shl(position as u32),
-                operand: self.plan(schemas, depth + 1),
+                operand: if is_barred && position >= required && declarers & !tightening == 0 {
+                    Ref::NONE
+                } else {
+                    self.plan(schemas, depth + 1)
+                },
             });
         }
-        let (closes, opens) = parts
-            .iter()
-            .map(|&id| prepared.closes_and_opens(id))
-            .fold((false, false), |a, b| (a.0 | b.0, a.1 | b.1));
-        let is_barred = self.undeclared == Undeclared::All
-            || self.undeclared == Undeclared::Closed && closes && !opens;
         let object = ObjectPlan {
             keys: keys::table(self.nodes.writer, &keys).filter(|_| required <= 64)?,
             required: U64::new(!u64::MAX.unbounded_shl(required as u32)),

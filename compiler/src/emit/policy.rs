@@ -6,6 +6,7 @@ use argwall_core::{Limits, Linear};
 use foldhash::HashSet;
 
 use super::cost::{Steps, Unbounded, fixed, per_byte, per_value};
+use super::guarded::{Place, Way};
 use super::needs::Memory;
 use super::nodes::Nodes;
 use super::words::one_line;
@@ -53,19 +54,33 @@ pub(super) fn read_paths(bound: &Bound) -> impl Iterator<Item = &[Segment]> {
         .map(Vec::as_slice)
 }
 
-fn path(writer: &mut Writer, path: &[Segment]) -> Ref {
-    let segment = |segment: &Segment| match segment {
-        Segment::Name(name) => {
-            layout::Segment { name: writer.text(name), index: U32::new(u32::MAX) }
-        }
-        // JavaScript reads `a[0]` of an object too.
-        Segment::Index(index) => {
-            layout::Segment { name: writer.text(&index.to_string()), index: U32::new(*index) }
-        }
-        Segment::Any => layout::Segment { name: Ref::NONE, index: U32::new(u32::MAX) },
+/// The paths that authorization rests on: those of `deny` rules and lookups.
+pub(super) fn strict_read_paths(bound: &Bound) -> impl Iterator<Item = &[Segment]> {
+    let denying = bound.rules.iter().filter(|rule| rule.deny).map(|rule| &rule.rule);
+    let rules = denying.chain(bound.lookups.iter().filter_map(|lookup| lookup.visible.as_ref()));
+    rules
+        .flat_map(|rule| &rule.reads)
+        .chain(bound.lookups.iter().map(|lookup| &lookup.by))
+        .map(Vec::as_slice)
+}
+
+fn ways(writer: &mut Writer, ways: impl IntoIterator<Item = Way>) -> Ref {
+    let segment = |way: Way| {
+        let (name, index) = match way {
+            Way::Written(Segment::Name(name)) => (writer.text(&name), layout::ANY_CHILD),
+            // JavaScript reads `a[0]` of an object too.
+            Way::Written(Segment::Index(index)) => (writer.text(&index.to_string()), index),
+            Way::Written(Segment::Any) => (Ref::NONE, layout::ANY_CHILD),
+            Way::Items => (Ref::NONE, layout::ANY_ITEM),
+        };
+        layout::Segment { name, index: U32::new(index) }
     };
-    let segments: Vec<_> = path.iter().map(segment).collect();
+    let segments: Vec<_> = ways.into_iter().map(segment).collect();
     writer.list(&segments)
+}
+
+fn path(writer: &mut Writer, path: &[Segment]) -> Ref {
+    ways(writer, path.iter().cloned().map(Way::Written))
 }
 
 fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
@@ -109,7 +124,12 @@ fn recased<I: ExactSizeIterator<Item = char>>(name: &str, recase: impl Fn(char) 
         .collect()
 }
 
-pub(super) fn write(nodes: &mut Nodes<'_>, policy: &ToolPolicy, bound: &Bound) -> Ref {
+pub(super) fn write(
+    nodes: &mut Nodes<'_>,
+    policy: &ToolPolicy,
+    bound: &Bound,
+    places: &[Place<'_>],
+) -> Ref {
     let added: Vec<_> = (nodes.prepared.added.iter())
         .map(|(name, node, declared)| layout::Added {
             name: nodes.writer.text(name),
@@ -127,19 +147,15 @@ pub(super) fn write(nodes: &mut Nodes<'_>, policy: &ToolPolicy, bound: &Bound) -
             upper: writer.text(&recased(name, char::to_uppercase)),
         })
         .collect();
-    let guards: Vec<_> = (bound
-        .fields
-        .iter()
-        .flat_map(|field| field.guards.iter().map(move |guard| (field, guard))))
-    .map(|(field, guard)| layout::GuardRecord {
-        path: path(writer, &field.path),
-        types: writer.list(
-            &field.ancestors.iter().chain([&field.types]).map(|types| types.0).collect::<Vec<u8>>(),
-        ),
-        program: writer.joined(&[&guard.program()]),
-        expects: writer.text(&one_line(&guard.describe(), LONGEST_TEXT)),
-    })
-    .collect();
+    let guards: Vec<_> = (places.iter())
+        .map(|Place { path, types, guard }| layout::GuardRecord {
+            path: ways(writer, path.iter().cloned()),
+            types: writer.list(&types.iter().map(|types| types.0).collect::<Vec<u8>>()),
+            program: guard.map_or(Ref::NONE, |guard| writer.joined(&[&guard.program()])),
+            expects: guard
+                .map_or(Ref::NONE, |guard| writer.text(&one_line(&guard.describe(), LONGEST_TEXT))),
+        })
+        .collect();
     let rule_records: Vec<_> = (bound.rules.iter())
         .map(|rule| layout::RuleRecord {
             program: writer.joined(&[&rule.rule.program]),
@@ -214,17 +230,17 @@ pub(super) fn add_memory(
 pub(super) fn steps(
     policy: &ToolPolicy,
     bound: &Bound,
+    places: &[Place<'_>],
     limits: &Limits,
 ) -> Result<Steps, Unbounded> {
     let walk = fixed(2 * ASSERT) + per_value(2 * ASSERT);
     let mut total = per_value(LINK * (bound.ignored.len() as u64 + 8)) + fixed(8 * LINK);
     total += (walk + per_value(ASSERT + PROBLEM) + per_byte(2)) * watched(bound).len() as u64;
-    for (field, guard) in
-        bound.fields.iter().flat_map(|field| field.guards.iter().map(move |guard| (field, guard)))
-    {
-        let rewriting = fixed(
-            guard.growth() as u64 * guard.cost().per_byte + LINK * (field.path.len() as u64 + 2),
-        );
+    for Place { path, types, guard } in places {
+        total += walk + per_value(PROBLEM) + per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
+        let Some(guard) = guard else { continue };
+        let rewriting =
+            fixed(guard.growth() as u64 * guard.cost().per_byte + LINK * (path.len() as u64 + 2));
         let names = if matches!(guard, Guard::Path { .. }) {
             argwall_core::guard::MAX_PATH + guard.growth() + 1
         } else {
@@ -233,9 +249,10 @@ pub(super) fn steps(
         let one = Steps::from(guard.cost())
             + rewriting
             + fixed(ASSERT + PROBLEM + steps::RESOLVE * names as u64);
-        let is_repeated = field.path.contains(&Segment::Any) || field.types.meets(Types::ARRAY);
-        total += (walk + if is_repeated { one.each() } else { one }) * 3
-            + per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
+        let is_repeated =
+            path.iter().any(|way| matches!(way, Way::Items | Way::Written(Segment::Any)))
+                || types[path.len()].meets(Types::ARRAY);
+        total += (walk + if is_repeated { one.each() } else { one }) * 3;
     }
     for rule in rules(bound) {
         total += Steps::from(rule.steps.ok_or(Unbounded::Rule)?) + fixed(PROBLEM);

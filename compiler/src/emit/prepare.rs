@@ -92,16 +92,17 @@ impl Prepared {
         }
     }
 
-    /// Makes the values at `path` match `schema` as well.
-    pub(super) fn tighten(&mut self, path: &[Segment], schema: &Graph, is_secret: bool) {
+    /// Makes the values at `path` match `schema` as well. Gives the node of that schema, and that of
+    /// the container around it.
+    pub(super) fn tighten(&mut self, path: &[Segment], schema: &Graph) -> (NodeId, NodeId) {
         let first = self.graph.nodes.len();
         for mut node in schema.nodes.iter().cloned() {
             node.edges_mut().for_each(|edge| edge.0 += first);
-            node.secret |= is_secret;
             self.push(node, Origin::Policy);
         }
         self.simplify_from(first);
         let mut inner = NodeId(first + schema.root.0);
+        let added = (inner, NodeId(self.graph.nodes.len()));
         for segment in path.iter().rev() {
             let mut outer = Node::default();
             match segment {
@@ -122,6 +123,27 @@ impl Prepared {
         } else {
             self.graph.root =
                 self.push(Node { all_of: vec![root, inner], ..Node::default() }, Origin::Policy);
+        }
+        added
+    }
+
+    /// Marks as secret all that the policy asks of a member whose name `is_secret`.
+    pub(super) fn hide_tightenings(&mut self, is_secret: impl Fn(&str) -> bool) {
+        let of_policy = self
+            .graph
+            .nodes
+            .iter()
+            .zip(&self.origins)
+            .filter(|(_, origin)| **origin == Origin::Policy);
+        let members = of_policy.flat_map(|(node, _)| &node.properties);
+        let mut work: Vec<NodeId> =
+            members.filter(|(name, _)| is_secret(name)).map(|(_, schema)| *schema).collect();
+        let mut seen = foldhash::HashSet::default();
+        while let Some(id) = work.pop() {
+            if seen.insert(id) {
+                self.graph[id].secret = true;
+                work.extend(super::facts::edges(&self.graph[id]));
+            }
         }
     }
 

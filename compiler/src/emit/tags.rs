@@ -31,7 +31,7 @@ pub(super) fn parts(graph: &Graph, id: NodeId) -> Vec<NodeId> {
     parts
 }
 
-fn scalar_list(graph: &Graph, mut id: NodeId) -> Option<NodeId> {
+pub(super) fn scalar_list(graph: &Graph, mut id: NodeId) -> Option<NodeId> {
     for _ in 0..4 {
         if let Some(values) = listed(&graph[id]) {
             let is_scalar = |json: &String| {

@@ -10,9 +10,10 @@ use super::nodes::{Nodes, Patterns};
 use super::plans::{Plans, Undeclared};
 use super::prepare::Prepared;
 use super::writer::Writer;
-use super::{defaults, policy, secrets};
-use crate::policy::{Bound, Segment, ToolPolicy, UnknownFields};
-use crate::schema::{Graph, Node, SchemaError, Types};
+use super::{defaults, guarded, policy, secrets};
+use crate::policy::{Bound, Field, Segment, ToolPolicy, UnknownFields};
+use crate::schema::{Graph, Node, NodeId, SchemaError, Shape, Types};
+use foldhash::HashSet;
 
 /// The most characters of an idempotency key that the policy adds.
 const LONGEST_KEY: u64 = 255;
@@ -57,42 +58,88 @@ pub(super) fn write_record(
     writer.record(record)
 }
 
+/// The names whose defaults a guard, rule or lookup could see; `None` for all.
+fn names_read(root: &Shape<'_>, bound: &Bound) -> Option<HashSet<String>> {
+    let mut names = HashSet::default();
+    for path in policy::read_paths(bound) {
+        names.extend(path.iter().filter_map(|step| {
+            if let Segment::Name(name) = step { Some(name.clone()) } else { None }
+        }));
+        // A rule may take the container at the end whole, or go through its keys.
+        names.extend(
+            guarded::shapes_along(root, path)
+                .get(path.len())
+                .into_iter()
+                .flat_map(Shape::names)
+                .map(str::to_owned),
+        );
+    }
+    let is_computed = policy::rules(bound)
+        .flat_map(|rule| &rule.reads)
+        .any(|path| matches!(path.last(), None | Some(Segment::Any)));
+    (!is_computed).then_some(names)
+}
+
+/// A handler uses its default for an absent field, so one that the tightening refuses must be sent.
+fn tighten(
+    prepared: &mut Prepared,
+    patterns: &mut Patterns,
+    root: &Shape<'_>,
+    field: &Field,
+) -> Result<(), SchemaError> {
+    let shapes = guarded::shapes_along(root, &field.path);
+    let default = shapes.get(field.path.len()).and_then(|shape| {
+        Some((shape.nodes().next()?, shape.default().filter(|json| *json != "null")?))
+    });
+    for schema in &field.schema {
+        let (tightening, holder) = prepared.tighten(&field.path, schema);
+        if let (Some((own, json)), Some(Segment::Name(name))) = (default, field.path.last())
+            && defaults::validity(prepared, patterns, &[(own, json), (tightening, json)])?
+                == [true, false]
+        {
+            prepared.graph[holder].required.push(name.clone());
+        }
+    }
+    Ok(())
+}
+
 fn join_policy(
     prepared: &mut Prepared,
     patterns: &mut Patterns,
+    root: &Shape<'_>,
     policy: &ToolPolicy,
     bound: &Bound,
 ) -> Result<(), SchemaError> {
-    let paths: Vec<&[Segment]> = policy::read_paths(bound).collect();
-    // A rule that takes a container whole, or by a computed key, could see any default in it.
-    let reads_any = || {
-        policy::rules(bound)
-            .flat_map(|rule| &rule.reads)
-            .any(|path| matches!(path.last(), None | Some(Segment::Any)))
-    };
-    let is_read = |name: &str| {
-        paths
-            .iter()
-            .copied()
-            .flatten()
-            .any(|step| matches!(step, Segment::Name(read) if read == name))
-    };
+    for lookup in &bound.lookups {
+        let holders = guarded::shapes_along(root, &lookup.by)
+            .into_iter()
+            .take(lookup.by.len())
+            .skip(1)
+            .map(|shape| shape.types());
+        if holders
+            .filter(|types| *types != Types::ANY)
+            .any(|types| types.meets(Types::ARRAY) && types.meets(Types::OBJECT))
+        {
+            let message = format!(
+                "the field of the lookup `{}` lies in a value that may be an array or an object, and one form would skip the lookup",
+                lookup.name
+            );
+            return Err(SchemaError { place: "#".into(), message });
+        }
+    }
     // The policy's own members must be sent, whatever default the tool gives them.
     let is_added = |name: &str| {
         bound.confirm.iter().chain(&bound.idempotency_key).any(|added| added.name == name)
     };
-    if policy.fill_defaults || !paths.is_empty() {
-        let wants_all = policy.fill_defaults || reads_any();
-        defaults::offer(prepared, patterns, |name| {
-            (wants_all || is_read(name)) && !is_added(name)
-        })?;
-    }
+    let wanted = names_read(root, bound).filter(|_| !policy.fill_defaults);
+    defaults::offer(prepared, patterns, |name| {
+        wanted.as_ref().is_none_or(|names| names.contains(name)) && !is_added(name)
+    })?;
     prepared.require_object();
-    for field in &bound.fields {
-        let is_secret =
-            bound.fields.iter().any(|outer| outer.secret && field.path.starts_with(&outer.path));
-        field.schema.iter().for_each(|schema| prepared.tighten(&field.path, schema, is_secret));
+    for field in bound.fields.iter().filter(|field| !field.schema.is_empty()) {
+        tighten(prepared, patterns, root, field)?;
     }
+    prepared.hide_tightenings(|name| bound.is_secret_name(name));
     if let Some(confirm) = &bound.confirm {
         prepared.add_member(confirm, Node { constant: Some("true".into()), ..Node::default() });
     }
@@ -116,6 +163,7 @@ fn policy_record(
     memory: &mut Memory,
     policy: &ToolPolicy,
     bound: &Bound,
+    places: &[guarded::Place<'_>],
 ) -> (ToolRecord, Undeclared) {
     let longest_default =
         nodes.prepared.defaults.values().flatten().map(|(_, json)| json.len() as u64).max();
@@ -154,7 +202,7 @@ fn policy_record(
     } else {
         Undeclared::None
     };
-    let policy = policy::write(nodes, policy, bound);
+    let policy = policy::write(nodes, policy, bound, places);
     (
         ToolRecord {
             flags: U16::new(flags),
@@ -174,15 +222,25 @@ pub(super) fn write(
     graph: Graph,
     settings: &Settings<'_>,
 ) -> Result<(Ref, Result<Steps, Unbounded>), SchemaError> {
-    let mut prepared = Prepared::new(graph);
+    // Fields are followed through the schema as it was written, so a policy with any needs a copy.
+    let has_paths = |bound: &Bound| {
+        !(bound.fields.is_empty() && bound.rules.is_empty() && bound.lookups.is_empty())
+    };
+    let written = match settings.policy {
+        Some((_, bound)) if has_paths(bound) => graph.clone(),
+        _ => Graph { nodes: vec![Node::default()], root: NodeId(0) },
+    };
+    let (root, mut prepared, mut places) =
+        (Shape::root(&written), Prepared::new(graph), Vec::new());
     if let Some((policy, bound)) = settings.policy {
-        join_policy(&mut prepared, patterns, policy, bound)?;
+        join_policy(&mut prepared, patterns, &root, policy, bound)?;
+        places = guarded::places(&root, bound);
     }
     let facts = Facts::new(&prepared.graph, &prepared.roots());
     let mut nodes = Nodes::write(&prepared, &facts, writer, patterns)?;
     let mut memory = Memory::of(&prepared, &facts, nodes.patterns);
     let (mut record, undeclared) = match settings.policy {
-        Some((policy, bound)) => policy_record(&mut nodes, &mut memory, policy, bound),
+        Some((policy, bound)) => policy_record(&mut nodes, &mut memory, policy, bound, &places),
         None => (ToolRecord::default(), Undeclared::None),
     };
     record.root = nodes.at(prepared.graph.root);
@@ -194,13 +252,9 @@ pub(super) fn write(
     }
     let fields = settings.policy.map_or(&[][..], |(_, bound)| &bound.fields);
     let (mut names, is_all_secret) = secrets::find(&prepared.graph, &facts);
-    let last_name =
-        |path: &'_ [Segment]| path.iter().rposition(|step| matches!(step, Segment::Name(_)));
-    for field in fields.iter().filter(|field| field.secret) {
-        if let Some(Segment::Name(name)) = last_name(&field.path).map(|at| &field.path[at]) {
-            names.push(name);
-        }
-    }
+    names.extend(
+        settings.policy.iter().flat_map(|(_, bound)| &bound.secret_names).map(String::as_str),
+    );
     names.sort_unstable();
     names.dedup();
     record.secrets =
@@ -214,7 +268,7 @@ pub(super) fn write(
         (record.repair_rounds.into(), fields.len()),
     );
     let after = settings.policy.map_or(Ok(Steps::default()), |(policy, bound)| {
-        policy::steps(policy, bound, &settings.limits)
+        policy::steps(policy, bound, &places, &settings.limits)
     });
     let steps = schema.and_then(|schema| Ok(cost::with_defaults(schema + after?, &memory)));
     Ok((write_record(nodes.writer, settings, &memory, record), steps))

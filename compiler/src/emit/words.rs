@@ -251,7 +251,10 @@ impl<'g> Words<'g> {
             format!("an object{}", size(node.min_properties, node.max_properties, "field"));
         let member = |member: &String| {
             let schema = node.properties.iter().take(64).find(|(name, _)| name == member);
-            match schema.and_then(|(_, schema)| listed(&self.graph[*schema])) {
+            match schema
+                .filter(|(_, schema)| !self.graph[*schema].secret)
+                .and_then(|(_, schema)| listed(&self.graph[*schema]))
+            {
                 Some([only]) => format!("{} {}", name(member), printable(&cut(only, 64))),
                 _ => name(member),
             }

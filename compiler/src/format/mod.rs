@@ -54,7 +54,10 @@ fn wording(format: Format) -> (&'static str, &'static str) {
         Format::DateTime => ("date-time", r#"a date and time such as "2026-01-31T09:30:00Z""#),
         Format::Date => ("date", r#"a date such as "2026-01-31""#),
         Format::Time => ("time", r#"a time with its UTC offset such as "09:30:00Z""#),
-        Format::Duration => ("duration", r#"an ISO 8601 duration such as "P1DT2H30M""#),
+        Format::Duration => (
+            "duration",
+            r#"a duration in whole units, none skipped between two that are used, such as "P1DT2H0M30S""#,
+        ),
         Format::Email => ("email", r#"an email address such as "name@example.com""#),
         Format::IdnEmail => ("idn-email", r#"an email address such as "name@example.com""#),
         Format::Hostname => ("hostname", r#"a host name such as "api.example.com""#),

@@ -34,9 +34,10 @@ impl ToolPolicy {
         let (lookups, rules) = binder.lookups_and_rules(&added);
         let ignored =
             self.ignore_fields.iter().filter(|name| !binder.root.declares(name)).cloned().collect();
-        let bound = Bound { fields, rules, lookups, confirm, idempotency_key, ignored };
+        let bound =
+            Bound { fields, rules, lookups, confirm, idempotency_key, ignored, ..Bound::default() };
         binder.check_ignored(&bound);
-        CompileError::unless_empty(binder.merger.mistakes).map(|()| bound)
+        CompileError::unless_empty(binder.merger.mistakes).map(|()| bound.keeping_secrets(graph))
     }
 }
 

@@ -2,6 +2,8 @@
 
 pub use argwall_core::image::layout::MOST_LOOKUPS;
 
+use argwall_core::message::has_secret_name;
+
 use super::{Repairs, Segment, UnknownFields};
 use crate::guard::Guard;
 use crate::rule::Rule;
@@ -25,6 +27,47 @@ pub struct Bound {
     pub idempotency_key: Option<Added>,
     /// The names in `ignore_fields` that the schema does not declare, and so are dropped.
     pub ignored: Vec<String>,
+    /// The names that the policy, or the schema of the member itself, makes secret.
+    pub secret_names: Vec<String>,
+}
+
+impl Bound {
+    /// Whether what the policy asks of a member with this name must not be told.
+    pub fn is_secret_name(&self, name: &str) -> bool {
+        has_secret_name(name.as_bytes()) || self.secret_names.iter().any(|secret| secret == name)
+    }
+
+    /// The same for a field, or for what lies inside one.
+    pub fn is_secret(&self, path: &[Segment]) -> bool {
+        path.iter().any(|step| matches!(step, Segment::Name(name) if self.is_secret_name(name)))
+    }
+
+    /// Finds the secret names, and takes out the default messages that would quote a rule on one.
+    pub(super) fn keeping_secrets(mut self, graph: &Graph) -> Self {
+        let last_name = |field: &Field| {
+            field.path.iter().rfind(|step| matches!(step, Segment::Name(_))).map(Segment::text)
+        };
+        let members = graph.nodes.iter().flat_map(|node| &node.properties);
+        let by_schema =
+            members.filter(|(_, schema)| graph[*schema].secret).map(|(name, _)| name.clone());
+        self.secret_names = self
+            .fields
+            .iter()
+            .filter(|field| field.secret)
+            .filter_map(last_name)
+            .chain(by_schema)
+            .collect();
+        for at in 0..self.rules.len() {
+            let rule = &self.rules[at];
+            if !rule.message_is_explicit
+                && !rule.deny
+                && rule.rule.reads.iter().any(|path| self.is_secret(path))
+            {
+                self.rules[at].message = "must keep a rule of the server's".into();
+            }
+        }
+        self
+    }
 }
 
 /// What the policy says of one field.

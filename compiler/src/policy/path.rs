@@ -116,7 +116,7 @@ pub(super) fn follow<'g>(root: &Shape<'g>, segments: &[String]) -> Result<Found<
     for text in segments {
         let shape = &found.shape;
         let is_declared = shape.declares(text);
-        let item = match text.parse::<u32>() {
+        let item = match text.parse::<u16>().map(u32::from) {
             // The arguments are an object, whatever their schema leaves open.
             _ if is_declared || found.path.is_empty() => None,
             Ok(index) if index.to_string() == *text => Some(Segment::Index(index)),

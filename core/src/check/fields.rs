@@ -1,7 +1,7 @@
 //! The policy's paths into the arguments: which values a path selects, and which paths hold a value.
 
 use crate::eval::Evaluator;
-use crate::image::layout::{Field, Segment};
+use crate::image::layout::{ANY_CHILD, ANY_ITEM, Field, Segment};
 use crate::image::{Image, Tool};
 use crate::json::{Json, Token, TokenId, Type, mark};
 use crate::{Limit, steps};
@@ -9,7 +9,7 @@ use crate::{Limit, steps};
 #[inline]
 fn leads_to(segment: &Segment, image: Image<'_>, json: &Json<'_>, token: &Token) -> bool {
     match (token.has(mark::MEMBER), segment.name.is_some(), segment.index.get()) {
-        (_, false, u32::MAX) => true,
+        (_, false, ANY_CHILD) | (false, _, ANY_ITEM) => true,
         (true, named, _) => named && json.has_key(token, image.text(segment.name)),
         (false, _, index) => index == token.key_start,
     }
@@ -84,7 +84,7 @@ impl<'a> Selection<'a> {
             level += usize::from(descend);
             let segment = self.path.get(level.checked_sub(1)?)?;
             // A name or an index selects one child at most.
-            let is_spent = !descend && (segment.name.is_some() || segment.index.get() != u32::MAX);
+            let is_spent = !descend && (segment.name.is_some() || segment.index.get() < ANY_ITEM);
             while candidate != TokenId::NONE && !is_spent {
                 *visited += 1;
                 if leads_to(segment, self.image, json, json.token(candidate)) {

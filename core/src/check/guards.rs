@@ -17,7 +17,7 @@ impl Check<'_> {
                 if check.spells_container(id, admitted)? {
                     return check.eval.report(Record::new(Code::Ambiguous, id, guard.expects));
                 }
-                if left > 0 {
+                if left > 0 || !guard.program.is_some() {
                     Ok(())
                 } else {
                     check.each_guarded(id, |check, id| check.judge(guard, id, context))
@@ -161,7 +161,8 @@ impl Check<'_> {
     }
 
     fn rewrite(&mut self, program: &[u8], id: TokenId) -> Result<(), Limit> {
-        if self.eval.tape.token(id).kind() != Type::String {
+        let token = self.eval.tape.token(id);
+        if token.kind() != Type::String || token.has(mark::UNFIT) {
             return Ok(());
         }
         let Judgement::Rewritten(length) = self.run_guard(program, id)? else { return Ok(()) };

@@ -283,7 +283,10 @@ impl<'a> Check<'a> {
                     self.apply_guards(context)?;
                 }
                 #[cfg(feature = "rules")]
-                self.apply_rules(rules::Group::Other, context)?;
+                {
+                    self.deny_ambiguity_in_audit()?;
+                    self.apply_rules(rules::Group::Other, context)?;
+                }
                 if policy.lookups.is_some() && self.may_go_on() {
                     return Ok(Stage::Lookups);
                 }

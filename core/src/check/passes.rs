@@ -240,12 +240,17 @@ impl Check<'_> {
         for id in offered.clone() {
             any |= self.eval.tape.token(id).has(mark::IMPLIED) && self.link(id)?;
         }
-        let eval = &mut self.eval;
-        if any
-            && eval.tool.has(tool_flag::FILL_DEFAULTS)
-            && eval.problems.is_empty()
-            && self.is_valid_with_defaults()?
+        let fills = self.eval.tool.has(tool_flag::FILL_DEFAULTS);
+        // A path guard forwards a default too.
+        if !any
+            || !self.eval.problems.is_empty()
+            || !fills && !self.eval.tool.policy()?.guards.is_some()
         {
+            return Ok(());
+        }
+        if !self.is_valid_with_defaults()? {
+            offered.for_each(|id| self.eval.tape.mark(id, mark::UNFIT));
+        } else if fills {
             offered.for_each(|id| self.eval.tape.update(id, |token| token.flags &= !mark::IMPLIED));
             self.edited = true;
         }

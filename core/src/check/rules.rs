@@ -1,7 +1,7 @@
 //! Applies the policy's rules, and judges the records that its lookups found.
 
 use super::{Check, Context, Refusal, select_first};
-use crate::image::layout::{LookupRecord, MOST_LOOKUPS, Ref, RuleRecord};
+use crate::image::layout::{LookupRecord, MOST_LOOKUPS, Ref, RuleRecord, tool_flag};
 use crate::json::{Json, Token, TokenId, Type, Value, mark};
 use crate::problem::{Code, Record};
 use crate::rule::{self, Facts, Outcome};
@@ -70,6 +70,26 @@ impl Check<'_> {
         } else {
             Ok(())
         }
+    }
+
+    /// Audit mode lets invalid calls through, but not one that a `deny` rule or a lookup may have
+    /// read differently from how its handler will.
+    #[inline]
+    pub(super) fn deny_ambiguity_in_audit(&mut self) -> Result<(), Refusal> {
+        let (tool, problems) = (self.eval.tool, &mut self.eval.problems);
+        if !tool.has(tool_flag::AUDIT) {
+            return Ok(());
+        }
+        let rules: &[RuleRecord] = tool.image.list(tool.policy()?.rules)?;
+        let authorizes =
+            tool.policy()?.lookups.is_some() || rules.iter().any(|rule| rule.deny != 0);
+        // Such a problem may also be among those that there was no room for.
+        let is_full = problems.more > 0;
+        let doubt =
+            problems.all().iter().find(|record| is_full || record.code() == Code::Ambiguous);
+        let Some(&record) = doubt.filter(|_| authorizes) else { return Ok(()) };
+        problems.only(record);
+        Err(Refusal::Denied)
     }
 
     fn apply_group(

@@ -60,7 +60,7 @@ impl Evaluator<'_> {
             None if mode == Mode::Collect && members.additional.is_some() => {
                 return self.collect_all(frame);
             }
-            None if self.pass.gathering && mode == Mode::Report => {
+            None if self.pass.gathering && mode == Mode::Report && members.declares != 0 => {
                 self.gather(frame.value, members.properties)
             }
             None => {}
@@ -75,8 +75,14 @@ impl Evaluator<'_> {
             let node = if phase == 0 {
                 self.budget.spend(properties.steps(key.len()))?;
                 let declared = properties.find(key).map(|(_, entry)| entry.operand);
-                if declared.is_some() && matches!(mode, Mode::Report | Mode::Declare) {
-                    self.tape.mark(member, mark::DECLARED);
+                match (declared, mode) {
+                    (Some(_), Mode::Report | Mode::Declare) if members.declares != 0 => {
+                        self.tape.mark(member, mark::DECLARED)
+                    }
+                    (Some(node), Mode::Survey) if self.pass.gathering => {
+                        self.name_other_form(member, node)?
+                    }
+                    _ => {}
                 }
                 declared
             } else if let Some(entry) = patterns.get(phase - 1) {
@@ -126,6 +132,15 @@ impl Evaluator<'_> {
             return Ok(Some(frame.apply(node, unknown.value)));
         }
         self.fault(frame, unknown).map(|()| None)
+    }
+
+    /// Tells an unknown member's problem what a branch that did not match wants of it.
+    fn name_other_form(&mut self, member: TokenId, node: Ref) -> Result<(), Limit> {
+        let expects = self.image().node(node)?.head.expects;
+        let is_its =
+            |record: &&mut Record| record.value == member && record.code() == Code::UnknownField;
+        self.problems.all().iter_mut().filter(is_its).for_each(|record| record.expects = expects);
+        Ok(())
     }
 
     fn gather(&mut self, object: TokenId, names: Ref) {

@@ -4,7 +4,7 @@
 //! failed union, the closest are those with the fewest faults.
 
 use super::{Evaluator, Flow, Frame, Mode};
-use crate::image::layout::{Assertion, Branch, Ref, Union, opens};
+use crate::image::layout::{Assertion, Branch, Ref, Union, branch_flag};
 use crate::json::{TokenId, Type, mark};
 use crate::problem::{Code, EXCLUSIVE_GROUP, Record};
 use crate::{Limit, steps};
@@ -15,7 +15,7 @@ use crate::{Limit, steps};
 const SOLE: u32 = 1;
 /// A candidate was tested; `tally` counts the matches.
 const TESTED: u32 = 2;
-/// A matching branch was visited.
+/// A matching branch was visited or, for the sake of an unknown member, one that does not match.
 const VISITED: u32 = 3;
 /// A candidate's faults were counted. `best` is the fewest so far, `tally` the first branch that
 /// has so few, and `tied` holds a bit for it and each of the next 31 that do.
@@ -43,7 +43,9 @@ impl Evaluator<'_> {
                     return self.no_candidate(union, exclusive, frame);
                 };
                 // Alone, a branch stands for the union, and need not be tested first.
-                if self.next_candidate(branches, frame)?.is_none() {
+                let says_too_little =
+                    mode == Mode::Report && first.flags & branch_flag::ONE_CHOICE_AMONG_OTHERS != 0;
+                if self.next_candidate(branches, frame)?.is_none() && !says_too_little {
                     frame.turn.phase = SOLE;
                     return Ok(Some(self.visit(first, frame)));
                 }
@@ -63,6 +65,15 @@ impl Evaluator<'_> {
                 } else if !exclusive {
                     return Ok(None);
                 }
+            }
+            TESTED
+                if self.pass.gathering
+                    && mode == Mode::Report
+                    && self.tape.token(frame.value).has(mark::LIST_NAMES) =>
+            {
+                frame.turn.phase = VISITED;
+                let failed = branches.get(frame.turn.index as usize - 1).ok_or(Limit::Image)?;
+                return Ok(Some(frame.apply(failed.node, frame.value).to(Mode::Survey)));
             }
             COUNTED => return self.count_candidates(branches, frame, reply),
             EXPLAINED => {
@@ -129,8 +140,12 @@ impl Evaluator<'_> {
     }
 
     fn visit(&mut self, branch: &Branch, frame: &Frame) -> super::Call {
-        if frame.mode() == Mode::Report && branch.opens != 0 {
-            let inside = if branch.opens & opens::ALL_INSIDE != 0 { mark::OPEN_INSIDE } else { 0 };
+        if frame.mode() == Mode::Report && branch.flags & branch_flag::OPENS_OBJECT != 0 {
+            let inside = if branch.flags & branch_flag::OPENS_ALL_INSIDE != 0 {
+                mark::OPEN_INSIDE
+            } else {
+                0
+            };
             self.mark(frame.value, mark::OPEN | inside);
         }
         frame.apply(branch.node, frame.value)

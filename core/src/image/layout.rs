@@ -18,6 +18,10 @@ pub const UNINDEXED_NAMES: usize = 8;
 /// The most lookups that one tool may have.
 pub const MOST_LOOKUPS: usize = 8;
 
+/// The index of a [`Segment`] that selects every child, or every item of an array.
+pub const ANY_CHILD: u32 = u32::MAX;
+pub const ANY_ITEM: u32 = u32::MAX - 1;
+
 macro_rules! records {
     ($($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty,)* })*) => {$(
         $(#[$meta])*
@@ -189,10 +193,13 @@ pub enum Applicator {
     UnevaluatedItems,
 }
 
-/// The bits of [`Branch::opens`].
-pub mod opens {
-    pub const OBJECT: u8 = 1;
-    pub const ALL_INSIDE: u8 = 2;
+/// The bits of [`Branch::flags`].
+pub mod branch_flag {
+    /// The branch is free-form: if it matches, the object stays open, or all inside the value does.
+    pub const OPENS_OBJECT: u8 = 1;
+    pub const OPENS_ALL_INSIDE: u8 = 2;
+    /// It lists scalars, and a message that named only those would hide the other branches.
+    pub const ONE_CHOICE_AMONG_OTHERS: u8 = 4;
 }
 
 /// The bits of [`Field::flags`].
@@ -317,6 +324,8 @@ records! {
         additional: Ref,
         /// The keys that the patterns allow, in words.
         pattern_keys: Ref,
+        /// Zero if the properties only tighten, and so make no name known.
+        declares: u8,
     }
 
     struct PatternProperty {
@@ -356,8 +365,7 @@ records! {
         /// The [`Choices`] that this branch allows for the tag, if it limits it.
         tags: Ref,
         admits: u8,
-        /// What stays open if this free-form branch matches.
-        opens: u8,
+        flags: u8,
     }
 
     struct Explained {
@@ -400,10 +408,10 @@ records! {
         declared: u8,
     }
 
-    /// One step of a path into the arguments. With neither name nor index it is any child.
+    /// One step of a path into the arguments.
     struct Segment {
         name: Ref,
-        /// `u32::MAX` for none.
+        /// With a name and no index, [`ANY_CHILD`].
         index: U32,
     }
 
@@ -428,6 +436,7 @@ records! {
         path: Ref,
         /// For the root and each step of the path, the types that the schema admits.
         types: Ref,
+        /// None where only JSON text in a string is looked for.
         program: Ref,
         expects: Ref,
     }

@@ -105,6 +105,8 @@ pub(crate) mod mark {
     pub(crate) const DROPPED: u32 = 1 << 28;
     /// The string starts like JSON text, but is not.
     pub(crate) const NOT_JSON: u32 = 1 << 29;
+    /// The value is a default, or inside one, that the call would not be valid with.
+    pub(crate) const UNFIT: u32 = 1 << 30;
     /// The string was sent in place of a container.
     pub(crate) const WANTS_CONTAINER: u32 = WANTS_ARRAY | WANTS_OBJECT;
     /// What a pass of the evaluator leaves behind.

@@ -52,7 +52,8 @@ fn ending(mut name: &[u8]) -> (u128, u32) {
     (letters, bits)
 }
 
-fn has_secret_name(key: &[u8]) -> bool {
+/// Whether a member is secret by its name alone.
+pub fn has_secret_name(key: &[u8]) -> bool {
     let (letters, _) = ending(key.get(key.len().saturating_sub(64)..).unwrap_or_default());
     let last_three = |word: &&[u8]| matches!(word, [.., a, b, c] if letters as u32 & 0xFF_FFFF == u32::from_be_bytes([0, *a, *b, *c]));
     SECRET_WORDS
@@ -80,8 +81,8 @@ pub(super) fn is_secret(verdict: &Verdict<'_>, mut id: TokenId) -> bool {
 pub(super) fn may_show(verdict: &Verdict<'_>, id: TokenId) -> bool {
     let (token, text) = (verdict.json.token(id), verdict.json.text(verdict.json.token(id)));
     // Text that stands for a container may hold a secret under any name.
-    let spells_container =
-        matches!(lex::skip_space(text, &mut 0), b'[' | b'{') && text.contains(&b'"');
+    let spells_container = matches!(lex::skip_space(text, &mut 0), b'[' | b'{')
+        && text.iter().any(|byte| matches!(byte, b'"' | b'\'' | b':' | b'='));
     !token.has(mark::WANTS_CONTAINER) && !spells_container && !is_secret(verdict, id)
 }
 
@@ -126,8 +127,11 @@ fn string(text: &[u8], is_url: bool, out: &mut Buffer<'_>) {
         text.iter().rposition(|&byte| byte == b'@'),
         text.iter().position(|byte| matches!(byte, b'?' | b'#')),
     );
-    let has_user_info = last_at.is_some_and(|at| shown.iter().take(at).any(|&byte| byte == b':'));
-    let has_query = query.is_some_and(|start| text.iter().skip(start).any(|&byte| byte == b'='));
+    let has = |bytes: Option<&[u8]>, wanted: u8| bytes.is_some_and(|bytes| bytes.contains(&wanted));
+    let has_user_info =
+        last_at.is_some_and(|at| has(text.get(..at), b':') || has(text.get(at..), b'/'));
+    let has_query =
+        query.is_some_and(|start| has(text.get(..start), b'/') || has(text.get(start..), b'='));
     if !(is_url || authority.is_some() || has_user_info || has_query) {
         return quoted(text, out);
     }

@@ -11,7 +11,7 @@ use crate::json::{Json, Syntax};
 use crate::problem::EXCLUSIVE_GROUP;
 use crate::verdict::Verdict;
 use crate::{Buffer, Limit, Sink};
-pub use echo::write_name;
+pub use echo::{has_secret_name, write_name};
 pub use path::POINTER_BYTES;
 use problem::Suggester;
 

@@ -108,6 +108,10 @@ impl<'a> Problem<'a> {
             _ if code.is_unknown_field() => {
                 out.text("unknown field");
                 condition(out);
+                if code == Code::UnknownField && record.expects.is_some() {
+                    out.text(" here: it belongs to a form that this object does not fit, where it must be ");
+                    out.put(expects);
+                }
                 out.text(".");
                 self.write_allowed(suggester, list_names, out);
             }
@@ -184,7 +188,10 @@ impl<'a> Problem<'a> {
             out.number(detail);
             return out.text("] repeats an earlier one");
         }
-        let is_default = token.has(mark::IMPLIED) && !token.has(mark::NEEDED);
+        let mut line = core::iter::once(record.value).chain(verdict.json.ancestors(record.value));
+        let is_default = line.any(|id| {
+            verdict.json.token(id).flags & (mark::IMPLIED | mark::NEEDED) == mark::IMPLIED
+        });
         out.text(if is_default { "left out, it defaults to " } else { "received " });
         match self.code() {
             Code::MinLength | Code::MaxLength => {
@@ -250,6 +257,7 @@ impl<'a> Problem<'a> {
     fn write_allowed(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
         let (verdict, record) = (&self.verdict, self.record);
         let (image, json) = (verdict.tool.image, &verdict.json);
+        let has_patterns = self.code() == Code::AdditionalProperties && record.expects.is_some();
         let object = json.token(record.value).parent;
         let gathered = verdict
             .declarations
@@ -273,15 +281,11 @@ impl<'a> Problem<'a> {
         if list_names && names.clone().next().is_some() {
             out.text(" Allowed: ");
             echo::list(names, out);
-            out.text(if record.expects.is_some() { ", and " } else { "." });
+            out.text(if has_patterns { ", and " } else { "." });
         } else if list_names {
-            out.text(if record.expects.is_some() {
-                " Allowed: "
-            } else {
-                " No fields are allowed here."
-            });
+            out.text(if has_patterns { " Allowed: " } else { " No fields are allowed here." });
         }
-        if list_names && record.expects.is_some() {
+        if list_names && has_patterns {
             sentence(self.text(record.expects), out);
         }
     }
