@@ -21,6 +21,8 @@ mod call;
 mod gate;
 mod guard;
 mod links;
+#[cfg(feature = "rmcp")]
+pub mod rmcp;
 mod schema;
 pub mod store;
 mod verdict;
@@ -40,3 +42,7 @@ pub use gate::{
 pub use guard::{Builder, Guard};
 pub use schema::{Schema, SchemaOptions, Undecided};
 pub use verdict::Verdict;
+
+#[cfg(all(doctest, feature = "rmcp"))]
+#[doc = include_str!("../../docs/rust.md")]
+struct Guide;

@@ -1,5 +1,6 @@
 //! Tests that span crates, one module for each subject.
 
+mod admit;
 mod allocation;
 mod cel_conformance;
 mod cel_textproto;

@@ -29,6 +29,18 @@ pub enum Entry<'a> {
     Lookups(Waiting<'a>),
 }
 
+impl Entry<'_> {
+    /// The same entry, borrowing nothing, so that it can go to another task or thread.
+    pub fn into_owned(self) -> Entry<'static> {
+        match self {
+            Self::Done(done) => {
+                Entry::Done(done.map(Permit::into_owned).map_err(Reply::into_owned))
+            }
+            Self::Lookups(waiting) => Entry::Lookups(waiting.into_owned()),
+        }
+    }
+}
+
 /// A call that is waiting for records. It holds no key yet, so it can simply be dropped.
 #[derive(Debug)]
 #[must_use]

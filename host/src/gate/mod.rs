@@ -148,6 +148,9 @@ fn store_is_needed() -> CompileError {
 }
 
 impl Gate {
+    /// What to tell a client whose `tools/list` fails. The error itself is for the operator.
+    pub const NOT_SET_UP: &str = "Tools are unavailable, as the server is not set up correctly.";
+
     /// A gate for `policy`, as [`GateBuilder::build`] makes it.
     pub fn new(policy: Policy) -> Result<Self, CompileError> {
         Self::builder(Guard::builder().policy(policy)).build()

@@ -1,6 +1,7 @@
 //! The three stores, held to one contract, and then each to what only it promises.
 
 mod contract;
+mod gate;
 mod memory;
 mod processes;
 mod redis;

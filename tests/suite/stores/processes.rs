@@ -24,13 +24,13 @@ pub fn spawn_self(spec: &str) -> Child {
     command.env(STORE_VARIABLE, spec).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
 }
 
-fn hear(child: &mut Child) -> impl Iterator<Item = String> {
+pub fn hear(child: &mut Child) -> impl Iterator<Item = String> {
     let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
     lines.filter_map(|line| Some(line.unwrap().split_once(MARK)?.1.to_owned()))
 }
 
 /// Tells the parent that this child is ready, and waits until it closes the pipe.
-fn wait_for_parent() {
+pub fn wait_for_parent() {
     println!("{MARK}ready");
     io::stdin().read_line(&mut String::new()).unwrap();
 }

@@ -1,0 +1,143 @@
+//! Guards a server that is built on [rmcp](::rmcp), which checks no schema by itself.
+//!
+//! [`protect`] is enough for one server with no lookups. A [`Protection`] adds lookups and the
+//! caller, and can be shared by the servers that an HTTP service makes for each session or request.
+
+mod call;
+mod handler;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+
+use ::rmcp::model::Tool;
+use ::rmcp::service::RequestContext;
+use ::rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::{Value, json};
+
+use crate::{CompileError, Gate, GateBuilder, Guard, Policy, ToolError};
+
+/// The member of an error's `data` that marks a [`tool_error`].
+const TOOL_ERROR: &str = "argwall/toolError";
+
+type Context = RequestContext<RoleServer>;
+type Identify = Box<dyn Fn(&Context) -> Option<Value> + Send + Sync>;
+type Finding = Pin<Box<dyn Future<Output = Result<Option<Value>, String>> + Send>>;
+type Lookup = Box<dyn Fn(Value) -> Finding + Send + Sync>;
+
+/// Guards every tool of `server` under `policy`.
+pub fn protect<H: ServerHandler>(server: H, policy: Policy) -> Result<Protected<H>, CompileError> {
+    Ok(Protection::builder(policy).build()?.protect(server))
+}
+
+/// The error for a handler to return when the model should read its text. Any other internal
+/// error, and any panic, is logged and masked.
+pub fn tool_error(error: ToolError<'_>) -> ErrorData {
+    let data = json!({TOOL_ERROR: [error.nothing_happened, error.timed_out]});
+    ErrorData::internal_error(error.text.to_owned(), Some(data))
+}
+
+/// The records that a call's lookups found, by name. It is in the request's `extensions`.
+#[derive(Clone, Debug, Default)]
+pub struct Found(pub HashMap<String, Value>);
+
+/// A server whose tool calls pass through a [`Gate`]. All else goes straight to the server.
+#[derive(Clone, Debug)]
+pub struct Protected<H> {
+    server: H,
+    protection: Protection,
+}
+
+/// A policy and its state, for any number of servers that list the same tools. Clones share it.
+#[derive(Clone)]
+pub struct Protection(Arc<Shared>);
+
+struct Shared {
+    gate: Gate,
+    identify: Option<Identify>,
+    lookups: HashMap<String, Lookup>,
+    /// The tools that the gate has compiled.
+    learnt: Mutex<HashMap<String, Tool>>,
+}
+
+/// Sets up a [`Protection`].
+#[must_use]
+pub struct ProtectionBuilder {
+    policy: Policy,
+    adjust: Box<dyn FnOnce(GateBuilder) -> GateBuilder + Send>,
+    identify: Option<Identify>,
+    lookups: HashMap<String, Lookup>,
+}
+
+impl ProtectionBuilder {
+    /// Gives each request's caller: an object with `id`, `scopes` and other verified claims.
+    /// Without it, callers over HTTP are unidentified and any other is the
+    /// [local one](crate::local_caller).
+    pub fn caller(
+        self,
+        identify: impl Fn(&Context) -> Option<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self { identify: Some(Box::new(identify)), ..self }
+    }
+
+    /// Answers the policy's lookup `name`: `find` gets the field's value.
+    pub fn lookup<F, E>(
+        mut self,
+        name: impl Into<String>,
+        find: impl Fn(Value) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Option<Value>, E>> + Send + 'static,
+        E: fmt::Display,
+    {
+        let lookup = move |key| -> Finding {
+            let finding = find(key);
+            Box::pin(async { finding.await.map_err(|error| error.to_string()) })
+        };
+        self.lookups.insert(name.into(), Box::new(lookup));
+        self
+    }
+
+    /// Changes how the gate is built, for a store or a listener of your own.
+    pub fn gate(self, adjust: impl FnOnce(GateBuilder) -> GateBuilder + Send + 'static) -> Self {
+        Self { adjust: Box::new(adjust), ..self }
+    }
+
+    /// Chooses the store as [`GateBuilder::build`] does. Tools are
+    /// learnt at the first list or call.
+    pub fn build(self) -> Result<Protection, CompileError> {
+        let Self { policy, adjust, identify, lookups } = self;
+        let gate = adjust(Gate::builder(Guard::builder().policy(policy).lookups(lookups.keys())))
+            .build()?;
+        Ok(Protection(Arc::new(Shared { gate, identify, lookups, learnt: Mutex::default() })))
+    }
+}
+
+impl Protection {
+    /// Starts on a protection under `policy`.
+    pub fn builder(policy: Policy) -> ProtectionBuilder {
+        ProtectionBuilder {
+            policy,
+            adjust: Box::new(|gate| gate),
+            identify: None,
+            lookups: HashMap::new(),
+        }
+    }
+
+    /// Guards every tool of `server`.
+    pub fn protect<H: ServerHandler>(&self, server: H) -> Protected<H> {
+        Protected { server, protection: self.clone() }
+    }
+
+    /// The gate, for its counters.
+    pub fn gate(&self) -> &Gate {
+        &self.0.gate
+    }
+}
+
+impl fmt::Debug for Protection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Protection").field(&self.0.gate).finish()
+    }
+}
