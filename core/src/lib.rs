@@ -19,6 +19,8 @@
 #[cfg(feature = "state")]
 pub mod admit;
 mod check;
+#[cfg(feature = "serde")]
+pub mod de;
 mod eval;
 #[cfg(feature = "fast")]
 pub mod fast;

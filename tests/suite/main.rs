@@ -26,3 +26,4 @@ mod rules_shape;
 mod rules_support;
 #[cfg(feature = "stores")]
 mod stores;
+mod typed;

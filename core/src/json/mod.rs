@@ -1,7 +1,10 @@
 //! Strict JSON (RFC 8259): the parser, the tape it fills, and views of that tape.
 
 mod decimal;
+pub(crate) mod double;
 mod error;
+mod forwarded;
+mod lent;
 pub(crate) mod lex;
 mod parse;
 pub mod raw;

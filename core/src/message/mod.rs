@@ -1,6 +1,8 @@
 //! What the model reads. Text is rendered only for a refusal, and never exceeds [`MESSAGE_BYTES`].
 
 mod echo;
+#[cfg(feature = "serde")]
+mod mismatch;
 mod path;
 mod problem;
 
@@ -151,6 +153,17 @@ impl Verdict<'_> {
         }
     }
 
+    fn write_heading(&self, count: u64, out: &mut Buffer<'_>) {
+        self.name_tool("Invalid arguments for ", ". Fix ", out);
+        if count == 1 {
+            out.text("this problem");
+        } else {
+            out.text("these ");
+            counted(count, "problem", out);
+        }
+        out.text(" and call again:");
+    }
+
     fn write_invalid(&self, out: &mut Buffer<'_>) {
         if self.tool.has(tool_flag::ARGUMENTS) {
             let needed = self
@@ -158,15 +171,7 @@ impl Verdict<'_> {
                 .iter()
                 .filter(|record| record.hidden == 0 && record.option <= 1)
                 .count();
-            let count = needed as u64 + u64::from(self.more);
-            self.name_tool("Invalid arguments for ", ". Fix ", out);
-            if count == 1 {
-                out.text("this problem");
-            } else {
-                out.text("these ");
-                counted(count, "problem", out);
-            }
-            out.text(" and call again:");
+            self.write_heading(needed as u64 + u64::from(self.more), out);
         } else {
             self.write_subject(out);
             out.text(" not as its schema says:");

@@ -12,7 +12,7 @@
 pub use super::value::{Value, place};
 
 /// The most bytes that a number in a document may be spelt with, if a rule is to use it.
-pub const LONGEST_NUMBER: usize = 100;
+pub const LONGEST_NUMBER: usize = crate::json::double::MOST_DIGITS;
 /// The most members of two objects that are compared although their keys come in different orders.
 pub const WIDEST_SHUFFLED: u32 = 64;
 

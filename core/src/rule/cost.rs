@@ -18,10 +18,8 @@ pub const PARSED_BYTE: u64 = 6;
 pub const PARSE: u64 = 48;
 /// Taking the longest number apart.
 pub const MOST_PARSE: u64 = PARSE + PARSED_BYTE * LONGEST_NUMBER as u64;
-/// One limb, in one pass of the long conversion to a double.
-pub const LIMB: u64 = 4;
 /// The dearest conversion to a double.
-pub const MOST_CONVERSION: u64 = MOST_PARSE + LIMB * super::double::MOST_LIMB_PASSES;
+pub const MOST_CONVERSION: u64 = MOST_PARSE + crate::json::double::MOST_STEPS;
 
 /// The words of a slot.
 pub const SLOT_WORDS: usize = 4;

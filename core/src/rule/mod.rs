@@ -7,7 +7,6 @@
 pub mod code;
 mod compare;
 pub mod cost;
-mod double;
 mod fault;
 mod list;
 mod machine;

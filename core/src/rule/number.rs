@@ -8,8 +8,9 @@ use core::cmp::Ordering;
 use super::code::{LONGEST_NUMBER, op};
 use super::memory::Memory;
 use super::value::kind;
-use super::{Reason, Stop, Value, cost, double};
+use super::{Reason, Stop, Value, cost};
 use crate::json::Decimal;
+use crate::json::double;
 use crate::{Buffer, Limit, Sink};
 
 /// 2^63: the ints are from its negative up to just below it.

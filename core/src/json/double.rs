@@ -4,28 +4,38 @@
 //! a fixed-size integer is multiplied or divided by powers of five, keeping its top 64 bits and
 //! whether anything was lost below them.
 
-use super::code::LONGEST_NUMBER;
-use super::cost;
-use crate::json::Decimal;
+use super::Decimal;
 use crate::{Budget, Limit};
 
+/// The most significant digits that are converted.
+pub(crate) const MOST_DIGITS: usize = 100;
+/// The steps for one limb, in one pass of the long conversion.
+const LIMB_STEPS: u64 = 4;
 /// The largest power of five that fits a limb, and its exponent.
 const FIVES: u32 = 1_220_703_125;
 const FIVES_EXPONENT: i32 = 13;
 /// Numbers with fewer digits before the point are zero, and with more are infinite.
 const MAGNITUDES: core::ops::RangeInclusive<i64> = -324..=309;
-const MOST_DIVISIONS: usize = (324 + LONGEST_NUMBER).div_ceil(FIVES_EXPONENT as usize);
+const MOST_DIVISIONS: usize = (324 + MOST_DIGITS).div_ceil(FIVES_EXPONENT as usize);
 /// Each division takes less than a limb, and three must be left for the result.
 const LIMBS: usize = MOST_DIVISIONS + 4;
-pub(super) const MOST_LIMB_PASSES: u64 = ((LONGEST_NUMBER + 2 * MOST_DIVISIONS) * LIMBS) as u64;
+pub(crate) const MOST_STEPS: u64 = LIMB_STEPS * ((MOST_DIGITS + 2 * MOST_DIVISIONS) * LIMBS) as u64;
+
+impl Decimal<'_> {
+    /// The nearest double, unless that is infinite or there are over 100 significant digits.
+    pub fn to_f64(&self) -> Option<f64> {
+        let size = nearest(self, &mut Budget::new(MOST_STEPS)).ok()?;
+        size.is_finite().then_some(if self.sign().is_lt() { -size } else { size })
+    }
+}
 
 /// The double nearest to the absolute value of `number`, with ties to even.
-pub(super) fn nearest(number: &Decimal<'_>, budget: &mut Budget) -> Result<f64, Limit> {
+pub(crate) fn nearest(number: &Decimal<'_>, budget: &mut Budget) -> Result<f64, Limit> {
     let (count, magnitude) = (number.digit_count(), number.magnitude());
     if count == 0 || !MAGNITUDES.contains(&magnitude) {
         return Ok(if count == 0 || magnitude < 0 { 0.0 } else { f64::INFINITY });
     }
-    if count > LONGEST_NUMBER {
+    if count > MOST_DIGITS {
         return Err(Limit::Image);
     }
     let exponent = magnitude as i32 - count as i32;
@@ -48,7 +58,7 @@ fn long_nearest(number: &Decimal<'_>, exponent: i32, budget: &mut Budget) -> Res
     let padding = (divisions + 3).saturating_sub(big.used);
     big.shift_up(padding);
     let mut lost = (0..divisions).fold(false, |lost, _| big.divide() | lost);
-    budget.spend(cost::LIMB * big.passes)?;
+    budget.spend(LIMB_STEPS * big.passes)?;
 
     let [below @ .., low, middle, high] = big.limbs.get(..big.used).unwrap_or_default() else {
         return Err(Limit::Image);
@@ -127,7 +137,7 @@ mod tests {
     use super::*;
 
     fn assert_agrees_with_std(text: &str) {
-        let mut budget = Budget::new(cost::LIMB * MOST_LIMB_PASSES);
+        let mut budget = Budget::new(MOST_STEPS);
         let ours = nearest(&Decimal::new(text.as_bytes()), &mut budget).map(f64::to_bits);
         assert_eq!(ours, Ok(text.parse::<f64>().unwrap().to_bits()), "{text}");
     }
