@@ -3,7 +3,7 @@
 use bytemuck::{Contiguous, Pod, Zeroable};
 
 use crate::image::layout::{Assertion, Ref};
-use crate::json::{Json, TokenId, mark};
+use crate::json::{Json, Padding, TokenId, mark};
 use crate::{Budget, Limit, steps};
 
 /// How many distinct problems are kept. About as many lines fill a message.
@@ -72,6 +72,7 @@ pub(crate) struct Record {
     pub(crate) hidden: u8,
     /// The value at fault; for a missing member, its object.
     pub(crate) value: TokenId,
+    padding: Padding,
     /// What is wanted, in words.
     pub(crate) expects: Ref,
     /// Depends on the code: a missing name, a name table, an item's index, a reason.

@@ -3,7 +3,7 @@
 use crate::eval::Evaluator;
 use crate::image::layout::{ANY_CHILD, ANY_ITEM, Field, Segment};
 use crate::image::{Image, Tool};
-use crate::json::{Json, Token, TokenId, Type, mark};
+use crate::json::{Json, Token, TokenId, Type, mark, widen};
 use crate::{Limit, steps};
 
 #[inline]
@@ -11,7 +11,7 @@ fn leads_to(segment: &Segment, image: Image<'_>, json: &Json<'_>, token: &Token)
     match (token.has(mark::MEMBER), segment.name.is_some(), segment.index.get()) {
         (_, false, ANY_CHILD) | (false, _, ANY_ITEM) => true,
         (true, named, _) => named && json.has_key(token, image.text(segment.name)),
-        (false, _, index) => index == token.key_start,
+        (false, _, index) => index == widen(token.key_start),
     }
 }
 

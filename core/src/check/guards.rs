@@ -3,7 +3,7 @@
 use super::{Check, Context};
 use crate::guard::{self, Judgement};
 use crate::image::layout::{GuardRecord, Ref, types};
-use crate::json::{ParseError, Source, Syntax, TokenId, Type, lex, mark};
+use crate::json::{Offset, ParseError, Source, Syntax, TokenId, Type, lex, mark};
 use crate::problem::{Code, Record};
 use crate::{Limit, steps};
 
@@ -171,7 +171,7 @@ impl Check<'_> {
         tape.update(id, |token| {
             token.flags =
                 token.flags & !(3 << mark::TEXT_SHIFT) | (Source::Arena as u32) << mark::TEXT_SHIFT;
-            (token.start, token.len) = (start as u32, length as u32);
+            (token.start, token.len) = (start as Offset, length as Offset);
         });
         // A default that was judged as this path must reach the handler as this path.
         let mut holder = id;

@@ -13,7 +13,7 @@ pub(crate) mod workspace;
 use crate::eval::{Evaluator, Mode, Pass};
 use crate::image::Tool;
 use crate::image::layout::tool_flag;
-use crate::json::{Json, ParseError, Syntax, Tape, TokenId, Type, Value, mark};
+use crate::json::{Json, ParseError, Syntax, Tape, TokenId, Type, Value, mark, widen};
 use crate::problem::Problems;
 use crate::verdict::Verdict;
 use crate::{Budget, Limit, Sink};
@@ -326,7 +326,7 @@ impl<'a> Check<'a> {
                 continue;
             }
             let size = match token.kind() {
-                Type::String => token.len,
+                Type::String => widen(token.len),
                 Type::Array | Type::Object => {
                     json.children(id).filter(|(_, child)| !child.has(mark::IMPLIED)).count() as u32
                 }

@@ -3,7 +3,7 @@
 use super::{Check, Refusal, fields};
 use crate::eval::Mode;
 use crate::image::layout::{Added, Ref, field_flag, tool_flag};
-use crate::json::{Token, TokenId, Type, mark};
+use crate::json::{Offset, Token, TokenId, Type, mark};
 use crate::problem::{Code, Record};
 use crate::{Limit, steps};
 
@@ -187,7 +187,7 @@ impl Check<'_> {
     fn clear_marks(&mut self, marks: u32) -> Result<(), Limit> {
         let tape = &mut self.eval.tape;
         self.eval.budget.spend(steps::LINK * tape.tokens_used as u64)?;
-        (0..tape.tokens_used as u32)
+        (0..tape.tokens_used as Offset)
             .for_each(|id| tape.update(TokenId(id), |token| token.flags &= !marks));
         Ok(())
     }
@@ -198,7 +198,7 @@ impl Check<'_> {
         let eval = &mut self.eval;
         if eval.pass.marks & mark::CLOSED != 0 {
             eval.budget.spend(steps::LINK * sent as u64)?;
-            for id in (1..sent as u32).map(TokenId) {
+            for id in (1..sent as Offset).map(TokenId) {
                 let token = *eval.tape.token(id);
                 let around = eval.tape.token(token.parent).flags;
                 if around & mark::OPEN_INSIDE != 0 {
@@ -235,7 +235,7 @@ impl Check<'_> {
     /// Links in the defaults that the last pass left after the first `sent` tokens. They are
     /// forwarded only on request, and only if the call is still valid with them.
     fn link_defaults(&mut self, sent: usize) -> Result<(), Limit> {
-        let offered = (sent as u32..self.eval.tape.tokens_used as u32).map(TokenId);
+        let offered = (sent as Offset..self.eval.tape.tokens_used as Offset).map(TokenId);
         let mut any = false;
         for id in offered.clone() {
             any |= self.eval.tape.token(id).has(mark::IMPLIED) && self.link(id)?;

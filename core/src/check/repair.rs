@@ -2,7 +2,7 @@
 
 use super::{Check, Refusal, fields};
 use crate::image::layout::{field_flag, repair};
-use crate::json::{ParseError, Syntax, Token, TokenId, Type, lex, mark};
+use crate::json::{Offset, ParseError, Syntax, Token, TokenId, Type, lex, mark};
 use crate::steps;
 
 const WANTS: u32 = mark::WANTS_CONTAINER | mark::WANTS_NUMBER | mark::WANTS_BOOLEAN;
@@ -13,7 +13,7 @@ impl Check<'_> {
     pub(super) fn repair(&mut self, sent: (usize, usize)) -> Result<bool, Refusal> {
         self.eval.budget.spend(steps::LINK * sent.0 as u64)?;
         let (mut repaired, mut dropped) = (false, false);
-        for id in (0..sent.0 as u32).map(TokenId) {
+        for id in (0..sent.0 as Offset).map(TokenId) {
             let token = *self.eval.tape.token(id);
             if !token.has(WANTS | mark::FAULTY) || token.is_container() {
                 continue;
@@ -40,7 +40,7 @@ impl Check<'_> {
                 Fix::Decode => self.decode(id)?,
             }
         }
-        for id in (0..sent.0 as u32).map(TokenId).filter(|_| dropped) {
+        for id in (0..sent.0 as Offset).map(TokenId).filter(|_| dropped) {
             if self.eval.tape.token(id).kind() == Type::Object {
                 self.unlink_dropped(id)?;
             }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use crate::eval::{COLLECTION_HEADER, Declaration, Extra, Frame, Remembered};
 use crate::image::Tool;
 use crate::image::layout::tool_flag;
-use crate::json::{Tape, Token};
+use crate::json::{NARROW_TOKEN_BYTES, Tape, Token};
 use crate::problem::{MAX_PROBLEMS, Record};
 use crate::steps;
 
@@ -95,6 +95,23 @@ impl Tool<'_> {
     #[inline]
     pub fn workspace_words(self, input_bytes: usize) -> usize {
         Layout::new(self, input_bytes).total()
+    }
+
+    /// The words that are enough in a core built without the feature `wide`, which firmware is;
+    /// `None` if such a core refuses the tool's image or limits as too large.
+    pub fn narrow_workspace_words(self, input_bytes: usize) -> Option<usize> {
+        let layout = Layout::new(self, input_bytes);
+        let tokens = layout.tokens / words::<Token>(1) * (NARROW_TOKEN_BYTES / 4);
+        let fits = self.is_narrow() && self.output().is_none_or(Self::is_narrow);
+        fits.then(|| layout.total() - layout.tokens + tokens)
+    }
+
+    /// Whether every offset that a check can need fits 16 bits.
+    pub(crate) fn is_narrow(self) -> bool {
+        let bytes = self.limits().bytes as usize;
+        let layout = Layout::new(self, bytes);
+        let tokens = layout.tokens / (size_of::<Token>() / 4);
+        bytes.max(tokens).max(layout.arena * 4).max(self.image.bytes.len()) < usize::from(u16::MAX)
     }
 }
 

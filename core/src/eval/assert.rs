@@ -5,7 +5,7 @@ use bytemuck::Contiguous;
 use super::{Call, Evaluator, Mode, scalar};
 use crate::image::Node;
 use crate::image::layout::{Assertion, Choices, NameEntry, Ref, node_flag, tool_flag, types};
-use crate::json::{Source, Span, TokenId, Type, mark};
+use crate::json::{Offset, Source, Span, TokenId, Type, mark, widen};
 use crate::problem::{Code, Record};
 use crate::{Limit, steps};
 
@@ -147,10 +147,10 @@ impl Evaluator<'_> {
                 self.is_among(value, image.record::<Choices>(operand)?.containers)?
             }
             (Type::Array, Assertion::MinItems) | (Type::Object, Assertion::MinProperties) => {
-                token.len >= operand.get()
+                widen(token.len) >= operand.get()
             }
             (Type::Array, Assertion::MaxItems) | (Type::Object, Assertion::MaxProperties) => {
-                token.len <= operand.get()
+                widen(token.len) <= operand.get()
             }
             (Type::Array, Assertion::UniqueItems) => {
                 return Ok(self.repeated_item(value)?.map(Ref::new));
@@ -222,7 +222,7 @@ impl Evaluator<'_> {
         self.tape.update(value, |token| {
             token.flags |= mark::MEMBER | mark::IMPLIED | (Source::Image as u32) << mark::KEY_SHIFT;
             (token.parent, token.key_start, token.key_len) =
-                (object, name_start as u32, name.len() as u32);
+                (object, name_start as Offset, name.len() as Offset);
         });
         Ok(())
     }

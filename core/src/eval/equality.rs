@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Evaluator, scalar};
 use crate::image::layout::Ref;
-use crate::json::{Json, TokenId, Type, mark, sort_members};
+use crate::json::{Json, TokenId, Type, mark, sort_members, widen};
 use crate::sort::{self, Sorted};
 use crate::{Budget, Limit, steps};
 
@@ -156,7 +156,7 @@ impl Evaluator<'_> {
                 };
                 members
                     .iter()
-                    .try_for_each(|&[key_hash, member]| link(key_hash, TokenId(member)))?;
+                    .try_for_each(|&[key_hash, member]| link(key_hash, TokenId::of(member)))?;
             }
         }
         Ok(hash)
@@ -169,12 +169,13 @@ impl Evaluator<'_> {
         let scratch = self.scratch.get_mut(self.pass.scratch..).unwrap_or_default();
         let (entries, spare) = sort::halves(scratch, values.json.token(array).len as usize)?;
         for (entry, (item, _)) in entries.iter_mut().zip(values.json.children(array)) {
-            *entry = [values.extras.get(item.index()).ok_or(Limit::Workspace)?.hash, item.0];
+            *entry = [values.extras.get(item.index()).ok_or(Limit::Workspace)?.hash, item.word()];
         }
-        let tie = |a, b, budget: &mut Budget| values.compare(TokenId(a), TokenId(b), budget);
+        let tie =
+            |a, b, budget: &mut Budget| values.compare(TokenId::of(a), TokenId::of(b), budget);
         Ok(match sort::sort_distinct((entries, spare), &mut self.budget, tie)? {
             Sorted::Distinct(_) => None,
-            Sorted::Equal(later) => Some(values.json.token(TokenId(later)).key_start),
+            Sorted::Equal(later) => Some(widen(values.json.token(TokenId::of(later)).key_start)),
         })
     }
 

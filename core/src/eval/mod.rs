@@ -16,7 +16,7 @@ use bytemuck::{Contiguous, Pod, Zeroable};
 
 use crate::image::layout::{Applicator, Ref, Step, node_flag};
 use crate::image::{Image, Tool};
-use crate::json::{Tape, TokenId, mark};
+use crate::json::{Padding, Tape, TokenId, mark};
 use crate::problem::{Problems, Record};
 use crate::{Budget, Limit, steps};
 pub(crate) use equality::Extra;
@@ -58,6 +58,7 @@ struct Call {
 pub(crate) struct Frame {
     node: Ref,
     value: TokenId,
+    padding: Padding,
     context: Ref,
     mode: u32,
     faults: u32,
@@ -72,6 +73,7 @@ pub(crate) struct Frame {
 struct Turn {
     phase: u32,
     child: TokenId,
+    padding: Padding,
     index: u32,
     tally: u32,
     best: u32,

@@ -82,9 +82,16 @@ impl<'a> Image<'a> {
             return Err(ImageError::MissingFeature(text));
         }
         let directory = image.names(header.tools).map_err(|_| ImageError::Damaged)?;
-        let is_whole =
-            |entry: &layout::NameEntry| Tool::at(image, entry.operand).is_ok_and(Tool::is_whole);
-        directory.entries.iter().all(is_whole).then_some(image).ok_or(ImageError::Damaged)
+        for entry in directory.entries {
+            let tool = Tool::at(image, entry.operand).ok().filter(|tool| tool.is_whole());
+            let tool = tool.ok_or(ImageError::Damaged)?;
+            if !cfg!(feature = "wide") && tool.narrow_workspace_words(0).is_none() {
+                return Err(ImageError::MissingFeature(
+                    "the image needs the `wide` feature, or smaller limits",
+                ));
+            }
+        }
+        Ok(image)
     }
 
     /// A view of bytes that [`load`](Self::load) has accepted before. Other bytes are still safe

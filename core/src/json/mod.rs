@@ -16,6 +16,6 @@ pub mod write;
 pub use decimal::Decimal;
 pub use error::{ParseError, Syntax};
 pub(crate) use parse::{Span, sort_members};
-pub(crate) use tape::{Source, mark};
-pub use tape::{Tape, Token, TokenId, Type};
+pub(crate) use tape::{NARROW_TOKEN_BYTES, Padding, Source, mark, widen};
+pub use tape::{Offset, Tape, Token, TokenId, Type};
 pub use view::{Children, Json, Value};

@@ -1,12 +1,12 @@
 //! The parser: text to tokens in one loop. Parent links stand in for a stack.
 
 use super::lex::{self, Fault, byte_at, fault, skip_space};
-use super::{Json, ParseError, Source, Syntax, Tape, Token, TokenId, Type, mark};
+use super::{Json, Offset, ParseError, Source, Syntax, Tape, Token, TokenId, Type, mark};
 use crate::sort::{self, Sorted};
 use crate::{Budget, Limit, Limits, steps};
 
 /// Up to this many members, comparing every pair of keys is cheaper than sorting.
-const FEW_MEMBERS: u32 = 8;
+const FEW_MEMBERS: Offset = 8;
 
 impl From<Fault> for ParseError {
     fn from((syntax, offset): Fault) -> Self {
@@ -31,7 +31,7 @@ impl Tape<'_> {
         scratch: &mut [u32],
         budget: &mut Budget,
     ) -> Result<(), ParseError> {
-        if self.input.len() > limits.bytes as usize {
+        if self.input.len() > (limits.bytes as usize).min(Offset::MAX as usize) {
             return Err(Limit::Bytes.into());
         }
         let span = Span { source: Source::Input, start: 0, len: self.input.len() };
@@ -46,11 +46,11 @@ impl Tape<'_> {
         scratch: &mut [u32],
         budget: &mut Budget,
     ) -> Result<TokenId, ParseError> {
-        let root = TokenId(self.tokens_used as u32);
+        let root = TokenId(self.tokens_used as Offset);
         let count = self.scan_span(span, limits, budget)?;
         self.tokens_used += count;
         // Backwards, so that an object's keys are decoded by the time it is reached.
-        for id in (root.0..self.tokens_used as u32).rev().map(TokenId) {
+        for id in (root.0..self.tokens_used as Offset).rev().map(TokenId) {
             if self.token(id).has(mark::TEXT_ESCAPED | mark::KEY_ESCAPED) {
                 self.decode(id)?;
             }
@@ -116,7 +116,7 @@ impl Tape<'_> {
             };
             let copy = self.own(span)?;
             let content = self.arena.get_mut(copy..copy + span.len).ok_or(Limit::Workspace)?;
-            (*start, *len) = (copy as u32, lex::unescape(content) as u32);
+            (*start, *len) = (copy as Offset, lex::unescape(content) as Offset);
             token.flags = token.flags & !(escaped | 3 << shift) | (Source::Arena as u32) << shift;
         }
         self.update(id, |slot| *slot = token);
@@ -230,8 +230,8 @@ impl Parser<'_> {
         previous: TokenId,
         limits: &Limits,
     ) -> Result<TokenId, Limit> {
-        let id = TokenId(self.tokens_used as u32);
-        if id.0 >= limits.values {
+        let id = TokenId(self.tokens_used as Offset);
+        if id.word() >= limits.values {
             return Err(Limit::Values);
         }
         *self.tokens.get_mut(self.tokens_used).ok_or(Limit::Workspace)? = token;
@@ -254,7 +254,7 @@ impl Parser<'_> {
             b'-' | b'0'..=b'9' => {
                 let (end, plain) =
                     lex::number(text, *at).map_err(|found| not_finite(text, found))?;
-                (token.start, token.len) = (*at as u32, (end - *at) as u32);
+                (token.start, token.len) = (*at as Offset, (end - *at) as Offset);
                 *at = end;
                 let plain = if plain { mark::PLAIN } else { 0 };
                 Type::Number as u32 | (self.source as u32) << mark::TEXT_SHIFT | plain
@@ -276,11 +276,11 @@ impl Parser<'_> {
 /// Reads the string that opens at `at`: where its content starts, its length, and whether it has
 /// escapes.
 #[inline(always)]
-fn string(text: &[u8], at: &mut usize) -> Result<(u32, u32, bool), Fault> {
+fn string(text: &[u8], at: &mut usize) -> Result<(Offset, Offset, bool), Fault> {
     let start = *at + 1;
     let end = lex::string(text, start)?;
     *at = end.quote + 1;
-    Ok((start as u32, (end.quote - start) as u32, end.escaped))
+    Ok((start as Offset, (end.quote - start) as Offset, end.escaped))
 }
 
 #[inline(always)]
@@ -321,7 +321,7 @@ fn duplicate_member(
     } else if count > FEW_MEMBERS {
         return Ok(match sort_members(json, object, scratch, budget)? {
             Sorted::Distinct(_) => None,
-            Sorted::Equal(later) => Some(TokenId(later)),
+            Sorted::Equal(later) => Some(TokenId::of(later)),
         });
     }
     let mut lengths_seen = 0_u32;
@@ -344,10 +344,10 @@ pub(crate) fn sort_members<'s>(
 ) -> Result<Sorted<'s>, Limit> {
     let (entries, spare) = sort::halves(scratch, json.token(object).len as usize)?;
     for (entry, (id, token)) in entries.iter_mut().zip(json.children(object)) {
-        *entry = [sort::hash_bytes(json.key(token)), id.0];
+        *entry = [sort::hash_bytes(json.key(token)), id.word()];
     }
     sort::sort_distinct((entries, spare), budget, |a, b, budget| {
-        let (a, b) = (json.key(json.token(TokenId(a))), json.key(json.token(TokenId(b))));
+        let (a, b) = (json.key(json.token(TokenId::of(a))), json.key(json.token(TokenId::of(b))));
         budget.spend(steps::COMPARE + a.len().min(b.len()) as u64 / 8)?;
         Ok(a.cmp(b))
     })

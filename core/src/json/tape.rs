@@ -9,16 +9,43 @@ use bytemuck::{Pod, Zeroable};
 use super::Json;
 use crate::Limit;
 
+/// A place or a length within one call: 32 bits, or 16 without the feature `wide`.
+pub type Offset = cfg_select! { feature = "wide" => { u32 } _ => { u16 } };
+
+/// What fills a 32-bit word after a [`TokenId`].
+pub(crate) type Padding = [u8; 4 - size_of::<TokenId>()];
+
+#[inline(always)]
+#[allow(clippy::unnecessary_cast, reason = "an offset may be narrower")]
+pub(crate) const fn widen(offset: Offset) -> u32 {
+    offset as u32
+}
+
+/// The size of a [`Token`] without the feature `wide`.
+pub(crate) const NARROW_TOKEN_BYTES: usize = 16;
+const _: () = assert!(cfg!(feature = "wide") || size_of::<Token>() == NARROW_TOKEN_BYTES);
+
 /// The place of a token on its tape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct TokenId(pub u32);
+pub struct TokenId(pub Offset);
 
 impl TokenId {
     /// The first value parsed.
     pub const ROOT: Self = Self(0);
     /// No token.
-    pub const NONE: Self = Self(u32::MAX);
+    pub const NONE: Self = Self(Offset::MAX);
+
+    /// The token that [`word`](Self::word) stands for.
+    #[inline]
+    pub(crate) fn of(word: u32) -> Self {
+        Self(word as Offset)
+    }
+
+    #[inline]
+    pub(crate) fn word(self) -> u32 {
+        widen(self.0)
+    }
 
     #[inline]
     pub(crate) fn index(self) -> usize {
@@ -122,14 +149,14 @@ pub(crate) mod mark {
 pub struct Token {
     pub(crate) flags: u32,
     /// Where a string or number starts; a container's first child.
-    pub(crate) start: u32,
+    pub(crate) start: Offset,
     /// The bytes of a string or number; the children of a container.
-    pub(crate) len: u32,
+    pub(crate) len: Offset,
     pub(crate) next: TokenId,
     pub(crate) parent: TokenId,
     /// Where a member's key starts; an item's index.
-    pub(crate) key_start: u32,
-    pub(crate) key_len: u32,
+    pub(crate) key_start: Offset,
+    pub(crate) key_len: Offset,
 }
 
 impl Token {
@@ -209,7 +236,7 @@ impl<'a> Tape<'a> {
     pub(crate) fn push(&mut self, token: Token) -> Result<TokenId, Limit> {
         *self.tokens.get_mut(self.tokens_used).ok_or(Limit::Workspace)? = token;
         self.tokens_used += 1;
-        Ok(TokenId(self.tokens_used as u32 - 1))
+        Ok(TokenId((self.tokens_used - 1) as Offset))
     }
 
     #[inline]

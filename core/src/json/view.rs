@@ -1,6 +1,6 @@
 //! Read-only access to a tape. A token that does not exist reads as `null`.
 
-use super::{Decimal, Source, Token, TokenId, Type, mark};
+use super::{Decimal, Offset, Source, Token, TokenId, Type, mark};
 
 /// A parsed document, addressed by token.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,7 @@ impl<'a> Json<'a> {
     }
 
     #[inline]
-    fn span(&self, source: u32, start: u32, len: u32) -> &'a [u8] {
+    fn span(&self, source: u32, start: Offset, len: Offset) -> &'a [u8] {
         let bytes = match Source::of(source) {
             Source::Input => self.input,
             Source::Arena => self.arena,

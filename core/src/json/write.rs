@@ -1,7 +1,7 @@
 //! Tokens back to JSON text, and the paths that name them.
 
 use super::scan::plain_run_end;
-use super::{Decimal, TokenId, Type, Value, mark};
+use super::{Decimal, Offset, TokenId, Type, Value, mark};
 use crate::Sink;
 
 /// Writes `value` compactly. Numbers keep their spelling, and members their order.
@@ -128,7 +128,7 @@ pub fn pointer(value: Value<'_>, out: &mut impl Sink) {
     }
 }
 
-pub(crate) fn pointer_index(index: u32, out: &mut impl Sink) {
+pub(crate) fn pointer_index(index: Offset, out: &mut impl Sink) {
     out.text("/");
     out.number(index.into());
 }

@@ -3,7 +3,7 @@
 use super::echo;
 use crate::check::select_first;
 use crate::image::layout::{Segment, tool_flag};
-use crate::json::{TokenId, Value, mark, write};
+use crate::json::{Offset, TokenId, Value, mark, write};
 use crate::verdict::{Problem, Verdict};
 use crate::{Buffer, Sink};
 
@@ -95,7 +95,7 @@ impl<'a> Problem<'a> {
         let rest = self.rest().iter().map_while(|segment| {
             segment.name.is_some().then(|| verdict.tool.image.text(segment.name))
         });
-        let mut put = |key: Option<&[u8]>, index: u32| {
+        let mut put = |key: Option<&[u8]>, index: Offset| {
             let before = out.needed();
             match key {
                 Some(key) if key.len() > POINTER_BYTES => return false,

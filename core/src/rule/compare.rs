@@ -8,7 +8,7 @@ use super::value::{Slot, kind};
 use super::{Reason, Stop, Value, cost};
 use crate::Limit;
 use crate::json::lex::same_bytes;
-use crate::json::{TokenId, mark};
+use crate::json::{TokenId, mark, widen};
 
 /// A cursor into each of two lists.
 type Level = [u32; cost::LEVEL_WORDS];
@@ -97,8 +97,8 @@ impl Memory<'_> {
     #[inline(never)]
     fn trees_are_equal(&mut self, a: Value, b: Value) -> Result<bool, Stop> {
         let (left, right) = (self.sources.document(a.place()), self.sources.document(b.place()));
-        let root = TokenId(a.start());
-        let (mut x, mut y) = (root, TokenId(b.start()));
+        let root = TokenId::of(a.start());
+        let (mut x, mut y) = (root, TokenId::of(b.start()));
         loop {
             self.budget.spend(3 * cost::VISIT)?;
             let mut parent = y;
@@ -120,12 +120,12 @@ impl Memory<'_> {
                 && (y == TokenId::NONE || left.key(member) != right.key(right.token(y)))
             {
                 // Searching for every member is quadratic, so the width is bounded.
-                let width = right.token(parent).len;
+                let width = widen(right.token(parent).len);
                 if width > WIDEST_SHUFFLED {
                     return Err(Reason::WideObjects.into());
                 }
                 let key = key_of(a.place(), member);
-                match self.keyed(Value::at(kind::MAP, b.place(), parent.0, width), key)? {
+                match self.keyed(Value::at(kind::MAP, b.place(), parent.word(), width), key)? {
                     Some(found) => y = found,
                     None => return Ok(false),
                 }

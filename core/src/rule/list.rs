@@ -9,7 +9,7 @@ use super::memory::{Memory, find_member, key_of};
 use super::value::{Slot, kind};
 use super::{Reason, Stop, Value, cost};
 use crate::Limit;
-use crate::json::{TokenId, mark};
+use crate::json::{TokenId, mark, widen};
 
 type Cell = [u32; cost::CELL_WORDS];
 
@@ -18,7 +18,8 @@ impl Memory<'_> {
     #[inline]
     pub(super) fn cursor(&self, of: Value) -> Slot {
         let of = if of.is_container() { of } else { Value::EMPTY_LIST };
-        let first = if of.is_in_document() { self.sources.token(of).start } else { of.start() };
+        let first =
+            if of.is_in_document() { widen(self.sources.token(of).start) } else { of.start() };
         of.with_halves(first, self.top as u32).to_words()
     }
 
@@ -37,11 +38,11 @@ impl Memory<'_> {
         }
         let json = self.sources.document(place);
         let Some(token) = json.tokens.get(at as usize) else { return Value::END };
-        *cursor = now.with_halves(token.next.0, now.high()).to_words();
+        *cursor = now.with_halves(token.next.word(), now.high()).to_words();
         if now.kind() == kind::MAP && !token.has(mark::FAULTY) {
             return key_of(place, token);
         }
-        self.load(json, place, TokenId(at), token)
+        self.load(json, place, TokenId::of(at), token)
     }
 
     /// [`Self::next`], for loops that are not made of instructions.
@@ -126,7 +127,7 @@ impl Memory<'_> {
             (kind::LIST, kind::INT) if container.is_in_document() => {
                 self.budget.spend(cost::SIBLING * key.bits)?;
                 let json = self.sources.document(container.place());
-                let item = json.children(TokenId(container.start())).nth(key.bits as usize);
+                let item = json.children(TokenId::of(container.start())).nth(key.bits as usize);
                 self.load_id(container.place(), item.ok_or(Reason::NoSuchItem)?.0)
             }
             (kind::LIST, kind::INT) => {

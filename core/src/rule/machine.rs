@@ -138,7 +138,7 @@ impl Memory<'_> {
                 Some(slot) => Value::from_words(*slot),
                 None => return self.halt(Limit::Image.into()),
             },
-            mode::DOCUMENT => Value::at(kind::MAP, instruction.base(), TokenId::ROOT.0, 0),
+            mode::DOCUMENT => Value::at(kind::MAP, instruction.base(), TokenId::ROOT.word(), 0),
             mode::CONSTANT => {
                 return Value::from_bytes(payload)
                     .unwrap_or_else(|| self.halt(Limit::Image.into()));

@@ -4,12 +4,15 @@ use super::code::{LONGEST_NUMBER, mode, place, split_name};
 use super::value::kind;
 use super::{Facts, Fault, Reason, Stop, Value, cost, number};
 use crate::json::lex::same_bytes;
-use crate::json::{Json, Token, TokenId, Type, mark};
+use crate::json::{Json, Offset, Token, TokenId, Type, mark, widen};
 use crate::{Budget, Limit};
 
 /// `{}`, so that `has(caller.id)` is false, and no error, where there is no caller.
-const NOBODY: Json<'_> =
-    Json::new(&[], &[Token { flags: Type::Object as u32, start: u32::MAX, ..Token::EMPTY }], &[]);
+const NOBODY: Json<'_> = Json::new(
+    &[],
+    &[Token { flags: Type::Object as u32, start: Offset::MAX, ..Token::EMPTY }],
+    &[],
+);
 
 /// What values can point into.
 #[derive(Clone, Copy)]
@@ -32,7 +35,7 @@ impl<'a> Sources<'a> {
     /// The token of a container that lies in a document.
     #[inline]
     pub(super) fn token(self, container: Value) -> &'a Token {
-        self.document(container.place()).token(TokenId(container.start()))
+        self.document(container.place()).token(TokenId::of(container.start()))
     }
 
     /// The bytes of a string, or of a number that is still text.
@@ -46,6 +49,7 @@ impl<'a> Sources<'a> {
             place::POOL => self.pool,
             place::HEAP => bytemuck::try_cast_slice(heap).unwrap_or_default(),
             place => {
+                let (start, len) = (start as Offset, len as Offset);
                 let token = Token { flags: value.head as u32 >> 16, start, len, ..Token::EMPTY };
                 return self.document(place).text(&token);
             }
@@ -110,9 +114,9 @@ impl Memory<'_> {
             Type::Null => Value::NULL,
             Type::Boolean => Value::bool(token.has(mark::TRUE)),
             Type::String => spelling(place, token.flags, token.start, token.len),
-            Type::Array => Value::at(kind::LIST, place, id.0, token.len),
-            Type::Object => Value::at(kind::MAP, place, id.0, token.len),
-            Type::Number if token.has(mark::PLAIN) && token.len <= number::SHORT_INT => {
+            Type::Array => Value::at(kind::LIST, place, id.word(), widen(token.len)),
+            Type::Object => Value::at(kind::MAP, place, id.word(), widen(token.len)),
+            Type::Number if token.has(mark::PLAIN) && widen(token.len) <= number::SHORT_INT => {
                 match self.budget.spend(token.len.into()) {
                     Ok(()) => Value::int(number::short_int(json.text(token))),
                     Err(limit) => self.halt(limit.into()),
@@ -148,7 +152,7 @@ impl Memory<'_> {
     #[inline(never)]
     pub(super) fn follow(&mut self, from: Value, path: &[u8], flags: u8, at: usize) -> Value {
         let json = self.sources.document(from.place());
-        let mut id = TokenId(from.start());
+        let mut id = TokenId::of(from.start());
         let mut token = json.token(id);
         let mut path = split_name(path).map_or(&[][..], |(_label, names)| names);
         let mut names = 1_u8;
@@ -213,8 +217,8 @@ pub(super) fn find_member<'j>(
 
 /// A text of a document, in the buffer that `flags` give for a token's text.
 #[inline]
-fn spelling(place: u8, flags: u32, start: u32, length: u32) -> Value {
-    let value = Value::at(kind::TEXT, place, start, length);
+fn spelling(place: u8, flags: u32, start: Offset, length: Offset) -> Value {
+    let value = Value::at(kind::TEXT, place, widen(start), widen(length));
     Value { head: value.head | u64::from(flags & 3 << mark::TEXT_SHIFT) << 16, ..value }
 }
 
