@@ -59,16 +59,17 @@ pub fn run(args: &Args) -> Outcome {
     let rows: Vec<_> = guard.tools().iter().map(|tool| Row::new(&guard, tool)).collect();
     let image = guard.image_bytes();
     let workspace_bytes = rows.iter().map(|row| row.largest.workspace_bytes).max().unwrap_or(0);
+    let narrow_bytes = narrow_workspace_bytes(&guard);
     for path in &args.output {
-        let c = c_array::Form::of(path).map(|form| form.text(&args.symbol, image, workspace_bytes));
+        let c = c_array::Form::of(path)
+            .map(|form| form.text(&args.symbol, image, workspace_bytes, narrow_bytes));
         write_whole(path, c.as_ref().map_or(image, String::as_bytes))?;
     }
 
     let mut out = Output::new(args.json);
     if args.json {
         let tools: Vec<_> = rows.iter().map(Row::json).collect();
-        let report =
-            json!({"image_bytes": image.len(), "workspace_bytes": workspace_bytes, "tools": tools});
+        let report = json!({"image_bytes": image.len(), "workspace_bytes": workspace_bytes, "narrow_workspace_bytes": narrow_bytes, "tools": tools});
         out.json(report.to_string().as_bytes())?;
     } else {
         write_table(&rows, &mut out)?;
@@ -81,11 +82,24 @@ pub fn run(args: &Args) -> Outcome {
             out,
             "\n{STRONG}{tools}: an image of {image} bytes, and a workspace of at most {workspace} bytes{STRONG:#}"
         )?;
+        if let Some(bytes) = narrow_bytes {
+            let bytes = grouped(bytes as u64);
+            writeln!(out, "Firmware built without the feature `wide` needs {bytes} bytes")?;
+        }
         for path in &args.output {
             writeln!(out, "Wrote {}", printable(&path.to_string_lossy()))?;
         }
     }
     out.finish(true)
+}
+
+/// The workspace for calls and results in a core without the feature `wide`, if one loads the image.
+fn narrow_workspace_bytes(guard: &Guard) -> Option<usize> {
+    let tools = guard.tools().iter().filter_map(|tool| guard.tool(&tool.name));
+    tools.flat_map(|tool| [Some(tool), tool.output()]).flatten().try_fold(0, |most, schema| {
+        let words = schema.narrow_workspace_words(schema.limits().bytes as usize)?;
+        Some(most.max(words * size_of::<u32>()))
+    })
 }
 
 fn refuse_input<'a>(

@@ -21,6 +21,7 @@ pub mod admit;
 mod check;
 #[cfg(feature = "serde")]
 pub mod de;
+mod division;
 mod eval;
 #[cfg(feature = "fast")]
 pub mod fast;
@@ -33,7 +34,6 @@ mod limits;
 pub mod message;
 pub mod pattern;
 mod problem;
-#[cfg(feature = "serde")]
 pub mod reply;
 #[cfg(feature = "rules")]
 pub mod rule;

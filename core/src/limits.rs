@@ -69,7 +69,8 @@ impl Budget {
     }
 
     /// Pays for work. After one failure nothing is left.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn spend(&mut self, steps: u64) -> Result<(), Limit> {
         let enough = self.left >= steps;
         self.left = self.left.saturating_sub(steps);

@@ -130,6 +130,7 @@ impl Problems<'_> {
     }
 
     /// Records `new`, unless it repeats a known problem on the same value or on another item.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn add(
         &mut self,
         new: Record,

@@ -37,8 +37,8 @@ impl<F: FnMut(&[u8])> Sink for F {
 /// A sink over lent bytes. It keeps counting once full, so the caller learns the size it needs.
 #[derive(Debug)]
 pub struct Buffer<'a> {
-    bytes: &'a mut [u8],
-    needed: usize,
+    pub(crate) bytes: &'a mut [u8],
+    pub(crate) needed: usize,
 }
 
 impl<'a> Buffer<'a> {
@@ -88,9 +88,19 @@ impl Sink for Buffer<'_> {
     fn put(&mut self, bytes: &[u8]) {
         let rest = self.bytes.get_mut(self.needed..).unwrap_or_default();
         match rest.get_mut(..bytes.len()) {
-            Some(room) => room.copy_from_slice(bytes),
+            Some(room) => copy(room, bytes),
             None => rest.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte),
         }
         self.needed = self.needed.saturating_add(bytes.len());
+    }
+}
+
+/// Copies between slices of one length. Built for size, `copy_from_slice` keeps its panic.
+#[inline(always)]
+pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
+    if cfg!(target_os = "none") {
+        to.iter_mut().zip(from).for_each(|(slot, byte)| *slot = *byte);
+    } else {
+        to.copy_from_slice(from);
     }
 }

@@ -1,5 +1,7 @@
 //! The name that was probably meant.
 
+use core::ops::ControlFlow;
+
 /// Longer names get no suggestion, which bounds the work for each candidate.
 const LONGEST: usize = 64;
 
@@ -22,18 +24,35 @@ pub fn nearest<'a>(
     sent: &[u8],
     candidates: impl IntoIterator<Item = &'a [u8]>,
 ) -> Option<&'a [u8]> {
-    let sent = fold(sent)?;
-    let mut best = None;
-    for candidate in candidates {
-        match fold(candidate).and_then(|name| remoteness(&sent, &name)) {
-            Some(0) => return Some(candidate),
-            Some(score) if best.is_none_or(|(least, _)| score < least) => {
-                best = Some((score, candidate))
-            }
-            _ => {}
-        }
+    let mut search = Search::new(sent);
+    _ = candidates.into_iter().try_for_each(|candidate| search.consider(candidate));
+    search.best()
+}
+
+/// [`nearest`], given one candidate at a time.
+pub(crate) struct Search<'a> {
+    sent: Option<Folded>,
+    best: Option<(usize, &'a [u8])>,
+}
+
+impl<'a> Search<'a> {
+    pub(crate) fn new(sent: &[u8]) -> Self {
+        Self { sent: fold(sent), best: None }
     }
-    best.map(|(_, candidate)| candidate)
+
+    /// Breaks once no other candidate can be nearer.
+    pub(crate) fn consider(&mut self, candidate: &'a [u8]) -> ControlFlow<()> {
+        let Some(sent) = &self.sent else { return ControlFlow::Break(()) };
+        let score = fold(candidate).and_then(|name| remoteness(sent, &name));
+        if let Some(score) = score.filter(|&score| self.best.is_none_or(|best| score < best.0)) {
+            self.best = Some((score, candidate));
+        }
+        if score == Some(0) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    pub(crate) fn best(&self) -> Option<&'a [u8]> {
+        self.best.map(|(_, candidate)| candidate)
+    }
 }
 
 /// [`nearest`], for text.

@@ -114,6 +114,11 @@ fn stays_inside(program: &[u8], path: &[u8]) -> bool {
     str::from_utf8(path).is_ok_and(|path| links::stays_inside(program, path))
 }
 
+/// The system's clock and file system, for a check that is run in memory of the caller's.
+pub fn system_context() -> Context<'static> {
+    Context { now: Some(unix_time(SystemTime::now())), links: Some(stays_inside), ..Context::NONE }
+}
+
 #[inline]
 pub(crate) fn context<'a>(tool: Tool<'_>, call: &Call<'a>) -> Context<'a> {
     let now = tool

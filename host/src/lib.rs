@@ -34,7 +34,7 @@ pub use argwall_compiler::{CompileError, CompiledTool, Cost, Document, Options, 
 pub use argwall_core::admit::{Decision, Ending, Level, ToolError};
 pub use argwall_core::json::Value;
 pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
-pub use call::{Call, Pending, Step};
+pub use call::{Call, Pending, Step, system_context};
 pub use gate::{
     Admission, Counter, Entry, Event, Gate, GateBuilder, Permit, Reply, Waiting, local_caller,
     local_caller_with,

@@ -18,3 +18,21 @@ have() {
 step() { echo "== [${SECONDS}s] $*"; }
 
 target_dir=${CARGO_TARGET_DIR:-$PWD/target}
+argwall=$target_dir/debug/argwall
+warnings=(-Wall -Wextra -Wpedantic -Werror)
+
+# These are the targets of `cargo test`, so that nothing is compiled a second time.
+build_workspace() { cargo build -q --workspace --all-features --lib --bins --tests; }
+
+# prepare NAME FOLDER OPTION...: compiles FOLDER's tools and policy into $out/NAME/image.h, and
+# leaves the CLI's verdicts on its calls, if it has any, in $out/NAME/expected.jsonl.
+prepare() {
+  local into=$out/$1 folder=$2
+  local options=(--tools "$folder/tools.json" "${@:3}")
+  [ ! -f "$folder/argwall.toml" ] || options+=(--policy "$folder/argwall.toml")
+  mkdir -p "$into"
+  "$argwall" compile "${options[@]}" ${compact:+--compact} --json -o "$into/image.h" >"$into/cost.json"
+  [ -f "$folder/calls.jsonl" ] || return 0
+  cp "$folder/calls.jsonl" "$into"
+  "$argwall" check "${options[@]}" --json "$into/calls.jsonl" >"$into/expected.jsonl" || [ $? = 1 ]
+}

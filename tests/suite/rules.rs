@@ -198,7 +198,7 @@ fn strings_and_times() {
 
 /// Runs a rule with no clock and no caller.
 fn run_bare(rule: &Rule, arguments: Json<'_>, words: usize, steps: u64) -> Result<Outcome, Limit> {
-    let facts = Facts { arguments, caller: Json::NULL, records: &[], now: None };
+    let facts = Facts { unasked: 0, arguments, caller: Json::NULL, records: &[], now: None };
     evaluate(&rule.program, &facts, &mut vec![0; words], &mut Budget::new(steps))
 }
 

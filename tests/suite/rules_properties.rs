@@ -235,6 +235,7 @@ fn damaged_programs_end_without_a_panic() {
     let (schema, mut random) = (graph(SCHEMA), Rng::with_seed(3));
     let call = random_call(&mut random);
     let facts = Facts {
+        unasked: 0,
         arguments: call[0].json(),
         caller: call[1].json(),
         records: &[call[2].json()],

@@ -35,8 +35,13 @@ pub fn compiled(graph: &Graph, lookups: &[&str], source: &str) -> Result<Rule, R
 pub fn run(source: &str, rule: &Rule, documents: &[Document]) -> Outcome {
     let bytes = documents.iter().map(|document| document.text().len()).sum();
     let views: Vec<Json<'_>> = documents.iter().map(Document::json).collect();
-    let facts =
-        Facts { arguments: views[0], caller: views[1], records: &views[2..], now: Some(NOW) };
+    let facts = Facts {
+        unasked: 0,
+        arguments: views[0],
+        caller: views[1],
+        records: &views[2..],
+        now: Some(NOW),
+    };
     let mut scratch = vec![0xA5A5_A5A5; rule.scratch_words.at(bytes) as usize];
     let mut budget = Budget::new(rule.steps.map_or(u64::MAX, |steps| steps.at(bytes)));
     evaluate(&rule.program, &facts, &mut scratch, &mut budget)

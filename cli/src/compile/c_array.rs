@@ -20,7 +20,13 @@ impl Form {
     }
 
     /// No text from the tools is written, so none can be read as C.
-    pub fn text(self, symbol: &str, image: &[u8], workspace_bytes: usize) -> String {
+    pub fn text(
+        self,
+        symbol: &str,
+        image: &[u8],
+        workspace_bytes: usize,
+        narrow_bytes: Option<usize>,
+    ) -> String {
         let rows = image.chunks(16).map(|row| {
             let bytes: String = row.iter().map(|byte| format!(" 0x{byte:02x},")).collect();
             format!("   {bytes}\n")
@@ -31,6 +37,18 @@ impl Form {
         let head = "/* Written by `argwall compile`. Do not edit. */\n";
         let includes = "#include <stddef.h>\n#include <stdint.h>\n";
         let workspace = "/* Enough workspace, in bytes, for any call within the limits. */";
+        let narrow = narrow_bytes.map_or_else(String::new, |bytes| {
+            let definition = match self {
+                Self::Source => format!(
+                    "extern const size_t {symbol}_narrow_workspace_size;\n\
+                     const size_t {symbol}_narrow_workspace_size = {bytes};"
+                ),
+                Self::Header => format!("#define {upper}_NARROW_WORKSPACE_SIZE {bytes}"),
+            };
+            format!(
+                "/* The same, for firmware built without the feature `wide`. */\n{definition}\n"
+            )
+        });
         match self {
             // The declarations give the constants external linkage in C++ too.
             Self::Source => format!(
@@ -40,13 +58,13 @@ impl Form {
                  extern const size_t {symbol}_workspace_size;\n\n\
                  const size_t {symbol}_size = {length};\n\
                  {workspace}\n\
-                 const size_t {symbol}_workspace_size = {workspace_bytes};\n\n{array}"
+                 const size_t {symbol}_workspace_size = {workspace_bytes};\n{narrow}\n{array}"
             ),
             Self::Header => format!(
                 "{head}#ifndef {upper}_H\n#define {upper}_H\n\n{includes}\n\
                  #define {upper}_SIZE {length}\n\
                  {workspace}\n\
-                 #define {upper}_WORKSPACE_SIZE {workspace_bytes}\n\n\
+                 #define {upper}_WORKSPACE_SIZE {workspace_bytes}\n{narrow}\n\
                  static {array}\n#endif\n"
             ),
         }

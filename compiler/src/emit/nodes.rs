@@ -221,6 +221,7 @@ impl<'a> Nodes<'a> {
             size.inspect(|&size| add(assertion, Ref::new(count(size).get())));
         }
         if let Some(format) = node.format.as_deref().and_then(format::by_name) {
+            self.writer.features |= if format.is_rare() { feature::FORMATS } else { 0 };
             add(Assertion::Format, self.writer.joined(&[&[format as u8], format::tables(format)]));
         }
         if let Some(source) = &node.pattern {

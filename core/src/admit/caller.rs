@@ -12,7 +12,8 @@ impl<'a> Caller<'a> {
     ///
     /// A number stands for its spelling. Null is absent, and so is an empty `id` or `session`,
     /// which names nobody. Any other type is refused: read as absent, it would merge callers.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn read(object: &Json<'a>) -> Result<Self, Objection> {
         let (root, mut caller) = (object.root(), Self::default());
         if !matches!(root.kind(), Type::Object | Type::Null) {

@@ -1,7 +1,8 @@
 //! How a handler can end, and what follows for its record, its reply and its event.
 
 use super::Decision;
-use super::result::{self, Shape, write_error_result};
+use super::result::{self, Shape};
+use crate::reply::write_error_result;
 use crate::state::Outcome;
 use crate::{Sink, Tool};
 

@@ -145,6 +145,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
     /// [replaces the result](Conclusion::replaces_result), `reply` is given the one to send, and
     /// the length that it needs is returned too. `memory` is overwritten by an output check.
     /// `None` means that `call` is not the one admitted.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn finish(
         &mut self,
         permit: Permit,

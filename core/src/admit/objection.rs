@@ -121,10 +121,7 @@ impl Objection {
                 "The call was not made: tools are unavailable, as the server is not set up \
                  correctly. Changing the call will not help."
             }
-            Self::LookupFailed => {
-                "The call was not made: the server could not look up a record that it needs. Try \
-                 again later."
-            }
+            Self::LookupFailed => crate::message::LOOKUP_FAILED,
             Self::StoreFailed => {
                 "The call was not made: the server's record of calls is unavailable. Try again \
                  later."

@@ -103,11 +103,6 @@ impl Image<'_> {
         rate(self.header().ok()?.rate)
     }
 
-    /// Whether a call to an unknown tool is answered with a tool result, not a JSON-RPC error.
-    pub fn unknown_tool_is_result(self) -> bool {
-        self.header().is_ok_and(|header| header.unknown_tool_is_result != 0)
-    }
-
     /// Whether `invalid` and `rate_limited` calls are let through.
     #[inline]
     pub fn is_audit(self) -> bool {
@@ -161,7 +156,8 @@ impl<'a> Tool<'a> {
 impl Passage {
     /// Stage 1: counts the call towards its caller's overall rate. `continuation` says whether it
     /// carries `inputResponses` or `requestState`.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn enter(
         image: Image<'_>,
         continuation: bool,
@@ -197,7 +193,8 @@ impl Passage {
     }
 
     /// Stage 7, given the kind of the check's refusal, if any, and the arguments as sent.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn clear<L: Ledger>(
         &self,
         tool: Tool<'_>,
@@ -271,6 +268,7 @@ impl Passage {
         Some(Idempotency { key, fingerprint: *fingerprint, ttl_ms, continuation })
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn consult(&self, tool: Tool<'_>, ledger: &mut impl Ledger) -> Result<(), Objection> {
         let Some(key) = self.key(tool) else { return Ok(()) };
         match ledger.peek(tool.request(None)?.tool, &key)? {

@@ -1,8 +1,7 @@
-//! Reads the outermost members of a tool result, and writes replies without serde.
+//! Reads the outermost members of a tool result, and marks a replayed one.
 
 use crate::Sink;
 use crate::json::raw::{self, Part};
-use crate::json::write;
 
 /// The JSON-RPC code for a call to an unknown tool.
 pub const INVALID_PARAMS: i32 = -32602;
@@ -34,6 +33,7 @@ impl Shape {
 
 /// A result's shape and its `structuredContent`. `None` if it is no object, or if it repeats a
 /// member that decides these: a client might read the other one.
+#[cfg_attr(target_os = "none", inline(never))]
 pub(super) fn read(result: &[u8]) -> Option<(Shape, Option<&[u8]>)> {
     const NAMES: [&str; 4] = ["isError", "resultType", "structuredContent", "task"];
     let mut values = [None; 4];
@@ -56,24 +56,10 @@ pub(super) fn read(result: &[u8]) -> Option<(Shape, Option<&[u8]>)> {
     })
 }
 
-/// Writes the tool result that carries `pieces` of UTF-8 to the model as an error. It suits every
-/// revision: 2026-07-28 requires `resultType`, and the earlier ones allow it.
-pub fn write_error_result(pieces: &[&[u8]], out: &mut impl Sink) {
-    out.text(r#"{"content":[{"type":"text","text":""#);
-    pieces.iter().for_each(|piece| write::string_content(piece, out));
-    out.text(r#""}],"isError":true,"resultType":"complete"}"#);
-}
-
-/// Writes the JSON-RPC error object, of code [`INVALID_PARAMS`], that carries `message`.
-pub fn write_protocol_error(message: &[u8], out: &mut impl Sink) {
-    out.text(r#"{"code":-32602,"message":"#);
-    write::string(message, out);
-    out.text("}");
-}
-
 /// Writes a stored result so that it says it is replayed: to the model in a last text block, and
 /// to programs in `_meta`. It gains the `resultType` that the retry's revision may require. A task
 /// handle gains only the `_meta`. Returns false, writing nothing, if `stored` is not a result.
+#[cfg_attr(target_os = "none", inline(never))]
 pub fn write_replay(stored: &[u8], out: &mut impl Sink) -> bool {
     let Some((shape, _)) = read(stored) else { return false };
     let is_task = shape == Shape::Task;

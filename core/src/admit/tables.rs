@@ -53,6 +53,7 @@ impl<'v, 'a, R: ResultSpace + 'static> Visit<'v, 'a, R> {
     }
 
     /// The result behind [`Objection::REPLAY`].
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn stored(&self) -> &[u8] {
         match self.tables.records.peek(self.seen.0, &self.seen.1, self.now) {
             Some(Record::Finished(result)) => result,

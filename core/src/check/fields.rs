@@ -15,29 +15,43 @@ fn leads_to(segment: &Segment, image: Image<'_>, json: &Json<'_>, token: &Token)
     }
 }
 
-/// The fields of the policy that are `value`, or its member `absent`, or that hold it; each with
-/// how many levels above it lies.
-pub(crate) fn fields_around<'a, 'j>(
-    tool: Tool<'a>,
-    json: &'j Json<'j>,
+/// Stands for a field's hint among its flags.
+pub(crate) const HAS_HINT: u8 = 0x80;
+
+/// Of the policy's fields that have any of `flags`, the innermost that is `value`, or its member
+/// `absent`, or that holds it. The first wins a tie.
+pub(crate) fn field_around<'a>(
+    (tool, json): (Tool<'a>, &Json<'_>),
     value: TokenId,
-    absent: Option<&'j [u8]>,
-) -> impl Iterator<Item = (&'a Field, usize)> + use<'a, 'j> {
-    let fields: &[Field] =
-        tool.policy().and_then(|policy| tool.image.list(policy.fields)).unwrap_or_default();
+    absent: Option<&[u8]>,
+    flags: u8,
+) -> Option<&'a Field> {
+    let fields: &[Field] = tool.image.list(tool.policy().ok()?.fields).ok()?;
     let depth = if fields.is_empty() { 0 } else { json.ancestors(value).count() };
-    fields.iter().filter_map(move |field| {
-        let mut path: &[Segment] = tool.image.list(field.path).ok()?;
-        let above = (depth + usize::from(absent.is_some())).checked_sub(path.len())?;
-        if let (Some(name), 0, [parents @ .., last]) = (absent, above, path) {
-            path = (tool.image.text(last.name) == name).then_some(parents)?;
+    let (mut innermost, mut shortest) = (None, 0);
+    'fields: for field in fields {
+        let hint = if field.hint.is_some() { HAS_HINT } else { 0 };
+        let Ok(whole) = tool.image.list::<Segment>(field.path) else { continue };
+        let mut path = whole;
+        if let (Some(name), [parents @ .., last]) = (absent, whole)
+            && parents.len() == depth
+            && tool.image.text(last.name) == name
+        {
+            path = parents;
         }
-        let line = core::iter::once(value).chain(json.ancestors(value)).skip(depth - path.len());
-        let mut steps = path.iter().rev().zip(line);
-        steps
-            .all(|(segment, id)| leads_to(segment, tool.image, json, json.token(id)))
-            .then_some((field, above))
-    })
+        if (field.flags | hint) & flags == 0 || whole.len() < shortest || path.len() > depth {
+            continue;
+        }
+        let mut token = json.token(value);
+        for level in (0..depth).rev() {
+            if path.get(level).is_some_and(|segment| !leads_to(segment, tool.image, json, token)) {
+                continue 'fields;
+            }
+            token = json.token(token.parent);
+        }
+        (innermost, shortest) = (Some(field), whole.len() + 1);
+    }
+    innermost
 }
 
 /// The innermost field around `value` that has any of `flags`.
@@ -52,12 +66,11 @@ pub(super) fn nearest<'a>(
     }
     let json = eval.tape.json();
     eval.budget.spend(steps::field_search(count, json.ancestors(value).count()))?;
-    let found =
-        fields_around(eval.tool, &json, value, None).filter(|(field, _)| field.flags & flags != 0);
-    Ok(found.min_by_key(|(_, above)| *above).map(|(field, _)| field))
+    Ok(field_around((eval.tool, &json), value, None, flags))
 }
 
 /// Walks the values along a path, each before those inside it, with no stack.
+#[cfg(any(feature = "guards", feature = "rules"))]
 pub(crate) struct Selection<'a> {
     image: Image<'a>,
     path: &'a [Segment],
@@ -65,6 +78,7 @@ pub(crate) struct Selection<'a> {
     at: Option<(TokenId, usize)>,
 }
 
+#[cfg(any(feature = "guards", feature = "rules"))]
 impl<'a> Selection<'a> {
     pub(crate) fn new(image: Image<'a>, path: &'a [Segment]) -> Self {
         Self { image, path, at: None }
@@ -139,6 +153,7 @@ impl super::Check<'_> {
 
     /// Refuses an undeclared key that a decoder which ignores case would take for a member that a
     /// guard or rule reads.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn refuse_lookalike_keys(&mut self) -> Result<(), Limit> {
         use crate::image::layout::{Ref, Watched};
         use crate::problem::{Code, Record};

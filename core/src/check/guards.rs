@@ -8,6 +8,7 @@ use crate::problem::{Code, Record};
 use crate::{Limit, steps};
 
 impl Check<'_> {
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn apply_guards(&mut self, context: &Context<'_>) -> Result<(), Limit> {
         let image = self.eval.image();
         for guard in image.list::<GuardRecord>(self.eval.tool.policy()?.guards)? {
@@ -29,6 +30,7 @@ impl Check<'_> {
 
     /// Puts each guarded path in the form that its guard judged. This comes last, since rules see
     /// values as they were sent.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn rewrite_paths(&mut self, context: &Context<'_>) -> Result<(), Limit> {
         let image = self.eval.image();
         let guards = image.list::<GuardRecord>(self.eval.tool.policy()?.guards)?.iter();

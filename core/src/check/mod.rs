@@ -17,7 +17,7 @@ use crate::json::{Json, ParseError, Syntax, Tape, TokenId, Type, Value, mark, wi
 use crate::problem::Problems;
 use crate::verdict::Verdict;
 use crate::{Budget, Limit, Sink};
-pub(crate) use fields::{fields_around, select_first};
+pub(crate) use fields::{HAS_HINT, field_around, select_first};
 use workspace::{Layout, take_mut};
 
 /// What a check is told of the world around the call.
@@ -139,13 +139,15 @@ pub struct Check<'a> {
 impl<'a> Check<'a> {
     /// Starts on `input`, the JSON text of a call's arguments. `memory` must hold
     /// [`Tool::workspace_words`] for its length; its content does not matter.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn new(tool: Tool<'a>, input: &'a [u8], memory: &'a mut [u32]) -> Self {
         Self::resume(&Parked::start(tool, input), tool, input, memory)
     }
 
     /// Takes up a parked check, with the tool, input and memory that it had.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn resume(
         parked: &Parked,
         tool: Tool<'a>,
@@ -200,7 +202,8 @@ impl<'a> Check<'a> {
     }
 
     /// The verdict so far. Until [`Progress::Done`] it is a refusal.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn verdict(&self) -> Verdict<'_> {
         let eval = &self.eval;
         Verdict::new(
@@ -224,7 +227,7 @@ impl<'a> Check<'a> {
     }
 
     /// Advances until the verdict or [`Progress::Lookups`], for a host that keeps no records.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, context: &Context<'_>) -> Progress {
         match self.advance(context) {
             Progress::Authorized => self.advance(context),
@@ -268,7 +271,7 @@ impl<'a> Check<'a> {
             self.open(context)?;
             self.check_schema()?;
             #[cfg(feature = "rules")]
-            self.apply_rules(rules::Group::Deny, context)?;
+            self.apply_rules((rules::Group::Deny, 0), context)?;
             self.stage = Stage::Authorized;
             if policy.idempotency_seconds.get() != 0 && self.may_go_on() {
                 return Ok(self.stage);
@@ -285,14 +288,18 @@ impl<'a> Check<'a> {
                 #[cfg(feature = "rules")]
                 {
                     self.deny_ambiguity_in_audit()?;
-                    self.apply_rules(rules::Group::Other, context)?;
+                    self.apply_rules((rules::Group::Other, 0), context)?;
                 }
                 if policy.lookups.is_some() && self.may_go_on() {
                     return Ok(Stage::Lookups);
                 }
             }
             #[cfg(feature = "rules")]
-            Stage::Lookups => self.judge_records(context)?,
+            Stage::Lookups => {
+                let unasked = self.judge_records(context)?;
+                self.apply_rules((rules::Group::DenyWithRecords, unasked), context)?;
+                self.apply_rules((rules::Group::OtherWithRecords, unasked), context)?;
+            }
             settled => return Ok(settled),
         }
         #[cfg(feature = "guards")]

@@ -11,6 +11,7 @@ use crate::{Limit, steps};
 type AddedMembers = [TokenId; 2];
 
 impl Check<'_> {
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn check_schema(&mut self) -> Result<(), Refusal> {
         #[cfg(feature = "fast")]
         if !self.evaluated && self.accept_in_one_pass()? {
@@ -194,6 +195,7 @@ impl Check<'_> {
 
     /// Finds the undeclared members of closed objects among the first `sent` tokens, then gathers
     /// the names that those objects do allow.
+    #[cfg_attr(target_os = "none", inline(never))]
     fn refuse_unknown_fields(&mut self, sent: usize) -> Result<(), Limit> {
         let eval = &mut self.eval;
         if eval.pass.marks & mark::CLOSED != 0 {

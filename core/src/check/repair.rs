@@ -10,6 +10,7 @@ const WANTS: u32 = mark::WANTS_CONTAINER | mark::WANTS_NUMBER | mark::WANTS_BOOL
 impl Check<'_> {
     /// Makes every repair that the last pass calls for, and says whether there was one. If so, the
     /// tape holds nothing that the pass added after `sent`.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn repair(&mut self, sent: (usize, usize)) -> Result<bool, Refusal> {
         self.eval.budget.spend(steps::LINK * sent.0 as u64)?;
         let (mut repaired, mut dropped) = (false, false);

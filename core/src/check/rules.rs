@@ -1,16 +1,11 @@
 //! Applies the policy's rules, and judges the records that its lookups found.
 
 use super::{Check, Context, Refusal, select_first};
-use crate::image::layout::{LookupRecord, MOST_LOOKUPS, Ref, RuleRecord, tool_flag};
-use crate::json::{Json, Token, TokenId, Type, Value, mark};
-use crate::problem::{Code, Record};
+use crate::image::layout::{LookupRecord, Ref, RuleRecord, tool_flag};
+use crate::json::{Json, TokenId, Type, Value};
+use crate::problem::{Code, Problems, Record};
 use crate::rule::{self, Facts, Outcome};
-use crate::{Limit, Tool, Verdict};
-
-/// The record of a lookup whose field is absent. Its mark stops any rule that reads it, where
-/// `null` would let `record == null` hold.
-const NOT_LOOKED_UP: Json<'static> =
-    Json::new(&[], &[Token { flags: mark::FAULTY, ..Token::EMPTY }], &[]);
+use crate::{Budget, Image, Limit, Tool, Verdict};
 
 /// The rules that run together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,12 +56,12 @@ impl Check<'_> {
     #[inline]
     pub(super) fn apply_rules(
         &mut self,
-        group: Group,
+        (group, unasked): (Group, u8),
         context: &Context<'_>,
     ) -> Result<(), Refusal> {
         let rules: &[RuleRecord] = self.eval.image().list(self.eval.tool.policy()?.rules)?;
         if rules.iter().any(|rule| Group::of(rule) == group) {
-            self.apply_group(rules, group, context)
+            self.apply_group(rules, (group, unasked), context)
         } else {
             Ok(())
         }
@@ -95,12 +90,12 @@ impl Check<'_> {
     fn apply_group(
         &mut self,
         rules: &[RuleRecord],
-        group: Group,
+        (group, unasked): (Group, u8),
         context: &Context<'_>,
     ) -> Result<(), Refusal> {
         let is_refused = !self.may_go_on() && matches!(group, Group::Deny | Group::Other);
         let (image, eval) = (self.eval.image(), &mut self.eval);
-        let facts = context.facts(eval.tape.json());
+        let facts = context.facts(eval.tape.json(), unasked);
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| Group::of(rule) == group) {
             let fault = match rule::evaluate(
                 image.blob(rule.program)?,
@@ -114,31 +109,25 @@ impl Check<'_> {
                 Outcome::Skipped | Outcome::Fails => None,
                 Outcome::Error(fault) => Some(fault.pack()),
             };
-            let (value, _) = select_first(image, &facts.arguments, image.list(rule.field)?);
-            let code = if fault.is_some() { Code::RuleError } else { Code::Rule };
-            let record = Record::new(code, value, rule.message).with(Ref::new(fault.unwrap_or(0)));
-            let record = record.when(Ref::new(index as u32));
-            if rule.deny != 0 {
-                eval.problems.only(record);
-                return Err(Refusal::Denied);
-            }
-            // Not `report`: the field passed its schema, so other rules still read it.
-            eval.problems.add(record, &facts.arguments, &mut eval.budget)?;
+            let lent = (&mut eval.problems, &mut eval.budget);
+            report((image, &facts.arguments), (rule, index), fault, lent)?;
         }
         Ok(())
     }
 
-    pub(super) fn judge_records(&mut self, context: &Context<'_>) -> Result<(), Refusal> {
+    /// Refuses the call unless every record that was asked for is there and visible. Gives
+    /// [`Facts::unasked`].
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(super) fn judge_records(&mut self, context: &Context<'_>) -> Result<u8, Refusal> {
         let (tool, eval) = (self.eval.tool, &mut self.eval);
-        let mut records = heapless::Vec::<Json<'_>, MOST_LOOKUPS>::new();
+        let mut facts = context.facts(eval.tape.json(), 0);
         for (index, lookup) in lookup_records(tool)?.iter().enumerate() {
-            let value = lookup_value(tool, &eval.tape.json(), lookup);
-            let record = context.records.get(index).unwrap_or(&Json::NULL);
-            records
-                .push(if value.is_some() { *record } else { NOT_LOOKED_UP })
-                .map_err(|_| Limit::Image)?;
-            let Some(value) = value else { continue };
-            let facts = Facts { records: &records, ..context.facts(eval.tape.json()) };
+            let Some(value) = lookup_value(tool, &facts.arguments, lookup) else {
+                facts.unasked |= 1_u8.checked_shl(index as u32).ok_or(Limit::Image)?;
+                continue;
+            };
+            // Later records have yet to be found visible.
+            facts.records = context.records.get(..index + 1).unwrap_or_default();
             let mut outcome = || {
                 rule::evaluate(
                     tool.image.blob(lookup.visible)?,
@@ -148,22 +137,39 @@ impl Check<'_> {
                 )
             };
             // Whatever goes wrong must read as missing, or the reply would show that a record exists.
-            if record.root().kind() == Type::Null
+            if facts.records.last().is_none_or(|record| record.root().kind() == Type::Null)
                 || lookup.visible.is_some() && outcome() != Ok(Outcome::Holds)
             {
                 eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
                 return Err(Refusal::NotFound);
             }
         }
-        let context = &Context { records: &records, ..*context };
-        self.apply_rules(Group::DenyWithRecords, context)?;
-        self.apply_rules(Group::OtherWithRecords, context)
+        Ok(facts.unasked)
     }
+}
+
+#[cfg_attr(target_os = "none", inline(never))]
+fn report(
+    (image, json): (Image<'_>, &Json<'_>),
+    (rule, index): (&RuleRecord, usize),
+    fault: Option<u32>,
+    (problems, budget): (&mut Problems<'_>, &mut Budget),
+) -> Result<(), Refusal> {
+    let (value, _) = select_first(image, json, image.list(rule.field)?);
+    let code = if fault.is_some() { Code::RuleError } else { Code::Rule };
+    let record = Record::new(code, value, rule.message).with(Ref::new(fault.unwrap_or(0)));
+    let record = record.when(Ref::new(index as u32));
+    if rule.deny != 0 {
+        problems.only(record);
+        return Err(Refusal::Denied);
+    }
+    // Not `Evaluator::report`: the field passed its schema, so other rules still read it.
+    Ok(problems.add(record, json, budget)?)
 }
 
 impl<'a> Context<'a> {
     #[inline]
-    fn facts(&self, arguments: Json<'a>) -> Facts<'a> {
-        Facts { arguments, caller: self.caller, records: self.records, now: self.now }
+    fn facts(&self, arguments: Json<'a>, unasked: u8) -> Facts<'a> {
+        Facts { arguments, caller: self.caller, records: self.records, unasked, now: self.now }
     }
 }

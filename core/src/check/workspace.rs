@@ -39,7 +39,8 @@ fn words<T>(count: u64) -> usize {
 }
 
 impl Layout {
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn new(tool: Tool<'_>, input_bytes: usize) -> Self {
         let (needs, limits) = (&tool.record.needs, tool.limits());
         if input_bytes > limits.bytes as usize {
@@ -92,7 +93,8 @@ impl Layout {
 
 impl Tool<'_> {
     /// The 32-bit words of workspace that are enough for any call of up to `input_bytes` bytes.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn workspace_words(self, input_bytes: usize) -> usize {
         Layout::new(self, input_bytes).total()
     }

@@ -161,6 +161,7 @@ impl Evaluator<'_> {
     }
 
     /// Deals with each name of a table that the object lacks, and counts the faults.
+    #[cfg_attr(target_os = "none", inline(never))]
     fn absent_members(
         &mut self,
         assertion: Assertion,

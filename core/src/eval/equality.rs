@@ -163,6 +163,7 @@ impl Evaluator<'_> {
     }
 
     /// The index of an item that equals an earlier one.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn repeated_item(&mut self, array: TokenId) -> Result<Option<u32>, Limit> {
         self.prepare(array)?;
         let values = Canonical { json: self.tape.json(), extras: self.extras };
@@ -180,6 +181,7 @@ impl Evaluator<'_> {
     }
 
     /// Whether the container equals one of a list of JSON texts.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn is_among(&mut self, value: TokenId, texts: Ref) -> Result<bool, Limit> {
         let used = self.tape.used();
         for &text in self.image().list::<Ref>(texts)? {

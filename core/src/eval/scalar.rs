@@ -34,6 +34,7 @@ pub(crate) fn compare_numbers(a: &[u8], b: &[u8], budget: &mut Budget) -> Result
 }
 
 /// Whether the number spelt `text` passes. An assertion about another type always does.
+#[cfg_attr(target_os = "none", inline(never))]
 pub(crate) fn number_passes(
     image: Image<'_>,
     (assertion, operand): (Assertion, Ref),
@@ -70,7 +71,8 @@ pub(crate) fn number_passes(
 }
 
 /// Whether the decoded string `text` passes. An assertion about another type always does.
-#[inline]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 pub(crate) fn string_passes(
     image: Image<'_>,
     (assertion, operand): (Assertion, Ref),

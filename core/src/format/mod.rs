@@ -94,26 +94,47 @@ impl Format {
         Self::ALL.get(usize::from(code)).copied()
     }
 
+    /// Whether it needs the feature `formats`. An image that uses it is refused without that.
+    #[inline]
+    pub fn is_rare(self) -> bool {
+        use Format::*;
+        matches!(
+            self,
+            Duration
+                | IdnEmail
+                | Hostname
+                | IdnHostname
+                | Iri
+                | IriReference
+                | UriTemplate
+                | JsonPointer
+                | RelativeJsonPointer
+                | Regex
+        )
+    }
+
     /// Whether `text` has this format. `tables` are the compiler's for this format; without them
     /// no internationalized label is valid.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn matches(self, text: &[u8], tables: &[u8]) -> bool {
         match self {
             Self::DateTime => time::is_date_time(text),
             Self::Date => time::is_date(text),
             Self::Time => time::is_time(text),
-            Self::Duration => time::is_duration(text),
             Self::Email => email::is_email(text),
-            Self::IdnEmail => email::is_idn_email(text, tables),
-            Self::Hostname => hostname::is_hostname(text, Ascii, tables),
-            Self::IdnHostname => hostname::is_hostname(text, Unicode, tables),
             Self::Ipv4 => ip::parse_v4(text).is_some(),
             Self::Ipv6 => ip::parse_v6(text).is_some(),
             Self::Uri => uri::is_uri(text, Ascii),
             Self::UriReference => uri::is_reference(text, Ascii),
+            Self::Uuid => is_uuid(text),
+            _ if !cfg!(feature = "formats") => false,
+            Self::Duration => time::is_duration(text),
+            Self::IdnEmail => email::is_idn_email(text, tables),
+            Self::Hostname => hostname::is_hostname(text, Ascii, tables),
+            Self::IdnHostname => hostname::is_hostname(text, Unicode, tables),
             Self::Iri => uri::is_uri(text, Unicode),
             Self::IriReference => uri::is_reference(text, Unicode),
-            Self::Uuid => is_uuid(text),
             Self::UriTemplate => template::is_template(text),
             Self::JsonPointer => pointer::is_pointer(text),
             Self::RelativeJsonPointer => pointer::is_relative_pointer(text),

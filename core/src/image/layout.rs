@@ -77,6 +77,7 @@ pub mod feature {
     pub const GUARDS: u8 = 2;
     pub const RULES: u8 = 4;
     pub const STATE: u8 = 8;
+    pub const FORMATS: u8 = 16;
 }
 
 /// Sets of JSON types. Whole numbers and the other numbers are separate members.

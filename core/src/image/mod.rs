@@ -38,7 +38,8 @@ impl ImageError {
     }
 }
 
-const FEATURES: [(u8, bool, &str); 4] = [
+const FEATURES: [(u8, bool, &str); 5] = [
+    (feature::FORMATS, cfg!(feature = "formats"), "the image needs the `formats` feature"),
     (feature::MATCHER, cfg!(feature = "matcher"), "the image needs the `matcher` feature"),
     (feature::GUARDS, cfg!(feature = "guards"), "the image needs the `guards` feature"),
     (feature::RULES, cfg!(feature = "rules"), "the image needs the `rules` feature"),
@@ -105,6 +106,11 @@ impl<'a> Image<'a> {
     #[inline]
     pub fn header(self) -> Result<&'a Header, Limit> {
         self.record(Ref::NONE)
+    }
+
+    /// Whether a call to an unknown tool is answered with a tool result, not a JSON-RPC error.
+    pub fn unknown_tool_is_result(self) -> bool {
+        self.header().is_ok_and(|header| header.unknown_tool_is_result != 0)
     }
 
     /// The tool called `name`.

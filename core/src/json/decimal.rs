@@ -128,7 +128,25 @@ impl<'a> Decimal<'a> {
 
     /// The number, if it is whole and fits.
     pub fn to_i64(&self) -> Option<i64> {
-        self.to_i128()?.try_into().ok()
+        let size = self.whole_size()?;
+        if self.negative { 0_i64.checked_sub_unsigned(size) } else { size.try_into().ok() }
+    }
+
+    /// The number, if it is whole and fits.
+    pub fn to_u64(&self) -> Option<u64> {
+        self.whole_size().filter(|_| self.sign().is_ge())
+    }
+
+    /// The absolute value, with no 128-bit arithmetic for firmware to link.
+    fn whole_size(&self) -> Option<u64> {
+        if self.digit_count() == 0 {
+            return Some(0);
+        }
+        let (mut size, mut digits) = (0_u64, self.digits());
+        for _ in 0..self.magnitude() {
+            size = size.checked_mul(10)?.checked_add(digits.next().unwrap_or(0).into())?;
+        }
+        digits.next().is_none().then_some(size)
     }
 
     /// Writes a whole number of at most 20 digits without fraction or exponent. False, with
@@ -192,6 +210,7 @@ impl<'a> Decimal<'a> {
     }
 
     /// Whether dividing by `divisor` leaves a whole number.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn is_multiple_of(
         &self,
         divisor: &Self,

@@ -5,6 +5,7 @@
 //! whether anything was lost below them.
 
 use super::Decimal;
+use crate::division::divide;
 use crate::{Budget, Limit};
 
 /// The most significant digits that are converted.
@@ -118,11 +119,9 @@ impl Big {
 
     /// Divides by [`FIVES`], and says whether anything was left over.
     fn divide(&mut self) -> bool {
-        let mut remainder = 0_u64;
+        let mut remainder = 0;
         for limb in self.limbs.iter_mut().take(self.used).rev() {
-            let dividend = remainder << 32 | u64::from(*limb);
-            (*limb, remainder) =
-                ((dividend / u64::from(FIVES)) as u32, dividend % u64::from(FIVES));
+            (*limb, remainder) = divide(remainder, *limb, FIVES);
         }
         self.passes += self.used as u64;
         if self.limbs.get(self.used.wrapping_sub(1)) == Some(&0) {

@@ -20,7 +20,8 @@ pub(crate) fn byte_at(text: &[u8], at: usize) -> u8 {
 }
 
 /// Moves `at` past white space and gives the byte there.
-#[inline(always)]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
     loop {
         let byte = byte_at(text, *at);
@@ -37,12 +38,14 @@ pub(crate) struct StringEnd {
     /// The offset of the closing quote.
     pub(crate) quote: usize,
     /// The length in code points, once decoded.
+    #[cfg_attr(not(feature = "fast"), expect(dead_code))]
     pub(crate) characters: usize,
     pub(crate) escaped: bool,
 }
 
 /// Checks the string whose content starts at `start`.
-#[inline(always)]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, Fault> {
     let stop = plain_run_end(text, start);
     if byte_at(text, stop) == b'"' {
@@ -221,8 +224,8 @@ pub(crate) fn count_characters(text: &[u8]) -> usize {
 }
 
 /// The bytes of each code point of valid UTF-8.
-pub(crate) fn characters(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.chunk_by(|_, &next| (next as i8) < -0x40)
+pub(crate) fn characters(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    core::iter::from_fn(move || text.split_off(..text.first()?.leading_ones().max(1) as usize))
 }
 
 /// `a == b`, without a call for the short texts that keys and names mostly are.

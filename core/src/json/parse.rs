@@ -65,6 +65,7 @@ impl Tape<'_> {
 
     /// Checks the syntax of `span`, and counts its values. Their tokens lie past the end of the
     /// tape, with nothing decoded yet.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn scan_span(
         &mut self,
         span: Span,
@@ -100,6 +101,7 @@ impl Tape<'_> {
     }
 
     /// Replaces a token's escaped key and text with their decoded forms.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn decode(&mut self, id: TokenId) -> Result<(), Limit> {
         let mut token = *self.token(id);
         for (escaped, shift, start, len) in [
@@ -135,7 +137,7 @@ impl Tape<'_> {
             whole.get(span.start..).and_then(|rest| rest.get(..span.len)).ok_or(Limit::Image)?;
         let room =
             self.arena.get_mut(self.arena_used..).and_then(|rest| rest.get_mut(..text.len()));
-        room.ok_or(Limit::Workspace)?.copy_from_slice(text);
+        crate::sink::copy(room.ok_or(Limit::Workspace)?, text);
         self.arena_used += span.len;
         Ok(self.arena_used - span.len)
     }
@@ -308,6 +310,7 @@ fn not_finite(text: &[u8], found: Fault) -> Fault {
 }
 
 /// A member of `object` whose key an earlier member has too.
+#[cfg_attr(target_os = "none", inline(never))]
 fn duplicate_member(
     json: &Json<'_>,
     object: TokenId,

@@ -5,7 +5,8 @@
 
 use super::lex::{self, Fault, byte_at, fault, skip_space};
 use super::scan::plain_run_end;
-use super::{ParseError, Syntax};
+use super::{ParseError, Syntax, TokenId};
+use crate::Limit;
 
 /// An item or member, as it was written.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +42,44 @@ pub fn members(text: &[u8]) -> Parts<'_> {
 /// The parts of the array that `text` holds.
 pub fn items(text: &[u8]) -> Parts<'_> {
     Parts { text, at: Some(0), brackets: *b"[]" }
+}
+
+/// The text of the member `name` (of at most 32 bytes) of the object that `text` holds. Two of
+/// them are an error, since another reader might take the other.
+pub fn member<'a>(text: &'a [u8], name: &str) -> Result<Option<&'a [u8]>, ParseError> {
+    let mut found = None;
+    for part in members(text) {
+        let part = part?;
+        if part.is(name) && found.replace(part.value).is_some() {
+            return Err(ParseError::Malformed(Syntax::DuplicateKey(TokenId::NONE), part.offset));
+        }
+    }
+    Ok(found)
+}
+
+/// Whether `text` is exactly one string or number.
+pub fn is_string_or_number(text: &[u8]) -> bool {
+    let end = match text {
+        [b'"', ..] => lex::string(text, 1).map(|end| end.quote + 1),
+        _ => lex::number(text, 0).map(|(end, _)| end),
+    };
+    end == Ok(text.len())
+}
+
+/// The content of the string that `text` is. One with escapes is decoded into the front of `room`,
+/// which then starts after it.
+pub fn decode<'a>(text: &'a [u8], room: &mut &'a mut [u8]) -> Result<&'a [u8], ParseError> {
+    let [b'"', content @ .., b'"'] = text else { return Err((Syntax::ExpectedValue, 0).into()) };
+    match lex::string(text, 1)? {
+        end if end.quote + 1 < text.len() => Err((Syntax::TrailingText, end.quote + 1).into()),
+        end if end.escaped => {
+            let copy = room.split_off_mut(..content.len()).ok_or(Limit::Workspace)?;
+            crate::sink::copy(copy, content);
+            let length = lex::unescape(copy);
+            Ok(copy.get(..length).unwrap_or_default())
+        }
+        _ => Ok(content),
+    }
 }
 
 /// See [`members`] and [`items`]. It ends after an error.

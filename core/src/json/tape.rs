@@ -239,7 +239,8 @@ impl<'a> Tape<'a> {
         Ok(TokenId((self.tokens_used - 1) as Offset))
     }
 
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn token(&self, id: TokenId) -> &Token {
         self.tokens.get(id.index()).unwrap_or(&Token::EMPTY)
     }

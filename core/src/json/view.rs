@@ -33,7 +33,8 @@ impl<'a> Json<'a> {
         Value { json: *self, id }
     }
 
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn token(&self, id: TokenId) -> &'a Token {
         self.tokens.get(id.index()).unwrap_or(&Token::EMPTY)
     }
@@ -49,13 +50,15 @@ impl<'a> Json<'a> {
     }
 
     /// The decoded UTF-8 of a string, or the spelling of a number.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn text(&self, token: &Token) -> &'a [u8] {
         self.span(token.flags >> mark::TEXT_SHIFT, token.start, token.len)
     }
 
     /// The decoded UTF-8 of a member's key; empty for any other value.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn key(&self, token: &Token) -> &'a [u8] {
         self.span(token.flags >> mark::KEY_SHIFT, token.key_start, token.key_len)
     }
@@ -109,6 +112,12 @@ impl<'a> Value<'a> {
     #[inline]
     pub(crate) fn token(&self) -> &'a Token {
         self.json.token(self.id)
+    }
+
+    /// The document that it is in.
+    #[inline]
+    pub fn document(&self) -> &Json<'a> {
+        &self.json
     }
 
     /// Its place in the document.

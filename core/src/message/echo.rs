@@ -1,7 +1,7 @@
 //! Shows what was received, short, escaped, and without anything secret.
 
 use super::counted;
-use crate::check::fields_around;
+use crate::check::field_around;
 use crate::image::layout::{field_flag, tool_flag};
 use crate::json::lex::characters;
 use crate::json::{TokenId, Type, lex, mark, write};
@@ -106,17 +106,14 @@ pub(super) fn value(verdict: &Verdict<'_>, id: TokenId, is_url: bool, out: &mut 
         }
         Type::String if token.len > 0 && !may_show(verdict, id) => out.text("a string"),
         Type::String => {
-            let mut fields = fields_around(verdict.tool, json, id, None);
-            string(
-                json.text(token),
-                is_url || fields.any(|(field, _)| field.flags & field_flag::URL != 0),
-                out,
-            );
+            let field = field_around((verdict.tool, json), id, None, field_flag::URL);
+            string(json.text(token), is_url || field.is_some(), out);
         }
     }
 }
 
 /// Writes a string. Of anything like a URL, the user-info and all from the query on are left out.
+#[cfg_attr(target_os = "none", inline(never))]
 fn string(text: &[u8], is_url: bool, out: &mut Buffer<'_>) {
     let find = |text: &[u8], needle: &[u8]| {
         (0..text.len()).find(|&at| text.get(at..).is_some_and(|rest| rest.starts_with(needle)))

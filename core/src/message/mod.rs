@@ -1,5 +1,6 @@
 //! What the model reads. Text is rendered only for a refusal, and never exceeds [`MESSAGE_BYTES`].
 
+mod allowed;
 mod echo;
 #[cfg(feature = "serde")]
 mod mismatch;
@@ -19,6 +20,9 @@ use problem::Suggester;
 
 /// The longest message.
 pub const MESSAGE_BYTES: usize = 2048;
+/// The whole message of a call whose lookup failed.
+pub const LOOKUP_FAILED: &str = "The call was not made: the server could not look up a record that \
+    it needs. Try again later.";
 /// Kept free for the count of problems left out, and for a host's closing sentence.
 pub const RESERVED_BYTES: usize = 160;
 

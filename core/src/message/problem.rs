@@ -1,8 +1,9 @@
 //! One problem in words: what is allowed, what came, and what was probably meant.
 
+use super::allowed::AllowedNames;
 use super::{counted, echo, path};
-use crate::check::fields_around;
-use crate::image::layout::{Added, Choices, Ref, RuleRecord};
+use crate::check::{HAS_HINT, field_around};
+use crate::image::layout::{Choices, Ref, RuleRecord};
 use crate::json::{TokenId, Type, lex, mark};
 use crate::problem::Code;
 use crate::verdict::Problem;
@@ -24,12 +25,18 @@ impl Suggester {
         names: impl Iterator<Item = &'a [u8]>,
         out: &mut Buffer<'_>,
     ) -> bool {
-        let affordable = names.take_while(|name| {
+        let mut search = suggest::Search::new(sent);
+        for name in names {
             self.work_left =
                 self.work_left.saturating_sub(sent.len().min(64) * name.len().min(64) + 32);
-            self.work_left > 0
-        });
-        let Some(name) = suggest::nearest(sent, affordable) else { return false };
+            if self.work_left == 0 || search.consider(name).is_break() {
+                break;
+            }
+        }
+        search.best().inspect(|name| Self::write(name, out)).is_some()
+    }
+
+    fn write(name: &[u8], out: &mut Buffer<'_>) {
         out.text(" Did you mean ");
         if echo::is_bare(name, b".:/") {
             out.text("\"");
@@ -39,7 +46,6 @@ impl Suggester {
             echo::quoted(name, out);
         }
         out.text("?");
-        true
     }
 }
 
@@ -180,6 +186,7 @@ impl<'a> Problem<'a> {
         }
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn write_received(&self, out: &mut Buffer<'_>) {
         let (verdict, record) = (&self.verdict, self.record);
         let (token, detail) = (verdict.json.token(record.value), u64::from(record.detail.get()));
@@ -225,6 +232,7 @@ impl<'a> Problem<'a> {
         }
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn write_advice(&self, suggester: &mut Suggester, out: &mut Buffer<'_>) {
         let (verdict, record) = (&self.verdict, self.record);
         let (image, token) = (verdict.tool.image, verdict.json.token(record.value));
@@ -254,29 +262,15 @@ impl<'a> Problem<'a> {
         }
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn write_allowed(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
         let (verdict, record) = (&self.verdict, self.record);
-        let (image, json) = (verdict.tool.image, &verdict.json);
         let has_patterns = self.code() == Code::AdditionalProperties && record.expects.is_some();
-        let object = json.token(record.value).parent;
-        let gathered = verdict
-            .declarations
-            .iter()
-            .filter(|declaration| declaration.object == object && !record.detail.is_some());
-        let tables =
-            core::iter::once(record.detail).chain(gathered.map(|declaration| declaration.names));
-        let tables = tables.filter_map(|table| image.names(table).ok());
-        let unseen = tables.clone().enumerate().flat_map(|(position, table)| {
-            let earlier = tables.clone().take(position);
-            table.iter().filter(move |name| earlier.clone().all(|other| other.find(name).is_none()))
-        });
-        let added: &[Added] =
-            verdict.tool.policy().and_then(|policy| image.list(policy.added)).unwrap_or_default();
-        let added = added.iter().filter(|added| object == TokenId::ROOT && added.declared == 0);
-        let names = unseen.take(4096).chain(added.map(|added| image.text(added.name)));
+        let (json, object) = (&verdict.json, verdict.json.token(record.value).parent);
+        let names = AllowedNames::new(verdict, object, record.detail);
         // A name that was sent as well is not what was meant; a huge object is not searched for it.
-        let is_small = json.token(object).len <= 32;
-        let unused = names.clone().filter(|name| !is_small || json.member(object, name).is_none());
+        let sent_with = if json.token(object).len <= 32 { object } else { TokenId::NONE };
+        let unused = names.clone().filter(|name| json.member(sent_with, name).is_none());
         suggester.suggest(json.key(json.token(record.value)), unused, out);
         if list_names && names.clone().next().is_some() {
             out.text(" Allowed: ");
@@ -293,15 +287,8 @@ impl<'a> Problem<'a> {
     /// The hint of the field itself, or else of the nearest around it.
     fn write_hint(&self, out: &mut Buffer<'_>) {
         let rest = self.rest().first().map(|segment| self.text(segment.name));
-        let fields = fields_around(
-            self.verdict.tool,
-            &self.verdict.json,
-            self.record.value,
-            self.absent().or(rest),
-        );
-        if let Some((field, _)) =
-            fields.filter(|(field, _)| field.hint.is_some()).min_by_key(|(_, above)| *above)
-        {
+        let (call, absent) = ((self.verdict.tool, &self.verdict.json), self.absent().or(rest));
+        if let Some(field) = field_around(call, self.record.value, absent, HAS_HINT) {
             out.text(" ");
             sentence(self.text(field.hint), out);
         }

@@ -28,6 +28,7 @@ impl Memory<'_> {
     }
 
     /// How `a` stands to `b`; `None` if either is NaN.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn order(&mut self, a: Value, b: Value) -> Result<Option<Ordering>, Stop> {
         match (a.kind(), b.kind()) {
             _ if a.is_number() && b.is_number() => self.order_numbers(a, b),
@@ -44,11 +45,12 @@ impl Memory<'_> {
 
     /// `a == b`. Lists that the rule wrote or built are walked with a stack in the heap, whose
     /// depth the rule's text bounds.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn equal(&mut self, mut a: Value, mut b: Value) -> Result<bool, Stop> {
         self.require_whole(a)?;
         self.require_whole(b)?;
         let floor = self.top;
-        let equal = 'pairs: loop {
+        let equal = loop {
             if !self.alike(a, b)? {
                 break false;
             }
@@ -57,25 +59,38 @@ impl Memory<'_> {
                     break false;
                 }
             } else if a.is_container() {
-                self.push(level(self.cursor(a), self.cursor(b)))?;
+                self.open_pair(a, b)?;
             }
-            (a, b) = loop {
-                if self.top <= floor {
-                    break 'pairs true;
-                }
-                self.top -= cost::LEVEL_WORDS;
-                let words: Level = *self.words(self.top).ok_or(Limit::Image)?;
-                let [mut left, mut right]: [Slot; 2] = bytemuck::cast(words);
-                if let Some(items) = self.visit(&mut left)?.zip(self.visit(&mut right)?) {
-                    self.push(level(left, right))?;
-                    break items;
-                }
-            };
+            if !self.next_pair(floor, &mut a, &mut b)? {
+                break true;
+            }
             self.require_whole(a)?;
             self.require_whole(b)?;
         };
         self.top = floor;
         Ok(equal)
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn open_pair(&mut self, a: Value, b: Value) -> Result<(), Stop> {
+        self.push(level(self.cursor(a), self.cursor(b)))?;
+        Ok(())
+    }
+
+    /// Moves on to the next two items to compare. False once no list above `floor` has any.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn next_pair(&mut self, floor: usize, a: &mut Value, b: &mut Value) -> Result<bool, Stop> {
+        while self.top > floor {
+            self.top -= cost::LEVEL_WORDS;
+            let words: Level = *self.words(self.top).ok_or(Limit::Image)?;
+            let [mut left, mut right]: [Slot; 2] = bytemuck::cast(words);
+            if let Some(items) = self.visit(&mut left)?.zip(self.visit(&mut right)?) {
+                self.push(level(left, right))?;
+                (*a, *b) = items;
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether two scalars are equal, or two containers have the same kind and count.

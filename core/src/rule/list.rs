@@ -81,6 +81,7 @@ impl Memory<'_> {
         Ok(list.with_halves(first, cell).with_count(list.count().saturating_add(1)))
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn join_lists(&mut self, a: Value, b: Value) -> Result<Value, Stop> {
         let mut joined = Value::EMPTY_LIST;
         for list in [a, b] {
@@ -93,6 +94,7 @@ impl Memory<'_> {
     }
 
     /// `wanted in container`.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn holds(&mut self, container: Value, wanted: Value) -> Result<bool, Stop> {
         self.require_whole(container)?;
         self.require_whole(wanted)?;
@@ -114,6 +116,7 @@ impl Memory<'_> {
     }
 
     /// `container[key]`.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn index(&mut self, container: Value, key: Value) -> Result<Value, Stop> {
         match (container.kind(), key.kind()) {
             (kind::MAP, kind::TEXT) => {

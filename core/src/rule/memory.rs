@@ -14,6 +14,9 @@ const NOBODY: Json<'_> = Json::new(
     &[],
 );
 
+/// Its mark stops any rule that reads it.
+const UNASKED: Json<'_> = Json::new(&[], &[Token { flags: mark::FAULTY, ..Token::EMPTY }], &[]);
+
 /// What values can point into.
 #[derive(Clone, Copy)]
 pub(super) struct Sources<'a> {
@@ -28,6 +31,9 @@ impl<'a> Sources<'a> {
             place::ARGUMENTS => &self.facts.arguments,
             place::CALLER if self.facts.caller.tokens.is_empty() => &NOBODY,
             place::CALLER => &self.facts.caller,
+            _ if self.facts.unasked.unbounded_shr((place - place::RECORDS).into()) & 1 != 0 => {
+                &UNASKED
+            }
             _ => self.facts.records.get(usize::from(place - place::RECORDS)).unwrap_or(&Json::NULL),
         }
     }

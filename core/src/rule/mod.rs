@@ -33,6 +33,9 @@ pub struct Facts<'a> {
     pub caller: Json<'a>,
     /// The record of each lookup, by its index. One that is not given reads as `null`.
     pub records: &'a [Json<'a>],
+    /// A bit for each lookup whose field is absent. A rule that reads its record is skipped, where
+    /// `null` would let `record == null` hold.
+    pub unasked: u8,
     /// `now`, as Unix seconds and nanoseconds.
     pub now: Option<(i64, u32)>,
 }

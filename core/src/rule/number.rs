@@ -51,6 +51,17 @@ fn exact_double(number: i64) -> Option<f64> {
     (whole(number as f64) == Some(number)).then_some(number as f64)
 }
 
+/// A double and the digits that it was rounded from, unless some of its whole part was lost.
+fn unless_inexact(rounded: (f64, usize)) -> Result<f64, Stop> {
+    match rounded {
+        (number, _) if number.abs() < DENSE_END => Ok(number),
+        (number, _) if number.is_infinite() => Err(Reason::Overflow.into()),
+        // Such as 6.02e23: this is how a double of that size is written.
+        (number, ..=DOUBLE_DIGITS) if number.abs() >= INT_END => Ok(number),
+        _ => Err(Reason::Inexact.into()),
+    }
+}
+
 /// A value that the schema calls a `number`. An int that no double equals is left as it is.
 pub(super) fn as_double(value: Value) -> Value {
     match value.kind() {
@@ -101,17 +112,12 @@ impl Memory<'_> {
         match value.kind() {
             kind::DOUBLE => Ok(f64::from_bits(value.bits)),
             kind::INT => Ok(exact_double(value.bits as i64).ok_or(Reason::Inexact)?),
-            kind::DECIMAL | kind::HUGE => match self.nearest(value)? {
-                (number, _) if number.abs() < DENSE_END => Ok(number),
-                (number, _) if number.is_infinite() => Err(Reason::Overflow.into()),
-                // Such as 6.02e23: this is how a double of that size is written.
-                (number, ..=DOUBLE_DIGITS) if number.abs() >= INT_END => Ok(number),
-                _ => Err(Reason::Inexact.into()),
-            },
+            kind::DECIMAL | kind::HUGE => unless_inexact(self.nearest(value)?),
             _ => Err(Stop::Fault(value.misuse())),
         }
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn arithmetic(&mut self, operation: u8, a: Value, b: Value) -> Result<Value, Stop> {
         if let Some((a, b)) = ints(a, b) {
             let result = match operation {
@@ -207,10 +213,10 @@ impl Memory<'_> {
             (kind::INT, kind::HUGE) if self.text(b).starts_with(b"-") => Some(Ordering::Greater),
             (kind::INT, kind::HUGE) => Some(Ordering::Less),
             (kind::DOUBLE, kind::DOUBLE) => real.partial_cmp(&f64::from_bits(b.bits)),
-            (kind::DOUBLE, _) => match real.partial_cmp(&self.nearest(b)?.0) {
+            (kind::DOUBLE, _) => match self.nearest(b)? {
                 // A tie counts only if arithmetic would have accepted the rounding.
-                Some(Ordering::Equal) => real.partial_cmp(&self.real(b)?),
-                order => order,
+                rounded if rounded.0 == real => real.partial_cmp(&unless_inexact(rounded)?),
+                (rounded, _) => real.partial_cmp(&rounded),
             },
             _ => Some(self.order_spellings(a, b)?),
         };

@@ -35,6 +35,7 @@ impl Memory<'_> {
     }
 
     /// `startsWith`, `endsWith`, `contains` or `matches`.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn search(
         &mut self,
         operation: u8,

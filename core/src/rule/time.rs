@@ -91,6 +91,7 @@ fn negated((seconds, nanoseconds): (i64, u32)) -> (i64, u32) {
 }
 
 /// `a + b` or `a - b`. Times are far from the ends of their words, so nothing truly wraps.
+#[cfg_attr(target_os = "none", inline(never))]
 pub(super) fn arithmetic(operation: u8, a: Value, b: Value) -> Result<Value, Stop> {
     let other = (b.bits as i64, b.count());
     let (seconds, nanoseconds) = if operation == op::SUBTRACT { negated(other) } else { other };

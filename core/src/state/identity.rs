@@ -150,7 +150,8 @@ impl Keyer {
     }
 
     /// The key of a piece of `caller`'s state.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn key(&self, caller: &Caller, subject: &Subject) -> Key {
         let mut hash = self.0;
         subject.write(caller, &mut |bytes| hash.write(bytes));
@@ -158,7 +159,8 @@ impl Keyer {
     }
 
     /// The key of something that already has an unambiguous name.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn key_of(&self, name: &[u8]) -> Key {
         self.0.hash(name).as_u128()
     }

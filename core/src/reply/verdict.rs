@@ -1,38 +1,22 @@
-//! Refusals and verdicts as JSON, written into a fixed buffer.
+//! Verdicts as JSON, written into a fixed buffer.
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 pub use serde_json_core::ser::Error as BufferFull;
 
+use super::{TOOL_ERROR_BYTES, write_error_result};
 use crate::message::{MESSAGE_BYTES, POINTER_BYTES};
 use crate::{Buffer, Kind, Problem};
-
-/// Room for any tool error: a control character takes six bytes once escaped.
-pub const TOOL_ERROR_BYTES: usize = 6 * MESSAGE_BYTES + 128;
 
 /// Room for any refusal that has this many problems.
 pub const fn refusal_bytes(problems: usize) -> usize {
     TOOL_ERROR_BYTES + problems * (6 * POINTER_BYTES + 2 * MESSAGE_BYTES + 128)
 }
 
-#[derive(serde::Serialize)]
-struct TextBlock<'a> {
-    r#type: &'static str,
-    text: &'a str,
-}
-
-#[derive(serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ToolError<'a> {
-    content: [TextBlock<'a>; 1],
-    is_error: bool,
-    result_type: &'static str,
-}
-
-/// Writes the MCP tool result that carries `message` to the model, and gives its length. It suits
-/// every revision: 2026-07-28 requires `resultType`, and the earlier ones allow it.
+/// Writes the MCP tool result that carries `message` to the model, and gives its length.
 pub fn write_tool_error(message: &str, out: &mut [u8]) -> Result<usize, BufferFull> {
-    let content = [TextBlock { r#type: "text", text: message }];
-    serde_json_core::to_slice(&ToolError { content, is_error: true, result_type: "complete" }, out)
+    let mut out = Buffer::new(out);
+    write_error_result(&[message.as_bytes()], &mut out);
+    out.finish().map(<[u8]>::len).ok_or(BufferFull::BufferFull)
 }
 
 impl Serialize for Problem<'_> {

@@ -1,0 +1,39 @@
+//! Division of 64-bit numbers. A Cortex-M has no instruction for it, and the compiler's routine
+//! takes 900 bytes of flash and 88 of stack.
+
+/// The quotient and remainder of the 64-bit number `high`, `low`. `divisor` must be above `high`
+/// and below 2^31.
+#[inline]
+pub(crate) fn divide(high: u32, low: u32, divisor: u32) -> (u32, u32) {
+    if cfg!(target_os = "none") {
+        return bit_by_bit(high, low, divisor);
+    }
+    let (dividend, divisor) = (u64::from(high) << 32 | u64::from(low), u64::from(divisor.max(1)));
+    ((dividend / divisor) as u32, (dividend % divisor) as u32)
+}
+
+fn bit_by_bit(mut remainder: u32, mut bits: u32, divisor: u32) -> (u32, u32) {
+    for _ in 0..32 {
+        (remainder, bits) = (remainder << 1 | bits >> 31, bits << 1);
+        if remainder >= divisor {
+            (remainder, bits) = (remainder - divisor, bits | 1);
+        }
+    }
+    (bits, remainder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_agree() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..10_000 {
+            let bits = random.u32(1..32);
+            let divisor = random.u32(1..1 << bits);
+            let (high, low) = (random.u32(..divisor), random.u32(..));
+            assert_eq!(bit_by_bit(high, low, divisor), divide(high, low, divisor));
+        }
+    }
+}

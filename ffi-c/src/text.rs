@@ -1,0 +1,133 @@
+//! Text going in, and buffers for text coming out.
+
+use core::ffi::{CStr, c_char};
+
+use argwall_core::json::write;
+use argwall_core::{Buffer, reply};
+
+use crate::boundary::{Outcome, changed, exported, lent};
+use crate::status::argwall_status::{self, *};
+
+/// Borrowed UTF-8. It need not end in NUL, and a JSON string may hold one.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct argwall_text {
+    /// NULL for no text.
+    pub data: *const c_char,
+    /// In bytes.
+    pub length: usize,
+}
+
+/// Room for output, which is written from the start and followed by a NUL.
+#[repr(C)]
+pub struct argwall_buffer {
+    /// May be NULL if `size` is 0.
+    pub data: *mut c_char,
+    /// The bytes at `data`.
+    pub size: usize,
+    /// Set to the bytes written, without the NUL. After `ARGWALL_SHORT_BUFFER` the text is empty,
+    /// and a size of `length + 1` is enough.
+    pub length: usize,
+}
+
+impl argwall_text {
+    pub(crate) const NONE: Self = Self { data: core::ptr::null(), length: 0 };
+
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        Self { data: bytes.as_ptr().cast(), length: bytes.len() }
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(crate) unsafe fn bytes<'a>(self) -> Outcome<&'a [u8]> {
+        isize::try_from(self.length).or(Err(ARGWALL_BAD_ARGUMENT))?;
+        match self.data.is_null() {
+            true => (self.length == 0).then_some(&[][..]).ok_or(ARGWALL_NULL),
+            // SAFETY: by the contract, `data` leads to `length` bytes.
+            false => Ok(unsafe { core::slice::from_raw_parts(self.data.cast(), self.length) }),
+        }
+    }
+
+    /// The bytes, which are going into a reply and so must be UTF-8.
+    pub(crate) unsafe fn str<'a>(self) -> Outcome<&'a str> {
+        // SAFETY: as for `bytes`.
+        core::str::from_utf8(unsafe { self.bytes() }?).or(Err(ARGWALL_MALFORMED))
+    }
+}
+
+pub(crate) unsafe fn c_bytes<'a>(string: *const c_char) -> Outcome<&'a [u8]> {
+    // SAFETY: by the contract, a string that is not NULL ends in NUL.
+    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_bytes()).ok_or(ARGWALL_NULL)
+}
+
+/// An [`argwall_buffer`] whose pointers have been checked.
+pub(crate) struct Output<'a> {
+    pub(crate) bytes: &'a mut [u8],
+    length: &'a mut usize,
+}
+
+impl Output<'_> {
+    pub(crate) unsafe fn open(buffer: *mut argwall_buffer) -> Outcome<Self> {
+        // SAFETY: by the contract, the buffer and its bytes are ours to write.
+        unsafe {
+            let buffer = changed(buffer)?;
+            Ok(Self { bytes: lent(buffer.data.cast(), buffer.size)?, length: &mut buffer.length })
+        }
+    }
+
+    /// Ends a text that needs `length` bytes.
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(crate) fn close(self, length: usize) -> Outcome {
+        let fits = length < self.bytes.len();
+        *self.length = length;
+        *self.bytes.get_mut(if fits { length } else { 0 }).ok_or(ARGWALL_SHORT_BUFFER)? = 0;
+        fits.then_some(()).ok_or(ARGWALL_SHORT_BUFFER)
+    }
+
+    #[inline(always)]
+    pub(crate) fn write(self, write: impl FnOnce(&mut Buffer<'_>)) -> Outcome {
+        let mut text = Buffer::new(self.bytes);
+        write(&mut text);
+        let length = text.needed();
+        self.close(length)
+    }
+}
+
+/// The text of a NUL-terminated string, or no text for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_text_of(string: *const c_char) -> argwall_text {
+    // SAFETY: the header's contract.
+    unsafe { c_bytes(string) }.map_or(argwall_text::NONE, argwall_text::of)
+}
+
+/// Whether `text` is exactly the NUL-terminated `string`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_text_is(text: argwall_text, string: *const c_char) -> bool {
+    // SAFETY: the header's contract.
+    unsafe { matches!((text.bytes(), c_bytes(string)), (Ok(text), Ok(string)) if text == string) }
+}
+
+/// Writes `text` as a JSON string, with its quotes. `ARGWALL_MALFORMED` if it is not UTF-8.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_write_string(
+    text: argwall_text,
+    out: *mut argwall_buffer,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        let text = text.str()?;
+        Output::open(out)?.write(|out| write::string(text.as_bytes(), out))
+    })
+}
+
+/// Writes the MCP tool result that carries a handler's own `message` to the model as an error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_write_error_result(
+    message: argwall_text,
+    out: *mut argwall_buffer,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        let message = message.str()?;
+        Output::open(out)?.write(|out| reply::write_error_result(&[message.as_bytes()], out))
+    })
+}

@@ -1,0 +1,272 @@
+//! Parsed JSON: checked arguments, callers and records.
+
+use core::ffi::{c_char, c_void};
+
+use argwall_core::Limit;
+use argwall_core::json::{Decimal, Json, ParseError, TokenId, Type, Value, write};
+
+use crate::boundary::{Handle, Outcome, exported, give, lent};
+use crate::status::argwall_status::{self, *};
+use crate::text::{Output, argwall_buffer, argwall_text, c_bytes};
+
+/// One JSON value. It borrows the text and the memory that it was parsed from and into.
+///
+/// Each `argwall_get_*` reads the value that `pointer` leads to from `from`. That is a JSON
+/// Pointer: `"/items/0/name"`, or `""` for `from` itself. They give `ARGWALL_ABSENT` if there is
+/// no value there, and `ARGWALL_WRONG_TYPE` if it has another type, null included.
+#[repr(C)]
+pub struct argwall_value {
+    opaque: [usize; 10],
+}
+
+/// The type of a JSON value.
+#[repr(u32)]
+pub enum argwall_type {
+    ARGWALL_TYPE_NULL = 0,
+    ARGWALL_TYPE_BOOLEAN = 1,
+    ARGWALL_TYPE_NUMBER = 2,
+    ARGWALL_TYPE_STRING = 3,
+    ARGWALL_TYPE_ARRAY = 4,
+    ARGWALL_TYPE_OBJECT = 5,
+}
+
+impl Handle for argwall_value {
+    type Content = Value<'static>;
+    const SEAL: u32 = 0xA2A2_A2A2;
+}
+
+/// The document that `value` is the whole of; `null` for NULL.
+pub(crate) unsafe fn document(value: *const argwall_value) -> Outcome<&'static Json<'static>> {
+    if value.is_null() {
+        return Ok(&Json::NULL);
+    }
+    // SAFETY: the header's contract.
+    let value = unsafe { Handle::open(value) }?;
+    (value.id() == TokenId::ROOT).then_some(value.document()).ok_or(ARGWALL_BAD_ARGUMENT)
+}
+
+#[cfg_attr(target_os = "none", inline(never))]
+unsafe fn select(from: *const argwall_value, pointer: *const c_char) -> Outcome<Value<'static>> {
+    // SAFETY: the header's contract.
+    let (from, pointer) = unsafe { (Handle::open(from)?, c_bytes(pointer)?) };
+    match pointer {
+        [] | [b'/', ..] => from.select(pointer).ok_or(ARGWALL_ABSENT),
+        _ => Err(ARGWALL_BAD_ARGUMENT),
+    }
+}
+
+/// Gives `out` what `read` makes of the value at `pointer`.
+#[inline(always)]
+unsafe fn get<T>(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut T,
+    read: impl FnOnce(&Value<'static>) -> Outcome<T>,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe { give(out, read(&select(from, pointer)?)?) })
+}
+
+fn number<'a>(value: &Value<'a>) -> Outcome<Decimal<'a>> {
+    value.as_decimal().ok_or(ARGWALL_WRONG_TYPE)
+}
+
+fn container<'a, 'v>(value: &'v Value<'a>) -> Outcome<&'v Value<'a>> {
+    (value.kind() >= Type::Array).then_some(value).ok_or(ARGWALL_WRONG_TYPE)
+}
+
+/// The bytes of memory that `argwall_parse` needs for `text`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_parse_size(
+    text: argwall_text,
+    size: *mut usize,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe { give(size, Json::words_for(text.bytes()?).saturating_mul(4)) })
+}
+
+/// Parses strict JSON, such as a caller or a record, into `size` bytes of `memory`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_parse(
+    text: argwall_text,
+    memory: *mut c_void,
+    size: usize,
+    value: *mut argwall_value,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        match Json::parse(text.bytes()?, lent(memory.cast(), size)?) {
+            Ok(json) => Handle::fill(value, json.root()),
+            Err(ParseError::Malformed(..)) => Err(ARGWALL_MALFORMED),
+            Err(ParseError::Limit(Limit::Workspace)) => Err(ARGWALL_SHORT_BUFFER),
+            Err(ParseError::Limit(_)) => Err(ARGWALL_OUT_OF_RANGE),
+        }
+    })
+}
+
+/// The value itself, of any type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_value(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut argwall_value,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe { Handle::fill(out, select(from, pointer)?) })
+}
+
+/// Its JSON type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_type(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut argwall_type,
+) -> argwall_status {
+    let read = |value: &Value<'_>| {
+        Ok(match value.kind() {
+            Type::Null => argwall_type::ARGWALL_TYPE_NULL,
+            Type::Boolean => argwall_type::ARGWALL_TYPE_BOOLEAN,
+            Type::Number => argwall_type::ARGWALL_TYPE_NUMBER,
+            Type::String => argwall_type::ARGWALL_TYPE_STRING,
+            Type::Array => argwall_type::ARGWALL_TYPE_ARRAY,
+            Type::Object => argwall_type::ARGWALL_TYPE_OBJECT,
+        })
+    };
+    // SAFETY: the header's contract.
+    unsafe { get(from, pointer, out, read) }
+}
+
+/// A boolean.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_bool(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut bool,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    unsafe { get(from, pointer, out, |value| value.as_bool().ok_or(ARGWALL_WRONG_TYPE)) }
+}
+
+/// A whole number, exactly, however it is spelt. A fraction, or a number that does not fit, is
+/// `ARGWALL_OUT_OF_RANGE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_int64(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut i64,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    unsafe { get(from, pointer, out, |value| number(value)?.to_i64().ok_or(ARGWALL_OUT_OF_RANGE)) }
+}
+
+/// Like `argwall_get_int64`, for a number that is not negative.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_uint64(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut u64,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    unsafe { get(from, pointer, out, |value| number(value)?.to_u64().ok_or(ARGWALL_OUT_OF_RANGE)) }
+}
+
+/// The double nearest to a number. If that is infinite, or the number has over 100 significant
+/// digits, it is `ARGWALL_OUT_OF_RANGE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_double(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut f64,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    unsafe { get(from, pointer, out, |value| number(value)?.to_f64().ok_or(ARGWALL_OUT_OF_RANGE)) }
+}
+
+/// A string, decoded and borrowed. It does not end in NUL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_string(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut argwall_text,
+) -> argwall_status {
+    let read = |value: &Value<'_>| value.as_bytes().map(argwall_text::of).ok_or(ARGWALL_WRONG_TYPE);
+    // SAFETY: the header's contract.
+    unsafe { get(from, pointer, out, read) }
+}
+
+/// A string, copied and followed by a NUL. It is never cut: one that holds a NUL itself, where C
+/// would see less than was checked, is `ARGWALL_OUT_OF_RANGE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_c_string(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut argwall_buffer,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        let text = select(from, pointer)?.as_bytes().ok_or(ARGWALL_WRONG_TYPE)?;
+        text.iter().all(|&byte| byte != 0).then_some(()).ok_or(ARGWALL_OUT_OF_RANGE)?;
+        Output::open(out)?.write(|out| argwall_core::Sink::put(out, text))
+    })
+}
+
+/// Any value as compact JSON text, with numbers exact.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_json(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut argwall_buffer,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        let value = select(from, pointer)?;
+        Output::open(out)?.write(|out| write::value(value, out))
+    })
+}
+
+/// The number of items in an array, or of members in an object.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_count(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut usize,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    unsafe { get(from, pointer, out, |value| Ok(container(value)?.forwarded().count())) }
+}
+
+/// The first item of an array or member of an object; `ARGWALL_ABSENT` if it is empty.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_get_first(
+    from: *const argwall_value,
+    pointer: *const c_char,
+    out: *mut argwall_value,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        let first = container(&select(from, pointer)?)?.first_forwarded();
+        Handle::fill(out, first.ok_or(ARGWALL_ABSENT)?)
+    })
+}
+
+/// Moves `value` on to the next item or member, in the order sent; `ARGWALL_ABSENT` after the last.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_value_next(value: *mut argwall_value) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        let next = Handle::open(value)?.next_forwarded();
+        Handle::fill(value, next.ok_or(ARGWALL_ABSENT)?)
+    })
+}
+
+/// The decoded key of an object's member; `ARGWALL_ABSENT` for any other value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_value_key(
+    value: *const argwall_value,
+    key: *mut argwall_text,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        give(key, argwall_text::of(Handle::open(value)?.key_bytes().ok_or(ARGWALL_ABSENT)?))
+    })
+}
