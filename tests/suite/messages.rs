@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::{env, fs};
 
-use argwall::Call;
+use argwall::{Call, Guard, Options, Policy};
 use argwall_tests::{document, guard, invariants, snapshot_calls, snapshot_path};
 
 fn reply(schema: &str, policy: &str, call: &str) -> String {
@@ -44,4 +44,20 @@ fn replies_match_their_snapshots() {
     }
     found.lines().zip(pinned.lines()).for_each(|(found, pinned)| assert_eq!(found, pinned));
     assert_eq!(found.lines().count(), pinned.lines().count());
+}
+
+#[test]
+fn a_compact_image_says_the_same() {
+    let mut saved = 0;
+    for (schema, policy, call) in snapshot_calls() {
+        let policy = Policy::from_toml(&policy, None, None).unwrap();
+        let builder = Guard::builder().lookups(policy.lookup_names()).policy(policy);
+        let [whole, compact] = [false, true].map(|compact| {
+            let builder = builder.clone().options(Options { compact, ..Options::default() });
+            builder.build(format!(r#"[{{"name":"t","inputSchema":{schema}}}]"#)).unwrap()
+        });
+        assert_eq!(whole.check("t", &call).message(), compact.check("t", &call).message());
+        saved += whole.image_bytes().len() - compact.image_bytes().len();
+    }
+    assert!(saved > 0);
 }

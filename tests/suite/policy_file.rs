@@ -80,7 +80,7 @@ fn each_mistake_is_named_underlined_and_helped() {
         ("rate = '5/0s'", ["`rate` must be a rate", "'5/0s'", ""]),
         ("rate = 5", ["`rate` must be a rate", "5", ""]),
         ("store = 'memry'", ["`store` must be", "'memry'", ""]),
-        ("limits.depth = 4097", ["from 1 to 4096", "4097", ""]),
+        ("limits.depth = 1025", ["from 1 to 1024", "1025", ""]),
         ("limits.steps = 0", ["`steps` must be a whole number", "0", ""]),
         ("limits.bytes = inf", ["must be finite", "inf", ""]),
         ("repair = ['number']", ["unknown repair `number`", "'number'", "`numbers`"]),

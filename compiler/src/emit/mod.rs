@@ -13,6 +13,7 @@ mod guarded;
 mod keys;
 mod needs;
 mod nodes;
+mod phrases;
 mod plans;
 mod policy;
 mod prepare;
@@ -46,7 +47,7 @@ fn bits<T: BitOr<Output = T> + Default, const N: usize>(flags: [(bool, T); N]) -
 pub struct Options {
     /// Other documents that a `$ref` may name. Nothing is fetched.
     pub resources: Resources,
-    /// Leave out the plans of the one-pass check. Verdicts stay the same; valid calls take longer.
+    /// Leave out the plans of the one-pass check, and shorten texts. Verdicts stay the same; valid calls take longer.
     pub compact: bool,
     /// A tool whose schema does not compile is refused alone, instead of failing the whole.
     pub isolate_faults: bool,
@@ -102,6 +103,7 @@ pub fn compile(
         patterns: Patterns::default(),
         usage: Usage::default(),
     };
+    compiler.writer.phrases = options.compact.then(Default::default);
     let (mut compiled, mut directory, mut mistakes) =
         (Vec::new(), Vec::new(), Vec::<Mistake>::new());
     for entry in tools {

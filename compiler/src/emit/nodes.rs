@@ -130,7 +130,7 @@ impl<'a> Nodes<'a> {
             types: node.types.0,
             admits: fact.admits.0,
             assertions: assertions.len() as u8,
-            expects: self.writer.text(self.words.of(id)),
+            expects: self.writer.expects(self.words.of(id)),
         };
         let written = self.writer.joined(&[
             bytes_of(&head),
@@ -267,7 +267,7 @@ impl<'a> Nodes<'a> {
             if let Some(demand) =
                 schema.map(|schema| self.words.demand(schema)).filter(|demand| !demand.is_empty())
             {
-                return self.writer.text(demand);
+                return self.writer.expects(demand);
             }
             let Some(left) = self.effort.checked_sub(1) else { break };
             self.effort = left;
@@ -308,7 +308,7 @@ impl<'a> Nodes<'a> {
                 min: count(contains.min),
                 max: count(contains.max.unwrap_or(u64::MAX)),
                 evaluates: contains.evaluates.into(),
-                expects: self.writer.text(&self.words.contains(contains)),
+                expects: self.writer.expects(&self.words.contains(contains)),
             };
             add(Applicator::Contains, self.writer.record(record));
         }
@@ -410,7 +410,7 @@ impl<'a> Nodes<'a> {
         let records: Vec<layout::Branch> = branches.iter().enumerate().map(branch).collect();
         let mut union = layout::Union {
             branches: self.writer.list(&records),
-            expects: self.writer.text(&self.words.alternatives(branches, exclusive)),
+            expects: self.writer.expects(&self.words.alternatives(branches, exclusive)),
             ..Default::default()
         };
         if let Some(tag) = tag {

@@ -12,6 +12,8 @@ pub(super) struct Writer {
     stored: HashMap<u64, usize>,
     /// The parts of the core that the image needs so far.
     pub(super) features: u8,
+    /// Only for a compact image.
+    pub(super) phrases: Option<super::phrases::Phrases>,
 }
 
 impl Writer {
@@ -19,7 +21,12 @@ impl Writer {
     pub(super) const MOST_BYTES: usize = 1 << 30;
 
     pub(super) fn new() -> Self {
-        Self { bytes: vec![0; size_of::<Header>()], stored: HashMap::default(), features: 0 }
+        Self {
+            bytes: vec![0; size_of::<Header>()],
+            stored: HashMap::default(),
+            features: 0,
+            phrases: None,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -74,6 +81,14 @@ impl Writer {
 
     pub(super) fn text(&mut self, text: &str) -> Ref {
         self.joined(&[text.as_bytes()])
+    }
+
+    /// A text that says what a value must be.
+    pub(super) fn expects(&mut self, text: &str) -> Ref {
+        match self.phrases.as_mut().map(|phrases| phrases.shorten(text, &self.bytes)) {
+            Some(short) => self.joined(&[&short]),
+            None => self.text(text),
+        }
     }
 
     /// A list; an empty one is [`Ref::NONE`].

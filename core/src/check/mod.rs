@@ -216,7 +216,8 @@ impl<'a> Check<'a> {
     }
 
     /// Runs until the verdict, or until the host has something to do.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn advance(&mut self, context: &Context<'_>) -> Progress {
         self.stage = self.next_stage(context).unwrap_or_else(Stage::Refused);
         match self.stage {
@@ -264,6 +265,7 @@ impl<'a> Check<'a> {
         if tool.has(tool_flag::UNAVAILABLE) { Err(Refusal::Uncompiled) } else { Ok(()) }
     }
 
+    #[cfg_attr(target_os = "none", inline(always))]
     fn next_stage(&mut self, context: &Context<'_>) -> Result<Stage, Refusal> {
         let tool = self.eval.tool;
         let policy = tool.policy()?;

@@ -68,6 +68,7 @@ impl Check<'_> {
         Ok(true)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn parse(&mut self) -> Result<(), Refusal> {
         let eval = &mut self.eval;
         eval.tape.parse(&eval.tool.limits(), eval.scratch, &mut eval.budget)?;
@@ -83,6 +84,7 @@ impl Check<'_> {
     }
 
     /// Takes out the members that the tool's own schema must not see.
+    #[cfg_attr(target_os = "none", inline(never))]
     fn set_members_aside(&mut self) -> Result<AddedMembers, Limit> {
         let (image, policy) = (self.eval.image(), self.eval.tool.policy()?);
         for &name in image.list::<Ref>(policy.ignored)? {
@@ -236,6 +238,7 @@ impl Check<'_> {
 
     /// Links in the defaults that the last pass left after the first `sent` tokens. They are
     /// forwarded only on request, and only if the call is still valid with them.
+    #[cfg_attr(target_os = "none", inline(never))]
     fn link_defaults(&mut self, sent: usize) -> Result<(), Limit> {
         let offered = (sent as Offset..self.eval.tape.tokens_used as Offset).map(TokenId);
         let mut any = false;

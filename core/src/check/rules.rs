@@ -31,6 +31,7 @@ fn lookup_records(tool: Tool<'_>) -> Result<&[LookupRecord], Limit> {
     tool.image.list(tool.policy()?.lookups)
 }
 
+#[cfg_attr(target_os = "none", inline(never))]
 fn lookup_value(tool: Tool<'_>, json: &Json<'_>, lookup: &LookupRecord) -> Option<TokenId> {
     let (id, rest) = select_first(tool.image, json, tool.image.list(lookup.by).ok()?);
     (rest.is_empty() && json.token(id).kind() != Type::Null).then_some(id)

@@ -67,6 +67,7 @@ impl Evaluator<'_> {
     }
 
     /// `dependentSchemas` and `dependentRequired`.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn dependents(&mut self, table: Ref, frame: &mut Frame, reply: Option<u32>) -> Flow {
         match reply {
             Some(faults) => frame.add(faults),

@@ -46,7 +46,8 @@ impl Evaluator<'_> {
 
     /// `properties`, `patternProperties` and `additionalProperties`. For each member the phase
     /// runs through the first, each pattern, and the last; the tally says whether any has applied.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(super) fn members(
         &mut self,
         members: &Members,
@@ -153,6 +154,7 @@ impl Evaluator<'_> {
     }
 
     /// Each key is tested as a string, through a token that lives for that test alone.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn property_names(
         &mut self,
         node: Ref,
@@ -187,7 +189,8 @@ impl Evaluator<'_> {
     }
 
     /// `prefixItems` and `items`.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(super) fn items(&mut self, items: &Items, frame: &mut Frame, reply: Option<u32>) -> Flow {
         let collecting = frame.mode() == Mode::Collect;
         match reply {
@@ -214,6 +217,7 @@ impl Evaluator<'_> {
     }
 
     /// The phase is one while the names of a matching item are being declared.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn contains(
         &mut self,
         contains: &Contains,

@@ -80,6 +80,26 @@ pub mod feature {
     pub const FORMATS: u8 = 16;
 }
 
+/// In the text that says what a value must be, three bytes can stand for a run of bytes near the
+/// start of the image: five ones, which start no UTF-8, then 13 bits of start and 6 of length. The
+/// text's last byte is always its own.
+pub mod quotation {
+    pub const LAST_START: usize = (1 << 13) - 1;
+    pub const LONGEST: usize = (1 << 6) - 1;
+
+    pub fn write(start: usize, length: usize) -> [u8; 3] {
+        [0xF8 | (start >> 10) as u8, (start >> 2) as u8, (start << 6 | length) as u8]
+    }
+
+    /// The bytes that `text` starts by quoting, and the rest of it.
+    #[inline]
+    pub fn split(text: &[u8]) -> Option<(core::ops::Range<usize>, &[u8])> {
+        let [high @ 0xF8..=0xFF, middle, low, rest @ ..] = text else { return None };
+        let bits = u32::from_be_bytes([0, high & 7, *middle, *low]) as usize;
+        Some((bits >> 6..(bits >> 6) + (bits & LONGEST), rest))
+    }
+}
+
 /// Sets of JSON types. Whole numbers and the other numbers are separate members.
 pub mod types {
     pub const NULL: u8 = 1;

@@ -3,7 +3,7 @@
 use super::allowed::AllowedNames;
 use super::{counted, echo, path};
 use crate::check::{HAS_HINT, field_around};
-use crate::image::layout::{Choices, Ref, RuleRecord};
+use crate::image::layout::{Choices, Ref, RuleRecord, quotation};
 use crate::json::{TokenId, Type, lex, mark};
 use crate::problem::Code;
 use crate::verdict::Problem;
@@ -52,6 +52,10 @@ impl Suggester {
 /// Writes a text of the policy as a sentence.
 fn sentence(text: &[u8], out: &mut Buffer<'_>) {
     out.put(text);
+    end_sentence(text, out);
+}
+
+fn end_sentence(text: &[u8], out: &mut Buffer<'_>) {
     out.text(if matches!(text.last(), Some(b'.' | b'!' | b'?')) { "" } else { "." });
 }
 
@@ -96,6 +100,21 @@ impl<'a> Problem<'a> {
         self.verdict.tool.image.text(at)
     }
 
+    fn write_expects(&self, out: &mut Buffer<'_>) {
+        let mut text = self.text(self.record.expects);
+        // Only compact images have quotations, and this test spares a host the search.
+        while (cfg!(target_os = "none") || !text.is_ascii())
+            && let Some(first) = text.iter().position(|&byte| byte >= 0xF8)
+            && let Some((own, rest)) = text.split_at_checked(first)
+            && let Some((quoted, rest)) = quotation::split(rest)
+        {
+            out.put(own);
+            out.put(self.verdict.tool.image.bytes.get(quoted).unwrap_or_default());
+            text = rest;
+        }
+        out.put(text);
+    }
+
     fn write_text(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
         let (record, code) = (self.record, self.code());
         let expects = self.text(record.expects);
@@ -108,7 +127,7 @@ impl<'a> Problem<'a> {
                 out.text("required");
                 condition(out);
                 out.text(if expects.is_empty() { "" } else { "; must be " });
-                out.put(expects);
+                self.write_expects(out);
                 out.text(".");
             }
             _ if code.is_unknown_field() => {
@@ -116,7 +135,7 @@ impl<'a> Problem<'a> {
                 condition(out);
                 if code == Code::UnknownField && record.expects.is_some() {
                     out.text(" here: it belongs to a form that this object does not fit, where it must be ");
-                    out.put(expects);
+                    self.write_expects(out);
                 }
                 out.text(".");
                 self.write_allowed(suggester, list_names, out);
@@ -130,7 +149,8 @@ impl<'a> Problem<'a> {
                 out.text("this key is not allowed");
                 condition(out);
                 out.text("; each key must be ");
-                sentence(expects, out);
+                self.write_expects(out);
+                end_sentence(expects, out);
             }
             Code::Ambiguous if record.detail.is_some() => {
                 out.text("unknown field that differs only in letter case from ");
@@ -144,7 +164,7 @@ impl<'a> Problem<'a> {
             Code::NotFound | Code::Rule | Code::RuleError => self.write_rule(out),
             _ => {
                 out.text(if code == Code::Not { "must not be " } else { "must be " });
-                out.put(expects);
+                self.write_expects(out);
                 out.text(if record.context.is_some() { "," } else { "" });
                 condition(out);
                 out.text("; ");

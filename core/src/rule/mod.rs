@@ -76,6 +76,7 @@ impl From<Reason> for Stop {
 }
 
 /// Runs `program`, which may be any bytes. `scratch` need not be zeroed.
+#[cfg_attr(target_os = "none", inline(never))]
 pub fn evaluate(
     program: &[u8],
     facts: &Facts<'_>,
