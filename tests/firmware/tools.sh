@@ -21,9 +21,6 @@ target_dir=${CARGO_TARGET_DIR:-$PWD/target}
 argwall=$target_dir/debug/argwall
 warnings=(-Wall -Wextra -Wpedantic -Werror)
 
-# These are the targets of `cargo test`, so that nothing is compiled a second time.
-build_workspace() { cargo build -q --workspace --all-features --lib --bins --tests; }
-
 # prepare NAME FOLDER OPTION...: compiles FOLDER's tools and policy into $out/NAME/image.h, and
 # leaves the CLI's verdicts on its calls, if it has any, in $out/NAME/expected.jsonl.
 prepare() {
