@@ -176,7 +176,7 @@ for (const kind of KINDS) {
         assert.deepEqual([seen, events.at(-1).kind], [[], "unavailable"]);
       }
       const stderr = t.mock.method(console, "error", () => {});
-      const { call } = await start(t, kind, { logger: { ...recorder(), warn: assert.fail } });
+      const { call } = await start(t, kind, { logger: { ...recorder(), warn: () => assert.fail("the log is full") } });
       assert.match(textOf(await call("pay", { cents: 0 })), /^Invalid arguments/);
       assert.match(stderr.mock.calls[0].arguments[1], /"kind":"invalid"/);
     });

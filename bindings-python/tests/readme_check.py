@@ -6,7 +6,7 @@ import re
 from importlib.metadata import files, metadata
 from typing import Any
 
-from mcp import Client
+import mcp
 
 
 def check(readme: str) -> None:
@@ -16,7 +16,7 @@ def check(readme: str) -> None:
     exec(code, example)
 
     async def call(arguments: Any) -> str:
-        async with Client(example["server"]) as client:
+        async with mcp.Client(example["server"]) as client:
             return str((await client.call_tool("refund", arguments)).content[0].text)
 
     assert (received := asyncio.run(call(arguments))) == reply, received

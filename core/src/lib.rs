@@ -20,6 +20,7 @@
 pub mod admit;
 mod check;
 #[cfg(feature = "serde")]
+#[allow(clippy::result_large_err, reason = "an error holds its text, with no heap to box it")]
 pub mod de;
 mod division;
 mod eval;
@@ -46,7 +47,7 @@ pub mod suggest;
 mod verdict;
 
 pub use check::workspace::{FEW_VALUES, REMEMBERED_PER_VALUE};
-pub use check::{Check, Context, Parked, Progress};
+pub use check::{Check, Context, Parked, Progress, StaysInside};
 pub use image::{Image, ImageError, Tool};
 pub use limits::{Budget, Limit, Limits, Linear};
 pub use problem::{Code, MAX_PROBLEMS};

@@ -18,18 +18,30 @@ def with_reply(verdict: dict[str, Any]) -> dict[str, Any]:
     if verdict["ok"]:
         return {"ok": True, "arguments": verdict["arguments"]}
     message = verdict["message"]
-    reply = {"content": [{"type": "text", "text": message}], "isError": True, "resultType": "complete"}
+    reply = {
+        "content": [{"type": "text", "text": message}],
+        "isError": True,
+        "resultType": "complete",
+    }
     if verdict["kind"] == "unknown_tool":
         reply = {"code": ("number", "-32602"), "message": message}
-    problems = [{key: each[key] for key in ("path", "code", "message")} for each in verdict["problems"]]
-    return {"ok": False, "kind": verdict["kind"], "message": message, "problems": problems, "reply": reply}
+    problems = [
+        {key: each[key] for key in ("path", "code", "message")} for each in verdict["problems"]
+    ]
+    return {
+        "ok": False,
+        "kind": verdict["kind"],
+        "message": message,
+        "problems": problems,
+        "reply": reply,
+    }
 
 
 def main(expected_path: str, actual_path: str) -> None:
     expected, actual = verdicts(expected_path), verdicts(actual_path)
     if not expected or len(expected) != len(actual):
         sys.exit(f"{actual_path} has {len(actual)} verdicts, and the CLI gave {len(expected)}")
-    for number, (wanted, got) in enumerate(zip(map(with_reply, expected), actual), 1):
+    for number, (wanted, got) in enumerate(zip(map(with_reply, expected), actual, strict=True), 1):
         if wanted != {key: got.get(key) for key in wanted}:
             sys.exit(f"{actual_path}:{number} differs from the CLI:\n  CLI {wanted}\n  C   {got}")
     print(f"{Path(actual_path).stem}: {len(actual)} verdicts are the CLI's")

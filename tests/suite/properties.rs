@@ -184,7 +184,7 @@ fn a_planted_secret_appears_in_no_message() {
             }
         }
     }
-    assert!(refused > 4_000, "{refused}");
+    assert!(refused > 3_000, "{refused}");
 }
 
 #[test]

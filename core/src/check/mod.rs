@@ -29,10 +29,13 @@ pub struct Context<'a> {
     pub now: Option<(i64, u32)>,
     /// After [`Progress::Lookups`], one record for each of [`Verdict::lookups`]; `null` for none.
     pub records: &'a [Json<'a>],
-    /// Given a path guard's program and a path that it accepts as text, says whether the path is
-    /// still inside once symbolic links are resolved.
-    pub links: Option<fn(&[u8], &[u8]) -> bool>,
+    /// Without it, path guards decide by text alone.
+    pub links: Option<StaysInside>,
 }
+
+/// Given a path guard's program and a path that it accepts as text, says whether the path is still
+/// inside once symbolic links are resolved.
+pub type StaysInside = fn(&[u8], &[u8]) -> bool;
 
 impl Context<'_> {
     /// No caller, clock, records or file system.

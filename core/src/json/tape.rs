@@ -138,7 +138,7 @@ pub(crate) mod mark {
     pub(crate) const WANTS_CONTAINER: u32 = WANTS_ARRAY | WANTS_OBJECT;
     /// What a pass of the evaluator leaves behind.
     pub(crate) const FINDINGS: u32 =
-        FAULTY | HOLDS_FAULT | INCOMPLETE | (LIST_NAMES << 1) - DECLARED;
+        FAULTY | HOLDS_FAULT | INCOMPLETE | ((LIST_NAMES << 1) - DECLARED);
     /// The bits that tell a token's place, and so outlive a change of its value.
     pub(crate) const PLACE: u32 = 3 << KEY_SHIFT | MEMBER;
 }

@@ -6,14 +6,19 @@ use super::*;
 fn calls_are_unavailable_until_a_list_fits_the_policy() {
     let server = Server::without_tools("tools.pay.rate = '1/h'", Options::default());
     assert_eq!(server.run_pay(&ADA, "{}"), "unavailable");
-    server.gate.set_tools(TOOLS).unwrap();
-    let under_way = server.pay(&ADA, "{}").unwrap();
-    for broken in [TOOLS.replace("pay", "play"), "{".into()] {
-        let errors = [(); 2].map(|()| server.gate.set_tools(&broken).unwrap_err().to_string());
+    let refuses = |broken: &str| {
+        let errors = [(); 2].map(|()| server.gate.set_tools(broken).unwrap_err().to_string());
         assert_eq!(errors[0], errors[1]);
         assert_eq!(server.run(Call::new("sum", "{}")), "unavailable");
         assert!(server.gate.list(None).is_err());
-    }
+    };
+    let without_pay = TOOLS.replace("pay", "play");
+    refuses(&without_pay);
+    server.gate.set_tools(TOOLS).unwrap();
+    let under_way = server.pay(&ADA, "{}").unwrap();
+    refuses("{");
+    // Once the policy has fitted, a table without its tool only means that the tool was removed.
+    server.gate.set_tools(&without_pay).unwrap();
     assert_eq!(under_way.finish(PAID), None);
 
     server.gate.set_tools(TOOLS.replace("cents", "pence")).unwrap();

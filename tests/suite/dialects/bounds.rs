@@ -8,7 +8,7 @@ fn read_on_small_stack(text: String) -> Result<Graph, SchemaError> {
 }
 
 fn refusal(text: String) -> String {
-    read_on_small_stack(text).err().expect("a refusal").message
+    read_on_small_stack(text).expect_err("a refusal").message
 }
 
 fn joined(count: usize, part: impl Fn(usize) -> String) -> String {
