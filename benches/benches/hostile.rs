@@ -170,7 +170,8 @@ fn worst_inputs() {
         let (guard, call) =
             (guard(json!({"properties": {"v": schema}}), ""), format!(r#"{{"v":{value}}}"#));
         let time = seconds(|| drop(black_box(guard.check("t", &call))));
-        let (kind, _, steps) = reference(guard.tool("t").unwrap(), call.as_bytes());
+        let argwall_tests::Reference { kind, steps, .. } =
+            reference(guard.tool("t").unwrap(), call.as_bytes());
         let (verdict, share) =
             (kind.map_or("ok", argwall::Kind::name), time / (5e-3 + 250e-9 * call.len() as f64));
         println!(

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use argwall_core::json::{Json, ParseError, Syntax, Tape, Token, Value, write};
-use argwall_core::{Budget, Limit, Limits};
+use argwall_core::{Budget, Limit, Limits, Sink};
 
 /// A parsed JSON text. Numbers stay exact, and members keep their order.
 #[derive(Clone, Debug)]
@@ -26,8 +26,12 @@ impl Document {
     /// Parses `text` under `limits`; their step budget does not apply.
     pub fn parse(text: &[u8], limits: &Limits) -> Result<Self, JsonError> {
         let bounded = if text.len() > limits.bytes as usize { &[] } else { text };
-        let count = |bytes: &[u8]| bounded.iter().filter(|byte| bytes.contains(byte)).count();
-        let most_values = count(b",[{").min(limits.values as usize) + 1;
+        // Counted in bytes, a chunk at a time, which the compiler turns into vector code.
+        let starts = |chunk: &[u8]| -> u8 {
+            chunk.iter().map(|&byte| u8::from(byte == b',') + u8::from(byte | 0x20 == b'{')).sum()
+        };
+        let count: usize = bounded.chunks(128).map(starts).map(usize::from).sum();
+        let most_values = count.min(limits.values as usize) + 1;
         let mut tokens = vec![Token::EMPTY; most_values];
         let mut arena = vec![0; if bounded.contains(&b'\\') { text.len() } else { 0 }];
         let mut scratch = vec![0; most_values * Tape::SCRATCH_PER_MEMBER];
@@ -88,23 +92,32 @@ impl fmt::Display for JsonError {
 
 impl std::error::Error for JsonError {}
 
-fn collect_text(write: impl FnOnce(&mut dyn FnMut(&[u8]))) -> String {
-    let mut bytes = Vec::new();
-    write(&mut |piece| bytes.extend_from_slice(piece));
-    String::from_utf8_lossy(&bytes).into_owned()
+struct Text(Vec<u8>);
+
+impl Sink for Text {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+}
+
+fn collect_text(write: impl FnOnce(&mut Text)) -> String {
+    let mut text = Text(Vec::with_capacity(32));
+    write(&mut text);
+    String::from_utf8(text.0).expect("the core writes UTF-8")
 }
 
 /// `value` as compact JSON text.
 pub fn to_text(value: Value<'_>) -> String {
-    collect_text(|mut out| write::value(value, &mut out))
+    collect_text(|out| write::value(value, out))
 }
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
-    collect_text(|mut out| write::string(text.as_bytes(), &mut out))
+    collect_text(|out| write::string(text.as_bytes(), out))
 }
 
 /// The JSON Pointer of `value` within its document.
 pub fn pointer_to(value: Value<'_>) -> String {
-    collect_text(|mut out| write::pointer(value, &mut out))
+    collect_text(|out| write::pointer(value, out))
 }

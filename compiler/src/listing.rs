@@ -43,7 +43,7 @@ pub fn listed(entry: &ToolEntry<'_>, policy: &ToolPolicy, bound: &Bound) -> Stri
     if !added.is_empty() {
         changes.push(("inputSchema", with_fields(tool.get("inputSchema"), added)));
     }
-    with_members(Some(tool), changes)
+    if changes.is_empty() { to_text(tool) } else { with_members(Some(tool), changes) }
 }
 
 /// One line for each thing that the schema does not tell the model. Lookups are left out: that a

@@ -230,9 +230,6 @@ impl Guard {
         let mut lease = Lease::new(start.workspace_words());
         let (workspace, context) = (&mut *lease, context(tool, call));
         let mut check = Check::resume(&start, tool, call.arguments, &mut workspace.memory);
-        if !tool.has(tool_flag::READS_ARGUMENTS) {
-            check.skip_one_pass();
-        }
         let progress = run(&mut check, &context);
         workspace.parked = Some(check.park());
         (

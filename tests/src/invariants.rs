@@ -8,13 +8,14 @@ use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::{Buffer, Check, Context, Image, Limits, Progress, Tool};
 use serde_json::Value;
 
-use crate::reference;
+use crate::{Reference, reference};
 
 /// Checks `input` against the tool `t` by every path, and gives the verdict.
 pub fn check<'a>(guard: &'a Guard, input: &'a [u8]) -> Verdict<'a> {
     let (tool, verdict) = (guard.tool("t").unwrap(), guard.check("t", input));
-    let (kind, is_unchanged, steps) = reference(tool, input);
+    let Reference { kind, message, is_unchanged, steps } = reference(tool, input);
     assert_eq!(verdict.kind(), kind, "the one-pass check and the evaluator disagree");
+    assert_eq!(verdict.message(), message, "the paths word it differently");
     assert_eq!(guard.is_valid("t", input), verdict.is_ok(), "yes-or-no disagrees");
     assert!(kind.is_some() || verdict.is_unchanged() == is_unchanged, "one path edits the call");
     assert!(steps <= guard.tools()[0].cost.steps(input.len()).0, "{steps} steps is over the bound");

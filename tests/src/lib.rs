@@ -92,14 +92,31 @@ pub fn pointer(problem: &Problem<'_>) -> String {
     Buffer::render(&mut [0; POINTER_BYTES], |out| problem.write_pointer(out)).to_owned()
 }
 
-/// What the reference evaluator alone makes of `input`: its kind, whether it is unchanged, and
-/// the steps taken. The workspace is exactly the stated size, and full of rubbish.
-pub fn reference(tool: Tool<'_>, input: &[u8]) -> (Option<Kind>, bool, u64) {
+/// What the reference evaluator alone makes of a call.
+pub struct Reference {
+    /// Why it is refused, if it is.
+    pub kind: Option<Kind>,
+    /// The text for the model.
+    pub message: String,
+    /// Whether the handler gets the bytes that were sent.
+    pub is_unchanged: bool,
+    /// The steps taken.
+    pub steps: u64,
+}
+
+/// Checks `input` with no fast path, in a workspace of exactly the stated size and full of rubbish.
+pub fn reference(tool: Tool<'_>, input: &[u8]) -> Reference {
     let mut memory = vec![0xA5A5_A5A5; tool.workspace_words(input.len())];
     let mut check = Check::new(tool, input, &mut memory);
     check.skip_one_pass();
     check.run(&Context::NONE);
-    (check.verdict().kind(), check.park().is_unchanged(), check.verdict().steps())
+    let (verdict, mut room) = (check.verdict(), [0; argwall_core::message::MESSAGE_BYTES]);
+    Reference {
+        kind: verdict.kind(),
+        message: argwall_core::Buffer::render(&mut room, |out| verdict.write_message(out)).into(),
+        is_unchanged: check.park().is_unchanged(),
+        steps: verdict.steps(),
+    }
 }
 
 /// Equality of JSON values, in which `1` and `1.0` are the same.

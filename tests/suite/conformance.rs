@@ -18,7 +18,7 @@ fn relative(path: &Path, base: &Path) -> String {
 
 fn passes(schema: &Schema, data: &str, is_valid: bool) -> bool {
     let verdict = schema.check(data);
-    let (kind, _, steps) = reference(schema.tool(), data.as_bytes());
+    let argwall_tests::Reference { kind, steps, .. } = reference(schema.tool(), data.as_bytes());
     assert_eq!(verdict.kind(), kind, "{data}");
     assert_eq!(schema.is_valid(data), Ok(kind.is_none()), "{data}");
     assert!(steps <= schema.cost().steps(data.len()).0, "{data}: {steps} steps");

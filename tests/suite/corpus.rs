@@ -68,7 +68,9 @@ fn the_evaluator_agrees_with_the_one_pass_check_within_its_bound() {
     each_call(false, |guard, call, arguments, is_valid| {
         let name = text(call, "name");
         let tool = guard.tool(name).unwrap();
-        let (kind, is_unchanged, steps) = reference(tool, arguments.as_bytes());
+        let argwall_tests::Reference { kind, message, is_unchanged, steps } =
+            reference(tool, arguments.as_bytes());
+        assert_eq!(guard.check(name, arguments).message(), message);
         let accepted = tool.accepts_as_sent(arguments.as_bytes());
         assert!(!accepted || kind.is_none() && is_unchanged, "{name} {arguments}");
         let cost = guard.tools().iter().find(|tool| tool.name == name).unwrap().cost;

@@ -92,7 +92,7 @@ fn inputs_that_hang_other_validators_get_their_verdicts() {
         );
         assert_eq!(schema.is_valid(&case.input), Ok(case.is_valid), "{}", case.name);
         assert!(
-            reference(schema.tool(), case.input.as_bytes()).2
+            reference(schema.tool(), case.input.as_bytes()).steps
                 <= schema.cost().steps(case.input.len()).0,
             "{}",
             case.name

@@ -4,6 +4,8 @@
 mod fields;
 #[cfg(feature = "guards")]
 mod guards;
+#[cfg(feature = "fast")]
+mod one_pass;
 mod passes;
 mod repair;
 #[cfg(feature = "rules")]
@@ -198,7 +200,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// Goes straight to the reference evaluator, as after [`Tool::accepts_as_sent`] has said no.
+    /// Goes straight to the reference evaluator.
     #[inline]
     pub fn skip_one_pass(&mut self) {
         self.evaluated = true;

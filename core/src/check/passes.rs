@@ -14,7 +14,7 @@ impl Check<'_> {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn check_schema(&mut self) -> Result<(), Refusal> {
         #[cfg(feature = "fast")]
-        if !self.evaluated && self.accept_in_one_pass()? {
+        if !self.evaluated && self.check_in_one_pass()? {
             return Ok(());
         }
         self.evaluated = true;
@@ -47,25 +47,6 @@ impl Check<'_> {
             self.clear_marks(mark::FAULTY | mark::HOLDS_FAULT | mark::INCOMPLETE)?;
         }
         Ok(())
-    }
-
-    #[cfg(feature = "fast")]
-    fn accept_in_one_pass(&mut self) -> Result<bool, Limit> {
-        let tool = self.eval.tool;
-        if !crate::fast::accepts_onto_tape(tool, &mut self.eval.tape) {
-            return Ok(false);
-        }
-        for added in tool
-            .image
-            .list::<Added>(tool.policy()?.added)?
-            .iter()
-            .filter(|added| added.declared == 0)
-        {
-            let member = self.eval.tape.json().member(TokenId::ROOT, tool.image.blob(added.name)?);
-            self.eval.tape.mark(member.ok_or(Limit::Image)?, mark::IMPLIED);
-            self.edited = true;
-        }
-        Ok(true)
     }
 
     #[cfg_attr(target_os = "none", inline(never))]

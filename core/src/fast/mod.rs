@@ -16,10 +16,11 @@ use crate::image::{Image, Tool};
 use crate::json::lex::{self, byte_at, skip_space};
 use crate::json::{Tape, TokenId, Type, mark, raw};
 use crate::{Budget, sort};
+pub(crate) use record::Doubts;
 use record::{Recorder, TapeRecorder};
 
 /// Deeper calls are left to the evaluator.
-const DEPTH: usize = 16;
+pub(crate) const DEPTH: usize = 16;
 /// So are calls with more undeclared keys than this in the objects open at one time.
 const LOOSE_KEYS: usize = 48;
 
@@ -32,9 +33,10 @@ impl Tool<'_> {
     }
 }
 
-/// [`Tool::accepts_as_sent`] for the tape's input; on success the tape holds it.
-pub(crate) fn accepts_onto_tape(tool: Tool<'_>, tape: &mut Tape<'_>) -> bool {
-    let mut recorder = TapeRecorder::new(tape.tokens);
+/// [`Tool::accepts_as_sent`] for the tape's input, but for the scalars that it adds to `doubts`.
+/// On success the tape holds the input.
+pub(crate) fn read_onto_tape(tool: Tool<'_>, tape: &mut Tape<'_>, doubts: &mut Doubts) -> bool {
+    let mut recorder = TapeRecorder::new(tape.tokens, doubts);
     if scan(tool, tape.input, &mut recorder).is_none() {
         return false;
     }
@@ -83,7 +85,8 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
         values_left = values_left.checked_sub(1)?;
         let first = skip_space(text, &mut at);
         if first == b'"' {
-            at = string(image, plan, text, at + 1, recorder, &mut budget)?;
+            at = string(image, plan, text, at + 1, recorder, &mut budget)
+                .or_else(|| recorder.doubt(text, at))?;
         } else if first | 0x20 == b'{' {
             if stack.len() >= record.max_depth.get() as usize {
                 return None;
@@ -124,9 +127,10 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
                 }
             }
         } else if first <= b'9' {
-            at = number(image, plan, text, at, recorder, &mut budget)?;
+            at = number(image, plan, text, at, recorder, &mut budget)
+                .or_else(|| recorder.doubt(text, at))?;
         } else {
-            at = literal(plan, text, at, recorder)?;
+            at = literal(plan.literals, text, at, recorder).or_else(|| recorder.doubt(text, at))?;
         }
         loop {
             let byte = skip_space(text, &mut at);
@@ -364,14 +368,14 @@ fn other_number(
 }
 
 #[inline(always)]
-fn literal(plan: &Plan, text: &[u8], at: usize, recorder: &mut impl Recorder) -> Option<usize> {
+fn literal(allowed: u8, text: &[u8], at: usize, recorder: &mut impl Recorder) -> Option<usize> {
     let (bit, flags, length) = match text.get(at..)? {
         [b't', b'r', b'u', b'e', ..] => (4, Type::Boolean as u32 | mark::TRUE, 4),
         [b'f', b'a', b'l', b's', b'e', ..] => (2, Type::Boolean as u32, 5),
         [b'n', b'u', b'l', b'l', ..] => (1, Type::Null as u32, 4),
         _ => return None,
     };
-    (plan.literals & bit != 0).then_some(())?;
+    (allowed & bit != 0).then_some(())?;
     recorder.scalar(flags, 0, 0)?;
     Some(at + length)
 }

@@ -1,6 +1,9 @@
 //! What the one-pass check leaves behind: nothing, or the tape that the parser would have made.
 
-use crate::json::{Token, TokenId, Type, mark};
+use crate::json::{Token, TokenId, Type, lex, mark};
+
+/// The scalars that their plans did not accept, in the order sent.
+pub(crate) type Doubts = heapless::Vec<TokenId, 8>;
 
 pub(super) trait Recorder {
     /// The next value is a member with this key.
@@ -18,6 +21,11 @@ pub(super) trait Recorder {
     }
 
     fn close(&mut self) {}
+
+    /// Takes the scalar at `at`, which its plan does not accept, and gives its end.
+    fn doubt(&mut self, _text: &[u8], _at: usize) -> Option<usize> {
+        None
+    }
 }
 
 impl Recorder for () {}
@@ -32,11 +40,20 @@ pub(super) struct TapeRecorder<'a> {
     /// The children of the open container so far, and the last of them.
     count: u32,
     last: TokenId,
+    doubts: &'a mut Doubts,
 }
 
 impl<'a> TapeRecorder<'a> {
-    pub(super) fn new(tokens: &'a mut [Token]) -> Self {
-        Self { tokens, used: 0, flags: 0, next: Token::EMPTY, count: 0, last: TokenId::NONE }
+    pub(super) fn new(tokens: &'a mut [Token], doubts: &'a mut Doubts) -> Self {
+        Self {
+            tokens,
+            used: 0,
+            flags: 0,
+            next: Token::EMPTY,
+            count: 0,
+            last: TokenId::NONE,
+            doubts,
+        }
     }
 
     /// Each value is linked to the token after it, which only the last in a container lacks.
@@ -89,6 +106,18 @@ impl Recorder for TapeRecorder<'_> {
     }
 
     #[inline(always)]
+    fn doubt(&mut self, text: &[u8], at: usize) -> Option<usize> {
+        self.doubts.push(TokenId(self.used)).ok()?;
+        match any_string_or_number(text, at) {
+            Some((flags, start, end)) => {
+                self.scalar(flags, start, end)?;
+                Some(end + start - at)
+            }
+            None => super::literal(u8::MAX, text, at, self),
+        }
+    }
+
+    #[inline(always)]
     fn close(&mut self) {
         self.end_siblings();
         self.last = self.next.parent;
@@ -100,4 +129,16 @@ impl Recorder for TapeRecorder<'_> {
             (container.next, self.next.parent) = (TokenId(self.used), container.parent);
         }
     }
+}
+
+/// The flags of the value at `at`, and where its text lies. A string has a quote on each side of that.
+#[cold]
+fn any_string_or_number(text: &[u8], at: usize) -> Option<(u32, usize, usize)> {
+    if lex::byte_at(text, at) == b'"' {
+        let end = lex::string(text, at + 1).ok()?;
+        let escaped = if end.escaped { mark::TEXT_ESCAPED } else { 0 };
+        return Some((Type::String as u32 | escaped, at + 1, end.quote));
+    }
+    let (end, plain) = lex::number(text, at).ok()?;
+    Some((Type::Number as u32 | if plain { mark::PLAIN } else { 0 }, at, end))
 }

@@ -38,29 +38,32 @@ const SECRET_WORDS: [&[u8]; 21] = [
     b"cookie",
 ];
 
-/// The last 16 letters of a name, in lower case, with the last in the lowest byte.
-fn ending(mut name: &[u8]) -> (u128, u32) {
-    let (mut letters, mut bits) = (0, 0);
-    while let [rest @ .., byte] = name
-        && bits < 128
-    {
-        if byte.is_ascii_alphabetic() || !byte.is_ascii() {
-            (letters, bits) = (letters | ((*byte | 0x20) as u128) << bits, bits + 8);
-        }
-        name = rest;
-    }
-    (letters, bits)
+/// The letters of a name in lower case, from the last. Bytes beyond ASCII count as letters.
+fn letters_backwards(name: &[u8]) -> impl Iterator<Item = u8> + Clone {
+    let letters = name.iter().rev().take(64);
+    letters.filter(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii()).map(|byte| byte | 0x20)
 }
+
+/// For each last letter, by its low five bits, those that come before it in some secret word.
+#[allow(clippy::indexing_slicing, reason = "it is evaluated when compiling")]
+const ENDINGS: [u32; 32] = {
+    let (mut endings, mut words) = ([0; 32], SECRET_WORDS.as_slice());
+    while let [[.., before, last], rest @ ..] = words {
+        endings[(*last & 31) as usize] |= 1 << (*before & 31);
+        words = rest;
+    }
+    endings
+};
 
 /// Whether a member is secret by its name alone.
 pub fn has_secret_name(key: &[u8]) -> bool {
-    let (letters, _) = ending(key.get(key.len().saturating_sub(64)..).unwrap_or_default());
-    let last_three = |word: &&[u8]| matches!(word, [.., a, b, c] if letters as u32 & 0xFF_FFFF == u32::from_be_bytes([0, *a, *b, *c]));
-    SECRET_WORDS
-        .into_iter()
-        .filter(last_three)
-        .map(ending)
-        .any(|(word, bits)| (letters ^ word).trailing_zeros() >= bits)
+    let mut letters = letters_backwards(key);
+    let (Some(last), Some(before)) = (letters.next(), letters.next()) else { return false };
+    ENDINGS.get(usize::from(last & 31)).is_some_and(|befores| befores >> (before & 31) & 1 != 0)
+        && SECRET_WORDS.iter().any(|word| {
+            matches!(word, [stem @ .., b, l] if (*b, *l) == (before, last)
+                && stem.iter().rev().copied().eq(letters.clone().take(stem.len())))
+        })
 }
 
 /// Whether a value, or any container around it, is secret.

@@ -1,0 +1,95 @@
+//! The schema stage for a call whose structure the one-pass check can vouch for. The evaluator then
+//! sees only the few scalars that it doubted, and reports on them as it would in a whole pass.
+
+use super::{Check, Refusal};
+use crate::eval::Mode;
+use crate::fast::{self, DEPTH, Doubts};
+use crate::image::layout::{Added, Applicator, Items, Members, Ref, tool_flag};
+use crate::json::{TokenId, Type, mark};
+use crate::{Budget, Limit};
+
+impl Check<'_> {
+    /// Whether the stage is done. If not, nothing of the attempt is left.
+    pub(super) fn check_in_one_pass(&mut self) -> Result<bool, Limit> {
+        let (tool, mut doubts) = (self.eval.tool, Doubts::new());
+        if !fast::read_onto_tape(tool, &mut self.eval.tape, &mut doubts) {
+            return Ok(false);
+        }
+        if !doubts.is_empty() {
+            return Ok(self.settle(&doubts));
+        }
+        let added: &[Added] = tool.image.list(tool.policy()?.added)?;
+        for added in added.iter().filter(|added| added.declared == 0) {
+            let member = self.eval.tape.json().member(TokenId::ROOT, tool.image.blob(added.name)?);
+            self.eval.tape.mark(member.ok_or(Limit::Image)?, mark::IMPLIED);
+            self.edited = true;
+        }
+        Ok(true)
+    }
+
+    /// The attempt has a small budget of its own, so that it cannot double the cost of a dear call.
+    #[inline(never)]
+    fn settle(&mut self, doubts: &[TokenId]) -> bool {
+        let allowance = 4096 + 16 * self.eval.tape.input.len() as u64;
+        let budget = core::mem::replace(&mut self.eval.budget, Budget::new(allowance));
+        let is_settled = self.evaluate_doubts(doubts) == Ok(true);
+        self.eval.budget = budget;
+        self.edited = is_settled && self.eval.pass.marks & mark::WHOLE != 0;
+        if !is_settled {
+            (self.eval.tape.tokens_used, self.eval.tape.arena_used) = (0, 0);
+            self.eval.problems.clear();
+        }
+        is_settled
+    }
+
+    fn evaluate_doubts(&mut self, doubts: &[TokenId]) -> Result<bool, Refusal> {
+        let (tool, sent) = (self.eval.tool, self.eval.tape.used());
+        let policy = tool.policy()?;
+        if tool.has(tool_flag::AUDIT) || policy.added.is_some() || policy.ignored.is_some() {
+            return Ok(false);
+        }
+        self.eval.begin_pass();
+        for &value in doubts {
+            let Some(node) = self.sole_node(value) else { return Ok(false) };
+            self.eval.run(node, value, Mode::Report)?;
+        }
+        Ok(self.eval.problems.is_empty() || !self.repair(sent)?)
+    }
+
+    /// The one node that applies to `value`, if only `properties` and `items` lead to it. Then no
+    /// schema around it asks what it holds.
+    fn sole_node(&mut self, value: TokenId) -> Option<Ref> {
+        let (image, json) = (self.eval.image(), self.eval.tape.json());
+        let mut steps = heapless::Vec::<TokenId, DEPTH>::new();
+        let mut id = value;
+        while id != TokenId::ROOT {
+            steps.push(id).ok()?;
+            id = json.token(id).parent;
+        }
+        // What is said of these depends on whether the member is required, which is not known here.
+        let token = json.token(value);
+        if steps.is_empty()
+            || token.kind() == Type::Null
+            || token.kind() == Type::String && token.len == 0
+        {
+            return None;
+        }
+        let mut at = self.eval.tool.record.root;
+        for token in steps.iter().rev().map(|&id| json.token(id)) {
+            let [step] = image.node(at).ok()?.applicators else { return None };
+            at = if step.code == Applicator::Members as u8 && token.has(mark::MEMBER) {
+                let members: &Members = image.record(step.operand).ok()?;
+                (members.declares != 0 && !members.patterns.is_some()).then_some(())?;
+                image.names(members.properties).ok()?.find(json.key(token))?.1.operand
+            } else if step.code == Applicator::Items as u8 && !token.has(mark::MEMBER) {
+                let items: &Items = image.record(step.operand).ok()?;
+                (!items.prefix.is_some()).then_some(items.rest)?
+            } else {
+                return None;
+            };
+        }
+        // The keys on the way are the schema's own, so a message may show them.
+        steps.iter().for_each(|&id| self.eval.tape.mark(id, mark::DECLARED));
+        Some(at)
+    }
+}
