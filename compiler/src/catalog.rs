@@ -3,7 +3,8 @@
 //! Schemas are split off unparsed, so that one tool's bad schema is that tool's fault alone. The
 //! rest of the file must be strict JSON.
 
-use std::collections::HashSet;
+use argwall_core::json::raw;
+use foldhash::{HashSet, HashSetExt};
 
 use crate::CompileError;
 use crate::error::Source;
@@ -117,6 +118,8 @@ fn entry<'a>(
 }
 
 fn parse_all_but(text: &[u8], members: &[Member], left_out: &[&str]) -> Result<(), Fault> {
-    let mut others = members.iter().filter(|member| !left_out.contains(&member.name.as_str()));
-    others.try_for_each(|member| spans::parse(text, &member.value).map(drop))
+    let others = members.iter().filter(|member| !left_out.contains(&member.name.as_str()));
+    others
+        .filter(|member| !raw::is_string_or_number(&text[member.value.clone()]))
+        .try_for_each(|member| spans::parse(text, &member.value).map(drop))
 }

@@ -19,20 +19,7 @@ const KEY_SCHEMA: &str = concat!(
 ///
 /// A tool whose schema is not strict JSON cannot be compiled, and comes back as it was written.
 pub fn listed(entry: &ToolEntry<'_>, policy: &ToolPolicy, bound: &Bound) -> String {
-    let Ok(document) = Document::parse(entry.text, &Limits::MAX) else {
-        return String::from_utf8_lossy(entry.text).replace(['\r', '\n'], " ");
-    };
-    let tool = document.root();
-    let mut changes = Vec::new();
-
     let demands = demands(policy, bound);
-    if !demands.is_empty() {
-        let own = tool.get("description").and_then(|text| text.as_str()).unwrap_or_default();
-        let gap = if own.is_empty() { "" } else { "\n\n" };
-        let description = format!("{own}{gap}Requirements:\n- {}", demands.join("\n- "));
-        changes.push(("description", quote(&description)));
-    }
-
     let added: Vec<_> = [(&bound.confirm, CONFIRM_SCHEMA), (&bound.idempotency_key, KEY_SCHEMA)]
         .into_iter()
         .filter_map(|(field, schema)| {
@@ -40,10 +27,29 @@ pub fn listed(entry: &ToolEntry<'_>, policy: &ToolPolicy, bound: &Bound) -> Stri
         })
         .map(|(field, schema)| (field.name.as_str(), schema.to_owned()))
         .collect();
+    let is_changed = !(demands.is_empty() && added.is_empty());
+    let Some(Ok(document)) = is_changed.then(|| Document::parse(entry.text, &Limits::MAX)) else {
+        return on_one_line(entry.text);
+    };
+    let (tool, mut changes) = (document.root(), Vec::new());
+    if !demands.is_empty() {
+        let own = tool.get("description").and_then(|text| text.as_str()).unwrap_or_default();
+        let gap = if own.is_empty() { "" } else { "\n\n" };
+        let description = format!("{own}{gap}Requirements:\n- {}", demands.join("\n- "));
+        changes.push(("description", quote(&description)));
+    }
     if !added.is_empty() {
         changes.push(("inputSchema", with_fields(tool.get("inputSchema"), added)));
     }
-    if changes.is_empty() { to_text(tool) } else { with_members(Some(tool), changes) }
+    with_members(Some(tool), changes)
+}
+
+/// A JSON string holds no raw line break, so the space around one is never text.
+fn on_one_line(json: &[u8]) -> String {
+    let json = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
+    let mut line = String::with_capacity(json.len());
+    line.extend(json.split('\n').map(str::trim_ascii));
+    if line.contains('\r') { line.replace('\r', "") } else { line }
 }
 
 /// One line for each thing that the schema does not tell the model. Lookups are left out: that a

@@ -1,10 +1,10 @@
 //! JSON text taken apart one level at a time, keeping the place of every part.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use argwall_core::Limits;
 use argwall_core::json::{ParseError, raw};
+use foldhash::{HashSet, HashSetExt};
 
 use crate::Document;
 
@@ -60,6 +60,10 @@ pub(crate) fn syntax_fault(text: &[u8]) -> Option<Fault> {
 
 /// The string at `span`, decoded; `None` for any other value.
 pub(crate) fn string(text: &[u8], span: &Span) -> Result<Option<String>, Fault> {
+    // With no room, only a string without escapes decodes, as nearly all names do.
+    if let Ok(plain) = raw::decode(&text[span.clone()], &mut &mut [][..]) {
+        return Ok(str::from_utf8(plain).ok().map(str::to_owned));
+    }
     Ok(parse(text, span)?.root().as_str().map(str::to_owned))
 }
 

@@ -8,14 +8,16 @@ const LONGEST: usize = 64;
 /// A name in lower case, without separators.
 type Folded = heapless::Vec<u8, LONGEST>;
 
-fn fold(name: &[u8]) -> Option<Folded> {
-    let mut folded = Folded::new();
-    for byte in name.get(..name.len().min(2 * LONGEST))? {
-        if !matches!(byte, b'_' | b'-' | b' ' | b'.') {
-            folded.push(byte.to_ascii_lowercase()).ok()?;
+/// Writes `name` into `folded`, which is left empty if it is too long.
+#[inline]
+fn fold(name: &[u8], folded: &mut Folded) {
+    for byte in name.iter().take(2 * LONGEST) {
+        if !matches!(byte, b'_' | b'-' | b' ' | b'.')
+            && folded.push(byte.to_ascii_lowercase()).is_err()
+        {
+            return folded.clear();
         }
     }
-    (!folded.is_empty()).then_some(folded)
 }
 
 /// The candidate that `sent` most likely stands for: another case or separator, a slip of the
@@ -31,19 +33,26 @@ pub fn nearest<'a>(
 
 /// [`nearest`], given one candidate at a time.
 pub(crate) struct Search<'a> {
-    sent: Option<Folded>,
+    sent: Folded,
     best: Option<(usize, &'a [u8])>,
 }
 
 impl<'a> Search<'a> {
+    #[inline]
     pub(crate) fn new(sent: &[u8]) -> Self {
-        Self { sent: fold(sent), best: None }
+        let mut search = Self { sent: Folded::new(), best: None };
+        fold(sent, &mut search.sent);
+        search
     }
 
     /// Breaks once no other candidate can be nearer.
     pub(crate) fn consider(&mut self, candidate: &'a [u8]) -> ControlFlow<()> {
-        let Some(sent) = &self.sent else { return ControlFlow::Break(()) };
-        let score = fold(candidate).and_then(|name| remoteness(sent, &name));
+        if self.sent.is_empty() {
+            return ControlFlow::Break(());
+        }
+        let mut name = Folded::new();
+        fold(candidate, &mut name);
+        let score = remoteness(&self.sent, &name);
         if let Some(score) = score.filter(|&score| self.best.is_none_or(|best| score < best.0)) {
             self.best = Some((score, candidate));
         }
@@ -64,18 +73,18 @@ pub fn nearest_str<'a>(
 }
 
 fn remoteness(sent: &[u8], name: &[u8]) -> Option<usize> {
-    if sent == name {
+    if sent.iter().eq(name) {
         return Some(0);
     }
     let (short, long) = if sent.len() <= name.len() { (sent, name) } else { (name, sent) };
     let (tolerated, surplus) = ((long.len() / 4).min(3), long.len() - short.len());
-    if surplus <= tolerated {
+    if tolerated > 0 && surplus <= tolerated {
         let edits = edit_distance(short, long);
         if edits <= tolerated {
             return Some(edits);
         }
     }
-    if short.len() >= 2 && (long.ends_with(short) || long.starts_with(short)) {
+    if surplus > 0 && short.len() >= 2 && (long.ends_with(short) || long.starts_with(short)) {
         return Some(LONGEST + surplus);
     }
     let mut letters = name.iter();

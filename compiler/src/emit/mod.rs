@@ -103,6 +103,7 @@ pub fn compile(
         patterns: Patterns::default(),
         usage: Usage::default(),
     };
+    compiler.writer.expect_source(tools.iter().map(|tool| tool.text.len()).sum());
     compiler.writer.phrases = options.compact.then(Default::default);
     let (mut compiled, mut directory, mut mistakes) =
         (Vec::new(), Vec::new(), Vec::<Mistake>::new());

@@ -119,8 +119,15 @@ impl<'g> Words<'g> {
         let mut words = Self { graph, facts, phrases: vec![String::new(); graph.nodes.len()] };
         // The order is by what applies in place; arrays then need a second go, for their items.
         let has_arrays = facts.order.iter().any(|&id| graph[id].items.is_some());
-        let rounds = if has_arrays && facts.order != facts.in_place_order { 2 } else { 1 };
-        for &id in std::iter::repeat_n(&facts.in_place_order, rounds).flatten() {
+        let needs_second_go = has_arrays && facts.order != facts.in_place_order;
+        let quotes_others = |id: &&NodeId| {
+            let node = &graph[**id];
+            node.items.is_some()
+                || !node.prefix_items.is_empty()
+                || node.in_place().next().is_some()
+        };
+        let again = facts.in_place_order.iter().filter(|_| needs_second_go).filter(quotes_others);
+        for &id in facts.in_place_order.iter().chain(again) {
             words.phrases[id.0] = match &graph[id] {
                 node if prepared.is_confidential(id)
                     && (listed(node).is_some() || node.pattern.is_some()) =>
@@ -151,6 +158,19 @@ impl<'g> Words<'g> {
             return one_of(values.iter());
         }
         let asked = constrained(node);
+        // With no `type`, the keywords show which types the author had in mind.
+        let own = || self.by_type(id, if admits == Types::ANY { asked } else { admits });
+        let mut text =
+            if node.in_place().next().is_none() { own() } else { self.with_parts(id, own) };
+        if let Some(banned) = node.not.filter(|&banned| listed(&self.graph[banned]).is_some()) {
+            _ = write!(text, " other than {}", self.of(banned));
+        }
+        if text.len() > LONGEST { cut(&text, LONGEST) } else { text }
+    }
+
+    /// The phrases of the schemas that apply with `id`, after its `own` if that says anything.
+    fn with_parts(&self, id: NodeId, own: impl Fn() -> String) -> String {
+        let (node, asked) = (&self.graph[id], constrained(&self.graph[id]));
         let mut pieces: Vec<String> =
             node.all_of.iter().take(6).map(|&part| self.demand(part).to_owned()).collect();
         if !asked.meets(Types::OBJECT) {
@@ -161,16 +181,10 @@ impl<'g> Words<'g> {
         }
         pieces.retain(|piece| !piece.is_empty());
         pieces.dedup();
-        if pieces.is_empty() || asked.meets(admits) {
-            // With no `type`, the keywords show which types the author had in mind.
-            let shown = if admits == Types::ANY { asked } else { admits };
-            pieces.insert(0, self.by_type(id, shown));
+        if pieces.is_empty() || asked.meets(self.facts[id].admits) {
+            pieces.insert(0, own());
         }
-        let mut text = pieces.join(", and also ");
-        if let Some(banned) = node.not.filter(|&banned| listed(&self.graph[banned]).is_some()) {
-            _ = write!(text, " other than {}", self.of(banned));
-        }
-        if text.len() > LONGEST { cut(&text, LONGEST) } else { text }
+        pieces.join(", and also ")
     }
 
     fn by_type(&self, id: NodeId, shown: Types) -> String {
@@ -202,7 +216,7 @@ impl<'g> Words<'g> {
         let length = size(node.min_length, node.max_length, "character");
         let mut text = match format {
             Some(format) if !length.is_empty() => format!("{format},{length}"),
-            _ => format!("{}{length}", format.unwrap_or("a string")),
+            _ => [format.unwrap_or("a string"), &length].concat(),
         };
         let Some(pattern) = &node.pattern else { return text };
         // Beside a format, a long pattern only restates it.

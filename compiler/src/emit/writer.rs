@@ -29,6 +29,11 @@ impl Writer {
         }
     }
 
+    /// Makes room for schemas of about `source_bytes`, so that the table is not built many times over.
+    pub(super) fn expect_source(&mut self, source_bytes: usize) {
+        self.stored.reserve(source_bytes / 48);
+    }
+
     pub(super) fn len(&self) -> usize {
         self.bytes.len()
     }

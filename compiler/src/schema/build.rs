@@ -1,8 +1,7 @@
 //! Checked schemas to nodes, from a work list: one node for each schema that the root can reach.
 
-use std::collections::HashMap;
-
 use argwall_core::json::{Type, Value};
+use foldhash::{HashMap, HashMapExt};
 
 use super::dialect::{Dialect, Draft};
 use super::dynamic::{DynamicReference, Scopes, weight};

@@ -5,7 +5,9 @@
 //! several bearers is *contested*, and a node is then copied once for each way that the contested
 //! names *which it can reach* are bound on the paths to it. All other nodes stay single.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::index::Location;
 use super::limits::{Allowance, room_for_node};

@@ -63,17 +63,16 @@ fn cut(text: &[u8], most: usize) -> (&str, &'static str) {
 }
 
 fn push_cut(out: &mut String, text: &[u8], most: usize, in_pointer: bool) {
+    if text.len() <= most && text.iter().all(|byte| matches!(byte, b' '..=b'}') && *byte != b'/') {
+        return out.push_str(str::from_utf8(text).unwrap_or_default());
+    }
     let (kept, mark) = cut(text, most);
-    if kept.bytes().all(|byte| matches!(byte, b' '..=b'}') && byte != b'/') {
-        out.push_str(kept);
-    } else {
-        for letter in kept.chars() {
-            match letter {
-                '~' if in_pointer => out.push_str("~0"),
-                '/' if in_pointer => out.push_str("~1"),
-                _ if letter.is_control() => out.extend(letter.escape_default()),
-                _ => out.push(letter),
-            }
+    for letter in kept.chars() {
+        match letter {
+            '~' if in_pointer => out.push_str("~0"),
+            '/' if in_pointer => out.push_str("~1"),
+            _ if letter.is_control() => out.extend(letter.escape_default()),
+            _ => out.push(letter),
         }
     }
     out.push_str(mark);

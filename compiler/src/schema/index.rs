@@ -5,10 +5,11 @@
 //! reference means never depends on which others were followed before it.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use argwall_core::json::{TokenId, Type, Value};
 use argwall_core::suggest::nearest_str;
+use foldhash::{HashMap, HashMapExt};
 
 use super::dialect::{Dialect, Draft};
 use super::error::{SchemaError, did_you_mean, place, quoted};

@@ -1,6 +1,6 @@
 //! Refuses what the official metaschemas refuse, one schema at a time, and says how to mend it.
 
-use std::collections::HashSet;
+use foldhash::{HashSet, HashSetExt};
 
 use argwall_core::json::{Type, Value, write};
 

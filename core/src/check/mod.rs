@@ -241,9 +241,18 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// Like [`run`](Self::run), but where nothing is closed, repaired or ruled on, it stops at the
-    /// first fault and records no problem.
+    /// Like [`run`](Self::run), but it may stop at the first fault. A refusal may then lack its
+    /// problems, and be `invalid` where a later fault would have given it another kind.
     pub fn run_for_yes_or_no(&mut self, context: &Context<'_>) -> Progress {
+        #[cfg(feature = "fast")]
+        if self.stage == Stage::Start
+            && self.eval.tool.has(tool_flag::ARGUMENTS)
+            && !self.eval.tool.has(tool_flag::READS_ARGUMENTS)
+            && self.fails_at_first_doubt()
+        {
+            self.stage = Stage::Refused(Refusal::Invalid);
+            return Progress::Done;
+        }
         let (tool, record) = (self.eval.tool, self.eval.tool.record);
         let is_plain = !record.policy.is_some()
             && record.repair == 0

@@ -1,12 +1,12 @@
 //! The schema stage for a call whose structure the one-pass check can vouch for. The evaluator then
 //! sees only the few scalars that it doubted, and reports on them as it would in a whole pass.
 
-use super::{Check, Refusal};
+use super::Check;
+use crate::Limit;
 use crate::eval::Mode;
 use crate::fast::{self, DEPTH, Doubts};
 use crate::image::layout::{Added, Applicator, Items, Members, Ref, tool_flag};
 use crate::json::{TokenId, Type, mark};
-use crate::{Budget, Limit};
 
 impl Check<'_> {
     /// Whether the stage is done. If not, nothing of the attempt is left.
@@ -16,7 +16,12 @@ impl Check<'_> {
             return Ok(false);
         }
         if !doubts.is_empty() {
-            return Ok(self.settle(&doubts));
+            let is_settled = self.settle(&doubts);
+            self.edited = is_settled && self.eval.pass.marks & mark::WHOLE != 0;
+            if !is_settled {
+                self.forget_attempt();
+            }
+            return Ok(is_settled);
         }
         let added: &[Added] = tool.image.list(tool.policy()?.added)?;
         for added in added.iter().filter(|added| added.declared == 0) {
@@ -27,24 +32,34 @@ impl Check<'_> {
         Ok(true)
     }
 
-    /// The attempt has a small budget of its own, so that it cannot double the cost of a dear call.
+    /// Whether the first value in doubt is enough to refuse the call, whatever follows it.
+    pub(super) fn fails_at_first_doubt(&mut self) -> bool {
+        let doubt = fast::read_to_first_doubt(self.eval.tool, &mut self.eval.tape);
+        let fails =
+            doubt.is_some_and(|doubt| self.settle(&[doubt]) && !self.eval.problems.is_empty());
+        self.forget_attempt();
+        fails
+    }
+
+    fn forget_attempt(&mut self) {
+        (self.eval.tape.tokens_used, self.eval.tape.arena_used) = (0, 0);
+        self.eval.problems.clear();
+    }
+
+    /// Records the problems of `doubts`, and says whether those are all that a whole pass would
+    /// find in them, with nothing to repair. It has a small budget of its own, so that it cannot
+    /// double the cost of a dear call.
     #[inline(never)]
     fn settle(&mut self, doubts: &[TokenId]) -> bool {
-        let allowance = 4096 + 16 * self.eval.tape.input.len() as u64;
-        let budget = core::mem::replace(&mut self.eval.budget, Budget::new(allowance));
+        let allowance = fast::allowance(self.eval.tape.input.len());
+        let budget = core::mem::replace(&mut self.eval.budget, allowance);
         let is_settled = self.evaluate_doubts(doubts) == Ok(true);
         self.eval.budget = budget;
-        self.edited = is_settled && self.eval.pass.marks & mark::WHOLE != 0;
-        if !is_settled {
-            (self.eval.tape.tokens_used, self.eval.tape.arena_used) = (0, 0);
-            self.eval.problems.clear();
-        }
         is_settled
     }
 
-    fn evaluate_doubts(&mut self, doubts: &[TokenId]) -> Result<bool, Refusal> {
-        let (tool, sent) = (self.eval.tool, self.eval.tape.used());
-        let policy = tool.policy()?;
+    fn evaluate_doubts(&mut self, doubts: &[TokenId]) -> Result<bool, Limit> {
+        let (tool, policy) = (self.eval.tool, self.eval.tool.policy()?);
         if tool.has(tool_flag::AUDIT) || policy.added.is_some() || policy.ignored.is_some() {
             return Ok(false);
         }
@@ -52,8 +67,11 @@ impl Check<'_> {
         for &value in doubts {
             let Some(node) = self.sole_node(value) else { return Ok(false) };
             self.eval.run(node, value, Mode::Report)?;
+            if self.fix_for(value)?.is_some() {
+                return Ok(false);
+            }
         }
-        Ok(self.eval.problems.is_empty() || !self.repair(sent)?)
+        Ok(true)
     }
 
     /// The one node that applies to `value`, if only `properties` and `items` lead to it. Then no

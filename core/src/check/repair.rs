@@ -3,7 +3,7 @@
 use super::{Check, Refusal, fields};
 use crate::image::layout::{field_flag, repair};
 use crate::json::{Offset, ParseError, Syntax, Token, TokenId, Type, lex, mark};
-use crate::steps;
+use crate::{Limit, steps};
 
 const WANTS: u32 = mark::WANTS_CONTAINER | mark::WANTS_NUMBER | mark::WANTS_BOOLEAN;
 
@@ -15,15 +15,7 @@ impl Check<'_> {
         self.eval.budget.spend(steps::LINK * sent.0 as u64)?;
         let (mut repaired, mut dropped) = (false, false);
         for id in (0..sent.0 as Offset).map(TokenId) {
-            let token = *self.eval.tape.token(id);
-            if !token.has(WANTS | mark::FAULTY) || token.is_container() {
-                continue;
-            }
-            let field = fields::nearest(&mut self.eval, id, field_flag::SETS_REPAIR)?;
-            let allowed = field.map_or(self.eval.tool.record.repair, |field| field.repair);
-            let Some(fix) = choose(&token, self.eval.tape.json().text(&token), allowed) else {
-                continue;
-            };
+            let Some(fix) = self.fix_for(id)? else { continue };
             if !repaired {
                 // The defaults on offer go, and the next pass offers them again.
                 (self.eval.tape.tokens_used, self.eval.tape.arena_used) = sent;
@@ -48,6 +40,18 @@ impl Check<'_> {
         }
         self.edited |= repaired;
         Ok(repaired)
+    }
+
+    /// The repair that the last pass calls for at `id`, if the policy allows it.
+    #[inline]
+    pub(super) fn fix_for(&mut self, id: TokenId) -> Result<Option<Fix>, Limit> {
+        let token = *self.eval.tape.token(id);
+        if !token.has(WANTS | mark::FAULTY) || token.is_container() {
+            return Ok(None);
+        }
+        let field = fields::nearest(&mut self.eval, id, field_flag::SETS_REPAIR)?;
+        let allowed = field.map_or(self.eval.tool.record.repair, |field| field.repair);
+        Ok(choose(&token, self.eval.tape.json().text(&token), allowed))
     }
 
     /// Replaces a string with the container that its text spells, if it does.
@@ -99,7 +103,7 @@ impl Check<'_> {
     }
 }
 
-enum Fix {
+pub(super) enum Fix {
     Drop,
     /// The text stays, under these type flags.
     Retype(u32),

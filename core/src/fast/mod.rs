@@ -36,7 +36,7 @@ impl Tool<'_> {
 /// [`Tool::accepts_as_sent`] for the tape's input, but for the scalars that it adds to `doubts`.
 /// On success the tape holds the input.
 pub(crate) fn read_onto_tape(tool: Tool<'_>, tape: &mut Tape<'_>, doubts: &mut Doubts) -> bool {
-    let mut recorder = TapeRecorder::new(tape.tokens, doubts);
+    let mut recorder = TapeRecorder::new(tape.tokens, doubts, true);
     if scan(tool, tape.input, &mut recorder).is_none() {
         return false;
     }
@@ -48,6 +48,22 @@ pub(crate) fn read_onto_tape(tool: Tool<'_>, tape: &mut Tape<'_>, doubts: &mut D
     }
     tape.tokens_used = used as usize;
     true
+}
+
+/// Reads the tape's input as far as the first scalar that its plan does not accept. Only that and
+/// the containers around it may then be looked at.
+pub(crate) fn read_to_first_doubt(tool: Tool<'_>, tape: &mut Tape<'_>) -> Option<TokenId> {
+    let mut doubts = Doubts::new();
+    let mut recorder = TapeRecorder::new(tape.tokens, &mut doubts, false);
+    scan(tool, tape.input, &mut recorder);
+    tape.tokens_used = recorder.used as usize;
+    doubts.first().copied().filter(|&doubt| tape.decode(doubt).is_ok())
+}
+
+/// The steps for all that goes beyond reading a call of `length` bytes.
+#[inline]
+pub(crate) fn allowance(length: usize) -> Budget {
+    Budget::new(4096 + 16 * length as u64)
 }
 
 /// An open container.
@@ -76,7 +92,7 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
         return None;
     }
     let plan_at = |at: Ref| if at.is_some() { image.record::<Plan>(at).ok() } else { None };
-    let mut budget = Budget::new(4096 + 16 * text.len() as u64);
+    let mut budget = allowance(text.len());
     let mut stack = heapless::Vec::<Open<'_>, DEPTH>::new();
     let mut loose = LooseKeys::new();
     let (mut plan, mut open, mut at) = (plan_at(record.plan)?, Open::Nothing, 0);

@@ -41,10 +41,12 @@ pub(super) struct TapeRecorder<'a> {
     count: u32,
     last: TokenId,
     doubts: &'a mut Doubts,
+    /// Whether the scan goes on after a doubt.
+    goes_on: bool,
 }
 
 impl<'a> TapeRecorder<'a> {
-    pub(super) fn new(tokens: &'a mut [Token], doubts: &'a mut Doubts) -> Self {
+    pub(super) fn new(tokens: &'a mut [Token], doubts: &'a mut Doubts, goes_on: bool) -> Self {
         Self {
             tokens,
             used: 0,
@@ -53,6 +55,7 @@ impl<'a> TapeRecorder<'a> {
             count: 0,
             last: TokenId::NONE,
             doubts,
+            goes_on,
         }
     }
 
@@ -107,14 +110,12 @@ impl Recorder for TapeRecorder<'_> {
 
     #[inline(always)]
     fn doubt(&mut self, text: &[u8], at: usize) -> Option<usize> {
-        self.doubts.push(TokenId(self.used)).ok()?;
-        match any_string_or_number(text, at) {
-            Some((flags, start, end)) => {
-                self.scalar(flags, start, end)?;
-                Some(end + start - at)
-            }
+        let end = match any_string_or_number(text, at) {
+            Some((flags, start, end)) => self.scalar(flags, start, end).map(|()| end + start - at),
             None => super::literal(u8::MAX, text, at, self),
-        }
+        }?;
+        self.doubts.push(self.last).ok()?;
+        self.goes_on.then_some(end)
     }
 
     #[inline(always)]

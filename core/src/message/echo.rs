@@ -204,8 +204,11 @@ fn escaped(text: &[u8], mut room: usize, out: &mut Buffer<'_>) -> usize {
 
 /// Whether a name can be shown without quotes.
 pub(super) fn is_bare(name: &[u8], also: &[u8]) -> bool {
+    // A bit for each of the letters, the digits, `_`, `-` and `$`.
+    const PLAIN: [u32; 4] = [0, 0x03FF_2010, 0x87FF_FFFE, 0x07FF_FFFE];
     let is_plain = |byte: &u8| {
-        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'$') || also.contains(byte)
+        PLAIN.get(usize::from(byte / 32)).is_some_and(|bits| bits >> (byte % 32) & 1 != 0)
+            || also.contains(byte)
     };
     (1..=2 * SHOWN_CHARACTERS + 8).contains(&name.len()) && name.iter().all(is_plain)
 }

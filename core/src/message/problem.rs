@@ -88,12 +88,13 @@ impl<'a> Problem<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn rule(&self) -> Option<&'a RuleRecord> {
+        if !cfg!(feature = "rules") || !matches!(self.code(), Code::Rule | Code::RuleError) {
+            return None;
+        }
         let tool = self.verdict.tool;
-        let rules: &[RuleRecord] = tool.image.list(tool.policy().ok()?.rules).ok()?;
-        rules
-            .get(self.record.context.get() as usize)
-            .filter(|_| matches!(self.code(), Code::Rule | Code::RuleError))
+        tool.image.list(tool.policy().ok()?.rules).ok()?.get(self.record.context.get() as usize)
     }
 
     fn text(&self, at: Ref) -> &'a [u8] {
@@ -306,6 +307,9 @@ impl<'a> Problem<'a> {
 
     /// The hint of the field itself, or else of the nearest around it.
     fn write_hint(&self, out: &mut Buffer<'_>) {
+        if !self.verdict.tool.record.policy.is_some() {
+            return;
+        }
         let rest = self.rest().first().map(|segment| self.text(segment.name));
         let (call, absent) = ((self.verdict.tool, &self.verdict.json), self.absent().or(rest));
         if let Some(field) = field_around(call, self.record.value, absent, HAS_HINT) {
