@@ -36,7 +36,9 @@ impl Check<'_> {
             self.clear_marks(mark::FINDINGS)?;
         };
         self.edited |= self.eval.pass.marks & mark::WHOLE != 0;
-        self.refuse_unknown_fields(sent)?;
+        if self.refuse_unknown_fields(sent)? {
+            self.gather_allowed_names()?;
+        }
         self.link_defaults(sent)?;
         for member in added.into_iter().flatten() {
             if self.eval.tape.token(member).has(mark::IMPLIED) {
@@ -176,10 +178,10 @@ impl Check<'_> {
         Ok(())
     }
 
-    /// Finds the undeclared members of closed objects among the first `sent` tokens, then gathers
-    /// the names that those objects do allow.
+    /// Finds the undeclared members of closed objects among the first `sent` tokens. Says
+    /// whether a message will list the names that some object allows.
     #[cfg_attr(target_os = "none", inline(never))]
-    fn refuse_unknown_fields(&mut self, sent: usize) -> Result<(), Limit> {
+    fn refuse_unknown_fields(&mut self, sent: usize) -> Result<bool, Limit> {
         let eval = &mut self.eval;
         if eval.pass.marks & mark::CLOSED != 0 {
             eval.budget.spend(steps::LINK * sent as u64)?;
@@ -208,12 +210,16 @@ impl Check<'_> {
                 is_wanted = true;
             }
         }
-        if is_wanted {
-            eval.begin_pass();
-            eval.pass.gathering = true;
-            eval.run(eval.tool.record.root, TokenId::ROOT, Mode::Report)?;
-            eval.pass.gathering = false;
-        }
+        Ok(is_wanted)
+    }
+
+    #[inline(always)]
+    fn gather_allowed_names(&mut self) -> Result<(), Limit> {
+        let eval = &mut self.eval;
+        eval.begin_pass();
+        eval.pass.gathering = true;
+        eval.run(eval.tool.record.root, TokenId::ROOT, Mode::Report)?;
+        eval.pass.gathering = false;
         Ok(())
     }
 
@@ -243,6 +249,7 @@ impl Check<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn is_valid_with_defaults(&mut self) -> Result<bool, Limit> {
         self.eval.begin_pass();
         Ok(self.eval.run(self.eval.tool.record.root, TokenId::ROOT, Mode::Test)? == 0)

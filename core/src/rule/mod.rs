@@ -76,7 +76,7 @@ impl From<Reason> for Stop {
 }
 
 /// Runs `program`, which may be any bytes. `scratch` need not be zeroed.
-#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(target_os = "none", inline(always))]
 pub fn evaluate(
     program: &[u8],
     facts: &Facts<'_>,
