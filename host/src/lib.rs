@@ -46,3 +46,11 @@ pub use verdict::Verdict;
 #[cfg(all(doctest, feature = "rmcp"))]
 #[doc = include_str!("../../docs/rust.md")]
 struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guards.md")]
+struct Guards;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/state.md")]
+struct State;

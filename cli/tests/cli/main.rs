@@ -4,6 +4,7 @@ mod check;
 mod compile;
 mod init;
 mod lint;
+mod manual;
 mod probe;
 mod proxy;
 mod support;

@@ -47,7 +47,8 @@ fn bits<T: BitOr<Output = T> + Default, const N: usize>(flags: [(bool, T); N]) -
 pub struct Options {
     /// Other documents that a `$ref` may name. Nothing is fetched.
     pub resources: Resources,
-    /// Leave out the plans of the one-pass check, and shorten texts. Verdicts stay the same; valid calls take longer.
+    /// Leave out the plans of the one-pass check, and shorten texts. Verdicts stay the same; valid
+    /// calls take longer.
     pub compact: bool,
     /// A tool whose schema does not compile is refused alone, instead of failing the whole.
     pub isolate_faults: bool,

@@ -1,4 +1,4 @@
-# Shared by the firmware and C test scripts, which source it from the repository's root.
+# Shared by the test scripts, which source it from the repository's root.
 
 # have WHAT TOOL...: whether the tools that the test WHAT needs exist. Under CI they must.
 have() {
@@ -7,7 +7,7 @@ have() {
   for tool; do
     command -v "$tool" >/dev/null && continue
     if [ -n "${CI:-}" ]; then
-      echo "error: $what needs $tool (see tests/firmware/packages)" >&2
+      echo "error: $what needs $tool" >&2
       exit 1
     fi
     echo "skipped: $what ($tool is not installed)"
