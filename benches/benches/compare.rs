@@ -8,7 +8,7 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use argwall::Guard;
-use argwall_benches::{Billing, Contender, Workload, fastest_rounds, workloads};
+use argwall_benches::{Billing, Contender, Workload, c, fastest_rounds, workloads};
 use criterion::{Criterion, Throughput};
 use foldhash::HashMap;
 use jsonschema::json::{Json, JsonText, SerdeJson};
@@ -94,6 +94,17 @@ fn checks(workload: &Workload) -> Vec<Contender<'_>> {
     ]
 }
 
+fn checks_from_c(workload: &Workload) -> Vec<Contender<'_>> {
+    if !c::Server::is_built() {
+        return Vec::new();
+    }
+    let mut all = vec![contender("argwall C verdict", workload, c::Server::new, c::Server::check)];
+    if workload.is_valid {
+        all.push(contender("argwall C yes-or-no", workload, c::Server::new, c::Server::is_valid));
+    }
+    all
+}
+
 fn policy(billing: &Billing) -> Vec<Contender<'_>> {
     let calls = || billing.calls.iter();
     vec![
@@ -138,7 +149,10 @@ fn main() {
     let billing = Billing::new(named("invoice"));
     let mut groups: Vec<_> = workloads
         .iter()
-        .map(|workload| (workload.name, workload.calls.len(), checks(workload)))
+        .map(|workload| {
+            let all = checks(workload).into_iter().chain(checks_from_c(workload));
+            (workload.name, workload.calls.len(), all.collect())
+        })
         .collect();
     groups.extend([
         ("policy", billing.calls.len(), policy(&billing)),

@@ -1,5 +1,7 @@
 //! The inputs of the benchmarks, and a timer for ratios on a machine that is not quiet.
 
+pub mod c;
+
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::fs;

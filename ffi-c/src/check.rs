@@ -61,9 +61,10 @@ impl argwall_call {
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(crate) unsafe fn context(&self) -> Outcome<Context<'static>> {
+    #[cfg_attr(not(feature = "std"), expect(unused_variables))]
+    pub(crate) unsafe fn context(&self, tool: Option<Tool<'_>>) -> Outcome<Context<'static>> {
         let context = cfg_select! {
-            feature = "std" => { argwall::system_context() }
+            feature = "std" => { tool.map_or(Context::NONE, argwall::system_context) }
             _ => { Context::NONE }
         };
         // Dividing the magnitude spares firmware the signed 64-bit division.
@@ -156,6 +157,32 @@ pub unsafe extern "C" fn argwall_check(
     })
 }
 
+/// Whether `argwall_check` would accept the call with no lookup: `ARGWALL_OK` or `ARGWALL_REFUSED`.
+/// It is faster, but gives neither a message nor the arguments that a handler should get. It needs
+/// the feature `fast`.
+#[cfg(feature = "fast")]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn argwall_is_valid(
+    image: *const argwall_image,
+    call: *const argwall_call,
+    workspace: *mut c_void,
+    size: usize,
+) -> argwall_status {
+    // SAFETY: the header's contract.
+    exported(|| unsafe {
+        let (image, call) = (*Handle::open(image)?, input(call)?);
+        let text = call.arguments()?;
+        let tool = image.tool(call.name.bytes()?).ok_or(ARGWALL_REFUSED)?;
+        if tool.accepts_at_once(document(call.caller)?, text) {
+            return Ok(());
+        }
+        let memory = self::workspace(Some(tool), text, workspace, size)?;
+        let mut check = Check::new(tool, text, memory);
+        check.run_for_yes_or_no(&call.context(Some(tool))?);
+        check.park().kind().map_or(Ok(()), |_| Err(ARGWALL_REFUSED))
+    })
+}
+
 // The steps around the check are not inlined, so that their stack is free while it runs.
 
 #[inline(never)]
@@ -171,8 +198,9 @@ unsafe fn start(
         argwall_verdict::reset(verdict)?;
         let (image, call) = (*Handle::open(image)?, input(call)?);
         let (name, text) = (call.name.bytes()?, call.arguments()?);
-        *context = call.context()?;
-        let Some(tool) = image.tool(name) else {
+        let tool = image.tool(name);
+        *context = call.context(tool)?;
+        let Some(tool) = tool else {
             Handle::fill(verdict, Grounds::UnknownTool(image, name, context.caller))?;
             argwall_verdict::label(verdict, Err(Kind::UnknownTool), image.unknown_tool_is_result());
             return Err(ARGWALL_REFUSED);

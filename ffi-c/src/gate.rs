@@ -191,10 +191,11 @@ impl State {
         let argwall_call { clock_ms, is_local, is_continuation: continuation, .. } = *call;
         // SAFETY: the header's contract.
         unsafe {
-            let (name, arguments, context) =
-                (call.name.bytes()?, call.arguments()?, call.context()?);
+            let (name, arguments) = (call.name.bytes()?, call.arguments()?);
+            let tool = self.image.tool(name);
+            let context = call.context(tool)?;
             self.call.write(Call { name, arguments, context, clock_ms, is_local, continuation });
-            check::workspace(self.image.tool(name), arguments, memory, size)
+            check::workspace(tool, arguments, memory, size)
         }
     }
 

@@ -114,9 +114,10 @@ fn stays_inside(program: &[u8], path: &[u8]) -> bool {
     str::from_utf8(path).is_ok_and(|path| links::stays_inside(program, path))
 }
 
-/// The system's clock and file system, for a check that is run in memory of the caller's.
-pub fn system_context() -> Context<'static> {
-    Context { now: Some(unix_time(SystemTime::now())), links: Some(stays_inside), ..Context::NONE }
+/// The system's clock and file system, for a check of `tool` in memory of the caller's.
+#[inline]
+pub fn system_context(tool: Tool<'_>) -> Context<'static> {
+    context(tool, &Call::new("", ""))
 }
 
 #[inline]
@@ -127,12 +128,9 @@ pub(crate) fn context<'a>(tool: Tool<'_>, call: &Call<'a>) -> Context<'a> {
     Context { caller: caller_json(call.caller), now, records: &[], links: Some(stays_inside) }
 }
 
-/// Whether the one-pass check settles the call, with no workspace.
 #[inline]
 fn is_accepted_at_once(tool: Tool<'_>, call: &Call<'_>) -> bool {
-    !tool.has(tool_flag::READS_ARGUMENTS)
-        && tool.is_open_to(&caller_json(call.caller))
-        && tool.accepts_as_sent(call.arguments)
+    tool.accepts_at_once(&caller_json(call.caller), call.arguments)
 }
 
 impl Guard {

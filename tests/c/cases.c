@@ -112,6 +112,13 @@ static void answer(argwall_text line) {
   };
   if (!call.arguments.data) argwall_text_member(line, "arguments", &call.arguments);
   argwall_status status = decide(&call, &verdict);
+#if __STDC_HOSTED__
+  static uint32_t spare[WORKSPACE_SIZE / 4];
+  call.lookup = NULL;
+  argwall_verdict unasked;
+  EXPECT(argwall_is_valid(&image, &call, spare, sizeof spare) ==
+         argwall_check(&image, &call, spare, sizeof spare, &unasked));
+#endif
   if (status == ARGWALL_OK) {
     OK(argwall_get_json(&verdict.arguments, "", BUFFER(output)));
     print("{\"ok\":true,\"arguments\":"), print(output);

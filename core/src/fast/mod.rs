@@ -11,10 +11,10 @@ mod record;
 use bytemuck::Contiguous;
 
 use crate::eval::scalar;
-use crate::image::layout::{Assertion, ObjectPlan, Plan, Ref, Step, types};
+use crate::image::layout::{Assertion, ObjectPlan, Plan, Ref, Step, tool_flag, types};
 use crate::image::{Image, Tool};
 use crate::json::lex::{self, byte_at, skip_space};
-use crate::json::{Tape, TokenId, Type, mark, raw};
+use crate::json::{Json, Tape, TokenId, Type, mark, raw};
 use crate::{Budget, sort};
 pub(crate) use record::Doubts;
 use record::{Recorder, TapeRecorder};
@@ -30,6 +30,14 @@ impl Tool<'_> {
     #[inline]
     pub fn accepts_as_sent(self, input: &[u8]) -> bool {
         scan(self, input, &mut ()).is_some()
+    }
+
+    /// True only if a whole check would accept the call unchanged. False says nothing.
+    #[inline]
+    pub fn accepts_at_once(self, caller: &Json<'_>, input: &[u8]) -> bool {
+        !self.has(tool_flag::READS_ARGUMENTS)
+            && self.is_open_to(caller)
+            && self.accepts_as_sent(input)
     }
 }
 
