@@ -80,14 +80,21 @@ impl Envelope {
     }
 }
 
+/// JavaScript passes a length, since making a view of a Buffer takes as long as a small check.
+fn first(bytes: &[u8], length: u32) -> Result<&[u8]> {
+    bytes.get(..length as usize).ok_or_else(|| Error::from_reason("the text has been cut short"))
+}
+
 /// Returns null for a call that is accepted as sent.
 #[napi(catch_unwind)]
 fn check(
     guard: u32,
     name: String,
-    arguments: &[u8],
+    bytes: &[u8],
+    length: u32,
     circumstances: Option<Circumstances>,
 ) -> Result<Option<Outcome>> {
+    let arguments = first(bytes, length)?;
     let (guard, envelope) = (kept::guard(guard)?, Envelope::new(name, circumstances, false)?);
     Ok(match (guard.start(envelope.call(arguments)), &envelope.fault) {
         (Step::Done(verdict), _) if verdict.is_ok() && verdict.is_unchanged() => None,
@@ -107,20 +114,33 @@ fn undecided(schema: u32, json: &[u8], fault: Option<Unwritable>) -> Result<(Str
     Ok((undecided.kind.name().to_owned(), message))
 }
 
+/// Returns the call's number alone for a permit of which there is no more to say.
 #[napi(catch_unwind)]
 fn admit(
     gate: u32,
     name: String,
-    arguments: &[u8],
+    bytes: &[u8],
+    length: u32,
     is_local: bool,
     circumstances: Option<Circumstances>,
-) -> Result<Eventual> {
+) -> Result<Either<u32, Eventual>> {
+    let arguments = first(bytes, length)?;
     let (gate, envelope) = (kept::gate(gate)?, Envelope::new(name, circumstances, is_local)?);
     if !gate.may_block(&envelope.name) {
-        return Ok(Either::A(envelope.admit(&gate, arguments, false).outcome()));
+        return Ok(match envelope.admit(&gate, arguments, false).outcome() {
+            Outcome {
+                call: Some(call),
+                lookups: None,
+                changed: None,
+                needs_result: None,
+                events: None,
+                ..
+            } => Either::A(call),
+            outcome => Either::B(Either::A(outcome)),
+        });
     }
     let arguments = arguments.to_vec();
-    Ok(run(true, move || envelope.admit(&gate, &arguments, true)))
+    Ok(Either::B(run(true, move || envelope.admit(&gate, &arguments, true))))
 }
 
 fn give_up(call: Held, why: &str) -> Progress {

@@ -4,7 +4,7 @@ import { decode, decodeChanged } from "./decode.js";
 import { type Encoded, stringify, textOf } from "./encode.js";
 import { ToolError } from "./errors.js";
 import { describe, logAll } from "./log.js";
-import { End, native, type Outcome } from "./native.js";
+import { type Circumstances, End, native, type Outcome } from "./native.js";
 import type { Host } from "./setup.js";
 import type { Caller, ErrorResult, Logger, Records, Refused, Replayed } from "./types.js";
 
@@ -25,6 +25,18 @@ export function withoutWaiting<T>(what: string, value: T | PromiseLike<T>): T {
 }
 
 class AsyncMisuse extends TypeError {}
+
+/** It is a promise only if a store or a file system must be awaited. */
+export function admit(
+  gate: number,
+  name: string,
+  sent: Encoded,
+  isLocal: boolean,
+  more: Circumstances | undefined,
+): Outcome | Promise<Outcome> {
+  const started = native.admit(gate, name, sent.bytes, sent.length, isLocal, more);
+  return typeof started === "number" ? { call: started } : started;
+}
 
 function ask(host: Host, [name, value]: [string, string | null], caller?: Caller): unknown {
   return value === null ? null : host.lookups.get(name)!(decode(value), caller);
@@ -79,7 +91,7 @@ export async function lookUp(host: Host, waiting: Outcome, caller?: Caller): Pro
 /** The arguments for the handler of a call that was accepted. */
 export function argumentsOf(outcome: Outcome | null, sent: Encoded): unknown {
   if (outcome?.changed !== undefined) return decodeChanged(outcome.changed, sent);
-  return sent.copy ?? decode(textOf(sent.json));
+  return sent.copy ?? decode(textOf(sent));
 }
 
 export function refusalOf({ refusal, result, retryAfterMs, errorCode }: Outcome): Refused {

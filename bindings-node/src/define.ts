@@ -6,7 +6,7 @@ import { CompileError } from "./errors.js";
 import type { FromSchema } from "./infer.js";
 import { type CheckedCall, checkedCall, passageOf } from "./protect/passage.js";
 import { attach, type ProtectOptions } from "./protect/protect.js";
-import { type AnyServer, type Handler } from "./protect/sdk.js";
+import { type AnyServer, type Handler, signalOf } from "./protect/sdk.js";
 import { requireKeys } from "./setup.js";
 import { isStandard, refuseIssues, type StandardSchema } from "./standard.js";
 import type { Arguments, ErrorResult, Tool } from "./types.js";
@@ -136,7 +136,7 @@ export class ToolSet<Tools> {
       const validation = await this.validator(name)?.validate(args);
       if (validation?.issues) return refusalOf(refuseIssues(name, validation.issues)).result;
       if (validation) args = validation.value;
-      const signal = (context.mcpReq ?? context).signal!;
+      const signal = signalOf(context)!;
       if (passage) passage.stage = "started";
       const result = await given[name]!(args, { ...checkedCall(context), signal, context });
       return (await this.objectionTo(name, result)) ?? result;

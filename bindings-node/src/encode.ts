@@ -8,10 +8,13 @@ import { randomUUID } from "node:crypto";
 import { isSharedArrayBuffer, isUint8Array } from "node:util/types";
 import { CompileError } from "./errors.js";
 import { type Limits, native, type Unwritable } from "./native.js";
+import { KEPT_BYTES, returnWriter, takeWriter } from "./writer.js";
 
-/** The JSON of a call's arguments. `json` may be overwritten by the next one, so use it at once. */
+/** The JSON of a call's arguments. `bytes` may be overwritten by the next one, so use them at once. */
 export interface Encoded {
-  readonly json: Uint8Array;
+  /** The JSON is the first `length` of them. */
+  readonly bytes: Uint8Array;
+  readonly length: number;
   /** Gives what the JSON stands for. */
   readonly copy: unknown;
   /** Whether the copy holds a number that reading the JSON would give another type. */
@@ -19,54 +22,37 @@ export interface Encoded {
   readonly fault: Unwritable | undefined;
 }
 
-const STOPPED = Symbol("stopped");
-/** Longer strings are left to the engine. */
-const SHORT_STRING = 96;
-/** A larger buffer is not kept. */
-const KEPT_BYTES = 1 << 20;
+/** What a walk gives once it has stopped. No copy is ever this, and it is the quickest to test for. */
+const STOPPED = undefined;
 const SETUP_LIMITS: Limits = { bytes: 256 << 20, depth: 1024 };
-const [QUOTE, COMMA, COLON, BACKSLASH] = [0x22, 0x2c, 0x3a, 0x5c];
+const COMMA = 0x2c;
+const { hasOwnProperty } = Object.prototype;
 
-/** Taken while in use, since a getter may itself check a call. */
-let idle: Buffer | undefined;
+/** A container that is open, and those around it. */
+interface Ancestry {
+  readonly value: object;
+  readonly depth: number;
+  readonly parent: Ancestry | undefined;
+}
 
 class Walk implements Encoded {
-  json: Uint8Array;
-  copy: unknown;
+  readonly bytes: Uint8Array;
+  readonly length: number;
+  readonly copy: unknown;
   hasAmbiguousNumber = false;
   fault: Unwritable | undefined;
-  #bytes = idle ?? Buffer.allocUnsafeSlow(16 << 10);
-  #at = 0;
-  readonly #limits: Limits;
-  readonly #ancestors: object[] = [];
+  readonly #out = takeWriter();
+  readonly #mostBytes: number;
+  readonly #mostDepth: number;
 
   constructor(value: unknown, limits: Limits) {
-    idle = undefined;
-    this.#limits = limits;
-    this.copy = this.#value(value);
-    if (this.copy === STOPPED) this.#ascii("!");
-    this.json = new Uint8Array(this.#bytes.buffer, 0, this.#at);
-    if (this.#bytes.length <= KEPT_BYTES) idle = this.#bytes;
-  }
-
-  #reserve(count: number): Buffer {
-    if (this.#at + count > this.#bytes.length) {
-      const larger = Buffer.allocUnsafeSlow(Math.max(this.#at + count, 2 * this.#bytes.length));
-      this.#bytes.copy(larger, 0, 0, this.#at);
-      this.#bytes = larger;
-    }
-    return this.#bytes;
-  }
-
-  #byte(byte: number): void {
-    this.#reserve(1)[this.#at++] = byte;
-  }
-
-  #ascii(text: string): void {
-    const bytes = this.#reserve(text.length);
-    let at = this.#at;
-    for (let index = 0; index < text.length; index++) bytes[at++] = text.charCodeAt(index);
-    this.#at = at;
+    this.#mostBytes = limits.bytes;
+    this.#mostDepth = limits.depth;
+    this.copy = this.#value(value, undefined);
+    if (this.copy === STOPPED) this.#out.ascii("!");
+    this.bytes = this.#out.bytes;
+    this.length = this.#out.length;
+    returnWriter(this.#out);
   }
 
   #stop(cause: string): typeof STOPPED {
@@ -74,10 +60,15 @@ class Walk implements Encoded {
     return STOPPED;
   }
 
-  #value(value: unknown): unknown {
-    if (this.#at > this.#limits.bytes) return STOPPED;
+  #value(value: unknown, parent: Ancestry | undefined): unknown {
+    if (this.#out.length > this.#mostBytes) return STOPPED;
     if (typeof value === "string") return this.#string(value);
-    if (typeof value === "object" && value !== null) return this.#container(value);
+    if (typeof value === "number" && (value | 0) === value) return (this.#out.integer(value), value);
+    if (typeof value === "object" && value !== null) return this.#container(value, parent);
+    return this.#otherScalar(value);
+  }
+
+  #otherScalar(value: unknown): unknown {
     if (typeof value === "number") {
       if (!Number.isFinite(value)) return this.#stop(String(value));
       if (Math.abs(value) > Number.MAX_SAFE_INTEGER) this.hasAmbiguousNumber = true;
@@ -86,76 +77,60 @@ class Walk implements Encoded {
     } else if (typeof value !== "boolean" && value !== null) {
       return this.#stop(typeof value);
     }
-    this.#ascii(`${value}`);
+    this.#out.ascii(`${value}`);
     return value;
   }
 
   #string(text: string): string | typeof STOPPED {
-    if (text.length > SHORT_STRING) return this.#anyString(text);
-    const bytes = this.#reserve(text.length + 2);
-    let at = this.#at;
-    bytes[at++] = QUOTE;
-    for (let index = 0; index < text.length; index++) {
-      const code = text.charCodeAt(index);
-      if (code < 0x20 || code > 0x7e || code === QUOTE || code === BACKSLASH) {
-        return this.#anyString(text);
-      }
-      bytes[at++] = code;
-    }
-    bytes[at++] = QUOTE;
-    this.#at = at;
-    return text;
+    if (text.length > this.#mostBytes) return this.#oversized(text);
+    return this.#out.string(text) ? text : this.#stop("surrogate");
   }
 
-  #anyString(text: string): string | typeof STOPPED {
-    if (!text.isWellFormed()) return this.#stop("surrogate");
-    // A string over the limit is refused for its size alone, so its content can stay behind.
-    if (text.length > this.#limits.bytes) {
-      const length = Buffer.byteLength(text);
-      this.#reserve(length).fill(0x20, this.#at, (this.#at += length));
-      return STOPPED;
-    }
-    const quoted = JSON.stringify(text);
-    const room = quoted.length < KEPT_BYTES / 8 ? 3 * quoted.length : Buffer.byteLength(quoted);
-    const written = this.#reserve(room).write(quoted, this.#at);
-    this.#at += written;
-    return text;
+  /** A string over the limit is refused for its size alone, so its content can stay behind. */
+  #oversized(text: string): typeof STOPPED {
+    const [out, length] = [this.#out, Buffer.byteLength(text)];
+    out.reserve(length).fill(0x20, out.length, (out.length += length));
+    return STOPPED;
   }
 
-  #container(value: object): unknown {
+  #container(value: object, parent: Ancestry | undefined): unknown {
     const isArray = Array.isArray(value);
     if (!isArray && !isPlain(value)) return this.#stop(typeName(value));
-    if (this.#ancestors.includes(value)) return this.#stop("cycle");
-    this.#byte(isArray ? 0x5b : 0x7b);
-    if (this.#ancestors.push(value) > this.#limits.depth) return STOPPED;
-    const copy = isArray ? this.#items(value) : this.#members(value as Record<string, unknown>);
-    this.#ancestors.pop();
-    if (copy !== STOPPED) this.#byte(isArray ? 0x5d : 0x7d);
+    for (let open = parent; open !== undefined; open = open.parent) {
+      if (open.value === value) return this.#stop("cycle");
+    }
+    this.#out.byte(isArray ? 0x5b : 0x7b);
+    const here = { value, depth: parent === undefined ? 1 : parent.depth + 1, parent };
+    if (here.depth > this.#mostDepth) return STOPPED;
+    const copy = isArray ? this.#items(value, here) : this.#members(value as Record<string, unknown>, here);
+    if (copy !== STOPPED) this.#out.byte(isArray ? 0x5d : 0x7d);
     return copy;
   }
 
-  #items(items: unknown[]): unknown {
+  #items(items: unknown[], here: Ancestry): unknown {
     const copy: unknown[] = [];
     for (let index = 0; index < items.length; index++) {
-      if (index > 0) this.#byte(COMMA);
-      const item = this.#value(items[index]);
+      if (index > 0) this.#out.byte(COMMA);
+      const item = this.#value(items[index], here);
       if (item === STOPPED) return this.#stoppedAt(index);
       copy.push(item);
     }
     return copy;
   }
 
-  #members(members: Record<string, unknown>): unknown {
+  #members(members: Record<string, unknown>, here: Ancestry): unknown {
     const copy: Record<string, unknown> = {};
     let isFirst = true;
-    for (const key of Object.keys(members)) {
+    // In this form, and not with `Object.keys`, V8 reads each member with no search for its name.
+    for (const key in members) {
+      if (!hasOwnProperty.call(members, key)) continue;
       const given = members[key];
       if (given === undefined) continue;
-      if (!isFirst) this.#byte(COMMA);
+      if (!isFirst) this.#out.byte(COMMA);
       isFirst = false;
-      if (this.#string(key) === STOPPED) return STOPPED;
-      this.#byte(COLON);
-      const value = this.#value(given);
+      if (key.length > this.#mostBytes) return this.#oversized(key);
+      if (!this.#out.name(key)) return this.#stop("surrogate");
+      const value = this.#value(given, here);
       if (value === STOPPED) return this.#stoppedAt(key);
       if (key === "__proto__") {
         Object.defineProperty(copy, key, { value, writable: true, enumerable: true, configurable: true });
@@ -201,7 +176,7 @@ export function encodeText(text: Uint8Array | string): Encoded {
     // Another thread could change it between the check and the reading.
     json = Buffer.from(text);
   }
-  return { json, copy: undefined, hasAmbiguousNumber: false, fault };
+  return { bytes: json, length: json.length, copy: undefined, hasAmbiguousNumber: false, fault };
 }
 
 /** The addon's yes or no to JSON text; `undefined` if it takes a full check to say. */
@@ -209,19 +184,22 @@ export function isValidText(id: number, tool: number, text: Uint8Array | string)
   if (typeof text !== "string") return native.isValid(id, tool, text);
   if (!text.isWellFormed()) return undefined;
   if (3 * text.length > KEPT_BYTES) return native.isValid(id, tool, Buffer.from(text));
-  if (idle === undefined || idle.length < 3 * text.length) idle = Buffer.allocUnsafeSlow(KEPT_BYTES);
-  return native.isValid(id, tool, idle, idle.write(text));
+  const writer = takeWriter();
+  const bytes = writer.reserve(3 * text.length);
+  returnWriter(writer);
+  return native.isValid(id, tool, bytes, bytes.write(text));
 }
 
-export function textOf(json: Uint8Array): string {
-  return (Buffer.isBuffer(json) ? json : Buffer.from(json.buffer, json.byteOffset, json.length)).toString();
+export function textOf({ bytes, length }: Encoded): string {
+  const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, length);
+  return buffer.toString("utf8", 0, length);
 }
 
 /** The JSON of tools, a policy or a schema, from which nothing may silently drop out. */
 export function encodeSetup(what: string, value: unknown): string {
-  const { json, copy, fault } = encode(value, SETUP_LIMITS);
-  if (copy !== STOPPED) return textOf(json);
-  const cause = fault ? native.describeUnwritable(fault) : "it is too large or too deep";
+  const encoded = encode(value, SETUP_LIMITS);
+  if (encoded.copy !== STOPPED) return textOf(encoded);
+  const cause = encoded.fault ? native.describeUnwritable(encoded.fault) : "it is too large or too deep";
   throw new CompileError(`${what} cannot be read as JSON: ${cause}`);
 }
 

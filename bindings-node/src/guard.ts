@@ -1,4 +1,5 @@
 import {
+  admit,
   argumentsOf,
   lookUp,
   lookUpNow,
@@ -74,9 +75,9 @@ export class Guard<Tools = Record<string, Arguments>> {
     this.#defined = defined;
     const setup = readSetup(options, this.#host, defined?.tables, false);
     const isText = typeof tools === "string" || tools instanceof Uint8Array;
-    const { json } = encodeText(isText ? tools : encodeSetup("the tools", defined?.tools ?? tools));
+    const { bytes } = encodeText(isText ? tools : encodeSetup("the tools", defined?.tools ?? tools));
     this.#setup = compile((owner) => native.setUp(owner, setup));
-    this.#compiled = compile((owner) => native.compileGuard(owner, this.#setup.id, json));
+    this.#compiled = compile((owner) => native.compileGuard(owner, this.#setup.id, bytes));
     for (const [number, name] of this.#compiled.names.entries()) {
       if (!this.#clock && !defined?.validator(name)) this.#numbers.set(name, number);
     }
@@ -123,8 +124,8 @@ export class Guard<Tools = Record<string, Arguments>> {
   isValid(name: string, args?: unknown, caller?: Caller): boolean {
     const number = this.#numbers.get(name);
     if (number !== undefined && caller === undefined) {
-      const { json } = encode(args ?? {}, this.#compiled);
-      const answer = native.isValid(this.#compiled.id, number, json);
+      const { bytes, length } = encode(args ?? {}, this.#compiled);
+      const answer = native.isValid(this.#compiled.id, number, bytes, length);
       if (this.#isFinal(answer)) return answer;
     }
     return this.check(name, args, caller).ok;
@@ -151,7 +152,7 @@ export class Guard<Tools = Record<string, Arguments>> {
     const more = { ...this.#circumstances(caller), continuation };
     const sent = encode(args ?? {}, this.#compiled);
     more.fault = sent.fault;
-    let outcome: Settled = await native.admit(this.#gate.id, name, sent.json, false, more);
+    let outcome: Settled = await admit(this.#gate.id, name, sent, false, more);
     logAll(this.#host.logger, outcome.events);
     if (outcome.lookups) outcome = await lookUp(this.#host, outcome, caller);
     if (outcome.call === undefined) return replyOf(outcome);
@@ -179,15 +180,15 @@ export class Guard<Tools = Record<string, Arguments>> {
     return { caller: callerJson(caller), now: this.#clock && Number(this.#clock()) };
   }
 
-  #start(name: string, { json, fault }: Encoded, more: Circumstances | undefined): Outcome | null {
-    return native.check(this.#compiled.id, name, json, fault ? { ...more, fault } : more);
+  #start(name: string, { bytes, length, fault }: Encoded, more: Circumstances | undefined): Outcome | null {
+    return native.check(this.#compiled.id, name, bytes, length, fault ? { ...more, fault } : more);
   }
 
   #checkNow<Args>(name: string, sent: Encoded, more?: Circumstances, caller?: Caller): Verdict<Args> {
     let outcome: Settled | null = this.#start(name, sent, more);
     if (outcome?.lookups) {
       // A lookup might change the buffer that the text is in.
-      if (sent.copy === undefined) sent = { ...sent, json: Buffer.from(sent.json) };
+      if (sent.copy === undefined) sent = { ...sent, bytes: Buffer.from(sent.bytes) };
       outcome = lookUpNow(this.#host, outcome, caller);
     }
     const verdict = verdictOf<Args>(outcome, sent);

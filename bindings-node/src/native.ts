@@ -55,6 +55,9 @@ export const End = {
 } as const;
 export type End = (typeof End)[keyof typeof End];
 
+/** Why `writeString` did not. */
+export const WriteFailure = { loneSurrogate: -1, noRoom: -2 } as const;
+
 export interface SetupOptions {
   policyFile: string | undefined;
   policyJson: string | undefined;
@@ -83,9 +86,17 @@ interface Addon {
   list(guard: number, caller: string | undefined): string;
   listPage(gate: number, page: string, caller: string | undefined): string | null;
   isValid(id: number, tool: number, json: Uint8Array, length?: number): boolean | undefined;
+  writeString(text: string, length: number, bytes: Uint8Array, at: number): number | undefined;
   undecided(schema: number, json: Uint8Array, fault?: Unwritable): ["malformed" | "limit", string];
-  check(guard: number, name: string, json: Uint8Array, more?: Circumstances): Outcome | null;
-  admit(gate: number, name: string, json: Uint8Array, local: boolean, more?: Circumstances): Eventual;
+  check(guard: number, name: string, json: Uint8Array, length: number, more?: Circumstances): Outcome | null;
+  admit(
+    gate: number,
+    name: string,
+    json: Uint8Array,
+    length: number,
+    local: boolean,
+    more?: Circumstances,
+  ): number | Eventual;
   resume(call: number, records: (string | null)[]): Eventual;
   abandon(call: number, why: string): Outcome;
   finish(call: number, end: End, text: string | undefined, number: number): Eventual | null;

@@ -40,9 +40,9 @@ export class Schema {
     return isValidText(this.#compiled.id, 0, json) ?? this.#decide(encodeText(json));
   }
 
-  #decide({ json, fault }: Encoded): boolean {
-    const isValid = native.isValid(this.#compiled.id, 0, json);
+  #decide({ bytes, length, fault }: Encoded): boolean {
+    const isValid = native.isValid(this.#compiled.id, 0, bytes, length);
     if (isValid !== undefined) return isValid;
-    throw new UndecidedError(...native.undecided(this.#compiled.id, json, fault));
+    throw new UndecidedError(...native.undecided(this.#compiled.id, bytes.subarray(0, length), fault));
   }
 }

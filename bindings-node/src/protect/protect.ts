@@ -1,6 +1,6 @@
 // Connects a server's `tools/call` and `tools/list` to a gate.
 
-import { argumentsOf, isThenable, lookUp, replyOf, Running, type Settled } from "../call.js";
+import { admit, argumentsOf, isThenable, lookUp, replyOf, Running, type Settled } from "../call.js";
 import { encode, stringify } from "../encode.js";
 import { describe, log, logAll, masked } from "../log.js";
 import { type Circumstances, End, native } from "../native.js";
@@ -9,7 +9,17 @@ import type { Caller, Options, Records } from "../types.js";
 import { callerOfToken, isRemote, withSession } from "./caller.js";
 import { Catalog } from "./catalog.js";
 import { PASSAGE, type Passage } from "./passage.js";
-import { type AnyServer, type Context, isProtocolError, refusedResults, type Request, Sdk } from "./sdk.js";
+import {
+  type AnyServer,
+  type Context,
+  isContinuation,
+  isProtocolError,
+  refusedResults,
+  type Request,
+  Sdk,
+  signalOf,
+  withArguments,
+} from "./sdk.js";
 import { stateFor } from "./state.js";
 
 type MaybeCaller = Caller | null | undefined;
@@ -97,20 +107,23 @@ class Protection {
   }
 
   // Most calls need to wait for nothing but their handler, and each `await` would cost them time.
-  async call(request: Request, context: Context): Promise<unknown> {
+  async call(request: Request, given: Context): Promise<unknown> {
+    const context = this.#sdk.ownContext(given);
     const { params } = request;
     const name = typeof params?.name === "string" ? params.name : "";
     let identity = this.#identify(context);
+    const awaitsCaller = isThenable(identity);
     if (isThenable(identity)) identity = await identity;
     let gate = this.#catalog.current(context);
-    if (!gate?.names.has(name)) gate = (await this.#catalog.learn(request, context)).gate;
+    const awaitsTools = !gate?.names.has(name);
+    if (gate === undefined || awaitsTools) gate = (await this.#catalog.learn(request, context)).gate;
 
     const { caller, json } = identity;
-    const continuation = (context.mcpReq?.inputResponses ?? context.mcpReq?.requestState()) !== undefined;
+    const continuation = isContinuation(context);
     const sent = encode(params?.arguments ?? {}, gate.handle);
     const more: Circumstances | undefined =
       json || continuation || sent.fault ? { caller: json, continuation, fault: sent.fault } : undefined;
-    const started = native.admit(gate.handle.id, name, sent.json, !isRemote(context), more);
+    const started = admit(gate.handle.id, name, sent, !isRemote(context), more);
     let outcome: Settled = isThenable(started) ? await started : started;
     logAll(this.#host.logger, outcome.events);
     if (outcome.lookups) outcome = await lookUp(this.#host, outcome, caller);
@@ -121,8 +134,9 @@ class Protection {
     }
 
     const running = new Running(outcome, this.#host.logger, true);
-    const signal = (context.mcpReq ?? context).signal;
-    if (signal?.aborted) {
+    const signal = signalOf(context);
+    // Only a wait gives a cancellation time to arrive, and a signal is slow to read.
+    if ((awaitsCaller || awaitsTools || outcome !== started) && signal?.aborted) {
       await running.end(End.rejected);
       throw signal.reason;
     }
@@ -138,7 +152,7 @@ class Protection {
     const inputRefusals = this.#sdk.inputRefusals;
     let result: unknown;
     try {
-      const checked = { ...request, params: { ...params, arguments: argumentsOf(outcome, sent) } };
+      const checked = withArguments(request, argumentsOf(outcome, sent));
       result = await this.#sdk.ownHandler("tools/call")!(checked, context);
     } catch (error) {
       passage.thrown ??= { error };
@@ -146,17 +160,17 @@ class Protection {
     passage.isOver = true;
     const wasRefused = this.#sdk.inputRefusals > inputRefusals && !this.#sdk.mayMissStarts;
     if (passage.stage === "unseen" && wasRefused) passage.stage = "validating";
-    const replacement = this.#finish(running, passage, result, signal?.aborted === true);
+    const replacement = this.#finish(running, passage, result, signal);
     return (isThenable(replacement) ? await replacement : replacement) ?? result;
   }
 
-  #finish(running: Running, passage: Passage, result: unknown, isCancelled: boolean): unknown {
+  #finish(running: Running, passage: Passage, result: unknown, signal?: AbortSignal): unknown {
     const isError = (result as { isError?: unknown } | undefined)?.isError === true;
     const neverRan = passage.stage === "validating";
-    if (passage.thrown) return this.#fail(running, passage.thrown.error, neverRan, isCancelled);
+    if (passage.thrown) return this.#fail(running, passage.thrown.error, neverRan, signal?.aborted === true);
     if (!isError) return running.returned(result);
     if (neverRan) return running.end(End.rejected);
-    if (isCancelled) return running.end(End.cancelled);
+    if (signal?.aborted) return running.end(End.cancelled);
     // The SDK's refusal of a result does not tell the model that the tool did run.
     return running.returned(refusedResults.has(passage.result as object) ? passage.result : result);
   }

@@ -79,6 +79,31 @@ export function isProtocolError(error: unknown): error is Error & { code: number
   return Number.isSafeInteger(code) && (isVersion1 || brands?.has("mcp.ProtocolError") === true);
 }
 
+export function signalOf(context: Context): AbortSignal | undefined {
+  return (context.mcpReq ?? context).signal;
+}
+
+/** Whether the request goes on with an earlier call, which asked for input. */
+export function isContinuation({ mcpReq }: Context): boolean {
+  return (mcpReq?.inputResponses ?? mcpReq?.requestState()) !== undefined;
+}
+
+/**
+ * In Node 20, an object from a spread can have a hidden class of its own, and then each read of it
+ * misses V8's caches. Objects from here share theirs.
+ */
+function copyOf<Value extends object>(value: Value | undefined): { -readonly [Key in keyof Value]: Value[Key] } {
+  return Object.assign({}, value);
+}
+
+export function withArguments(request: Request, args: unknown): Request {
+  const checked = copyOf(request);
+  // The client chose these names, and `copyOf` would take a `__proto__` among them for the prototype.
+  checked.params = { ...request.params };
+  checked.params.arguments = args;
+  return checked;
+}
+
 function around<Target>(target: Target, name: keyof Target, wrap: (original: Method) => Method): void {
   target[name] = wrap((target[name] as Method).bind(target)) as Target[keyof Target];
 }
@@ -125,6 +150,14 @@ export class Sdk {
     return this.#low._serverInfo?.name;
   }
 
+  /** The context to read, add to and hand on. Version 2 makes its own with spreads: see `copyOf`. */
+  ownContext(given: Context): Context {
+    if (!this.isVersion2) return given;
+    const context = copyOf(given);
+    context.mcpReq = copyOf(context.mcpReq);
+    return context;
+  }
+
   #registered(method: string): Handler | undefined {
     return Map.prototype.get.call(this.#low._requestHandlers, method) as Handler | undefined;
   }
@@ -159,8 +192,12 @@ export class Sdk {
     };
     const run = (original: Method) => (tool: unknown, args: unknown, context: Context) => {
       const passage = passageOf(context);
-      if (passage) [passage.stage, passage.thrown] = ["started", undefined];
-      else this.mayMissStarts = true;
+      if (passage) {
+        passage.stage = "started";
+        passage.thrown = undefined;
+      } else {
+        this.mayMissStarts = true;
+      }
       return original(tool, args, context).then(
         (result: unknown) => (passage ? (passage.result = result) : result),
         (error: unknown) => {
@@ -183,15 +220,14 @@ export class Sdk {
           return mask(error);
         }),
     );
-    around(
-      high,
-      "validateToolOutput",
-      (validate) => (tool, result, name) =>
-        validate(tool, result, name).catch((error: unknown) => {
-          if (Object(result) === result) refusedResults.add(result);
-          return mask(error);
-        }),
-    );
+    around(high, "validateToolOutput", (validate) => (tool, result, name) => {
+      const validated = validate(tool, result, name);
+      if (!tool.outputSchema) return validated;
+      return validated.catch((error: unknown) => {
+        if (Object(result) === result) refusedResults.add(result);
+        return mask(error);
+      });
+    });
   }
 
   /** Lists `tools` after the server's own, and sends calls to them to `call`. */
