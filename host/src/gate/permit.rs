@@ -68,6 +68,13 @@ impl<'a> Permit<'a> {
             && (claim.is_some() || verdict.tool().is_some_and(Tool::is_rated))
     }
 
+    /// Whether [`finish`](Self::finish) would replace this result. Nothing is stored or logged.
+    pub fn would_replace(&self, result: &[u8]) -> bool {
+        let verdict = self.verdict();
+        let ending = Ending::Result(result);
+        verdict.tool().is_some_and(|tool| judge(verdict, tool, ending).0.replaces_result())
+    }
+
     /// Checks, stores and logs how the handler ended.
     ///
     /// Returns the JSON of a tool result to send in place of what the handler gave: always for a
@@ -88,6 +95,22 @@ impl<'a> Permit<'a> {
     }
 }
 
+/// What an ending comes to, with the check of its output if there was one.
+#[inline]
+fn judge<'a>(
+    verdict: &'a Verdict<'_>,
+    tool: Tool<'a>,
+    ending: Ending<'a>,
+) -> (Conclusion, Option<Verdict<'a>>) {
+    let mut output = None;
+    let conclusion = Conclusion::of(tool, ending, |schema, json| {
+        let call = Call::new("", json);
+        let step = verdict.guard().start_tool(schema, call, |check, context| check.run(context));
+        output.insert(step.without_records()).is_ok()
+    });
+    (conclusion, output)
+}
+
 #[inline]
 fn conclude<'a>(
     party: &Party<'_>,
@@ -96,12 +119,8 @@ fn conclude<'a>(
     claim: Option<Claim>,
     ending: Ending<'a>,
 ) -> Option<String> {
-    let (mut visit, mut output) = (party.visit(true), None);
-    let conclusion = Conclusion::of(tool, ending, |schema, json| {
-        let call = Call::new("", json);
-        let step = verdict.guard().start_tool(schema, call, |check, context| check.run(context));
-        output.insert(step.without_records()).is_ok()
-    });
+    let mut visit = party.visit(true);
+    let (conclusion, output) = judge(verdict, tool, ending);
     let (reference, detail) = match ending {
         Ending::Exception(text) => (Some(visit.gate.events.new_reference()), Some(text.into())),
         Ending::ServerError(code) => (None, Some(Cow::Owned(format!("JSON-RPC error {code}")))),
