@@ -177,6 +177,12 @@ fn abandon(call: u32, why: String) -> Result<Outcome> {
     Ok(give_up(kept::take(call)?, &why).outcome())
 }
 
+/// Whether `finish` would replace this result.
+#[napi(catch_unwind)]
+fn would_replace(call: u32, result: String) -> Result<bool> {
+    kept::with_permit(call, |permit| permit.would_replace(result.as_bytes()))
+}
+
 /// How a handler ended, as in [`Ending`]. `src/native.ts` has the same numbers.
 #[napi]
 pub enum End {

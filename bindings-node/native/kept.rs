@@ -132,6 +132,13 @@ pub fn hold(call: Held) -> u32 {
     CALLS.with_borrow_mut(|calls| calls.insert(call) as u32)
 }
 
+pub fn with_permit<T>(id: u32, read: impl FnOnce(&Permit<'_>) -> T) -> Result<T> {
+    CALLS.with_borrow(|calls| match calls.get(id as usize) {
+        Some(Held::Permit(permit)) => Ok(read(permit)),
+        _ => Err(misplaced()),
+    })
+}
+
 pub fn take(id: u32) -> Result<Held> {
     CALLS.with_borrow_mut(|calls| calls.try_remove(id as usize)).ok_or_else(misplaced)
 }

@@ -1,6 +1,6 @@
 // Carries one call through the addon's steps: its lookups, its verdict and its end.
 
-import { decode, decodeChanged } from "./decode.js";
+import { decode, decodeChanged, decodeStored } from "./decode.js";
 import { type Encoded, stringify, textOf } from "./encode.js";
 import { ToolError } from "./errors.js";
 import { describe, logAll } from "./log.js";
@@ -105,7 +105,7 @@ export function refusalOf({ refusal, result, retryAfterMs, errorCode }: Outcome)
 /** The answer to a call that was given no permit. */
 export function replyOf(outcome: Outcome): Refused | Replayed {
   if (outcome.refusal !== undefined) return refusalOf(outcome);
-  return { ok: false, kind: "replayed", result: decode(outcome.result!) as Replayed["result"] };
+  return { ok: false, kind: "replayed", result: decodeStored(outcome.result!) as Replayed["result"] };
 }
 
 /** What replaces the handler's result, if anything does; a promise only if a store must be awaited. */
@@ -154,6 +154,15 @@ export class Running {
     const { isError, resultType } = result as { isError?: unknown; resultType?: unknown };
     const type = typeof resultType === "string" ? resultType : undefined;
     return this.end(End.unread, type, Number(isError === true));
+  }
+
+  /** Whether `returned` would replace this result. */
+  wouldReplace(result: unknown): boolean {
+    try {
+      return native.wouldReplace(this.#held.call!, stringify(result));
+    } catch {
+      return true;
+    }
   }
 
   threw(error: unknown): Replacement {

@@ -10,11 +10,20 @@ const NUMBER_OR_QUOTE = /-?\d[\d.eE+-]*|"/g;
 const INTEGER = /^-?\d+$/;
 
 export function decode(json: string): unknown {
+  return decodeWith(json, (_, digits) => BigInt(digits));
+}
+
+/** A stored result, as its handler gave it: a number that a double wrote is a double again. */
+export function decodeStored(json: string): unknown {
+  return decodeWith(json, (rounded, digits) => (`${rounded}` === digits ? rounded : BigInt(digits)));
+}
+
+function decodeWith(json: string, unsafe: (rounded: number, digits: string) => number | bigint): unknown {
   const value: unknown = JSON.parse(json);
   const quoted = LONG_NUMBER.test(json) ? quoteUnsafeIntegers(json) : json;
   if (quoted.length === json.length) return value;
   return reconcile(value, JSON.parse(quoted), (rounded, digits) =>
-    typeof rounded === "number" && typeof digits === "string" ? BigInt(digits) : rounded,
+    typeof rounded === "number" && typeof digits === "string" ? unsafe(rounded, digits) : rounded,
   );
 }
 

@@ -9,7 +9,6 @@ import {
   type Settled,
   withoutWaiting,
 } from "./call.js";
-import { decode } from "./decode.js";
 import { ToolSet } from "./define.js";
 import { type Encoded, encode, encodeSetup, encodeText, isValidText, stringify } from "./encode.js";
 import { logAll } from "./log.js";
@@ -85,7 +84,8 @@ export class Guard<Tools = Record<string, Arguments>> {
 
   /** The tools that `caller` may see, with the policy's added fields, for `tools/list`. */
   list(caller?: Caller): Tool[] {
-    return decode(native.list(this.#compiled.id, callerJson(caller))) as Tool[];
+    // A BigInt, which a bound such as 2^63 would become, could not be sent.
+    return JSON.parse(native.list(this.#compiled.id, callerJson(caller))) as Tool[];
   }
 
   /** Checks a call. It keeps no state and opens no store. Lookups must not be async. */

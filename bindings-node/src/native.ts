@@ -99,6 +99,7 @@ interface Addon {
   ): number | Eventual;
   resume(call: number, records: (string | null)[]): Eventual;
   abandon(call: number, why: string): Outcome;
+  wouldReplace(call: number, result: string): boolean;
   finish(call: number, end: End, text: string | undefined, number: number): Eventual | null;
   refuseIssues(tool: string, issues: { path: Path; message: string }[], isResult: boolean): Outcome;
   describeUnwritable(fault: Unwritable): string;

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { CompileError, defineTools, Guard } from "argwall";
+import { CompileError, defineTools, Guard, ToolError } from "argwall";
 import { z } from "zod";
 import { recorder, reply, temporaryFolder, textOf } from "./support/common.mjs";
 import { inMemory, KINDS } from "./support/sdks.mjs";
@@ -74,6 +74,24 @@ for (const { label, sdk, make, isHigh } of KINDS) {
     assert.match(textOf(await call("c", { n: 1, m: 2 })), /unknown field/);
   });
 }
+
+test("a refinement that throws is masked, and frees the key", async (t) => {
+  let outage;
+  const inputSchema = z.object({}).refine(() => {
+    if (outage) throw outage;
+    return true;
+  });
+  const [{ sdk, make }, logger] = [KINDS[2], recorder()];
+  const { server } = make();
+  const defined = defineTools({ t: { description: "", inputSchema, policy: { idempotency: { key: "key" } } } });
+  defined.serve(server, { t: () => reply("ran") }, { ...OPTIONS, logger });
+  const { call } = await inMemory(t, sdk, server);
+  const attempt = async (error) => ((outage = error), textOf(await call("t", { key: "k" })));
+  assert.match(await attempt(new Error("hunter2")), /^Internal error \(reference \w+\)\.$/);
+  assert.equal(await attempt(new ToolError("Try later.")), "Try later.");
+  assert.equal(await attempt(undefined), "ran");
+  assert.match(logger.events[0].detail, /hunter2/);
+});
 
 test("a guard runs refinements, transforms and defaults in each of its methods", async () => {
   const guard = new Guard(tools, OPTIONS);

@@ -191,7 +191,7 @@ test("admit charges rates and keeps records; check does neither", async () => {
   const admit = (key) => keyed.admit("pay", { id: 1, key }, caller);
   const [paid, declined, crashed, cancelled] = await Promise.all(["a", "b", "c", "d"].map(admit));
   assert.deepEqual(paid.arguments, { id: 1 });
-  const result = { ...reply("paid"), structuredContent: { id: 2n ** 64n } };
+  const result = { ...reply("paid"), structuredContent: { id: 2n ** 64n, nanos: 1.8e18 } };
   assert.equal(await paid.finish(result), result);
   await assert.rejects(paid.finish(result), /already ended/);
   assert.equal(textOf(await declined.fail(new ToolError("No."))), "No.");
@@ -208,6 +208,10 @@ test("admit charges rates and keeps records; check does neither", async () => {
   assert.equal(keyed.isValid("pay", { id: 1, key: "e" }, caller), true);
   assert.equal((await keyed.admit("pya")).errorCode, -32602);
   assert.deepEqual([keyed.list().length, keyed.list({ scopes: ["s"] }).length], [1, 2]);
+});
+
+test("a list can be sent, whatever its bounds", () => {
+  assert.equal(JSON.parse(JSON.stringify(guard.list()))[0].inputSchema.properties.id.maximum, 2 ** 63);
 });
 
 test("a store is waited for off the event loop", async (t) => {

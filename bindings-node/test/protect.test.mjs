@@ -215,7 +215,47 @@ for (const kind of KINDS) {
       assert.deepEqual([await isRefused(kind.label), await isRefused(kind.label)], [undefined, true]);
     });
 
+    test("a replay has the numbers that were stored, in a form that can be sent", async (t) => {
+      const structuredContent = { nanos: 1.8e18 };
+      const { call } = await start(t, kind, { policy: KEYED }, () => ({ ...reply("paid"), structuredContent }));
+      await call("pay", { cents: 1, key: "k" });
+      assert.deepEqual((await call("pay", { cents: 1, key: "k" })).structuredContent, structuredContent);
+    });
+
+    test("an exception from reading a result is masked", async (t) => {
+      const handler = () => ({
+        get content() {
+          throw new Error("hunter2");
+        },
+      });
+      const { call, events } = await start(t, kind, {}, handler);
+      assert.match(textOf(await call("pay", { cents: 1 })), MASKED);
+      assert.match(events[0].detail, /hunter2/);
+    });
+
+    test("an error result stands while other calls throw", async (t) => {
+      const handler = ({ cents }) => (cents % 2 ? assert.fail("hunter2") : { ...reply("No."), isError: true });
+      const { call } = await start(t, kind, {}, handler);
+      const results = await Promise.all([1, 2, 3, 4, 5].map((cents) => call("pay", { cents })));
+      assert.deepEqual(
+        results.map((result) => textOf(result).slice(0, 3)),
+        ["Int", "No.", "Int", "No.", "Int"],
+      );
+    });
+
     if (!kind.isHigh) return;
+
+    test("a result that fails a refinement is not given to a retry", async (t) => {
+      const output = z.object({ id: z.string().refine((id) => id !== "hunter2", "is private") });
+      const handler = () => ({ ...reply("paid"), structuredContent: { id: "hunter2" } });
+      const { call, seen } = await start(t, kind, { policy: KEYED }, handler, Cents, output);
+      for (let attempt = 0; attempt < 2; attempt++) {
+        const result = await call("pay", { cents: 1, key: "k" });
+        assert.match(textOf(result), /did run[^]*is private/);
+        assert.doesNotMatch(JSON.stringify(result), /hunter2/);
+      }
+      assert.equal(seen.length, 1);
+    });
 
     test("a refinement still runs, frees the key, and is masked if it throws", async (t) => {
       const input = Cents.refine(

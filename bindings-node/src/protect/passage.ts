@@ -9,12 +9,20 @@ export interface CheckedCall {
   readonly records: Records;
 }
 
+/** The text of an error result that an `McpServer` made, and the one that it made next. */
+export interface ErrorText {
+  readonly text: unknown;
+  next: ErrorText | undefined;
+}
+
 export interface Passage extends CheckedCall {
   /** `validating` while it is certain that the handler has not run. */
   stage: "unseen" | "validating" | "started";
   /** What the handler of an `McpServer` returned or threw, before the SDK made anything of it. */
   result: unknown;
   thrown: { error: unknown } | undefined;
+  /** The last error text that the SDK had made when the handler returned. */
+  errorBefore: ErrorText | undefined;
   isOver: boolean;
 }
 

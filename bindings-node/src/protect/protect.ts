@@ -1,10 +1,12 @@
 // Connects a server's `tools/call` and `tools/list` to a gate.
 
-import { admit, argumentsOf, isThenable, lookUp, replyOf, Running, type Settled } from "../call.js";
+import { admit, argumentsOf, isThenable, lookUp, refusalOf, Running, type Settled } from "../call.js";
 import { encode, stringify } from "../encode.js";
+import { ToolError } from "../errors.js";
 import { describe, log, logAll, masked } from "../log.js";
 import { type Circumstances, End, native } from "../native.js";
 import { type Host, readHost, readSetup } from "../setup.js";
+import { refuseIssues } from "../standard.js";
 import type { Caller, Options, Records } from "../types.js";
 import { callerOfToken, isRemote, withSession } from "./caller.js";
 import { Catalog } from "./catalog.js";
@@ -14,6 +16,7 @@ import {
   type Context,
   isContinuation,
   isProtocolError,
+  laterError,
   refusedResults,
   type Request,
   Sdk,
@@ -128,9 +131,9 @@ class Protection {
     logAll(this.#host.logger, outcome.events);
     if (outcome.lookups) outcome = await lookUp(this.#host, outcome, caller);
     if (outcome.call === undefined) {
-      const reply = replyOf(outcome);
-      if (reply.kind === "replayed" || reply.errorCode === undefined) return reply.result;
-      throw Object.assign(new Error(reply.message), { code: reply.errorCode });
+      // A transport could not send a BigInt, so a stored result gets none.
+      if (outcome.errorCode === undefined) return JSON.parse(outcome.result!);
+      throw Object.assign(new Error(refusalOf(outcome).message), { code: outcome.errorCode });
     }
 
     const running = new Running(outcome, this.#host.logger, true);
@@ -146,6 +149,7 @@ class Protection {
       stage: "unseen",
       result: undefined,
       thrown: undefined,
+      errorBefore: undefined,
       isOver: false,
     };
     (context as { [PASSAGE]?: Passage })[PASSAGE] = passage;
@@ -159,26 +163,40 @@ class Protection {
     }
     passage.isOver = true;
     const wasRefused = this.#sdk.inputRefusals > inputRefusals && !this.#sdk.mayMissStarts;
-    if (passage.stage === "unseen" && wasRefused) passage.stage = "validating";
-    const replacement = this.#finish(running, passage, result, signal);
+    if (passage.stage === "unseen" && wasRefused && !passage.thrown) passage.stage = "validating";
+    const replacement = this.#finish(name, running, passage, result, signal);
     return (isThenable(replacement) ? await replacement : replacement) ?? result;
   }
 
-  #finish(running: Running, passage: Passage, result: unknown, signal?: AbortSignal): unknown {
+  #finish(name: string, running: Running, passage: Passage, result: unknown, signal?: AbortSignal): unknown {
     const isError = (result as { isError?: unknown } | undefined)?.isError === true;
     const neverRan = passage.stage === "validating";
     if (passage.thrown) return this.#fail(running, passage.thrown.error, neverRan, signal?.aborted === true);
     if (!isError) return running.returned(result);
     if (neverRan) return running.end(End.rejected);
     if (signal?.aborted) return running.end(End.cancelled);
-    // The SDK's refusal of a result does not tell the model that the tool did run.
-    return running.returned(refusedResults.has(passage.result as object) ? passage.result : result);
+    const text = laterError(passage, result);
+    if (text === undefined) return running.returned(result);
+    if (refusedResults.get(passage.result as object) !== text) return running.threw(text);
+    return this.#refuseResult(name, running, passage.result, text);
+  }
+
+  /** The SDK's refusal of a result does not tell the model that the tool did run. */
+  async #refuseResult(name: string, running: Running, result: unknown, message: string): Promise<unknown> {
+    if (running.wouldReplace(result)) return running.returned(result);
+    // What JSON Schema cannot say, such as a refinement, must still keep the result from a retry.
+    const objection = refusalOf(refuseIssues(name, [{ message }], true)).result;
+    return (await running.returned(objection)) ?? objection;
   }
 
   async #fail(running: Running, error: unknown, neverRan: boolean, isCancelled: boolean): Promise<unknown> {
     const isAbort = error instanceof Error && error.name === "AbortError";
     if (isCancelled && (isAbort || typeof error === "string")) return running.end(End.cancelled);
-    if (!isProtocolError(error)) return running.threw(error);
+    if (!isProtocolError(error)) {
+      if (!neverRan) return running.threw(error);
+      const { message } = error instanceof ToolError ? error : masked(this.#host.logger, error);
+      return running.threw(new ToolError(message, { nothingHappened: true }));
+    }
     await (neverRan ? running.end(End.rejected) : running.end(End.serverError, undefined, error.code));
     throw error;
   }

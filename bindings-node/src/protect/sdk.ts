@@ -8,7 +8,7 @@
 import { CompileError, ToolError } from "../errors.js";
 import { masked } from "../log.js";
 import type { Logger, Tool } from "../types.js";
-import { passageOf } from "./passage.js";
+import { type ErrorText, type Passage, passageOf } from "./passage.js";
 
 /** An `McpServer` or a low-level `Server`, of either SDK. */
 export interface AnyServer {
@@ -58,6 +58,7 @@ interface HighLevel {
   validateToolInput: Method;
   executeToolHandler: Method;
   validateToolOutput: Method;
+  createToolError: Method;
   handleAutomaticTaskPolling?: Method;
 }
 
@@ -68,6 +69,7 @@ const HIGH_LEVEL = [
   "validateToolInput",
   "executeToolHandler",
   "validateToolOutput",
+  "createToolError",
 ];
 const ERROR_BRANDS = Symbol.for("mcp.sdk.errorBrands");
 
@@ -127,6 +129,8 @@ export class Sdk {
   inputRefusals = 0;
   /** Whether middleware has been seen to hide the start of a handler, by making a new context. */
   mayMissStarts = false;
+  /** Only calls under way hold on to earlier ones. */
+  #lastError: ErrorText = { text: undefined, next: undefined };
   readonly #low: LowLevel;
   readonly #high: HighLevel | undefined;
   /** The handler that the server itself has for a method, with any middleware. */
@@ -199,7 +203,11 @@ export class Sdk {
         this.mayMissStarts = true;
       }
       return original(tool, args, context).then(
-        (result: unknown) => (passage ? (passage.result = result) : result),
+        (result: unknown) => {
+          if (!passage) return result;
+          passage.errorBefore = this.#lastError;
+          return (passage.result = result);
+        },
         (error: unknown) => {
           // A call that has ended may have left its handler running, as a task.
           if (!passage || passage.isOver || isProtocolError(error)) return mask(error);
@@ -210,6 +218,10 @@ export class Sdk {
     };
     around(high, "executeToolHandler", run);
     if (high.handleAutomaticTaskPolling) around(high, "handleAutomaticTaskPolling", run);
+    around(high, "createToolError", (create) => (text: unknown) => {
+      this.#lastError = this.#lastError.next = { text, next: undefined };
+      return create(text);
+    });
     // A refinement or a transform can throw too.
     around(
       high,
@@ -223,9 +235,9 @@ export class Sdk {
     around(high, "validateToolOutput", (validate) => (tool, result, name) => {
       const validated = validate(tool, result, name);
       if (!tool.outputSchema) return validated;
-      return validated.catch((error: unknown) => {
-        if (Object(result) === result) refusedResults.add(result);
-        return mask(error);
+      return validated.catch(mask).catch((error: Error) => {
+        if (Object(result) === result) refusedResults.set(result, error.message);
+        throw error;
       });
     });
   }
@@ -256,8 +268,17 @@ export class Sdk {
   }
 }
 
-/** Results that an `McpServer` has refused for breaking their tool's `outputSchema`. */
-export const refusedResults = new WeakSet<object>();
+/** Results that an `McpServer` has refused for breaking their tool's `outputSchema`, with its words. */
+export const refusedResults = new WeakMap<object, string>();
+
+/** The text of `result`, if the SDK made it of something that was thrown after the handler returned. */
+export function laterError({ errorBefore }: Passage, result: unknown): string | undefined {
+  const text: unknown = (result as { content?: { text?: unknown }[] }).content?.[0]?.text;
+  for (let made = errorBefore?.next; made !== undefined; made = made.next) {
+    if (made.text === text) return String(text);
+  }
+  return undefined;
+}
 
 /** Version 1 names a method by a zod schema of its request. This is as much of one as it reads. */
 function schemaOf(method: string): object {
