@@ -119,7 +119,9 @@ export class Writer {
     // What an earlier text left behind might be anything, a NaN too.
     const bytes = this.reserve(NAME_BYTES);
     for (let index = this.length; index < at + NAME_BYTES; index++) bytes[index] = 0;
-    for (let word = 0; word < 3; word++) nameWords[3 * place + word] = this.#view.getFloat64(at + 8 * word, true);
+    for (let word = 0; word < 3; word++) {
+      nameWords[3 * place + word] = this.#view.getFloat64(at + 8 * word, true);
+    }
     names[place] = name;
     return true;
   }

@@ -18,7 +18,9 @@ test("an escape, a pair or half of one, at each place around the ends of blocks"
   for (let before = 0; before < 132; before++) {
     for (const after of [0, 1, 63, 64]) {
       const around = (middle) => "a".repeat(before) + middle + "z".repeat(after);
-      for (const middle of ["", '"', "\0\\", "é\n", "\u0122", "\u8022", "😀", "😀😀"]) agree(around(middle));
+      for (const middle of ["", '"', "\0\\", "é\n", "\u0122", "\u8022", "😀", "😀😀"]) {
+        agree(around(middle));
+      }
       for (const middle of ["\ud83d", "\ude00", "\ude00\ud83d", "\ud83d😀", "😀\ude00"]) {
         assert.equal(encode(around(middle), LIMITS).fault.cause, "surrogate");
       }

@@ -94,7 +94,7 @@ export function isContinuation({ mcpReq }: Context): boolean {
  * In Node 20, an object from a spread can have a hidden class of its own, and then each read of it
  * misses V8's caches. Objects from here share theirs.
  */
-function copyOf<Value extends object>(value: Value | undefined): { -readonly [Key in keyof Value]: Value[Key] } {
+function copyOf<Value extends object>(value: Value): { -readonly [Key in keyof Value]: Value[Key] } {
   return Object.assign({}, value);
 }
 
@@ -158,7 +158,7 @@ export class Sdk {
   ownContext(given: Context): Context {
     if (!this.isVersion2) return given;
     const context = copyOf(given);
-    context.mcpReq = copyOf(context.mcpReq);
+    context.mcpReq = copyOf(context.mcpReq!);
     return context;
   }
 
