@@ -12,7 +12,7 @@ use crate::gate::Gate;
 use crate::input::{self, Arguments};
 use crate::verdict::Verdict;
 use crate::waiting::{Paused, Waiting};
-use crate::{compile_error, decode};
+use crate::{compile_error, decode, tree};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -117,6 +117,9 @@ impl Checker {
         arguments: &Object<'_>,
     ) -> PyResult<bool> {
         let name = input::name(name);
+        if tree::is_accepted(&this.get().guard, &name, arguments) {
+            return Ok(true);
+        }
         let Some(tool) = this.get().guard.tool(&name) else { return Ok(false) };
         Self::accepts(this, &name, Encoded::new(arguments, &tool.limits()).text())
     }

@@ -10,6 +10,7 @@ mod gate;
 mod input;
 mod permit;
 mod schema;
+mod tree;
 mod verdict;
 mod waiting;
 
@@ -22,7 +23,7 @@ fn compile_error(error: impl ToString) -> PyErr {
     CompileError::new_err(error.to_string())
 }
 
-// The walk in `encode` borrows the items of containers, which is sound only under the GIL.
+// The walks in `encode` and `tree` borrow the items of containers, which is sound only under the GIL.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

@@ -6,7 +6,7 @@ use pyo3::types::PyMapping;
 
 use crate::encode::Encoded;
 use crate::verdict::with_fault;
-use crate::{Undecided, compile_error, input};
+use crate::{Undecided, compile_error, input, tree};
 
 /// One compiled JSON Schema, with nothing closed or repaired.
 ///
@@ -48,6 +48,9 @@ impl Schema {
 
     /// Whether a Python value is valid. Raises `Undecided` if it is not JSON, or is over a limit.
     fn is_valid(&self, value: &Bound<'_, PyAny>) -> PyResult<bool> {
+        if tree::matches(&self.0, value) {
+            return Ok(true);
+        }
         let encoded = Encoded::new(value, &Limits::DEFAULT);
         self.decide(value.py(), encoded.text(), encoded.fault.as_deref())
     }

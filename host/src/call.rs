@@ -7,6 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use argwall_compiler::Document;
 use argwall_compiler::policy::MOST_LOOKUPS;
 use argwall_core::admit::Objection;
+use argwall_core::fast::tree::Tree;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
 use argwall_core::{Check, Context, Kind, Parked, Progress, Tool, message};
@@ -178,6 +179,17 @@ impl Guard {
                     .evaluate(tool, &call, |check, context| check.run_for_yes_or_no(context))
                     .0
                     .is_ok()
+        })
+    }
+
+    /// True only if [`is_valid`](Self::is_valid) would be, for the compact JSON text of `arguments`.
+    /// False says nothing: write the text, and ask.
+    #[inline]
+    pub fn accepts_tree<'a>(&self, name: &str, arguments: impl Tree<'a>) -> bool {
+        self.tool(name).is_some_and(|tool| {
+            !tool.has(tool_flag::READS_ARGUMENTS)
+                && tool.is_open_to(&Json::NULL)
+                && tool.accepts_tree(arguments)
         })
     }
 

@@ -26,4 +26,5 @@ mod rules_shape;
 mod rules_support;
 #[cfg(feature = "stores")]
 mod stores;
+mod trees;
 mod typed;

@@ -7,6 +7,7 @@
 
 pub mod keys;
 mod record;
+pub mod tree;
 
 use bytemuck::Contiguous;
 

@@ -1,0 +1,141 @@
+//! Python values as a tree that the core can check in place. Subclasses, tuples and large integers
+//! are left to `encode`.
+
+#![allow(unsafe_code, reason = "pyo3's safe iterators take three times as long")]
+
+use std::ops::Range;
+use std::{ptr, slice};
+
+use argwall::{Guard, Schema};
+use argwall_core::fast::tree::{Node, Tree};
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+
+/// True only if the call is valid. False says nothing.
+#[inline(always)]
+pub fn is_accepted(guard: &Guard, name: &str, arguments: &Bound<'_, PyAny>) -> bool {
+    guard.accepts_tree(name, Value(arguments.py(), arguments.as_ptr()))
+}
+
+/// True only if the value is valid. False says nothing.
+#[inline(always)]
+pub fn matches(schema: &Schema, value: &Bound<'_, PyAny>) -> bool {
+    schema.tool().accepts_tree(Value(value.py(), value.as_ptr()))
+}
+
+/// An object that is borrowed from its container. That holds for as long as no Python code runs,
+/// and only raising an error could run any here, which ends the check.
+#[derive(Clone, Copy)]
+struct Value<'a>(Python<'a>, *mut PyObject);
+
+impl<'a> Value<'a> {
+    /// The text of an exact `str` with no lone surrogate. Two keys of a subclass could be one text.
+    #[inline(always)]
+    fn text(self) -> Option<&'a str> {
+        let mut length = 0;
+        // SAFETY: the object is alive, and a string owns `length` bytes of UTF-8 at `start`.
+        unsafe {
+            (ffi::PyUnicode_CheckExact(self.1) != 0).then_some(())?;
+            let start = ffi::PyUnicode_AsUTF8AndSize(self.1, &mut length);
+            if start.is_null() {
+                ffi::PyErr_Clear();
+                return None;
+            }
+            Some(str::from_utf8_unchecked(slice::from_raw_parts(start.cast(), length as usize)))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The object must be an `int`.
+    #[inline(always)]
+    unsafe fn integer(self) -> Option<i64> {
+        let mut overflow = 0;
+        // SAFETY: for an `int` this call cannot fail.
+        let small = unsafe { ffi::PyLong_AsLongLongAndOverflow(self.1, &mut overflow) };
+        (overflow == 0).then_some(small)
+    }
+}
+
+impl<'a> Tree<'a> for Value<'a> {
+    type Items = Items<'a>;
+    type Members = Members<'a>;
+
+    #[inline(always)]
+    fn read(self) -> Option<Node<'a, Items<'a>, Members<'a>>> {
+        // SAFETY: the object is alive, and each reader is given the type that was just tested for.
+        unsafe {
+            let kind = ffi::Py_TYPE(self.1);
+            Some(if kind == &raw mut ffi::PyUnicode_Type {
+                Node::String(self.text()?)
+            } else if kind == &raw mut ffi::PyLong_Type {
+                Node::Integer(self.integer()?)
+            } else if kind == &raw mut ffi::PyDict_Type {
+                Node::Object(Members { dict: self, position: 0 })
+            } else if kind == &raw mut ffi::PyList_Type {
+                Node::Array(Items { list: self, indexes: 0..ffi::PyList_Size(self.1) })
+            } else if kind == &raw mut ffi::PyBool_Type {
+                Node::Boolean(self.1 == ffi::Py_True())
+            } else if kind == &raw mut ffi::PyFloat_Type {
+                Node::Number
+            } else {
+                (self.1 == ffi::Py_None()).then_some(Node::Null)?
+            })
+        }
+    }
+
+    #[inline(always)]
+    fn spell(self, check: impl FnOnce(&[u8]) -> Option<()>) -> Option<()> {
+        // SAFETY: as in `read`.
+        unsafe {
+            if ffi::PyFloat_CheckExact(self.1) != 0 {
+                let float = Some(ffi::PyFloat_AsDouble(self.1)).filter(|float| float.is_finite())?;
+                check(zmij::Buffer::new().format_finite(float).as_bytes())
+            } else {
+                (ffi::PyLong_CheckExact(self.1) != 0).then_some(())?;
+                check(itoa::Buffer::new().format(self.integer()?).as_bytes())
+            }
+        }
+    }
+}
+
+struct Items<'a> {
+    list: Value<'a>,
+    indexes: Range<isize>,
+}
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Value<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Value<'a>> {
+        let Value(py, list) = self.list;
+        // SAFETY: the list is alive, and still has the size that `indexes` was made from.
+        self.indexes.next().map(|index| Value(py, unsafe { ffi::PyList_GetItem(list, index) }))
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.indexes.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Items<'_> {}
+
+#[derive(Clone)]
+struct Members<'a> {
+    dict: Value<'a>,
+    position: isize,
+}
+
+impl<'a> Iterator for Members<'a> {
+    type Item = (Option<&'a str>, Value<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (Value(py, dict), mut key, mut value) = (self.dict, ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the dict is alive.
+        let found = unsafe { ffi::PyDict_Next(dict, &mut self.position, &mut key, &mut value) };
+        (found != 0).then(|| (Value(py, key).text(), Value(py, value)))
+    }
+}
