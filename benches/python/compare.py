@@ -6,11 +6,11 @@ is the least of the rounds. All assert formats, and each contender's answers are
 """
 
 import argparse
-import asyncio
 import gc
 import json
-import os
 import platform
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -20,11 +20,10 @@ from typing import Any
 
 import jsonschema_rs
 import models
-import round_trip
+from report import DATA, table
 
 import argwall
 
-DATA = Path(__file__).parents[2] / os.environ.get("ARGWALL_DATA", "../shared")
 Contender = tuple[str, dict[str, Any], Sequence[Any]]
 """An expression of `x`, the names that it uses, and the values of `x`."""
 
@@ -55,15 +54,6 @@ def accepts(code: str, names: dict[str, Any], value: Any) -> bool:
         return bool(eval(code, names, {"x": value}))
     except models.REFUSALS:
         return False
-
-
-def table(columns: dict[str, dict[str, float]]) -> None:
-    print("| ", *columns, sep=" | ", end=" |\n")
-    print("|---" * (len(columns) + 1) + "|")
-    for row in next(iter(columns.values())):
-        cells = [f"{c[row]:.2f}" if "ratio" in row else f"{c[row]:,.0f}" for c in columns.values()]
-        print(f"| {row}", *cells, sep=" | ", end=" |\n")
-    print()
 
 
 def add_ratios(times: dict[str, float]) -> None:
@@ -149,8 +139,12 @@ def corpus(rounds: int) -> None:
 
 
 def servers(rounds: int) -> None:
-    lines = (DATA / "workloads/invoice.jsonl").read_bytes().splitlines()
-    table(asyncio.run(round_trip.measure([json.loads(line) for line in lines], rounds * 5)))
+    """Each major version of `mcp` has an environment, which `bindings-python/test` made."""
+    script = Path(__file__).with_name("round_trip.py")
+    sys.stdout.flush()
+    for name in ("mcp2", "mcp1"):
+        python = Path(sys.prefix).with_name(name) / "bin/python"
+        subprocess.run([python, script, str(rounds * 5)], check=True)
 
 
 if __name__ == "__main__":
