@@ -89,7 +89,8 @@ impl<'a> Tree<'a> for Value<'a> {
         // SAFETY: as in `read`.
         unsafe {
             if ffi::PyFloat_CheckExact(self.1) != 0 {
-                let float = Some(ffi::PyFloat_AsDouble(self.1)).filter(|float| float.is_finite())?;
+                let float =
+                    Some(ffi::PyFloat_AsDouble(self.1)).filter(|float| float.is_finite())?;
                 check(zmij::Buffer::new().format_finite(float).as_bytes())
             } else {
                 (ffi::PyLong_CheckExact(self.1) != 0).then_some(())?;

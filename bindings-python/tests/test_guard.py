@@ -1,6 +1,7 @@
 """`Guard` and `Schema` without an SDK."""
 
 import asyncio
+import collections
 import dataclasses
 import pickle
 import sqlite3
@@ -100,12 +101,13 @@ def test_records_of_many_types(caplog: pytest.LogCaptureFixture) -> None:
     records = {
         "row": database.execute("select 2 as owed, x'00' as photo").fetchone(),
         "dataclass": Account(Decimal("1.75"), datetime.now(timezone.utc)),
+        "named tuple": collections.namedtuple("Row", "owed")(2),
         "little": {"owed": 1},
         "foreign": object(),
     }
     guard = guard_of({"id": {"type": "string"}}, LOOKED_UP, lookups={"r": records.get})
     kinds = [guard.check("t", {"id": key}).kind for key in [*records, "none"]]
-    assert kinds == [None, None, "not_found", "unavailable", "not_found"]
+    assert kinds == [None, None, None, "not_found", "unavailable", "not_found"]
     assert "object has no JSON form" in caplog.text
     assert guard.check("t", {"id": "row"}).records == {"r": records["row"]}
     assert guard.check("t", {"id": "little"}).records == {}

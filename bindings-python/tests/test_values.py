@@ -50,6 +50,32 @@ def test_random_values_come_back_the_same() -> None:
         assert repr(forwarded(value)) == repr(value)
 
 
+def test_yes_or_no_agrees_with_the_verdict() -> None:
+    choices, answers = random.Random(8), collections.Counter[bool]()
+    for schema in [
+        {"type": "integer", "minimum": 0, "maximum": 10**20},
+        {"type": "number", "exclusiveMinimum": -0.5, "multipleOf": 2},
+        {"type": ["string", "null"], "minLength": 2, "maxLength": 5},
+        {"enum": [True, 1, "", "a", None]},
+        {"type": "array", "maxItems": 2, "items": {"type": ["boolean", "number", "array"]}},
+        {"type": "object", "required": [""], "additionalProperties": {"pattern": "a"}},
+    ]:
+        guard, plain = guard_of({"v": schema}, {"standard": True}), argwall.Schema(schema)
+        for value in (random_value(choices) for _ in range(2000)):
+            is_ok = guard.check("t", {"v": value}).ok
+            assert guard.is_valid("t", {"v": value}) == plain.is_valid(value) == is_ok, value
+            answers[is_ok] += 1
+    assert min(answers.values()) > 1000
+
+
+def test_two_keys_with_one_text_are_refused() -> None:
+    class Apart(str):
+        __hash__ = object.__hash__
+
+    value = {"v": {"a": 1, Apart("a"): 2}}
+    assert ANYTHING.check("t", value).kind == "malformed" and not ANYTHING.is_valid("t", value)
+
+
 def test_each_special_character_at_each_place_of_each_length() -> None:
     texts = [
         "x" * place + character + "y" * (length - place - 1)
@@ -134,9 +160,11 @@ def test_limits_hold_for_values() -> None:
     assert guard.check("t", {"v": "x" * 992}).ok and guard.check("t", {"v": [[]]}).ok
     for value in ("x" * 993, "\xe9" * 100_000, [[[]]], [shared] * 1000):
         assert guard.check("t", {"v": value}).kind == "limit"
+        assert not guard.is_valid("t", {"v": value})
     for _ in range(100):
         shared = [shared, shared]
     assert ANYTHING.check("t", {"v": shared}).kind == "limit"
+    assert not ANYTHING.is_valid("t", {"v": shared})
     for _ in range(100_000):
         shared = [shared]
     assert "nested too deeply" in ANYTHING.check("t", {"v": shared}).message

@@ -15,6 +15,8 @@ from . import _native
 
 def dumps(value: Any) -> bytes:
     """Raises `TypeError` or `ValueError` for a value that has no plain form."""
+    # A named tuple, as some database rows are, would be written as a list with no names.
+    value = value._asdict() if hasattr(type(value), "_asdict") else value
     try:
         return _native.dumps(value)
     except ValueError:
