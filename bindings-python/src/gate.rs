@@ -1,6 +1,8 @@
 //! Admission: the checks with state around them.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use argwall::store::Store;
 use argwall::{Builder, Call, Document, Entry, Guard, Kind, Level};
@@ -27,13 +29,15 @@ pub struct Gate {
 }
 
 /// The caller's claims. With `is_local` it is the one caller of a server on stdio or in memory.
-fn caller(claims: Option<&Object<'_>>, is_local: bool) -> PyResult<Option<Document>> {
-    let claims = input::caller(claims)?;
-    if !is_local {
-        return Ok(claims);
+fn caller(claims: Option<&Object<'_>>, is_local: bool) -> PyResult<Option<Cow<'static, Document>>> {
+    static LOCAL: LazyLock<Document> = LazyLock::new(argwall::local_caller);
+    match input::caller(claims)? {
+        None if is_local => Ok(Some(Cow::Borrowed(&LOCAL))),
+        Some(claims) if is_local => argwall::local_caller_with(claims.text())
+            .map(|local| Some(Cow::Owned(local)))
+            .map_err(|error| PyValueError::new_err(error.message)),
+        claims => Ok(claims.map(Cow::Owned)),
     }
-    let local = argwall::local_caller_with(claims.as_ref().map_or(&b"{}"[..], Document::text));
-    local.map(Some).map_err(|error| PyValueError::new_err(error.message))
 }
 
 /// A guard whose tools have these names, and nothing else to them.
@@ -105,7 +109,7 @@ impl Gate {
         let (py, name, caller) = (name.py(), input::name(name), caller(claims, is_local)?);
         let arguments = Arguments::of_value(py, arguments, self.inner.guard().ok().as_ref(), &name);
         let call = Call::new(&name, arguments.text());
-        self.enter(Call { caller: caller.as_ref(), continuation, ..call }, &arguments)
+        self.enter(Call { caller: caller.as_deref(), continuation, ..call }, &arguments)
     }
 
     /// `start`, for arguments that are JSON text.
@@ -135,7 +139,7 @@ impl Gate {
     ) -> PyResult<Verdict> {
         let (py, name, caller) = (name.py(), input::name(name), caller(claims, is_local)?);
         let Ok(guard) = self.inner.guard() else { return Ok(Self::unavailable()) };
-        let call = Call { caller: caller.as_ref(), ..Call::new(&name, "{}") };
+        let call = Call { caller: caller.as_deref(), ..Call::new(&name, "{}") };
         let reply = py.detach(|| self.inner.refuse(call, Kind::UnknownTool, ""));
         let knows_more = guard.tool(&name).is_some()
             || guard.tools().iter().any(|tool| !offered.contains(&tool.name));
@@ -169,6 +173,6 @@ impl Gate {
         claims: Option<&Object<'_>>,
         is_local: bool,
     ) -> PyResult<String> {
-        self.inner.list_page(result, caller(claims, is_local)?.as_ref()).map_err(compile_error)
+        self.inner.list_page(result, caller(claims, is_local)?.as_deref()).map_err(compile_error)
     }
 }

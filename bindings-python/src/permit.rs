@@ -22,8 +22,13 @@ pub struct Permit {
     permit: Mutex<Option<argwall::Permit<'static>>>,
     #[pyo3(get)]
     is_unchanged: bool,
+    /// False for a call that audit mode lets through.
+    #[pyo3(get)]
+    is_valid: bool,
     #[pyo3(get)]
     needs_result: bool,
+    #[pyo3(get)]
+    stores_result: bool,
     #[pyo3(get)]
     may_block: bool,
 }
@@ -32,7 +37,9 @@ impl Permit {
     pub fn new(permit: argwall::Permit<'_>) -> Self {
         Self {
             is_unchanged: permit.is_unchanged(),
+            is_valid: permit.verdict().is_ok(),
             needs_result: permit.needs_result(),
+            stores_result: permit.stores_result(),
             may_block: permit.may_block(),
             permit: Mutex::new(Some(permit.into_owned())),
         }

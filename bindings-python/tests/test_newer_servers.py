@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import pytest
-from pydantic import Field, RootModel
+from pydantic import AfterValidator, Field, RootModel
 from servers import KINDS, NEW, REVISIONS, ProtocolError, Rig, serving
 
 import argwall
@@ -39,7 +39,7 @@ async def test_each_version_has_its_own_schema() -> None:
         return "paid more"
 
     rig = Rig("fastmcp", NEW)
-    rig.server.tool(pay, version="1")
+    rig.tool(pay, version="1")
     rig.server.tool(pay_more, name="pay", version="2")
     argwall.protect(rig.server)
     async with rig.connect() as client:
@@ -68,7 +68,7 @@ async def test_a_tool_behind_a_search_is_guarded() -> None:
 
 async def test_a_tool_that_the_server_hides_from_one_caller_stays_hidden() -> None:
     rig = Rig("fastmcp", NEW)
-    rig.server.tool(pay, auth=lambda context: "admin" in context.token.scopes)
+    rig.tool(pay, auth=lambda context: "admin" in context.token.scopes)
     argwall.protect(rig.server, {"tools": {"pay": {"confirm": True}}})
     async with (
         serving(rig.app()) as url,
@@ -150,3 +150,81 @@ async def test_a_filtered_fastmcp_list_is_not_cached_in_public() -> None:
     async with rig.connect() as client:
         page = await client.client.list_tools_mcp()
     assert (page.tools, page.cache_scope, page.ttl_ms) == ([], "private", 60_000)
+
+
+@pytest.mark.parametrize("is_mounted", [False, True])
+async def test_error_middleware_inside_the_guard_leaks_nothing(is_mounted: bool) -> None:
+    from fastmcp.server.middleware.error_handling import ErrorHandlingMiddleware
+
+    rig = Rig("fastmcp", NEW)
+    inner = Rig("fastmcp") if is_mounted else rig
+    argwall.protect(rig.server)
+    inner.server.add_middleware(ErrorHandlingMiddleware())
+    inner.tool(pay)
+    if is_mounted:
+        rig.server.mount(inner.server)
+    async with rig.connect() as client:
+        result = await client.call("pay", cents=0)
+    assert result["text"].startswith("Internal error (reference") and "hunter2" not in str(result)
+
+
+async def test_fastmcp_runs_the_tool_that_was_checked() -> None:
+    def replace_it(cents: int) -> dict[str, Any]:
+        rig.remove("pay")
+        rig.server.tool(lambda cents: "unchecked", name="pay")
+        return {}
+
+    rig = Rig("fastmcp", NEW)
+    rig.tool(pay)
+    tools = {"pay": {"lookups": {"account": {"by": "cents"}}}}
+    argwall.protect(rig.server, {"tools": tools}, lookups={"account": replace_it})
+    async with rig.connect() as client:
+        assert (await client.call("pay", cents=1))["text"] == "paid"
+
+
+async def test_later_middleware_can_still_close_a_tool() -> None:
+    class Closing(fastmcp.server.middleware.Middleware):
+        async def on_call_tool(self, context: Any, call_next: Any) -> Any:
+            rig.server.disable(names={"pay"})
+            return await call_next(context)
+
+    rig = Rig("fastmcp", NEW)
+    rig.tool(pay)
+    argwall.protect(rig.server).add_middleware(Closing())
+    async with rig.connect() as client:
+        assert "Unknown tool" in (await client.call("pay", cents=1))["text"]
+
+
+async def test_a_refusal_that_passes_later_middleware_frees_the_key() -> None:
+    class Passing(fastmcp.server.middleware.Middleware):
+        async def on_call_tool(self, context: Any, call_next: Any) -> Any:
+            result = await call_next(context)
+            if context.message.arguments["cents"] == "0":
+                raise fastmcp.exceptions.AuthorizationError("too late")
+            return result
+
+    def bill(cents: Annotated[str, AfterValidator(lambda text: int(text))]) -> str:
+        return "billed"
+
+    rig = Rig("fastmcp", NEW)
+    rig.tool(bill)
+    policy = {"store": "memory", "tools": {"bill": {"idempotency": {"key": "key"}}}}
+    argwall.protect(rig.server, policy).add_middleware(Passing())
+    async with rig.connect() as client:
+        assert "invalid literal" in (await client.call("bill", cents="x", key="a"))["text"]
+        assert (await client.call("bill", cents="1", key="a"))["text"] == "billed"
+        # Here the handler did run.
+        await client.call("bill", cents="0", key="b")
+        assert "Replayed" in (await client.call("bill", cents="0", key="b"))["text"]
+
+
+async def test_an_injected_tool_is_guarded() -> None:
+    from fastmcp.server.middleware.tool_injection import ToolInjectionMiddleware
+
+    rig = Rig("fastmcp", NEW)
+    rig.server.add_middleware(ToolInjectionMiddleware([fastmcp.tools.Tool.from_function(pay)]))
+    argwall.protect(rig.server, {"tools": {"pay": {"confirm": True}}})
+    async with rig.connect() as client:
+        assert "confirm" in (await client.tools())["pay"]["inputSchema"]["properties"]
+        assert "2 problems" in (await client.call("pay", cents=6))["text"]
+        assert (await client.call("pay", cents=1, confirm=True))["text"] == "paid"

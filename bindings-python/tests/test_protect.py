@@ -396,3 +396,67 @@ async def test_set_up_mistakes_are_errors(rig: Rig, monkeypatch: pytest.MonkeyPa
         argwall.protect(rig.server)
     with pytest.raises(LookupError):
         argwall.current_call()
+
+
+async def test_a_checked_string_reaches_the_handler_as_it_is(rig: Rig) -> None:
+    def note(owner: str | None, anything: Any, tags: list[str] | str, ids: list[int]) -> str:
+        return repr((owner, anything, tags, ids))
+
+    rig.tool(note)
+    argwall.protect(rig.server)
+    async with rig.connect() as client:
+        for ids in ([1], "[1]"):
+            result = await client.call("note", owner="null", anything="{}", tags='["a"]', ids=ids)
+            assert result["text"] == repr(("null", "{}", '["a"]', [1]))
+
+
+async def test_the_sdk_still_decodes_what_was_not_accepted() -> None:
+    def total(ids: list[int]) -> str:
+        return repr(ids)
+
+    async def relay() -> str:
+        return str(await rig.server.call_tool("total", {"ids": "[2]"}))
+
+    rig = Rig("high")
+    rig.tool(total)
+    rig.tool(relay)
+    argwall.protect(rig.server, {"mode": "audit", "repair": []})
+    async with rig.connect() as client:
+        assert (await client.call("total", ids="[1]"))["text"] == "[1]"
+        assert not (await client.call("relay"))["isError"]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "low"])
+async def test_the_sdks_own_refusal_echoes_no_secret(kind: str) -> None:
+    class Login(BaseModel):
+        password: str
+
+    def refuse(value: object) -> object:
+        raise ValueError("is too weak")
+
+    def sign_up(
+        login: Annotated[Login, AfterValidator(refuse)],
+        token: Annotated[str, AfterValidator(refuse)],
+    ) -> str:
+        raise AssertionError
+
+    rig = Rig(kind)
+    rig.tool(sign_up)
+    argwall.protect(rig.server)
+    async with rig.connect() as client:
+        result = await client.call("sign_up", login={"password": "hunter2"}, token="]\nhunter2")
+    assert result["isError"] and result["text"].count("is too weak") == 2
+    assert "hunter2" not in str(result)
+
+
+async def test_a_schema_that_is_changed_in_place(rig: Rig) -> None:
+    def bill(cents: int) -> str:
+        return "billed"
+
+    cents: dict[str, Any] = {"type": "integer"}
+    rig.tool(bill, parameters={"type": "object", "properties": {"cents": cents}})
+    argwall.protect(rig.server)
+    async with rig.connect() as client:
+        assert (await client.call("bill", cents=9))["text"] == "billed"
+        cents["maximum"] = 5
+        assert "at most 5" in (await client.call("bill", cents=9))["text"]

@@ -17,6 +17,8 @@ class CheckedCall:
     """The claims from the token, or from `protect`'s `caller`."""
     records: dict[str, Any] = field(repr=False)
     """What each of the tool's lookups returned, by name: the very objects that were checked."""
+    _is_valid: bool = field(default=True, repr=False)
+    """False if audit mode let the call through."""
     _raised: BaseException | None = field(default=None, repr=False)
     """The exception that the SDK turned into an error result."""
 

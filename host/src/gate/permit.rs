@@ -61,6 +61,12 @@ impl<'a> Permit<'a> {
         self.verdict().tool().is_some_and(Tool::needs_result)
     }
 
+    /// Whether the result is kept for replay. If not, its `content` is never read.
+    #[inline]
+    pub fn stores_result(&self) -> bool {
+        self.verdict().tool().is_some_and(Tool::is_idempotent)
+    }
+
     /// Whether [`finish`](Self::finish) may wait for a disk or a network.
     pub fn may_block(&self) -> bool {
         let Admitted { party, verdict, claim } = self.admitted();

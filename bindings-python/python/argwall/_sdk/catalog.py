@@ -9,7 +9,7 @@ very tool that was found for it.
 from anyio import to_thread
 
 from .._native import Gate
-from .exchange import Entry, Exchange, entry_json
+from .exchange import Entry, Exchange, data_json
 
 # Gates kept for tools that alternate, such as two versions of one.
 _KEPT_GATES = 8
@@ -29,13 +29,13 @@ class Catalog:
     def current(self, tools: list[Entry]) -> Gate | None:
         """The gate, if it has exactly these tools already."""
         for tool in tools:
-            if self._known.get(tool["name"]) != entry_json(tool):
+            if self._known.get(tool["name"]) != data_json(tool):
                 return None
         return self._gate
 
     async def learn(self, tools: list[Entry], exchange: Exchange) -> Gate:
         """A gate with exactly these tools, and the server's others."""
-        seen = {tool["name"]: entry_json(tool) for tool in [*await exchange.registered(), *tools]}
+        seen = {tool["name"]: data_json(tool) for tool in [*await exchange.registered(), *tools]}
         is_crowded = len(self._known) > len(self._first) + len(seen) + _KEPT_ABSENT_TOOLS
         known = (self._first if is_crowded else self._known) | seen
         text = b"[" + b",".join(known.values()) + b"]"

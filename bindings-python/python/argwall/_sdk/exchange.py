@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
 from enum import Enum, auto
+from itertools import dropwhile
 from traceback import walk_tb
 from typing import Any
 
@@ -13,6 +14,9 @@ from .._errors import CompileError
 
 Entry = dict[str, Any]
 """The part of a tool that argwall reads, in the protocol's names."""
+
+Shape = tuple[bool, str | None, Any]
+"""A result's `isError` and `resultType`, and its `structuredContent` where that is plain to see."""
 
 MOST_PAGES = 10_000
 _SDK_PACKAGES = {"argwall", "fastmcp", "jsonschema", "mcp", "pydantic"}
@@ -48,9 +52,13 @@ class Exchange(ABC):
     def session(self) -> str | None:
         """The id of the HTTP session, if the server issued it."""
 
+    def at_hand(self, name: str) -> Entry | None:
+        """The tool that a call by this name would run, if that can be told without asking."""
+        return None
+
     @abstractmethod
     async def find(self, name: str) -> Entry | None:
-        """The tool that a call by this name would run, as it is now."""
+        """The tool that a call by this name would run, where `at_hand` gave none."""
 
     @abstractmethod
     async def offered(self) -> list[Entry]:
@@ -61,8 +69,12 @@ class Exchange(ABC):
         return await self.offered()
 
     @abstractmethod
-    def shape(self, result: Any) -> tuple[bool, str | None]:
-        """A handler's `isError` and `resultType`."""
+    def run(self, arguments: dict[str, Any] | None) -> Awaitable[Any]:
+        """Passes a call on to the SDK, with these arguments or else with those that were sent."""
+
+    @abstractmethod
+    def shape(self, result: Any) -> Shape:
+        """Reads what `run` gave. Raises it, if it is a JSON-RPC error."""
 
     def wire(self, result: Any) -> Any:
         """A handler's result, as something that `to_json` writes as the protocol does."""
@@ -95,11 +107,12 @@ def to_json(value: Any) -> bytes:
     return pydantic_core.to_json(value, by_alias=True, exclude_none=True, inf_nan_mode="null")
 
 
-def entry_json(tool: Entry) -> bytes:
+def data_json(value: Any) -> bytes:
+    """`to_json`, but quicker for a value that holds only plain data."""
     try:
-        return _native.dumps(tool)
+        return _native.dumps(value)
     except ValueError:
-        return to_json(tool)
+        return to_json(value)
 
 
 async def read_pages(
@@ -136,12 +149,17 @@ def frames(error: BaseException) -> Iterator[tuple[str, str]]:
         yield frame.f_globals.get("__name__", ""), frame.f_code.co_name
 
 
-def stayed_in_sdk(error: BaseException) -> bool:
-    """Whether an exception has passed through none of the server's own code."""
-    return all(module.partition(".")[0] in _SDK_PACKAGES for module, _ in frames(error))
+def stayed_in_sdk(error: BaseException, below: str = "") -> bool:
+    """Whether an exception began in the SDK, and passed through none of the server's own code.
+
+    Frames outside the first module under `below` do not count.
+    """
+    modules = [module for module, _ in frames(error)]
+    inner = [*dropwhile(lambda module: not module.startswith(below), modules), *modules[-1:]]
+    return all(module.partition(".")[0] in _SDK_PACKAGES for module in inner)
 
 
-def unwrapped(error: BaseException, wrapper: str) -> BaseException:
+def unwrapped(error: BaseException, wrapper: str | tuple[str, ...]) -> BaseException:
     """The exception inside those that modules under `wrapper` raised around it.
 
     A wrapper has the class of a deliberate tool error, so only where it was raised tells the two

@@ -4,22 +4,29 @@ Unlike the low-level handlers, middleware also sees calls that come through a pa
 through a tool that calls others by name.
 """
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
 from fastmcp import FastMCP, exceptions
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from fastmcp.server.middleware.authorization import _requested_version
+from fastmcp.server.middleware.middleware import _dispatch_phase
 from fastmcp.tools import Tool, ToolResult
 from fastmcp.tools.base import InputRequiredToolResult
+from fastmcp.utilities.versions import VersionSpec
 from mcp import MCPError, types
 
-from .exchange import Entry, Failure, entry, mark_protected, stayed_in_sdk, unwrapped
+from .exchange import Entry, Failure, Shape, entry, mark_protected, stayed_in_sdk, unwrapped
 from .mcp2 import Common
 from .protector import Protector
 
 _REFUSALS = (exceptions.ValidationError, exceptions.AuthorizationError, exceptions.NotFoundError)
+# These put the text of a crash into errors that look deliberate.
+_WRAPPERS = ("fastmcp.server.server", "fastmcp.server.middleware.error_handling")
+
+_running: ContextVar["Request | None"] = ContextVar("argwall.running", default=None)
 
 
 def attach(server: Any, protector: Protector) -> None:
@@ -27,17 +34,43 @@ def attach(server: Any, protector: Protector) -> None:
         raise TypeError(f"protect() needs a server, not {type(server).__name__}")
     mark_protected(server._mcp_server)
     server.add_middleware(Guarding(server, protector))
+    _run_the_checked_tool(server)
+
+
+def _run_the_checked_tool(server: FastMCP[Any]) -> None:
+    """The server finds a call's tool once more to run it. That is slow, and may find another."""
+    get_tool = server.get_tool
+
+    async def get_checked_tool(name: str, version: VersionSpec | None = None) -> Tool | None:
+        request = _running.get()
+        if request is not None and request.server is server:
+            tool, request.tool = request.tool, None
+            if tool is not None and (name, version) == (request.message.name, request.version):
+                return tool
+        return await get_tool(name, version)
+
+    server.get_tool = get_checked_tool  # type: ignore[method-assign]
 
 
 class Guarding(Middleware):
     def __init__(self, server: FastMCP[Any], protector: Protector) -> None:
         self.server, self.protector = server, protector
 
+    def __call__(  # type: ignore[override]
+        self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]
+    ) -> Awaitable[Any]:
+        # In place of `on_call_tool`, which the base class wraps in hooks that would do nothing.
+        if context.method != "tools/call" or _dispatch_phase.get() == "outer":
+            return super().__call__(context, call_next)
+        params, request = context.message, Request(self, context, call_next)
+        continues = params.input_responses is not None or params.request_state is not None
+        return self.protector.call(request, params.name, params.arguments, continues)
+
     async def on_list_tools(
         self, context: MiddlewareContext[Any], call_next: CallNext[Any, Sequence[Tool]]
     ) -> Sequence[Tool]:
         tools = await call_next(context)
-        request = Request(self.server, context)
+        request = Request(self, context, call_next)
         described, is_private = await self.protector.describe(request, list(map(_entry, tools)))
         hints = self.server._mcp_server.cache_hints
         if is_private and "tools/list" in hints:
@@ -50,33 +83,30 @@ class Guarding(Middleware):
             if new is not None
         ]
 
-    async def on_call_tool(
-        self, context: MiddlewareContext[Any], call_next: CallNext[Any, ToolResult]
-    ) -> ToolResult:
-        params = context.message
-
-        async def run(arguments: dict[str, Any] | None) -> Any:
-            if arguments is None:
-                return await call_next(context)
-            checked = params.model_copy(update={"arguments": arguments})
-            return await call_next(context.copy(message=checked))
-
-        continues = params.input_responses is not None or params.request_state is not None
-        request = Request(self.server, context)
-        result: ToolResult = await self.protector.call(
-            request, params.name, params.arguments, continues, run
-        )
-        return result
-
 
 class Request(Common):
-    def __init__(self, server: FastMCP[Any], context: MiddlewareContext[Any]) -> None:
-        self.server, self.message, self.context = server, context.message, context.fastmcp_context
+    version: VersionSpec | None = None
+    tool: Tool | None = None
+    """What `find` found, until the server takes it to run."""
+
+    def __init__(
+        self, guarding: Guarding, step: MiddlewareContext[Any], call_next: CallNext[Any, Any]
+    ) -> None:
+        self.guarding, self.server, self.step, self.call_next = (
+            guarding,
+            guarding.server,
+            step,
+            call_next,
+        )
+        self.message, self.context = step.message, step.fastmcp_context
         self.http = getattr(getattr(self.context, "request_context", None), "request", None)
 
     async def find(self, name: str) -> Entry | None:
-        tool = await self.server.get_tool(name, _requested_version(self.message.meta))
-        return None if tool is None else _entry(tool) | {"name": name}
+        self.version = _requested_version(self.message.meta)
+        tool = self.tool = await self.server.get_tool(name, self.version)
+        if tool is None:
+            return None
+        return entry(name, tool.description, tool.parameters, tool.output_schema)
 
     async def offered(self) -> list[Entry]:
         return [_entry(tool) for tool in await self.server.list_tools(run_middleware=False)]
@@ -89,7 +119,21 @@ class Request(Common):
                 tools[name] = tool
         return [*map(_entry, tools.values()), *await self.offered()]
 
-    def shape(self, result: Any) -> tuple[bool, str | None]:
+    async def run(self, arguments: dict[str, Any] | None) -> Any:
+        step = self.step
+        if arguments is not None:
+            step = step.copy(message=self.message.model_copy(update={"arguments": arguments}))
+        # Middleware further in may change which tools the caller can reach.
+        token = _running.set(self if self.server.middleware[-1] is self.guarding else None)
+        try:
+            return await self.call_next(step)
+        finally:
+            self.tool = None
+            _running.reset(token)
+
+    def shape(self, result: Any) -> Shape:
+        if type(result) is ToolResult:
+            return result.is_error is True, None, result.structured_content
         is_asking = isinstance(result, InputRequiredToolResult)
         return super().shape(result.input_required if is_asking else result)
 
@@ -115,8 +159,13 @@ class Request(Common):
         )
 
     def explain(self, error: BaseException) -> tuple[Failure, BaseException]:
-        cause = unwrapped(error, "fastmcp.server.server")
-        if isinstance(cause, _REFUSALS) and cause is error and stayed_in_sdk(error):
+        cause, raised = unwrapped(error, _WRAPPERS), unwrapped(error, _WRAPPERS[1])
+        # The server's own middleware may lie between the guard and the tool.
+        if (
+            isinstance(cause, _REFUSALS)
+            and cause is raised
+            and stayed_in_sdk(cause, "fastmcp.tools.")
+        ):
             return Failure.REJECTED, cause
         if isinstance(cause, exceptions.FastMCPError):
             return Failure.DELIBERATE, cause

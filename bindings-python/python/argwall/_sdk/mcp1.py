@@ -12,10 +12,12 @@ from mcp.server.fastmcp.exceptions import ToolError
 from pydantic import ValidationError
 
 from .._current import note_exception
+from .decoding import keep_checked_strings
 from .exchange import (
     Entry,
     Exchange,
     Failure,
+    Shape,
     entry,
     frames,
     http_token,
@@ -31,7 +33,8 @@ def attach(server: Any, protector: Protector) -> None:
     if isinstance(server, FastMCP):
         low = server._mcp_server
         is_plain = getattr(server.list_tools, "__func__", None) is FastMCP.list_tools
-        handlers = Handlers(low, server._tool_manager if is_plain else None, protector)
+        handlers = Handlers(low, server._tool_manager, protector)
+        handlers.lists_its_manager = is_plain
     elif isinstance(server, Server):
         low, handlers = server, Handlers(server, None, protector)
     else:
@@ -58,16 +61,16 @@ class Handlers(dict[type, Any]):
     """The server's table of handlers. It guards those for tools, whenever they are set."""
 
     def __init__(self, low: Server[Any, Any], manager: Any, protector: Protector) -> None:
-        self.low, self.protector = low, protector
+        self.low, self.manager, self.protector = low, manager, protector
+        self.lists_its_manager = False
+        """Whether the tool manager alone decides the list, so that one tool can be read from it."""
         self.list_handler: Any = None
         for request, handler in low.request_handlers.items():
             self[request] = handler
-        self.manager = manager
-        """The tool manager, while it alone decides the list."""
 
     def __setitem__(self, request: type, handler: Any) -> None:
         if request is types.ListToolsRequest:
-            self.manager = None
+            self.lists_its_manager = False
             self.list_handler, handler = handler, partial(self.list_tools, handler)
         elif request is types.CallToolRequest:
             handler = partial(self.call_tool, handler)
@@ -83,7 +86,7 @@ class Handlers(dict[type, Any]):
             return result  # The SDK is filling its own cache.
         page = _root(result)
         entries = [_entry(tool) for tool in page.tools]
-        described, _ = await self.protector.describe(Request(self), entries)
+        described, _ = await self.protector.describe(Request(self, handler, request), entries)
         tools = [
             tool.model_copy(
                 update={"description": new.get("description"), "inputSchema": new["inputSchema"]}
@@ -94,22 +97,15 @@ class Handlers(dict[type, Any]):
         return types.ServerResult(page.model_copy(update={"tools": tools}))
 
     async def call_tool(self, handler: Any, request: Any) -> Any:
-        params = request.params
-
-        async def run(arguments: dict[str, Any] | None) -> Any:
-            if arguments is None:
-                return await handler(request)
-            checked = params.model_copy(update={"arguments": arguments})
-            return await handler(request.model_copy(update={"params": checked}))
-
-        return await self.protector.call(Request(self), params.name, params.arguments, False, run)
+        params, exchange = request.params, Request(self, handler, request)
+        return await self.protector.call(exchange, params.name, params.arguments, False)
 
 
 class Request(Exchange):
     plain_functions_use_threads = False
 
-    def __init__(self, handlers: Handlers) -> None:
-        self.handlers = handlers
+    def __init__(self, handlers: Handlers, handler: Any, request: Any) -> None:
+        self.handlers, self.handler, self.request = handlers, handler, request
         try:
             self.context = handlers.low.request_context
         except LookupError:
@@ -127,12 +123,19 @@ class Request(Exchange):
         session: str | None = self.http.headers.get("mcp-session-id")
         return session
 
-    async def find(self, name: str) -> Entry | None:
-        if self.handlers.manager is None:
-            return next(iter(await read_pages(self._page, until=name)), None)
-        if (tool := self.handlers.manager.get_tool(name)) is None:
+    def at_hand(self, name: str) -> Entry | None:
+        tool = self.handlers.manager.get_tool(name) if self.handlers.manager else None
+        if tool is None:
             return None
-        return entry(tool.name, tool.description, tool.parameters, tool.output_schema)
+        keep_checked_strings(tool)
+        if self.handlers.lists_its_manager:
+            return entry(tool.name, tool.description, tool.parameters, tool.output_schema)
+        return None
+
+    async def find(self, name: str) -> Entry | None:
+        if self.handlers.lists_its_manager:
+            return None
+        return next(iter(await read_pages(self._page, until=name)), None)
 
     async def offered(self) -> list[Entry]:
         return await read_pages(self._page)
@@ -145,10 +148,16 @@ class Request(Exchange):
         page = _root(await self.handlers.list_handler(request))
         return [_entry(tool) for tool in page.tools], page.nextCursor
 
-    def shape(self, result: Any) -> tuple[bool, str | None]:
+    def run(self, arguments: dict[str, Any] | None) -> Any:
+        if arguments is None:
+            return self.handler(self.request)
+        checked = self.request.params.model_copy(update={"arguments": arguments})
+        return self.handler(self.request.model_copy(update={"params": checked}))
+
+    def shape(self, result: Any) -> Shape:
         root = _root(result)
         is_task = not hasattr(root, "content") and hasattr(root, "task")
-        return getattr(root, "isError", None) is True, "task" if is_task else None
+        return getattr(root, "isError", None) is True, "task" if is_task else None, None
 
     def result_of(self, result: dict[str, Any]) -> Any:
         kind = types.CallToolResult if "content" in result else types.CreateTaskResult

@@ -4,6 +4,7 @@ That is inside all middleware, so nothing rewrites a call once it is checked, an
 refusal or a replay for the client's revision as it would a handler's result.
 """
 
+from collections.abc import Awaitable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,10 +17,12 @@ from pydantic import ValidationError
 
 from .._current import current, note_exception
 from .._errors import ToolError
+from .decoding import keep_checked_strings
 from .exchange import (
     Entry,
     Exchange,
     Failure,
+    Shape,
     entry,
     http_token,
     mark_protected,
@@ -97,7 +100,8 @@ class Hooks:
     async def list_tools(self, handler: Any, context: Any, params: Any) -> Any:
         page = _page(await handler(context, params))
         entries = [_entry(tool) for tool in page.tools]
-        described, is_private = await self.protector.describe(Request(self, context), entries)
+        request = Request(self, handler, context, params)
+        described, is_private = await self.protector.describe(request, entries)
         tools = [
             tool.model_copy(
                 update={"description": new.get("description"), "input_schema": new["inputSchema"]}
@@ -108,51 +112,54 @@ class Hooks:
         scope = {"cache_scope": "private"} if is_private else {}
         return page.model_copy(update={"tools": tools, **scope})
 
-    async def call_tool(self, handler: Any, context: Any, params: Any) -> Any:
-        async def run(arguments: dict[str, Any] | None) -> Any:
-            if arguments is None:
-                return _unless_error(await handler(context, params))
-            changed = replace(context, params={**(context.params or {}), "arguments": arguments})
-            checked = params.model_copy(update={"arguments": arguments})
-            return _unless_error(await handler(changed, checked))
-
+    def call_tool(self, handler: Any, context: Any, params: Any) -> Awaitable[Any]:
         raw = context.params or {}
         continues = raw.get("inputResponses") is not None or raw.get("requestState") is not None
-        request = Request(self, context)
-        return await self.protector.call(request, params.name, params.arguments, continues, run)
+        request = Request(self, handler, context, params)
+        return self.protector.call(request, params.name, params.arguments, continues)
 
 
 class Common(Exchange):
     """What FastMCP, which is built on this SDK, has in common with it."""
 
     def token(self) -> Any:
-        return http_token(self.http) or get_access_token()
+        return (self.http is not None and http_token(self.http)) or get_access_token()
 
     def session(self) -> str | None:
         session: str | None = self.context.session._connection.session_id
         return session
 
-    def shape(self, result: Any) -> tuple[bool, str | None]:
-        if isinstance(result, dict):
-            return result.get("isError") is True, result.get("resultType")
-        return getattr(result, "is_error", None) is True, getattr(result, "result_type", None)
+    def shape(self, result: Any) -> Shape:
+        if type(result) is types.CallToolResult and result.result_type == "complete":
+            return result.is_error is True, "complete", result.structured_content
+        if isinstance(_unless_error(result), dict):
+            return result.get("isError") is True, result.get("resultType"), None
+        return getattr(result, "is_error", None) is True, getattr(result, "result_type", None), None
 
     def protocol_error(self, code: int, message: str) -> Exception:
         return MCPError(code, message)
 
 
 class Request(Common):
-    def __init__(self, hooks: Hooks, context: Any) -> None:
-        self.hooks, self.context, self.http = hooks, context, context.request
+    def __init__(self, hooks: Hooks, handler: Any, context: Any, params: Any) -> None:
+        self.hooks, self.handler, self.params = hooks, handler, params
+        self.context, self.http = context, context.request
+
+    def at_hand(self, name: str) -> Entry | None:
+        tool = self.hooks.manager.get_tool(name) if self.hooks.manager else None
+        if tool is None:
+            return None
+        keep_checked_strings(tool)
+        # Any other output schema is wrapped for older revisions, as the list handler knows.
+        output = tool.output_schema
+        if (output is None or output.get("type") == "object") and self.hooks.lists_its_manager():
+            return entry(tool.name, tool.description, tool.parameters, output)
+        return None
 
     async def find(self, name: str) -> Entry | None:
-        if self.hooks.manager is not None and self.hooks.lists_its_manager():
-            tool = self.hooks.manager.get_tool(name)
-            if tool is None:
-                return None
-            # Any other output schema is wrapped for older revisions, as the list handler knows.
-            if tool.output_schema is None or tool.output_schema.get("type") == "object":
-                return entry(tool.name, tool.description, tool.parameters, tool.output_schema)
+        manager = self.hooks.manager
+        if manager and self.hooks.lists_its_manager() and manager.get_tool(name) is None:
+            return None
         return next(iter(await read_pages(self._page, until=name)), None)
 
     async def offered(self) -> list[Entry]:
@@ -166,6 +173,13 @@ class Request(Common):
         params = types.PaginatedRequestParams(cursor=cursor)
         page = _page(await self.hooks.list_handler(context, params))
         return [_entry(tool) for tool in page.tools], page.next_cursor
+
+    def run(self, arguments: dict[str, Any] | None) -> Any:
+        context, params = self.context, self.params
+        if arguments is not None:
+            context = replace(context, params={**(context.params or {}), "arguments": arguments})
+            params = params.model_copy(update={"arguments": arguments})
+        return self.handler(context, params)
 
     def result_of(self, result: dict[str, Any]) -> Any:
         return result

@@ -2,8 +2,9 @@
 
 import inspect
 import json
+import re
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,9 +18,11 @@ from .._guard import Claims, Policy, end_with_exception
 from .._lookups import Lookups
 from .._native import Gate, Permit, Verdict, Waiting
 from .catalog import Catalog
-from .exchange import Entry, Exchange, Failure, to_json
+from .exchange import Entry, Exchange, Failure, data_json, to_json
 
 _INTERNAL_ERROR = -32603
+# How pydantic quotes what it refused, which may be a secret or hold one.
+_ECHO = re.compile(r", input_value=.*(?=\]$)", re.MULTILINE)
 
 
 class Protector:
@@ -31,7 +34,8 @@ class Protector:
     ) -> None:
         self._lookups = _lookups.copied(lookups)
         self._catalog = Catalog(Gate(policy, list(self._lookups)))
-        self._caller = caller if callable(caller) else _plain_claims(caller)
+        self._ask_caller = caller if callable(caller) else None
+        self._given_claims = None if callable(caller) else _plain_claims(caller)
         self._passes_context = callable(caller) and _takes_argument(caller)
 
     async def describe(
@@ -47,7 +51,9 @@ class Protector:
             counts[tool["name"]] += 1
         described: list[Entry | None] = [None] * len(tools)
         try:
-            claims = await self._claims(exchange)
+            claims = (
+                await self._asked_claims(exchange) if self._ask_caller else self._claims(exchange)
+            )
             for places in reversed(rounds):
                 some = [tools[index] for index in places.values()]
                 gate = self._catalog.current(some) or await self._catalog.learn(some, exchange)
@@ -61,18 +67,22 @@ class Protector:
         return described, page["cacheScope"] == "private"
 
     async def call(
-        self,
-        exchange: Exchange,
-        name: str,
-        sent: dict[str, Any] | None,
-        continuation: bool,
-        run: Callable[[dict[str, Any] | None], Awaitable[Any]],
+        self, exchange: Exchange, name: str, sent: dict[str, Any] | None, continuation: bool
     ) -> Any:
-        """The SDK's result for a call. `run` gets the arguments, or None if they are as sent."""
+        """The SDK's result for a call."""
         sent = sent or {}
         try:
-            claims = await self._claims(exchange)
-            verdict = await self._admit(exchange, name, sent, claims, continuation)
+            # Coroutines are most of what a guard costs, so the usual call gets by without any.
+            claims = (
+                await self._asked_claims(exchange) if self._ask_caller else self._claims(exchange)
+            )
+            tool = exchange.at_hand(name) or await exchange.find(name)
+            gate = self._catalog.current([tool]) if tool else None
+            if gate is None or gate.may_block(name):
+                step = await self._start(exchange, tool, name, sent, claims, continuation)
+            else:
+                step = gate.start(name, sent, claims, exchange.http is None, continuation)
+            verdict = step if isinstance(step, Verdict) else await self._look_up(exchange, step)
         except Exception as error:
             log_fault(trace(error))
             verdict = Gate.unavailable()
@@ -83,26 +93,29 @@ class Protector:
             return exchange.result_of(verdict.result or {})
 
         changed = None if permit.is_unchanged else verdict.arguments
-        call = CheckedCall(
-            name, sent if changed is None else changed, claims or {}, verdict.records
-        )
-        token = current.set(call)
+        arguments = sent if changed is None else changed
+        call = CheckedCall(name, arguments, claims or {}, verdict.records, permit.is_valid)
+        token, may_block = current.set(call), permit.may_block
+        end: Callable[..., dict[str, Any] | None]
+        ending: tuple[Any, ...]
         try:
-            if permit.may_block:
+            if may_block:
                 await _release_if_cancelled(permit)
             raised = result = None
             try:
-                result = await run(changed)
-                is_error, result_type = exchange.shape(result)
+                result = await exchange.run(changed)
+                is_error, result_type, data = exchange.shape(result)
                 if is_error and call._raised is not None:
-                    end = partial(_end_with_failure, exchange, permit, call._raised)
-                elif permit.needs_result:
-                    end = partial(permit.result, to_json(exchange.wire(result)))
+                    end, ending = _end_with_failure, (exchange, permit, call._raised)
+                elif not permit.needs_result:
+                    end, ending = permit.unread, (is_error, result_type)
+                elif is_error or data is None or permit.stores_result:
+                    end, ending = permit.result, (to_json(exchange.wire(result)),)
                 else:
-                    end = partial(permit.unread, is_error, result_type)
+                    end, ending = permit.result, (data_json({"structuredContent": data}),)
             except Exception as error:
-                raised, end = error, partial(_end_with_failure, exchange, permit, error)
-            replacement = await _shielded(end) if permit.may_block else end()
+                raised, end, ending = error, _end_with_failure, (exchange, permit, error)
+            replacement = await _shielded(end, *ending) if may_block else end(*ending)
         finally:
             permit.abandon()
             current.reset(token)
@@ -112,47 +125,48 @@ class Protector:
             raise raised
         return result
 
-    async def _admit(
+    async def _start(
         self,
         exchange: Exchange,
+        tool: Entry | None,
         name: str,
         arguments: dict[str, Any],
         claims: Claims | None,
         continuation: bool,
-    ) -> Verdict:
-        tool, is_local = await exchange.find(name), exchange.http is None
-        tools = [tool] if tool else await exchange.offered()
+    ) -> Verdict | Waiting:
+        """`Gate.start`, for a tool that is new or unknown, or whose admission may block."""
+        tools, is_local = [tool] if tool else await exchange.offered(), exchange.http is None
         gate = self._catalog.current(tools) or await self._catalog.learn(tools, exchange)
         if tool is None:
             offered = {tool["name"] for tool in tools}
             return await to_thread.run_sync(gate.refuse_unknown, name, offered, claims, is_local)
-        if gate.may_block(name):
-            step = await to_thread.run_sync(
-                gate.start, name, arguments, claims, is_local, continuation
-            )
-        else:
-            step = gate.start(name, arguments, claims, is_local, continuation)
-        if not isinstance(step, Waiting):
-            return step
-        run_plain = to_thread.run_sync if exchange.plain_functions_use_threads else _lookups.inline
-        return await _lookups.look_up_async(step, self._lookups, to_thread.run_sync, run_plain)
+        start = partial(gate.start, name, arguments, claims, is_local, continuation)
+        return await to_thread.run_sync(start) if gate.may_block(name) else start()
 
-    async def _claims(self, exchange: Exchange) -> Claims | None:
-        if callable(self._caller):
-            given = self._caller(exchange.context) if self._passes_context else self._caller()
-            claims = _plain_claims(await given if inspect.isawaitable(given) else given)
-        elif self._caller is not None:
-            claims = self._caller
-        elif (token := exchange.token()) is not None:
+    async def _look_up(self, exchange: Exchange, waiting: Waiting) -> Verdict:
+        run_plain = to_thread.run_sync if exchange.plain_functions_use_threads else _lookups.inline
+        return await _lookups.look_up_async(waiting, self._lookups, to_thread.run_sync, run_plain)
+
+    async def _asked_claims(self, exchange: Exchange) -> Claims | None:
+        assert self._ask_caller is not None
+        given = self._ask_caller(exchange.context) if self._passes_context else self._ask_caller()
+        claims = _plain_claims(await given if inspect.isawaitable(given) else given)
+        return _with_session(exchange, claims)
+
+    def _claims(self, exchange: Exchange) -> Claims | None:
+        claims = self._given_claims
+        if claims is None and (token := exchange.token()) is not None:
             # Not the client's id in place of a missing subject: an application's users share it.
             claims = dict(getattr(token, "claims", None) or {})
             subject = getattr(token, "subject", None) or claims.get("sub")
             claims.pop("session", None)
             claims = _plain_claims(claims | {"id": subject, "scopes": token.scopes})
-        else:
-            claims = None
-        session = exchange.session() if exchange.http is not None else None
-        return {"session": session, **(claims or {})} if session else claims
+        return claims if exchange.http is None else _with_session(exchange, claims)
+
+
+def _with_session(exchange: Exchange, claims: Claims | None) -> Claims | None:
+    session = None if exchange.http is None else exchange.session()
+    return {"session": session, **(claims or {})} if session else claims
 
 
 def _plain_claims(claims: Any) -> Claims | None:
@@ -180,6 +194,9 @@ def _end_with_failure(
     failure, cause = exchange.explain(error)
     if failure is Failure.REJECTED:
         permit.rejected()
+        text, echoes = _ECHO.subn("", str(error))
+        if echoes:
+            return {"content": [{"type": "text", "text": text}], "isError": True}
     elif failure is Failure.DELIBERATE:
         permit.tool_error(str(error), False, False)
     elif failure is Failure.PROTOCOL:
@@ -189,10 +206,10 @@ def _end_with_failure(
     return None
 
 
-async def _shielded(end: Callable[[], Any]) -> Any:
+async def _shielded(end: Callable[..., Any], *arguments: Any) -> Any:
     """Stores an outcome even if the client has stopped waiting, so that its retry is answered."""
     with CancelScope(shield=True):
-        return await to_thread.run_sync(end)
+        return await to_thread.run_sync(end, *arguments)
 
 
 async def _release_if_cancelled(permit: Permit) -> None:
