@@ -43,6 +43,8 @@ def race(contenders: dict[str, Contender], rounds: int) -> dict[str, float]:
     best = dict.fromkeys(contenders, float("inf"))
     for _ in range(rounds):
         for name, (_, _, inputs) in contenders.items():
+            # A workload may have so few inputs that fetching the code would be most of its time.
+            loops[name](inputs[:8])
             start = perf_counter_ns()
             loops[name](inputs)
             best[name] = min(best[name], (perf_counter_ns() - start) / len(inputs))
