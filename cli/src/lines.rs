@@ -8,7 +8,7 @@ use argwall::{Guard, Limits};
 use argwall_core::Image;
 
 use crate::calls::{Case, Unreadable};
-use crate::output::{Failure, Output};
+use crate::output::{Failure, Output, warn};
 use crate::setup::without_bom;
 
 /// Room in a line for all but the arguments.
@@ -66,6 +66,9 @@ impl Lines {
                 Err(_) if self.number > 1 => &self.line,
                 text => text?,
             };
+            if self.number == 1 && matches!(text.trim_ascii(), [b'[', ..] | b"{") {
+                warn(&self.path, "expected JSON Lines: one whole call on each line, in no array");
+            }
             if !text.trim_ascii().is_empty() {
                 let start = self.line.len() - text.len();
                 return Ok(Some((self.number, Case::read(self.line[start..].trim_ascii_end()))));

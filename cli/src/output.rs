@@ -134,3 +134,8 @@ pub fn excerpt(text: &str, most: usize) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// Says on standard error that a file is probably not what the user meant it to be.
+pub fn warn(path: &Path, text: &str) {
+    let _ = writeln!(io::stderr(), "warning: {}: {text}", excerpt(&path.to_string_lossy(), 200));
+}

@@ -89,7 +89,7 @@ impl Settings {
             .file_name(tools.to_string_lossy())
             .options(Options { compact, ..options })
             .lookups(policy.lookup_names());
-        Ok(builder.policy(policy).build(read_json(tools)?)?)
+        Ok(builder.policy(policy).build(read_tools(tools)?)?)
     }
 
     /// The files that the options name.
@@ -136,6 +136,16 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 /// The bytes of a JSON file, still unparsed.
 pub fn read_json(path: &Path) -> Result<Vec<u8>, Failure> {
     Ok(without_bom(&read(path)?, path)?.to_vec())
+}
+
+/// The bytes of a tools file, which should hold a whole list.
+pub fn read_tools(path: &Path) -> Result<Vec<u8>, Failure> {
+    let text = read_json(path)?;
+    let member = |object, name| argwall_core::json::raw::member(object, name).ok().flatten();
+    if let Some([b'"', _, _, ..]) = member(member(&text, "result").unwrap_or(&text), "nextCursor") {
+        crate::output::warn(path, "it has a `nextCursor`, so the server has more tools than these");
+    }
+    Ok(text)
 }
 
 /// The start of a JSON file without its byte-order mark, which must be that of UTF-8.

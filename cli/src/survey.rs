@@ -17,7 +17,7 @@ use argwall_compiler::schema::{self, Graph, ReadOptions};
 
 use crate::output::Failure;
 use crate::server::{self, DEFAULT_TIMEOUT, seconds};
-use crate::setup::{Resource, read_json, read_resources, resource};
+use crate::setup::{Resource, read_resources, read_tools, resource};
 pub use fields::{Field, MOST_FIELDS, pattern_syntax};
 pub use risk::Risk;
 use words::Words;
@@ -79,7 +79,7 @@ impl Input {
     /// The tools, in order. A bad schema is its tool's fault alone; a bad policy fails the whole.
     pub fn survey(&self, policy: &Policy) -> Result<Vec<Tool>, Failure> {
         let text = match &self.tools {
-            Some(path) => read_json(path)?,
+            Some(path) => read_tools(path)?,
             None => server::tools_file(&self.server, self.timeout)?,
         };
         let file = self.tools.as_ref().map(|path| path.to_string_lossy());

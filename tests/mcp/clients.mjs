@@ -1,7 +1,7 @@
 // Official clients against real servers, with and without the proxy.
 // Usage: node clients.mjs SCENARIO ARGWALL FOLDER
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, realpathSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const [scenario, argwall] = process.argv.slice(2);
@@ -83,6 +83,35 @@ async function tour(proxyOptions) {
   return heard;
 }
 
+// Uses every tool of the filesystem server but the one that gives times, in a folder made afresh.
+async function fileTour(proxyOptions) {
+  const root = join(folder, "tour");
+  rmSync(root, { recursive: true, force: true });
+  mkdirSync(root);
+  const client = await connect2(launch([official("filesystem"), root], proxyOptions));
+  const [path, moved] = [join(root, "new/a.txt"), join(root, "b.txt")];
+  const calls = {
+    create_directory: { path: join(root, "new") },
+    write_file: { path, content: "one\ntwo é\n" },
+    edit_file: { path, edits: [{ oldText: "one", newText: "1" }] },
+    read_file: { path },
+    read_text_file: { path, head: 1 },
+    read_media_file: { path },
+    read_multiple_files: { paths: [path, moved] },
+    move_file: { source: path, destination: moved },
+    list_directory: { path: root },
+    list_directory_with_sizes: { path: join(root, "new"), sortBy: "size" },
+    directory_tree: { path: root },
+    search_files: { path: root, pattern: "*.txt" },
+    list_allowed_directories: {},
+  };
+  const heard = [await client.listTools()];
+  for (const [name, args] of Object.entries(calls)) heard.push(await client.callTool({ name, arguments: args }));
+  assert.doesNotMatch(JSON.stringify(heard), /"isError":true/);
+  await client.close();
+  return heard;
+}
+
 const scenarios = {
   async everything() {
     const [direct, proxied] = await Promise.all([tour(), tour([])]);
@@ -90,6 +119,8 @@ const scenarios = {
   },
 
   async filesystem() {
+    assert.deepEqual(await fileTour([]), await fileTour());
+
     mkdirSync(join(folder, "open"));
     const policy = join(folder, "argwall.toml");
     writeFileSync(policy, "tools.move_file.allow = false\ntools.write_file.fields.path.path.roots = ['open']");

@@ -44,7 +44,7 @@ impl Answer {
             Ok(result) if result["isError"] == true => (Self::Refused, text_of(&result)),
             Ok(result) => return Ok((Self::Accepted, text_of(&result))),
             Err(fault @ Fault::Protocol(..)) => (Self::ProtocolError, fault.describe()?),
-            Err(fault @ Fault::TimedOut(_)) => return Ok((Self::TimedOut, fault.describe()?)),
+            Err(fault @ Fault::TimedOut(..)) => return Ok((Self::TimedOut, fault.describe()?)),
             Err(fault) => return Ok((Self::Crashed, fault.describe()?)),
         };
         Ok((if has_stack_trace(&text) { Self::StackTrace } else { answer }, text))

@@ -61,6 +61,10 @@ fn good_call(text: &str) -> Result<GoodCall, String> {
         return Ok(GoodCall { name: text.into(), arguments: Map::new() });
     }
     let call: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let mut keys = call.as_object().into_iter().flat_map(Map::keys);
+    if let Some(key) = keys.find(|key| !["name", "arguments"].contains(&key.as_str())) {
+        return Err(format!("unknown key {key:?}; a call has `name` and `arguments`"));
+    }
     let name = call["name"].as_str().ok_or("`name` must be a string")?.into();
     match &call["arguments"] {
         Value::Null => Ok(GoodCall { name, arguments: Map::new() }),

@@ -2,16 +2,20 @@
 //! does, so the server's output drains whenever the client reads.
 
 use std::io::Read;
+use std::sync::mpsc::SyncSender;
 
 use argwall::{Ending, Level, Permit};
 
 use super::lifetime::Event;
-use super::message::{INTERNAL_ERROR, Id, Rejection, Remains, member, members, string};
+use super::message::{
+    INTERNAL_ERROR, INVALID_REQUEST, Id, Rejection, Remains, member, members, string,
+};
 use super::relay::{Relay, response};
 use super::requests::{Request, SERVER_GONE, State};
 use super::wire::{Line, Reader};
 
-pub fn run(relay: &Relay, output: impl Read) {
+/// `refusals` leads to a thread that writes to the server.
+pub fn run(relay: &Relay, output: impl Read, refusals: &SyncSender<Vec<u8>>) {
     let mut reader = Reader::new(output, relay.most_line_bytes);
     while let Some(line) = reader.next() {
         match line {
@@ -21,9 +25,14 @@ pub fn run(relay: &Relay, output: impl Read) {
                 let text =
                     format!("The server sent a message of over {} bytes.", relay.most_line_bytes);
                 relay.log.note(Level::Error, "bad_message", &text);
-                if let Remains::Response(id) = Remains::of(outline) {
-                    let error = Rejection::new(INTERNAL_ERROR, text).json();
-                    pass(relay, &response(id, "error", error.as_bytes()).concat());
+                let error = |id, code| {
+                    response(id, "error", Rejection::new(code, text).json().as_bytes()).concat()
+                };
+                match Remains::of(outline, |_| false) {
+                    Remains::Response(id) => pass(relay, &error(id, INTERNAL_ERROR)),
+                    // A server that reads none of them loses the later ones.
+                    Remains::Request(id) => _ = refusals.try_send(error(id, INVALID_REQUEST)),
+                    Remains::Nothing => {}
                 }
             }
         }

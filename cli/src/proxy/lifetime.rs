@@ -36,13 +36,9 @@ pub enum Event {
 #[cfg(unix)]
 pub fn watch(events: &Sender<Event>) -> std::io::Result<()> {
     use rustix::event::{PollFd, PollFlags, poll};
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT};
 
-    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     let (on_signal, on_hangup) = (events.clone(), events.clone());
-    thread::spawn(move || {
-        signals.forever().try_for_each(|signal| on_signal.send(Event::Signal(signal)))
-    });
+    crate::server::process::catch_signals(move |signal| _ = on_signal.send(Event::Signal(signal)))?;
     thread::spawn(move || {
         // With no flags, only a broken or closed pipe ends the wait.
         let stdout = std::io::stdout();

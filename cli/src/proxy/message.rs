@@ -191,9 +191,11 @@ impl<'a> Message<'a> {
         if version.and_then(|version| string(version.value)).as_deref() != Some("2.0") {
             return Err(Rejection::invalid("`jsonrpc` must be \"2.0\"."));
         }
+        // Some serialisers write every member, with null for those that do not apply.
+        let is_unset = |part: Option<Part<'_>>| part.is_none_or(|part| part.value == b"null");
         let name = match (name, result.or(error)) {
-            (Some(name), None) => name,
-            (None, Some(_)) if method.is_none() => {
+            (Some(name), _) if is_unset(result) && is_unset(error) => name,
+            (None, Some(_)) if is_unset(method) => {
                 return id.map_or(Ok(()), |id| require_json(id.value)).map(|()| Self::Other);
             }
             _ => {
@@ -263,12 +265,18 @@ pub enum Remains<'a> {
 }
 
 impl<'a> Remains<'a> {
-    pub fn of(line: &'a [u8]) -> Self {
+    /// `is_open` says whether the receiver of `line` still owes an answer under an id.
+    pub fn of(line: &'a [u8], is_open: impl Fn(&Id) -> bool) -> Self {
         let [id, method, result, error] = members(line, ["id", "method", "result", "error"]);
-        match id.filter(|id| Id::read(id).is_some()) {
-            Some(id) if method.is_none() && result.or(error).is_some() => Self::Response(id),
-            Some(id) => Self::Request(id),
-            None => Self::Nothing,
+        let Some((id, value)) = id.and_then(|id| Some((id, Id::read(id)?))) else {
+            return Self::Nothing;
+        };
+        // Each side counts its own ids. An error under an open one would fail an unrelated request.
+        let answers = result.or(error).is_some() || is_open(&value);
+        if answers && method.is_none_or(|method| method == b"null") {
+            Self::Response(id)
+        } else {
+            Self::Request(id)
         }
     }
 }

@@ -92,7 +92,8 @@ pub fn run(args: &Args) -> Outcome {
     let (events, received) = channel();
     lifetime::watch(&events)
         .map_err(|error| Failure::new(format!("cannot catch signals: {error}")))?;
-    let mut server = process::start(&args.server, Stdio::inherit())?;
+    // The store's URL may hold a password, and the server is someone else's code.
+    let mut server = process::start(&args.server, Stdio::inherit(), &["ARGWALL_STORE"])?;
     let (input, output) = server.stdin.take().zip(server.stdout.take()).expect("both were piped");
     let relay = Arc::new(Relay {
         gate,
@@ -109,7 +110,9 @@ pub fn run(args: &Args) -> Outcome {
     let (jobs, queued) = channel();
     spawn(&relay, move |relay| upstream::run(relay, io::stdin(), &jobs));
     spawn(&relay, move |relay| tools::run(relay, queued));
-    spawn(&relay, move |relay| downstream::run(relay, output));
+    let (refusals, refused) = std::sync::mpsc::sync_channel::<Vec<u8>>(64);
+    spawn(&relay, move |relay| downstream::run(relay, output, &refusals));
+    spawn(&relay, move |relay| refused.iter().for_each(|line| relay.to_server(&[&line])));
     let status = lifetime::supervise(&relay, received, server, args.grace);
     relay.log.flush();
     Ok(ExitCode::from(status))

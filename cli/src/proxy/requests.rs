@@ -118,6 +118,10 @@ impl Requests {
         Ok(())
     }
 
+    pub fn is_open(&self, id: &Id) -> bool {
+        self.table().by_id.contains_key(id)
+    }
+
     pub fn is_held(&self, id: &Id) -> bool {
         matches!(self.table().by_id.get(id), Some(Request { state: State::Held, .. }))
     }

@@ -28,7 +28,7 @@ pub fn run(relay: &Relay, input: impl Read, jobs: &Sender<Job>) {
             }
         };
         let Err(rejection) = passed else { continue };
-        match Remains::of(line) {
+        match Remains::of(line, |id| relay.requests.is_open(id)) {
             Remains::Request(id) => relay.reject(id, &rejection),
             // The id is the server's own, and the server is the one left waiting.
             Remains::Response(id) => {

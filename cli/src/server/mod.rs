@@ -5,6 +5,7 @@
 
 pub mod process;
 mod running;
+mod watched;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -61,7 +62,8 @@ pub enum Fault {
     Protocol(String),
     /// The server went away, or could not be reached or understood.
     Broken(String),
-    TimedOut(Duration),
+    /// With the last words of a server command, if any.
+    TimedOut(Duration, String),
 }
 
 impl Fault {
@@ -70,7 +72,9 @@ impl Fault {
         match self {
             Self::Setup(failure) => Err(failure),
             Self::Protocol(text) | Self::Broken(text) => Ok(text),
-            Self::TimedOut(limit) => Ok(format!("no answer within {} s", limit.as_secs_f64())),
+            Self::TimedOut(limit, words) => {
+                Ok(format!("no answer within {} s{words}", limit.as_secs_f64()))
+            }
         }
     }
 
@@ -169,7 +173,12 @@ impl Session<'_> {
 
     fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
         let limit = self.target.timeout;
-        self.runtime.block_on(async { timeout(limit, work).await.or(Err(Fault::TimedOut(limit))) })
+        self.runtime.block_on(async { timeout(limit, work).await }).map_err(|_| {
+            Fault::TimedOut(
+                limit,
+                self.running.as_ref().map(Running::last_words).unwrap_or_default(),
+            )
+        })
     }
 
     fn broken(&mut self, error: &(dyn Error + 'static)) -> Fault {

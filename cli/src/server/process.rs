@@ -12,12 +12,13 @@ use crate::output::Failure;
 pub const SIGKILL: i32 = 9;
 pub const SIGTERM: i32 = 15;
 
-/// Runs `command` with its input and output piped. Call it on the main thread: Linux ties the
-/// server's life to the thread that started it.
-pub fn start(command: &[OsString], stderr: Stdio) -> Result<Child, Failure> {
+/// Runs `command` with its input and output piped, and without the variables `withheld`. Call it on
+/// the main thread: Linux ties the server's life to the thread that started it.
+pub fn start(command: &[OsString], stderr: Stdio, withheld: &[&str]) -> Result<Child, Failure> {
     let [program, arguments @ ..] = command else { return Err(Failure::new("no server command")) };
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
+    withheld.iter().for_each(|name| _ = command.env_remove(name));
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     #[cfg(target_os = "linux")]
@@ -32,6 +33,15 @@ fn die_with_parent(command: &mut Command) {
     let ask = || set_parent_process_death_signal(Some(Signal::KILL)).map_err(Into::into);
     // SAFETY: `ask` makes one system call, and neither allocates nor takes a lock.
     unsafe { std::os::unix::process::CommandExt::pre_exec(command, ask) };
+}
+
+/// Calls `hear`, on another thread, with each signal that would have ended this process.
+#[cfg(unix)]
+pub fn catch_signals(hear: impl FnMut(i32) + Send + 'static) -> std::io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT};
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    std::thread::spawn(move || signals.forever().for_each(hear));
+    Ok(())
 }
 
 /// Sends `signal` to what is left of the group that the server `pid` leads.

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::Read;
 use std::process::{Child, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::process::{self, SIGKILL, SIGTERM};
+use super::watched::Watched;
 use crate::output::Failure;
 
 /// How much of standard error is kept, to explain a failure.
@@ -22,18 +23,43 @@ const GRACE: Duration = Duration::from_secs(1);
 pub struct Running {
     child: Child,
     tail: Arc<Mutex<VecDeque<u8>>>,
+    unreadable: Arc<OnceLock<String>>,
+}
+
+/// The server that is running, which a signal to this process must end too. There is one at a time.
+fn current_server() -> MutexGuard<'static, Option<u32>> {
+    static CURRENT: Mutex<Option<u32>> = Mutex::new(None);
+    #[cfg(unix)]
+    {
+        static WATCHING: OnceLock<std::io::Result<()>> = OnceLock::new();
+        WATCHING.get_or_init(|| {
+            process::catch_signals(|signal| {
+                // The lock is kept, so that no other server starts meanwhile.
+                let current = CURRENT.lock().unwrap();
+                if let Some(pid) = *current {
+                    process::signal_group(pid, signal);
+                    thread::sleep(GRACE / 4);
+                    process::signal_group(pid, SIGKILL);
+                }
+                std::process::exit(128 + signal);
+            })
+        });
+    }
+    CURRENT.lock().unwrap()
 }
 
 impl Running {
     /// Must be called inside the runtime, which the pipes are registered with.
-    pub fn start(command: &[OsString]) -> Result<(Self, (ChildStdout, ChildStdin)), Failure> {
-        let mut child = process::start(command, Stdio::piped())?;
+    pub fn start(command: &[OsString]) -> Result<(Self, (Watched, ChildStdin)), Failure> {
+        let mut current = current_server();
+        let mut child = process::start(command, Stdio::piped(), &[])?;
+        *current = Some(child.id());
         let (Some(input), Some(output), Some(mut errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             unreachable!("all three were piped")
         };
-        let running = Self { child, tail: Arc::default() };
+        let running = Self { child, tail: Arc::default(), unreadable: Arc::default() };
         let tail = Arc::clone(&running.tail);
         thread::spawn(move || {
             let mut chunk = [0; 4096];
@@ -44,23 +70,29 @@ impl Running {
                 tail.drain(..surplus);
             }
         });
-        Ok((running, (ChildStdout::from_std(output)?, ChildStdin::from_std(input)?)))
+        let output = Watched::new(ChildStdout::from_std(output)?, Arc::clone(&running.unreadable));
+        Ok((running, (output, ChildStdin::from_std(input)?)))
     }
 
     /// How it ended, if it has, and its last words.
     pub fn post_mortem(&mut self) -> String {
+        if let Some(cause) = self.unreadable.get() {
+            return format!("; it sent a message that is not JSON: {cause}");
+        }
         // Its standard error is read to the end when the reading thread lets go of the tail.
         self.within_grace(|running| running.has_ended() && Arc::strong_count(&running.tail) == 1);
-        let mut text = match self.child.try_wait() {
-            Ok(Some(status)) => format!("; it ended with status {}", process::exit_code(status)),
-            _ => String::new(),
-        };
+        let status = self.child.try_wait().ok().flatten().map(process::exit_code);
+        let ending = status.map(|status| format!("; it ended with status {status}"));
+        ending.unwrap_or_default() + &self.last_words()
+    }
+
+    /// The end of its standard error, on lines of its own; empty if there is none.
+    pub fn last_words(&self) -> String {
         let mut tail = self.tail.lock().unwrap();
-        let words = String::from_utf8_lossy(tail.make_contiguous());
-        if !words.trim().is_empty() {
-            text += &format!("\nIts standard error ends:\n{}", words.trim());
+        match String::from_utf8_lossy(tail.make_contiguous()).trim() {
+            "" => String::new(),
+            words => format!("\nIts standard error ends:\n{words}"),
         }
-        text
     }
 
     fn has_ended(&mut self) -> bool {
@@ -86,6 +118,7 @@ impl Drop for Running {
             self.within_grace(Self::has_ended);
         }
         process::signal_group(self.child.id(), SIGKILL);
+        *current_server() = None;
         let _ = self.child.wait();
     }
 }

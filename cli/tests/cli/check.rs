@@ -165,3 +165,14 @@ fn no_state_is_kept() {
     let invoice = format!("{}\n", calls.lines().next().unwrap());
     run(&[&["check"], &BILLING], invoice.repeat(20)).gives(0, &["20 accepted"]);
 }
+
+#[test]
+fn says_when_a_file_is_not_what_it_should_be() {
+    run(&[&["check"], &TOOLS], "[\n{\"name\": \"a\"}\n]").gives(1, &["expected JSON Lines"]);
+    let scratch = Scratch::new();
+    let page = r#"{"result": {"tools": [{"name": "a", "inputSchema": {}}], "nextCursor": "2"}}"#;
+    for command in ["check", "init", "lint"] {
+        let ran = run(&[&[command, "--tools", &scratch.file("page.json", page)]], "");
+        assert!(ran.err.contains("the server has more tools"), "{ran:?}");
+    }
+}

@@ -37,6 +37,12 @@ fn says_why_a_server_is_not_well() {
     run(&[&["probe"], &MOCK, &["endless"]], "").gives(1, &["does not end"]);
     run(&[&["probe", "--timeout", "0.5"], &MOCK, &["mute"]], "")
         .gives(1, &["no answer within 0.5 s"]);
+    let shell = |script| run(&[&["probe", "--timeout", "3", "--", "sh", "-c", script]], "");
+    shell("echo please log in >&2; sleep 9").gives(1, &["no answer", "please log in"]);
+    shell(r#"read l; echo '{"jsonrpc": "2.0", "id": 0, "result": NaN}'; sleep 9"#)
+        .gives(1, &["a message that is not JSON"]);
+    run(&[&["probe", "--call", r#"{"name": "echo", "argumnets": {}}"#], &MOCK], "")
+        .gives(2, &["unknown key"]);
     run(&[&["probe", "--", "./no-such-server"]], "").gives(2, &["cannot start"]);
     run(&[&["probe", "server.js"]], "").gives(2, &["goes after `--`"]);
 }

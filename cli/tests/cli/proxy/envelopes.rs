@@ -128,4 +128,20 @@ fn an_oversized_line_is_answered_under_its_id() {
     let params = json!({"line": line(r#""result":{"a":"PAD"},"id":7"#), "times": 300_000});
     let response = proxy.ask(notification("test/write", params));
     assert_eq!((&response["id"], &response["error"]["code"]), (&json!(7), &json!(-32603)));
+
+    let params = json!({"line": line(r#""method":"m","params":["PAD"],"id":8"#), "times": 300_000});
+    proxy.send(notification("test/write", params));
+    eventually("the server is told", || proxy.seen().concat().contains(r#""id":8,"error""#));
+}
+
+#[test]
+fn an_odd_answer_to_the_server_does_not_fail_a_call_with_its_id() {
+    let mut proxy = Proxy::plain().warm();
+    proxy.send(call(0, "hold", json!({})));
+    let padded = line(r#""id":0,"method":null,"result":{},"error":null"#);
+    proxy.send(&padded);
+    assert!(proxy.ask(line(r#""id":0"#))["id"].is_null());
+    let seen = proxy.seen();
+    assert!(seen.len() == 3 && seen[1] == padded && seen[2].contains("-32600"), "{seen:?}");
+    assert_eq!(text(&proxy.ask(notification("test/release", json!({})))), "released");
 }

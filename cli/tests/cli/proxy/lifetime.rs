@@ -87,3 +87,23 @@ fn a_client_that_has_gone_is_noticed_while_the_server_does_not_read() {
     eventually("the proxy ends", || child.try_wait().unwrap().is_some());
     assert_eq!(child.wait().unwrap().code(), Some(143));
 }
+
+#[test]
+fn the_server_is_not_told_where_the_store_is() {
+    let mut command = support::command(&[&["proxy", "--", "sh", "-c", "env >&2"]]);
+    command.env("ARGWALL_STORE", "redis://u:hunter2@127.0.0.1:1").env("OTHER", "kept");
+    assert!(!support::finish(&mut command, b"").gives(0, &["OTHER=kept"]).err.contains("hunter2"));
+}
+
+#[test]
+fn a_signal_to_the_probe_ends_all_that_its_server_started() {
+    let (scratch, script) = (Scratch::new(), r#"sleep 200 & echo $! > "$0"; wait"#);
+    let file = scratch.file("pid", "");
+    let mut probe =
+        support::command(&[&["probe", "--", "sh", "-c", script, &file]]).spawn().unwrap();
+    let pid = || std::fs::read_to_string(&file).unwrap().trim().parse::<u64>();
+    eventually("the server starts", || pid().is_ok());
+    kill_process(Pid::from_child(&probe), Signal::INT).unwrap();
+    assert_eq!(probe.wait().unwrap().code(), Some(130));
+    assert_gone(&[pid().unwrap()]);
+}
