@@ -173,7 +173,7 @@ impl Mistake {
 /// A text that mistakes point into. Whatever must not be shown is masked before it gets here.
 #[derive(Default)]
 pub(crate) struct Source {
-    name: Option<String>,
+    pub(crate) name: Option<String>,
     text: String,
 }
 

@@ -261,7 +261,8 @@ typedef struct argwall_image {
   size_t opaque[3];
 } argwall_image;
 
-// How much a gate remembers. When a table is full, calls are refused.
+// How much a gate remembers. Past that, new keys are refused, and new callers share a limit or
+// are refused.
 typedef struct argwall_capacity {
   // One for each rate that each caller uses at a time, the overall rate included.
   uint16_t rates;
@@ -416,7 +417,8 @@ argwall_status argwall_gate_admit(struct argwall_gate *gate,
                                   struct argwall_buffer *reply);
 
 // Checks and stores how the handler ended, and spends the permit. `ARGWALL_OK`: send what the
-// handler gave. `ARGWALL_REPLACED`: send the tool result in `reply`.
+// handler gave. `ARGWALL_REPLACED`: send the tool result in `reply`. After
+// `ARGWALL_SHORT_BUFFER` nothing is stored or spent: call it again with more room.
 //
 // All that the call was admitted with must still be there. Its workspace is used again, which
 // ends its verdict; `ending->text` must not lie in it.

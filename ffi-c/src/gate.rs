@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 use core::mem::MaybeUninit;
 
-use argwall_core::admit::{Admission, Call, Decision, Gate, Permit, Tables};
+use argwall_core::admit::{Admission, Call, Decision, Gate, Permit, Tables, Unfinished};
 use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::state::{Quota, RateSlot, RecordSlot};
 use argwall_core::{Buffer, Image, Kind, Verdict};
@@ -23,7 +23,8 @@ pub const ARGWALL_STORED_RESULT_SIZE: usize = 256;
 /// cbindgen:ignore
 type Stored = heapless::Vec<u8, ARGWALL_STORED_RESULT_SIZE>;
 
-/// How much a gate remembers. When a table is full, calls are refused.
+/// How much a gate remembers. Past that, new keys are refused, and new callers share a limit or
+/// are refused.
 #[repr(C)]
 pub struct argwall_capacity {
     /// One for each rate that each caller uses at a time, the overall rate included.
@@ -76,13 +77,17 @@ impl Handle for argwall_permit {
 }
 
 impl argwall_capacity {
+    fn rate_slots(&self) -> usize {
+        RateSlot::needed_for(self.rates.into())
+    }
+
     fn bytes(&self) -> usize {
         const fn room<T>(count: usize) -> usize {
             count * size_of::<T>() + align_of::<T>()
         }
         room::<State>(1)
             + MESSAGE_BYTES
-            + room::<RateSlot>(self.rates.into())
+            + room::<RateSlot>(self.rate_slots())
             + room::<RecordSlot<Stored>>(self.records.into())
     }
 }
@@ -132,7 +137,7 @@ pub unsafe extern "C" fn argwall_gate_init(
         (size >= capacity.bytes()).then_some(()).ok_or(ARGWALL_SHORT_BUFFER)?;
         let state = carve::<State>(memory, 1)?.as_mut_ptr().cast::<State>();
         let room = filled(carve(memory, MESSAGE_BYTES)?, || 0).try_into();
-        let rates = filled(carve(memory, capacity.rates.into())?, || RateSlot::EMPTY);
+        let rates = filled(carve(memory, capacity.rate_slots())?, || RateSlot::EMPTY);
         let records = filled(carve(memory, capacity.records.into())?, || RecordSlot::EMPTY);
         let caller_records = u32::from(capacity.records_per_caller.wrapping_sub(1)) + 1;
         let tables =
@@ -287,7 +292,8 @@ unsafe fn conclude(
 }
 
 /// Checks and stores how the handler ended, and spends the permit. `ARGWALL_OK`: send what the
-/// handler gave. `ARGWALL_REPLACED`: send the tool result in `reply`.
+/// handler gave. `ARGWALL_REPLACED`: send the tool result in `reply`. After
+/// `ARGWALL_SHORT_BUFFER` nothing is stored or spent: call it again with more room.
 ///
 /// All that the call was admitted with must still be there. Its workspace is used again, which
 /// ends its verdict; `ending->text` must not lie in it.
@@ -298,19 +304,21 @@ pub unsafe extern "C" fn argwall_permit_finish(
     clock_ms: u64,
     reply: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract. The permit is read once, since its handle is then voided.
+    // SAFETY: the header's contract. The copy of the permit is used up only if its handle is voided.
     exported(|| unsafe {
         let (admitted, ending) = (Handle::open(permit)?, input(ending)?.read()?);
         let (reply, call) = (Output::open(reply)?, Call { clock_ms, ..admitted.call });
         let granted = admitted.permit.as_ptr().cast::<Permit>().read_unaligned();
         let (gate, memory) = (&mut (*admitted.state).gate, &mut *admitted.memory);
-        Handle::void(permit)?;
-        let finished = gate.finish(granted, &call, ending, memory, reply.bytes);
-        match finished.ok_or(ARGWALL_BAD_ARGUMENT)? {
-            (conclusion, length) if conclusion.replaces_result() => {
-                reply.close(length).and(Err(ARGWALL_REPLACED))
+        // The last byte is for the NUL.
+        let room = reply.bytes.split_last_mut().map(|(_, room)| room).unwrap_or_default();
+        match gate.finish(granted, &call, ending, memory, room) {
+            Err(Unfinished::ShortReply(_, length)) => reply.close(length),
+            Err(Unfinished::OtherCall) => Handle::void(permit).and(Err(ARGWALL_BAD_ARGUMENT)),
+            Ok((conclusion, length)) if conclusion.replaces_result() => {
+                Handle::void(permit).and(reply.close(length)).and(Err(ARGWALL_REPLACED))
             }
-            _ => Ok(()),
+            Ok(_) => Handle::void(permit),
         }
     })
 }

@@ -203,3 +203,37 @@ async fn learns_paged_and_late_tools_and_fails_closed_until_the_policy_fits() {
     assert!(call(&client, "t2", json!({"x": 1})).await.contains("Rate limit"));
     assert_eq!(client.list_all_tools().await.unwrap().len(), 3);
 }
+
+/// Stands for rmcp's HTTP service, which puts each request's head in its context.
+struct OverHttp<H>(H, &'static str);
+
+impl<H: ServerHandler> ServerHandler for OverHttp<H> {
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        self.0.initialize(request, context).await
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let head = http::Request::builder().header("Mcp-Session-Id", self.1).body(()).unwrap();
+        context.extensions.insert(head.into_parts().0);
+        self.0.call_tool(request, context).await
+    }
+}
+
+#[tokio::test]
+async fn only_a_session_that_began_with_a_handshake_has_its_own_rate() {
+    let protection = Protection::builder(policy("tools.t0.session_rate = '1/h'")).build().unwrap();
+    for (session, is_modern) in [("a", false), ("b", false), ("made up", true)] {
+        let server = OverHttp(protection.protect(Growing::default()), session);
+        let client = connect(server, is_modern).await;
+        assert_eq!(call(&client, "t0", json!({"x": 1})).await, "ran");
+        assert_eq!(call(&client, "t0", json!({"x": 1})).await == "ran", is_modern);
+    }
+}

@@ -223,7 +223,7 @@ static void a_gate_replays_masks_and_limits(void) {
   static uint32_t memory[2048];
   static const uint8_t secret[16] = {1};
   argwall_capacity capacity = {.rates = 2, .records = 8};
-  argwall_text paid = JSON({"content": [], "structuredContent": {"paid": 1}});
+  argwall_text paid = argwall_text_of("{\"content\": [\r\n], \"structuredContent\": {\"paid\": 1}}");
   argwall_text first = JSON({"key": "1", "account": "mine"});
   size_t size;
   OK(argwall_gate_size(&capacity, &size));
@@ -239,6 +239,7 @@ static void a_gate_replays_masks_and_limits(void) {
   OK(finish(ARGWALL_ENDED_WITH_RESULT, paid));
   EXPECT(finish(ARGWALL_ENDED_WITH_RESULT, paid) == ARGWALL_BAD_ARGUMENT);
   EXPECT(admit(first, 0) == ARGWALL_REPLAYED && out_has("{\"paid\": 1}") && out_has("Replayed"));
+  EXPECT(!out_has("\n"));
   EXPECT(argwall_get_json(&verdict.arguments, "", BUFFER(out)) == ARGWALL_BAD_ARGUMENT);
   EXPECT(admit(JSON({"key": "1", "account": "other"}), 0) == ARGWALL_REFUSED);
   EXPECT(verdict.kind == ARGWALL_KIND_CONFLICT && out_has("other arguments"));
@@ -251,7 +252,13 @@ static void a_gate_replays_masks_and_limits(void) {
   EXPECT(finish(ARGWALL_ENDED_WITH_RESULT, JSON({"structuredContent": {}})) == ARGWALL_REPLACED);
   EXPECT(out_has("did run") && out_has("paid: required"));
   OK(admit(JSON({"key": "4", "account": "mine"}), 0));
-  EXPECT(finish(ARGWALL_ENDED_WITH_TOOL_ERROR, JSON(No funds.)) == ARGWALL_REPLACED);
+  argwall_ending declined = {.how = ARGWALL_ENDED_WITH_TOOL_ERROR, .text = JSON(No funds.)};
+  argwall_buffer reply = {out, 16, 0};
+  EXPECT(argwall_permit_finish(&permit, &declined, 0, &reply) == ARGWALL_SHORT_BUFFER);
+  reply.size = reply.length;
+  EXPECT(argwall_permit_finish(&permit, &declined, 0, &reply) == ARGWALL_SHORT_BUFFER);
+  reply.size = reply.length + 1;
+  EXPECT(argwall_permit_finish(&permit, &declined, 0, &reply) == ARGWALL_REPLACED);
   EXPECT(out_has("No funds."));
   OK(admit(JSON({"key": "5", "account": "mine"}), 0));
   OK(finish(ARGWALL_ENDED_UNSTARTED, paid));

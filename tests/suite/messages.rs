@@ -61,3 +61,13 @@ fn a_compact_image_says_the_same() {
     }
     assert!(saved > 0);
 }
+
+#[test]
+fn a_guard_says_the_same_of_an_empty_string_on_every_path() {
+    let schema =
+        r#"{"properties": {"a": {"type": "string"}, "b": {"type": "string"}}, "required": ["a"]}"#;
+    let guard =
+        guard(schema, "tools.t.fields = { a.safe_as = 'shell-word', b.safe_as = 'shell-word' }");
+    let verdict = invariants::check(&guard, br#"{"a": "", "b": ""}"#);
+    assert_eq!(verdict.message().matches("omit it").count(), 1);
+}

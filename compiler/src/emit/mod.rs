@@ -206,11 +206,9 @@ impl Compiler<'_> {
         if let Some(text) = entry.output_schema {
             let graph = read(text, false, true).map_err(fault("outputSchema"))?;
             // A result may hold what the model is not meant to see, and limits on calls do not bind it.
-            let limits =
-                Limits { bytes: policy.limits.bytes.max(Limits::DEFAULT.bytes), ..Limits::DEFAULT };
             let settings = Settings {
                 flags: tool_flag::ALL_SECRET,
-                ..plain(if self.options.compact { policy.limits } else { limits })
+                ..plain(if self.options.compact { policy.limits } else { Limits::MAX })
             };
             output = tool::write(&mut self.writer, &mut self.patterns, graph, &settings)
                 .map_err(fault("outputSchema"))?

@@ -150,8 +150,9 @@ fn join_policy(
             max_length: Some(LONGEST_KEY),
             ..Node::default()
         };
-        let declared =
-            Node { types: Types::STRING | Types::INTEGER, min_length: 1, ..Node::default() };
+        let allowed = root.member(&key.name).map_or(Types::ANY, |shape| shape.declared_types());
+        let types = (Types::STRING | Types::INTEGER) & allowed;
+        let declared = Node { types, min_length: 1, ..Node::default() };
         prepared.add_member(key, if key.declared { declared } else { own });
     }
     Ok(())
@@ -225,6 +226,7 @@ pub(super) fn write(
     // Fields are followed through the schema as it was written, so a policy with any needs a copy.
     let has_paths = |bound: &Bound| {
         !(bound.fields.is_empty() && bound.rules.is_empty() && bound.lookups.is_empty())
+            || bound.idempotency_key.is_some()
     };
     let written = match settings.policy {
         Some((_, bound)) if has_paths(bound) => graph.clone(),

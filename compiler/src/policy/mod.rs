@@ -161,6 +161,11 @@ impl Policy {
         self.store.as_ref().map(|store| store.0.as_str())
     }
 
+    /// The policy's file, as it was named; `None` for a policy given as data.
+    pub fn file(&self) -> Option<&str> {
+        self.source.name.as_deref()
+    }
+
     /// The absolute folder of the policy's file; `None` for a policy given as data.
     pub fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()

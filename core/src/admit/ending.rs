@@ -6,10 +6,10 @@ use crate::reply::write_error_result;
 use crate::state::Outcome;
 use crate::{Sink, Tool};
 
-/// JSON-RPC errors that mean a request never reached a handler: parse error, invalid request,
-/// method not found, header mismatch, unsupported revision. "Invalid params" is not among them,
-/// since handlers and SDKs' output checks raise it too.
-const NEVER_DISPATCHED: [i64; 5] = [-32700, -32600, -32601, -32020, -32022];
+/// JSON-RPC errors that mean a request never reached a handler: header mismatch, unsupported
+/// revision. The general codes are not among them, since a handler passes those on from its own
+/// requests, such as for sampling, after it has had its effect.
+const NEVER_DISPATCHED: [i64; 2] = [-32020, -32022];
 /// JSON-RPC errors that ask the client to act and call again: a missing capability, a URL to visit.
 const AWAITS_CLIENT: [i64; 2] = [-32021, -32042];
 

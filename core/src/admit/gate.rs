@@ -59,6 +59,15 @@ pub struct Permit {
     pub audited: Option<Kind>,
 }
 
+/// Why [`Gate::finish`] stored nothing.
+#[derive(Debug)]
+pub enum Unfinished {
+    /// The reply needs this many bytes. Finish again, with the same permit.
+    ShortReply(Permit, usize),
+    /// The call is not the one that was admitted.
+    OtherCall,
+}
+
 /// A call that is waiting for records.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -143,8 +152,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
 
     /// Judges and stores how a handler ended. If the conclusion
     /// [replaces the result](Conclusion::replaces_result), `reply` is given the one to send, and
-    /// the length that it needs is returned too. `memory` is overwritten by an output check.
-    /// `None` means that `call` is not the one admitted.
+    /// its length is returned too. `memory` is overwritten by an output check.
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn finish(
         &mut self,
@@ -153,8 +161,11 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         ending: Ending<'_>,
         memory: &mut [u32],
         reply: &mut [u8],
-    ) -> Option<(Conclusion, usize)> {
-        let (tool, desk) = (self.desk.image.tool(call.name)?, &mut self.desk);
+    ) -> Result<(Conclusion, usize), Unfinished> {
+        let (Some(tool), Ok(caller)) = (self.desk.image.tool(call.name), call.caller()) else {
+            return Err(Unfinished::OtherCall);
+        };
+        let desk = &mut self.desk;
         let conclusion = Conclusion::of(tool, ending, |schema, json| {
             let parked = run_alone(schema, json, memory);
             desk.write(|out| Verdict::of(&parked, schema, json, memory).write_message(out));
@@ -167,11 +178,14 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         let needed = out.needed();
         let result = match ending {
             Ending::Result(result) if !conclusion.replaces_result() => Some(result),
-            _ => out.finish(),
+            _ => match out.finish() {
+                None => return Err(Unfinished::ShortReply(permit, needed)),
+                reply => reply,
+            },
         };
-        let mut visit = Visit::new(&mut self.tables, call.caller().ok()?, call.clock_ms);
+        let mut visit = Visit::new(&mut self.tables, caller, call.clock_ms);
         Passage::settle(tool, call.arguments, permit.claim, &conclusion, result, &mut visit);
-        Some((conclusion, needed))
+        Ok((conclusion, needed))
     }
 
     fn step(

@@ -17,7 +17,7 @@ pub use crate::reply::{write_error_result, write_protocol_error};
 pub use caller::LOCAL_ID;
 pub use decision::{Decision, Level};
 pub use ending::{Conclusion, Ending, ToolError, reference_text};
-pub use gate::{Admission, Call, Gate, Permit, Waiting};
+pub use gate::{Admission, Call, Gate, Permit, Unfinished, Waiting};
 pub use objection::{Objection, REPEATS_BEFORE_WARNING, sample, write_repeated};
 pub use passage::{Clearance, Idempotency, Ledger, Limited, Passage, Request};
 pub use result::{INVALID_PARAMS, write_replay};

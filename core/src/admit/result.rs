@@ -62,6 +62,10 @@ pub(super) fn read(result: &[u8]) -> Option<(Shape, Option<&[u8]>)> {
 #[cfg_attr(target_os = "none", inline(never))]
 pub fn write_replay(stored: &[u8], out: &mut impl Sink) -> bool {
     let Some((shape, _)) = read(stored) else { return false };
+    // In JSON a raw line break is only white space, and would end a message on stdio or a serial line.
+    let out = &mut |piece: &[u8]| {
+        piece.split(|byte| matches!(byte, b'\n' | b'\r')).for_each(|line| out.put(line))
+    };
     let is_task = shape == Shape::Task;
     let (mut content, mut meta, mut has_type): (&[u8], &[u8], _) = (&[], &[], is_task);
     out.text("{");

@@ -17,8 +17,9 @@ pub struct Tables<'a, R> {
 }
 
 impl<'a, R: ResultSpace + 'static> Tables<'a, R> {
-    /// Tables over slots that start as `EMPTY`. `secret` must be random. A caller takes one rate
-    /// slot for each rate that it uses, and one record slot more than it has live records.
+    /// Tables over slots that start as `EMPTY`. `secret` must be random. Each rate that
+    /// each caller uses counts towards [`RateSlot::needed_for`]. A caller takes one record slot more
+    /// than it has live records.
     pub fn new(
         secret: &[u8; 16],
         rates: &'a mut [RateSlot],

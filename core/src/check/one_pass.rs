@@ -6,13 +6,23 @@ use crate::Limit;
 use crate::eval::Mode;
 use crate::fast::{self, DEPTH, Doubts};
 use crate::image::layout::{Added, Applicator, Items, Members, Ref, tool_flag};
-use crate::json::{TokenId, Type, mark};
+use crate::json::{Token, TokenId, Type, mark};
+
+/// What is said of such a value depends on whether it is required, which only the evaluator marks.
+fn is_unset(token: &Token) -> bool {
+    token.kind() == Type::Null || token.kind() == Type::String && token.len == 0
+}
 
 impl Check<'_> {
     /// Whether the stage is done. If not, nothing of the attempt is left.
     pub(super) fn check_in_one_pass(&mut self) -> Result<bool, Limit> {
         let (tool, mut doubts) = (self.eval.tool, Doubts::new());
         if !fast::read_onto_tape(tool, &mut self.eval.tape, &mut doubts) {
+            return Ok(false);
+        }
+        let mut tokens = self.eval.tape.tokens.iter().take(self.eval.tape.tokens_used);
+        if tool.policy()?.guards.is_some() && tokens.any(is_unset) {
+            self.forget_attempt();
             return Ok(false);
         }
         if !doubts.is_empty() {
@@ -76,7 +86,7 @@ impl Check<'_> {
 
     /// The one node that applies to `value`, if only `properties` and `items` lead to it. Then no
     /// schema around it asks what it holds.
-    fn sole_node(&mut self, value: TokenId) -> Option<Ref> {
+    fn sole_node(&self, value: TokenId) -> Option<Ref> {
         let (image, json) = (self.eval.image(), self.eval.tape.json());
         let mut steps = heapless::Vec::<TokenId, DEPTH>::new();
         let mut id = value;
@@ -84,12 +94,7 @@ impl Check<'_> {
             steps.push(id).ok()?;
             id = json.token(id).parent;
         }
-        // What is said of these depends on whether the member is required, which is not known here.
-        let token = json.token(value);
-        if steps.is_empty()
-            || token.kind() == Type::Null
-            || token.kind() == Type::String && token.len == 0
-        {
+        if steps.is_empty() || is_unset(json.token(value)) {
             return None;
         }
         let mut at = self.eval.tool.record.root;
@@ -106,8 +111,6 @@ impl Check<'_> {
                 return None;
             };
         }
-        // The keys on the way are the schema's own, so a message may show them.
-        steps.iter().for_each(|&id| self.eval.tape.mark(id, mark::DECLARED));
         Some(at)
     }
 }

@@ -151,7 +151,9 @@ impl Check<'_> {
             } else {
                 // These marks keep every repair away from it.
                 eval.tape.mark(member, mark::DECLARED | mark::NEEDED | mark::KEEP);
-                eval.run(added.node, member, Mode::Report)?;
+                if !eval.tape.token(member).has(mark::FAULTY) {
+                    eval.run(added.node, member, Mode::Report)?;
+                }
             }
         }
         Ok(())

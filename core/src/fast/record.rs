@@ -83,10 +83,12 @@ impl<'a> TapeRecorder<'a> {
 }
 
 impl Recorder for TapeRecorder<'_> {
+    /// A message can only be about declared members: no other passes where a guard or rule reads,
+    /// and no other leads to a doubt that is settled.
     #[inline(always)]
     fn key(&mut self, start: usize, end: usize) {
         (self.next.flags, self.next.key_start, self.next.key_len) =
-            (mark::MEMBER, start as u32, (end - start) as u32);
+            (mark::MEMBER | mark::DECLARED, start as u32, (end - start) as u32);
     }
 
     #[inline(always)]

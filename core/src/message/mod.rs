@@ -26,6 +26,8 @@ pub const LOOKUP_FAILED: &str = "The call was not made: the server could not loo
 /// Kept free for the count of problems left out, and for a host's closing sentence.
 pub const RESERVED_BYTES: usize = 160;
 
+const SEND_AGAIN: &str = " Send the whole call again.";
+
 /// The longest line, so that the first always fits.
 const LINE_BYTES: usize = 1400;
 
@@ -49,11 +51,16 @@ pub fn write_unknown_tool(image: Image<'_>, name: &[u8], caller: &Json<'_>, out:
 
 /// Goes on from a subject such as "The call is", to say that it is not strict JSON.
 pub fn write_malformed(syntax: Syntax, offset: usize, out: &mut Buffer<'_>) {
+    write_syntax_fault(syntax, offset, out);
+    out.text(SEND_AGAIN);
+}
+
+fn write_syntax_fault(syntax: Syntax, offset: usize, out: &mut Buffer<'_>) {
     out.text(" not valid JSON: ");
     out.text(syntax.describe());
     out.text(if syntax == Syntax::Incomplete { ", cut off after byte " } else { ", at byte " });
     out.number(offset as u64);
-    out.text(". Send the whole call again.");
+    out.text(".");
 }
 
 impl Verdict<'_> {
@@ -75,11 +82,13 @@ impl Verdict<'_> {
                 self.write_subject(out);
                 out.text(" not valid JSON: duplicate key ");
                 path::write_readable(self, member, &[], None, out);
-                out.text(". Send the whole call again, with each key once.");
+                out.text(".");
+                self.advise(" Send the whole call again, with each key once.", out);
             }
             Refusal::Malformed(syntax, offset) => {
                 self.write_subject(out);
-                write_malformed(syntax, offset, out);
+                write_syntax_fault(syntax, offset, out);
+                self.advise(SEND_AGAIN, out);
             }
             Refusal::Limit(limit) => self.write_limit(limit, out),
             Refusal::Invalid => self.write_invalid(out),
@@ -152,9 +161,12 @@ impl Verdict<'_> {
             counted(self.json.input.len() as u64, unit, out);
         }
         out.text(".");
-        if self.tool.has(tool_flag::ARGUMENTS) {
-            out.text(" Send something smaller or simpler, in several calls if need be.");
-        }
+        self.advise(" Send something smaller or simpler, in several calls if need be.", out);
+    }
+
+    /// Only arguments can be mended. To send a call again for its result would repeat its effect.
+    fn advise(&self, advice: &str, out: &mut Buffer<'_>) {
+        out.text(if self.tool.has(tool_flag::ARGUMENTS) { advice } else { "" });
     }
 
     fn write_heading(&self, count: u64, out: &mut Buffer<'_>) {

@@ -11,6 +11,8 @@ use super::identity::spread;
 use super::{Key, Rate, Window};
 
 const WAYS: usize = 8;
+/// In a table as small as firmware's a key may take any slot, so that all of them can be used.
+const SMALL: usize = 128;
 
 /// Room for one rate of one caller: 128 bytes.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +26,11 @@ pub struct RateSlot {
 impl RateSlot {
     /// An unused slot.
     pub const EMPTY: Self = Self { key: 0, period_ms: 0, held_until: 0, window: Window::EMPTY };
+
+    /// The slots of a table in which `rates` each find their own. Past 128 that is only likely.
+    pub const fn needed_for(rates: usize) -> usize {
+        if rates <= SMALL { rates + rates / 3 } else { 4 * rates }
+    }
 }
 
 /// Why a call does not fit a rate.
@@ -126,7 +133,7 @@ fn probe(slots: &mut [RateSlot], key: Key, now: u64) -> Probe {
     let length = slots.len();
     let home = spread(key, length);
     let mut outcome = Probe::Crowded;
-    for index in (home..length).chain(0..home).take(WAYS) {
+    for index in (home..length).chain(0..home).take(if length <= SMALL { length } else { WAYS }) {
         let Some(slot) = slots.get_mut(index) else { break };
         if slot.key == key {
             return Probe::Found(index);
@@ -153,6 +160,15 @@ fn pool_key(pool: usize, rate: Rate) -> Key {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_small_table_holds_all_the_rates_that_it_is_sized_for() {
+        let (mut random, rate) = (fastrand::Rng::with_seed(1), Rate { calls: 1, period_ms: 1000 });
+        for count in 1..=SMALL {
+            let mut table = Rates::new(vec![RateSlot::EMPTY; RateSlot::needed_for(count)]);
+            (0..count).for_each(|_| table.charge(random.u128(..), rate, 5).unwrap());
+        }
+    }
 
     #[test]
     fn an_overfull_table_lets_nobody_exceed_a_rate() {

@@ -132,10 +132,17 @@ fn named_store(policy: &Policy) -> Result<Option<Store>, CompileError> {
         }
         (None, Some(spec)) => (spec, "the policy's `store`"),
         (None, None) if !policy.uses_idempotency() => return Ok(None),
-        (None, None) if policy.folder().is_some() => ("sqlite:argwall.db", "the default store"),
+        (None, None) if policy.folder().is_some() => return default_store(policy).map(Some),
         (None, None) => return Err(store_is_needed()),
     };
     open(spec, origin, policy.folder()).map(Some)
+}
+
+/// The policies of one folder share its `argwall.db`, and must not replay each other's results.
+fn default_store(policy: &Policy) -> Result<Store, CompileError> {
+    let name = policy.file().and_then(|file| Path::new(file).file_name()?.to_str());
+    let service = name.filter(|name| *name != "argwall.toml").unwrap_or_default();
+    Ok(open("sqlite:argwall.db", "the default store", policy.folder())?.for_service(service))
 }
 
 fn store_is_needed() -> CompileError {

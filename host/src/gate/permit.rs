@@ -8,7 +8,7 @@ use argwall_core::admit::{Conclusion, Decision, Ending, Passage, reference_text}
 use super::reply::collect;
 use super::visit::{Notes, Party};
 use crate::store::Claim;
-use crate::{Call, Verdict};
+use crate::{Call, Guard, Kind, Verdict};
 
 /// The right to run a handler once. Dropping it unfinished records the outcome as unknown, without
 /// waiting for the store.
@@ -101,6 +101,36 @@ impl<'a> Permit<'a> {
     }
 }
 
+#[inline]
+fn check_output<'a>(guard: &'a Guard, schema: Tool<'a>, json: &'a [u8]) -> Verdict<'a> {
+    guard
+        .start_tool(schema, Call::new("", json), |check, context| check.run(context))
+        .without_records()
+}
+
+/// `json` with U+FFFD for each lone surrogate. JavaScript makes those when it cuts a text short,
+/// which is no reason to withhold a result.
+#[cold]
+fn well_formed(json: &[u8]) -> Vec<u8> {
+    let unit = |at: usize| {
+        let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let (mut mended, mut at) = (json.to_vec(), 0);
+    while at < json.len() {
+        at += match (json[at], unit(at), unit(at + 6)) {
+            (_, Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 12,
+            (_, Some(0xD800..=0xDFFF), _) => {
+                mended[at..at + 6].copy_from_slice(br"\ufffd");
+                6
+            }
+            (b'\\', ..) => 2,
+            _ => 1,
+        };
+    }
+    mended
+}
+
 /// What an ending comes to, with the check of its output if there was one.
 #[inline]
 fn judge<'a>(
@@ -110,9 +140,11 @@ fn judge<'a>(
 ) -> (Conclusion, Option<Verdict<'a>>) {
     let mut output = None;
     let conclusion = Conclusion::of(tool, ending, |schema, json| {
-        let call = Call::new("", json);
-        let step = verdict.guard().start_tool(schema, call, |check, context| check.run(context));
-        output.insert(step.without_records()).is_ok()
+        let checked = output.insert(check_output(verdict.guard(), schema, json));
+        if checked.kind() == Some(Kind::Malformed) {
+            *checked = check_output(verdict.guard(), schema, &well_formed(json)).into_owned();
+        }
+        checked.is_ok()
     });
     (conclusion, output)
 }

@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 
 use ::rmcp::model::{
@@ -55,16 +56,6 @@ async fn caught<T>(future: impl Future<Output = T>) -> Result<T, String> {
 }
 
 impl Shared {
-    fn caller(&self, context: &Context) -> Answer<Option<Document>> {
-        match &self.identify {
-            Some(identify) => {
-                identify(context).as_ref().map(document).transpose().map_err(internal)
-            }
-            None if context.extensions.get::<http::request::Parts>().is_some() => Ok(None),
-            None => Ok(Some(crate::local_caller())),
-        }
-    }
-
     /// One record for each lookup. `found` gets those that exist.
     async fn look_up(
         &self,
@@ -91,9 +82,10 @@ impl Shared {
     async fn admit(
         &self,
         request: &CallToolRequestParams,
+        caller: Option<Document>,
         context: &mut Context,
     ) -> Answer<Admission<'static>> {
-        let (gate, name, caller) = (self.gate.clone(), request.name.clone(), self.caller(context)?);
+        let (gate, name) = (self.gate.clone(), request.name.clone());
         let arguments = serde_json::to_vec(&request.arguments).map_err(internal)?;
         let continuation = request.input_responses.is_some() || request.request_state.is_some();
         let blocks = gate.may_block(&name);
@@ -117,6 +109,24 @@ impl Shared {
 }
 
 impl<H: ServerHandler> Protected<H> {
+    fn caller(&self, context: &Context) -> Answer<Option<Document>> {
+        let http = context.extensions.get::<http::request::Parts>();
+        let mut claims = match (&self.protection.0.identify, http) {
+            (Some(identify), _) => identify(context),
+            (None, Some(_)) => None,
+            (None, None) => return Ok(Some(crate::local_caller())),
+        };
+        let in_session = http.filter(|_| self.handshake.0.load(Ordering::Relaxed));
+        let session = in_session.and_then(|http| http.headers.get("mcp-session-id")?.to_str().ok());
+        if let Some(session) = session
+            && let Value::Object(claims) =
+                claims.get_or_insert_with(|| serde_json::Map::new().into())
+        {
+            claims.entry("session").or_insert(session.into());
+        }
+        claims.as_ref().map(document).transpose().map_err(internal)
+    }
+
     /// Gives the gate the server's tools, if they have changed.
     async fn learn(&self, context: &Context) -> Answer<()> {
         let (shared, mut tools, mut page) = (&self.protection.0, Vec::new(), None);
@@ -144,7 +154,7 @@ impl<H: ServerHandler> Protected<H> {
         context: Context,
     ) -> Answer<ListToolsResult> {
         self.learn(&context).await?;
-        let (shared, caller) = (&self.protection.0, self.protection.0.caller(&context)?);
+        let (shared, caller) = (&self.protection.0, self.caller(&context)?);
         let result = self.server.list_tools(page, context).await?;
         let result = serde_json::to_vec(&result).map_err(internal)?;
         let result = shared.gate.list_page(result, caller.as_ref());
@@ -162,7 +172,7 @@ impl<H: ServerHandler> Protected<H> {
         if tool.is_none() || lock(&shared.learnt).get(&*request.name) != tool.as_ref() {
             self.learn(&context).await?;
         }
-        let permit = match shared.admit(&request, &mut context).await? {
+        let permit = match shared.admit(&request, self.caller(&context)?, &mut context).await? {
             Ok(permit) => permit,
             Err(reply) => return send(&reply),
         };

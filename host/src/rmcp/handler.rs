@@ -3,6 +3,7 @@
 #![expect(deprecated, reason = "a server that still answers these must go on doing so")]
 
 use std::borrow::Cow;
+use std::sync::atomic::Ordering;
 
 use ::rmcp::model::*;
 use ::rmcp::service::{MaybeSendFuture, NotificationContext, SubscriptionContext};
@@ -29,6 +30,15 @@ macro_rules! pass_on {
 
 #[warn(clippy::missing_trait_methods, reason = "a method that rmcp adds must be passed on too")]
 impl<H: ServerHandler> ServerHandler for Protected<H> {
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Answer<InitializeResult> {
+        self.handshake.0.store(true, Ordering::Relaxed);
+        self.server.initialize(request, context).await
+    }
+
     async fn list_tools(&self, page: Page, context: Context) -> Answer<ListToolsResult> {
         self.list(page, context).await
     }
@@ -51,7 +61,6 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
 
     pass_on! { async:
         ping(context: Context) -> Answer<()>;
-        initialize(request: InitializeRequestParams, context: Context) -> Answer<InitializeResult>;
         discover(context: Context) -> Answer<DiscoverResult>;
         complete(request: CompleteRequestParams, context: Context) -> Answer<CompleteResult>;
         set_level(request: SetLevelRequestParams, context: Context) -> Answer<()>;

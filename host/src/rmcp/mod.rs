@@ -9,6 +9,7 @@ mod handler;
 use std::collections::HashMap;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use ::rmcp::model::Tool;
@@ -47,6 +48,18 @@ pub struct Found(pub HashMap<String, Value>);
 pub struct Protected<H> {
     server: H,
     protection: Protection,
+    handshake: Handshake,
+}
+
+/// Whether this very server has been initialised. A stateless service makes a server for each
+/// request, and there a session header is whatever the client made up.
+#[derive(Debug, Default)]
+struct Handshake(AtomicBool);
+
+impl Clone for Handshake {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// A policy and its state, for any number of servers that list the same tools. Clones share it.
@@ -127,7 +140,7 @@ impl Protection {
 
     /// Guards every tool of `server`.
     pub fn protect<H: ServerHandler>(&self, server: H) -> Protected<H> {
-        Protected { server, protection: self.clone() }
+        Protected { server, protection: self.clone(), handshake: Handshake::default() }
     }
 
     /// The gate, for its counters.

@@ -37,6 +37,7 @@ mod spec;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -72,12 +73,30 @@ pub struct Store(Arc<Shared>);
 
 struct Shared {
     backend: Box<dyn Backend>,
+    /// Keeps its state apart from that of other services in the same place. Mostly empty.
+    service: String,
     keeper: PerProcess<Keeper>,
 }
 
 impl Store {
     fn new(backend: impl Backend + 'static) -> Self {
-        Self(Arc::new(Shared { backend: Box::new(backend), keeper: PerProcess::new() }))
+        let (backend, service) = (Box::new(backend), String::new());
+        Self(Arc::new(Shared { backend, service, keeper: PerProcess::new() }))
+    }
+
+    /// The same store, just opened, for the state of `service` alone. The name holds no NUL.
+    pub(crate) fn for_service(mut self, service: &str) -> Self {
+        Arc::get_mut(&mut self.0).expect("it has no clone yet").service = service.into();
+        self
+    }
+
+    /// The name that a tool's state is kept under. This is a stored format.
+    #[inline]
+    fn name_of<'a>(&self, tool: &'a str) -> Cow<'a, str> {
+        match &*self.0.service {
+            "" => tool.into(),
+            service => format!("{service}\0{tool}").into(),
+        }
     }
 
     /// Whether its methods, and [`Claim::settle`], wait for a disk or a network, and so belong off
@@ -89,7 +108,7 @@ impl Store {
     /// Counts a call towards `caller`'s overall rate, unless that is used up. A caller with
     /// neither id nor session has no overall rate.
     pub fn charge(&self, caller: &Caller, rate: Rate) -> Result<Option<Limited>, StoreError> {
-        match Charge::new(caller, Scope::Overall, "", Some(rate)) {
+        match Charge::new(caller, Scope::Overall, &self.0.service, Some(rate)) {
             Some(charge) => self.0.backend.charge(caller, &[charge]),
             None => Ok(None),
         }
@@ -102,21 +121,22 @@ impl Store {
         tool: &str,
         key: &Idempotency,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
-        self.0.backend.peek(&Address::new(caller, tool, key.key), &key.fingerprint)
+        self.0.backend.peek(&Address::new(caller, &self.name_of(tool), key.key), &key.fingerprint)
     }
 
     /// Claims the request's key and charges its rates, all or nothing. A request with neither does
     /// not touch the store.
     pub fn claim(&self, caller: &Caller, request: &Request) -> Result<Admission, StoreError> {
-        let tool = Charge::new(caller, Scope::Tool, request.tool, request.rate);
-        let session = Charge::new(caller, Scope::Session, request.tool, request.session_rate);
+        let name = &*self.name_of(request.tool);
+        let tool = Charge::new(caller, Scope::Tool, name, request.rate);
+        let session = Charge::new(caller, Scope::Session, name, request.session_rate);
         let charges: &[Charge] = match (tool, session) {
             (Some(tool), Some(session)) => &[tool, session],
             (Some(only), None) | (None, Some(only)) => &[only],
             (None, None) => &[],
         };
         match &request.idempotency {
-            Some(key) => self.claim_key(caller, request.tool, key, charges),
+            Some(key) => self.claim_key(caller, name, key, charges),
             None if charges.is_empty() => Ok(Admission::Admitted(None)),
             None => {
                 let limited = self.0.backend.charge(caller, charges)?;

@@ -22,7 +22,8 @@ fn each_ending_has_its_reply_record_and_event() {
         (Ending::ToolError(untouched), Some(DECLINED.text), "ok", "info tool_error"),
         (Ending::ToolError(late), Some(DECLINED.text), "replayed", "warn timed_out"),
         (Ending::Rejected, None, "ok", "warn rejected"),
-        (Ending::ServerError(-32601), None, "ok", "warn server_error"),
+        (Ending::ServerError(-32022), None, "ok", "warn server_error"),
+        (Ending::ServerError(-32601), None, "conflict", "warn server_error"),
         (Ending::ServerError(-32042), None, "ok", "warn server_error"),
         (Ending::ServerError(-32602), None, "conflict", "warn server_error"),
         (Ending::Exception("boom"), Some("Internal error"), "conflict", "error exception"),
@@ -64,6 +65,8 @@ fn only_successful_results_are_held_to_the_output_schema() {
     };
     for good in [
         r#"{"structuredContent": {"total": 1, "more": 2}}"#,
+        r#"{"structuredContent": {"total": 1, "cut": "\\ \ud83d\ude00 \ude00 \ud83d"}}"#,
+        &format!(r#"{{"structuredContent": {{"total": 1, "a": "{}"}}}}"#, "x".repeat(17 << 20)),
         r#"{"isError": true}"#,
         r#"{"isError": true, "structuredContent": 5}"#,
         r#"{"resultType": "input\u005frequired"}"#,
@@ -75,6 +78,8 @@ fn only_successful_results_are_held_to_the_output_schema() {
         r#"{"structuredContent": {"total": "hunter2"}}"#,
         r#"{"structuredContent": "{\"total\": 1}"}"#,
         r#"{"structuredContent": null}"#,
+        r#"{"structuredContent": {"total": "\ud83d"}}"#,
+        r#"{"structuredContent": {"total": NaN}}"#,
         r#"{"structuredContent": {"total": 1, "total": 2}}"#,
         r#"{"structuredContent": {"total": 1}, "structured\u0043ontent": {}}"#,
         r#"{"structuredContent": {}, "task": {}}"#,
@@ -83,6 +88,7 @@ fn only_successful_results_are_held_to_the_output_schema() {
     ] {
         let reply = finish(bad).expect(bad);
         assert!(reply.contains("did run") && !reply.contains("hunter2"), "{reply}");
+        assert!(!reply.contains("again"), "{reply}");
     }
 }
 

@@ -122,3 +122,11 @@ fn a_full_store_refuses_and_a_large_result_still_runs_once() {
     assert_eq!(server.run_pay(&ADA, r#"{"key": "other"}"#), "unavailable");
     assert_eq!(server.run_pay(&BOB, PAY), "ok");
 }
+
+#[test]
+fn a_declared_key_is_asked_for_in_its_own_type_and_once() {
+    let guard =
+        Guard::builder().policy(policy("tools.pay.idempotency.key = 'to'")).build(TOOLS).unwrap();
+    assert!(guard.check("pay", "{}").message().ends_with("a string of at least 1 character."));
+    assert_eq!(guard.check("pay", r#"{"to": null}"#).problems().count(), 1);
+}

@@ -99,3 +99,17 @@ fn nothing_is_admitted_while_redis_is_down() {
     place.server.as_mut().unwrap().restart();
     eventually(|| pay(&gate, "b").is_ok());
 }
+
+#[test]
+fn two_policies_in_one_folder_keep_their_state_apart() {
+    let folder = Folder::new();
+    let gate = |name: &str| {
+        std::fs::write(folder.0.join(name), "rate = '2/h'\ntools.pay.idempotency.key = 'key'")
+            .unwrap();
+        gate_from(folder.0.join(name))
+    };
+    for name in ["staging.toml", "argwall.toml", "live.toml"] {
+        assert!(pay(&gate(name), "a").unwrap().finish(PAID).is_none());
+        assert!(pay(&gate(name), "a").unwrap_err().is_replay());
+    }
+}

@@ -83,6 +83,8 @@ fn a_late_outcome_cannot_replace_a_newer_claim() {
     for suffix in ["", "-wal", "-shm"] {
         fs::remove_file(file(&place, suffix)).unwrap();
     }
+    assert!(store.charge(&ADA, hourly(9)).unwrap_err().to_string().contains("was removed"));
+    eventually(|| store.charge(&ADA, hourly(9)).is_ok());
     let _new = claimed(place.open().claim(&ADA, &request(key("k"))));
     assert!(!old.settle(Outcome::Released).unwrap());
     assert_eq!(answer(&store, "k"), Record::Running);

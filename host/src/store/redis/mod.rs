@@ -5,6 +5,9 @@
 
 mod nodes;
 mod settings;
+// Apple's sockets never raise it: the standard library sets `SO_NOSIGPIPE` there.
+#[cfg(all(unix, not(target_vendor = "apple")))]
+mod sigpipe;
 
 use std::fmt::Write;
 use std::path::Path;

@@ -49,6 +49,15 @@ struct Node {
 
 impl Nodes {
     pub fn run(&self, settings: &Settings, call: &Call) -> Result<Reply, StoreError> {
+        cfg_select! {
+            all(unix, not(target_vendor = "apple")) => {
+                super::sigpipe::held_back(|| self.route(settings, call))
+            }
+            _ => { self.route(settings, call) }
+        }
+    }
+
+    fn route(&self, settings: &Settings, call: &Call) -> Result<Reply, StoreError> {
         let slot = slot_of(call.tag);
         let mut node = {
             let map = lock(&self.0);

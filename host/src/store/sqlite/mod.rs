@@ -98,8 +98,15 @@ impl Sqlite {
         access: Access,
         work: impl FnOnce(&mut Step) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let current = link.database.take().filter(|database| database.is_at(&self.path));
-        let mut database = current.map_or_else(|| Database::open(&self.path), Ok)?;
+        let mut database = match link.database.take() {
+            Some(database) if database.is_at(&self.path) => database,
+            // One step fails, so that the loss is logged.
+            Some(_) => {
+                let cause = "the file was removed or replaced, and its records are no longer seen";
+                return Err(Failure(Fault::Damaged, cause.into()));
+            }
+            None => Database::open(&self.path)?,
+        };
         database.begin(access)?;
         let value = work(&mut Step {
             database: &database,
