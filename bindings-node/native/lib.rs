@@ -1,6 +1,6 @@
 //! The native half of the Node package. `src/native.ts` declares all that it exports.
 //!
-//! Values cross as JSON text, and native objects as numbers: places in the tables of [`kept`].
+//! Values cross as JSON text, and native objects as numbers: places in the tables of `kept`.
 
 // The exports are reached only by Node, and napi registers none of them in a test build.
 #![cfg_attr(test, allow(dead_code))]

@@ -1,6 +1,6 @@
 //! Set-up mistakes, and how they are shown.
 //!
-//! A mistake holds a span of a shared [`Source`]; lines and columns are worked out on request. All
+//! A mistake holds a span of a shared source; lines and columns are worked out on request. All
 //! text is made safe for a terminal on the way in (messages) or out (source lines).
 
 use std::fmt;

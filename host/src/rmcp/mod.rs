@@ -1,4 +1,4 @@
-//! Guards a server that is built on [rmcp](::rmcp), which checks no schema by itself.
+//! Guards a server that is built on [`::rmcp`], which checks no schema by itself.
 //!
 //! [`protect`] is enough for one server with no lookups. A [`Protection`] adds lookups and the
 //! caller, and can be shared by the servers that an HTTP service makes for each session or request.
