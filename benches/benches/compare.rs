@@ -1,7 +1,7 @@
 //! argwall beside the `jsonschema` crate, from bytes to verdict, with formats asserted.
 //!
 //! One iteration is a pass over all of a workload's calls. Every contender finds its tool by name,
-//! in the same kind of map. After criterion's own report comes a table of the fastest interleaved
+//! in a hash table. After criterion's own report comes a table of the fastest interleaved
 //! rounds; `--ratios` prints only that.
 
 use std::hint::black_box;

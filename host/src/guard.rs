@@ -4,9 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use argwall_compiler::{CompileError, CompiledTool, Document, Options, Policy, catalog};
-use argwall_core::image::layout::Ref;
 use argwall_core::{Image, ImageError, Limits, Tool};
-use foldhash::HashMap;
 
 use crate::call::caller_json;
 
@@ -19,7 +17,6 @@ pub struct Guard(Arc<Compiled>);
 #[repr(align(128))]
 struct Compiled {
     image: Arc<[u8]>,
-    places: HashMap<Box<[u8]>, Ref>,
     tools: Arc<[CompiledTool]>,
     /// For each of `tools`, whether its text is JSON. Any other would spoil a whole list.
     is_listable: Arc<[bool]>,
@@ -88,15 +85,11 @@ impl Guard {
     }
 
     pub(crate) fn of(image: Vec<u8>, tools: Vec<CompiledTool>) -> Self {
-        let places = Image::already_verified(&image)
-            .tools()
-            .map(|tool| (tool.name().into(), tool.place()))
-            .collect();
         let is_json = |tool: &CompiledTool| {
             tool.fault.is_none() || Document::parse(tool.listed.as_bytes(), &Limits::MAX).is_ok()
         };
         let is_listable = tools.iter().map(is_json).collect();
-        Self(Arc::new(Compiled { image: image.into(), places, tools: tools.into(), is_listable }))
+        Self(Arc::new(Compiled { image: image.into(), tools: tools.into(), is_listable }))
     }
 
     /// The same guard, with a reference count of its own.
@@ -117,7 +110,7 @@ impl Guard {
     /// The core's view of the tool called `name`.
     #[inline]
     pub fn tool(&self, name: &str) -> Option<Tool<'_>> {
-        Tool::at(self.image(), *self.0.places.get(name.as_bytes())?).ok()
+        self.image().tool(name.as_bytes())
     }
 
     /// Every tool, hidden ones too, with its cost and any fault of its schema.
@@ -151,6 +144,8 @@ impl Guard {
 
 impl fmt::Debug for Guard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Guard").field("tools", &self.0.places.len()).finish_non_exhaustive()
+        f.debug_struct("Guard")
+            .field("tools", &self.image().tools().count())
+            .finish_non_exhaustive()
     }
 }

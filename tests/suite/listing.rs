@@ -114,3 +114,19 @@ fn the_worked_policies_bind_and_list() {
         assert!(listed.contains(demand) && !listed.contains("caller.tenant"), "{listed}");
     }
 }
+
+#[test]
+fn every_tool_is_found_by_name_however_alike_the_names() {
+    // The second set differs only where the table of names does not look.
+    for name in [|number| format!("t{number}"), |number| format!("same_start_{number:04}_same_end")]
+    {
+        let tools: Vec<_> = (0..500)
+            .map(|number| serde_json::json!({"name": name(number), "inputSchema": {}}))
+            .collect();
+        let guard = argwall::Guard::new(serde_json::to_vec(&tools).unwrap()).unwrap();
+        for number in 0..600 {
+            let found = guard.tool(&name(number)).map(|tool| tool.name().to_vec());
+            assert_eq!(found, (number < 500).then(|| name(number).into_bytes()));
+        }
+    }
+}

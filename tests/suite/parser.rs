@@ -125,3 +125,16 @@ fn long_strings_are_read_and_counted_as_serde_json_does() {
         argwall_tests::invariants::parses_like_serde_json(&changed);
     }
 }
+
+#[test]
+fn long_strings_decode_as_serde_json_does() {
+    let pieces =
+        ["a", "plain text", r"\n", r"\\", r#"\""#, r"\u00e9", r"\ud83d\ude00", "é", "n", "u0041"];
+    let mut random = fastrand::Rng::with_seed(11);
+    for _ in 0..2000 {
+        let content: String =
+            (0..random.usize(..150)).filter_map(|_| random.choice(pieces)).collect();
+        let text = format!("\"{content}\"");
+        assert_eq!(argwall_tests::invariants::parses_like_serde_json(text.as_bytes()), None);
+    }
+}

@@ -76,3 +76,10 @@ pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
         slots: writer.records(&slots),
     })
 }
+
+/// The table in which a tool is found by its name. With none, the core searches the directory.
+pub(super) fn of_tools(writer: &mut Writer, directory: &[(&str, Ref)]) -> Ref {
+    let keys: Vec<_> =
+        directory.iter().map(|&(name, operand)| Key { name, bit: 0, operand }).collect();
+    table(writer, &keys).map_or(Ref::NONE, |table| writer.record(table))
+}

@@ -130,6 +130,11 @@ pub fn compile(
     CompileError::unless_empty(mistakes)?;
     let header = Header {
         tools: compiler.writer.names(&directory),
+        tool_keys: if options.compact {
+            Ref::NONE
+        } else {
+            keys::of_tools(&mut compiler.writer, &directory)
+        },
         rate: policy::rate(policy.rate()),
         unknown_tool_is_result: (policy.unknown_tool() == UnknownTool::Result).into(),
         audit: (policy.mode() == Mode::Audit).into(),

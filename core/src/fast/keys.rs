@@ -42,7 +42,7 @@ pub const MOST_PROBES: usize = 8;
 
 /// The entry of `text[start..end]`.
 #[inline(always)]
-pub(super) fn find<'a>(
+pub(crate) fn find<'a>(
     image: Image<'a>,
     table: &KeyTable,
     text: &[u8],

@@ -242,6 +242,8 @@ records! {
         features: u8,
         /// A name table of [`ToolRecord`].
         tools: Ref,
+        /// A [`KeyTable`] of the same, unless the image is compact.
+        tool_keys: Ref,
         /// Each caller's overall rate.
         rate: Rate,
         /// Nonzero if an unknown tool is a tool result rather than a protocol error.

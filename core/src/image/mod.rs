@@ -114,8 +114,16 @@ impl<'a> Image<'a> {
     }
 
     /// The tool called `name`.
+    #[cfg_attr(feature = "fast", inline)]
     pub fn tool(self, name: &[u8]) -> Option<Tool<'a>> {
-        let (_, entry) = self.names(self.header().ok()?.tools).ok()?.find(name)?;
+        let header = self.header().ok()?;
+        #[cfg(feature = "fast")]
+        if header.tool_keys.is_some() {
+            let table = self.record(header.tool_keys).ok()?;
+            let entry = crate::fast::keys::find(self, table, name, 0, name.len())?;
+            return Tool::at(self, entry.operand).ok();
+        }
+        let (_, entry) = self.names(header.tools).ok()?.find(name)?;
         Tool::at(self, entry.operand).ok()
     }
 

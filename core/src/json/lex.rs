@@ -176,7 +176,10 @@ fn unicode_escape(text: &[u8], at: usize) -> Result<(char, usize), Fault> {
 /// Decodes, in place, string content that [`string`] accepted, and gives its new length.
 pub(crate) fn unescape(content: &mut [u8]) -> usize {
     let (mut at, mut written) = (0, 0);
-    while let Some(&byte) = content.get(at) {
+    loop {
+        #[cfg(feature = "fast")]
+        move_plain_run(content, &mut at, &mut written);
+        let Some(&byte) = content.get(at) else { return written };
         let mut utf8 = [byte; 4];
         let (mut read, mut length) = (1, 1);
         if byte == b'\\'
@@ -189,7 +192,32 @@ pub(crate) fn unescape(content: &mut [u8]) -> usize {
         }
         (at, written) = (at + read, written + length);
     }
-    written
+}
+
+/// Moves plain bytes and one-letter escapes from `at` back to `written`, a block at a time. What a
+/// block writes past its plain bytes has been read already, once the two are a block apart.
+#[cfg(feature = "fast")]
+#[inline(always)]
+fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
+    if at == written {
+        *at = plain_run_end(content, *at);
+        *written = *at;
+    }
+    while *at - *written >= 16
+        && let Some(&block) = content.get(*at..).and_then(<[u8]>::first_chunk::<16>)
+        && let Some(room) = content.get_mut(*written..).and_then(<[u8]>::first_chunk_mut)
+    {
+        *room = block;
+        let run = plain_run_end(&block, 0);
+        (*at, *written) = (*at + run, *written + run);
+        if run == block.len() {
+            continue;
+        }
+        let letter = SHORT_ESCAPES.get(usize::from(byte_at(content, *at + 1)));
+        let letter = letter.filter(|&&letter| letter != 0 && byte_at(content, *at) == b'\\');
+        let Some((&letter, slot)) = letter.zip(content.get_mut(*written)) else { return };
+        (*slot, *at, *written) = (letter, *at + 2, *written + 1);
+    }
 }
 
 /// Checks the number at `start`. Gives its end, and whether it has neither fraction nor exponent.
