@@ -258,7 +258,9 @@ fn tagged_plan<'a>(
     loop {
         let (start, end) = key(text, &mut at)?;
         let first = skip_space(text, &mut at);
-        if keys::is_entry(image, tag, keys::KeyWords::new(text, start, end), text, start) {
+        if end - start == tag.length.get() as usize
+            && keys::is_entry(image, tag, keys::KeyWords::new(text, start, end), text, start)
+        {
             budget.spend((at - from) as u64).ok()?;
             let end = lex::string(text, at + 1).ok().filter(|end| first == b'"' && !end.escaped)?;
             return object_plan(

@@ -38,8 +38,10 @@ pub fn plain_run_end_scalar(text: &[u8], from: usize) -> usize {
 mod simd {
     #[inline(always)]
     pub(super) fn plain_run_end(text: &[u8], mut from: usize) -> usize {
-        while let Some(block) = text.get(from..).and_then(<[u8]>::first_chunk) {
-            let stops = stops(block);
+        // One comparison for each block, where `get` would make two.
+        while from < text.len().saturating_sub(15) {
+            // SAFETY: sixteen bytes of `text` start at `from`, and an array of bytes has no alignment.
+            let stops = stops(unsafe { &*text.as_ptr().add(from).cast() });
             if stops != 0 {
                 return from + (stops.trailing_zeros() / BITS_PER_BYTE) as usize;
             }
