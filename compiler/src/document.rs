@@ -92,7 +92,8 @@ impl fmt::Display for JsonError {
 
 impl std::error::Error for JsonError {}
 
-struct Text(Vec<u8>);
+/// The sink of [`collect_text`].
+pub struct Text(Vec<u8>);
 
 impl Sink for Text {
     #[inline]
@@ -101,10 +102,12 @@ impl Sink for Text {
     }
 }
 
-fn collect_text(write: impl FnOnce(&mut Text)) -> String {
+/// What `write` puts into a sink, as text.
+pub fn collect_text(write: impl FnOnce(&mut Text)) -> String {
     let mut text = Text(Vec::with_capacity(32));
     write(&mut text);
-    String::from_utf8(text.0).expect("the core writes UTF-8")
+    String::from_utf8(text.0)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
 /// `value` as compact JSON text.

@@ -187,9 +187,7 @@ impl Guard {
     #[inline]
     pub fn accepts_tree<'a>(&self, name: &str, arguments: impl Tree<'a>) -> bool {
         self.tool(name).is_some_and(|tool| {
-            !tool.has(tool_flag::READS_ARGUMENTS)
-                && tool.is_open_to(&Json::NULL)
-                && tool.accepts_tree(arguments)
+            tool.is_only_a_schema_for(&Json::NULL) && tool.accepts_tree(arguments)
         })
     }
 

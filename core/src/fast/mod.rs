@@ -9,7 +9,7 @@ pub mod keys;
 mod record;
 pub mod tree;
 
-use bytemuck::Contiguous;
+use bytemuck::{Contiguous, Pod};
 
 use crate::eval::scalar;
 use crate::image::layout::{Assertion, ObjectPlan, Plan, Ref, Step, tool_flag, types};
@@ -36,9 +36,13 @@ impl Tool<'_> {
     /// True only if a whole check would accept the call unchanged. False says nothing.
     #[inline]
     pub fn accepts_at_once(self, caller: &Json<'_>, input: &[u8]) -> bool {
-        !self.has(tool_flag::READS_ARGUMENTS)
-            && self.is_open_to(caller)
-            && self.accepts_as_sent(input)
+        self.is_only_a_schema_for(caller) && self.accepts_as_sent(input)
+    }
+
+    /// Whether `caller` may call it, and no guard, rule or added field has a say in the arguments.
+    #[inline]
+    pub fn is_only_a_schema_for(self, caller: &Json<'_>) -> bool {
+        !self.has(tool_flag::READS_ARGUMENTS) && self.is_open_to(caller)
     }
 }
 
@@ -100,7 +104,7 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
     if text.len() > record.max_bytes.get() as usize {
         return None;
     }
-    let plan_at = |at: Ref| if at.is_some() { image.record::<Plan>(at).ok() } else { None };
+    let plan_at = |at| optional::<Plan>(image, at);
     let mut budget = allowance(text.len());
     let mut stack = heapless::Vec::<Open<'_>, DEPTH>::new();
     let mut loose = LooseKeys::new();
@@ -119,7 +123,7 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
             stack.push(open).ok()?;
             at += 1;
             if first == b'{' {
-                let mut object = object_plan(image, plan.object)?;
+                let mut object = optional::<ObjectPlan>(image, plan.object)?;
                 if object.tag.is_some() {
                     object = tagged_plan(image, object, text, at, &mut budget)?;
                 }
@@ -197,9 +201,10 @@ fn scan(tool: Tool<'_>, text: &[u8], recorder: &mut impl Recorder) -> Option<()>
     }
 }
 
+/// The plan at `at`. Where there is none, the value is left to the evaluator.
 #[inline(always)]
-fn object_plan(image: Image<'_>, at: Ref) -> Option<&ObjectPlan> {
-    at.is_some().then(|| image.record(at).ok())?
+fn optional<T: Pod>(image: Image<'_>, at: Ref) -> Option<&T> {
+    if at.is_some() { image.record(at).ok() } else { None }
 }
 
 /// Reads a key with no escapes, and its colon.
@@ -263,7 +268,7 @@ fn tagged_plan<'a>(
         {
             budget.spend((at - from) as u64).ok()?;
             let end = lex::string(text, at + 1).ok().filter(|end| first == b'"' && !end.escaped)?;
-            return object_plan(
+            return optional::<ObjectPlan>(
                 image,
                 keys::find(image, &union.keys, text, at + 1, end.quote)?.operand,
             );

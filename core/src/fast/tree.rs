@@ -4,9 +4,9 @@
 //! compact JSON text of whatever it accepts. A string is read only if its plan needs more than its
 //! size.
 
-use super::{DEPTH, keys, object_plan, other_number, passes};
+use super::{DEPTH, keys, optional, other_number, passes};
 use crate::Budget;
-use crate::image::layout::{KeyEntry, ObjectPlan, Plan, Ref};
+use crate::image::layout::{KeyEntry, ObjectPlan, Plan};
 use crate::image::{Image, Tool};
 use crate::json::{Type, lex};
 
@@ -85,7 +85,7 @@ impl Room {
 #[inline(never)]
 fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T) -> Option<()> {
     let (image, limits) = (tool.image, tool.limits());
-    let plan_at = |at: Ref| if at.is_some() { image.record::<Plan>(at).ok() } else { None };
+    let plan_at = |at| optional::<Plan>(image, at);
     let mut budget = Budget::new(limits.steps.map_or(STEPS, |steps| steps.min(STEPS)));
     let (mut room, mut values_left) = (Room(limits.bytes as usize), limits.values);
     let mut stack = heapless::Vec::<Open<'_, T::Items, T::Members>, DEPTH>::new();
@@ -115,7 +115,7 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T) -> Option<()> {
                 enter(Open::Array { items, plan: plan_at(plan.items)? })?;
             }
             Node::Object(members) => {
-                let mut plan = object_plan(image, plan.object)?;
+                let mut plan = optional::<ObjectPlan>(image, plan.object)?;
                 if plan.tag.is_some() {
                     plan = tagged_plan::<T>(image, plan, members.clone(), &mut budget)?;
                 }
@@ -161,7 +161,7 @@ fn tagged_plan<'p, 'a, T: Tree<'a>>(
         if keys::is_entry(image, tag, keys::KeyWords::new(key, 0, key.len()), key, 0) {
             let Node::String(name) = value.read()? else { return None };
             let branch = keys::find(image, &union.keys, name.as_bytes(), 0, name.len())?;
-            return object_plan(image, branch.operand);
+            return optional::<ObjectPlan>(image, branch.operand);
         }
     }
     None

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
+use argwall_compiler::document::collect_text;
 use argwall_core::Tool;
 use argwall_core::admit::{Conclusion, Decision, Ending, Passage, reference_text};
 
-use super::reply::collect;
 use super::visit::{Notes, Party};
 use crate::store::Claim;
 use crate::{Call, Guard, Kind, Verdict};
@@ -166,7 +166,7 @@ fn conclude<'a>(
     };
     let reply = conclusion.replaces_result().then(|| {
         let mismatch = output.as_ref().map_or("", Verdict::message).as_bytes();
-        collect(|out| conclusion.write_reply(ending, mismatch, reference.unwrap_or(0), out))
+        collect_text(|out| conclusion.write_reply(ending, mismatch, reference.unwrap_or(0), out))
     });
     let result = match (&reply, ending) {
         (Some(reply), _) => Some(reply.as_bytes()),

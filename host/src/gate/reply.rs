@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use argwall_compiler::document::collect_text;
+use argwall_core::Kind;
 use argwall_core::admit::{self, Objection};
-use argwall_core::{Kind, Sink};
 
 use crate::Verdict;
 
@@ -17,22 +18,6 @@ pub struct Reply<'a>(Content<'a>);
 enum Content<'a> {
     Refused { verdict: Verdict<'a>, retry_after: Option<Duration> },
     Replayed(String),
-}
-
-/// What `write` puts into a sink, as text.
-pub(super) fn collect(write: impl FnOnce(&mut Collected)) -> String {
-    let mut out = Collected(Vec::new());
-    write(&mut out);
-    String::from_utf8(out.0)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
-}
-
-pub(super) struct Collected(Vec<u8>);
-
-impl Sink for Collected {
-    fn put(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
 }
 
 impl<'a> Reply<'a> {
@@ -90,8 +75,8 @@ impl<'a> Reply<'a> {
         let message = self.message().as_bytes();
         match (&self.0, self.error_code()) {
             (Content::Replayed(result), _) => result.into(),
-            (_, Some(_)) => collect(|out| admit::write_protocol_error(message, out)).into(),
-            (_, None) => collect(|out| admit::write_error_result(&[message], out)).into(),
+            (_, Some(_)) => collect_text(|out| admit::write_protocol_error(message, out)).into(),
+            (_, None) => collect_text(|out| admit::write_error_result(&[message], out)).into(),
         }
     }
 

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use argwall_compiler::{CompileError, Document, catalog};
 use argwall_core::json::raw::{self, Part};
 
-use super::reply::collect;
 use super::{Gate, store_is_needed};
 use crate::Guard;
 use crate::store::lock;
@@ -136,7 +135,7 @@ impl Gate {
         });
         let tools = array(&tools.collect::<Vec<_>>());
         let is_private = guard.lists_differ_by_caller();
-        Ok(collect(|out| {
+        Ok(argwall_compiler::document::collect_text(|out| {
             for (index, part @ Part { key, value, .. }) in members.iter().enumerate() {
                 let value: &[u8] = match value {
                     _ if part.is("tools") => &tools,
