@@ -25,6 +25,7 @@ pub mod de;
 mod division;
 mod eval;
 #[cfg(feature = "fast")]
+#[doc(hidden)]
 pub mod fast;
 pub mod format;
 #[cfg(feature = "guards")]
@@ -32,6 +33,7 @@ pub mod guard;
 pub mod image;
 pub mod json;
 mod limits;
+mod memory;
 pub mod message;
 pub mod pattern;
 mod problem;
@@ -40,16 +42,20 @@ pub mod reply;
 pub mod rule;
 mod sink;
 mod sort;
+mod stage;
 #[cfg(feature = "state")]
 pub mod state;
 pub mod steps;
 pub mod suggest;
 mod verdict;
+mod workspace;
 
-pub use check::workspace::{FEW_VALUES, REMEMBERED_PER_VALUE};
-pub use check::{Check, Context, Parked, Progress, StaysInside};
+pub use check::{Check, Context, Progress, StaysInside};
 pub use image::{Image, ImageError, Tool};
+pub use json::FEW_VALUES;
 pub use limits::{Budget, Limit, Limits, Linear};
 pub use problem::{Code, MAX_PROBLEMS};
 pub use sink::{Buffer, Sink};
+pub use stage::Parked;
 pub use verdict::{Kind, Problem, Verdict};
+pub use workspace::REMEMBERED_PER_VALUE;

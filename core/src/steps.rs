@@ -2,7 +2,6 @@
 //! ones up into a tool's worst case.
 
 use crate::Linear;
-use crate::image::layout::UNINDEXED_NAMES;
 
 /// Parsing one byte.
 pub const PARSE_BYTE: u64 = 3;
@@ -32,6 +31,8 @@ pub const DECIMAL: u64 = 30;
 pub const RESOLVE: u64 = 500;
 /// How many bytes one step compares or counts.
 pub const BYTES_PER_COMPARISON: usize = 4;
+/// A name table with more entries than this has a sorted index.
+pub const UNINDEXED_NAMES: usize = 8;
 
 /// Searching a table of `count` names, for each [`BYTES_PER_COMPARISON`] of the name sought.
 #[inline]

@@ -1,11 +1,11 @@
 //! The outcome of a check, and the ways to read it.
 
-use crate::check::workspace::take;
-use crate::check::{Parked, Refusal, Stage};
 use crate::eval::Declaration;
 use crate::image::Tool;
 use crate::json::{Json, Value, write};
+use crate::memory::take;
 use crate::problem::{Code, Record};
+use crate::stage::{Parked, Refusal, Stage};
 use crate::{Limit, Sink};
 
 /// Why a call did not reach its handler.

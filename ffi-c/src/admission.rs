@@ -14,7 +14,7 @@ use crate::host::{argwall_host, owned};
 use crate::status::argwall_status::{self, *};
 use crate::text::argwall_text;
 use crate::value::document;
-use crate::verdict::{Grounds, argwall_verdict};
+use crate::verdict::{MessageSource, argwall_verdict};
 
 /// What a host decided about one call. It borrows nothing from the call, and may move between
 /// threads.
@@ -28,7 +28,7 @@ pub struct argwall_admission {
 }
 
 unsafe fn caller(call: &argwall_call) -> Outcome<Document> {
-    // SAFETY: the header's contract.
+    // SAFETY: `call.caller` is NULL, or a value whose text and memory are live.
     let claims = owned(unsafe { document(call.caller) }?)?;
     Ok(match claims.root().kind() {
         Type::Null if call.is_local => argwall::local_caller(),
@@ -39,7 +39,7 @@ unsafe fn caller(call: &argwall_call) -> Outcome<Document> {
 }
 
 unsafe fn admit(host: &argwall_host, given: &argwall_call) -> Outcome<argwall_admission> {
-    // SAFETY: the header's contract.
+    // SAFETY: the call's name, arguments and caller are live and unwritten until admitting returns.
     let (name, arguments, caller) =
         unsafe { (given.name.bytes()?, given.arguments()?, caller(given)?) };
     let distance = Duration::from_millis(given.now_ms.unsigned_abs());
@@ -51,7 +51,7 @@ unsafe fn admit(host: &argwall_host, given: &argwall_call) -> Outcome<argwall_ad
     let (name, continuation) = (&String::from_utf8_lossy(name), given.is_continuation);
     let call = Call { name, arguments, caller: Some(&caller), now, continuation };
     let admitted = host.gate.admit_with(call, |name, value| {
-        // SAFETY: the header's contract.
+        // SAFETY: the call's `lookup` is NULL or takes its `user`; the record is copied at once.
         let record = unsafe { given.look_up(name.as_bytes(), value) };
         let record = record.and_then(|record| owned(&record));
         record
@@ -85,7 +85,8 @@ pub unsafe extern "C" fn argwall_host_admit(
     call: *const argwall_call,
     admission: *mut *mut argwall_admission,
 ) -> argwall_status {
-    // SAFETY: the header's contract. The verdict points into the box, which never moves.
+    // SAFETY: `host` is from `argwall_host_new`, `call` and its texts are live, and `admission` is
+    // room for a pointer. The verdict points into the box, which never moves.
     exported(|| unsafe {
         let out = output(admission)?.write(std::ptr::null_mut());
         *out = Box::into_raw(Box::new(admit(input(host)?, input(call)?)?));
@@ -97,7 +98,7 @@ pub unsafe extern "C" fn argwall_host_admit(
         argwall_verdict::label(verdict, kind.map_or(Ok(arguments.as_ref()), Err), is_result);
         let checked = refusal.and_then(Reply::verdict).and_then(|verdict| verdict.core());
         let message = refusal.map_or("", Reply::message).as_bytes();
-        argwall_verdict::fill(verdict, Grounds::Message(message, checked))?;
+        argwall_verdict::fill(verdict, MessageSource::Message(message, checked))?;
         refusal.map_or(Ok(()), |_| Err(kind.map_or(ARGWALL_REPLAYED, |_| ARGWALL_REFUSED)))
     })
 }
@@ -107,7 +108,7 @@ pub unsafe extern "C" fn argwall_host_admit(
 pub unsafe extern "C" fn argwall_admission_verdict(
     admission: *const argwall_admission,
 ) -> *const argwall_verdict {
-    // SAFETY: the header's contract.
+    // SAFETY: `admission` is NULL, or from `argwall_host_admit` and not yet freed.
     unsafe { input(admission) }.map_or(std::ptr::null(), |admission| admission.verdict.as_ptr())
 }
 
@@ -117,7 +118,7 @@ pub unsafe extern "C" fn argwall_admission_verdict(
 pub unsafe extern "C" fn argwall_admission_reply(
     admission: *const argwall_admission,
 ) -> argwall_text {
-    // SAFETY: the header's contract.
+    // SAFETY: `admission` is NULL, or from `argwall_host_admit` and not yet freed.
     let reply = unsafe { input(admission) }.ok().and_then(|admission| admission.reply.as_ref());
     reply.map_or(argwall_text::NONE, |reply| argwall_text::of(reply.as_bytes()))
 }
@@ -129,7 +130,7 @@ pub unsafe extern "C" fn argwall_admission_finish(
     admission: *mut argwall_admission,
     ending: *const argwall_ending,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `admission` is live and this thread's alone, and `ending` and its text are live.
     exported(|| unsafe {
         let (admission, ending) = (changed(admission)?, input(ending)?.read()?);
         admission.reply = admission.permit.take().ok_or(ARGWALL_BAD_ARGUMENT)?.finish(ending);
@@ -141,6 +142,6 @@ pub unsafe extern "C" fn argwall_admission_finish(
 /// as unknown. NULL is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn argwall_admission_free(admission: *mut argwall_admission) {
-    // SAFETY: by the header's contract it came from `argwall_host_admit`.
+    // SAFETY: unless NULL, it is the box that `argwall_host_admit` made, and is freed only now.
     exported(|| unsafe { input(admission).map(drop).map(|()| drop(Box::from_raw(admission))) });
 }

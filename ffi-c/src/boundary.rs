@@ -25,43 +25,102 @@ fn usable<T>(pointer: *const T) -> Outcome {
     }
 }
 
+/// # Safety
+/// Unless it is NULL or misaligned, `pointer` leads to a `T` that nothing writes during `'a`.
 #[inline(always)]
 pub(crate) unsafe fn input<'a, T>(pointer: *const T) -> Outcome<&'a T> {
-    // SAFETY: by the contract, a usable pointer leads to a `T`.
+    // SAFETY: it is aligned and not NULL, so it leads to a `T` that nothing writes.
     usable(pointer).map(|()| unsafe { &*pointer })
 }
 
+/// # Safety
+/// Unless it is NULL or misaligned, `pointer` leads to a `T` that nothing else uses during `'a`.
 #[inline(always)]
 pub(crate) unsafe fn changed<'a, T>(pointer: *mut T) -> Outcome<&'a mut T> {
-    // SAFETY: by the contract, a usable pointer leads to a `T` that nothing else is using.
+    // SAFETY: it is aligned and not NULL, so it leads to a `T` that nothing else uses.
     usable(pointer).map(|()| unsafe { &mut *pointer })
 }
 
 /// Room for a result, which may not have been initialised.
+///
+/// # Safety
+/// As for [`changed`], but the memory may hold anything.
 #[inline(always)]
 pub(crate) unsafe fn output<'a, T>(pointer: *mut T) -> Outcome<&'a mut MaybeUninit<T>> {
-    // SAFETY: as for `changed`.
+    // SAFETY: the room is ours alone, and any bytes are a `MaybeUninit<T>`.
     unsafe { changed(pointer.cast()) }
 }
 
 /// Stores a result. It is made first, so `pointer` may be one that an input came from.
+///
+/// # Safety
+/// As for [`output`].
 #[inline(always)]
 pub(crate) unsafe fn give<T>(pointer: *mut T, value: T) -> Outcome {
-    // SAFETY: as for `changed`.
+    // SAFETY: the room is ours alone until the value is written.
     unsafe { output(pointer) }?.write(value);
     Ok(())
 }
 
-/// The whole `T`s in `size` bytes of lent memory. NULL will do for none.
-pub(crate) unsafe fn lent<'a, T>(start: *mut T, size: usize) -> Outcome<&'a mut [T]> {
+/// The whole `T`s in `size` bytes of lent memory, which C need not have initialised. NULL will do
+/// for none.
+///
+/// # Safety
+/// Unless it is NULL or misaligned, `start` leads to `size` bytes that nothing else uses during
+/// `'a`.
+pub(crate) unsafe fn lent_room<'a, T>(
+    start: *mut T,
+    size: usize,
+) -> Outcome<&'a mut [MaybeUninit<T>]> {
     if size == 0 {
         return Ok(&mut []);
     }
     usable(start)?;
     isize::try_from(size).or(Err(ARGWALL_BAD_ARGUMENT))?;
-    // SAFETY: by the contract the memory is this long and ours alone. The core writes each part of
-    // it before reading that part.
-    Ok(unsafe { core::slice::from_raw_parts_mut(start, size / size_of::<T>()) })
+    // SAFETY: the memory is aligned, this long and ours alone; any bytes are a `MaybeUninit<T>`.
+    Ok(unsafe { core::slice::from_raw_parts_mut(start.cast(), size / size_of::<T>()) })
+}
+
+/// An integer: every pattern of initialised bytes is one.
+pub(crate) trait Integer: Copy {}
+impl Integer for u8 {}
+impl Integer for u32 {}
+
+/// [`lent_room`] as integers of unspecified value.
+///
+/// # Safety
+/// As for [`lent_room`].
+pub(crate) unsafe fn lent<'a, T: Integer>(start: *mut T, size: usize) -> Outcome<&'a mut [T]> {
+    // SAFETY: the two have the same precondition.
+    let room = unsafe { lent_room(start, size) }?;
+    initialise(room);
+    // SAFETY: every byte is now initialised, and any such bytes are integers.
+    Ok(unsafe { room.assume_init_mut() })
+}
+
+/// Gives every byte of `room` some value. Zeroing a workspace would cost more than the check, since
+/// most of it is never touched. So where Rust has assembly, a block that may write the room stands
+/// in: the compiler must take the bytes as written, and no instruction runs.
+#[inline(always)]
+fn initialise<T: Integer>(room: &mut [MaybeUninit<T>]) {
+    cfg_select! {
+        all(
+            not(miri),
+            any(
+                target_arch = "x86", target_arch = "x86_64", target_arch = "arm",
+                target_arch = "aarch64", target_arch = "riscv32", target_arch = "riscv64",
+            ),
+        ) => {
+            // SAFETY: the block is empty, and is handed only memory that is ours to write. The core
+            // writes each part before it reads it, so no result depends on what was there.
+            unsafe {
+                core::arch::asm!(
+                    "/* {0} */", in(reg) room.as_mut_ptr(), options(nostack, preserves_flags),
+                );
+            }
+        }
+        _ => { room.fill(MaybeUninit::zeroed()); }
+    }
 }
 
 /// A Rust value in the opaque words of a C struct. The seal tells it from one that is zeroed, was

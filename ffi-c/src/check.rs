@@ -13,7 +13,7 @@ use crate::image::argwall_image;
 use crate::status::argwall_status::{self, *};
 use crate::text::argwall_text;
 use crate::value::{argwall_value, document};
-use crate::verdict::{Grounds, argwall_verdict};
+use crate::verdict::{MessageSource, argwall_verdict};
 
 /// Finds the record of the policy's lookup `name` whose key is `value`. It fills `record` with
 /// `argwall_parse` and returns `ARGWALL_OK`, or returns `ARGWALL_ABSENT`. Any other status makes
@@ -55,7 +55,7 @@ pub struct argwall_call {
 
 impl argwall_call {
     pub(crate) unsafe fn arguments(&self) -> Outcome<&'static [u8]> {
-        // SAFETY: the header's contract.
+        // SAFETY: the call's argument text is live for as long as anything made from it.
         let text = unsafe { self.arguments.bytes() }?;
         Ok(if self.arguments.data.is_null() { b"{}" } else { text })
     }
@@ -76,7 +76,7 @@ impl argwall_call {
             _ => Some((!seconds, (999 - rest) * 1_000_000)),
         };
         let now = now.filter(|_| cfg!(feature = "rules"));
-        // SAFETY: the header's contract.
+        // SAFETY: `caller` is NULL, or a value whose text and memory outlast the verdict.
         Ok(Context { caller: *unsafe { document(self.caller) }?, now, ..context })
     }
 
@@ -104,7 +104,8 @@ impl argwall_call {
         checked: &Verdict<'_>,
         verdict: *mut argwall_verdict,
     ) -> Outcome<&'static [Json<'static>]> {
-        // SAFETY: the header's contract.
+        // SAFETY: `verdict` has been reset, so its room is free, and each record outlasts the
+        // check.
         unsafe {
             let records = argwall_verdict::records(verdict);
             for ((name, value), record) in checked.lookups().zip(&mut *records) {
@@ -125,7 +126,7 @@ pub(crate) unsafe fn workspace(
     memory: *mut c_void,
     size: usize,
 ) -> Outcome<&'static mut [u32]> {
-    // SAFETY: the header's contract.
+    // SAFETY: `memory` leads to `size` bytes that nothing else uses while the verdict is read.
     let memory = unsafe { lent(memory.cast(), size) }?;
     let needed = tool.map_or(0, |tool| tool.workspace_words(input.len()));
     (memory.len() >= needed).then_some(memory).ok_or(ARGWALL_SHORT_BUFFER)
@@ -143,7 +144,8 @@ pub unsafe extern "C" fn argwall_check(
     size: usize,
     verdict: *mut argwall_verdict,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `image` is loaded, `call` and its texts are live, and `workspace` and `verdict` are
+    // ours alone. `start` has checked `call` before it is read here.
     exported(|| unsafe {
         let mut context = Context::NONE;
         let check = &mut start(image, call, (workspace, size), verdict, &mut context);
@@ -168,7 +170,7 @@ pub unsafe extern "C" fn argwall_is_valid(
     workspace: *mut c_void,
     size: usize,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `image` is loaded, `call` and its texts are live, and `workspace` is ours alone.
     exported(|| unsafe {
         let (image, call) = (*Handle::open(image)?, input(call)?);
         let text = call.arguments()?;
@@ -193,7 +195,7 @@ unsafe fn start(
     verdict: *mut argwall_verdict,
     context: &mut Context<'static>,
 ) -> Outcome<Check<'static>> {
-    // SAFETY: the header's contract.
+    // SAFETY: `verdict` is room for one; the image, the call's texts and `memory` outlast it.
     unsafe {
         argwall_verdict::reset(verdict)?;
         let (image, call) = (*Handle::open(image)?, input(call)?);
@@ -201,7 +203,7 @@ unsafe fn start(
         let tool = image.tool(name);
         *context = call.context(tool)?;
         let Some(tool) = tool else {
-            Handle::fill(verdict, Grounds::UnknownTool(image, name, context.caller))?;
+            Handle::fill(verdict, MessageSource::UnknownTool(image, name, context.caller))?;
             argwall_verdict::label(verdict, Err(Kind::UnknownTool), image.unknown_tool_is_result());
             return Err(ARGWALL_REFUSED);
         };
@@ -217,10 +219,10 @@ unsafe fn answer_lookups(
     verdict: *mut argwall_verdict,
     context: &mut Context<'static>,
 ) -> Outcome {
-    // SAFETY: the header's contract.
+    // SAFETY: `start` has reset `verdict`, and the call's `lookup` is NULL or takes its `user`.
     unsafe {
         let Ok(records) = call.find_records(&check.verdict(), verdict) else {
-            Handle::fill(verdict, Grounds::Message(LOOKUP_FAILED.as_bytes(), None))?;
+            Handle::fill(verdict, MessageSource::Message(LOOKUP_FAILED.as_bytes(), None))?;
             return Err(ARGWALL_REFUSED);
         };
         context.records = records;
@@ -235,7 +237,7 @@ unsafe fn conclude(check: &Check<'_>, out: *mut argwall_verdict) -> Outcome {
         let verdict = core::mem::transmute::<Verdict<'_>, Verdict<'static>>(check.verdict());
         let arguments = verdict.arguments();
         argwall_verdict::label(out, verdict.kind().map_or(Ok(arguments.as_ref()), Err), false);
-        Handle::fill(out, Grounds::Check(verdict))?;
+        Handle::fill(out, MessageSource::Check(verdict))?;
         verdict.kind().map_or(Ok(()), |_| Err(ARGWALL_REFUSED))
     }
 }

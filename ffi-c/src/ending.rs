@@ -37,7 +37,7 @@ pub struct argwall_ending {
 impl argwall_ending {
     pub(crate) unsafe fn read<'a>(&self) -> Outcome<Ending<'a>> {
         let Self { how, text, code, nothing_happened, timed_out } = *self;
-        // SAFETY: the header's contract.
+        // SAFETY: `text` is NULL or leads to its length in bytes, which outlast `'a`.
         unsafe {
             Ok(match how {
                 ARGWALL_ENDED_WITH_RESULT => Ending::Result(text.bytes()?),

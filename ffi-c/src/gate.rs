@@ -8,13 +8,13 @@ use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::state::{Quota, RateSlot, RecordSlot};
 use argwall_core::{Buffer, Image, Kind, Verdict};
 
-use crate::boundary::{Handle, Outcome, exported, give, input, lent};
+use crate::boundary::{Handle, Outcome, exported, give, input, lent_room};
 use crate::check::{self, argwall_call};
 use crate::ending::argwall_ending;
 use crate::image::argwall_image;
 use crate::status::argwall_status::{self, *};
 use crate::text::{Output, argwall_buffer};
-use crate::verdict::{Grounds, argwall_verdict};
+use crate::verdict::{MessageSource, argwall_verdict};
 
 /// The longest result that a gate keeps for replay. A retry of a call with a longer one is told
 /// that it has finished, and is not run again.
@@ -115,7 +115,7 @@ pub unsafe extern "C" fn argwall_gate_size(
     capacity: *const argwall_capacity,
     size: *mut usize,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `capacity` leads to one, and `size` is room for the result.
     exported(|| unsafe { give(size, input(capacity)?.bytes()) })
 }
 
@@ -130,10 +130,11 @@ pub unsafe extern "C" fn argwall_gate_init(
     size: usize,
     gate: *mut argwall_gate,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `image` is loaded, `secret` has 16 bytes, and `memory` is the gate's alone for as
+    // long as it is used. `state` was carved for a `State`.
     exported(|| unsafe {
         let (image, capacity) = (*Handle::open(image)?, input(capacity)?);
-        let (secret, memory) = (input(secret.cast())?, &mut lent(memory.cast(), size)?);
+        let (secret, memory) = (input(secret.cast())?, &mut lent_room(memory.cast::<u8>(), size)?);
         (size >= capacity.bytes()).then_some(()).ok_or(ARGWALL_SHORT_BUFFER)?;
         let state = carve::<State>(memory, 1)?.as_mut_ptr().cast::<State>();
         let room = filled(carve(memory, MESSAGE_BYTES)?, || 0).try_into();
@@ -167,7 +168,8 @@ pub unsafe extern "C" fn argwall_gate_admit(
     permit: *mut argwall_permit,
     reply: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: the gate's memory is live and this thread's alone, `call` and its texts are live, and
+    // the workspace and the three outputs overlap nothing. `start` checks `call` first.
     exported(|| unsafe {
         argwall_verdict::reset(verdict)?;
         Handle::void(permit)?;
@@ -194,7 +196,7 @@ impl State {
         size: usize,
     ) -> Outcome<&'static mut [u32]> {
         let argwall_call { clock_ms, is_local, is_continuation: continuation, .. } = *call;
-        // SAFETY: the header's contract.
+        // SAFETY: the call's texts and caller, and `memory`, outlast the permit.
         unsafe {
             let (name, arguments) = (call.name.bytes()?, call.arguments()?);
             let tool = self.image.tool(name);
@@ -250,7 +252,7 @@ unsafe fn find_records(
     memory: &[u32],
     verdict: *mut argwall_verdict,
 ) -> Outcome {
-    // SAFETY: the header's contract.
+    // SAFETY: `verdict` has been reset, and `memory` holds the check that the gate parked.
     unsafe {
         let checked = checked(gate, call, memory).ok_or(ARGWALL_BAD_ARGUMENT)?;
         call.context.records = given.find_records(&checked, verdict)?;
@@ -282,7 +284,7 @@ unsafe fn conclude(
         argwall_verdict::label(verdict, outcome, !matches!(admission, Admission::Error));
         // A refusal of the gate's own has no problems, whatever the check had found.
         let checked = checked.filter(|check| outcome.is_ok() || check.kind() == outcome.err());
-        Handle::fill(verdict, Grounds::Message(gate.message(), checked))?;
+        Handle::fill(verdict, MessageSource::Message(gate.message(), checked))?;
         let Admission::Run(granted) = admission else {
             return Err(if outcome.is_ok() { ARGWALL_REPLAYED } else { ARGWALL_REFUSED });
         };
@@ -304,7 +306,8 @@ pub unsafe extern "C" fn argwall_permit_finish(
     clock_ms: u64,
     reply: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract. The copy of the permit is used up only if its handle is voided.
+    // SAFETY: the permit's gate, call and workspace are still there, and this thread's alone. The
+    // copy of the permit is used up only if its handle is voided.
     exported(|| unsafe {
         let (admitted, ending) = (Handle::open(permit)?, input(ending)?.read()?);
         let (reply, call) = (Output::open(reply)?, Call { clock_ms, ..admitted.call });

@@ -58,7 +58,7 @@ pub struct argwall_host {
 struct User(*mut c_void);
 // SAFETY: it is only handed back to the callback.
 unsafe impl Send for User {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared `User` is only read, to hand its pointer to the callback.
 unsafe impl Sync for User {}
 
 /// A copy of a document of the caller's, in the form that the host takes.
@@ -70,7 +70,7 @@ pub(crate) fn owned(json: &Json<'_>) -> Outcome<Document> {
 
 impl argwall_setup {
     unsafe fn policy(&self) -> Outcome<Result<Policy, argwall::CompileError>> {
-        // SAFETY: the header's contract.
+        // SAFETY: `policy` leads to its length in bytes, and `policy_file` is NULL or ends in NUL.
         let (text, file) = unsafe { (self.policy.str()?, c_bytes(self.policy_file).ok()) };
         let is_json = text.trim_start_matches('\u{FEFF}').trim_start().starts_with('{');
         Ok(match file {
@@ -97,7 +97,7 @@ impl argwall_setup {
             ARGWALL_LOG_ERROR => Level::Error,
             _ => return Err(ARGWALL_BAD_ARGUMENT),
         };
-        // SAFETY: the header's contract.
+        // SAFETY: the set-up's texts and its list of lookups are live until the host is built.
         let (tools, policy, lookups) =
             unsafe { (self.tools.bytes()?, self.policy()?, self.lookups()) };
         Ok(policy.and_then(|policy| {
@@ -121,7 +121,7 @@ fn tell(
 ) {
     let [line, json] = [event.to_string(), event.to_json()]
         .map(|text| CString::new(text.replace('\0', "\\u0000")).unwrap_or_default());
-    // SAFETY: the callback is the caller's to vouch for.
+    // SAFETY: the callback takes `user` on any thread, and both strings outlast the call.
     unsafe { log(user.0, event.level as u32, line.as_ptr(), json.as_ptr()) }
 }
 
@@ -135,7 +135,8 @@ pub unsafe extern "C" fn argwall_host_new(
     host: *mut *mut argwall_host,
     error: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `setup` and all that it points to are live, `host` is room for a pointer, and `error`
+    // is NULL or a buffer of ours. It is written only after it has been opened.
     exported(|| unsafe {
         let host = output(host)?;
         let built = input(setup)?.build()?.map_err(|mistakes| {
@@ -155,7 +156,7 @@ pub unsafe extern "C" fn argwall_host_new(
 /// Frees a host, after all its admissions. NULL is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn argwall_host_free(host: *mut argwall_host) {
-    // SAFETY: by the header's contract it came from `argwall_host_new`.
+    // SAFETY: unless NULL, it is the box that `argwall_host_new` made, and no admission is left.
     exported(|| unsafe { input(host).map(drop).map(|()| drop(Box::from_raw(host))) });
 }
 
@@ -165,7 +166,7 @@ pub unsafe extern "C" fn argwall_host_image(
     host: *const argwall_host,
     image: *mut argwall_image,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `host` is from `argwall_host_new` and outlasts the image; `image` is room for one.
     exported(|| unsafe {
         Handle::fill(image, Image::already_verified(input(host)?.guard.image_bytes()))
     })
@@ -179,7 +180,7 @@ pub unsafe extern "C" fn argwall_host_list(
     caller: *const argwall_value,
     out: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `host` and any `caller` are live, and `out` and its bytes are ours to write.
     exported(|| unsafe {
         let list = input(host)?.gate.list(Some(&owned(document(caller)?)?));
         let list = list.or(Err(ARGWALL_SETUP_ERROR))?;

@@ -27,7 +27,8 @@ pub unsafe extern "C" fn argwall_image_load(
     image: *mut argwall_image,
     reason: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `bytes` leads to `size` bytes that outlast the image unchanged, `image` is room for
+    // one, and `reason` is NULL or a buffer of ours.
     exported(|| unsafe {
         let error = match Image::load(argwall_text { data: bytes.cast(), length: size }.bytes()?) {
             Ok(loaded) => return Handle::fill(image, loaded),
@@ -51,7 +52,7 @@ pub unsafe extern "C" fn argwall_image_workspace_size(
     text_length: usize,
     size: *mut usize,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: the bytes of `image` are live, and `size` is room for the result.
     exported(|| unsafe {
         let mut words = 0;
         for tool in Handle::open(image)?.tools() {
@@ -71,7 +72,7 @@ pub unsafe extern "C" fn argwall_image_lists(
     name: argwall_text,
     caller: *const argwall_value,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: the bytes of `image`, the text of `name` and any `caller` are live.
     exported(|| unsafe {
         let (tool, caller) = (Handle::open(image)?.tool(name.bytes()?), document(caller)?);
         tool.filter(|tool| tool.is_open_to(caller)).map(drop).ok_or(ARGWALL_ABSENT)

@@ -53,7 +53,7 @@ pub unsafe extern "C" fn argwall_request_read(
     size: usize,
     request: *mut argwall_request,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `message` is live, and `room` has `size` bytes that do not overlap it or `request`.
     exported(|| unsafe {
         let (message, room) = (message.bytes()?, &mut lent(room.cast::<u8>(), size)?);
         let (id, params) = (member(message, "id")?, member(message, "params")?);
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn argwall_text_member(
     name: *const core::ffi::c_char,
     out: *mut argwall_text,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `object` is live, `name` ends in NUL, and `out` is room for a text.
     exported(|| unsafe {
         let name = core::str::from_utf8(c_bytes(name)?).ok().filter(|name| name.len() <= 32);
         let found = member(object.bytes()?, name.ok_or(ARGWALL_BAD_ARGUMENT)?)?;

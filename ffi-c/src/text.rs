@@ -42,20 +42,20 @@ impl argwall_text {
         isize::try_from(self.length).or(Err(ARGWALL_BAD_ARGUMENT))?;
         match self.data.is_null() {
             true => (self.length == 0).then_some(&[][..]).ok_or(ARGWALL_NULL),
-            // SAFETY: by the contract, `data` leads to `length` bytes.
+            // SAFETY: `data` leads to `length` bytes.
             false => Ok(unsafe { core::slice::from_raw_parts(self.data.cast(), self.length) }),
         }
     }
 
     /// The bytes, which are going into a reply and so must be UTF-8.
     pub(crate) unsafe fn str<'a>(self) -> Outcome<&'a str> {
-        // SAFETY: as for `bytes`.
+        // SAFETY: `data` is NULL, or leads to `length` bytes that outlast `'a`.
         core::str::from_utf8(unsafe { self.bytes() }?).or(Err(ARGWALL_MALFORMED))
     }
 }
 
 pub(crate) unsafe fn c_bytes<'a>(string: *const c_char) -> Outcome<&'a [u8]> {
-    // SAFETY: by the contract, a string that is not NULL ends in NUL.
+    // SAFETY: a string that is not NULL ends in NUL.
     (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_bytes()).ok_or(ARGWALL_NULL)
 }
 
@@ -67,7 +67,7 @@ pub(crate) struct Output<'a> {
 
 impl Output<'_> {
     pub(crate) unsafe fn open(buffer: *mut argwall_buffer) -> Outcome<Self> {
-        // SAFETY: by the contract, the buffer and its bytes are ours to write.
+        // SAFETY: the buffer and its bytes are ours to write.
         unsafe {
             let buffer = changed(buffer)?;
             Ok(Self { bytes: lent(buffer.data.cast(), buffer.size)?, length: &mut buffer.length })
@@ -95,14 +95,14 @@ impl Output<'_> {
 /// The text of a NUL-terminated string, or no text for NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn argwall_text_of(string: *const c_char) -> argwall_text {
-    // SAFETY: the header's contract.
+    // SAFETY: `string` is NULL or ends in NUL.
     unsafe { c_bytes(string) }.map_or(argwall_text::NONE, argwall_text::of)
 }
 
 /// Whether `text` is exactly the NUL-terminated `string`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn argwall_text_is(text: argwall_text, string: *const c_char) -> bool {
-    // SAFETY: the header's contract.
+    // SAFETY: `text` leads to its length in bytes, and `string` is NULL or ends in NUL.
     unsafe { matches!((text.bytes(), c_bytes(string)), (Ok(text), Ok(string)) if text == string) }
 }
 
@@ -112,7 +112,7 @@ pub unsafe extern "C" fn argwall_write_string(
     text: argwall_text,
     out: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `text` is live, and does not overlap the bytes of `out`, which are ours to write.
     exported(|| unsafe {
         let text = text.str()?;
         Output::open(out)?.write(|out| write::string(text.as_bytes(), out))
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn argwall_write_error_result(
     message: argwall_text,
     out: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `message` is live, and does not overlap the bytes of `out`, which are ours to write.
     exported(|| unsafe {
         let message = message.str()?;
         Output::open(out)?.write(|out| reply::write_error_result(&[message.as_bytes()], out))

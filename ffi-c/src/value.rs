@@ -40,14 +40,14 @@ pub(crate) unsafe fn document(value: *const argwall_value) -> Outcome<&'static J
     if value.is_null() {
         return Ok(&Json::NULL);
     }
-    // SAFETY: the header's contract.
+    // SAFETY: `value` is a handle whose text and memory outlast what is made from it.
     let value = unsafe { Handle::open(value) }?;
     (value.id() == TokenId::ROOT).then_some(value.document()).ok_or(ARGWALL_BAD_ARGUMENT)
 }
 
 #[cfg_attr(target_os = "none", inline(never))]
 unsafe fn select(from: *const argwall_value, pointer: *const c_char) -> Outcome<Value<'static>> {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a handle whose text and memory are live, and `pointer` ends in NUL.
     let (from, pointer) = unsafe { (Handle::open(from)?, c_bytes(pointer)?) };
     match pointer {
         [] | [b'/', ..] => from.select(pointer).ok_or(ARGWALL_ABSENT),
@@ -63,7 +63,8 @@ unsafe fn get<T>(
     out: *mut T,
     read: impl FnOnce(&Value<'static>) -> Outcome<T>,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a value whose text and memory are live, `pointer` ends in NUL, and `out` is
+    // room for the result.
     exported(|| unsafe { give(out, read(&select(from, pointer)?)?) })
 }
 
@@ -81,7 +82,7 @@ pub unsafe extern "C" fn argwall_parse_size(
     text: argwall_text,
     size: *mut usize,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `text` leads to its length in bytes, and `size` is room for the result.
     exported(|| unsafe { give(size, Json::words_for(text.bytes()?).saturating_mul(4)) })
 }
 
@@ -93,7 +94,7 @@ pub unsafe extern "C" fn argwall_parse(
     size: usize,
     value: *mut argwall_value,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `text` and the `size` bytes of `memory` do not overlap, and outlast `value`.
     exported(|| unsafe {
         match Json::parse(text.bytes()?, lent(memory.cast(), size)?) {
             Ok(json) => Handle::fill(value, json.root()),
@@ -111,7 +112,7 @@ pub unsafe extern "C" fn argwall_get_value(
     pointer: *const c_char,
     out: *mut argwall_value,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a value.
     exported(|| unsafe { Handle::fill(out, select(from, pointer)?) })
 }
 
@@ -132,7 +133,7 @@ pub unsafe extern "C" fn argwall_get_type(
             Type::Object => argwall_type::ARGWALL_TYPE_OBJECT,
         })
     };
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a type.
     unsafe { get(from, pointer, out, read) }
 }
 
@@ -143,7 +144,7 @@ pub unsafe extern "C" fn argwall_get_bool(
     pointer: *const c_char,
     out: *mut bool,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a `bool`.
     unsafe { get(from, pointer, out, |value| value.as_bool().ok_or(ARGWALL_WRONG_TYPE)) }
 }
 
@@ -155,7 +156,7 @@ pub unsafe extern "C" fn argwall_get_int64(
     pointer: *const c_char,
     out: *mut i64,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for an `int64_t`.
     unsafe { get(from, pointer, out, |value| number(value)?.to_i64().ok_or(ARGWALL_OUT_OF_RANGE)) }
 }
 
@@ -166,7 +167,7 @@ pub unsafe extern "C" fn argwall_get_uint64(
     pointer: *const c_char,
     out: *mut u64,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a `uint64_t`.
     unsafe { get(from, pointer, out, |value| number(value)?.to_u64().ok_or(ARGWALL_OUT_OF_RANGE)) }
 }
 
@@ -178,7 +179,7 @@ pub unsafe extern "C" fn argwall_get_double(
     pointer: *const c_char,
     out: *mut f64,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a `double`.
     unsafe { get(from, pointer, out, |value| number(value)?.to_f64().ok_or(ARGWALL_OUT_OF_RANGE)) }
 }
 
@@ -190,7 +191,7 @@ pub unsafe extern "C" fn argwall_get_string(
     out: *mut argwall_text,
 ) -> argwall_status {
     let read = |value: &Value<'_>| value.as_bytes().map(argwall_text::of).ok_or(ARGWALL_WRONG_TYPE);
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a text.
     unsafe { get(from, pointer, out, read) }
 }
 
@@ -202,7 +203,8 @@ pub unsafe extern "C" fn argwall_get_c_string(
     pointer: *const c_char,
     out: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and the bytes of `out` lie outside
+    // both.
     exported(|| unsafe {
         let text = select(from, pointer)?.as_bytes().ok_or(ARGWALL_WRONG_TYPE)?;
         text.iter().all(|&byte| byte != 0).then_some(()).ok_or(ARGWALL_OUT_OF_RANGE)?;
@@ -217,7 +219,8 @@ pub unsafe extern "C" fn argwall_get_json(
     pointer: *const c_char,
     out: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and the bytes of `out` lie outside
+    // both.
     exported(|| unsafe {
         let value = select(from, pointer)?;
         Output::open(out)?.write(|out| write::value(value, out))
@@ -231,7 +234,7 @@ pub unsafe extern "C" fn argwall_get_count(
     pointer: *const c_char,
     out: *mut usize,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a `size_t`.
     unsafe { get(from, pointer, out, |value| Ok(container(value)?.forwarded().count())) }
 }
 
@@ -242,7 +245,7 @@ pub unsafe extern "C" fn argwall_get_first(
     pointer: *const c_char,
     out: *mut argwall_value,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `from` is a live value, `pointer` ends in NUL, and `out` is room for a value.
     exported(|| unsafe {
         let first = container(&select(from, pointer)?)?.first_forwarded();
         Handle::fill(out, first.ok_or(ARGWALL_ABSENT)?)
@@ -252,7 +255,7 @@ pub unsafe extern "C" fn argwall_get_first(
 /// Moves `value` on to the next item or member, in the order sent; `ARGWALL_ABSENT` after the last.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn argwall_value_next(value: *mut argwall_value) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `value` is live and ours to write; it is read before it is replaced.
     exported(|| unsafe {
         let next = Handle::open(value)?.next_forwarded();
         Handle::fill(value, next.ok_or(ARGWALL_ABSENT)?)
@@ -265,7 +268,7 @@ pub unsafe extern "C" fn argwall_value_key(
     value: *const argwall_value,
     key: *mut argwall_text,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: `value` is live, and `key` is room for a text.
     exported(|| unsafe {
         give(key, argwall_text::of(Handle::open(value)?.key_bytes().ok_or(ARGWALL_ABSENT)?))
     })

@@ -65,7 +65,7 @@ pub struct argwall_problem {
 }
 
 /// What a verdict's texts are made from.
-pub(crate) enum Grounds {
+pub(crate) enum MessageSource {
     Check(Verdict<'static>),
     UnknownTool(Image<'static>, &'static [u8], Json<'static>),
     /// A finished message, and the check behind it, if any.
@@ -74,7 +74,7 @@ pub(crate) enum Grounds {
 }
 
 impl Handle for argwall_verdict {
-    type Content = Grounds;
+    type Content = MessageSource;
     const SEAL: u32 = 0xA3A3_A3A3;
     const OPAQUE_BYTES: usize = offset_of!(Self, arguments);
 }
@@ -136,7 +136,7 @@ impl argwall_verdict {
     }
 }
 
-impl Grounds {
+impl MessageSource {
     #[cfg_attr(target_os = "none", inline(never))]
     fn write_message(&self, out: &mut Buffer<'_>) {
         match self {
@@ -162,10 +162,10 @@ pub unsafe extern "C" fn argwall_verdict_message(
     verdict: *const argwall_verdict,
     out: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: all that the verdict borrows is live, and the bytes of `out` lie outside it.
     exported(|| unsafe {
-        let grounds = Handle::open(verdict)?;
-        Output::open(out)?.write(|out| grounds.write_message(out))
+        let source = Handle::open(verdict)?;
+        Output::open(out)?.write(|out| source.write_message(out))
     })
 }
 
@@ -176,13 +176,14 @@ pub unsafe extern "C" fn argwall_verdict_reply(
     verdict: *const argwall_verdict,
     out: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract; a sealed verdict has its public fields.
+    // SAFETY: all that the verdict borrows is live, and the bytes of `out` lie outside it. A
+    // verdict that opens has its public fields set.
     exported(|| unsafe {
-        let grounds = Handle::open(verdict)?;
+        let source = Handle::open(verdict)?;
         ((*verdict).kind_name.length > 0).then_some(()).ok_or(ARGWALL_ABSENT)?;
         let envelope = if (*verdict).is_protocol_error { &PROTOCOL_ERROR } else { &TOOL_ERROR };
         Output::open(out)?.write(|out| {
-            grounds.write_message(out);
+            source.write_message(out);
             envelope.enclose(out);
         })
     })
@@ -198,7 +199,7 @@ pub unsafe extern "C" fn argwall_verdict_problem(
     path: *mut argwall_buffer,
     message: *mut argwall_buffer,
 ) -> argwall_status {
-    // SAFETY: the header's contract.
+    // SAFETY: all that the verdict borrows is live, and each output is NULL or ours alone.
     exported(|| unsafe {
         let found = Handle::open(verdict)?.problem(index).ok_or(ARGWALL_ABSENT)?;
         if !problem.is_null() {

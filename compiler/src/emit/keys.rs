@@ -1,6 +1,6 @@
 //! Writes the hash tables in which the one-pass check finds keys and allowed strings.
 
-use argwall_core::fast::keys::{KeyWords, MOST_PROBES};
+use argwall_core::image::keys::{KeyDigest, MOST_PROBES};
 use argwall_core::image::layout::{KeyEntry, KeyTable, Ref, U32, U64};
 
 use super::writer::Writer;
@@ -14,8 +14,8 @@ pub(super) struct Key<'a> {
     pub(super) operand: Ref,
 }
 
-fn words(key: &Key<'_>) -> KeyWords {
-    KeyWords::new(key.name.as_bytes(), 0, key.name.len())
+fn words(key: &Key<'_>) -> KeyDigest {
+    KeyDigest::new(key.name.as_bytes(), 0, key.name.len())
 }
 
 pub(super) fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
@@ -31,7 +31,7 @@ pub(super) fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
 
 /// Gives each key a slot, as its position plus one, and counts the extra probes. `None` if one
 /// would lie too far from home.
-fn place(keys: &[KeyWords], multiplier: u64, bits: u32, slots: &mut Vec<usize>) -> Option<usize> {
+fn place(keys: &[KeyDigest], multiplier: u64, bits: u32, slots: &mut Vec<usize>) -> Option<usize> {
     slots.clear();
     slots.resize((1 << bits) + MOST_PROBES, 0);
     keys.iter().enumerate().try_fold(0, |probes, (position, key)| {
@@ -44,7 +44,7 @@ fn place(keys: &[KeyWords], multiplier: u64, bits: u32, slots: &mut Vec<usize>) 
 
 /// `None` if the keys are too much alike to be told apart by their ends.
 pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
-    let words: Vec<KeyWords> = keys.iter().map(words).collect();
+    let words: Vec<KeyDigest> = keys.iter().map(words).collect();
     let bits = (3 * keys.len()).next_power_of_two().trailing_zeros().max(1);
     let (mut slots, mut best) = (Vec::new(), None);
     for attempt in 1..=ATTEMPTS {

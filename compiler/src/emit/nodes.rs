@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use argwall_core::image::layout::{
-    self, Applicator, Assertion, Explained, NodeHead, Ref, Step, branch_flag, feature, node_flag,
+    self, Applicator, Assertion, Explained, Keyword, NodeHead, Ref, branch_flag, feature, node_flag,
 };
 use argwall_core::json::Decimal;
 use argwall_core::{Budget, Limits};
@@ -31,7 +31,7 @@ pub(super) struct Nodes<'a> {
     pub(super) writer: &'a mut Writer,
     pub(super) patterns: &'a mut Patterns,
     /// The assertions of each node, which the one-pass check reuses.
-    pub(super) assertions: Vec<Vec<Step>>,
+    pub(super) assertions: Vec<Vec<Keyword>>,
     pub(super) effort: usize,
     words: Words<'a>,
     written: Vec<Ref>,
@@ -183,10 +183,10 @@ impl<'a> Nodes<'a> {
         self.writer.record(choices)
     }
 
-    fn assertions(&mut self, id: NodeId, node: &'a Node) -> Result<Vec<Step>, SchemaError> {
+    fn assertions(&mut self, id: NodeId, node: &'a Node) -> Result<Vec<Keyword>, SchemaError> {
         let mut steps = Vec::new();
         let mut add = |assertion: Assertion, operand: Ref| {
-            steps.push(Step { code: assertion as u8, operand })
+            steps.push(Keyword { code: assertion as u8, operand })
         };
         if let Some(constant) = &node.constant {
             add(Assertion::Const, self.choices([constant].into_iter()));
@@ -282,10 +282,10 @@ impl<'a> Nodes<'a> {
         })
     }
 
-    fn applicators(&mut self, id: NodeId, node: &'a Node) -> Result<Vec<Step>, SchemaError> {
+    fn applicators(&mut self, id: NodeId, node: &'a Node) -> Result<Vec<Keyword>, SchemaError> {
         let mut steps = Vec::new();
         let mut add = |applicator: Applicator, operand: Ref| {
-            steps.push(Step { code: applicator as u8, operand })
+            steps.push(Keyword { code: applicator as u8, operand })
         };
         if !(node.properties.is_empty() && node.pattern_properties.is_empty())
             || node.additional_properties.is_some()

@@ -5,7 +5,7 @@
 //! nothing of that type and the evaluator decides. Giving up is therefore always sound.
 
 use argwall_core::image::layout::{
-    Assertion, I64, KeyEntry, ObjectPlan, Plan, Ref, Step, U32, U64,
+    Assertion, I64, KeyEntry, Keyword, ObjectPlan, Plan, Ref, U32, U64,
 };
 use argwall_core::json::Decimal;
 use bytemuck::bytes_of;
@@ -227,7 +227,7 @@ impl<'n, 'a> Plans<'n, 'a> {
 
     fn steps(&mut self, parts: &[NodeId], wanted: impl Fn(u8) -> bool) -> Ref {
         let all = parts.iter().flat_map(|id| &self.nodes.assertions[id.0]);
-        let steps: Vec<Step> = all.filter(|step| wanted(step.code)).copied().collect();
+        let steps: Vec<Keyword> = all.filter(|step| wanted(step.code)).copied().collect();
         self.nodes.writer.list(&steps)
     }
 

@@ -117,7 +117,8 @@ impl Writer {
             operand,
         };
         let entries: Vec<NameEntry> = names.iter().map(entry).collect();
-        let indexed = if names.len() > layout::UNINDEXED_NAMES { names.len() as u32 } else { 0 };
+        let indexed =
+            if names.len() > argwall_core::steps::UNINDEXED_NAMES { names.len() as u32 } else { 0 };
         let mut sorted: Vec<U32> = (0..indexed).map(U32::new).collect();
         sorted.sort_by_key(|position| {
             let name = names[position.get() as usize].0;

@@ -10,17 +10,18 @@ mod passes;
 mod repair;
 #[cfg(feature = "rules")]
 mod rules;
-pub(crate) mod workspace;
 
 use crate::eval::{Evaluator, Mode, Pass};
 use crate::image::Tool;
 use crate::image::layout::tool_flag;
-use crate::json::{Json, ParseError, Syntax, Tape, TokenId, Type, Value, mark, widen};
+use crate::json::{Json, Tape, TokenId, Type, Value, mark, widen};
+use crate::memory::take_mut;
 use crate::problem::Problems;
+use crate::stage::{Parked, Refusal, Stage};
 use crate::verdict::Verdict;
+use crate::workspace::Layout;
 use crate::{Budget, Limit, Sink};
 pub(crate) use fields::{HAS_HINT, field_around, select_first};
-use workspace::{Layout, take_mut};
 
 /// What a check is told of the world around the call.
 #[derive(Clone, Copy)]
@@ -54,80 +55,6 @@ pub enum Progress {
     Authorized,
     /// Advance again with the records that [`Verdict::lookups`] asks for.
     Lookups,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    Start,
-    Authorized,
-    Lookups,
-    Accepted,
-    Refused(Refusal),
-}
-
-/// Why a call was refused. Where there are problems, they say the rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    Closed,
-    Uncompiled,
-    Malformed(Syntax, usize),
-    Limit(Limit),
-    Invalid,
-    #[cfg(feature = "rules")]
-    Denied,
-    #[cfg(feature = "rules")]
-    NotFound,
-}
-
-impl From<Limit> for Refusal {
-    fn from(limit: Limit) -> Self {
-        Self::Limit(limit)
-    }
-}
-
-impl From<ParseError> for Refusal {
-    fn from(error: ParseError) -> Self {
-        match error {
-            ParseError::Malformed(syntax, offset) => Self::Malformed(syntax, offset),
-            ParseError::Limit(limit) => Self::Limit(limit),
-        }
-    }
-}
-
-/// A check that has let go of its memory, to be resumed or read later.
-#[derive(Clone, Copy, Debug)]
-pub struct Parked {
-    pub(crate) layout: Layout,
-    pub(crate) stage: Stage,
-    pub(crate) edited: bool,
-    pub(crate) problems: (usize, u32),
-    pub(crate) declarations: usize,
-    pub(crate) steps_left: u64,
-    used: (usize, usize),
-    evaluated: bool,
-}
-
-impl Parked {
-    /// A check of `input` that has yet to begin.
-    #[inline]
-    pub fn start(tool: Tool<'_>, input: &[u8]) -> Self {
-        Self {
-            layout: Layout::new(tool, input.len()),
-            stage: Stage::Start,
-            edited: false,
-            problems: (0, 0),
-            declarations: 0,
-            steps_left: tool.limits().steps_for(input.len()),
-            used: (0, 0),
-            evaluated: false,
-        }
-    }
-
-    /// The memory that it needs, as [`Tool::workspace_words`] gives it.
-    #[inline]
-    pub fn workspace_words(&self) -> usize {
-        self.layout.total()
-    }
 }
 
 /// One call being checked.

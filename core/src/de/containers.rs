@@ -6,7 +6,7 @@ use serde::de::{
     Visitor,
 };
 
-use super::{Error, Fault};
+use super::{Error, Mismatch};
 use crate::json::Value;
 
 /// The forwarded items or members of a container.
@@ -25,13 +25,13 @@ impl<'de> Children<'de> {
     ) -> Result<T, Error> {
         let mut children = Self { next: container.first_forwarded(), taken: 0, is_spent: false };
         match visit(&mut children) {
-            Ok(_) if children.next.is_some() => Err(Fault::Room(children.taken).into()),
+            Ok(_) if children.next.is_some() => Err(Mismatch::Room(children.taken).into()),
             // A full collection names the length that it could not reach; a short tuple names the
             // length that it got.
-            Err(Error { fault: Fault::Length(length), place: None, .. })
+            Err(Error { fault: Mismatch::Length(length), place: None, .. })
                 if length == children.taken && !children.is_spent =>
             {
-                Err(Fault::Room(length.saturating_sub(1)).into())
+                Err(Mismatch::Room(length.saturating_sub(1)).into())
             }
             outcome => outcome,
         }

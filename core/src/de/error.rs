@@ -10,7 +10,7 @@ use crate::json::{TokenId, Value};
 /// A value that the handler's type cannot hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
-    pub(crate) fault: Fault,
+    pub(crate) fault: Mismatch,
     pub(crate) place: Option<TokenId>,
     /// The fault is in the member's key.
     pub(crate) is_key: bool,
@@ -18,7 +18,7 @@ pub struct Error {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fault {
+pub(crate) enum Mismatch {
     /// The words say what the value must be.
     Wants,
     /// The same, for a string or container of this length.
@@ -41,25 +41,25 @@ impl Write for Clipped<'_> {
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<Mismatch> for Error {
+    fn from(fault: Mismatch) -> Self {
         Self { fault, place: None, is_key: false, words: heapless::String::new() }
     }
 }
 
 impl Error {
-    fn worded(fault: Fault, words: &dyn Display) -> Self {
+    fn worded(fault: Mismatch, words: &dyn Display) -> Self {
         let mut error = Self::from(fault);
         _ = write!(Clipped(&mut error.words), "{words}");
         error
     }
 
     pub(super) fn wants(words: &str) -> Self {
-        Self::worded(Fault::Wants, &words)
+        Self::worded(Mismatch::Wants, &words)
     }
 
     pub(super) fn range(min: impl Display, max: impl Display) -> Self {
-        Self::worded(Fault::Wants, &format_args!("an integer from {min} to {max}"))
+        Self::worded(Mismatch::Wants, &format_args!("an integer from {min} to {max}"))
     }
 
     /// Places an error that has no place yet.
@@ -74,31 +74,31 @@ impl Error {
 
 impl serde::de::Error for Error {
     fn custom<T: Display>(words: T) -> Self {
-        Self::worded(Fault::Custom, &words)
+        Self::worded(Mismatch::Custom, &words)
     }
 
     fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::worded(Fault::Wants, &expected)
+        Self::worded(Mismatch::Wants, &expected)
     }
 
     fn invalid_value(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::worded(Fault::Wants, &expected)
+        Self::worded(Mismatch::Wants, &expected)
     }
 
     fn invalid_length(length: usize, expected: &dyn Expected) -> Self {
-        Self::worded(Fault::Length(length), &expected)
+        Self::worded(Mismatch::Length(length), &expected)
     }
 
     fn unknown_variant(_: &str, names: &'static [&'static str]) -> Self {
-        Fault::UnknownVariant(names).into()
+        Mismatch::UnknownVariant(names).into()
     }
 
     fn unknown_field(_: &str, names: &'static [&'static str]) -> Self {
-        Fault::UnknownField(names).into()
+        Mismatch::UnknownField(names).into()
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Fault::Missing(name).into()
+        Mismatch::Missing(name).into()
     }
 }
 
@@ -106,12 +106,12 @@ impl serde::de::Error for Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.fault {
-            Fault::Wants | Fault::Length(_) => write!(f, "a value is not {}", self.words),
-            Fault::Room(most) => write!(f, "a collection has room for only {most}"),
-            Fault::Missing(name) => write!(f, "the field `{name}` is missing"),
-            Fault::UnknownField(_) => f.write_str("a field is unknown"),
-            Fault::UnknownVariant(_) => f.write_str("a variant is unknown"),
-            Fault::Custom => f.write_str(&self.words),
+            Mismatch::Wants | Mismatch::Length(_) => write!(f, "a value is not {}", self.words),
+            Mismatch::Room(most) => write!(f, "a collection has room for only {most}"),
+            Mismatch::Missing(name) => write!(f, "the field `{name}` is missing"),
+            Mismatch::UnknownField(_) => f.write_str("a field is unknown"),
+            Mismatch::UnknownVariant(_) => f.write_str("a variant is unknown"),
+            Mismatch::Custom => f.write_str(&self.words),
         }
     }
 }

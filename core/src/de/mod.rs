@@ -27,7 +27,7 @@ use crate::Verdict;
 use crate::json::{Type, Value, mark};
 use containers::{Children, Variant};
 pub use error::Error;
-pub(crate) use error::Fault;
+pub(crate) use error::Mismatch;
 
 impl<'a> Verdict<'a> {
     /// The arguments of an accepted call, as a `T`. Any other call is an error too, so

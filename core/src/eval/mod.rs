@@ -14,7 +14,7 @@ mod union;
 
 use bytemuck::{Contiguous, Pod, Zeroable};
 
-use crate::image::layout::{Applicator, Ref, Step, node_flag};
+use crate::image::layout::{Applicator, Keyword, Ref, node_flag};
 use crate::image::{Image, Tool};
 use crate::json::{Padding, Tape, TokenId, mark};
 use crate::problem::{Problems, Record};
@@ -226,7 +226,7 @@ impl<'a> Evaluator<'a> {
 
     /// Moves an applicator on, given the answer to its last call.
     #[inline]
-    fn turn(&mut self, step: Step, frame: &mut Frame, reply: Option<u32>) -> Flow {
+    fn turn(&mut self, step: Keyword, frame: &mut Frame, reply: Option<u32>) -> Flow {
         let (image, at) = (self.image(), step.operand);
         match Applicator::from_integer(step.code).ok_or(Limit::Image)? {
             Applicator::Members => self.members(image.record(at)?, frame, reply),

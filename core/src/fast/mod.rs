@@ -5,15 +5,14 @@
 //! the evaluator would accept unchanged whatever it accepts. It needs no workspace, and what it
 //! does beyond reading each byte once is paid from a budget of its own.
 
-pub mod keys;
 mod record;
 pub mod tree;
 
 use bytemuck::{Contiguous, Pod};
 
 use crate::eval::scalar;
-use crate::image::layout::{Assertion, ObjectPlan, Plan, Ref, Step, tool_flag, types};
-use crate::image::{Image, Tool};
+use crate::image::layout::{Assertion, Keyword, ObjectPlan, Plan, Ref, tool_flag, types};
+use crate::image::{Image, Tool, keys};
 use crate::json::lex::{self, byte_at, skip_space};
 use crate::json::{Json, Tape, TokenId, Type, mark, raw};
 use crate::{Budget, sort};
@@ -264,7 +263,7 @@ fn tagged_plan<'a>(
         let (start, end) = key(text, &mut at)?;
         let first = skip_space(text, &mut at);
         if end - start == tag.length.get() as usize
-            && keys::is_entry(image, tag, keys::KeyWords::new(text, start, end), text, start)
+            && keys::is_entry(image, tag, keys::KeyDigest::new(text, start, end), text, start)
         {
             budget.spend((at - from) as u64).ok()?;
             let end = lex::string(text, at + 1).ok().filter(|end| first == b'"' && !end.escaped)?;
@@ -329,7 +328,7 @@ fn passes(
     text: &[u8],
     budget: &mut Budget,
 ) -> Option<()> {
-    for step in image.list::<Step>(steps).ok()? {
+    for step in image.list::<Keyword>(steps).ok()? {
         let step = (Assertion::from_integer(step.code)?, step.operand);
         let passes = if kind == Type::String {
             scalar::string_passes(image, step, text, &mut [], budget)

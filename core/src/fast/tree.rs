@@ -4,10 +4,10 @@
 //! compact JSON text of whatever it accepts. A string is read only if its plan needs more than its
 //! size.
 
-use super::{DEPTH, keys, optional, other_number, passes};
+use super::{DEPTH, optional, other_number, passes};
 use crate::Budget;
 use crate::image::layout::{KeyEntry, ObjectPlan, Plan};
-use crate::image::{Image, Tool};
+use crate::image::{Image, Tool, keys};
 use crate::json::{Type, lex};
 
 /// Dearer calls are left to the text, which a host can check without holding its values still.
@@ -158,7 +158,7 @@ fn tagged_plan<'p, 'a, T: Tree<'a>>(
     for (key, value) in members {
         budget.spend(1).ok()?;
         let key = key?.as_bytes();
-        if keys::is_entry(image, tag, keys::KeyWords::new(key, 0, key.len()), key, 0) {
+        if keys::is_entry(image, tag, keys::KeyDigest::new(key, 0, key.len()), key, 0) {
             let Node::String(name) = value.read()? else { return None };
             let branch = keys::find(image, &union.keys, name.as_bytes(), 0, name.len())?;
             return optional::<ObjectPlan>(image, branch.operand);

@@ -12,8 +12,6 @@ pub const MAGIC: [u8; 4] = *b"AWAL";
 pub const VERSION: u8 = 1;
 /// The first byte of a blob whose length follows in four bytes.
 pub const LONG_BLOB: u8 = 0xFF;
-/// A name table with more entries than this has a sorted index.
-pub const UNINDEXED_NAMES: usize = 8;
 
 /// The most lookups that one tool may have.
 pub const MOST_LOOKUPS: usize = 8;
@@ -323,7 +321,7 @@ records! {
         expects: Ref,
     }
 
-    struct Step {
+    struct Keyword {
         code: u8,
         operand: Ref,
     }
@@ -489,12 +487,12 @@ records! {
         max_length: U32,
         /// A [`KeyTable`] of the allowed strings, if they are listed.
         strings: Ref,
-        /// A list of [`Step`] for strings.
+        /// A list of [`Keyword`] for strings.
         string_steps: Ref,
         /// The short plain integers that need no further test.
         min: I64,
         max: I64,
-        /// A list of [`Step`] for the other numbers.
+        /// A list of [`Keyword`] for the other numbers.
         number_steps: Ref,
         min_items: U32,
         max_items: U32,

@@ -3,6 +3,10 @@
 //! Loading verifies the header, the checksum and the tool directory. Safety does not rest on that:
 //! every later read is bounds-checked, and a bad one ends the check with [`Limit::Image`].
 
+#[cfg(feature = "fast")]
+#[doc(hidden)]
+pub mod keys;
+#[doc(hidden)]
 pub mod layout;
 mod names;
 mod tool;
@@ -10,7 +14,7 @@ mod tool;
 use bytemuck::Pod;
 
 use crate::Limit;
-use layout::{Header, NodeHead, Ref, Step, U32, feature, node_flag};
+use layout::{Header, Keyword, NodeHead, Ref, U32, feature, node_flag};
 pub use tool::Tool;
 
 /// Why bytes are not a usable image.
@@ -57,8 +61,8 @@ pub struct Image<'a> {
 pub(crate) struct Node<'a> {
     pub(crate) at: Ref,
     pub(crate) head: &'a NodeHead,
-    pub(crate) assertions: &'a [Step],
-    pub(crate) applicators: &'a [Step],
+    pub(crate) assertions: &'a [Keyword],
+    pub(crate) applicators: &'a [Keyword],
 }
 
 impl<'a> Image<'a> {
@@ -120,7 +124,7 @@ impl<'a> Image<'a> {
         #[cfg(feature = "fast")]
         if header.tool_keys.is_some() {
             let table = self.record(header.tool_keys).ok()?;
-            let entry = crate::fast::keys::find(self, table, name, 0, name.len())?;
+            let entry = keys::find(self, table, name, 0, name.len())?;
             return Tool::at(self, entry.operand).ok();
         }
         let (_, entry) = self.names(header.tools).ok()?.find(name)?;

@@ -39,7 +39,7 @@ impl<'a> Names<'a> {
     pub(crate) fn find(&self, name: &[u8]) -> Option<(usize, &'a NameEntry)> {
         if self.sorted.is_empty() {
             let length = name.len().min(255) as u8;
-            let mut entries = self.entries.iter().take(super::layout::UNINDEXED_NAMES).enumerate();
+            let mut entries = self.entries.iter().take(steps::UNINDEXED_NAMES).enumerate();
             return entries.find(|(_, entry)| {
                 entry.length == length && same_bytes(self.image.text(entry.name), name)
             });

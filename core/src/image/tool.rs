@@ -57,7 +57,7 @@ impl<'a> Tool<'a> {
         self.record.output.is_some().then(|| Self::at(self.image, self.record.output).ok())?
     }
 
-    /// Whether any bit of `flags`, from [`tool_flag`], is set.
+    /// Whether any bit of `flags`, from `tool_flag`, is set.
     #[inline]
     pub fn has(self, flags: u16) -> bool {
         self.record.flags.get() & flags != 0

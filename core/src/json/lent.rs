@@ -1,8 +1,8 @@
 //! Parses a document of the server's own, such as a caller or a record, into one lent buffer.
 
-use super::{Json, ParseError, Tape, Token};
-use crate::check::workspace::take_mut;
-use crate::{Budget, FEW_VALUES, Limit, Limits};
+use super::{FEW_VALUES, Json, ParseError, Tape, Token};
+use crate::memory::take_mut;
+use crate::{Budget, Limit, Limits};
 
 /// The words of tokens, arena and scratch that are enough for `text`.
 fn parts(text: &[u8]) -> [usize; 3] {

@@ -5,11 +5,11 @@ use super::Syntax;
 use super::scan::plain_run_end;
 
 /// A fault and its offset.
-pub(crate) type Fault = (Syntax, usize);
+pub(crate) type SyntaxError = (Syntax, usize);
 
 /// `syntax` at `at`, unless the text simply ends there.
 #[cold]
-pub(crate) fn fault(text: &[u8], at: usize, syntax: Syntax) -> Fault {
+pub(crate) fn fault(text: &[u8], at: usize, syntax: Syntax) -> SyntaxError {
     if at >= text.len() { (Syntax::Incomplete, text.len()) } else { (syntax, at) }
 }
 
@@ -46,7 +46,7 @@ pub(crate) struct StringEnd {
 /// Checks the string whose content starts at `start`.
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
-pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, Fault> {
+pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, SyntaxError> {
     let stop = plain_run_end(text, start);
     if byte_at(text, stop) == b'"' {
         return Ok(StringEnd { quote: stop, characters: stop - start, escaped: false });
@@ -55,7 +55,7 @@ pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, Fault> {
 }
 
 #[inline(never)]
-fn mixed_string(text: &[u8], start: usize, mut at: usize) -> Result<StringEnd, Fault> {
+fn mixed_string(text: &[u8], start: usize, mut at: usize) -> Result<StringEnd, SyntaxError> {
     let (mut surplus, mut escaped) = (0, false);
     loop {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
@@ -109,7 +109,7 @@ fn short_escapes(text: &[u8], mut at: usize) -> (usize, usize) {
 
 /// The length of the UTF-8 sequence at `at` (RFC 3629, section 4).
 #[inline(always)]
-fn multibyte_length(text: &[u8], at: usize) -> Result<usize, Fault> {
+fn multibyte_length(text: &[u8], at: usize) -> Result<usize, SyntaxError> {
     let (length, mut allowed) = match byte_at(text, at) {
         0xC2..=0xDF => (2, 0x80..=0xBF),
         0xE0 => (3, 0xA0..=0xBF),
@@ -146,14 +146,14 @@ static SHORT_ESCAPES: [u8; 128] = {
 
 /// The character that the escape at `at` stands for, and the escape's length.
 #[inline(always)]
-fn escape(text: &[u8], at: usize) -> Result<(char, usize), Fault> {
+fn escape(text: &[u8], at: usize) -> Result<(char, usize), SyntaxError> {
     match SHORT_ESCAPES.get(usize::from(byte_at(text, at + 1))) {
         Some(&byte) if byte != 0 => Ok((char::from(byte), 2)),
         _ => unicode_escape(text, at),
     }
 }
 
-fn unicode_escape(text: &[u8], at: usize) -> Result<(char, usize), Fault> {
+fn unicode_escape(text: &[u8], at: usize) -> Result<(char, usize), SyntaxError> {
     let unit = |at: usize, missing: Syntax| {
         if let Some(wrong) = (0..2).zip(b"\\u").find(|&(i, &byte)| byte_at(text, at + i) != byte) {
             return Err(fault(text, at + wrong.0, missing));
@@ -222,7 +222,7 @@ fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
 
 /// Checks the number at `start`. Gives its end, and whether it has neither fraction nor exponent.
 #[inline]
-pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), Fault> {
+pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), SyntaxError> {
     let digits = |from: usize| {
         let mut at = from;
         while byte_at(text, at).is_ascii_digit() {

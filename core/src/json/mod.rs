@@ -15,6 +15,7 @@ pub mod write;
 
 pub use decimal::Decimal;
 pub use error::{ParseError, Syntax};
+pub use parse::FEW_VALUES;
 pub(crate) use parse::{Span, sort_members};
 pub(crate) use tape::{NARROW_TOKEN_BYTES, Padding, Source, mark, widen};
 pub use tape::{Offset, Tape, Token, TokenId, Type};

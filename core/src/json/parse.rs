@@ -1,15 +1,17 @@
 //! The parser: text to tokens in one loop. Parent links stand in for a stack.
 
-use super::lex::{self, Fault, byte_at, fault, skip_space};
+use super::lex::{self, SyntaxError, byte_at, fault, skip_space};
 use super::{Json, Offset, ParseError, Source, Syntax, Tape, Token, TokenId, Type, mark};
 use crate::sort::{self, Sorted};
 use crate::{Budget, Limit, Limits, steps};
 
 /// Up to this many members, comparing every pair of keys is cheaper than sorting.
 const FEW_MEMBERS: Offset = 8;
+/// Up to this many values, duplicate keys are found without scratch.
+pub const FEW_VALUES: u64 = 256;
 
-impl From<Fault> for ParseError {
-    fn from((syntax, offset): Fault) -> Self {
+impl From<SyntaxError> for ParseError {
+    fn from((syntax, offset): SyntaxError) -> Self {
         Self::Malformed(syntax, offset)
     }
 }
@@ -278,7 +280,7 @@ impl Parser<'_> {
 /// Reads the string that opens at `at`: where its content starts, its length, and whether it has
 /// escapes.
 #[inline(always)]
-fn string(text: &[u8], at: &mut usize) -> Result<(Offset, Offset, bool), Fault> {
+fn string(text: &[u8], at: &mut usize) -> Result<(Offset, Offset, bool), SyntaxError> {
     let start = *at + 1;
     let end = lex::string(text, start)?;
     *at = end.quote + 1;
@@ -291,7 +293,7 @@ fn closer(is_object: bool) -> u8 {
 }
 
 #[inline(always)]
-fn word(text: &[u8], at: &mut usize, word: &[u8]) -> Result<(), Fault> {
+fn word(text: &[u8], at: &mut usize, word: &[u8]) -> Result<(), SyntaxError> {
     for &letter in word {
         if byte_at(text, *at) != letter {
             return Err(fault(text, *at, Syntax::ExpectedValue));
@@ -303,7 +305,7 @@ fn word(text: &[u8], at: &mut usize, word: &[u8]) -> Result<(), Fault> {
 
 /// Names `NaN` and `Infinity`, which some JSON writers emit.
 #[cold]
-fn not_finite(text: &[u8], found: Fault) -> Fault {
+fn not_finite(text: &[u8], found: SyntaxError) -> SyntaxError {
     let rest = text.get(found.1..).unwrap_or_default();
     let named = rest.starts_with(b"NaN") || rest.starts_with(b"Infinity");
     if named { (Syntax::NotFinite, found.1) } else { found }

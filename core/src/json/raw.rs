@@ -3,7 +3,7 @@
 //! Only the outermost container is checked. Each part still has to be parsed, under its own
 //! limits, so that a fault in one call's arguments is that call's alone.
 
-use super::lex::{self, Fault, byte_at, fault, skip_space};
+use super::lex::{self, SyntaxError, byte_at, fault, skip_space};
 use super::scan::plain_run_end;
 use super::{ParseError, Syntax, TokenId};
 use crate::Limit;
@@ -91,7 +91,7 @@ pub struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    fn part(&mut self, mut at: usize) -> Result<Option<Part<'a>>, Fault> {
+    fn part(&mut self, mut at: usize) -> Result<Option<Part<'a>>, SyntaxError> {
         let (text, [open, close], first) = (self.text, self.brackets, at == 0);
         let mut byte = skip_space(text, &mut at);
         if first {

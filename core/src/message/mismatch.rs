@@ -1,7 +1,7 @@
 //! Arguments that passed their schema but do not fit the handler's type, in words.
 
 use super::{counted, echo, path};
-use crate::de::{Error, Fault};
+use crate::de::{Error, Mismatch};
 use crate::json::{TokenId, Type};
 use crate::{Buffer, Sink, Verdict};
 
@@ -13,7 +13,7 @@ impl Error {
             return verdict.write_message(out);
         }
         let value = verdict.json.value(self.place.unwrap_or(TokenId::ROOT));
-        let absent = if let Fault::Missing(name) = self.fault { Some(name) } else { None };
+        let absent = if let Mismatch::Missing(name) = self.fault { Some(name) } else { None };
         let child = if value.kind() == Type::Object { "field" } else { "item" };
         let names = |names: &[&str], out: &mut Buffer<'_>| {
             echo::list(names.iter().map(|name| name.as_bytes()), out);
@@ -21,43 +21,43 @@ impl Error {
         verdict.write_heading(1, out);
         out.text("\n- ");
         path::write_readable(verdict, value.id(), &[], absent.map(str::as_bytes), out);
-        out.text(if self.is_key && !matches!(self.fault, Fault::UnknownField(_)) {
+        out.text(if self.is_key && !matches!(self.fault, Mismatch::UnknownField(_)) {
             ": its key "
         } else {
             ": "
         });
         match self.fault {
-            Fault::Missing(_) => out.text("required"),
-            Fault::Custom => out.text(self.words.trim_end_matches('.')),
-            Fault::UnknownField([]) => out.text("unknown field"),
-            Fault::UnknownField(allowed) => {
+            Mismatch::Missing(_) => out.text("required"),
+            Mismatch::Custom => out.text(self.words.trim_end_matches('.')),
+            Mismatch::UnknownField([]) => out.text("unknown field"),
+            Mismatch::UnknownField(allowed) => {
                 out.text("unknown field. Allowed: ");
                 names(allowed, out);
             }
-            Fault::UnknownVariant(allowed) => {
+            Mismatch::UnknownVariant(allowed) => {
                 out.text("must be one of ");
                 names(allowed, out);
             }
-            Fault::Room(most) => {
+            Mismatch::Room(most) => {
                 out.text("must have at most ");
                 counted(most as u64, child, out);
             }
-            Fault::Wants | Fault::Length(_) => {
+            Mismatch::Wants | Mismatch::Length(_) => {
                 out.text("must be ");
                 out.text(&self.words);
             }
         }
         match self.fault {
-            Fault::Missing(_) | Fault::Custom | Fault::UnknownField(_) => {}
+            Mismatch::Missing(_) | Mismatch::Custom | Mismatch::UnknownField(_) => {}
             _ if self.is_key => {}
-            Fault::Room(_) | Fault::Length(_) => {
+            Mismatch::Room(_) | Mismatch::Length(_) => {
                 out.text("; received ");
                 match value.as_bytes() {
                     Some(text) => counted(text.len() as u64, "byte", out),
                     None => counted(value.forwarded().count() as u64, child, out),
                 }
             }
-            Fault::Wants | Fault::UnknownVariant(_) => {
+            Mismatch::Wants | Mismatch::UnknownVariant(_) => {
                 out.text("; received ");
                 echo::value(verdict, value.id(), false, out);
             }

@@ -7,11 +7,11 @@ mod mismatch;
 mod path;
 mod problem;
 
-use crate::check::{Refusal, Stage};
 use crate::image::Image;
 use crate::image::layout::tool_flag;
 use crate::json::{Json, Syntax};
 use crate::problem::EXCLUSIVE_GROUP;
+use crate::stage::{Refusal, Stage};
 use crate::verdict::Verdict;
 use crate::{Buffer, Limit, Sink};
 pub use echo::{has_secret_name, write_name};

@@ -1,11 +1,11 @@
 //! Finds a key or an allowed string by its first and last eight bytes, without a loop over it.
 
-use crate::image::Image;
-use crate::image::layout::{KeyEntry, KeyTable, Ref};
+use super::Image;
+use super::layout::{KeyEntry, KeyTable, Ref};
 
 /// What stands for a text in a [`KeyTable`]. Up to 16 bytes, it is the text itself.
 #[derive(Clone, Copy)]
-pub struct KeyWords {
+pub struct KeyDigest {
     /// The first eight bytes, padded with zeros.
     pub head: u64,
     /// The last eight bytes; for a shorter text, the same as `head`.
@@ -13,7 +13,7 @@ pub struct KeyWords {
     length: usize,
 }
 
-impl KeyWords {
+impl KeyDigest {
     /// The words of `text[start..end]`. Loads may run past `end`, and are masked.
     #[inline(always)]
     pub fn new(text: &[u8], start: usize, end: usize) -> Self {
@@ -49,7 +49,7 @@ pub(crate) fn find<'a>(
     start: usize,
     end: usize,
 ) -> Option<&'a KeyEntry> {
-    let words = KeyWords::new(text, start, end);
+    let words = KeyDigest::new(text, start, end);
     let mut slot = (words.hash(table.multiplier.get()) >> (table.shift & 63)) as u32;
     for _ in 0..MOST_PROBES {
         let at = *image
@@ -69,10 +69,10 @@ pub(crate) fn find<'a>(
 
 /// Whether the text at `start`, of which `words` were made, is the entry's.
 #[inline(always)]
-pub(super) fn is_entry(
+pub(crate) fn is_entry(
     image: Image<'_>,
     entry: &KeyEntry,
-    words: KeyWords,
+    words: KeyDigest,
     text: &[u8],
     start: usize,
 ) -> bool {

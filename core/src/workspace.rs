@@ -1,17 +1,13 @@
 //! How lent memory is divided. Each part is as large as any input of the call's length can need,
 //! and none has to be zeroed, so untouched pages cost nothing.
 
-use bytemuck::Pod;
-
 use crate::eval::{COLLECTION_HEADER, Declaration, Extra, Frame, Remembered};
 use crate::image::Tool;
 use crate::image::layout::tool_flag;
-use crate::json::{NARROW_TOKEN_BYTES, Tape, Token};
+use crate::json::{FEW_VALUES, NARROW_TOKEN_BYTES, Tape, Token};
 use crate::problem::{MAX_PROBLEMS, Record};
 use crate::steps;
 
-/// Up to this many values, duplicate keys are found without scratch.
-pub const FEW_VALUES: u64 = 256;
 /// Results remembered for each value, and besides, before the table counts as full.
 pub const REMEMBERED_PER_VALUE: u64 = 10;
 const REMEMBERED_SPARE: u64 = 1 << 16;
@@ -115,16 +111,4 @@ impl Tool<'_> {
         let tokens = layout.tokens / (size_of::<Token>() / 4);
         bytes.max(tokens).max(layout.arena * 4).max(self.image.bytes.len()) < usize::from(u16::MAX)
     }
-}
-
-/// Takes the next part off the front of `memory`; it is empty if too little is left.
-#[inline]
-pub(crate) fn take_mut<'a, T: Pod>(memory: &mut &'a mut [u32], words: usize) -> &'a mut [T] {
-    bytemuck::try_cast_slice_mut(memory.split_off_mut(..words).unwrap_or_default())
-        .unwrap_or_default()
-}
-
-#[inline]
-pub(crate) fn take<'a, T: Pod>(memory: &mut &'a [u32], words: usize) -> &'a [T] {
-    bytemuck::try_cast_slice(memory.split_off(..words).unwrap_or_default()).unwrap_or_default()
 }
