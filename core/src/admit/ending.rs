@@ -10,7 +10,7 @@ use crate::{Sink, Tool};
 /// revision. The general codes are not among them, since a handler passes those on from its own
 /// requests, such as for sampling, after it has had its effect.
 const NEVER_DISPATCHED: [i64; 2] = [-32020, -32022];
-/// JSON-RPC errors that ask the client to act and call again: a missing capability, a URL to visit.
+/// JSON-RPC errors that ask the client to act and call again: a missing capability, a URL to state.
 const AWAITS_CLIENT: [i64; 2] = [-32021, -32042];
 
 /// An error that a handler means the model to read.

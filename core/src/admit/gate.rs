@@ -3,10 +3,10 @@
 //! Replies are JSON in the caller's [`Buffer`], whose `needed` tells if they fitted. Records are
 //! kept in RAM, so they last until a reset.
 
-use super::tables::{Claim, Visit};
+use super::tables::{CallerTables, Claim};
 use super::{
-    Clearance, Conclusion, Decision, Ending, LOCAL_ID, Objection, Passage, REPEATS_BEFORE_WARNING,
-    Tables, sample, write_error_result, write_protocol_error, write_repeated, write_replay,
+    Clearance, Conclusion, Decision, Ending, LOCAL_ID, Objection, Refused, Stages, Streak, Tables,
+    write_error_result, write_protocol_error, write_replay,
 };
 use crate::message::{self, MESSAGE_BYTES};
 use crate::state::{Caller, ResultSpace, Subject};
@@ -72,7 +72,7 @@ pub enum Unfinished {
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Waiting {
-    passage: Passage,
+    stages: Stages,
     parked: Parked,
     audited: Option<Kind>,
 }
@@ -80,30 +80,33 @@ pub struct Waiting {
 /// Admits calls to the tools of one image.
 pub struct Gate<'a, R> {
     tables: Tables<'a, R>,
-    desk: Desk<'a>,
+    last: LastCall<'a>,
 }
 
 /// What a gate knows of the call that it saw last.
-struct Desk<'a> {
+struct LastCall<'a> {
     image: Image<'a>,
     room: &'a mut [u8; MESSAGE_BYTES],
     length: usize,
     parked: Option<Parked>,
-    /// The hash of the last refusal, and how often in a row it has been given.
-    streak: (u64, u8),
+    streak: Streak,
     reference: u64,
 }
-
-/// The next step, or the objection to it; with none, the check's own refusal stands.
-type Step = Result<Admission, Option<Objection>>;
 
 impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
     /// A gate that writes its messages in `room`.
     pub fn new(image: Image<'a>, tables: Tables<'a, R>, room: &'a mut [u8; MESSAGE_BYTES]) -> Self {
-        let reference = tables.keyer.key_of(b"reference") as u64;
+        let reference = tables.hasher.key_of(b"reference") as u64;
         Self {
             tables,
-            desk: Desk { image, room, length: 0, parked: None, streak: (0, 0), reference },
+            last: LastCall {
+                image,
+                room,
+                length: 0,
+                parked: None,
+                streak: Streak::default(),
+                reference,
+            },
         }
     }
 
@@ -137,17 +140,17 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
     /// The check of the call that was last admitted or resumed, if it came to one: its arguments,
     /// lookups or problems. [`Verdict::of`] reads it. Copy it before the next call.
     pub fn parked(&self) -> Option<&Parked> {
-        self.desk.parked.as_ref()
+        self.last.parked.as_ref()
     }
 
     /// The text of the last refusal or failed output check.
     pub fn message(&self) -> &[u8] {
-        self.desk.message()
+        self.last.message()
     }
 
     /// The reference that the last masked exception was given, for the log.
     pub fn reference(&self) -> u64 {
-        self.desk.reference
+        self.last.reference
     }
 
     /// Judges and stores how a handler ended. If the conclusion
@@ -162,19 +165,19 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         memory: &mut [u32],
         reply: &mut [u8],
     ) -> Result<(Conclusion, usize), Unfinished> {
-        let (Some(tool), Ok(caller)) = (self.desk.image.tool(call.name), call.caller()) else {
+        let (Some(tool), Ok(caller)) = (self.last.image.tool(call.name), call.caller()) else {
             return Err(Unfinished::OtherCall);
         };
-        let desk = &mut self.desk;
+        let last = &mut self.last;
         let conclusion = Conclusion::of(tool, ending, |schema, json| {
             let parked = run_alone(schema, json, memory);
-            desk.write(|out| Verdict::of(&parked, schema, json, memory).write_message(out));
+            last.write(|out| Verdict::of(&parked, schema, json, memory).write_message(out));
             parked.kind().is_none()
         });
         let is_exception = conclusion.decision == Decision::Exception;
-        desk.reference = desk.reference.wrapping_add(is_exception.into());
+        last.reference = last.reference.wrapping_add(is_exception.into());
         let mut out = Buffer::new(reply);
-        conclusion.write_reply(ending, desk.message(), desk.reference, &mut out);
+        conclusion.write_reply(ending, last.message(), last.reference, &mut out);
         let needed = out.needed();
         let result = match ending {
             Ending::Result(result) if !conclusion.replaces_result() => Some(result),
@@ -183,8 +186,8 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
                 reply => reply,
             },
         };
-        let mut visit = Visit::new(&mut self.tables, caller, call.clock_ms);
-        Passage::settle(tool, call.arguments, permit.claim, &conclusion, result, &mut visit);
+        let mut state = CallerTables::new(&mut self.tables, caller, call.clock_ms);
+        Stages::settle(tool, call.arguments, permit.claim, &conclusion, result, &mut state);
         Ok((conclusion, needed))
     }
 
@@ -195,18 +198,18 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         memory: &mut [u32],
         out: &mut Buffer<'_>,
     ) -> Admission {
-        (self.desk.parked, self.desk.length) = (None, 0);
+        (self.last.parked, self.last.length) = (None, 0);
         let step = call.caller().map_err(Some).and_then(|caller| {
-            let mut visit = Visit::new(&mut self.tables, caller, call.clock_ms);
-            match self.desk.advance(call, waiting, memory, &mut visit) {
-                Err(Some(Objection::REPLAY)) if write_replay(visit.stored(), out) => {
+            let mut state = CallerTables::new(&mut self.tables, caller, call.clock_ms);
+            match self.last.advance(call, waiting, memory, &mut state) {
+                Err(Some(Objection::REPLAY)) if write_replay(state.stored(), out) => {
                     Ok(Admission::Result(Decision::Replayed))
                 }
                 step => step,
             }
         });
         if matches!(step, Ok(Admission::Run(_) | Admission::Result(_))) {
-            self.desk.streak.1 = 0;
+            self.last.streak = Streak::default();
         }
         step.unwrap_or_else(|objection| self.refuse(call, objection, memory, out))
     }
@@ -219,10 +222,10 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         memory: &[u32],
         out: &mut Buffer<'_>,
     ) -> Admission {
-        let (desk, keyer) = (&mut self.desk, &self.tables.keyer);
-        let (image, tool) = (desk.image, desk.image.tool(call.name));
-        let mut text = Buffer::new(desk.room);
-        let kind = match (objection, tool.zip(desk.parked.as_ref())) {
+        let (last, hasher) = (&mut self.last, &self.tables.hasher);
+        let (image, tool) = (last.image, last.image.tool(call.name));
+        let mut text = Buffer::new(last.room);
+        let kind = match (objection, tool.zip(last.parked.as_ref())) {
             (Some(objection), _) => {
                 objection.write_message(tool, &mut text);
                 objection.kind()
@@ -236,23 +239,23 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
                 Kind::UnknownTool
             }
         };
-        let subject = Subject::Record {
-            tool: objection.map_or(kind.name(), Objection::name),
-            key: sample(call.arguments),
+        let length = text.needed();
+        let refused = Refused {
+            caller: hasher.key(&call.caller().unwrap_or_default(), &Subject::Owner) as u64,
+            name: call.name,
+            arguments: call.arguments,
+            objection,
+            message: last.room.get(..length).unwrap_or_default(),
         };
-        let caller = call.caller().unwrap_or_default();
-        let hash = (keyer.key(&caller, &subject) ^ keyer.key_of(call.name)) as u64;
-        desk.streak =
-            (hash, if desk.streak.0 == hash { desk.streak.1.saturating_add(1) } else { 1 });
-        if desk.streak.1 >= REPEATS_BEFORE_WARNING {
-            write_repeated(objection, &mut text);
-        }
-        desk.length = text.needed();
+        last.streak = last.streak.after(&refused, hasher);
+        let mut warning = Buffer::new(last.room.get_mut(length..).unwrap_or_default());
+        last.streak.write_warning(objection, &mut warning);
+        last.length = length + warning.needed();
         if kind == Kind::UnknownTool && !image.unknown_tool_is_result() {
-            write_protocol_error(desk.message(), out);
+            write_protocol_error(last.message(), out);
             return Admission::Error;
         }
-        write_error_result(&[desk.message()], out);
+        write_error_result(&[last.message()], out);
         Admission::Result(Decision::Refused(kind))
     }
 }
@@ -264,7 +267,7 @@ fn run_alone(schema: Tool<'_>, json: &[u8], memory: &mut [u32]) -> Parked {
     check.park()
 }
 
-impl Desk<'_> {
+impl LastCall<'_> {
     fn message(&self) -> &[u8] {
         self.room.get(..self.length).unwrap_or_default()
     }
@@ -275,31 +278,32 @@ impl Desk<'_> {
         self.length = out.needed();
     }
 
+    /// An error with no objection leaves the refusal to the check.
     fn advance<R: ResultSpace + 'static>(
         &mut self,
         call: &Call<'_>,
         waiting: Option<&Waiting>,
         memory: &mut [u32],
-        visit: &mut Visit<'_, '_, R>,
-    ) -> Step {
-        visit.waived = waiting.and_then(|waiting| waiting.audited);
-        let mut passage = match waiting {
-            Some(waiting) => waiting.passage,
-            None => Passage::enter(self.image, call.continuation, visit)?,
+        state: &mut CallerTables<'_, '_, R>,
+    ) -> Result<Admission, Option<Objection>> {
+        state.waived = waiting.and_then(|waiting| waiting.audited);
+        let mut stages = match waiting {
+            Some(waiting) => waiting.stages,
+            None => Stages::enter(self.image, call.continuation, state)?,
         };
         let tool = self.image.tool(call.name).ok_or(None)?;
         let mut check = match waiting {
             Some(waiting) => Check::resume(&waiting.parked, tool, call.arguments, memory),
             None => Check::new(tool, call.arguments, memory),
         };
-        let progress = passage.run(tool, &mut check, &call.context, visit)?;
+        let progress = stages.run(tool, &mut check, &call.context, state)?;
         let parked = *self.parked.insert(check.park());
         if progress == Progress::Lookups {
-            return Ok(Admission::Lookups(Waiting { passage, parked, audited: visit.waived }));
+            return Ok(Admission::Lookups(Waiting { stages, parked, audited: state.waived }));
         }
-        match passage.clear(tool, parked.kind(), call.arguments, visit)? {
+        match stages.clear(tool, parked.kind(), call.arguments, state)? {
             Clearance::Run(claim) => {
-                Ok(Admission::Run(Permit { claim, audited: parked.kind().or(visit.waived) }))
+                Ok(Admission::Run(Permit { claim, audited: parked.kind().or(state.waived) }))
             }
             Clearance::Refused => Err(None),
         }

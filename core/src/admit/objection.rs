@@ -5,9 +5,6 @@ use crate::message::write_name;
 use crate::state::{Record, Scope};
 use crate::{Buffer, Kind, Sink, Tool};
 
-/// From this many identical refusals in a row, the model is told to stop.
-pub const REPEATS_BEFORE_WARNING: u8 = 3;
-
 /// Why a call goes no further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Objection {
@@ -167,20 +164,4 @@ fn write_limited(limited: Limited, tool: Option<Tool<'_>>, out: &mut Buffer<'_>)
     out.text(". The call was not made. Retry in ");
     crate::message::counted(retry_after_ms.div_ceil(1000).max(1), "second", out);
     out.text(".");
-}
-
-/// As much of a call's arguments as is hashed to tell whether it is a repeat.
-pub fn sample(arguments: &[u8]) -> &[u8] {
-    arguments.get(..1 << 16).unwrap_or(arguments)
-}
-
-/// Appends what a model is told once it has had the same refusal [`REPEATS_BEFORE_WARNING`] times
-/// in a row. It fits the room that every message leaves.
-pub fn write_repeated(objection: Option<Objection>, out: &mut impl Sink) {
-    out.text("\nThis call keeps being refused for the same reason. Sending it again cannot work");
-    out.text(if objection.is_some_and(Objection::may_pass_later) {
-        " until you have waited."
-    } else {
-        ": change it, or tell the user."
-    });
 }

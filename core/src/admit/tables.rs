@@ -1,16 +1,16 @@
-//! A [`Ledger`] over the fixed tables, for one thread.
+//! A [`CallerState`] over the fixed tables, for one thread.
 
-use super::{Idempotency, Ledger, Limited, Objection, Request};
+use super::{CallerState, Idempotency, Limited, Objection, Request};
 use crate::Kind;
 use crate::state::{
-    Caller, Denial, Entry, Key, Keyer, Outcome, Quota, Rate, RateSlot, Rates, Record, RecordSlot,
-    Records, Refusal, ResultSpace, Scope, Subject, Ticket,
+    Caller, ClaimError, Key, KeyHasher, NewRecord, NoRoom, Outcome, Quota, Rate, RateSlot, Rates,
+    Record, RecordSlot, Records, Reservation, ResultSpace, Scope, Subject,
 };
 
 /// Rates and idempotency records in lent slots. `R` is the room for one stored result, such as
 /// `heapless::Vec<u8, 256>`.
 pub struct Tables<'a, R> {
-    pub(super) keyer: Keyer,
+    pub(super) hasher: KeyHasher,
     rates: Rates<&'a mut [RateSlot]>,
     records: Records<&'a mut [RecordSlot<R>]>,
     claims: u64,
@@ -27,7 +27,7 @@ impl<'a, R: ResultSpace + 'static> Tables<'a, R> {
         quota: Quota,
     ) -> Self {
         let (rates, records) = (Rates::new(rates), Records::new(records, quota));
-        Self { keyer: Keyer::new(secret), rates, records, claims: 0 }
+        Self { hasher: KeyHasher::new(secret), rates, records, claims: 0 }
     }
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Claim {
 }
 
 /// The tables, as one caller sees them at one time.
-pub(super) struct Visit<'v, 'a, R> {
+pub(super) struct CallerTables<'v, 'a, R> {
     tables: &'v mut Tables<'a, R>,
     caller: Caller<'v>,
     now: u64,
@@ -48,7 +48,7 @@ pub(super) struct Visit<'v, 'a, R> {
     pub(super) waived: Option<Kind>,
 }
 
-impl<'v, 'a, R: ResultSpace + 'static> Visit<'v, 'a, R> {
+impl<'v, 'a, R: ResultSpace + 'static> CallerTables<'v, 'a, R> {
     pub(super) fn new(tables: &'v mut Tables<'a, R>, caller: Caller<'v>, now: u64) -> Self {
         Self { tables, caller, now, seen: (0, [0; 32]), waived: None }
     }
@@ -64,29 +64,29 @@ impl<'v, 'a, R: ResultSpace + 'static> Visit<'v, 'a, R> {
 
     fn look_at(&mut self, tool: &str, key: &Idempotency<'_>) -> Key {
         let subject = Subject::Record { tool, key: key.key };
-        self.seen = (self.tables.keyer.key(&self.caller, &subject), key.fingerprint);
+        self.seen = (self.tables.hasher.key(&self.caller, &subject), key.fingerprint);
         self.seen.0
     }
 }
 
 /// Charges every rate that applies, or none.
 fn charge(
-    (keyer, rates): (&Keyer, &mut Rates<&mut [RateSlot]>),
+    (hasher, rates): (&KeyHasher, &mut Rates<&mut [RateSlot]>),
     (caller, tool, now): (&Caller<'_>, &str, u64),
     wanted: [(Scope, Option<Rate>); 2],
 ) -> Result<(), Objection> {
-    let mut tickets: [Option<Ticket>; 2] = [None, None];
+    let mut tickets: [Option<Reservation>; 2] = [None, None];
     let mut longest: Option<Limited> = None;
     for ((scope, rate), ticket) in wanted.into_iter().zip(&mut tickets) {
         let Some(rate) = rate.filter(|_| caller.has_rate(scope)) else { continue };
-        let key = keyer.key(caller, &Subject::Rate { scope, tool, period_ms: rate.period_ms });
+        let key = hasher.key(caller, &Subject::Rate { scope, tool, period_ms: rate.period_ms });
         match rates.reserve(key, rate, now) {
             Ok(reserved) => *ticket = Some(reserved),
-            Err(Denial::Full) => return Err(Objection::StoreFailed),
-            Err(Denial::Wait(wait)) if longest.is_none_or(|other| other.retry_after_ms < wait) => {
+            Err(NoRoom::Full) => return Err(Objection::StoreFailed),
+            Err(NoRoom::Wait(wait)) if longest.is_none_or(|other| other.retry_after_ms < wait) => {
                 longest = Some(Limited { scope, rate, retry_after_ms: wait });
             }
-            Err(Denial::Wait(_)) => {}
+            Err(NoRoom::Wait(_)) => {}
         }
     }
     if let Some(limited) = longest {
@@ -98,7 +98,7 @@ fn charge(
     Ok(())
 }
 
-impl<R: ResultSpace + 'static> Ledger for Visit<'_, '_, R> {
+impl<R: ResultSpace + 'static> CallerState for CallerTables<'_, '_, R> {
     type Claim = Claim;
 
     fn caller(&self) -> &Caller<'_> {
@@ -107,7 +107,7 @@ impl<R: ResultSpace + 'static> Ledger for Visit<'_, '_, R> {
 
     fn charge(&mut self, rate: Rate) -> Result<(), Objection> {
         let wanted = [(Scope::Overall, Some(rate)), (Scope::Overall, None)];
-        charge((&self.tables.keyer, &mut self.tables.rates), (&self.caller, "", self.now), wanted)
+        charge((&self.tables.hasher, &mut self.tables.rates), (&self.caller, "", self.now), wanted)
     }
 
     fn peek(&mut self, tool: &str, key: &Idempotency<'_>) -> Result<Option<Record<()>>, Objection> {
@@ -118,13 +118,13 @@ impl<R: ResultSpace + 'static> Ledger for Visit<'_, '_, R> {
 
     fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
         let named = request.idempotency.as_ref().map(|key| (self.look_at(request.tool, key), key));
-        let Tables { keyer, rates, records, claims } = &mut *self.tables;
+        let Tables { hasher, rates, records, claims } = &mut *self.tables;
         let wanted = [(Scope::Tool, request.rate), (Scope::Session, request.session_rate)];
-        let mut charge = || charge((keyer, rates), (&self.caller, request.tool, self.now), wanted);
+        let mut charge = || charge((hasher, rates), (&self.caller, request.tool, self.now), wanted);
         let Some((key, idempotency)) = named else { return charge().map(|()| None) };
         *claims = claims.wrapping_add(1);
-        let entry = Entry {
-            owner: keyer.key(&self.caller, &Subject::Owner),
+        let entry = NewRecord {
+            owner: hasher.key(&self.caller, &Subject::Owner),
             key,
             fingerprint: &idempotency.fingerprint,
             token: *claims,
@@ -132,10 +132,10 @@ impl<R: ResultSpace + 'static> Ledger for Visit<'_, '_, R> {
         };
         match records.claim(&entry, self.now, charge) {
             Ok(()) => Ok(Some(Claim { key, token: *claims, ttl_ms: idempotency.ttl_ms })),
-            Err(Refusal::Answered(record)) => Err(Objection::Answered(record.map(drop))),
-            Err(Refusal::Quota) => Err(Objection::Quota),
-            Err(Refusal::Full) => Err(Objection::StoreFailed),
-            Err(Refusal::Charge(objection)) => Err(objection),
+            Err(ClaimError::Answered(record)) => Err(Objection::Answered(record.map(drop))),
+            Err(ClaimError::Quota) => Err(Objection::Quota),
+            Err(ClaimError::Full) => Err(Objection::StoreFailed),
+            Err(ClaimError::Charge(objection)) => Err(objection),
         }
     }
 

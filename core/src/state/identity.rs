@@ -13,7 +13,7 @@ use crate::Sink;
 /// A SHA-256 hash.
 pub type Digest = [u8; 32];
 
-/// Names a slot in a table. It must be evenly spread, as those of a [`Keyer`] are.
+/// Names a slot in a table. It must be evenly spread, as those of a [`KeyHasher`] are.
 pub type Key = u128;
 
 /// SHA-256 of all that is put into it.
@@ -141,9 +141,9 @@ impl Subject<'_> {
 
 /// Derives table keys with SipHash under a secret, so no caller can aim at another's slot.
 #[derive(Clone)]
-pub struct Keyer(SipHasher13);
+pub struct KeyHasher(SipHasher13);
 
-impl Keyer {
+impl KeyHasher {
     /// `secret` must be random.
     pub fn new(secret: &[u8; 16]) -> Self {
         Self(SipHasher13::new_with_key(secret))
@@ -200,15 +200,15 @@ mod tests {
     fn moving_text_between_parts_changes_the_key() {
         let texts = ["", "a", "aa", "a:", "\0"];
         let claims = || texts.map(Some).into_iter().chain([None]);
-        let keyer = Keyer::new(&[7; 16]);
+        let hasher = KeyHasher::new(&[7; 16]);
         let mut seen = HashSet::new();
         for (tenant, id) in claims().flat_map(|tenant| claims().map(move |id| (tenant, id))) {
             for (tool, last) in texts.iter().flat_map(|tool| texts.map(|last| (*tool, last))) {
                 let caller = Caller { tenant, id, session: Some(last) };
                 let record = Subject::Record { tool, key: last.as_bytes() };
                 let rate = Subject::Rate { scope: Scope::Session, tool, period_ms: 1 };
-                assert!(seen.insert(keyer.key(&caller, &record)));
-                assert!(seen.insert(keyer.key(&caller, &rate)));
+                assert!(seen.insert(hasher.key(&caller, &record)));
+                assert!(seen.insert(hasher.key(&caller, &rate)));
             }
         }
     }

@@ -35,7 +35,7 @@ impl RateSlot {
 
 /// Why a call does not fit a rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Denial {
+pub enum NoRoom {
     /// It fits after this many milliseconds.
     Wait(u64),
     /// There is no slot to count it in.
@@ -45,7 +45,7 @@ pub enum Denial {
 /// Room for one call, good until the table is used at another time.
 #[derive(Debug)]
 #[must_use]
-pub struct Ticket {
+pub struct Reservation {
     slot: usize,
     rate: Rate,
     now: u64,
@@ -71,25 +71,25 @@ impl<S: DerefMut<Target = [RateSlot]>> Rates<S> {
 
     /// Counts a call if it fits.
     #[inline]
-    pub fn charge(&mut self, key: Key, rate: Rate, now: u64) -> Result<(), Denial> {
+    pub fn charge(&mut self, key: Key, rate: Rate, now: u64) -> Result<(), NoRoom> {
         self.reserve(key, rate, now).map(|ticket| self.commit(ticket))
     }
 
     /// Finds room for a call without counting it. To charge several rates or none, reserve each at
     /// the same `now`, then commit each.
     #[inline]
-    pub fn reserve(&mut self, key: Key, rate: Rate, now: u64) -> Result<Ticket, Denial> {
-        let index = self.place(key, rate, now).ok_or(Denial::Full)?;
-        let slot = self.slots.get_mut(index).ok_or(Denial::Full)?;
+    pub fn reserve(&mut self, key: Key, rate: Rate, now: u64) -> Result<Reservation, NoRoom> {
+        let index = self.place(key, rate, now).ok_or(NoRoom::Full)?;
+        let slot = self.slots.get_mut(index).ok_or(NoRoom::Full)?;
         let wait = slot.window.wait(rate, now);
         // Held even if empty, so that the next reservation cannot take the slot.
         slot.held_until = slot.window.end().max(now.saturating_add(1));
-        wait.map_or(Ok(Ticket { slot: index, rate, now }), |wait| Err(Denial::Wait(wait)))
+        wait.map_or(Ok(Reservation { slot: index, rate, now }), |wait| Err(NoRoom::Wait(wait)))
     }
 
     /// Counts the call that `ticket` has room for.
     #[inline]
-    pub fn commit(&mut self, ticket: Ticket) {
+    pub fn commit(&mut self, ticket: Reservation) {
         if let Some(slot) = self.slots.get_mut(ticket.slot) {
             slot.window.add(ticket.rate, ticket.now);
             slot.held_until = slot.window.end();
@@ -200,7 +200,7 @@ mod tests {
         let mut table = Rates::new(&mut slots[..]);
         let rate = Rate { calls: 1, period_ms: 10 };
         assert!(table.reserve(1, rate, 5).is_ok());
-        assert_eq!(table.reserve(2, rate, 5).err(), Some(Denial::Full));
+        assert_eq!(table.reserve(2, rate, 5).err(), Some(NoRoom::Full));
         assert_eq!(table.charge(2, rate, 6), Ok(()));
     }
 
@@ -209,7 +209,7 @@ mod tests {
         let mut table = Rates::new(vec![RateSlot::EMPTY]);
         let rate = Rate { calls: 1, period_ms: 10 };
         assert_eq!(table.charge(1, rate, 1_000_000), Ok(()));
-        assert_eq!(table.charge(2, rate, 0), Err(Denial::Full));
+        assert_eq!(table.charge(2, rate, 0), Err(NoRoom::Full));
         assert_eq!(table.charge(2, rate, 10), Ok(()));
     }
 }

@@ -119,7 +119,7 @@ impl<const N: usize> ResultSpace for heapless::Vec<u8, N> {
 
 /// A call that wants a key.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
+pub struct NewRecord<'a> {
     /// The key of the caller's [`Subject::Owner`](super::Subject::Owner).
     pub owner: Key,
     /// The key of the [`Subject::Record`](super::Subject::Record).
@@ -134,7 +134,7 @@ pub struct Entry<'a> {
 
 /// Why a key was not claimed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal<'a, E> {
+pub enum ClaimError<'a, E> {
     /// A record answers the call.
     Answered(Record<&'a [u8]>),
     /// The caller has as many live records as it may.
@@ -229,10 +229,10 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
     /// It is not called for the continuation of a record that awaits one.
     pub fn claim<E>(
         &mut self,
-        entry: &Entry,
+        entry: &NewRecord,
         now: u64,
         charge: impl FnOnce() -> Result<(), E>,
-    ) -> Result<(), Refusal<'_, E>> {
+    ) -> Result<(), ClaimError<'_, E>> {
         self.sweep(SWEPT_PER_CLAIM, now);
         if let Some(index) = self.find(entry.key) {
             self.expire(index, now);
@@ -243,12 +243,12 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
                     self.sweep_all(now);
                 }
                 self.room(entry.owner)?;
-                charge().map_err(Refusal::Charge)?;
-                self.insert(entry).ok_or(Refusal::Full)
+                charge().map_err(ClaimError::Charge)?;
+                self.insert(entry).ok_or(ClaimError::Full)
             }
             Some(Record::Awaiting) => {
                 if !entry.continuation {
-                    charge().map_err(Refusal::Charge)?;
+                    charge().map_err(ClaimError::Charge)?;
                 }
                 let content = self.find(entry.key).and_then(|index| self.content(index));
                 if let Some(Content::Record { state, token, expires, .. }) = content {
@@ -258,7 +258,7 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
             }
             Some(_) => {
                 let record = self.peek(entry.key, entry.fingerprint, now);
-                Err(Refusal::Answered(record.unwrap_or(Record::Unknown)))
+                Err(ClaimError::Answered(record.unwrap_or(Record::Unknown)))
             }
         }
     }
@@ -296,21 +296,21 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
         true
     }
 
-    fn room<E>(&self, owner: Key) -> Result<(), Refusal<'static, E>> {
+    fn room<E>(&self, owner: Key) -> Result<(), ClaimError<'static, E>> {
         let (held, needed) = match self.find(owner).and_then(|index| self.slot(index)) {
             Some(RecordSlot { content: Content::Tally { records, .. }, .. }) => (*records, 1),
             _ => (0, 2),
         };
         if held >= self.quota.caller_records {
-            return Err(Refusal::Quota);
+            return Err(ClaimError::Quota);
         }
-        if self.spare < needed { Err(Refusal::Full) } else { Ok(()) }
+        if self.spare < needed { Err(ClaimError::Full) } else { Ok(()) }
     }
 
-    fn insert(&mut self, entry: &Entry) -> Option<()> {
+    fn insert(&mut self, entry: &NewRecord) -> Option<()> {
         let empty = Content::Tally { records: 0, bytes: 0 };
         let tally = self.find(entry.owner).or_else(|| self.occupy(entry.owner, empty))?;
-        let Entry { key, fingerprint: &fingerprint, token, .. } = *entry;
+        let NewRecord { key, fingerprint: &fingerprint, token, .. } = *entry;
         let (state, expires) = (Record::Running, u64::MAX);
         self.occupy(key, Content::Record { state, fingerprint, tally, token, expires })?;
         let (records, _) = self.tally(tally)?;

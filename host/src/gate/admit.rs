@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use argwall_compiler::Document;
-use argwall_core::admit::{self, Clearance, Decision, Objection, Passage};
+use argwall_compiler::{CompileError, Document, Policy};
+use argwall_core::admit::{self, Clearance, Decision, Objection, Refused, Stages};
 use argwall_core::json::Value;
 use argwall_core::message::{MESSAGE_BYTES, RESERVED_BYTES};
 use argwall_core::{Kind, Progress, Sink};
 
+use super::access::{CallInfo, EventDetails, GateAccess};
 use super::event::BAD_CALLER;
-use super::visit::{Notes, Party, Visit};
 use super::{Gate, Permit, Reply};
 use crate::call::caller_json;
 use crate::store::Claim;
@@ -18,6 +18,18 @@ use crate::{Call, Guard, Pending, Step, Verdict};
 
 /// A permit to run the handler, or else the reply to send in its place.
 pub type Admission<'a> = Result<Permit<'a>, Reply<'a>>;
+
+/// The tools that a call is admitted against, or why there are none.
+pub(crate) type Tools<'a> = Result<&'a Guard, NotSetUp<'a>>;
+
+/// Why there is no guard.
+#[derive(Clone, Copy)]
+pub(crate) struct NotSetUp<'a> {
+    pub(crate) error: &'a CompileError,
+    /// The policy in force, which says whether calls are then refused.
+    #[expect(dead_code)]
+    pub(crate) policy: &'a Policy,
+}
 
 /// How far [`Gate::start`] came.
 #[derive(Debug)]
@@ -45,8 +57,8 @@ impl Entry<'_> {
 #[derive(Debug)]
 #[must_use]
 pub struct Waiting<'a> {
-    party: Party<'a>,
-    passage: Passage,
+    info: CallInfo<'a>,
+    stages: Stages,
     pending: Pending<'a>,
 }
 
@@ -75,17 +87,28 @@ impl Gate {
 
     /// Admits a call as far as it can without records.
     pub fn start<'a>(&'a self, call: Call<'a>) -> Entry<'a> {
-        let (party, guard) = (Party::new(self, &call), self.0.lanes.guard());
-        let tool = guard.as_ref().and_then(|guard| guard.tool(call.name));
-        let mut visit = party.visit(tool.is_some());
-        let (guard, mut passage) = match visit.enter(guard.as_ref(), &call) {
+        self.with_own_tools(|tools| self.start_with_tools(tools, call))
+    }
+
+    #[inline]
+    fn with_own_tools<T>(&self, work: impl FnOnce(Tools<'_>) -> T) -> T {
+        let current = self.0.shards.guard().map_or_else(|| self.0.shards.current(), Ok);
+        work(current.as_ref().map_err(|error| NotSetUp { error, policy: &self.0.builder.policy }))
+    }
+
+    /// [`start`](Self::start), against `tools` in place of the gate's own.
+    pub(crate) fn start_with_tools<'a>(&'a self, tools: Tools<'_>, call: Call<'a>) -> Entry<'a> {
+        let info = CallInfo::new(self, &call);
+        let tool = tools.ok().and_then(|guard| guard.tool(call.name));
+        let mut access = info.access(tool.is_some());
+        let (guard, mut stages) = match access.enter(tools, &call) {
             Ok(entered) => entered,
             Err(reply) => return Entry::Done(Err(reply)),
         };
         let mut objection = None;
         let step = match tool {
             Some(tool) => guard.start_tool(tool, call, |check, context| {
-                let progress = passage.run(tool, check, context, &mut visit);
+                let progress = stages.run(tool, check, context, &mut access);
                 progress.inspect_err(|&raised| objection = Some(raised)).unwrap_or(Progress::Done)
             }),
             None => guard.start(call),
@@ -94,22 +117,33 @@ impl Gate {
             Step::Done(verdict) => verdict.borrowing_only(call.arguments),
             Step::Lookups(pending) => {
                 let pending = pending.borrowing_only(&call);
-                return Entry::Lookups(Waiting { party, passage, pending });
+                return Entry::Lookups(Waiting { info, stages, pending });
             }
         };
-        Entry::Done(match objection.map_or_else(|| visit.clear(&passage, &verdict), Err) {
-            Ok(Clearance::Run(claim)) => Ok(Permit::new(party, verdict, claim)),
-            refusal => Err(visit.refuse(verdict, refusal.err())),
+        Entry::Done(match objection.map_or_else(|| access.clear(&stages, &verdict), Err) {
+            Ok(Clearance::Run(claim)) => Ok(Permit::new(info, verdict, claim)),
+            refusal => Err(access.refuse(verdict, refusal.err())),
         })
     }
 
     /// Refuses a call whose arguments a binding could not turn into JSON, with this kind and
     /// message. It is counted and logged like any other, and a refusal of stages 1 and 2 wins.
     pub fn refuse<'a>(&'a self, call: Call<'a>, kind: Kind, message: &str) -> Reply<'a> {
-        let (party, guard) = (Party::new(self, &call), self.0.lanes.guard());
-        let tool = guard.as_ref().and_then(|guard| guard.tool(call.name));
-        let mut visit = party.visit(tool.is_some());
-        let guard = match visit.enter(guard.as_ref(), &call) {
+        self.with_own_tools(|tools| self.refuse_with_tools(tools, call, kind, message))
+    }
+
+    /// [`refuse`](Self::refuse), against `tools` in place of the gate's own.
+    pub(crate) fn refuse_with_tools<'a>(
+        &'a self,
+        tools: Tools<'_>,
+        call: Call<'a>,
+        kind: Kind,
+        message: &str,
+    ) -> Reply<'a> {
+        let info = CallInfo::new(self, &call);
+        let tool = tools.ok().and_then(|guard| guard.tool(call.name));
+        let mut access = info.access(tool.is_some());
+        let guard = match access.enter(tools, &call) {
             Ok((guard, _)) => guard,
             Err(reply) => return reply,
         };
@@ -119,33 +153,31 @@ impl Gate {
         } else {
             guard.start(call).without_records()
         };
-        visit.refuse(verdict.borrowing_only(call.arguments), None)
+        access.refuse(verdict.borrowing_only(call.arguments), None)
     }
 }
 
-impl Visit<'_> {
+impl GateAccess<'_> {
     /// Stage 1, and what must hold before it.
     #[inline]
     fn enter<'g, 'a>(
         &mut self,
-        guard: Option<&'g Guard>,
+        tools: Tools<'g>,
         call: &Call<'a>,
-    ) -> Result<(&'g Guard, Passage), Reply<'a>> {
-        let objection = match guard {
-            Some(guard) if self.is_caller_sound => {
-                match Passage::enter(guard.image(), call.continuation, self) {
-                    Ok(passage) => return Ok((guard, passage)),
+    ) -> Result<(&'g Guard, Stages), Reply<'a>> {
+        let objection = match tools {
+            Ok(guard) if self.is_caller_valid => {
+                match Stages::enter(guard.image(), call.continuation, self) {
+                    Ok(stages) => return Ok((guard, stages)),
                     Err(objection) => objection,
                 }
             }
-            Some(_) => {
+            Ok(_) => {
                 self.failure = Some(BAD_CALLER.into());
                 Objection::BadCaller
             }
-            None => {
-                let error = self.gate.lanes.current().err();
-                self.failure =
-                    error.and_then(|error| Some(error.into_iter().next()?.message().into()));
+            Err(NotSetUp { error, .. }) => {
+                self.failure = error.clone().into_iter().next().map(|first| first.message().into());
                 Objection::NotSetUp
             }
         };
@@ -156,16 +188,20 @@ impl Visit<'_> {
     #[inline]
     fn clear(
         &mut self,
-        passage: &Passage,
+        stages: &Stages,
         verdict: &Verdict<'_>,
     ) -> Result<Clearance<Claim>, Objection> {
         let Some(tool) = verdict.tool() else { return Ok(Clearance::Refused) };
-        let clearance = passage.clear(tool, verdict.kind(), verdict.input(), self)?;
+        let clearance = stages.clear(tool, verdict.kind(), verdict.input(), self)?;
         if matches!(clearance, Clearance::Run(_)) {
             self.gate.repeats.passed(&self.caller);
             if let Some(kind) = verdict.kind() {
-                let notes = Notes { audited: true, verdict: Some(verdict), ..Notes::default() };
-                self.report(Decision::Refused(kind), &notes);
+                let details = EventDetails {
+                    audited: true,
+                    verdict: Some(verdict),
+                    ..EventDetails::default()
+                };
+                self.report(Decision::Refused(kind), &details);
             }
         }
         Ok(clearance)
@@ -185,7 +221,7 @@ impl Visit<'_> {
             }) && let Ok(result) = String::from_utf8(result)
             {
                 self.gate.repeats.passed(&self.caller);
-                self.report(Decision::Replayed, &Notes::default());
+                self.report(Decision::Replayed, &EventDetails::default());
                 return Reply::replayed(result);
             }
             self.failure = Some("a stored result is unreadable".into());
@@ -194,15 +230,18 @@ impl Visit<'_> {
         if let Some(objection) = objection {
             verdict.object(objection);
         }
-        // The words of a rate's refusal change as its wait runs down.
-        let cause = objection.map_or(verdict.message(), |objection| objection.name());
-        let refusal = (self.name, admit::sample(verdict.input()), verdict.input().len(), cause);
-        if self.gate.repeats.refused(&self.caller, refusal) >= admit::REPEATS_BEFORE_WARNING {
-            verdict.extend_message(|out| admit::write_repeated(objection, out));
-        }
+        let streak = self.gate.repeats.refused(&Refused {
+            caller: self.gate.repeats.hash(&self.caller),
+            name: self.name.as_bytes(),
+            arguments: verdict.input(),
+            objection,
+            message: verdict.message().as_bytes(),
+        });
+        verdict.extend_message(|out| streak.write_warning(objection, out));
         let detail = self.failure.as_deref();
-        let notes = Notes { objection, verdict: Some(&verdict), detail, ..Notes::default() };
-        self.report(Decision::Refused(verdict.kind().unwrap_or(Kind::Unavailable)), &notes);
+        let details =
+            EventDetails { objection, verdict: Some(&verdict), detail, ..EventDetails::default() };
+        self.report(Decision::Refused(verdict.kind().unwrap_or(Kind::Unavailable)), &details);
         Reply::refused(verdict, objection)
     }
 }
@@ -218,7 +257,7 @@ impl<'a> Waiting<'a> {
         self,
         records: impl IntoIterator<Item = Option<&'r Document>>,
     ) -> Admission<'a> {
-        conclude(self.party, &self.passage, self.pending.resume(records), None)
+        conclude(self.info, &self.stages, self.pending.resume(records), None)
     }
 
     /// Asks `lookup` for each record in turn, and goes on.
@@ -230,34 +269,34 @@ impl<'a> Waiting<'a> {
         let verdict = self.pending.look_up(|name, value| {
             lookup(name, value).map_err(|error| failure = Some(error.to_string()))
         });
-        conclude(self.party, &self.passage, verdict, failure)
+        conclude(self.info, &self.stages, verdict, failure)
     }
 
     /// Gives up, because a lookup failed. The call is `unavailable`, and `error` is only logged.
     pub fn fail(self, error: impl fmt::Display) -> Reply<'a> {
-        let mut visit = self.party.visit(true);
-        visit.failure = Some(error.to_string());
-        visit.refuse(self.pending.verdict, Some(Objection::LookupFailed))
+        let mut access = self.info.access(true);
+        access.failure = Some(error.to_string());
+        access.refuse(self.pending.verdict, Some(Objection::LookupFailed))
     }
 
     /// The same call, borrowing nothing, so that it can wait in another task or thread.
     pub fn into_owned(self) -> Waiting<'static> {
-        let Self { party, passage, pending } = self;
-        Waiting { party: party.into_owned(), passage, pending: pending.into_owned() }
+        let Self { info, stages, pending } = self;
+        Waiting { info: info.into_owned(), stages, pending: pending.into_owned() }
     }
 }
 
 fn conclude<'a>(
-    party: Party<'a>,
-    passage: &Passage,
+    info: CallInfo<'a>,
+    stages: &Stages,
     verdict: Verdict<'a>,
     failure: Option<String>,
 ) -> Admission<'a> {
-    let mut visit = party.visit(true);
+    let mut access = info.access(true);
     let objection = failure.is_some().then_some(Objection::LookupFailed);
-    visit.failure = failure;
-    match objection.map_or_else(|| visit.clear(passage, &verdict), Err) {
-        Ok(Clearance::Run(claim)) => Ok(Permit::new(party, verdict, claim)),
-        refusal => Err(visit.refuse(verdict, refusal.err())),
+    access.failure = failure;
+    match objection.map_or_else(|| access.clear(stages, &verdict), Err) {
+        Ok(Clearance::Run(claim)) => Ok(Permit::new(info, verdict, claim)),
+        refusal => Err(access.refuse(verdict, refusal.err())),
     }
 }

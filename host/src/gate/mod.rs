@@ -5,16 +5,17 @@
 //!               \----------------------+--> Reply              sent in the handler's place
 //! ```
 //!
-//! Threads work in separate lanes, each with its own handle on the current guard and its own
+//! Threads work in separate shards, each with its own handle on the current guard and its own
 //! counters, so calls by different callers share no cache line.
 
+mod access;
 mod admit;
 mod event;
-mod lanes;
 mod permit;
+mod repeats;
 mod reply;
+mod shards;
 mod tools;
-mod visit;
 
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
@@ -27,15 +28,18 @@ use argwall_core::Limits;
 use argwall_core::admit::{LOCAL_ID, Level};
 use argwall_core::json::raw;
 
-use crate::store::{self, Repeats, Store};
+use crate::store::{self, Store};
 use crate::{Builder, Guard};
 pub use admit::{Admission, Entry, Waiting};
+#[allow(unused_imports)]
+pub(crate) use admit::{NotSetUp, Tools};
 pub use event::Event;
 use event::Events;
-pub use lanes::Counter;
-use lanes::Lanes;
 pub use permit::Permit;
+use repeats::Repeats;
 pub use reply::Reply;
+pub use shards::Counter;
+use shards::Shards;
 
 /// Decides which calls reach their handlers, and what the client hears of how they end. It lives as
 /// long as its server; clones share everything, and any thread may use one.
@@ -64,7 +68,7 @@ struct Shared {
     source: Mutex<Option<Vec<u8>>>,
     /// Whether any tools have yet compiled.
     is_set_up: AtomicBool,
-    lanes: Lanes,
+    shards: Shards,
     repeats: Repeats,
     events: Events,
 }
@@ -111,7 +115,7 @@ impl GateBuilder {
             is_store_chosen,
             source: Mutex::new(None),
             is_set_up: AtomicBool::new(false),
-            lanes: Lanes::new(),
+            shards: Shards::new(),
             repeats: Repeats::default(),
             events,
         })))
@@ -171,11 +175,20 @@ impl Gate {
     /// Whether admitting a call to this tool may wait for a disk or a network, and so belongs off an
     /// event loop. The same then goes for [`Waiting::resume`].
     pub fn may_block(&self, name: &str) -> bool {
-        let Some(guard) = self.0.lanes.guard() else { return false };
+        self.0.shards.guard().is_some_and(|guard| self.may_block_with_tools(&guard, name))
+    }
+
+    /// [`may_block`](Self::may_block), for a tool of `guard`.
+    pub(crate) fn may_block_with_tools(&self, guard: &Guard, name: &str) -> bool {
         let tool = guard.tool(name);
         let has_state = guard.image().rate().is_some()
             || tool.is_some_and(|tool| tool.is_rated() || tool.is_idempotent());
         has_state && self.0.store.blocks() || tool.is_some_and(|tool| tool.guards_paths())
+    }
+
+    /// Logs something that is wrong with the server rather than with a call. `tool` may be empty.
+    pub(crate) fn log_fault(&self, tool: &str, detail: &dyn fmt::Display) {
+        self.0.events.fault(tool, detail);
     }
 
     /// Its store, for other gates that are to share its rates and records.
@@ -185,7 +198,7 @@ impl Gate {
 
     /// How many calls to each tool have come to each end, in order of tool.
     pub fn counters(&self) -> Vec<Counter> {
-        self.0.lanes.counters()
+        self.0.shards.counters()
     }
 }
 

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use argwall_compiler::document::collect_text;
 use argwall_core::Tool;
-use argwall_core::admit::{Conclusion, Decision, Ending, Passage, reference_text};
+use argwall_core::admit::{Conclusion, Decision, Ending, Stages, reference_text};
 
-use super::visit::{Notes, Party};
+use super::access::{CallInfo, EventDetails};
 use crate::store::Claim;
 use crate::{Call, Guard, Kind, Verdict};
 
@@ -18,7 +18,7 @@ pub struct Permit<'a>(Option<Admitted<'a>>);
 
 #[derive(Debug)]
 struct Admitted<'a> {
-    party: Party<'a>,
+    info: CallInfo<'a>,
     verdict: Verdict<'a>,
     claim: Option<Claim>,
 }
@@ -27,8 +27,8 @@ const HELD: &str = "only what consumes a permit empties it";
 
 impl<'a> Permit<'a> {
     #[inline]
-    pub(super) fn new(party: Party<'a>, verdict: Verdict<'a>, claim: Option<Claim>) -> Self {
-        Self(Some(Admitted { party, verdict, claim }))
+    pub(super) fn new(info: CallInfo<'a>, verdict: Verdict<'a>, claim: Option<Claim>) -> Self {
+        Self(Some(Admitted { info, verdict, claim }))
     }
 
     #[inline]
@@ -69,8 +69,8 @@ impl<'a> Permit<'a> {
 
     /// Whether [`finish`](Self::finish) may wait for a disk or a network.
     pub fn may_block(&self) -> bool {
-        let Admitted { party, verdict, claim } = self.admitted();
-        party.gate.0.store.blocks()
+        let Admitted { info, verdict, claim } = self.admitted();
+        info.gate.0.store.blocks()
             && (claim.is_some() || verdict.tool().is_some_and(Tool::is_rated))
     }
 
@@ -87,17 +87,17 @@ impl<'a> Permit<'a> {
     /// `ToolError`, an exception or a cancellation, and for a result only if it is bad.
     #[must_use = "it replaces the handler's result"]
     pub fn finish(mut self, ending: Ending<'_>) -> Option<String> {
-        let Admitted { party, verdict, claim } = self.0.as_mut().expect(HELD);
+        let Admitted { info, verdict, claim } = self.0.as_mut().expect(HELD);
         let reply =
-            verdict.tool().and_then(|tool| conclude(party, verdict, tool, claim.take(), ending));
+            verdict.tool().and_then(|tool| conclude(info, verdict, tool, claim.take(), ending));
         self.0 = None;
         reply
     }
 
     /// The same permit, borrowing nothing, so that it can go to another task or thread.
     pub fn into_owned(mut self) -> Permit<'static> {
-        let Admitted { party, verdict, claim } = self.0.take().expect(HELD);
-        Permit::new(party.into_owned(), verdict.into_owned(), claim)
+        let Admitted { info, verdict, claim } = self.0.take().expect(HELD);
+        Permit::new(info.into_owned(), verdict.into_owned(), claim)
     }
 }
 
@@ -151,16 +151,16 @@ fn judge<'a>(
 
 #[inline]
 fn conclude<'a>(
-    party: &Party<'_>,
+    info: &CallInfo<'_>,
     verdict: &'a Verdict<'_>,
     tool: Tool<'a>,
     claim: Option<Claim>,
     ending: Ending<'a>,
 ) -> Option<String> {
-    let mut visit = party.visit(true);
+    let mut access = info.access(true);
     let (conclusion, output) = judge(verdict, tool, ending);
     let (reference, detail) = match ending {
-        Ending::Exception(text) => (Some(visit.gate.events.new_reference()), Some(text.into())),
+        Ending::Exception(text) => (Some(access.gate.events.new_reference()), Some(text.into())),
         Ending::ServerError(code) => (None, Some(Cow::Owned(format!("JSON-RPC error {code}")))),
         _ => (None, conclusion.fault().map(Cow::Borrowed)),
     };
@@ -173,25 +173,25 @@ fn conclude<'a>(
         (None, Ending::Result(result)) => Some(result),
         (None, _) => None,
     };
-    Passage::settle(tool, verdict.input(), claim, &conclusion, result, &mut visit);
+    Stages::settle(tool, verdict.input(), claim, &conclusion, result, &mut access);
     let reference = reference.map(reference_text);
-    let notes = Notes {
+    let details = EventDetails {
         audited: conclusion.audited,
         verdict: output.as_ref(),
         reference: reference.as_ref().and_then(|digits| str::from_utf8(digits).ok()),
         detail: detail.as_deref(),
         objection: None,
     };
-    visit.report(conclusion.decision, &notes);
+    access.report(conclusion.decision, &details);
     reply
 }
 
 impl Drop for Permit<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Admitted { party, claim, .. }) = &mut self.0 {
+        if let Some(Admitted { info, claim, .. }) = &mut self.0 {
             *claim = None;
-            party.visit(true).report(Decision::Cancelled, &Notes::default());
+            info.access(true).report(Decision::Cancelled, &EventDetails::default());
         }
     }
 }

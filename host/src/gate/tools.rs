@@ -66,7 +66,7 @@ impl Gate {
         let guard = self.install(guard);
         *source = text;
         drop(source);
-        unreadable.iter().for_each(|error| self.0.events.fault("", error));
+        unreadable.iter().for_each(|error| self.log_fault("", error));
         self.report_faults(guard)
     }
 
@@ -88,21 +88,21 @@ impl Gate {
                 Ok(guard)
             }
         });
-        self.0.lanes.replace(guard.clone());
+        self.0.shards.replace(guard.clone());
         guard
     }
 
     fn report_faults(&self, guard: Result<Guard, CompileError>) -> Result<(), CompileError> {
-        let guard = guard.inspect_err(|error| self.0.events.fault("", error))?;
+        let guard = guard.inspect_err(|error| self.log_fault("", error))?;
         for tool in guard.tools() {
-            tool.fault.iter().for_each(|fault| self.0.events.fault(&tool.name, fault));
+            tool.fault.iter().for_each(|fault| self.log_fault(&tool.name, fault));
         }
         Ok(())
     }
 
     /// The current guard, for checks that keep no state; or why every call is `unavailable`.
     pub fn guard(&self) -> Result<Guard, CompileError> {
-        self.0.lanes.current()
+        self.0.shards.current()
     }
 
     /// The JSON array of the tools that `caller` may see, as [`Guard::listed`] gives them.

@@ -26,9 +26,9 @@ pub(super) trait Backend: Send + Sync {
     fn claim(
         &self,
         caller: &Caller,
-        wanted: &Wanted,
+        wanted: &NewClaim,
         charges: &[Charge],
-    ) -> Result<Decision, StoreError>;
+    ) -> Result<ClaimAnswer, StoreError>;
 
     /// Does nothing unless the record is running under the lease's token.
     fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, StoreError>;
@@ -96,13 +96,13 @@ pub(super) struct Lease {
 }
 
 /// A claim that is yet to be made.
-pub(super) struct Wanted {
+pub(super) struct NewClaim {
     pub lease: Lease,
     pub fingerprint: Digest,
     pub continuation: bool,
 }
 
-pub(super) enum Decision {
+pub(super) enum ClaimAnswer {
     Claimed,
     Answered(Record<Vec<u8>>),
     Limited(Limited),

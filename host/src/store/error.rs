@@ -17,7 +17,7 @@ impl Error for SpecError {}
 
 /// The kind of a [`StoreError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum StoreErrorKind {
     /// It cannot be reached, is locked or refuses us.
     Down,
     /// It has no room.
@@ -31,26 +31,26 @@ pub enum Fault {
 /// A step that a store could not take. Its text is for the operator: it may name a path or a host.
 #[derive(Clone, Debug)]
 pub struct StoreError {
-    fault: Fault,
+    kind: StoreErrorKind,
     message: String,
     in_doubt: bool,
 }
 
 impl StoreError {
-    pub(super) fn new(fault: Fault, message: impl fmt::Display) -> Self {
-        Self { fault, message: message.to_string(), in_doubt: false }
+    pub(super) fn new(kind: StoreErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string(), in_doubt: false }
     }
 
     pub(super) fn quota(records: u32) -> Self {
         Self::new(
-            Fault::Quota,
+            StoreErrorKind::Quota,
             format_args!("the caller has its quota of {records} live idempotency records"),
         )
     }
 
     pub(super) fn full(records: u32) -> Self {
         Self::new(
-            Fault::Full,
+            StoreErrorKind::Full,
             format_args!("the store is full: it has room for {records} idempotency records"),
         )
     }
@@ -66,8 +66,8 @@ impl StoreError {
     }
 
     /// What kind of failure it is.
-    pub fn fault(&self) -> Fault {
-        self.fault
+    pub fn kind(&self) -> StoreErrorKind {
+        self.kind
     }
 }
 
@@ -82,10 +82,10 @@ impl Error for StoreError {}
 /// Repeats a failure for a moment, so that waiting calls do not each sit out a timeout in turn.
 #[cfg(any(feature = "redis", feature = "sqlite"))]
 #[derive(Default)]
-pub(super) struct Breaker(Option<(std::time::Instant, StoreError)>);
+pub(super) struct RecentFailure(Option<(std::time::Instant, StoreError)>);
 
 #[cfg(any(feature = "redis", feature = "sqlite"))]
-impl Breaker {
+impl RecentFailure {
     const PAUSE_MS: u128 = 200;
 
     pub fn check(&self) -> Result<(), StoreError> {

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use argwall_core::state::{
-    Denial, Entry, Key, Keyer, RateSlot, Rates, RecordSlot, Records, Refusal, ResultSpace,
+    ClaimError, Key, KeyHasher, NewRecord, NoRoom, RateSlot, Rates, RecordSlot, Records,
+    ResultSpace,
 };
 
-use super::backend::{Address, Backend, Charge, Decision, Lease, Wanted};
+use super::backend::{Address, Backend, Charge, ClaimAnswer, Lease, NewClaim};
 use super::process::{lock, random};
-use super::{Caller, Digest, Fault, Limited, Options, Outcome, Record, StoreError};
+use super::{Caller, Digest, Limited, Options, Outcome, Record, StoreError, StoreErrorKind};
 
 const SHARDS: usize = 128;
 const SLOTS_PER_SHARD: usize = 1024;
@@ -29,16 +30,16 @@ pub(super) struct Memory {
 }
 
 struct Tables {
-    keyer: Keyer,
-    shards: Box<[Apart<Shard>]>,
-    records: Apart<Records<Vec<RecordSlot<Stored>>>>,
+    hasher: KeyHasher,
+    shards: Box<[CachePadded<Shard>]>,
+    records: CachePadded<Records<Vec<RecordSlot<Stored>>>>,
 }
 
 type Shard = Option<Rates<Vec<RateSlot>>>;
 
 /// A lock on cache lines of its own, which processors fetch in pairs.
 #[repr(align(128))]
-struct Apart<T>(Mutex<T>);
+struct CachePadded<T>(Mutex<T>);
 
 struct Stored(Vec<u8>);
 
@@ -72,16 +73,19 @@ impl Memory {
         if let Some(tables) = self.tables.get() {
             return Ok(tables);
         }
-        let keyer = Keyer::new(&random()?);
+        let hasher = KeyHasher::new(&random()?);
         Ok(self.tables.get_or_init(|| {
-            let shards = (0..SHARDS).map(|_| Apart(Mutex::new(None))).collect();
-            let records = Apart(Mutex::new(Records::new(Vec::new(), self.options.quota)));
-            Box::new(Tables { keyer, shards, records })
+            let shards = (0..SHARDS).map(|_| CachePadded(Mutex::new(None))).collect();
+            let records = CachePadded(Mutex::new(Records::new(Vec::new(), self.options.quota)));
+            Box::new(Tables { hasher, shards, records })
         }))
     }
 
     /// In a forked child a lock may belong to a thread that is not there, so the wait is bounded.
-    fn enter<'a, T>(&self, Apart(mutex): &'a Apart<T>) -> Result<MutexGuard<'a, T>, StoreError> {
+    fn enter<'a, T>(
+        &self,
+        CachePadded(mutex): &'a CachePadded<T>,
+    ) -> Result<MutexGuard<'a, T>, StoreError> {
         let mut waiting_since = None;
         loop {
             match mutex.try_lock() {
@@ -93,7 +97,7 @@ impl Memory {
                         > ORPHANED_LOCK_WAIT =>
                 {
                     return Err(StoreError::new(
-                        Fault::Down,
+                        StoreErrorKind::Down,
                         "the memory store was in use when this process was forked",
                     ));
                 }
@@ -111,14 +115,14 @@ fn rates(shard: &mut Shard) -> &mut Rates<Vec<RateSlot>> {
     shard.get_or_insert_with(|| Rates::new(vec![RateSlot::EMPTY; SLOTS_PER_SHARD]))
 }
 
-fn denied(denials: &[(&Charge, Option<Denial>)]) -> Result<Option<Limited>, StoreError> {
+fn denied(denials: &[(&Charge, Option<NoRoom>)]) -> Result<Option<Limited>, StoreError> {
     let mut longest = None;
     for (charge, denial) in denials {
         match denial {
-            Some(Denial::Wait(wait)) => charge.refuse(*wait, &mut longest),
-            Some(Denial::Full) => {
+            Some(NoRoom::Wait(wait)) => charge.refuse(*wait, &mut longest),
+            Some(NoRoom::Full) => {
                 return Err(StoreError::new(
-                    Fault::Full,
+                    StoreErrorKind::Full,
                     "the memory store has no room for another rate",
                 ));
             }
@@ -138,8 +142,9 @@ impl Backend for Memory {
     }
 
     fn charge(&self, caller: &Caller, charges: &[Charge]) -> Result<Option<Limited>, StoreError> {
-        let Tables { keyer, shards, .. } = self.tables()?;
-        let mut keyed = charges.iter().map(|charge| (keyer.key(caller, &charge.subject()), charge));
+        let Tables { hasher, shards, .. } = self.tables()?;
+        let mut keyed =
+            charges.iter().map(|charge| (hasher.key(caller, &charge.subject()), charge));
         let Some((key, charge)) = keyed.next() else { return Ok(None) };
         let Some(second) = keyed.next() else {
             let mut shard = self.enter(&shards[shard_of(key)])?;
@@ -175,8 +180,8 @@ impl Backend for Memory {
         address: &Address,
         fingerprint: &Digest,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
-        let Tables { keyer, records, .. } = self.tables()?;
-        let key = keyer.key_of(&address.record);
+        let Tables { hasher, records, .. } = self.tables()?;
+        let key = hasher.key_of(&address.record);
         let records = self.enter(records)?;
         Ok(records.peek(key, fingerprint, self.now()).map(|record| record.map(<[u8]>::to_vec)))
     }
@@ -184,13 +189,13 @@ impl Backend for Memory {
     fn claim(
         &self,
         caller: &Caller,
-        wanted: &Wanted,
+        wanted: &NewClaim,
         charges: &[Charge],
-    ) -> Result<Decision, StoreError> {
-        let Tables { keyer, records, .. } = self.tables()?;
-        let entry = Entry {
-            owner: keyer.key_of(&wanted.lease.address.owner),
-            key: keyer.key_of(&wanted.lease.address.record),
+    ) -> Result<ClaimAnswer, StoreError> {
+        let Tables { hasher, records, .. } = self.tables()?;
+        let entry = NewRecord {
+            owner: hasher.key_of(&wanted.lease.address.owner),
+            key: hasher.key_of(&wanted.lease.address.record),
             fingerprint: &wanted.fingerprint,
             token: wanted.lease.token,
             continuation: wanted.continuation,
@@ -206,17 +211,19 @@ impl Backend for Memory {
         }
         let charge = || self.charge(caller, charges).transpose().map_or(Ok(()), Err);
         match records.claim(&entry, self.now(), charge) {
-            Ok(()) => Ok(Decision::Claimed),
-            Err(Refusal::Answered(record)) => Ok(Decision::Answered(record.map(<[u8]>::to_vec))),
-            Err(Refusal::Charge(limited)) => limited.map(Decision::Limited),
-            Err(Refusal::Quota) => Err(StoreError::quota(self.options.quota.caller_records)),
-            Err(Refusal::Full) => Err(StoreError::full(self.options.total_records)),
+            Ok(()) => Ok(ClaimAnswer::Claimed),
+            Err(ClaimError::Answered(record)) => {
+                Ok(ClaimAnswer::Answered(record.map(<[u8]>::to_vec)))
+            }
+            Err(ClaimError::Charge(limited)) => limited.map(ClaimAnswer::Limited),
+            Err(ClaimError::Quota) => Err(StoreError::quota(self.options.quota.caller_records)),
+            Err(ClaimError::Full) => Err(StoreError::full(self.options.total_records)),
         }
     }
 
     fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, StoreError> {
-        let Tables { keyer, records, .. } = self.tables()?;
-        let key = keyer.key_of(&lease.address.record);
+        let Tables { hasher, records, .. } = self.tables()?;
+        let key = hasher.key_of(&lease.address.record);
         Ok(self.enter(records)?.settle(key, lease.token, outcome, lease.ttl_ms, self.now()))
     }
 }

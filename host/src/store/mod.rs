@@ -12,13 +12,13 @@
 //! An error means that the call was not checked, and must not run. A store recovers by itself.
 //!
 //! ```
-//! use argwall::store::{self, Admission, Caller, Idempotency, Outcome, Record, Request};
+//! use argwall::store::{self, Claimed, Caller, Idempotency, Outcome, Record, Request};
 //!
 //! let store = store::open("memory", ".".as_ref())?;
 //! let caller = Caller { id: Some("ada"), ..Caller::default() };
 //! let key = Idempotency { key: b"k1", fingerprint: [0; 32], ttl_ms: 60_000, continuation: false };
 //! let request = Request { tool: "pay", idempotency: Some(key), ..Request::default() };
-//! if let Admission::Admitted(Some(claim)) = store.claim(&caller, &request)? {
+//! if let Claimed::Admitted(Some(claim)) = store.claim(&caller, &request)? {
 //!     claim.settle(Outcome::Finished(b"paid"))?;
 //! }
 //! assert_eq!(store.peek(&caller, "pay", &key)?, Some(Record::Finished(b"paid".to_vec())));
@@ -27,15 +27,14 @@
 
 mod backend;
 mod error;
-mod keeper;
 mod memory;
 mod process;
 #[cfg(feature = "redis")]
 mod redis;
-mod repeats;
 mod spec;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod worker;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -44,13 +43,12 @@ use std::sync::Arc;
 pub use argwall_core::admit::{Idempotency, Limited, Request};
 pub use argwall_core::state::{Caller, Digest, Fingerprint, Outcome, Quota, Rate, Record, Scope};
 
-use backend::{Address, Backend, Charge, Decision, Lease, Wanted};
-pub use error::{Fault, SpecError, StoreError};
-use keeper::Keeper;
+use backend::{Address, Backend, Charge, ClaimAnswer, Lease, NewClaim};
+pub use error::{SpecError, StoreError, StoreErrorKind};
 use process::PerProcess;
 pub(crate) use process::lock;
-pub use repeats::Repeats;
 pub use spec::{Clock, Options, open, open_with};
+use worker::Worker;
 
 /// A century. Longer periods and lifetimes are cut to it, so that every store can add them to a time.
 const LONGEST_MS: u64 = 36_525 * 86_400_000;
@@ -58,7 +56,7 @@ const LONGEST_MS: u64 = 36_525 * 86_400_000;
 /// The answer to a [`Request`]. Unless it is admitted, nothing was claimed or charged.
 #[derive(Debug)]
 #[must_use]
-pub enum Admission {
+pub enum Claimed {
     /// The handler may run. There is a claim if the request had a key.
     Admitted(Option<Claim>),
     /// A record answers the call. It is never [`Record::Awaiting`].
@@ -75,13 +73,13 @@ struct Shared {
     backend: Box<dyn Backend>,
     /// Keeps its state apart from that of other services in the same place. Mostly empty.
     service: String,
-    keeper: PerProcess<Keeper>,
+    worker: PerProcess<Worker>,
 }
 
 impl Store {
     fn new(backend: impl Backend + 'static) -> Self {
         let (backend, service) = (Box::new(backend), String::new());
-        Self(Arc::new(Shared { backend, service, keeper: PerProcess::new() }))
+        Self(Arc::new(Shared { backend, service, worker: PerProcess::new() }))
     }
 
     /// The same store, just opened, for the state of `service` alone. The name holds no NUL.
@@ -126,7 +124,7 @@ impl Store {
 
     /// Claims the request's key and charges its rates, all or nothing. A request with neither does
     /// not touch the store.
-    pub fn claim(&self, caller: &Caller, request: &Request) -> Result<Admission, StoreError> {
+    pub fn claim(&self, caller: &Caller, request: &Request) -> Result<Claimed, StoreError> {
         let name = &*self.name_of(request.tool);
         let tool = Charge::new(caller, Scope::Tool, name, request.rate);
         let session = Charge::new(caller, Scope::Session, name, request.session_rate);
@@ -137,10 +135,10 @@ impl Store {
         };
         match &request.idempotency {
             Some(key) => self.claim_key(caller, name, key, charges),
-            None if charges.is_empty() => Ok(Admission::Admitted(None)),
+            None if charges.is_empty() => Ok(Claimed::Admitted(None)),
             None => {
                 let limited = self.0.backend.charge(caller, charges)?;
-                Ok(limited.map_or(Admission::Admitted(None), Admission::Limited))
+                Ok(limited.map_or(Claimed::Admitted(None), Claimed::Limited))
             }
         }
     }
@@ -151,28 +149,29 @@ impl Store {
         tool: &str,
         key: &Idempotency,
         charges: &[Charge],
-    ) -> Result<Admission, StoreError> {
+    ) -> Result<Claimed, StoreError> {
         let lease = Lease {
             address: Address::new(caller, tool, key.key),
             token: u64::from_le_bytes(process::random()?),
             ttl_ms: key.ttl_ms.min(LONGEST_MS),
         };
-        let wanted = Wanted { lease, fingerprint: key.fingerprint, continuation: key.continuation };
+        let wanted =
+            NewClaim { lease, fingerprint: key.fingerprint, continuation: key.continuation };
         let decision = self.0.backend.claim(caller, &wanted, charges).inspect_err(|error| {
             // The claim may have been made, though its handler will not run.
             if error.in_doubt() {
                 let undone = if key.continuation { Outcome::Awaiting } else { Outcome::Released };
-                Keeper::settle_later(&self.0, lease, undone);
+                Worker::settle_later(&self.0, lease, undone);
             }
         })?;
         Ok(match decision {
-            Decision::Answered(record) => Admission::Answered(record),
-            Decision::Limited(limited) => Admission::Limited(limited),
-            Decision::Claimed => {
+            ClaimAnswer::Answered(record) => Claimed::Answered(record),
+            ClaimAnswer::Limited(limited) => Claimed::Limited(limited),
+            ClaimAnswer::Claimed => {
                 if self.blocks() {
-                    Keeper::hold(&self.0, lease);
+                    Worker::start_renewing(&self.0, lease);
                 }
-                Admission::Admitted(Some(Claim { store: self.clone(), lease, settled: false }))
+                Claimed::Admitted(Some(Claim { store: self.clone(), lease, settled: false }))
             }
         })
     }
@@ -203,9 +202,9 @@ impl Claim {
         let shared = &self.store.0;
         let settled = shared.backend.settle(&self.lease, outcome);
         if settled.is_err() {
-            Keeper::settle_later(shared, self.lease, outcome.map(|result| result.to_vec()));
+            Worker::settle_later(shared, self.lease, outcome.map(|result| result.to_vec()));
         } else if shared.backend.blocks() {
-            Keeper::let_go(shared, &self.lease);
+            Worker::stop_renewing(shared, &self.lease);
         }
         settled
     }
@@ -220,9 +219,9 @@ impl Drop for Claim {
         if !shared.backend.blocks() {
             // On failure the record stays running, which also keeps the call from running again.
             let _ = shared.backend.settle(&self.lease, Outcome::Unknown);
-        } else if Keeper::let_go(shared, &self.lease) {
+        } else if Worker::stop_renewing(shared, &self.lease) {
             // Not reached in a forked child, whose copy says nothing about the parent's handler.
-            Keeper::settle_later(shared, self.lease, Outcome::Unknown);
+            Worker::settle_later(shared, self.lease, Outcome::Unknown);
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::{Fault, StoreError};
+use super::{StoreError, StoreErrorKind};
 
 pub(super) fn random<const N: usize>() -> Result<[u8; N], StoreError> {
     let mut bytes = [0; N];
     getrandom::getrandom(&mut bytes).map_err(|error| {
-        StoreError::new(Fault::Down, format_args!("no random numbers: {error}"))
+        StoreError::new(StoreErrorKind::Down, format_args!("no random numbers: {error}"))
     })?;
     Ok(bytes)
 }

@@ -1,6 +1,6 @@
 //! What every store does alike.
 
-use argwall::store::{Fault, Limited, Outcome, Quota, Scope};
+use argwall::store::{Limited, Outcome, Quota, Scope, StoreErrorKind};
 
 use super::*;
 
@@ -39,9 +39,9 @@ on_every_store!(
 );
 
 #[track_caller]
-fn limited(admission: Result<Admission, StoreError>) -> Limited {
+fn limited(admission: Result<Claimed, StoreError>) -> Limited {
     match admission {
-        Ok(Admission::Limited(limited)) => limited,
+        Ok(Claimed::Limited(limited)) => limited,
         other => panic!("not limited: {other:?}"),
     }
 }
@@ -63,7 +63,7 @@ fn each_outcome_answers_a_retry(place: &Place) {
         assert!(claim.settle(outcome).unwrap());
         assert!(answer(&store, name) == record, "{name}");
         let other = request(Idempotency { fingerprint: [2; 32], ..key(name) });
-        assert!(matches!(store.claim(&ADA, &other), Ok(Admission::Answered(Record::Mismatch))));
+        assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch))));
     }
     assert!(claimed(store.claim(&ADA, &request(key("k")))).settle(Outcome::Released).unwrap());
     drop(claimed(store.claim(&ADA, &request(key("k")))));
@@ -103,7 +103,7 @@ fn callers_are_kept_apart(place: &Place) {
         session_rate: Some(hourly(1)),
         idempotency: None,
     };
-    assert!((0..2).all(|_| matches!(store.claim(&nobody, &call), Ok(Admission::Admitted(None)))));
+    assert!((0..2).all(|_| matches!(store.claim(&nobody, &call), Ok(Claimed::Admitted(None)))));
     assert_eq!(limited(store.claim(&nobody, &call)).scope, Scope::Tool);
 }
 
@@ -119,7 +119,7 @@ fn key_and_rates_are_taken_together(place: &Place) {
         store.claim(&Caller { session: Some(session), ..ADA }, &request)
     };
     let _first = claimed(call("one", "a"));
-    assert!(matches!(call("two", "a"), Ok(Admission::Answered(Record::Running))));
+    assert!(matches!(call("two", "a"), Ok(Claimed::Answered(Record::Running))));
     let refusal = limited(call("one", "b"));
     assert_eq!((refusal.scope, refusal.rate), (Scope::Session, session_rate));
     // Neither refusal took the key, the tool's second call or the second session's only one.
@@ -140,14 +140,14 @@ fn a_continuation_is_charged_once(place: &Place) {
     };
     for continuation in [false, true, true, false, true] {
         let claim = claimed(call("k", continuation));
-        assert!(matches!(call("k", true), Ok(Admission::Answered(Record::Running))));
+        assert!(matches!(call("k", true), Ok(Claimed::Answered(Record::Running))));
         claim.settle(Outcome::Awaiting).unwrap();
     }
     limited(call("k", false));
     limited(call("never asked", true));
     assert_eq!(store.peek(&ADA, "pay", &key("k")).unwrap(), Some(Record::Awaiting));
     let other = request(Idempotency { fingerprint: [2; 32], continuation: true, ..key("k") });
-    assert!(matches!(store.claim(&ADA, &other), Ok(Admission::Answered(Record::Mismatch))));
+    assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch))));
 }
 
 fn records_expire_but_not_under_their_handler(place: &Place) {
@@ -190,7 +190,7 @@ fn quotas_hold_for_each_caller(place: &Place) {
     run(&ADA, key("a"));
     run(&ADA, key("b"));
     let next = Request { rate: Some(hourly(1)), ..request(key("c")) };
-    assert_eq!(store.claim(&ADA, &next).unwrap_err().fault(), Fault::Quota);
+    assert_eq!(store.claim(&ADA, &next).unwrap_err().kind(), StoreErrorKind::Quota);
     assert_eq!(answer(&store, "a"), Record::Finished(b"123456".into()));
     assert_eq!(answer(&store, "b"), Record::TooLarge);
     run(&BOB, key("a"));
@@ -221,7 +221,7 @@ pub fn race(store: &Store, threads: usize) -> Vec<String> {
                 won.push(String::new());
             }
             let call = Request { rate: Some(hourly(25)), ..request(key(&name)) };
-            if let Admission::Admitted(claim) = store.claim(&ADA, &call).unwrap() {
+            if let Claimed::Admitted(claim) = store.claim(&ADA, &call).unwrap() {
                 assert!(claim.unwrap().settle(Outcome::Finished(b"done")).unwrap());
                 won.push(name);
             }
@@ -276,7 +276,7 @@ pub fn a_full_store_refuses_and_recovers(place: &Place) {
     let kept =
         (0..200).map_while(|number| run(number).ok()).map(settle).filter(|kept| *kept).count();
     assert!((99..=100).contains(&kept));
-    assert_eq!(run(200).unwrap_err().fault(), Fault::Full);
+    assert_eq!(run(200).unwrap_err().kind(), StoreErrorKind::Full);
     assert!((0..kept).all(|number| answer(&store, &number.to_string()) == Record::Unknown));
     assert_eq!(store.charge(&ADA, hourly(1)).unwrap(), None);
     set(HOUR);

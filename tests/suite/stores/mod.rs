@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, process, thread};
 
 use argwall::store::{
-    self, Admission, Caller, Claim, Idempotency, Options, Rate, Record, Request, Store, StoreError,
+    self, Caller, Claim, Claimed, Idempotency, Options, Rate, Record, Request, Store, StoreError,
 };
 
 use server::Server;
@@ -41,9 +41,9 @@ fn request(key: Idempotency) -> Request {
 }
 
 #[track_caller]
-fn claimed(admission: Result<Admission, StoreError>) -> Claim {
+fn claimed(admission: Result<Claimed, StoreError>) -> Claim {
     match admission {
-        Ok(Admission::Admitted(Some(claim))) => claim,
+        Ok(Claimed::Admitted(Some(claim))) => claim,
         other => panic!("not claimed: {other:?}"),
     }
 }
@@ -53,7 +53,7 @@ fn claimed(admission: Result<Admission, StoreError>) -> Claim {
 fn answer(store: &Store, name: &str) -> Record<Vec<u8>> {
     let peeked = store.peek(&ADA, "pay", &key(name)).unwrap();
     match store.claim(&ADA, &request(key(name))) {
-        Ok(Admission::Answered(record)) if Some(&record) == peeked.as_ref() => record,
+        Ok(Claimed::Answered(record)) if Some(&record) == peeked.as_ref() => record,
         other => panic!("peeked {peeked:?}, then {other:?}"),
     }
 }

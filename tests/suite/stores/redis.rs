@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use argwall::store::{Fault, Outcome};
+use argwall::store::{Outcome, StoreErrorKind};
 
 use super::server::free_port;
 use super::*;
@@ -26,7 +26,7 @@ fn nothing_is_admitted_unchecked_across_a_restart() {
     let slow = claimed(call("slow"));
     let (runs, failures) = (std::sync::Mutex::new(Vec::new()), AtomicU64::new(0));
     let run = |name: &str| match call(name) {
-        Ok(Admission::Admitted(claim)) => {
+        Ok(Claimed::Admitted(claim)) => {
             runs.lock().unwrap().push(name.to_owned());
             let _ = claim.unwrap().settle(Outcome::Finished(b"done"));
             thread::sleep(Duration::from_millis(20));
@@ -44,7 +44,7 @@ fn nothing_is_admitted_unchecked_across_a_restart() {
         }
         eventually(|| !runs.lock().unwrap().is_empty());
         server.kill();
-        assert_eq!(store.charge(&ADA, hourly(9)).unwrap_err().fault(), Fault::Down);
+        assert_eq!(store.charge(&ADA, hourly(9)).unwrap_err().kind(), StoreErrorKind::Down);
         assert!(slow.settle(Outcome::Finished(b"late")).is_err());
         eventually(|| failures.load(Ordering::SeqCst) > 0);
         server.restart();
@@ -106,9 +106,12 @@ fn keys_have_the_prefix_one_tag_an_expiry_and_a_format() {
 
     server.ask(&["HSET", &record, "format", "2"]);
     let error = store.claim(&ADA, &call).unwrap_err();
-    assert!(error.fault() == Fault::Damaged && error.to_string().contains("format"), "{error}");
+    assert!(
+        error.kind() == StoreErrorKind::Damaged && error.to_string().contains("format"),
+        "{error}"
+    );
     server.ask(&["SET", &record, "text"]);
-    assert_eq!(store.claim(&ADA, &call).unwrap_err().fault(), Fault::Damaged);
+    assert_eq!(store.claim(&ADA, &call).unwrap_err().kind(), StoreErrorKind::Damaged);
     server.ask(&["DEL", &record]);
     drop(claimed(store.claim(&ADA, &call)));
 }
@@ -130,7 +133,7 @@ fn a_full_server_refuses_and_one_that_evicts_is_not_used() {
     let store = open(&server.url());
     let claim = claimed(store.claim(&ADA, &request(key("k"))));
     server.ask(&["CONFIG", "SET", "maxmemory", "1"]);
-    assert_eq!(store.claim(&ADA, &request(key("new"))).unwrap_err().fault(), Fault::Full);
+    assert_eq!(store.claim(&ADA, &request(key("new"))).unwrap_err().kind(), StoreErrorKind::Full);
     assert!(claim.settle(Outcome::Finished(b"paid")).unwrap());
     assert_eq!(answer(&store, "k"), Record::TooLarge);
     server.ask(&["CONFIG", "SET", "maxmemory", "100mb"]);

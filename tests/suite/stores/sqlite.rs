@@ -1,6 +1,6 @@
 //! The store in a file.
 
-use argwall::store::{Fault, Outcome};
+use argwall::store::{Outcome, StoreErrorKind};
 use rusqlite::Connection;
 
 use super::*;
@@ -26,7 +26,7 @@ fn files_appear_on_first_use_and_only_their_owner_reads_them() {
     for made_by_the_user in [false, true] {
         let place = Place::sqlite();
         let store = store::open("sqlite:state.db", &place.folder.as_ref().unwrap().0).unwrap();
-        assert!(matches!(store.claim(&ADA, &Request::default()), Ok(Admission::Admitted(None))));
+        assert!(matches!(store.claim(&ADA, &Request::default()), Ok(Claimed::Admitted(None))));
         assert!(!file(&place, "").exists());
         if made_by_the_user {
             fs::File::create(file(&place, ""))
@@ -56,7 +56,10 @@ fn a_file_that_is_not_ours_is_refused_and_left_alone() {
         }
         let (store, before) = (place.open(), fs::read(&path).unwrap());
         let error = store.charge(&ADA, hourly(9)).unwrap_err();
-        assert!(error.fault() == Fault::Damaged && error.to_string().contains(says), "{error}");
+        assert!(
+            error.kind() == StoreErrorKind::Damaged && error.to_string().contains(says),
+            "{error}"
+        );
         assert!(fs::read(&path).unwrap() == before);
         fs::remove_file(&path).unwrap();
         eventually(|| store.charge(&ADA, hourly(9)).is_ok());
@@ -70,7 +73,7 @@ fn an_outcome_that_meets_a_locked_file_is_stored_later() {
     let claim = claimed(store.claim(&ADA, &request(key("k"))));
     let other = Connection::open(file(&place, "")).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert_eq!(claim.settle(Outcome::Finished(b"paid")).unwrap_err().fault(), Fault::Down);
+    assert_eq!(claim.settle(Outcome::Finished(b"paid")).unwrap_err().kind(), StoreErrorKind::Down);
     drop(other);
     becomes(&store, "k", Some(Record::Finished(b"paid".into())));
 }
@@ -112,5 +115,5 @@ fn expired_rows_go_in_batches_but_a_stalled_handler_keeps_its_key() {
     run("b");
     run("c");
     assert_eq!(counts(), (3, 4, 4, 18));
-    assert!(matches!(store.claim(&ADA, &request(key("stalled"))), Ok(Admission::Answered(_))));
+    assert!(matches!(store.claim(&ADA, &request(key("stalled"))), Ok(Claimed::Answered(_))));
 }

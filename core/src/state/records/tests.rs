@@ -41,12 +41,13 @@ fn agrees_with_a_map_while_it_fills_expires_and_grows() {
         let tallies = (0..4).filter(|&owner| owner == index % 4 || held(owner) > 0).count();
         let expected = match known {
             Some((Record::Awaiting, ..)) => Ok(()),
-            Some((record, ..)) => Err(Refusal::Answered(record)),
-            None if held(index % 4) == 6 => Err(Refusal::Quota),
-            None if model.len() + tallies >= table.capacity() => Err(Refusal::Full),
+            Some((record, ..)) => Err(ClaimError::Answered(record)),
+            None if held(index % 4) == 6 => Err(ClaimError::Quota),
+            None if model.len() + tallies >= table.capacity() => Err(ClaimError::Full),
             None => Ok(()),
         };
-        let entry = Entry { owner, key, fingerprint: &[0; 32], token: step, continuation: false };
+        let entry =
+            NewRecord { owner, key, fingerprint: &[0; 32], token: step, continuation: false };
         let mut charged = false;
         let charge = || {
             charged = true;
@@ -56,8 +57,8 @@ fn agrees_with_a_map_while_it_fills_expires_and_grows() {
         assert_eq!(charged, expected.is_ok());
         match expected {
             Ok(()) => drop(model.insert(index, (Record::Running, step, u64::MAX))),
-            Err(Refusal::Quota) => refusals[0] += 1,
-            Err(Refusal::Full) => refusals[1] += 1,
+            Err(ClaimError::Quota) => refusals[0] += 1,
+            Err(ClaimError::Full) => refusals[1] += 1,
             Err(_) => {}
         }
     }

@@ -15,11 +15,13 @@ use std::path::Path;
 use ::redis::{Cmd, Script, ToRedisArgs};
 use argwall_core::state::Subject;
 
-use super::backend::{Address, Backend, Charge, Decision, Lease, Wanted};
-use super::keeper::LEASE_MS;
+use super::backend::{Address, Backend, Charge, ClaimAnswer, Lease, NewClaim};
 use super::process::PerProcess;
-use super::{Caller, Digest, Fault, Limited, Outcome, Quota, Record, SpecError, StoreError};
-use nodes::{Call, Nodes, Reply};
+use super::worker::LEASE_MS;
+use super::{
+    Caller, Digest, Limited, Outcome, Quota, Record, SpecError, StoreError, StoreErrorKind,
+};
+use nodes::{Nodes, ScriptCall, ScriptReply};
 use settings::Settings;
 
 const STEPS: &str = include_str!("steps.lua");
@@ -48,7 +50,7 @@ impl Redis {
         (owner, record): (&Digest, Option<&Digest>),
         rates: Option<(&Caller, &[Charge])>,
         arguments: impl ToRedisArgs,
-    ) -> Result<Reply, StoreError> {
+    ) -> Result<ScriptReply, StoreError> {
         let tag = hex(owner);
         let key = |name: &str| format!("{}{{{tag}}}:{name}", self.settings.prefix);
         let mut keys = Vec::new();
@@ -65,7 +67,7 @@ impl Redis {
         let mut command = Cmd::new();
         command.arg("EVALSHA").arg(self.script.get_hash()).arg(keys.len()).arg(keys);
         command.arg(step).arg(arguments).arg(limits);
-        self.nodes.get().run(&self.settings, &Call { tag: &tag, script: STEPS, command })
+        self.nodes.get().run(&self.settings, &ScriptCall { tag: &tag, script: STEPS, command })
     }
 
     fn run_on(
@@ -73,15 +75,21 @@ impl Redis {
         step: &str,
         address: &Address,
         arguments: impl ToRedisArgs,
-    ) -> Result<Reply, StoreError> {
+    ) -> Result<ScriptReply, StoreError> {
         self.run(step, (&address.owner, Some(&address.record)), None, arguments)
     }
 
     fn unreadable(&self) -> StoreError {
-        StoreError::new(Fault::Damaged, format_args!("{}: a record is unreadable", self.name()))
+        StoreError::new(
+            StoreErrorKind::Damaged,
+            format_args!("{}: a record is unreadable", self.name()),
+        )
     }
 
-    fn record(&self, Reply { word, mut values }: Reply) -> Result<Record<Vec<u8>>, StoreError> {
+    fn record(
+        &self,
+        ScriptReply { word, mut values }: ScriptReply,
+    ) -> Result<Record<Vec<u8>>, StoreError> {
         Ok(match word.as_str() {
             "running" => Record::Running,
             "unknown" => Record::Unknown,
@@ -93,7 +101,7 @@ impl Redis {
         })
     }
 
-    fn limited(&self, reply: &Reply, charges: &[Charge]) -> Result<Limited, StoreError> {
+    fn limited(&self, reply: &ScriptReply, charges: &[Charge]) -> Result<Limited, StoreError> {
         let mut longest = None;
         for (charge, wait) in charges.iter().zip(&reply.values) {
             let wait = str::from_utf8(wait).ok().and_then(|wait| wait.parse().ok());
@@ -133,10 +141,11 @@ impl Backend for Redis {
     fn claim(
         &self,
         caller: &Caller,
-        wanted: &Wanted,
+        wanted: &NewClaim,
         charges: &[Charge],
-    ) -> Result<Decision, StoreError> {
-        let Wanted { lease: Lease { address, token, ttl_ms }, fingerprint, continuation } = wanted;
+    ) -> Result<ClaimAnswer, StoreError> {
+        let NewClaim { lease: Lease { address, token, ttl_ms }, fingerprint, continuation } =
+            wanted;
         let quota = self.quota.caller_records;
         let arguments = (token, ttl_ms, LEASE_MS, &fingerprint[..], continuation, quota);
         let reply = self.run(
@@ -146,10 +155,10 @@ impl Backend for Redis {
             arguments,
         )?;
         match reply.word.as_str() {
-            "done" => Ok(Decision::Claimed),
-            "limited" => self.limited(&reply, charges).map(Decision::Limited),
+            "done" => Ok(ClaimAnswer::Claimed),
+            "limited" => self.limited(&reply, charges).map(ClaimAnswer::Limited),
             "quota" => Err(StoreError::quota(quota)),
-            _ => self.record(reply).map(Decision::Answered),
+            _ => self.record(reply).map(ClaimAnswer::Answered),
         }
     }
 

@@ -11,30 +11,30 @@ use std::sync::Mutex;
 use redis::{Cmd, Connection, RedisError, RedisResult, cmd};
 
 use super::settings::{HostAndPort, Settings};
-use crate::store::error::Breaker;
+use crate::store::error::RecentFailure;
 use crate::store::process::lock;
-use crate::store::{Fault, StoreError};
+use crate::store::{StoreError, StoreErrorKind};
 
 const MOST_IDLE: usize = 32;
 const MOST_REDIRECTIONS: usize = 5;
 
-pub(super) struct Call<'a> {
+pub(super) struct ScriptCall<'a> {
     /// The hash tag of its keys.
     pub tag: &'a str,
     pub script: &'a str,
     pub command: Cmd,
 }
 
-pub(super) struct Reply {
+pub(super) struct ScriptReply {
     pub word: String,
     pub values: Vec<Vec<u8>>,
 }
 
 #[derive(Default)]
-pub(super) struct Nodes(Mutex<Map>);
+pub(super) struct Nodes(Mutex<Cluster>);
 
 #[derive(Default)]
-struct Map {
+struct Cluster {
     nodes: BTreeMap<HostAndPort, Node>,
     owners: HashMap<u16, HostAndPort>,
     /// Whom to ask about a slot with no known owner, once the URL's server has failed.
@@ -44,20 +44,20 @@ struct Map {
 #[derive(Default)]
 struct Node {
     idle: Vec<Connection>,
-    breaker: Breaker,
+    failure: RecentFailure,
 }
 
 impl Nodes {
-    pub fn run(&self, settings: &Settings, call: &Call) -> Result<Reply, StoreError> {
+    pub fn run(&self, settings: &Settings, call: &ScriptCall) -> Result<ScriptReply, StoreError> {
         cfg_select! {
             all(unix, not(target_vendor = "apple")) => {
-                super::sigpipe::held_back(|| self.route(settings, call))
+                super::sigpipe::blocked(|| self.route(settings, call))
             }
             _ => { self.route(settings, call) }
         }
     }
 
-    fn route(&self, settings: &Settings, call: &Call) -> Result<Reply, StoreError> {
+    fn route(&self, settings: &Settings, call: &ScriptCall) -> Result<ScriptReply, StoreError> {
         let slot = slot_of(call.tag);
         let mut node = {
             let map = lock(&self.0);
@@ -69,7 +69,7 @@ impl Nodes {
                 Ok(values) => {
                     let mut values = values.into_iter();
                     let word = String::from_utf8_lossy(&values.next().unwrap_or_default()).into();
-                    return Ok(Reply { word, values: values.collect() });
+                    return Ok(ScriptReply { word, values: values.collect() });
                 }
                 Err(refusal) => refusal,
             };
@@ -81,7 +81,7 @@ impl Nodes {
             }
         }
         Err(StoreError::new(
-            Fault::Down,
+            StoreErrorKind::Down,
             format_args!("{}: too many redirections", settings.name()),
         ))
     }
@@ -91,13 +91,13 @@ impl Nodes {
         &self,
         settings: &Settings,
         node: &HostAndPort,
-        call: &Call,
+        call: &ScriptCall,
         asking: bool,
     ) -> Result<RedisResult<Vec<Vec<u8>>>, StoreError> {
         let mut idle = {
             let mut map = lock(&self.0);
             let known = map.nodes.entry(node.clone()).or_default();
-            known.breaker.check()?;
+            known.failure.check()?;
             known.idle.pop()
         };
         let mut sent = false;
@@ -135,7 +135,7 @@ impl Nodes {
         let map = &mut *lock(&self.0);
         if let Some(known) = map.nodes.get_mut(node) {
             known.idle.clear();
-            known.breaker.trip(&error);
+            known.failure.trip(&error);
         }
         map.owners.retain(|_, owner| owner != node);
         map.entry =
@@ -163,14 +163,18 @@ fn connect(settings: &Settings, node: &HostAndPort) -> Result<Connection, StoreE
     {
         let cause = "the server may evict live records; set its `maxmemory-policy` to `noeviction`";
         return Err(StoreError::new(
-            Fault::Down,
+            StoreErrorKind::Down,
             format_args!("{}: {cause}", settings.name_of(node)),
         ));
     }
     Ok(connection)
 }
 
-fn exchange(connection: &mut Connection, call: &Call, asking: bool) -> RedisResult<Vec<Vec<u8>>> {
+fn exchange(
+    connection: &mut Connection,
+    call: &ScriptCall,
+    asking: bool,
+) -> RedisResult<Vec<Vec<u8>>> {
     let ask = |connection: &mut Connection| {
         if asking {
             cmd("ASKING").exec(connection)?;
@@ -194,17 +198,17 @@ fn redirection(error: &RedisError, from: &HostAndPort) -> Option<HostAndPort> {
 }
 
 fn describe(settings: &Settings, node: &HostAndPort, error: &RedisError) -> StoreError {
-    let fault = match error.code() {
-        Some("OOM") => Fault::Full,
-        Some("DAMAGED" | "WRONGTYPE") => Fault::Damaged,
-        _ => Fault::Down,
+    let kind = match error.code() {
+        Some("OOM") => StoreErrorKind::Full,
+        Some("DAMAGED" | "WRONGTYPE") => StoreErrorKind::Damaged,
+        _ => StoreErrorKind::Down,
     };
     let cause = if error.is_timeout() {
         format!("no answer in {} ms", settings.timeout.as_millis())
     } else {
         settings.redact(error.to_string())
     };
-    StoreError::new(fault, format_args!("{}: {cause}", settings.name_of(node)))
+    StoreError::new(kind, format_args!("{}: {cause}", settings.name_of(node)))
 }
 
 /// The cluster's slot for a hash tag: CRC-16/XMODEM, modulo 16384.

@@ -115,7 +115,7 @@ impl Settings {
         if !self.tls {
             return Client::open(self.info.clone().set_addr(ConnectionAddr::Tcp(host, port)));
         }
-        // rustls panics if a program links two providers and chooses none. A choice made stands.
+        // rustls panics if a program handles two providers and chooses none. A choice made stands.
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let read = |path: &Option<PathBuf>| {

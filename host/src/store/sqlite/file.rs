@@ -11,7 +11,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row};
 
 use super::Failure;
-use crate::store::Fault;
+use crate::store::StoreErrorKind;
 use crate::store::process::{PerProcess, lock};
 
 /// "argw".
@@ -84,7 +84,7 @@ impl Database {
                 }
                 _ => "the file is another program's database".into(),
             };
-        Err(Failure(Fault::Damaged, cause))
+        Err(Failure(StoreErrorKind::Damaged, cause))
     }
 
     fn configure(&self) -> rusqlite::Result<()> {
@@ -152,7 +152,7 @@ impl Database {
     }
 
     /// Closes a connection inherited through a fork, leaving the files as they are.
-    pub fn disown(self) {
+    pub fn close_inherited(self) {
         if self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).is_err()
         {
             std::mem::forget(self);

@@ -4,8 +4,8 @@
 //! connection, so the next step starts from whatever is then on disk.
 
 mod file;
-mod presence;
-mod steps;
+mod liveness;
+mod transaction;
 
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
@@ -13,49 +13,52 @@ use std::time::SystemTime;
 
 use rusqlite::ErrorCode;
 
-use super::backend::{Address, Backend, Charge, Decision, Lease, Wanted};
-use super::error::Breaker;
+use super::backend::{Address, Backend, Charge, ClaimAnswer, Lease, NewClaim};
+use super::error::RecentFailure;
 use super::process::{PerProcess, lock};
-use super::{Caller, Digest, Fault, Limited, Options, Outcome, Record, SpecError, StoreError};
+use super::{
+    Caller, Digest, Limited, Options, Outcome, Record, SpecError, StoreError, StoreErrorKind,
+};
 use file::{Access, Database};
-use presence::Presence;
-use steps::Step;
+use liveness::LivenessLock;
+use transaction::Transaction;
 
-/// Every link of this process. SQLite shares what it knows of a file's locks between connections,
+/// Every handle of this process. SQLite shares what it knows of a file's locks between connections,
 /// and a forked child holds none of them, so it must close all that it inherited before it opens one.
-static LINKS: PerProcess<Mutex<Vec<Weak<Mutex<Link>>>>> = PerProcess::new();
+static HANDLES: PerProcess<Mutex<Vec<Weak<Mutex<Handle>>>>> = PerProcess::new();
 
 pub(super) struct Sqlite {
     path: PathBuf,
     options: Options,
-    link: PerProcess<Arc<Mutex<Link>>>,
+    handle: PerProcess<Arc<Mutex<Handle>>>,
 }
 
 #[derive(Default)]
-struct Link {
+struct Handle {
     database: Option<Database>,
-    presence: Option<Presence>,
-    breaker: Breaker,
+    liveness: Option<LivenessLock>,
+    failure: RecentFailure,
 }
 
-fn new_link() -> Arc<Mutex<Link>> {
-    let links = LINKS.get_or(|inherited| {
-        let inherited = inherited.and_then(|links| links.try_lock().ok());
-        for link in inherited.iter().flat_map(|links| links.iter()).filter_map(Weak::upgrade) {
-            if let Ok(mut link) = link.try_lock() {
-                link.presence = None;
-                if let Some(database) = link.database.take() {
-                    database.disown();
+fn new_handle() -> Arc<Mutex<Handle>> {
+    let handles = HANDLES.get_or(|inherited| {
+        let inherited = inherited.and_then(|handles| handles.try_lock().ok());
+        for handle in inherited.iter().flat_map(|handles| handles.iter()).filter_map(Weak::upgrade)
+        {
+            if let Ok(mut handle) = handle.try_lock() {
+                handle.liveness = None;
+                if let Some(database) = handle.database.take() {
+                    database.close_inherited();
                 }
             }
         }
         Mutex::default()
     });
-    let link = Arc::default();
-    let mut links = lock(links);
-    links.retain(|link| link.strong_count() > 0);
-    links.push(Arc::downgrade(&link));
-    link
+    let handle = Arc::default();
+    let mut handles = lock(handles);
+    handles.retain(|handle| handle.strong_count() > 0);
+    handles.push(Arc::downgrade(&handle));
+    handle
 }
 
 impl Sqlite {
@@ -68,7 +71,7 @@ impl Sqlite {
         }
         let path = path::absolute(folder.join(path))
             .map_err(|error| SpecError(format!("the store's path cannot be resolved: {error}")))?;
-        Ok(Self { path, options, link: PerProcess::new() })
+        Ok(Self { path, options, handle: PerProcess::new() })
     }
 
     fn now(&self) -> u64 {
@@ -81,42 +84,42 @@ impl Sqlite {
     fn step<T>(
         &self,
         access: Access,
-        work: impl FnOnce(&mut Step) -> Result<T, Failure>,
+        work: impl FnOnce(&mut Transaction) -> Result<T, Failure>,
     ) -> Result<T, StoreError> {
-        let mut link = lock(self.link.get_or(|_| new_link()));
-        link.breaker.check()?;
-        self.transact(&mut link, access, work).map_err(|Failure(fault, cause)| {
-            let error = StoreError::new(fault, format_args!("{}: {cause}", self.name()));
-            link.breaker.trip(&error);
+        let mut handle = lock(self.handle.get_or(|_| new_handle()));
+        handle.failure.check()?;
+        self.transact(&mut handle, access, work).map_err(|Failure(kind, cause)| {
+            let error = StoreError::new(kind, format_args!("{}: {cause}", self.name()));
+            handle.failure.trip(&error);
             error
         })
     }
 
     fn transact<T>(
         &self,
-        link: &mut Link,
+        handle: &mut Handle,
         access: Access,
-        work: impl FnOnce(&mut Step) -> Result<T, Failure>,
+        work: impl FnOnce(&mut Transaction) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let mut database = match link.database.take() {
+        let mut database = match handle.database.take() {
             Some(database) if database.is_at(&self.path) => database,
             // One step fails, so that the loss is logged.
             Some(_) => {
                 let cause = "the file was removed or replaced, and its records are no longer seen";
-                return Err(Failure(Fault::Damaged, cause.into()));
+                return Err(Failure(StoreErrorKind::Damaged, cause.into()));
             }
             None => Database::open(&self.path)?,
         };
         database.begin(access)?;
-        let value = work(&mut Step {
+        let value = work(&mut Transaction {
             database: &database,
-            presence: &mut link.presence,
+            liveness: &mut handle.liveness,
             options: &self.options,
             // Read once the file is ours, so that writers see time in order.
             now: self.now(),
         })?;
         database.commit()?;
-        link.database = Some(database);
+        handle.database = Some(database);
         Ok(value)
     }
 }
@@ -141,9 +144,9 @@ impl Backend for Sqlite {
     fn claim(
         &self,
         caller: &Caller,
-        wanted: &Wanted,
+        wanted: &NewClaim,
         charges: &[Charge],
-    ) -> Result<Decision, StoreError> {
+    ) -> Result<ClaimAnswer, StoreError> {
         self.step(Access::DurableWrite, |step| step.claim(caller, wanted, charges))?
     }
 
@@ -157,29 +160,29 @@ impl Backend for Sqlite {
 }
 
 /// Why the file cannot be used just now.
-struct Failure(Fault, String);
+struct Failure(StoreErrorKind, String);
 
 impl From<rusqlite::Error> for Failure {
     fn from(error: rusqlite::Error) -> Self {
-        let fault = match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => Fault::Full,
+        let kind = match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => StoreErrorKind::Full,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown)
-            | None => Fault::Damaged,
-            Some(_) => Fault::Down,
+            | None => StoreErrorKind::Damaged,
+            Some(_) => StoreErrorKind::Down,
         };
-        Self(fault, error.to_string())
+        Self(kind, error.to_string())
     }
 }
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         let full = error.kind() == std::io::ErrorKind::StorageFull;
-        Self(if full { Fault::Full } else { Fault::Down }, error.to_string())
+        Self(if full { StoreErrorKind::Full } else { StoreErrorKind::Down }, error.to_string())
     }
 }
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self(error.fault(), error.to_string())
+        Self(error.kind(), error.to_string())
     }
 }

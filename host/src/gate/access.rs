@@ -1,37 +1,37 @@
-//! One call's dealings with its gate's store, counters and log.
+//! How a call reaches its gate's store, counters and log.
 
 use std::borrow::Cow;
 use std::time::Instant;
 
 use argwall_compiler::Document;
 use argwall_core::Buffer;
-use argwall_core::admit::{Decision, Idempotency, Ledger, Level, Objection, Request};
+use argwall_core::admit::{CallerState, Decision, Idempotency, Level, Objection, Request};
 use argwall_core::message::POINTER_BYTES;
 
 use super::event::{Event, shown};
 use super::{Gate, Shared};
 use crate::call::caller_json;
-use crate::store::{Admission, Caller, Claim, Fault, Outcome, Rate, Record, StoreError};
+use crate::store::{Caller, Claim, Claimed, Outcome, Rate, Record, StoreError, StoreErrorKind};
 use crate::{Call, Verdict};
 
-/// Who called what, where and when: all that outlasts a step.
+/// The gate, name, caller and start time of a call, kept from its admission to its end.
 #[derive(Debug)]
-pub(super) struct Party<'a> {
+pub(super) struct CallInfo<'a> {
     pub(super) gate: Cow<'a, Gate>,
     pub(super) name: Cow<'a, str>,
     caller: Option<Cow<'a, Document>>,
     started: Instant,
 }
 
-impl<'a> Party<'a> {
+impl<'a> CallInfo<'a> {
     #[inline]
     pub(super) fn new(gate: &'a Gate, call: &Call<'a>) -> Self {
         let caller = call.caller.map(Cow::Borrowed);
         Self { gate: Cow::Borrowed(gate), name: call.name.into(), caller, started: Instant::now() }
     }
 
-    pub(super) fn into_owned(self) -> Party<'static> {
-        Party {
+    pub(super) fn into_owned(self) -> CallInfo<'static> {
+        CallInfo {
             gate: Cow::Owned(self.gate.into_owned()),
             name: self.name.into_owned().into(),
             caller: self.caller.map(|caller| Cow::Owned(caller.into_owned())),
@@ -40,14 +40,14 @@ impl<'a> Party<'a> {
     }
 
     #[inline]
-    pub(super) fn visit(&self, is_known: bool) -> Visit<'_> {
+    pub(super) fn access(&self, is_known: bool) -> GateAccess<'_> {
         let caller = Caller::read(&caller_json(self.caller.as_deref()));
-        Visit {
+        GateAccess {
             gate: &self.gate.0,
             name: &self.name,
             is_known,
             caller: caller.unwrap_or_default(),
-            is_caller_sound: caller.is_ok(),
+            is_caller_valid: caller.is_ok(),
             started: self.started,
             stored: Vec::new(),
             failure: None,
@@ -55,14 +55,14 @@ impl<'a> Party<'a> {
     }
 }
 
-/// One step of a call.
-pub(super) struct Visit<'a> {
+/// A call's use of its gate, for as long as one method of the gate or the permit runs.
+pub(super) struct GateAccess<'a> {
     pub(super) gate: &'a Shared,
     pub(super) name: &'a str,
     /// Whether `name` is a tool's.
     is_known: bool,
     pub(super) caller: Caller<'a>,
-    pub(super) is_caller_sound: bool,
+    pub(super) is_caller_valid: bool,
     started: Instant,
     /// The result behind [`Objection::REPLAY`].
     pub(super) stored: Vec<u8>,
@@ -72,7 +72,7 @@ pub(super) struct Visit<'a> {
 
 /// What an event says besides its decision.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Notes<'a> {
+pub(super) struct EventDetails<'a> {
     pub(super) audited: bool,
     pub(super) objection: Option<Objection>,
     pub(super) verdict: Option<&'a Verdict<'a>>,
@@ -80,33 +80,33 @@ pub(super) struct Notes<'a> {
     pub(super) detail: Option<&'a str>,
 }
 
-impl Visit<'_> {
+impl GateAccess<'_> {
     /// Counts a decision, and logs it if anyone listens.
     #[inline]
-    pub(super) fn report(&self, decision: Decision, notes: &Notes<'_>) {
-        self.gate.lanes.count(self.is_known.then_some(self.name), (decision, notes.audited));
-        let level = if notes.audited { Level::Warn } else { decision.level() };
+    pub(super) fn report(&self, decision: Decision, details: &EventDetails<'_>) {
+        self.gate.shards.count(self.is_known.then_some(self.name), (decision, details.audited));
+        let level = if details.audited { Level::Warn } else { decision.level() };
         if self.gate.events.is_wanted(level) {
-            self.log(level, decision, notes);
+            self.log(level, decision, details);
         }
     }
 
     #[cold]
-    fn log(&self, level: Level, decision: Decision, notes: &Notes<'_>) {
-        let problems = notes.verdict.into_iter().flat_map(Verdict::problems).map(|problem| {
+    fn log(&self, level: Level, decision: Decision, details: &EventDetails<'_>) {
+        let problems = details.verdict.into_iter().flat_map(Verdict::problems).map(|problem| {
             let room = &mut [0; POINTER_BYTES];
             (shown(Buffer::render(room, |out| problem.write_pointer(out))), problem.code().name())
         });
         self.gate.events.send(&Event {
             level,
-            audited: notes.audited,
+            audited: details.audited,
             caller: self.caller.id.map(shown),
             tenant: self.caller.tenant.map(shown),
-            reason: notes.objection.map(Objection::name),
+            reason: details.objection.map(Objection::name),
             problems: problems.collect(),
             duration: self.started.elapsed(),
-            reference: notes.reference,
-            detail: notes.detail,
+            reference: details.reference,
+            detail: details.detail,
             ..Event::new(decision, self.name)
         });
     }
@@ -114,7 +114,11 @@ impl Visit<'_> {
     #[cold]
     fn failed(&mut self, error: &StoreError) -> Objection {
         self.failure = Some(error.to_string());
-        if error.fault() == Fault::Quota { Objection::Quota } else { Objection::StoreFailed }
+        if error.kind() == StoreErrorKind::Quota {
+            Objection::Quota
+        } else {
+            Objection::StoreFailed
+        }
     }
 
     fn keep(&mut self, record: Record<Vec<u8>>) -> Record<()> {
@@ -122,7 +126,7 @@ impl Visit<'_> {
     }
 }
 
-impl Ledger for Visit<'_> {
+impl CallerState for GateAccess<'_> {
     type Claim = Claim;
 
     fn caller(&self) -> &Caller<'_> {
@@ -145,9 +149,9 @@ impl Ledger for Visit<'_> {
     #[inline]
     fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
         match self.gate.store.claim(&self.caller, request).map_err(|error| self.failed(&error))? {
-            Admission::Admitted(claim) => Ok(claim),
-            Admission::Answered(record) => Err(Objection::Answered(self.keep(record))),
-            Admission::Limited(limited) => Err(Objection::Limited(limited)),
+            Claimed::Admitted(claim) => Ok(claim),
+            Claimed::Answered(record) => Err(Objection::Answered(self.keep(record))),
+            Claimed::Limited(limited) => Err(Objection::Limited(limited)),
         }
     }
 
@@ -167,7 +171,8 @@ impl Ledger for Visit<'_> {
     }
 
     fn waive(&mut self, objection: Objection) {
-        let notes = Notes { audited: true, objection: Some(objection), ..Notes::default() };
-        self.report(Decision::Refused(objection.kind()), &notes);
+        let details =
+            EventDetails { audited: true, objection: Some(objection), ..EventDetails::default() };
+        self.report(Decision::Refused(objection.kind()), &details);
     }
 }

@@ -1,6 +1,6 @@
 //! The current guard and the counters, kept once for each group of threads.
 //!
-//! A lane's lock is held for a few instructions, and contended only past [`LANES`] threads.
+//! A shard's lock is held for a few instructions, and contended only past [`SHARDS`] threads.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -13,8 +13,8 @@ use foldhash::HashMap;
 use crate::Guard;
 use crate::store::lock;
 
-const LANES: usize = 64;
-/// The most tools that a lane counts by name, however many come and go.
+const SHARDS: usize = 64;
+/// The most tools that a shard counts by name, however many come and go.
 const COUNTED_TOOLS: usize = 4096;
 
 /// How many calls to one tool came to one end.
@@ -33,8 +33,8 @@ pub struct Counter {
 type Counts = Vec<((Decision, bool), u64)>;
 
 #[derive(Default)]
-struct Lane {
-    /// Fetched from [`Lanes::current`] when first needed.
+struct Shard {
+    /// Fetched from [`Shards::current`] when first needed.
     guard: Option<Guard>,
     by_tool: HashMap<Box<str>, Counts>,
     unnamed: Counts,
@@ -42,27 +42,27 @@ struct Lane {
 
 #[derive(Default)]
 #[repr(align(128))]
-struct Apart(Mutex<Lane>);
+struct CachePadded(Mutex<Shard>);
 
-pub(super) struct Lanes {
+pub(super) struct Shards {
     current: Mutex<Result<Guard, CompileError>>,
-    lanes: Box<[Apart]>,
+    shards: Box<[CachePadded]>,
 }
 
-impl Lanes {
+impl Shards {
     pub(super) fn new() -> Self {
         let unset = CompileError::new("the tools are not known yet");
         Self {
             current: Mutex::new(Err(unset)),
-            lanes: (0..LANES).map(|_| Apart::default()).collect(),
+            shards: (0..SHARDS).map(|_| CachePadded::default()).collect(),
         }
     }
 
     #[inline]
-    fn own(&self) -> &Mutex<Lane> {
+    fn own(&self) -> &Mutex<Shard> {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static LANE: usize = THREADS.fetch_add(1, Ordering::Relaxed) % LANES);
-        &self.lanes[LANE.with(|lane| *lane)].0
+        thread_local!(static SHARD: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SHARDS);
+        &self.shards[SHARD.with(|shard| *shard)].0
     }
 
     pub(super) fn current(&self) -> Result<Guard, CompileError> {
@@ -71,22 +71,22 @@ impl Lanes {
 
     pub(super) fn replace(&self, guard: Result<Guard, CompileError>) {
         *lock(&self.current) = guard;
-        self.lanes.iter().for_each(|lane| lock(&lane.0).guard = None);
+        self.shards.iter().for_each(|shard| lock(&shard.0).guard = None);
     }
 
-    /// The current guard, with a reference count that other lanes do not touch.
+    /// The current guard, with a reference count that other shards do not touch.
     #[inline]
     pub(super) fn guard(&self) -> Option<Guard> {
-        let mut lane = lock(self.own());
-        if lane.guard.is_none() {
-            lane.guard = lock(&self.current).as_ref().ok().map(Guard::replica);
+        let mut shard = lock(self.own());
+        if shard.guard.is_none() {
+            shard.guard = lock(&self.current).as_ref().ok().map(Guard::replica);
         }
-        lane.guard.clone()
+        shard.guard.clone()
     }
 
     #[inline]
     pub(super) fn count(&self, tool: Option<&str>, end: (Decision, bool)) {
-        let Lane { by_tool, unnamed, .. } = &mut *lock(self.own());
+        let Shard { by_tool, unnamed, .. } = &mut *lock(self.own());
         let add = |counts: &mut Counts| match counts.iter_mut().find(|(other, _)| *other == end) {
             Some((_, count)) => *count += 1,
             None => counts.push((end, 1)),
@@ -103,9 +103,9 @@ impl Lanes {
 
     pub(super) fn counters(&self) -> Vec<Counter> {
         let mut sums = BTreeMap::<_, u64>::new();
-        for lane in self.lanes.iter().map(|lane| lock(&lane.0)) {
-            let named = lane.by_tool.iter().map(|(tool, counts)| (Some(&**tool), counts));
-            for (tool, counts) in named.chain([(None, &lane.unnamed)]) {
+        for shard in self.shards.iter().map(|shard| lock(&shard.0)) {
+            let named = shard.by_tool.iter().map(|(tool, counts)| (Some(&**tool), counts));
+            for (tool, counts) in named.chain([(None, &shard.unnamed)]) {
                 for (end, count) in counts {
                     *sums.entry((tool.map(str::to_owned), *end)).or_default() += count;
                 }

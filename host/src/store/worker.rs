@@ -1,4 +1,4 @@
-//! The thread that looks after this process's claims in a shared store.
+//! The thread that maintains this process's claims in a shared store.
 //!
 //! It renews the claims of handlers that are still running, and sends again the outcomes that the
 //! store could not take. It starts with the first claim and ends when it has nothing to do.
@@ -21,7 +21,7 @@ const MOST_UNSENT: usize = 10_000;
 const MOST_UNSENT_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
-pub(super) struct Keeper(Mutex<Work>);
+pub(super) struct Worker(Mutex<Work>);
 
 #[derive(Default)]
 struct Work {
@@ -43,20 +43,20 @@ impl Unsent {
     }
 }
 
-impl Keeper {
-    pub fn hold(shared: &Arc<Shared>, lease: Lease) {
-        let mut work = lock(&shared.keeper.get().0);
+impl Worker {
+    pub fn start_renewing(shared: &Arc<Shared>, lease: Lease) {
+        let mut work = lock(&shared.worker.get().0);
         work.held.insert(lease.token, (lease, Instant::now()));
         work.start(shared);
     }
 
     /// Returns whether this process held the lease.
-    pub fn let_go(shared: &Shared, lease: &Lease) -> bool {
-        lock(&shared.keeper.get().0).held.remove(&lease.token).is_some()
+    pub fn stop_renewing(shared: &Shared, lease: &Lease) -> bool {
+        lock(&shared.worker.get().0).held.remove(&lease.token).is_some()
     }
 
     pub fn settle_later(shared: &Arc<Shared>, lease: Lease, outcome: Outcome<Vec<u8>>) {
-        let mut work = lock(&shared.keeper.get().0);
+        let mut work = lock(&shared.worker.get().0);
         work.held.remove(&lease.token);
         work.queue(Unsent { lease, outcome, since: Instant::now() });
         work.start(shared);
@@ -89,7 +89,7 @@ impl Work {
 }
 
 fn run(shared: &Shared) {
-    let work = &shared.keeper.get().0;
+    let work = &shared.worker.get().0;
     loop {
         thread::park_timeout(TICK);
         let mut due = Vec::new();

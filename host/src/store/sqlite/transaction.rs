@@ -5,30 +5,30 @@ use rusqlite::params;
 
 use super::Failure;
 use super::file::Database;
-use super::presence::{self, Presence};
-use crate::store::backend::{Address, Charge, Decision, Lease, Wanted};
-use crate::store::keeper::LEASE_MS;
-use crate::store::{Caller, Digest, Fault, Limited, Options, Outcome, Record, StoreError};
+use super::liveness::{self, LivenessLock};
+use crate::store::backend::{Address, Charge, ClaimAnswer, Lease, NewClaim};
+use crate::store::worker::LEASE_MS;
+use crate::store::{Caller, Digest, Limited, Options, Outcome, Record, StoreError, StoreErrorKind};
 
 /// Expired rows that one step deletes: more than it adds, and few enough to be quick.
 const PRUNE_BATCH: u32 = 16;
-const PRESENCE_FOLDER: &str = "-live";
+const LIVENESS_FOLDER: &str = "-live";
 const ALL_OWNERS: &[u8] = &[];
 
-pub(super) struct Step<'a> {
+pub(super) struct Transaction<'a> {
     pub database: &'a Database,
-    pub presence: &'a mut Option<Presence>,
+    pub liveness: &'a mut Option<LivenessLock>,
     pub options: &'a Options,
     pub now: u64,
 }
 
-impl Step<'_> {
+impl Transaction<'_> {
     fn after(&self, milliseconds: u64) -> i64 {
         self.now.saturating_add(milliseconds).try_into().unwrap_or(i64::MAX)
     }
 
     fn is_alive(&self, process: i64) -> bool {
-        presence::is_alive(&self.database.beside(PRESENCE_FOLDER), process)
+        liveness::is_alive(&self.database.beside(LIVENESS_FOLDER), process)
     }
 
     pub fn charge(&self, caller: &Caller, charges: &[Charge]) -> Result<Option<Limited>, Failure> {
@@ -84,7 +84,12 @@ impl Step<'_> {
             "finished" => Record::Finished(result),
             "too-large" => Record::TooLarge,
             "awaiting" => Record::Awaiting,
-            _ => return Err(Failure(Fault::Damaged, "a record has an unknown state".into())),
+            _ => {
+                return Err(Failure(
+                    StoreErrorKind::Damaged,
+                    "a record has an unknown state".into(),
+                ));
+            }
         }))
     }
 
@@ -92,13 +97,13 @@ impl Step<'_> {
     pub fn claim(
         &mut self,
         caller: &Caller,
-        wanted: &Wanted,
+        wanted: &NewClaim,
         charges: &[Charge],
-    ) -> Result<Result<Decision, StoreError>, Failure> {
+    ) -> Result<Result<ClaimAnswer, StoreError>, Failure> {
         let Lease { address, token, ttl_ms } = &wanted.lease;
         let continued = match self.peek(address, &wanted.fingerprint)? {
             Some(Record::Awaiting) => wanted.continuation,
-            Some(record) => return Ok(Ok(Decision::Answered(record))),
+            Some(record) => return Ok(Ok(ClaimAnswer::Answered(record))),
             None => {
                 self.forget(&address.record)?;
                 self.prune(&address.owner)?;
@@ -113,12 +118,12 @@ impl Step<'_> {
             }
         };
         if !continued && let Some(limited) = self.charge(caller, charges)? {
-            return Ok(Ok(Decision::Limited(limited)));
+            return Ok(Ok(ClaimAnswer::Limited(limited)));
         }
-        let folder = self.database.beside(PRESENCE_FOLDER);
-        let presence = self.presence.take().filter(|presence| presence.is_in(&folder));
+        let folder = self.database.beside(LIVENESS_FOLDER);
+        let liveness = self.liveness.take().filter(|liveness| liveness.is_in(&folder));
         let process =
-            self.presence.insert(presence.map_or_else(|| Presence::announce(&folder), Ok)?).id;
+            self.liveness.insert(liveness.map_or_else(|| LivenessLock::acquire(&folder), Ok)?).id;
         self.forget(&address.record)?;
         self.database.run(
             "INSERT INTO records (key, owner, fingerprint, state, token, process, lease, expires)
@@ -133,7 +138,7 @@ impl Step<'_> {
                 self.after(LEASE_MS + ttl_ms)
             ],
         )?;
-        Ok(Ok(Decision::Claimed))
+        Ok(Ok(ClaimAnswer::Claimed))
     }
 
     pub fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, Failure> {
@@ -218,5 +223,5 @@ fn decode(bytes: &[u8]) -> Result<Window, Failure> {
         (u64::from_le_bytes(until), u32::from_le_bytes([a, b, c, d]))
     });
     let window = Window::from_groups(groups).filter(|_| rest.is_empty());
-    window.ok_or_else(|| Failure(Fault::Damaged, "a rate window is unreadable".into()))
+    window.ok_or_else(|| Failure(StoreErrorKind::Damaged, "a rate window is unreadable".into()))
 }

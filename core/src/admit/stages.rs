@@ -1,4 +1,4 @@
-//! One call's way through the stages that read or write state.
+//! The stages of a call that read or write state.
 
 use super::{Conclusion, Objection};
 use crate::format::is_uuid;
@@ -50,7 +50,7 @@ pub struct Limited {
 
 /// One caller's state, for the length of one step of one call. After [`Objection::REPLAY`] it
 /// must be able to produce the stored result.
-pub trait Ledger {
+pub trait CallerState {
     /// The right to run a handler under a key.
     type Claim;
 
@@ -69,11 +69,11 @@ pub trait Ledger {
     /// Records how a claimed call ended.
     fn settle(&mut self, claim: Self::Claim, outcome: Outcome<&[u8]>);
 
-    /// Hears of an objection that audit mode lets pass.
+    /// Is told of an objection that audit mode lets pass.
     fn waive(&mut self, objection: Objection);
 }
 
-/// What [`Passage::clear`] decided.
+/// What [`Stages::clear`] decided.
 #[derive(Debug)]
 pub enum Clearance<C> {
     /// The handler may run; under this claim, if the call has a key.
@@ -84,7 +84,7 @@ pub enum Clearance<C> {
 
 /// What is remembered of a call between its stages.
 #[derive(Clone, Copy, Debug)]
-pub struct Passage {
+pub struct Stages {
     /// The hashes of its key and of its arguments.
     keyed: Option<[Digest; 2]>,
     continuation: bool,
@@ -153,7 +153,7 @@ impl<'a> Tool<'a> {
     }
 }
 
-impl Passage {
+impl Stages {
     /// Stage 1: counts the call towards its caller's overall rate. `continuation` says whether it
     /// carries `inputResponses` or `requestState`.
     #[cfg_attr(target_os = "none", inline(never))]
@@ -161,15 +161,15 @@ impl Passage {
     pub fn enter(
         image: Image<'_>,
         continuation: bool,
-        ledger: &mut impl Ledger,
+        state: &mut impl CallerState,
     ) -> Result<Self, Objection> {
-        let passage = Self { keyed: None, continuation, audit: image.is_audit() };
+        let stages = Self { keyed: None, continuation, audit: image.is_audit() };
         if let Some(rate) = image.rate()
-            && let Err(objection) = ledger.charge(rate)
+            && let Err(objection) = state.charge(rate)
         {
-            passage.waive(objection, ledger)?;
+            stages.waive(objection, state)?;
         }
-        Ok(passage)
+        Ok(stages)
     }
 
     /// Stages 2 to 5: runs the check, and lets a record answer as soon as the caller is known to
@@ -179,15 +179,15 @@ impl Passage {
         tool: Tool<'_>,
         check: &mut Check<'_>,
         context: &Context<'_>,
-        ledger: &mut impl Ledger,
+        state: &mut impl CallerState,
     ) -> Result<Progress, Objection> {
         let progress = check.advance(context);
         if progress != Progress::Authorized {
             return Ok(progress);
         }
-        match self.identify(tool, check, ledger.caller().id.is_some()) {
-            Ok(()) => self.consult(tool, ledger)?,
-            Err(objection) => self.waive(objection, ledger)?,
+        match self.hash_call(tool, check, state.caller().id.is_some()) {
+            Ok(()) => self.check_record(tool, state)?,
+            Err(objection) => self.waive(objection, state)?,
         }
         Ok(check.advance(context))
     }
@@ -195,12 +195,12 @@ impl Passage {
     /// Stage 7, given the kind of the check's refusal, if any, and the arguments as sent.
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
-    pub fn clear<L: Ledger>(
+    pub fn clear<L: CallerState>(
         &self,
         tool: Tool<'_>,
         refusal: Option<Kind>,
         input: &[u8],
-        ledger: &mut L,
+        state: &mut L,
     ) -> Result<Clearance<L::Claim>, Objection> {
         match refusal {
             None => {}
@@ -209,7 +209,7 @@ impl Passage {
                 if tool.policy().is_ok_and(|policy| policy.lookups.is_some()) =>
             {
                 // A twin of this call may have started, and changed the records, during the lookups.
-                return self.consult(tool, ledger).map(|()| Clearance::Refused);
+                return self.check_record(tool, state).map(|()| Clearance::Refused);
             }
             Some(_) => return Ok(Clearance::Refused),
         }
@@ -218,25 +218,25 @@ impl Passage {
         }
         let request = tool.request(self.key(tool))?;
         let claimed = if self.continuation && self.keyed.is_none() {
-            continue_unkeyed(&request, input, ledger)
+            continue_unkeyed(&request, input, state)
         } else {
-            ledger.claim(&request)
+            state.claim(&request)
         };
         let claim = claimed.or_else(|objection| {
-            self.waive(objection, ledger)?;
-            ledger.claim(&Request { rate: None, session_rate: None, ..request })
+            self.waive(objection, state)?;
+            state.claim(&Request { rate: None, session_rate: None, ..request })
         })?;
         Ok(Clearance::Run(claim))
     }
 
     /// Stage 8: stores how the handler ended. `result` is the JSON that the client is sent.
-    pub fn settle<L: Ledger>(
+    pub fn settle<L: CallerState>(
         tool: Tool<'_>,
         input: &[u8],
         claim: Option<L::Claim>,
         conclusion: &Conclusion,
         result: Option<&[u8]>,
-        ledger: &mut L,
+        state: &mut L,
     ) {
         let outcome = match (conclusion.outcome, result) {
             (Outcome::Finished(()), None) => Outcome::Unknown,
@@ -244,21 +244,21 @@ impl Passage {
         };
         let claim = claim.or_else(|| {
             (outcome == Outcome::Awaiting && tool.is_rated()).then_some(())?;
-            let pass = pass(input);
-            let request = tool.request(Some(pass_key(&pass))).ok()?;
+            let name = continuation_name(input);
+            let request = tool.request(Some(continuation_key(&name))).ok()?;
             // Without the record, the continuation is merely charged.
-            ledger.claim(&Request { rate: None, session_rate: None, ..request }).ok()?
+            state.claim(&Request { rate: None, session_rate: None, ..request }).ok()?
         });
         if let Some(claim) = claim {
-            ledger.settle(claim, outcome);
+            state.settle(claim, outcome);
         }
     }
 
-    fn waive(&self, objection: Objection, ledger: &mut impl Ledger) -> Result<(), Objection> {
+    fn waive(&self, objection: Objection, state: &mut impl CallerState) -> Result<(), Objection> {
         if !(self.audit && matches!(objection.kind(), Kind::Invalid | Kind::RateLimited)) {
             return Err(objection);
         }
-        ledger.waive(objection);
+        state.waive(objection);
         Ok(())
     }
 
@@ -269,9 +269,9 @@ impl Passage {
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    fn consult(&self, tool: Tool<'_>, ledger: &mut impl Ledger) -> Result<(), Objection> {
+    fn check_record(&self, tool: Tool<'_>, state: &mut impl CallerState) -> Result<(), Objection> {
         let Some(key) = self.key(tool) else { return Ok(()) };
-        match ledger.peek(tool.request(None)?.tool, &key)? {
+        match state.peek(tool.request(None)?.tool, &key)? {
             None | Some(Record::Awaiting) => Ok(()),
             Some(record) => Err(Objection::Answered(record)),
         }
@@ -279,7 +279,7 @@ impl Passage {
 
     // Not inlined, so that the hashers' stack is not held while rules run.
     #[inline(never)]
-    fn identify(
+    fn hash_call(
         &mut self,
         tool: Tool<'_>,
         check: &mut Check<'_>,
@@ -320,35 +320,35 @@ fn hash_key(key: Value<'_>) -> Option<Digest> {
 }
 
 /// Names the record that lets one continuation of a call with no key go uncharged.
-fn pass(input: &[u8]) -> Digest {
+fn continuation_name(input: &[u8]) -> Digest {
     let mut hash = Fingerprint::new();
     hash.text("continue ");
     hash.put(input);
     hash.finish()
 }
 
-fn pass_key(pass: &Digest) -> Idempotency<'_> {
-    Idempotency { key: pass, fingerprint: *pass, ttl_ms: CONTINUATION_MS, continuation: true }
+fn continuation_key(name: &Digest) -> Idempotency<'_> {
+    Idempotency { key: name, fingerprint: *name, ttl_ms: CONTINUATION_MS, continuation: true }
 }
 
 /// Any client can say that it continues, so the rates are spared only if a handler did ask.
 #[inline(never)]
-fn continue_unkeyed<L: Ledger>(
+fn continue_unkeyed<L: CallerState>(
     request: &Request<'_>,
     input: &[u8],
-    ledger: &mut L,
+    state: &mut L,
 ) -> Result<Option<L::Claim>, Objection> {
-    let pass = pass(input);
-    let key = pass_key(&pass);
-    if ledger.peek(request.tool, &key)? == Some(Record::Awaiting) {
-        match ledger.claim(&Request { idempotency: Some(key), ..*request }) {
+    let name = continuation_name(input);
+    let key = continuation_key(&name);
+    if state.peek(request.tool, &key)? == Some(Record::Awaiting) {
+        match state.claim(&Request { idempotency: Some(key), ..*request }) {
             Ok(Some(claim)) => {
-                ledger.settle(claim, Outcome::Released);
+                state.settle(claim, Outcome::Released);
                 return Ok(None);
             }
             Err(Objection::Answered(_)) => {}
             other => return other,
         }
     }
-    ledger.claim(request)
+    state.claim(request)
 }

@@ -11,17 +11,17 @@ use std::process;
 use super::Failure;
 use crate::store::process::random;
 
-pub(super) struct Presence {
+pub(super) struct LivenessLock {
     pub id: i64,
     path: PathBuf,
     process: u32,
     _lock: File,
 }
 
-impl Presence {
+impl LivenessLock {
     /// Also clears away the files of dead processes. The caller holds the database's write lock,
     /// so no other process is between creating its file and locking it.
-    pub fn announce(folder: &Path) -> Result<Self, Failure> {
+    pub fn acquire(folder: &Path) -> Result<Self, Failure> {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -47,7 +47,7 @@ impl Presence {
     }
 }
 
-impl Drop for Presence {
+impl Drop for LivenessLock {
     fn drop(&mut self) {
         if self.process == process::id() {
             let _ = fs::remove_file(&self.path);
