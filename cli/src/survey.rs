@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use argwall::{CompileError, Document, Limits, Options, Policy, Value};
 use argwall_compiler::catalog;
-use argwall_compiler::policy::{Bound, ToolPolicy, Usage};
+use argwall_compiler::policy::{BoundPolicy, ToolPolicy, Usage};
 use argwall_compiler::schema::{self, Graph, ReadOptions};
 
 use crate::output::Failure;
@@ -52,7 +52,7 @@ pub struct Tool {
     /// Whether it has more than [`MOST_FIELDS`].
     pub has_more_fields: bool,
     pub policy: ToolPolicy,
-    pub bound: Bound,
+    pub bound: BoundPolicy,
     document: Option<Document>,
 }
 

@@ -8,7 +8,7 @@ use foldhash::{HashSet, HashSetExt};
 
 use crate::CompileError;
 use crate::error::Source;
-use crate::spans::{self, Fault, Member, Span};
+use crate::spans::{self, Member, Span, SpanError};
 
 const SCHEMA_KEYS: [&str; 2] = ["inputSchema", "outputSchema"];
 const NOT_A_TOOLS_FILE: &str =
@@ -65,7 +65,7 @@ pub fn read_named<'a>(
     Ok(entries)
 }
 
-fn tool_spans(text: &[u8]) -> Result<Vec<Span>, Fault> {
+fn tool_spans(text: &[u8]) -> Result<Vec<Span>, SpanError> {
     let mut span = spans::whole(text);
     for key in ["result", "tools"] {
         if text.get(span.start) != Some(&b'{') {
@@ -75,8 +75,10 @@ fn tool_spans(text: &[u8]) -> Result<Vec<Span>, Fault> {
         let key = if spans::find(&members, "tools").is_some() { "tools" } else { key };
         let Some(inner) = spans::find(&members, key) else {
             return Err(match spans::find(&members, "error") {
-                Some(error) => Fault::new(error, "the response is an error, not a list of tools"),
-                None => Fault::new(&span, NOT_A_TOOLS_FILE),
+                Some(error) => {
+                    SpanError::new(error, "the response is an error, not a list of tools")
+                }
+                None => SpanError::new(&span, NOT_A_TOOLS_FILE),
             });
         };
         parse_all_but(text, &members, &[key])?;
@@ -86,7 +88,7 @@ fn tool_spans(text: &[u8]) -> Result<Vec<Span>, Fault> {
         }
     }
     if text.get(span.start) != Some(&b'[') {
-        return Err(Fault::new(&span, NOT_A_TOOLS_FILE));
+        return Err(SpanError::new(&span, NOT_A_TOOLS_FILE));
     }
     spans::items(text, &span)
 }
@@ -95,19 +97,19 @@ fn entry<'a>(
     text: &'a [u8],
     tool: &Span,
     names: &mut HashSet<String>,
-) -> Result<ToolEntry<'a>, Fault> {
+) -> Result<ToolEntry<'a>, SpanError> {
     if text[tool.start] != b'{' {
-        return Err(Fault::new(tool, "a tool must be an object"));
+        return Err(SpanError::new(tool, "a tool must be an object"));
     }
     let members = spans::members(text, tool)?;
     parse_all_but(text, &members, &SCHEMA_KEYS)?;
-    let span =
-        spans::find(&members, "name").ok_or_else(|| Fault::new(tool, "a tool has no `name`"))?;
-    let name = spans::string(text, span)?
-        .filter(|name| !name.is_empty())
-        .ok_or_else(|| Fault::new(span, "a tool's `name` must be a string that is not empty"))?;
+    let span = spans::find(&members, "name")
+        .ok_or_else(|| SpanError::new(tool, "a tool has no `name`"))?;
+    let name = spans::string(text, span)?.filter(|name| !name.is_empty()).ok_or_else(|| {
+        SpanError::new(span, "a tool's `name` must be a string that is not empty")
+    })?;
     if !names.insert(name.clone()) {
-        return Err(Fault::new(span, format!("two tools are named `{name}`")));
+        return Err(SpanError::new(span, format!("two tools are named `{name}`")));
     }
     let [input_schema, output_schema] = SCHEMA_KEYS.map(|key| {
         spans::find(&members, key)
@@ -117,7 +119,7 @@ fn entry<'a>(
     Ok(ToolEntry { name, text: &text[tool.clone()], input_schema, output_schema })
 }
 
-fn parse_all_but(text: &[u8], members: &[Member], left_out: &[&str]) -> Result<(), Fault> {
+fn parse_all_but(text: &[u8], members: &[Member], left_out: &[&str]) -> Result<(), SpanError> {
     let others = members.iter().filter(|member| !left_out.contains(&member.name.as_str()));
     others
         .filter(|member| !raw::is_string_or_number(&text[member.value.clone()]))

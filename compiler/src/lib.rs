@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod document;
 mod emit;
 pub mod error;
+mod field_path;
 pub mod format;
 pub mod guard;
 pub mod listing;

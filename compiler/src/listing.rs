@@ -7,7 +7,7 @@ use argwall_core::json::{Type, Value};
 use crate::Document;
 use crate::catalog::ToolEntry;
 use crate::document::{quote, to_text};
-use crate::policy::{Added, Bound, ToolPolicy, display_path};
+use crate::policy::{Added, BoundPolicy, ToolPolicy, display_path};
 
 const CONFIRM_SCHEMA: &str = r#"{"type":"boolean","description":"Must be true. Send it only once the user has agreed to this call."}"#;
 const KEY_SCHEMA: &str = concat!(
@@ -18,7 +18,7 @@ const KEY_SCHEMA: &str = concat!(
 /// The tool's JSON, on one line, with numbers spelt and members ordered as they were.
 ///
 /// A tool whose schema is not strict JSON cannot be compiled, and comes back as it was written.
-pub fn listed(entry: &ToolEntry<'_>, policy: &ToolPolicy, bound: &Bound) -> String {
+pub fn listed(entry: &ToolEntry<'_>, policy: &ToolPolicy, bound: &BoundPolicy) -> String {
     let demands = demands(policy, bound);
     let added: Vec<_> = [(&bound.confirm, CONFIRM_SCHEMA), (&bound.idempotency_key, KEY_SCHEMA)]
         .into_iter()
@@ -54,7 +54,7 @@ fn on_one_line(json: &[u8]) -> String {
 
 /// One line for each thing that the schema does not tell the model. Lookups are left out: that a
 /// record may be hidden, and why, is not the caller's to know.
-fn demands(policy: &ToolPolicy, bound: &Bound) -> Vec<String> {
+fn demands(policy: &ToolPolicy, bound: &BoundPolicy) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(Added { name, declared: true }) = &bound.confirm {
         lines.push(format!("{name}: must be true, once the user has agreed to this call"));

@@ -13,12 +13,12 @@ pub(crate) type Span = Range<usize>;
 
 /// Why a text could not be read, and where.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct SpanError {
     pub(crate) message: String,
     pub(crate) span: Span,
 }
 
-impl Fault {
+impl SpanError {
     pub(crate) fn new(span: &Span, message: impl Into<String>) -> Self {
         Self { message: message.into(), span: span.clone() }
     }
@@ -44,22 +44,22 @@ pub(crate) fn whole(text: &[u8]) -> Span {
 }
 
 /// Parses the value at `span` in full.
-pub(crate) fn parse(text: &[u8], span: &Span) -> Result<Document, Fault> {
+pub(crate) fn parse(text: &[u8], span: &Span) -> Result<Document, SpanError> {
     Document::parse(&text[span.clone()], &Limits::MAX).map_err(|error| match error.offset {
-        Some(offset) => Fault::at(span.start + offset, &error.message),
-        None => Fault::new(span, error.message),
+        Some(offset) => SpanError::at(span.start + offset, &error.message),
+        None => SpanError::new(span, error.message),
     })
 }
 
 /// The first fault of syntax in `text`. Splitting goes by brackets alone, so it notices a stray
 /// quote or bracket only further on.
-pub(crate) fn syntax_fault(text: &[u8]) -> Option<Fault> {
+pub(crate) fn syntax_fault(text: &[u8]) -> Option<SpanError> {
     let error = Document::parse(text, &Limits::MAX).err()?;
-    Some(Fault::at(error.offset?, &error.message))
+    Some(SpanError::at(error.offset?, &error.message))
 }
 
 /// The string at `span`, decoded; `None` for any other value.
-pub(crate) fn string(text: &[u8], span: &Span) -> Result<Option<String>, Fault> {
+pub(crate) fn string(text: &[u8], span: &Span) -> Result<Option<String>, SpanError> {
     // With no room, only a string without escapes decodes, as nearly all names do.
     if let Ok(plain) = raw::decode(&text[span.clone()], &mut &mut [][..]) {
         return Ok(str::from_utf8(plain).ok().map(str::to_owned));
@@ -68,12 +68,12 @@ pub(crate) fn string(text: &[u8], span: &Span) -> Result<Option<String>, Fault> 
 }
 
 /// The items of the array at `span`.
-pub(crate) fn items(text: &[u8], span: &Span) -> Result<Vec<Span>, Fault> {
+pub(crate) fn items(text: &[u8], span: &Span) -> Result<Vec<Span>, SpanError> {
     raw::items(&text[span.clone()]).map(|part| value_span(part, span)).collect()
 }
 
 /// The members of the object at `span`. A duplicate key is a fault.
-pub(crate) fn members(text: &[u8], span: &Span) -> Result<Vec<Member>, Fault> {
+pub(crate) fn members(text: &[u8], span: &Span) -> Result<Vec<Member>, SpanError> {
     let (mut members, mut seen) = (Vec::new(), HashSet::new());
     for part in raw::members(&text[span.clone()]) {
         let key_length = part.as_ref().map_or(0, |part| part.key.len());
@@ -83,7 +83,7 @@ pub(crate) fn members(text: &[u8], span: &Span) -> Result<Vec<Member>, Fault> {
         let key = quote - key_length - 1..quote + 1;
         let name = string(text, &key)?.unwrap_or_default();
         if !seen.insert(name.clone()) {
-            return Err(Fault::new(&key, format!("duplicate key `{name}`")));
+            return Err(SpanError::new(&key, format!("duplicate key `{name}`")));
         }
         members.push(Member { name, key, value });
     }
@@ -95,12 +95,12 @@ pub(crate) fn find<'a>(members: &'a [Member], name: &str) -> Option<&'a Span> {
     members.iter().find(|member| member.name == name).map(|member| &member.value)
 }
 
-fn value_span(part: Result<raw::Part<'_>, ParseError>, within: &Span) -> Result<Span, Fault> {
+fn value_span(part: Result<raw::Part<'_>, ParseError>, within: &Span) -> Result<Span, SpanError> {
     match part {
         Ok(part) => Ok(within.start + part.offset..within.start + part.offset + part.value.len()),
         Err(ParseError::Malformed(syntax, at)) => {
-            Err(Fault::at(within.start + at, syntax.describe()))
+            Err(SpanError::at(within.start + at, syntax.describe()))
         }
-        Err(ParseError::Limit(_)) => Err(Fault::new(within, "the value is too large")),
+        Err(ParseError::Limit(_)) => Err(SpanError::new(within, "the value is too large")),
     }
 }

@@ -1,7 +1,7 @@
 //! A policy checked against the schemas of its tools.
 
 use argwall_compiler::guard::Guard;
-use argwall_compiler::policy::{Added, Bound, Segment, ToolPolicy, Usage};
+use argwall_compiler::policy::{Added, BoundPolicy, Segment, ToolPolicy, Usage};
 use argwall_compiler::schema::{self, ReadOptions, Resources, Types};
 use argwall_compiler::{CompileError, Policy, catalog};
 
@@ -21,7 +21,10 @@ const TOOLS: &str = r##"[
 ]"##;
 
 /// Every stage of set-up, for each tool whose schema can be read.
-pub fn bind_all(policy: &Policy, tools: &str) -> Result<Vec<(ToolPolicy, Bound)>, CompileError> {
+pub fn bind_all(
+    policy: &Policy,
+    tools: &str,
+) -> Result<Vec<(ToolPolicy, BoundPolicy)>, CompileError> {
     let resources = Resources::default();
     let options =
         ReadOptions { dialect: None, resources: &resources, formats: true, nullable: true };
@@ -40,7 +43,7 @@ pub fn bind_all(policy: &Policy, tools: &str) -> Result<Vec<(ToolPolicy, Bound)>
     CompileError::unless_empty(mistakes).map(|()| all)
 }
 
-fn bind(text: &str) -> Result<Vec<Bound>, CompileError> {
+fn bind(text: &str) -> Result<Vec<BoundPolicy>, CompileError> {
     Ok(bind_all(&toml(text)?, TOOLS)?.into_iter().map(|(_, bound)| bound).collect())
 }
 
@@ -268,7 +271,7 @@ fn rules_and_lookups_keep_the_order_of_the_file() {
          rules = [{ check = 'args.count > 1', field = 'count' }, { check = 'a.ok == true', deny = true }]",
     )
     .unwrap();
-    let Bound { lookups, rules, .. } = &bound[0];
+    let BoundPolicy { lookups, rules, .. } = &bound[0];
     assert_eq!(lookups.iter().map(|lookup| &*lookup.name).collect::<Vec<_>>(), ["z", "a"]);
     assert_eq!(lookups[1].by, [name("lines"), Segment::Index(0), name("text")]);
     assert_eq!(

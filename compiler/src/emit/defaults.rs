@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::facts::Facts;
 use super::nodes::{Nodes, Patterns};
 use super::prepare::{Origin, Prepared};
-use super::tool::{Settings, write_record};
+use super::record::{ToolSettings, write_record};
 use super::writer::Writer;
 use super::{needs, tags};
 use crate::document::{Document, quote, to_text};
@@ -88,7 +88,7 @@ pub(super) fn validity(
     let (facts, mut writer) = (Facts::new(graph, &roots), Writer::new());
     let mut nodes = Nodes::write(prepared, &facts, &mut writer, patterns)?;
     let memory = needs::Memory::of(prepared, &facts, nodes.patterns);
-    let settings = Settings::plain("", Limits::DEFAULT);
+    let settings = ToolSettings::plain("", Limits::DEFAULT);
     let record = |&root: &NodeId| {
         let root = nodes.at(root);
         write_record(

@@ -1,20 +1,19 @@
 //! The places where the core applies a guard, or looks out for JSON text in a string.
 
-use super::policy::strict_read_paths;
 use crate::guard::Guard;
-use crate::policy::{Bound, Segment};
+use crate::policy::{BoundPolicy, Segment};
 use crate::schema::{Shape, Types};
 
 /// One step into a value.
 #[derive(Clone)]
-pub(super) enum Way {
+pub(super) enum GuardSegment {
     Written(Segment),
     /// Each item of an array, and nothing of an object.
     Items,
 }
 
-pub(super) struct Place<'a> {
-    pub(super) path: Vec<Way>,
+pub(super) struct GuardedPath<'a> {
+    pub(super) path: Vec<GuardSegment>,
     /// For the root and each step, the containers that a string there must not spell.
     pub(super) types: Vec<Types>,
     /// None where a `deny` rule or a lookup reads, and no guard applies.
@@ -34,11 +33,11 @@ pub(super) fn shapes_along<'g>(root: &Shape<'g>, path: &[Segment]) -> Vec<Shape<
     shapes
 }
 
-fn written(path: &[Segment]) -> Vec<Way> {
-    path.iter().cloned().map(Way::Written).collect()
+fn written(path: &[Segment]) -> Vec<GuardSegment> {
+    path.iter().cloned().map(GuardSegment::Written).collect()
 }
 
-pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a Bound) -> Vec<Place<'a>> {
+pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a BoundPolicy) -> Vec<GuardedPath<'a>> {
     let mut places = Vec::new();
     for (field, guard) in bound
         .fields
@@ -46,13 +45,13 @@ pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a Bound) -> Vec<Place<'a>> {
         .flat_map(|field| field.guards.iter().map(move |guard| (field, Some(guard))))
     {
         let types: Vec<Types> = field.ancestors.iter().copied().chain([field.types]).collect();
-        places.push(Place { path: written(&field.path), types: types.clone(), guard });
+        places.push(GuardedPath { path: written(&field.path), types: types.clone(), guard });
         // Many tools take one thing or a list of them. A guard written for one form holds for both.
         for (at, segment) in field.path.iter().enumerate().skip(1) {
             let (mut path, mut types, holder) = (written(&field.path), types.clone(), types[at]);
             match segment {
                 Segment::Name(_) if holder.meets(Types::ARRAY) => {
-                    path.insert(at, Way::Items);
+                    path.insert(at, GuardSegment::Items);
                     types.insert(at, holder);
                 }
                 Segment::Any if holder.meets(Types::STRING | Types::OBJECT) => {
@@ -61,10 +60,10 @@ pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a Bound) -> Vec<Place<'a>> {
                 }
                 _ => continue,
             }
-            places.push(Place { path, types, guard });
+            places.push(GuardedPath { path, types, guard });
         }
     }
-    for path in strict_read_paths(bound) {
+    for path in bound.authorizing_paths() {
         // An untyped value is left alone: no SDK knows to decode it.
         let is_decodable = |types: &Types| *types != Types::ANY && types.meets(Types::STRING);
         let types = shapes_along(root, path)
@@ -72,7 +71,11 @@ pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a Bound) -> Vec<Place<'a>> {
             .map(|shape| Some(shape.types()).filter(is_decodable).unwrap_or(Types::NONE));
         let types: Vec<Types> = types.collect();
         if types.iter().any(|types| types.meets(Types::ARRAY | Types::OBJECT)) {
-            places.push(Place { path: written(&path[..types.len() - 1]), types, guard: None });
+            places.push(GuardedPath {
+                path: written(&path[..types.len() - 1]),
+                types,
+                guard: None,
+            });
         }
     }
     places

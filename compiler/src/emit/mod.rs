@@ -1,13 +1,14 @@
 //! Graphs and a policy to an image.
 //!
 //! ```text
-//! Graph --prepare--> facts --+--> words --> nodes    the reference evaluator's program
-//!                            +--> plans              the one-pass check's
-//!                            \--> needs, cost        the bounds on memory and steps
+//! Graph --prepare--> facts --+--> descriptions --> nodes    the reference evaluator's program
+//!                            +--> plans                     the one-pass check's
+//!                            \--> needs, cost               the bounds on memory and steps
 //! ```
 
 mod cost;
 mod defaults;
+mod descriptions;
 mod facts;
 mod guarded;
 mod keys;
@@ -17,10 +18,10 @@ mod phrases;
 mod plans;
 mod policy;
 mod prepare;
+mod record;
 mod secrets;
 mod tags;
 mod tool;
-mod words;
 mod writer;
 
 use std::ops::BitOr;
@@ -29,12 +30,12 @@ use argwall_core::Limits;
 use argwall_core::image::layout::{Header, Ref, tool_flag};
 
 use crate::catalog::ToolEntry;
-use crate::policy::{Bound, Mode, ToolPolicy, UnknownTool, Usage};
+use crate::policy::{BoundPolicy, Mode, ToolPolicy, UnknownTool, Usage};
 use crate::schema::{self, Graph, Node, NodeId, ReadOptions, Resources, SchemaError, Types};
 use crate::{CompileError, Mistake, Policy, listing};
 pub use cost::{Cost, Steps, Unbounded};
 use nodes::Patterns;
-use tool::Settings;
+use record::ToolSettings;
 use writer::Writer;
 
 /// The bits whose conditions hold.
@@ -155,11 +156,11 @@ impl Compiler<'_> {
                     nodes: vec![Node { types: Types::NONE, ..Node::default() }],
                     root: NodeId(0),
                 };
-                let bound = Bound::default();
-                let settings = Settings {
+                let bound = BoundPolicy::default();
+                let settings = ToolSettings {
                     flags: tool_flag::UNAVAILABLE,
                     policy: Some((&policy, &bound)),
-                    ..Settings::plain(&entry.name, policy.limits)
+                    ..ToolSettings::plain(&entry.name, policy.limits)
                 };
                 let written = tool::write(&mut self.writer, &mut self.patterns, nothing, &settings)
                     .map_err(|_| fault.clone())?;
@@ -177,7 +178,7 @@ impl Compiler<'_> {
         &mut self,
         entry: &ToolEntry<'_>,
         policy: &ToolPolicy,
-    ) -> Result<(Written, Bound), Failure> {
+    ) -> Result<(WrittenTool, BoundPolicy), Failure> {
         let fault = |key: &'static str| {
             move |error: SchemaError| {
                 Failure::Tool(CompileError::in_tool(
@@ -203,15 +204,15 @@ impl Compiler<'_> {
         })?;
         let graph = read(input, true, !policy.standard).map_err(fault("inputSchema"))?;
         let bound = policy.bind(&graph, &mut self.usage).map_err(Failure::Policy)?;
-        let plain = |limits| Settings {
+        let plain = |limits| ToolSettings {
             one_pass: !self.options.compact,
-            ..Settings::plain(&entry.name, limits)
+            ..ToolSettings::plain(&entry.name, limits)
         };
         let mut output = Ref::NONE;
         if let Some(text) = entry.output_schema {
             let graph = read(text, false, true).map_err(fault("outputSchema"))?;
             // A result may hold what the model is not meant to see, and limits on calls do not bind it.
-            let settings = Settings {
+            let settings = ToolSettings {
                 flags: tool_flag::ALL_SECRET,
                 ..plain(if self.options.compact { policy.limits } else { Limits::MAX })
             };
@@ -221,14 +222,14 @@ impl Compiler<'_> {
         }
         let flags = if self.policy.mode() == Mode::Audit { tool_flag::AUDIT } else { 0 };
         let settings =
-            Settings { flags, policy: Some((policy, &bound)), output, ..plain(policy.limits) };
+            ToolSettings { flags, policy: Some((policy, &bound)), output, ..plain(policy.limits) };
         let written = tool::write(&mut self.writer, &mut self.patterns, graph, &settings)
             .map_err(fault("inputSchema"))?;
         Ok((written, bound))
     }
 }
 
-type Written = (Ref, Result<Steps, Unbounded>);
+type WrittenTool = (Ref, Result<Steps, Unbounded>);
 
 /// Compiles one plain JSON Schema, into an image whose only tool has the empty name.
 pub fn compile_schema(
@@ -237,7 +238,7 @@ pub fn compile_schema(
     limits: Limits,
 ) -> Result<(Vec<u8>, Cost), CompileError> {
     let mut writer = Writer::new();
-    let settings = Settings { one_pass: true, ..Settings::plain("", limits) };
+    let settings = ToolSettings { one_pass: true, ..ToolSettings::plain("", limits) };
     let written = schema::read(text, options)
         .and_then(|graph| tool::write(&mut writer, &mut Patterns::default(), graph, &settings));
     let (place, structure) =

@@ -10,10 +10,10 @@ use argwall_core::{Budget, Limits};
 use bytemuck::{bytes_of, cast_slice};
 use foldhash::{HashMap, HashSet};
 
+use super::descriptions::{self, Descriptions};
 use super::facts::{Facts, listed, type_of};
 use super::prepare::{Origin, Prepared};
 use super::tags;
-use super::words::{self, Words};
 use super::writer::{Writer, count};
 use crate::pattern::{self, Pattern};
 use crate::schema::{Node, NodeId, SchemaError, Types};
@@ -33,7 +33,7 @@ pub(super) struct Nodes<'a> {
     /// The assertions of each node, which the one-pass check reuses.
     pub(super) assertions: Vec<Vec<Keyword>>,
     pub(super) effort: usize,
-    words: Words<'a>,
+    descriptions: Descriptions<'a>,
     written: Vec<Ref>,
     forwards: HashMap<NodeId, Ref>,
     properties: HashMap<NodeId, HashMap<&'a str, NodeId>>,
@@ -70,7 +70,7 @@ impl<'a> Nodes<'a> {
             patterns,
             assertions: vec![Vec::new(); size],
             effort: OPTIONAL_EFFORT,
-            words: Words::new(prepared, facts),
+            descriptions: Descriptions::new(prepared, facts),
             written: vec![Ref::NONE; size],
             forwards: HashMap::default(),
             properties: HashMap::default(),
@@ -130,7 +130,7 @@ impl<'a> Nodes<'a> {
             types: node.types.0,
             admits: fact.admits.0,
             assertions: assertions.len() as u8,
-            expects: self.writer.expects(self.words.of(id)),
+            expects: self.writer.expects(self.descriptions.of(id)),
         };
         let written = self.writer.joined(&[
             bytes_of(&head),
@@ -148,7 +148,7 @@ impl<'a> Nodes<'a> {
                     place: node.place.clone(),
                     message: format!(
                         "cannot use the pattern `{}`: {error}",
-                        words::cut(source, 80)
+                        descriptions::cut(source, 80)
                     ),
                 }
             })?;
@@ -264,8 +264,9 @@ impl<'a> Nodes<'a> {
                     || properties.iter().map(|(name, schema)| (name.as_str(), *schema)).collect();
                 self.properties.entry(part).or_insert_with(index).get(name).copied()
             };
-            if let Some(demand) =
-                schema.map(|schema| self.words.demand(schema)).filter(|demand| !demand.is_empty())
+            if let Some(demand) = schema
+                .map(|schema| self.descriptions.demand(schema))
+                .filter(|demand| !demand.is_empty())
             {
                 return self.writer.expects(demand);
             }
@@ -308,7 +309,7 @@ impl<'a> Nodes<'a> {
                 min: count(contains.min),
                 max: count(contains.max.unwrap_or(u64::MAX)),
                 evaluates: contains.evaluates.into(),
-                expects: self.writer.expects(&self.words.contains(contains)),
+                expects: self.writer.expects(&self.descriptions.contains(contains)),
             };
             add(Applicator::Contains, self.writer.record(record));
         }
@@ -321,12 +322,12 @@ impl<'a> Nodes<'a> {
             }
         }
         if let Some(banned) = node.not {
-            let text = self.words.of(banned).to_owned();
+            let text = self.descriptions.of(banned).to_owned();
             let record = self.explained(Some(banned), &text);
             add(Applicator::Not, self.writer.record(record));
         }
         if let Some(conditional) = node.conditional {
-            let clause = self.words.condition(id, conditional.condition);
+            let clause = self.descriptions.condition(id, conditional.condition);
             let record = layout::Conditional {
                 condition: self.at(conditional.condition),
                 then: self.explained(conditional.then, &format!("when {clause}")),
@@ -336,7 +337,7 @@ impl<'a> Nodes<'a> {
         }
         if !node.dependent_schemas.is_empty() {
             let dependent = |(name, schema): &'a (String, NodeId)| {
-                let record = self.explained(Some(*schema), &Words::given(name));
+                let record = self.explained(Some(*schema), &Descriptions::given(name));
                 (name.as_str(), self.writer.record(record))
             };
             let dependents: Vec<(&str, Ref)> =
@@ -373,7 +374,7 @@ impl<'a> Nodes<'a> {
             pattern_keys: if patterns.is_empty() {
                 Ref::NONE
             } else {
-                self.writer.text(&Words::pattern_keys(node))
+                self.writer.text(&Descriptions::pattern_keys(node))
             },
         };
         Ok(self.writer.record(members))
@@ -410,7 +411,7 @@ impl<'a> Nodes<'a> {
         let records: Vec<layout::Branch> = branches.iter().enumerate().map(branch).collect();
         let mut union = layout::Union {
             branches: self.writer.list(&records),
-            expects: self.writer.expects(&self.words.alternatives(branches, exclusive)),
+            expects: self.writer.expects(&self.descriptions.alternatives(branches, exclusive)),
             ..Default::default()
         };
         if let Some(tag) = tag {
@@ -425,7 +426,7 @@ impl<'a> Nodes<'a> {
             union.tag = self.writer.text(tag.name);
             union.tag_is_required = tag.is_required.into();
             union.tags = self.choices(all.iter().copied());
-            union.tag_expects = self.writer.text(&words::one_of(all.into_iter()));
+            union.tag_expects = self.writer.text(&descriptions::one_of(all.into_iter()));
         }
         self.writer.record(union)
     }

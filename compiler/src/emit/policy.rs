@@ -6,14 +6,13 @@ use argwall_core::{Limits, Linear};
 use foldhash::HashSet;
 
 use super::cost::{Steps, Unbounded, fixed, per_byte, per_value};
-use super::guarded::{Place, Way};
+use super::descriptions::one_line;
+use super::guarded::{GuardSegment, GuardedPath};
 use super::needs::Memory;
 use super::nodes::Nodes;
-use super::words::one_line;
 use super::writer::{Writer, count};
 use crate::guard::Guard;
-use crate::policy::{Bound, Field, Rate, Repairs, Segment, ToolPolicy, UnknownFields};
-use crate::rule::Rule;
+use crate::policy::{BoundPolicy, Field, Rate, Repairs, Segment, ToolPolicy, UnknownFields};
 use crate::schema::Types;
 
 /// The most bytes of a hint, a rule's message or a guard's limits within a line.
@@ -36,51 +35,25 @@ pub(super) fn rate(rate: Option<Rate>) -> layout::Rate {
     })
 }
 
-pub(super) fn rules(bound: &Bound) -> impl Iterator<Item = &Rule> {
-    bound
-        .rules
-        .iter()
-        .map(|rule| &rule.rule)
-        .chain(bound.lookups.iter().filter_map(|lookup| lookup.visible.as_ref()))
-}
-
-/// Every path into the arguments that a guard, rule or lookup reads.
-pub(super) fn read_paths(bound: &Bound) -> impl Iterator<Item = &[Segment]> {
-    let guarded =
-        bound.fields.iter().filter(|field| !field.guards.is_empty()).map(|field| &field.path);
-    guarded
-        .chain(rules(bound).flat_map(|rule| &rule.reads))
-        .chain(bound.lookups.iter().map(|lookup| &lookup.by))
-        .map(Vec::as_slice)
-}
-
-/// The paths that authorization rests on: those of `deny` rules and lookups.
-pub(super) fn strict_read_paths(bound: &Bound) -> impl Iterator<Item = &[Segment]> {
-    let denying = bound.rules.iter().filter(|rule| rule.deny).map(|rule| &rule.rule);
-    let rules = denying.chain(bound.lookups.iter().filter_map(|lookup| lookup.visible.as_ref()));
-    rules
-        .flat_map(|rule| &rule.reads)
-        .chain(bound.lookups.iter().map(|lookup| &lookup.by))
-        .map(Vec::as_slice)
-}
-
-fn ways(writer: &mut Writer, ways: impl IntoIterator<Item = Way>) -> Ref {
-    let segment = |way: Way| {
-        let (name, index) = match way {
-            Way::Written(Segment::Name(name)) => (writer.text(&name), layout::ANY_CHILD),
+fn segments(writer: &mut Writer, segments: impl IntoIterator<Item = GuardSegment>) -> Ref {
+    let segment = |step: GuardSegment| {
+        let (name, index) = match step {
+            GuardSegment::Written(Segment::Name(name)) => (writer.text(&name), layout::ANY_CHILD),
             // JavaScript reads `a[0]` of an object too.
-            Way::Written(Segment::Index(index)) => (writer.text(&index.to_string()), index),
-            Way::Written(Segment::Any) => (Ref::NONE, layout::ANY_CHILD),
-            Way::Items => (Ref::NONE, layout::ANY_ITEM),
+            GuardSegment::Written(Segment::Index(index)) => {
+                (writer.text(&index.to_string()), index)
+            }
+            GuardSegment::Written(Segment::Any) => (Ref::NONE, layout::ANY_CHILD),
+            GuardSegment::Items => (Ref::NONE, layout::ANY_ITEM),
         };
         layout::Segment { name, index: U32::new(index) }
     };
-    let segments: Vec<_> = ways.into_iter().map(segment).collect();
+    let segments: Vec<_> = segments.into_iter().map(segment).collect();
     writer.list(&segments)
 }
 
 fn path(writer: &mut Writer, path: &[Segment]) -> Ref {
-    ways(writer, path.iter().cloned().map(Way::Written))
+    segments(writer, path.iter().cloned().map(GuardSegment::Written))
 }
 
 fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
@@ -102,9 +75,9 @@ fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
 }
 
 /// Each named step of each path that is read, once: the path of its object, and its name.
-fn watched(bound: &Bound) -> Vec<(&[Segment], &str)> {
+fn watched(bound: &BoundPolicy) -> Vec<(&[Segment], &str)> {
     let steps =
-        read_paths(bound).flat_map(|path| (0..path.len()).map(move |at| (&path[..at], &path[at])));
+        bound.read_paths().flat_map(|path| (0..path.len()).map(move |at| (&path[..at], &path[at])));
     let named = steps.filter_map(|(parent, step)| {
         if let Segment::Name(name) = step { Some((parent, name.as_str())) } else { None }
     });
@@ -127,8 +100,8 @@ fn recased<I: ExactSizeIterator<Item = char>>(name: &str, recase: impl Fn(char) 
 pub(super) fn write(
     nodes: &mut Nodes<'_>,
     policy: &ToolPolicy,
-    bound: &Bound,
-    places: &[Place<'_>],
+    bound: &BoundPolicy,
+    places: &[GuardedPath<'_>],
 ) -> Ref {
     let added: Vec<_> = (nodes.prepared.added.iter())
         .map(|(name, node, declared)| layout::Added {
@@ -148,8 +121,8 @@ pub(super) fn write(
         })
         .collect();
     let guards: Vec<_> = (places.iter())
-        .map(|Place { path, types, guard }| layout::GuardRecord {
-            path: ways(writer, path.iter().cloned()),
+        .map(|GuardedPath { path, types, guard }| layout::GuardRecord {
+            path: segments(writer, path.iter().cloned()),
             types: writer.list(&types.iter().map(|types| types.0).collect::<Vec<u8>>()),
             program: guard.map_or(Ref::NONE, |guard| writer.joined(&[&guard.program()])),
             expects: guard
@@ -178,7 +151,7 @@ pub(super) fn write(
     writer.features |= super::bits([
         (!guards.is_empty(), feature::GUARDS),
         (!rule_records.is_empty() || !lookups.is_empty(), feature::RULES),
-        (rules(bound).any(|rule| rule.needs_matcher), feature::MATCHER),
+        (bound.programs().any(|rule| rule.needs_matcher), feature::MATCHER),
         (
             policy.rate.or(policy.session_rate).is_some() || policy.idempotency.is_some(),
             feature::STATE,
@@ -210,11 +183,12 @@ pub(super) fn write(
 pub(super) fn add_memory(
     memory: &mut Memory,
     policy: &ToolPolicy,
-    bound: &Bound,
+    bound: &BoundPolicy,
     longest_default: u64,
 ) {
     memory.compares |= policy.idempotency.is_some();
-    memory.scratch = rules(bound).map(|rule| rule.scratch_words).fold(memory.scratch, Linear::max);
+    memory.scratch =
+        bound.programs().map(|rule| rule.scratch_words).fold(memory.scratch, Linear::max);
     for guard in
         bound.fields.iter().flat_map(|field| &field.guards).filter(|guard| guard.growth() > 0)
     {
@@ -229,14 +203,14 @@ pub(super) fn add_memory(
 /// The stages after the schema. A rule's share is in the bytes of its caller and records too.
 pub(super) fn steps(
     policy: &ToolPolicy,
-    bound: &Bound,
-    places: &[Place<'_>],
+    bound: &BoundPolicy,
+    places: &[GuardedPath<'_>],
     limits: &Limits,
 ) -> Result<Steps, Unbounded> {
     let walk = fixed(2 * ASSERT) + per_value(2 * ASSERT);
     let mut total = per_value(LINK * (bound.ignored.len() as u64 + 8)) + fixed(8 * LINK);
     total += (walk + per_value(ASSERT + PROBLEM) + per_byte(2)) * watched(bound).len() as u64;
-    for Place { path, types, guard } in places {
+    for GuardedPath { path, types, guard } in places {
         total += walk + per_value(PROBLEM) + per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
         let Some(guard) = guard else { continue };
         let rewriting =
@@ -249,12 +223,13 @@ pub(super) fn steps(
         let one = Steps::from(guard.cost())
             + rewriting
             + fixed(ASSERT + PROBLEM + steps::RESOLVE * names as u64);
-        let is_repeated =
-            path.iter().any(|way| matches!(way, Way::Items | Way::Written(Segment::Any)))
-                || types[path.len()].meets(Types::ARRAY);
+        let is_repeated = path
+            .iter()
+            .any(|step| matches!(step, GuardSegment::Items | GuardSegment::Written(Segment::Any)))
+            || types[path.len()].meets(Types::ARRAY);
         total += (walk + if is_repeated { one.each() } else { one }) * 3;
     }
-    for rule in rules(bound) {
+    for rule in bound.programs() {
         total += Steps::from(rule.steps.ok_or(Unbounded::Rule)?) + fixed(PROBLEM);
     }
     if policy.idempotency.is_some() {

@@ -1,7 +1,6 @@
 //! Writes one tool, or one schema on its own, from its graph.
 
-use argwall_core::Limits;
-use argwall_core::image::layout::{Ref, ToolRecord, U16, U32, U64, tool_flag};
+use argwall_core::image::layout::{Ref, ToolRecord, U16, tool_flag};
 
 use super::cost::{self, Steps, Unbounded};
 use super::facts::Facts;
@@ -9,59 +8,20 @@ use super::needs::Memory;
 use super::nodes::{Nodes, Patterns};
 use super::plans::{Plans, Undeclared};
 use super::prepare::Prepared;
+use super::record::{ToolSettings, write_record};
 use super::writer::Writer;
 use super::{defaults, guarded, policy, secrets};
-use crate::policy::{Bound, Field, Segment, ToolPolicy, UnknownFields};
+use crate::policy::{BoundPolicy, Field, Segment, ToolPolicy, UnknownFields};
 use crate::schema::{Graph, Node, NodeId, SchemaError, Shape, Types};
 use foldhash::HashSet;
 
 /// The most characters of an idempotency key that the policy adds.
 const LONGEST_KEY: u64 = 255;
 
-/// What a tool's record holds besides its schema.
-pub(super) struct Settings<'a> {
-    pub(super) name: &'a str,
-    pub(super) limits: Limits,
-    pub(super) flags: u16,
-    pub(super) policy: Option<(&'a ToolPolicy, &'a Bound)>,
-    pub(super) output: Ref,
-    pub(super) one_pass: bool,
-}
-
-impl<'a> Settings<'a> {
-    /// Plain JSON Schema: nothing is closed or repaired.
-    pub(super) fn plain(name: &'a str, limits: Limits) -> Self {
-        Self { name, limits, flags: 0, policy: None, output: Ref::NONE, one_pass: false }
-    }
-}
-
-/// Completes `record` with the settings and the memory that it needs.
-pub(super) fn write_record(
-    writer: &mut Writer,
-    settings: &Settings<'_>,
-    memory: &Memory,
-    record: ToolRecord,
-) -> Ref {
-    let (limits, compares) =
-        (settings.limits, if memory.compares { tool_flag::COMPARES } else { 0 });
-    let record = ToolRecord {
-        name: writer.text(settings.name),
-        flags: U16::new(record.flags.get() | settings.flags | compares),
-        output: settings.output,
-        max_bytes: U32::new(limits.bytes),
-        max_depth: U32::new(limits.depth),
-        max_values: U32::new(limits.values),
-        max_steps: U64::new(limits.steps.unwrap_or(0)),
-        needs: memory.needs(),
-        ..record
-    };
-    writer.record(record)
-}
-
 /// The names whose defaults a guard, rule or lookup could see; `None` for all.
-fn names_read(root: &Shape<'_>, bound: &Bound) -> Option<HashSet<String>> {
+fn names_read(root: &Shape<'_>, bound: &BoundPolicy) -> Option<HashSet<String>> {
     let mut names = HashSet::default();
-    for path in policy::read_paths(bound) {
+    for path in bound.read_paths() {
         names.extend(path.iter().filter_map(|step| {
             if let Segment::Name(name) = step { Some(name.clone()) } else { None }
         }));
@@ -74,7 +34,8 @@ fn names_read(root: &Shape<'_>, bound: &Bound) -> Option<HashSet<String>> {
                 .map(str::to_owned),
         );
     }
-    let is_computed = policy::rules(bound)
+    let is_computed = bound
+        .programs()
         .flat_map(|rule| &rule.reads)
         .any(|path| matches!(path.last(), None | Some(Segment::Any)));
     (!is_computed).then_some(names)
@@ -108,7 +69,7 @@ fn join_policy(
     patterns: &mut Patterns,
     root: &Shape<'_>,
     policy: &ToolPolicy,
-    bound: &Bound,
+    bound: &BoundPolicy,
 ) -> Result<(), SchemaError> {
     for lookup in &bound.lookups {
         let holders = guarded::shapes_along(root, &lookup.by)
@@ -163,14 +124,14 @@ fn policy_record(
     nodes: &mut Nodes<'_>,
     memory: &mut Memory,
     policy: &ToolPolicy,
-    bound: &Bound,
-    places: &[guarded::Place<'_>],
+    bound: &BoundPolicy,
+    places: &[guarded::GuardedPath<'_>],
 ) -> (ToolRecord, Undeclared) {
     let longest_default =
         nodes.prepared.defaults.values().flatten().map(|(_, json)| json.len() as u64).max();
     policy::add_memory(memory, policy, bound, longest_default.unwrap_or(0));
     let is_closed = policy.unknown_fields == UnknownFields::Refuse;
-    let is_read = policy::read_paths(bound).next().is_some();
+    let is_read = bound.read_paths().next().is_some();
     let has_more = is_read
         || !bound.rules.is_empty()
         || !nodes.prepared.added.is_empty()
@@ -182,7 +143,7 @@ fn policy_record(
         (!policy.allow, tool_flag::BLOCKED),
         (policy.fill_defaults, tool_flag::FILL_DEFAULTS),
         (has_more, tool_flag::READS_ARGUMENTS),
-        (policy::rules(bound).any(|rule| rule.reads_now), tool_flag::READS_CLOCK),
+        (bound.programs().any(|rule| rule.reads_now), tool_flag::READS_CLOCK),
     ]);
     let repair = policy::repair_bits(policy.repair);
     let anywhere = bound
@@ -221,10 +182,10 @@ pub(super) fn write(
     writer: &mut Writer,
     patterns: &mut Patterns,
     graph: Graph,
-    settings: &Settings<'_>,
+    settings: &ToolSettings<'_>,
 ) -> Result<(Ref, Result<Steps, Unbounded>), SchemaError> {
     // Fields are followed through the schema as it was written, so a policy with any needs a copy.
-    let has_paths = |bound: &Bound| {
+    let has_paths = |bound: &BoundPolicy| {
         !(bound.fields.is_empty() && bound.rules.is_empty() && bound.lookups.is_empty())
             || bound.idempotency_key.is_some()
     };

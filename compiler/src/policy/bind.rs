@@ -3,7 +3,7 @@
 use super::merge::Merger;
 use super::path::{self, Found, describe};
 use super::tables::{Pointer, ToolTable};
-use super::{Added, Bound, CONFIRM, Segment, ToolPolicy, Usage};
+use super::{Added, BoundPolicy, CONFIRM, Segment, ToolPolicy, Usage};
 use crate::CompileError;
 use crate::schema::{Graph, Node, Shape, Types};
 use crate::spans::Span;
@@ -19,7 +19,7 @@ pub(super) struct Binder<'a> {
 impl ToolPolicy {
     /// Checks fields, rules and lookups against `graph`, the tool's input schema, and notes in
     /// `usage` what applied.
-    pub fn bind(&self, graph: &Graph, usage: &mut Usage) -> Result<Bound, CompileError> {
+    pub fn bind(&self, graph: &Graph, usage: &mut Usage) -> Result<BoundPolicy, CompileError> {
         usage.bound(&self.name);
         let merger = Merger { tool: &self.name, source: &self.origin.source, mistakes: Vec::new() };
         let mut binder = Binder { policy: self, graph, root: Shape::root(graph), merger };
@@ -34,8 +34,15 @@ impl ToolPolicy {
         let (lookups, rules) = binder.lookups_and_rules(&added);
         let ignored =
             self.ignore_fields.iter().filter(|name| !binder.root.declares(name)).cloned().collect();
-        let bound =
-            Bound { fields, rules, lookups, confirm, idempotency_key, ignored, ..Bound::default() };
+        let bound = BoundPolicy {
+            fields,
+            rules,
+            lookups,
+            confirm,
+            idempotency_key,
+            ignored,
+            ..BoundPolicy::default()
+        };
         binder.check_ignored(&bound);
         CompileError::unless_empty(binder.merger.mistakes).map(|()| bound.keeping_secrets(graph))
     }
@@ -111,7 +118,7 @@ impl<'a> Binder<'a> {
     }
 
     /// A field that is dropped first could never pass, or never fail, what else is asked of it.
-    fn check_ignored(&mut self, bound: &Bound) {
+    fn check_ignored(&mut self, bound: &BoundPolicy) {
         let Some(written) = &self.policy.origin.ignore_fields else { return };
         let guarded = bound
             .fields

@@ -14,7 +14,7 @@ pub const CONFIRM: &str = "confirm";
 
 /// The parts of a tool's policy that depend on its schema.
 #[derive(Clone, Debug, Default)]
-pub struct Bound {
+pub struct BoundPolicy {
     /// One for each path, in the order of the file. Paths may overlap, as `a/*` and `a/0` do.
     pub fields: Vec<Field>,
     /// The rules of all matching tables, in the order of the file.
@@ -31,7 +31,33 @@ pub struct Bound {
     pub secret_names: Vec<String>,
 }
 
-impl Bound {
+impl BoundPolicy {
+    /// Every compiled expression of the tool.
+    pub fn programs(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().map(|rule| &rule.rule).chain(self.lookup_programs())
+    }
+
+    fn lookup_programs(&self) -> impl Iterator<Item = &Rule> {
+        self.lookups.iter().filter_map(|lookup| lookup.visible.as_ref())
+    }
+
+    /// Every path into the arguments that a guard, rule or lookup reads.
+    pub fn read_paths(&self) -> impl Iterator<Item = &[Segment]> {
+        let guarded = self.fields.iter().filter(|field| !field.guards.is_empty());
+        (guarded.map(|field| &field.path))
+            .chain(self.programs().flat_map(|rule| &rule.reads))
+            .chain(self.lookups.iter().map(|lookup| &lookup.by))
+            .map(Vec::as_slice)
+    }
+
+    /// The paths that authorization rests on: those of `deny` rules and lookups.
+    pub fn authorizing_paths(&self) -> impl Iterator<Item = &[Segment]> {
+        let denying = self.rules.iter().filter(|rule| rule.deny).map(|rule| &rule.rule);
+        (denying.chain(self.lookup_programs()).flat_map(|rule| &rule.reads))
+            .chain(self.lookups.iter().map(|lookup| &lookup.by))
+            .map(Vec::as_slice)
+    }
+
     /// Whether what the policy asks of a member with this name must not be told.
     pub fn is_secret_name(&self, name: &str) -> bool {
         has_secret_name(name.as_bytes()) || self.secret_names.iter().any(|secret| secret == name)

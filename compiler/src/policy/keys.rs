@@ -50,18 +50,18 @@ pub(super) fn read(tree: &Item, text: &str, mut policy: Policy) -> Result<Policy
         return Err(reader.mistake(&tree.span, "a policy must be an object").into());
     }
     let folder = policy.folder.clone();
-    let context = Context { reader: &reader, text, folder: folder.as_deref() };
+    let context = KeyReader { reader: &reader, text, folder: folder.as_deref() };
     reader.keep(reader.table(tree, |keys| context.top(keys, &mut policy)));
     CompileError::unless_empty(reader.into_mistakes()).map(|()| policy)
 }
 
-struct Context<'a> {
+struct KeyReader<'a> {
     reader: &'a Reader,
     text: &'a str,
     folder: Option<&'a std::path::Path>,
 }
 
-impl Context<'_> {
+impl KeyReader<'_> {
     fn top(&self, keys: &mut Keys<'_>, policy: &mut Policy) {
         let reader = self.reader;
         let modes = [("enforce", Mode::Enforce), ("audit", Mode::Audit)];

@@ -39,7 +39,7 @@ pub struct ToolPolicy {
     pub unknown_fields: UnknownFields,
     /// Whether `unknown_fields` was written.
     pub unknown_fields_is_explicit: bool,
-    /// Top-level names to drop unless declared; see [`Bound::ignored`](super::Bound::ignored).
+    /// Top-level names to drop unless declared; see [`BoundPolicy::ignored`](super::BoundPolicy::ignored).
     pub ignore_fields: Vec<String>,
     /// Whether the schema's defaults are forwarded.
     pub fill_defaults: bool,

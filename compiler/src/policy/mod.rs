@@ -1,7 +1,7 @@
 //! The policy: read from TOML or JSON, merged for each tool, and bound to that tool's schema.
 //!
 //! ```text
-//! text -> tree -> Policy --for_tool(name)--> ToolPolicy --bind(schema)--> Bound
+//! text -> tree -> Policy --for_tool(name)--> ToolPolicy --bind(schema)--> BoundPolicy
 //!                    \--finish(Usage): tables and fields that applied to nothing
 //! ```
 //!
@@ -30,14 +30,14 @@ use std::sync::Arc;
 
 use argwall_core::Limits;
 
-pub use bound::{Added, Bound, BoundRule, CONFIRM, Field, Lookup, MOST_LOOKUPS};
+pub use bound::{Added, BoundPolicy, BoundRule, CONFIRM, Field, Lookup, MOST_LOOKUPS};
 pub use merge::ToolPolicy;
-pub use path::{Segment, display_path};
 pub use settings::{Ceiling, Idempotency, Mode, Rate, Repairs, UnknownFields, UnknownTool};
 pub use usage::Usage;
 
 use crate::error::{CompileError, Source};
-use crate::spans::Fault;
+pub use crate::field_path::{Segment, display_path};
+use crate::spans::SpanError;
 use settings::Store;
 use tables::{Shared, ToolTable, Written};
 use tree::Item;
@@ -104,7 +104,7 @@ impl Policy {
         text: &str,
         file: Option<&str>,
         folder: Option<&Path>,
-        parse: fn(&str) -> Result<Item, Fault>,
+        parse: fn(&str) -> Result<Item, SpanError>,
     ) -> Result<Self, CompileError> {
         check_size(text.len())?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");

@@ -1,53 +1,16 @@
 //! The path of a field: read from its text, then followed through a schema.
 
-use std::fmt::Write;
-
 use argwall_core::suggest::nearest_str;
 
 use super::reader::{Read, Reader};
 use super::tables::{Pointer, Written};
 use crate::error::Mistake;
+use crate::field_path::Segment;
 use crate::schema::{Shape, Types};
 use crate::spans::Span;
 
 /// The most segments in a path.
 const LONGEST: usize = 64;
-
-/// One step into a value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Segment {
-    /// A member of an object.
-    Name(String),
-    /// An item of an array.
-    Index(u32),
-    /// Every item of an array.
-    Any,
-}
-
-impl Segment {
-    /// The segment as a policy writes it, before escaping.
-    pub fn text(&self) -> String {
-        match self {
-            Self::Name(name) => name.clone(),
-            Self::Index(index) => index.to_string(),
-            Self::Any => "*".into(),
-        }
-    }
-}
-
-/// A path as the model reads it: `lineItems[*].description`.
-pub fn display_path(path: &[Segment]) -> String {
-    let mut text = String::new();
-    for segment in path {
-        _ = match segment {
-            Segment::Name(name) if text.is_empty() => write!(text, "{name}"),
-            Segment::Name(name) => write!(text, ".{name}"),
-            Segment::Index(index) => write!(text, "[{index}]"),
-            Segment::Any => write!(text, "[*]"),
-        };
-    }
-    text
-}
 
 /// Reads a JSON Pointer without its first slash.
 pub(super) fn parse(reader: &Reader, text: &str, span: &Span) -> Read<Pointer> {

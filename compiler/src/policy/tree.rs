@@ -5,7 +5,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::document::quote;
-use crate::spans::{self, Fault, Span};
+use crate::spans::{self, Span, SpanError};
 
 /// The deepest nesting, which bounds every recursion over a tree.
 const DEEPEST: usize = 64;
@@ -34,13 +34,13 @@ pub(super) enum Value {
 }
 
 impl Item {
-    pub(super) fn from_toml(text: &str) -> Result<Self, Fault> {
+    pub(super) fn from_toml(text: &str) -> Result<Self, SpanError> {
         let table = DeTable::parse(text)
-            .map_err(|error| Fault::new(&error.span().unwrap_or_default(), error.message()))?;
+            .map_err(|error| SpanError::new(&error.span().unwrap_or_default(), error.message()))?;
         Self::toml(&Spanned::new(0..0, DeValue::Table(table.into_inner())), 0)
     }
 
-    pub(super) fn from_json(text: &str) -> Result<Self, Fault> {
+    pub(super) fn from_json(text: &str) -> Result<Self, SpanError> {
         let text = text.as_bytes();
         spans::syntax_fault(text).map_or_else(|| Self::json(text, spans::whole(text), 0), Err)
     }
@@ -49,7 +49,7 @@ impl Item {
         Self { name: String::new(), key: span.clone(), span, value }
     }
 
-    fn toml(value: &Spanned<DeValue<'_>>, depth: usize) -> Result<Self, Fault> {
+    fn toml(value: &Spanned<DeValue<'_>>, depth: usize) -> Result<Self, SpanError> {
         let span = value.span();
         check_depth(&span, depth)?;
         let value = match value.get_ref() {
@@ -57,12 +57,14 @@ impl Item {
             DeValue::String(text) => Value::Text(text.to_string()),
             DeValue::Integer(whole) => i128::from_str_radix(whole.as_str(), whole.radix())
                 .map(|whole| Value::Number(whole.to_string()))
-                .map_err(|_| Fault::new(&span, "the number is too large"))?,
+                .map_err(|_| SpanError::new(&span, "the number is too large"))?,
             DeValue::Float(number) if number.as_str().contains('n') => {
-                return Err(Fault::new(&span, "a number must be finite"));
+                return Err(SpanError::new(&span, "a number must be finite"));
             }
             DeValue::Float(number) => Value::Number(number.as_str().trim_start_matches('+').into()),
-            DeValue::Datetime(_) => return Err(Fault::new(&span, "a date or time needs quotes")),
+            DeValue::Datetime(_) => {
+                return Err(SpanError::new(&span, "a date or time needs quotes"));
+            }
             DeValue::Array(items) => Value::List(
                 items.iter().map(|item| Self::toml(item, depth + 1)).collect::<Result<_, _>>()?,
             ),
@@ -79,7 +81,7 @@ impl Item {
         Ok(Self::new(span, value))
     }
 
-    fn json(text: &[u8], span: Span, depth: usize) -> Result<Self, Fault> {
+    fn json(text: &[u8], span: Span, depth: usize) -> Result<Self, SpanError> {
         check_depth(&span, depth)?;
         let inner = |span| Self::json(text, span, depth + 1);
         let value = match text.get(span.start) {
@@ -136,9 +138,9 @@ impl Item {
     }
 }
 
-fn check_depth(span: &Span, depth: usize) -> Result<(), Fault> {
+fn check_depth(span: &Span, depth: usize) -> Result<(), SpanError> {
     if depth > DEEPEST {
-        return Err(Fault::new(span, format!("the policy is nested over {DEEPEST} deep")));
+        return Err(SpanError::new(span, format!("the policy is nested over {DEEPEST} deep")));
     }
     Ok(())
 }

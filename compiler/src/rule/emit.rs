@@ -13,7 +13,7 @@ use super::price::{Bill, Priced, limited, part_of};
 use super::shortcut::shortcut;
 use super::term::{Member, Term, Variable, What};
 use super::{Compiled, RuleError};
-use crate::policy::display_path;
+use crate::field_path::display_path;
 
 pub(super) struct Code {
     pub(super) program: Vec<u8>,

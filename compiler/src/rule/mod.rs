@@ -23,7 +23,7 @@ use std::ops::Range;
 
 use argwall_core::Linear;
 
-pub use crate::policy::Segment;
+pub use crate::field_path::Segment;
 use crate::schema::{Shape, Types};
 
 /// The most bytes in a rule.

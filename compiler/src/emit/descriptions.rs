@@ -107,16 +107,17 @@ fn number(node: &Node, admits: Types) -> String {
     text
 }
 
-pub(super) struct Words<'g> {
+pub(super) struct Descriptions<'g> {
     graph: &'g Graph,
     facts: &'g Facts,
     phrases: Vec<String>,
 }
 
-impl<'g> Words<'g> {
+impl<'g> Descriptions<'g> {
     pub(super) fn new(prepared: &'g Prepared, facts: &'g Facts) -> Self {
         let graph = &prepared.graph;
-        let mut words = Self { graph, facts, phrases: vec![String::new(); graph.nodes.len()] };
+        let mut descriptions =
+            Self { graph, facts, phrases: vec![String::new(); graph.nodes.len()] };
         // The order is by what applies in place; arrays then need a second go, for their items.
         let has_arrays = facts.order.iter().any(|&id| graph[id].items.is_some());
         let needs_second_go = has_arrays && facts.order != facts.in_place_order;
@@ -128,16 +129,16 @@ impl<'g> Words<'g> {
         };
         let again = facts.in_place_order.iter().filter(|_| needs_second_go).filter(quotes_others);
         for &id in facts.in_place_order.iter().chain(again) {
-            words.phrases[id.0] = match &graph[id] {
+            descriptions.phrases[id.0] = match &graph[id] {
                 node if prepared.is_confidential(id)
                     && (listed(node).is_some() || node.pattern.is_some()) =>
                 {
                     "a value that the server accepts".into()
                 }
-                _ => words.compose(id),
+                _ => descriptions.compose(id),
             };
         }
-        words
+        descriptions
     }
 
     pub(super) fn of(&self, id: NodeId) -> &str {
