@@ -82,7 +82,8 @@ fn demands(policy: &ToolPolicy, bound: &BoundPolicy) -> Vec<String> {
             lines.push(format!("{}: {}", display_path(&field.path), limits.join("; ")));
         }
     }
-    for rule in bound.rules.iter().filter(|rule| rule.message_is_explicit || !rule.deny) {
+    let enforced = bound.rules.iter().filter(|rule| !rule.is_observed());
+    for rule in enforced.filter(|rule| rule.message_is_explicit || !rule.deny) {
         let field = rule.field.as_ref().map(|path| display_path(path) + ": ");
         lines.push(field.unwrap_or_default() + &rule.message);
     }

@@ -36,6 +36,7 @@ mod limits;
 mod memory;
 pub mod message;
 pub mod pattern;
+mod policy_state;
 mod problem;
 pub mod reply;
 #[cfg(feature = "rules")]
@@ -50,6 +51,8 @@ pub mod suggest;
 mod verdict;
 mod workspace;
 
+#[cfg(feature = "extended-rules")]
+pub use check::ObservedRule;
 pub use check::{Check, Context, Progress, StaysInside};
 pub use image::{Image, ImageError, Tool};
 pub use json::FEW_VALUES;

@@ -3,6 +3,7 @@
 use crate::Limit;
 use crate::image::Tool;
 use crate::json::{ParseError, Syntax};
+use crate::policy_state::PolicyState;
 use crate::workspace::Layout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +55,7 @@ pub struct Parked {
     pub(crate) steps_left: u64,
     pub(crate) used: (usize, usize),
     pub(crate) evaluated: bool,
+    pub(crate) policy_state: PolicyState,
 }
 
 impl Parked {
@@ -69,6 +71,7 @@ impl Parked {
             steps_left: tool.limits().steps_for(input.len()),
             used: (0, 0),
             evaluated: false,
+            policy_state: PolicyState::default(),
         }
     }
 

@@ -4,6 +4,7 @@ use crate::eval::Declaration;
 use crate::image::Tool;
 use crate::json::{Json, Value, write};
 use crate::memory::take;
+use crate::policy_state::PolicyState;
 use crate::problem::{Code, Record};
 use crate::stage::{Parked, Refusal, Stage};
 use crate::{Limit, Sink};
@@ -92,6 +93,7 @@ pub struct Verdict<'a> {
     pub(crate) declarations: &'a [Declaration],
     edited: bool,
     steps_left: u64,
+    pub(crate) policy_state: PolicyState,
 }
 
 impl<'a> Verdict<'a> {
@@ -117,13 +119,13 @@ impl<'a> Verdict<'a> {
         records: &'a [Record],
         declarations: &'a [Declaration],
     ) -> Self {
-        let Parked { stage, edited, steps_left, .. } = *parked;
+        let Parked { stage, edited, steps_left, policy_state, .. } = *parked;
         let has_problems =
             matches!(stage.kind(), Some(Kind::Invalid | Kind::Denied | Kind::NotFound));
         let (len, more) = if has_problems { parked.problems } else { (0, 0) };
         let records = records.get(..len).unwrap_or_default();
         let declarations = declarations.get(..parked.declarations).unwrap_or_default();
-        Self { tool, json, stage, records, more, declarations, edited, steps_left }
+        Self { tool, json, stage, records, more, declarations, edited, steps_left, policy_state }
     }
 
     /// Why the call is refused, or `None` if it is accepted.
@@ -133,7 +135,8 @@ impl<'a> Verdict<'a> {
 
     /// The steps that the check took. The one-pass check takes none: it is linear by construction.
     pub fn steps(&self) -> u64 {
-        self.tool.limits().steps_for(self.json.input.len()).saturating_sub(self.steps_left)
+        let budget = self.tool.limits().steps_for(self.json.input.len());
+        budget.saturating_add(self.policy_state.granted_steps()).saturating_sub(self.steps_left)
     }
 
     /// The arguments, unless they could not be parsed. Only those of an accepted call are checked.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use argwall_core::admit::Objection;
 use argwall_core::image::layout::Ref;
-use argwall_core::{Buffer, Check, Context, Kind, Problem, Tool, reply};
+use argwall_core::{Buffer, Check, Context, Kind, ObservedRule, Problem, Tool, reply};
 
 use crate::Guard;
 use crate::workspace::Lease;
@@ -164,6 +164,17 @@ impl<'a> Verdict<'a> {
     /// The distinct faults behind an `invalid`, `denied` or `not_found` verdict.
     pub fn problems(&self) -> impl Iterator<Item = Problem<'_>> + Clone {
         self.core().into_iter().flat_map(|verdict| verdict.problems())
+    }
+
+    /// The rules that would have refused the call, had their own mode been `enforce`.
+    pub fn observed_rules(&self) -> impl Iterator<Item = ObservedRule<'_>> + Clone {
+        self.core().into_iter().flat_map(|verdict| verdict.observed_rules())
+    }
+
+    /// Whether the refusal holds whatever the tool's mode: a rule with `mode = "enforce"` failed,
+    /// or the check stopped before it could run.
+    pub fn is_binding(&self) -> bool {
+        self.core().is_some_and(|verdict| verdict.is_binding())
     }
 
     /// Whether the handler would get the very bytes that were sent.

@@ -5,7 +5,7 @@ use std::fs;
 
 use argwall_compiler::document::quote;
 use argwall_compiler::schema::Graph;
-use argwall_core::rule::Outcome;
+use argwall_core::rule::RuleOutcome;
 use argwall_tests::outside_data;
 
 use crate::cel_textproto::Proto;
@@ -123,7 +123,7 @@ fn verdict(schema: &Graph, case: &Proto) -> Result<&'static str, String> {
     };
     if case.get("eval_error").is_some() {
         return match outcome("[@].size() == 1") {
-            Ok(Outcome::Error(_)) => Ok("passed"),
+            Ok(RuleOutcome::Error(_)) => Ok("passed"),
             Err(_) => Ok("passed, with the error found at set-up"),
             other => Err(format!("{other:?}")),
         };
@@ -133,14 +133,14 @@ fn verdict(schema: &Graph, case: &Proto) -> Result<&'static str, String> {
     let template = match scalar("double_value").map(|text| text.parse::<f64>().unwrap()) {
         None if scalar("int64_value").is_some() => "@ == caller.expected && @ % 1 == 0",
         None => "@ == caller.expected",
-        Some(_) if outcome("@ % 1 == 0") == Ok(Outcome::Holds) => return Err("an int".into()),
+        Some(_) if outcome("@ % 1 == 0") == Ok(RuleOutcome::Holds) => return Err("an int".into()),
         Some(f64::INFINITY) => "@ > 1.7976931348623157e308",
         Some(f64::NEG_INFINITY) => "@ < -1.7976931348623157e308",
         Some(zero @ 0.0) if zero.is_sign_negative() => "@ == 0 && 1.0 / @ < 0",
         Some(_) => "@ == caller.expected",
     };
     match outcome(template) {
-        Ok(Outcome::Holds) => Ok("passed"),
+        Ok(RuleOutcome::Holds) => Ok("passed"),
         Err(_) if case.get("disable_check").is_some() => Ok("outside: needs type checking off"),
         other => Err(format!("{other:?}")),
     }

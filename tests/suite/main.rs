@@ -20,6 +20,7 @@ mod policy_file_binding;
 mod policy_file_schema;
 mod properties;
 mod rules;
+mod rules_allowances;
 mod rules_errors;
 mod rules_properties;
 mod rules_shape;

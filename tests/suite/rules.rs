@@ -3,7 +3,7 @@
 use argwall_compiler::policy::display_path;
 use argwall_compiler::rule::{Rule, Segment};
 use argwall_core::json::{Json, Tape, Token};
-use argwall_core::rule::{Facts, Outcome, evaluate};
+use argwall_core::rule::{RuleInputs, RuleOutcome, evaluate};
 use argwall_core::{Budget, Limit, Limits, Linear};
 
 use crate::rules_support::{compiled, document, graph, run, said};
@@ -197,9 +197,14 @@ fn strings_and_times() {
 }
 
 /// Runs a rule with no clock and no caller.
-fn run_bare(rule: &Rule, arguments: Json<'_>, words: usize, steps: u64) -> Result<Outcome, Limit> {
-    let facts = Facts { unasked: 0, arguments, caller: Json::NULL, records: &[], now: None };
-    evaluate(&rule.program, &facts, &mut vec![0; words], &mut Budget::new(steps))
+fn run_bare(
+    rule: &Rule,
+    arguments: Json<'_>,
+    words: usize,
+    steps: u64,
+) -> Result<RuleOutcome, Limit> {
+    let inputs = RuleInputs { unasked: 0, arguments, caller: Json::NULL, records: &[], now: None };
+    evaluate(&rule.program, &inputs, &mut vec![0; words], &mut Budget::new(steps))
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use argwall_compiler::Document;
 use argwall_core::Budget;
-use argwall_core::rule::{Facts, Outcome, evaluate};
+use argwall_core::rule::{RuleInputs, RuleOutcome, evaluate};
 use fastrand::Rng;
 
 use crate::rules::{CALLER, CUSTOMER, SCHEMA};
@@ -165,11 +165,11 @@ fn rules_keep_their_bounds_and_fusing_changes_no_answer() {
                 continue;
             }
             let outcome = run(&sources[0], &fused, call);
-            holding += usize::from(outcome == Outcome::Holds);
-            failing += usize::from(outcome == Outcome::Fails);
+            holding += usize::from(outcome == RuleOutcome::Holds);
+            failing += usize::from(outcome == RuleOutcome::Fails);
             match built.as_ref().map(|built| run(&sources[1], built, call)) {
-                Ok(Outcome::Error(_)) => {
-                    assert!(matches!(outcome, Outcome::Error(_)), "{}", sources[0])
+                Ok(RuleOutcome::Error(_)) => {
+                    assert!(matches!(outcome, RuleOutcome::Error(_)), "{}", sources[0])
                 }
                 Ok(other) => assert_eq!(outcome, other, "{}", sources[0]),
                 Err(error) => {
@@ -220,7 +220,7 @@ fn mutated_rules_compile_or_are_refused_with_a_span() {
         }
         let source: String = chars.into_iter().collect();
         match compiled(&schema, &["customer"], &source) {
-            Ok(rule) => accepted += usize::from(run(&source, &rule, &call) != Outcome::Skipped),
+            Ok(rule) => accepted += usize::from(run(&source, &rule, &call) != RuleOutcome::Skipped),
             Err(error) => {
                 assert!(source.get(error.span.clone()).is_some(), "{source}: {error:?}");
                 assert!(!error.to_string().contains(char::is_control), "{source}: {error:?}");
@@ -234,7 +234,7 @@ fn mutated_rules_compile_or_are_refused_with_a_span() {
 fn damaged_programs_end_without_a_panic() {
     let (schema, mut random) = (graph(SCHEMA), Rng::with_seed(3));
     let call = random_call(&mut random);
-    let facts = Facts {
+    let inputs = RuleInputs {
         unasked: 0,
         arguments: call[0].json(),
         caller: call[1].json(),
@@ -254,7 +254,7 @@ fn damaged_programs_end_without_a_panic() {
                 let at = random.usize(..rule.program.len().min(600));
                 rule.program[at] = if random.bool() { random.u8(..) } else { random.u8(..48) };
             }
-            match evaluate(&rule.program, &facts, &mut scratch, &mut Budget::new(20_000)) {
+            match evaluate(&rule.program, &inputs, &mut scratch, &mut Budget::new(20_000)) {
                 Ok(outcome) => answers += usize::from(!said(&rule, outcome).is_empty()),
                 Err(_) => limits += 1,
             }

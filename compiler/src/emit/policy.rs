@@ -10,13 +10,12 @@ use super::descriptions::one_line;
 use super::guarded::{GuardSegment, GuardedPath};
 use super::needs::Memory;
 use super::nodes::Nodes;
+use super::paths::{path, segments};
+use super::rules::{self, LONGEST_TEXT};
 use super::writer::{Writer, count};
 use crate::guard::Guard;
 use crate::policy::{BoundPolicy, Field, Rate, Repairs, Segment, ToolPolicy, UnknownFields};
 use crate::schema::Types;
-
-/// The most bytes of a hint, a rule's message or a guard's limits within a line.
-const LONGEST_TEXT: usize = 400;
 
 pub(super) fn repair_bits(repairs: Repairs) -> u8 {
     super::bits([
@@ -33,27 +32,6 @@ pub(super) fn rate(rate: Option<Rate>) -> layout::Rate {
         count: U32::new(rate.count),
         seconds: count(rate.period.as_secs()),
     })
-}
-
-fn segments(writer: &mut Writer, segments: impl IntoIterator<Item = GuardSegment>) -> Ref {
-    let segment = |step: GuardSegment| {
-        let (name, index) = match step {
-            GuardSegment::Written(Segment::Name(name)) => (writer.text(&name), layout::ANY_CHILD),
-            // JavaScript reads `a[0]` of an object too.
-            GuardSegment::Written(Segment::Index(index)) => {
-                (writer.text(&index.to_string()), index)
-            }
-            GuardSegment::Written(Segment::Any) => (Ref::NONE, layout::ANY_CHILD),
-            GuardSegment::Items => (Ref::NONE, layout::ANY_ITEM),
-        };
-        layout::Segment { name, index: U32::new(index) }
-    };
-    let segments: Vec<_> = segments.into_iter().map(segment).collect();
-    writer.list(&segments)
-}
-
-fn path(writer: &mut Writer, path: &[Segment]) -> Ref {
-    segments(writer, path.iter().cloned().map(GuardSegment::Written))
 }
 
 fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
@@ -102,6 +80,7 @@ pub(super) fn write(
     policy: &ToolPolicy,
     bound: &BoundPolicy,
     places: &[GuardedPath<'_>],
+    is_enforcing: bool,
 ) -> Ref {
     let added: Vec<_> = (nodes.prepared.added.iter())
         .map(|(name, node, declared)| layout::Added {
@@ -129,29 +108,13 @@ pub(super) fn write(
                 .map_or(Ref::NONE, |guard| writer.text(&one_line(&guard.describe(), LONGEST_TEXT))),
         })
         .collect();
-    let rule_records: Vec<_> = (bound.rules.iter())
-        .map(|rule| layout::RuleRecord {
-            program: writer.joined(&[&rule.rule.program]),
-            field: path(writer, rule.field.as_deref().unwrap_or_default()),
-            message: writer.text(&one_line(&rule.message, LONGEST_TEXT)),
-            deny: rule.deny.into(),
-            reads_lookup: (rule.rule.lookups != 0).into(),
-        })
-        .collect();
-    let lookups: Vec<_> = (bound.lookups.iter())
-        .map(|lookup| layout::LookupRecord {
-            name: writer.text(&lookup.name),
-            by: path(writer, &lookup.by),
-            visible: lookup
-                .visible
-                .as_ref()
-                .map_or(Ref::NONE, |rule| writer.joined(&[&rule.program])),
-        })
-        .collect();
+    let (rules, lookups) = rules::write(writer, bound, &policy.limits, is_enforcing);
+    let guard_allowance = match guards.is_empty() && watched.is_empty() {
+        true => Ref::NONE,
+        false => rules::allowance(writer, &policy.limits, by_bytes(guard_steps(bound, places))),
+    };
     writer.features |= super::bits([
         (!guards.is_empty(), feature::GUARDS),
-        (!rule_records.is_empty() || !lookups.is_empty(), feature::RULES),
-        (bound.programs().any(|rule| rule.needs_matcher), feature::MATCHER),
         (
             policy.rate.or(policy.session_rate).is_some() || policy.idempotency.is_some(),
             feature::STATE,
@@ -164,8 +127,9 @@ pub(super) fn write(
         fields: writer.list(&fields),
         watched: writer.list(&watched),
         guards: writer.list(&guards),
-        rules: writer.list(&rule_records),
-        lookups: writer.list(&lookups),
+        guard_allowance,
+        rules,
+        lookups,
         rate: rate(policy.rate),
         session_rate: rate(policy.session_rate),
         idempotency_seconds: count(
@@ -207,9 +171,22 @@ pub(super) fn steps(
     places: &[GuardedPath<'_>],
     limits: &Limits,
 ) -> Result<Steps, Unbounded> {
-    let walk = fixed(2 * ASSERT) + per_value(2 * ASSERT);
     let mut total = per_value(LINK * (bound.ignored.len() as u64 + 8)) + fixed(8 * LINK);
-    total += (walk + per_value(ASSERT + PROBLEM) + per_byte(2)) * watched(bound).len() as u64;
+    total += guard_steps(bound, places);
+    for rule in bound.programs() {
+        total += Steps::from(rule.steps.ok_or(Unbounded::Rule)?) + fixed(PROBLEM);
+    }
+    if policy.idempotency.is_some() {
+        total += super::cost::preparing(limits);
+    }
+    Ok(total)
+}
+
+/// Applying the guards, and looking for keys that pass for watched ones.
+fn guard_steps(bound: &BoundPolicy, places: &[GuardedPath<'_>]) -> Steps {
+    let walk = fixed(2 * ASSERT) + per_value(2 * ASSERT);
+    let mut total =
+        (walk + per_value(ASSERT + PROBLEM) + per_byte(2)) * watched(bound).len() as u64;
     for GuardedPath { path, types, guard } in places {
         total += walk + per_value(PROBLEM) + per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
         let Some(guard) = guard else { continue };
@@ -229,11 +206,13 @@ pub(super) fn steps(
             || types[path.len()].meets(Types::ARRAY);
         total += (walk + if is_repeated { one.each() } else { one }) * 3;
     }
-    for rule in bound.programs() {
-        total += Steps::from(rule.steps.ok_or(Unbounded::Rule)?) + fixed(PROBLEM);
+    total
+}
+
+/// The same bound by bytes alone: every value but the first takes two.
+fn by_bytes(steps: Steps) -> Linear {
+    Linear {
+        fixed: steps.fixed.saturating_add(steps.per_value),
+        per_byte: steps.per_byte.saturating_add(steps.per_value.div_ceil(2)),
     }
-    if policy.idempotency.is_some() {
-        total += super::cost::preparing(limits);
-    }
-    Ok(total)
 }

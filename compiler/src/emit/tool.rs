@@ -21,7 +21,8 @@ const LONGEST_KEY: u64 = 255;
 /// The names whose defaults a guard, rule or lookup could see; `None` for all.
 fn names_read(root: &Shape<'_>, bound: &BoundPolicy) -> Option<HashSet<String>> {
     let mut names = HashSet::default();
-    for path in bound.read_paths() {
+    let read_by_rules = bound.programs().flat_map(|rule| &rule.reads).map(Vec::as_slice);
+    for path in bound.read_paths().chain(read_by_rules) {
         names.extend(path.iter().filter_map(|step| {
             if let Segment::Name(name) = step { Some(name.clone()) } else { None }
         }));
@@ -126,6 +127,7 @@ fn policy_record(
     policy: &ToolPolicy,
     bound: &BoundPolicy,
     places: &[guarded::GuardedPath<'_>],
+    is_enforcing: bool,
 ) -> (ToolRecord, Undeclared) {
     let longest_default =
         nodes.prepared.defaults.values().flatten().map(|(_, json)| json.len() as u64).max();
@@ -164,7 +166,7 @@ fn policy_record(
     } else {
         Undeclared::None
     };
-    let policy = policy::write(nodes, policy, bound, places);
+    let policy = policy::write(nodes, policy, bound, places, is_enforcing);
     (
         ToolRecord {
             flags: U16::new(flags),
@@ -203,7 +205,14 @@ pub(super) fn write(
     let mut nodes = Nodes::write(&prepared, &facts, writer, patterns)?;
     let mut memory = Memory::of(&prepared, &facts, nodes.patterns);
     let (mut record, undeclared) = match settings.policy {
-        Some((policy, bound)) => policy_record(&mut nodes, &mut memory, policy, bound, &places),
+        Some((policy, bound)) => policy_record(
+            &mut nodes,
+            &mut memory,
+            policy,
+            bound,
+            &places,
+            settings.flags & tool_flag::AUDIT == 0,
+        ),
         None => (ToolRecord::default(), Undeclared::None),
     };
     record.root = nodes.at(prepared.graph.root);

@@ -4,7 +4,7 @@ pub use argwall_core::image::layout::MOST_LOOKUPS;
 
 use argwall_core::message::has_secret_name;
 
-use super::{Repairs, Segment, UnknownFields};
+use super::{Repairs, RuleMode, Segment, UnknownFields};
 use crate::guard::Guard;
 use crate::rule::Rule;
 use crate::schema::{Graph, Types};
@@ -41,19 +41,21 @@ impl BoundPolicy {
         self.lookups.iter().filter_map(|lookup| lookup.visible.as_ref())
     }
 
-    /// Every path into the arguments that a guard, rule or lookup reads.
+    /// Every path into the arguments that a guard, a lookup or a rule that is not only observed
+    /// reads.
     pub fn read_paths(&self) -> impl Iterator<Item = &[Segment]> {
         let guarded = self.fields.iter().filter(|field| !field.guards.is_empty());
+        let enforced = self.rules.iter().filter(|rule| !rule.is_observed()).map(|rule| &rule.rule);
         (guarded.map(|field| &field.path))
-            .chain(self.programs().flat_map(|rule| &rule.reads))
+            .chain(enforced.chain(self.lookup_programs()).flat_map(|rule| &rule.reads))
             .chain(self.lookups.iter().map(|lookup| &lookup.by))
             .map(Vec::as_slice)
     }
 
     /// The paths that authorization rests on: those of `deny` rules and lookups.
     pub fn authorizing_paths(&self) -> impl Iterator<Item = &[Segment]> {
-        let denying = self.rules.iter().filter(|rule| rule.deny).map(|rule| &rule.rule);
-        (denying.chain(self.lookup_programs()).flat_map(|rule| &rule.reads))
+        let denying = self.rules.iter().filter(|rule| rule.deny && !rule.is_observed());
+        (denying.map(|rule| &rule.rule).chain(self.lookup_programs()).flat_map(|rule| &rule.reads))
             .chain(self.lookups.iter().map(|lookup| &lookup.by))
             .map(Vec::as_slice)
     }
@@ -126,6 +128,12 @@ pub struct Field {
 /// A rule, and what is said when it fails.
 #[derive(Clone, Debug)]
 pub struct BoundRule {
+    /// Its `name`, if it has one.
+    pub name: Option<String>,
+    /// Where the policy has it, as in `tools.refund.rules[0]`.
+    pub place: String,
+    /// Its own mode; with none, the tool's applies.
+    pub mode: Option<RuleMode>,
     /// The compiled `check`.
     pub rule: Rule,
     /// The field to blame. It has no [`Segment::Any`].
@@ -136,6 +144,13 @@ pub struct BoundRule {
     pub message_is_explicit: bool,
     /// Whether a failure is `denied` rather than `invalid`.
     pub deny: bool,
+}
+
+impl BoundRule {
+    /// Whether it must change nothing that the client or the handler sees.
+    pub fn is_observed(&self) -> bool {
+        self.mode == Some(RuleMode::Observe)
+    }
 }
 
 /// A record that the host fetches for the rules.

@@ -12,8 +12,12 @@ use super::tables::{
 };
 use super::tightening::Tightening;
 use super::tree::{Item, Value};
-use super::{Idempotency, Mode, Policy, Rate, Repairs, UnknownFields, UnknownTool, guards, path};
+use super::{
+    Idempotency, Mode, Policy, Rate, Repairs, RuleMode, UnknownFields, UnknownTool, guards, path,
+};
 use crate::CompileError;
+
+const LONGEST_RULE_NAME: usize = 128;
 
 /// Names that rules already use: their variables, and the words that CEL reserves.
 const TAKEN_NAMES: [&str; 24] = [
@@ -160,8 +164,24 @@ impl KeyReader<'_> {
             let field = keys.get("field", |item| self.one_field(item));
             let message = keys.get("message", |item| reader.text(item));
             let deny = keys.get("deny", |item| reader.boolean(item)).unwrap_or(false);
-            Some(RuleTable { check: check?, field, message, deny })
+            let name = keys.setting("name", |item| self.rule_name(item));
+            let modes = [
+                ("enforce", RuleMode::Enforce),
+                ("audit", if deny { RuleMode::Enforce } else { RuleMode::Observe }),
+                ("observe", RuleMode::Observe),
+            ];
+            let mode = keys.get("mode", |item| reader.word(item, "mode", &modes));
+            Some(RuleTable { name, mode, check: check?, field, message, deny })
         })
+    }
+
+    fn rule_name(&self, item: &Item) -> Read<String> {
+        let name = self.reader.text(item)?;
+        if name.len() > LONGEST_RULE_NAME || name.contains(char::is_control) {
+            let wanted = format!("one line of at most {LONGEST_RULE_NAME} bytes");
+            return Err(self.reader.must_be(item, &wanted));
+        }
+        Ok(name)
     }
 
     /// `None` if a mistake has been recorded.

@@ -32,7 +32,9 @@ use argwall_core::Limits;
 
 pub use bound::{Added, BoundPolicy, BoundRule, CONFIRM, Field, Lookup, MOST_LOOKUPS};
 pub use merge::ToolPolicy;
-pub use settings::{Ceiling, Idempotency, Mode, Rate, Repairs, UnknownFields, UnknownTool};
+pub use settings::{
+    Ceiling, Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields, UnknownTool,
+};
 pub use usage::Usage;
 
 use crate::error::{CompileError, Source};

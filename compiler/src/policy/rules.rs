@@ -1,10 +1,13 @@
 //! A tool's lookups and rules, compiled against its schema.
 
+use argwall_core::image::layout::MOST_OBSERVED_RULES;
+
 use super::bind::Binder;
 use super::tables::{Expression, LookupTable, RuleTable, ToolTable};
 use super::tree::place_in_literal;
-use super::{BoundRule, Lookup, MOST_LOOKUPS};
-use crate::rule::{self, Rule, Scope};
+use super::{BoundRule, Lookup, MOST_LOOKUPS, RuleMode};
+use crate::document::quote;
+use crate::rule::{self, Environment, Rule};
 use crate::schema::Types;
 
 /// The message of a `deny` rule that has none. Its `check` is not the caller's to read.
@@ -22,16 +25,38 @@ impl<'a> Binder<'a> {
         let Some(mentions) = self.lookup_mentions() else { return (Vec::new(), Vec::new()) };
         let names: Vec<_> =
             mentions.iter().map(|mentions| mentions[0].1.name.value.as_str()).collect();
-        let mut scope = Scope { arguments: self.root.clone(), lookups: &[], added };
+        let mut scope = Environment { arguments: self.root.clone(), lookups: &[], added };
         let mut lookups = Vec::new();
         for (index, mentions) in mentions.iter().enumerate() {
             // Later records have not been fetched when this one is judged.
             scope.lookups = &names[..=index];
             lookups.extend(self.lookup(names[index], mentions, &scope));
         }
-        let rules =
-            self.tables().flat_map(|table| table.rules.iter().map(move |rule| (table, rule)));
-        (lookups, rules.filter_map(|(table, rule)| self.rule(table, rule, &scope)).collect())
+        (lookups, self.rules(&scope))
+    }
+
+    fn rules(&mut self, scope: &Environment<'_>) -> Vec<BoundRule> {
+        let (mut rules, mut observed) = (Vec::<BoundRule>::new(), 0);
+        for table in self.tables() {
+            for (index, written) in table.rules.iter().enumerate() {
+                let tool = self.merger.tool;
+                if let Some(name) = &written.name
+                    && rules.iter().any(|rule| rule.name.as_ref() == Some(&name.value))
+                {
+                    let message = format!("`{tool}` has two rules named `{}`", name.value);
+                    self.report(&name.span, message, "events tell rules apart by their names");
+                }
+                observed += usize::from(written.mode == Some(RuleMode::Observe));
+                if observed == MOST_OBSERVED_RULES + 1 && written.mode == Some(RuleMode::Observe) {
+                    let message = format!(
+                        "`{tool}` has over {MOST_OBSERVED_RULES} rules that are not enforced"
+                    );
+                    self.report(&written.check.literal.span, message, "set `mode` on the tool");
+                }
+                rules.extend(self.rule(table, (index, written), scope));
+            }
+        }
+        rules
     }
 
     fn lookup_mentions(&mut self) -> Option<Vec<Mentions<'a>>> {
@@ -58,7 +83,12 @@ impl<'a> Binder<'a> {
         Some(all)
     }
 
-    fn lookup(&mut self, name: &str, mentions: &Mentions<'_>, scope: &Scope<'_>) -> Option<Lookup> {
+    fn lookup(
+        &mut self,
+        name: &str,
+        mentions: &Mentions<'_>,
+        scope: &Environment<'_>,
+    ) -> Option<Lookup> {
         let candidates = mentions.iter().map(|(table, lookup)| (*table, Some(&lookup.by)));
         let by = self.merger.settle("by", candidates).and_then(|(_, by)| self.locate(by));
 
@@ -92,8 +122,8 @@ impl<'a> Binder<'a> {
     fn rule(
         &mut self,
         table: &ToolTable,
-        written: &RuleTable,
-        scope: &Scope<'_>,
+        (index, written): (usize, &RuleTable),
+        scope: &Environment<'_>,
     ) -> Option<BoundRule> {
         let rule = self.compile(table, &written.check, scope);
         let field =
@@ -107,6 +137,9 @@ impl<'a> Binder<'a> {
             }
         };
         Some(BoundRule {
+            name: written.name.as_ref().map(|name| name.value.clone()),
+            place: format!("tools.{}.rules[{index}]", toml_key(&table.name.value)),
+            mode: written.mode,
             rule: rule?,
             field,
             message,
@@ -119,7 +152,7 @@ impl<'a> Binder<'a> {
         &mut self,
         table: &ToolTable,
         expression: &Expression,
-        scope: &Scope<'_>,
+        scope: &Environment<'_>,
     ) -> Option<Rule> {
         let error = match rule::compile(&expression.text, scope) {
             Ok(rule) => return Some(rule),
@@ -136,4 +169,10 @@ impl<'a> Binder<'a> {
             .push(error.help.iter().fold(mistake, |mistake, help| mistake.with_help(help)));
         None
     }
+}
+
+/// A table's name as TOML spells it.
+fn toml_key(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+    if is_plain { name.to_owned() } else { quote(name) }
 }

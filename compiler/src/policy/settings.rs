@@ -15,6 +15,16 @@ pub enum Mode {
     Audit,
 }
 
+/// What a rule's own `mode` comes to. `audit` enforces authorization, so it is the first for a
+/// `deny` rule and the second for any other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuleMode {
+    /// A failure refuses the call, whatever the tool's mode.
+    Enforce,
+    /// A failure is only reported.
+    Observe,
+}
+
 /// How a call to a tool that does not exist is answered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum UnknownTool {

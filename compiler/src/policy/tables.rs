@@ -1,7 +1,7 @@
 //! A policy's tables as they were written, before they are merged or meet a schema.
 
 use super::tightening::Tightening;
-use super::{Idempotency, Rate, Repairs, UnknownFields};
+use super::{Idempotency, Rate, Repairs, RuleMode, UnknownFields};
 use crate::guard::Guard;
 use crate::spans::Span;
 
@@ -93,6 +93,8 @@ pub(super) struct Expression {
 /// One table under `rules`.
 #[derive(Debug)]
 pub(super) struct RuleTable {
+    pub(super) name: Setting<String>,
+    pub(super) mode: Option<RuleMode>,
     pub(super) check: Expression,
     pub(super) field: Option<Pointer>,
     pub(super) message: Option<String>,

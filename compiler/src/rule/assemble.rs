@@ -1,10 +1,10 @@
 //! Lays out a program: instructions with their jumps, slots, and the pool of constants.
 
-use argwall_core::rule::code::{HEAD, Value, head, mode};
+use argwall_core::rule::code::{HEAD, Op, RuleValue, head, mode};
 
 use super::check::is_spelt;
 use super::parse::Literal;
-use super::term::{Term, What};
+use super::term::{Term, TermKind};
 
 /// Where an instruction finds its operand. The default is the accumulator.
 #[derive(Clone, Default)]
@@ -23,7 +23,7 @@ impl Operand {
         Self::new(mode::SLOT, slot)
     }
 
-    pub(super) fn constant(value: Value) -> Self {
+    pub(super) fn constant(value: RuleValue) -> Self {
         Self { mode: mode::CONSTANT, base: 0, payload: value.to_bytes().into() }
     }
 
@@ -52,18 +52,18 @@ pub(super) fn name_bytes(name: &[u8]) -> Vec<u8> {
 
 /// A place in the code that jumps go to.
 #[derive(Clone, Copy)]
-pub(super) struct Label(usize);
+pub(super) struct JumpTarget(usize);
 
-struct Line {
-    op: u8,
+struct PendingInstruction {
+    op: Op,
     detail: u8,
     operand: Operand,
-    target: Option<Label>,
+    target: Option<JumpTarget>,
 }
 
 #[derive(Default)]
 pub(super) struct Assembler {
-    lines: Vec<Line>,
+    lines: Vec<PendingInstruction>,
     code_length: usize,
     labels: Vec<usize>,
     pool: Vec<u8>,
@@ -73,18 +73,24 @@ pub(super) struct Assembler {
 }
 
 impl Assembler {
-    pub(super) fn push(&mut self, op: u8, detail: u8, operand: Operand, target: Option<Label>) {
+    pub(super) fn push(
+        &mut self,
+        op: Op,
+        detail: u8,
+        operand: Operand,
+        target: Option<JumpTarget>,
+    ) {
         self.code_length += HEAD + operand.payload.len();
-        self.lines.push(Line { op, detail, operand, target });
+        self.lines.push(PendingInstruction { op, detail, operand, target });
     }
 
-    pub(super) fn label(&mut self) -> Label {
+    pub(super) fn label(&mut self) -> JumpTarget {
         self.labels.push(0);
-        Label(self.labels.len() - 1)
+        JumpTarget(self.labels.len() - 1)
     }
 
     /// Puts `label` before the next instruction.
-    pub(super) fn place(&mut self, label: Label) {
+    pub(super) fn place(&mut self, label: JumpTarget) {
         self.labels[label.0] = self.code_length;
     }
 
@@ -102,25 +108,25 @@ impl Assembler {
     }
 
     /// The value of a term that is constant, and its size.
-    pub(super) fn constant(&mut self, term: &Term<'_>) -> (Value, u64) {
-        let mut pooled = |text: &str, value: fn(u32, u32) -> Value| {
+    pub(super) fn constant(&mut self, term: &Term<'_>) -> (RuleValue, u64) {
+        let mut pooled = |text: &str, value: fn(u32, u32) -> RuleValue| {
             let (start, length) = self.intern(text.as_bytes());
             (value(start, length), length.into())
         };
-        match &term.what {
-            What::Time(value) => (*value, 0),
-            What::Literal(Literal::Null) => (Value::NULL, 0),
-            What::Literal(Literal::Bool(truth)) => (Value::bool(*truth), 0),
-            What::Literal(Literal::Int(int)) => (Value::int(*int), 0),
-            What::Literal(Literal::Double(number)) if is_spelt(*number) => {
-                pooled(&format!("{number:e}"), Value::pooled_decimal)
+        match &term.kind {
+            TermKind::Time(value) => (*value, 0),
+            TermKind::Literal(Literal::Null) => (RuleValue::NULL, 0),
+            TermKind::Literal(Literal::Bool(truth)) => (RuleValue::bool(*truth), 0),
+            TermKind::Literal(Literal::Int(int)) => (RuleValue::int(*int), 0),
+            TermKind::Literal(Literal::Double(number)) if is_spelt(*number) => {
+                pooled(&format!("{number:e}"), RuleValue::pooled_decimal)
             }
-            What::Literal(Literal::Double(number)) => (Value::double(*number), 0),
-            What::Literal(Literal::Text(text)) => pooled(text, Value::pooled_text),
+            TermKind::Literal(Literal::Double(number)) => (RuleValue::double(*number), 0),
+            TermKind::Literal(Literal::Text(text)) => pooled(text, RuleValue::pooled_text),
             _ => {
                 let items: Vec<_> = term.parts.iter().map(|item| self.constant(item)).collect();
                 let bytes: Vec<u8> = items.iter().flat_map(|(item, _)| item.to_bytes()).collect();
-                let list = Value::pooled_list(self.intern(&bytes).0, items.len() as u32);
+                let list = RuleValue::pooled_list(self.intern(&bytes).0, items.len() as u32);
                 (list, items.iter().map(|(_, size)| size + 2).sum())
             }
         }
@@ -131,7 +137,9 @@ impl Assembler {
         let (code_length, slots) =
             (u16::try_from(self.code_length).ok()?, u8::try_from(self.most_slots).ok()?);
         let mut program = [code_length.to_le_bytes(), u16::from(slots).to_le_bytes()].concat();
-        for Line { op, detail, operand: Operand { mode, base, payload }, target } in self.lines {
+        for PendingInstruction { op, detail, operand: Operand { mode, base, payload }, target } in
+            self.lines
+        {
             let jump = target.map_or(0, |label| self.labels[label.0] as u16);
             program.extend(head(op, mode, base, detail, jump, payload.len() as u16));
             program.extend(payload);

@@ -12,7 +12,7 @@ use argwall_core::Linear;
 const PARTS: u64 = 8;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Bound {
+pub(super) struct UpperBound {
     fixed: u64,
     /// By level.
     slopes: Vec<u64>,
@@ -20,13 +20,13 @@ pub(super) struct Bound {
     superlinear: bool,
 }
 
-impl From<u64> for Bound {
+impl From<u64> for UpperBound {
     fn from(fixed: u64) -> Self {
         Self { fixed, ..Self::default() }
     }
 }
 
-impl Bound {
+impl UpperBound {
     /// The size at `level` itself.
     pub(super) fn size_at(level: usize) -> Self {
         let slopes = (0..=level).map(|at| if at == level { PARTS } else { 0 }).collect();
@@ -108,20 +108,20 @@ impl Bound {
     }
 }
 
-impl<T: Into<Bound>> Add<T> for Bound {
+impl<T: Into<UpperBound>> Add<T> for UpperBound {
     type Output = Self;
     fn add(self, other: T) -> Self {
         self.combine(&other.into(), u64::saturating_add)
     }
 }
 
-impl<T: Into<Bound>> AddAssign<T> for Bound {
+impl<T: Into<UpperBound>> AddAssign<T> for UpperBound {
     fn add_assign(&mut self, other: T) {
         *self = std::mem::take(self) + other;
     }
 }
 
-impl Mul<u64> for Bound {
+impl Mul<u64> for UpperBound {
     type Output = Self;
     fn mul(self, factor: u64) -> Self {
         match factor {
@@ -135,19 +135,21 @@ impl Mul<u64> for Bound {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Extent {
     /// Its bytes. A container's are at least those of its children, and two for each child.
-    pub(super) size: Bound,
+    pub(super) size: UpperBound,
     /// Its items or members.
-    pub(super) count: Bound,
+    pub(super) count: UpperBound,
 }
 
 impl Extent {
-    pub(super) fn of_size(size: impl Into<Bound>) -> Self {
+    pub(super) fn of_size(size: impl Into<UpperBound>) -> Self {
         let size = size.into();
         Self { count: size.clone().over(2), size }
     }
 
     /// The extent of an item of this list, at `level`.
     pub(super) fn item(&self, level: usize) -> Self {
-        Self::of_size(self.size.constant().map_or_else(|| Bound::size_at(level), Bound::from))
+        Self::of_size(
+            self.size.constant().map_or_else(|| UpperBound::size_at(level), UpperBound::from),
+        )
     }
 }

@@ -1,14 +1,14 @@
 //! Checks calls of functions, methods and macros.
 
-use argwall_core::rule::code::op;
-use argwall_core::rule::{Fault, time};
+use argwall_core::rule::code::{Binary, Control, Search, Unary};
+use argwall_core::rule::{RunError, time};
 
-use super::check::{Checker, binary, literal, operated, unary};
-use super::kinds::{BOOL, CONTAINER, DURATION, LIST, NUMBER, STRING, TIMESTAMP};
-use super::known::Known;
-use super::parse::{Form, Literal, Syntax};
-use super::term::{Member, Term, What};
-use super::{Compiled, RuleError};
+use super::check::{TypeChecker, binary, literal, operated, unary};
+use super::inferred::Inferred;
+use super::parse::{Expr, ExprKind, Literal};
+use super::term::{MemberAccess, Term, TermKind};
+use super::types::{BOOL, CONTAINER, DURATION, LIST, NUMBER, STRING, TIMESTAMP};
+use super::{RuleError, RuleResult};
 use crate::pattern;
 
 /// Each name, and how it is called.
@@ -46,9 +46,9 @@ const ALIASES: [(&str, &str); 9] = [
     ("date", "timestamp"),
 ];
 
-impl<'g> Checker<'_, 'g> {
-    pub(super) fn call(&mut self, name: &str, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
-        let is_method = matches!(syntax.form, Form::Method(_));
+impl<'g> TypeChecker<'_, 'g> {
+    pub(super) fn call(&mut self, name: &str, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
+        let is_method = matches!(syntax.form, ExprKind::Method(_));
         let operation = match (name, is_method, syntax.parts.len()) {
             ("has", false, 1) => return self.has(syntax),
             ("sum", true, 1) => return self.sum(syntax),
@@ -56,61 +56,71 @@ impl<'g> Checker<'_, 'g> {
             ("all" | "exists" | "exists_one" | "filter" | "map", true, 3) | ("map", true, 4) => {
                 return self.comprehension(name, syntax);
             }
-            ("size", _, 1) => op::SIZE,
-            ("abs", true, 1) => op::ABS,
-            ("lowerAscii", true, 1) => op::LOWER_ASCII,
-            ("int", false, 1) => op::INT,
-            ("double", false, 1) => op::DOUBLE,
-            ("timestamp", false, 1) => op::TIMESTAMP,
-            ("duration", false, 1) => op::DURATION,
-            ("startsWith", true, 2) => op::STARTS_WITH,
-            ("endsWith", true, 2) => op::ENDS_WITH,
-            ("contains", true, 2) => op::CONTAINS,
+            ("size", _, 1) => Unary::Size,
+            ("abs", true, 1) => Unary::Abs,
+            ("lowerAscii", true, 1) => Unary::LowerAscii,
+            ("int", false, 1) => Unary::ToInt,
+            ("double", false, 1) => Unary::ToDouble,
+            ("timestamp", false, 1) => Unary::Timestamp,
+            ("duration", false, 1) => Unary::Duration,
+            ("startsWith", true, 2) => return self.search(Search::StartsWith, name, syntax),
+            ("endsWith", true, 2) => return self.search(Search::EndsWith, name, syntax),
+            ("contains", true, 2) => return self.search(Search::Contains, name, syntax),
             _ => return Err(miscalled(name, syntax)),
         };
-        let mut parts = self.terms(&syntax.parts)?;
-        match (operation, parts[0].as_text()) {
-            (op::TIMESTAMP | op::DURATION, Some(text)) => time_literal(operation, text, syntax),
-            (op::CONTAINS, _) if parts[0].known.kinds == LIST => {
-                Err(RuleError::new(&syntax.head, "`contains` does not take a list")
-                    .with_help("write `item in list`"))
+        let operand = self.term(&syntax.parts[0])?;
+        match operand.as_text() {
+            Some(text) if matches!(operation, Unary::Timestamp | Unary::Duration) => {
+                time_literal(operation, text, syntax)
             }
-            _ if parts.len() == 2 => binary((operation, 0), name, parts, &syntax.span),
-            _ => unary(operation, name, parts.remove(0), &syntax.span),
+            _ => unary(operation, name, operand, &syntax.span),
         }
     }
 
-    fn has(&mut self, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
+    fn search(&mut self, search: Search, name: &str, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
+        let parts = self.terms(&syntax.parts)?;
+        if search == Search::Contains && parts[0].known.kinds == LIST {
+            return Err(RuleError::new(&syntax.head, "`contains` does not take a list")
+                .with_help("write `item in list`"));
+        }
+        binary((Binary::Search(search), 0), name, parts, &syntax.span)
+    }
+
+    fn has(&mut self, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
         let field = self.term(&syntax.parts[0])?;
-        match field.what {
-            What::Member(member) if !member.presence => {
-                let what = What::Member(Member { presence: true, optional: Vec::new(), ..member });
-                Ok(Term::new(what, field.parts, Known::made(BOOL), &syntax.span))
+        match field.kind {
+            TermKind::Member(member) if !member.presence => {
+                let kind = TermKind::Member(MemberAccess {
+                    presence: true,
+                    optional: Vec::new(),
+                    ..member
+                });
+                Ok(Term::new(kind, field.parts, Inferred::made(BOOL), &syntax.span))
             }
             _ => Err(RuleError::new(&field.span, "`has` takes a field, as in `has(args.name)`")
                 .with_help("for a computed key, write `key in object`")),
         }
     }
 
-    fn sum(&mut self, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
+    fn sum(&mut self, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
         let list = self.term(&syntax.parts[0])?;
         let item = list.known.element();
-        let message = match operated(op::ADD, &item, &item) {
+        let message = match operated(Binary::ADD, &item, &item) {
             _ if !list.known.kinds.meets(LIST) => {
                 format!("`sum` does not take {}", list.known.kinds)
             }
             Some(total) if total.kinds.meets(NUMBER | DURATION) => {
                 let (kinds, possible) =
                     (total.kinds.without(STRING | LIST), total.possible.without(STRING | LIST));
-                let known = Known { kinds, possible, made_item: None, ..total };
-                return Ok(Term::new(What::Sum, vec![list], known, &syntax.span));
+                let known = Inferred { kinds, possible, made_item: None, ..total };
+                return Ok(Term::new(TermKind::Sum, vec![list], known, &syntax.span));
             }
             _ => format!("`sum` cannot add items that are each {}", item.kinds),
         };
         Err(RuleError::new(&syntax.span, message))
     }
 
-    fn matches(&mut self, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
+    fn matches(&mut self, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
         let (text, source) = (self.term(&syntax.parts[0])?, self.term(&syntax.parts[1])?);
         if !text.known.kinds.meets(STRING) {
             let message = format!("`matches` does not take {}", text.known.kinds);
@@ -126,17 +136,17 @@ impl<'g> Checker<'_, 'g> {
                 false => error,
             }
         })?;
-        Ok(Term::new(What::Matches(pattern), vec![text], Known::made(BOOL), &syntax.span))
+        Ok(Term::new(TermKind::Matches(pattern), vec![text], Inferred::made(BOOL), &syntax.span))
     }
 
-    fn comprehension(&mut self, name: &str, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
+    fn comprehension(&mut self, name: &str, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
         let (parts, span) = (&syntax.parts, &syntax.span);
         let mut range = self.term(&parts[0])?;
         if !range.known.kinds.meets(CONTAINER) {
             let message = format!("`{name}` needs a list or an object, not {}", range.known.kinds);
             return Err(RuleError::new(&range.span, message));
         }
-        let Form::Name(variable) = parts[1].form else {
+        let ExprKind::Name(variable) = parts[1].form else {
             return Err(RuleError::new(
                 &parts[1].span,
                 format!("`{name}` takes a variable's name first"),
@@ -146,31 +156,31 @@ impl<'g> Checker<'_, 'g> {
             let role = format!("the condition of `{name}`");
             let (bound, condition) =
                 self.within(variable, &range, |checker| checker.condition(&parts[2], &role))?;
-            let (what, known) = match name {
-                "all" => (What::Quantify(op::ALL, bound), Known::made(BOOL)),
-                "exists" => (What::Quantify(op::ANY, bound), Known::made(BOOL)),
-                _ => (What::Filter(bound), Known::list_of(range.known.element())),
+            let (kind, known) = match name {
+                "all" => (TermKind::Quantify(Control::All, bound), Inferred::made(BOOL)),
+                "exists" => (TermKind::Quantify(Control::Any, bound), Inferred::made(BOOL)),
+                _ => (TermKind::Filter(bound), Inferred::list_of(range.known.element())),
             };
-            range = Term::new(what, vec![range, condition], known, span);
+            range = Term::new(kind, vec![range, condition], known, span);
         }
         match name {
             "map" => {
                 let (bound, value) =
                     self.within(variable, &range, |checker| checker.term(&parts[parts.len() - 1]))?;
-                let known = Known::list_of(value.known.clone());
-                Ok(Term::new(What::Map(bound), vec![range, value], known, span))
+                let known = Inferred::list_of(value.known.clone());
+                Ok(Term::new(TermKind::Map(bound), vec![range, value], known, span))
             }
             "exists_one" => {
-                let count = unary(op::SIZE, name, range, span)?;
-                binary((op::EQUAL, 0), name, vec![count, literal(Literal::Int(1), span)], span)
+                let count = unary(Unary::Size, name, range, span)?;
+                binary((Binary::Equal, 0), name, vec![count, literal(Literal::Int(1), span)], span)
             }
             _ => Ok(range),
         }
     }
 }
 
-fn time_literal<'g>(operation: u8, text: &str, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
-    let (value, kinds, help) = if operation == op::TIMESTAMP {
+fn time_literal<'g>(operation: Unary, text: &str, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
+    let (value, kinds, help) = if operation == Unary::Timestamp {
         let help = "write `2030-01-31T09:00:00Z` or `2030-01-31`, in the years 1 to 9999";
         (time::parse_timestamp(text.as_bytes()), TIMESTAMP, help)
     } else {
@@ -179,13 +189,13 @@ fn time_literal<'g>(operation: u8, text: &str, syntax: &Syntax<'_>) -> Compiled<
     };
     let value = value.map_err(|reason| {
         let mut clause = Vec::new();
-        Fault::from(reason).write(&[], &mut |piece: &[u8]| clause.extend_from_slice(piece));
+        RunError::from(reason).write(&[], &mut |piece: &[u8]| clause.extend_from_slice(piece));
         RuleError::new(&syntax.parts[0].span, String::from_utf8_lossy(&clause)).with_help(help)
     })?;
-    Ok(Term::new(What::Time(value), Vec::new(), Known::made(kinds), &syntax.span))
+    Ok(Term::new(TermKind::Time(value), Vec::new(), Inferred::made(kinds), &syntax.span))
 }
 
-fn miscalled(name: &str, syntax: &Syntax<'_>) -> RuleError {
+fn miscalled(name: &str, syntax: &Expr<'_>) -> RuleError {
     let usage = |name: &str| USAGE.iter().find(|(known, _)| *known == name).map(|(_, usage)| usage);
     if let Some(usage) = usage(name) {
         let error = RuleError::new(&syntax.head, format!("`{name}` is not called this way"));

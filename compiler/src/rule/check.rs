@@ -4,50 +4,53 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use argwall_core::Budget;
-use argwall_core::rule::code::{op, place};
+use argwall_core::rule::code::{Arithmetic, Binary, Control, Unary, place};
 
-use super::kinds::{self, BOOL, DOUBLE, INT, Kinds, LIST, MAP, NOTHING, NULL, STRING, TIMESTAMP};
-use super::known::{Known, Place};
-use super::parse::{Form, Literal, Syntax};
-use super::term::{Member, Term, Variable, What};
-use super::{Compiled, DEEPEST, RuleError, Scope, Segment};
+use super::inferred::{ArgumentPlace, Inferred};
+use super::parse::{Expr, ExprKind, Literal};
+use super::term::{MemberAccess, Term, TermKind, Variable};
+use super::types::{self, BOOL, DOUBLE, INT, LIST, MAP, NOTHING, NULL, STRING, TIMESTAMP, TypeSet};
+use super::{DEEPEST, Environment, RuleError, RuleResult, Segment};
 use crate::pattern::SCHEMA_EFFORT;
 use crate::schema::Shape;
 
 /// The most places in the arguments that one value may come from.
 const MOST_PLACES: usize = 64;
 
-pub(super) fn check<'g>(syntax: &Syntax<'_>, scope: &Scope<'g>) -> Compiled<Term<'g>> {
+pub(super) fn check<'g>(syntax: &Expr<'_>, scope: &Environment<'g>) -> RuleResult<Term<'g>> {
     let effort = Budget::new(SCHEMA_EFFORT);
-    Checker { scope, variables: Vec::new(), variables_made: 0, effort }.condition(syntax, "a rule")
+    TypeChecker { scope, variables: Vec::new(), variables_made: 0, effort }
+        .condition(syntax, "a rule")
 }
 
-pub(super) struct Checker<'a, 'g> {
-    scope: &'a Scope<'g>,
+pub(super) struct TypeChecker<'a, 'g> {
+    scope: &'a Environment<'g>,
     /// Those in scope, the innermost last.
-    variables: Vec<(String, Variable, Known<'g>)>,
+    variables: Vec<(String, Variable, Inferred<'g>)>,
     variables_made: usize,
     /// What the rule's patterns may take to compile.
     pub(super) effort: Budget,
 }
 
-impl<'g> Checker<'_, 'g> {
-    pub(super) fn term(&mut self, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
+impl<'g> TypeChecker<'_, 'g> {
+    pub(super) fn term(&mut self, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
         let term = match (&syntax.form, syntax.parts.as_slice()) {
-            (Form::Literal(value), _) => literal(value.clone(), &syntax.span),
-            (Form::Name(name), _) => self.name(name, &syntax.head)?,
-            (Form::List, items) => {
+            (ExprKind::Literal(value), _) => literal(value.clone(), &syntax.span),
+            (ExprKind::Name(name), _) => self.name(name, &syntax.head)?,
+            (ExprKind::List, items) => {
                 let items = self.terms(items)?;
-                let item =
-                    items.iter().map(|item| item.known.clone()).fold(Known::default(), Known::or);
-                Term::new(What::List, items, Known::list_of(item), &syntax.span)
+                let item = items
+                    .iter()
+                    .map(|item| item.known.clone())
+                    .fold(Inferred::default(), Inferred::or);
+                Term::new(TermKind::List, items, Inferred::list_of(item), &syntax.span)
             }
-            (Form::Select(name), parts) => {
+            (ExprKind::Select(name), parts) => {
                 let object = self.term(&parts[0])?;
                 self.member(object, name, &syntax.head, &syntax.span)?
             }
-            (Form::Operator(symbol), _) => self.operator(symbol, syntax)?,
-            (Form::Function(name) | Form::Method(name), _) => self.call(name, syntax)?,
+            (ExprKind::Operator(symbol), _) => self.operator(symbol, syntax)?,
+            (ExprKind::Function(name) | ExprKind::Method(name), _) => self.call(name, syntax)?,
         };
         let levels = std::iter::successors(Some(&term.known), |list| list.made_item.as_deref());
         if levels
@@ -59,20 +62,22 @@ impl<'g> Checker<'_, 'g> {
         Ok(term)
     }
 
-    pub(super) fn terms(&mut self, parts: &[Syntax<'_>]) -> Compiled<Vec<Term<'g>>> {
+    pub(super) fn terms(&mut self, parts: &[Expr<'_>]) -> RuleResult<Vec<Term<'g>>> {
         parts.iter().map(|part| self.term(part)).collect()
     }
 
     /// A term that must be a bool, because it is `role`.
-    pub(super) fn condition(&mut self, syntax: &Syntax<'_>, role: &str) -> Compiled<Term<'g>> {
+    pub(super) fn condition(&mut self, syntax: &Expr<'_>, role: &str) -> RuleResult<Term<'g>> {
         let term = self.term(syntax)?;
         if term.known.kinds.meets(BOOL) {
             return Ok(term);
         }
         let error =
             RuleError::new(&term.span, format!("{role} must be a bool, not {}", term.known.kinds));
-        Err(match term.what {
-            What::Member(_) => error.with_help("compare it, or test that it is there with `has()`"),
+        Err(match term.kind {
+            TermKind::Member(_) => {
+                error.with_help("compare it, or test that it is there with `has()`")
+            }
             _ => error,
         })
     }
@@ -82,8 +87,8 @@ impl<'g> Checker<'_, 'g> {
         &mut self,
         name: &str,
         range: &Term<'g>,
-        body: impl FnOnce(&mut Self) -> Compiled<Term<'g>>,
-    ) -> Compiled<(Variable, Term<'g>)> {
+        body: impl FnOnce(&mut Self) -> RuleResult<Term<'g>>,
+    ) -> RuleResult<(Variable, Term<'g>)> {
         let variable = self.variables_made;
         self.variables_made += 1;
         self.variables.push((name.to_owned(), variable, range.known.element()));
@@ -92,30 +97,34 @@ impl<'g> Checker<'_, 'g> {
         Ok((variable, body))
     }
 
-    fn name(&self, name: &str, span: &Range<usize>) -> Compiled<Term<'g>> {
+    fn name(&self, name: &str, span: &Range<usize>) -> RuleResult<Term<'g>> {
         let variable = self.variables.iter().rfind(|(bound, ..)| bound == name);
         let lookup = self.scope.lookups.iter().position(|lookup| *lookup == name);
-        let (what, known) = match (variable, name, lookup) {
+        let (kind, known) = match (variable, name, lookup) {
             (Some((_, variable, known)), ..) => {
-                (What::Variable(*variable, name.into()), known.clone())
+                (TermKind::Variable(*variable, name.into()), known.clone())
             }
             (_, "args", _) => {
                 let shape = Some(Rc::new(self.scope.arguments.clone()));
-                let known = Known::at(Place { path: Vec::new(), shape });
-                (What::Document(place::ARGUMENTS, String::new()), Known { kinds: MAP, ..known })
+                let known = Inferred::at(ArgumentPlace { path: Vec::new(), shape });
+                (
+                    TermKind::Document(place::ARGUMENTS, String::new()),
+                    Inferred { kinds: MAP, ..known },
+                )
             }
             (_, "caller", _) => (
-                What::Document(place::CALLER, name.into()),
-                Known { kinds: MAP, ..Known::foreign() },
+                TermKind::Document(place::CALLER, name.into()),
+                Inferred { kinds: MAP, ..Inferred::schemaless() },
             ),
-            (_, "now", _) => (What::Now, Known::made(TIMESTAMP)),
-            (.., Some(index @ ..32)) => {
-                (What::Document(place::RECORDS + index as u8, name.into()), Known::foreign())
-            }
+            (_, "now", _) => (TermKind::Now, Inferred::made(TIMESTAMP)),
+            (.., Some(index @ ..32)) => (
+                TermKind::Document(place::RECORDS + index as u8, name.into()),
+                Inferred::schemaless(),
+            ),
             (.., Some(_)) => return Err(RuleError::new(span, "a tool can have only 32 lookups")),
             _ => return Err(self.unknown_name(name, span)),
         };
-        Ok(Term::new(what, Vec::new(), known, span))
+        Ok(Term::new(kind, Vec::new(), known, span))
     }
 
     fn unknown_name(&self, name: &str, span: &Range<usize>) -> RuleError {
@@ -135,7 +144,7 @@ impl<'g> Checker<'_, 'g> {
         name: &str,
         name_span: &Range<usize>,
         span: &Range<usize>,
-    ) -> Compiled<Term<'g>> {
+    ) -> RuleResult<Term<'g>> {
         let shown = name.escape_debug();
         if !object.known.kinds.meets(MAP) {
             let error =
@@ -151,21 +160,24 @@ impl<'g> Checker<'_, 'g> {
         let mut optional = Vec::new();
         let known = object.known.inside(|place| {
             let inward = |shape| place.inward(Segment::Name(name.into()), shape);
-            let Some(shape) = &place.shape else { return Some(Known::at(inward(None))) };
+            let Some(shape) = &place.shape else { return Some(Inferred::at(inward(None))) };
             let added = self.scope.added.iter().find(|(added, _)| *added == name);
             if let Some((_, types)) =
                 added.filter(|_| place.path.is_empty() && !shape.declares(name))
             {
-                return Some(Known { kinds: Kinds::of(*types, false), ..Known::at(inward(None)) });
+                return Some(Inferred {
+                    kinds: TypeSet::of(*types, false),
+                    ..Inferred::at(inward(None))
+                });
             }
             let member = shape.member(name)?;
             let is_optional =
                 !shape.is_required(name) && member.default().is_none_or(|text| text == "null");
             let place = inward(Some(member));
             optional.extend(is_optional.then(|| place.path.clone()));
-            Some(Known::at(place))
+            Some(Inferred::at(place))
         });
-        if known.places.is_empty() && !known.foreign {
+        if known.places.is_empty() && !known.schemaless {
             let is_root = object.known.places.iter().any(|place| place.path.is_empty());
             let added = self.scope.added.iter().filter(|_| is_root).map(|(name, _)| *name);
             let names: Vec<&str> =
@@ -174,22 +186,27 @@ impl<'g> Checker<'_, 'g> {
                 RuleError::new(name_span, format!("the schema has no field `{shown}` here"));
             return Err(error.with_nearest(name, &names));
         }
-        let member =
-            Member { name: name.into(), presence: false, paths: known.paths().collect(), optional };
-        Ok(Term::new(What::Member(member), vec![object], known, span))
+        let member = MemberAccess {
+            name: name.into(),
+            presence: false,
+            paths: known.paths().collect(),
+            optional,
+        };
+        Ok(Term::new(TermKind::Member(member), vec![object], known, span))
     }
 
-    fn operator(&mut self, symbol: &str, syntax: &Syntax<'_>) -> Compiled<Term<'g>> {
+    fn operator(&mut self, symbol: &str, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
         let span = &syntax.span;
         let (operation, detail) = match (symbol, syntax.parts.as_slice()) {
             ("&&" | "||", parts) => {
                 let role = format!("each side of `{symbol}`");
                 let parts = parts.iter().map(|part| self.condition(part, &role));
-                let what = What::Logic(if symbol == "&&" { op::ALL } else { op::ANY });
+                let kind =
+                    TermKind::Logic(if symbol == "&&" { Control::All } else { Control::Any });
                 return Ok(Term::new(
-                    what,
-                    parts.collect::<Compiled<_>>()?,
-                    Known::made(BOOL),
+                    kind,
+                    parts.collect::<RuleResult<_>>()?,
+                    Inferred::made(BOOL),
                     span,
                 ));
             }
@@ -205,21 +222,21 @@ impl<'g> Checker<'_, 'g> {
                 };
             }
             (_, [operand]) => {
-                let operation = if symbol == "!" { op::NOT } else { op::NEGATE };
+                let operation = if symbol == "!" { Unary::Not } else { Unary::Negate };
                 return unary(operation, symbol, self.term(operand)?, span);
             }
-            ("==", _) => (op::EQUAL, 0),
-            ("!=", _) => (op::EQUAL, 1),
-            ("<", _) => (op::ORDER, 0b001),
-            ("<=", _) => (op::ORDER, 0b011),
-            (">", _) => (op::ORDER, 0b100),
-            (">=", _) => (op::ORDER, 0b110),
-            ("+", _) => (op::ADD, 0),
-            ("-", _) => (op::SUBTRACT, 0),
-            ("*", _) => (op::MULTIPLY, 0),
-            ("/", _) => (op::DIVIDE, 0),
-            ("%", _) => (op::REMAINDER, 0),
-            _ => (op::IN, 0),
+            ("==", _) => (Binary::Equal, 0),
+            ("!=", _) => (Binary::Equal, 1),
+            ("<", _) => (Binary::Order, 0b001),
+            ("<=", _) => (Binary::Order, 0b011),
+            (">", _) => (Binary::Order, 0b100),
+            (">=", _) => (Binary::Order, 0b110),
+            ("+", _) => (Binary::Arithmetic(Arithmetic::Add), 0),
+            ("-", _) => (Binary::Arithmetic(Arithmetic::Subtract), 0),
+            ("*", _) => (Binary::Arithmetic(Arithmetic::Multiply), 0),
+            ("/", _) => (Binary::Arithmetic(Arithmetic::Divide), 0),
+            ("%", _) => (Binary::Arithmetic(Arithmetic::Remainder), 0),
+            _ => (Binary::In, 0),
         };
         binary((operation, detail), symbol, self.terms(&syntax.parts)?, span)
     }
@@ -227,13 +244,13 @@ impl<'g> Checker<'_, 'g> {
 
 pub(super) fn literal<'g>(value: Literal, span: &Range<usize>) -> Term<'g> {
     let known = match value {
-        Literal::Null => Known::made(NULL),
-        Literal::Bool(_) => Known::made(BOOL),
-        Literal::Int(_) => Known::made(INT),
-        Literal::Double(number) => Known { spelt: is_spelt(number), ..Known::made(DOUBLE) },
-        Literal::Text(_) => Known::made(STRING),
+        Literal::Null => Inferred::made(NULL),
+        Literal::Bool(_) => Inferred::made(BOOL),
+        Literal::Int(_) => Inferred::made(INT),
+        Literal::Double(number) => Inferred { spelt: is_spelt(number), ..Inferred::made(DOUBLE) },
+        Literal::Text(_) => Inferred::made(STRING),
     };
-    Term::new(What::Literal(value), Vec::new(), known, span)
+    Term::new(TermKind::Literal(value), Vec::new(), known, span)
 }
 
 /// Whether a literal is kept as text, so that `0.1` in a document equals it exactly.
@@ -246,16 +263,16 @@ fn choice<'g>(
     then: Term<'g>,
     otherwise: Term<'g>,
     span: &Range<usize>,
-) -> Compiled<Term<'g>> {
+) -> RuleResult<Term<'g>> {
     let (a, b) = (then.known.kinds, otherwise.known.kinds);
     if !a.may_equal(b) && a != NULL && b != NULL {
         return Err(RuleError::new(span, format!("one side of `:` is {a} and the other {b}")));
     }
     let known = then.known.clone().or(otherwise.known.clone());
-    Ok(Term::new(What::Choice, vec![condition, then, otherwise], known, span))
+    Ok(Term::new(TermKind::Choice, vec![condition, then, otherwise], known, span))
 }
 
-fn index<'g>(container: Term<'g>, key: Term<'g>, span: &Range<usize>) -> Compiled<Term<'g>> {
+fn index<'g>(container: Term<'g>, key: Term<'g>, span: &Range<usize>) -> RuleResult<Term<'g>> {
     let (of, by) = (&container.known, &key.known);
     let (as_list, as_map) = (
         of.kinds.meets(LIST) && by.kinds.meets(INT),
@@ -264,48 +281,49 @@ fn index<'g>(container: Term<'g>, key: Term<'g>, span: &Range<usize>) -> Compile
     if !as_list && !as_map {
         return Err(RuleError::new(span, format!("cannot index {} with {}", of.kinds, by.kinds)));
     }
-    let segment = match key.what {
-        What::Literal(Literal::Int(index)) => {
+    let segment = match key.kind {
+        TermKind::Literal(Literal::Int(index)) => {
             u32::try_from(index).map_or(Segment::Any, Segment::Index)
         }
         _ => Segment::Any,
     };
-    let mut known = if by.may_be(INT) { of.item(&segment) } else { Known::default() };
+    let mut known = if by.may_be(INT) { of.item(&segment) } else { Inferred::default() };
     if by.may_be(STRING) {
         known = known.or(of.any_member());
     }
     if known.kinds == NOTHING {
         return Err(RuleError::new(&container.span, "this list is always empty"));
     }
-    let what = What::Binary(op::INDEX, known.is_double().into());
-    Ok(Term::new(what, vec![container, key], known, span))
+    let kind = TermKind::Binary(Binary::Index, known.is_double().into());
+    Ok(Term::new(kind, vec![container, key], known, span))
 }
 
 pub(super) fn unary<'g>(
-    operation: u8,
+    operation: Unary,
     name: &str,
     operand: Term<'g>,
     span: &Range<usize>,
-) -> Compiled<Term<'g>> {
+) -> RuleResult<Term<'g>> {
     let x = &operand.known;
-    let (kinds, possible) = (kinds::unary(operation, x.kinds), kinds::unary(operation, x.possible));
+    let (kinds, possible) = (types::unary(operation, x.kinds), types::unary(operation, x.possible));
     if kinds == NOTHING {
         return Err(RuleError::new(span, format!("`{name}` does not take {}", x.kinds)));
     }
     let computed = possible.meets(DOUBLE);
-    let known = Known { possible, computed, rounded: computed && x.rounded, ..Known::made(kinds) };
-    Ok(Term::new(What::Unary(operation), vec![operand], known, span))
+    let known =
+        Inferred { possible, computed, rounded: computed && x.rounded, ..Inferred::made(kinds) };
+    Ok(Term::new(TermKind::Unary(operation), vec![operand], known, span))
 }
 
 pub(super) fn binary<'g>(
-    (operation, detail): (u8, u8),
+    (operation, detail): (Binary, u8),
     name: &str,
     parts: Vec<Term<'g>>,
     span: &Range<usize>,
-) -> Compiled<Term<'g>> {
+) -> RuleResult<Term<'g>> {
     let (a, b) = (&parts[0].known, &parts[1].known);
     let known = match operation {
-        op::IN if !b.kinds.meets(LIST | MAP) => {
+        Binary::In if !b.kinds.meets(LIST | MAP) => {
             let message = format!("`in` needs a list or an object on its right, not {}", b.kinds);
             let error = RuleError::new(&parts[1].span, message);
             return Err(if b.kinds.meets(STRING) {
@@ -314,37 +332,43 @@ pub(super) fn binary<'g>(
                 error
             });
         }
-        op::IN => equality(a, &b.element(), name, span)?,
-        op::EQUAL => equality(a, b, name, span)?,
-        _ => operated(operation, a, b).ok_or_else(|| {
-            let message = format!("`{name}` does not take {} and {}", a.kinds, b.kinds);
-            mismatch(RuleError::new(span, message), a.kinds, b.kinds)
-        })?,
+        Binary::In => equality(a, &b.element(), name, span)?,
+        Binary::Equal => equality(a, b, name, span)?,
+        Binary::Order | Binary::Index | Binary::Arithmetic(_) | Binary::Search(_) => {
+            operated(operation, a, b).ok_or_else(|| {
+                let message = format!("`{name}` does not take {} and {}", a.kinds, b.kinds);
+                mismatch(RuleError::new(span, message), a.kinds, b.kinds)
+            })?
+        }
     };
-    Ok(Term::new(What::Binary(operation, detail), parts, known, span))
+    Ok(Term::new(TermKind::Binary(operation, detail), parts, known, span))
 }
 
 /// The result of an order, of arithmetic or of a string test, if that is well typed.
-pub(super) fn operated<'g>(operation: u8, a: &Known<'g>, b: &Known<'g>) -> Option<Known<'g>> {
-    let kinds = kinds::binary(operation, a.kinds, b.kinds);
-    let possible = kinds::binary(operation, a.possible, b.possible);
+pub(super) fn operated<'g>(
+    operation: Binary,
+    a: &Inferred<'g>,
+    b: &Inferred<'g>,
+) -> Option<Inferred<'g>> {
+    let kinds = types::binary(operation, a.kinds, b.kinds);
+    let possible = types::binary(operation, a.possible, b.possible);
     let computed = possible.meets(DOUBLE);
     let joined = || Rc::new(a.item(&Segment::Any).or(b.item(&Segment::Any)));
-    (kinds != NOTHING).then(|| Known {
+    (kinds != NOTHING).then(|| Inferred {
         possible,
         computed,
         rounded: computed && (a.from_arguments || b.from_arguments),
         made_item: possible.meets(LIST).then(joined),
-        ..Known::made(kinds)
+        ..Inferred::made(kinds)
     })
 }
 
 fn equality<'g>(
-    a: &Known<'g>,
-    b: &Known<'g>,
+    a: &Inferred<'g>,
+    b: &Inferred<'g>,
     name: &str,
     span: &Range<usize>,
-) -> Compiled<Known<'g>> {
+) -> RuleResult<Inferred<'g>> {
     let (left, right) = (a.kinds.without(NULL), b.kinds.without(NULL));
     // That both may be null does not make a string comparable with an int.
     let comparable = match (a.kinds, b.kinds) {
@@ -361,20 +385,20 @@ fn equality<'g>(
         let help = "allow a tolerance, as in `(a - b).abs() < 0.005`, or work in whole units";
         return Err(RuleError::new(span, message).with_help(help));
     }
-    Ok(Known::made(BOOL))
+    Ok(Inferred::made(BOOL))
 }
 
 /// Adds the usual remedy for two types that do not go together.
-fn mismatch(error: RuleError, a: Kinds, b: Kinds) -> RuleError {
+fn mismatch(error: RuleError, a: TypeSet, b: TypeSet) -> RuleError {
     let are = |one, other| a.meets(one) && b.meets(other) || b.meets(one) && a.meets(other);
     let help = match () {
         () if a == NULL || b == NULL => "test for an absent field with `has()`",
         () if are(STRING, TIMESTAMP) => "read the string with `timestamp()`",
-        () if are(STRING, kinds::DURATION) => "read the string with `timestamp()` or `duration()`",
-        () if are(INT, kinds::DURATION | TIMESTAMP) => {
+        () if are(STRING, types::DURATION) => "read the string with `timestamp()` or `duration()`",
+        () if are(INT, types::DURATION | TIMESTAMP) => {
             "write a length of time as `duration('90s')`"
         }
-        () if are(STRING, kinds::NUMBER) => "read the string with `int()` or `double()`",
+        () if are(STRING, types::NUMBER) => "read the string with `int()` or `double()`",
         () => return error,
     };
     error.with_help(help)

@@ -4,46 +4,46 @@ use std::collections::HashMap;
 use std::ptr;
 
 use argwall_core::Linear;
-use argwall_core::rule::code::{Value, mode, op};
+use argwall_core::rule::code::{Binary, Control, Op, RuleValue, Search, mode};
 use argwall_core::rule::cost::{CELL_WORDS, INSTRUCTION, OPERATION, SLOT_WORDS};
 
-use super::assemble::{Assembler, Label, Operand};
-use super::bound::{Bound, Extent};
-use super::price::{Bill, Priced, limited, part_of};
+use super::assemble::{Assembler, JumpTarget, Operand};
+use super::bound::{Extent, UpperBound};
+use super::price::{Charges, Measured, limited, part_of};
 use super::shortcut::shortcut;
-use super::term::{Member, Term, Variable, What};
-use super::{Compiled, RuleError};
+use super::term::{MemberAccess, Term, TermKind, Variable};
+use super::{RuleError, RuleResult};
 use crate::field_path::display_path;
 
-pub(super) struct Code {
+pub(super) struct Emitted {
     pub(super) program: Vec<u8>,
     pub(super) steps: Option<Linear>,
     pub(super) scratch_words: Linear,
     pub(super) needs_matcher: bool,
 }
 
-pub(super) fn emit(rule: &Term<'_>) -> Compiled<Code> {
-    let mut emitter = Emitter::default();
+pub(super) fn emit(rule: &Term<'_>) -> RuleResult<Emitted> {
+    let mut emitter = CodeWriter::default();
     emitter.code.intern(&shortcut(rule));
     emitter.load(rule);
     let slot_words = (emitter.code.most_slots * SLOT_WORDS) as u64;
-    let scratch_words = (emitter.bill.heap + slot_words).linear().ok_or_else(|| {
+    let scratch_words = (emitter.charges.heap + slot_words).linear().ok_or_else(|| {
         RuleError::new(&rule.span, "the rule builds a list that can grow faster than the call")
             .with_help("use what `map` gives at once, with `all`, `exists`, `sum`, `size` or `in`")
     })?;
-    Ok(Code {
+    Ok(Emitted {
         program: emitter.code.finish().ok_or_else(|| RuleError::too_complex(&rule.span))?,
-        steps: emitter.bill.steps.linear(),
+        steps: emitter.charges.steps.linear(),
         scratch_words,
         needs_matcher: emitter.needs_matcher,
     })
 }
 
 #[derive(Default)]
-pub(super) struct Emitter<'g> {
+pub(super) struct CodeWriter<'g> {
     pub(super) code: Assembler,
     /// What the code since the start of the innermost loop may use.
-    pub(super) bill: Bill,
+    pub(super) charges: Charges,
     /// How many loops enclose the code being written.
     pub(super) level: usize,
     pub(super) variables: HashMap<Variable, (u8, Extent)>,
@@ -52,21 +52,27 @@ pub(super) struct Emitter<'g> {
     needs_matcher: bool,
 }
 
-impl<'g> Emitter<'g> {
-    pub(super) fn push(&mut self, operation: u8, detail: u8, operand: Operand) {
-        self.bill.steps += INSTRUCTION;
-        self.code.push(operation, detail, operand, None);
+impl<'g> CodeWriter<'g> {
+    pub(super) fn push(&mut self, operation: impl Into<Op>, detail: u8, operand: Operand) {
+        self.charges.steps += INSTRUCTION;
+        self.code.push(operation.into(), detail, operand, None);
     }
 
-    pub(super) fn jump(&mut self, operation: u8, detail: u8, operand: Operand, target: Label) {
-        self.bill.steps += INSTRUCTION;
-        self.code.push(operation, detail, operand, Some(target));
+    pub(super) fn jump(
+        &mut self,
+        operation: Control,
+        detail: u8,
+        operand: Operand,
+        target: JumpTarget,
+    ) {
+        self.charges.steps += INSTRUCTION;
+        self.code.push(operation.into(), detail, operand, Some(target));
     }
 
     /// Keeps `operand` in a new slot.
     pub(super) fn store(&mut self, operand: Operand) -> u8 {
         let slot = self.code.take_slots(1);
-        self.push(op::STORE, slot, operand);
+        self.push(Control::Store, slot, operand);
         slot
     }
 
@@ -74,17 +80,17 @@ impl<'g> Emitter<'g> {
     pub(super) fn load(&mut self, term: &Term<'g>) -> Extent {
         let (operand, extent) = self.operand(term);
         if !operand.is_accumulator() {
-            self.push(op::LOAD, 0, operand);
+            self.push(Control::Load, 0, operand);
         }
         extent
     }
 
     /// Whether `term` is an operand as it stands, with no code and no use of the accumulator.
     fn is_direct(&self, term: &Term<'g>) -> bool {
-        match term.what {
+        match term.kind {
             _ if self.hoisted.contains_key(&ptr::from_ref(term)) => true,
-            What::Now | What::Document(..) | What::Variable(..) => true,
-            What::Member(_) => self.is_direct(&term.parts[0]),
+            TermKind::Now | TermKind::Document(..) | TermKind::Variable(..) => true,
+            TermKind::Member(_) => self.is_direct(&term.parts[0]),
             _ => term.is_constant(),
         }
     }
@@ -95,20 +101,20 @@ impl<'g> Emitter<'g> {
         if let Some((slot, extent)) = self.hoisted.get(&ptr::from_ref(term)) {
             return (Operand::slot(*slot), extent.clone());
         }
-        match &term.what {
+        match &term.kind {
             _ if term.is_constant() => {
                 let (value, size) = self.code.constant(term);
                 let count = (term.parts.len() as u64).into();
                 (Operand::constant(value), Extent { size: size.into(), count })
             }
-            What::Now => (Operand::new(mode::CLOCK, 0), Extent::default()),
-            What::Variable(variable, _) => {
+            TermKind::Now => (Operand::new(mode::CLOCK, 0), Extent::default()),
+            TermKind::Variable(variable, _) => {
                 let (slot, extent) = &self.variables[variable];
                 (Operand::slot(*slot), limited(extent.clone(), &term.known))
             }
-            What::Document(..) | What::Member(_) => {
+            TermKind::Document(..) | TermKind::Member(_) => {
                 let (operand, extent) = self.path(term);
-                self.bill.load(Priced(&term.known, &extent));
+                self.charges.load(Measured(&term.known, &extent));
                 let as_double = if term.known.is_double() { mode::AS_DOUBLE } else { 0 };
                 (operand.with(as_double), extent)
             }
@@ -123,15 +129,15 @@ impl<'g> Emitter<'g> {
 
     /// An operand that leads to `term`, and that more names can be added to.
     fn path(&mut self, term: &Term<'g>) -> (Operand, Extent) {
-        let (mut operand, extent) = match &term.what {
+        let (mut operand, extent) = match &term.kind {
             _ if self.hoisted.contains_key(&ptr::from_ref(term)) => self.operand(term),
-            What::Document(place, _) => {
-                (Operand::new(mode::DOCUMENT, *place), Extent::of_size(Bound::size_at(0)))
+            TermKind::Document(place, _) => {
+                (Operand::new(mode::DOCUMENT, *place), Extent::of_size(UpperBound::size_at(0)))
             }
-            What::Member(Member { name, presence, .. }) => {
+            TermKind::Member(MemberAccess { name, presence, .. }) => {
                 let object = &term.parts[0];
                 let (mut operand, extent) = self.path(object);
-                self.bill.search(Priced(&object.known, &extent));
+                self.charges.search(Measured(&object.known, &extent));
                 operand.push_name(name);
                 return match presence {
                     true => (operand.with(mode::PRESENCE), Extent::default()),
@@ -149,34 +155,38 @@ impl<'g> Emitter<'g> {
         if let Some(extent) = self.comprehension(term) {
             return extent;
         }
-        match (&term.what, term.parts.as_slice()) {
-            (What::Unary(operation), [inner]) => {
+        match (&term.kind, term.parts.as_slice()) {
+            (TermKind::Unary(operation), [inner]) => {
                 let (operand, extent) = self.operand(inner);
                 self.push(*operation, 0, operand);
-                self.bill.unary(*operation, Priced(&inner.known, &extent))
+                self.charges.unary(*operation, Measured(&inner.known, &extent))
             }
-            (What::Binary(operation, detail), [left, right]) => {
+            (TermKind::Binary(operation, detail), [left, right]) => {
                 let (a, b) = self.pair(*operation, *detail, left, right);
-                let (a, b) = (Priced(&left.known, &a), Priced(&right.known, &b));
-                let mut extent = self.bill.binary(*operation, a, b, self.level + 1);
-                if *operation == op::INDEX {
+                let (a, b) = (Measured(&left.known, &a), Measured(&right.known, &b));
+                let mut extent = self.charges.binary(*operation, a, b, self.level + 1);
+                if *operation == Binary::Index {
                     extent = part_of(a.1, &term.known);
-                    self.bill.load(Priced(&term.known, &extent));
+                    self.charges.load(Measured(&term.known, &extent));
                 }
                 extent
             }
-            (What::Matches(pattern), [text]) => {
+            (TermKind::Matches(pattern), [text]) => {
                 let size = self.load(text).size;
                 let (start, length) = self.code.intern(&pattern.program);
-                self.push(op::MATCHES, 0, Operand::constant(Value::pooled_text(start, length)));
-                self.bill.steps += Bound::of(pattern.steps, &size) + OPERATION;
-                self.bill.heap += Bound::of(Some(pattern.scratch_words), &size);
+                self.push(
+                    Binary::Search(Search::Matches),
+                    0,
+                    Operand::constant(RuleValue::pooled_text(start, length)),
+                );
+                self.charges.steps += UpperBound::of(pattern.steps, &size) + OPERATION;
+                self.charges.heap += UpperBound::of(Some(pattern.scratch_words), &size);
                 self.needs_matcher |= pattern.needs_matcher;
                 Extent::default()
             }
-            (What::Logic(logic), parts) => {
+            (TermKind::Logic(logic), parts) => {
                 let end = self.code.label();
-                let so_far = self.store(Operand::constant(Value::bool(*logic == op::ALL)));
+                let so_far = self.store(Operand::constant(RuleValue::bool(*logic == Control::All)));
                 for part in parts {
                     let (operand, _) = self.operand(part);
                     self.jump(*logic, so_far, operand, end);
@@ -184,25 +194,25 @@ impl<'g> Emitter<'g> {
                 self.code.place(end);
                 Extent::default()
             }
-            (What::Choice, [condition, then, otherwise]) => {
+            (TermKind::Choice, [condition, then, otherwise]) => {
                 let (second, end) = (self.code.label(), self.code.label());
                 self.branch(condition, second, end);
                 let a = self.load(then);
-                self.jump(op::JUMP, 0, Operand::default(), end);
+                self.jump(Control::Jump, 0, Operand::default(), end);
                 self.code.place(second);
                 let b = self.load(otherwise);
                 self.code.place(end);
                 Extent { size: a.size.max(&b.size), count: a.count.max(&b.count) }
             }
             (_, items) => {
-                let list = self.store(Operand::constant(Value::EMPTY_LIST));
-                let mut size = Bound::default();
+                let list = self.store(Operand::constant(RuleValue::EMPTY_LIST));
+                let mut size = UpperBound::default();
                 for item in items {
                     let (operand, extent) = self.operand(item);
                     self.append(list, operand);
                     size += extent.size + 2;
                 }
-                self.push(op::LOAD, 0, Operand::slot(list));
+                self.push(Control::Load, 0, Operand::slot(list));
                 Extent { size, count: (items.len() as u64).into() }
             }
         }
@@ -211,7 +221,7 @@ impl<'g> Emitter<'g> {
     /// Applies a binary operation, with a slot only if both sides need code.
     fn pair(
         &mut self,
-        operation: u8,
+        operation: Binary,
         detail: u8,
         left: &Term<'g>,
         right: &Term<'g>,
@@ -232,24 +242,29 @@ impl<'g> Emitter<'g> {
     }
 
     /// Goes on if `condition` is true. If it is no bool, the accumulator holds the error.
-    pub(super) fn branch(&mut self, condition: &Term<'g>, if_false: Label, if_error: Label) {
+    pub(super) fn branch(
+        &mut self,
+        condition: &Term<'g>,
+        if_false: JumpTarget,
+        if_error: JumpTarget,
+    ) {
         let (operand, _) = self.operand(condition);
-        self.jump(op::TEST, 0, operand, if_error);
-        self.jump(op::UNLESS, 0, Operand::default(), if_false);
+        self.jump(Control::Test, 0, operand, if_error);
+        self.jump(Control::Unless, 0, Operand::default(), if_false);
     }
 
     pub(super) fn append(&mut self, list: u8, item: Operand) {
-        self.push(op::APPEND, list, item);
-        self.bill.heap += CELL_WORDS as u64;
+        self.push(Control::Append, list, item);
+        self.charges.heap += CELL_WORDS as u64;
     }
 }
 
 /// What a message calls the value that a path starts from.
 fn label(term: &Term<'_>) -> String {
-    match (&term.what, term.known.places.as_slice()) {
-        (_, [place]) if !term.known.foreign => display_path(&place.path),
-        (What::Document(_, name) | What::Variable(_, name), _) => name.clone(),
-        (What::Member(member), _) => format!("{}.{}", label(&term.parts[0]), member.name),
+    match (&term.kind, term.known.places.as_slice()) {
+        (_, [place]) if !term.known.schemaless => display_path(&place.path),
+        (TermKind::Document(_, name) | TermKind::Variable(_, name), _) => name.clone(),
+        (TermKind::Member(member), _) => format!("{}.{}", label(&term.parts[0]), member.name),
         _ => String::new(),
     }
 }

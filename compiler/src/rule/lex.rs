@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Compiled, RuleError};
+use super::{RuleError, RuleResult};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Token<'s> {
+pub(super) enum Lexeme<'s> {
     Name(&'s str),
     /// A field's name between backticks.
     QuotedName(&'s str),
@@ -23,9 +23,9 @@ const SYMBOLS: [&str; 22] = [
     "(", ")", "[", "]",
 ];
 
-/// The tokens of `source`, the last of which is [`Token::End`].
-pub(super) fn tokens(source: &str) -> Compiled<Vec<(Token<'_>, Range<usize>)>> {
-    let mut lexer = Lexer { source, start: 0, at: 0 };
+/// The tokens of `source`, the last of which is [`Lexeme::End`].
+pub(super) fn tokens(source: &str) -> RuleResult<Vec<(Lexeme<'_>, Range<usize>)>> {
+    let mut lexer = RuleLexer { source, start: 0, at: 0 };
     let mut tokens = Vec::new();
     lexer.eat("\u{FEFF}");
     loop {
@@ -37,21 +37,21 @@ pub(super) fn tokens(source: &str) -> Compiled<Vec<(Token<'_>, Range<usize>)>> {
         lexer.start = lexer.at;
         let Some(first) = lexer.rest().chars().next() else {
             let end = source.trim_end().len();
-            tokens.push((Token::End, end..end));
+            tokens.push((Lexeme::End, end..end));
             return Ok(tokens);
         };
         tokens.push((lexer.token(first)?, lexer.start..lexer.at));
     }
 }
 
-struct Lexer<'s> {
+struct RuleLexer<'s> {
     source: &'s str,
     /// Where the current token starts.
     start: usize,
     at: usize,
 }
 
-impl<'s> Lexer<'s> {
+impl<'s> RuleLexer<'s> {
     fn rest(&self) -> &'s str {
         &self.source[self.at..]
     }
@@ -81,7 +81,7 @@ impl<'s> Lexer<'s> {
         matches!(self.rest().as_bytes(), [b'.', b'0'..=b'9', ..])
     }
 
-    fn token(&mut self, first: char) -> Compiled<Token<'s>> {
+    fn token(&mut self, first: char) -> RuleResult<Lexeme<'s>> {
         if first.is_ascii_digit() || self.is_at_fraction() {
             return self.number();
         }
@@ -95,15 +95,15 @@ impl<'s> Lexer<'s> {
             }
         }
         if !name.is_empty() {
-            return Ok(Token::Name(name));
+            return Ok(Lexeme::Name(name));
         }
         if self.eat("`") {
             let name = self.take_while(|c| c != '`' && !c.is_control());
-            let closed = self.eat("`").then_some(Token::QuotedName(name));
+            let closed = self.eat("`").then_some(Lexeme::QuotedName(name));
             return closed.ok_or_else(|| self.error("this name has no closing backtick"));
         }
         if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| self.eat(symbol)) {
-            return Ok(Token::Symbol(symbol));
+            return Ok(Lexeme::Symbol(symbol));
         }
         self.next();
         let error = self.error(format!("unexpected `{}`", first.escape_debug()));
@@ -114,7 +114,7 @@ impl<'s> Lexer<'s> {
         })
     }
 
-    fn number(&mut self) -> Compiled<Token<'s>> {
+    fn number(&mut self) -> RuleResult<Lexeme<'s>> {
         let radix = if self.eat("0x") || self.eat("0X") { 16 } else { 10 };
         let digits = self.take_while(|c| c.is_digit(radix));
         let whole_end = self.at;
@@ -131,11 +131,11 @@ impl<'s> Lexer<'s> {
         let malformed = || self.error(format!("`{spelling}` is not a number"));
         match suffix {
             "" if is_double => match spelling.parse::<f64>().map_err(|_| malformed())? {
-                number if number.is_finite() => Ok(Token::Double(number)),
+                number if number.is_finite() => Ok(Lexeme::Double(number)),
                 _ => Err(self.error("this number is too large for a double")),
             },
             "" if !digits.is_empty() => {
-                Ok(Token::Int(u64::from_str_radix(digits, radix).unwrap_or(u64::MAX)))
+                Ok(Lexeme::Int(u64::from_str_radix(digits, radix).unwrap_or(u64::MAX)))
             }
             "u" | "U" => Err(self.error("rules have no unsigned ints").with_help("drop the `u`")),
             "h" | "m" | "s" | "ms" => {
@@ -145,7 +145,7 @@ impl<'s> Lexer<'s> {
         }
     }
 
-    fn text(&mut self, raw: bool) -> Compiled<Token<'s>> {
+    fn text(&mut self, raw: bool) -> RuleResult<Lexeme<'s>> {
         let quote = ["'''", "\"\"\"", "'"].into_iter().find(|quote| self.rest().starts_with(quote));
         let quote = quote.unwrap_or("\"");
         self.at += quote.len();
@@ -157,11 +157,11 @@ impl<'s> Lexer<'s> {
                 None => return Err(self.error("this string has no closing quote")),
             }
         }
-        Ok(Token::Text(text))
+        Ok(Lexeme::Text(text))
     }
 
     /// Reads what follows a backslash.
-    fn escape(&mut self) -> Compiled<char> {
+    fn escape(&mut self) -> RuleResult<char> {
         let backslash = self.at - 1;
         let character = match self.next() {
             Some(same @ ('\\' | '?' | '"' | '\'' | '`')) => Some(same),

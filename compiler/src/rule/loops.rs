@@ -3,15 +3,15 @@
 
 use std::{mem, ptr};
 
-use argwall_core::rule::code::{Value, mode, op};
+use argwall_core::rule::code::{Binary, Control, RuleValue, Unary, mode};
 use argwall_core::rule::cost::INSTRUCTION;
 
-use super::assemble::{Label, Operand};
+use super::assemble::{JumpTarget, Operand};
 use super::bound::Extent;
-use super::emit::Emitter;
-use super::kinds::DURATION;
-use super::price::Priced;
-use super::term::{Term, Variable, What};
+use super::emit::CodeWriter;
+use super::price::Measured;
+use super::term::{Term, TermKind, Variable};
+use super::types::DURATION;
 
 /// Past this many slots, the rest are left for what cannot do without one.
 const HOISTING_SLOTS: usize = 128;
@@ -19,7 +19,7 @@ const HOISTING_SLOTS: usize = 128;
 /// What takes the items at the end of a chain.
 #[derive(Clone, Copy)]
 enum Consumer<'t, 'g> {
-    Quantify(u8, Variable, &'t Term<'g>),
+    Quantify(Control, Variable, &'t Term<'g>),
     /// `in`, with its left side.
     Find(&'t Term<'g>),
     Sum,
@@ -28,39 +28,41 @@ enum Consumer<'t, 'g> {
 }
 
 /// The slots and labels of one loop.
-struct Frame {
+struct LoopFrame {
     result: u8,
-    next: Label,
-    exit: Label,
+    next: JumpTarget,
+    exit: JumpTarget,
 }
 
-impl<'g> Emitter<'g> {
+impl<'g> CodeWriter<'g> {
     /// Writes `term` as a loop, if it is one.
     pub(super) fn comprehension(&mut self, term: &Term<'g>) -> Option<Extent> {
-        let (range, consumer, start) = match (&term.what, term.parts.as_slice()) {
-            (&What::Quantify(logic, variable), [range, body]) => {
-                (range, Consumer::Quantify(logic, variable, body), Value::bool(logic == op::ALL))
+        let (range, consumer, start) = match (&term.kind, term.parts.as_slice()) {
+            (&TermKind::Quantify(logic, variable), [range, body]) => (
+                range,
+                Consumer::Quantify(logic, variable, body),
+                RuleValue::bool(logic == Control::All),
+            ),
+            (TermKind::Binary(Binary::In, _), [wanted, range]) if range.is_stage() => {
+                (range, Consumer::Find(wanted), RuleValue::bool(false))
             }
-            (What::Binary(op::IN, _), [wanted, range]) if range.is_stage() => {
-                (range, Consumer::Find(wanted), Value::bool(false))
+            (TermKind::Unary(Unary::Size), [range]) if range.is_stage() => {
+                (range, Consumer::Count, RuleValue::int(0))
             }
-            (What::Unary(op::SIZE), [range]) if range.is_stage() => {
-                (range, Consumer::Count, Value::int(0))
+            (TermKind::Sum, [range]) if term.known.kinds == DURATION => {
+                (range, Consumer::Sum, RuleValue::NO_TIME)
             }
-            (What::Sum, [range]) if term.known.kinds == DURATION => {
-                (range, Consumer::Sum, Value::NO_TIME)
+            (TermKind::Sum, [range]) if term.known.is_double() => {
+                (range, Consumer::Sum, RuleValue::double(0.0))
             }
-            (What::Sum, [range]) if term.known.is_double() => {
-                (range, Consumer::Sum, Value::double(0.0))
-            }
-            (What::Sum, [range]) => (range, Consumer::Sum, Value::int(0)),
-            _ if term.is_stage() => (term, Consumer::Collect, Value::EMPTY_LIST),
+            (TermKind::Sum, [range]) => (range, Consumer::Sum, RuleValue::int(0)),
+            _ if term.is_stage() => (term, Consumer::Collect, RuleValue::EMPTY_LIST),
             _ => return None,
         };
         Some(self.chain(range, consumer, start))
     }
 
-    fn chain(&mut self, range: &Term<'g>, consumer: Consumer<'_, 'g>, start: Value) -> Extent {
+    fn chain(&mut self, range: &Term<'g>, consumer: Consumer<'_, 'g>, start: RuleValue) -> Extent {
         let (mut source, mut stages) = (range, Vec::new());
         while source.is_stage() {
             stages.insert(0, source);
@@ -72,21 +74,21 @@ impl<'g> Emitter<'g> {
             Consumer::Quantify(.., condition) => self.hoist(condition),
             Consumer::Find(wanted) => {
                 let (operand, extent) = self.operand(wanted);
-                self.jump(op::CHECK, 0, operand, exit);
+                self.jump(Control::Check, 0, operand, exit);
                 let slot = self.store(Operand::default());
                 self.hoisted.insert(ptr::from_ref(wanted), (slot, extent));
             }
             _ => {}
         }
         let (list, extent) = self.operand(source);
-        let frame = Frame { result: self.code.take_slots(3), next, exit };
-        self.push(op::STORE, frame.result, Operand::constant(start));
-        self.jump(op::BEGIN, frame.result, list, next);
+        let frame = LoopFrame { result: self.code.take_slots(3), next, exit };
+        self.push(Control::Store, frame.result, Operand::constant(start));
+        self.jump(Control::Begin, frame.result, list, next);
 
-        let outside = mem::take(&mut self.bill);
+        let outside = mem::take(&mut self.charges);
         self.level += 1;
         let (element, item) = (source.known.element(), extent.item(self.level));
-        self.bill.load(Priced(&element, &item));
+        self.charges.load(Measured(&element, &item));
         self.code.place(body);
         let (last, last_extent) = self.stages(&stages, consumer, &frame, item);
         self.consume(range, consumer, &frame, last, &last_extent);
@@ -94,17 +96,17 @@ impl<'g> Emitter<'g> {
         let keeps = matches!(consumer, Consumer::Collect);
         let flags = if keeps { 0 } else { mode::RELEASE }
             | if element.is_double() { mode::AS_DOUBLE } else { 0 };
-        self.jump(op::NEXT, frame.result, Operand::default().with(flags), body);
+        self.jump(Control::Next, frame.result, Operand::default().with(flags), body);
         self.code.place(exit);
 
-        let (turn, level) = (mem::replace(&mut self.bill, outside), self.level);
+        let (turn, level) = (mem::replace(&mut self.charges, outside), self.level);
         self.level -= 1;
-        self.bill.steps += turn.steps.summed(level, &extent) + INSTRUCTION;
+        self.charges.steps += turn.steps.summed(level, &extent) + INSTRUCTION;
         if !keeps {
-            self.bill.heap += turn.heap.largest(level, &extent);
+            self.charges.heap += turn.heap.largest(level, &extent);
             return Extent::default();
         }
-        self.bill.heap += turn.heap.summed(level, &extent);
+        self.charges.heap += turn.heap.summed(level, &extent);
         Extent { size: (last_extent.size + 2).summed(level, &extent), count: extent.count }
     }
 
@@ -114,14 +116,16 @@ impl<'g> Emitter<'g> {
         &mut self,
         stages: &[&Term<'g>],
         consumer: Consumer<'_, 'g>,
-        frame: &Frame,
+        frame: &LoopFrame,
         mut extent: Extent,
     ) -> (Option<u8>, Extent) {
         let slot = frame.result.wrapping_add(2);
         for (index, stage) in stages.iter().enumerate() {
-            let (What::Map(variable) | What::Filter(variable)) = stage.what else { continue };
+            let (TermKind::Map(variable) | TermKind::Filter(variable)) = stage.kind else {
+                continue;
+            };
             self.variables.insert(variable, (slot, extent.clone()));
-            if matches!(stage.what, What::Filter(_)) {
+            if matches!(stage.kind, TermKind::Filter(_)) {
                 self.branch(&stage.parts[1], frame.next, frame.exit);
                 continue;
             }
@@ -131,8 +135,8 @@ impl<'g> Emitter<'g> {
             }
             let operand;
             (operand, extent) = self.operand(&stage.parts[1]);
-            self.jump(op::CHECK, 0, operand, frame.exit);
-            self.push(op::STORE, slot, Operand::default());
+            self.jump(Control::Check, 0, operand, frame.exit);
+            self.push(Control::Store, slot, Operand::default());
         }
         (Some(slot), extent)
     }
@@ -141,7 +145,7 @@ impl<'g> Emitter<'g> {
         &mut self,
         range: &Term<'g>,
         consumer: Consumer<'_, 'g>,
-        frame: &Frame,
+        frame: &LoopFrame,
         slot: Option<u8>,
         extent: &Extent,
     ) {
@@ -156,16 +160,18 @@ impl<'g> Emitter<'g> {
             }
             Consumer::Find(wanted) => {
                 let wanted_extent = self.load(wanted);
-                self.push(op::EQUAL, 0, item);
-                let (a, b) = (Priced(&wanted.known, &wanted_extent), range.known.element());
-                self.bill.binary(op::EQUAL, a, Priced(&b, extent), self.level + 1);
-                self.jump(op::ANY, frame.result, Operand::default(), decided);
+                self.push(Binary::Equal, 0, item);
+                let (a, b) = (Measured(&wanted.known, &wanted_extent), range.known.element());
+                self.charges.binary(Binary::Equal, a, Measured(&b, extent), self.level + 1);
+                self.jump(Control::Any, frame.result, Operand::default(), decided);
             }
             Consumer::Sum => {
-                self.push(op::SUM, frame.result, item);
-                self.bill.add(&range.known.element());
+                self.push(Control::Sum, frame.result, item);
+                self.charges.add(&range.known.element());
             }
-            Consumer::Count => self.push(op::SUM, frame.result, Operand::constant(Value::int(1))),
+            Consumer::Count => {
+                self.push(Control::Sum, frame.result, Operand::constant(RuleValue::int(1)))
+            }
             Consumer::Collect => self.append(frame.result, item),
         }
     }
@@ -174,7 +180,7 @@ impl<'g> Emitter<'g> {
     /// them is only a value, which counts where and if the loop reaches it.
     fn hoist(&mut self, term: &Term<'g>) {
         let is_at_hand = term.is_constant()
-            || matches!(term.what, What::Variable(..) | What::Document(..))
+            || matches!(term.kind, TermKind::Variable(..) | TermKind::Document(..))
             || self.hoisted.contains_key(&ptr::from_ref(term));
         if is_at_hand || self.code.slots_in_use >= HOISTING_SLOTS {
             return;

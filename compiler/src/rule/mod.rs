@@ -8,8 +8,7 @@ mod bound;
 mod call;
 mod check;
 mod emit;
-mod kinds;
-mod known;
+mod inferred;
 mod lex;
 mod loops;
 mod parse;
@@ -17,6 +16,7 @@ mod price;
 mod reads;
 mod shortcut;
 mod term;
+mod types;
 
 use std::fmt;
 use std::ops::Range;
@@ -33,7 +33,7 @@ pub const DEEPEST: usize = 100;
 
 /// The names that a rule may use, beyond `caller` and `now`.
 #[derive(Clone, Debug)]
-pub struct Scope<'a> {
+pub struct Environment<'a> {
     /// The shape of `args`.
     pub arguments: Shape<'a>,
     /// The names of the lookups; at most 32.
@@ -115,10 +115,10 @@ impl fmt::Display for RuleError {
 
 impl std::error::Error for RuleError {}
 
-type Compiled<T> = Result<T, RuleError>;
+type RuleResult<T> = Result<T, RuleError>;
 
 /// Compiles `source`, which must give a bool.
-pub fn compile(source: &str, scope: &Scope<'_>) -> Result<Rule, RuleError> {
+pub fn compile(source: &str, scope: &Environment<'_>) -> Result<Rule, RuleError> {
     let syntax = parse::parse(source)?;
     let term = check::check(&syntax, scope)?;
     let code = emit::emit(&term)?;

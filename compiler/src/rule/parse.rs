@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use super::lex::{Token, tokens};
-use super::{Compiled, DEEPEST, LONGEST, RuleError};
+use super::lex::{Lexeme, tokens};
+use super::{DEEPEST, LONGEST, RuleError, RuleResult};
 
 #[derive(Clone, Debug)]
 pub(super) enum Literal {
@@ -16,7 +16,7 @@ pub(super) enum Literal {
 }
 
 #[derive(Debug)]
-pub(super) enum Form<'s> {
+pub(super) enum ExprKind<'s> {
     Literal(Literal),
     Name(&'s str),
     List,
@@ -29,9 +29,9 @@ pub(super) enum Form<'s> {
 }
 
 #[derive(Debug)]
-pub(super) struct Syntax<'s> {
-    pub(super) form: Form<'s>,
-    pub(super) parts: Vec<Syntax<'s>>,
+pub(super) struct Expr<'s> {
+    pub(super) form: ExprKind<'s>,
+    pub(super) parts: Vec<Expr<'s>>,
     pub(super) span: Range<usize>,
     /// The name or operator alone.
     pub(super) head: Range<usize>,
@@ -42,7 +42,7 @@ pub(super) struct Syntax<'s> {
 const LEVELS: [&[&str]; 5] =
     [&["||"], &["&&"], &["==", "!=", "<", "<=", ">", ">=", "in"], &["+", "-"], &["*", "/", "%"]];
 
-pub(super) fn parse(source: &str) -> Compiled<Syntax<'_>> {
+pub(super) fn parse(source: &str) -> RuleResult<Expr<'_>> {
     if source.len() > LONGEST {
         let error = RuleError::too_complex(&(0..source.len()));
         return Err(RuleError {
@@ -50,27 +50,27 @@ pub(super) fn parse(source: &str) -> Compiled<Syntax<'_>> {
             ..error
         });
     }
-    let mut parser = Parser { source, tokens: tokens(source)?, at: 0, depth: 0 };
+    let mut parser = RuleParser { source, tokens: tokens(source)?, at: 0, depth: 0 };
     let syntax = parser.expression()?;
     let error = parser.unexpected("an operator");
     match parser.peek() {
-        Token::End => Ok(syntax),
-        Token::Name("and") => Err(error.with_help("did you mean `&&`?")),
-        Token::Name("or") => Err(error.with_help("did you mean `||`?")),
-        Token::Name("not") => Err(error.with_help("write `!(a in b)`")),
+        Lexeme::End => Ok(syntax),
+        Lexeme::Name("and") => Err(error.with_help("did you mean `&&`?")),
+        Lexeme::Name("or") => Err(error.with_help("did you mean `||`?")),
+        Lexeme::Name("not") => Err(error.with_help("write `!(a in b)`")),
         _ => Err(error),
     }
 }
 
-struct Parser<'s> {
+struct RuleParser<'s> {
     source: &'s str,
-    tokens: Vec<(Token<'s>, Range<usize>)>,
+    tokens: Vec<(Lexeme<'s>, Range<usize>)>,
     at: usize,
     depth: usize,
 }
 
-impl<'s> Parser<'s> {
-    fn peek(&self) -> &Token<'s> {
+impl<'s> RuleParser<'s> {
+    fn peek(&self) -> &Lexeme<'s> {
         &self.tokens[self.at].0
     }
 
@@ -85,17 +85,17 @@ impl<'s> Parser<'s> {
     }
 
     fn eat(&mut self, symbol: &'static str) -> Option<Range<usize>> {
-        (*self.peek() == Token::Symbol(symbol)).then(|| self.advance())
+        (*self.peek() == Lexeme::Symbol(symbol)).then(|| self.advance())
     }
 
-    fn expect(&mut self, symbol: &'static str) -> Compiled<Range<usize>> {
+    fn expect(&mut self, symbol: &'static str) -> RuleResult<Range<usize>> {
         self.eat(symbol).ok_or_else(|| self.unexpected(&format!("`{symbol}`")))
     }
 
     fn unexpected(&self, wanted: &str) -> RuleError {
         let found = match self.peek() {
-            Token::End => "the end of the rule".to_owned(),
-            Token::Text(_) => "a string".to_owned(),
+            Lexeme::End => "the end of the rule".to_owned(),
+            Lexeme::Text(_) => "a string".to_owned(),
             _ => format!("`{}`", &self.source[self.here()]),
         };
         RuleError::new(&self.here(), format!("expected {wanted}, found {found}"))
@@ -104,42 +104,42 @@ impl<'s> Parser<'s> {
     /// A node that ends with the last token read.
     fn node(
         &self,
-        form: Form<'s>,
+        form: ExprKind<'s>,
         head: Range<usize>,
-        parts: Vec<Syntax<'s>>,
-    ) -> Compiled<Syntax<'s>> {
+        parts: Vec<Expr<'s>>,
+    ) -> RuleResult<Expr<'s>> {
         let start = parts.first().map_or(head.start, |first| first.span.start.min(head.start));
         let depth = 1 + parts.iter().map(|part| part.depth).max().unwrap_or(0);
         if depth > DEEPEST {
             return Err(too_deep(&head));
         }
-        Ok(Syntax { form, parts, span: start..self.tokens[self.at - 1].1.end, head, depth })
+        Ok(Expr { form, parts, span: start..self.tokens[self.at - 1].1.end, head, depth })
     }
 
-    fn deeper(&mut self, parse: fn(&mut Self) -> Compiled<Syntax<'s>>) -> Compiled<Syntax<'s>> {
+    fn deeper(&mut self, parse: fn(&mut Self) -> RuleResult<Expr<'s>>) -> RuleResult<Expr<'s>> {
         self.depth += 1;
         let syntax = if self.depth > DEEPEST { Err(too_deep(&self.here())) } else { parse(self) };
         self.depth -= 1;
         syntax
     }
 
-    fn expression(&mut self) -> Compiled<Syntax<'s>> {
+    fn expression(&mut self) -> RuleResult<Expr<'s>> {
         let condition = self.binary(0)?;
         let Some(head) = self.eat("?") else { return Ok(condition) };
         let then = self.deeper(Self::expression)?;
         self.expect(":")?;
         let otherwise = self.deeper(Self::expression)?;
-        self.node(Form::Operator("?"), head, vec![condition, then, otherwise])
+        self.node(ExprKind::Operator("?"), head, vec![condition, then, otherwise])
     }
 
     /// The binary operator that comes next, and its level.
     fn operator(&self) -> Option<(&'static str, usize)> {
-        let (Token::Symbol(text) | Token::Name(text)) = self.peek() else { return None };
+        let (Lexeme::Symbol(text) | Lexeme::Name(text)) = self.peek() else { return None };
         let mut levels = LEVELS.iter().enumerate();
         levels.find_map(|(level, all)| Some((*all.iter().find(|symbol| *symbol == text)?, level)))
     }
 
-    fn binary(&mut self, loosest: usize) -> Compiled<Syntax<'s>> {
+    fn binary(&mut self, loosest: usize) -> RuleResult<Expr<'s>> {
         let mut left = self.unary()?;
         while let Some((symbol, level)) = self.operator().filter(|(_, level)| *level >= loosest) {
             let head = self.advance();
@@ -147,39 +147,39 @@ impl<'s> Parser<'s> {
             while matches!(symbol, "&&" | "||") && self.eat(symbol).is_some() {
                 parts.push(self.binary(level + 1)?);
             }
-            left = self.node(Form::Operator(symbol), head, parts)?;
+            left = self.node(ExprKind::Operator(symbol), head, parts)?;
         }
         Ok(left)
     }
 
-    fn unary(&mut self) -> Compiled<Syntax<'s>> {
+    fn unary(&mut self) -> RuleResult<Expr<'s>> {
         match (self.peek(), self.tokens.get(self.at + 1)) {
-            (Token::Symbol("-"), Some((Token::Int(_) | Token::Double(_), _))) => self.postfix(),
-            (&Token::Symbol(symbol @ ("!" | "-")), _) => {
+            (Lexeme::Symbol("-"), Some((Lexeme::Int(_) | Lexeme::Double(_), _))) => self.postfix(),
+            (&Lexeme::Symbol(symbol @ ("!" | "-")), _) => {
                 let head = self.advance();
                 let operand = self.deeper(Self::unary)?;
-                self.node(Form::Operator(symbol), head, vec![operand])
+                self.node(ExprKind::Operator(symbol), head, vec![operand])
             }
             _ => self.postfix(),
         }
     }
 
-    fn postfix(&mut self) -> Compiled<Syntax<'s>> {
+    fn postfix(&mut self) -> RuleResult<Expr<'s>> {
         let mut base = self.primary()?;
         loop {
             if let Some(head) = self.eat("[") {
                 let index = self.deeper(Self::expression)?;
                 self.expect("]")?;
-                base = self.node(Form::Operator("["), head, vec![base, index])?;
+                base = self.node(ExprKind::Operator("["), head, vec![base, index])?;
             } else if self.eat(".").is_some() {
-                let &(Token::Name(name) | Token::QuotedName(name)) = self.peek() else {
+                let &(Lexeme::Name(name) | Lexeme::QuotedName(name)) = self.peek() else {
                     return Err(self.unexpected("a field's name"));
                 };
                 let (head, mut parts) = (self.advance(), vec![base]);
-                let mut form = Form::Select(name);
+                let mut form = ExprKind::Select(name);
                 if self.eat("(").is_some() {
                     parts.extend(self.sequence(")")?);
-                    form = Form::Method(name);
+                    form = ExprKind::Method(name);
                 }
                 base = self.node(form, head, parts)?;
             } else {
@@ -189,7 +189,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Expressions between commas, up to and past `closer`.
-    fn sequence(&mut self, closer: &'static str) -> Compiled<Vec<Syntax<'s>>> {
+    fn sequence(&mut self, closer: &'static str) -> RuleResult<Vec<Expr<'s>>> {
         let mut parts = Vec::new();
         while self.eat(closer).is_none() {
             parts.push(self.deeper(Self::expression)?);
@@ -201,36 +201,38 @@ impl<'s> Parser<'s> {
         Ok(parts)
     }
 
-    fn primary(&mut self) -> Compiled<Syntax<'s>> {
+    fn primary(&mut self) -> RuleResult<Expr<'s>> {
         let start = self.here().start;
         if self.eat("(").is_some() {
             let inner = self.deeper(Self::expression)?;
-            return Ok(Syntax { span: start..self.expect(")")?.end, ..inner });
+            return Ok(Expr { span: start..self.expect(")")?.end, ..inner });
         }
         if let Some(head) = self.eat("[") {
             let items = self.sequence("]")?;
-            return self.node(Form::List, head, items);
+            return self.node(ExprKind::List, head, items);
         }
         let sign = if self.eat("-").is_some() { -1_i8 } else { 1 };
         let head = start..self.here().end;
         let form = match self.peek() {
-            Token::Int(size) => {
+            Lexeme::Int(size) => {
                 let int = i64::try_from(i128::from(sign) * i128::from(*size))
                     .map_err(|_| RuleError::new(&head, "this number does not fit a 64-bit int"))?;
-                Form::Literal(Literal::Int(int))
+                ExprKind::Literal(Literal::Int(int))
             }
-            Token::Double(size) => Form::Literal(Literal::Double(f64::from(sign) * size)),
-            Token::Text(text) => Form::Literal(Literal::Text(text.clone())),
-            Token::Name("null") => Form::Literal(Literal::Null),
-            Token::Name(name @ ("true" | "false")) => Form::Literal(Literal::Bool(*name == "true")),
-            Token::Name(name) if *name != "in" => Form::Name(name),
+            Lexeme::Double(size) => ExprKind::Literal(Literal::Double(f64::from(sign) * size)),
+            Lexeme::Text(text) => ExprKind::Literal(Literal::Text(text.clone())),
+            Lexeme::Name("null") => ExprKind::Literal(Literal::Null),
+            Lexeme::Name(name @ ("true" | "false")) => {
+                ExprKind::Literal(Literal::Bool(*name == "true"))
+            }
+            Lexeme::Name(name) if *name != "in" => ExprKind::Name(name),
             _ => return Err(self.unexpected("a value")),
         };
         self.advance();
         match form {
-            Form::Name(name) if self.eat("(").is_some() => {
+            ExprKind::Name(name) if self.eat("(").is_some() => {
                 let arguments = self.sequence(")")?;
-                self.node(Form::Function(name), head, arguments)
+                self.node(ExprKind::Function(name), head, arguments)
             }
             form => self.node(form, head, Vec::new()),
         }

@@ -1,15 +1,15 @@
 //! The most that each operation of the machine can charge, given what is known of its operands.
 
-use argwall_core::rule::code::{WIDEST_SHUFFLED, op};
+use argwall_core::rule::code::{Binary, Search, Unary, WIDEST_SHUFFLED};
 use argwall_core::rule::cost::{
     BYTES_PER_STEP, CELL_WORDS, LEVEL_WORDS, MOST_CONVERSION, MOST_PARSE, OPERATION, PARSE,
     PARSED_BYTE, SIBLING, VISIT,
 };
 
 use super::Segment;
-use super::bound::{Bound, Extent};
-use super::kinds::{CONTAINER, DOUBLE, LIST, MAP, NUMBER, STRING};
-use super::known::Known;
+use super::bound::{Extent, UpperBound};
+use super::inferred::Inferred;
+use super::types::{CONTAINER, DOUBLE, LIST, MAP, NUMBER, STRING};
 use crate::schema::Shape;
 
 /// A schema's limit above this makes a worse bound than the size of the call does.
@@ -19,18 +19,18 @@ const MEMBER_BYTES: u64 = 5;
 
 /// An operand.
 #[derive(Clone, Copy)]
-pub(super) struct Priced<'a, 'g>(pub(super) &'a Known<'g>, pub(super) &'a Extent);
+pub(super) struct Measured<'a, 'g>(pub(super) &'a Inferred<'g>, pub(super) &'a Extent);
 
 /// What a piece of code may use.
 #[derive(Default)]
-pub(super) struct Bill {
-    pub(super) steps: Bound,
+pub(super) struct Charges {
+    pub(super) steps: UpperBound,
     /// Words of scratch, beyond the slots.
-    pub(super) heap: Bound,
+    pub(super) heap: UpperBound,
 }
 
 /// Narrows `extent` by the schema's limits, unless it already sums well over a loop.
-pub(super) fn limited(mut extent: Extent, known: &Known<'_>) -> Extent {
+pub(super) fn limited(mut extent: Extent, known: &Inferred<'_>) -> Extent {
     let useful = |limit: &u64| *limit <= USEFUL_LIMIT;
     if extent.size.follows_an_item() {
         return extent;
@@ -45,14 +45,14 @@ pub(super) fn limited(mut extent: Extent, known: &Known<'_>) -> Extent {
 }
 
 /// The extent of a member or item, which may be a default and so no part of the text.
-pub(super) fn part_of(container: &Extent, part: &Known<'_>) -> Extent {
+pub(super) fn part_of(container: &Extent, part: &Inferred<'_>) -> Extent {
     let default = part.shapes().filter_map(Shape::default).map(str::len).max().unwrap_or(0);
     limited(Extent::of_size(container.size.clone() + default as u64), part)
 }
 
-impl Bill {
+impl Charges {
     /// Reading a value out of a document.
-    pub(super) fn load(&mut self, Priced(known, extent): Priced<'_, '_>) {
+    pub(super) fn load(&mut self, Measured(known, extent): Measured<'_, '_>) {
         if known.spelt && known.may_be(NUMBER) {
             self.steps += match extent.size.follows_an_item() {
                 true => extent.size.clone() * PARSED_BYTE + PARSE,
@@ -62,24 +62,28 @@ impl Bill {
     }
 
     /// Looking for a member. Any declared one may be there as a default.
-    pub(super) fn search(&mut self, Priced(known, extent): Priced<'_, '_>) {
+    pub(super) fn search(&mut self, Measured(known, extent): Measured<'_, '_>) {
         let names = known.shapes().flat_map(Shape::names);
         let implied: u64 = names.map(|name| name.len() as u64 + MEMBER_BYTES).sum();
         self.steps +=
             (extent.size.clone() + implied) * (2 * SIBLING).div_ceil(MEMBER_BYTES) + VISIT;
     }
 
-    pub(super) fn unary(&mut self, operation: u8, Priced(known, extent): Priced<'_, '_>) -> Extent {
+    pub(super) fn unary(
+        &mut self,
+        operation: Unary,
+        Measured(known, extent): Measured<'_, '_>,
+    ) -> Extent {
         self.steps += OPERATION;
-        let text = if known.may_be(STRING) { extent.size.clone() } else { Bound::default() };
+        let text = if known.may_be(STRING) { extent.size.clone() } else { UpperBound::default() };
         match operation {
-            op::NEGATE | op::ABS => self.steps += conversion(known),
-            op::INT => self.steps += conversion(known).max(MOST_PARSE),
-            op::DOUBLE => self.steps += MOST_CONVERSION,
-            op::SIZE => self.steps += text,
-            op::TIMESTAMP | op::DURATION => self.steps += text * PARSED_BYTE + PARSE,
-            op::LOWER_ASCII => return self.build_text(text),
-            _ => {}
+            Unary::Negate | Unary::Abs => self.steps += conversion(known),
+            Unary::ToInt => self.steps += conversion(known).max(MOST_PARSE),
+            Unary::ToDouble => self.steps += MOST_CONVERSION,
+            Unary::Size => self.steps += text,
+            Unary::Timestamp | Unary::Duration => self.steps += text * PARSED_BYTE + PARSE,
+            Unary::LowerAscii => return self.build_text(text),
+            Unary::Not => {}
         }
         Extent::default()
     }
@@ -87,26 +91,26 @@ impl Bill {
     /// `level` is free, for the items of a list that the operation walks.
     pub(super) fn binary(
         &mut self,
-        operation: u8,
-        a: Priced<'_, '_>,
-        b: Priced<'_, '_>,
+        operation: Binary,
+        a: Measured<'_, '_>,
+        b: Measured<'_, '_>,
         level: usize,
     ) -> Extent {
         self.steps += OPERATION;
         let both = |kinds| a.0.may_be(kinds) && b.0.may_be(kinds);
         match operation {
-            op::EQUAL => self.equal(a, b),
-            op::ORDER => self.compare_scalars(a, b),
-            op::ADD..=op::REMAINDER => {
+            Binary::Equal => self.equal(a, b),
+            Binary::Order => self.compare_scalars(a, b),
+            Binary::Arithmetic(_) => {
                 if a.0.may_be(DOUBLE) || b.0.may_be(DOUBLE) {
                     self.steps += MOST_CONVERSION * (u64::from(a.0.spelt) + u64::from(b.0.spelt));
                 }
                 let size = a.1.size.clone() + b.1.size.clone();
-                if operation == op::ADD && both(STRING) {
+                if operation == Binary::ADD && both(STRING) {
                     self.build_text(size.clone());
                 }
                 let count = a.1.count.clone() + b.1.count.clone();
-                if operation == op::ADD && both(LIST) {
+                if operation == Binary::ADD && both(LIST) {
                     self.walk(a, level, |_, _| {});
                     self.walk(b, level, |_, _| {});
                     self.heap += count.clone() * CELL_WORDS as u64;
@@ -115,33 +119,37 @@ impl Bill {
                     return Extent { size, count };
                 }
             }
-            op::IN | op::INDEX => {
-                let container = if operation == op::IN { b } else { a };
+            Binary::In | Binary::Index => {
+                let container = if operation == Binary::In { b } else { a };
                 if container.0.may_be(MAP) {
                     self.search(container);
                 }
-                if container.0.may_be(LIST) && operation == op::IN {
-                    self.walk(b, level, |bill, item| bill.equal(a, item));
+                if container.0.may_be(LIST) && operation == Binary::In {
+                    self.walk(b, level, |charges, item| charges.equal(a, item));
                 } else if container.0.may_be(LIST) {
                     self.steps += (a.1.count.clone() + 1) * VISIT;
                 }
             }
-            op::CONTAINS => {
+            Binary::Search(Search::Contains) => {
                 // At worst, every place has the hash of the part.
                 let compared = b.1.size.clone().over(BYTES_PER_STEP) + PARSED_BYTE;
                 self.steps += (a.1.size.clone() + 1).times(&compared);
             }
-            _ => self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP),
+            Binary::Search(Search::StartsWith | Search::EndsWith) => {
+                self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP);
+            }
+            // A pattern states its own cost.
+            Binary::Search(Search::Matches) => {}
         }
         Extent::default()
     }
 
     /// Adding one more `item` to a total.
-    pub(super) fn add(&mut self, item: &Known<'_>) {
+    pub(super) fn add(&mut self, item: &Inferred<'_>) {
         self.steps += OPERATION + conversion(item);
     }
 
-    fn build_text(&mut self, size: Bound) -> Extent {
+    fn build_text(&mut self, size: UpperBound) -> Extent {
         self.steps += size.clone();
         self.heap += size.clone().over(4) + 1;
         Extent::of_size(size)
@@ -150,26 +158,26 @@ impl Bill {
     /// Visiting each item of `list`, and doing with it something that keeps nothing in the heap.
     fn walk<'g>(
         &mut self,
-        list: Priced<'_, 'g>,
+        list: Measured<'_, 'g>,
         level: usize,
-        each: impl FnOnce(&mut Self, Priced<'_, 'g>),
+        each: impl FnOnce(&mut Self, Measured<'_, 'g>),
     ) {
         let (known, extent) = (list.0.item(&Segment::Any), list.1.item(level));
-        let mut bill = Self { steps: VISIT.into(), ..Self::default() };
-        bill.load(Priced(&known, &extent));
-        each(&mut bill, Priced(&known, &extent));
-        self.steps += bill.steps.summed(level, list.1) + VISIT;
-        self.heap += bill.heap.largest(level, list.1);
+        let mut charges = Self { steps: VISIT.into(), ..Self::default() };
+        charges.load(Measured(&known, &extent));
+        each(&mut charges, Measured(&known, &extent));
+        self.steps += charges.steps.summed(level, list.1) + VISIT;
+        self.heap += charges.heap.largest(level, list.1);
     }
 
-    fn compare_scalars(&mut self, a: Priced<'_, '_>, b: Priced<'_, '_>) {
-        let (Priced(left, _), Priced(right, _)) = (a, b);
+    fn compare_scalars(&mut self, a: Measured<'_, '_>, b: Measured<'_, '_>) {
+        let (Measured(left, _), Measured(right, _)) = (a, b);
         if left.may_be(STRING) && right.may_be(STRING) {
             self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP);
         }
 
         // A huge int stands to a small one by its sign alone.
-        let takes_apart = |one: &Known<'_>, other: &Known<'_>| {
+        let takes_apart = |one: &Inferred<'_>, other: &Inferred<'_>| {
             one.spelt && (one.may_be(DOUBLE) || other.spelt || other.computed)
         };
         let reads_text = takes_apart(left, right) || takes_apart(right, left);
@@ -178,7 +186,7 @@ impl Bill {
         }
     }
 
-    fn equal(&mut self, a: Priced<'_, '_>, b: Priced<'_, '_>) {
+    fn equal(&mut self, a: Measured<'_, '_>, b: Measured<'_, '_>) {
         self.compare_scalars(a, b);
         if a.0.may_be(CONTAINER) && b.0.may_be(CONTAINER) {
             let value = 6 * VISIT + 2 * MOST_PARSE + number_comparison(a.0, b.0);
@@ -191,10 +199,10 @@ impl Bill {
 }
 
 /// Making a double of an operand that meets no other type of number.
-fn conversion(known: &Known<'_>) -> u64 {
+fn conversion(known: &Inferred<'_>) -> u64 {
     if known.spelt && known.may_be(DOUBLE) { MOST_CONVERSION } else { 0 }
 }
 
-fn number_comparison(a: &Known<'_>, b: &Known<'_>) -> u64 {
+fn number_comparison(a: &Inferred<'_>, b: &Inferred<'_>) -> u64 {
     2 * if a.holds_computed() || b.holds_computed() { MOST_CONVERSION } else { MOST_PARSE }
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use argwall_core::rule::code::Value;
+use argwall_core::rule::code::{Binary, Control, RuleValue, Unary};
 
-use super::known::{Known, Path};
+use super::inferred::{FieldPath, Inferred};
 use super::parse::Literal;
 use crate::pattern::Pattern;
 
@@ -12,47 +12,47 @@ use crate::pattern::Pattern;
 pub(super) type Variable = usize;
 
 #[derive(Debug)]
-pub(super) enum What {
+pub(super) enum TermKind {
     Literal(Literal),
     /// A timestamp or duration that was read at set-up.
-    Time(Value),
+    Time(RuleValue),
     Now,
     /// By its place in the machine.
     Document(u8, String),
     Variable(Variable, String),
-    Member(Member),
+    Member(MemberAccess),
     List,
-    Unary(u8),
+    Unary(Unary),
     /// An operation and its detail.
-    Binary(u8, u8),
+    Binary(Binary, u8),
     Matches(Pattern),
-    /// `ALL` or `ANY`, over all the parts.
-    Logic(u8),
+    /// `All` or `Any`, over all the parts.
+    Logic(Control),
     Choice,
     /// This and the next two have a range and a body.
     Map(Variable),
     Filter(Variable),
-    /// `ALL` or `ANY`, over a range.
-    Quantify(u8, Variable),
+    /// `All` or `Any`, over a range.
+    Quantify(Control, Variable),
     Sum,
 }
 
 #[derive(Debug)]
-pub(super) struct Member {
+pub(super) struct MemberAccess {
     pub(super) name: String,
     /// Whether the term is `has()` of the member, not its value.
     pub(super) presence: bool,
     /// Where it may lie in the arguments.
-    pub(super) paths: Vec<Path>,
+    pub(super) paths: Vec<FieldPath>,
     /// Those of the paths at which a valid call may lack it.
-    pub(super) optional: Vec<Path>,
+    pub(super) optional: Vec<FieldPath>,
 }
 
 #[derive(Debug)]
 pub(super) struct Term<'g> {
-    pub(super) what: What,
+    pub(super) kind: TermKind,
     pub(super) parts: Vec<Term<'g>>,
-    pub(super) known: Known<'g>,
+    pub(super) known: Inferred<'g>,
     pub(super) span: Range<usize>,
     /// The variables that it uses and does not bind.
     pub(super) free: Vec<Variable>,
@@ -60,15 +60,15 @@ pub(super) struct Term<'g> {
 
 impl<'g> Term<'g> {
     pub(super) fn new(
-        what: What,
+        kind: TermKind,
         parts: Vec<Self>,
-        mut known: Known<'g>,
+        mut known: Inferred<'g>,
         span: &Range<usize>,
     ) -> Self {
         let mut free: Vec<_> = parts.iter().flat_map(|part| &part.free).copied().collect();
-        match what {
-            What::Variable(variable, _) => free.push(variable),
-            What::Map(bound) | What::Filter(bound) | What::Quantify(_, bound) => {
+        match kind {
+            TermKind::Variable(variable, _) => free.push(variable),
+            TermKind::Map(bound) | TermKind::Filter(bound) | TermKind::Quantify(_, bound) => {
                 free.retain(|variable| *variable != bound);
             }
             _ => {}
@@ -76,23 +76,23 @@ impl<'g> Term<'g> {
         free.sort_unstable();
         free.dedup();
         known.from_arguments |= parts.iter().any(|part| part.known.from_arguments);
-        Self { what, parts, known, span: span.clone(), free }
+        Self { kind, parts, known, span: span.clone(), free }
     }
 
     /// Whether it is a `map` or `filter`, whose items can be used as they come.
     pub(super) fn is_stage(&self) -> bool {
-        matches!(self.what, What::Map(_) | What::Filter(_))
+        matches!(self.kind, TermKind::Map(_) | TermKind::Filter(_))
     }
 
     /// Whether it is written out in full, and so can lie in the program.
     pub(super) fn is_constant(&self) -> bool {
-        matches!(self.what, What::Literal(_) | What::Time(_) | What::List)
+        matches!(self.kind, TermKind::Literal(_) | TermKind::Time(_) | TermKind::List)
             && self.parts.iter().all(Self::is_constant)
     }
 
     pub(super) fn as_text(&self) -> Option<&str> {
-        match &self.what {
-            What::Literal(Literal::Text(text)) => Some(text),
+        match &self.kind {
+            TermKind::Literal(Literal::Text(text)) => Some(text),
             _ => None,
         }
     }

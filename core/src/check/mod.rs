@@ -1,6 +1,8 @@
 //! The path of one call, from its bytes to a verdict. It keeps no state between calls and does no
 //! I/O: the caller, the clock and looked-up records come in as arguments.
 
+#[cfg(any(feature = "guards", feature = "rules"))]
+mod allowance;
 mod fields;
 #[cfg(feature = "guards")]
 mod guards;
@@ -8,6 +10,8 @@ mod guards;
 mod one_pass;
 mod passes;
 mod repair;
+#[cfg(feature = "extended-rules")]
+mod rule_modes;
 #[cfg(feature = "rules")]
 mod rules;
 
@@ -16,12 +20,15 @@ use crate::image::Tool;
 use crate::image::layout::tool_flag;
 use crate::json::{Json, Tape, TokenId, Type, Value, mark, widen};
 use crate::memory::take_mut;
+use crate::policy_state::PolicyState;
 use crate::problem::Problems;
 use crate::stage::{Parked, Refusal, Stage};
 use crate::verdict::Verdict;
 use crate::workspace::Layout;
 use crate::{Budget, Limit, Sink};
 pub(crate) use fields::{HAS_HINT, field_around, select_first};
+#[cfg(feature = "extended-rules")]
+pub use rule_modes::ObservedRule;
 
 /// What a check is told of the world around the call.
 #[derive(Clone, Copy)]
@@ -66,6 +73,7 @@ pub struct Check<'a> {
     edited: bool,
     /// The reference evaluator checks the schema, and so leaves its marks on the tape.
     evaluated: bool,
+    policy_state: PolicyState,
 }
 
 impl<'a> Check<'a> {
@@ -108,7 +116,14 @@ impl<'a> Check<'a> {
             scratch: take_mut(memory, layout.scratch),
             pass,
         };
-        Self { eval, layout, stage, edited: parked.edited, evaluated: parked.evaluated }
+        Self {
+            eval,
+            layout,
+            stage,
+            edited: parked.edited,
+            evaluated: parked.evaluated,
+            policy_state: parked.policy_state,
+        }
     }
 
     /// What [`resume`](Self::resume) and [`Verdict::of`] need besides the memory.
@@ -124,6 +139,7 @@ impl<'a> Check<'a> {
             steps_left: eval.budget.left(),
             used: eval.tape.used(),
             evaluated: self.evaluated,
+            policy_state: self.policy_state,
         }
     }
 
@@ -223,10 +239,14 @@ impl<'a> Check<'a> {
         match self.stage {
             Stage::Authorized => {
                 #[cfg(any(feature = "guards", feature = "rules"))]
-                self.refuse_lookalike_keys()?;
-                #[cfg(feature = "guards")]
-                if policy.guards.is_some() {
-                    self.apply_guards(context)?;
+                {
+                    let grant = self.grant(policy.guard_allowance, 0, false);
+                    self.refuse_lookalike_keys()?;
+                    #[cfg(feature = "guards")]
+                    if policy.guards.is_some() {
+                        self.apply_guards(context)?;
+                    }
+                    self.take_back(grant);
                 }
                 #[cfg(feature = "rules")]
                 {
@@ -247,7 +267,9 @@ impl<'a> Check<'a> {
         }
         #[cfg(feature = "guards")]
         if policy.guards.is_some() && self.may_go_on() {
+            let grant = self.grant(policy.guard_allowance, 0, false);
             self.rewrite_paths(context)?;
+            self.take_back(grant);
         }
         if self.eval.problems.is_empty() { Ok(Stage::Accepted) } else { Err(Refusal::Invalid) }
     }

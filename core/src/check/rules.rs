@@ -1,10 +1,10 @@
 //! Applies the policy's rules, and judges the records that its lookups found.
 
 use super::{Check, Context, Refusal, select_first};
-use crate::image::layout::{LookupRecord, Ref, RuleRecord, tool_flag};
+use crate::image::layout::{LookupRecord, Ref, RuleRecord, rule_flag, tool_flag};
 use crate::json::{Json, TokenId, Type, Value};
 use crate::problem::{Code, Problems, Record};
-use crate::rule::{self, Facts, Outcome};
+use crate::rule::{self, RuleInputs, RuleOutcome};
 use crate::{Budget, Image, Limit, Tool, Verdict};
 
 /// The rules that run together.
@@ -18,7 +18,7 @@ pub(super) enum Group {
 
 impl Group {
     fn of(rule: &RuleRecord) -> Self {
-        match (rule.deny != 0, rule.reads_lookup != 0) {
+        match (rule.flags & rule_flag::DENY != 0, rule.flags & rule_flag::READS_LOOKUP != 0) {
             (true, false) => Self::Deny,
             (false, false) => Self::Other,
             (true, true) => Self::DenyWithRecords,
@@ -77,8 +77,11 @@ impl Check<'_> {
             return Ok(());
         }
         let rules: &[RuleRecord] = tool.image.list(tool.policy()?.rules)?;
-        let authorizes =
-            tool.policy()?.lookups.is_some() || rules.iter().any(|rule| rule.deny != 0);
+        let is_enforced = |rule: &RuleRecord| {
+            rule.flags & (rule_flag::DENY | rule_flag::BINDING) != 0
+                && rule.flags & rule_flag::OBSERVED == 0
+        };
+        let authorizes = tool.policy()?.lookups.is_some() || rules.iter().any(is_enforced);
         // Such a problem may also be among those that there was no room for.
         let is_full = problems.more > 0;
         let doubt =
@@ -95,57 +98,78 @@ impl Check<'_> {
         context: &Context<'_>,
     ) -> Result<(), Refusal> {
         let is_refused = !self.may_go_on() && matches!(group, Group::Deny | Group::Other);
-        let (image, eval) = (self.eval.image(), &mut self.eval);
-        let facts = context.facts(eval.tape.json(), unasked);
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| Group::of(rule) == group) {
-            let fault = match rule::evaluate(
-                image.blob(rule.program)?,
-                &facts,
-                eval.scratch,
-                &mut eval.budget,
-            )? {
-                Outcome::Holds => continue,
+            let is_observed =
+                cfg!(feature = "extended-rules") && rule.flags & rule_flag::OBSERVED != 0;
+            let grant = self.grant(rule.allowance, context.bytes(), is_observed);
+            let outcome = self.run_rule(rule.program, context, unasked);
+            self.take_back(grant);
+            let error = match outcome {
+                Ok(RuleOutcome::Holds) => continue,
                 // The call is refused already, for the field that the rule reads.
-                Outcome::Skipped if is_refused => continue,
-                Outcome::Skipped | Outcome::Fails => None,
-                Outcome::Error(fault) => Some(fault.pack()),
+                Ok(RuleOutcome::Skipped) if is_refused => continue,
+                #[cfg(feature = "extended-rules")]
+                _ if is_observed => {
+                    let earlier = rules.get(..index).unwrap_or_default();
+                    let bit = super::rule_modes::observed(earlier).count() as u32;
+                    self.policy_state.failed_observed |= 1_u64.unbounded_shl(bit);
+                    continue;
+                }
+                Ok(RuleOutcome::Skipped | RuleOutcome::Fails) => None,
+                Ok(RuleOutcome::Error(error)) => Some(error.pack()),
+                Err(limit) => return Err(limit.into()),
             };
-            let lent = (&mut eval.problems, &mut eval.budget);
-            report((image, &facts.arguments), (rule, index), fault, lent)?;
+            let eval = &mut self.eval;
+            let (image, lent) = (eval.image(), (&mut eval.problems, &mut eval.budget));
+            report((image, &eval.tape.json()), (rule, index), error, lent)?;
         }
         Ok(())
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    fn run_rule(
+        &mut self,
+        program: Ref,
+        context: &Context<'_>,
+        unasked: u8,
+    ) -> Result<RuleOutcome, Limit> {
+        let eval = &mut self.eval;
+        let inputs = context.inputs(eval.tape.json(), unasked);
+        rule::evaluate(eval.image().blob(program)?, &inputs, eval.scratch, &mut eval.budget)
+    }
+
+    /// Whether the last of the context's records, which is that of `lookup`, is there and visible.
+    /// Whatever goes wrong must read as missing, or the reply would show that a record exists.
+    fn is_found(&mut self, lookup: &LookupRecord, context: &Context<'_>, unasked: u8) -> bool {
+        if context.records.last().is_none_or(|record| record.root().kind() == Type::Null) {
+            return false;
+        }
+        let grant = self.grant(lookup.allowance, context.bytes(), false);
+        let is_visible = !lookup.visible.is_some()
+            || self.run_rule(lookup.visible, context, unasked) == Ok(RuleOutcome::Holds);
+        self.take_back(grant);
+        is_visible
+    }
+
     /// Refuses the call unless every record that was asked for is there and visible. Gives
-    /// [`Facts::unasked`].
+    /// [`RuleInputs::unasked`].
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn judge_records(&mut self, context: &Context<'_>) -> Result<u8, Refusal> {
-        let (tool, eval) = (self.eval.tool, &mut self.eval);
-        let mut facts = context.facts(eval.tape.json(), 0);
+        let (tool, mut unasked) = (self.eval.tool, 0);
         for (index, lookup) in lookup_records(tool)?.iter().enumerate() {
-            let Some(value) = lookup_value(tool, &facts.arguments, lookup) else {
-                facts.unasked |= 1_u8.checked_shl(index as u32).ok_or(Limit::Image)?;
+            let Some(value) = lookup_value(tool, &self.eval.tape.json(), lookup) else {
+                unasked |= 1_u8.checked_shl(index as u32).ok_or(Limit::Image)?;
                 continue;
             };
             // Later records have yet to be found visible.
-            facts.records = context.records.get(..index + 1).unwrap_or_default();
-            let mut outcome = || {
-                rule::evaluate(
-                    tool.image.blob(lookup.visible)?,
-                    &facts,
-                    eval.scratch,
-                    &mut eval.budget,
-                )
-            };
-            // Whatever goes wrong must read as missing, or the reply would show that a record exists.
-            if facts.records.last().is_none_or(|record| record.root().kind() == Type::Null)
-                || lookup.visible.is_some() && outcome() != Ok(Outcome::Holds)
-            {
-                eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
+            let records = context.records.get(..index + 1).unwrap_or_default();
+            if !self.is_found(lookup, &Context { records, ..*context }, unasked) {
+                self.eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
                 return Err(Refusal::NotFound);
             }
         }
-        Ok(facts.unasked)
+        Ok(unasked)
     }
 }
 
@@ -160,17 +184,27 @@ fn report(
     let code = if fault.is_some() { Code::RuleError } else { Code::Rule };
     let record = Record::new(code, value, rule.message).with(Ref::new(fault.unwrap_or(0)));
     let record = record.when(Ref::new(index as u32));
-    if rule.deny != 0 {
+    if rule.flags & (rule_flag::DENY | rule_flag::BINDING) != 0 {
         problems.only(record);
-        return Err(Refusal::Denied);
+        return Err(if rule.flags & rule_flag::DENY == 0 {
+            Refusal::Invalid
+        } else {
+            Refusal::Denied
+        });
     }
     // Not `Evaluator::report`: the field passed its schema, so other rules still read it.
     Ok(problems.add(record, json, budget)?)
 }
 
 impl<'a> Context<'a> {
+    /// The length of the caller and the records.
     #[inline]
-    fn facts(&self, arguments: Json<'a>, unasked: u8) -> Facts<'a> {
-        Facts { arguments, caller: self.caller, records: self.records, unasked, now: self.now }
+    fn bytes(&self) -> usize {
+        self.records.iter().fold(self.caller.input.len(), |sum, record| sum + record.input.len())
+    }
+
+    #[inline]
+    fn inputs(&self, arguments: Json<'a>, unasked: u8) -> RuleInputs<'a> {
+        RuleInputs { arguments, caller: self.caller, records: self.records, unasked, now: self.now }
     }
 }

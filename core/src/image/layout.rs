@@ -16,6 +16,9 @@ pub const LONG_BLOB: u8 = 0xFF;
 /// The most lookups that one tool may have.
 pub const MOST_LOOKUPS: usize = 8;
 
+/// The most rules of one tool that are only observed.
+pub const MOST_OBSERVED_RULES: usize = 64;
+
 /// The index of a [`Segment`] that selects every child, or every item of an array.
 pub const ANY_CHILD: u32 = u32::MAX;
 pub const ANY_ITEM: u32 = u32::MAX - 1;
@@ -76,6 +79,7 @@ pub mod feature {
     pub const RULES: u8 = 4;
     pub const STATE: u8 = 8;
     pub const FORMATS: u8 = 16;
+    pub const EXTENDED_RULES: u8 = 128;
 }
 
 /// In the text that says what a value must be, three bytes can stand for a run of bytes near the
@@ -228,6 +232,17 @@ pub mod field_flag {
     pub const REFUSES_UNKNOWN: u8 = 4;
     /// The field is a URL, whatever it looks like.
     pub const URL: u8 = 8;
+}
+
+/// The bits of [`RuleRecord::flags`].
+pub mod rule_flag {
+    /// A failure is `denied` rather than `invalid`.
+    pub const DENY: u8 = 1;
+    pub const READS_LOOKUP: u8 = 2;
+    /// A failure is noted, and refuses nothing.
+    pub const OBSERVED: u8 = 4;
+    /// A failure refuses the call whatever the tool's mode.
+    pub const BINDING: u8 = 8;
 }
 
 records! {
@@ -411,6 +426,8 @@ records! {
         fields: Ref,
         watched: Ref,
         guards: Ref,
+        /// Not a list: the [`Allowance`] of guards and watched members.
+        guard_allowance: Ref,
         rules: Ref,
         lookups: Ref,
         rate: Rate,
@@ -467,14 +484,26 @@ records! {
         /// The path of the field that it is reported on.
         field: Ref,
         message: Ref,
-        deny: u8,
-        reads_lookup: u8,
+        /// Its name, or its place in the policy. A compact image has only names.
+        name: Ref,
+        /// An [`Allowance`].
+        allowance: Ref,
+        flags: u8,
+    }
+
+    /// The steps that a part of the policy may take beyond the default budget: its own bound. A
+    /// tool with a fixed budget has none.
+    struct Allowance {
+        fixed: U64,
+        per_byte: U64,
     }
 
     struct LookupRecord {
         name: Ref,
         by: Ref,
         visible: Ref,
+        /// The [`Allowance`] of `visible`.
+        allowance: Ref,
     }
 
     /// What the one-pass check accepts at one place. All else is left to the evaluator.

@@ -42,12 +42,17 @@ impl ImageError {
     }
 }
 
-const FEATURES: [(u8, bool, &str); 5] = [
+const FEATURES: [(u8, bool, &str); 6] = [
     (feature::FORMATS, cfg!(feature = "formats"), "the image needs the `formats` feature"),
     (feature::MATCHER, cfg!(feature = "matcher"), "the image needs the `matcher` feature"),
     (feature::GUARDS, cfg!(feature = "guards"), "the image needs the `guards` feature"),
     (feature::RULES, cfg!(feature = "rules"), "the image needs the `rules` feature"),
     (feature::STATE, cfg!(feature = "state"), "the image needs the `state` feature"),
+    (
+        feature::EXTENDED_RULES,
+        cfg!(feature = "extended-rules"),
+        "the image needs the `extended-rules` feature",
+    ),
 ];
 
 /// A view of an image.

@@ -88,8 +88,13 @@ impl<'a> Problem<'a> {
         }
     }
 
+    /// For a rule's problem, the rule's `name`, or else its place in the policy.
+    pub fn rule_name(&self) -> Option<&'a str> {
+        str::from_utf8(self.text(self.rule()?.name)).ok().filter(|name| !name.is_empty())
+    }
+
     #[inline]
-    pub(super) fn rule(&self) -> Option<&'a RuleRecord> {
+    pub(crate) fn rule(&self) -> Option<&'a RuleRecord> {
         if !cfg!(feature = "rules") || !matches!(self.code(), Code::Rule | Code::RuleError) {
             return None;
         }
@@ -188,7 +193,7 @@ impl<'a> Problem<'a> {
             return out.text(".");
         };
         let fault = (self.code() == Code::RuleError)
-            .then(|| crate::rule::Fault::unpack(record.detail.get()));
+            .then(|| crate::rule::RunError::unpack(record.detail.get()));
         let is_shown = rule.field.is_some()
             && self.rest().is_empty()
             && !self.verdict.json.token(record.value).is_container();

@@ -9,7 +9,7 @@ use crate::{Buffer, Kind, Problem};
 
 /// Room for any refusal that has this many problems.
 pub const fn refusal_bytes(problems: usize) -> usize {
-    TOOL_ERROR_BYTES + problems * (6 * POINTER_BYTES + 2 * MESSAGE_BYTES + 128)
+    TOOL_ERROR_BYTES + problems * (6 * POINTER_BYTES + 2 * MESSAGE_BYTES + 512)
 }
 
 /// Writes the MCP tool result that carries `message` to the model, and gives its length.
@@ -21,13 +21,16 @@ pub fn write_tool_error(message: &str, out: &mut [u8]) -> Result<usize, BufferFu
 
 impl Serialize for Problem<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut room = [0; MESSAGE_BYTES];
-        let mut fields = serializer.serialize_struct("Problem", 4)?;
+        let (mut room, rule) = ([0; MESSAGE_BYTES], self.rule_name());
+        let mut fields = serializer.serialize_struct("Problem", 4 + usize::from(rule.is_some()))?;
         fields.serialize_field("path", Buffer::render(&mut room, |out| self.write_pointer(out)))?;
         fields.serialize_field("code", self.code().name())?;
         fields
             .serialize_field("message", Buffer::render(&mut room, |out| self.write_message(out)))?;
         fields.serialize_field("count", &self.count())?;
+        if let Some(rule) = rule {
+            fields.serialize_field("rule", rule)?;
+        }
         fields.end()
     }
 }

@@ -9,86 +9,13 @@
 //! Every instruction has one operand, `x`, which its mode locates. An operand may be a whole path
 //! into a document, so `args.a.b == 'c'` is two instructions. The result is the last accumulator.
 
-pub use super::value::{Value, place};
+pub use super::op::{Arithmetic, Binary, Control, Op, Search, Unary};
+pub use super::value::{RuleValue, place};
 
 /// The most bytes that a number in a document may be spelt with, if a rule is to use it.
 pub const LONGEST_NUMBER: usize = crate::json::double::MOST_DIGITS;
 /// The most members of two objects that are compared although their keys come in different orders.
 pub const WIDEST_SHUFFLED: u32 = 64;
-
-/// Operations. `a` is the accumulator, and `slot` the slot that `detail` names.
-pub mod op {
-    /// `a = x`.
-    pub const LOAD: u8 = 0;
-    /// `slot = x`.
-    pub const STORE: u8 = 1;
-    /// Jumps.
-    pub const JUMP: u8 = 2;
-    /// `a = x`, and jumps if it is an error.
-    pub const CHECK: u8 = 3;
-    /// `a = x` if it is a bool; otherwise `a` is an error, and jumps.
-    pub const TEST: u8 = 4;
-    /// Jumps if `x` is false.
-    pub const UNLESS: u8 = 5;
-    /// `a = slot = slot && x`, and jumps if that is false.
-    pub const ALL: u8 = 6;
-    /// `a = slot = slot || x`, and jumps if that is true.
-    pub const ANY: u8 = 7;
-    /// `slot += x`.
-    pub const SUM: u8 = 8;
-    /// Appends `x` to the list in `slot`.
-    pub const APPEND: u8 = 9;
-    /// Starts a loop over `x`, and jumps. A loop has three slots: its result, cursor and item.
-    pub const BEGIN: u8 = 10;
-    /// `a` is the loop's result so far. Moves to the next item and jumps, if there is one.
-    pub const NEXT: u8 = 11;
-
-    /// `a = !x`.
-    pub const NOT: u8 = 16;
-    /// `a = -x`.
-    pub const NEGATE: u8 = 17;
-    /// `a = x.abs()`.
-    pub const ABS: u8 = 18;
-    /// `a = size(x)`.
-    pub const SIZE: u8 = 19;
-    /// `a = int(x)`.
-    pub const INT: u8 = 20;
-    /// `a = double(x)`.
-    pub const DOUBLE: u8 = 21;
-    /// `a = timestamp(x)`.
-    pub const TIMESTAMP: u8 = 22;
-    /// `a = duration(x)`.
-    pub const DURATION: u8 = 23;
-    /// `a = x.lowerAscii()`.
-    pub const LOWER_ASCII: u8 = 24;
-
-    /// `a = a == x`, or `!=` if `detail` is 1. This and all that follow take two values.
-    pub const EQUAL: u8 = 32;
-    /// `a` is whether `detail` has bit 0, 1 or 2 set, as `a` is below, at or above `x`.
-    pub const ORDER: u8 = 33;
-    /// `a = a + x`.
-    pub const ADD: u8 = 34;
-    /// `a = a - x`.
-    pub const SUBTRACT: u8 = 35;
-    /// `a = a * x`.
-    pub const MULTIPLY: u8 = 36;
-    /// `a = a / x`.
-    pub const DIVIDE: u8 = 37;
-    /// `a = a % x`.
-    pub const REMAINDER: u8 = 38;
-    /// `a = a in x`.
-    pub const IN: u8 = 39;
-    /// `a = a[x]`; a number is read as a double if `detail` is 1.
-    pub const INDEX: u8 = 40;
-    /// `a = a.startsWith(x)`.
-    pub const STARTS_WITH: u8 = 41;
-    /// `a = a.endsWith(x)`.
-    pub const ENDS_WITH: u8 = 42;
-    /// `a = a.contains(x)`.
-    pub const CONTAINS: u8 = 43;
-    /// `a` is whether `a` matches the pattern whose program is the text `x`.
-    pub const MATCHES: u8 = 44;
-}
 
 /// Where an operand comes from, in the lowest three bits, and flags.
 pub mod mode {
@@ -116,7 +43,7 @@ pub mod mode {
 
 /// The forms of a side of a shortcut: a second statement of a rule that is one comparison.
 ///
-/// The pool starts with the orders that pass, as [`op::ORDER`] takes them, or zero for no shortcut.
+/// The pool starts with the orders that pass, as [`Binary::Order`] takes them, or zero for no shortcut.
 /// Two sides follow, each a form and what that form lists. A route is a count and that many names.
 pub mod side {
     /// A name that holds the eight bytes of an int.
@@ -140,9 +67,9 @@ pub const HEAD: usize = 8;
 
 /// The head of an instruction. `base` is the operand's slot or document, `detail` the slot that the
 /// operation works on or its variant, and `jump` counts from the start of the code.
-pub fn head(op: u8, mode: u8, base: u8, detail: u8, jump: u16, payload_length: u16) -> [u8; HEAD] {
+pub fn head(op: Op, mode: u8, base: u8, detail: u8, jump: u16, payload_length: u16) -> [u8; HEAD] {
     let ([j0, j1], [l0, l1]) = (jump.to_le_bytes(), payload_length.to_le_bytes());
-    [op, mode, base, detail, j0, j1, l0, l1]
+    [op.code(), mode, base, detail, j0, j1, l0, l1]
 }
 
 /// One instruction, whose fields are read only when they are needed.
@@ -163,8 +90,8 @@ impl<'a> Instruction<'a> {
     }
 
     #[inline]
-    pub(super) fn op(self) -> u8 {
-        self.head[0]
+    pub(super) fn op(self) -> Option<Op> {
+        Op::from_code(self.head[0])
     }
 
     #[inline]

@@ -3,20 +3,20 @@
 use core::cmp::Ordering;
 
 use super::code::WIDEST_SHUFFLED;
-use super::memory::{Memory, key_of};
+use super::interpreter::{Interpreter, key_of};
 use super::value::{Slot, kind};
-use super::{Reason, Stop, Value, cost};
+use super::{Interruption, RuleValue, RunErrorKind, cost};
 use crate::Limit;
 use crate::json::lex::same_bytes;
 use crate::json::{TokenId, mark, widen};
 
 /// A cursor into each of two lists.
-type Level = [u32; cost::LEVEL_WORDS];
+type CursorPair = [u32; cost::LEVEL_WORDS];
 
-impl Memory<'_> {
+impl Interpreter<'_> {
     /// Whether two texts are equal. It may stop the run.
     #[inline(never)]
-    pub(super) fn same_text(&mut self, a: Value, b: Value) -> bool {
+    pub(super) fn same_text(&mut self, a: RuleValue, b: RuleValue) -> bool {
         if a.count() != b.count() {
             return false;
         }
@@ -29,7 +29,11 @@ impl Memory<'_> {
 
     /// How `a` stands to `b`; `None` if either is NaN.
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn order(&mut self, a: Value, b: Value) -> Result<Option<Ordering>, Stop> {
+    pub(super) fn order(
+        &mut self,
+        a: RuleValue,
+        b: RuleValue,
+    ) -> Result<Option<Ordering>, Interruption> {
         match (a.kind(), b.kind()) {
             _ if a.is_number() && b.is_number() => self.order_numbers(a, b),
             (kind::TEXT, kind::TEXT) => {
@@ -39,14 +43,18 @@ impl Memory<'_> {
             (kind::BOOL | kind::TIMESTAMP | kind::DURATION, other) if other == a.kind() => {
                 Ok(Some((a.bits as i64, a.count()).cmp(&(b.bits as i64, b.count()))))
             }
-            _ => Err(Stop::Fault(a.misuse_with(b))),
+            _ => Err(Interruption::Error(a.type_error_with(b))),
         }
     }
 
     /// `a == b`. Lists that the rule wrote or built are walked with a stack in the heap, whose
     /// depth the rule's text bounds.
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn equal(&mut self, mut a: Value, mut b: Value) -> Result<bool, Stop> {
+    pub(super) fn equal(
+        &mut self,
+        mut a: RuleValue,
+        mut b: RuleValue,
+    ) -> Result<bool, Interruption> {
         self.require_whole(a)?;
         self.require_whole(b)?;
         let floor = self.top;
@@ -72,17 +80,22 @@ impl Memory<'_> {
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    fn open_pair(&mut self, a: Value, b: Value) -> Result<(), Stop> {
+    fn open_pair(&mut self, a: RuleValue, b: RuleValue) -> Result<(), Interruption> {
         self.push(level(self.cursor(a), self.cursor(b)))?;
         Ok(())
     }
 
     /// Moves on to the next two items to compare. False once no list above `floor` has any.
     #[cfg_attr(target_os = "none", inline(never))]
-    fn next_pair(&mut self, floor: usize, a: &mut Value, b: &mut Value) -> Result<bool, Stop> {
+    fn next_pair(
+        &mut self,
+        floor: usize,
+        a: &mut RuleValue,
+        b: &mut RuleValue,
+    ) -> Result<bool, Interruption> {
         while self.top > floor {
             self.top -= cost::LEVEL_WORDS;
-            let words: Level = *self.words(self.top).ok_or(Limit::Image)?;
+            let words: CursorPair = *self.words(self.top).ok_or(Limit::Image)?;
             let [mut left, mut right]: [Slot; 2] = bytemuck::cast(words);
             if let Some(items) = self.visit(&mut left)?.zip(self.visit(&mut right)?) {
                 self.push(level(left, right))?;
@@ -95,10 +108,10 @@ impl Memory<'_> {
 
     /// Whether two scalars are equal, or two containers have the same kind and count.
     #[inline(never)]
-    fn alike(&mut self, a: Value, b: Value) -> Result<bool, Stop> {
+    fn alike(&mut self, a: RuleValue, b: RuleValue) -> Result<bool, Interruption> {
         Ok(match (a.kind(), b.kind()) {
-            (kind::ERROR, _) => return Err(Stop::Fault(a.misuse())),
-            (_, kind::ERROR) => return Err(Stop::Fault(b.misuse())),
+            (kind::ERROR, _) => return Err(Interruption::Error(a.type_error())),
+            (_, kind::ERROR) => return Err(Interruption::Error(b.type_error())),
             _ if a.is_number() && b.is_number() => {
                 self.order_numbers(a, b)? == Some(Ordering::Equal)
             }
@@ -110,7 +123,7 @@ impl Memory<'_> {
 
     /// Compares what two alike containers of the documents hold, by their links and with no stack.
     #[inline(never)]
-    fn trees_are_equal(&mut self, a: Value, b: Value) -> Result<bool, Stop> {
+    fn trees_are_equal(&mut self, a: RuleValue, b: RuleValue) -> Result<bool, Interruption> {
         let (left, right) = (self.sources.document(a.place()), self.sources.document(b.place()));
         let root = TokenId::of(a.start());
         let (mut x, mut y) = (root, TokenId::of(b.start()));
@@ -137,10 +150,10 @@ impl Memory<'_> {
                 // Searching for every member is quadratic, so the width is bounded.
                 let width = widen(right.token(parent).len);
                 if width > WIDEST_SHUFFLED {
-                    return Err(Reason::WideObjects.into());
+                    return Err(RunErrorKind::WideObjects.into());
                 }
                 let key = key_of(a.place(), member);
-                match self.keyed(Value::at(kind::MAP, b.place(), parent.word(), width), key)? {
+                match self.keyed(RuleValue::at(kind::MAP, b.place(), parent.word(), width), key)? {
                     Some(found) => y = found,
                     None => return Ok(false),
                 }
@@ -153,6 +166,6 @@ impl Memory<'_> {
     }
 }
 
-fn level(left: Slot, right: Slot) -> Level {
+fn level(left: Slot, right: Slot) -> CursorPair {
     bytemuck::cast([left, right])
 }

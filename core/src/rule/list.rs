@@ -5,31 +5,31 @@
 //! start is its next item.
 
 use super::code::place;
-use super::memory::{Memory, find_member, key_of};
+use super::interpreter::{Interpreter, find_member, key_of};
 use super::value::{Slot, kind};
-use super::{Reason, Stop, Value, cost};
+use super::{Interruption, RuleValue, RunErrorKind, cost};
 use crate::Limit;
 use crate::json::{TokenId, mark, widen};
 
-type Cell = [u32; cost::CELL_WORDS];
+type ListCell = [u32; cost::CELL_WORDS];
 
-impl Memory<'_> {
+impl Interpreter<'_> {
     /// A cursor at the first item of a list or key of a map. Any other value has none.
     #[inline]
-    pub(super) fn cursor(&self, of: Value) -> Slot {
-        let of = if of.is_container() { of } else { Value::EMPTY_LIST };
+    pub(super) fn cursor(&self, of: RuleValue) -> Slot {
+        let of = if of.is_container() { of } else { RuleValue::EMPTY_LIST };
         let first =
             if of.is_in_document() { widen(self.sources.token(of).start) } else { of.start() };
         of.with_halves(first, self.top as u32).to_words()
     }
 
-    /// Moves `cursor` on and gives the item that it passed, or [`Value::END`].
+    /// Moves `cursor` on and gives the item that it passed, or [`RuleValue::END`].
     #[inline(never)]
-    pub(super) fn next(&mut self, cursor: &mut Slot) -> Value {
-        let now = Value::from_words(*cursor);
+    pub(super) fn next(&mut self, cursor: &mut Slot) -> RuleValue {
+        let now = RuleValue::from_words(*cursor);
         let (place, at) = (now.place(), now.start());
         if !now.is_in_document() {
-            let Some(left) = now.count().checked_sub(1) else { return Value::END };
+            let Some(left) = now.count().checked_sub(1) else { return RuleValue::END };
             let Some((item, next)) = self.own_item(place, at) else {
                 return self.halt(Limit::Image.into());
             };
@@ -37,7 +37,7 @@ impl Memory<'_> {
             return item;
         }
         let json = self.sources.document(place);
-        let Some(token) = json.tokens.get(at as usize) else { return Value::END };
+        let Some(token) = json.tokens.get(at as usize) else { return RuleValue::END };
         *cursor = now.with_halves(token.next.word(), now.high()).to_words();
         if now.kind() == kind::MAP && !token.has(mark::FAULTY) {
             return key_of(place, token);
@@ -47,24 +47,24 @@ impl Memory<'_> {
 
     /// [`Self::next`], for loops that are not made of instructions.
     #[inline(never)]
-    pub(super) fn visit(&mut self, cursor: &mut Slot) -> Result<Option<Value>, Stop> {
+    pub(super) fn visit(&mut self, cursor: &mut Slot) -> Result<Option<RuleValue>, Interruption> {
         self.budget.spend(cost::VISIT)?;
         let item = self.next(cursor);
         self.stopped.map_or(Ok((item.kind() != kind::END).then_some(item)), Err)
     }
 
     /// An item in the pool or the heap, and where the next one is.
-    fn own_item(&mut self, place: u8, at: u32) -> Option<(Value, u32)> {
+    fn own_item(&mut self, place: u8, at: u32) -> Option<(RuleValue, u32)> {
         if place == place::POOL {
-            let item = Value::from_bytes(self.sources.pool.get(at as usize..)?)?;
-            return Some((item, at.wrapping_add(Value::BYTES as u32)));
+            let item = RuleValue::from_bytes(self.sources.pool.get(at as usize..)?)?;
+            return Some((item, at.wrapping_add(RuleValue::BYTES as u32)));
         }
-        let [item @ .., next]: Cell = *self.words(at as usize)?;
-        Some((Value::from_words(item), next))
+        let [item @ .., next]: ListCell = *self.words(at as usize)?;
+        Some((RuleValue::from_words(item), next))
     }
 
     /// Adds `item` to a list that is being built. An error in either is the result.
-    pub(super) fn append(&mut self, list: Value, item: Value) -> Result<Value, Limit> {
+    pub(super) fn append(&mut self, list: RuleValue, item: RuleValue) -> Result<RuleValue, Limit> {
         if list.kind() == kind::ERROR {
             return Ok(list);
         }
@@ -75,15 +75,19 @@ impl Memory<'_> {
         let cell = self.push([a, b, c, d, 0])?;
         let mut first = cell;
         if list.count() > 0 {
-            let [.., next]: &mut Cell = self.words(list.high() as usize).ok_or(Limit::Image)?;
+            let [.., next]: &mut ListCell = self.words(list.high() as usize).ok_or(Limit::Image)?;
             (*next, first) = (cell, list.start());
         }
         Ok(list.with_halves(first, cell).with_count(list.count().saturating_add(1)))
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn join_lists(&mut self, a: Value, b: Value) -> Result<Value, Stop> {
-        let mut joined = Value::EMPTY_LIST;
+    pub(super) fn join_lists(
+        &mut self,
+        a: RuleValue,
+        b: RuleValue,
+    ) -> Result<RuleValue, Interruption> {
+        let mut joined = RuleValue::EMPTY_LIST;
         for list in [a, b] {
             let mut cursor = self.cursor(list);
             while let Some(item) = self.visit(&mut cursor)? {
@@ -95,7 +99,11 @@ impl Memory<'_> {
 
     /// `wanted in container`.
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn holds(&mut self, container: Value, wanted: Value) -> Result<bool, Stop> {
+    pub(super) fn holds(
+        &mut self,
+        container: RuleValue,
+        wanted: RuleValue,
+    ) -> Result<bool, Interruption> {
         self.require_whole(container)?;
         self.require_whole(wanted)?;
         match container.kind() {
@@ -111,42 +119,50 @@ impl Memory<'_> {
                 }
                 Ok(false)
             }
-            _ => Err(Stop::Fault(container.misuse())),
+            _ => Err(Interruption::Error(container.type_error())),
         }
     }
 
     /// `container[key]`.
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn index(&mut self, container: Value, key: Value) -> Result<Value, Stop> {
+    pub(super) fn index(
+        &mut self,
+        container: RuleValue,
+        key: RuleValue,
+    ) -> Result<RuleValue, Interruption> {
         match (container.kind(), key.kind()) {
             (kind::MAP, kind::TEXT) => {
-                let member = self.keyed(container, key)?.ok_or(Reason::Absent)?;
+                let member = self.keyed(container, key)?.ok_or(RunErrorKind::Absent)?;
                 self.load_id(container.place(), member)
             }
             (kind::LIST, kind::INT) if key.bits >= container.count().into() => {
-                Err(Reason::NoSuchItem.into())
+                Err(RunErrorKind::NoSuchItem.into())
             }
             // The items before the wanted one are passed unread: they may have failed the schema.
             (kind::LIST, kind::INT) if container.is_in_document() => {
                 self.budget.spend(cost::SIBLING * key.bits)?;
                 let json = self.sources.document(container.place());
                 let item = json.children(TokenId::of(container.start())).nth(key.bits as usize);
-                self.load_id(container.place(), item.ok_or(Reason::NoSuchItem)?.0)
+                self.load_id(container.place(), item.ok_or(RunErrorKind::NoSuchItem)?.0)
             }
             (kind::LIST, kind::INT) => {
                 let mut cursor = self.cursor(container);
                 for _ in 0..key.start() {
                     self.visit(&mut cursor)?;
                 }
-                Ok(self.visit(&mut cursor)?.ok_or(Reason::NoSuchItem)?)
+                Ok(self.visit(&mut cursor)?.ok_or(RunErrorKind::NoSuchItem)?)
             }
-            _ => Err(Stop::Fault(container.misuse_with(key))),
+            _ => Err(Interruption::Error(container.type_error_with(key))),
         }
     }
 
     /// The member of `map` that the text `key` names.
     #[inline(never)]
-    pub(super) fn keyed(&mut self, map: Value, key: Value) -> Result<Option<TokenId>, Stop> {
+    pub(super) fn keyed(
+        &mut self,
+        map: RuleValue,
+        key: RuleValue,
+    ) -> Result<Option<TokenId>, Interruption> {
         let object = self.sources.token(map);
         if !object.is_container() {
             return Err(Limit::Image.into());
@@ -155,7 +171,7 @@ impl Memory<'_> {
         let (found, steps) = find_member(json, object, name);
         self.budget.spend(steps)?;
         if found.is_none() && object.has(mark::INCOMPLETE) {
-            return Err(Stop::Skipped);
+            return Err(Interruption::Skipped);
         }
         Ok(found.map(|(id, _)| id))
     }

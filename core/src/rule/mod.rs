@@ -7,26 +7,27 @@
 pub mod code;
 mod compare;
 pub mod cost;
-mod fault;
+mod error;
+mod interpreter;
 mod list;
-mod machine;
-mod memory;
 mod number;
+mod op;
+mod run;
 #[cfg(feature = "fast")]
 mod shortcut;
 mod text;
 pub mod time;
 mod value;
 
-pub use fault::{Fault, Reason};
+pub use error::{RunError, RunErrorKind};
 
 use crate::json::Json;
 use crate::{Budget, Limit};
-use code::Value;
+use code::RuleValue;
 
 /// What a rule can see.
 #[derive(Clone, Copy, Debug)]
-pub struct Facts<'a> {
+pub struct RuleInputs<'a> {
     /// `args`.
     pub arguments: Json<'a>,
     /// `caller`. [`Json::NULL`] reads as an empty object.
@@ -42,7 +43,7 @@ pub struct Facts<'a> {
 
 /// What a rule says of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum RuleOutcome {
     /// The rule is true.
     Holds,
     /// The rule is false.
@@ -50,28 +51,28 @@ pub enum Outcome {
     /// The rule read an argument that failed the schema, and so says nothing.
     Skipped,
     /// The rule could not be evaluated.
-    Error(Fault),
+    Error(RunError),
 }
 
 /// Why an operation gave no value. Only a fault lets the run go on.
 #[derive(Clone, Copy)]
-enum Stop {
-    Fault(Fault),
+enum Interruption {
+    Error(RunError),
     Skipped,
     Limit(Limit),
 }
 
-impl From<Limit> for Stop {
+impl From<Limit> for Interruption {
     #[inline]
     fn from(limit: Limit) -> Self {
         Self::Limit(limit)
     }
 }
 
-impl From<Reason> for Stop {
+impl From<RunErrorKind> for Interruption {
     #[inline]
-    fn from(reason: Reason) -> Self {
-        Self::Fault(reason.into())
+    fn from(reason: RunErrorKind) -> Self {
+        Self::Error(reason.into())
     }
 }
 
@@ -79,23 +80,23 @@ impl From<Reason> for Stop {
 #[cfg_attr(target_os = "none", inline(always))]
 pub fn evaluate(
     program: &[u8],
-    facts: &Facts<'_>,
+    inputs: &RuleInputs<'_>,
     scratch: &mut [u32],
     budget: &mut Budget,
-) -> Result<Outcome, Limit> {
+) -> Result<RuleOutcome, Limit> {
     #[cfg(feature = "fast")]
-    if let Some((holds, steps)) = shortcut::compare(program, facts) {
+    if let Some((holds, steps)) = shortcut::compare(program, inputs) {
         budget.spend(steps)?;
-        return Ok(if holds { Outcome::Holds } else { Outcome::Fails });
+        return Ok(if holds { RuleOutcome::Holds } else { RuleOutcome::Fails });
     }
-    match machine::run(program, facts, scratch, budget) {
+    match run::run(program, inputs, scratch, budget) {
         Ok(value) => Ok(match value.as_bool() {
-            Some(true) => Outcome::Holds,
-            Some(false) => Outcome::Fails,
-            None => Outcome::Error(value.misuse()),
+            Some(true) => RuleOutcome::Holds,
+            Some(false) => RuleOutcome::Fails,
+            None => RuleOutcome::Error(value.type_error()),
         }),
-        Err(Stop::Fault(fault)) => Ok(Outcome::Error(fault)),
-        Err(Stop::Skipped) => Ok(Outcome::Skipped),
-        Err(Stop::Limit(limit)) => Err(limit),
+        Err(Interruption::Error(fault)) => Ok(RuleOutcome::Error(fault)),
+        Err(Interruption::Skipped) => Ok(RuleOutcome::Skipped),
+        Err(Interruption::Limit(limit)) => Err(limit),
     }
 }

@@ -5,10 +5,10 @@
 
 use core::cmp::Ordering;
 
-use super::code::{LONGEST_NUMBER, op};
-use super::memory::Memory;
+use super::code::{Arithmetic, LONGEST_NUMBER};
+use super::interpreter::Interpreter;
 use super::value::kind;
-use super::{Reason, Stop, Value, cost};
+use super::{Interruption, RuleValue, RunErrorKind, cost};
 use crate::json::Decimal;
 use crate::json::double;
 use crate::{Buffer, Limit, Sink};
@@ -23,7 +23,7 @@ const DOUBLE_DIGITS: usize = 17;
 pub(super) const SHORT_INT: u32 = 18;
 
 #[inline]
-pub(super) fn ints(a: Value, b: Value) -> Option<(i64, i64)> {
+pub(super) fn ints(a: RuleValue, b: RuleValue) -> Option<(i64, i64)> {
     a.as_int().zip(b.as_int())
 }
 
@@ -52,20 +52,20 @@ fn exact_double(number: i64) -> Option<f64> {
 }
 
 /// A double and the digits that it was rounded from, unless some of its whole part was lost.
-fn unless_inexact(rounded: (f64, usize)) -> Result<f64, Stop> {
+fn unless_inexact(rounded: (f64, usize)) -> Result<f64, Interruption> {
     match rounded {
         (number, _) if number.abs() < DENSE_END => Ok(number),
-        (number, _) if number.is_infinite() => Err(Reason::Overflow.into()),
+        (number, _) if number.is_infinite() => Err(RunErrorKind::Overflow.into()),
         // Such as 6.02e23: this is how a double of that size is written.
         (number, ..=DOUBLE_DIGITS) if number.abs() >= INT_END => Ok(number),
-        _ => Err(Reason::Inexact.into()),
+        _ => Err(RunErrorKind::Inexact.into()),
     }
 }
 
 /// A value that the schema calls a `number`. An int that no double equals is left as it is.
-pub(super) fn as_double(value: Value) -> Value {
+pub(super) fn as_double(value: RuleValue) -> RuleValue {
     match value.kind() {
-        kind::INT => exact_double(value.bits as i64).map_or(value, Value::double),
+        kind::INT => exact_double(value.bits as i64).map_or(value, RuleValue::double),
         kind::HUGE => value.with_kind(kind::DECIMAL),
         _ => value,
     }
@@ -90,16 +90,16 @@ fn is_numeral(text: &[u8], real: bool) -> bool {
     matches!(rest, Some([]))
 }
 
-impl Memory<'_> {
+impl Interpreter<'_> {
     /// Takes apart a number that is text.
-    pub(super) fn decimal(&mut self, value: Value) -> Result<Decimal<'_>, Limit> {
+    pub(super) fn decimal(&mut self, value: RuleValue) -> Result<Decimal<'_>, Limit> {
         self.budget.spend(cost::parse(self.text(value)))?;
         Ok(Decimal::new(self.text(value)))
     }
 
     /// The nearest double to a number that is text, and how many digits that has.
     #[inline(never)]
-    fn nearest(&mut self, value: Value) -> Result<(f64, usize), Limit> {
+    fn nearest(&mut self, value: RuleValue) -> Result<(f64, usize), Limit> {
         let text = self.sources.text(value, self.heap);
         self.budget.spend(cost::parse(text))?;
         let decimal = Decimal::new(text);
@@ -108,59 +108,70 @@ impl Memory<'_> {
     }
 
     /// A number as a double, unless that would lose some of its whole part.
-    fn real(&mut self, value: Value) -> Result<f64, Stop> {
+    fn real(&mut self, value: RuleValue) -> Result<f64, Interruption> {
         match value.kind() {
             kind::DOUBLE => Ok(f64::from_bits(value.bits)),
-            kind::INT => Ok(exact_double(value.bits as i64).ok_or(Reason::Inexact)?),
+            kind::INT => Ok(exact_double(value.bits as i64).ok_or(RunErrorKind::Inexact)?),
             kind::DECIMAL | kind::HUGE => unless_inexact(self.nearest(value)?),
-            _ => Err(Stop::Fault(value.misuse())),
+            _ => Err(Interruption::Error(value.type_error())),
         }
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn arithmetic(&mut self, operation: u8, a: Value, b: Value) -> Result<Value, Stop> {
+    pub(super) fn arithmetic(
+        &mut self,
+        operation: Arithmetic,
+        a: RuleValue,
+        b: RuleValue,
+    ) -> Result<RuleValue, Interruption> {
         if let Some((a, b)) = ints(a, b) {
             let result = match operation {
-                op::ADD => a.checked_add(b),
-                op::SUBTRACT => a.checked_sub(b),
-                op::MULTIPLY => a.checked_mul(b),
-                _ if b == 0 => return Err(Reason::DivisionByZero.into()),
-                op::DIVIDE => a.checked_div(b),
-                _ => a.checked_rem(b),
+                Arithmetic::Add => a.checked_add(b),
+                Arithmetic::Subtract => a.checked_sub(b),
+                Arithmetic::Multiply => a.checked_mul(b),
+                Arithmetic::Divide | Arithmetic::Remainder if b == 0 => {
+                    return Err(RunErrorKind::DivisionByZero.into());
+                }
+                Arithmetic::Divide => a.checked_div(b),
+                Arithmetic::Remainder => a.checked_rem(b),
             };
-            return Ok(Value::int(result.ok_or(Reason::Overflow)?));
+            return Ok(RuleValue::int(result.ok_or(RunErrorKind::Overflow)?));
         }
         if !(a.is_number() && b.is_number()) {
-            return Err(Stop::Fault(a.misuse_with(b)));
+            return Err(Interruption::Error(a.type_error_with(b)));
         }
         if [a, b].iter().all(|x| matches!(x.kind(), kind::INT | kind::HUGE)) {
-            return Err(Reason::Overflow.into());
+            return Err(RunErrorKind::Overflow.into());
         }
         let (a, b) = (self.real(a)?, self.real(b)?);
-        Ok(Value::double(match operation {
-            op::ADD => a + b,
-            op::SUBTRACT => a - b,
-            op::MULTIPLY => a * b,
-            op::DIVIDE => a / b,
-            _ => return Err(Reason::WrongType.into()),
+        Ok(RuleValue::double(match operation {
+            Arithmetic::Add => a + b,
+            Arithmetic::Subtract => a - b,
+            Arithmetic::Multiply => a * b,
+            Arithmetic::Divide => a / b,
+            Arithmetic::Remainder => return Err(RunErrorKind::WrongType.into()),
         }))
     }
 
     /// `-x`, or with `only_negatives`, `x.abs()`.
-    pub(super) fn change_sign(&mut self, x: Value, only_negatives: bool) -> Result<Value, Stop> {
+    pub(super) fn change_sign(
+        &mut self,
+        x: RuleValue,
+        only_negatives: bool,
+    ) -> Result<RuleValue, Interruption> {
         if let Some(int) = x.as_int() {
             let changed = if only_negatives { int.checked_abs() } else { int.checked_neg() };
-            return Ok(Value::int(changed.ok_or(Reason::Overflow)?));
+            return Ok(RuleValue::int(changed.ok_or(RunErrorKind::Overflow)?));
         }
         if x.kind() == kind::HUGE {
-            return Err(Reason::Overflow.into());
+            return Err(RunErrorKind::Overflow.into());
         }
         let real = self.real(x)?;
-        Ok(Value::double(if only_negatives { real.abs() } else { -real }))
+        Ok(RuleValue::double(if only_negatives { real.abs() } else { -real }))
     }
 
     /// `int(x)`.
-    pub(super) fn convert_to_int(&mut self, x: Value) -> Result<Value, Stop> {
+    pub(super) fn convert_to_int(&mut self, x: RuleValue) -> Result<RuleValue, Interruption> {
         let int = match x.kind() {
             kind::INT | kind::TIMESTAMP => Some(x.bits as i64),
             kind::HUGE => None,
@@ -170,34 +181,42 @@ impl Memory<'_> {
             }
             _ => Some(self.real(x)?).filter(|real| real.abs() < INT_END).map(|real| real as i64),
         };
-        Ok(Value::int(int.ok_or(Reason::Overflow)?))
+        Ok(RuleValue::int(int.ok_or(RunErrorKind::Overflow)?))
     }
 
     /// `double(x)`.
-    pub(super) fn convert_to_double(&mut self, x: Value) -> Result<Value, Stop> {
+    pub(super) fn convert_to_double(&mut self, x: RuleValue) -> Result<RuleValue, Interruption> {
         match x.kind() {
             kind::DOUBLE => return Ok(x),
-            kind::INT => return Ok(Value::double(x.bits as i64 as f64)),
+            kind::INT => return Ok(RuleValue::double(x.bits as i64 as f64)),
             kind::TEXT => self.require_numeral(x, true)?,
             kind::DECIMAL | kind::HUGE => {}
-            _ => return Err(Stop::Fault(x.misuse())),
+            _ => return Err(Interruption::Error(x.type_error())),
         }
         let (number, _) = self.nearest(x)?;
-        if number.is_infinite() { Err(Reason::Overflow.into()) } else { Ok(Value::double(number)) }
+        if number.is_infinite() {
+            Err(RunErrorKind::Overflow.into())
+        } else {
+            Ok(RuleValue::double(number))
+        }
     }
 
-    fn require_numeral(&self, text: Value, real: bool) -> Result<(), Reason> {
+    fn require_numeral(&self, text: RuleValue, real: bool) -> Result<(), RunErrorKind> {
         match self.text(text) {
-            text if text.len() > LONGEST_NUMBER => Err(Reason::LongNumber),
+            text if text.len() > LONGEST_NUMBER => Err(RunErrorKind::LongNumber),
             text if is_numeral(text, real) => Ok(()),
-            _ => Err(Reason::BadNumber),
+            _ => Err(RunErrorKind::BadNumber),
         }
     }
 
     /// How one number stands to another; `None` if either is NaN.
-    pub(super) fn order_numbers(&mut self, a: Value, b: Value) -> Result<Option<Ordering>, Stop> {
-        let plain = |value: Value| match value.kind() {
-            kind::DOUBLE => whole(f64::from_bits(value.bits)).map_or(value, Value::int),
+    pub(super) fn order_numbers(
+        &mut self,
+        a: RuleValue,
+        b: RuleValue,
+    ) -> Result<Option<Ordering>, Interruption> {
+        let plain = |value: RuleValue| match value.kind() {
+            kind::DOUBLE => whole(f64::from_bits(value.bits)).map_or(value, RuleValue::int),
             _ => value,
         };
         let (a, b) = (plain(a), plain(b));
@@ -225,7 +244,7 @@ impl Memory<'_> {
 
     /// How `a`, an int or a number that is text, stands to `b`, which is text.
     #[inline(never)]
-    fn order_spellings(&mut self, a: Value, b: Value) -> Result<Ordering, Limit> {
+    fn order_spellings(&mut self, a: RuleValue, b: RuleValue) -> Result<Ordering, Limit> {
         let mut digits = [0; 20];
         let left = match a.as_int() {
             Some(int) => {

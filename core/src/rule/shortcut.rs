@@ -7,8 +7,8 @@
 use core::cmp::Ordering;
 
 use super::code::{Program, admits, side, split_name};
-use super::memory::Sources;
-use super::{Facts, cost, number};
+use super::interpreter::Sources;
+use super::{RuleInputs, cost, number};
 use crate::json::lex::same_bytes;
 use crate::json::{Json, Source, Token, Type, mark};
 
@@ -19,11 +19,11 @@ enum Side<'a> {
 
 /// The answer and its cost in steps, if the program has a shortcut that applies.
 #[inline]
-pub(super) fn compare(program: &[u8], facts: &Facts<'_>) -> Option<(bool, u64)> {
+pub(super) fn compare(program: &[u8], inputs: &RuleInputs<'_>) -> Option<(bool, u64)> {
     let pool = Program::read(program)?.pool;
     let [orders @ 1..=u8::MAX, ahead @ ..] = pool else { return None };
-    let sources = Sources { facts, pool };
-    let mut reader = Reader { ahead, steps: 2 * cost::INSTRUCTION };
+    let sources = Sources { inputs, pool };
+    let mut reader = ShortcutReader { ahead, steps: 2 * cost::INSTRUCTION };
     let order = match (reader.side(sources)?, reader.side(sources)?) {
         (Side::Int(a), Side::Int(b)) => a.cmp(&b),
         (Side::Text(a), Side::Text(b)) => {
@@ -35,12 +35,12 @@ pub(super) fn compare(program: &[u8], facts: &Facts<'_>) -> Option<(bool, u64)> 
     Some((admits(*orders, order), reader.steps))
 }
 
-struct Reader<'a> {
+struct ShortcutReader<'a> {
     ahead: &'a [u8],
     steps: u64,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ShortcutReader<'a> {
     #[inline(always)]
     fn byte(&mut self) -> Option<u8> {
         self.ahead.split_off_first().copied()
@@ -118,7 +118,7 @@ fn total<'a>(json: &Json<'a>, list: &Token, factors: &'a [u8]) -> Option<(i64, u
     }
     let (mut sum, mut steps, mut next) = (0_i64, 0, list.first_child());
     while let Some(item) = json.tokens.get(next.index()) {
-        let mut reader = Reader { ahead: factors, steps: steps + cost::INSTRUCTION };
+        let mut reader = ShortcutReader { ahead: factors, steps: steps + cost::INSTRUCTION };
         let first = reader.follow(json, item)?;
         let mut term = reader.int(json, first)?;
         if !reader.ahead.is_empty() {

@@ -1,20 +1,25 @@
 //! Operations on strings. They work on UTF-8 bytes, which keeps character boundaries by itself.
 
-use super::code::{op, place};
-use super::memory::Memory;
+use super::code::{Search, place};
+use super::interpreter::Interpreter;
 use super::value::kind;
-use super::{Stop, Value, cost};
+use super::{Interruption, RuleValue, cost};
 use crate::json::lex;
 use crate::{Budget, Limit, pattern};
 
-impl Memory<'_> {
-    pub(super) fn count_characters(&mut self, text: Value) -> Result<Value, Stop> {
+impl Interpreter<'_> {
+    pub(super) fn count_characters(&mut self, text: RuleValue) -> Result<RuleValue, Interruption> {
         self.budget.spend(text.count().into())?;
-        Ok(Value::int(lex::count_characters(self.text(text)) as i64))
+        Ok(RuleValue::int(lex::count_characters(self.text(text)) as i64))
     }
 
     /// Copies `a` and then `b` to the heap, in lower case if asked.
-    pub(super) fn join_texts(&mut self, a: Value, b: Value, lower: bool) -> Result<Value, Stop> {
+    pub(super) fn join_texts(
+        &mut self,
+        a: RuleValue,
+        b: RuleValue,
+        lower: bool,
+    ) -> Result<RuleValue, Interruption> {
         let (used, free) = self.heap.split_at_mut_checked(self.top).ok_or(Limit::Image)?;
         let (a, b) = (self.sources.text(a, used), self.sources.text(b, used));
         let length = a.len().saturating_add(b.len());
@@ -31,26 +36,28 @@ impl Memory<'_> {
         let start = self.top * 4;
         u32::try_from(start.saturating_add(length)).map_err(|_| Limit::Workspace)?;
         self.top += length.div_ceil(4);
-        Ok(Value::at(kind::TEXT, place::HEAP, start as u32, length as u32))
+        Ok(RuleValue::at(kind::TEXT, place::HEAP, start as u32, length as u32))
     }
 
     /// `startsWith`, `endsWith`, `contains` or `matches`.
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn search(
         &mut self,
-        operation: u8,
-        text: Value,
-        part: Value,
+        operation: Search,
+        text: RuleValue,
+        part: RuleValue,
     ) -> Result<bool, Limit> {
         let (used, free) = self.heap.split_at_mut_checked(self.top).ok_or(Limit::Image)?;
         let (text, part) = (self.sources.text(text, used), self.sources.text(part, used));
         match operation {
-            op::MATCHES => pattern::is_match(part, text, free, self.budget),
-            _ if part.len() > text.len() => Ok(false),
-            op::CONTAINS => contains(text, part, self.budget),
-            _ => {
+            Search::Matches => pattern::is_match(part, text, free, self.budget),
+            Search::Contains | Search::StartsWith | Search::EndsWith if part.len() > text.len() => {
+                Ok(false)
+            }
+            Search::Contains => contains(text, part, self.budget),
+            Search::StartsWith | Search::EndsWith => {
                 self.budget.spend(cost::bytes(part.len()))?;
-                Ok(if operation == op::ENDS_WITH {
+                Ok(if operation == Search::EndsWith {
                     text.ends_with(part)
                 } else {
                     text.starts_with(part)

@@ -2,45 +2,45 @@
 //!
 //! As in CEL, a timestamp lies in the years 1 to 9999, and a duration within 2^63 nanoseconds.
 
-use super::code::op;
+use super::code::Arithmetic;
 use super::value::kind;
-use super::{Reason, Stop, Value};
+use super::{Interruption, RuleValue, RunErrorKind};
 use crate::format::time::{parse_date, parse_date_time};
 
 const SECOND: u32 = 1_000_000_000;
 
-pub(super) fn timestamp(seconds: i64, nanoseconds: u32) -> Result<Value, Reason> {
+pub(super) fn timestamp(seconds: i64, nanoseconds: u32) -> Result<RuleValue, RunErrorKind> {
     let fits = (-62_135_596_800..=253_402_300_799).contains(&seconds) && nanoseconds < SECOND;
     time(kind::TIMESTAMP, seconds, nanoseconds, fits)
 }
 
-fn duration(seconds: i64, nanoseconds: u32) -> Result<Value, Reason> {
+fn duration(seconds: i64, nanoseconds: u32) -> Result<RuleValue, RunErrorKind> {
     let range = (-9_223_372_037, 145_224_192)..=(9_223_372_036, 854_775_807);
     time(kind::DURATION, seconds, nanoseconds, range.contains(&(seconds, nanoseconds)))
 }
 
-fn time(kind: u8, seconds: i64, nanoseconds: u32, fits: bool) -> Result<Value, Reason> {
-    let value = Value::scalar(kind, seconds as u64).with_count(nanoseconds);
-    if fits { Ok(value) } else { Err(Reason::Overflow) }
+fn time(kind: u8, seconds: i64, nanoseconds: u32, fits: bool) -> Result<RuleValue, RunErrorKind> {
+    let value = RuleValue::scalar(kind, seconds as u64).with_count(nanoseconds);
+    if fits { Ok(value) } else { Err(RunErrorKind::Overflow) }
 }
 
-pub(super) fn now(clock: Option<(i64, u32)>) -> Value {
-    (clock.ok_or(Reason::NoClock))
+pub(super) fn now(clock: Option<(i64, u32)>) -> RuleValue {
+    (clock.ok_or(RunErrorKind::NoClock))
         .and_then(|(seconds, nanoseconds)| timestamp(seconds, nanoseconds))
-        .unwrap_or_else(|reason| Value::error(reason.into()))
+        .unwrap_or_else(|reason| RuleValue::error(reason.into()))
 }
 
 /// Reads an RFC 3339 time, or a date as its midnight in UTC.
-pub fn parse_timestamp(text: &[u8]) -> Result<Value, Reason> {
+pub fn parse_timestamp(text: &[u8]) -> Result<RuleValue, RunErrorKind> {
     let time = parse_date_time(text).or_else(|| Some((parse_date(text)?, 0)));
-    time.ok_or(Reason::BadTimestamp).and_then(|(seconds, rest)| timestamp(seconds, rest))
+    time.ok_or(RunErrorKind::BadTimestamp).and_then(|(seconds, rest)| timestamp(seconds, rest))
 }
 
 /// Reads a duration such as `-1h30m` or `2.5s`. The units are `h`, `m`, `s`, `ms`, `us` and `ns`.
-pub fn parse_duration(text: &[u8]) -> Result<Value, Reason> {
+pub fn parse_duration(text: &[u8]) -> Result<RuleValue, RunErrorKind> {
     let mut rest = if let [b'-' | b'+', rest @ ..] = text { rest } else { text };
     if rest == b"0" {
-        return Ok(Value::NO_TIME);
+        return Ok(RuleValue::NO_TIME);
     }
     // Saturating is exact here: whatever saturates is far out of range.
     let mut total = 0_u64;
@@ -52,14 +52,14 @@ pub fn parse_duration(text: &[u8]) -> Result<Value, Reason> {
             fraction = take_digits(&mut rest);
         }
         let (mut unit, after): (u64, _) = match rest {
-            _ if whole.is_empty() && fraction.is_empty() => return Err(Reason::BadDuration),
+            _ if whole.is_empty() && fraction.is_empty() => return Err(RunErrorKind::BadDuration),
             [b'n', b's', after @ ..] => (1, after),
             [b'u', b's', after @ ..] => (1_000, after),
             [b'm', b's', after @ ..] => (1_000_000, after),
             [b's', after @ ..] => (SECOND.into(), after),
             [b'm', after @ ..] => (60 * u64::from(SECOND), after),
             [b'h', after @ ..] => (3600 * u64::from(SECOND), after),
-            _ => return Err(Reason::BadDuration),
+            _ => return Err(RunErrorKind::BadDuration),
         };
         let push =
             |sum: u64, digit: &u8| sum.saturating_mul(10).saturating_add((digit & 15).into());
@@ -92,18 +92,25 @@ fn negated((seconds, nanoseconds): (i64, u32)) -> (i64, u32) {
 
 /// `a + b` or `a - b`. Times are far from the ends of their words, so nothing truly wraps.
 #[cfg_attr(target_os = "none", inline(never))]
-pub(super) fn arithmetic(operation: u8, a: Value, b: Value) -> Result<Value, Stop> {
+pub(super) fn arithmetic(
+    operation: Arithmetic,
+    a: RuleValue,
+    b: RuleValue,
+) -> Result<RuleValue, Interruption> {
     let other = (b.bits as i64, b.count());
-    let (seconds, nanoseconds) = if operation == op::SUBTRACT { negated(other) } else { other };
+    let (seconds, nanoseconds) =
+        if operation == Arithmetic::Subtract { negated(other) } else { other };
     let nanoseconds = a.count().wrapping_add(nanoseconds);
     let seconds = (a.bits as i64).wrapping_add(seconds).wrapping_add((nanoseconds / SECOND).into());
     Ok(match (a.kind(), operation, b.kind()) {
-        (kind::TIMESTAMP, _, kind::DURATION) | (kind::DURATION, op::ADD, kind::TIMESTAMP) => {
+        (kind::TIMESTAMP, _, kind::DURATION)
+        | (kind::DURATION, Arithmetic::Add, kind::TIMESTAMP) => {
             timestamp(seconds, nanoseconds % SECOND)?
         }
-        (kind::DURATION, _, kind::DURATION) | (kind::TIMESTAMP, op::SUBTRACT, kind::TIMESTAMP) => {
+        (kind::DURATION, _, kind::DURATION)
+        | (kind::TIMESTAMP, Arithmetic::Subtract, kind::TIMESTAMP) => {
             duration(seconds, nanoseconds % SECOND)?
         }
-        _ => return Err(Stop::Fault(a.misuse_with(b))),
+        _ => return Err(Interruption::Error(a.type_error_with(b))),
     })
 }

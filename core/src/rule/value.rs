@@ -1,6 +1,6 @@
 //! A value of the rule language, in four words.
 
-use super::{Fault, Reason, cost};
+use super::{RunError, RunErrorKind, cost};
 
 /// A value in scratch.
 pub(super) type Slot = [u32; cost::SLOT_WORDS];
@@ -39,7 +39,7 @@ pub(super) mod kind {
 
 /// A value, as it stands in a slot or among a program's constants. Two words travel in registers.
 #[derive(Clone, Copy, Debug)]
-pub struct Value {
+pub struct RuleValue {
     /// The kind, the place and which of a document's buffers holds a text, a byte each. The high
     /// half is the [count](Self::count).
     pub(super) head: u64,
@@ -48,7 +48,7 @@ pub struct Value {
     pub(super) bits: u64,
 }
 
-impl Value {
+impl RuleValue {
     /// The bytes of an encoded value.
     pub const BYTES: usize = 16;
     /// `null`.
@@ -104,7 +104,7 @@ impl Value {
     }
 
     #[inline]
-    pub(super) fn error(fault: Fault) -> Self {
+    pub(super) fn error(fault: RunError) -> Self {
         Self::scalar(kind::ERROR, fault.pack().into())
     }
 
@@ -176,18 +176,18 @@ impl Value {
 
     /// The fault of giving this value to an operation that does not take it. An error stays itself.
     #[cold]
-    pub(super) fn misuse(self) -> Fault {
+    pub(super) fn type_error(self) -> RunError {
         match self.kind() {
-            kind::ERROR => Fault::unpack(self.start()),
-            kind::NULL => Reason::Null.into(),
-            _ => Reason::WrongType.into(),
+            kind::ERROR => RunError::unpack(self.start()),
+            kind::NULL => RunErrorKind::Null.into(),
+            _ => RunErrorKind::WrongType.into(),
         }
     }
 
-    /// As [`Self::misuse`] for a pair, naming the more telling cause.
+    /// As [`Self::type_error`] for a pair, naming the more telling cause.
     #[cold]
-    pub(super) fn misuse_with(self, other: Self) -> Fault {
-        if matches!(self.kind(), kind::ERROR | kind::NULL) { self } else { other }.misuse()
+    pub(super) fn type_error_with(self, other: Self) -> RunError {
+        if matches!(self.kind(), kind::ERROR | kind::NULL) { self } else { other }.type_error()
     }
 
     #[inline]

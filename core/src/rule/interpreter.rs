@@ -2,25 +2,26 @@
 
 use super::code::{LONGEST_NUMBER, mode, place, split_name};
 use super::value::kind;
-use super::{Facts, Fault, Reason, Stop, Value, cost, number};
+use super::{Interruption, RuleInputs, RuleValue, RunError, RunErrorKind, cost, number};
 use crate::json::lex::same_bytes;
 use crate::json::{Json, Offset, Token, TokenId, Type, mark, widen};
 use crate::{Budget, Limit};
 
 /// `{}`, so that `has(caller.id)` is false, and no error, where there is no caller.
-const NOBODY: Json<'_> = Json::new(
+const EMPTY_OBJECT: Json<'_> = Json::new(
     &[],
     &[Token { flags: Type::Object as u32, start: Offset::MAX, ..Token::EMPTY }],
     &[],
 );
 
 /// Its mark stops any rule that reads it.
-const UNASKED: Json<'_> = Json::new(&[], &[Token { flags: mark::FAULTY, ..Token::EMPTY }], &[]);
+const NOT_LOOKED_UP: Json<'_> =
+    Json::new(&[], &[Token { flags: mark::FAULTY, ..Token::EMPTY }], &[]);
 
 /// What values can point into.
 #[derive(Clone, Copy)]
 pub(super) struct Sources<'a> {
-    pub(super) facts: &'a Facts<'a>,
+    pub(super) inputs: &'a RuleInputs<'a>,
     pub(super) pool: &'a [u8],
 }
 
@@ -28,25 +29,27 @@ impl<'a> Sources<'a> {
     #[inline]
     pub(super) fn document(self, place: u8) -> &'a Json<'a> {
         match place {
-            place::ARGUMENTS => &self.facts.arguments,
-            place::CALLER if self.facts.caller.tokens.is_empty() => &NOBODY,
-            place::CALLER => &self.facts.caller,
-            _ if self.facts.unasked.unbounded_shr((place - place::RECORDS).into()) & 1 != 0 => {
-                &UNASKED
+            place::ARGUMENTS => &self.inputs.arguments,
+            place::CALLER if self.inputs.caller.tokens.is_empty() => &EMPTY_OBJECT,
+            place::CALLER => &self.inputs.caller,
+            _ if self.inputs.unasked.unbounded_shr((place - place::RECORDS).into()) & 1 != 0 => {
+                &NOT_LOOKED_UP
             }
-            _ => self.facts.records.get(usize::from(place - place::RECORDS)).unwrap_or(&Json::NULL),
+            _ => {
+                self.inputs.records.get(usize::from(place - place::RECORDS)).unwrap_or(&Json::NULL)
+            }
         }
     }
 
     /// The token of a container that lies in a document.
     #[inline]
-    pub(super) fn token(self, container: Value) -> &'a Token {
+    pub(super) fn token(self, container: RuleValue) -> &'a Token {
         self.document(container.place()).token(TokenId::of(container.start()))
     }
 
     /// The bytes of a string, or of a number that is still text.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn text<'t>(self, value: Value, heap: &'t [u32]) -> &'t [u8]
+    pub(super) fn text<'t>(self, value: RuleValue, heap: &'t [u32]) -> &'t [u8]
     where
         'a: 't,
     {
@@ -65,19 +68,19 @@ impl<'a> Sources<'a> {
 }
 
 /// The state of a run, apart from its slots.
-pub(super) struct Memory<'a> {
+pub(super) struct Interpreter<'a> {
     pub(super) sources: Sources<'a>,
     pub(super) heap: &'a mut [u32],
     /// The words of the heap that are in use.
     pub(super) top: usize,
     pub(super) budget: &'a mut Budget,
     /// Once set, no further instruction runs, and this is the result.
-    pub(super) stopped: Option<Stop>,
+    pub(super) stopped: Option<Interruption>,
 }
 
-impl Memory<'_> {
+impl Interpreter<'_> {
     #[inline(never)]
-    pub(super) fn text(&self, value: Value) -> &[u8] {
+    pub(super) fn text(&self, value: RuleValue) -> &[u8] {
         self.sources.text(value, self.heap)
     }
 
@@ -97,34 +100,40 @@ impl Memory<'_> {
     /// busiest paths give a bare value this way, since a `Result` would pass through memory.
     #[cold]
     #[inline(never)]
-    pub(super) fn halt(&mut self, stop: Stop) -> Value {
-        if let Stop::Fault(fault) = stop {
-            return Value::error(fault);
+    pub(super) fn halt(&mut self, stop: Interruption) -> RuleValue {
+        if let Interruption::Error(fault) = stop {
+            return RuleValue::error(fault);
         }
         self.stopped.get_or_insert(stop);
-        Value::NULL
+        RuleValue::NULL
     }
 
     #[inline]
-    pub(super) fn settle(&mut self, result: Result<Value, Stop>) -> Value {
+    pub(super) fn value_or_halt(&mut self, result: Result<RuleValue, Interruption>) -> RuleValue {
         result.unwrap_or_else(|stop| self.halt(stop))
     }
 
     /// The value of a token of `json`, the document at `place`.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn load(&mut self, json: &Json<'_>, place: u8, id: TokenId, token: &Token) -> Value {
+    pub(super) fn load(
+        &mut self,
+        json: &Json<'_>,
+        place: u8,
+        id: TokenId,
+        token: &Token,
+    ) -> RuleValue {
         if token.has(mark::FAULTY) {
-            return self.halt(Stop::Skipped);
+            return self.halt(Interruption::Skipped);
         }
         match token.kind() {
-            Type::Null => Value::NULL,
-            Type::Boolean => Value::bool(token.has(mark::TRUE)),
+            Type::Null => RuleValue::NULL,
+            Type::Boolean => RuleValue::bool(token.has(mark::TRUE)),
             Type::String => spelling(place, token.flags, token.start, token.len),
-            Type::Array => Value::at(kind::LIST, place, id.word(), widen(token.len)),
-            Type::Object => Value::at(kind::MAP, place, id.word(), widen(token.len)),
+            Type::Array => RuleValue::at(kind::LIST, place, id.word(), widen(token.len)),
+            Type::Object => RuleValue::at(kind::MAP, place, id.word(), widen(token.len)),
             Type::Number if token.has(mark::PLAIN) && widen(token.len) <= number::SHORT_INT => {
                 match self.budget.spend(token.len.into()) {
-                    Ok(()) => Value::int(number::short_int(json.text(token))),
+                    Ok(()) => RuleValue::int(number::short_int(json.text(token))),
                     Err(limit) => self.halt(limit.into()),
                 }
             }
@@ -134,20 +143,20 @@ impl Memory<'_> {
 
     /// [`Self::load`], for paths where size matters more than speed.
     #[inline(never)]
-    pub(super) fn load_id(&mut self, place: u8, id: TokenId) -> Result<Value, Stop> {
+    pub(super) fn load_id(&mut self, place: u8, id: TokenId) -> Result<RuleValue, Interruption> {
         let json = self.sources.document(place);
         let value = self.load(json, place, id, json.token(id));
         self.stopped.map_or(Ok(value), Err)
     }
 
     #[inline(never)]
-    fn load_spelt(&mut self, text: Value) -> Value {
+    fn load_spelt(&mut self, text: RuleValue) -> RuleValue {
         if text.count() as usize > LONGEST_NUMBER {
-            return Value::error(Reason::LongNumber.into());
+            return RuleValue::error(RunErrorKind::LongNumber.into());
         }
         match self.decimal(text) {
             Ok(spelt) if spelt.is_integer() => {
-                spelt.to_i64().map_or(text.with_kind(kind::HUGE), Value::int)
+                spelt.to_i64().map_or(text.with_kind(kind::HUGE), RuleValue::int)
             }
             Ok(_) => text.with_kind(kind::DECIMAL),
             Err(limit) => self.halt(limit.into()),
@@ -156,7 +165,13 @@ impl Memory<'_> {
 
     /// Follows `path` from an object of a document. A fault names the instruction at offset `at`.
     #[inline(never)]
-    pub(super) fn follow(&mut self, from: Value, path: &[u8], flags: u8, at: usize) -> Value {
+    pub(super) fn follow(
+        &mut self,
+        from: RuleValue,
+        path: &[u8],
+        flags: u8,
+        at: usize,
+    ) -> RuleValue {
         let json = self.sources.document(from.place());
         let mut id = TokenId::of(from.start());
         let mut token = json.token(id);
@@ -165,9 +180,11 @@ impl Memory<'_> {
         while let Some((name, rest)) = split_name(path) {
             if token.flags & (mark::TYPE | mark::FAULTY) != Type::Object as u32 {
                 return self.halt(match token.kind() {
-                    _ if token.has(mark::FAULTY) => Stop::Skipped,
-                    Type::Null => Stop::Fault(Fault::in_path(Reason::Null, at, names)),
-                    _ => Stop::Fault(Fault::in_path(Reason::WrongType, at, names)),
+                    _ if token.has(mark::FAULTY) => Interruption::Skipped,
+                    Type::Null => {
+                        Interruption::Error(RunError::in_path(RunErrorKind::Null, at, names))
+                    }
+                    _ => Interruption::Error(RunError::in_path(RunErrorKind::WrongType, at, names)),
                 });
             }
             (path, names) = (rest, names.wrapping_add(1));
@@ -177,25 +194,27 @@ impl Memory<'_> {
             }
             match found {
                 Some(member) => (id, token) = member,
-                None if token.has(mark::INCOMPLETE) => return self.halt(Stop::Skipped),
+                None if token.has(mark::INCOMPLETE) => return self.halt(Interruption::Skipped),
                 None if flags & mode::PRESENCE != 0 && path.is_empty() => {
-                    return Value::bool(false);
+                    return RuleValue::bool(false);
                 }
-                None => return Value::error(Fault::in_path(Reason::Absent, at, names)),
+                None => {
+                    return RuleValue::error(RunError::in_path(RunErrorKind::Absent, at, names));
+                }
             }
         }
         if flags & mode::PRESENCE != 0 && !token.has(mark::FAULTY) {
-            return Value::bool(token.kind() != Type::Null);
+            return RuleValue::bool(token.kind() != Type::Null);
         }
         self.load(json, from.place(), id, token)
     }
 
     /// Stops the run if `value` is a container that cannot be used as a whole.
-    pub(super) fn require_whole(&self, value: Value) -> Result<(), Stop> {
-        let is_spoilt = value.is_container()
+    pub(super) fn require_whole(&self, value: RuleValue) -> Result<(), Interruption> {
+        let failed_schema = value.is_container()
             && value.is_in_document()
             && self.sources.token(value).has(mark::HOLDS_FAULT | mark::INCOMPLETE);
-        if is_spoilt { Err(Stop::Skipped) } else { Ok(()) }
+        if failed_schema { Err(Interruption::Skipped) } else { Ok(()) }
     }
 }
 
@@ -223,14 +242,14 @@ pub(super) fn find_member<'j>(
 
 /// A text of a document, in the buffer that `flags` give for a token's text.
 #[inline]
-fn spelling(place: u8, flags: u32, start: Offset, length: Offset) -> Value {
-    let value = Value::at(kind::TEXT, place, widen(start), widen(length));
-    Value { head: value.head | u64::from(flags & 3 << mark::TEXT_SHIFT) << 16, ..value }
+fn spelling(place: u8, flags: u32, start: Offset, length: Offset) -> RuleValue {
+    let value = RuleValue::at(kind::TEXT, place, widen(start), widen(length));
+    RuleValue { head: value.head | u64::from(flags & 3 << mark::TEXT_SHIFT) << 16, ..value }
 }
 
 /// The key of a member, as a string.
 #[inline]
-pub(super) fn key_of(place: u8, member: &Token) -> Value {
+pub(super) fn key_of(place: u8, member: &Token) -> RuleValue {
     let flags = member.flags >> (mark::KEY_SHIFT - mark::TEXT_SHIFT);
     spelling(place, flags, member.key_start, member.key_len)
 }

@@ -3,40 +3,40 @@
 use std::rc::Rc;
 
 use super::Segment;
-use super::kinds::{self, CONTAINER, DOUBLE, JSON, Kinds, LIST, MAP, NOTHING, NUMBER, STRING};
+use super::types::{self, CONTAINER, DOUBLE, JSON, LIST, MAP, NOTHING, NUMBER, STRING, TypeSet};
 use crate::schema::{Shape, Types};
 
-pub(super) type Path = Vec<Segment>;
+pub(super) type FieldPath = Vec<Segment>;
 
 /// A place in the arguments.
 #[derive(Clone, Debug)]
-pub(super) struct Place<'g> {
-    pub(super) path: Path,
+pub(super) struct ArgumentPlace<'g> {
+    pub(super) path: FieldPath,
     /// `None` where the schema says nothing.
     pub(super) shape: Option<Rc<Shape<'g>>>,
 }
 
-impl<'g> Place<'g> {
+impl<'g> ArgumentPlace<'g> {
     pub(super) fn inward(&self, segment: Segment, shape: Option<Shape<'g>>) -> Self {
         Self { path: [self.path.as_slice(), &[segment]].concat(), shape: shape.map(Rc::new) }
     }
 }
 
-/// The default knows of no value at all, and is the identity of [`Known::or`].
+/// The default knows of no value at all, and is the identity of [`Inferred::or`].
 #[derive(Clone, Debug, Default)]
-pub(super) struct Known<'g> {
+pub(super) struct Inferred<'g> {
     /// The types that the schema declares. Mistakes are judged by these.
-    pub(super) kinds: Kinds,
+    pub(super) kinds: TypeSet,
     /// The types that can occur, in a branch that is silent on the field too. Bounds rest on these.
-    pub(super) possible: Kinds,
+    pub(super) possible: TypeSet,
     /// The places in the arguments that it may be read from.
-    pub(super) places: Vec<Place<'g>>,
+    pub(super) places: Vec<ArgumentPlace<'g>>,
     /// It may come from the caller or a record, which have no schema.
-    pub(super) foreign: bool,
+    pub(super) schemaless: bool,
     /// It may have been written or worked out by the rule.
     pub(super) made: bool,
     /// The items, if it may be a list that the rule made.
-    pub(super) made_item: Option<Rc<Known<'g>>>,
+    pub(super) made_item: Option<Rc<Inferred<'g>>>,
     /// It may be a number that is still text.
     pub(super) spelt: bool,
     /// It may be a double that an operation gave.
@@ -47,13 +47,13 @@ pub(super) struct Known<'g> {
     pub(super) rounded: bool,
 }
 
-impl<'g> Known<'g> {
-    pub(super) fn made(kinds: Kinds) -> Self {
+impl<'g> Inferred<'g> {
+    pub(super) fn made(kinds: TypeSet) -> Self {
         Self { kinds, possible: kinds, made: true, ..Self::default() }
     }
 
-    pub(super) fn foreign() -> Self {
-        Self { kinds: JSON, possible: JSON, foreign: true, spelt: true, ..Self::default() }
+    pub(super) fn schemaless() -> Self {
+        Self { kinds: JSON, possible: JSON, schemaless: true, spelt: true, ..Self::default() }
     }
 
     pub(super) fn list_of(item: Self) -> Self {
@@ -61,13 +61,13 @@ impl<'g> Known<'g> {
         Self { made_item: Some(Rc::new(item)), from_arguments, ..Self::made(LIST) }
     }
 
-    pub(super) fn at(place: Place<'g>) -> Self {
+    pub(super) fn at(place: ArgumentPlace<'g>) -> Self {
         let (declared, possible) = (place.shape.as_ref())
             .map_or((Types::ANY, Types::ANY), |shape| (shape.declared_types(), shape.types()));
         let as_double = declared != Types::ANY && declared.meets(Types::FRACTION);
         Self {
-            kinds: Kinds::of(declared, as_double),
-            possible: Kinds::of(possible, as_double) | Kinds::of(possible, false),
+            kinds: TypeSet::of(declared, as_double),
+            possible: TypeSet::of(possible, as_double) | TypeSet::of(possible, false),
             places: vec![place],
             spelt: true,
             from_arguments: true,
@@ -86,7 +86,7 @@ impl<'g> Known<'g> {
             kinds: self.kinds | other.kinds,
             possible: self.possible | other.possible,
             places: self.places,
-            foreign: self.foreign || other.foreign,
+            schemaless: self.schemaless || other.schemaless,
             made: self.made || other.made,
             made_item: match (self.made_item, other.made_item) {
                 (Some(a), Some(b)) => {
@@ -102,9 +102,9 @@ impl<'g> Known<'g> {
     }
 
     /// What is known of whatever lies inside it, given the same for each of its places.
-    pub(super) fn inside(&self, place: impl FnMut(&Place<'g>) -> Option<Self>) -> Self {
-        let foreign = self.foreign.then(Self::foreign).unwrap_or_default();
-        self.places.iter().filter_map(place).fold(foreign, Self::or)
+    pub(super) fn inside(&self, place: impl FnMut(&ArgumentPlace<'g>) -> Option<Self>) -> Self {
+        let schemaless = self.schemaless.then(Self::schemaless).unwrap_or_default();
+        self.places.iter().filter_map(place).fold(schemaless, Self::or)
     }
 
     /// The item that `segment` names, if it is a list.
@@ -130,7 +130,7 @@ impl<'g> Known<'g> {
 
     /// What a loop over it meets: items, or keys. Of an empty list, anything may be assumed.
     pub(super) fn element(&self) -> Self {
-        let if_map = |kinds: Kinds| if kinds.meets(MAP) { STRING } else { NOTHING };
+        let if_map = |kinds: TypeSet| if kinds.meets(MAP) { STRING } else { NOTHING };
         let key = Self {
             kinds: if_map(self.kinds),
             possible: if_map(self.possible),
@@ -139,16 +139,16 @@ impl<'g> Known<'g> {
             ..Self::default()
         };
         let element = self.item(&Segment::Any).or(key);
-        if element.kinds == NOTHING { element.or(Self::foreign()) } else { element }
+        if element.kinds == NOTHING { element.or(Self::schemaless()) } else { element }
     }
 
-    pub(super) fn may_be(&self, kinds: Kinds) -> bool {
+    pub(super) fn may_be(&self, kinds: TypeSet) -> bool {
         self.possible.meets(kinds)
     }
 
     /// Whether a whole number here is read as a double.
     pub(super) fn is_double(&self) -> bool {
-        self.kinds.meets(DOUBLE) && !self.kinds.meets(kinds::INT)
+        self.kinds.meets(DOUBLE) && !self.kinds.meets(types::INT)
     }
 
     /// How deep the lists that the rule made may be.
@@ -180,14 +180,14 @@ impl<'g> Known<'g> {
     fn limit(&self, of: fn(&Shape<'g>) -> Option<u64>) -> Option<u64> {
         let mut limits = self.places.iter().map(|place| of(place.shape.as_ref()?));
         let most = limits.try_fold(0, |most, limit| Some(most.max(limit?)));
-        most.filter(|_| !self.foreign && !self.made)
+        most.filter(|_| !self.schemaless && !self.made)
     }
 
     pub(super) fn shapes(&self) -> impl Iterator<Item = &Shape<'g>> {
         self.places.iter().filter_map(|place| place.shape.as_deref())
     }
 
-    pub(super) fn paths(&self) -> impl Iterator<Item = Path> {
+    pub(super) fn paths(&self) -> impl Iterator<Item = FieldPath> {
         self.places.iter().map(|place| place.path.clone())
     }
 }

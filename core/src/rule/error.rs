@@ -3,9 +3,9 @@
 use super::code::{Instruction, Program, split_name};
 use crate::Sink;
 
-/// The cause of a [`Fault`].
+/// The cause of a [`RunError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum RunErrorKind {
     /// A value has a type that the operation does not take.
     WrongType,
     /// A value is null where the operation needs something else.
@@ -35,20 +35,20 @@ pub enum Reason {
 }
 
 /// Each reason, at its own number, with what is said of it when no field can be named.
-const REASONS: [(Reason, &str); 13] = [
-    (Reason::WrongType, "a value has the wrong type"),
-    (Reason::Null, "a value is null"),
-    (Reason::Absent, "a key is absent"),
-    (Reason::NoSuchItem, "a list has no such item"),
-    (Reason::Overflow, "a number or time is out of range"),
-    (Reason::DivisionByZero, "a number is divided by zero"),
-    (Reason::Inexact, "a number is too large to use exactly"),
-    (Reason::LongNumber, "a number has too many digits"),
-    (Reason::BadNumber, "a string is not a number"),
-    (Reason::BadTimestamp, "a string is not an RFC 3339 date or time"),
-    (Reason::BadDuration, "a string is not a duration such as 1h30m"),
-    (Reason::NoClock, "the server has no clock"),
-    (Reason::WideObjects, "two objects are too large to compare"),
+const REASONS: [(RunErrorKind, &str); 13] = [
+    (RunErrorKind::WrongType, "a value has the wrong type"),
+    (RunErrorKind::Null, "a value is null"),
+    (RunErrorKind::Absent, "a key is absent"),
+    (RunErrorKind::NoSuchItem, "a list has no such item"),
+    (RunErrorKind::Overflow, "a number or time is out of range"),
+    (RunErrorKind::DivisionByZero, "a number is divided by zero"),
+    (RunErrorKind::Inexact, "a number is too large to use exactly"),
+    (RunErrorKind::LongNumber, "a number has too many digits"),
+    (RunErrorKind::BadNumber, "a string is not a number"),
+    (RunErrorKind::BadTimestamp, "a string is not an RFC 3339 date or time"),
+    (RunErrorKind::BadDuration, "a string is not a duration such as 1h30m"),
+    (RunErrorKind::NoClock, "the server has no clock"),
+    (RunErrorKind::WideObjects, "two objects are too large to compare"),
 ];
 
 /// Why a rule could not be evaluated. It refers to the program, and never to a document.
@@ -56,18 +56,18 @@ const REASONS: [(Reason, &str); 13] = [
 /// From the lowest byte: the reason, how many names of a path lead to the field at fault (none if
 /// no field is), and the offset of the instruction that holds that path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fault(u32);
+pub struct RunError(u32);
 
-impl From<Reason> for Fault {
+impl From<RunErrorKind> for RunError {
     #[inline]
-    fn from(reason: Reason) -> Self {
+    fn from(reason: RunErrorKind) -> Self {
         Self(reason as u32)
     }
 }
 
-impl Fault {
+impl RunError {
     #[inline]
-    pub(super) fn in_path(reason: Reason, instruction: usize, names: u8) -> Self {
+    pub(super) fn in_path(reason: RunErrorKind, instruction: usize, names: u8) -> Self {
         Self(reason as u32 | u32::from(names) << 8 | (instruction as u32) << 16)
     }
 
@@ -84,11 +84,11 @@ impl Fault {
     }
 
     /// Its cause.
-    pub fn reason(self) -> Reason {
+    pub fn kind(self) -> RunErrorKind {
         self.entry().0
     }
 
-    fn entry(self) -> (Reason, &'static str) {
+    fn entry(self) -> (RunErrorKind, &'static str) {
         REASONS.get(usize::from(self.0 as u8)).copied().unwrap_or(REASONS[0])
     }
 
@@ -105,8 +105,8 @@ impl Fault {
             (named, path) = (named || !name.is_empty(), rest);
         }
         out.text(match self.entry() {
-            (Reason::Absent, _) if named => " is absent",
-            (Reason::Null, _) if named => " is null",
+            (RunErrorKind::Absent, _) if named => " is absent",
+            (RunErrorKind::Null, _) if named => " is null",
             (_, _) if named => " is not an object",
             (_, clause) => clause,
         });
@@ -120,7 +120,10 @@ mod tests {
     #[test]
     fn each_reason_survives_packing() {
         for (reason, _) in REASONS {
-            assert_eq!(Fault::unpack(Fault::in_path(reason, 65_535, 255).pack()).reason(), reason);
+            assert_eq!(
+                RunError::unpack(RunError::in_path(reason, 65_535, 255).pack()).kind(),
+                reason
+            );
         }
     }
 }

@@ -6,27 +6,27 @@
 use std::fmt;
 use std::ops::BitOr;
 
-use argwall_core::rule::code::op;
+use argwall_core::rule::code::{Arithmetic, Binary, Unary};
 
 use crate::schema::Types;
 
 /// A set of types.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Kinds(u16);
+pub(super) struct TypeSet(u16);
 
-pub(super) const NOTHING: Kinds = Kinds(0);
-pub(super) const BOOL: Kinds = Kinds(1);
-pub(super) const INT: Kinds = Kinds(2);
-pub(super) const DOUBLE: Kinds = Kinds(4);
-pub(super) const STRING: Kinds = Kinds(8);
-pub(super) const LIST: Kinds = Kinds(16);
-pub(super) const MAP: Kinds = Kinds(32);
-pub(super) const TIMESTAMP: Kinds = Kinds(64);
-pub(super) const DURATION: Kinds = Kinds(128);
-pub(super) const NULL: Kinds = Kinds(256);
-pub(super) const NUMBER: Kinds = Kinds(INT.0 | DOUBLE.0);
-pub(super) const CONTAINER: Kinds = Kinds(LIST.0 | MAP.0);
-pub(super) const JSON: Kinds = Kinds(BOOL.0 | NUMBER.0 | STRING.0 | CONTAINER.0 | NULL.0);
+pub(super) const NOTHING: TypeSet = TypeSet(0);
+pub(super) const BOOL: TypeSet = TypeSet(1);
+pub(super) const INT: TypeSet = TypeSet(2);
+pub(super) const DOUBLE: TypeSet = TypeSet(4);
+pub(super) const STRING: TypeSet = TypeSet(8);
+pub(super) const LIST: TypeSet = TypeSet(16);
+pub(super) const MAP: TypeSet = TypeSet(32);
+pub(super) const TIMESTAMP: TypeSet = TypeSet(64);
+pub(super) const DURATION: TypeSet = TypeSet(128);
+pub(super) const NULL: TypeSet = TypeSet(256);
+pub(super) const NUMBER: TypeSet = TypeSet(INT.0 | DOUBLE.0);
+pub(super) const CONTAINER: TypeSet = TypeSet(LIST.0 | MAP.0);
+pub(super) const JSON: TypeSet = TypeSet(BOOL.0 | NUMBER.0 | STRING.0 | CONTAINER.0 | NULL.0);
 
 /// By bit.
 const NAMES: [&str; 9] = [
@@ -41,7 +41,7 @@ const NAMES: [&str; 9] = [
     "null",
 ];
 
-impl Kinds {
+impl TypeSet {
     /// What JSON of these types may be read as. A whole number is an int unless `as_double`.
     pub(super) fn of(types: Types, as_double: bool) -> Self {
         let whole = if as_double { DOUBLE } else { INT };
@@ -74,14 +74,14 @@ impl Kinds {
     }
 }
 
-impl BitOr for Kinds {
+impl BitOr for TypeSet {
     type Output = Self;
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 }
 
-impl fmt::Display for Kinds {
+impl fmt::Display for TypeSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bits = NAMES.iter().enumerate().filter(|(bit, _)| self.0 >> bit & 1 != 0);
         let names: Vec<&str> = bits.map(|(_, name)| *name).collect();
@@ -94,35 +94,41 @@ impl fmt::Display for Kinds {
 }
 
 /// What an operation on one value may give; nothing if it takes none of `x`.
-pub(super) fn unary(operation: u8, x: Kinds) -> Kinds {
-    let given = |taken: Kinds, result| if x.meets(taken) { result } else { NOTHING };
+pub(super) fn unary(operation: Unary, x: TypeSet) -> TypeSet {
+    let given = |taken: TypeSet, result| if x.meets(taken) { result } else { NOTHING };
     match operation {
-        op::NOT => given(BOOL, BOOL),
-        op::NEGATE => Kinds(x.0 & (NUMBER | DURATION).0),
-        op::ABS => Kinds(x.0 & NUMBER.0),
-        op::SIZE => given(STRING | CONTAINER, INT),
-        op::INT => given(NUMBER | STRING | TIMESTAMP, INT),
-        op::DOUBLE => given(NUMBER | STRING, DOUBLE),
-        op::TIMESTAMP => given(STRING | INT | TIMESTAMP, TIMESTAMP),
-        op::DURATION => given(STRING | DURATION, DURATION),
-        _ => given(STRING, STRING),
+        Unary::Not => given(BOOL, BOOL),
+        Unary::Negate => TypeSet(x.0 & (NUMBER | DURATION).0),
+        Unary::Abs => TypeSet(x.0 & NUMBER.0),
+        Unary::Size => given(STRING | CONTAINER, INT),
+        Unary::ToInt => given(NUMBER | STRING | TIMESTAMP, INT),
+        Unary::ToDouble => given(NUMBER | STRING, DOUBLE),
+        Unary::Timestamp => given(STRING | INT | TIMESTAMP, TIMESTAMP),
+        Unary::Duration => given(STRING | DURATION, DURATION),
+        Unary::LowerAscii => given(STRING, STRING),
     }
 }
 
 /// What an order, arithmetic or a string test may give; nothing if it takes no such pair.
-pub(super) fn binary(operation: u8, a: Kinds, b: Kinds) -> Kinds {
+pub(super) fn binary(operation: Binary, a: TypeSet, b: TypeSet) -> TypeSet {
     let given =
         |left, right, result| if a.meets(left) && b.meets(right) { result } else { NOTHING };
-    let same = |kinds: Kinds| Kinds(a.0 & b.0 & kinds.0);
+    let same = |kinds: TypeSet| TypeSet(a.0 & b.0 & kinds.0);
     let numbers = same(INT) | given(DOUBLE, NUMBER, DOUBLE) | given(NUMBER, DOUBLE, DOUBLE);
     let times = same(DURATION) | given(TIMESTAMP, DURATION, TIMESTAMP);
     match operation {
-        op::ORDER if numbers | same(BOOL | STRING | TIMESTAMP | DURATION) == NOTHING => NOTHING,
-        op::ORDER => BOOL,
-        op::ADD => numbers | times | given(DURATION, TIMESTAMP, TIMESTAMP) | same(STRING | LIST),
-        op::SUBTRACT => numbers | times | given(TIMESTAMP, TIMESTAMP, DURATION),
-        op::MULTIPLY | op::DIVIDE => numbers,
-        op::REMAINDER => same(INT),
-        _ => given(STRING, STRING, BOOL),
+        Binary::Order if numbers | same(BOOL | STRING | TIMESTAMP | DURATION) == NOTHING => NOTHING,
+        Binary::Order => BOOL,
+        Binary::ADD => {
+            numbers | times | given(DURATION, TIMESTAMP, TIMESTAMP) | same(STRING | LIST)
+        }
+        Binary::Arithmetic(Arithmetic::Subtract) => {
+            numbers | times | given(TIMESTAMP, TIMESTAMP, DURATION)
+        }
+        Binary::Arithmetic(Arithmetic::Multiply | Arithmetic::Divide) => numbers,
+        Binary::Arithmetic(Arithmetic::Remainder) => same(INT),
+        Binary::Search(_) => given(STRING, STRING, BOOL),
+        Binary::Equal | Binary::In => BOOL,
+        Binary::Index => given(CONTAINER, INT | STRING, JSON),
     }
 }
