@@ -13,7 +13,7 @@ use std::time::Duration;
 use argwall::{CompileError, Document, Limits, Options, Policy, Value};
 use argwall_compiler::catalog;
 use argwall_compiler::policy::{BoundPolicy, ToolPolicy, Usage};
-use argwall_compiler::schema::{self, Graph, ReadOptions};
+use argwall_compiler::schema::{self, Graph, Note, ReadOptions};
 
 use crate::output::Failure;
 use crate::server::{self, DEFAULT_TIMEOUT, seconds};
@@ -45,12 +45,16 @@ pub struct Tool {
     pub words: Words,
     /// Why no call to it can be checked.
     pub fault: Option<CompileError>,
+    /// What is wrong with its schemas, short of that.
+    pub notes: Vec<Note>,
     /// Its input schema, unless it has a fault.
     pub graph: Option<Graph>,
     /// Outermost first.
     pub fields: Vec<Field>,
     /// Whether it has more than [`MOST_FIELDS`].
     pub has_more_fields: bool,
+    /// With the policy's requirements, in the UTF-16 units that clients count.
+    pub listed_description_length: usize,
     pub policy: ToolPolicy,
     pub bound: BoundPolicy,
     document: Option<Document>,
@@ -85,24 +89,25 @@ impl Input {
         let file = self.tools.as_ref().map(|path| path.to_string_lossy());
         let entries = catalog::read_named(&text, file.as_deref())?;
         let resources = read_resources(&self.resource)?;
-        let options = Options { resources, compact: true, isolate_faults: true };
+        let options =
+            Options { resources, compact: true, isolate_faults: true, ..Options::default() };
         let compiled = argwall_compiler::compile(&entries, policy, &options)?;
         let tools = entries.iter().zip(compiled.tools).map(|(entry, compiled)| {
             let policy = policy.for_tool(&entry.name)?;
-            let read = ReadOptions {
-                dialect: None,
-                resources: &options.resources,
-                formats: true,
-                nullable: !policy.standard,
-            };
+            let read = ReadOptions::for_tool(&options.resources, policy.standard);
             let schema = entry.input_schema.filter(|_| compiled.fault.is_none());
             let graph = schema.and_then(|text| schema::read(text, &read).ok());
             let bound = graph.as_ref().map(|graph| policy.bind(graph, &mut Usage::default()));
             let (fields, has_more_fields) = graph.as_ref().map(fields::list).unwrap_or_default();
+            let listed = Document::parse(compiled.listed.as_bytes(), &Limits::MAX).ok();
+            let description =
+                listed.as_ref().and_then(|tool| tool.root().get("description")?.as_str());
             Ok(Tool {
+                listed_description_length: description.unwrap_or_default().encode_utf16().count(),
                 name: compiled.name,
                 words: Words::of(&entry.name),
                 fault: compiled.fault,
+                notes: compiled.notes,
                 bound: bound.transpose()?.unwrap_or_default(),
                 graph,
                 fields,
@@ -169,6 +174,11 @@ impl Tool {
     /// Whether the URL in `field` is likely to be connected to, and not only stored.
     pub fn requests(&self, field: &Field) -> bool {
         risk::Setting::of(self).requests(field)
+    }
+
+    /// Whether the caller writes a whole SQL statement in `field`.
+    pub fn takes_sql(&self, field: &Field) -> bool {
+        risk::takes_sql(self, field)
     }
 
     /// The fields that a guard would suit.

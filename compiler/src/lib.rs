@@ -1,5 +1,6 @@
 //! Compiles MCP tool schemas and a policy into an image for `argwall-core`.
 
+pub mod adapter;
 pub mod catalog;
 pub mod document;
 mod emit;

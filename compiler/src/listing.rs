@@ -9,6 +9,10 @@ use crate::catalog::ToolEntry;
 use crate::document::{quote, to_text};
 use crate::policy::{Added, BoundPolicy, ToolPolicy, display_path};
 
+/// The fewest characters at which a known client cuts a tool's description.
+pub const DESCRIPTION_CUT: usize = 1024;
+const LONGEST_SUMMARY: usize = 200;
+
 const CONFIRM_SCHEMA: &str = r#"{"type":"boolean","description":"Must be true. Send it only once the user has agreed to this call."}"#;
 const KEY_SCHEMA: &str = concat!(
     r#"{"type":"string","description":"A new UUID for each operation. "#,
@@ -34,14 +38,31 @@ pub fn listed(entry: &ToolEntry<'_>, policy: &ToolPolicy, bound: &BoundPolicy) -
     let (tool, mut changes) = (document.root(), Vec::new());
     if !demands.is_empty() {
         let own = tool.get("description").and_then(|text| text.as_str()).unwrap_or_default();
-        let gap = if own.is_empty() { "" } else { "\n\n" };
-        let description = format!("{own}{gap}Requirements:\n- {}", demands.join("\n- "));
-        changes.push(("description", quote(&description)));
+        changes.push(("description", quote(&with_requirements(own, &demands))));
     }
     if !added.is_empty() {
         changes.push(("inputSchema", with_fields(tool.get("inputSchema"), added)));
     }
     with_members(Some(tool), changes)
+}
+
+/// The requirements go last, unless a client could then cut them off. In that case they follow a
+/// copy of the first sentence, which clients show as the tool's summary.
+fn with_requirements(own: &str, demands: &[String]) -> String {
+    let requirements = format!("Requirements:\n- {}", demands.join("\n- "));
+    let length = |text: &str| text.encode_utf16().count();
+    let is_safe_last = length(own) <= LONGEST_SUMMARY
+        || length(own) + "\n\n".len() + length(&requirements) <= DESCRIPTION_CUT;
+    let parts = if is_safe_last {
+        [own, &requirements, ""]
+    } else {
+        let start = own.trim_start();
+        let start = &start[..start.floor_char_boundary(LONGEST_SUMMARY)];
+        let end =
+            [start.find('\n'), start.find(". ").map(|dot| dot + 1)].into_iter().flatten().min();
+        [start[..end.unwrap_or(0)].trim_end(), &requirements, own]
+    };
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// A JSON string holds no raw line break, so the space around one is never text.
@@ -94,8 +115,14 @@ fn demands(policy: &ToolPolicy, bound: &BoundPolicy) -> Vec<String> {
 fn with_fields(schema: Option<Value<'_>>, fields: Vec<(&str, String)>) -> String {
     let schema = schema.filter(|schema| schema.kind() == Type::Object);
     let member = |name| schema.and_then(|schema| schema.get(name));
-    let required = member("required").into_iter().flat_map(|names| names.children()).map(to_text);
-    let required: Vec<_> = required.chain(fields.iter().map(|(name, _)| quote(name))).collect();
+    let names = member("required").into_iter().flat_map(|names| names.children().chain([names]));
+    let mut required: Vec<_> =
+        names.filter(|name| name.kind() == Type::String).map(to_text).collect();
+    for name in fields.iter().map(|(name, _)| quote(name)) {
+        if !required.contains(&name) {
+            required.push(name);
+        }
+    }
     let mut changes = Vec::from_iter(schema.is_none().then(|| ("type", quote("object"))));
     changes.push(("properties", with_members(member("properties"), fields)));
     changes.push(("required", format!("[{}]", required.join(","))));

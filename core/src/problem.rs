@@ -40,7 +40,7 @@ codes! {
     UnevaluatedProperties "unevaluatedProperties" UnknownField "unknownField"
     PropertyNames "propertyNames" Contains "contains" AnyOf "anyOf" OneOf "oneOf" Not "not"
     Path "path" Url "url" Email "email" SafeAs "safeAs" Ambiguous "ambiguous" Rule "rule" RuleError "ruleError"
-    NotFound "notFound"
+    NotFound "notFound" Unreadable "unreadable"
 }
 
 impl Code {

@@ -53,9 +53,8 @@ impl Schema {
         let SchemaOptions { dialect, formats, resources, limits } = options;
         let read = ReadOptions {
             dialect: dialect.as_deref(),
-            resources,
             formats: *formats,
-            nullable: false,
+            ..ReadOptions::standard(resources)
         };
         let (image, cost) = compile_schema(schema.as_ref(), &read, *limits)?;
         let guard = Guard::of(image, Vec::new());

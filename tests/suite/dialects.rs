@@ -17,7 +17,7 @@ const DRAFT_2019: &str = "https://json-schema.org/draft/2019-09/schema";
 const DRAFT_2020: &str = "https://json-schema.org/draft/2020-12/schema";
 
 fn options(resources: &Resources) -> ReadOptions<'_> {
-    ReadOptions { dialect: None, resources, formats: false, nullable: true }
+    ReadOptions { formats: false, nullable: true, ..ReadOptions::standard(resources) }
 }
 
 fn resources<const N: usize>(documents: [(&str, Value); N]) -> Resources {
@@ -79,6 +79,7 @@ fn assertions_keep_their_spelling_and_order() {
         min_items: u64::MAX,
         max_items: Some(0),
         pattern: Some("(".into()),
+        pattern_syntax: argwall_compiler::pattern::Syntax::ECMA,
         required: vec!["z".into(), "a".into()],
         ..Node::default()
     };
@@ -258,12 +259,7 @@ fn a_metaschema_chooses_the_vocabularies() {
 #[test]
 fn options_set_the_dialect_formats_and_nullable() {
     let resources = Resources::default();
-    let options = ReadOptions {
-        dialect: Some(DRAFT_7),
-        resources: &resources,
-        formats: true,
-        nullable: false,
-    };
+    let options = ReadOptions { dialect: Some(DRAFT_7), ..ReadOptions::standard(&resources) };
     let text = br#"{"items": [{}], "format": "x", "type": "string", "nullable": true}"#;
     let graph = read(text, &options).unwrap();
     let node = &graph[graph.root];

@@ -1,5 +1,6 @@
 //! Tests that span crates, one module for each subject.
 
+mod adapter_schemas;
 mod admit;
 mod allocation;
 mod cel_conformance;
@@ -8,6 +9,7 @@ mod conformance;
 mod corpus;
 mod dialects;
 mod formats;
+mod generated_schemas;
 mod guards;
 mod limits;
 mod listing;

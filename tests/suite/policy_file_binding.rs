@@ -26,8 +26,7 @@ pub fn bind_all(
     tools: &str,
 ) -> Result<Vec<(ToolPolicy, BoundPolicy)>, CompileError> {
     let resources = Resources::default();
-    let options =
-        ReadOptions { dialect: None, resources: &resources, formats: true, nullable: true };
+    let options = ReadOptions { nullable: true, ..ReadOptions::standard(&resources) };
     let (mut usage, mut all, mut mistakes) = (Usage::default(), Vec::new(), Vec::new());
     for entry in catalog::read(tools.as_bytes())? {
         let tool = policy.for_tool(&entry.name)?;

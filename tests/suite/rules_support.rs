@@ -12,11 +12,7 @@ pub const NOW: (i64, u32) = (1_893_456_000, 0);
 
 pub fn graph(schema: &str) -> Graph {
     let resources = &Resources::default();
-    read(
-        schema.as_bytes(),
-        &ReadOptions { dialect: None, resources, formats: true, nullable: true },
-    )
-    .unwrap()
+    read(schema.as_bytes(), &ReadOptions::for_tool(resources, false)).unwrap()
 }
 
 pub fn document(text: &str) -> Document {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use argwall::Limits;
 use argwall_compiler::invalid_defaults;
+use argwall_compiler::listing::DESCRIPTION_CUT;
 use argwall_compiler::policy::{self, Segment, display_path};
-use argwall_compiler::schema::{Node, Shape, Types};
+use argwall_compiler::schema::{Node, NoteKind, Shape, Types};
 
 use super::names::{self, Naming};
 use super::rules::Rule;
@@ -41,7 +42,19 @@ fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> 
     let fields = |test: &dyn Fn(&Field) -> bool| {
         any(tool.fields.iter().filter(|field| test(field)).map(|field| display_path(&field.path)))
     };
+    let notes = |kind| {
+        let notes = tool.notes.iter().filter(move |note| note.kind == kind);
+        any(notes.map(|note| note.to_error().to_string()))
+    };
     match rule {
+        Rule::UnreadablePart => notes(NoteKind::Unreadable),
+        Rule::BrokenOutputSchema => notes(NoteKind::ResultsUnchecked),
+        Rule::NonstandardSchema => notes(NoteKind::Nonstandard),
+        Rule::RawSql => fields(&|field| tool.takes_sql(field) && !is_guarded(tool, field)),
+        Rule::LongDescription => {
+            let length = tool.listed_description_length;
+            any((length > DESCRIPTION_CUT).then(|| format!("{length} characters")))
+        }
         Rule::BrokenSchema => {
             any(tool.fault.as_ref()?.mistakes().iter().map(|mistake| mistake.message().to_owned()))
         }
@@ -171,9 +184,7 @@ fn is_guarded(tool: &Tool, field: &Field) -> bool {
 }
 
 fn looks_around(node: &Node) -> bool {
-    let patterns =
-        node.pattern.iter().chain(node.pattern_properties.iter().map(|(pattern, _)| pattern));
-    patterns
+    node.patterns()
         .map(|pattern| pattern_syntax(pattern))
         .any(|syntax| ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|open| syntax.contains(open)))
 }

@@ -6,17 +6,22 @@ use clap::ValueEnum;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Rule {
     BrokenSchema,
+    UnreadablePart,
+    BrokenOutputSchema,
     RootNotObject,
     RootUnion,
     InvalidDefault,
     OptionalRead,
     UnguardedField,
+    RawSql,
     UnguardedDestructive,
+    NonstandardSchema,
     Lookaround,
     ArrayWithoutItems,
     NameSyntax,
     ModeSwitch,
     MissingDescription,
+    LongDescription,
     GenericName,
     DestructiveHint,
     NoIdempotency,
@@ -66,6 +71,16 @@ impl Rule {
                 "the schema does not compile, so no call can be checked.",
                 "correct the schema, or hand in what it refers to with --resource.",
             ),
+            Self::UnreadablePart => (
+                Error,
+                "a part of the schema cannot be read, so calls that send a value there are refused.",
+                "correct that part, or hand in what it refers to with --resource.",
+            ),
+            Self::BrokenOutputSchema => (
+                Error,
+                "the output schema cannot be enforced, so results are not checked.",
+                "correct the schema, or hand in what it refers to with --resource.",
+            ),
             Self::RootNotObject => (
                 Error,
                 "MCP requires an input schema to say \"type\": \"object\", and clients drop the list if not.",
@@ -96,6 +111,16 @@ impl Rule {
                 "nothing slows a mistaken or looping call that destroys things.",
                 "set `confirm = true` or a `rate` in the policy, or `allow = false`.",
             ),
+            Self::RawSql => (
+                Warning,
+                "the caller writes SQL, and no schema or pattern can make SQL safe.",
+                "connect with a database role that may do only what is meant, or make one tool for each query.",
+            ),
+            Self::NonstandardSchema => (
+                Warning,
+                "this is not valid JSON Schema. argwall enforces what it means, but a client may drop the tool.",
+                "write what it was read as, or update the generator.",
+            ),
             Self::Lookaround => (
                 Warning,
                 "some model APIs refuse every request if a pattern looks ahead or behind.",
@@ -120,6 +145,11 @@ impl Rule {
                 Warning,
                 "the model has only the name to choose this tool by.",
                 "say what it does and when to use it.",
+            ),
+            Self::LongDescription => (
+                Warning,
+                "clients cut a description at 1,024 or 2,048 characters, and some model APIs refuse a longer one.",
+                "put what matters first, and move details into the descriptions of the fields.",
             ),
             Self::GenericName => (
                 Warning,

@@ -139,3 +139,17 @@ pub fn runs_code(tool: &Tool) -> bool {
             || runs && field.words.is("script code expression function statement query input")
     })
 }
+
+pub fn takes_sql(tool: &Tool, field: &Field) -> bool {
+    const SQL: &str =
+        "sql sqlite postgres postgresql mysql mssql duckdb clickhouse bigquery snowflake";
+    let is_sql_tool = tool.words.has(SQL) || super::Words::of(tool.description()).has(SQL);
+    let is_statement = field.words.ends_in("query queries statement statements stmt");
+    field.text.is_some()
+        && (field.words.ends_in("sql")
+            || is_statement && (field.words.has(SQL) || field.about.has(SQL))
+            || is_statement
+                && is_sql_tool
+                && !tool.words.has("search")
+                && !field.about.has("search"))
+}

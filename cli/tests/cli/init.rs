@@ -75,7 +75,7 @@ fn awkward_tools_still_give_a_policy_that_loads() {
         tool("delete_*", json!({})),
         tool("delete_y", json!({"confirm": text})),
         tool("fetch_z", json!({"url": {"type": "string", "default": ""}, "next": {"$ref": "#"}})),
-        tool("broken", json!({"a": {"$ref": "#/nowhere"}})),
+        json!({"name": "broken", "inputSchema": {"$ref": "#/nowhere"}}),
     ])
     .to_string();
     let scratch = Scratch::new();

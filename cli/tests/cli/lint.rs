@@ -30,7 +30,38 @@ fn each_rule_tells_a_fault_from_its_near_miss() {
     let hinted = |name, hints| with(named(name), "annotations", hints);
     let mode = |choices| tool("sync_user", json!({"mode": {"enum": choices}}));
     let pairs = [
-        ("broken-schema", field(json!({"pattern": "("})), field(json!({"pattern": "a"}))),
+        ("broken-schema", rooted(json!({"$ref": "#/gone"})), field(json!({"$ref": "#/gone"}))),
+        ("unreadable-part", field(json!({"pattern": "("})), field(json!({"pattern": "(?i)a"}))),
+        (
+            "broken-output-schema",
+            with(named("get_user"), "outputSchema", json!({"pattern": "("})),
+            with(named("get_user"), "outputSchema", json!({"type": "dict"})),
+        ),
+        ("nonstandard-schema", field(json!({"type": "int"})), field(json!({"type": "integer"}))),
+        (
+            "nonstandard-schema",
+            field(json!({"pattern": "(?i)a"})),
+            field(json!({"pattern": "(?i:a)"})),
+        ),
+        (
+            "raw-sql",
+            tool("read_rows", json!({"sql": text})),
+            tool("read_rows", json!({"query": text})),
+        ),
+        (
+            "raw-sql",
+            with(tool("read_query", json!({"query": text})), "description", json!("Reads SQLite.")),
+            with(
+                tool("search_docs", json!({"query": text})),
+                "description",
+                json!("About SQLite."),
+            ),
+        ),
+        (
+            "long-description",
+            with(named("get_user"), "description", json!("é".repeat(1025))),
+            with(named("get_user"), "description", json!("é".repeat(1024))),
+        ),
         ("root-not-object", rooted(json!({})), named("get_user")),
         ("root-union", rooted(json!({"anyOf": [{}]})), field(json!({"anyOf": [{}]}))),
         (

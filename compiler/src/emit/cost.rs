@@ -15,7 +15,7 @@ use argwall_core::{Limits, Linear, REMEMBERED_PER_VALUE};
 
 use super::facts::{Facts, collects, edges, tested, type_of};
 use super::needs::{MODES, Memory, container_constants, value_count};
-use super::nodes::Patterns;
+use super::patterns::Patterns;
 use super::prepare::Prepared;
 use crate::format;
 use crate::schema::{Node, NodeId, Types};
@@ -196,8 +196,8 @@ struct Costing<'a> {
 }
 
 impl Costing<'_> {
-    fn pattern(&self, source: &str) -> Result<Steps, Unbounded> {
-        self.patterns[source].steps.map(Steps::from).ok_or(Unbounded::Backtracking)
+    fn pattern(&self, node: &Node, source: &str) -> Result<Steps, Unbounded> {
+        self.patterns.of(node, source).steps.map(Steps::from).ok_or(Unbounded::Backtracking)
     }
 
     /// Entering a node and running its assertions.
@@ -232,7 +232,7 @@ impl Costing<'_> {
             total += assertion + format.cost().into();
         }
         if let Some(source) = &node.pattern {
-            total += assertion + self.pattern(source)?;
+            total += assertion + self.pattern(node, source)?;
         }
         let absent = |names: usize| {
             fixed(ASSERT + names as u64 * (1 + PROBLEM))
@@ -277,7 +277,7 @@ impl Costing<'_> {
                 fixed(4 * TURN + PROBLEM) + (search(node.properties.len()) + fixed(LINK)).each();
         }
         for (source, schema) in &node.pattern_properties {
-            total += (self.pattern(source)? + fixed(ASSERT)).each() + each(Some(*schema));
+            total += (self.pattern(node, source)? + fixed(ASSERT)).each() + each(Some(*schema));
         }
         total +=
             each(node.property_names) + each(node.contains.map(|contains| contains.schema)) * 2;

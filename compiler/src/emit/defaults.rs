@@ -7,7 +7,8 @@ use argwall_core::{Check, Context, Image, Limits, Tool};
 use foldhash::HashMap;
 
 use super::facts::Facts;
-use super::nodes::{Nodes, Patterns};
+use super::nodes::Nodes;
+use super::patterns::Patterns;
 use super::prepare::{Origin, Prepared};
 use super::record::{ToolSettings, write_record};
 use super::writer::Writer;

@@ -152,7 +152,9 @@ impl<'g> Descriptions<'g> {
 
     fn compose(&self, id: NodeId) -> String {
         let (node, admits) = (&self.graph[id], self.facts[id].admits);
-        if admits == Types::NONE {
+        if admits == Types::NONE && self.facts[id].unreadable != Types::NONE {
+            return "left out (the server's schema for it cannot be read)".into();
+        } else if admits == Types::NONE {
             return "left out".into();
         }
         if let Some(values) = listed(node) {
@@ -165,6 +167,9 @@ impl<'g> Descriptions<'g> {
             if node.in_place().next().is_none() { own() } else { self.with_parts(id, own) };
         if let Some(banned) = node.not.filter(|&banned| listed(&self.graph[banned]).is_some()) {
             _ = write!(text, " other than {}", self.of(banned));
+        }
+        if node.unreadable.0 != Types::NONE {
+            text += " (for other values, the server's schema cannot be read)";
         }
         if text.len() > LONGEST { cut(&text, LONGEST) } else { text }
     }
@@ -223,6 +228,7 @@ impl<'g> Descriptions<'g> {
         // Beside a format, a long pattern only restates it.
         if format.is_none() || pattern.len() <= 60 {
             _ = write!(text, " matching {}", printable(&cut(pattern, LONGEST_PIECE)));
+            text += if node.pattern_syntax.ignores_case() { " in any letter case" } else { "" };
         }
         let own = |id: &NodeId| self.facts[*id].holder.filter(|_| self.facts[*id].uses == 1);
         let family = || std::iter::successors(Some(id), own).take(4).map(|id| &self.graph[id]);

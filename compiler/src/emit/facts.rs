@@ -7,6 +7,8 @@ use crate::schema::{Graph, Node, NodeId, Types};
 pub(super) struct Fact {
     /// The types that can pass; it may name too many, never too few.
     pub(super) admits: Types,
+    /// The types that it, or a schema that always applies with it, refuses for being unreadable.
+    pub(super) unreadable: Types,
     /// Every value passes.
     pub(super) is_trivial: bool,
     /// It says nothing of what a container holds.
@@ -172,7 +174,9 @@ impl Facts {
             && node.dependent_schemas.is_empty()
             && node.in_place().all(|part| self[part].is_free_form);
         let has_structure = !is_open || node.all_of.iter().any(|&part| self[part].has_structure);
-        self.facts[id.0] = Fact { admits, is_free_form, has_structure, ..self[id] };
+        let parts = node.all_of.iter().map(|&part| self[part].unreadable);
+        let unreadable = parts.fold(node.unreadable.0, |a, b| a | b);
+        self.facts[id.0] = Fact { admits, unreadable, is_free_form, has_structure, ..self[id] };
     }
 
     /// Work can only multiply below a *fork*, a node that may apply two schemas to one value or one

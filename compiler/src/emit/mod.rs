@@ -15,6 +15,7 @@ mod keys;
 mod needs;
 mod nodes;
 mod paths;
+mod patterns;
 mod phrases;
 mod plans;
 mod policy;
@@ -24,6 +25,8 @@ mod rules;
 mod secrets;
 mod tags;
 mod tool;
+mod tool_schemas;
+mod unreadable;
 mod writer;
 
 use std::ops::BitOr;
@@ -31,13 +34,17 @@ use std::ops::BitOr;
 use argwall_core::Limits;
 use argwall_core::image::layout::{Header, Ref, tool_flag};
 
+use crate::adapter::{self, Adapted};
 use crate::catalog::ToolEntry;
-use crate::policy::{BoundPolicy, Mode, ToolPolicy, UnknownTool, Usage};
-use crate::schema::{self, Graph, Node, NodeId, ReadOptions, Resources, SchemaError, Types};
+use crate::policy::{BoundPolicy, Mode, UnknownTool, Usage};
+use crate::schema::{
+    self, Graph, Node, NodeId, Note, NoteKind, ReadOptions, Resources, SchemaError, Types,
+};
 use crate::{CompileError, Mistake, Policy, listing};
 pub use cost::{Cost, Steps, Unbounded};
-use nodes::Patterns;
+use patterns::Patterns;
 use record::ToolSettings;
+use tool_schemas::ToolSchemas;
 use writer::Writer;
 
 /// The bits whose conditions hold.
@@ -55,6 +62,9 @@ pub struct Options {
     pub compact: bool,
     /// A tool whose schema does not compile is refused alone, instead of failing the whole.
     pub isolate_faults: bool,
+    /// Heed each tool's [`x-argwall`](adapter::MEMBER). Only for tools that an adapter has written:
+    /// the member can loosen what a policy asks.
+    pub adapter_schemas: bool,
 }
 
 /// An image, and what is known of each tool in it.
@@ -77,7 +87,23 @@ pub struct CompiledTool {
     pub cost: Cost,
     /// With [`Options::isolate_faults`], why every call to it is `unavailable`.
     pub fault: Option<CompileError>,
+    /// What is wrong with its schemas, short of that.
+    pub notes: Vec<Note>,
+    /// Whether its adapter checks the policy again, on the values that its model has converted.
+    pub has_model: bool,
 }
+
+impl CompiledTool {
+    /// What a server's owner must hear of: the fault, and each part that cannot be enforced.
+    pub fn faults(&self) -> impl Iterator<Item = CompileError> + '_ {
+        let parts = self.notes.iter().filter(|note| note.kind != NoteKind::Nonstandard);
+        let parts = parts.map(|note| CompileError::in_tool(&self.name, "", note.to_string()));
+        self.fault.clone().into_iter().chain(parts.take(MOST_FAULTS))
+    }
+}
+
+/// The most parts of one tool that are logged.
+const MOST_FAULTS: usize = 16;
 
 struct Compiler<'a> {
     policy: &'a Policy,
@@ -149,7 +175,15 @@ pub fn compile(
 impl Compiler<'_> {
     fn tool(&mut self, entry: &ToolEntry<'_>) -> Result<(Ref, CompiledTool), CompileError> {
         let (policy, start) = (self.policy.for_tool(&entry.name)?, self.writer.len());
-        let ((place, structure), bound, fault) = match self.working_tool(entry, &policy) {
+        let adapted = self.options.adapter_schemas.then(|| Adapted::of(entry)).flatten();
+        let mut schemas = ToolSchemas {
+            entry,
+            adapted: adapted.unwrap_or_default(),
+            policy: &policy,
+            resources: &self.options.resources,
+            notes: Vec::new(),
+        };
+        let ((place, structure), bound, fault) = match self.working_tool(&mut schemas) {
             Ok((written, bound)) => (written, bound, None),
             // A tool that can never be called does not need its schema.
             Err(Failure::Tool(fault)) if self.options.isolate_faults || !policy.allow => {
@@ -172,61 +206,47 @@ impl Compiler<'_> {
         };
         let cost =
             Cost { image_bytes: self.writer.len() - start, limits: policy.limits, structure };
-        let listed = listing::listed(entry, &policy, &bound);
-        Ok((place, CompiledTool { name: entry.name.clone(), listed, cost, fault }))
+        let own_text = adapted.map(|_| adapter::without_member(entry.text));
+        let shown = ToolEntry { text: own_text.as_deref().unwrap_or(entry.text), ..entry.clone() };
+        let listed = listing::listed(&shown, &policy, &bound);
+        let (notes, has_model) = (schemas.notes, schemas.adapted.has_model);
+        Ok((
+            place,
+            CompiledTool { name: entry.name.clone(), listed, cost, fault, notes, has_model },
+        ))
     }
 
     fn working_tool(
         &mut self,
-        entry: &ToolEntry<'_>,
-        policy: &ToolPolicy,
+        schemas: &mut ToolSchemas<'_>,
     ) -> Result<(WrittenTool, BoundPolicy), Failure> {
-        let fault = |key: &'static str| {
-            move |error: SchemaError| {
-                Failure::Tool(CompileError::in_tool(
-                    &entry.name,
-                    &format!("{key}{}", error.place),
-                    error.message,
-                ))
-            }
+        let (entry, policy) = (schemas.entry, schemas.policy);
+        let fault = |error: SchemaError| {
+            Failure::Tool(CompileError::in_tool(&entry.name, &error.place, error.message))
         };
-        let read = |text: &[u8], formats: bool, nullable: bool| {
-            schema::read(
-                text,
-                &ReadOptions {
-                    dialect: None,
-                    resources: &self.options.resources,
-                    formats,
-                    nullable,
-                },
-            )
-        };
-        let input = entry.input_schema.ok_or_else(|| {
-            Failure::Tool(CompileError::in_tool(&entry.name, "", "it has no `inputSchema`"))
-        })?;
-        let graph = read(input, true, !policy.standard).map_err(fault("inputSchema"))?;
+        let graph = schemas.input(&mut self.patterns).map_err(fault)?;
         let bound = policy.bind(&graph, &mut self.usage).map_err(Failure::Policy)?;
         let plain = |limits| ToolSettings {
             one_pass: !self.options.compact,
             ..ToolSettings::plain(&entry.name, limits)
         };
         let mut output = Ref::NONE;
-        if let Some(text) = entry.output_schema {
-            let graph = read(text, false, true).map_err(fault("outputSchema"))?;
+        if let Some(graph) = schemas.output(&mut self.patterns) {
             // A result may hold what the model is not meant to see, and limits on calls do not bind it.
             let settings = ToolSettings {
                 flags: tool_flag::ALL_SECRET,
                 ..plain(if self.options.compact { policy.limits } else { Limits::MAX })
             };
-            output = tool::write(&mut self.writer, &mut self.patterns, graph, &settings)
-                .map_err(fault("outputSchema"))?
-                .0;
+            match tool::write(&mut self.writer, &mut self.patterns, graph, &settings) {
+                Ok((place, _)) => output = place,
+                Err(error) => schemas.leave_results_unchecked(error),
+            }
         }
         let flags = if self.policy.mode() == Mode::Audit { tool_flag::AUDIT } else { 0 };
         let settings =
             ToolSettings { flags, policy: Some((policy, &bound)), output, ..plain(policy.limits) };
         let written = tool::write(&mut self.writer, &mut self.patterns, graph, &settings)
-            .map_err(fault("inputSchema"))?;
+            .map_err(|error| fault(tool_schemas::under("inputSchema", error)))?;
         Ok((written, bound))
     }
 }

@@ -5,7 +5,7 @@ use argwall_core::image::layout::Needs;
 use argwall_core::json::Decimal;
 
 use super::facts::{Facts, collects, edges, type_of};
-use super::nodes::Patterns;
+use super::patterns::Patterns;
 use super::prepare::Prepared;
 use super::writer::count;
 use crate::schema::{Node, Types};
@@ -104,10 +104,8 @@ impl Memory {
         }
         self.compares |= node.unique_items;
         self.spare_tokens = self.spare_tokens.max(node.property_names.is_some().into());
-        for source in
-            node.pattern.iter().chain(node.pattern_properties.iter().map(|(source, _)| source))
-        {
-            self.scratch = self.scratch.max(patterns[source].scratch_words);
+        for source in node.patterns() {
+            self.scratch = self.scratch.max(patterns.of(node, source).scratch_words);
         }
         if let Some(divisor) = &node.multiple_of {
             self.scratch.fixed =

@@ -1,7 +1,5 @@
 //! Writes each schema as a node for the reference evaluator, children before parents.
 
-use std::rc::Rc;
-
 use argwall_core::image::layout::{
     self, Applicator, Assertion, Explained, Keyword, NodeHead, Ref, branch_flag, feature, node_flag,
 };
@@ -12,18 +10,16 @@ use foldhash::{HashMap, HashSet};
 
 use super::descriptions::{self, Descriptions};
 use super::facts::{Facts, listed, type_of};
+use super::patterns::Patterns;
 use super::prepare::{Origin, Prepared};
 use super::tags;
 use super::writer::{Writer, count};
-use crate::pattern::{self, Pattern};
+use crate::pattern;
 use crate::schema::{Node, NodeId, SchemaError, Types};
 use crate::{Document, format};
 
 /// The work that finding tags, and resolving required names, may each take for one schema.
 const OPTIONAL_EFFORT: usize = 4_000_000;
-
-/// Compiled patterns by their source, shared by the tools of an image.
-pub(super) type Patterns = HashMap<String, Rc<Pattern>>;
 
 pub(super) struct Nodes<'a> {
     pub(super) prepared: &'a Prepared,
@@ -124,6 +120,7 @@ impl<'a> Nodes<'a> {
             (fact.is_remembered, node_flag::REMEMBERED),
             (closes, node_flag::CLOSES),
             (opens, node_flag::OPENS),
+            (fact.unreadable != Types::NONE && fact.admits == Types::NONE, node_flag::UNREADABLE),
         ];
         let head = NodeHead {
             flags: super::bits(flags),
@@ -142,19 +139,7 @@ impl<'a> Nodes<'a> {
     }
 
     fn pattern(&mut self, source: &str, node: &Node) -> Result<Ref, SchemaError> {
-        if !self.patterns.contains_key(source) {
-            let compiled = pattern::compile(source, &mut self.pattern_effort).map_err(|error| {
-                SchemaError {
-                    place: node.place.clone(),
-                    message: format!(
-                        "cannot use the pattern `{}`: {error}",
-                        descriptions::cut(source, 80)
-                    ),
-                }
-            })?;
-            self.patterns.insert(source.to_owned(), Rc::new(compiled));
-        }
-        let compiled = &self.patterns[source];
+        let compiled = self.patterns.compile(node, source, &mut self.pattern_effort)?;
         self.writer.features |= if compiled.needs_matcher { feature::MATCHER } else { 0 };
         Ok(self.writer.joined(&[&compiled.program]))
     }
@@ -297,7 +282,7 @@ impl<'a> Nodes<'a> {
             add(Applicator::PropertyNames, self.at(names));
         }
         // An item that `items: false` forbids is reported by the length that this implies.
-        let rest = node.items.filter(|&items| self.prepared.graph[items].types != Types::NONE);
+        let rest = node.items.filter(|&items| !self.prepared.graph[items].is_false());
         if rest.is_some() || !node.prefix_items.is_empty() {
             let prefix: Vec<Ref> = node.prefix_items.iter().map(|&item| self.at(item)).collect();
             let items = layout::Items { prefix: self.writer.list(&prefix), rest: self.maybe(rest) };

@@ -29,13 +29,11 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
-    pub(super) fn new(graph: Graph) -> Self {
-        let mut prepared = Self {
-            origins: vec![Origin::Schema; graph.nodes.len()],
-            graph,
-            added: Vec::new(),
-            defaults: HashMap::default(),
-        };
+    pub(super) fn new(mut graph: Graph) -> Self {
+        let mut origins = vec![Origin::Schema; graph.nodes.len()];
+        super::unreadable::refuse_values_there(&mut graph);
+        origins.resize(graph.nodes.len(), Origin::Policy);
+        let mut prepared = Self { origins, graph, added: Vec::new(), defaults: HashMap::default() };
         prepared.simplify_from(0);
         prepared
     }
@@ -49,7 +47,7 @@ impl Prepared {
     fn simplify_from(&mut self, first: usize) {
         for id in (first..self.graph.nodes.len()).map(NodeId) {
             let node = &self.graph[id];
-            if node.items.is_some_and(|items| self.graph[items].types == Types::NONE) {
+            if node.items.is_some_and(|items| self.graph[items].is_false()) {
                 let (most, node) = (node.prefix_items.len() as u64, &mut self.graph[id]);
                 node.max_items = Some(node.max_items.map_or(most, |max| max.min(most)));
             }

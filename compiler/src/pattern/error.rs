@@ -19,6 +19,8 @@ pub(super) enum Cause {
     UnknownGroup,
     DuplicateName,
     CaselessReference,
+    NotRust,
+    ClassSets,
     TooLarge,
     TooManyClasses,
     Effort,
@@ -28,6 +30,11 @@ impl PatternError {
     /// Whether the effort shared by a schema's patterns ran out, so that later ones will fail too.
     pub fn is_out_of_effort(&self) -> bool {
         self.cause == Cause::Effort
+    }
+
+    /// Whether another language might have written the pattern so.
+    pub(super) fn may_be_foreign(&self) -> bool {
+        matches!(self.cause, Cause::Syntax(_) | Cause::UnknownProperty | Cause::UnknownGroup)
     }
 
     pub(super) fn at(cause: Cause, source: &str, start: usize, end: usize) -> Self {
@@ -77,6 +84,10 @@ impl fmt::Display for PatternError {
             Cause::UnknownGroup => "no such group",
             Cause::DuplicateName => "another group in the same alternative has this name",
             Cause::CaselessReference => "a backreference inside `(?i:...)` is not supported",
+            Cause::NotRust => "not a pattern of Rust's `regex` crate",
+            Cause::ClassSets => {
+                "nested classes and class operators of the flag `v` are not supported"
+            }
             Cause::TooLarge => "the pattern is too large",
             Cause::TooManyClasses => "the pattern tells too many characters apart",
             Cause::Effort => "the schema's patterns are too many or too complex to compile",

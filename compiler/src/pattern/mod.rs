@@ -1,4 +1,4 @@
-//! Compiles an ECMA-262 pattern into a program for [`argwall_core::pattern::is_match`].
+//! Compiles a pattern into a program for [`argwall_core::pattern::is_match`].
 //!
 //! The tree is split into independent searches. Each becomes a DFA table if that is small, else
 //! threads, with a marking pass before it for each lookaround. Only backreferences, and counted
@@ -9,8 +9,11 @@ mod error;
 mod machine;
 mod parse;
 mod plan;
+mod rust;
 mod set;
+mod syntax;
 mod table;
+mod translate;
 mod tree;
 
 use argwall_core::pattern::program::{cost, engine, role, words};
@@ -22,7 +25,11 @@ use error::Cause;
 pub use error::PatternError;
 use machine::{Bitmaps, Machine, Target, unrolled_size};
 use plan::Search;
+use set::Sets;
+use syntax::{CLASS_SETS, MODIFIERS, STICKY, VERBOSE};
+pub use syntax::{Flavor, Syntax};
 use table::Allowance;
+use translate::Translation;
 use tree::Node;
 
 /// The effort that all the patterns of one schema may take to compile.
@@ -48,6 +55,8 @@ pub struct Pattern {
     pub steps: Option<Linear>,
     /// The most scratch that a match uses.
     pub scratch_words: Linear,
+    /// Whether it has a spelling that ECMA-262 lacks, though no other flavor was named.
+    pub is_foreign: bool,
 }
 
 /// The fastest engine that a compilation may choose. All give the same verdicts.
@@ -63,12 +72,22 @@ pub enum Engine {
 
 /// Compiles `source`, paying from `effort`, which starts at [`SCHEMA_EFFORT`] for each schema.
 pub fn compile(source: &str, effort: &mut Budget) -> Result<Pattern, PatternError> {
-    compile_for(Engine::Table, source, effort)
+    compile_as(Syntax::default(), source, effort)
 }
 
-/// Like [`compile`], with no engine faster than `fastest`: for comparing the engines.
+/// Like [`compile`], for a pattern whose language or flags are known.
+pub fn compile_as(
+    syntax: Syntax,
+    source: &str,
+    effort: &mut Budget,
+) -> Result<Pattern, PatternError> {
+    compile_for(Engine::Table, syntax, source, effort)
+}
+
+/// Like [`compile_as`], with no engine faster than `fastest`: for comparing the engines.
 pub fn compile_for(
     fastest: Engine,
+    syntax: Syntax,
     source: &str,
     effort: &mut Budget,
 ) -> Result<Pattern, PatternError> {
@@ -76,7 +95,10 @@ pub fn compile_for(
         return Err(Cause::TooLarge.into());
     }
     let mut effort = Effort(effort);
-    let (tree, sets) = parse::parse(source, &mut effort)?;
+    let ((mut tree, sets), is_foreign) = read(syntax, source, &mut effort)?;
+    if syntax.flags & STICKY != 0 {
+        tree = Node::sequence([Node::START, tree]);
+    }
     let alphabet = Alphabet::new(&tree, &sets, &mut effort)?;
     let searches = match fastest {
         Engine::Backtrack => vec![Search::whole(tree)],
@@ -87,6 +109,7 @@ pub fn compile_for(
         needs_matcher: false,
         steps: Some(Linear::default()),
         scratch_words: Linear::default(),
+        is_foreign,
     };
     effort.spend(BYTE_EFFORT * pattern.program.len())?;
     let mut writer = Writer { pattern, alphabet, fastest, effort, bitmaps: Bitmaps::new() };
@@ -95,6 +118,37 @@ pub fn compile_for(
     }
     Ok(writer.pattern)
 }
+
+/// The tree and its sets, and whether the pattern [is foreign](Pattern::is_foreign).
+fn read(
+    syntax: Syntax,
+    source: &str,
+    effort: &mut Effort,
+) -> Result<((Node, Sets), bool), PatternError> {
+    let (modifiers, has) = (syntax.flags & MODIFIERS, |text| source.contains(text));
+    if syntax.flags & CLASS_SETS != 0 && ["[[", "--", "&&", "]]", r"\q"].into_iter().any(has) {
+        return Err(Cause::ClassSets.into());
+    }
+    // ECMA-262 takes these two, but not as their authors meant them.
+    let is_misread = has("[:^") || has("{Punct}") || syntax.flags & VERBOSE != 0;
+    let as_written = match syntax.flavor {
+        Flavor::Rust => return Ok((rust::parse(source, syntax.flags, effort)?, false)),
+        Flavor::Ecma => return Ok((parse::parse(source, None, modifiers, effort)?, false)),
+        Flavor::Common if !is_misread => Some(parse::parse(source, None, modifiers, effort)),
+        Flavor::Common | Flavor::Python => None,
+    };
+    match as_written {
+        Some(Ok(parsed)) => return Ok((parsed, false)),
+        Some(Err(error)) if !error.may_be_foreign() => return Err(error),
+        _ => effort.spend(TRANSLATION_EFFORT * source.len())?,
+    }
+    let translation = Translation::of(source, syntax);
+    let parsed = parse::parse(source, translation.as_ref(), modifiers, effort)?;
+    Ok((parsed, syntax.flavor == Flavor::Common))
+}
+
+/// The effort of translating a byte.
+const TRANSLATION_EFFORT: usize = 100;
 
 /// What compiling may still cost, in units of a few nanoseconds.
 struct Effort<'a>(&'a mut Budget);

@@ -8,18 +8,26 @@ use argwall_core::pattern::syntax::{
 
 use super::Effort;
 use super::error::{Cause, PatternError};
-use super::set::Set;
-use super::tree::{ANY, Node, SetId, peek};
+use super::set::{RANGE_EFFORT, Set, Sets};
+use super::translate::Translation;
+use super::tree::{Node, peek};
 
-/// The tree, and the sets that it refers to.
-pub(super) fn parse(source: &str, effort: &mut Effort) -> Result<(Node, Vec<Set>), PatternError> {
+/// The tree of what was `written`, or of its translation, and the sets that it refers to.
+pub(super) fn parse(
+    written: &str,
+    translation: Option<&Translation>,
+    modifiers: u8,
+    effort: &mut Effort,
+) -> Result<(Node, Sets), PatternError> {
+    let source = translation.map_or(written, |translation| &translation.text);
     let mut parser = Parser {
         source,
+        written,
+        translation,
         effort,
         lexer: Lexer::new(source.as_bytes()),
         token_start: 0,
-        sets: vec![Set::any()],
-        set_ids: HashMap::from([(Set::any(), ANY)]),
+        sets: Sets::new(),
         captures: Vec::new(),
         names: HashMap::new(),
         groups_opened: 0,
@@ -28,7 +36,7 @@ pub(super) fn parse(source: &str, effort: &mut Effort) -> Result<(Node, Vec<Set>
         names_opened: Vec::new(),
     };
     parser.find_captures()?;
-    let tree = parser.disjunction(0)?;
+    let tree = parser.disjunction(modifiers)?;
     Ok((tree, parser.sets))
 }
 
@@ -36,11 +44,12 @@ type Name = Vec<u32>;
 
 struct Parser<'a, 'b> {
     source: &'a str,
+    written: &'a str,
+    translation: Option<&'a Translation>,
     effort: &'a mut Effort<'b>,
     lexer: Lexer<'a>,
     token_start: usize,
-    sets: Vec<Set>,
-    set_ids: HashMap<Set, SetId>,
+    sets: Sets,
     /// For each group, its capture if a backreference reads it.
     captures: Vec<Option<usize>>,
     /// The groups of each name. Several may share one, in different alternatives.
@@ -123,7 +132,7 @@ impl<'a> Parser<'a, '_> {
             self.effort.spend(RANGE_EFFORT * self.sets[*set].ranges().len())?;
             ranges.extend(self.sets[*set].ranges());
         }
-        Ok(Node::Set(self.intern(Set::new(ranges))))
+        Ok(Node::Set(self.sets.add(Set::new(ranges))))
     }
 
     fn term(&mut self, token: Token<'a>, flags: u8) -> Result<Node, PatternError> {
@@ -154,7 +163,7 @@ impl<'a> Parser<'a, '_> {
             }
             _ => unreachable!("{token:?} starts no term"),
         };
-        let set = self.intern(set);
+        let set = self.sets.add(set);
         Ok(answers.map_or(Node::Set(set), |answers| Node::Peek { set, answers }))
     }
 
@@ -203,7 +212,15 @@ impl<'a> Parser<'a, '_> {
             Item::Shorthand(letter) => return Ok(Set::shorthand(letter, ignore_case)),
             Item::Range(low, high) => Set::new(vec![(low, high)]),
             Item::Property { name, negated } => {
-                let set = str::from_utf8(name).ok().and_then(Set::property);
+                let name = str::from_utf8(name).unwrap_or_default();
+                if let Some(set) = self.translation.and_then(|_| Set::foreign(name)) {
+                    self.effort.spend(PROPERTY_EFFORT + 4 * RANGE_EFFORT * set.ranges().len())?;
+                    // Of these sets, only two lack the other case of a member.
+                    let has_one_case = matches!(name, "posix=lower" | "posix=upper");
+                    let set = if ignore_case && has_one_case { set.folded() } else { set };
+                    return Ok(if negated { set.complement() } else { set });
+                }
+                let set = Set::property(name);
                 let set = set.ok_or_else(|| self.fault(Cause::UnknownProperty))?;
                 self.effort.spend(PROPERTY_EFFORT + RANGE_EFFORT * set.ranges().len())?;
                 if negated { set.complement() } else { set }
@@ -216,13 +233,6 @@ impl<'a> Parser<'a, '_> {
         Ok(set.folded())
     }
 
-    fn intern(&mut self, set: Set) -> SetId {
-        *self.set_ids.entry(set).or_insert_with_key(|set| {
-            self.sets.push(set.clone());
-            self.sets.len() - 1
-        })
-    }
-
     fn token(&mut self) -> Result<Token<'a>, PatternError> {
         self.effort.spend(TOKEN_EFFORT)?;
         self.token_start = self.source.len() - self.lexer.left();
@@ -231,11 +241,15 @@ impl<'a> Parser<'a, '_> {
 
     /// An error in the token just read.
     fn fault(&self, cause: Cause) -> PatternError {
-        let end = self.source.len() - self.lexer.left();
-        PatternError::at(cause, self.source, self.token_start, end)
+        let (token, end) =
+            (self.token_start..self.source.len() - self.lexer.left(), self.written.len());
+        let place = match self.translation {
+            Some(translation) => translation.origin(token).unwrap_or(end..end),
+            None => token,
+        };
+        PatternError::at(cause, self.written, place.start, place.end)
     }
 }
 
 const TOKEN_EFFORT: usize = 60;
-const RANGE_EFFORT: usize = 16;
 const PROPERTY_EFFORT: usize = 2000;

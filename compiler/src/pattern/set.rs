@@ -1,9 +1,42 @@
 //! Sets of code points, and the ones that ECMA-262 names.
 
+use std::collections::HashMap;
+use std::ops::Deref;
+
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 /// One past the last code point.
 pub(super) const END: u32 = 0x11_0000;
+
+/// The effort of copying one range.
+pub(super) const RANGE_EFFORT: usize = 16;
+
+/// The sets of one pattern, each once. The first holds every code point.
+pub(super) struct Sets {
+    list: Vec<Set>,
+    positions: HashMap<Set, usize>,
+}
+
+impl Sets {
+    pub fn new() -> Self {
+        Self { list: vec![Set::any()], positions: HashMap::from([(Set::any(), 0)]) }
+    }
+
+    /// The position of `set`.
+    pub fn add(&mut self, set: Set) -> usize {
+        *self.positions.entry(set).or_insert_with_key(|set| {
+            self.list.push(set.clone());
+            self.list.len() - 1
+        })
+    }
+}
+
+impl Deref for Sets {
+    type Target = [Set];
+    fn deref(&self) -> &[Set] {
+        &self.list
+    }
+}
 
 /// Inclusive ranges, in order and not touching.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,6 +53,19 @@ impl Set {
             touch
         });
         Self(ranges)
+    }
+
+    pub fn of(members: &[char]) -> Self {
+        Self::new(members.iter().map(|&member| (member.into(), member.into())).collect())
+    }
+
+    pub fn of_class(class: &Class) -> Self {
+        Self::new(match class {
+            Class::Unicode(class) => ranges_of(class).collect(),
+            Class::Bytes(class) => {
+                class.iter().map(|range| (range.start().into(), range.end().into())).collect()
+            }
+        })
     }
 
     pub fn any() -> Self {
@@ -55,8 +101,31 @@ impl Set {
             ("gc" | "General_Category" | "sc" | "Script" | "scx" | "Script_Extensions", _) => {}
             _ => return None,
         }
-        match regex_syntax::parse(&format!("\\p{{{name}}}")).ok()?.kind() {
-            HirKind::Class(Class::Unicode(class)) => Some(Self::new(ranges_of(class).collect())),
+        Self::in_rust_syntax(&format!("\\p{{{name}}}"))
+    }
+
+    /// A set of another language, by the name that a translated pattern gives it.
+    pub fn foreign(name: &str) -> Option<Self> {
+        match name.split_once('=')? {
+            // Rust reads an unknown name as a class of its letters and a colon.
+            ("posix", name) => regex_syntax::ast::ClassAsciiKind::from_name(name)
+                .and_then(|_| Self::in_rust_syntax(&format!("[[:{name}:]]"))),
+            ("unicode", letter) | ("python", letter @ "d") => {
+                Self::in_rust_syntax(&format!(r"\{letter}"))
+            }
+            ("ascii", letter) => Self::in_rust_syntax(&format!(r"(?-u)\{letter}")),
+            ("python", "s") => Self::in_rust_syntax(r"[\s\x1c-\x1f]"),
+            ("python", "w") => Self::in_rust_syntax(r"[\pL\pN_]"),
+            // Java's is ASCII with `$+<=>^|~` and the backtick; Unicode's lacks those.
+            ("java", "Punct") => Self::in_rust_syntax(r"[\pP[:punct:]]"),
+            ("java", "LetterOrDigit") => Self::in_rust_syntax(r"[\pL\d]"),
+            _ => None,
+        }
+    }
+
+    fn in_rust_syntax(class: &str) -> Option<Self> {
+        match regex_syntax::parse(class).ok()?.kind() {
+            HirKind::Class(class) => Some(Self::of_class(class)),
             HirKind::Literal(only) => {
                 let only = u32::from(str::from_utf8(&only.0).ok()?.chars().next()?);
                 Some(Self(vec![(only, only)]))

@@ -90,10 +90,12 @@ impl Tightening {
     pub(super) fn read(reader: &Reader, item: &Item) -> Read<Self> {
         check_spelling(reader, item);
         let resources = Resources::default();
-        let options =
-            ReadOptions { dialect: None, resources: &resources, formats: true, nullable: false };
-        match schema::read(item.to_json().as_bytes(), &options) {
-            Ok(graph) => Ok(Self { graph, written: item.clone() }),
+        match schema::read(item.to_json().as_bytes(), &ReadOptions::standard(&resources)) {
+            Ok(mut graph) => {
+                // A policy's patterns are read alike, here and in rules.
+                graph.nodes.iter_mut().for_each(|node| node.pattern_syntax = Default::default());
+                Ok(Self { graph, written: item.clone() })
+            }
             Err(error) => {
                 let mut at = item;
                 for segment in error.place.split('/').skip(1) {

@@ -1,6 +1,6 @@
 //! Checked schemas to nodes, from a work list: one node for each schema that the root can reach.
 
-use argwall_core::json::{Type, Value};
+use argwall_core::json::{Decimal, Type, Value};
 use foldhash::{HashMap, HashMapExt};
 
 use super::dialect::{Dialect, Draft};
@@ -8,15 +8,16 @@ use super::dynamic::{DynamicReference, Scopes, weight};
 use super::index::{Index, Location, RECURSIVE_ANCHOR};
 use super::validate::types_named;
 use super::{Bound, Conditional, Contains, Graph, Node, NodeId, ReadOptions, SchemaError, Types};
-use super::{limits, uri};
+use super::{Note, NoteKind, Reading, lenient, limits, uri};
 use crate::document::to_text;
+use crate::pattern::{Flavor, Syntax};
 
-/// The graph of the schema at `root`.
+/// The graph of the schema at `root`, and what was wrong with it.
 pub(super) fn graph<'a>(
     index: Index<'a>,
     root: Location,
     options: &'a ReadOptions<'a>,
-) -> Result<Graph, SchemaError> {
+) -> Result<(Graph, Vec<Note>), SchemaError> {
     let mut builder = Builder {
         index,
         options,
@@ -31,7 +32,14 @@ pub(super) fn graph<'a>(
         builder.fill(id, at)?;
     }
     let Builder { nodes, ids, scopes, mut index, .. } = builder;
-    scopes.specialise(Graph { nodes, root }, &ids, &mut index.allowance)
+    let graph = scopes.specialise(Graph { nodes, root }, &ids, &mut index.allowance)?;
+    let mut unused: Vec<_> = index.unreadable.into_iter().collect();
+    unused.sort_by_key(|(at, _)| (at.document, at.token.0));
+    for (_, mut error) in unused.into_iter().flat_map(|(_, faults)| faults) {
+        error.message += "; no call depends on it";
+        index.notes.push(error.into_note(NoteKind::Nonstandard));
+    }
+    Ok((graph, index.notes))
 }
 
 struct Builder<'a> {
@@ -66,12 +74,15 @@ impl<'a> Builder<'a> {
     fn fill(&mut self, mut id: NodeId, at: Location) -> Result<(), SchemaError> {
         let (schema, context) = (self.index.value(at), self.index.context(at));
         let mut node = Node { place: self.index.place(at), ..Node::default() };
-        if schema.as_bool() == Some(false) {
-            node.types = Types::NONE;
+        if schema.kind() != Type::Object {
+            node.types = lenient::stand_in(schema).unwrap_or(Types::ANY);
         } else if let Some(reference) = context.dialect.lone_reference(schema) {
             self.refer(&mut node, at.of(reference), None)?;
         } else {
             self.keywords(&mut node, at, context.dialect)?;
+        }
+        for (types, error) in self.index.unreadable.remove(&at).unwrap_or_default() {
+            self.mark_unreadable(&mut node, types, error)?;
         }
         let nullable = annotate(&mut node, schema) && self.options.nullable;
         self.index.allowance.spend(weight(&node)).map_err(|fault| self.index.error(at, fault))?;
@@ -86,6 +97,27 @@ impl<'a> Builder<'a> {
             candidates.extend(self.scopes.refer(id, reference));
         }
         candidates.into_iter().try_for_each(|candidate| self.node_at(candidate).map(drop))
+    }
+
+    fn mark_unreadable(
+        &mut self,
+        node: &mut Node,
+        types: Types,
+        error: SchemaError,
+    ) -> Result<(), SchemaError> {
+        if !self.index.is_lenient {
+            return Err(error);
+        }
+        let types = types & node.types;
+        node.unreadable.0 = node.unreadable.0 | types;
+        self.index.notes.push(match types {
+            Types::NONE => Note {
+                message: error.message.clone() + "; no call depends on it",
+                ..error.into_note(NoteKind::Nonstandard)
+            },
+            _ => error.into_note(NoteKind::Unreadable),
+        });
+        Ok(())
     }
 
     /// Makes `id` a choice of null or `rest`, and gives the id that `rest` is to have.
@@ -116,7 +148,15 @@ impl<'a> Builder<'a> {
         from: Location,
         anchor: Option<&str>,
     ) -> Result<(), SchemaError> {
-        let target = self.index.resolve(from)?;
+        let target = match self.index.resolve(from) {
+            Ok(target) => target,
+            Err(error) if !self.index.is_lenient => return Err(error),
+            Err(error) => {
+                let spent = self.index.allowance.spend(limits::DANGLING_BYTES);
+                spent.map_err(|_| error.clone())?;
+                return self.mark_unreadable(node, Types::ANY, error);
+            }
+        };
         let anchors = &self.index.resources[self.index.context(target).resource].dynamic_anchors;
         if let Some((name, bearer)) = anchor.and_then(|name| anchors.get_key_value(name))
             && *bearer == target
@@ -154,13 +194,22 @@ impl<'a> Builder<'a> {
         dialect: Dialect,
     ) -> Result<(), SchemaError> {
         let (schema, draft) = (self.index.value(at), dialect.draft);
-        let beside = |name: &str| dialect.form(name.as_bytes()).and_then(|_| schema.get(name));
+        let is_lenient = self.index.is_lenient;
+        let is_keyword = |member: &Value<'_>| {
+            let keyword = member.key_bytes().unwrap_or_default();
+            let form = match is_lenient {
+                true => dialect.lenient_form(keyword, schema),
+                false => dialect.form(keyword),
+            };
+            form.is_some() && !self.index.skipped.contains(&at.of(*member))
+        };
+        let keywords: Vec<Value<'a>> = schema.children().filter(is_keyword).collect();
+        let beside = |name: &str| {
+            keywords.iter().copied().find(|member| member.key_bytes() == Some(name.as_bytes()))
+        };
         let mut all_of = Vec::new();
-        for value in schema.children() {
+        for &value in &keywords {
             let (keyword, here) = (value.key_bytes().unwrap_or_default(), at.of(value));
-            if dialect.form(keyword).is_none() {
-                continue;
-            }
             match keyword {
                 b"$ref" => self.refer(node, here, None)?,
                 b"$recursiveRef" if draft == Draft::V2019 => {
@@ -213,10 +262,10 @@ impl<'a> Builder<'a> {
                     }
                 }
 
-                b"minimum" | b"exclusiveMinimum" if value.kind() == Type::Number => {
+                b"minimum" | b"exclusiveMinimum" => {
                     node.minimum = bound(beside("minimum"), beside("exclusiveMinimum"), true)
                 }
-                b"maximum" | b"exclusiveMaximum" if value.kind() == Type::Number => {
+                b"maximum" | b"exclusiveMaximum" => {
                     node.maximum = bound(beside("maximum"), beside("exclusiveMaximum"), false)
                 }
                 b"format" if self.options.formats || dialect.asserts_formats() => {
@@ -226,7 +275,40 @@ impl<'a> Builder<'a> {
             }
         }
         node.all_of.append(&mut all_of);
+        if is_lenient {
+            let is_required = |property: &Value<'_>| {
+                property.kind() == Type::Object
+                    && property.get("required").and_then(lenient::flag) == Some(true)
+            };
+            let properties = beside("properties").into_iter().flat_map(|map| map.children());
+            node.required.extend(properties.filter(is_required).map(key));
+            let mut seen = foldhash::HashSet::default();
+            if node.required.len() > 1 {
+                let is_first: Vec<bool> =
+                    node.required.iter().map(|name| seen.insert(name)).collect();
+                let mut is_first = is_first.into_iter();
+                node.required.retain(|_| is_first.next() == Some(true));
+            }
+        }
+        if node.patterns().next().is_some() {
+            node.pattern_syntax = self.pattern_syntax(at)?;
+        }
         Ok(())
+    }
+
+    fn pattern_syntax(&self, at: Location) -> Result<Syntax, SchemaError> {
+        let said = |keyword| self.index.value(at).get(keyword).and_then(|value| value.as_str());
+        let flavor = match (self.options.reading, said("x-argwall-regex")) {
+            (Reading::Standard, _) => return Ok(Syntax::ECMA),
+            (Reading::Lenient, _) => return Ok(Syntax::default()),
+            (Reading::Adapter, None) => Some(Flavor::Common),
+            (Reading::Adapter, Some("python")) => Some(Flavor::Python),
+            (Reading::Adapter, Some("rust")) => Some(Flavor::Rust),
+            (Reading::Adapter, Some(_)) => None,
+        };
+        flavor
+            .and_then(|flavor| Syntax::new(flavor, said("x-argwall-flags").unwrap_or_default()))
+            .ok_or_else(|| self.index.error(at, "unknown `x-argwall-regex` or `x-argwall-flags`"))
     }
 }
 
@@ -234,18 +316,19 @@ impl<'a> Builder<'a> {
 fn assertion(node: &mut Node, keyword: &[u8], value: Value<'_>) {
     match keyword {
         b"type" => {
-            let named = value.children().chain([value]).filter_map(types_named);
+            let meant = |name| types_named(name).or_else(|| Some(lenient::types_meant(name)?.1));
+            let named = value.children().chain([value]).filter_map(meant);
             node.types = named.fold(Types::NONE, |all, types| all | types);
         }
         b"const" => node.constant = Some(to_text(value)),
         b"enum" => node.choices = Some(value.children().map(to_text).collect()),
-        b"multipleOf" => node.multiple_of = Some(to_text(value)),
+        b"multipleOf" => node.multiple_of = lenient::number_text(value),
         b"minLength" => node.min_length = count(value),
         b"maxLength" => node.max_length = Some(count(value)),
         b"pattern" => node.pattern = text(value),
         b"minItems" => node.min_items = count(value),
         b"maxItems" => node.max_items = Some(count(value)),
-        b"uniqueItems" => node.unique_items = value.as_bool() == Some(true),
+        b"uniqueItems" => node.unique_items = lenient::flag(value) == Some(true),
         b"required" => node.required = names(value),
         b"minProperties" => node.min_properties = count(value),
         b"maxProperties" => node.max_properties = Some(count(value)),
@@ -263,7 +346,7 @@ fn annotate(node: &mut Node, schema: Value<'_>) -> bool {
             b"examples" if value.kind() == Type::Array => {
                 node.example = value.children().next().map(to_text)
             }
-            b"writeOnly" => node.secret |= value.as_bool() == Some(true),
+            b"writeOnly" => node.secret |= lenient::flag(value) == Some(true),
             b"format" => node.secret |= value.as_bytes() == Some(b"password"),
             b"nullable" => nullable = value.as_bool() == Some(true),
             _ => {}
@@ -274,7 +357,10 @@ fn annotate(node: &mut Node, schema: Value<'_>) -> bool {
 
 /// Admits null, if only the node's own types and values can refuse it.
 fn widen_to_null(node: &mut Node) -> bool {
-    if node.in_place().next().is_some() || (node.constant.is_some() && node.choices.is_some()) {
+    if node.in_place().next().is_some()
+        || node.unreadable.0.meets(Types::NULL)
+        || (node.constant.is_some() && node.choices.is_some())
+    {
         return false;
     }
     node.types = node.types | Types::NULL;
@@ -291,25 +377,24 @@ fn widen_to_null(node: &mut Node) -> bool {
 
 /// The tighter of two keywords for one end of a range. In draft 4 the second is a flag.
 fn bound(inclusive: Option<Value<'_>>, exclusive: Option<Value<'_>>, lower: bool) -> Option<Bound> {
-    let number = |value: Option<Value<'_>>, exclusive| {
-        value.map(|value| Bound { number: to_text(value), exclusive })
-    };
-    let inclusive_is_tighter =
-        match (inclusive.and_then(|v| v.as_decimal()), exclusive.and_then(|v| v.as_decimal())) {
-            (Some(closed), Some(open)) if lower => closed > open,
-            (Some(closed), Some(open)) => closed < open,
-            (closed, _) => closed.is_some(),
-        };
-    if inclusive_is_tighter {
-        number(inclusive, exclusive.and_then(|flag| flag.as_bool()) == Some(true))
+    let [closed, open] = [inclusive, exclusive].map(|value| value.and_then(lenient::number_text));
+    let order = closed
+        .as_ref()
+        .zip(open.as_ref())
+        .map(|(closed, open)| Decimal::new(closed.as_bytes()).cmp(&Decimal::new(open.as_bytes())));
+    let closed_is_tighter =
+        order.map_or(closed.is_some(), |order| if lower { order.is_gt() } else { order.is_lt() });
+    if closed_is_tighter {
+        Some(Bound { number: closed?, exclusive: exclusive.and_then(lenient::flag) == Some(true) })
     } else {
-        number(exclusive, true)
+        Some(Bound { number: open?, exclusive: true })
     }
 }
 
 /// A checked count. One that does not fit is beyond any input.
 fn count(value: Value<'_>) -> u64 {
-    let exact = value.as_decimal().and_then(|number| number.to_i128());
+    let exact =
+        lenient::number_text(value).and_then(|text| Decimal::new(text.as_bytes()).to_i128());
     exact.and_then(|count| count.try_into().ok()).unwrap_or(u64::MAX)
 }
 
@@ -322,5 +407,5 @@ fn key(member: Value<'_>) -> String {
 }
 
 fn names(array: Value<'_>) -> Vec<String> {
-    array.children().filter_map(text).collect()
+    array.children().chain([array]).filter_map(text).collect()
 }

@@ -114,6 +114,14 @@ impl Dialect {
         Ok(Self { draft, vocabularies: vocabularies | CORE })
     }
 
+    /// As [`Self::form`], and a tuple written for an earlier draft keeps its `additionalItems`.
+    pub(super) fn lenient_form(self, keyword: &[u8], schema: Value<'_>) -> Option<Form> {
+        let is_tuple = || schema.get("items").is_some_and(|items| items.kind() == Type::Array);
+        let is_rest =
+            || keyword == b"additionalItems" && self.form(b"items").is_some() && is_tuple();
+        self.form(keyword).or_else(|| is_rest().then_some(Form::SchemaOrBoolean))
+    }
+
     /// Whether formats are asserted whatever the caller asks.
     pub(super) fn asserts_formats(self) -> bool {
         self.vocabularies & FORMAT_ASSERTION != 0
@@ -121,7 +129,8 @@ impl Dialect {
 
     /// The `$ref` of `schema`, where the draft says to ignore the keywords beside it.
     pub(super) fn lone_reference(self, schema: Value<'_>) -> Option<Value<'_>> {
-        if self.draft <= Draft::V7 { schema.get("$ref") } else { None }
+        let reference = if self.draft <= Draft::V7 { schema.get("$ref") } else { None };
+        reference.filter(|reference| reference.kind() == Type::String)
     }
 
     /// The form of `keyword`, if the dialect knows it.

@@ -20,7 +20,53 @@ pub struct SchemaError {
     pub message: String,
 }
 
+/// Something wrong with a schema that does not stop it from being used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    /// What follows from it.
+    pub kind: NoteKind,
+    /// As in [`SchemaError`].
+    pub place: String,
+    /// What is wrong, and how it was read.
+    pub message: String,
+}
+
+/// What follows from a [`Note`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoteKind {
+    /// It is not JSON Schema, but has one meaning, which is enforced.
+    Nonstandard,
+    /// It has no known meaning. A call that sends a value there is refused.
+    Unreadable,
+    /// The output schema cannot be enforced, so results are not checked.
+    ResultsUnchecked,
+}
+
+impl Note {
+    /// The same fault, where it is not survived.
+    pub fn to_error(&self) -> SchemaError {
+        SchemaError { place: self.place.clone(), message: self.message.clone() }
+    }
+}
+
+/// The place, the fault, and what follows from it.
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.message)?;
+        f.write_str(match self.kind {
+            NoteKind::Nonstandard => "",
+            NoteKind::Unreadable => " (calls that send a value there are refused)",
+            NoteKind::ResultsUnchecked => " (results are not checked)",
+        })
+    }
+}
+
 impl SchemaError {
+    /// The same fault, where it is survived.
+    pub fn into_note(self, kind: NoteKind) -> Note {
+        Note { kind, place: self.place, message: self.message }
+    }
+
     pub(super) fn at(document: &str, value: Value<'_>, message: impl Into<String>) -> Self {
         Self { place: place(document, value), message: message.into() }
     }

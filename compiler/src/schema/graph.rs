@@ -5,6 +5,8 @@
 
 use std::ops::{BitAnd, BitOr, Index, IndexMut};
 
+use crate::pattern::Syntax;
+
 /// The place of a node in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub usize);
@@ -29,6 +31,12 @@ impl Types {
     /// Whether the two sets share a member.
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    /// The members that `other` lacks.
+    #[must_use]
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
     }
 }
 
@@ -85,6 +93,16 @@ pub struct Conditional {
     pub otherwise: Option<NodeId>,
 }
 
+/// The types of value for which a schema says something that cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unreadable(pub Types);
+
+impl Default for Unreadable {
+    fn default() -> Self {
+        Self(Types::NONE)
+    }
+}
+
 /// One schema. A field without a comment means what its 2020-12 keyword does, and lists keep the
 /// order of the source. The default is `true`; `false` has [`Types::NONE`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -93,6 +111,8 @@ pub struct Node {
     /// Where it stands, for errors: `#/properties/a`, after a URI if in another document.
     pub place: String,
     pub types: Types,
+    /// The other fields hold what could be read.
+    pub unreadable: Unreadable,
     /// `const`, as compact JSON text.
     pub constant: Option<String>,
     /// `enum`, each value as compact JSON text.
@@ -108,6 +128,8 @@ pub struct Node {
     pub max_length: Option<u64>,
     /// The source of the pattern, not yet checked.
     pub pattern: Option<String>,
+    /// How `pattern` and the keys of `pattern_properties` are read.
+    pub pattern_syntax: Syntax,
     /// The name of the format, known or not, if formats are asserted here.
     pub format: Option<String>,
 
@@ -147,6 +169,16 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether it is the schema `false`, or says as much with its types.
+    pub fn is_false(&self) -> bool {
+        self.types == Types::NONE && self.unreadable == Unreadable::default()
+    }
+
+    /// The sources of `pattern` and of the keys of `patternProperties`.
+    pub fn patterns(&self) -> impl Iterator<Item = &String> {
+        self.pattern.iter().chain(self.pattern_properties.iter().map(|(source, _)| source))
+    }
+
     /// The schemas that apply to the same value as this one.
     pub fn in_place(&self) -> impl Iterator<Item = NodeId> + '_ {
         let conditional = self.conditional.iter();

@@ -9,13 +9,14 @@ use std::collections::BTreeMap;
 
 use argwall_core::json::{TokenId, Type, Value};
 use argwall_core::suggest::nearest_str;
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::dialect::{Dialect, Draft};
-use super::error::{SchemaError, did_you_mean, place, quoted};
+use super::error::{Note, NoteKind, SchemaError, did_you_mean, place, quoted};
+use super::lenient::{self, Treatment};
 use super::limits::{Allowance, DIALECTS};
-use super::validate::{Fault, Validator, canonical, is_schema};
-use super::{Resources, uri};
+use super::validate::{Irregular, Validator, Violation, canonical, is_schema};
+use super::{Resources, Types, uri};
 use crate::Document;
 
 /// The dynamic anchor that `$recursiveAnchor` stands for. No `$dynamicAnchor` can have this name.
@@ -23,6 +24,9 @@ pub(super) const RECURSIVE_ANCHOR: &str = "";
 
 /// Containers with more children are searched through a table.
 const SCANNED: usize = 16;
+
+/// The most names that are compared with one that is not found.
+const SUGGESTED: usize = 256;
 
 /// A value in a loaded document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,7 +80,15 @@ pub(super) struct Index<'a> {
     declared_in: Option<HashMap<String, &'a str>>,
     /// The children of large containers: items in order, members by key.
     children: HashMap<Location, Vec<TokenId>>,
+    /// The members of every `$defs` and `definitions`, by document and name. Made when needed.
+    definitions: HashMap<usize, HashMap<&'a str, Claimants>>,
     pub allowance: Allowance,
+    pub is_lenient: bool,
+    /// The keywords that ask nothing, or nothing known.
+    pub skipped: HashSet<Location>,
+    /// By schema, the types that its unreadable parts concern, and why.
+    pub unreadable: HashMap<Location, Vec<(Types, SchemaError)>>,
+    pub notes: Vec<Note>,
 }
 
 impl<'a> Index<'a> {
@@ -90,7 +102,12 @@ impl<'a> Index<'a> {
             addresses: BTreeMap::new(),
             declared_in: None,
             children: HashMap::new(),
+            definitions: HashMap::new(),
             allowance: Allowance::new(),
+            is_lenient: false,
+            skipped: HashSet::default(),
+            unreadable: HashMap::new(),
+            notes: Vec::new(),
         }
     }
 
@@ -143,22 +160,47 @@ impl<'a> Index<'a> {
     /// Checks the schema at `top` and all below it that are not yet checked.
     fn scan(&mut self, top: Location, outer: Context, declares: bool) -> Result<(), SchemaError> {
         let (mut pending, mut subschemas) = (vec![(top, outer)], Vec::new());
-        let address = self.documents[top.document].address;
-        let located = |(value, fault): Fault<'_>| SchemaError::at(address, value, fault);
+        let (address, mut irregular) = (self.documents[top.document].address, Vec::new());
+        let located = |(value, fault): Violation<'_>| SchemaError::at(address, value, fault);
         while let Some((at, mut context)) = pending.pop() {
             if self.documents[at.document].contexts[at.token.0 as usize].is_some() {
                 continue;
             }
             let schema = self.value(at);
-            if at == top {
+            if !matches!(schema.kind(), Type::Object | Type::Boolean) && self.is_lenient {
+                self.documents[at.document].contexts[at.token.0 as usize] = Some(context);
+                self.stand_in(at);
+                continue;
+            } else if at == top && !self.is_lenient {
                 is_schema(schema, context.dialect.draft).map_err(located)?;
             }
             if declares && let Some(name) = schema.get("$schema") {
-                context.dialect = self.dialect(name, context.dialect).map_err(located)?;
+                match self.dialect(name, context.dialect).map_err(located) {
+                    Ok(dialect) => context.dialect = dialect,
+                    Err(error) if !self.is_lenient => return Err(error),
+                    Err(_) if name.as_str().is_some_and(lenient::is_openapi) => {
+                        context.dialect = Dialect::DEFAULT;
+                        self.note(located((name, "names OpenAPI".into())), "JSON Schema 2020-12");
+                    }
+                    Err(error) => self.unreadable.entry(at).or_default().push((Types::ANY, error)),
+                }
             }
             let (dialect, allowance) = (context.dialect, &mut self.allowance);
-            let mut validator = Validator { dialect, allowance, subschemas: &mut subschemas };
+            let found = self.is_lenient.then_some(&mut irregular);
+            let mut validator =
+                Validator { dialect, allowance, subschemas: &mut subschemas, irregular: found };
             validator.keywords(schema).map_err(located)?;
+            for Irregular { member, violation, reading } in irregular.drain(..) {
+                if !matches!(reading, Some((Treatment::Read, _))) {
+                    self.skipped.insert(at.of(member));
+                }
+                if let Some((_, meaning)) = reading {
+                    self.note(located(violation), &meaning);
+                } else {
+                    let types = lenient::types_affected(member.key().unwrap_or_default());
+                    self.unreadable.entry(at).or_default().push((types, located(violation)));
+                }
+            }
             if declares && dialect.lone_reference(schema).is_none() {
                 self.declare(at, &mut context).map_err(|fault| located((schema, fault)))?;
             }
@@ -168,7 +210,27 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
-    fn dialect(&mut self, name: Value<'a>, outer: Dialect) -> Result<Dialect, Fault<'a>> {
+    fn note(&mut self, mut error: SchemaError, meaning: &str) {
+        // What the fault suggests is what it is read as.
+        error.message.truncate(error.message.find("; did you mean").unwrap_or(usize::MAX));
+        error.message = format!("{}; read as {meaning}", error.message);
+        self.notes.push(error.into_note(NoteKind::Nonstandard));
+    }
+
+    /// Records what the value at `at` means, which stands where a schema belongs and is none.
+    fn stand_in(&mut self, at: Location) {
+        let value = self.value(at);
+        let Err((_, fault)) = is_schema(value, Draft::V2020) else { return };
+        let error = self.error(at, fault);
+        // Only PHP's empty map may stand for a whole document.
+        let may_stand = value.parent().is_some() || value.kind() == Type::Array;
+        match lenient::stand_in(value).filter(|_| may_stand) {
+            Some(_) => self.note(error, &lenient::stand_in_reading(value)),
+            None => self.unreadable.entry(at).or_default().push((Types::ANY, error)),
+        }
+    }
+
+    fn dialect(&mut self, name: Value<'a>, outer: Dialect) -> Result<Dialect, Violation<'a>> {
         // Any other type is refused with the rest of the keywords.
         let Some(text) = name.as_str() else { return Ok(outer) };
         if let Some(dialect) = self.dialects.get(text) {
@@ -238,12 +300,63 @@ impl<'a> Index<'a> {
         } else {
             self.anchor(resource, &fragment)
         };
-        let target = target.map_err(|why| dangling(self, why))?;
-        if !matches!(self.value(target).kind(), Type::Object | Type::Boolean) {
+        let target = match target.map_err(|why| dangling(self, why)) {
+            Err(error) if self.is_lenient && address.is_empty() => {
+                let Some(moved) = self.moved_definition(from, &fragment) else { return Err(error) };
+                self.note(error, &format!("a reference to {}", self.place(moved)));
+                moved
+            }
+            target => target?,
+        };
+        let is_checked =
+            self.documents[target.document].contexts[target.token.0 as usize].is_some();
+        if !is_checked && !matches!(self.value(target).kind(), Type::Object | Type::Boolean) {
             return Err(dangling(self, "the value there is not a schema".into()));
         }
         self.scan(target, self.context(target), false)?;
         Ok(target)
+    }
+
+    /// What `pointer` named before its schema was put inside another, with its `$defs` left on it:
+    /// the nearest definition of that name around `from`, or else the only one in the document.
+    fn moved_definition(&mut self, from: Location, pointer: &str) -> Option<Location> {
+        let path = ["/$defs/", "/definitions/", "/components/schemas/"]
+            .into_iter()
+            .find_map(|prefix| pointer.strip_prefix(prefix))?;
+        let mut segments = path.split('/');
+        let name = segments.next()?;
+        let is_definitions = |value: &Value<'_>| {
+            matches!(value.key(), Some("$defs" | "definitions")) && value.kind() == Type::Object
+        };
+        let around = std::iter::successors(self.value(from).parent(), Value::parent);
+        let holders: Vec<_> = around.map(|schema| from.of(schema)).collect();
+        let nearest = holders.into_iter().find_map(|holder| {
+            ["$defs", "definitions"].into_iter().find_map(|keyword| {
+                let map = self.child(holder, keyword)?;
+                self.child(map, name)
+            })
+        });
+        let definition = nearest.or_else(|| {
+            let document = self.documents[from.document].document;
+            let by_name = self.definitions.entry(from.document).or_insert_with(|| {
+                let (mut by_name, mut pending) = (HashMap::new(), vec![document.root()]);
+                while let Some(value) = pending.pop() {
+                    pending.extend(value.children());
+                    for member in value.children().filter(|_| is_definitions(&value)) {
+                        let claimants: &mut Claimants =
+                            by_name.entry(member.key().unwrap_or_default()).or_default();
+                        claimants.push(from.of(member));
+                    }
+                }
+                by_name
+            });
+            let claimants = by_name.get_mut(&*unescape(name))?;
+            let found = (!claimants.is_empty())
+                .then(|| sole(claimants, &self.documents, &mut self.allowance).ok())?;
+            claimants.retain(|claimant| Some(*claimant) == found);
+            found
+        })?;
+        segments.try_fold(definition, |at, segment| self.child(at, segment))
     }
 
     /// Loads the document that has or declares `address`, if there is one and none loaded does.
@@ -286,7 +399,10 @@ impl<'a> Index<'a> {
     fn root_at(&mut self, address: &str) -> Result<Location, String> {
         let Some(claimants) = self.addresses.get_mut(address) else {
             let known = self.supplied.iter().map(|(address, _)| address);
-            let offer = did_you_mean(address, known.chain(self.addresses.keys().map(|key| &**key)));
+            let offer = did_you_mean(
+                address,
+                known.chain(self.addresses.keys().map(|key| &**key)).take(SUGGESTED),
+            );
             let advice = if offer.is_empty() { "; supply it as a resource" } else { &offer };
             return Err(format!(
                 "{} is not known, and nothing is fetched{advice}",
@@ -302,15 +418,16 @@ impl<'a> Index<'a> {
             Some(claimants) => sole(claimants, &self.documents, &mut self.allowance),
             None if name.contains('/') => Err("a pointer starts with \"#/\"".into()),
             None => {
-                let offer = did_you_mean(name, anchors.keys().map(|known| &**known));
+                let offer =
+                    did_you_mean(name, anchors.keys().take(SUGGESTED).map(|known| &**known));
                 Err(format!("there is no such anchor{offer}"))
             }
         }
     }
 
     /// The child of `at` that one segment of a JSON Pointer names.
-    fn step(&mut self, at: Location, segment: &str) -> Result<Location, String> {
-        let (parent, name) = (self.value(at), segment.replace("~1", "/").replace("~0", "~"));
+    fn child(&mut self, at: Location, segment: &str) -> Option<Location> {
+        let (parent, name) = (self.value(at), unescape(segment));
         let json = self.documents[at.document].document.json();
         let key = |token: &TokenId| json.value(*token).key_bytes();
         let position = || name.parse::<usize>().ok().filter(|index| index.to_string() == name);
@@ -329,8 +446,14 @@ impl<'a> Index<'a> {
             }
             (_, None) => parent.get(&name).map(|member| member.id()),
         };
-        found.map(|token| Location { token, ..at }).ok_or_else(|| {
-            let keys = || parent.children().filter_map(|member| member.key());
+        found.map(|token| Location { token, ..at })
+    }
+
+    /// [`Self::child`], or why there is none.
+    fn step(&mut self, at: Location, segment: &str) -> Result<Location, String> {
+        self.child(at, segment).ok_or_else(|| {
+            let (parent, name) = (self.value(at), unescape(segment));
+            let keys = || parent.children().take(SUGGESTED).filter_map(|member| member.key());
             let renamed =
                 |from, to| (name == from && nearest_str(to, keys()).is_some()).then_some(to);
             let meant = renamed("definitions", "$defs").or_else(|| renamed("$defs", "definitions"));
@@ -338,6 +461,10 @@ impl<'a> Index<'a> {
             format!("{} has no {}{offer}", self.place(at), quoted(&name))
         })
     }
+}
+
+fn unescape(segment: &str) -> String {
+    segment.replace("~1", "/").replace("~0", "~")
 }
 
 /// The schema that has a name, if all that claim it are equal.
@@ -351,12 +478,13 @@ fn sole(
     let value = |at: Location| document.json().value(at.token);
     if claimants.last() != Some(&first) {
         let form = canonical(value(first), allowance)?;
-        for rival in claimants.drain(1..) {
+        for &rival in &claimants[1..] {
             if canonical(value(rival), allowance)? != form {
                 let [first, rival] = [first, rival].map(|at| place(address, value(at)));
                 return Err(format!("both {first} and {rival} have that name"));
             }
         }
+        claimants.truncate(1);
     }
     Ok(first)
 }

@@ -12,6 +12,9 @@ pub(super) const NODES: usize = 200_000;
 /// The most spellings of `$schema`, each of which may cost a pass over a metaschema.
 pub(super) const DIALECTS: usize = 64;
 
+/// What a reference that leads nowhere takes from the [`Allowance`], for the search of a near name.
+pub(super) const DANGLING_BYTES: usize = 8 << 10;
+
 /// Bytes left for work that the size of the text does not bound: joined URIs, values reached along
 /// several paths, and nodes copied for a dynamic scope.
 pub(super) struct Allowance(usize);
@@ -28,8 +31,9 @@ impl Allowance {
 
     pub(super) fn spend(&mut self, bytes: usize) -> Result<(), String> {
         let too_large = "the schema grows too large as its identifiers and references are resolved";
-        self.0 = self.0.checked_sub(bytes).ok_or(too_large)?;
-        Ok(())
+        // Once spent it stays spent, so that a lenient reading cannot pass the fault by.
+        self.0 = self.0.saturating_sub(bytes);
+        if self.0 == 0 { Err(too_large.into()) } else { Ok(()) }
     }
 }
 

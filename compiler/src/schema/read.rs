@@ -4,7 +4,8 @@ use argwall_core::json::Json;
 
 use super::dialect::Dialect;
 use super::index::Index;
-use super::{Graph, NodeId, Resources, SchemaError, build, resources};
+use super::{Graph, Node, NodeId, Note, NoteKind, Resources, SchemaError, Types, Unreadable};
+use super::{build, resources};
 
 /// How to read a schema.
 #[derive(Clone, Copy, Debug)]
@@ -17,58 +18,104 @@ pub struct ReadOptions<'a> {
     pub formats: bool,
     /// Whether OpenAPI's `nullable: true` admits null.
     pub nullable: bool,
+    /// What is done with text that is not JSON Schema.
+    pub reading: Reading,
+}
+
+/// What is done with text that is not JSON Schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// It is an error.
+    Standard,
+    /// It is read as its generator meant it, or else marked [`Unreadable`].
+    Lenient,
+    /// As `Lenient`, and `x-argwall-regex` and `x-argwall-flags` say how patterns are read.
+    Adapter,
+}
+
+impl<'a> ReadOptions<'a> {
+    /// Plain JSON Schema, with formats asserted.
+    pub fn standard(resources: &'a Resources) -> Self {
+        let reading = Reading::Standard;
+        Self { dialect: None, resources, formats: true, nullable: false, reading }
+    }
+
+    /// The schema of a tool, under a policy that is `standard` or is not.
+    pub fn for_tool(resources: &'a Resources, standard: bool) -> Self {
+        let reading = if standard { Reading::Standard } else { Reading::Lenient };
+        Self { nullable: !standard, reading, ..Self::standard(resources) }
+    }
 }
 
 /// Reads the schema `text`, of at most 4 MiB, 256 levels and 200,000 subschemas.
 ///
-/// Every subschema of each document in use must be valid. References are followed only where the
+/// Every subschema of each document in use is checked. References are followed only where the
 /// root can reach them. Patterns are not checked here.
 pub fn read(text: &[u8], options: &ReadOptions<'_>) -> Result<Graph, SchemaError> {
+    read_with_notes(text, options).map(|(graph, _)| graph)
+}
+
+/// [`read`], with a note for each place that [`Reading::Standard`] would refuse.
+pub fn read_with_notes(
+    text: &[u8],
+    options: &ReadOptions<'_>,
+) -> Result<(Graph, Vec<Note>), SchemaError> {
     let dialect = options.dialect.map(|name| Dialect::named(name, options.resources)).transpose();
     let dialect = dialect.map_err(|fault| SchemaError::at("", Json::NULL.root(), fault))?;
     let document = resources::parse("", text)?;
     let mut index = Index::new(options.resources, dialect.unwrap_or(Dialect::DEFAULT));
+    index.is_lenient = options.reading != Reading::Standard;
     let root = index.load("", &document)?;
-    let graph = build::graph(index, root, options)?;
-    refuse_endless_references(&graph)?;
-    Ok(graph)
+    let (mut graph, mut notes) = build::graph(index, root, options)?;
+    for (id, error) in endless_references(&graph) {
+        if options.reading == Reading::Standard {
+            return Err(error);
+        }
+        let (place, unreadable) = (error.place.clone(), Unreadable(Types::ANY));
+        graph[id] = Node { place, unreadable, secret: graph[id].secret, ..Node::default() };
+        notes.push(error.into_note(NoteKind::Unreadable));
+    }
+    Ok((graph, notes))
 }
 
-/// A depth-first search for a cycle of schemas that all apply to the same value.
-fn refuse_endless_references(graph: &Graph) -> Result<(), SchemaError> {
+/// The schemas that close a cycle in which all apply to the same value, by a depth-first search.
+fn endless_references(graph: &Graph) -> Vec<(NodeId, SchemaError)> {
+    let mut found = Vec::new();
     #[derive(Clone, Copy, PartialEq)]
-    enum Visit {
+    enum Search {
         NotYet,
         OnPath,
         Done,
     }
-    let (mut visits, mut path) = (vec![Visit::NotYet; graph.nodes.len()], Vec::new());
+    let (mut states, mut path) = (vec![Search::NotYet; graph.nodes.len()], Vec::new());
     for start in (0..graph.nodes.len()).map(NodeId) {
-        if visits[start.0] == Visit::NotYet {
-            visits[start.0] = Visit::OnPath;
+        if states[start.0] == Search::NotYet {
+            states[start.0] = Search::OnPath;
             path.push((start, graph[start].in_place()));
         }
         while let Some((id, edges)) = path.last_mut() {
-            match edges.next().map(|next| (next, visits[next.0])) {
+            match edges.next().map(|next| (next, states[next.0])) {
                 None => {
-                    visits[id.0] = Visit::Done;
+                    states[id.0] = Search::Done;
                     path.pop();
                 }
-                Some((next, Visit::NotYet)) => {
-                    visits[next.0] = Visit::OnPath;
+                Some((next, Search::NotYet)) => {
+                    states[next.0] = Search::OnPath;
                     path.push((next, graph[next].in_place()));
                 }
-                Some((next, Visit::OnPath)) => {
+                Some((next, Search::OnPath)) => {
                     let message = format!(
                         "leads back to {} without moving into a property or an item, so a check \
                          would never end",
                         graph[next].place
                     );
-                    return Err(SchemaError { place: graph[*id].place.clone(), message });
+                    found.push((*id, SchemaError { place: graph[*id].place.clone(), message }));
+                    states[id.0] = Search::Done;
+                    path.pop();
                 }
-                Some((_, Visit::Done)) => {}
+                Some((_, Search::Done)) => {}
             }
         }
     }
-    Ok(())
+    found
 }

@@ -7,10 +7,19 @@ use argwall_core::json::{Type, Value, write};
 use super::Types;
 use super::dialect::{Dialect, Draft, Form};
 use super::error::{did_you_mean, shown};
+use super::lenient::{self, Treatment};
 use super::limits::Allowance;
 
 /// The value at fault, and why.
-pub(super) type Fault<'a> = (Value<'a>, String);
+pub(super) type Violation<'a> = (Value<'a>, String);
+
+/// A keyword that breaks the metaschema, in a lenient reading.
+pub(super) struct Irregular<'a> {
+    pub member: Value<'a>,
+    pub violation: Violation<'a>,
+    /// What it is read as, if anything.
+    pub reading: Option<(Treatment, String)>,
+}
 
 const TYPE_NAMES: [(&str, Types); 7] = [
     ("string", Types::STRING),
@@ -34,20 +43,32 @@ pub(super) struct Validator<'a, 'b> {
     pub allowance: &'b mut Allowance,
     /// Receives the subschemas, which are not yet checked.
     pub subschemas: &'b mut Vec<Value<'a>>,
+    /// If given, it receives what would be errors, and a subschema may be of any type.
+    pub irregular: Option<&'b mut Vec<Irregular<'a>>>,
 }
 
 impl<'a> Validator<'a, '_> {
-    pub(super) fn keywords(&mut self, schema: Value<'a>) -> Result<(), Fault<'a>> {
+    pub(super) fn keywords(&mut self, schema: Value<'a>) -> Result<(), Violation<'a>> {
         for member in schema.children() {
             let keyword = member.key_bytes().unwrap_or_default();
-            if let Some(form) = self.dialect.form(keyword) {
-                self.value(form, member).map_err(|(value, fault)| {
-                    let mend = mend(keyword, member, self.dialect.draft);
-                    (value, fault + mend.filter(|_| value.id() == member.id()).unwrap_or(""))
-                })?;
+            let Some(form) = self.form(keyword, schema) else { continue };
+            let known = self.subschemas.len();
+            let Err((value, fault)) = self.member(form, member, schema) else { continue };
+            let Some(irregular) = &mut self.irregular else {
+                let mend = mend(keyword, member, self.dialect.draft);
+                return Err((
+                    value,
+                    fault + mend.filter(|_| value.id() == member.id()).unwrap_or(""),
+                ));
+            };
+            let reading = lenient::reading(form, member, schema);
+            self.subschemas.truncate(known);
+            if keyword == b"items" {
+                self.subschemas.extend(member.children());
             }
+            irregular.push(Irregular { member, violation: (value, fault), reading });
         }
-        if self.dialect.draft == Draft::V4 {
+        if self.dialect.draft == Draft::V4 && self.irregular.is_none() {
             for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")]
             {
                 if let (Some(flag), None) = (schema.get(flag), schema.get(bound)) {
@@ -58,7 +79,37 @@ impl<'a> Validator<'a, '_> {
         Ok(())
     }
 
-    fn value(&mut self, form: Form, value: Value<'a>) -> Result<(), Fault<'a>> {
+    fn form(&self, keyword: &[u8], schema: Value<'a>) -> Option<Form> {
+        if self.irregular.is_some() {
+            self.dialect.lenient_form(keyword, schema)
+        } else {
+            self.dialect.form(keyword)
+        }
+    }
+
+    fn member(
+        &mut self,
+        form: Form,
+        member: Value<'a>,
+        schema: Value<'a>,
+    ) -> Result<(), Violation<'a>> {
+        let is_lenient = self.irregular.is_some();
+        if is_lenient && lenient::is_unset_constant(member, schema) {
+            return Err((member, "must be of the schema's type, not null".into()));
+        }
+        // Elsewhere an odd subschema is its own fault, but these mean something to their holder.
+        let is_single =
+            matches!(form, Form::Schema | Form::SchemaOrBoolean | Form::SchemaOrSchemas);
+        let is_tuple = member.kind() == Type::Array
+            && member.key_bytes() == Some(b"items")
+            && form == Form::Schema;
+        if is_lenient && is_single && (member.kind() == Type::Null || is_tuple) {
+            is_schema(member, self.dialect.draft)?;
+        }
+        self.value(form, member)
+    }
+
+    fn value(&mut self, form: Form, value: Value<'a>) -> Result<(), Violation<'a>> {
         let (kind, draft) = (value.kind(), self.dialect.draft);
         match form {
             Form::Any => Ok(()),
@@ -102,7 +153,7 @@ impl<'a> Validator<'a, '_> {
             }
             Form::Anchor => anchor(value, draft),
             Form::Schema | Form::SchemaOrBoolean => {
-                if form == Form::Schema || kind != Type::Boolean {
+                if self.irregular.is_none() && (form == Form::Schema || kind != Type::Boolean) {
                     is_schema(value, draft)?;
                 }
                 self.subschemas.push(value);
@@ -126,18 +177,18 @@ impl<'a> Validator<'a, '_> {
         }
     }
 
-    fn members(&mut self, form: Form, object: Value<'a>) -> Result<(), Fault<'a>> {
+    fn members(&mut self, form: Form, object: Value<'a>) -> Result<(), Violation<'a>> {
         self.value(Form::Of(Type::Object), object)?;
         self.each(form, object)
     }
 
-    fn each(&mut self, form: Form, container: Value<'a>) -> Result<(), Fault<'a>> {
+    fn each(&mut self, form: Form, container: Value<'a>) -> Result<(), Violation<'a>> {
         container.children().try_for_each(|child| self.value(form, child))
     }
 }
 
 /// Refuses a value that is of no type that a schema has.
-pub(super) fn is_schema(value: Value<'_>, draft: Draft) -> Result<(), Fault<'_>> {
+pub(super) fn is_schema(value: Value<'_>, draft: Draft) -> Result<(), Violation<'_>> {
     let (kind, wanted) = (value.kind(), "a schema (an object or a boolean)");
     match draft {
         Draft::V4 => expect(value, kind == Type::Object, "a schema (in draft-04, an object)"),
@@ -170,7 +221,7 @@ fn mend(keyword: &[u8], value: Value<'_>, draft: Draft) -> Option<&'static str> 
     })
 }
 
-fn expect<'a>(value: Value<'a>, holds: bool, wanted: &str) -> Result<(), Fault<'a>> {
+fn expect<'a>(value: Value<'a>, holds: bool, wanted: &str) -> Result<(), Violation<'a>> {
     if holds { Ok(()) } else { Err((value, format!("must be {wanted}, not {}", shown(value)))) }
 }
 
@@ -185,11 +236,11 @@ fn describe(kind: Type) -> &'static str {
     }
 }
 
-fn not_empty(array: Value<'_>) -> Result<(), Fault<'_>> {
+fn not_empty(array: Value<'_>) -> Result<(), Violation<'_>> {
     if array.count() > 0 { Ok(()) } else { Err((array, "must not be empty".into())) }
 }
 
-fn type_name(name: Value<'_>) -> Result<(), Fault<'_>> {
+fn type_name(name: Value<'_>) -> Result<(), Violation<'_>> {
     let wanted = r#""string", "integer", "number", "boolean", "object", "array" or "null""#;
     expect(name, types_named(name).is_some(), wanted).map_err(|(_, fault)| {
         let meant = match name.as_str() {
@@ -203,7 +254,7 @@ fn type_name(name: Value<'_>) -> Result<(), Fault<'_>> {
     })
 }
 
-fn anchor(name: Value<'_>, draft: Draft) -> Result<(), Fault<'_>> {
+fn anchor(name: Value<'_>, draft: Draft) -> Result<(), Violation<'_>> {
     let (first, later, wanted): (&[u8], &[u8], _) = match draft {
         Draft::V2019 => (b"", b"-._:", "a letter, then letters, digits or any of - . _ :"),
         _ => (b"_", b"-._", "a letter or _, then letters, digits or any of - . _"),
@@ -218,7 +269,7 @@ fn anchor(name: Value<'_>, draft: Draft) -> Result<(), Fault<'_>> {
 fn distinct<'a, K: Eq + std::hash::Hash>(
     array: Value<'a>,
     mut key: impl FnMut(Value<'a>) -> Result<K, String>,
-) -> Result<(), Fault<'a>> {
+) -> Result<(), Violation<'a>> {
     if array.count() < 2 {
         return Ok(());
     }

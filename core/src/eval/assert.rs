@@ -110,6 +110,7 @@ impl Evaluator<'_> {
         }
         let listed = node.assertions.first().and_then(|step| Assertion::from_integer(step.code));
         let code = match listed {
+            _ if head.flags & node_flag::UNREADABLE != 0 => Code::Unreadable,
             _ if head.admits == 0 => Code::Forbidden,
             Some(listed @ (Assertion::Const | Assertion::Enum))
                 if self.has_type(call.value, head.types)? =>

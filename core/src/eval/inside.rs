@@ -129,7 +129,8 @@ impl Evaluator<'_> {
 
     /// Applies `node` to an undeclared member, or finds it unknown if the node admits nothing.
     fn apply_to_undeclared(&mut self, node: Ref, unknown: Record, frame: &mut Frame) -> Flow {
-        if self.image().node(node)?.head.admits != 0 {
+        let head = self.image().node(node)?.head;
+        if head.admits | head.flags & node_flag::UNREADABLE != 0 {
             return Ok(Some(frame.apply(node, unknown.value)));
         }
         self.fault(frame, unknown).map(|()| None)

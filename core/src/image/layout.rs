@@ -158,6 +158,8 @@ pub mod node_flag {
     pub const CLOSES: u8 = 4;
     /// It says what undeclared members may be.
     pub const OPENS: u8 = 8;
+    /// It admits nothing because its schema could not be read.
+    pub const UNREADABLE: u8 = 16;
 }
 
 /// What a node asks of a value by itself. The operand is a count, or leads to what is named here.

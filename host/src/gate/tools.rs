@@ -95,7 +95,7 @@ impl Gate {
     fn report_faults(&self, guard: Result<Guard, CompileError>) -> Result<(), CompileError> {
         let guard = guard.inspect_err(|error| self.log_fault("", error))?;
         for tool in guard.tools() {
-            tool.fault.iter().for_each(|fault| self.log_fault(&tool.name, fault));
+            tool.faults().for_each(|fault| self.log_fault(&tool.name, &fault));
         }
         Ok(())
     }

@@ -1,0 +1,40 @@
+//! What an SDK's adapter adds to a tool, to say what the tool's model means.
+//!
+//! The listed schema of a pydantic or zod model says both more and less than the model asks. The
+//! adapter derives another, which is checked and never listed.
+
+use argwall_core::json::raw;
+
+use crate::catalog::ToolEntry;
+
+/// The member of a tool that holds it.
+pub const MEMBER: &str = "x-argwall";
+
+/// The content of [`MEMBER`]. What is absent or null falls back on the tool's own.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Adapted<'a> {
+    pub input_schema: Option<&'a [u8]>,
+    pub output_schema: Option<&'a [u8]>,
+    /// The adapter checks the policy again, on the values that the model has converted.
+    pub has_model: bool,
+}
+
+impl<'a> Adapted<'a> {
+    pub(crate) fn of(entry: &ToolEntry<'a>) -> Option<Self> {
+        let member = raw::member(entry.text, MEMBER).ok()??;
+        let part = |name| raw::member(member, name).ok()?.filter(|text| text != b"null");
+        Some(Self {
+            input_schema: part("inputSchema"),
+            output_schema: part("outputSchema"),
+            has_model: part("model") == Some(b"true"),
+        })
+    }
+}
+
+/// The text of `tool` without [`MEMBER`].
+pub(crate) fn without_member(tool: &[u8]) -> Vec<u8> {
+    let others = raw::members(tool).flatten().filter(|part| !part.is(MEMBER));
+    let others: Vec<_> =
+        others.map(|part| [b"\"", part.key, b"\":", part.value].concat()).collect();
+    [b"{", &*others.join(&b','), b"}"].concat()
+}
