@@ -67,13 +67,14 @@ impl Envelope {
 
     fn call<'a>(&'a self, arguments: &'a [u8]) -> Call<'a> {
         let Self { name, caller, now, continuation, .. } = self;
-        Call { name, arguments, caller: caller.as_deref(), now: *now, continuation: *continuation }
+        let (caller, now, continuation) = (caller.as_deref(), *now, *continuation);
+        Call { caller, now, continuation, ..Call::new(name, arguments) }
     }
 
     fn admit(&self, gate: &Gate, arguments: &[u8], may_block: bool) -> Progress {
         let call = self.call(arguments);
         let entry = match &self.fault {
-            Some(message) => Entry::Done(Err(gate.refuse(call, Kind::Malformed, message))),
+            Some(message) => Entry::Done(gate.refuse(call, Kind::Malformed, message)),
             None => gate.start(call),
         };
         Progress::of_entry(entry, may_block)
@@ -146,7 +147,7 @@ fn admit(
 fn give_up(call: Held, why: &str) -> Progress {
     match call {
         Held::Pending(pending) => pending.fail().into(),
-        Held::Waiting(waiting, _) => waiting.fail(why).into(),
+        Held::Waiting(waiting, _) => Progress::of_entry(Entry::Done(waiting.fail(why)), false),
         Held::Permit(_) => Outcome::default().into(),
     }
 }

@@ -140,7 +140,10 @@ impl Gate {
         let (py, name, caller) = (name.py(), input::name(name), caller(claims, is_local)?);
         let Ok(guard) = self.inner.guard() else { return Ok(Self::unavailable()) };
         let call = Call { caller: caller.as_deref(), ..Call::new(&name, "{}") };
-        let reply = py.detach(|| self.inner.refuse(call, Kind::UnknownTool, ""));
+        let reply = match py.detach(|| self.inner.refuse(call, Kind::UnknownTool, "")) {
+            Ok(permit) => return Verdict::of_admission(py, Ok(permit), None),
+            Err(reply) => reply,
+        };
         let knows_more = guard.tool(&name).is_some()
             || guard.tools().iter().any(|tool| !offered.contains(&tool.name));
         if !knows_more || !matches!(reply.kind(), Some(Kind::UnknownTool | Kind::Denied)) {

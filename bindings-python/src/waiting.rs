@@ -93,7 +93,7 @@ impl Waiting {
                 Verdict::of_check(trace.py(), &pending.fail(), None)
             }
             Paused::Admission { waiting, .. } => {
-                Verdict::of_reply(&waiting.fail(trace.to_string_lossy()), None)
+                Verdict::of_admission(trace.py(), waiting.fail(trace.to_string_lossy()), None)?
             }
         })
     }

@@ -49,7 +49,7 @@ unsafe fn admit(host: &argwall_host, given: &argwall_call) -> Outcome<argwall_ad
         _ => Some(UNIX_EPOCH.checked_sub(distance).ok_or(ARGWALL_OUT_OF_RANGE)?),
     };
     let (name, continuation) = (&String::from_utf8_lossy(name), given.is_continuation);
-    let call = Call { name, arguments, caller: Some(&caller), now, continuation };
+    let call = Call { caller: Some(&caller), now, continuation, ..Call::new(name, arguments) };
     let admitted = host.gate.admit_with(call, |name, value| {
         // SAFETY: the call's `lookup` is NULL or takes its `user`; the record is copied at once.
         let record = unsafe { given.look_up(name.as_bytes(), value) };
@@ -62,8 +62,11 @@ unsafe fn admit(host: &argwall_host, given: &argwall_call) -> Outcome<argwall_ad
         Ok(permit) => (Some(permit.into_owned()), None),
         Err(reply) => (None, Some(reply.into_owned())),
     };
-    let arguments =
-        permit.as_ref().map(|permit| Document::parse(&permit.arguments(), &Limits::MAX));
+    // An observed call is forwarded even if it is no JSON, and then has no value to read.
+    let arguments = permit.as_ref().and_then(|permit| {
+        let parsed = Document::parse(&permit.arguments(), &Limits::MAX);
+        (parsed.is_ok() || !permit.is_observed()).then_some(parsed)
+    });
     Ok(argwall_admission {
         verdict: MaybeUninit::uninit(),
         arguments: arguments.transpose().or(Err(ARGWALL_OUT_OF_RANGE))?,

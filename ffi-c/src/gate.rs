@@ -225,7 +225,7 @@ impl State {
                 *admission =
                     match find_records((&self.gate, self.image), call, given, memory, verdict) {
                         Ok(()) => self.gate.resume(waiting, call, memory, out),
-                        Err(_) => self.gate.fail(call, out),
+                        Err(_) => self.gate.fail(call, memory, out),
                     };
                 call.context.records = &[];
             }

@@ -30,13 +30,25 @@ pub struct Call<'a> {
     pub now: Option<SystemTime>,
     /// Whether the request carries `inputResponses` or `requestState`. Only a gate reads it.
     pub continuation: bool,
+    /// The JSON text of the request's `id`, for events.
+    pub request_id: Option<&'a str>,
+    /// The W3C `traceparent` in the request's `_meta`. Events give its trace id.
+    pub traceparent: Option<&'a str>,
 }
 
 impl<'a> Call<'a> {
     /// A call by an unidentified caller with no scopes.
     #[inline]
     pub fn new(name: &'a str, arguments: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { name, arguments: arguments.as_ref(), caller: None, now: None, continuation: false }
+        Self {
+            name,
+            arguments: arguments.as_ref(),
+            caller: None,
+            now: None,
+            continuation: false,
+            request_id: None,
+            traceparent: None,
+        }
     }
 
     /// The same call by `caller`.

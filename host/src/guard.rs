@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use argwall_compiler::{CompileError, CompiledTool, Document, Options, Policy, catalog};
+use argwall_core::admit::Mode;
 use argwall_core::{Image, ImageError, Limits, Tool};
 
 use crate::call::caller_json;
@@ -119,20 +120,23 @@ impl Guard {
     }
 
     /// The tools that `caller` may see, for `tools/list`: hidden ones are left out, and the rest
-    /// have the policy's added fields and describe its rules.
+    /// have the policy's added fields and describe its rules. Observed tools are all there, unedited.
     pub fn listed<'a>(
         &'a self,
         caller: Option<&'a Document>,
     ) -> impl Iterator<Item = &'a CompiledTool> {
         let listable = self.tools().iter().zip(&*self.0.is_listable).filter(|(_, is)| **is);
         listable.map(|(entry, _)| entry).filter(move |entry| {
-            self.tool(&entry.name).is_some_and(|tool| tool.is_open_to(&caller_json(caller)))
+            self.tool(&entry.name).is_some_and(|tool| {
+                tool.mode() == Mode::Observe || tool.is_open_to(&caller_json(caller))
+            })
         })
     }
 
     /// Whether any tool needs a scope, so that one caller's list must not be cached for another.
     pub fn lists_differ_by_caller(&self) -> bool {
-        self.image().tools().any(|tool| tool.policy().is_ok_and(|policy| policy.scopes.is_some()))
+        let mut enforced = self.image().tools().filter(|tool| tool.mode() != Mode::Observe);
+        enforced.any(|tool| tool.policy().is_ok_and(|policy| policy.scopes.is_some()))
     }
 
     /// Whether a call to an unknown tool is answered with a tool result, rather than with the

@@ -77,7 +77,7 @@ impl Relay {
         call.continuation = request.is_continuation;
         let admission = match obstacle {
             None => self.gate.admit(call),
-            Some(obstacle) => Err(self.gate.refuse(call, Kind::Unavailable, obstacle)),
+            Some(obstacle) => self.gate.refuse(call, Kind::Unavailable, obstacle),
         };
         let permit = match admission {
             Ok(permit) => permit,

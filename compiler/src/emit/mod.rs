@@ -166,7 +166,7 @@ pub fn compile(
         },
         rate: policy::rate(policy.rate()),
         unknown_tool_is_result: (policy.unknown_tool() == UnknownTool::Result).into(),
-        audit: (policy.mode() == Mode::Audit).into(),
+        mode: policy.mode() as u8,
         ..Header::default()
     };
     Ok(Compiled { image: compiler.writer.finish(header), tools: compiled })
@@ -194,7 +194,7 @@ impl Compiler<'_> {
                 };
                 let bound = BoundPolicy::default();
                 let settings = ToolSettings {
-                    flags: tool_flag::UNAVAILABLE,
+                    flags: tool_flag::UNAVAILABLE | policy::mode_flags(&policy, &bound),
                     policy: Some((&policy, &bound)),
                     ..ToolSettings::plain(&entry.name, policy.limits)
                 };
@@ -208,7 +208,9 @@ impl Compiler<'_> {
             Cost { image_bytes: self.writer.len() - start, limits: policy.limits, structure };
         let own_text = adapted.map(|_| adapter::without_member(entry.text));
         let shown = ToolEntry { text: own_text.as_deref().unwrap_or(entry.text), ..entry.clone() };
-        let listed = listing::listed(&shown, &policy, &bound);
+        let unedited = BoundPolicy::default();
+        let described = if policy.mode == Mode::Observe { &unedited } else { &bound };
+        let listed = listing::listed(&shown, &policy, described);
         let (notes, has_model) = (schemas.notes, schemas.adapted.has_model);
         Ok((
             place,
@@ -242,7 +244,7 @@ impl Compiler<'_> {
                 Err(error) => schemas.leave_results_unchecked(error),
             }
         }
-        let flags = if self.policy.mode() == Mode::Audit { tool_flag::AUDIT } else { 0 };
+        let flags = policy::mode_flags(policy, &bound);
         let settings =
             ToolSettings { flags, policy: Some((policy, &bound)), output, ..plain(policy.limits) };
         let written = tool::write(&mut self.writer, &mut self.patterns, graph, &settings)

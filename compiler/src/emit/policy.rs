@@ -14,7 +14,9 @@ use super::paths::{path, segments};
 use super::rules::{self, LONGEST_TEXT};
 use super::writer::{Writer, count};
 use crate::guard::Guard;
-use crate::policy::{BoundPolicy, Field, Rate, Repairs, Segment, ToolPolicy, UnknownFields};
+use crate::policy::{
+    BoundPolicy, Field, Mode, Rate, Repairs, RuleMode, Segment, ToolPolicy, UnknownFields,
+};
 use crate::schema::Types;
 
 pub(super) fn repair_bits(repairs: Repairs) -> u8 {
@@ -24,6 +26,17 @@ pub(super) fn repair_bits(repairs: Repairs) -> u8 {
         (repairs.booleans, repair::BOOLEANS),
         (repairs.nulls, repair::NULLS),
         (repairs.empty_strings, repair::EMPTY_STRINGS),
+    ])
+}
+
+pub(super) fn mode_flags(policy: &ToolPolicy, bound: &BoundPolicy) -> u16 {
+    // A rule that is enforced must run on every call that may be let through, as under `audit`.
+    let has_enforced_rule = bound.rules.iter().any(|rule| rule.mode == Some(RuleMode::Enforce));
+    let is_observed = policy.mode == Mode::Observe;
+    super::bits([
+        (policy.mode == Mode::Audit || is_observed && has_enforced_rule, layout::tool_flag::AUDIT),
+        (is_observed, layout::tool_flag::OBSERVE),
+        (policy.shows_errors, layout::tool_flag::SHOWS_ERRORS),
     ])
 }
 

@@ -212,7 +212,7 @@ pub(super) fn write(
             policy,
             bound,
             &places,
-            settings.flags & tool_flag::AUDIT == 0,
+            settings.flags & (tool_flag::AUDIT | tool_flag::OBSERVE) == 0,
         ),
         None => (ToolRecord::default(), Undeclared::None),
     };

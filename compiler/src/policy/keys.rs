@@ -68,10 +68,7 @@ struct KeyReader<'a> {
 impl KeyReader<'_> {
     fn top(&self, keys: &mut Keys<'_>, policy: &mut Policy) {
         let reader = self.reader;
-        let modes = [("enforce", Mode::Enforce), ("audit", Mode::Audit)];
         let answers = [("error", UnknownTool::Error), ("result", UnknownTool::Result)];
-        policy.mode =
-            keys.get("mode", |item| reader.word(item, "mode", &modes)).unwrap_or_default();
         policy.rate = keys.get("rate", |item| self.rate(item));
         policy.store = keys.get("store", |item| self.store(item));
         policy.unknown_tool = keys
@@ -95,7 +92,12 @@ impl KeyReader<'_> {
                 ..Shared::default()
             })
         });
+        let modes =
+            [("enforce", Mode::Enforce), ("audit", Mode::Audit), ("observe", Mode::Observe)];
+        let errors = [("masked", false), ("shown", true)];
         Shared {
+            mode: keys.setting("mode", |item| reader.word(item, "mode", &modes)),
+            shows_errors: keys.setting("errors", |item| reader.word(item, "setting", &errors)),
             repair: keys.setting("repair", |item| self.repair(item)),
             unknown_fields: keys.setting("unknown_fields", |item| self.unknown_fields(item)),
             ignore_fields: keys.setting("ignore_fields", |item| {

@@ -26,6 +26,10 @@ pub struct ToolPolicy {
     pub confirm: bool,
     /// How its retries are recognised, if they are.
     pub idempotency: Option<Idempotency>,
+    /// Whether its refusals are enforced or only logged.
+    pub mode: super::Mode,
+    /// Whether the text of its exceptions may reach the client.
+    pub shows_errors: bool,
     /// Its limits.
     pub limits: Limits,
     /// Whether its schema is read as plain JSON Schema. `repair` and `unknown_fields` already
@@ -171,6 +175,9 @@ impl Policy {
                 .flatten(),
             confirm: value(confirm).unwrap_or(false),
             idempotency: value(idempotency).flatten(),
+            mode: value(layers.shared("mode", |shared| &shared.mode)).unwrap_or_default(),
+            shows_errors: value(layers.shared("errors", |shared| &shared.shows_errors))
+                .unwrap_or(false),
             limits: self.ceiling.limits(
                 value(layers.shared("limits.bytes", |shared| &shared.bytes)),
                 value(layers.shared("limits.depth", |shared| &shared.depth)),

@@ -52,7 +52,6 @@ const MOST_BYTES: usize = 4 << 20;
 pub struct Policy {
     source: Arc<Source>,
     folder: Option<PathBuf>,
-    mode: Mode,
     /// The outer `None` is the default rate, the inner one `"off"`.
     rate: Option<Option<Rate>>,
     store: Option<Store>,
@@ -148,9 +147,15 @@ impl Policy {
         self.ceiling = ceiling;
     }
 
-    /// Whether refusals are enforced or only logged.
+    /// Whether refusals are enforced or only logged, unless a tool says otherwise.
     pub fn mode(&self) -> Mode {
-        self.mode
+        self.shared.mode.as_ref().map_or(Mode::Enforce, |mode| mode.value)
+    }
+
+    /// Whether the top level observes, and no table has another mode.
+    pub fn observes_everything(&self) -> bool {
+        let mut modes = self.tables.iter().flat_map(|table| &table.shared.mode);
+        self.mode() == Mode::Observe && modes.all(|mode| mode.value == Mode::Observe)
     }
 
     /// The overall rate of each caller; `None` if it is off.

@@ -4,16 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use argwall_core::Limits;
-
-/// What becomes of a call that is refused as `invalid` or `rate_limited`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Mode {
-    /// It is refused.
-    #[default]
-    Enforce,
-    /// It is logged and let through.
-    Audit,
-}
+pub use argwall_core::admit::Mode;
 
 /// What a rule's own `mode` comes to. `audit` enforces authorization, so it is the first for a
 /// `deny` rule and the second for any other.

@@ -1,7 +1,7 @@
 //! A policy's tables as they were written, before they are merged or meet a schema.
 
 use super::tightening::Tightening;
-use super::{Idempotency, Rate, Repairs, RuleMode, UnknownFields};
+use super::{Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields};
 use crate::guard::Guard;
 use crate::spans::Span;
 
@@ -18,6 +18,8 @@ pub(super) type Setting<T> = Option<Written<T>>;
 /// The keys that may stand at the top as well as on a tool.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Shared {
+    pub(super) mode: Setting<Mode>,
+    pub(super) shows_errors: Setting<bool>,
     pub(super) bytes: Setting<u32>,
     pub(super) depth: Setting<u32>,
     pub(super) values: Setting<u32>,

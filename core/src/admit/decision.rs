@@ -36,6 +36,8 @@ pub enum Decision {
     Refused(Kind),
     /// A stored result answered it.
     Replayed,
+    /// Observe mode forwarded it as sent, where a repair or a path guard would have changed it.
+    Rewritten,
     /// Its handler asked for input.
     InputRequired,
     /// Its handler returned a task handle.
@@ -65,6 +67,7 @@ impl Decision {
             Self::Ok => "ok",
             Self::Refused(kind) => kind.name(),
             Self::Replayed => "replayed",
+            Self::Rewritten => "rewritten",
             Self::InputRequired => "input_required",
             Self::Task => "task",
             Self::ToolError => "tool_error",
@@ -83,7 +86,7 @@ impl Decision {
     pub fn level(self) -> Level {
         match self {
             Self::Ok | Self::InputRequired | Self::Task => Level::Debug,
-            Self::Replayed | Self::ToolError => Level::Info,
+            Self::Replayed | Self::Rewritten | Self::ToolError => Level::Info,
             Self::Refused(Kind::Unavailable) | Self::BadOutput | Self::Exception | Self::Fault => {
                 Level::Error
             }

@@ -1,7 +1,8 @@
 //! How a handler can end, and what follows for its record, its reply and its event.
 
-use super::Decision;
 use super::result::{self, Shape};
+use super::{Decision, Mode};
+use crate::image::layout::tool_flag;
 use crate::reply::write_error_result;
 use crate::state::Outcome;
 use crate::{Sink, Tool};
@@ -49,7 +50,7 @@ pub enum Ending<'a> {
     Rejected,
     /// With a JSON-RPC error of this code, which goes to the client as it is.
     ServerError(i64),
-    /// With an exception. The text, stack trace and all, is for the log alone.
+    /// With an exception. The text is for the log alone, unless the policy shows errors.
     Exception(&'a str),
     /// Nobody knows: the call was cancelled, or the server died.
     Cancelled,
@@ -63,6 +64,7 @@ enum Notice {
     Missing,
     Mismatch,
     Masked,
+    Shown,
     Interrupted,
 }
 
@@ -86,6 +88,10 @@ impl Tool<'_> {
 }
 
 impl Conclusion {
+    /// Of an observed call that has no tool to judge its ending by.
+    pub(super) const UNJUDGED: Self =
+        Self { decision: Decision::Ok, audited: false, outcome: Outcome::Unknown, notice: None };
+
     /// Judges an ending. `is_valid` is given the tool's output schema and the `structuredContent`.
     #[inline]
     pub fn of<'a>(
@@ -115,7 +121,9 @@ impl Conclusion {
                 return new(Decision::ServerError, outcome, None);
             }
             Ending::Exception(_) => {
-                return new(Decision::Exception, Outcome::Unknown, Some(Notice::Masked));
+                let is_shown = tool.has(tool_flag::SHOWS_ERRORS);
+                let notice = if is_shown { Notice::Shown } else { Notice::Masked };
+                return new(Decision::Exception, Outcome::Unknown, Some(notice));
             }
             Ending::Cancelled => {
                 return new(Decision::Cancelled, Outcome::Unknown, Some(Notice::Interrupted));
@@ -136,7 +144,7 @@ impl Conclusion {
         };
         match fault {
             None => new(Decision::Ok, FINISHED, None),
-            Some(_) if tool.image.is_audit() => {
+            Some(_) if tool.mode() == Mode::Audit => {
                 Self { audited: true, ..new(Decision::BadOutput, FINISHED, None) }
             }
             notice => new(Decision::BadOutput, FINISHED, notice),
@@ -147,6 +155,11 @@ impl Conclusion {
     #[inline]
     pub fn replaces_result(&self) -> bool {
         self.notice.is_some()
+    }
+
+    /// The same conclusion, with nothing to send in the handler's place: for observe mode.
+    pub(super) fn unreplaced(self) -> Self {
+        Self { notice: None, ..self }
     }
 
     /// What an event says of bad output that has no problems to list.
@@ -172,13 +185,14 @@ impl Conclusion {
         let pieces: &[&[u8]] = match (self.notice, ending) {
             (None, _) => return,
             (_, Ending::ToolError(error)) => &[error.text.as_bytes()],
+            (Some(Notice::Shown), Ending::Exception(text)) => &[text.as_bytes()],
             (Some(Notice::Mismatch), _) => &[mismatch],
             (Some(Notice::Missing), _) => &[b"The tool did run, but its result lacks the \
                 structuredContent that its output schema calls for."],
             (Some(Notice::Unreadable), _) => &[b"The tool did run, but its result is unreadable."],
             (Some(Notice::Interrupted), _) => &[b"The call was interrupted, and its outcome is \
                 unknown: it may have taken effect."],
-            (Some(Notice::Masked | Notice::ToolError), _) => {
+            (Some(Notice::Masked | Notice::Shown | Notice::ToolError), _) => {
                 &[b"Internal error (reference ", &reference, b"). The call may have taken effect."]
             }
         };

@@ -5,8 +5,8 @@
 
 use super::tables::{CallerTables, Claim};
 use super::{
-    Clearance, Conclusion, Decision, Ending, LOCAL_ID, Objection, Refused, Stages, Streak, Tables,
-    write_error_result, write_protocol_error, write_replay,
+    Clearance, Conclusion, Decision, Ending, LOCAL_ID, Mode, Objection, Refused, Stages, Streak,
+    Tables, write_error_result, write_protocol_error, write_replay,
 };
 use crate::message::{self, MESSAGE_BYTES};
 use crate::state::{Caller, ResultSpace, Subject};
@@ -55,7 +55,7 @@ pub enum Admission {
 #[must_use]
 pub struct Permit {
     claim: Option<Claim>,
-    /// The refusal that audit mode let pass, if any; of several, the last.
+    /// The refusal that audit or observe mode let pass, if any; of several, the last.
     pub audited: Option<Kind>,
 }
 
@@ -133,8 +133,9 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
     }
 
     /// Gives up on a waiting call because a lookup failed. It is `unavailable`.
-    pub fn fail(&mut self, call: &Call<'_>, out: &mut Buffer<'_>) -> Admission {
-        self.refuse(call, Some(Objection::LookupFailed), &[], out)
+    pub fn fail(&mut self, call: &Call<'_>, memory: &mut [u32], out: &mut Buffer<'_>) -> Admission {
+        let refusal = self.refuse(call, Some(Objection::LookupFailed), &[], out);
+        self.last.in_mode(refusal, call, memory, out)
     }
 
     /// The check of the call that was last admitted or resumed, if it came to one: its arguments,
@@ -165,8 +166,10 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         memory: &mut [u32],
         reply: &mut [u8],
     ) -> Result<(Conclusion, usize), Unfinished> {
-        let (Some(tool), Ok(caller)) = (self.last.image.tool(call.name), call.caller()) else {
-            return Err(Unfinished::OtherCall);
+        let tool = self.last.image.tool(call.name);
+        let is_observed = self.last.image.mode(tool) == Mode::Observe;
+        let (Some(tool), Ok(caller)) = (tool, call.caller()) else {
+            return is_observed.then_some((Conclusion::UNJUDGED, 0)).ok_or(Unfinished::OtherCall);
         };
         let last = &mut self.last;
         let conclusion = Conclusion::of(tool, ending, |schema, json| {
@@ -182,13 +185,13 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         let result = match ending {
             Ending::Result(result) if !conclusion.replaces_result() => Some(result),
             _ => match out.finish() {
-                None => return Err(Unfinished::ShortReply(permit, needed)),
+                None if !is_observed => return Err(Unfinished::ShortReply(permit, needed)),
                 reply => reply,
             },
         };
         let mut state = CallerTables::new(&mut self.tables, caller, call.clock_ms);
         Stages::settle(tool, call.arguments, permit.claim, &conclusion, result, &mut state);
-        Ok((conclusion, needed))
+        Ok(if is_observed { (conclusion.unreplaced(), 0) } else { (conclusion, needed) })
     }
 
     fn step(
@@ -211,7 +214,8 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         if matches!(step, Ok(Admission::Run(_) | Admission::Result(_))) {
             self.last.streak = Streak::default();
         }
-        step.unwrap_or_else(|objection| self.refuse(call, objection, memory, out))
+        let admission = step.unwrap_or_else(|objection| self.refuse(call, objection, memory, out));
+        self.last.in_mode(admission, call, memory, out)
     }
 
     #[inline(never)]
@@ -278,6 +282,35 @@ impl LastCall<'_> {
         self.length = out.needed();
     }
 
+    /// What enforcing came to or, in observe mode, a permit for the call as it was sent.
+    #[inline(never)]
+    fn in_mode(
+        &mut self,
+        admission: Admission,
+        call: &Call<'_>,
+        memory: &mut [u32],
+        out: &mut Buffer<'_>,
+    ) -> Admission {
+        let tool = self.image.tool(call.name);
+        if self.image.mode(tool) != Mode::Observe {
+            return admission;
+        }
+        let permit = match admission {
+            Admission::Lookups(_) => return admission,
+            Admission::Run(permit) => permit,
+            _ if !tool.is_none_or(Tool::refuses_nothing) => return admission,
+            Admission::Result(Decision::Refused(kind)) => {
+                Permit { claim: None, audited: Some(kind) }
+            }
+            Admission::Result(_) => Permit { claim: None, audited: None },
+            Admission::Error => Permit { claim: None, audited: Some(Kind::UnknownTool) },
+        };
+        out.truncate(0);
+        self.parked =
+            tool.and_then(|tool| Check::new(tool, call.arguments, memory).accept_as_sent());
+        Admission::Run(permit)
+    }
+
     /// An error with no objection leaves the refusal to the check.
     fn advance<R: ResultSpace + 'static>(
         &mut self,
@@ -287,11 +320,12 @@ impl LastCall<'_> {
         state: &mut CallerTables<'_, '_, R>,
     ) -> Result<Admission, Option<Objection>> {
         state.waived = waiting.and_then(|waiting| waiting.audited);
+        let tool = self.image.tool(call.name);
         let mut stages = match waiting {
             Some(waiting) => waiting.stages,
-            None => Stages::enter(self.image, call.continuation, state)?,
+            None => Stages::enter(self.image, tool, call.continuation, state)?,
         };
-        let tool = self.image.tool(call.name).ok_or(None)?;
+        let tool = tool.ok_or(None)?;
         let mut check = match waiting {
             Some(waiting) => Check::resume(&waiting.parked, tool, call.arguments, memory),
             None => Check::new(tool, call.arguments, memory),
@@ -300,6 +334,10 @@ impl LastCall<'_> {
         let parked = *self.parked.insert(check.park());
         if progress == Progress::Lookups {
             return Ok(Admission::Lookups(Waiting { stages, parked, audited: state.waived }));
+        }
+        #[cfg(feature = "extended-rules")]
+        if check.verdict().is_binding() {
+            stages = stages.enforcing();
         }
         match stages.clear(tool, parked.kind(), call.arguments, state)? {
             Clearance::Run(claim) => {

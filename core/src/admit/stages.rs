@@ -1,6 +1,6 @@
 //! The stages of a call that read or write state.
 
-use super::{Conclusion, Objection};
+use super::{Conclusion, Mode, Objection};
 use crate::format::is_uuid;
 use crate::image::layout;
 use crate::json::Value;
@@ -69,7 +69,7 @@ pub trait CallerState {
     /// Records how a claimed call ended.
     fn settle(&mut self, claim: Self::Claim, outcome: Outcome<&[u8]>);
 
-    /// Is told of an objection that audit mode lets pass.
+    /// Is told of an objection that the mode lets pass.
     fn waive(&mut self, objection: Objection);
 }
 
@@ -88,7 +88,8 @@ pub struct Stages {
     /// The hashes of its key and of its arguments.
     keyed: Option<[Digest; 2]>,
     continuation: bool,
-    audit: bool,
+    /// What is waived on the way. A call that nothing refuses is taken through as if enforced.
+    mode: Mode,
 }
 
 fn rate(setting: layout::Rate) -> Option<Rate> {
@@ -101,12 +102,6 @@ impl Image<'_> {
     #[inline]
     pub fn rate(self) -> Option<Rate> {
         rate(self.header().ok()?.rate)
-    }
-
-    /// Whether `invalid` and `rate_limited` calls are let through.
-    #[inline]
-    pub fn is_audit(self) -> bool {
-        self.header().is_ok_and(|header| header.audit != 0)
     }
 }
 
@@ -160,10 +155,15 @@ impl Stages {
     #[cfg_attr(not(target_os = "none"), inline)]
     pub fn enter(
         image: Image<'_>,
+        tool: Option<Tool<'_>>,
         continuation: bool,
         state: &mut impl CallerState,
     ) -> Result<Self, Objection> {
-        let stages = Self { keyed: None, continuation, audit: image.is_audit() };
+        let mode = match image.mode(tool) {
+            Mode::Observe if tool.is_none_or(Tool::refuses_nothing) => Mode::Enforce,
+            mode => mode,
+        };
+        let stages = Self { keyed: None, continuation, mode };
         if let Some(rate) = image.rate()
             && let Err(objection) = state.charge(rate)
         {
@@ -185,11 +185,22 @@ impl Stages {
         if progress != Progress::Authorized {
             return Ok(progress);
         }
-        match self.hash_call(tool, check, state.caller().id.is_some()) {
-            Ok(()) => self.check_record(tool, state)?,
-            Err(objection) => self.waive(objection, state)?,
+        let hashed = self.hash_call(tool, check, state.caller().id.is_some());
+        if let Err(objection) = hashed.and_then(|()| self.check_record(tool, state)) {
+            self.waive(objection, state)?;
+            self.keyed = None;
         }
         Ok(check.advance(context))
+    }
+
+    /// The same stages for a refusal that holds in every mode.
+    #[must_use]
+    pub fn enforcing(self) -> Self {
+        Self {
+            mode: Mode::Enforce,
+            keyed: self.keyed.filter(|_| self.mode != Mode::Observe),
+            ..self
+        }
     }
 
     /// Stage 7, given the kind of the check's refusal, if any, and the arguments as sent.
@@ -204,7 +215,7 @@ impl Stages {
     ) -> Result<Clearance<L::Claim>, Objection> {
         match refusal {
             None => {}
-            Some(Kind::Invalid) if self.audit => {}
+            Some(Kind::Invalid) if self.mode != Mode::Enforce => {}
             Some(Kind::Invalid | Kind::NotFound)
                 if tool.policy().is_ok_and(|policy| policy.lookups.is_some()) =>
             {
@@ -224,7 +235,8 @@ impl Stages {
         };
         let claim = claimed.or_else(|objection| {
             self.waive(objection, state)?;
-            state.claim(&Request { rate: None, session_rate: None, ..request })
+            let unrated = state.claim(&Request { rate: None, session_rate: None, ..request });
+            if self.mode == Mode::Observe { Ok(unrated.unwrap_or(None)) } else { unrated }
         })?;
         Ok(Clearance::Run(claim))
     }
@@ -255,8 +267,9 @@ impl Stages {
     }
 
     fn waive(&self, objection: Objection, state: &mut impl CallerState) -> Result<(), Objection> {
-        if !(self.audit && matches!(objection.kind(), Kind::Invalid | Kind::RateLimited)) {
-            return Err(objection);
+        match (self.mode, objection.kind()) {
+            (Mode::Observe, _) | (Mode::Audit, Kind::Invalid | Kind::RateLimited) => {}
+            _ => return Err(objection),
         }
         state.waive(objection);
         Ok(())

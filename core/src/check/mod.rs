@@ -3,6 +3,8 @@
 
 #[cfg(any(feature = "guards", feature = "rules"))]
 mod allowance;
+#[cfg(feature = "state")]
+mod as_sent;
 mod fields;
 #[cfg(feature = "guards")]
 mod guards;
@@ -266,7 +268,7 @@ impl<'a> Check<'a> {
             settled => return Ok(settled),
         }
         #[cfg(feature = "guards")]
-        if policy.guards.is_some() && self.may_go_on() {
+        if policy.guards.is_some() && self.may_go_on() && !tool.has(tool_flag::AUDIT) {
             let grant = self.grant(policy.guard_allowance, 0, false);
             self.rewrite_paths(context)?;
             self.take_back(grant);

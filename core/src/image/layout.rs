@@ -146,6 +146,10 @@ pub mod tool_flag {
     pub const READS_ARGUMENTS: u16 = 1 << 9;
     /// A rule reads `now`.
     pub const READS_CLOCK: u16 = 1 << 10;
+    /// Calls are checked and logged, and forwarded as sent. With `AUDIT`, some rule is enforced.
+    pub const OBSERVE: u16 = 1 << 14;
+    /// An exception's text may reach the client.
+    pub const SHOWS_ERRORS: u16 = 1 << 15;
 }
 
 /// The bits of [`NodeHead::flags`].
@@ -263,8 +267,8 @@ records! {
         rate: Rate,
         /// Nonzero if an unknown tool is a tool result rather than a protocol error.
         unknown_tool_is_result: u8,
-        /// Nonzero in audit mode.
-        audit: u8,
+        /// The top level's mode: 0 to enforce, 1 to audit, 2 to observe.
+        mode: u8,
     }
 
     /// `count` calls in `seconds`; no limit if `count` is zero.

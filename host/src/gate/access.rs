@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::time::Instant;
 
 use argwall_compiler::Document;
-use argwall_core::Buffer;
-use argwall_core::admit::{CallerState, Decision, Idempotency, Level, Objection, Request};
+use argwall_core::admit::{CallerState, Decision, Idempotency, Level, Mode, Objection, Request};
 use argwall_core::message::POINTER_BYTES;
+use argwall_core::{Buffer, Code, ObservedRule};
 
 use super::event::{Event, shown};
 use super::{Gate, Shared};
@@ -21,13 +21,22 @@ pub(super) struct CallInfo<'a> {
     pub(super) name: Cow<'a, str>,
     caller: Option<Cow<'a, Document>>,
     started: Instant,
+    pub(super) mode: Mode,
+    pub(super) refuses_nothing: bool,
 }
 
 impl<'a> CallInfo<'a> {
     #[inline]
-    pub(super) fn new(gate: &'a Gate, call: &Call<'a>) -> Self {
+    pub(super) fn new(gate: &'a Gate, call: &Call<'a>, mode: Mode, refuses_nothing: bool) -> Self {
         let caller = call.caller.map(Cow::Borrowed);
-        Self { gate: Cow::Borrowed(gate), name: call.name.into(), caller, started: Instant::now() }
+        Self {
+            gate: Cow::Borrowed(gate),
+            name: call.name.into(),
+            caller,
+            started: Instant::now(),
+            mode,
+            refuses_nothing,
+        }
     }
 
     pub(super) fn into_owned(self) -> CallInfo<'static> {
@@ -36,6 +45,8 @@ impl<'a> CallInfo<'a> {
             name: self.name.into_owned().into(),
             caller: self.caller.map(|caller| Cow::Owned(caller.into_owned())),
             started: self.started,
+            mode: self.mode,
+            refuses_nothing: self.refuses_nothing,
         }
     }
 
@@ -49,6 +60,8 @@ impl<'a> CallInfo<'a> {
             caller: caller.unwrap_or_default(),
             is_caller_valid: caller.is_ok(),
             started: self.started,
+            mode: self.mode,
+            refuses_nothing: self.refuses_nothing,
             stored: Vec::new(),
             failure: None,
         }
@@ -64,6 +77,8 @@ pub(super) struct GateAccess<'a> {
     pub(super) caller: Caller<'a>,
     pub(super) is_caller_valid: bool,
     started: Instant,
+    pub(super) mode: Mode,
+    refuses_nothing: bool,
     /// The result behind [`Objection::REPLAY`].
     pub(super) stored: Vec<u8>,
     /// What the operator is told of an `unavailable` call.
@@ -73,19 +88,32 @@ pub(super) struct GateAccess<'a> {
 /// What an event says besides its decision.
 #[derive(Clone, Copy, Default)]
 pub(super) struct EventDetails<'a> {
-    pub(super) audited: bool,
+    /// The mode that let the call or its result through all the same; `Enforce` if none did.
+    pub(super) waived_by: Mode,
     pub(super) objection: Option<Objection>,
     pub(super) verdict: Option<&'a Verdict<'a>>,
+    /// The rule that would have refused the call, had its own mode been `enforce`.
+    pub(super) rule: Option<ObservedRule<'a>>,
     pub(super) reference: Option<&'a str>,
     pub(super) detail: Option<&'a str>,
 }
 
 impl GateAccess<'_> {
+    /// No details yet, for a decision that observe mode does not carry out.
+    #[inline]
+    pub(super) fn details(&self) -> EventDetails<'static> {
+        let waived_by = if self.refuses_nothing { Mode::Observe } else { Mode::Enforce };
+        EventDetails { waived_by, ..EventDetails::default() }
+    }
+
     /// Counts a decision, and logs it if anyone listens.
     #[inline]
     pub(super) fn report(&self, decision: Decision, details: &EventDetails<'_>) {
-        self.gate.shards.count(self.is_known.then_some(self.name), (decision, details.audited));
-        let level = if details.audited { Level::Warn } else { decision.level() };
+        self.gate.shards.count(self.is_known.then_some(self.name), (decision, details.waived_by));
+        let level = match details.waived_by {
+            Mode::Audit => Level::Warn,
+            Mode::Enforce | Mode::Observe => decision.level(),
+        };
         if self.gate.events.is_wanted(level) {
             self.log(level, decision, details);
         }
@@ -97,9 +125,14 @@ impl GateAccess<'_> {
             let room = &mut [0; POINTER_BYTES];
             (shown(Buffer::render(room, |out| problem.write_pointer(out))), problem.code().name())
         });
+        let problems = problems.chain(details.rule.map(|rule| {
+            let room = &mut [0; POINTER_BYTES];
+            (shown(Buffer::render(room, |out| rule.write_pointer(out))), Code::Rule.name())
+        }));
         self.gate.events.send(&Event {
             level,
-            audited: details.audited,
+            audited: details.waived_by == Mode::Audit,
+            observed: details.waived_by == Mode::Observe,
             caller: self.caller.id.map(shown),
             tenant: self.caller.tenant.map(shown),
             reason: details.objection.map(Objection::name),
@@ -171,8 +204,15 @@ impl CallerState for GateAccess<'_> {
     }
 
     fn waive(&mut self, objection: Objection) {
-        let details =
-            EventDetails { audited: true, objection: Some(objection), ..EventDetails::default() };
-        self.report(Decision::Refused(objection.kind()), &details);
+        let details = EventDetails {
+            waived_by: self.mode,
+            objection: Some(objection),
+            ..EventDetails::default()
+        };
+        let decision = match objection {
+            Objection::REPLAY => Decision::Replayed,
+            _ => Decision::Refused(objection.kind()),
+        };
+        self.report(decision, &EventDetails { detail: self.failure.as_deref(), ..details });
     }
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 
 use argwall_compiler::{CompileError, Document, Policy};
-use argwall_core::admit::{self, Clearance, Decision, Objection, Refused, Stages};
+use argwall_core::admit::{self, Clearance, Decision, Mode, Objection, Refused, Stages};
 use argwall_core::json::Value;
 use argwall_core::message::{MESSAGE_BYTES, RESERVED_BYTES};
-use argwall_core::{Kind, Progress, Sink};
+use argwall_core::{Kind, Progress, Sink, Tool};
 
 use super::access::{CallInfo, EventDetails, GateAccess};
 use super::event::BAD_CALLER;
@@ -27,8 +27,14 @@ pub(crate) type Tools<'a> = Result<&'a Guard, NotSetUp<'a>>;
 pub(crate) struct NotSetUp<'a> {
     pub(crate) error: &'a CompileError,
     /// The policy in force, which says whether calls are then refused.
-    #[expect(dead_code)]
     pub(crate) policy: &'a Policy,
+}
+
+impl NotSetUp<'_> {
+    #[cold]
+    fn mode(self, name: &str) -> Mode {
+        self.policy.for_tool(name).map_or(self.policy.mode(), |tool| tool.mode)
+    }
 }
 
 /// How far [`Gate::start`] came.
@@ -96,14 +102,28 @@ impl Gate {
         work(current.as_ref().map_err(|error| NotSetUp { error, policy: &self.0.builder.policy }))
     }
 
+    #[inline]
+    fn receive<'a, 'g>(
+        &'a self,
+        tools: Tools<'g>,
+        call: &Call<'a>,
+    ) -> (CallInfo<'a>, Option<Tool<'g>>) {
+        let tool = tools.ok().and_then(|guard| guard.tool(call.name));
+        let mode = match tools {
+            Ok(guard) => guard.image().mode(tool),
+            Err(not_set_up) => not_set_up.mode(call.name),
+        };
+        let refuses_nothing = mode == Mode::Observe && tool.is_none_or(Tool::refuses_nothing);
+        (CallInfo::new(self, call, mode, refuses_nothing), tool)
+    }
+
     /// [`start`](Self::start), against `tools` in place of the gate's own.
     pub(crate) fn start_with_tools<'a>(&'a self, tools: Tools<'_>, call: Call<'a>) -> Entry<'a> {
-        let info = CallInfo::new(self, &call);
-        let tool = tools.ok().and_then(|guard| guard.tool(call.name));
+        let (info, tool) = self.receive(tools, &call);
         let mut access = info.access(tool.is_some());
-        let (guard, mut stages) = match access.enter(tools, &call) {
+        let (guard, mut stages) = match access.enter(tools, tool, &call) {
             Ok(entered) => entered,
-            Err(reply) => return Entry::Done(Err(reply)),
+            Err(reply) => return Entry::Done(refused(info, reply)),
         };
         let mut objection = None;
         let step = match tool {
@@ -122,13 +142,17 @@ impl Gate {
         };
         Entry::Done(match objection.map_or_else(|| access.clear(&stages, &verdict), Err) {
             Ok(Clearance::Run(claim)) => Ok(Permit::new(info, verdict, claim)),
-            refusal => Err(access.refuse(verdict, refusal.err())),
+            refusal => {
+                let reply = access.refuse(verdict, refusal.err());
+                refused(info, reply)
+            }
         })
     }
 
     /// Refuses a call whose arguments a binding could not turn into JSON, with this kind and
     /// message. It is counted and logged like any other, and a refusal of stages 1 and 2 wins.
-    pub fn refuse<'a>(&'a self, call: Call<'a>, kind: Kind, message: &str) -> Reply<'a> {
+    /// Only observe mode gives a permit.
+    pub fn refuse<'a>(&'a self, call: Call<'a>, kind: Kind, message: &str) -> Admission<'a> {
         self.with_own_tools(|tools| self.refuse_with_tools(tools, call, kind, message))
     }
 
@@ -139,13 +163,12 @@ impl Gate {
         call: Call<'a>,
         kind: Kind,
         message: &str,
-    ) -> Reply<'a> {
-        let info = CallInfo::new(self, &call);
-        let tool = tools.ok().and_then(|guard| guard.tool(call.name));
+    ) -> Admission<'a> {
+        let (info, tool) = self.receive(tools, &call);
         let mut access = info.access(tool.is_some());
-        let guard = match access.enter(tools, &call) {
+        let guard = match access.enter(tools, tool, &call) {
             Ok((guard, _)) => guard,
-            Err(reply) => return reply,
+            Err(reply) => return refused(info, reply),
         };
         let verdict = if tool.is_some_and(|tool| tool.is_open_to(&caller_json(call.caller))) {
             let end = message.floor_char_boundary(MESSAGE_BYTES - RESERVED_BYTES);
@@ -153,7 +176,8 @@ impl Gate {
         } else {
             guard.start(call).without_records()
         };
-        access.refuse(verdict.borrowing_only(call.arguments), None)
+        let reply = access.refuse(verdict.borrowing_only(call.arguments), None);
+        refused(info, reply)
     }
 }
 
@@ -163,11 +187,12 @@ impl GateAccess<'_> {
     fn enter<'g, 'a>(
         &mut self,
         tools: Tools<'g>,
+        tool: Option<Tool<'_>>,
         call: &Call<'a>,
     ) -> Result<(&'g Guard, Stages), Reply<'a>> {
         let objection = match tools {
             Ok(guard) if self.is_caller_valid => {
-                match Stages::enter(guard.image(), call.continuation, self) {
+                match Stages::enter(guard.image(), tool, call.continuation, self) {
                     Ok(stages) => return Ok((guard, stages)),
                     Err(objection) => objection,
                 }
@@ -192,16 +217,28 @@ impl GateAccess<'_> {
         verdict: &Verdict<'_>,
     ) -> Result<Clearance<Claim>, Objection> {
         let Some(tool) = verdict.tool() else { return Ok(Clearance::Refused) };
+        for rule in verdict.observed_rules() {
+            let details =
+                EventDetails { waived_by: Mode::Observe, rule: Some(rule), ..Default::default() };
+            self.report(Decision::Refused(rule.kind()), &details);
+        }
+        let stages = if verdict.is_binding() { &stages.enforcing() } else { stages };
         let clearance = stages.clear(tool, verdict.kind(), verdict.input(), self)?;
         if matches!(clearance, Clearance::Run(_)) {
             self.gate.repeats.passed(&self.caller);
             if let Some(kind) = verdict.kind() {
                 let details = EventDetails {
-                    audited: true,
+                    waived_by: self.mode,
                     verdict: Some(verdict),
                     ..EventDetails::default()
                 };
                 self.report(Decision::Refused(kind), &details);
+            } else if self.mode == Mode::Observe
+                && !verdict.is_unchanged()
+                && verdict.input().trim_ascii() != b"null"
+            {
+                let details = EventDetails { waived_by: Mode::Observe, ..Default::default() };
+                self.report(Decision::Rewritten, &details);
             }
         }
         Ok(clearance)
@@ -221,8 +258,8 @@ impl GateAccess<'_> {
             }) && let Ok(result) = String::from_utf8(result)
             {
                 self.gate.repeats.passed(&self.caller);
-                self.report(Decision::Replayed, &EventDetails::default());
-                return Reply::replayed(result);
+                self.report(Decision::Replayed, &self.details());
+                return Reply::replayed(verdict, result);
             }
             self.failure = Some("a stored result is unreadable".into());
             objection = Some(Objection::StoreFailed);
@@ -239,8 +276,7 @@ impl GateAccess<'_> {
         });
         verdict.extend_message(|out| streak.write_warning(objection, out));
         let detail = self.failure.as_deref();
-        let details =
-            EventDetails { objection, verdict: Some(&verdict), detail, ..EventDetails::default() };
+        let details = EventDetails { objection, verdict: Some(&verdict), detail, ..self.details() };
         self.report(Decision::Refused(verdict.kind().unwrap_or(Kind::Unavailable)), &details);
         Reply::refused(verdict, objection)
     }
@@ -273,10 +309,9 @@ impl<'a> Waiting<'a> {
     }
 
     /// Gives up, because a lookup failed. The call is `unavailable`, and `error` is only logged.
-    pub fn fail(self, error: impl fmt::Display) -> Reply<'a> {
-        let mut access = self.info.access(true);
-        access.failure = Some(error.to_string());
-        access.refuse(self.pending.verdict, Some(Objection::LookupFailed))
+    /// Only observe mode gives a permit.
+    pub fn fail(self, error: impl fmt::Display) -> Admission<'a> {
+        conclude(self.info, &self.stages, self.pending.verdict, Some(error.to_string()))
     }
 
     /// The same call, borrowing nothing, so that it can wait in another task or thread.
@@ -297,6 +332,18 @@ fn conclude<'a>(
     access.failure = failure;
     match objection.map_or_else(|| access.clear(stages, &verdict), Err) {
         Ok(Clearance::Run(claim)) => Ok(Permit::new(info, verdict, claim)),
-        refusal => Err(access.refuse(verdict, refusal.err())),
+        refusal => {
+            let reply = access.refuse(verdict, refusal.err());
+            refused(info, reply)
+        }
+    }
+}
+
+/// The reply or, in observe mode, a permit in its place.
+fn refused<'a>(info: CallInfo<'a>, reply: Reply<'a>) -> Admission<'a> {
+    if info.refuses_nothing {
+        Ok(Permit::new(info, reply.into_verdict(), None))
+    } else {
+        Err(reply)
     }
 }

@@ -24,6 +24,8 @@ pub struct Event<'a> {
     pub decision: Decision,
     /// Audit mode let the call or its result through all the same.
     pub audited: bool,
+    /// This is what `enforce` would have done; observe mode changed nothing.
+    pub observed: bool,
     /// The name that was called; empty for a fault that concerns no one tool.
     pub tool: String,
     /// The caller's `id`.
@@ -54,6 +56,7 @@ impl Event<'_> {
             level: decision.level(),
             decision,
             audited: false,
+            observed: false,
             tool: shown(tool),
             caller: None,
             tenant: None,
@@ -77,7 +80,7 @@ impl Event<'_> {
     }
 
     /// A JSON object on one line: `level`, `kind`, `durationUs`, and whichever of `tool`, `caller`,
-    /// `tenant`, `reason`, `reference`, `detail`, `audited` and `problems` it has.
+    /// `tenant`, `reason`, `reference`, `detail`, `audited`, `observed` and `problems` it has.
     pub fn to_json(&self) -> String {
         let (level, kind) = (self.level.name(), self.decision.name());
         let mut json = format!(r#"{{"level":"{level}","kind":"{kind}""#);
@@ -86,6 +89,9 @@ impl Event<'_> {
         }
         if self.audited {
             json.push_str(r#","audited":true"#);
+        }
+        if self.observed {
+            json.push_str(r#","observed":true"#);
         }
         if !self.problems.is_empty() {
             let problem = |(path, code): &(String, &str)| {
@@ -102,6 +108,7 @@ impl Event<'_> {
 impl fmt::Display for Event<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.decision.name(), if self.audited { " (audited)" } else { "" })?;
+        f.write_str(if self.observed { " (observed)" } else { "" })?;
         self.texts().try_for_each(|(name, text)| write!(f, r#" {name}="{text}""#))?;
         if !self.problems.is_empty() {
             write!(f, " problems={}", Problems(&self.problems))?;
@@ -170,6 +177,7 @@ impl Events {
                 ,
                 kind = event.decision.name(),
                 audited = event.audited.then_some(true),
+                observed = event.observed.then_some(true),
                 tool = event.tool,
                 caller = event.caller,
                 tenant = event.tenant,

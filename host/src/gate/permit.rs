@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use argwall_compiler::document::collect_text;
 use argwall_core::Tool;
-use argwall_core::admit::{Conclusion, Decision, Ending, Stages, reference_text};
+use argwall_core::admit::{Conclusion, Decision, Ending, Mode, Stages, reference_text};
+use argwall_core::image::layout::tool_flag;
 
 use super::access::{CallInfo, EventDetails};
 use crate::store::Claim;
@@ -40,16 +41,31 @@ impl<'a> Permit<'a> {
     /// guards may have changed it, and the fields that the policy added are gone.
     #[inline]
     pub fn arguments(&self) -> Cow<'_, [u8]> {
-        self.verdict().forwarded()
+        let verdict = self.verdict();
+        if self.is_observed() { verdict.input().into() } else { verdict.forwarded() }
     }
 
     /// Whether [`arguments`](Self::arguments) are the very bytes that were sent.
     #[inline]
     pub fn is_unchanged(&self) -> bool {
-        self.verdict().is_unchanged()
+        self.is_observed() || self.verdict().is_unchanged()
     }
 
-    /// The check's verdict. In audit mode it may be a refusal that was let through.
+    /// Whether the call is only observed. Its arguments are then the bytes that were sent, valid or
+    /// not, and whatever its handler gives or throws must reach the client as it would unguarded.
+    #[inline]
+    pub fn is_observed(&self) -> bool {
+        self.admitted().info.mode == Mode::Observe
+    }
+
+    /// Whether an exception's text may reach the client: under `errors = "shown"`, or observed.
+    /// An adapter that gives [`finish`](Self::finish) a stack trace then leaves the reply to its SDK.
+    pub fn shows_errors(&self) -> bool {
+        self.is_observed()
+            || self.verdict().tool().is_some_and(|tool| tool.has(tool_flag::SHOWS_ERRORS))
+    }
+
+    /// The check's verdict. In audit or observe mode it may be a refusal that was let through.
     #[inline]
     pub fn verdict(&self) -> &Verdict<'a> {
         &self.admitted().verdict
@@ -78,13 +94,15 @@ impl<'a> Permit<'a> {
     pub fn would_replace(&self, result: &[u8]) -> bool {
         let verdict = self.verdict();
         let ending = Ending::Result(result);
-        verdict.tool().is_some_and(|tool| judge(verdict, tool, ending).0.replaces_result())
+        !self.is_observed()
+            && verdict.tool().is_some_and(|tool| judge(verdict, tool, ending).0.replaces_result())
     }
 
     /// Checks, stores and logs how the handler ended.
     ///
     /// Returns the JSON of a tool result to send in place of what the handler gave: always for a
-    /// `ToolError`, an exception or a cancellation, and for a result only if it is bad.
+    /// `ToolError`, an exception or a cancellation, and for a result only if it is bad. For an
+    /// observed call it is always `None`.
     #[must_use = "it replaces the handler's result"]
     pub fn finish(mut self, ending: Ending<'_>) -> Option<String> {
         let Admitted { info, verdict, claim } = self.0.as_mut().expect(HELD);
@@ -157,7 +175,7 @@ fn conclude<'a>(
     claim: Option<Claim>,
     ending: Ending<'a>,
 ) -> Option<String> {
-    let mut access = info.access(true);
+    let (mut access, is_observed) = (info.access(true), info.mode == Mode::Observe);
     let (conclusion, output) = judge(verdict, tool, ending);
     let (reference, detail) = match ending {
         Ending::Exception(text) => (Some(access.gate.events.new_reference()), Some(text.into())),
@@ -176,22 +194,27 @@ fn conclude<'a>(
     Stages::settle(tool, verdict.input(), claim, &conclusion, result, &mut access);
     let reference = reference.map(reference_text);
     let details = EventDetails {
-        audited: conclusion.audited,
+        waived_by: match conclusion.decision {
+            _ if conclusion.audited => Mode::Audit,
+            Decision::BadOutput | Decision::Exception if is_observed => Mode::Observe,
+            _ => Mode::Enforce,
+        },
         verdict: output.as_ref(),
         reference: reference.as_ref().and_then(|digits| str::from_utf8(digits).ok()),
         detail: detail.as_deref(),
-        objection: None,
+        ..EventDetails::default()
     };
     access.report(conclusion.decision, &details);
-    reply
+    reply.filter(|_| !is_observed)
 }
 
 impl Drop for Permit<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Admitted { info, claim, .. }) = &mut self.0 {
+        if let Some(Admitted { info, claim, verdict }) = &mut self.0 {
             *claim = None;
-            info.access(true).report(Decision::Cancelled, &EventDetails::default());
+            info.access(verdict.tool().is_some())
+                .report(Decision::Cancelled, &EventDetails::default());
         }
     }
 }

@@ -12,12 +12,11 @@ use crate::Verdict;
 /// A refusal, a replayed result, or the JSON-RPC error for an unknown tool.
 #[derive(Debug)]
 #[must_use]
-pub struct Reply<'a>(Content<'a>);
-
-#[derive(Debug)]
-enum Content<'a> {
-    Refused { verdict: Verdict<'a>, retry_after: Option<Duration> },
-    Replayed(String),
+pub struct Reply<'a> {
+    /// For a replay, the check that the record cut short.
+    verdict: Verdict<'a>,
+    retry_after: Option<Duration>,
+    replayed: Option<String>,
 }
 
 impl<'a> Reply<'a> {
@@ -28,19 +27,20 @@ impl<'a> Reply<'a> {
             }
             _ => None,
         };
-        Self(Content::Refused { verdict, retry_after })
+        Self { verdict, retry_after, replayed: None }
     }
 
-    pub(super) fn replayed(result: String) -> Self {
-        Self(Content::Replayed(result))
+    pub(super) fn replayed(verdict: Verdict<'a>, result: String) -> Self {
+        Self { verdict, retry_after: None, replayed: Some(result) }
+    }
+
+    pub(super) fn into_verdict(self) -> Verdict<'a> {
+        self.verdict
     }
 
     /// The refusal, with its problems; `None` for a replay.
     pub fn verdict(&self) -> Option<&Verdict<'a>> {
-        match &self.0 {
-            Content::Refused { verdict, .. } => Some(verdict),
-            Content::Replayed(_) => None,
-        }
+        self.replayed.is_none().then_some(&self.verdict)
     }
 
     /// Why the call is refused; `None` for a replay.
@@ -55,12 +55,12 @@ impl<'a> Reply<'a> {
 
     /// Whether it is the stored result of an earlier call.
     pub fn is_replay(&self) -> bool {
-        matches!(self.0, Content::Replayed(_))
+        self.replayed.is_some()
     }
 
     /// For `rate_limited`, how long until the call fits.
     pub fn retry_after(&self) -> Option<Duration> {
-        if let Content::Refused { retry_after, .. } = self.0 { retry_after } else { None }
+        self.retry_after
     }
 
     /// Its JSON-RPC error code, if it must be sent as an error rather than as a result.
@@ -73,8 +73,8 @@ impl<'a> Reply<'a> {
     /// `error`. It is valid in every revision from 2025-06-18.
     pub fn json(&self) -> Cow<'_, str> {
         let message = self.message().as_bytes();
-        match (&self.0, self.error_code()) {
-            (Content::Replayed(result), _) => result.into(),
+        match (&self.replayed, self.error_code()) {
+            (Some(result), _) => result.into(),
             (_, Some(_)) => collect_text(|out| admit::write_protocol_error(message, out)).into(),
             (_, None) => collect_text(|out| admit::write_error_result(&[message], out)).into(),
         }
@@ -90,11 +90,7 @@ impl<'a> Reply<'a> {
 
     /// The same reply, borrowing nothing.
     pub fn into_owned(self) -> Reply<'static> {
-        Reply(match self.0 {
-            Content::Refused { verdict, retry_after } => {
-                Content::Refused { verdict: verdict.into_owned(), retry_after }
-            }
-            Content::Replayed(result) => Content::Replayed(result),
-        })
+        let Self { verdict, retry_after, replayed } = self;
+        Reply { verdict: verdict.into_owned(), retry_after, replayed }
     }
 }

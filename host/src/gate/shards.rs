@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use argwall_compiler::CompileError;
-use argwall_core::admit::Decision;
+use argwall_core::admit::{Decision, Mode};
 use foldhash::HashMap;
 
 use crate::Guard;
@@ -26,11 +26,13 @@ pub struct Counter {
     pub decision: Decision,
     /// Whether these are faults that audit mode let pass. Each such call is also counted by its end.
     pub audited: bool,
+    /// Whether these are what observe mode only logged. The same holds.
+    pub observed: bool,
     /// How many.
     pub count: u64,
 }
 
-type Counts = Vec<((Decision, bool), u64)>;
+type Counts = Vec<((Decision, Mode), u64)>;
 
 #[derive(Default)]
 struct Shard {
@@ -85,7 +87,7 @@ impl Shards {
     }
 
     #[inline]
-    pub(super) fn count(&self, tool: Option<&str>, end: (Decision, bool)) {
+    pub(super) fn count(&self, tool: Option<&str>, end: (Decision, Mode)) {
         let Shard { by_tool, unnamed, .. } = &mut *lock(self.own());
         let add = |counts: &mut Counts| match counts.iter_mut().find(|(other, _)| *other == end) {
             Some((_, count)) => *count += 1,
@@ -111,8 +113,13 @@ impl Shards {
                 }
             }
         }
-        let counter =
-            |((tool, (decision, audited)), count)| Counter { tool, decision, audited, count };
+        let counter = |((tool, (decision, mode)), count)| Counter {
+            tool,
+            decision,
+            audited: mode == Mode::Audit,
+            observed: mode == Mode::Observe,
+            count,
+        };
         sums.into_iter().map(counter).collect()
     }
 }

@@ -10,6 +10,7 @@ use super::{Gate, store_is_needed};
 use crate::Guard;
 use crate::store::lock;
 use argwall_core::Sink;
+use argwall_core::admit::Mode;
 
 fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
     raw::members(object).flatten().find(|part| part.is(name)).map(|part| part.value)
@@ -121,7 +122,14 @@ impl Gate {
         result: impl AsRef<[u8]>,
         caller: Option<&Document>,
     ) -> Result<String, CompileError> {
-        let (guard, result) = (self.guard()?, result.as_ref());
+        let (guard, result) = (self.guard(), result.as_ref());
+        let observes = |guard: &Guard, name: Option<&str>| {
+            guard.image().mode(name.and_then(|name| guard.tool(name))) == Mode::Observe
+        };
+        if guard.is_err() && self.0.builder.policy.observes_everything() {
+            return Ok(String::from_utf8_lossy(result).into());
+        }
+        let guard = guard?;
         let members = raw::members(result).collect::<Result<Vec<_>, _>>().ok();
         let members =
             members.filter(|members| members.iter().any(|part| part.is("tools"))).ok_or_else(
@@ -130,8 +138,10 @@ impl Gate {
         let listed: foldhash::HashMap<_, _> =
             guard.listed(caller).map(|tool| (&*tool.name, tool.listed.as_bytes())).collect();
         let tools = split(result)?.into_iter().filter_map(|tool| {
-            let name = Document::parse(member(tool, "name")?, &crate::Limits::DEFAULT).ok()?;
-            listed.get(name.root().as_str()?).copied()
+            let name = member(tool, "name");
+            let name = name.and_then(|name| Document::parse(name, &crate::Limits::DEFAULT).ok());
+            let name = name.as_ref().and_then(|name| name.root().as_str());
+            if observes(&guard, name) { Some(tool) } else { listed.get(name?).copied() }
         });
         let tools = array(&tools.collect::<Vec<_>>());
         let is_private = guard.lists_differ_by_caller();

@@ -101,7 +101,7 @@ impl Shared {
         let mut found = Found::default();
         let records = match self.look_up(&waiting, &mut found).await {
             Ok(records) => records,
-            Err(error) => return Ok(Err(waiting.fail(error))),
+            Err(error) => return Ok(waiting.fail(error)),
         };
         context.extensions.insert(found);
         aside(blocks, move || waiting.resume(records.iter().map(Option::as_ref))).await

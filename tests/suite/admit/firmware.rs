@@ -44,8 +44,9 @@ fn both_gates_give_the_same_replies() {
     let callers =
         [r#"{"id": 1, "session": "s"}"#, r#"{"id": 2}"#, "null", r#"{"id": []}"#].map(document);
     let (mut random, mut seen) = (fastrand::Rng::with_seed(1), BTreeSet::new());
-    for (mode, caller) in
-        ["enforce", "audit"].iter().flat_map(|mode| callers.iter().map(move |c| (mode, c)))
+    for (mode, caller) in ["enforce", "audit", "observe"]
+        .iter()
+        .flat_map(|mode| callers.iter().map(move |c| (mode, c)))
     {
         let server = server(&format!("mode = '{mode}'{POLICY}"));
         let guard = server.gate.guard().unwrap();
@@ -91,5 +92,5 @@ fn both_gates_give_the_same_replies() {
             assert_eq!(str::from_utf8(&reply[..length]).unwrap(), expected);
         }
     }
-    assert_eq!(seen.len(), 13, "{seen:?}");
+    assert_eq!(seen.len(), 14, "{seen:?}");
 }

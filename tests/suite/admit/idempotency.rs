@@ -82,7 +82,7 @@ fn twins_that_wait_for_lookups_together_run_once() {
     assert_eq!(permit.finish(PAID), None);
     // The first twin has deleted the record.
     assert!(third.resume([None]).unwrap_err().is_replay());
-    let failed = fourth.fail("hunter2");
+    let failed = fourth.fail("hunter2").unwrap_err();
     assert!(failed.kind() == Some(Kind::Unavailable) && !failed.json().contains("hunter2"));
     assert_eq!(server.events().pop().unwrap()["detail"], "hunter2");
 }

@@ -5,8 +5,10 @@ mod events;
 mod firmware;
 mod idempotency;
 mod memory;
+mod modes;
 mod rates;
 mod revisions;
+mod rule_modes;
 mod tools;
 
 use std::sync::atomic::{AtomicU64, Ordering};

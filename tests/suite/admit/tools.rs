@@ -90,8 +90,12 @@ fn a_path_guard_may_block_even_in_memory() {
 #[test]
 fn a_binding_refuses_what_it_cannot_convert_after_the_first_two_stages() {
     let server = server("rate = '3/h'\ntools.sum.allow = false");
-    let refuse =
-        |name| server.gate.refuse(Call::new(name, "").by(&ADA), Kind::Malformed, &"é".repeat(2000));
+    let refuse = |name| {
+        server
+            .gate
+            .refuse(Call::new(name, "").by(&ADA), Kind::Malformed, &"é".repeat(2000))
+            .unwrap_err()
+    };
     assert!(refuse("pay").message().starts_with("éé"));
     let kinds = ["sum", "other", "pay"].map(|name| refuse(name).kind().unwrap());
     assert_eq!(kinds, [Kind::Denied, Kind::UnknownTool, Kind::RateLimited]);
