@@ -17,6 +17,7 @@ static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
 });
 
 /// One server's tools, loaded by the C library.
+#[derive(Clone, Copy)]
 pub struct Server {
     handle: *mut c_void,
     yes_or_no: Check,
@@ -31,8 +32,13 @@ impl Server {
 
     /// Compiles `tools` under default settings.
     pub fn new(tools: &[u8]) -> Self {
+        Self::of(&Guard::new(tools).unwrap())
+    }
+
+    /// Loads the image of `guard`.
+    pub fn of(guard: &Guard) -> Self {
         let library = LIBRARY.as_ref().unwrap();
-        let image = Guard::new(tools).unwrap().image_bytes().to_vec().leak();
+        let image = guard.image_bytes().to_vec().leak();
         // SAFETY: these are the functions' types, and the library and the image are never freed.
         unsafe {
             Self {

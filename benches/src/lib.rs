@@ -1,6 +1,9 @@
 //! The inputs of the benchmarks, and a timer for ratios on a machine that is not quiet.
 
 pub mod c;
+pub mod peers;
+mod sample;
+pub mod shapes;
 
 use std::borrow::Cow;
 use std::convert::Infallible;

@@ -5,6 +5,7 @@
 use std::env;
 use std::hint::black_box;
 
+use argwall_benches::shapes::shapes;
 use argwall_benches::{Billing, fastest_rounds, workloads};
 
 #[inline(never)]
@@ -25,8 +26,16 @@ fn report(calls: usize, run: &dyn Fn()) {
 }
 
 fn main() {
-    let (name, all) =
-        (env::args().nth(1).expect("name a workload, `policy` or `compile`"), workloads());
+    let name = env::args().nth(1).expect("name a shape, a workload, `policy` or `compile`");
+    if let [shape] = &shapes(1, |shape| shape == name)[..] {
+        let (guard, expected) = (shape.guard(), shape.is_valid());
+        return report(shape.calls.len(), &|| {
+            for call in &shape.calls {
+                assert_eq!(guard.check(&name, call).is_ok(), expected);
+            }
+        });
+    }
+    let all = workloads();
     let named =
         |name: &str| all.iter().find(|workload| workload.name == name).expect("no such workload");
     match name.as_str() {

@@ -1,0 +1,116 @@
+//! The wide benchmark.
+//!
+//! ```text
+//! shapes write FOLDER       NAME.json for each shape, and tools.json
+//! shapes compare [NAME...]  argwall beside its peers; a NAME that ends in .json is such a file
+//! ```
+//!
+//! `ARGWALL_SEED` draws other calls.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::{env, fs};
+
+use argwall_benches::shapes::{Shape, shapes};
+use argwall_benches::{Contender, c, fastest_rounds, peers};
+use serde_json::json;
+
+const OURS: [&str; 4] = ["Rust", "Rust verdict", "C", "C verdict"];
+
+fn write(folder: &Path, all: &[Shape]) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for shape in all {
+        fs::write(folder.join(format!("{}.json", shape.name)), shape.to_json().to_string())?;
+    }
+    let tools: Vec<_> = all.iter().map(Shape::tool).collect();
+    fs::write(folder.join("tools.json"), json!({"tools": tools}).to_string())
+}
+
+fn contender<'a>(
+    name: &'static str,
+    shape: &'a Shape,
+    is_valid: impl Fn(&str, &[u8]) -> bool + 'a,
+) -> Contender<'a> {
+    let expected = shape.is_valid();
+    let round = move || {
+        for call in &shape.calls {
+            assert_eq!(is_valid(&shape.name, black_box(call.as_bytes())), expected);
+        }
+    };
+    (name, Box::new(round))
+}
+
+/// Yes or no is left out for a refusal, where the peers write their messages.
+fn ours(shape: &Shape) -> Vec<Contender<'_>> {
+    let (guard, copy) = (shape.guard(), shape.guard());
+    let mut all = Vec::new();
+    if c::Server::is_built() {
+        let server = c::Server::of(&guard);
+        all.push(contender("C", shape, move |name, call| server.is_valid(name, call)));
+        all.push(contender("C verdict", shape, move |name, call| server.check(name, call)));
+    }
+    all.push(contender("Rust", shape, move |name, call| guard.is_valid(name, call)));
+    all.push(contender("Rust verdict", shape, move |name, call| copy.check(name, call).is_ok()));
+    all.retain(|(name, _)| shape.is_valid() || name.ends_with("verdict"));
+    all
+}
+
+/// Prints a row of times, and gives the speed of each of [`OURS`] against the fastest peer.
+fn compare(shape: &Shape) -> [Option<f64>; 4] {
+    let mut contenders = ours(shape);
+    contenders.extend(peers::contenders(shape));
+    let times = fastest_rounds(&mut contenders, 0.5);
+    let time = |wanted: &str| {
+        let position = contenders.iter().position(|(name, _)| *name == wanted)?;
+        Some(times[position] * 1e9 / shape.calls.len() as f64)
+    };
+    let peer = peers::NAMES.into_iter().filter_map(time).fold(f64::NAN, f64::min);
+    let gains = OURS.map(|name| Some(peer / time(name)?));
+    let bytes = shape.calls.iter().map(String::len).sum::<usize>() / shape.calls.len();
+    print!("{:<22}{bytes:>7}", shape.name);
+    for time in OURS.into_iter().chain(peers::NAMES).map(time) {
+        print!("{:>13}", time.map_or(String::new(), |time| format!("{time:.0}")));
+    }
+    gains
+        .iter()
+        .for_each(|gain| print!("{:>7}", gain.map_or(String::new(), |it| format!("{it:.2}"))));
+    println!();
+    gains
+}
+
+fn compare_all(all: &[Shape]) {
+    let names: String =
+        OURS.iter().chain(&peers::NAMES).map(|name| format!("{name:>13}")).collect();
+    println!("{:<22}  bytes{names}   times the fastest peer", "ns for a call");
+    let rows: Vec<_> = all.iter().map(|shape| (shape, compare(shape))).collect();
+    for group in ["call", "document", "refusal"] {
+        for (column, name) in OURS.iter().enumerate() {
+            let gains: Vec<(f64, &str)> = (rows.iter().filter(|(shape, _)| shape.group == group))
+                .filter_map(|(shape, gains)| Some((gains[column]?, shape.name.as_str())))
+                .collect();
+            if let Some((least, worst)) = gains.iter().min_by(|a, b| a.0.total_cmp(&b.0)) {
+                let mean =
+                    gains.iter().map(|(gain, _)| gain.ln()).sum::<f64>() / gains.len() as f64;
+                println!("{group}, {name}: mean {:.2}, least {least:.2} ({worst})", mean.exp());
+            }
+        }
+    }
+}
+
+fn main() -> std::io::Result<()> {
+    let seed = env::var("ARGWALL_SEED").map_or(1, |seed| seed.parse().expect("a seed is a number"));
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match &arguments[..] {
+        [command, folder] if command == "write" => write(folder.as_ref(), &shapes(seed, |_| true))?,
+        [command, names @ ..] if command == "compare" => {
+            let mut all =
+                shapes(seed, |name| names.is_empty() || names.iter().any(|it| it == name));
+            for file in names.iter().filter(|name| name.ends_with(".json")) {
+                all.push(Shape::from_json(&serde_json::from_slice(&fs::read(file)?)?));
+            }
+            compare_all(&all);
+        }
+        _ => return Err(std::io::Error::other("usage: shapes write FOLDER | compare [NAME...]")),
+    }
+    Ok(())
+}
