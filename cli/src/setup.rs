@@ -87,9 +87,17 @@ impl Settings {
         let (policy, options) = self.read()?;
         let builder = Guard::builder()
             .file_name(tools.to_string_lossy())
-            .options(Options { compact, ..options })
+            .options(Options { compact, isolate_faults: true, ..options })
             .lookups(policy.lookup_names());
-        Ok(builder.policy(policy).build(read_tools(tools)?)?)
+        let guard = builder.policy(policy).build(read_tools(tools)?)?;
+        for tool in guard.tools() {
+            let effect =
+                if tool.fault.is_some() { "; every call to it is `unavailable`" } else { "" };
+            for fault in tool.faults().flatten() {
+                crate::output::warn(tools, &format!("{}{effect}", fault.message()));
+            }
+        }
+        Ok(guard)
     }
 
     /// The files that the options name.
@@ -142,7 +150,7 @@ pub fn read_json(path: &Path) -> Result<Vec<u8>, Failure> {
 pub fn read_tools(path: &Path) -> Result<Vec<u8>, Failure> {
     let text = read_json(path)?;
     let member = |object, name| argwall_core::json::raw::member(object, name).ok().flatten();
-    if let Some([b'"', _, _, ..]) = member(member(&text, "result").unwrap_or(&text), "nextCursor") {
+    if let Some([b'"', ..]) = member(member(&text, "result").unwrap_or(&text), "nextCursor") {
         crate::output::warn(path, "it has a `nextCursor`, so the server has more tools than these");
     }
     Ok(text)

@@ -3,12 +3,14 @@
 //! Schemas are split off unparsed, so that one tool's bad schema is that tool's fault alone. The
 //! rest of the file must be strict JSON.
 
+use argwall_core::Limits;
 use argwall_core::json::raw;
-use foldhash::{HashSet, HashSetExt};
+use argwall_core::json::{Type, Value};
+use foldhash::{HashMap, HashMapExt};
 
-use crate::CompileError;
 use crate::error::Source;
 use crate::spans::{self, Member, Span, SpanError};
+use crate::{CompileError, Document};
 
 const SCHEMA_KEYS: [&str; 2] = ["inputSchema", "outputSchema"];
 const NOT_A_TOOLS_FILE: &str =
@@ -25,9 +27,11 @@ pub struct ToolEntry<'a> {
     pub input_schema: Option<&'a [u8]>,
     /// `outputSchema`, unchecked, unless absent or null.
     pub output_schema: Option<&'a [u8]>,
+    /// Its name is listed again with other schemas, so nobody knows which a call must keep.
+    pub is_ambiguous: bool,
 }
 
-/// The tools in `text`, in order.
+/// The tools in `text`, in order. Of several with one name, the first stands for all.
 pub fn read(text: &[u8]) -> Result<Vec<ToolEntry<'_>>, CompileError> {
     read_named(text, None)
 }
@@ -38,12 +42,19 @@ pub fn read_named<'a>(
     file: Option<&str>,
 ) -> Result<Vec<ToolEntry<'a>>, CompileError> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let (mut entries, mut faults, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut entries, mut faults, mut names) =
+        (Vec::<ToolEntry>::new(), Vec::new(), HashMap::new());
     match tool_spans(text) {
         Ok(tools) => {
             for tool in tools {
-                match entry(text, &tool, &mut names) {
-                    Ok(entry) => entries.push(entry),
+                match entry(text, &tool) {
+                    Ok(entry) => {
+                        let place = *names.entry(entry.name.clone()).or_insert(entries.len());
+                        match entries.get_mut(place) {
+                            Some(first) => first.is_ambiguous |= !first.has_schemas_of(&entry),
+                            None => entries.push(entry),
+                        }
+                    }
                     Err(fault) => faults.push(fault),
                 }
             }
@@ -93,11 +104,7 @@ fn tool_spans(text: &[u8]) -> Result<Vec<Span>, SpanError> {
     spans::items(text, &span)
 }
 
-fn entry<'a>(
-    text: &'a [u8],
-    tool: &Span,
-    names: &mut HashSet<String>,
-) -> Result<ToolEntry<'a>, SpanError> {
+fn entry<'a>(text: &'a [u8], tool: &Span) -> Result<ToolEntry<'a>, SpanError> {
     if text[tool.start] != b'{' {
         return Err(SpanError::new(tool, "a tool must be an object"));
     }
@@ -108,15 +115,51 @@ fn entry<'a>(
     let name = spans::string(text, span)?.filter(|name| !name.is_empty()).ok_or_else(|| {
         SpanError::new(span, "a tool's `name` must be a string that is not empty")
     })?;
-    if !names.insert(name.clone()) {
-        return Err(SpanError::new(span, format!("two tools are named `{name}`")));
-    }
     let [input_schema, output_schema] = SCHEMA_KEYS.map(|key| {
         spans::find(&members, key)
             .map(|span| &text[span.clone()])
             .filter(|schema| schema != b"null")
     });
-    Ok(ToolEntry { name, text: &text[tool.clone()], input_schema, output_schema })
+    Ok(ToolEntry {
+        name,
+        text: &text[tool.clone()],
+        input_schema,
+        output_schema,
+        is_ambiguous: false,
+    })
+}
+
+impl ToolEntry<'_> {
+    fn has_schemas_of(&self, other: &Self) -> bool {
+        let parse = |text: Option<&[u8]>| Document::parse(text?, &Limits::MAX).ok();
+        [(self.input_schema, other.input_schema), (self.output_schema, other.output_schema)]
+            .into_iter()
+            .all(|(a, b)| {
+                a == b || parse(a).zip(parse(b)).is_some_and(|(a, b)| are_equal(a.root(), b.root()))
+            })
+    }
+}
+
+/// Equal as JSON values: the order of members and the spelling of numbers do not count.
+fn are_equal(a: Value<'_>, b: Value<'_>) -> bool {
+    fn children(value: Value<'_>) -> Vec<Value<'_>> {
+        let mut children: Vec<_> = value.children().collect();
+        if value.kind() == Type::Object {
+            children.sort_by_key(Value::key_bytes);
+        }
+        children
+    }
+    let mut pairs = vec![(a, b)];
+    while let Some((a, b)) = pairs.pop() {
+        let (of_a, of_b) = (children(a), children(b));
+        if (a.kind(), a.key_bytes(), a.as_bool(), a.as_bytes(), a.as_decimal(), of_a.len())
+            != (b.kind(), b.key_bytes(), b.as_bool(), b.as_bytes(), b.as_decimal(), of_b.len())
+        {
+            return false;
+        }
+        pairs.extend(of_a.into_iter().zip(of_b));
+    }
+    true
 }
 
 fn parse_all_but(text: &[u8], members: &[Member], left_out: &[&str]) -> Result<(), SpanError> {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use argwall_compiler::catalog::ToolEntry;
+use argwall_compiler::policy::Misfit;
 use argwall_compiler::{CompileError, CompiledTool, Document, Options, Policy, catalog};
 use argwall_core::admit::Mode;
 use argwall_core::{Image, ImageError, Limits, Tool};
@@ -63,6 +65,17 @@ impl Builder {
         Ok(Guard::of(compiled.image, compiled.tools))
     }
 
+    /// Compiles the tools of a running server: see [`Policy::for_server`].
+    pub(crate) fn build_served(
+        &self,
+        tools: &[ToolEntry<'_>],
+        held: Vec<Misfit>,
+    ) -> Result<(Guard, Vec<Misfit>), CompileError> {
+        let compiled =
+            argwall_compiler::compile(tools, &self.policy.for_server(held), &self.options)?;
+        Ok((Guard::of(compiled.image, compiled.tools), compiled.misfits))
+    }
+
     pub(crate) fn require_lookups(&self) -> Result<(), CompileError> {
         self.policy.require_lookups(self.lookups.iter().map(String::as_str))
     }
@@ -117,6 +130,11 @@ impl Guard {
     /// Every tool, hidden ones too, with its cost and any fault of its schema.
     pub fn tools(&self) -> &[CompiledTool] {
         &self.0.tools
+    }
+
+    /// Each fault of each tool, with the tool's name.
+    pub fn faults(&self) -> impl Iterator<Item = (&str, CompileError)> {
+        self.tools().iter().flat_map(|tool| tool.faults().map(|fault| (&*tool.name, fault)))
     }
 
     /// The tools that `caller` may see, for `tools/list`: hidden ones are left out, and the rest

@@ -21,9 +21,14 @@ mod call;
 mod gate;
 mod guard;
 mod links;
+mod listing;
+mod policy_file;
+mod raw_json;
 #[cfg(feature = "rmcp")]
 pub mod rmcp;
 mod schema;
+mod served;
+pub mod server;
 pub mod store;
 mod verdict;
 mod workspace;

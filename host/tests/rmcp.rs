@@ -148,7 +148,9 @@ async fn guards_a_server_in_both_lifecycles() {
 
         let rejected = call(&client, "count", json!({"to": 300, "key": "e"})).await;
         assert!(rejected.starts_with("error: failed to deserialize"), "{rejected}");
-        assert_eq!(call(&client, "count", json!({"to": 3, "key": "e"})).await, "3");
+        // A handler could have said the same after its effect.
+        assert!(call(&client, "count", json!({"to": 300, "key": "e"})).await.contains("Replayed"));
+        assert_eq!(call(&client, "count", json!({"to": 3, "key": "f"})).await, "3");
 
         let Err(ServiceError::McpError(error)) = client.call_tool(request("pey", json!({}))).await
         else {
@@ -190,12 +192,11 @@ impl ServerHandler for Growing {
 }
 
 #[tokio::test]
-async fn learns_paged_and_late_tools_and_fails_closed_until_the_policy_fits() {
+async fn learns_paged_and_late_tools() {
     let server = Growing::default();
     let client =
         connect(protect(server.clone(), policy("tools.t2.rate = '1/h'")).unwrap(), true).await;
-    assert!(call(&client, "t0", json!({"x": 1})).await.contains("not set up correctly"));
-    assert!(client.list_all_tools().await.is_err());
+    assert_eq!(call(&client, "t0", json!({"x": 1})).await, "ran");
 
     server.0.store(2, SeqCst);
     assert!(call(&client, "t2", json!({})).await.contains("x: required"));

@@ -309,7 +309,6 @@ fn a_tools_file_has_three_forms_and_keeps_a_bad_schema_to_its_tool() {
 #[test]
 fn a_bad_tools_file_is_located() {
     for (text, message, underlined) in [
-        (r#"[{"name": "a"}, {"name": "\u0061"}]"#, "two tools are named `a`", r#""\u0061""#),
         (
             r#"[{"name": "a", "inputSchema": {}, "inputSchema": 1}]"#,
             "duplicate key",

@@ -36,7 +36,7 @@ use argwall_core::image::layout::{Header, Ref, tool_flag};
 
 use crate::adapter::{self, Adapted};
 use crate::catalog::ToolEntry;
-use crate::policy::{BoundPolicy, Mode, UnknownTool, Usage};
+use crate::policy::{BoundPolicy, Misfit, Mode, UnknownTool, Usage};
 use crate::schema::{
     self, Graph, Node, NodeId, Note, NoteKind, ReadOptions, Resources, SchemaError, Types,
 };
@@ -74,6 +74,9 @@ pub struct Compiled {
     pub image: Vec<u8>,
     /// In the order given.
     pub tools: Vec<CompiledTool>,
+    /// Under [`Policy::for_server`], the parts of the policy that fit none of the tools. Under any other
+    /// policy they are errors.
+    pub misfits: Vec<Misfit>,
 }
 
 /// One tool of an image.
@@ -81,12 +84,14 @@ pub struct Compiled {
 pub struct CompiledTool {
     /// Its name.
     pub name: String,
-    /// Its JSON for `tools/list`.
+    /// Its JSON for `tools/list`; empty if its fault keeps it from being listed.
     pub listed: String,
     /// What a call to it can cost.
     pub cost: Cost,
     /// With [`Options::isolate_faults`], why every call to it is `unavailable`.
     pub fault: Option<CompileError>,
+    /// The fault is that the policy does not fit it.
+    pub is_misfit: bool,
     /// What is wrong with its schemas, short of that.
     pub notes: Vec<Note>,
     /// Whether its adapter checks the policy again, on the values that its model has converted.
@@ -113,7 +118,7 @@ struct Compiler<'a> {
     usage: Usage,
 }
 
-/// A mistake in a tool's own schemas, or else in the policy, which is never isolated.
+/// A mistake in a tool's own schemas, or else in the policy, which is isolated only for a server.
 enum Failure {
     Tool(CompileError),
     Policy(CompileError),
@@ -155,7 +160,10 @@ pub fn compile(
             )));
         }
     }
-    mistakes.extend(policy.finish(&compiler.usage).err().into_iter().flatten());
+    let mut misfits = policy.misfits(&compiler.usage);
+    if !policy.is_for_server() {
+        mistakes.extend(misfits.drain(..).map(|misfit| misfit.mistake));
+    }
     CompileError::unless_empty(mistakes)?;
     let header = Header {
         tools: compiler.writer.names(&directory),
@@ -169,7 +177,7 @@ pub fn compile(
         mode: policy.mode() as u8,
         ..Header::default()
     };
-    Ok(Compiled { image: compiler.writer.finish(header), tools: compiled })
+    Ok(Compiled { image: compiler.writer.finish(header), tools: compiled, misfits })
 }
 
 impl Compiler<'_> {
@@ -183,10 +191,16 @@ impl Compiler<'_> {
             resources: &self.options.resources,
             notes: Vec::new(),
         };
-        let ((place, structure), bound, fault) = match self.working_tool(&mut schemas) {
+        let written = self.working_tool(&mut schemas);
+        let is_misfit = matches!(written, Err(Failure::Policy(_)));
+        // A tool that can never be called does not need its schema.
+        let is_isolated = match is_misfit {
+            true => self.policy.is_for_server(),
+            false => self.options.isolate_faults || !policy.allow || entry.is_ambiguous,
+        };
+        let ((place, structure), bound, fault) = match written {
             Ok((written, bound)) => (written, bound, None),
-            // A tool that can never be called does not need its schema.
-            Err(Failure::Tool(fault)) if self.options.isolate_faults || !policy.allow => {
+            Err(Failure::Tool(fault) | Failure::Policy(fault)) if is_isolated => {
                 self.usage.unbound(&entry.name);
                 let nothing = Graph {
                     nodes: vec![Node { types: Types::NONE, ..Node::default() }],
@@ -210,11 +224,21 @@ impl Compiler<'_> {
         let shown = ToolEntry { text: own_text.as_deref().unwrap_or(entry.text), ..entry.clone() };
         let unedited = BoundPolicy::default();
         let described = if policy.mode == Mode::Observe { &unedited } else { &bound };
-        let listed = listing::listed(&shown, &policy, described);
+        let is_hidden = policy.may_be_hidden && policy.mode != Mode::Observe;
+        let listed =
+            if is_hidden { String::new() } else { listing::listed(&shown, &policy, described) };
         let (notes, has_model) = (schemas.notes, schemas.adapted.has_model);
         Ok((
             place,
-            CompiledTool { name: entry.name.clone(), listed, cost, fault, notes, has_model },
+            CompiledTool {
+                name: entry.name.clone(),
+                listed,
+                cost,
+                fault,
+                is_misfit,
+                notes,
+                has_model,
+            },
         ))
     }
 
@@ -226,6 +250,13 @@ impl Compiler<'_> {
         let fault = |error: SchemaError| {
             Failure::Tool(CompileError::in_tool(&entry.name, &error.place, error.message))
         };
+        if let Some(fault) = &policy.fault {
+            return Err(Failure::Policy(fault.clone()));
+        }
+        if entry.is_ambiguous {
+            let cause = "it is listed more than once, with different schemas";
+            return Err(Failure::Tool(CompileError::in_tool(&entry.name, "", cause)));
+        }
         let graph = schemas.input(&mut self.patterns).map_err(fault)?;
         let bound = policy.bind(&graph, &mut self.usage).map_err(Failure::Policy)?;
         let plain = |limits| ToolSettings {

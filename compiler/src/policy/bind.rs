@@ -20,9 +20,10 @@ impl ToolPolicy {
     /// Checks fields, rules and lookups against `graph`, the tool's input schema, and notes in
     /// `usage` what applied.
     pub fn bind(&self, graph: &Graph, usage: &mut Usage) -> Result<BoundPolicy, CompileError> {
-        usage.bound(&self.name);
+        let root = Shape::root(graph);
+        usage.bound(&self.name, root.names());
         let merger = Merger { tool: &self.name, source: &self.origin.source, mistakes: Vec::new() };
-        let mut binder = Binder { policy: self, graph, root: Shape::root(graph), merger };
+        let mut binder = Binder { policy: self, graph, root, merger };
         let (confirm, idempotency_key) = (binder.confirm(), binder.idempotency_key());
         let added: Vec<_> = [(&confirm, Types::BOOLEAN), (&idempotency_key, Types::STRING)]
             .into_iter()

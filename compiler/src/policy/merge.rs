@@ -6,7 +6,7 @@ use std::sync::Arc;
 use argwall_core::Limits;
 
 use super::tables::{Setting, Shared, ToolTable, Written};
-use super::{Idempotency, Policy, Rate, Repairs, Segment, UnknownFields};
+use super::{Idempotency, Misfit, Policy, Rate, Repairs, Segment, UnknownFields};
 use crate::error::{CompileError, Mistake, Source};
 
 /// What a policy says of one tool. [`Self::bind`] gives the parts that depend on its schema.
@@ -47,6 +47,10 @@ pub struct ToolPolicy {
     pub ignore_fields: Vec<String>,
     /// Whether the schema's defaults are forwarded.
     pub fill_defaults: bool,
+    /// For a running server, why the policy cannot be trusted to hold for this tool.
+    pub fault: Option<CompileError>,
+    /// The part of the policy that may have been meant for it would keep it out of some lists.
+    pub may_be_hidden: bool,
     pub(super) origin: Origin,
 }
 
@@ -166,6 +170,11 @@ impl Policy {
         let confirm = layers.of_tool("confirm", |table| &table.confirm);
         let idempotency = layers.of_tool("idempotency", |table| &table.idempotency);
         let ignore_fields = layers.shared("ignore_fields", |shared| &shared.ignore_fields);
+        let held = self
+            .held
+            .iter()
+            .flatten()
+            .filter(|misfit| misfit.suspects.iter().any(|tool| tool == name));
         let policy = ToolPolicy {
             name: name.to_owned(),
             allow: value(layers.of_tool("allow", |table| &table.allow)).unwrap_or(true),
@@ -192,6 +201,8 @@ impl Policy {
             ignore_fields: value(ignore_fields).unwrap_or_default(),
             fill_defaults: value(layers.shared("fill_defaults", |shared| &shared.fill_defaults))
                 .unwrap_or(false),
+            fault: held.clone().next().map(|misfit| misfit.holding(name)),
+            may_be_hidden: held.clone().any(Misfit::hides),
             origin: Origin {
                 source: Arc::clone(&self.source),
                 tables: tables.clone(),
@@ -200,6 +211,12 @@ impl Policy {
                 ignore_fields: ignore_fields.map(|(_, written)| written.clone()),
             },
         };
-        CompileError::unless_empty(layers.merger.mistakes).map(|()| policy)
+        match CompileError::unless_empty(layers.merger.mistakes) {
+            Ok(()) => Ok(policy),
+            Err(fault) if self.is_for_server() => {
+                Ok(ToolPolicy { fault: Some(fault), may_be_hidden: true, ..policy })
+            }
+            Err(error) => Err(error),
+        }
     }
 }

@@ -10,10 +10,12 @@
 mod bind;
 mod bound;
 mod fields;
+mod file;
 mod guards;
 mod keys;
 mod mask;
 mod merge;
+mod misfit;
 mod path;
 mod reader;
 mod rules;
@@ -23,8 +25,6 @@ mod tightening;
 mod tree;
 mod usage;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,6 +32,7 @@ use argwall_core::Limits;
 
 pub use bound::{Added, BoundPolicy, BoundRule, CONFIRM, Field, Lookup, MOST_LOOKUPS};
 pub use merge::ToolPolicy;
+pub use misfit::Misfit;
 pub use settings::{
     Ceiling, Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields, UnknownTool,
 };
@@ -59,7 +60,9 @@ pub struct Policy {
     shared: Shared,
     ceiling: Ceiling,
     tables: Vec<Arc<ToolTable>>,
-    tools_may_be_absent: bool,
+    /// For the tools of a running server, the misfits whose suspects are to be `unavailable`.
+    held: Option<Vec<Misfit>>,
+    recipe: file::Recipe,
 }
 
 impl Policy {
@@ -80,25 +83,6 @@ impl Policy {
         folder: Option<&Path>,
     ) -> Result<Self, CompileError> {
         Self::read(text, file, folder, Item::from_json)
-    }
-
-    /// Reads a file: as JSON if its name ends in `.json`, otherwise as TOML.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, CompileError> {
-        let path = path.as_ref();
-        let name = path.to_string_lossy();
-        let unreadable =
-            |error| CompileError::new(format!("cannot read the policy `{name}`: {error}"));
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(unreadable)?;
-        check_size(bytes.len())?;
-        let text = std::io::read_to_string(bytes.as_slice()).map_err(unreadable)?;
-        let absolute = std::path::absolute(path).map_err(unreadable)?;
-        let is_json =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-        let read = if is_json { Self::from_json } else { Self::from_toml };
-        read(&text, Some(&name), absolute.parent())
     }
 
     fn read(
@@ -128,17 +112,26 @@ impl Policy {
         let added = Self::from_json(&text, None, self.folder.as_deref())?;
         self.source = self.source.continued(&added.source);
         self.tables.extend(added.tables);
+        self.recipe.tables.push(tools.into());
         Ok(self)
     }
 
-    /// Makes every table optional, for when each has matched a tool and so is not misspelt.
-    pub fn allow_absent_tools(&mut self) {
-        self.tools_may_be_absent = true;
+    /// The same policy for the tools of a running server, which may change. What does not fit them
+    /// then costs only the tools that it concerns: see [`Compiled::misfits`](crate::Compiled::misfits).
+    /// The suspects of `held` are `unavailable`.
+    #[must_use]
+    pub fn for_server(&self, held: Vec<Misfit>) -> Self {
+        Self { held: Some(held), ..self.clone() }
+    }
+
+    pub(crate) fn is_for_server(&self) -> bool {
+        self.held.is_some()
     }
 
     /// Sets `standard` at the top level.
     pub fn set_standard(&mut self, standard: bool) {
         self.shared.standard = Some(Written { value: standard, span: 0..0 });
+        self.recipe.standard = Some(standard);
     }
 
     /// Holds every tool to `ceiling`, in place of the defaults. A smaller limit that the policy

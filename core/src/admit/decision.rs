@@ -58,6 +58,8 @@ pub enum Decision {
     Cancelled,
     /// Not a call's fate: a schema, the policy or the store is at fault.
     Fault,
+    /// Not a call's fate: a changed policy file has taken effect.
+    Reloaded,
 }
 
 impl Decision {
@@ -78,6 +80,7 @@ impl Decision {
             Self::Exception => "exception",
             Self::Cancelled => "cancelled",
             Self::Fault => "fault",
+            Self::Reloaded => "policy_reloaded",
         }
     }
 
@@ -86,7 +89,7 @@ impl Decision {
     pub fn level(self) -> Level {
         match self {
             Self::Ok | Self::InputRequired | Self::Task => Level::Debug,
-            Self::Replayed | Self::Rewritten | Self::ToolError => Level::Info,
+            Self::Replayed | Self::Rewritten | Self::ToolError | Self::Reloaded => Level::Info,
             Self::Refused(Kind::Unavailable) | Self::BadOutput | Self::Exception | Self::Fault => {
                 Level::Error
             }

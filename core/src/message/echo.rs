@@ -66,6 +66,14 @@ pub fn has_secret_name(key: &[u8]) -> bool {
         })
 }
 
+impl crate::Tool<'_> {
+    /// Whether a member called `name`, anywhere in a call, is secret.
+    pub fn keeps_secret(self, name: &[u8]) -> bool {
+        let Ok(names) = self.image.names(self.record.secrets) else { return true };
+        names.find(name).is_some() || has_secret_name(name) || self.has(tool_flag::ALL_SECRET)
+    }
+}
+
 /// Whether a value, or any container around it, is secret.
 pub(super) fn is_secret(verdict: &Verdict<'_>, mut id: TokenId) -> bool {
     let Ok(names) = verdict.tool.image.names(verdict.tool.record.secrets) else { return true };

@@ -40,10 +40,19 @@ pub(crate) fn counted(count: u64, noun: &str, out: &mut Buffer<'_>) {
 
 /// Says that no tool is called `name`, and suggests the nearest that `caller` can see.
 pub fn write_unknown_tool(image: Image<'_>, name: &[u8], caller: &Json<'_>, out: &mut Buffer<'_>) {
+    let visible = image.tools().filter(|tool| tool.is_open_to(caller)).map(|tool| tool.name());
+    write_unknown_tool_among(name, visible, out);
+}
+
+/// [`write_unknown_tool`], with the names that may be suggested.
+pub fn write_unknown_tool_among<'a>(
+    name: &[u8],
+    visible: impl Iterator<Item = &'a [u8]>,
+    out: &mut Buffer<'_>,
+) {
     out.text("Unknown tool ");
     echo::quoted(name, out);
     out.text(".");
-    let visible = image.tools().filter(|tool| tool.is_open_to(caller)).map(|tool| tool.name());
     if !Suggester::new().suggest(name, visible, out) {
         out.text(" Call one of the listed tools.");
     }

@@ -149,6 +149,12 @@ impl Gate {
         })
     }
 
+    /// A permit with no key and no charge, for a tool of `guard` whose call was admitted earlier.
+    pub(crate) fn follow_up<'a>(&'a self, guard: &'a Guard, call: Call<'a>) -> Option<Permit<'a>> {
+        let (info, tool) = self.receive(Ok(guard), &call);
+        Some(Permit::new(info, Verdict::accepted(guard, tool?, call.arguments), None))
+    }
+
     /// Refuses a call whose arguments a binding could not turn into JSON, with this kind and
     /// message. It is counted and logged like any other, and a refusal of stages 1 and 2 wins.
     /// Only observe mode gives a permit.
@@ -170,7 +176,8 @@ impl Gate {
             Ok((guard, _)) => guard,
             Err(reply) => return refused(info, reply),
         };
-        let verdict = if tool.is_some_and(|tool| tool.is_open_to(&caller_json(call.caller))) {
+        let is_open = tool.is_some_and(|tool| tool.is_open_to(&caller_json(call.caller)));
+        let verdict = if is_open || kind == Kind::UnknownTool {
             let end = message.floor_char_boundary(MESSAGE_BYTES - RESERVED_BYTES);
             Verdict::refused(guard, kind, |out| out.text(&message[..end]))
         } else {

@@ -18,20 +18,18 @@ mod shards;
 mod tools;
 
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::{env, fmt};
 
 use argwall_compiler::document::{JsonError, quote};
 use argwall_compiler::{CompileError, Document, Policy};
 use argwall_core::Limits;
-use argwall_core::admit::{LOCAL_ID, Level};
+use argwall_core::admit::{Decision, LOCAL_ID, Level, reference_text};
 use argwall_core::json::raw;
 
 use crate::store::{self, Store};
 use crate::{Builder, Guard};
 pub use admit::{Admission, Entry, Waiting};
-#[allow(unused_imports)]
 pub(crate) use admit::{NotSetUp, Tools};
 pub use event::Event;
 use event::Events;
@@ -40,6 +38,7 @@ use repeats::Repeats;
 pub use reply::Reply;
 pub use shards::Counter;
 use shards::Shards;
+use tools::GivenTools;
 
 /// Decides which calls reach their handlers, and what the client hears of how they end. It lives as
 /// long as its server; clones share everything, and any thread may use one.
@@ -64,13 +63,13 @@ struct Shared {
     store: Store,
     /// False for the memory store that nobody asked for, which must not hold idempotency records.
     is_store_chosen: bool,
-    /// The tools that were compiled last. Its lock lets one thread compile at a time.
-    source: Mutex<Option<Vec<u8>>>,
-    /// Whether any tools have yet compiled.
-    is_set_up: AtomicBool,
-    shards: Shards,
-    repeats: Repeats,
-    events: Events,
+    /// The store was given in code, so no policy can name another.
+    is_store_given: bool,
+    /// Its lock lets one thread compile at a time.
+    given: Mutex<GivenTools>,
+    shards: Arc<Shards>,
+    repeats: Arc<Repeats>,
+    events: Arc<Events>,
 }
 
 /// Sets up a [`Gate`].
@@ -107,17 +106,18 @@ impl GateBuilder {
         let Self { mut builder, store, events } = self;
         builder.options.isolate_faults = true;
         builder.require_lookups()?;
+        let is_store_given = store.is_some();
         let store = store.map_or_else(|| named_store(&builder.policy), |store| Ok(Some(store)))?;
         let is_store_chosen = store.is_some();
         Ok(Gate(Arc::new(Shared {
             builder,
             store: store.map_or_else(|| open("memory", "", None), Ok)?,
             is_store_chosen,
-            source: Mutex::new(None),
-            is_set_up: AtomicBool::new(false),
-            shards: Shards::new(),
-            repeats: Repeats::default(),
-            events,
+            is_store_given,
+            given: Mutex::default(),
+            shards: Arc::new(Shards::new()),
+            repeats: Arc::default(),
+            events: Arc::new(events),
         })))
     }
 }
@@ -186,8 +186,52 @@ impl Gate {
         has_state && self.0.store.blocks() || tool.is_some_and(|tool| tool.guards_paths())
     }
 
+    pub(crate) fn guard_builder(&self) -> &Builder {
+        &self.0.builder
+    }
+
+    /// A gate for snapshots under a later text of the policy. Counters and events go on, and so does the
+    /// store, unless the policy now names another or needs one that lasts.
+    pub(crate) fn with_policy(&self, policy: Policy) -> Result<Self, CompileError> {
+        let Shared {
+            builder, store, is_store_chosen, is_store_given, shards, repeats, events, ..
+        } = &*self.0;
+        let keeps_store = *is_store_given
+            || policy.store() == builder.policy.store()
+                && (*is_store_chosen || !policy.uses_idempotency());
+        let builder = builder.clone().policy(policy);
+        builder.require_lookups()?;
+        let other = if keeps_store { None } else { named_store(&builder.policy)? };
+        Ok(Self(Arc::new(Shared {
+            builder,
+            is_store_chosen: *is_store_chosen || other.is_some(),
+            store: other.unwrap_or_else(|| store.clone()),
+            is_store_given: *is_store_given,
+            given: Mutex::default(),
+            shards: shards.clone(),
+            repeats: repeats.clone(),
+            events: events.clone(),
+        })))
+    }
+
+    pub(crate) fn log_reload(&self) {
+        self.0.events.send(&Event::new(Decision::Reloaded, ""));
+    }
+
+    /// Logs an exception that no permit is there for, and gives the text that stands in for it.
+    pub fn mask(&self, tool: &str, detail: &str) -> String {
+        let reference = reference_text(self.0.events.new_reference());
+        let reference = &*String::from_utf8_lossy(&reference);
+        self.0.events.send(&Event {
+            reference: Some(reference),
+            detail: Some(detail),
+            ..Event::new(Decision::Exception, tool)
+        });
+        format!("Internal error (reference {reference}).")
+    }
+
     /// Logs something that is wrong with the server rather than with a call. `tool` may be empty.
-    pub(crate) fn log_fault(&self, tool: &str, detail: &dyn fmt::Display) {
+    pub fn log_fault(&self, tool: &str, detail: &dyn fmt::Display) {
         self.0.events.fault(tool, detail);
     }
 

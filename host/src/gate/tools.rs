@@ -1,19 +1,22 @@
 //! Learns a server's tools, and lists them for a caller.
 
-use std::collections::HashSet;
-use std::sync::atomic::Ordering::Relaxed;
-
 use argwall_compiler::{CompileError, Document, catalog};
-use argwall_core::json::raw::{self, Part};
+use argwall_core::json::raw;
 
 use super::{Gate, store_is_needed};
 use crate::Guard;
+use crate::raw_json::{into_text, member};
+use crate::served::{History, ServedTools};
 use crate::store::lock;
-use argwall_core::Sink;
-use argwall_core::admit::Mode;
 
-fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    raw::members(object).flatten().find(|part| part.is(name)).map(|part| part.value)
+/// What [`Gate::set_tools`] has been given.
+#[derive(Default)]
+pub(super) struct GivenTools {
+    /// The JSON array that the gate's guard, or its error, comes from.
+    text: Option<Vec<u8>>,
+    /// The last tools that the policy fitted.
+    last: Option<ServedTools>,
+    history: History,
 }
 
 /// The text of each tool of a page, unparsed.
@@ -25,18 +28,14 @@ fn split(page: &[u8]) -> Result<Vec<&[u8]>, CompileError> {
         .or_else(|_| Ok(catalog::read(page)?.into_iter().map(|entry| entry.text).collect()))
 }
 
-fn array(items: &[&[u8]]) -> Vec<u8> {
-    [b"[", &*items.join(&b','), b"]"].concat()
-}
-
 impl Gate {
     /// Compiles the tools, unless they are those of last time. `tools` is the JSON of a
     /// `tools/list` result, its JSON-RPC envelope, or an array.
     ///
     /// Rates, records, counters and calls under way are not affected. A tool that is unreadable, or
     /// whose schema does not compile, is logged and refused alone. After an error every call is
-    /// `unavailable`, until other tools mend it. Once a list has compiled, a later one may lack a
-    /// tool that the policy names.
+    /// `unavailable`, until other tools mend it. The first list must have every tool that the policy
+    /// names. If a later one lacks one, only new tools that may be that one renamed are `unavailable`.
     pub fn set_tools(&self, tools: impl AsRef<[u8]>) -> Result<(), CompileError> {
         self.set_tool_pages(&[tools])
     }
@@ -44,40 +43,40 @@ impl Gate {
     /// [`set_tools`](Self::set_tools), for all the pages of a list.
     pub fn set_tool_pages(&self, pages: &[impl AsRef<[u8]>]) -> Result<(), CompileError> {
         let pages: Result<Vec<_>, _> = pages.iter().map(|page| split(page.as_ref())).collect();
-        let tools = pages.map(|pages| pages.concat());
-        let text = tools.as_deref().ok().map(array);
-        let mut source = lock(&self.0.source);
-        if text.is_some() && *source == text {
+        let text = pages.map(|pages| [b"[", &*pages.concat().join(&b','), b"]"].concat());
+        let mut given = lock(&self.0.given);
+        if text.as_ref().is_ok_and(|text| given.text.as_ref() == Some(text)) {
             return self.guard().map(drop);
         }
-        let mut unreadable = Vec::new();
-        let guard = tools.and_then(|mut tools| {
-            // Pages can overlap if the list changes while it is read.
-            let mut seen = HashSet::new();
-            tools.retain(|tool| {
-                let read = catalog::read(&array(&[tool])).map(drop);
-                read.map_err(|error| unreadable.push(error)).is_ok() && seen.insert(*tool)
-            });
-            let mut builder = self.0.builder.clone();
-            if self.0.is_set_up.load(Relaxed) {
-                builder.policy.allow_absent_tools();
+        given.text = text.as_ref().ok().cloned();
+        let mut faults = Vec::new();
+        let guard = text.and_then(|text| {
+            let GivenTools { last, history, .. } = &mut *given;
+            let tools = ServedTools::compile(&self.0.builder, text.into());
+            if last.is_none() {
+                tools.require_fit()?;
             }
-            builder.build(array(&tools)).inspect(|_| self.0.is_set_up.store(true, Relaxed))
+            history.offer(&tools, last.as_ref());
+            let assessment = history.assess(&tools, &[]);
+            faults = assessment.faults;
+            last.insert(tools).guard(&self.0.builder, assessment.held)
         });
         let guard = self.install(guard);
-        *source = text;
-        drop(source);
-        unreadable.iter().for_each(|error| self.log_fault("", error));
-        self.report_faults(guard)
+        drop(given);
+        guard.inspect_err(|error| self.log_fault("", error))?;
+        faults.iter().for_each(|(tool, fault)| self.log_fault(tool, fault));
+        Ok(())
     }
 
     /// Uses a guard that is already compiled. Its policy must be the gate's.
     pub fn set_guard(&self, guard: Guard) -> Result<(), CompileError> {
-        let mut source = lock(&self.0.source);
+        let mut given = lock(&self.0.given);
         let guard = self.install(Ok(guard));
-        *source = None;
-        drop(source);
-        self.report_faults(guard)
+        given.text = None;
+        drop(given);
+        let guard = guard.inspect_err(|error| self.log_fault("", error))?;
+        guard.faults().for_each(|(tool, fault)| self.log_fault(tool, &fault));
+        Ok(())
     }
 
     fn install(&self, guard: Result<Guard, CompileError>) -> Result<Guard, CompileError> {
@@ -91,14 +90,6 @@ impl Gate {
         });
         self.0.shards.replace(guard.clone());
         guard
-    }
-
-    fn report_faults(&self, guard: Result<Guard, CompileError>) -> Result<(), CompileError> {
-        let guard = guard.inspect_err(|error| self.log_fault("", error))?;
-        for tool in guard.tools() {
-            tool.faults().for_each(|fault| self.log_fault(&tool.name, &fault));
-        }
-        Ok(())
     }
 
     /// The current guard, for checks that keep no state; or why every call is `unavailable`.
@@ -122,39 +113,11 @@ impl Gate {
         result: impl AsRef<[u8]>,
         caller: Option<&Document>,
     ) -> Result<String, CompileError> {
-        let (guard, result) = (self.guard(), result.as_ref());
-        let observes = |guard: &Guard, name: Option<&str>| {
-            guard.image().mode(name.and_then(|name| guard.tool(name))) == Mode::Observe
-        };
-        if guard.is_err() && self.0.builder.policy.observes_everything() {
-            return Ok(String::from_utf8_lossy(result).into());
-        }
-        let guard = guard?;
-        let members = raw::members(result).collect::<Result<Vec<_>, _>>().ok();
-        let members =
-            members.filter(|members| members.iter().any(|part| part.is("tools"))).ok_or_else(
-                || CompileError::new("expected a `tools/list` result: an object with `tools`"),
-            )?;
-        let listed: foldhash::HashMap<_, _> =
-            guard.listed(caller).map(|tool| (&*tool.name, tool.listed.as_bytes())).collect();
-        let tools = split(result)?.into_iter().filter_map(|tool| {
-            let name = member(tool, "name");
-            let name = name.and_then(|name| Document::parse(name, &crate::Limits::DEFAULT).ok());
-            let name = name.as_ref().and_then(|name| name.root().as_str());
-            if observes(&guard, name) { Some(tool) } else { listed.get(name?).copied() }
-        });
-        let tools = array(&tools.collect::<Vec<_>>());
-        let is_private = guard.lists_differ_by_caller();
-        Ok(argwall_compiler::document::collect_text(|out| {
-            for (index, part @ Part { key, value, .. }) in members.iter().enumerate() {
-                let value: &[u8] = match value {
-                    _ if part.is("tools") => &tools,
-                    _ if part.is("cacheScope") && is_private => br#""private""#,
-                    value => value,
-                };
-                out.put(&[if index == 0 { b"{\"" } else { b",\"" }, *key, b"\":", value].concat());
+        match self.guard() {
+            Err(_) if self.0.builder.policy.observes_everything() => {
+                Ok(into_text(result.as_ref().into()))
             }
-            out.text("}");
-        }))
+            guard => guard?.list_page(result.as_ref(), caller),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Passes on every method of a server but `tools/list` and `tools/call`.
+//! Passes on every method of a server but those that concern its tools.
 
 #![expect(deprecated, reason = "a server that still answers these must go on doing so")]
 
@@ -9,9 +9,8 @@ use ::rmcp::model::*;
 use ::rmcp::service::{MaybeSendFuture, NotificationContext, SubscriptionContext};
 use ::rmcp::{RoleServer, ServerHandler};
 
-use super::{Context, Protected};
+use super::{Context, Handled, Protected, internal};
 
-type Answer<T> = Result<T, ErrorData>;
 type Notice = NotificationContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
 
@@ -34,12 +33,54 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
         &self,
         request: InitializeRequestParams,
         context: Context,
-    ) -> Answer<InitializeResult> {
+    ) -> Handled<InitializeResult> {
         self.handshake.0.store(true, Ordering::Relaxed);
-        self.server.initialize(request, context).await
+        let mut result = self.server.initialize(request, context).await?;
+        self.advertise_changes(&mut result.capabilities);
+        Ok(result)
     }
 
-    async fn list_tools(&self, page: Page, context: Context) -> Answer<ListToolsResult> {
+    async fn discover(&self, context: Context) -> Handled<DiscoverResult> {
+        let mut result = self.server.discover(context).await?;
+        self.advertise_changes(&mut result.capabilities);
+        Ok(result)
+    }
+
+    fn get_info(&self) -> ServerConfig {
+        let mut info = self.server.get_info();
+        self.advertise_changes(&mut info.capabilities);
+        info
+    }
+
+    async fn on_initialized(&self, context: Notice) {
+        self.announce_changes_to(context.peer.clone());
+        self.server.on_initialized(context).await;
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        filter: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        let mut accepted = self.server.accepted_subscription_filter(filter);
+        if self.catalog().may_change_lists() && filter.tools_list_changed == Some(true) {
+            accepted.get_or_insert_default().tools_list_changed = Some(true);
+        }
+        accepted
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Handled<()> {
+        self.listen_for_changes(context).await
+    }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Handled<GetTaskResult> {
+        let caller = self.caller(&context);
+        let state = self.server.get_task(request, context).await?;
+        let json = serde_json::to_vec(&state).map_err(internal)?;
+        let checked = self.catalog().tasks().check_state(&json, &caller);
+        checked.map_or(Ok(state), |json| serde_json::from_str(&json).map_err(internal))
+    }
+
+    async fn list_tools(&self, page: Page, context: Context) -> Handled<ListToolsResult> {
         self.list(page, context).await
     }
 
@@ -47,44 +88,38 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
         &self,
         request: CallToolRequestParams,
         context: Context,
-    ) -> Answer<CallToolResponse> {
+    ) -> Handled<CallToolResponse> {
         self.call(request, context).await
     }
 
     pass_on! {
-        get_info() -> ServerConfig;
         get_tool(name: &str) -> Option<Tool>;
-        negotiate_initialize(request: &InitializeRequestParams) -> Answer<InitializeResult>;
+        negotiate_initialize(request: &InitializeRequestParams) -> Handled<InitializeResult>;
         supported_protocol_versions() -> Cow<'static, [ProtocolVersion]>;
-        accepted_subscription_filter(filter: &SubscriptionFilter) -> Option<SubscriptionFilter>;
     }
 
     pass_on! { async:
-        ping(context: Context) -> Answer<()>;
-        discover(context: Context) -> Answer<DiscoverResult>;
-        complete(request: CompleteRequestParams, context: Context) -> Answer<CompleteResult>;
-        set_level(request: SetLevelRequestParams, context: Context) -> Answer<()>;
-        get_prompt(request: GetPromptRequestParams, context: Context) -> Answer<GetPromptResponse>;
-        list_prompts(page: Page, context: Context) -> Answer<ListPromptsResult>;
-        list_resources(page: Page, context: Context) -> Answer<ListResourcesResult>;
+        ping(context: Context) -> Handled<()>;
+        complete(request: CompleteRequestParams, context: Context) -> Handled<CompleteResult>;
+        set_level(request: SetLevelRequestParams, context: Context) -> Handled<()>;
+        get_prompt(request: GetPromptRequestParams, context: Context) -> Handled<GetPromptResponse>;
+        list_prompts(page: Page, context: Context) -> Handled<ListPromptsResult>;
+        list_resources(page: Page, context: Context) -> Handled<ListResourcesResult>;
         list_resource_templates(page: Page, context: Context)
-            -> Answer<ListResourceTemplatesResult>;
+            -> Handled<ListResourceTemplatesResult>;
         read_resource(request: ReadResourceRequestParams, context: Context)
-            -> Answer<ReadResourceResponse>;
+            -> Handled<ReadResourceResponse>;
         read_resource_directory(request: ReadResourceDirectoryRequestParams, context: Context)
-            -> Answer<ReadResourceDirectoryResult>;
-        listen(context: SubscriptionContext) -> Answer<()>;
-        subscribe(request: SubscribeRequestParams, context: Context) -> Answer<()>;
-        unsubscribe(request: UnsubscribeRequestParams, context: Context) -> Answer<()>;
-        get_task(request: GetTaskParams, context: Context) -> Answer<GetTaskResult>;
-        update_task(request: UpdateTaskParams, context: Context) -> Answer<()>;
-        cancel_task(request: CancelTaskParams, context: Context) -> Answer<()>;
-        list_skills(page: Page, context: Context) -> Answer<ListSkillsResult>;
-        get_skill(request: GetSkillRequestParams, context: Context) -> Answer<GetSkillResult>;
-        on_custom_request(request: CustomRequest, context: Context) -> Answer<CustomResult>;
+            -> Handled<ReadResourceDirectoryResult>;
+        subscribe(request: SubscribeRequestParams, context: Context) -> Handled<()>;
+        unsubscribe(request: UnsubscribeRequestParams, context: Context) -> Handled<()>;
+        update_task(request: UpdateTaskParams, context: Context) -> Handled<()>;
+        cancel_task(request: CancelTaskParams, context: Context) -> Handled<()>;
+        list_skills(page: Page, context: Context) -> Handled<ListSkillsResult>;
+        get_skill(request: GetSkillRequestParams, context: Context) -> Handled<GetSkillResult>;
+        on_custom_request(request: CustomRequest, context: Context) -> Handled<CustomResult>;
         on_cancelled(notification: CancelledNotificationParam, context: Notice) -> ();
         on_progress(notification: ProgressNotificationParam, context: Notice) -> ();
-        on_initialized(context: Notice) -> ();
         on_roots_list_changed(context: Notice) -> ();
         on_custom_notification(notification: CustomNotification, context: Notice) -> ();
     }

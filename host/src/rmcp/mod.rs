@@ -4,28 +4,43 @@
 //! caller, and can be shared by the servers that an HTTP service makes for each session or request.
 
 mod call;
+mod changes;
 mod handler;
+mod tools;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 
-use ::rmcp::model::Tool;
 use ::rmcp::service::RequestContext;
 use ::rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
+use crate::server::{Catalog, ServerTools};
 use crate::{CompileError, Gate, GateBuilder, Guard, Policy, ToolError};
 
 /// The member of an error's `data` that marks a [`tool_error`].
 const TOOL_ERROR: &str = "argwall/toolError";
 
 type Context = RequestContext<RoleServer>;
+type Handled<T> = Result<T, ErrorData>;
 type Identify = Box<dyn Fn(&Context) -> Option<Value> + Send + Sync>;
 type Finding = Pin<Box<dyn Future<Output = Result<Option<Value>, String>> + Send>>;
 type Lookup = Box<dyn Fn(Value) -> Finding + Send + Sync>;
+
+fn internal(error: impl ToString) -> ErrorData {
+    ErrorData::internal_error(error.to_string(), None)
+}
+
+/// Runs `work` off the event loop if it may block, in a pool that is not the application's.
+async fn off_loop<T: Send + 'static>(
+    may_block: bool,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if may_block { blocking::unblock(work).await } else { work() }
+}
 
 /// Guards every tool of `server` under `policy`.
 pub fn protect<H: ServerHandler>(server: H, policy: Policy) -> Result<Protected<H>, CompileError> {
@@ -62,16 +77,16 @@ impl Clone for Handshake {
     }
 }
 
-/// A policy and its state, for any number of servers that list the same tools. Clones share it.
+/// A policy and its state, for any number of servers. Clones share it.
 #[derive(Clone)]
 pub struct Protection(Arc<Shared>);
 
 struct Shared {
+    /// Its counters go on under every later version of the policy.
     gate: Gate,
+    tools: ServerTools,
     identify: Option<Identify>,
     lookups: HashMap<String, Lookup>,
-    /// The tools that the gate has compiled.
-    learnt: Mutex<HashMap<String, Tool>>,
 }
 
 /// Sets up a [`Protection`].
@@ -123,7 +138,8 @@ impl ProtectionBuilder {
         let Self { policy, adjust, identify, lookups } = self;
         let gate = adjust(Gate::builder(Guard::builder().policy(policy).lookups(lookups.keys())))
             .build()?;
-        Ok(Protection(Arc::new(Shared { gate, identify, lookups, learnt: Mutex::default() })))
+        let tools = ServerTools::new(Catalog::new(gate.clone()));
+        Ok(Protection(Arc::new(Shared { gate, tools, identify, lookups })))
     }
 }
 

@@ -1,0 +1,239 @@
+//! Who is calling, from what an adapter can see of a request.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock};
+
+use argwall_compiler::document::quote;
+use argwall_core::admit::LOCAL_ID;
+use argwall_core::json::{Type, raw};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
+
+use crate::raw_json::{member, members, unless_null, with_members};
+use crate::{Document, Limits};
+
+/// The claim that tells apart callers whose tokens name no subject.
+const TOKEN_CLAIM: &str = "argwall/token";
+
+/// What an adapter can see of the sender of a request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Credentials<'a> {
+    /// The request came over a network, and so not from the one caller on stdio or in memory.
+    pub is_remote: bool,
+    /// The JSON of the claims that the application gives in place of the token's; `null` for nobody.
+    pub given: Option<&'a [u8]>,
+    /// The access token, if the server has verified one.
+    pub token: Option<VerifiedToken<'a>>,
+    /// The session's id, if the server itself issued it.
+    pub session: Option<&'a str>,
+}
+
+/// An access token, and what its verifier says of it.
+#[derive(Clone, Copy, Default)]
+pub struct VerifiedToken<'a> {
+    /// The token as it was sent.
+    pub text: &'a str,
+    /// Its subject, if the verifier has a field for that.
+    pub subject: Option<&'a str>,
+    /// The client that it was issued to. All the users of an application share it.
+    pub client_id: Option<&'a str>,
+    /// The JSON array of its scopes.
+    pub scopes: Option<&'a [u8]>,
+    /// The JSON object of the verifier's other claims.
+    pub claims: Option<&'a [u8]>,
+}
+
+impl std::fmt::Debug for VerifiedToken<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("VerifiedToken").field("subject", &self.subject).finish_non_exhaustive()
+    }
+}
+
+/// The requests to which a server shows one list of tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Audience(u64);
+
+impl Audience {
+    /// For a server that cannot tell its callers apart, or whose tools are checked one by one with
+    /// [`Catalog::with_tool`](super::Catalog::with_tool).
+    pub const EVERYONE: Self = Self(0);
+}
+
+/// The caller of one request. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct ResolvedCaller {
+    claims: Option<Arc<Document>>,
+    audience: Audience,
+}
+
+impl ResolvedCaller {
+    /// The claims are the application's if it gives any, and else the token's. A request with
+    /// neither a network nor a token is from the local caller. The session is added to a remote one.
+    pub fn of(credentials: &Credentials<'_>) -> Self {
+        let Credentials { is_remote, given, token, session } = *credentials;
+        let is_remote = is_remote || token.is_some();
+        let claims = match (given, token) {
+            (None, Some(token)) => Some(token.caller_claims()),
+            (given, _) => unless_null(given).map(<[u8]>::to_vec),
+        };
+        if claims.as_ref().is_some_and(|claims| !is_object(claims)) {
+            return Self::unreadable();
+        }
+        let (name, default) = if is_remote { ("session", session) } else { ("id", Some(LOCAL_ID)) };
+        let is_unset =
+            |claims: &[u8]| matches!(member(claims, name), None | Some(b"null" | b"\"\""));
+        let claims = match default.filter(|_| claims.as_deref().is_none_or(is_unset)) {
+            Some(default) => {
+                let change = (name, Some(quote(default).into_bytes()));
+                Some(with_members(&claims.unwrap_or_default(), &[(change.0, change.1.as_deref())]))
+            }
+            None => claims,
+        };
+        static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let audience = Audience(KEYS.hash_one((&claims, token.map(|token| token.text))));
+        match claims.map(|claims| Document::parse(&claims, &Limits::DEFAULT)).transpose() {
+            Ok(claims) => Self { claims: claims.map(Arc::new), audience },
+            Err(_) => Self::unreadable(),
+        }
+    }
+
+    /// The one caller of a server on stdio or in memory.
+    pub fn local() -> &'static Self {
+        static LOCAL: LazyLock<ResolvedCaller> =
+            LazyLock::new(|| ResolvedCaller::of(&Credentials::default()));
+        &LOCAL
+    }
+
+    /// A caller who could not be found out, as when the application's function for it failed. Its
+    /// calls are `unavailable`, and it is shown no list.
+    pub fn unreadable() -> Self {
+        let no_object = Document::parse(b"false", &Limits::DEFAULT).expect("`false` is JSON");
+        Self { claims: Some(Arc::new(no_object)), audience: Audience(1) }
+    }
+
+    pub(super) fn is_readable(&self) -> bool {
+        self.claims().is_none_or(|claims| claims.root().kind() == Type::Object)
+    }
+
+    /// What a [`Call`](crate::Call) takes as its caller; `None` for nobody.
+    pub fn claims(&self) -> Option<&Document> {
+        self.claims.as_deref()
+    }
+
+    /// The requests with the same claims, token and session.
+    pub fn audience(&self) -> Audience {
+        self.audience
+    }
+
+    /// The text of its `tenant` and `id`, which a new token or session does not change.
+    pub(super) fn name(&self) -> Vec<u8> {
+        let claims = self.claims().map_or(&[][..], Document::text);
+        members(claims, ["tenant", "id"]).map(Option::unwrap_or_default).join(&b'\n')
+    }
+}
+
+fn is_object(json: &[u8]) -> bool {
+    raw::members(json).all(|part| part.is_ok())
+}
+
+impl VerifiedToken<'_> {
+    /// The claims of a JWT. Its signature is not checked again: the server has verified this very text.
+    fn payload(&self) -> Option<Vec<u8>> {
+        let parts: Vec<_> = self.text.split('.').take(4).collect();
+        let [header, payload, _signature] = parts[..] else { return None };
+        let decode = |part: &str| URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok();
+        member(&decode(header)?, "alg")?;
+        decode(payload).filter(|payload| {
+            Document::parse(payload, &Limits::DEFAULT).is_ok() && is_object(payload)
+        })
+    }
+
+    /// The token's own claims, under those of its verifier, under those that argwall reads.
+    fn caller_claims(&self) -> Vec<u8> {
+        let (payload, verified) =
+            (self.payload().unwrap_or_default(), self.claims.unwrap_or_default());
+        let verified_parts: Vec<_> = raw::members(verified).flatten().collect();
+        let is_restated = |key: &[u8]| verified_parts.iter().any(|part| part.key == key);
+        let parts = raw::members(&payload).flatten().filter(|part| !is_restated(part.key));
+        let parts = parts.chain(verified_parts.iter().copied());
+        let parts: Vec<_> =
+            parts.map(|part| [b"\"", part.key, b"\":", part.value].concat()).collect();
+        let claims = [b"{", &*parts.join(&b','), b"}"].concat();
+
+        let [subject, client_id] = [self.subject, self.client_id].map(|text| text.map(quote));
+        let [sub, spelt_out] = members(verified, ["sub", "subject"]);
+        let ids = [subject.as_deref().map(str::as_bytes), sub, spelt_out, member(&payload, "sub")];
+        let id = ids.into_iter().flatten().find(|id| !matches!(*id, b"null" | b"\"\""));
+        let digest = (id.is_none() && !self.text.is_empty()).then(|| {
+            let digits = Sha256::digest(self.text).into_iter().map(|byte| format!("{byte:02x}"));
+            quote(&digits.collect::<String>())
+        });
+        with_members(
+            &claims,
+            &[
+                ("id", id),
+                ("scopes", self.scopes.or(Some(b"[]"))),
+                ("clientId", client_id.as_deref().map(str::as_bytes)),
+                ("session", None),
+                (TOKEN_CLAIM, digest.as_deref().map(str::as_bytes)),
+            ],
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn claims(credentials: Credentials<'_>) -> Value {
+        let caller = ResolvedCaller::of(&credentials);
+        caller.claims().map_or(Value::Null, |claims| serde_json::from_slice(claims.text()).unwrap())
+    }
+
+    fn with_token(token: VerifiedToken<'_>) -> Value {
+        claims(Credentials { token: Some(token), ..Credentials::default() })
+    }
+
+    #[test]
+    fn only_a_request_with_no_network_and_no_token_is_local() {
+        let remote = Credentials { is_remote: true, ..Credentials::default() };
+        let given = Some(&br#"{"scopes": ["a"]}"#[..]);
+        assert_eq!(claims(Credentials::default()), json!({"id": "local"}));
+        assert_eq!(
+            claims(Credentials { given, ..Credentials::default() }),
+            json!({"id": "local", "scopes": ["a"]})
+        );
+        assert_eq!(claims(remote), Value::Null);
+        assert_eq!(
+            claims(Credentials { given, session: Some("s"), ..remote }),
+            json!({"scopes": ["a"], "session": "s"})
+        );
+        assert_eq!(claims(Credentials { given: Some(b"[]"), ..remote }), json!(false));
+    }
+
+    #[test]
+    fn the_subject_is_the_verifiers_or_else_the_jwts() {
+        let part = |json: &str| URL_SAFE_NO_PAD.encode(json);
+        let payload =
+            r#"{"sub": "ada", "org": "n", "id": "x", "session": "x", "scopes": ["admin"]}"#;
+        let text = &format!("{}.{}.c2ln", part(r#"{"alg": "RS256"}"#), part(payload));
+        let token = VerifiedToken { text, ..VerifiedToken::default() };
+        assert_eq!(with_token(token), json!({"id": "ada", "sub": "ada", "org": "n", "scopes": []}));
+        let verified =
+            with_token(VerifiedToken { claims: Some(br#"{"subject": 7, "org": "s"}"#), ..token });
+        assert_eq!((&verified["id"], &verified["org"]), (&json!(7), &json!("s")));
+    }
+
+    #[test]
+    fn tokens_with_no_subject_are_told_apart_and_not_kept() {
+        let [a, b] = ["one.two.three", "other"].map(|text| {
+            with_token(VerifiedToken { text, client_id: Some("app"), ..VerifiedToken::default() })
+        });
+        assert_eq!((a.get("id"), &a["clientId"]), (None, &json!("app")));
+        assert_ne!(a[TOKEN_CLAIM], b[TOKEN_CLAIM]);
+        assert!(!b.to_string().contains("other"));
+    }
+}

@@ -1,0 +1,30 @@
+//! All that the adapters and the proxy share: which tools a server has, who is calling, and what a
+//! client is told. It speaks to no server or client; an adapter does that, and reports what it sees.
+//!
+//! ```text
+//! Credentials --> ResolvedCaller --+
+//!                                  +--> ServerTools --> Snapshot::start --> a permit, or a reply
+//! pages of tools/list --> Pager ---+        |                                             |
+//!                                        Catalog (one for each policy)      Tasks::answer <
+//! ```
+
+mod cache;
+mod caller;
+mod catalog;
+mod pager;
+pub mod refusal;
+mod snapshot;
+mod tasks;
+mod tools;
+
+/// Reads and edits the outermost members of JSON text, leaving their values as they were written.
+pub mod json {
+    pub use crate::raw_json::{member, members, string, unless_null, with_members};
+}
+
+pub use caller::{Audience, Credentials, ResolvedCaller, VerifiedToken};
+pub use catalog::Catalog;
+pub use pager::Pager;
+pub use snapshot::Snapshot;
+pub use tasks::{Answer, Expected, Tasks};
+pub use tools::ServerTools;
