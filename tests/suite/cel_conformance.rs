@@ -12,7 +12,8 @@ use crate::cel_textproto::Proto;
 use crate::rules_support::{compiled, document, graph, run};
 
 const FUNCTIONS: &str = "has size all exists exists_one filter map startsWith endsWith contains \
-    matches int double timestamp duration in";
+    matches int double timestamp duration in string getFullYear getMonth getDate getDayOfMonth \
+    getDayOfWeek getDayOfYear getHours getMinutes getSeconds getMilliseconds";
 const TYPE_NAMES: &str = "bool int uint double string bytes list map type null_type dyn";
 
 /// The expression with each string literal emptied, and without comments.
@@ -97,7 +98,6 @@ fn outside_construct(case: &Proto) -> Option<&'static str> {
             "bytes",
             any(&|word, next| word == "bytes" || next == Some('\'') && word.contains(['b', 'B'])),
         ),
-        ("map literal", bare.contains('{')),
         ("dyn()", any(&|word, next| word == "dyn" && next == Some('('))),
         (
             "type value",
@@ -169,16 +169,15 @@ fn the_cases_within_the_subset_pass() {
     let counts: Vec<_> = counts.iter().map(|(class, count)| (class.as_str(), *count)).collect();
     let expected = [
         ("outside: bytes", 106),
-        ("outside: dyn()", 77),
-        ("outside: map literal", 93),
+        ("outside: dyn()", 82),
         ("outside: needs type checking off", 6),
-        ("outside: other function", 66),
+        ("outside: other function", 32),
         ("outside: protobuf", 95),
-        ("outside: type value", 23),
+        ("outside: type value", 32),
         ("outside: uint", 178),
-        ("outside: variable that is dotted or not JSON", 5),
-        ("passed", 496),
-        ("passed, with the error found at set-up", 28),
+        ("outside: variable that is dotted or not JSON", 6),
+        ("passed", 601),
+        ("passed, with the error found at set-up", 35),
     ];
     assert_eq!(counts, expected);
 }

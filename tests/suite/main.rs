@@ -24,6 +24,7 @@ mod properties;
 mod rules;
 mod rules_allowances;
 mod rules_errors;
+mod rules_extended;
 mod rules_properties;
 mod rules_shape;
 mod rules_support;

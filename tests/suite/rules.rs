@@ -20,6 +20,8 @@ pub const SCHEMA: &str = r##"{
         "tags": {"type": "array", "items": {"type": "string"}},
         "items": {"type": "array", "items": {"$ref": "#/$defs/item"}},
         "prices": {"type": "object", "additionalProperties": {"type": "number"}},
+        "d": {"anyOf": [{"type": "number"}, {"type": "string"}]},
+        "ds": {"type": "array", "items": {"type": ["number", "string"]}},
         "content-type": {"enum": ["a", "b"]},
         "pay": {"oneOf": [
             {"type": "object", "properties": {"rate": {"type": "number"}}, "required": ["rate"]},
@@ -47,7 +49,7 @@ fn rule(source: &str) -> Rule {
 
 /// Each line of `table` is a rule, then ` => ` and what it says.
 #[track_caller]
-fn assert_answers(arguments: &str, table: &str) {
+pub fn assert_answers(arguments: &str, table: &str) {
     let documents = [arguments, CALLER, "null", CUSTOMER].map(document);
     for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (source, expected) = line.rsplit_once(" => ").unwrap();
@@ -203,7 +205,8 @@ fn run_bare(
     words: usize,
     steps: u64,
 ) -> Result<RuleOutcome, Limit> {
-    let inputs = RuleInputs { unasked: 0, arguments, caller: Json::NULL, records: &[], now: None };
+    let inputs =
+        RuleInputs { unasked: 0, marks: 0, arguments, caller: Json::NULL, records: &[], now: None };
     evaluate(&rule.program, &inputs, &mut vec![0; words], &mut Budget::new(steps))
 }
 

@@ -25,14 +25,14 @@ args.n < «9223372036854775808»
     this number does not fit a 64-bit int
 now + «12h» > now
     `12h` is not a number; write `duration('12h')`
-args.s in «{»'a': 1}
-    rules have no map literals; use `?:` or a list
+args.s in {'a'«,» 1}
+    expected `:`, found `,`
 «custmer».status == 'a'
     unknown name `custmer`; did you mean `customer`?
 «flag»
     unknown name `flag`; did you mean `args.flag`?
 args.items.all(i, true) && «i».price > 0
-    unknown name `i`; there are: `args`, `caller`, `now`, `customer`, `true`, `false`, `null`
+    unknown name `i`; there are: `args`, `caller`, `now`, `tool`, `customer`, `true`, `false`, `null`
 args.items.all(i, i.«qty» > 0)
     the schema has no field `qty` here; did you mean `quantity`?
 has(args.pay.«zone»)
@@ -77,10 +77,10 @@ args.s.matches(«args.t»)
     the pattern must be a literal string
 has(«args»)
     `has` takes a field, as in `has(args.name)`; for a computed key, write `key in object`
-duration(«'1d'») > duration('0')
-    a string is not a duration such as 1h30m; the units are h, m, s, ms, us and ns, so a day is `24h`; the most is 292 years
+duration(«'1w'») > duration('0')
+    a string is not a duration such as 1h30m; the units are d, h, m, s, ms, us and ns, or write `P1DT2H`; the most is 292 years
 «args.ns.map(a, args.ns.map(b, a)) == []»
-    the rule builds a list that can grow faster than the call; use what `map` gives at once, with `all`, `exists`, `sum`, `size` or `in`
+    the rule builds a value that can grow faster than the call; use what `map` gives at once, with `all`, `exists`, `sum`, `size` or `in`
 ";
 
 #[test]

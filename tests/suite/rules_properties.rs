@@ -10,34 +10,49 @@ use crate::rules_support::{NOW, compiled, document, graph, run, said};
 
 /// A grammar: each capital stands for one of its forms, the first three of which are leaves. `‹›` is
 /// round a list that can be either fused with its consumer or built.
-const GRAMMAR: [(char, &str); 7] = [
+const GRAMMAR: [(char, &str); 9] = [
     (
         'B',
         "args.flag;true;has(args.t);N<N;N==N;N>=X;X<X;S==S;S<S;(B&&B);(B||B||B);!(B);(B?B:B);L==L;J==J;\
         N in L;S in W;J in J;S in args.prices;L.all(n,B);L.exists(n,B);L.exists_one(n,B);W.all(s,B);\
         W.exists(s,B);args.items.all(i,B);i.parts.exists(i,B);J.all(j,B);S.contains(S);S.endsWith(S);\
-        S.matches('a+b');S.matches('(?=a).b');timestamp(S)<now;[L,[J]]==[L,[J]];J<J;duration(S)>duration('0')",
+        S.matches('a+b');S.matches('(?=a).b');timestamp(S)<now;[L,[J]]==[L,[J]];J<J;duration(S)>duration('0');\
+        M==M;M==J;S in M;D<N;D==J;D==D;N in args.ds;has(M.a);J[?S].hasValue();L.all(n,j,B);M.exists(s,j,B);\
+        J.existsOne(j,j,B);cel.bind(s,S,B);J.distinct()==J;[M,J].distinct()==J;J in {1:2,3:N}",
     ),
     (
         'N',
         "n;i.price;args.n;0;3;(N+N);(N*N);(N-N);(N/N);(N%N);size(S);size(L);size(W);L.sum();L[N];(B?N:N);\
-        int(X);int(S);N.abs();args.ns[0]",
+        int(X);int(S);N.abs();args.ns[0];S.indexOf(S);S.indexOf(S,N);math.greatest(L);math.least(N,N);\
+        L[?N].orValue(N);size(M);timestamp(N).getHours('europe/paris');timestamp(S).getDate(S);{1:N,2:N}[J]",
     ),
     (
         'X',
-        "args.x;0.5;args.xs[0];(X*X);(X+N);(J+X);args.xs.sum();double(S);(-X);args.prices[S];args.pay.rate",
+        "args.x;0.5;args.xs[0];(X*X);(X+N);(J+X);args.xs.sum();double(S);(-X);args.prices[S];args.pay.rate;\
+        (D*X);args.ds.sum();math.greatest(args.xs);math.least(X,J,D)",
     ),
-    ('S', "s;args.s;args.t;'ab';i.note;(S+S);S.lowerAscii();W[N];(B?S:S);caller.tenant"),
+    (
+        'S',
+        "s;args.s;args.t;'ab';i.note;(S+S);S.lowerAscii();W[N];(B?S:S);caller.tenant;S.trim();S.upperAscii();\
+        S.substring(N);S.substring(N,N);S.replace(S,'xy');S.replace('',S,N);W.join(S);W.join();string(J);\
+        string(X);string(now);args.?t.orValue(S)",
+    ),
+    ('D', "args.d;args.ds[0];args.ds[1];args.ds[N];args.?d.orValue(N)"),
+    ('M', "args.prices;{'a':1,'ab':'x'};{'a':n};{'a':J,'b':L};{'b':M,'':S};(B?M:M)"),
     (
         'L',
         "args.ns;[1,2,3];[n,args.n];‹L.map(n,N)›;‹L.filter(n,B)›;‹args.items.map(i,N)›;‹W.map(s,B,N)›;(L+L);\
-        [N,N];(B?L:L)",
+        [N,N];(B?L:L);L.distinct();‹L.transformList(n,j,N)›",
     ),
     (
         'W',
-        "args.tags;['a','ab'];[s];‹W.map(s,S)›;‹W.filter(s,B)›;‹L.map(n,S)›;‹args.prices.map(s,S)›;(W+W)",
+        "args.tags;['a','ab'];[s];‹W.map(s,S)›;‹W.filter(s,B)›;‹L.map(n,S)›;‹args.prices.map(s,S)›;(W+W);\
+        S.split(S);S.split('',N);S.split('a');W.distinct();‹M.map(s,S)›",
     ),
-    ('J', "j;args.any;args.other;J.a;J[N];J[S];(J+J);customer.limit"),
+    (
+        'J',
+        "j;args.any;args.other;J.a;J[N];J[S];(J+J);customer.limit;M.a;M[S];J.?a.orValue(J);args.xs.distinct()",
+    ),
 ];
 
 fn expand(random: &mut Rng, symbol: char, depth: u32, out: &mut String) {
@@ -138,6 +153,11 @@ fn random_call(random: &mut Rng) -> [Document; 3] {
         ("tags", format!("[{}]", several(random, most(3), |random, _| text(random, 10)))),
         ("items", format!("[{}]", several(random, most(4).min(20), |random, _| item(random, 1)))),
         ("prices", format!("{{{}}}", several(random, most(5), |_, key| format!(r#""{key}":1.5"#)))),
+        ("d", if random.bool() { real(random) } else { text(random, 200) }),
+        (
+            "ds",
+            format!("[{}]", several(random, most(6), |random, _| format!("\"{}\"", real(random)))),
+        ),
         ("pay", r#"{"rate":2}"#.into()),
         ("other", if random.bool() { any.clone() } else { anything(random, 3) }),
         ("any", any),
@@ -152,7 +172,7 @@ fn rules_keep_their_bounds_and_fusing_changes_no_answer() {
     let (schema, mut random) = (graph(SCHEMA), Rng::with_seed(1));
     let calls: Vec<_> = (0..60).map(|_| random_call(&mut random)).collect();
     let (mut holding, mut failing) = (0, 0);
-    for _ in 0..2500 {
+    for _ in 0..4000 {
         let sources = random_rule(&mut random);
         let [Ok(fused), built] =
             sources.each_ref().map(|source| compiled(&schema, &["customer"], source))
@@ -236,6 +256,7 @@ fn damaged_programs_end_without_a_panic() {
     let call = random_call(&mut random);
     let inputs = RuleInputs {
         unasked: 0,
+        marks: 0,
         arguments: call[0].json(),
         caller: call[1].json(),
         records: &[call[2].json()],
@@ -252,7 +273,7 @@ fn damaged_programs_end_without_a_panic() {
             let mut rule = whole.clone();
             for _ in 0..random.usize(1..6) {
                 let at = random.usize(..rule.program.len().min(600));
-                rule.program[at] = if random.bool() { random.u8(..) } else { random.u8(..48) };
+                rule.program[at] = if random.bool() { random.u8(..) } else { random.u8(..68) };
             }
             match evaluate(&rule.program, &inputs, &mut scratch, &mut Budget::new(20_000)) {
                 Ok(outcome) => answers += usize::from(!said(&rule, outcome).is_empty()),

@@ -22,7 +22,7 @@ pub fn document(text: &str) -> Document {
 
 pub fn compiled(graph: &Graph, lookups: &[&str], source: &str) -> Result<Rule, RuleError> {
     let added = &[("confirm", Types::BOOLEAN)];
-    compile(source, &Environment { arguments: Shape::root(graph), lookups, added })
+    compile(source, &Environment { lookups, added, ..Environment::new(Shape::root(graph)) })
 }
 
 /// Runs `rule` on the arguments, the caller and the records, in that order. It is given no more
@@ -33,6 +33,7 @@ pub fn run(source: &str, rule: &Rule, documents: &[Document]) -> RuleOutcome {
     let views: Vec<Json<'_>> = documents.iter().map(Document::json).collect();
     let inputs = RuleInputs {
         unasked: 0,
+        marks: 0,
         arguments: views[0],
         caller: views[1],
         records: &views[2..],

@@ -45,7 +45,7 @@ pub(super) fn write(
         rules.iter().any(|rule| rule.flags & (rule_flag::OBSERVED | rule_flag::BINDING) != 0);
     writer.features |= super::bits([
         (!rules.is_empty() || !lookups.is_empty(), feature::RULES),
-        (has_modes, feature::EXTENDED_RULES),
+        (has_modes || bound.programs().any(|rule| rule.needs_extended), feature::EXTENDED_RULES),
         (bound.programs().any(|rule| rule.needs_matcher), feature::MATCHER),
     ]);
     (writer.list(&rules), writer.list(&lookups))

@@ -25,7 +25,8 @@ impl<'a> Binder<'a> {
         let Some(mentions) = self.lookup_mentions() else { return (Vec::new(), Vec::new()) };
         let names: Vec<_> =
             mentions.iter().map(|mentions| mentions[0].1.name.value.as_str()).collect();
-        let mut scope = Environment { arguments: self.root.clone(), lookups: &[], added };
+        let mut scope =
+            Environment { added, tool: self.merger.tool, ..Environment::new(self.root.clone()) };
         let mut lookups = Vec::new();
         for (index, mentions) in mentions.iter().enumerate() {
             // Later records have not been fetched when this one is judged.

@@ -1,10 +1,11 @@
 //! Lays out a program: instructions with their jumps, slots, and the pool of constants.
 
-use argwall_core::rule::code::{HEAD, Op, RuleValue, head, mode};
+use std::collections::HashMap;
 
-use super::check::is_spelt;
+use argwall_core::rule::code::{Control, HEAD, Op, RuleValue, head, mode};
+
 use super::parse::Literal;
-use super::term::{Term, TermKind};
+use super::term::{Term, TermKind, is_spelt};
 
 /// Where an instruction finds its operand. The default is the accumulator.
 #[derive(Clone, Default)]
@@ -45,7 +46,7 @@ impl Operand {
     }
 }
 
-/// A name as a program holds it. The limit on a rule's length keeps it short enough.
+/// A name as a program holds it. [`Assembler::finish`] fails for one that is too long.
 pub(super) fn name_bytes(name: &[u8]) -> Vec<u8> {
     [&(name.len() as u16).to_le_bytes(), name].concat()
 }
@@ -67,6 +68,9 @@ pub(super) struct Assembler {
     code_length: usize,
     labels: Vec<usize>,
     pool: Vec<u8>,
+    /// Where each run of bytes in the pool starts, so that a constant lies there once.
+    interned: HashMap<Vec<u8>, u32>,
+    pub(super) needs_extended: bool,
     /// Slots are taken and given back in the order of a stack.
     pub(super) slots_in_use: usize,
     pub(super) most_slots: usize,
@@ -80,6 +84,8 @@ impl Assembler {
         operand: Operand,
         target: Option<JumpTarget>,
     ) {
+        self.needs_extended |=
+            matches!(op, Op::Function(_) | Op::Control(Control::NextEntry | Control::IfPresent));
         self.code_length += HEAD + operand.payload.len();
         self.lines.push(PendingInstruction { op, detail, operand, target });
     }
@@ -103,8 +109,11 @@ impl Assembler {
 
     /// Adds `bytes` to the pool, and gives their start and length.
     pub(super) fn intern(&mut self, bytes: &[u8]) -> (u32, u32) {
-        self.pool.extend(bytes);
-        ((self.pool.len() - bytes.len()) as u32, bytes.len() as u32)
+        let start = *self.interned.entry(bytes.to_vec()).or_insert_with(|| {
+            self.pool.extend(bytes);
+            (self.pool.len() - bytes.len()) as u32
+        });
+        (start, bytes.len() as u32)
     }
 
     /// The value of a term that is constant, and its size.
@@ -114,7 +123,11 @@ impl Assembler {
             (value(start, length), length.into())
         };
         match &term.kind {
-            TermKind::Time(value) => (*value, 0),
+            TermKind::Encoded(value) => (*value, 0),
+            TermKind::Bytes(bytes) => {
+                let (start, length) = self.intern(bytes);
+                (RuleValue::pooled_text(start, length), length.into())
+            }
             TermKind::Literal(Literal::Null) => (RuleValue::NULL, 0),
             TermKind::Literal(Literal::Bool(truth)) => (RuleValue::bool(*truth), 0),
             TermKind::Literal(Literal::Int(int)) => (RuleValue::int(*int), 0),
@@ -126,8 +139,14 @@ impl Assembler {
             _ => {
                 let items: Vec<_> = term.parts.iter().map(|item| self.constant(item)).collect();
                 let bytes: Vec<u8> = items.iter().flat_map(|(item, _)| item.to_bytes()).collect();
-                let list = RuleValue::pooled_list(self.intern(&bytes).0, items.len() as u32);
-                (list, items.iter().map(|(_, size)| size + 2).sum())
+                let (start, count) = (self.intern(&bytes).0, items.len() as u32);
+                let is_map = matches!(term.kind, TermKind::MapLiteral);
+                self.needs_extended |= is_map;
+                let container = match is_map {
+                    true => RuleValue::pooled_map(start, count / 2),
+                    false => RuleValue::pooled_list(start, count),
+                };
+                (container, items.iter().map(|(_, size)| size + 2).sum())
             }
         }
     }

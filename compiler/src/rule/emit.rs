@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ptr;
 
 use argwall_core::Linear;
-use argwall_core::rule::code::{Binary, Control, Op, RuleValue, Search, mode};
+use argwall_core::rule::code::{Binary, Control, Function, Op, RuleValue, Search, Unary, mode};
 use argwall_core::rule::cost::{CELL_WORDS, INSTRUCTION, OPERATION, SLOT_WORDS};
 
 use super::assemble::{Assembler, JumpTarget, Operand};
@@ -12,7 +12,7 @@ use super::bound::{Extent, UpperBound};
 use super::price::{Charges, Measured, limited, part_of};
 use super::shortcut::shortcut;
 use super::term::{MemberAccess, Term, TermKind, Variable};
-use super::{RuleError, RuleResult};
+use super::{Purpose, RuleError, RuleResult};
 use crate::field_path::display_path;
 
 pub(super) struct Emitted {
@@ -20,18 +20,32 @@ pub(super) struct Emitted {
     pub(super) steps: Option<Linear>,
     pub(super) scratch_words: Linear,
     pub(super) needs_matcher: bool,
+    pub(super) needs_extended: bool,
 }
 
-pub(super) fn emit(rule: &Term<'_>) -> RuleResult<Emitted> {
+/// The scratch of a key or message whose size has no linear bound, such as a prefix on each item.
+/// Only its own lookup or message fails if that runs out.
+const FALLBACK_SCRATCH: Linear = Linear { fixed: 1 << 15, per_byte: 1 };
+
+pub(super) fn emit(rule: &Term<'_>, purpose: Purpose) -> RuleResult<Emitted> {
     let mut emitter = CodeWriter::default();
     emitter.code.intern(&shortcut(rule));
-    emitter.load(rule);
+    let extent = emitter.load(rule);
+    if matches!(purpose, Purpose::Key | Purpose::Arguments) {
+        emitter.charges.write_json(&extent);
+    }
     let slot_words = (emitter.code.most_slots * SLOT_WORDS) as u64;
-    let scratch_words = (emitter.charges.heap + slot_words).linear().ok_or_else(|| {
-        RuleError::new(&rule.span, "the rule builds a list that can grow faster than the call")
-            .with_help("use what `map` gives at once, with `all`, `exists`, `sum`, `size` or `in`")
-    })?;
+    let fallback = matches!(purpose, Purpose::Key | Purpose::Arguments | Purpose::Message);
+    let scratch_words = (emitter.charges.heap + slot_words).linear();
+    let scratch_words =
+        scratch_words.or(fallback.then_some(FALLBACK_SCRATCH)).ok_or_else(|| {
+            RuleError::new(&rule.span, "the rule builds a value that can grow faster than the call")
+                .with_help(
+                    "use what `map` gives at once, with `all`, `exists`, `sum`, `size` or `in`",
+                )
+        })?;
     Ok(Emitted {
+        needs_extended: emitter.code.needs_extended,
         program: emitter.code.finish().ok_or_else(|| RuleError::too_complex(&rule.span))?,
         steps: emitter.charges.steps.linear(),
         scratch_words,
@@ -159,6 +173,8 @@ impl<'g> CodeWriter<'g> {
             (TermKind::Unary(operation), [inner]) => {
                 let (operand, extent) = self.operand(inner);
                 self.push(*operation, 0, operand);
+                // Without the feature, a duration in days or ISO 8601 would be refused.
+                self.code.needs_extended |= *operation == Unary::Duration;
                 self.charges.unary(*operation, Measured(&inner.known, &extent))
             }
             (TermKind::Binary(operation, detail), [left, right]) => {
@@ -204,7 +220,35 @@ impl<'g> CodeWriter<'g> {
                 self.code.place(end);
                 Extent { size: a.size.max(&b.size), count: a.count.max(&b.count) }
             }
-            (_, items) => {
+            (TermKind::Function(function), [receiver, arguments @ ..]) => {
+                let (first, mut extents) = (self.code.take_slots(arguments.len()), Vec::new());
+                for (index, argument) in arguments.iter().enumerate() {
+                    let (operand, extent) = self.operand(argument);
+                    self.push(Control::Store, first.wrapping_add(index as u8), operand);
+                    extents.push(extent);
+                }
+                let (operand, extent) = self.operand(receiver);
+                self.push(*function, first, operand);
+                extents.insert(0, extent);
+                let parts = term.parts.iter().zip(&extents);
+                let parts: Vec<_> =
+                    parts.map(|(part, extent)| Measured(&part.known, extent)).collect();
+                self.charges.call(*function, &parts, &term.known, self.level + 1)
+            }
+            (TermKind::OrElse, [optional, otherwise]) => {
+                let (end, (operand, a)) = (self.code.label(), self.operand(optional));
+                self.jump(Control::IfPresent, 0, operand, end);
+                let b = self.load(otherwise);
+                self.code.place(end);
+                Extent { size: a.size.max(&b.size), count: a.count.max(&b.count) }
+            }
+            (TermKind::Let(variable), [value, body]) => {
+                let (operand, extent) = self.operand(value);
+                let slot = self.store(operand);
+                self.variables.insert(*variable, (slot, extent));
+                self.load(body)
+            }
+            (kind, items) => {
                 let list = self.store(Operand::constant(RuleValue::EMPTY_LIST));
                 let mut size = UpperBound::default();
                 for item in items {
@@ -212,7 +256,12 @@ impl<'g> CodeWriter<'g> {
                     self.append(list, operand);
                     size += extent.size + 2;
                 }
-                self.push(Control::Load, 0, Operand::slot(list));
+                if matches!(kind, TermKind::MapLiteral) {
+                    self.push(Function::ToMap, 0, Operand::slot(list));
+                    self.charges.steps += OPERATION;
+                } else {
+                    self.push(Control::Load, 0, Operand::slot(list));
+                }
                 Extent { size, count: (items.len() as u64).into() }
             }
         }

@@ -35,8 +35,16 @@ pub(super) struct Inferred<'g> {
     pub(super) schemaless: bool,
     /// It may have been written or worked out by the rule.
     pub(super) made: bool,
-    /// The items, if it may be a list that the rule made.
+    /// The items or values, if it may be a list or map that the rule made.
     pub(super) made_item: Option<Rc<Inferred<'g>>>,
+    /// The types of the keys, if it may be a map that the rule made.
+    pub(super) made_keys: TypeSet,
+    /// The steps of looking for a string in the largest such map.
+    pub(super) made_search: u64,
+    /// It comes from `.?` or `[?]`, and may have no value.
+    pub(super) optional: bool,
+    /// It may be a field whose schema takes both a number and a string.
+    pub(super) numeric_text: bool,
     /// It may be a number that is still text.
     pub(super) spelt: bool,
     /// It may be a double that an operation gave.
@@ -68,6 +76,9 @@ impl<'g> Inferred<'g> {
         Self {
             kinds: TypeSet::of(declared, as_double),
             possible: TypeSet::of(possible, as_double) | TypeSet::of(possible, false),
+            numeric_text: declared != Types::ANY
+                && declared.meets(Types::NUMBER)
+                && declared.meets(Types::STRING),
             places: vec![place],
             spelt: true,
             from_arguments: true,
@@ -94,6 +105,10 @@ impl<'g> Inferred<'g> {
                 }
                 (a, b) => a.or(b),
             },
+            made_keys: self.made_keys | other.made_keys,
+            made_search: self.made_search.max(other.made_search),
+            optional: self.optional || other.optional,
+            numeric_text: self.numeric_text || other.numeric_text,
             spelt: self.spelt || other.spelt,
             computed: self.computed || other.computed,
             from_arguments: self.from_arguments || other.from_arguments,
@@ -113,7 +128,23 @@ impl<'g> Inferred<'g> {
             let shape = place.shape.as_ref().map_or(Some(None), |shape| shape.item().map(Some))?;
             Some(Self::at(place.inward(segment.clone(), shape)))
         });
-        read.or(self.made_item.as_deref().cloned().unwrap_or_default())
+        read.or(self
+            .made_item
+            .as_deref()
+            .filter(|_| self.may_be(LIST))
+            .cloned()
+            .unwrap_or_default())
+    }
+
+    /// Any value, if it is a map that the rule made. Of an empty map, anything may be assumed.
+    pub(super) fn made_value(&self) -> Self {
+        match self.made_item.as_deref() {
+            Some(value) if self.made_keys != NOTHING && value.kinds == NOTHING => {
+                Self::schemaless()
+            }
+            Some(value) if self.made_keys != NOTHING => value.clone(),
+            _ => Self::default(),
+        }
     }
 
     /// Any member, if it is an object.
@@ -126,20 +157,33 @@ impl<'g> Inferred<'g> {
                 shape.filter(|shape| shape.names().is_empty()).and_then(|map| map.member(""));
             is_object.then(|| Self::at(place.inward(Segment::Any, shape)))
         })
+        .or(self.made_value())
     }
 
-    /// What a loop over it meets: items, or keys. Of an empty list, anything may be assumed.
-    pub(super) fn element(&self) -> Self {
-        let if_map = |kinds: TypeSet| if kinds.meets(MAP) { STRING } else { NOTHING };
-        let key = Self {
+    /// Any key, if it is an object.
+    pub(super) fn key(&self) -> Self {
+        let if_map = |kinds: TypeSet| match kinds.meets(MAP) {
+            true => self.made_keys | if self.is_read() { STRING } else { NOTHING },
+            false => NOTHING,
+        };
+        Self {
             kinds: if_map(self.kinds),
             possible: if_map(self.possible),
             made: self.may_be(MAP),
             from_arguments: self.from_arguments,
             ..Self::default()
-        };
-        let element = self.item(&Segment::Any).or(key);
+        }
+    }
+
+    /// What a loop over it meets: items, or keys. Of an empty list, anything may be assumed.
+    pub(super) fn element(&self) -> Self {
+        let element = self.item(&Segment::Any).or(self.key());
         if element.kinds == NOTHING { element.or(Self::schemaless()) } else { element }
+    }
+
+    /// Whether it may lie in a document.
+    pub(super) fn is_read(&self) -> bool {
+        self.schemaless || !self.places.is_empty()
     }
 
     pub(super) fn may_be(&self, kinds: TypeSet) -> bool {
@@ -151,7 +195,12 @@ impl<'g> Inferred<'g> {
         self.kinds.meets(DOUBLE) && !self.kinds.meets(types::INT)
     }
 
-    /// How deep the lists that the rule made may be.
+    /// Itself, and each level of the containers that the rule made inside it.
+    pub(super) fn made_levels(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |container| container.made_item.as_deref())
+    }
+
+    /// How deep the containers that the rule made may be.
     pub(super) fn made_depth(&self) -> usize {
         self.made_item.as_ref().map_or(0, |item| 1 + item.made_depth())
     }

@@ -18,9 +18,9 @@ pub(super) enum Lexeme<'s> {
 }
 
 /// Longer symbols come first.
-const SYMBOLS: [&str; 22] = [
+const SYMBOLS: [&str; 24] = [
     "&&", "||", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", ".", ",",
-    "(", ")", "[", "]",
+    "(", ")", "[", "]", "{", "}",
 ];
 
 /// The tokens of `source`, the last of which is [`Lexeme::End`].
@@ -109,7 +109,6 @@ impl<'s> RuleLexer<'s> {
         let error = self.error(format!("unexpected `{}`", first.escape_debug()));
         Err(match first {
             '=' | '&' | '|' => error.with_help(format!("did you mean `{first}{first}`?")),
-            '{' => self.error("rules have no map literals").with_help("use `?:` or a list"),
             _ => error,
         })
     }
@@ -138,7 +137,7 @@ impl<'s> RuleLexer<'s> {
                 Ok(Lexeme::Int(u64::from_str_radix(digits, radix).unwrap_or(u64::MAX)))
             }
             "u" | "U" => Err(self.error("rules have no unsigned ints").with_help("drop the `u`")),
-            "h" | "m" | "s" | "ms" => {
+            "d" | "h" | "m" | "s" | "ms" => {
                 Err(malformed().with_help(format!("write `duration('{spelling}')`")))
             }
             _ => Err(malformed()),

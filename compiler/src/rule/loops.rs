@@ -80,8 +80,15 @@ impl<'g> CodeWriter<'g> {
             }
             _ => {}
         }
-        let (list, extent) = self.operand(source);
-        let frame = LoopFrame { result: self.code.take_slots(3), next, exit };
+        let key = if let TermKind::Entries(key) = source.kind { Some(key) } else { None };
+        let (list, extent) = self.operand(if key.is_some() { &source.parts[0] } else { source });
+        let slots = 3 + usize::from(key.is_some());
+        let frame = LoopFrame { result: self.code.take_slots(slots), next, exit };
+        if let Some(key) = key {
+            let slot = frame.result.wrapping_add(3);
+            self.push(Control::Store, slot, Operand::constant(RuleValue::int(-1)));
+            self.variables.insert(key, (slot, extent.item(self.level + 1)));
+        }
         self.push(Control::Store, frame.result, Operand::constant(start));
         self.jump(Control::Begin, frame.result, list, next);
 
@@ -96,7 +103,8 @@ impl<'g> CodeWriter<'g> {
         let keeps = matches!(consumer, Consumer::Collect);
         let flags = if keeps { 0 } else { mode::RELEASE }
             | if element.is_double() { mode::AS_DOUBLE } else { 0 };
-        self.jump(Control::Next, frame.result, Operand::default().with(flags), body);
+        let advance = if key.is_some() { Control::NextEntry } else { Control::Next };
+        self.jump(advance, frame.result, Operand::default().with(flags), body);
         self.code.place(exit);
 
         let (turn, level) = (mem::replace(&mut self.charges, outside), self.level);
@@ -186,7 +194,8 @@ impl<'g> CodeWriter<'g> {
             return;
         }
         // A stage is left to be fused with its consumer.
-        if term.is_stage() || !term.free.iter().all(|free| self.variables.contains_key(free)) {
+        let is_fused = term.is_stage() || matches!(term.kind, TermKind::Entries(_));
+        if is_fused || !term.free.iter().all(|free| self.variables.contains_key(free)) {
             return term.parts.iter().for_each(|part| self.hoist(part));
         }
         let (operand, extent) = self.operand(term);

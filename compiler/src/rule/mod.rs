@@ -8,22 +8,31 @@ mod bound;
 mod call;
 mod check;
 mod emit;
+mod extensions;
 mod inferred;
 mod lex;
 mod loops;
+mod members;
+mod names;
+mod numeric_text;
+mod operators;
 mod parse;
 mod price;
+mod price_calls;
 mod reads;
 mod shortcut;
 mod term;
 mod types;
+mod zones;
 
 use std::fmt;
 use std::ops::Range;
 
-use argwall_core::Linear;
+use argwall_core::json::Value;
+use argwall_core::{Budget, Linear};
 
 pub use crate::field_path::Segment;
+use crate::pattern::SCHEMA_EFFORT;
 use crate::schema::{Shape, Types};
 
 /// The most bytes in a rule.
@@ -40,6 +49,63 @@ pub struct Environment<'a> {
     pub lookups: &'a [&'a str],
     /// Top-level arguments that the schema does not declare, but that every valid call has.
     pub added: &'a [(&'a str, Types)],
+    /// The value of `tool`.
+    pub tool: &'a str,
+    /// An object whose members are read by their bare names.
+    pub constants: Option<Value<'a>>,
+    /// The names that `marks` may hold, in the order of their bits; at most 32.
+    pub marks: &'a [&'a str],
+    /// The claim that `caller.id` stands for, if it is another.
+    pub id_claim: Option<&'a str>,
+    /// The same for `caller.tenant`.
+    pub tenant_claim: Option<&'a str>,
+    /// The names that a message must not read, beyond those that are secret anywhere.
+    pub secret_names: &'a [String],
+    /// The lookup whose name stands for one record of its list. A loop over it meets that record.
+    pub single_item: Option<usize>,
+}
+
+impl<'a> Environment<'a> {
+    /// An environment with arguments alone.
+    pub fn new(arguments: Shape<'a>) -> Self {
+        Self {
+            arguments,
+            lookups: &[],
+            added: &[],
+            tool: "",
+            constants: None,
+            marks: &[],
+            id_claim: None,
+            tenant_claim: None,
+            secret_names: &[],
+            single_item: None,
+        }
+    }
+}
+
+/// What a rule's value is for, which decides its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A bool.
+    Condition,
+    /// A string for the model, made without reading a secret.
+    Message,
+    /// An int to spend from a budget.
+    Amount,
+    /// What a lookup is given, as JSON: a value, a list of them, or null.
+    Key,
+    /// The arguments of a tool, as a JSON object.
+    Arguments,
+}
+
+struct TypeChecker<'a, 'g> {
+    scope: &'a Environment<'g>,
+    purpose: Purpose,
+    /// Those in scope, the innermost last.
+    variables: Vec<(String, term::Variable, inferred::Inferred<'g>)>,
+    variables_made: usize,
+    /// What the rule's patterns, constants and zones may take to compile.
+    effort: Budget,
 }
 
 /// A compiled rule. Its bounds are in the bytes of all the documents that it is given.
@@ -58,6 +124,12 @@ pub struct Rule {
     pub reads_now: bool,
     /// Whether it reads `caller`.
     pub reads_caller: bool,
+    /// Whether it reads `marks`.
+    pub reads_marks: bool,
+    /// The list in `args` that it gives one item for each item of, if it does.
+    pub follows_list: Option<Vec<Segment>>,
+    /// Whether the core needs its `extended-rules` feature.
+    pub needs_extended: bool,
     /// Whether the core needs its `matcher` feature.
     pub needs_matcher: bool,
     /// The most steps that it takes, or `None` where only the step budget bounds it.
@@ -88,7 +160,7 @@ impl RuleError {
 
     /// Suggests the nearest of `known`, or else lists them.
     fn with_nearest(self, written: &str, known: &[&str]) -> Self {
-        const MOST_LISTED: usize = 12;
+        const MOST_LISTED: usize = 64;
         let quoted = |name: &&str| format!("`{}`", name.escape_debug());
         match argwall_core::suggest::nearest_str(written, known.iter().copied()) {
             Some(name) => self.with_help(format!("did you mean {}?", quoted(&name))),
@@ -119,9 +191,20 @@ type RuleResult<T> = Result<T, RuleError>;
 
 /// Compiles `source`, which must give a bool.
 pub fn compile(source: &str, scope: &Environment<'_>) -> Result<Rule, RuleError> {
-    let syntax = parse::parse(source)?;
-    let term = check::check(&syntax, scope)?;
-    let code = emit::emit(&term)?;
+    compile_for(Purpose::Condition, source, scope)
+}
+
+/// Compiles `source`, which must give what `purpose` needs.
+pub fn compile_for(
+    purpose: Purpose,
+    source: &str,
+    scope: &Environment<'_>,
+) -> Result<Rule, RuleError> {
+    let (syntax, effort) = (parse::parse(source)?, Budget::new(SCHEMA_EFFORT));
+    let mut checker =
+        TypeChecker { scope, purpose, variables: Vec::new(), variables_made: 0, effort };
+    let term = checker.rule(&syntax)?;
+    let code = emit::emit(&term, purpose)?;
     let reads = reads::Reads::of(&term);
     Ok(Rule {
         program: code.program,
@@ -130,6 +213,9 @@ pub fn compile(source: &str, scope: &Environment<'_>) -> Result<Rule, RuleError>
         unguarded_optional_reads: reads.unguarded,
         reads_now: reads.now,
         reads_caller: reads.caller,
+        reads_marks: reads.marks,
+        follows_list: reads::followed_list(&term),
+        needs_extended: code.needs_extended || purpose != Purpose::Condition,
         needs_matcher: code.needs_matcher,
         steps: code.steps,
         scratch_words: code.scratch_words,

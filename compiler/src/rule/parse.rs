@@ -20,8 +20,11 @@ pub(super) enum ExprKind<'s> {
     Literal(Literal),
     Name(&'s str),
     List,
+    /// Keys and values alternate in its parts.
+    Map,
     Select(&'s str),
-    /// `&&` and `||` take any number of parts; `[` is an index and `?` a choice.
+    OptionalSelect(&'s str),
+    /// `&&` and `||` take any number of parts; `[` and `[?` are indices, and `?` a choice.
     Operator(&'static str),
     Function(&'s str),
     /// The first part is the receiver.
@@ -36,6 +39,12 @@ pub(super) struct Expr<'s> {
     /// The name or operator alone.
     pub(super) head: Range<usize>,
     depth: usize,
+}
+
+impl Expr<'_> {
+    pub(super) fn as_text(&self) -> Option<&str> {
+        if let ExprKind::Literal(Literal::Text(text)) = &self.form { Some(text) } else { None }
+    }
 }
 
 /// Binary operators, from the loosest.
@@ -168,16 +177,20 @@ impl<'s> RuleParser<'s> {
         let mut base = self.primary()?;
         loop {
             if let Some(head) = self.eat("[") {
+                let symbol = if self.eat("?").is_some() { "[?" } else { "[" };
                 let index = self.deeper(Self::expression)?;
                 self.expect("]")?;
-                base = self.node(ExprKind::Operator("["), head, vec![base, index])?;
+                base = self.node(ExprKind::Operator(symbol), head, vec![base, index])?;
             } else if self.eat(".").is_some() {
+                let is_optional = self.eat("?").is_some();
                 let &(Lexeme::Name(name) | Lexeme::QuotedName(name)) = self.peek() else {
                     return Err(self.unexpected("a field's name"));
                 };
                 let (head, mut parts) = (self.advance(), vec![base]);
                 let mut form = ExprKind::Select(name);
-                if self.eat("(").is_some() {
+                if is_optional {
+                    form = ExprKind::OptionalSelect(name);
+                } else if self.eat("(").is_some() {
                     parts.extend(self.sequence(")")?);
                     form = ExprKind::Method(name);
                 }
@@ -188,11 +201,15 @@ impl<'s> RuleParser<'s> {
         }
     }
 
-    /// Expressions between commas, up to and past `closer`.
+    /// Expressions, or for a map pairs of them, between commas, up to and past `closer`.
     fn sequence(&mut self, closer: &'static str) -> RuleResult<Vec<Expr<'s>>> {
         let mut parts = Vec::new();
         while self.eat(closer).is_none() {
             parts.push(self.deeper(Self::expression)?);
+            if closer == "}" {
+                self.expect(":")?;
+                parts.push(self.deeper(Self::expression)?);
+            }
             if self.eat(",").is_none() {
                 self.expect(closer)?;
                 break;
@@ -210,6 +227,10 @@ impl<'s> RuleParser<'s> {
         if let Some(head) = self.eat("[") {
             let items = self.sequence("]")?;
             return self.node(ExprKind::List, head, items);
+        }
+        if let Some(head) = self.eat("{") {
+            let members = self.sequence("}")?;
+            return self.node(ExprKind::Map, head, members);
         }
         let sign = if self.eat("-").is_some() { -1_i8 } else { 1 };
         let head = start..self.here().end;

@@ -121,8 +121,13 @@ impl Charges {
             }
             Binary::In | Binary::Index => {
                 let container = if operation == Binary::In { b } else { a };
-                if container.0.may_be(MAP) {
+                let key = if operation == Binary::In { a.0 } else { b.0 };
+                if container.0.may_be(MAP) && container.0.is_read() {
                     self.search(container);
+                }
+                self.steps += container.0.made_search;
+                if container.0.made_keys.meets(NUMBER) && key.spelt {
+                    self.steps += container.0.made_search / VISIT * 2 * MOST_PARSE;
                 }
                 if container.0.may_be(LIST) && operation == Binary::In {
                     self.walk(b, level, |charges, item| charges.equal(a, item));
@@ -130,11 +135,7 @@ impl Charges {
                     self.steps += (a.1.count.clone() + 1) * VISIT;
                 }
             }
-            Binary::Search(Search::Contains) => {
-                // At worst, every place has the hash of the part.
-                let compared = b.1.size.clone().over(BYTES_PER_STEP) + PARSED_BYTE;
-                self.steps += (a.1.size.clone() + 1).times(&compared);
-            }
+            Binary::Search(Search::Contains) => self.find(a, b),
             Binary::Search(Search::StartsWith | Search::EndsWith) => {
                 self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP);
             }
@@ -144,19 +145,25 @@ impl Charges {
         Extent::default()
     }
 
+    /// Looking for `part` all through `text`. At worst, every place has the hash of the part.
+    pub(super) fn find(&mut self, text: Measured<'_, '_>, part: Measured<'_, '_>) {
+        let compared = part.1.size.clone().over(BYTES_PER_STEP) + PARSED_BYTE;
+        self.steps += (text.1.size.clone() + 1).times(&compared);
+    }
+
     /// Adding one more `item` to a total.
     pub(super) fn add(&mut self, item: &Inferred<'_>) {
         self.steps += OPERATION + conversion(item);
     }
 
-    fn build_text(&mut self, size: UpperBound) -> Extent {
+    pub(super) fn build_text(&mut self, size: UpperBound) -> Extent {
         self.steps += size.clone();
         self.heap += size.clone().over(4) + 1;
         Extent::of_size(size)
     }
 
     /// Visiting each item of `list`, and doing with it something that keeps nothing in the heap.
-    fn walk<'g>(
+    pub(super) fn walk<'g>(
         &mut self,
         list: Measured<'_, 'g>,
         level: usize,
@@ -186,11 +193,13 @@ impl Charges {
         }
     }
 
-    fn equal(&mut self, a: Measured<'_, '_>, b: Measured<'_, '_>) {
+    pub(super) fn equal(&mut self, a: Measured<'_, '_>, b: Measured<'_, '_>) {
         self.compare_scalars(a, b);
         if a.0.may_be(CONTAINER) && b.0.may_be(CONTAINER) {
             let value = 6 * VISIT + 2 * MOST_PARSE + number_comparison(a.0, b.0);
             let search = (VISIT + 2 * SIBLING * u64::from(WIDEST_SHUFFLED)).div_ceil(MEMBER_BYTES);
+            let levels = a.0.made_levels().chain(b.0.made_levels());
+            let search = search + levels.map(|level| level.made_search).max().unwrap_or(0);
             // Every value but the outermost takes two bytes or more.
             self.steps += a.1.size.smaller(&b.1.size).clone() * (value / 2 + search) + value;
             self.heap += (LEVEL_WORDS * a.0.made_depth().max(b.0.made_depth())) as u64;
@@ -203,6 +212,6 @@ fn conversion(known: &Inferred<'_>) -> u64 {
     if known.spelt && known.may_be(DOUBLE) { MOST_CONVERSION } else { 0 }
 }
 
-fn number_comparison(a: &Inferred<'_>, b: &Inferred<'_>) -> u64 {
+pub(super) fn number_comparison(a: &Inferred<'_>, b: &Inferred<'_>) -> u64 {
     2 * if a.holds_computed() || b.holds_computed() { MOST_CONVERSION } else { MOST_PARSE }
 }

@@ -1,6 +1,6 @@
 //! What a checked rule reads, and which of those reads may find nothing.
 
-use argwall_core::rule::code::{Binary, Control, Unary, place};
+use argwall_core::rule::code::{Binary, Control, Function, Unary, place};
 
 use super::Segment;
 use super::inferred::FieldPath;
@@ -13,6 +13,7 @@ pub(super) struct Reads {
     pub(super) lookups: u32,
     pub(super) now: bool,
     pub(super) caller: bool,
+    pub(super) marks: bool,
     /// The paths that are known to be present wherever the current term's value matters.
     present: Vec<FieldPath>,
 }
@@ -39,7 +40,10 @@ impl Reads {
                 add(&mut self.paths, member.paths.iter().filter(|_| is_end).cloned());
                 is_step = true;
             }
-            TermKind::Binary(Binary::Index, _) => is_step = true,
+            TermKind::Function(Function::Marks) => self.marks = true,
+            TermKind::Binary(Binary::Index, _) | TermKind::Function(Function::OptionalIndex) => {
+                is_step = true;
+            }
             TermKind::Binary(Binary::In, _) => add(&mut self.paths, present_if(term, true)),
             _ => {}
         }
@@ -65,6 +69,18 @@ impl Reads {
             self.present.truncate(outer);
         }
         self.present.truncate(before);
+    }
+}
+
+/// The list in the arguments for each of whose items `term` has one.
+pub(super) fn followed_list(term: &Term<'_>) -> Option<FieldPath> {
+    match (&term.kind, term.known.places.as_slice()) {
+        (TermKind::Map(_) | TermKind::Entries(_), _) => followed_list(&term.parts[0]),
+        (TermKind::Member(_), [place]) if !place.path.contains(&Segment::Any) => {
+            let is_list = term.known.kinds.meets(super::types::LIST) && !term.known.schemaless;
+            is_list.then(|| place.path.clone())
+        }
+        _ => None,
     }
 }
 

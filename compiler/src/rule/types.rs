@@ -4,7 +4,7 @@
 //! checks the rest.
 
 use std::fmt;
-use std::ops::BitOr;
+use std::ops::{BitAnd, BitOr};
 
 use argwall_core::rule::code::{Arithmetic, Binary, Unary};
 
@@ -78,6 +78,13 @@ impl BitOr for TypeSet {
     type Output = Self;
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+}
+
+impl BitAnd for TypeSet {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }
 

@@ -205,6 +205,13 @@ impl<'a> Context<'a> {
 
     #[inline]
     fn inputs(&self, arguments: Json<'a>, unasked: u8) -> RuleInputs<'a> {
-        RuleInputs { arguments, caller: self.caller, records: self.records, unasked, now: self.now }
+        RuleInputs {
+            arguments,
+            caller: self.caller,
+            records: self.records,
+            unasked,
+            now: self.now,
+            marks: 0,
+        }
     }
 }

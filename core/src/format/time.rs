@@ -117,7 +117,7 @@ fn time(text: &[u8]) -> Option<Time<'_>> {
 /// Reads `HH:MM`.
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline)]
-fn minutes(text: &[u8; 5]) -> Option<i32> {
+pub(crate) fn minutes(text: &[u8; 5]) -> Option<i32> {
     let &[h0, h1, b':', m0, m1] = text else { return None };
     Some((two_digits(h0, h1, 23)? * 60 + two_digits(m0, m1, 59)?) as i32)
 }

@@ -81,7 +81,9 @@ impl Interpreter<'_> {
 
     #[cfg_attr(target_os = "none", inline(never))]
     fn open_pair(&mut self, a: RuleValue, b: RuleValue) -> Result<(), Interruption> {
-        self.push(level(self.cursor(a), self.cursor(b)))?;
+        // The members of a map may come in any order, so `b` is searched for each of those of `a`.
+        let is_map = cfg!(feature = "extended-rules") && a.kind() == kind::MAP;
+        self.push(level(self.cursor(a), if is_map { b.to_words() } else { self.cursor(b) }))?;
         Ok(())
     }
 
@@ -97,6 +99,14 @@ impl Interpreter<'_> {
             self.top -= cost::LEVEL_WORDS;
             let words: CursorPair = *self.words(self.top).ok_or(Limit::Image)?;
             let [mut left, mut right]: [Slot; 2] = bytemuck::cast(words);
+            #[cfg(feature = "extended-rules")]
+            if RuleValue::from_words(left).kind() == kind::MAP {
+                let Some((key, value)) = self.visit_member(&mut left)? else { continue };
+                self.push(level(left, right))?;
+                let other = self.member(RuleValue::from_words(right), key)?;
+                (*a, *b) = (value, other.unwrap_or(RuleValue::END));
+                return Ok(true);
+            }
             if let Some(items) = self.visit(&mut left)?.zip(self.visit(&mut right)?) {
                 self.push(level(left, right))?;
                 (*a, *b) = items;
@@ -108,7 +118,7 @@ impl Interpreter<'_> {
 
     /// Whether two scalars are equal, or two containers have the same kind and count.
     #[inline(never)]
-    fn alike(&mut self, a: RuleValue, b: RuleValue) -> Result<bool, Interruption> {
+    pub(super) fn alike(&mut self, a: RuleValue, b: RuleValue) -> Result<bool, Interruption> {
         Ok(match (a.kind(), b.kind()) {
             (kind::ERROR, _) => return Err(Interruption::Error(a.type_error())),
             (_, kind::ERROR) => return Err(Interruption::Error(b.type_error())),

@@ -21,6 +21,15 @@ pub const MOST_PARSE: u64 = PARSE + PARSED_BYTE * LONGEST_NUMBER as u64;
 /// The dearest conversion to a double.
 pub const MOST_CONVERSION: u64 = MOST_PARSE + crate::json::double::MOST_STEPS;
 
+/// One piece that `split` or `replace` finds, beyond its bytes.
+pub const PIECE: u64 = 48;
+/// Working out the date and the zone's offset at a time.
+pub const CALENDAR: u64 = 200;
+/// Writing a number or a time, beyond its bytes.
+pub const FORMAT: u64 = 200;
+/// The most bytes that this gives.
+pub const LONGEST_FORMATTED: u64 = 32;
+
 /// The words of a slot.
 pub const SLOT_WORDS: usize = 4;
 /// The words of one item of a list that a rule builds.

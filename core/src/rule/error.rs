@@ -32,10 +32,22 @@ pub enum RunErrorKind {
     NoClock,
     /// Two wide objects with their keys in different orders were compared.
     WideObjects,
+    /// An optional has no value.
+    NoValue,
+    /// A position lies outside its string.
+    NoSuchPosition,
+    /// A time zone is neither an offset nor named by the policy.
+    UnknownZone,
+    /// A message read a secret.
+    Secret,
+    /// An amount to spend is below zero.
+    NegativeAmount,
+    /// A duration counts years or months.
+    CalendarDuration,
 }
 
 /// Each reason, at its own number, with what is said of it when no field can be named.
-const REASONS: [(RunErrorKind, &str); 13] = [
+const REASONS: &[(RunErrorKind, &str)] = &[
     (RunErrorKind::WrongType, "a value has the wrong type"),
     (RunErrorKind::Null, "a value is null"),
     (RunErrorKind::Absent, "a key is absent"),
@@ -49,6 +61,18 @@ const REASONS: [(RunErrorKind, &str); 13] = [
     (RunErrorKind::BadDuration, "a string is not a duration such as 1h30m"),
     (RunErrorKind::NoClock, "the server has no clock"),
     (RunErrorKind::WideObjects, "two objects are too large to compare"),
+    #[cfg(feature = "extended-rules")]
+    (RunErrorKind::NoValue, "an optional value is absent"),
+    #[cfg(feature = "extended-rules")]
+    (RunErrorKind::NoSuchPosition, "a position is outside its string"),
+    #[cfg(feature = "extended-rules")]
+    (RunErrorKind::UnknownZone, "a time zone is not one that the server knows"),
+    #[cfg(feature = "extended-rules")]
+    (RunErrorKind::Secret, "a value is secret"),
+    #[cfg(feature = "extended-rules")]
+    (RunErrorKind::NegativeAmount, "the amount is below zero"),
+    #[cfg(feature = "extended-rules")]
+    (RunErrorKind::CalendarDuration, "years and months have no fixed length; give days"),
 ];
 
 /// Why a rule could not be evaluated. It refers to the program, and never to a document.
@@ -89,7 +113,7 @@ impl RunError {
     }
 
     fn entry(self) -> (RunErrorKind, &'static str) {
-        REASONS.get(usize::from(self.0 as u8)).copied().unwrap_or(REASONS[0])
+        REASONS.get(usize::from(self.0 as u8)).copied().unwrap_or((RunErrorKind::WrongType, ""))
     }
 
     /// Writes a clause such as `discount.percent is absent`. `program` is the one that faulted.
@@ -119,7 +143,7 @@ mod tests {
 
     #[test]
     fn each_reason_survives_packing() {
-        for (reason, _) in REASONS {
+        for &(reason, _) in REASONS {
             assert_eq!(
                 RunError::unpack(RunError::in_path(reason, 65_535, 255).pack()).kind(),
                 reason

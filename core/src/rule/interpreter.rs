@@ -76,6 +76,9 @@ pub(super) struct Interpreter<'a> {
     pub(super) budget: &'a mut Budget,
     /// Once set, no further instruction runs, and this is the result.
     pub(super) stopped: Option<Interruption>,
+    /// Set for a message, whose program reads every member by an index.
+    #[cfg(feature = "extended-rules")]
+    pub(super) secret_test: Option<&'a dyn Fn(&[u8]) -> bool>,
 }
 
 impl Interpreter<'_> {
@@ -150,7 +153,7 @@ impl Interpreter<'_> {
     }
 
     #[inline(never)]
-    fn load_spelt(&mut self, text: RuleValue) -> RuleValue {
+    pub(super) fn load_spelt(&mut self, text: RuleValue) -> RuleValue {
         if text.count() as usize > LONGEST_NUMBER {
             return RuleValue::error(RunErrorKind::LongNumber.into());
         }

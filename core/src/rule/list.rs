@@ -33,6 +33,11 @@ impl Interpreter<'_> {
             let Some((item, next)) = self.own_item(place, at) else {
                 return self.halt(Limit::Image.into());
             };
+            #[cfg(feature = "extended-rules")]
+            let next = match now.kind() {
+                kind::MAP => self.own_item(place, next).map_or(next, |(_value, after)| after),
+                _ => next,
+            };
             *cursor = now.with_count(left).with_halves(next, now.high()).to_words();
             return item;
         }
@@ -107,6 +112,10 @@ impl Interpreter<'_> {
         self.require_whole(container)?;
         self.require_whole(wanted)?;
         match container.kind() {
+            #[cfg(feature = "extended-rules")]
+            kind::MAP if !container.is_in_document() => {
+                Ok(self.member(container, wanted)?.is_some())
+            }
             kind::MAP => {
                 Ok(wanted.kind() == kind::TEXT && self.keyed(container, wanted)?.is_some())
             }
@@ -131,6 +140,12 @@ impl Interpreter<'_> {
         key: RuleValue,
     ) -> Result<RuleValue, Interruption> {
         match (container.kind(), key.kind()) {
+            #[cfg(feature = "extended-rules")]
+            (kind::MAP, _) if self.is_secret(key) => Err(RunErrorKind::Secret.into()),
+            #[cfg(feature = "extended-rules")]
+            (kind::MAP, _) if !container.is_in_document() => {
+                Ok(self.member(container, key)?.ok_or(RunErrorKind::Absent)?)
+            }
             (kind::MAP, kind::TEXT) => {
                 let member = self.keyed(container, key)?.ok_or(RunErrorKind::Absent)?;
                 self.load_id(container.place(), member)

@@ -8,6 +8,8 @@ pub mod code;
 mod compare;
 pub mod cost;
 mod error;
+#[cfg(feature = "extended-rules")]
+pub mod extended;
 mod interpreter;
 mod list;
 mod number;
@@ -24,6 +26,7 @@ pub use error::{RunError, RunErrorKind};
 use crate::json::Json;
 use crate::{Budget, Limit};
 use code::RuleValue;
+use interpreter::Interpreter;
 
 /// What a rule can see.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +42,8 @@ pub struct RuleInputs<'a> {
     pub unasked: u8,
     /// `now`, as Unix seconds and nanoseconds.
     pub now: Option<(i64, u32)>,
+    /// A bit for each of the policy's marks that the caller has.
+    pub marks: u32,
 }
 
 /// What a rule says of a call.
@@ -60,6 +65,17 @@ enum Interruption {
     Error(RunError),
     Skipped,
     Limit(Limit),
+}
+
+impl Interruption {
+    #[inline]
+    fn outcome(self) -> Result<RuleOutcome, Limit> {
+        match self {
+            Self::Error(error) => Ok(RuleOutcome::Error(error)),
+            Self::Skipped => Ok(RuleOutcome::Skipped),
+            Self::Limit(limit) => Err(limit),
+        }
+    }
 }
 
 impl From<Limit> for Interruption {
@@ -89,14 +105,13 @@ pub fn evaluate(
         budget.spend(steps)?;
         return Ok(if holds { RuleOutcome::Holds } else { RuleOutcome::Fails });
     }
-    match run::run(program, inputs, scratch, budget) {
+    let (mut interpreter, code, slots) = Interpreter::new(program, inputs, scratch, budget)?;
+    match interpreter.run(code, slots) {
         Ok(value) => Ok(match value.as_bool() {
             Some(true) => RuleOutcome::Holds,
             Some(false) => RuleOutcome::Fails,
             None => RuleOutcome::Error(value.type_error()),
         }),
-        Err(Interruption::Error(fault)) => Ok(RuleOutcome::Error(fault)),
-        Err(Interruption::Skipped) => Ok(RuleOutcome::Skipped),
-        Err(Interruption::Limit(limit)) => Err(limit),
+        Err(interruption) => interruption.outcome(),
     }
 }

@@ -41,7 +41,7 @@ pub(super) fn short_int(text: &[u8]) -> i64 {
 }
 
 /// The int that equals `number`.
-fn whole(number: f64) -> Option<i64> {
+pub(super) fn whole(number: f64) -> Option<i64> {
     ((-INT_END..INT_END).contains(&number) && number as i64 as f64 == number)
         .then_some(number as i64)
 }

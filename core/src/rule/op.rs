@@ -10,6 +10,7 @@ pub enum Op {
     Control(Control),
     Unary(Unary),
     Binary(Binary),
+    Function(Function),
 }
 
 /// Moves, jumps and loops.
@@ -40,6 +41,10 @@ pub enum Control {
     Begin,
     /// `a` is the loop's result so far. Moves to the next item and jumps, if there is one.
     Next,
+    /// As `Next`, and a fourth slot gets the item's index or key. It needs `extended-rules`.
+    NextEntry,
+    /// `a = x`, and jumps unless it is an optional with no value. It needs `extended-rules`.
+    IfPresent,
 }
 
 /// `a = operation(x)`.
@@ -99,6 +104,64 @@ pub enum Search {
     Matches,
 }
 
+/// `a = x.function(...)`, with the arguments in the slots from `slot` on. All need the feature
+/// `extended-rules`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
+#[repr(u8)]
+#[allow(missing_docs, reason = "CEL's own names")]
+pub enum Function {
+    /// `string(x)`.
+    ToText,
+    /// The number that a string spells, as a double if the argument is true.
+    ReadNumber,
+    /// `==`, which reads `x` as a number if the argument is one.
+    EqualAsNumber,
+    /// The map whose keys and values alternate in the list `x`.
+    ToMap,
+    /// `x[?first]`; a number is read as a double if the second argument is true.
+    OptionalIndex,
+    HasValue,
+    Trim,
+    UpperAscii,
+    Substring,
+    /// `substring` with an end.
+    SubstringTo,
+    IndexOf,
+    Replace,
+    Split,
+    Join,
+    Greatest,
+    Least,
+    Distinct,
+    /// It takes which part, a zone, and a map from the names of zones to their tables.
+    TimePart,
+    /// Those of the names in `x` that the caller is marked with.
+    Marks,
+}
+
+/// The most arguments of a [`Function`], beside its operand.
+pub const MOST_ARGUMENTS: usize = 3;
+
+impl Function {
+    /// How many slots it reads.
+    pub const fn arguments(self) -> usize {
+        match self {
+            Self::ToText
+            | Self::ToMap
+            | Self::HasValue
+            | Self::Trim
+            | Self::UpperAscii
+            | Self::Greatest
+            | Self::Least
+            | Self::Distinct
+            | Self::Marks => 0,
+            Self::ReadNumber | Self::EqualAsNumber | Self::Substring | Self::Join => 1,
+            Self::OptionalIndex | Self::SubstringTo | Self::IndexOf | Self::Split => 2,
+            Self::Replace | Self::TimePart => 3,
+        }
+    }
+}
+
 /// The first code of each family.
 const UNARY: u8 = 16;
 const EQUAL: u8 = 32;
@@ -107,6 +170,7 @@ const IN: u8 = 34;
 const INDEX: u8 = 35;
 const ARITHMETIC: u8 = 36;
 const SEARCH: u8 = 44;
+const FUNCTION: u8 = 48;
 
 impl Op {
     /// The byte that stands for it.
@@ -120,6 +184,7 @@ impl Op {
             Self::Binary(Binary::Index) => INDEX,
             Self::Binary(Binary::Arithmetic(arithmetic)) => ARITHMETIC + arithmetic as u8,
             Self::Binary(Binary::Search(search)) => SEARCH + search as u8,
+            Self::Function(function) => FUNCTION + function as u8,
         }
     }
 
@@ -136,7 +201,8 @@ impl Op {
             ARITHMETIC..SEARCH => {
                 Self::Binary(Binary::Arithmetic(Arithmetic::from_integer(code - ARITHMETIC)?))
             }
-            SEARCH.. => Self::Binary(Binary::Search(Search::from_integer(code - SEARCH)?)),
+            SEARCH..FUNCTION => Self::Binary(Binary::Search(Search::from_integer(code - SEARCH)?)),
+            FUNCTION.. => Self::Function(Function::from_integer(code - FUNCTION)?),
         })
     }
 }
@@ -163,6 +229,12 @@ impl From<Unary> for Op {
 impl From<Binary> for Op {
     fn from(binary: Binary) -> Self {
         Self::Binary(binary)
+    }
+}
+
+impl From<Function> for Op {
+    fn from(function: Function) -> Self {
+        Self::Function(function)
     }
 }
 

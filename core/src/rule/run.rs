@@ -7,106 +7,144 @@ use super::{Interruption, RuleInputs, RuleValue, RunError, cost, number, time};
 use crate::json::TokenId;
 use crate::{Budget, Limit};
 
-#[inline(never)]
-pub(super) fn run(
-    program: &[u8],
-    inputs: &RuleInputs<'_>,
-    scratch: &mut [u32],
-    budget: &mut Budget,
-) -> Result<RuleValue, Interruption> {
-    let Program { slots, code, pool } = Program::read(program).ok_or(Limit::Image)?;
-    let (slots, heap) =
-        scratch.split_at_mut_checked(slots * cost::SLOT_WORDS).ok_or(Limit::Workspace)?;
-    let slots: &mut [Slot] = slots.as_chunks_mut().0;
-    let mut interpreter =
-        Interpreter { sources: Sources { inputs, pool }, heap, top: 0, budget, stopped: None };
-    let mut a = RuleValue::NULL;
-    let mut ahead = code;
-    while !ahead.is_empty() && interpreter.stopped.is_none() {
-        interpreter.budget.spend(cost::INSTRUCTION)?;
-        let at = code.len() - ahead.len();
-        let (instruction, rest) = Instruction::split(ahead).ok_or(Limit::Image)?;
-        ahead = rest;
-        let x = interpreter.operand(instruction, at, a, slots);
-        let own = usize::from(instruction.detail());
-        let control = match instruction.op().ok_or(Limit::Image)? {
-            Op::Control(control) => control,
-            Op::Unary(operation) => {
-                let result = interpreter.unary(operation, x);
-                a = interpreter.value_or_halt(result);
-                continue;
-            }
-            Op::Binary(operation) => {
-                let (left, right) =
-                    if instruction.mode() & mode::SWAPPED == 0 { (a, x) } else { (x, a) };
-                a = interpreter.binary(operation, instruction.detail(), left, right);
-                continue;
-            }
+impl<'a> Interpreter<'a> {
+    /// An interpreter for `program`, with its code and its slots.
+    #[inline(always)]
+    pub(super) fn new(
+        program: &'a [u8],
+        inputs: &'a RuleInputs<'a>,
+        scratch: &'a mut [u32],
+        budget: &'a mut Budget,
+    ) -> Result<(Self, &'a [u8], &'a mut [Slot]), Limit> {
+        let Program { slots, code, pool } = Program::read(program).ok_or(Limit::Image)?;
+        let (slots, heap) =
+            scratch.split_at_mut_checked(slots * cost::SLOT_WORDS).ok_or(Limit::Workspace)?;
+        let interpreter = Self {
+            sources: Sources { inputs, pool },
+            heap,
+            top: 0,
+            budget,
+            stopped: None,
+            #[cfg(feature = "extended-rules")]
+            secret_test: None,
         };
-        let jumps = match control {
-            Control::Load => {
-                a = x;
-                continue;
-            }
-            Control::Store => {
-                *slots.get_mut(own).ok_or(Limit::Image)? = x.to_words();
-                continue;
-            }
-            Control::Jump => true,
-            Control::Check => {
-                a = x;
-                x.kind() == kind::ERROR
-            }
-            Control::Test => {
-                a = if x.kind() == kind::BOOL { x } else { RuleValue::error(x.type_error()) };
-                x.kind() != kind::BOOL
-            }
-            Control::Unless => x.bits == 0,
-            logic @ (Control::All | Control::Any) => {
-                let slot = slots.get_mut(own).ok_or(Limit::Image)?;
-                a = merge(RuleValue::from_words(*slot), x, logic == Control::Any);
-                *slot = a.to_words();
-                a.as_bool() == Some(logic == Control::Any)
-            }
-            Control::Sum => {
-                let slot = slots.get_mut(own).ok_or(Limit::Image)?;
-                *slot =
-                    interpreter.binary(Binary::ADD, 0, RuleValue::from_words(*slot), x).to_words();
-                continue;
-            }
-            Control::Append => {
-                let slot = slots.get_mut(own).ok_or(Limit::Image)?;
-                *slot = interpreter.append(RuleValue::from_words(*slot), x)?.to_words();
-                continue;
-            }
-            Control::Begin => {
-                let [result, cursor, _] = frame(slots, own)?;
-                if !x.is_container() {
-                    *result = RuleValue::error(x.type_error()).to_words();
-                }
-                *cursor = interpreter.cursor(x);
-                true
-            }
-            Control::Next => {
-                let [result, cursor, item] = frame(slots, own)?;
-                if instruction.mode() & mode::RELEASE != 0 {
-                    interpreter.top = RuleValue::from_words(*cursor).high() as usize;
-                }
-                let next = typed(interpreter.next(cursor), instruction.mode());
-                (a, *item) = (RuleValue::from_words(*result), next.to_words());
-                next.kind() != kind::END
-            }
-        };
-        if jumps {
-            ahead = code.get(instruction.jump()..).ok_or(Limit::Image)?;
-        }
+        Ok((interpreter, code, slots.as_chunks_mut().0))
     }
-    interpreter.stopped.map_or(Ok(a), Err)
+
+    #[inline(never)]
+    pub(super) fn run(
+        &mut self,
+        code: &[u8],
+        slots: &mut [Slot],
+    ) -> Result<RuleValue, Interruption> {
+        let mut a = RuleValue::NULL;
+        let mut ahead = code;
+        while !ahead.is_empty() && self.stopped.is_none() {
+            self.budget.spend(cost::INSTRUCTION)?;
+            let at = code.len() - ahead.len();
+            let (instruction, rest) = Instruction::split(ahead).ok_or(Limit::Image)?;
+            ahead = rest;
+            let x = self.operand(instruction, at, a, slots);
+            let own = usize::from(instruction.detail());
+            let control = match instruction.op().ok_or(Limit::Image)? {
+                Op::Control(control) => control,
+                Op::Unary(operation) => {
+                    let result = self.unary(operation, x);
+                    a = self.value_or_halt(result);
+                    continue;
+                }
+                Op::Binary(operation) => {
+                    let (left, right) =
+                        if instruction.mode() & mode::SWAPPED == 0 { (a, x) } else { (x, a) };
+                    a = self.binary(operation, instruction.detail(), left, right);
+                    continue;
+                }
+                #[cfg(feature = "extended-rules")]
+                Op::Function(function) => {
+                    let result = self.call(function, x, slots.get(own..).unwrap_or_default());
+                    a = self.value_or_halt(result);
+                    continue;
+                }
+                #[cfg(not(feature = "extended-rules"))]
+                Op::Function(_) => return Err(Limit::Image.into()),
+            };
+            let jumps = match control {
+                Control::Load => {
+                    a = x;
+                    continue;
+                }
+                Control::Store => {
+                    *slots.get_mut(own).ok_or(Limit::Image)? = x.to_words();
+                    continue;
+                }
+                Control::Jump => true,
+                Control::Check => {
+                    a = x;
+                    x.kind() == kind::ERROR
+                }
+                Control::Test => {
+                    a = if x.kind() == kind::BOOL { x } else { RuleValue::error(x.type_error()) };
+                    x.kind() != kind::BOOL
+                }
+                Control::Unless => x.bits == 0,
+                logic @ (Control::All | Control::Any) => {
+                    let slot = slots.get_mut(own).ok_or(Limit::Image)?;
+                    a = merge(RuleValue::from_words(*slot), x, logic == Control::Any);
+                    *slot = a.to_words();
+                    a.as_bool() == Some(logic == Control::Any)
+                }
+                Control::Sum => {
+                    let slot = slots.get_mut(own).ok_or(Limit::Image)?;
+                    *slot = self.binary(Binary::ADD, 0, RuleValue::from_words(*slot), x).to_words();
+                    continue;
+                }
+                Control::Append => {
+                    let slot = slots.get_mut(own).ok_or(Limit::Image)?;
+                    *slot = self.append(RuleValue::from_words(*slot), x)?.to_words();
+                    continue;
+                }
+                Control::Begin => {
+                    let [result, cursor, _] = frame(slots, own)?;
+                    if !x.is_container() {
+                        *result = RuleValue::error(x.type_error()).to_words();
+                    }
+                    *cursor = self.cursor(x);
+                    true
+                }
+                #[cfg(not(feature = "extended-rules"))]
+                Control::NextEntry | Control::IfPresent => return Err(Limit::Image.into()),
+                #[cfg(feature = "extended-rules")]
+                Control::IfPresent => {
+                    a = x;
+                    !x.is_none()
+                }
+                #[cfg(feature = "extended-rules")]
+                Control::NextEntry => {
+                    let [result, cursor, item, key] = frame(slots, own)?;
+                    self.release(cursor, instruction.mode());
+                    let next = typed(self.next_entry(cursor, key), instruction.mode());
+                    (a, *item) = (RuleValue::from_words(*result), next.to_words());
+                    next.kind() != kind::END
+                }
+                Control::Next => {
+                    let [result, cursor, item] = frame(slots, own)?;
+                    self.release(cursor, instruction.mode());
+                    let next = typed(self.next(cursor), instruction.mode());
+                    (a, *item) = (RuleValue::from_words(*result), next.to_words());
+                    next.kind() != kind::END
+                }
+            };
+            if jumps {
+                ahead = code.get(instruction.jump()..).ok_or(Limit::Image)?;
+            }
+        }
+        self.stopped.map_or(Ok(a), Err)
+    }
 }
 
-/// The result, cursor and item of a loop.
+/// The slots of a loop.
 #[inline]
-fn frame(slots: &mut [Slot], first: usize) -> Result<&mut [Slot; 3], Limit> {
+fn frame<const N: usize>(slots: &mut [Slot], first: usize) -> Result<&mut [Slot; N], Limit> {
     slots.get_mut(first..).and_then(<[Slot]>::first_chunk_mut).ok_or(Limit::Image)
 }
 
@@ -127,6 +165,14 @@ fn typed(value: RuleValue, flags: u8) -> RuleValue {
 }
 
 impl Interpreter<'_> {
+    /// Frees what the last turn of a loop built, if `flags` say so.
+    #[inline(always)]
+    fn release(&mut self, cursor: &Slot, flags: u8) {
+        if flags & mode::RELEASE != 0 {
+            self.top = RuleValue::from_words(*cursor).high() as usize;
+        }
+    }
+
     #[inline(always)]
     fn operand(
         &mut self,

@@ -54,7 +54,7 @@ impl Interpreter<'_> {
             Search::Contains | Search::StartsWith | Search::EndsWith if part.len() > text.len() => {
                 Ok(false)
             }
-            Search::Contains => contains(text, part, self.budget),
+            Search::Contains => Ok(find(text, part, self.budget)?.is_some()),
             Search::StartsWith | Search::EndsWith => {
                 self.budget.spend(cost::bytes(part.len()))?;
                 Ok(if operation == Search::EndsWith {
@@ -67,10 +67,24 @@ impl Interpreter<'_> {
     }
 }
 
-/// A rolling hash picks the places to compare, so the work is linear unless hashes collide.
-fn contains(text: &[u8], part: &[u8], budget: &mut Budget) -> Result<bool, Limit> {
+/// Where `part` first starts in `text`. It is paid for afterwards, by the bytes up to its end.
+pub(super) fn find(text: &[u8], part: &[u8], budget: &mut Budget) -> Result<Option<usize>, Limit> {
+    if part.len() > text.len() {
+        return Ok(None);
+    }
+    let found = cfg_select! {
+        target_os = "none" => { find_by_hash(text, part, budget)? }
+        _ => { memchr::memmem::find(text, part) }
+    };
+    budget.spend(cost::PARSED_BYTE * found.map_or(text.len(), |at| at + part.len()) as u64)?;
+    Ok(found)
+}
+
+/// The search for devices, which is small and links no panic. A rolling hash picks the places to
+/// compare, so the work is linear unless hashes collide.
+#[cfg(any(test, target_os = "none"))]
+fn find_by_hash(text: &[u8], part: &[u8], budget: &mut Budget) -> Result<Option<usize>, Limit> {
     const BASE: u32 = 0x0100_0193;
-    budget.spend(cost::PARSED_BYTE * text.len() as u64)?;
     let roll = |hash: u32, byte: u8| hash.wrapping_mul(BASE).wrapping_add(byte.into());
     let (mut wanted, mut window, mut weight) = (0, 0, 1);
     for (&sought, &seen) in part.iter().zip(text) {
@@ -81,11 +95,11 @@ fn contains(text: &[u8], part: &[u8], budget: &mut Budget) -> Result<bool, Limit
         if window == wanted {
             budget.spend(cost::bytes(part.len()))?;
             if rest.starts_with(part) {
-                return Ok(true);
+                return Ok(Some(text.len() - rest.len()));
             }
         }
         let (Some(&entering), [leaving, after @ ..]) = (rest.get(part.len()), rest) else {
-            return Ok(false);
+            return Ok(None);
         };
         window = roll(window, entering).wrapping_sub(weight.wrapping_mul((*leaving).into()));
         rest = after;
@@ -97,15 +111,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn contains_agrees_with_std() {
+    fn the_search_for_devices_agrees_with_std() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut word = |longest| -> String {
             (0..random.usize(..longest)).map(|_| ['a', 'b', 'é'][random.usize(..3)]).collect()
         };
         for _ in 0..5000 {
             let (text, part) = (word(20), word(5));
-            let found = contains(text.as_bytes(), part.as_bytes(), &mut Budget::new(1000));
-            assert_eq!(found, Ok(text.contains(&part)), "{part} in {text}");
+            let found = find_by_hash(text.as_bytes(), part.as_bytes(), &mut Budget::new(1000));
+            assert_eq!(found, Ok(text.find(&part)), "{part} in {text}");
         }
     }
 }

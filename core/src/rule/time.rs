@@ -37,14 +37,21 @@ pub fn parse_timestamp(text: &[u8]) -> Result<RuleValue, RunErrorKind> {
 }
 
 /// Reads a duration such as `-1h30m` or `2.5s`. The units are `h`, `m`, `s`, `ms`, `us` and `ns`.
+/// With the feature `extended-rules` they include `d`, and ISO 8601 (`P1DT2H`) is read too.
 pub fn parse_duration(text: &[u8]) -> Result<RuleValue, RunErrorKind> {
     let mut rest = if let [b'-' | b'+', rest @ ..] = text { rest } else { text };
     if rest == b"0" {
         return Ok(RuleValue::NO_TIME);
     }
+    #[cfg(feature = "extended-rules")]
+    let mut iso = IsoUnits::after_prefix(&mut rest);
     // Saturating is exact here: whatever saturates is far out of range.
     let mut total = 0_u64;
     loop {
+        #[cfg(feature = "extended-rules")]
+        if let Some(iso) = &mut iso {
+            iso.pass_time_designator(&mut rest);
+        }
         let whole = take_digits(&mut rest);
         let mut fraction: &[u8] = &[];
         if let [b'.', after @ ..] = rest {
@@ -53,6 +60,13 @@ pub fn parse_duration(text: &[u8]) -> Result<RuleValue, RunErrorKind> {
         }
         let (mut unit, after): (u64, _) = match rest {
             _ if whole.is_empty() && fraction.is_empty() => return Err(RunErrorKind::BadDuration),
+            #[cfg(feature = "extended-rules")]
+            [letter, after @ ..] if let Some(iso) = &mut iso => {
+                let is_zero = whole.iter().chain(fraction).all(|digit| *digit == b'0');
+                (iso.nanoseconds(*letter, is_zero)?, after)
+            }
+            #[cfg(feature = "extended-rules")]
+            [b'd', after @ ..] => (86_400 * u64::from(SECOND), after),
             [b'n', b's', after @ ..] => (1, after),
             [b'u', b's', after @ ..] => (1_000, after),
             [b'm', b's', after @ ..] => (1_000_000, after),
@@ -76,6 +90,41 @@ pub fn parse_duration(text: &[u8]) -> Result<RuleValue, RunErrorKind> {
     let length = ((total / u64::from(SECOND)) as i64, (total % u64::from(SECOND)) as u32);
     let (seconds, nanoseconds) = if text.starts_with(b"-") { negated(length) } else { length };
     duration(seconds, nanoseconds)
+}
+
+/// The units that may still follow in an ISO 8601 duration, with their seconds.
+#[cfg(feature = "extended-rules")]
+struct IsoUnits {
+    left: &'static [(u8, u64)],
+    is_in_time: bool,
+}
+
+#[cfg(feature = "extended-rules")]
+impl IsoUnits {
+    fn after_prefix(text: &mut &[u8]) -> Option<Self> {
+        *text = text.strip_prefix(b"P")?;
+        let left = &[(b'Y', 0), (b'M', 0), (b'W', 7 * 86_400), (b'D', 86_400)];
+        Some(Self { left, is_in_time: false })
+    }
+
+    fn pass_time_designator(&mut self, text: &mut &[u8]) {
+        if let (false, [b'T', rest @ ..]) = (self.is_in_time, *text) {
+            *self = Self { left: &[(b'H', 3600), (b'M', 60), (b'S', 1)], is_in_time: true };
+            *text = rest;
+        }
+    }
+
+    /// Readers disagree on the length of a year and of a month, so only none of them is read.
+    fn nanoseconds(&mut self, letter: u8, is_zero: bool) -> Result<u64, RunErrorKind> {
+        while let Some(&(unit, seconds)) = self.left.split_off_first() {
+            match unit == letter {
+                true if seconds == 0 && !is_zero => return Err(RunErrorKind::CalendarDuration),
+                true => return Ok(seconds * u64::from(SECOND)),
+                false => {}
+            }
+        }
+        Err(RunErrorKind::BadDuration)
+    }
 }
 
 fn take_digits<'t>(text: &mut &'t [u8]) -> &'t [u8] {

@@ -57,6 +57,8 @@ impl RuleValue {
     pub(super) const END: Self = Self::scalar(kind::END, 0);
     /// A list to append to.
     pub const EMPTY_LIST: Self = Self::at(kind::LIST, place::HEAP, 0, 0);
+    /// An optional with no value. It is an error, and so passes through whatever follows it.
+    pub const NONE: Self = Self::failure(RunErrorKind::NoValue);
     /// A duration of no length.
     pub const NO_TIME: Self = Self::scalar(kind::DURATION, 0);
 
@@ -101,6 +103,22 @@ impl RuleValue {
     /// The list whose encoded items follow one another in the pool.
     pub const fn pooled_list(start: u32, items: u32) -> Self {
         Self::at(kind::LIST, place::POOL, start, items)
+    }
+
+    /// The map whose encoded keys and values alternate in the pool.
+    pub const fn pooled_map(start: u32, members: u32) -> Self {
+        Self::at(kind::MAP, place::POOL, start, members)
+    }
+
+    /// An error that names no field.
+    pub const fn failure(error: RunErrorKind) -> Self {
+        Self::scalar(kind::ERROR, error as u64)
+    }
+
+    #[inline]
+    #[cfg(feature = "extended-rules")]
+    pub(super) fn is_none(self) -> bool {
+        self.kind() == kind::ERROR && self.bits == Self::NONE.bits
     }
 
     #[inline]
