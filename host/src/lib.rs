@@ -41,8 +41,8 @@ pub use argwall_core::json::Value;
 pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
 pub use call::{Call, Pending, Step, system_context};
 pub use gate::{
-    Admission, Counter, Entry, Event, Gate, GateBuilder, Permit, Reply, Waiting, local_caller,
-    local_caller_with,
+    Admission, Counter, Entry, Event, EventProblem, Gate, GateBuilder, Permit, Reply, Waiting,
+    local_caller, local_caller_with, metrics,
 };
 pub use guard::{Builder, Guard};
 pub use schema::{Schema, SchemaOptions, Undecided};

@@ -33,7 +33,7 @@ fn the_empty_policy_has_the_documented_defaults() {
         );
         let tool = policy.for_tool("any").unwrap();
         assert!(tool.allow && !tool.confirm && !tool.standard && !tool.fill_defaults);
-        assert_eq!((tool.rate, tool.limits), (None, Limits::DEFAULT));
+        assert_eq!((tool.is_rated(), tool.limits), (false, Limits::DEFAULT));
         assert_eq!((tool.repair, tool.unknown_fields), (Repairs::DEFAULT, UnknownFields::Refuse));
     }
 }
@@ -59,8 +59,8 @@ fn toml_and_json_say_the_same() {
         let (a, b, seconds) =
             (policy.for_tool("a").unwrap(), policy.for_tool("b").unwrap(), Duration::from_secs);
         assert_eq!(a.limits, Limits { bytes: 1000, depth: 4, ..Limits::DEFAULT });
-        assert_eq!(a.rate, Some(Rate { count: 5, period: seconds(900) }));
-        assert_eq!(a.session_rate, Some(Rate { count: 2, period: seconds(86_400) }));
+        assert_eq!(a.rates, [Rate { count: 5, period: seconds(900) }]);
+        assert_eq!(a.session_rates, [Rate { count: 2, period: seconds(86_400) }]);
         assert_eq!(
             a.idempotency,
             Some(Idempotency { key: Some("k".into()), ttl: seconds(86_400) })
@@ -232,7 +232,10 @@ fn globs_add_up_and_the_exact_name_wins() {
     )
     .unwrap();
     let tool = policy.for_tool("get_user_by_id").unwrap();
-    assert_eq!((tool.allow, tool.rate, tool.scopes), (true, None, vec!["a".into(), "b".into()]));
+    assert_eq!(
+        (tool.allow, tool.rates, tool.scopes),
+        (true, Vec::new(), vec!["a".into(), "b".into()])
+    );
     assert!(tool.ignore_fields.is_empty());
     for name in ["get_by_id", "forget_user_by_id", "get_user_by_ids"] {
         let other = policy.for_tool(name).unwrap();

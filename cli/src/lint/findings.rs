@@ -85,8 +85,7 @@ fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> 
         Rule::UnguardedDestructive | Rule::DestructiveHint => {
             let asks_itself =
                 tool.top_fields().any(|field| field.words.has("confirm confirmed confirmation"));
-            let is_slowed =
-                policy.confirm || policy.rate.or(policy.session_rate).is_some() || asks_itself;
+            let is_slowed = policy.confirm || policy.is_rated() || asks_itself;
             match (rule, tool.danger().filter(|_| !is_slowed)?) {
                 (Rule::DestructiveHint, danger) => (danger == Danger::Hint).then(Vec::new),
                 (_, Danger::Hint) => None,

@@ -165,6 +165,8 @@ pub fn compile(
         mistakes.extend(misfits.drain(..).map(|misfit| misfit.mistake));
     }
     CompileError::unless_empty(mistakes)?;
+    let [id_claim, tenant_claim] = [&policy.identity().id, &policy.identity().tenant]
+        .map(|claim| claim.as_ref().map_or(Ref::NONE, |claim| compiler.writer.text(claim)));
     let header = Header {
         tools: compiler.writer.names(&directory),
         tool_keys: if options.compact {
@@ -175,6 +177,9 @@ pub fn compile(
         rate: policy::rate(policy.rate()),
         unknown_tool_is_result: (policy.unknown_tool() == UnknownTool::Result).into(),
         mode: policy.mode() as u8,
+        rate_is_default: policy.has_default_rate().into(),
+        id_claim,
+        tenant_claim,
         ..Header::default()
     };
     Ok(Compiled { image: compiler.writer.finish(header), tools: compiled, misfits })

@@ -40,6 +40,10 @@ pub(super) fn mode_flags(policy: &ToolPolicy, bound: &BoundPolicy) -> u16 {
     ])
 }
 
+fn rates(writer: &mut Writer, rates: &[Rate]) -> Ref {
+    writer.list(&rates.iter().map(|one| rate(Some(*one))).collect::<Vec<_>>())
+}
+
 pub(super) fn rate(rate: Option<Rate>) -> layout::Rate {
     rate.map_or_else(Default::default, |rate| layout::Rate {
         count: U32::new(rate.count),
@@ -128,10 +132,7 @@ pub(super) fn write(
     };
     writer.features |= super::bits([
         (!guards.is_empty(), feature::GUARDS),
-        (
-            policy.rate.or(policy.session_rate).is_some() || policy.idempotency.is_some(),
-            feature::STATE,
-        ),
+        (policy.is_rated() || policy.idempotency.is_some(), feature::STATE),
     ]);
     let record = PolicyRecord {
         scopes: writer.texts(policy.scopes.iter().map(String::as_str)),
@@ -143,8 +144,8 @@ pub(super) fn write(
         guard_allowance,
         rules,
         lookups,
-        rate: rate(policy.rate),
-        session_rate: rate(policy.session_rate),
+        rates: rates(writer, &policy.rates),
+        session_rates: rates(writer, &policy.session_rates),
         idempotency_seconds: count(
             policy.idempotency.as_ref().map_or(0, |idempotency| idempotency.ttl.as_secs()),
         ),
@@ -189,8 +190,9 @@ pub(super) fn steps(
     for rule in bound.programs() {
         total += Steps::from(rule.steps.ok_or(Unbounded::Rule)?) + fixed(PROBLEM);
     }
-    if policy.idempotency.is_some() {
-        total += super::cost::preparing(limits);
+    if let Some(idempotency) = &policy.idempotency {
+        // A derived key takes a second canonical form.
+        total += super::cost::preparing(limits) * (1 + u64::from(idempotency.key.is_none()));
     }
     Ok(total)
 }

@@ -94,7 +94,9 @@ fn join_policy(
     let is_added = |name: &str| {
         bound.confirm.iter().chain(&bound.idempotency_key).any(|added| added.name == name)
     };
-    let wanted = names_read(root, bound).filter(|_| !policy.fill_defaults);
+    // A key that is derived must not change when a retry spells out a default.
+    let derives_key = policy.idempotency.is_some() && bound.idempotency_key.is_none();
+    let wanted = names_read(root, bound).filter(|_| !policy.fill_defaults && !derives_key);
     defaults::offer(prepared, patterns, |name| {
         wanted.as_ref().is_none_or(|names| names.contains(name)) && !is_added(name)
     })?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argwall_core::Limits;
+use argwall_core::image::layout::MOST_RATES;
 
 use super::reader::{Keys, Read, Reader};
 use super::settings::{Store, parse_duration};
@@ -13,7 +14,8 @@ use super::tables::{
 use super::tightening::Tightening;
 use super::tree::{Item, Value};
 use super::{
-    Idempotency, Mode, Policy, Rate, Repairs, RuleMode, UnknownFields, UnknownTool, guards, path,
+    Idempotency, IdentityClaims, Mode, Policy, Rate, Repairs, RuleMode, UnknownFields, UnknownTool,
+    guards, path,
 };
 use crate::CompileError;
 
@@ -71,6 +73,7 @@ impl KeyReader<'_> {
         let answers = [("error", UnknownTool::Error), ("result", UnknownTool::Result)];
         policy.rate = keys.get("rate", |item| self.rate(item));
         policy.store = keys.get("store", |item| self.store(item));
+        policy.identity = keys.get("identity", |item| self.identity(item)).unwrap_or_default();
         policy.unknown_tool = keys
             .get("unknown_tool", |item| reader.word(item, "answer", &answers))
             .unwrap_or_default();
@@ -121,8 +124,8 @@ impl KeyReader<'_> {
             scopes: keys
                 .get("scopes", |item| reader.list(item, |scope| reader.text(scope)))
                 .unwrap_or_default(),
-            rate: keys.setting("rate", |item| self.rate(item)),
-            session_rate: keys.setting("session_rate", |item| self.rate(item)),
+            rate: keys.setting("rate", |item| self.rates(item)),
+            session_rate: keys.setting("session_rate", |item| self.rates(item)),
             confirm: keys.setting("confirm", |item| reader.boolean(item)),
             idempotency: keys.setting("idempotency", |item| self.idempotency(item)),
             optional: keys.get("optional", |item| reader.boolean(item)).unwrap_or(false),
@@ -235,6 +238,30 @@ impl KeyReader<'_> {
             let help = "the count is at least 1, and the units are s, min, h and d; \
                         to stop all calls, set `allow = false`";
             self.reader.must_be(item, r#"a rate such as "10/min", or "off""#).with_help(help)
+        })
+    }
+
+    /// One rate, or a list of them in order of period.
+    fn rates(&self, item: &Item) -> Read<Vec<Rate>> {
+        if !matches!(item.value, Value::List(_)) {
+            return self.rate(item).map(Vec::from_iter);
+        }
+        let one = |item: &Item| {
+            self.rate(item)?.ok_or_else(|| self.reader.must_be(item, r#"a rate such as "10/min""#))
+        };
+        let mut rates = self.reader.filled_list(item, one)?;
+        rates.sort_by_key(|rate| rate.period);
+        if rates.len() > MOST_RATES || rates.windows(2).any(|two| two[0].period == two[1].period) {
+            let wanted = format!("at most {MOST_RATES} rates, each with a period of its own");
+            return Err(self.reader.must_be(item, &wanted));
+        }
+        Ok(rates)
+    }
+
+    fn identity(&self, item: &Item) -> Read<IdentityClaims> {
+        self.reader.table(item, |keys| IdentityClaims {
+            id: keys.get("id", |item| self.reader.text(item)),
+            tenant: keys.get("tenant", |item| self.reader.text(item)),
         })
     }
 

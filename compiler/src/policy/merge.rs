@@ -18,10 +18,10 @@ pub struct ToolPolicy {
     pub allow: bool,
     /// The scopes that a caller needs, each once.
     pub scopes: Vec<String>,
-    /// Its rate for each caller.
-    pub rate: Option<Rate>,
-    /// Its rate for each of a caller's sessions.
-    pub session_rate: Option<Rate>,
+    /// Its rates for each caller.
+    pub rates: Vec<Rate>,
+    /// Its rates for each of a caller's sessions.
+    pub session_rates: Vec<Rate>,
     /// Whether a call must carry `"confirm": true`.
     pub confirm: bool,
     /// How its retries are recognised, if they are.
@@ -55,6 +55,11 @@ pub struct ToolPolicy {
 }
 
 impl ToolPolicy {
+    /// Whether it has a rate of its own.
+    pub fn is_rated(&self) -> bool {
+        !(self.rates.is_empty() && self.session_rates.is_empty())
+    }
+
     /// Whether the tool's own table, rather than only a glob, has the field at `path`.
     pub(crate) fn names_field(&self, path: &[Segment]) -> bool {
         let written: Vec<_> = path.iter().map(Segment::text).collect();
@@ -179,9 +184,9 @@ impl Policy {
             name: name.to_owned(),
             allow: value(layers.of_tool("allow", |table| &table.allow)).unwrap_or(true),
             scopes,
-            rate: value(layers.of_tool("rate", |table| &table.rate)).flatten(),
-            session_rate: value(layers.of_tool("session_rate", |table| &table.session_rate))
-                .flatten(),
+            rates: value(layers.of_tool("rate", |table| &table.rate)).unwrap_or_default(),
+            session_rates: value(layers.of_tool("session_rate", |table| &table.session_rate))
+                .unwrap_or_default(),
             confirm: value(confirm).unwrap_or(false),
             idempotency: value(idempotency).flatten(),
             mode: value(layers.shared("mode", |shared| &shared.mode)).unwrap_or_default(),

@@ -34,7 +34,7 @@ pub use bound::{Added, BoundPolicy, BoundRule, CONFIRM, Field, Lookup, MOST_LOOK
 pub use merge::ToolPolicy;
 pub use misfit::Misfit;
 pub use settings::{
-    Ceiling, Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields, UnknownTool,
+    Ceiling, Idempotency, IdentityClaims, Mode, Rate, Repairs, RuleMode, UnknownFields, UnknownTool,
 };
 pub use usage::Usage;
 
@@ -56,6 +56,7 @@ pub struct Policy {
     /// The outer `None` is the default rate, the inner one `"off"`.
     rate: Option<Option<Rate>>,
     store: Option<Store>,
+    identity: IdentityClaims,
     unknown_tool: UnknownTool,
     shared: Shared,
     ceiling: Ceiling,
@@ -154,6 +155,16 @@ impl Policy {
     /// The overall rate of each caller; `None` if it is off.
     pub fn rate(&self) -> Option<Rate> {
         self.rate.unwrap_or(Some(Rate::DEFAULT))
+    }
+
+    /// Whether that rate is the default, which no store has to be up for.
+    pub fn has_default_rate(&self) -> bool {
+        self.rate.is_none()
+    }
+
+    /// The claims that say who is calling.
+    pub fn identity(&self) -> &IdentityClaims {
+        &self.identity
     }
 
     /// `store`, as written. It may hold credentials.

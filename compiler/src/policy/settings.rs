@@ -112,6 +112,15 @@ fn positive(digits: &str) -> Option<u32> {
     digits.parse().ok().filter(|count| *count > 0 && !digits.starts_with('+'))
 }
 
+/// The claims that say who is calling, in place of `id` and `tenant`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct IdentityClaims {
+    /// The claim that names the caller.
+    pub id: Option<String>,
+    /// The claim that names its tenant.
+    pub tenant: Option<String>,
+}
+
 /// How a tool's retries are recognised.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Idempotency {

@@ -30,9 +30,10 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    fn caller(&self) -> Result<Caller<'a>, Objection> {
-        let caller = Caller::read(&self.context.caller)?;
-        Ok(Caller { id: caller.id.or(self.is_local.then_some(LOCAL_ID)), ..caller })
+    fn caller(&self, image: Image<'_>) -> Result<Caller<'a>, Objection> {
+        let caller = Caller::read(self.context.caller.root(), image.identity())?;
+        let is_local = self.is_local && !caller.is_identified();
+        Ok(Caller { id: caller.id.or(is_local.then_some(LOCAL_ID)), ..caller })
     }
 }
 
@@ -168,7 +169,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
     ) -> Result<(Conclusion, usize), Unfinished> {
         let tool = self.last.image.tool(call.name);
         let is_observed = self.last.image.mode(tool) == Mode::Observe;
-        let (Some(tool), Ok(caller)) = (tool, call.caller()) else {
+        let (Some(tool), Ok(caller)) = (tool, call.caller(self.last.image)) else {
             return is_observed.then_some((Conclusion::UNJUDGED, 0)).ok_or(Unfinished::OtherCall);
         };
         let last = &mut self.last;
@@ -202,7 +203,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         out: &mut Buffer<'_>,
     ) -> Admission {
         (self.last.parked, self.last.length) = (None, 0);
-        let step = call.caller().map_err(Some).and_then(|caller| {
+        let step = call.caller(self.last.image).map_err(Some).and_then(|caller| {
             let mut state = CallerTables::new(&mut self.tables, caller, call.clock_ms);
             match self.last.advance(call, waiting, memory, &mut state) {
                 Err(Some(Objection::REPLAY)) if write_replay(state.stored(), out) => {
@@ -245,7 +246,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         };
         let length = text.needed();
         let refused = Refused {
-            caller: hasher.key(&call.caller().unwrap_or_default(), &Subject::Owner) as u64,
+            caller: hasher.key(&call.caller(image).unwrap_or_default(), &Subject::Owner) as u64,
             name: call.name,
             arguments: call.arguments,
             objection,

@@ -1,6 +1,6 @@
 //! The reasons to stop a call that no check of its arguments finds, and their words.
 
-use super::Limited;
+use super::{Limited, Overspent};
 use crate::message::write_name;
 use crate::state::{Record, Scope};
 use crate::{Buffer, Kind, Sink, Tool};
@@ -10,6 +10,8 @@ use crate::{Buffer, Kind, Sink, Tool};
 pub enum Objection {
     /// A rate is used up.
     Limited(Limited),
+    /// A budget has too little left.
+    Overspent(Overspent),
     /// There is a record under its idempotency key. A finished one is replayed, not refused.
     Answered(Record<()>),
     /// Unidentified callers share their keys, and this one could be guessed.
@@ -37,7 +39,7 @@ impl Objection {
     /// The kind of the refusal.
     pub fn kind(self) -> Kind {
         match self {
-            Self::Limited(_) => Kind::RateLimited,
+            Self::Limited(_) | Self::Overspent(_) => Kind::RateLimited,
             Self::Answered(_) => Kind::Conflict,
             Self::KeyNotUuid => Kind::Invalid,
             Self::Unidentified => Kind::Denied,
@@ -52,8 +54,10 @@ impl Objection {
             Self::Limited(Limited { scope: Scope::Overall, .. }) => "overall_rate",
             Self::Limited(Limited { scope: Scope::Tool, .. }) => "tool_rate",
             Self::Limited(Limited { scope: Scope::Session, .. }) => "session_rate",
+            Self::Overspent(_) => "budget",
+            Self::Answered(Record::Withheld) => "other_caller",
             Self::Answered(Record::Running) => "running",
-            Self::Answered(Record::Mismatch) => "key_reused",
+            Self::Answered(Record::Mismatch(_)) => "key_reused",
             Self::Answered(Record::TooLarge | Record::Finished(())) => "finished",
             Self::Answered(Record::Unknown | Record::Awaiting) => "outcome_unknown",
             Self::KeyNotUuid => "key_not_uuid",
@@ -72,6 +76,7 @@ impl Objection {
         matches!(
             self,
             Self::Limited(_)
+                | Self::Overspent(Overspent { retry_after_ms: Some(_), .. })
                 | Self::Answered(Record::Running)
                 | Self::LookupFailed
                 | Self::StoreFailed
@@ -88,7 +93,17 @@ impl Objection {
                 "This call to @ was already made, and is still running. It was not started again. \
                  Wait, then send the same call to get its result."
             }
-            Self::Answered(Record::Mismatch) => {
+            Self::Overspent(_) => "Budget reached. The call was not made.",
+            Self::Answered(Record::Withheld) => {
+                "The call was not made: a call to @ like it was already made, under other \
+                 credentials or settings, and its result cannot be shown. If that was this \
+                 operation, find out what it did instead of repeating it."
+            }
+            Self::Answered(Record::Mismatch(_)) if tool.and_then(Tool::key_name).is_none() => {
+                "The call was not made: it differs from a recent call to @ only in which fields \
+                 are null, and may be a retry of it. If it is not, send it again later."
+            }
+            Self::Answered(Record::Mismatch(_)) => {
                 "The call was not made: this # was already used for a call to @ with other \
                  arguments. To retry that call, send its arguments unchanged. For a new operation, \
                  send a new #."

@@ -2,6 +2,7 @@
 
 use super::{CallerState, Idempotency, Limited, Objection, Request};
 use crate::Kind;
+use crate::image::layout::MOST_RATES;
 use crate::state::{
     Caller, ClaimError, Key, KeyHasher, NewRecord, NoRoom, Outcome, Quota, Rate, RateSlot, Rates,
     Record, RecordSlot, Records, Reservation, ResultSpace, Scope, Subject,
@@ -62,9 +63,10 @@ impl<'v, 'a, R: ResultSpace + 'static> CallerTables<'v, 'a, R> {
         }
     }
 
-    fn look_at(&mut self, tool: &str, key: &Idempotency<'_>) -> Key {
+    fn look_at(&mut self, former: Option<&Caller<'_>>, tool: &str, key: &Idempotency<'_>) -> Key {
         let subject = Subject::Record { tool, key: key.key };
-        self.seen = (self.tables.hasher.key(&self.caller, &subject), key.fingerprint);
+        self.seen =
+            (self.tables.hasher.key(former.unwrap_or(&self.caller), &subject), key.fingerprint);
         self.seen.0
     }
 }
@@ -73,15 +75,16 @@ impl<'v, 'a, R: ResultSpace + 'static> CallerTables<'v, 'a, R> {
 fn charge(
     (hasher, rates): (&KeyHasher, &mut Rates<&mut [RateSlot]>),
     (caller, tool, now): (&Caller<'_>, &str, u64),
-    wanted: [(Scope, Option<Rate>); 2],
+    wanted: [(Scope, &[Rate]); 2],
 ) -> Result<(), Objection> {
-    let mut tickets: [Option<Reservation>; 2] = [None, None];
+    let mut reservations: [Option<Reservation>; 2 * MOST_RATES] = [const { None }; _];
     let mut longest: Option<Limited> = None;
-    for ((scope, rate), ticket) in wanted.into_iter().zip(&mut tickets) {
-        let Some(rate) = rate.filter(|_| caller.has_rate(scope)) else { continue };
+    let wanted = wanted.into_iter().filter(|(scope, _)| caller.has_rate(*scope));
+    let wanted = wanted.flat_map(|(scope, rates)| rates.iter().map(move |rate| (scope, *rate)));
+    for ((scope, rate), reservation) in wanted.zip(&mut reservations) {
         let key = hasher.key(caller, &Subject::Rate { scope, tool, period_ms: rate.period_ms });
         match rates.reserve(key, rate, now) {
-            Ok(reserved) => *ticket = Some(reserved),
+            Ok(reserved) => *reservation = Some(reserved),
             Err(NoRoom::Full) => return Err(Objection::StoreFailed),
             Err(NoRoom::Wait(wait)) if longest.is_none_or(|other| other.retry_after_ms < wait) => {
                 longest = Some(Limited { scope, rate, retry_after_ms: wait });
@@ -92,8 +95,8 @@ fn charge(
     if let Some(limited) = longest {
         return Err(Objection::Limited(limited));
     }
-    for ticket in tickets.iter_mut().filter_map(Option::take) {
-        rates.commit(ticket);
+    for reservation in reservations.iter_mut().filter_map(Option::take) {
+        rates.commit(reservation);
     }
     Ok(())
 }
@@ -105,21 +108,27 @@ impl<R: ResultSpace + 'static> CallerState for CallerTables<'_, '_, R> {
         &self.caller
     }
 
-    fn charge(&mut self, rate: Rate) -> Result<(), Objection> {
-        let wanted = [(Scope::Overall, Some(rate)), (Scope::Overall, None)];
+    fn charge(&mut self, rate: Rate, _is_default: bool) -> Result<(), Objection> {
+        let wanted = [(Scope::Overall, &[rate][..]), (Scope::Overall, &[])];
         charge((&self.tables.hasher, &mut self.tables.rates), (&self.caller, "", self.now), wanted)
     }
 
-    fn peek(&mut self, tool: &str, key: &Idempotency<'_>) -> Result<Option<Record<()>>, Objection> {
-        let name = self.look_at(tool, key);
+    fn peek(
+        &mut self,
+        former: Option<&Caller<'_>>,
+        tool: &str,
+        key: &Idempotency<'_>,
+    ) -> Result<Option<Record<()>>, Objection> {
+        let name = self.look_at(former, tool, key);
         let record = self.tables.records.peek(name, &key.fingerprint, self.now);
         Ok(record.map(|record| record.map(drop)))
     }
 
     fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
-        let named = request.idempotency.as_ref().map(|key| (self.look_at(request.tool, key), key));
+        let named =
+            request.idempotency.as_ref().map(|key| (self.look_at(None, request.tool, key), key));
         let Tables { hasher, rates, records, claims } = &mut *self.tables;
-        let wanted = [(Scope::Tool, request.rate), (Scope::Session, request.session_rate)];
+        let wanted = [(Scope::Tool, request.rates), (Scope::Session, request.session_rates)];
         let mut charge = || charge((hasher, rates), (&self.caller, request.tool, self.now), wanted);
         let Some((key, idempotency)) = named else { return charge().map(|()| None) };
         *claims = claims.wrapping_add(1);
@@ -130,7 +139,11 @@ impl<R: ResultSpace + 'static> CallerState for CallerTables<'_, '_, R> {
             token: *claims,
             continuation: idempotency.continuation,
         };
-        match records.claim(&entry, self.now, charge) {
+        match records.claim(
+            &entry,
+            self.now,
+            |is_continued| if is_continued { Ok(()) } else { charge() },
+        ) {
             Ok(()) => Ok(Some(Claim { key, token: *claims, ttl_ms: idempotency.ttl_ms })),
             Err(ClaimError::Answered(record)) => Err(Objection::Answered(record.map(drop))),
             Err(ClaimError::Quota) => Err(Objection::Quota),
@@ -141,6 +154,11 @@ impl<R: ResultSpace + 'static> CallerState for CallerTables<'_, '_, R> {
 
     fn settle(&mut self, claim: Claim, outcome: Outcome<&[u8]>) {
         self.tables.records.settle(claim.key, claim.token, outcome, claim.ttl_ms, self.now);
+    }
+
+    fn free_key(&mut self, claim: Claim) -> Option<Claim> {
+        self.settle(claim, Outcome::Released);
+        None
     }
 
     fn waive(&mut self, objection: Objection) {

@@ -5,6 +5,8 @@
 mod allowance;
 #[cfg(feature = "state")]
 mod as_sent;
+#[cfg(feature = "state")]
+mod canonical;
 mod fields;
 #[cfg(feature = "guards")]
 mod guards;
@@ -20,14 +22,16 @@ mod rules;
 use crate::eval::{Evaluator, Mode, Pass};
 use crate::image::Tool;
 use crate::image::layout::tool_flag;
-use crate::json::{Json, Tape, TokenId, Type, Value, mark, widen};
+use crate::json::{Json, Tape, TokenId, Value};
 use crate::memory::take_mut;
 use crate::policy_state::PolicyState;
 use crate::problem::Problems;
 use crate::stage::{Parked, Refusal, Stage};
 use crate::verdict::Verdict;
 use crate::workspace::Layout;
-use crate::{Budget, Limit, Sink};
+use crate::{Budget, Limit};
+#[cfg(feature = "state")]
+pub(crate) use canonical::CanonicalForm;
 pub(crate) use fields::{HAS_HINT, field_around, select_first};
 #[cfg(feature = "extended-rules")]
 pub use rule_modes::ObservedRule;
@@ -284,38 +288,5 @@ impl<'a> Check<'a> {
     /// The arguments as far as they have been checked, with their defaults and added fields.
     pub fn arguments(&self) -> Value<'_> {
         self.eval.tape.json().root()
-    }
-
-    /// Writes the arguments in a form that key order, spacing and number spelling do not change,
-    /// and that no other arguments have. For idempotent tools, from [`Progress::Authorized`] on.
-    pub fn write_canonical(&mut self, out: &mut impl Sink) -> Result<(), Limit> {
-        self.eval.forget_extras(0);
-        self.eval.prepare(TokenId::ROOT)?;
-        let values = self.eval.canonical();
-        let (json, mut next) = (values.json, Some(TokenId::ROOT));
-        while let Some(id) = next {
-            let token = json.token(id);
-            if token.has(mark::IMPLIED) {
-                next = values.after_all_of(id, TokenId::ROOT);
-                continue;
-            }
-            let size = match token.kind() {
-                Type::String => widen(token.len),
-                Type::Array | Type::Object => {
-                    json.children(id).filter(|(_, child)| !child.has(mark::IMPLIED)).count() as u32
-                }
-                _ => token.has(mark::TRUE).into(),
-            };
-            out.put(&token.key_len.to_le_bytes());
-            out.put(json.key(token));
-            out.put(&[token.kind() as u8]);
-            match token.kind() {
-                Type::Number => crate::json::Decimal::new(json.text(token)).write_canonical(out),
-                _ => out.put(&size.to_le_bytes()),
-            }
-            out.put(if token.kind() == Type::String { json.text(token) } else { b";" });
-            next = values.after(id, TokenId::ROOT);
-        }
-        Ok(())
     }
 }

@@ -13,6 +13,9 @@ pub const VERSION: u8 = 1;
 /// The first byte of a blob whose length follows in four bytes.
 pub const LONG_BLOB: u8 = 0xFF;
 
+/// The most rates that one tool may have, for a caller and again for a session.
+pub const MOST_RATES: usize = 4;
+
 /// The most lookups that one tool may have.
 pub const MOST_LOOKUPS: usize = 8;
 
@@ -269,6 +272,11 @@ records! {
         unknown_tool_is_result: u8,
         /// The top level's mode: 0 to enforce, 1 to audit, 2 to observe.
         mode: u8,
+        /// Nonzero if the policy does not mention `rate`.
+        rate_is_default: u8,
+        /// The names of the claims that `identity` gives, if it does.
+        id_claim: Ref,
+        tenant_claim: Ref,
     }
 
     /// `count` calls in `seconds`; no limit if `count` is zero.
@@ -436,8 +444,9 @@ records! {
         guard_allowance: Ref,
         rules: Ref,
         lookups: Ref,
-        rate: Rate,
-        session_rate: Rate,
+        /// Lists of [`Rate`].
+        rates: Ref,
+        session_rates: Ref,
         /// Zero without idempotency.
         idempotency_seconds: U32,
         /// The member that holds the key; none if the key is derived.

@@ -46,6 +46,9 @@ pub struct Caller<'a> {
     pub tenant: Option<&'a str>,
     /// Absent for an unidentified caller.
     pub id: Option<&'a str>,
+    /// Tells apart verified callers that have no `id`. It changes when their token is renewed, so
+    /// it keys their rates but not their records.
+    pub token: Option<&'a str>,
     /// The transport's session.
     pub session: Option<&'a str>,
 }
@@ -62,12 +65,18 @@ pub enum Scope {
 }
 
 impl Caller<'_> {
+    /// Whether it can be told from every other caller, across its sessions.
+    #[inline]
+    pub fn is_identified(&self) -> bool {
+        self.id.is_some() || self.token.is_some()
+    }
+
     /// Whether a rate of this scope applies. Callers with neither id nor session cannot be told
     /// apart, and one of them must not use up the overall rate of all.
     #[inline]
     pub fn has_rate(&self, scope: Scope) -> bool {
         match scope {
-            Scope::Overall => self.id.is_some() || self.session.is_some(),
+            Scope::Overall => self.is_identified() || self.session.is_some(),
             Scope::Tool => true,
             Scope::Session => self.session.is_some(),
         }
@@ -87,6 +96,18 @@ pub enum Subject<'a> {
         tool: &'a str,
         /// Policies that share a store and differ in period must not expire each other's calls.
         period_ms: u64,
+    },
+    /// The amounts spent from a budget. A new session must not bring a new one.
+    Budget {
+        /// The budget.
+        name: &'a str,
+        /// As for a rate.
+        period_ms: u64,
+    },
+    /// A mark.
+    Mark {
+        /// The mark.
+        name: &'a str,
     },
     /// An idempotency record. It outlives the session, as a retry often comes in a new one.
     Record {
@@ -112,6 +133,8 @@ impl Subject<'_> {
             Self::Rate { scope: Scope::Overall, .. } => b"o",
             Self::Rate { scope: Scope::Tool, .. } => b"t",
             Self::Rate { scope: Scope::Session, .. } => b"s",
+            Self::Budget { .. } => b"b",
+            Self::Mark { .. } => b"m",
             Self::Record { .. } => b"r",
         });
         let mut part = |part: Option<&[u8]>| match part {
@@ -123,18 +146,23 @@ impl Subject<'_> {
         };
         part(caller.tenant.map(str::as_bytes));
         part(caller.id.map(str::as_bytes));
-        match *self {
-            Self::Owner => {}
-            Self::Rate { scope, tool, period_ms } => {
-                let by_session = scope == Scope::Session || caller.id.is_none();
-                part(caller.session.filter(|_| by_session).map(str::as_bytes));
-                part(Some(tool.as_bytes()));
-                out(&period_ms.to_le_bytes());
-            }
+        let (name, period_ms, is_by_session) = match *self {
+            Self::Owner => return,
             Self::Record { tool, key } => {
                 part(Some(tool.as_bytes()));
-                part(Some(key));
+                return part(Some(key));
             }
+            Self::Rate { scope, tool, period_ms } => {
+                (tool, period_ms, scope == Scope::Session || !caller.is_identified())
+            }
+            Self::Budget { name, period_ms } => (name, period_ms, false),
+            Self::Mark { name } => (name, 0, !caller.is_identified()),
+        };
+        part(caller.session.filter(|_| is_by_session).map(str::as_bytes));
+        part(Some(name.as_bytes()));
+        out(&period_ms.to_le_bytes());
+        if let Some(token) = caller.token {
+            out(token.as_bytes());
         }
     }
 }
@@ -189,7 +217,7 @@ mod tests {
     #[test]
     fn the_encoding_is_the_documented_one() {
         let mut bytes = Vec::<u8>::new();
-        let caller = Caller { tenant: None, id: Some("al"), session: Some("s") };
+        let caller = Caller { tenant: None, id: Some("al"), token: None, session: Some("s") };
         Subject::Record { tool: "t", key: b"k" }.write(&caller, &mut |piece| bytes.extend(piece));
         let expected = b"r\xff\xff\xff\xff\xff\xff\xff\xff\x02\0\0\0\0\0\0\0al\
             \x01\0\0\0\0\0\0\0t\x01\0\0\0\0\0\0\0k";
@@ -204,7 +232,7 @@ mod tests {
         let mut seen = HashSet::new();
         for (tenant, id) in claims().flat_map(|tenant| claims().map(move |id| (tenant, id))) {
             for (tool, last) in texts.iter().flat_map(|tool| texts.map(|last| (*tool, last))) {
-                let caller = Caller { tenant, id, session: Some(last) };
+                let caller = Caller { tenant, id, token: None, session: Some(last) };
                 let record = Subject::Record { tool, key: last.as_bytes() };
                 let rate = Subject::Rate { scope: Scope::Session, tool, period_ms: 1 };
                 assert!(seen.insert(hasher.key(&caller, &record)));

@@ -72,7 +72,7 @@ impl<S: DerefMut<Target = [RateSlot]>> Rates<S> {
     /// Counts a call if it fits.
     #[inline]
     pub fn charge(&mut self, key: Key, rate: Rate, now: u64) -> Result<(), NoRoom> {
-        self.reserve(key, rate, now).map(|ticket| self.commit(ticket))
+        self.reserve(key, rate, now).map(|reservation| self.commit(reservation))
     }
 
     /// Finds room for a call without counting it. To charge several rates or none, reserve each at
@@ -87,11 +87,11 @@ impl<S: DerefMut<Target = [RateSlot]>> Rates<S> {
         wait.map_or(Ok(Reservation { slot: index, rate, now }), |wait| Err(NoRoom::Wait(wait)))
     }
 
-    /// Counts the call that `ticket` has room for.
+    /// Counts the call that `reservation` has room for.
     #[inline]
-    pub fn commit(&mut self, ticket: Reservation) {
-        if let Some(slot) = self.slots.get_mut(ticket.slot) {
-            slot.window.add(ticket.rate, ticket.now);
+    pub fn commit(&mut self, reservation: Reservation) {
+        if let Some(slot) = self.slots.get_mut(reservation.slot) {
+            slot.window.add(reservation.rate, reservation.now);
             slot.held_until = slot.window.end();
         }
     }

@@ -26,8 +26,10 @@ pub enum Record<R> {
     TooLarge,
     /// Its handler asked for input. This is the one state in which the key can be claimed again.
     Awaiting,
-    /// It was used with other arguments.
-    Mismatch,
+    /// It has this other fingerprint: it was made with other arguments, or other claims.
+    Mismatch(Digest),
+    /// It may be another caller's or another service's, so nothing more is said of it.
+    Withheld,
 }
 
 impl<R> Record<R> {
@@ -39,7 +41,8 @@ impl<R> Record<R> {
             Self::Finished(result) => Record::Finished(convert(result)),
             Self::TooLarge => Record::TooLarge,
             Self::Awaiting => Record::Awaiting,
-            Self::Mismatch => Record::Mismatch,
+            Self::Mismatch(stored) => Record::Mismatch(stored),
+            Self::Withheld => Record::Withheld,
         }
     }
 }
@@ -146,10 +149,19 @@ pub enum ClaimError<'a, E> {
 }
 
 #[derive(Clone, Copy, Debug)]
+enum State {
+    Running,
+    Unknown,
+    Finished,
+    TooLarge,
+    Awaiting,
+}
+
+#[derive(Clone, Copy, Debug)]
 enum Content {
     Free,
     Tally { records: u32, bytes: u64 },
-    Record { state: Record<()>, fingerprint: Digest, tally: u32, token: u64, expires: u64 },
+    Record { state: State, fingerprint: Digest, tally: u32, token: u64, expires: u64 },
 }
 
 /// Room for one record.
@@ -196,6 +208,12 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
         self.spare
     }
 
+    /// Whether any record is live.
+    pub fn holds_any(&self, now: u64) -> bool {
+        let is_live = |slot: &RecordSlot<R>| matches!(slot.content, Content::Record { expires, .. } if expires > now);
+        self.slots.iter().any(is_live)
+    }
+
     /// All slots.
     pub fn capacity(&self) -> usize {
         self.slots.len()
@@ -216,8 +234,14 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
         let slot = self.slot(self.find(key)?)?;
         match slot.content {
             Content::Record { state, fingerprint, expires, .. } if expires > now => {
-                let state = if fingerprint == *arguments { state } else { Record::Mismatch };
-                Some(state.map(|()| slot.result.as_ref()))
+                Some(match state {
+                    _ if fingerprint != *arguments => Record::Mismatch(fingerprint),
+                    State::Running => Record::Running,
+                    State::Unknown => Record::Unknown,
+                    State::Finished => Record::Finished(slot.result.as_ref()),
+                    State::TooLarge => Record::TooLarge,
+                    State::Awaiting => Record::Awaiting,
+                })
             }
             _ => None,
         }
@@ -226,12 +250,12 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
     /// Claims a key, which then reads as running until it is settled.
     ///
     /// `charge` is called once nothing else can refuse the claim, so that both happen or neither.
-    /// It is not called for the continuation of a record that awaits one.
+    /// It is told whether this is the continuation of a record that awaits one.
     pub fn claim<E>(
         &mut self,
         entry: &NewRecord,
         now: u64,
-        charge: impl FnOnce() -> Result<(), E>,
+        charge: impl FnOnce(bool) -> Result<(), E>,
     ) -> Result<(), ClaimError<'_, E>> {
         self.sweep(SWEPT_PER_CLAIM, now);
         if let Some(index) = self.find(entry.key) {
@@ -243,16 +267,14 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
                     self.sweep_all(now);
                 }
                 self.room(entry.owner)?;
-                charge().map_err(ClaimError::Charge)?;
+                charge(false).map_err(ClaimError::Charge)?;
                 self.insert(entry).ok_or(ClaimError::Full)
             }
             Some(Record::Awaiting) => {
-                if !entry.continuation {
-                    charge().map_err(ClaimError::Charge)?;
-                }
+                charge(entry.continuation).map_err(ClaimError::Charge)?;
                 let content = self.find(entry.key).and_then(|index| self.content(index));
                 if let Some(Content::Record { state, token, expires, .. }) = content {
-                    (*state, *token, *expires) = (Record::Running, entry.token, u64::MAX);
+                    (*state, *token, *expires) = (State::Running, entry.token, u64::MAX);
                 }
                 Ok(())
             }
@@ -275,7 +297,7 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
     ) -> bool {
         let Some(index) = self.find(key) else { return false };
         let tally = match self.content(index) {
-            Some(Content::Record { state: Record::Running, token: held, tally, .. })
+            Some(Content::Record { state: State::Running, token: held, tally, .. })
                 if *held == token =>
             {
                 *tally
@@ -284,10 +306,10 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
         };
         let settled = match outcome {
             Outcome::Finished(result) => {
-                self.keep(index, tally, result).unwrap_or(Record::TooLarge)
+                self.store_result(index, tally, result).unwrap_or(State::TooLarge)
             }
-            Outcome::Unknown => Record::Unknown,
-            Outcome::Awaiting => Record::Awaiting,
+            Outcome::Unknown => State::Unknown,
+            Outcome::Awaiting => State::Awaiting,
             Outcome::Released => return self.remove(index, tally).is_some(),
         };
         if let Some(Content::Record { state, expires, .. }) = self.content(index) {
@@ -311,21 +333,21 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
         let empty = Content::Tally { records: 0, bytes: 0 };
         let tally = self.find(entry.owner).or_else(|| self.occupy(entry.owner, empty))?;
         let NewRecord { key, fingerprint: &fingerprint, token, .. } = *entry;
-        let (state, expires) = (Record::Running, u64::MAX);
+        let (state, expires) = (State::Running, u64::MAX);
         self.occupy(key, Content::Record { state, fingerprint, tally, token, expires })?;
         let (records, _) = self.tally(tally)?;
         *records = records.saturating_add(1);
         Some(())
     }
 
-    fn keep(&mut self, index: u32, tally: u32, result: &[u8]) -> Option<Record<()>> {
+    fn store_result(&mut self, index: u32, tally: u32, result: &[u8]) -> Option<State> {
         let (size, quota, total) = (result.len() as u64, self.quota, self.bytes);
         let (_, bytes) = self.tally(tally)?;
         let result = quota.fits(size, *bytes, total).then(|| R::holding(result))??;
         *bytes = bytes.saturating_add(size);
         self.bytes = total.saturating_add(size);
         self.slots.get_mut(index as usize)?.result = result;
-        Some(Record::Finished(()))
+        Some(State::Finished)
     }
 
     fn remove(&mut self, index: u32, tally: u32) -> Option<()> {

@@ -28,6 +28,12 @@ impl Window {
     /// No calls.
     pub const EMPTY: Self = Self { until: [0; GROUPS], calls: [0; GROUPS] };
 
+    /// One call, which is forgotten at `until`.
+    #[inline]
+    pub fn of_one_call(until: u64) -> Self {
+        Self::from_groups([(until, 1)].into_iter()).unwrap_or(Self::EMPTY)
+    }
+
     /// The milliseconds until one more call fits, if it does not fit now.
     ///
     /// If the clock has stepped back, the calls count for one period from `now`. Keep the window

@@ -5,21 +5,30 @@ use std::time::Instant;
 
 use argwall_compiler::Document;
 use argwall_core::admit::{CallerState, Decision, Idempotency, Level, Mode, Objection, Request};
+use argwall_core::image::layout::tool_flag;
 use argwall_core::message::POINTER_BYTES;
-use argwall_core::{Buffer, Code, ObservedRule};
+use argwall_core::{Buffer, Code, Kind, ObservedRule};
 
-use super::event::{Event, shown};
+use super::event::{self, Event, EventProblem, shown};
 use super::{Gate, Shared};
 use crate::call::caller_json;
-use crate::store::{Caller, Claim, Claimed, Outcome, Rate, Record, StoreError, StoreErrorKind};
-use crate::{Call, Verdict};
+use crate::store::{
+    Caller, Claim, Claimed, Outcome, Rate, Record, Reference, StoreError, StoreErrorKind,
+};
+use crate::{Call, Guard, Verdict};
 
-/// The gate, name, caller and start time of a call, kept from its admission to its end.
+/// What is kept of a call from its admission to its end.
 #[derive(Debug)]
 pub(super) struct CallInfo<'a> {
     pub(super) gate: Cow<'a, Gate>,
-    pub(super) name: Cow<'a, str>,
-    caller: Option<Cow<'a, Document>>,
+    name: Cow<'a, str>,
+    /// Whether `name` is a tool's.
+    is_known: bool,
+    claims: Option<Cow<'a, Document>>,
+    /// The guard, if its policy has an `identity` to read the claims by.
+    identifying: Option<Guard>,
+    request_id: Option<Cow<'a, str>>,
+    traceparent: Option<Cow<'a, str>>,
     started: Instant,
     pub(super) mode: Mode,
     pub(super) refuses_nothing: bool,
@@ -27,23 +36,37 @@ pub(super) struct CallInfo<'a> {
 
 impl<'a> CallInfo<'a> {
     #[inline]
-    pub(super) fn new(gate: &'a Gate, call: &Call<'a>, mode: Mode, refuses_nothing: bool) -> Self {
-        let caller = call.caller.map(Cow::Borrowed);
+    pub(super) fn new(
+        gate: &'a Gate,
+        call: &Call<'a>,
+        (guard, tool): (Option<&Guard>, Option<argwall_core::Tool<'_>>),
+        mode: Mode,
+    ) -> Self {
         Self {
             gate: Cow::Borrowed(gate),
             name: call.name.into(),
-            caller,
+            is_known: tool.is_some(),
+            claims: call.caller.map(Cow::Borrowed),
+            identifying: guard.filter(|guard| guard.image().identity().is_some()).cloned(),
+            request_id: call.request_id.map(Cow::Borrowed),
+            traceparent: call.traceparent.map(Cow::Borrowed),
             started: Instant::now(),
             mode,
-            refuses_nothing,
+            refuses_nothing: mode == Mode::Observe
+                && tool.is_none_or(|tool| tool.refuses_nothing()),
         }
     }
 
     pub(super) fn into_owned(self) -> CallInfo<'static> {
+        let owned = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
         CallInfo {
             gate: Cow::Owned(self.gate.into_owned()),
-            name: self.name.into_owned().into(),
-            caller: self.caller.map(|caller| Cow::Owned(caller.into_owned())),
+            name: owned(self.name),
+            is_known: self.is_known,
+            claims: self.claims.map(|claims| Cow::Owned(claims.into_owned())),
+            identifying: self.identifying,
+            request_id: self.request_id.map(owned),
+            traceparent: self.traceparent.map(owned),
             started: self.started,
             mode: self.mode,
             refuses_nothing: self.refuses_nothing,
@@ -51,18 +74,17 @@ impl<'a> CallInfo<'a> {
     }
 
     #[inline]
-    pub(super) fn access(&self, is_known: bool) -> GateAccess<'_> {
-        let caller = Caller::read(&caller_json(self.caller.as_deref()));
+    pub(super) fn access(&self) -> GateAccess<'_> {
+        let identity = self.identifying.as_ref().and_then(|guard| guard.image().identity());
+        let caller = Caller::read(caller_json(self.claims.as_deref()).root(), identity);
         GateAccess {
             gate: &self.gate.0,
+            info: self,
             name: &self.name,
-            is_known,
             caller: caller.unwrap_or_default(),
             is_caller_valid: caller.is_ok(),
-            started: self.started,
-            mode: self.mode,
-            refuses_nothing: self.refuses_nothing,
             stored: Vec::new(),
+            record: None,
             failure: None,
         }
     }
@@ -71,16 +93,14 @@ impl<'a> CallInfo<'a> {
 /// A call's use of its gate, for as long as one method of the gate or the permit runs.
 pub(super) struct GateAccess<'a> {
     pub(super) gate: &'a Shared,
+    pub(super) info: &'a CallInfo<'a>,
     pub(super) name: &'a str,
-    /// Whether `name` is a tool's.
-    is_known: bool,
     pub(super) caller: Caller<'a>,
     pub(super) is_caller_valid: bool,
-    started: Instant,
-    pub(super) mode: Mode,
-    refuses_nothing: bool,
     /// The result behind [`Objection::REPLAY`].
     pub(super) stored: Vec<u8>,
+    /// The record that was found or claimed last.
+    pub(super) record: Option<Reference>,
     /// What the operator is told of an `unavailable` call.
     pub(super) failure: Option<String>,
 }
@@ -98,18 +118,37 @@ pub(super) struct EventDetails<'a> {
     pub(super) detail: Option<&'a str>,
 }
 
+fn problem(
+    write_pointer: impl FnOnce(&mut Buffer<'_>),
+    code: Code,
+    rule: Option<&str>,
+) -> EventProblem {
+    let path = shown(Buffer::render(&mut [0; POINTER_BYTES], write_pointer));
+    EventProblem { path, code: code.name(), rule: rule.map(str::to_owned) }
+}
+
 impl GateAccess<'_> {
     /// No details yet, for a decision that observe mode does not carry out.
     #[inline]
     pub(super) fn details(&self) -> EventDetails<'static> {
-        let waived_by = if self.refuses_nothing { Mode::Observe } else { Mode::Enforce };
+        let waived_by = if self.info.refuses_nothing { Mode::Observe } else { Mode::Enforce };
         EventDetails { waived_by, ..EventDetails::default() }
+    }
+
+    /// Counts a decision. One that no mode waived is the end of the call, and is timed.
+    #[inline]
+    pub(super) fn count(&self, decision: Decision, waived_by: Mode) {
+        let duration = (waived_by == Mode::Enforce).then(|| self.info.started.elapsed());
+        self.gate.shards.count(self.info.is_known.then_some(self.name), |tally| {
+            tally.count((decision, waived_by), 1);
+            duration.into_iter().for_each(|duration| tally.time(duration));
+        });
     }
 
     /// Counts a decision, and logs it if anyone listens.
     #[inline]
     pub(super) fn report(&self, decision: Decision, details: &EventDetails<'_>) {
-        self.gate.shards.count(self.is_known.then_some(self.name), (decision, details.waived_by));
+        self.count(decision, details.waived_by);
         let level = match details.waived_by {
             Mode::Audit => Level::Warn,
             Mode::Enforce | Mode::Observe => decision.level(),
@@ -121,27 +160,40 @@ impl GateAccess<'_> {
 
     #[cold]
     fn log(&self, level: Level, decision: Decision, details: &EventDetails<'_>) {
-        let problems = details.verdict.into_iter().flat_map(Verdict::problems).map(|problem| {
-            let room = &mut [0; POINTER_BYTES];
-            (shown(Buffer::render(room, |out| problem.write_pointer(out))), problem.code().name())
-        });
-        let problems = problems.chain(details.rule.map(|rule| {
-            let room = &mut [0; POINTER_BYTES];
-            (shown(Buffer::render(room, |out| rule.write_pointer(out))), Code::Rule.name())
-        }));
-        self.gate.events.send(&Event {
+        let problems = details.verdict.into_iter().flat_map(Verdict::problems);
+        let problems =
+            problems.map(|one| problem(|out| one.write_pointer(out), one.code(), one.rule_name()));
+        let rule = details.rule.iter();
+        let rule =
+            rule.map(|one| problem(|out| one.write_pointer(out), Code::Rule, Some(one.name())));
+        let mut event = Event {
             level,
             audited: details.waived_by == Mode::Audit,
             observed: details.waived_by == Mode::Observe,
             caller: self.caller.id.map(shown),
             tenant: self.caller.tenant.map(shown),
             reason: details.objection.map(Objection::name),
-            problems: problems.collect(),
-            duration: self.started.elapsed(),
+            problems: problems.chain(rule).collect(),
+            request_id: self.info.request_id.as_deref().and_then(event::request_id),
+            trace_id: self.info.traceparent.as_deref().and_then(event::trace_id).map(str::to_owned),
+            record: self.record.map(|record| record.to_string()),
+            duration: self.info.started.elapsed(),
             reference: details.reference,
             detail: details.detail,
             ..Event::new(decision, self.name)
-        });
+        };
+        let tool = details.verdict.and_then(Verdict::tool);
+        if let Some(tool) = tool.filter(|_| decision == Decision::Refused(Kind::Denied)) {
+            let claims = caller_json(self.info.claims.as_deref());
+            let missing = tool.missing_scopes(&claims).map(String::from_utf8_lossy);
+            event.missing_scopes = missing.map(Cow::into_owned).collect();
+            if tool.has(tool_flag::BLOCKED) {
+                event.reason = Some("not_allowed");
+            } else if !event.missing_scopes.is_empty() {
+                event.reason = Some("missing_scope");
+            }
+        }
+        self.gate.events.send(&event);
     }
 
     #[cold]
@@ -154,42 +206,13 @@ impl GateAccess<'_> {
         }
     }
 
-    fn keep(&mut self, record: Record<Vec<u8>>) -> Record<()> {
+    /// Takes the result out of a record, for a replay.
+    fn take_result(&mut self, record: Record<Vec<u8>>) -> Record<()> {
         record.map(|result| self.stored = result)
     }
-}
 
-impl CallerState for GateAccess<'_> {
-    type Claim = Claim;
-
-    fn caller(&self) -> &Caller<'_> {
-        &self.caller
-    }
-
-    #[inline]
-    fn charge(&mut self, rate: Rate) -> Result<(), Objection> {
-        let limited =
-            self.gate.store.charge(&self.caller, rate).map_err(|error| self.failed(&error))?;
-        limited.map_or(Ok(()), |limited| Err(Objection::Limited(limited)))
-    }
-
-    fn peek(&mut self, tool: &str, key: &Idempotency<'_>) -> Result<Option<Record<()>>, Objection> {
-        let record =
-            self.gate.store.peek(&self.caller, tool, key).map_err(|error| self.failed(&error))?;
-        Ok(record.map(|record| self.keep(record)))
-    }
-
-    #[inline]
-    fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
-        match self.gate.store.claim(&self.caller, request).map_err(|error| self.failed(&error))? {
-            Claimed::Admitted(claim) => Ok(claim),
-            Claimed::Answered(record) => Err(Objection::Answered(self.keep(record))),
-            Claimed::Limited(limited) => Err(Objection::Limited(limited)),
-        }
-    }
-
-    fn settle(&mut self, claim: Claim, outcome: Outcome<&[u8]>) {
-        match claim.settle(outcome) {
+    fn report_settling(&self, settled: Result<bool, StoreError>) {
+        match settled {
             Ok(true) => {}
             Ok(false) => {
                 self.gate.events.fault(self.name, &"a call's record was gone when it ended")
@@ -202,17 +225,79 @@ impl CallerState for GateAccess<'_> {
             ),
         }
     }
+}
+
+impl CallerState for GateAccess<'_> {
+    type Claim = Claim;
+
+    fn caller(&self) -> &Caller<'_> {
+        &self.caller
+    }
+
+    #[inline]
+    fn charge(&mut self, rate: Rate, is_default: bool) -> Result<(), Objection> {
+        let Shared { store, default_rate, events, .. } = self.gate;
+        let limited = if is_default {
+            default_rate.charge(store, (&self.caller, rate), |error| {
+                events.fault(
+                    "",
+                    &format_args!("the overall rate is counted in this process for now: {error}"),
+                );
+            })
+        } else {
+            store.charge(&self.caller, rate)
+        };
+        let limited = limited.map_err(|error| self.failed(&error))?;
+        limited.map_or(Ok(()), |limited| Err(Objection::Limited(limited)))
+    }
+
+    fn peek(
+        &mut self,
+        former: Option<&Caller<'_>>,
+        tool: &str,
+        key: &Idempotency<'_>,
+    ) -> Result<Option<Record<()>>, Objection> {
+        let found = self.gate.store.find(former.unwrap_or(&self.caller), tool, key);
+        Ok(found.map_err(|error| self.failed(&error))?.map(|(record, reference)| {
+            self.record = Some(reference);
+            self.take_result(record)
+        }))
+    }
+
+    #[inline]
+    fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
+        let store = &self.gate.store;
+        match store.claim(&self.caller, request).map_err(|error| self.failed(&error))? {
+            Claimed::Admitted(claim) => Ok(claim),
+            Claimed::Answered(record) => {
+                let key = request.idempotency.as_ref();
+                self.record = key.map(|key| store.reference(&self.caller, request.tool, key));
+                Err(Objection::Answered(self.take_result(record)))
+            }
+            Claimed::Limited(limited) => Err(Objection::Limited(limited)),
+            Claimed::Overspent(overspent) => Err(Objection::Overspent(overspent)),
+        }
+    }
+
+    fn settle(&mut self, claim: Claim, outcome: Outcome<&[u8]>) {
+        self.record = claim.reference();
+        self.report_settling(claim.settle(outcome));
+    }
+
+    fn free_key(&mut self, claim: Claim) -> Option<Claim> {
+        let (rest, settled) = claim.free_key();
+        self.report_settling(settled);
+        rest
+    }
 
     fn waive(&mut self, objection: Objection) {
-        let details = EventDetails {
-            waived_by: self.mode,
-            objection: Some(objection),
-            ..EventDetails::default()
-        };
         let decision = match objection {
             Objection::REPLAY => Decision::Replayed,
             _ => Decision::Refused(objection.kind()),
         };
-        self.report(decision, &EventDetails { detail: self.failure.as_deref(), ..details });
+        let (waived_by, detail) = (self.info.mode, self.failure.as_deref());
+        let details =
+            EventDetails { waived_by, objection: Some(objection), detail, ..Default::default() };
+        self.report(decision, &details);
     }
 }

@@ -113,14 +113,13 @@ impl Gate {
             Ok(guard) => guard.image().mode(tool),
             Err(not_set_up) => not_set_up.mode(call.name),
         };
-        let refuses_nothing = mode == Mode::Observe && tool.is_none_or(Tool::refuses_nothing);
-        (CallInfo::new(self, call, mode, refuses_nothing), tool)
+        (CallInfo::new(self, call, (tools.ok(), tool), mode), tool)
     }
 
     /// [`start`](Self::start), against `tools` in place of the gate's own.
     pub(crate) fn start_with_tools<'a>(&'a self, tools: Tools<'_>, call: Call<'a>) -> Entry<'a> {
         let (info, tool) = self.receive(tools, &call);
-        let mut access = info.access(tool.is_some());
+        let mut access = info.access();
         let (guard, mut stages) = match access.enter(tools, tool, &call) {
             Ok(entered) => entered,
             Err(reply) => return Entry::Done(refused(info, reply)),
@@ -171,7 +170,7 @@ impl Gate {
         message: &str,
     ) -> Admission<'a> {
         let (info, tool) = self.receive(tools, &call);
-        let mut access = info.access(tool.is_some());
+        let mut access = info.access();
         let guard = match access.enter(tools, tool, &call) {
             Ok((guard, _)) => guard,
             Err(reply) => return refused(info, reply),
@@ -235,12 +234,12 @@ impl GateAccess<'_> {
             self.gate.repeats.passed(&self.caller);
             if let Some(kind) = verdict.kind() {
                 let details = EventDetails {
-                    waived_by: self.mode,
+                    waived_by: self.info.mode,
                     verdict: Some(verdict),
                     ..EventDetails::default()
                 };
                 self.report(Decision::Refused(kind), &details);
-            } else if self.mode == Mode::Observe
+            } else if self.info.mode == Mode::Observe
                 && !verdict.is_unchanged()
                 && verdict.input().trim_ascii() != b"null"
             {
@@ -334,7 +333,7 @@ fn conclude<'a>(
     verdict: Verdict<'a>,
     failure: Option<String>,
 ) -> Admission<'a> {
-    let mut access = info.access(true);
+    let mut access = info.access();
     let objection = failure.is_some().then_some(Objection::LookupFailed);
     access.failure = failure;
     match objection.map_or_else(|| access.clear(stages, &verdict), Err) {

@@ -10,16 +10,18 @@
 
 mod access;
 mod admit;
+mod choice;
 mod event;
+mod metrics;
+mod overall;
 mod permit;
 mod repeats;
 mod reply;
 mod shards;
 mod tools;
 
-use std::path::Path;
+use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::{env, fmt};
 
 use argwall_compiler::document::{JsonError, quote};
 use argwall_compiler::{CompileError, Document, Policy};
@@ -31,12 +33,14 @@ use crate::store::{self, Store};
 use crate::{Builder, Guard};
 pub use admit::{Admission, Entry, Waiting};
 pub(crate) use admit::{NotSetUp, Tools};
-pub use event::Event;
+use choice::store_is_needed;
 use event::Events;
+pub use event::{Event, EventProblem};
+pub use metrics::{Counter, metrics};
+use overall::DefaultRate;
 pub use permit::Permit;
 use repeats::Repeats;
 pub use reply::Reply;
-pub use shards::Counter;
 use shards::Shards;
 use tools::GivenTools;
 
@@ -68,6 +72,7 @@ struct Shared {
     /// Its lock lets one thread compile at a time.
     given: Mutex<GivenTools>,
     shards: Arc<Shards>,
+    default_rate: Arc<DefaultRate>,
     repeats: Arc<Repeats>,
     events: Arc<Events>,
 }
@@ -101,61 +106,29 @@ impl GateBuilder {
     ///
     /// The store is `ARGWALL_STORE`, or else the policy's `store`. With neither it is in memory,
     /// unless the policy uses idempotency: a file then gets `argwall.db` beside it, and data is an
-    /// error. Nothing is opened until a call needs it.
+    /// error. A store that cannot be used now is logged, and only the calls that need it are refused.
     pub fn build(self) -> Result<Gate, CompileError> {
         let Self { mut builder, store, events } = self;
         builder.options.isolate_faults = true;
         builder.require_lookups()?;
         let is_store_given = store.is_some();
-        let store = store.map_or_else(|| named_store(&builder.policy), |store| Ok(Some(store)))?;
+        let store = match store {
+            Some(store) => Some(store),
+            None => choice::open_store(&builder.policy, &events)?,
+        };
         let is_store_chosen = store.is_some();
         Ok(Gate(Arc::new(Shared {
             builder,
-            store: store.map_or_else(|| open("memory", "", None), Ok)?,
+            store: store.unwrap_or_else(store::in_memory),
             is_store_chosen,
             is_store_given,
             given: Mutex::default(),
             shards: Arc::new(Shards::new()),
+            default_rate: Arc::default(),
             repeats: Arc::default(),
             events: Arc::new(events),
         })))
     }
-}
-
-fn open(spec: &str, origin: &str, folder: Option<&Path>) -> Result<Store, CompileError> {
-    store::open(spec, folder.unwrap_or(Path::new(".")))
-        .map_err(|error| CompileError::new(format!("{origin}: {error}")))
-}
-
-fn named_store(policy: &Policy) -> Result<Option<Store>, CompileError> {
-    let variable = env::var_os("ARGWALL_STORE").filter(|spec| !spec.is_empty());
-    let (spec, origin) = match (&variable, policy.store()) {
-        (Some(spec), _) => {
-            let spec = spec.to_str().ok_or_else(|| CompileError::new("ARGWALL_STORE is not UTF-8"));
-            (spec?, "ARGWALL_STORE")
-        }
-        (None, Some(spec)) => (spec, "the policy's `store`"),
-        (None, None) if !policy.uses_idempotency() => return Ok(None),
-        (None, None) if policy.folder().is_some() => return default_store(policy).map(Some),
-        (None, None) => return Err(store_is_needed()),
-    };
-    open(spec, origin, policy.folder()).map(Some)
-}
-
-/// The policies of one folder share its `argwall.db`, and must not replay each other's results.
-fn default_store(policy: &Policy) -> Result<Store, CompileError> {
-    let name = policy.file().and_then(|file| Path::new(file).file_name()?.to_str());
-    let service = name.filter(|name| *name != "argwall.toml").unwrap_or_default();
-    Ok(open("sqlite:argwall.db", "the default store", policy.folder())?.for_service(service))
-}
-
-fn store_is_needed() -> CompileError {
-    let mistake = argwall_compiler::Mistake::new(
-        "the policy uses idempotency and is not a file, so it must name its `store`",
-    );
-    let help = "set `store` or ARGWALL_STORE to `sqlite:PATH` or `redis://HOST`, \
-        or to `memory` if records need not outlive a restart";
-    mistake.with_help(help).into()
 }
 
 impl Gate {
@@ -201,7 +174,7 @@ impl Gate {
                 && (*is_store_chosen || !policy.uses_idempotency());
         let builder = builder.clone().policy(policy);
         builder.require_lookups()?;
-        let other = if keeps_store { None } else { named_store(&builder.policy)? };
+        let other = if keeps_store { None } else { choice::open_store(&builder.policy, events)? };
         Ok(Self(Arc::new(Shared {
             builder,
             is_store_chosen: *is_store_chosen || other.is_some(),
@@ -209,6 +182,7 @@ impl Gate {
             is_store_given: *is_store_given,
             given: Mutex::default(),
             shards: shards.clone(),
+            default_rate: self.0.default_rate.clone(),
             repeats: repeats.clone(),
             events: events.clone(),
         })))
@@ -242,7 +216,12 @@ impl Gate {
 
     /// How many calls to each tool have come to each end, in order of tool.
     pub fn counters(&self) -> Vec<Counter> {
-        self.0.shards.counters()
+        metrics::counters(self.0.shards.tallies())
+    }
+
+    /// Its counters and latencies, in Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        metrics([self])
     }
 }
 
@@ -261,7 +240,7 @@ pub fn local_caller() -> Document {
 pub fn local_caller_with(claims: impl AsRef<[u8]>) -> Result<Document, JsonError> {
     let claims = Document::parse(claims.as_ref(), &Limits::DEFAULT)?;
     let is_object = claims.root().kind() == argwall_core::json::Type::Object;
-    match store::Caller::read(&claims.json()).ok().filter(|_| is_object) {
+    match store::Caller::read(claims.root(), None).ok().filter(|_| is_object) {
         Some(caller) if caller.id.is_some() => return Ok(claims),
         Some(_) => {}
         None => return Err(JsonError { message: event::BAD_CALLER.into(), offset: None }),

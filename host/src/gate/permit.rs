@@ -175,7 +175,7 @@ fn conclude<'a>(
     claim: Option<Claim>,
     ending: Ending<'a>,
 ) -> Option<String> {
-    let (mut access, is_observed) = (info.access(true), info.mode == Mode::Observe);
+    let (mut access, is_observed) = (info.access(), info.mode == Mode::Observe);
     let (conclusion, output) = judge(verdict, tool, ending);
     let (reference, detail) = match ending {
         Ending::Exception(text) => (Some(access.gate.events.new_reference()), Some(text.into())),
@@ -204,6 +204,9 @@ fn conclude<'a>(
         detail: detail.as_deref(),
         ..EventDetails::default()
     };
+    if details.waived_by != Mode::Enforce {
+        access.count(conclusion.decision, Mode::Enforce);
+    }
     access.report(conclusion.decision, &details);
     reply.filter(|_| !is_observed)
 }
@@ -211,10 +214,10 @@ fn conclude<'a>(
 impl Drop for Permit<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Admitted { info, claim, verdict }) = &mut self.0 {
-            *claim = None;
-            info.access(verdict.tool().is_some())
-                .report(Decision::Cancelled, &EventDetails::default());
+        if let Some(Admitted { info, claim, .. }) = &mut self.0 {
+            let mut access = info.access();
+            access.record = claim.take().and_then(|claim| claim.reference());
+            access.report(Decision::Cancelled, &EventDetails::default());
         }
     }
 }

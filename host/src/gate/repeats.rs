@@ -24,7 +24,7 @@ pub(super) struct Repeats {
 
 impl Repeats {
     pub(super) fn hash(&self, caller: &Caller<'_>) -> u64 {
-        self.callers.hash_one((caller.tenant, caller.id, caller.session))
+        self.callers.hash_one((caller.tenant, caller.id, caller.token, caller.session))
     }
 
     /// Notes a refusal, and gives the streak that it is part of.

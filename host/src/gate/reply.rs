@@ -25,6 +25,9 @@ impl<'a> Reply<'a> {
             Some(Objection::Limited(limited)) => {
                 Some(Duration::from_millis(limited.retry_after_ms))
             }
+            Some(Objection::Overspent(overspent)) => {
+                overspent.retry_after_ms.map(Duration::from_millis)
+            }
             _ => None,
         };
         Self { verdict, retry_after, replayed: None }

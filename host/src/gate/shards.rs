@@ -2,14 +2,13 @@
 //!
 //! A shard's lock is held for a few instructions, and contended only past [`SHARDS`] threads.
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use argwall_compiler::CompileError;
-use argwall_core::admit::{Decision, Mode};
 use foldhash::HashMap;
 
+use super::metrics::{Tallies, Tally};
 use crate::Guard;
 use crate::store::lock;
 
@@ -17,29 +16,12 @@ const SHARDS: usize = 64;
 /// The most tools that a shard counts by name, however many come and go.
 const COUNTED_TOOLS: usize = 4096;
 
-/// How many calls to one tool came to one end.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Counter {
-    /// The tool. All names that are not a tool's share `None`.
-    pub tool: Option<String>,
-    /// The end.
-    pub decision: Decision,
-    /// Whether these are faults that audit mode let pass. Each such call is also counted by its end.
-    pub audited: bool,
-    /// Whether these are what observe mode only logged. The same holds.
-    pub observed: bool,
-    /// How many.
-    pub count: u64,
-}
-
-type Counts = Vec<((Decision, Mode), u64)>;
-
 #[derive(Default)]
 struct Shard {
     /// Fetched from [`Shards::current`] when first needed.
     guard: Option<Guard>,
-    by_tool: HashMap<Box<str>, Counts>,
-    unnamed: Counts,
+    by_tool: HashMap<Box<str>, Tally>,
+    unnamed: Option<Box<Tally>>,
 }
 
 #[derive(Default)]
@@ -87,39 +69,25 @@ impl Shards {
     }
 
     #[inline]
-    pub(super) fn count(&self, tool: Option<&str>, end: (Decision, Mode)) {
+    pub(super) fn count(&self, tool: Option<&str>, add: impl FnOnce(&mut Tally)) {
         let Shard { by_tool, unnamed, .. } = &mut *lock(self.own());
-        let add = |counts: &mut Counts| match counts.iter_mut().find(|(other, _)| *other == end) {
-            Some((_, count)) => *count += 1,
-            None => counts.push((end, 1)),
-        };
-        let Some(tool) = tool else { return add(unnamed) };
-        if let Some(counts) = by_tool.get_mut(tool) {
-            add(counts);
-        } else if by_tool.len() < COUNTED_TOOLS {
-            add(by_tool.entry(tool.into()).or_default());
-        } else {
-            add(unnamed);
+        if let Some(tally) = tool.and_then(|tool| by_tool.get_mut(tool)) {
+            return add(tally);
+        }
+        match tool.filter(|_| by_tool.len() < COUNTED_TOOLS) {
+            Some(tool) => add(by_tool.entry(tool.into()).or_default()),
+            None => add(unnamed.get_or_insert_default()),
         }
     }
 
-    pub(super) fn counters(&self) -> Vec<Counter> {
-        let mut sums = BTreeMap::<_, u64>::new();
+    pub(super) fn tallies(&self) -> Tallies {
+        let mut sums = Tallies::new();
         for shard in self.shards.iter().map(|shard| lock(&shard.0)) {
-            let named = shard.by_tool.iter().map(|(tool, counts)| (Some(&**tool), counts));
-            for (tool, counts) in named.chain([(None, &shard.unnamed)]) {
-                for (end, count) in counts {
-                    *sums.entry((tool.map(str::to_owned), *end)).or_default() += count;
-                }
+            let named = shard.by_tool.iter().map(|(tool, tally)| (Some(tool.to_string()), tally));
+            for (tool, tally) in named.chain(shard.unnamed.as_deref().map(|tally| (None, tally))) {
+                sums.entry(tool).or_default().add(tally);
             }
         }
-        let counter = |((tool, (decision, mode)), count)| Counter {
-            tool,
-            decision,
-            audited: mode == Mode::Audit,
-            observed: mode == Mode::Observe,
-            count,
-        };
-        sums.into_iter().map(counter).collect()
+        sums
     }
 }

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use argwall_compiler::document::quote;
-use argwall_core::admit::LOCAL_ID;
+use argwall_core::admit::{FORMER_CLAIM, LOCAL_ID, TOKEN_CLAIM};
 use argwall_core::json::{Type, raw};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -12,9 +12,6 @@ use sha2::{Digest, Sha256};
 
 use crate::raw_json::{member, members, unless_null, with_members};
 use crate::{Document, Limits};
-
-/// The claim that tells apart callers whose tokens name no subject.
-const TOKEN_CLAIM: &str = "argwall/token";
 
 /// What an adapter can see of the sender of a request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -163,8 +160,14 @@ impl VerifiedToken<'_> {
 
         let [subject, client_id] = [self.subject, self.client_id].map(|text| text.map(quote));
         let [sub, spelt_out] = members(verified, ["sub", "subject"]);
-        let ids = [subject.as_deref().map(str::as_bytes), sub, spelt_out, member(&payload, "sub")];
-        let id = ids.into_iter().flatten().find(|id| !matches!(*id, b"null" | b"\"\""));
+        let is_named = |id: &&[u8]| !matches!(*id, b"null" | b"\"\"");
+        let ids = [subject.as_deref().map(str::as_bytes), sub, spelt_out];
+        let verified_id = ids.into_iter().flatten().find(is_named);
+        let id = verified_id.or(member(&payload, "sub").filter(is_named));
+        // The first release read nothing of the token itself, and kept records under this name.
+        let [tenant, verified_tenant] = [&claims[..], verified].map(|all| member(all, "tenant"));
+        let former = ((id, tenant) != (verified_id, verified_tenant))
+            .then(|| with_members(b"{}", &[("id", verified_id), ("tenant", verified_tenant)]));
         let digest = (id.is_none() && !self.text.is_empty()).then(|| {
             let digits = Sha256::digest(self.text).into_iter().map(|byte| format!("{byte:02x}"));
             quote(&digits.collect::<String>())
@@ -176,6 +179,7 @@ impl VerifiedToken<'_> {
                 ("scopes", self.scopes.or(Some(b"[]"))),
                 ("clientId", client_id.as_deref().map(str::as_bytes)),
                 ("session", None),
+                (FORMER_CLAIM, former.as_deref()),
                 (TOKEN_CLAIM, digest.as_deref().map(str::as_bytes)),
             ],
         )
@@ -221,7 +225,10 @@ mod tests {
             r#"{"sub": "ada", "org": "n", "id": "x", "session": "x", "scopes": ["admin"]}"#;
         let text = &format!("{}.{}.c2ln", part(r#"{"alg": "RS256"}"#), part(payload));
         let token = VerifiedToken { text, ..VerifiedToken::default() };
-        assert_eq!(with_token(token), json!({"id": "ada", "sub": "ada", "org": "n", "scopes": []}));
+        assert_eq!(
+            with_token(token),
+            json!({"id": "ada", "sub": "ada", "org": "n", "scopes": [], FORMER_CLAIM: {}})
+        );
         let verified =
             with_token(VerifiedToken { claims: Some(br#"{"subject": 7, "org": "s"}"#), ..token });
         assert_eq!((&verified["id"], &verified["org"]), (&json!(7), &json!("s")));

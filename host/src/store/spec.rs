@@ -17,21 +17,46 @@ pub struct Options {
     /// Live records of all callers. Redis is bounded by its `maxmemory` instead, here and for
     /// [`Quota::total_bytes`].
     pub total_records: u32,
+    /// Rates that the memory store counts apart, of all callers; and as many budgets and marks.
+    pub memory_entries: usize,
     /// Replaces the system's clock. Redis always uses the server's.
     pub clock: Option<Clock>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { quota: Quota::DEFAULT, total_records: 2_000_000, clock: None }
+        Self {
+            quota: Quota::DEFAULT,
+            total_records: 2_000_000,
+            memory_entries: 4_000_000,
+            clock: None,
+        }
     }
 }
 
 /// The store that `spec` names: `memory`, `sqlite:PATH`, `redis://…` or `rediss://…`.
 ///
-/// Relative paths start at `folder`. Nothing is created or connected to until a call needs it.
+/// Relative paths start at `folder`. Nothing is created or connected to until it is used.
 pub fn open(spec: &str, folder: &Path) -> Result<Store, SpecError> {
     open_with(spec, folder, Options::default())
+}
+
+/// A new memory store.
+pub(crate) fn in_memory() -> Store {
+    Store::new(Memory::new(Options::default()))
+}
+
+/// The store that a policy file names or, with no `spec`, the default one beside it. A SQLite file
+/// that lies relative to the policy is found again under any other name of that policy.
+pub(crate) fn open_for_policy(spec: Option<&str>, file: &Path) -> Result<Store, SpecError> {
+    let written = spec.unwrap_or("sqlite:argwall.db");
+    #[cfg(feature = "sqlite")]
+    if let Some(path) = written.trim().strip_prefix("sqlite:")
+        && Path::new(path).is_relative()
+    {
+        return super::sqlite::beside_policy(path, file, spec.is_none());
+    }
+    open(written, file.parent().unwrap_or(file))
 }
 
 /// Like [`open`], with other quotas or another clock.

@@ -25,6 +25,61 @@ fn an_event_holds_paths_and_codes_but_no_value() {
 }
 
 #[test]
+fn an_event_explains_its_refusal() {
+    let server = server(&format!(
+        "tools.sum.scopes = ['a', 'b']\n{KEYED}\
+         rules = [{{ check = 'args.cents < 9', name = 'small' }}, {{ check = 'args.cents < 8' }}]"
+    ));
+    let trace = "4bf92f3577b34da6a3ce929d0e0e4736";
+    let traceparent = format!("00-{trace}-00f067aa0ba902b7-01");
+    let call = Call::new("pay", r#"{"cents": 9, "key": "k"}"#).by(&ADA);
+    server.run(Call { request_id: Some(r#""r\n1""#), traceparent: Some(&traceparent), ..call });
+    let scoped = document(r#"{"id": "bob", "scopes": ["a"]}"#);
+    let call = Call::new("sum", "{}").by(&scoped);
+    server.run(Call { request_id: Some("7"), traceparent: Some("00-hunter2-x-01"), ..call });
+    drop(server.pay(&ADA, PAY));
+    server.run_pay(&ADA, PAY);
+
+    let [rules, scope, cancelled, conflict] = server.events().try_into().unwrap();
+    let problem = |rule| json!({"path": "", "code": "rule", "rule": rule});
+    assert_eq!(rules["problems"], json!([problem("small"), problem("tools.pay.rules[1]")]));
+    assert_eq!((&rules["requestId"], &rules["traceId"]), (&json!(r"r\n1"), &json!(trace)));
+    assert_eq!(
+        (&scope["reason"], &scope["missingScopes"]),
+        (&json!("missing_scope"), &json!(["b"]))
+    );
+    assert_eq!((&scope["requestId"], scope.get("traceId")), (&json!("7"), None));
+    assert_eq!(cancelled["record"].as_str().unwrap().len(), 32);
+    assert_eq!(conflict["record"], cancelled["record"]);
+}
+
+#[test]
+fn metrics_count_and_time_each_call_once() {
+    let [one, other] = ["tools.sum.mode = 'observe'", ""].map(server);
+    for server in [&one, &other] {
+        server.run_pay(&ADA, "{}");
+        server.run(Call::new("sum", "[]"));
+    }
+    other.gate.set_tools(json!([{"name": "a\"\\\nb", "inputSchema": {}}]).to_string()).unwrap();
+    other.run(Call::new("a\"\\\nb", "{}"));
+    other.run(Call::new("invented", "{}"));
+    let text = argwall::metrics([&one.gate, &other.gate]);
+    for line in [
+        "# TYPE argwall_calls_total counter",
+        r#"argwall_calls_total{tool="pay",kind="ok"} 2"#,
+        r#"argwall_calls_total{tool="sum",kind="invalid"} 1"#,
+        r#"argwall_observed_total{tool="sum",kind="invalid"} 1"#,
+        r#"argwall_calls_total{tool="",kind="unknown_tool"} 1"#,
+        r#"argwall_calls_total{tool="a\"\\\nb",kind="ok"} 1"#,
+        r#"argwall_call_duration_seconds_bucket{tool="pay",le="60"} 2"#,
+        r#"argwall_call_duration_seconds_bucket{tool="sum",le="+Inf"} 2"#,
+        r#"argwall_call_duration_seconds_count{tool="sum"} 2"#,
+    ] {
+        assert!(text.lines().any(|written| written == line), "{line} is not in {text}");
+    }
+}
+
+#[test]
 fn counters_add_up_across_threads_and_share_one_for_unknown_names() {
     let server = server("rate = 'off'");
     std::thread::scope(|scope| {

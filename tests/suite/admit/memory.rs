@@ -21,7 +21,8 @@ fn a_warm_call_without_idempotency_allocates_nothing() {
         assert_eq!(permit.finish(Ending::Result(br#"{"structuredContent":{"total":1}}"#)), None);
         assert!(gate.admit(Call::new("pay", r#"{"cents":0}"#).by(&ADA)).is_err());
     };
-    round();
+    // A rate takes memory for its second call.
+    (0..2).for_each(|_| round());
     assert_eq!(measure(|| (0..100).for_each(|_| round())).count_total, 0);
 }
 
@@ -30,7 +31,7 @@ fn a_crowd_of_callers_and_names_is_bounded_and_resets_no_limit() {
     let gate = quiet_gate("rate = '1/h'");
     let kind = || gate.admit(Call::new("pay", "{}").by(&ADA)).err().and_then(|reply| reply.kind());
     assert_eq!([kind(), kind()], [None, Some(Kind::RateLimited)]);
-    // Twice as many as have slots. The store's own tests go to a million.
+    // The store's own tests go to a million.
     let used = measure(|| {
         for id in 0..200_000 {
             let caller = document(format!(r#"{{"id":{id}}}"#));

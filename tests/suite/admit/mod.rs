@@ -4,6 +4,7 @@ mod endings;
 mod events;
 mod firmware;
 mod idempotency;
+mod identity;
 mod memory;
 mod modes;
 mod rates;

@@ -117,3 +117,17 @@ fn audit_mode_lets_only_invalid_and_rate_limited_calls_through() {
         ("ok", &json!("bad_output"))
     );
 }
+
+#[test]
+fn every_rate_of_a_tool_holds() {
+    let server = server("tools.pay.rate = ['3/h', '2/min']");
+    assert_eq!([(); 2].map(|()| server.run_pay(&ADA, "{}")), ["ok"; 2]);
+    assert_says(server.pay(&ADA, "{}"), Kind::RateLimited, "2 calls to pay per minute");
+    server.wait(60_000);
+    assert_eq!(server.run_pay(&ADA, "{}"), "ok");
+    assert_says(server.pay(&ADA, "{}"), Kind::RateLimited, "3 calls to pay per hour");
+    for rates in ["[]", "['1/h', '2/60min']", "['off']", "['1/s', '1/2s', '1/3s', '1/4s', '1/5s']"]
+    {
+        assert!(Policy::from_toml(&format!("tools.pay.rate = {rates}"), None, None).is_err());
+    }
+}

@@ -1,6 +1,8 @@
 //! What every store does alike.
 
-use argwall::store::{Limited, Outcome, Quota, Scope, StoreErrorKind};
+use argwall::store::{
+    Limited, Marking, Outcome, Overspent, Quota, Scope, Spending, StoreErrorKind,
+};
 
 use super::*;
 
@@ -36,6 +38,10 @@ on_every_store!(
     a_rate_comes_back_when_it_said,
     quotas_hold_for_each_caller,
     racing_threads_share_keys_and_rates,
+    a_budget_is_charged_with_the_key_and_given_back,
+    a_budget_slides,
+    racing_threads_never_overspend,
+    a_mark_is_set_with_the_claim_and_expires,
 );
 
 #[track_caller]
@@ -63,7 +69,7 @@ fn each_outcome_answers_a_retry(place: &Place) {
         assert!(claim.settle(outcome).unwrap());
         assert!(answer(&store, name) == record, "{name}");
         let other = request(Idempotency { fingerprint: [2; 32], ..key(name) });
-        assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch))));
+        assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch(_)))));
     }
     assert!(claimed(store.claim(&ADA, &request(key("k")))).settle(Outcome::Released).unwrap());
     drop(claimed(store.claim(&ADA, &request(key("k")))));
@@ -72,7 +78,7 @@ fn each_outcome_answers_a_retry(place: &Place) {
 
 fn callers_are_kept_apart(place: &Place) {
     let store = place.open();
-    let caller = |tenant, id, session| Caller { tenant, id, session };
+    let caller = |tenant, id, session| Caller { tenant, id, token: None, session };
     let nobody = Caller::default();
     for caller in [
         ADA,
@@ -84,7 +90,7 @@ fn callers_are_kept_apart(place: &Place) {
         assert_eq!(store.charge(&caller, hourly(1)).unwrap(), None);
         assert!(store.charge(&caller, hourly(1)).unwrap().is_some());
         for tool in ["pay", "refund"] {
-            let request = Request { tool, rate: Some(hourly(1)), ..request(key("k")) };
+            let request = Request { tool, rates: &[hourly(1)], ..request(key("k")) };
             claimed(store.claim(&caller, &request)).settle(Outcome::Finished(b"mine")).unwrap();
         }
     }
@@ -99,9 +105,9 @@ fn callers_are_kept_apart(place: &Place) {
     assert!((0..3).all(|_| store.charge(&nobody, hourly(1)).unwrap().is_none()));
     let call = Request {
         tool: "pay",
-        rate: Some(hourly(2)),
-        session_rate: Some(hourly(1)),
-        idempotency: None,
+        rates: &[hourly(2)],
+        session_rates: &[hourly(1)],
+        ..Request::default()
     };
     assert!((0..2).all(|_| matches!(store.claim(&nobody, &call), Ok(Claimed::Admitted(None)))));
     assert_eq!(limited(store.claim(&nobody, &call)).scope, Scope::Tool);
@@ -111,11 +117,8 @@ fn key_and_rates_are_taken_together(place: &Place) {
     let store = place.open();
     let session_rate = Rate { calls: 1, period_ms: 2 * HOUR };
     let call = |session, name| {
-        let request = Request {
-            rate: Some(hourly(2)),
-            session_rate: Some(session_rate),
-            ..request(key(name))
-        };
+        let request =
+            Request { rates: &[hourly(2)], session_rates: &[session_rate], ..request(key(name)) };
         store.claim(&Caller { session: Some(session), ..ADA }, &request)
     };
     let _first = claimed(call("one", "a"));
@@ -128,7 +131,7 @@ fn key_and_rates_are_taken_together(place: &Place) {
     assert_eq!(refusal.scope, Scope::Tool);
     assert!((HOUR - 60_000..=HOUR).contains(&refusal.retry_after_ms));
     assert_eq!(limited(call("one", "c")).scope, Scope::Session, "the longer wait");
-    let third = Request { session_rate: Some(session_rate), ..request(key("c")) };
+    let third = Request { session_rates: &[session_rate], ..request(key("c")) };
     drop(claimed(store.claim(&Caller { session: Some("three"), ..ADA }, &third)));
 }
 
@@ -136,7 +139,7 @@ fn a_continuation_is_charged_once(place: &Place) {
     let store = place.open();
     let call = |name, continuation| {
         let key = Idempotency { continuation, ..key(name) };
-        store.claim(&ADA, &Request { rate: Some(hourly(2)), ..request(key) })
+        store.claim(&ADA, &Request { rates: &[hourly(2)], ..request(key) })
     };
     for continuation in [false, true, true, false, true] {
         let claim = claimed(call("k", continuation));
@@ -147,7 +150,7 @@ fn a_continuation_is_charged_once(place: &Place) {
     limited(call("never asked", true));
     assert_eq!(store.peek(&ADA, "pay", &key("k")).unwrap(), Some(Record::Awaiting));
     let other = request(Idempotency { fingerprint: [2; 32], continuation: true, ..key("k") });
-    assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch))));
+    assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch(_)))));
 }
 
 fn records_expire_but_not_under_their_handler(place: &Place) {
@@ -189,7 +192,7 @@ fn quotas_hold_for_each_caller(place: &Place) {
     let brief = claimed(store.claim(&ADA, &request(Idempotency { ttl_ms: 20, ..key("brief") })));
     run(&ADA, key("a"));
     run(&ADA, key("b"));
-    let next = Request { rate: Some(hourly(1)), ..request(key("c")) };
+    let next = Request { rates: &[hourly(1)], ..request(key("c")) };
     assert_eq!(store.claim(&ADA, &next).unwrap_err().kind(), StoreErrorKind::Quota);
     assert_eq!(answer(&store, "a"), Record::Finished(b"123456".into()));
     assert_eq!(answer(&store, "b"), Record::TooLarge);
@@ -220,7 +223,7 @@ pub fn race(store: &Store, threads: usize) -> Vec<String> {
             if store.charge(&ADA, hourly(100)).unwrap().is_none() {
                 won.push(String::new());
             }
-            let call = Request { rate: Some(hourly(25)), ..request(key(&name)) };
+            let call = Request { rates: &[hourly(25)], ..request(key(&name)) };
             if let Claimed::Admitted(claim) = store.claim(&ADA, &call).unwrap() {
                 assert!(claim.unwrap().settle(Outcome::Finished(b"done")).unwrap());
                 won.push(name);
@@ -243,12 +246,151 @@ pub fn assert_fair(mut won: Vec<String>) {
 }
 
 fn racing_threads_share_keys_and_rates(place: &Place) {
-    // A generous timeout: the threads starve the server on a small machine.
-    let spec = place
-        .server
-        .as_ref()
-        .map_or(place.spec.clone(), |server| server.url() + "?timeout_ms=20000");
-    assert_fair(race(&store::open(&spec, Path::new(".")).unwrap(), 64));
+    assert_fair(race(&place.open_patiently(), 64));
+}
+
+pub fn spending(amount: u64) -> Spending<'static> {
+    Spending { budget: "refunds", limit: 1000, period_ms: HOUR, by_tenant: false, amount }
+}
+
+#[track_caller]
+fn overspent(admission: Result<Claimed, StoreError>) -> Overspent {
+    match admission {
+        Ok(Claimed::Overspent(overspent)) => overspent,
+        other => panic!("not overspent: {other:?}"),
+    }
+}
+
+pub fn a_budget_is_charged_with_the_key_and_given_back(place: &Place) {
+    let store = place.open();
+    let spend = |caller: &Caller, name, amount, continuation| {
+        let shared = Spending { budget: "all", limit: 1500, by_tenant: true, ..spending(amount) };
+        let (spends, rates) = (&[spending(amount), shared], &[hourly(4)]);
+        let key = Idempotency { continuation, ..key(name) };
+        store.claim(caller, &Request { spends, rates, ..request(key) })
+    };
+    claimed(spend(&ADA, "a", 800, false)).settle(Outcome::Awaiting).unwrap();
+    claimed(spend(&ADA, "a", 800, true)).settle(Outcome::Finished(b"")).unwrap();
+    assert!(matches!(spend(&ADA, "a", 800, false), Ok(Claimed::Answered(_))));
+    let refusal = overspent(spend(&ADA, "b", 201, false));
+    assert_eq!((refusal.index, refusal.amount, refusal.left), (0, 201, 200));
+    assert!((HOUR - 60_000..=HOUR).contains(&refusal.retry_after_ms.unwrap()));
+    assert_eq!(overspent(spend(&ADA, "b", 1001, false)).retry_after_ms, None);
+
+    // Neither refusal took the key, a call of the rate or anything of the other budget.
+    claimed(spend(&ADA, "b", 200, false)).settle(Outcome::Released).unwrap();
+    drop(claimed(spend(&ADA, "b", 150, false)));
+    drop(claimed(spend(&ADA, "free", 0, false)));
+    limited(spend(&ADA, "c", 50, false));
+    let refusal = overspent(spend(&BOB, "a", 551, false));
+    assert_eq!((refusal.index, refusal.left), (1, 550));
+    drop(claimed(spend(&BOB, "a", 550, false)));
+    drop(claimed(spend(&Caller { tenant: Some("other"), ..BOB }, "a", 1000, false)));
+
+    // Another tool, with no key, spends from the same budget.
+    let other = |amount| {
+        store.claim(
+            &ADA,
+            &Request { tool: "credit", spends: &[spending(amount)], ..Request::default() },
+        )
+    };
+    claimed(other(50)).settle(Outcome::Released).unwrap();
+    claimed(other(50)).settle(Outcome::Unknown).unwrap();
+    assert_eq!(overspent(other(1)).left, 0);
+}
+
+fn a_budget_slides(place: &Place) {
+    let store = place.open();
+    let spend = |amount, limit, period_ms| {
+        let spends = &[Spending { limit, period_ms, ..spending(amount) }];
+        store.claim(&ADA, &Request { spends, ..Request::default() })
+    };
+    // More amounts than a log has entries, so that they are merged; then all are given back.
+    let largest = (1 << 53) - 1;
+    let later = |amount| {
+        thread::sleep(Duration::from_millis(1));
+        claimed(spend(amount, largest, HOUR))
+    };
+    let claims: Vec<_> = (1..=50).map(|amount| later(amount << 40)).collect();
+    assert_eq!(overspent(spend(largest, largest, HOUR)).left, largest - (1275 << 40));
+    assert!(claims.into_iter().all(|claim| claim.settle(Outcome::Released).unwrap()));
+    drop(later(largest));
+
+    let wait = (0..1000).find_map(|_| match spend(600, 1000, 300).unwrap() {
+        Claimed::Overspent(refusal) => refusal.retry_after_ms,
+        _ => None,
+    });
+    thread::sleep(Duration::from_millis(wait.filter(|wait| *wait <= 300).unwrap()));
+    drop(claimed(spend(600, 1000, 300)));
+}
+
+/// Each thread spends from the tenant's 1,000 in amounts of 7 until it is refused, and gives every
+/// third back. `spent` hears of each that stays spent.
+pub fn spend_all(store: &Store, threads: usize, spent: impl Fn() + Sync) {
+    let run = |thread: usize| {
+        let id = format!("{}-{thread}", process::id());
+        for round in 1.. {
+            let (name, spends) =
+                (round.to_string(), &[Spending { by_tenant: true, ..spending(7) }]);
+            let call = Request { spends, ..request(key(&name)) };
+            let Claimed::Admitted(Some(claim)) = store.claim(&named(&id), &call).unwrap() else {
+                return;
+            };
+            if round % 3 == 0 {
+                claim.settle(Outcome::Released).unwrap();
+            } else {
+                spent();
+                claim.settle(Outcome::Finished(b"")).unwrap();
+            }
+        }
+    };
+    thread::scope(|scope| (0..threads).for_each(|thread| drop(scope.spawn(move || run(thread)))));
+}
+
+pub fn racing_threads_never_overspend(place: &Place) {
+    let count = AtomicU64::new(0);
+    spend_all(&place.open_patiently(), 64, || _ = count.fetch_add(1, Ordering::SeqCst));
+    assert_eq!(count.into_inner(), 1000 / 7);
+}
+
+fn a_mark_is_set_with_the_claim_and_expires(place: &Place) {
+    let store = place.open();
+    let mark = |name, ttl_ms| {
+        let (marks, rates) = (&[Marking { name, ttl_ms }], &[hourly(3)]);
+        store.claim(&ADA, &Request { marks, rates, ..Request::default() }).unwrap()
+    };
+    let marks = |caller| store.marks(caller, ["brief", "long", "refused"]).unwrap();
+    for (name, ttl_ms) in [("long", HOUR), ("long", 1), ("brief", 30)] {
+        assert!(matches!(mark(name, ttl_ms), Claimed::Admitted(None)));
+    }
+    limited(Ok(mark("refused", HOUR)));
+    let again = Caller { session: Some("new"), ..ADA };
+    eventually(|| marks(&again) == [false, true, false]);
+    assert_eq!(marks(&BOB), [false; 3]);
+}
+
+/// For the stores that outlive a process.
+pub fn one_record_can_be_released(place: &Place) {
+    let store = place.open();
+    let reference = |name| store.reference(&ADA, "pay", &key(name));
+    claimed(store.claim(&ADA, &request(key("done")))).settle(Outcome::Finished(b"paid")).unwrap();
+    claimed(store.claim(&ADA, &request(key("stuck")))).settle(Outcome::Unknown).unwrap();
+    let _running = claimed(store.claim(&ADA, &request(key("running"))));
+    let listed = |only| {
+        let records = place.open().records(only).unwrap().into_iter();
+        let mut records: Vec<_> = records.map(|one| (one.state, one.result_bytes)).collect();
+        records.sort();
+        records
+    };
+    let states = [("finished", 4), ("running", 0), ("unknown", 0)]
+        .map(|(state, size)| (state.to_owned(), size));
+    assert_eq!(listed(None), states);
+    assert_eq!(listed(Some(reference("stuck"))), states[2..]);
+    let released =
+        ["stuck", "stuck", "running", "absent"].map(|name| store.release(reference(name)));
+    assert_eq!(released.map(Result::unwrap), [true, false, false, false]);
+    assert_eq!(listed(None), states[..2]);
+    drop(claimed(store.claim(&ADA, &request(key("stuck")))));
 }
 
 /// For the stores that take a clock.

@@ -7,7 +7,7 @@ use super::*;
 
 const POLICY: &str = "rate = '100000/h'\n[tools.pay]\nrate = '20/h'\nidempotency = { key = 'key' }";
 const TOOLS: &str = r#"[{"name": "pay", "inputSchema": {"type": "object"}}]"#;
-const PAID: Ending = Ending::Result(br#"{"content": []}"#);
+pub const PAID: Ending = Ending::Result(br#"{"content": []}"#);
 
 fn gate_on(place: &Place) -> Gate {
     let builder = Guard::builder().policy(Policy::from_toml(POLICY, None, None).unwrap());
@@ -16,13 +16,13 @@ fn gate_on(place: &Place) -> Gate {
     gate
 }
 
-fn gate_from(file: impl AsRef<Path>) -> Gate {
+pub fn gate_from(file: impl AsRef<Path>) -> Gate {
     let gate = Gate::new(Policy::from_file(file).unwrap()).unwrap();
     gate.set_tools(TOOLS).unwrap();
     gate
 }
 
-fn pay(gate: &Gate, key: impl std::fmt::Display) -> argwall::Admission<'static> {
+pub fn pay(gate: &Gate, key: impl std::fmt::Display) -> argwall::Admission<'static> {
     let (arguments, caller) = (format!(r#"{{"key": "{key}"}}"#), local_caller());
     let admission = gate.admit(Call::new("pay", &arguments).by(&caller));
     admission.map(argwall::Permit::into_owned).map_err(argwall::Reply::into_owned)
@@ -60,7 +60,8 @@ fn a_policy_file_keeps_its_records_beside_it_through_a_kill() {
     let folder = Folder::new();
     let file = folder.0.join("argwall.toml");
     fs::write(&file, POLICY).unwrap();
-    assert!(gate_from(&file).guard().unwrap().check("pay", r#"{"key": "k"}"#).is_ok());
+    let guard = Guard::builder().policy(Policy::from_file(&file).unwrap()).build(TOOLS).unwrap();
+    assert!(guard.check("pay", r#"{"key": "k"}"#).is_ok());
     assert!(!folder.0.join("argwall.db").exists());
 
     let mut child = spawn_self(file.to_str().unwrap());
@@ -77,7 +78,7 @@ fn a_policy_file_keeps_its_records_beside_it_through_a_kill() {
 
 #[test]
 fn the_environment_overrides_the_policys_store() {
-    const SPEC: &str = "sqlite:never-opened.db";
+    const SPEC: &str = "sqlite:no-such-folder/state.db";
     if env::var("ARGWALL_STORE").is_ok_and(|spec| spec == SPEC) {
         let gate = Gate::new(Policy::from_toml("store = 'memory'", None, None).unwrap()).unwrap();
         gate.set_tools(TOOLS).unwrap();
@@ -101,15 +102,31 @@ fn nothing_is_admitted_while_redis_is_down() {
 }
 
 #[test]
-fn two_policies_in_one_folder_keep_their_state_apart() {
-    let folder = Folder::new();
-    let gate = |name: &str| {
-        std::fs::write(folder.0.join(name), "rate = '2/h'\ntools.pay.idempotency.key = 'key'")
-            .unwrap();
-        gate_from(folder.0.join(name))
+fn a_store_that_cannot_be_opened_is_reported_and_costs_only_the_tools_that_need_it() {
+    let tools = r#"[{"name": "pay", "inputSchema": {}}, {"name": "read", "inputSchema": {}}]"#;
+    let place = Place::sqlite();
+    let folder = &place.folder.as_ref().unwrap().0;
+    fs::remove_dir(folder).unwrap();
+    let start = |more: &str| {
+        let text = format!("store = '{}'\n{more}\ntools.pay.idempotency.key = 'key'", place.spec);
+        let (sender, faults) = std::sync::mpsc::channel();
+        let gate =
+            Gate::builder(Guard::builder().policy(Policy::from_toml(&text, None, None).unwrap()))
+                .on_event(argwall::Level::Error, move |event| drop(sender.send(event.to_string())));
+        let gate = gate.build().unwrap();
+        assert!(faults.try_recv().unwrap().contains("the store cannot be used: sqlite:"));
+        gate.set_tools(tools).unwrap();
+        gate
     };
-    for name in ["staging.toml", "argwall.toml", "live.toml"] {
-        assert!(pay(&gate(name), "a").unwrap().finish(PAID).is_none());
-        assert!(pay(&gate(name), "a").unwrap_err().is_replay());
-    }
+    let caller = local_caller();
+    let read = |gate: &Gate| gate.admit(Call::new("read", "{}").by(&caller)).err()?.kind();
+    let gate = start("");
+    assert_eq!(pay(&gate, "a").unwrap_err().kind(), Some(Kind::Unavailable));
+    assert_eq!((0..700).filter(|_| read(&gate).is_none()).count(), 599);
+    assert_eq!(read(&gate), Some(Kind::RateLimited));
+
+    let gate = start("rate = '999/min'");
+    assert_eq!(read(&gate), Some(Kind::Unavailable));
+    fs::create_dir(folder).unwrap();
+    eventually(|| pay(&gate, "a").is_ok());
 }

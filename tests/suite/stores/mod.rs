@@ -3,8 +3,10 @@
 mod contract;
 mod gate;
 mod memory;
+mod policy_files;
 mod processes;
 mod redis;
+mod released;
 mod server;
 mod sqlite;
 
@@ -25,7 +27,7 @@ const ADA: Caller = named("ada");
 const BOB: Caller = named("bob");
 
 const fn named(id: &str) -> Caller<'_> {
-    Caller { tenant: None, id: Some(id), session: None }
+    Caller { tenant: None, id: Some(id), token: None, session: None }
 }
 
 fn hourly(calls: u32) -> Rate {
@@ -130,6 +132,15 @@ impl Place {
         self.open_with(Options::default())
     }
 
+    /// With a generous timeout, for tests whose threads starve the server on a small machine.
+    fn patient_spec(&self) -> String {
+        self.spec.clone() + if self.server.is_some() { "?timeout_ms=20000" } else { "" }
+    }
+
+    fn open_patiently(&self) -> Store {
+        store::open(&self.patient_spec(), Path::new(".")).unwrap()
+    }
+
     fn open_with(&self, options: Options) -> Store {
         store::open_with(&self.spec, Path::new("."), options).unwrap()
     }
@@ -150,6 +161,7 @@ fn a_bad_spec_is_refused_without_being_quoted() {
         "redis://127.0.0.1?hunter2=1",
         "redis://127.0.0.1?prefix={hunter2}",
         "redis://127.0.0.1?timeout_ms=0",
+        "redis://127.0.0.1?noeviction=hunter2",
         "redis://127.0.0.1?ca=hunter2",
         "rediss://127.0.0.1?cert=hunter2",
         "rediss://127.0.0.1/#insecure",

@@ -112,3 +112,37 @@ fn a_forked_child_works_on_after_its_parent_has_closed_the_store() {
         becomes(&store, "first", Some(Record::Finished(b"child's".into())));
     }
 }
+
+#[test]
+fn four_processes_never_overspend_though_two_are_killed() {
+    if let Some(store) = child_store() {
+        wait_for_parent();
+        return contract::spend_all(&store, 4, || {
+            println!("{MARK}spent");
+            thread::sleep(Duration::from_millis(5));
+        });
+    }
+    for place in [Place::sqlite(), Place::redis()] {
+        let mut children = [(); 4].map(|()| spawn_self(&place.patient_spec()));
+        children.iter_mut().for_each(|child| assert_eq!(hear(child).next().unwrap(), "ready"));
+        let mut spent = 0;
+        let (killed, others) = children.split_at_mut(2);
+        for child in killed {
+            drop(child.stdin.take());
+            let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+            let mut said = lines.map_while(Result::ok).filter(|line| line.contains(MARK));
+            spent += said.by_ref().take(5).count();
+            others
+                .iter_mut()
+                .take(usize::from(spent > 5))
+                .for_each(|child| drop(child.stdin.take()));
+            child.kill().unwrap();
+            spent += said.count();
+        }
+        others.iter_mut().for_each(|child| drop(child.stdin.take()));
+        spent += others.iter_mut().flat_map(hear).count();
+        children.iter_mut().for_each(|child| drop(child.wait()));
+        // Each of the eight killed threads may have been charged once more than it said.
+        assert!((1000 / 7 - 8..=1000 / 7).contains(&spent), "{spent}");
+    }
+}

@@ -22,7 +22,7 @@ fn nothing_is_admitted_unchecked_across_a_restart() {
     let mut server = Server::start(&["--appendonly", "yes", "--appendfsync", "always"]);
     let store = open(&server.url());
     let call =
-        |name: &str| store.claim(&ADA, &Request { rate: Some(hourly(60)), ..request(key(name)) });
+        |name: &str| store.claim(&ADA, &Request { rates: &[hourly(60)], ..request(key(name)) });
     let slow = claimed(call("slow"));
     let (runs, failures) = (std::sync::Mutex::new(Vec::new()), AtomicU64::new(0));
     let run = |name: &str| match call(name) {
@@ -93,7 +93,7 @@ fn a_clock_that_steps_back_grants_nothing() {
 fn keys_have_the_prefix_one_tag_an_expiry_and_a_format() {
     let server = Server::start(&[]);
     let store = open(&(server.url() + "?prefix=shop:"));
-    let call = Request { rate: Some(hourly(9)), ..request(key("k")) };
+    let call = Request { rates: &[hourly(9)], ..request(key("k")) };
     claimed(store.claim(&ADA, &call)).settle(Outcome::Finished(b"paid")).unwrap();
     let record = only_key(&server, "shop:{*}:record:*");
     let keys = server.ask(&["KEYS", "*"]);
@@ -139,8 +139,59 @@ fn a_full_server_refuses_and_one_that_evicts_is_not_used() {
     server.ask(&["CONFIG", "SET", "maxmemory", "100mb"]);
     drop(claimed(store.claim(&ADA, &request(key("new")))));
     server.ask(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]);
-    let error = open(&server.url()).charge(&ADA, hourly(9)).unwrap_err();
-    assert!(error.to_string().contains("noeviction"), "{error}");
+    let store = open(&(server.url() + "?noeviction=true"));
+    let error = store.claim(&ADA, &request(key("newer"))).unwrap_err();
+    assert!(error.to_string().contains("`maxmemory-policy`"), "{error}");
+    assert_eq!(store.charge(&ADA, hourly(9)).unwrap(), None, "rates may be evicted");
+}
+
+#[test]
+fn the_documented_acl_is_enough_and_without_info_the_url_must_vouch() {
+    let server = Server::start(&[]);
+    let manual = include_str!("../../../docs/state.md");
+    let rule = manual.lines().find(|line| line.starts_with("ACL SETUSER argwall")).unwrap();
+    assert_eq!(server.ask(&rule.split(' ').collect::<Vec<_>>()), "OK");
+    let url = format!("redis://argwall:PASSWORD@127.0.0.1:{}", server.port);
+    let place = Place { spec: url.clone(), server: None, folder: None };
+    contract::one_record_can_be_released(&place);
+    let marks = &[store::Marking { name: "seen", ttl_ms: HOUR }];
+    let call = Request { spends: &[contract::spending(1)], marks, ..request(key("k")) };
+    assert!(claimed(open(&url).claim(&BOB, &call)).settle(Outcome::Released).unwrap());
+    assert_eq!(open(&url).marks(&BOB, ["seen"]).unwrap(), [true]);
+
+    server.ask(&["ACL", "SETUSER", "argwall", "-info", "-cluster"]);
+    let store = open(&format!("{url}?prefix=argwall:"));
+    let error = store.claim(&BOB, &call).unwrap_err();
+    assert!(error.to_string().contains("`noeviction=true`"), "{error}");
+    assert!(store.check(true).is_err() && store.check(false).is_ok());
+    assert_eq!(store.charge(&BOB, hourly(9)).unwrap(), None);
+    drop(claimed(open(&format!("{url}?noeviction=true")).claim(&BOB, &call)));
+}
+
+#[test]
+fn one_record_can_be_released() {
+    let mut place = Place::redis();
+    place.spec += "?prefix=a*[b]:";
+    contract::one_record_can_be_released(&place);
+}
+
+#[test]
+fn many_threads_and_stores_share_a_few_connections() {
+    let place = Place::redis();
+    let stores = [(); 32].map(|()| place.open_patiently());
+    thread::scope(|scope| {
+        for (id, store) in stores.iter().enumerate() {
+            scope.spawn(move || {
+                for name in (0..20).map(|round| format!("{id} {round}")) {
+                    let claim = claimed(store.claim(&ADA, &request(key(&name))));
+                    assert!(claim.settle(Outcome::Finished(name.as_bytes())).unwrap());
+                    assert_eq!(answer(store, &name), Record::Finished(name.clone().into()));
+                }
+            });
+        }
+    });
+    let clients = place.server.as_ref().unwrap().ask(&["CLIENT", "LIST"]);
+    assert!(clients.lines().count() <= 5, "{clients}");
 }
 
 #[test]
@@ -190,26 +241,69 @@ fn tls_checks_the_server_and_shows_a_client_certificate() {
     assert!(charge("ca=absent.pem").unwrap_err().to_string().contains("absent.pem"));
 }
 
-#[test]
-fn a_cluster_is_learnt_from_its_redirections() {
-    let buses = [(); 2].map(|()| free_port().to_string());
-    let nodes = buses
-        .each_ref()
-        .map(|bus| Server::start(&["--cluster-enabled", "yes", "--cluster-port", bus]));
+/// Servers that know one another, of which the first two share the slots.
+fn cluster<const N: usize>() -> [Server; N] {
+    let buses = [(); N].map(|()| free_port().to_string());
+    let nodes = buses.each_ref().map(|bus| {
+        let settings = "--cluster-enabled yes --repl-diskless-sync-delay 0 --cluster-port";
+        Server::start(&settings.split(' ').chain([&**bus]).collect::<Vec<_>>())
+    });
     nodes[0].ask(&["CLUSTER", "ADDSLOTSRANGE", "0", "8191"]);
     nodes[1].ask(&["CLUSTER", "ADDSLOTSRANGE", "8192", "16383"]);
-    nodes[0].ask(&["CLUSTER", "MEET", "127.0.0.1", &nodes[1].port.to_string(), &buses[1]]);
+    for (at, (node, bus)) in nodes.iter().zip(&buses).enumerate() {
+        for earlier in &nodes[..at] {
+            earlier.ask(&["CLUSTER", "MEET", "127.0.0.1", &node.port.to_string(), bus]);
+        }
+    }
     eventually(|| nodes.iter().all(|node| node.ask(&["CLUSTER", "INFO"]).contains("state:ok")));
+    nodes
+}
+
+#[test]
+fn a_failover_of_the_named_node_is_followed() {
+    let [mut named_node, _other, replica] = cluster();
+    let primary = named_node.ask(&["CLUSTER", "MYID"]);
+    eventually(|| replica.ask(&["CLUSTER", "REPLICATE", &primary]) == "OK");
+    eventually(|| replica.ask(&["INFO", "replication"]).contains("master_link_status:up"));
+    // The store's only step so far goes to the node that it names, and is not redirected.
+    let is_on_named = |id: &String| {
+        let owner = argwall_core::state::Subject::Owner.digest(&named(id));
+        let tag = owner.map(|byte| format!("{byte:02x}")).concat();
+        replica.ask(&["CLUSTER", "KEYSLOT", &tag]).parse::<u16>().unwrap() < 8192
+    };
+    let id = (0..).map(|id| id.to_string()).find(is_on_named).unwrap();
+    let store = open(&named_node.url());
+    claimed(store.claim(&named(&id), &request(key("k"))))
+        .settle(Outcome::Finished(b"paid"))
+        .unwrap();
+    eventually(|| replica.ask(&["DBSIZE"]) == "3");
+    named_node.kill();
+    replica.ask(&["CLUSTER", "FAILOVER", "TAKEOVER"]);
+    let paid = Some(Record::Finished(b"paid".into()));
+    eventually(|| store.peek(&named(&id), "pay", &key("k")).is_ok_and(|record| record == paid));
+}
+
+#[test]
+fn a_cluster_holds_records_rates_and_a_tenants_budgets() {
+    let nodes: [Server; 2] = cluster();
+    let place = |prefix| {
+        let spec = format!("{}?timeout_ms=20000&prefix={prefix}", nodes[0].url());
+        Place { spec, server: None, folder: None }
+    };
+    contract::a_budget_is_charged_with_the_key_and_given_back(&place("a"));
+    contract::racing_threads_never_overspend(&place("b"));
+    contract::one_record_can_be_released(&place("c"));
     let stores = nodes.each_ref().map(|node| open(&node.url()));
     for id in (0..20).map(|id| id.to_string()) {
         let caller = Caller { session: Some("s"), ..named(&id) };
         let call =
-            Request { rate: Some(hourly(1)), session_rate: Some(hourly(1)), ..request(key("k")) };
+            Request { rates: &[hourly(1)], session_rates: &[hourly(1)], ..request(key("k")) };
         claimed(stores[0].claim(&caller, &call)).settle(Outcome::Finished(id.as_bytes())).unwrap();
         assert_eq!(
             stores[1].peek(&caller, "pay", &key("k")).unwrap(),
             Some(Record::Finished(id.clone().into()))
         );
     }
+    assert_eq!(stores[0].records(None).unwrap().len(), 20);
     assert!(nodes.iter().all(|node| node.ask(&["DBSIZE"]) != "0"));
 }

@@ -31,6 +31,14 @@ impl Server {
         server
     }
 
+    pub fn from_dump(dump: &std::path::Path) -> Self {
+        let mut server = Self::start(&[]);
+        server.kill();
+        std::fs::copy(dump, server.folder.0.join("dump.rdb")).unwrap();
+        server.restart();
+        server
+    }
+
     pub fn url(&self) -> String {
         format!("redis://127.0.0.1:{}", self.port)
     }

@@ -99,7 +99,7 @@ fn expired_rows_go_in_batches_but_a_stalled_handler_keeps_its_key() {
     let (set, options) = manual_clock(0);
     let store = place.open_with(options);
     let run = |name: &str| {
-        let call = Request { rate: Some(hourly(1)), ..request(key("k")) };
+        let call = Request { rates: &[hourly(1)], ..request(key("k")) };
         claimed(store.claim(&named(name), &call)).settle(Outcome::Finished(b"result")).unwrap()
     };
     let _stalled = claimed(store.claim(&ADA, &request(key("stalled"))));
@@ -116,4 +116,30 @@ fn expired_rows_go_in_batches_but_a_stalled_handler_keeps_its_key() {
     run("c");
     assert_eq!(counts(), (3, 4, 4, 18));
     assert!(matches!(store.claim(&ADA, &request(key("stalled"))), Ok(Claimed::Answered(_))));
+}
+
+#[test]
+fn one_record_can_be_released() {
+    contract::one_record_can_be_released(&Place::sqlite());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_has_one_connection_for_as_long_as_any_store_names_it() {
+    let place = Place::sqlite();
+    let descriptors = || {
+        let open = fs::read_dir("/proc/self/fd").unwrap().flatten();
+        let targets = open.filter_map(|entry| fs::read_link(entry.path()).ok());
+        targets.filter(|target| target.starts_with(&place.folder.as_ref().unwrap().0)).count()
+    };
+    let used = |store: &Store| assert_eq!(store.charge(&ADA, hourly(999)).unwrap(), None);
+    let mut stores = vec![place.open()];
+    used(&stores[0]);
+    let of_one = descriptors();
+    std::os::unix::fs::symlink(file(&place, ""), file(&place, ".link")).unwrap();
+    let linked = store::open(&format!("{}.link", place.spec), Path::new(".")).unwrap();
+    stores.extend((0..50).map(|_| place.open()).chain([linked]).inspect(used));
+    assert!(of_one > 0 && descriptors() == of_one);
+    drop(stores);
+    assert_eq!(descriptors(), 0);
 }

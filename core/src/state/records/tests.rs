@@ -49,7 +49,7 @@ fn agrees_with_a_map_while_it_fills_expires_and_grows() {
         let entry =
             NewRecord { owner, key, fingerprint: &[0; 32], token: step, continuation: false };
         let mut charged = false;
-        let charge = || {
+        let charge = |_| {
             charged = true;
             Ok::<(), ()>(())
         };

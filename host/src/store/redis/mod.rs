@@ -1,121 +1,259 @@
 //! The store in Redis or Valkey, which any number of machines can share.
 //!
 //! Each step is one run of `steps.lua`, on the server's clock. All of a caller's keys carry its
-//! hash as their hash tag, so a step stays within one slot of a cluster.
+//! hash as their hash tag, so a step stays within one slot of a cluster. Only a tenant's budgets
+//! lie elsewhere.
 
-mod nodes;
+mod cluster;
+mod node;
 mod settings;
 // Apple's sockets never raise it: the standard library sets `SO_NOSIGPIPE` there.
 #[cfg(all(unix, not(target_vendor = "apple")))]
 mod sigpipe;
 
-use std::fmt::Write;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
-use ::redis::{Cmd, Script, ToRedisArgs};
+use ::redis::{FromRedisValue, Script, ToRedisArgs, Value, cmd};
 use argwall_core::state::Subject;
 
-use super::backend::{Address, Backend, Charge, ClaimAnswer, Lease, NewClaim};
+use super::backend::{Address, Backend, BudgetCharge, Charges, Lease, NewClaim, Spent, Taken, hex};
 use super::process::PerProcess;
 use super::worker::LEASE_MS;
 use super::{
-    Caller, Digest, Limited, Outcome, Quota, Record, SpecError, StoreError, StoreErrorKind,
+    Digest, Outcome, Quota, Record, RecordSummary, Reference, SpecError, StoreError, StoreErrorKind,
 };
-use nodes::{Nodes, ScriptCall, ScriptReply};
+use cluster::Cluster;
+use node::{Answer, Command, SCRIPT};
 use settings::Settings;
 
-const STEPS: &str = include_str!("steps.lua");
+/// Keys that one `SCAN` looks at.
+const SCAN_COUNT: u32 = 1000;
 
 pub(super) struct Redis {
-    settings: Settings,
+    settings: Arc<Settings>,
     quota: Quota,
-    script: Script,
-    nodes: PerProcess<Nodes>,
+    cluster: PerProcess<Arc<Cluster>>,
+    /// The server has refused a step whose keys lie in two slots.
+    has_slots: AtomicBool,
+}
+
+/// What a step answers: a word, and the values that go with it.
+struct ScriptReply {
+    word: String,
+    values: Vec<Vec<u8>>,
+}
+
+fn script(step: &str, keys: &[String], arguments: impl ToRedisArgs) -> Command {
+    static HASH: LazyLock<String> = LazyLock::new(|| Script::new(SCRIPT).get_hash().into());
+    Command::new(cmd("EVALSHA").arg(&*HASH).arg(keys.len()).arg(keys).arg(step).arg(arguments))
+}
+
+fn needing_noeviction(mut command: Command, needs: bool) -> Command {
+    command.needs_noeviction = needs;
+    command
 }
 
 impl Redis {
     pub fn new(url: &str, folder: &Path, quota: Quota) -> Result<Self, SpecError> {
-        Ok(Self {
-            settings: Settings::parse(url, folder)?,
-            quota,
-            script: Script::new(STEPS),
-            nodes: PerProcess::new(),
-        })
+        let settings = Arc::new(Settings::parse(url, folder)?);
+        Ok(Self { settings, quota, cluster: PerProcess::new(), has_slots: false.into() })
     }
 
-    /// Runs a step on the keys of a record, if there is one, and then those of `rates`.
-    fn run(
-        &self,
-        step: &str,
-        (owner, record): (&Digest, Option<&Digest>),
-        rates: Option<(&Caller, &[Charge])>,
-        arguments: impl ToRedisArgs,
-    ) -> Result<ScriptReply, StoreError> {
-        let tag = hex(owner);
-        let key = |name: &str| format!("{}{{{tag}}}:{name}", self.settings.prefix);
-        let mut keys = Vec::new();
-        if let Some(record) = record {
-            keys.extend([key(&format!("record:{}", hex(record))), key("index"), key("bytes")]);
-        }
-        let mut limits = Vec::new();
-        if let Some((caller, charges)) = rates {
-            for charge in charges {
-                keys.push(key(&format!("rate:{}", hex(&charge.subject().digest(caller)))));
-                limits.extend([u64::from(charge.rate.calls), charge.rate.period_ms]);
-            }
-        }
-        let mut command = Cmd::new();
-        command.arg("EVALSHA").arg(self.script.get_hash()).arg(keys.len()).arg(keys);
-        command.arg(step).arg(arguments).arg(limits);
-        self.nodes.get().run(&self.settings, &ScriptCall { tag: &tag, script: STEPS, command })
+    fn cluster(&self) -> &Cluster {
+        self.cluster.get_or(|_| Cluster::of(&self.settings))
     }
 
-    fn run_on(
+    fn key(&self, tag: &str, kind: &str, name: &Digest) -> String {
+        format!("{}{{{tag}}}:{kind}:{}", self.settings.prefix, hex(name))
+    }
+
+    /// A record's key, then those of its owner's index and bytes.
+    fn record_keys(&self, tag: &str, record: String) -> Vec<String> {
+        let beside = |name| format!("{}{{{tag}}}:{name}", self.settings.prefix);
+        vec![record, beside("index"), beside("bytes")]
+    }
+
+    fn on_record(
         &self,
         step: &str,
         address: &Address,
         arguments: impl ToRedisArgs,
-    ) -> Result<ScriptReply, StoreError> {
-        self.run(step, (&address.owner, Some(&address.record)), None, arguments)
+    ) -> (String, Command) {
+        let tag = hex(&address.owner);
+        let keys = self.record_keys(&tag, self.key(&tag, "record", &address.name));
+        (tag, script(step, &keys, arguments))
+    }
+
+    /// A refusal of keys in two slots is given as the word `slots`.
+    fn run(&self, tag: &str, command: Command) -> Result<ScriptReply, StoreError> {
+        match self.cluster().run(tag, command)? {
+            Ok(value) => self.reply(value),
+            Err((_, error)) if error.code() == Some("CROSSSLOT") => {
+                Ok(ScriptReply { word: "slots".into(), values: Vec::new() })
+            }
+            Err((node, error)) => Err(self.settings.describe(&node, &error)),
+        }
+    }
+
+    fn reply(&self, value: Value) -> Result<ScriptReply, StoreError> {
+        let values = Vec::<Vec<u8>>::from_redis_value(value).map_err(|_| self.unreadable())?;
+        let mut values = values.into_iter();
+        let word = String::from_utf8_lossy(&values.next().unwrap_or_default()).into();
+        Ok(ScriptReply { word, values: values.collect() })
     }
 
     fn unreadable(&self) -> StoreError {
-        StoreError::new(
-            StoreErrorKind::Damaged,
-            format_args!("{}: a record is unreadable", self.name()),
-        )
+        let cause = format_args!("{}: a record is unreadable", self.name());
+        StoreError::new(StoreErrorKind::Damaged, cause)
     }
 
-    fn record(
+    fn numbers(&self, reply: &ScriptReply) -> Result<Vec<u64>, StoreError> {
+        let numbers = reply.values.iter().map(|text| str::from_utf8(text).ok()?.parse().ok());
+        numbers.collect::<Option<_>>().ok_or_else(|| self.unreadable())
+    }
+
+    fn record(&self, mut reply: ScriptReply) -> Result<Record<Vec<u8>>, StoreError> {
+        let record = match reply.word.as_str() {
+            "running" => Some(Record::Running),
+            "unknown" => Some(Record::Unknown),
+            "finished" => reply.values.pop().map(Record::Finished),
+            "too-large" => Some(Record::TooLarge),
+            "awaiting" => Some(Record::Awaiting),
+            "mismatch" => {
+                reply.values.pop().and_then(|own| own.try_into().ok()).map(Record::Mismatch)
+            }
+            _ => None,
+        };
+        record.ok_or_else(|| self.unreadable())
+    }
+
+    /// [`Backend::take`] in one step, on the server that has `owner`; `None` if keys lie elsewhere.
+    fn take_at(
         &self,
-        ScriptReply { word, mut values }: ScriptReply,
-    ) -> Result<Record<Vec<u8>>, StoreError> {
-        Ok(match word.as_str() {
-            "running" => Record::Running,
-            "unknown" => Record::Unknown,
-            "finished" => Record::Finished(values.pop().ok_or_else(|| self.unreadable())?),
-            "too-large" => Record::TooLarge,
-            "awaiting" => Record::Awaiting,
-            "mismatch" => Record::Mismatch,
-            _ => return Err(self.unreadable()),
-        })
-    }
-
-    fn limited(&self, reply: &ScriptReply, charges: &[Charge]) -> Result<Limited, StoreError> {
-        let mut longest = None;
-        for (charge, wait) in charges.iter().zip(&reply.values) {
-            let wait = str::from_utf8(wait).ok().and_then(|wait| wait.parse().ok());
-            charge.refuse(wait.ok_or_else(|| self.unreadable())?, &mut longest);
+        owner: &Digest,
+        claim: Option<&NewClaim>,
+        charges: &Charges,
+    ) -> Result<Option<Taken>, StoreError> {
+        let (tag, Charges { caller, rates, budgets, marks }) = (hex(owner), *charges);
+        let mut keys = claim.map_or_else(Vec::new, |claim| {
+            self.record_keys(&tag, self.key(&tag, "record", &claim.lease.address.name))
+        });
+        let mut numbers = vec![rates.len() as u64, budgets.len() as u64];
+        for charge in rates {
+            keys.push(self.key(&tag, "rate", &charge.subject().digest(caller)));
+            numbers.extend([u64::from(charge.rate.calls), charge.rate.period_ms]);
         }
-        longest.ok_or_else(|| self.unreadable())
+        for BudgetCharge { address, limit, period_ms, amount, .. } in budgets {
+            keys.push(self.key(&hex(&address.owner), "budget", &address.name));
+            numbers.extend([limit, period_ms, amount]);
+        }
+        for mark in marks {
+            keys.push(self.key(&tag, "mark", &mark.name));
+            numbers.push(mark.ttl_ms);
+        }
+        let quota = self.quota.caller_records;
+        let command = match claim {
+            Some(NewClaim { lease: Lease { token, ttl_ms, .. }, fingerprint, continuation }) => {
+                let claim = (token, ttl_ms, LEASE_MS, &fingerprint[..], continuation, quota);
+                script("claim", &keys, (claim, numbers))
+            }
+            None => script("charge", &keys, numbers),
+        };
+        let needs = claim.is_some() || !charges.are_only_rates();
+        let reply = self.run(&tag, needing_noeviction(command, needs))?;
+        Ok(Some(match reply.word.as_str() {
+            "slots" => return Ok(None),
+            "quota" => return Err(StoreError::quota(quota)),
+            // With the time, unless nothing was charged.
+            "done" => {
+                let now = self.numbers(&reply)?.pop();
+                Taken::Granted(budgets.iter().filter_map(|one| Some(one.spent(now?))).collect())
+            }
+            "limited" => self.refusal(&self.numbers(&reply)?, charges)?,
+            _ => Taken::Answered(self.record(reply)?),
+        }))
     }
-}
 
-fn hex(digest: &Digest) -> String {
-    digest.iter().fold(String::with_capacity(64), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
+    /// `numbers` are each rate's wait, then each budget's wait and what it has left.
+    fn refusal(&self, numbers: &[u64], charges: &Charges) -> Result<Taken, StoreError> {
+        let (mut overspent, mut limited) = (None, None);
+        let (waits, budgets) = numbers.split_at(charges.rates.len().min(numbers.len()));
+        for (charge, &wait) in charges.rates.iter().zip(waits).filter(|(_, wait)| **wait > 0) {
+            charge.refuse(wait, &mut limited);
+        }
+        for (charge, &[wait, left]) in charges.budgets.iter().zip(budgets.as_chunks().0) {
+            if wait > 0 {
+                charge.refuse(left, wait, &mut overspent);
+            }
+        }
+        Taken::refusal(overspent, limited).ok_or_else(|| self.unreadable())
+    }
+
+    /// In a cluster, a tenant's budgets are charged first and given back if the rest is refused. A
+    /// failure in between leaves them charged, which admits less, never more.
+    fn take_in_two_steps(
+        &self,
+        owner: &Digest,
+        claim: Option<&NewClaim>,
+        charges: &Charges,
+    ) -> Result<Option<Taken>, StoreError> {
+        let (own, shared): (Vec<_>, Vec<BudgetCharge>) =
+            charges.budgets.iter().partition(|charge| charge.address.owner == *owner);
+        let record = claim.map(|claim| self.peek(&claim.lease.address, &claim.fingerprint));
+        let is_continued = match record.transpose()?.flatten() {
+            Some(Record::Awaiting) => claim.is_some_and(|claim| claim.continuation),
+            Some(record) => return Ok(Some(Taken::Answered(record))),
+            None => false,
+        };
+        let Some(tenant) = shared.first().filter(|_| !is_continued) else {
+            return self.take_at(owner, claim, &Charges { budgets: &own, ..*charges });
+        };
+        let first = Charges { rates: &[], budgets: &shared, marks: &[], ..*charges };
+        let mut spent = match self.take_at(&tenant.address.owner, None, &first)? {
+            Some(Taken::Granted(spent)) => spent,
+            refusal => return Ok(refusal),
+        };
+        let rest = self.take_at(owner, claim, &Charges { budgets: &own, ..*charges });
+        if let Ok(Some(Taken::Granted(more))) = rest {
+            spent.extend(more);
+            return Ok(Some(Taken::Granted(spent)));
+        }
+        let _ = spent.iter().try_for_each(|spent| self.refund(spent));
+        rest
+    }
+
+    /// The hash tag and key of each record whose name starts so.
+    fn scan(&self, start: &str) -> Result<Vec<(String, String)>, StoreError> {
+        // Also learns the cluster's nodes.
+        self.check(false)?;
+        let prefix = &self.settings.prefix;
+        let literal: String = prefix.chars().flat_map(|character| ['\\', character]).collect();
+        let (pattern, mut found) = (format!("{literal}{{*}}:record:{start}*"), Vec::new());
+        for node in self.cluster().primaries() {
+            let mut cursor = 0_u64;
+            loop {
+                let arguments = (cursor, "MATCH", &pattern, "COUNT", SCAN_COUNT);
+                let command = Command::new(cmd("SCAN").arg(arguments));
+                let page = match self.cluster().send(&node, vec![command]).remove(0) {
+                    Answer::Value(page) => <(u64, Vec<String>)>::from_redis_value(page),
+                    Answer::Refused(error) => return Err(self.settings.describe(&node, &error)),
+                    Answer::NotSent(error) | Answer::NodeFailed(error) => return Err(error),
+                };
+                let (next, keys) = page.map_err(|_| self.unreadable())?;
+                let tagged = |key: String| Some((key.split(['{', '}']).nth(1)?.to_owned(), key));
+                found.extend(keys.into_iter().filter_map(tagged));
+                cursor = next;
+                if cursor == 0 {
+                    break;
+                }
+            }
+        }
+        Ok(found)
+    }
 }
 
 impl Backend for Redis {
@@ -123,10 +261,10 @@ impl Backend for Redis {
         self.settings.name()
     }
 
-    fn charge(&self, caller: &Caller, charges: &[Charge]) -> Result<Option<Limited>, StoreError> {
-        let owner = Subject::Owner.digest(caller);
-        let reply = self.run("charge", (&owner, None), Some((caller, charges)), None::<u64>)?;
-        (reply.word != "done").then(|| self.limited(&reply, charges)).transpose()
+    fn check(&self, forgets_nothing: bool) -> Result<(), StoreError> {
+        let nobody = Address { owner: [0; 32], name: [0; 32] };
+        let (tag, command) = self.on_record("peek", &nobody, "");
+        self.run(&tag, needing_noeviction(command, forgets_nothing)).map(drop)
     }
 
     fn peek(
@@ -134,32 +272,20 @@ impl Backend for Redis {
         address: &Address,
         fingerprint: &Digest,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
-        let reply = self.run_on("peek", address, &fingerprint[..])?;
+        let (tag, command) = self.on_record("peek", address, &fingerprint[..]);
+        let reply = self.run(&tag, command)?;
         (reply.word != "none").then(|| self.record(reply)).transpose()
     }
 
-    fn claim(
-        &self,
-        caller: &Caller,
-        wanted: &NewClaim,
-        charges: &[Charge],
-    ) -> Result<ClaimAnswer, StoreError> {
-        let NewClaim { lease: Lease { address, token, ttl_ms }, fingerprint, continuation } =
-            wanted;
-        let quota = self.quota.caller_records;
-        let arguments = (token, ttl_ms, LEASE_MS, &fingerprint[..], continuation, quota);
-        let reply = self.run(
-            "claim",
-            (&address.owner, Some(&address.record)),
-            Some((caller, charges)),
-            arguments,
-        )?;
-        match reply.word.as_str() {
-            "done" => Ok(ClaimAnswer::Claimed),
-            "limited" => self.limited(&reply, charges).map(ClaimAnswer::Limited),
-            "quota" => Err(StoreError::quota(quota)),
-            _ => self.record(reply).map(ClaimAnswer::Answered),
+    fn take(&self, claim: Option<&NewClaim>, charges: &Charges) -> Result<Taken, StoreError> {
+        let owner = Subject::Owner.digest(charges.caller);
+        if !self.has_slots.load(Relaxed) {
+            match self.take_at(&owner, claim, charges)? {
+                Some(taken) => return Ok(taken),
+                None => self.has_slots.store(true, Relaxed),
+            }
         }
+        self.take_in_two_steps(&owner, claim, charges)?.ok_or_else(|| self.unreadable())
     }
 
     fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, StoreError> {
@@ -173,16 +299,50 @@ impl Backend for Redis {
             Outcome::Released => ("released", &[]),
         };
         let arguments = (lease.token, lease.ttl_ms, state, result, self.quota.caller_bytes);
-        Ok(self.run_on("settle", &lease.address, arguments)?.word == "done")
+        let (tag, command) = self.on_record("settle", &lease.address, arguments);
+        Ok(self.run(&tag, command)?.word == "done")
+    }
+
+    fn refund(&self, Spent { address, amount, expires }: &Spent) -> Result<(), StoreError> {
+        let tag = hex(&address.owner);
+        let key = self.key(&tag, "budget", &address.name);
+        let mut command = script("refund", &[key], (expires, amount));
+        command.may_run_twice = false;
+        self.run(&tag, command).map(drop)
+    }
+
+    fn marks(&self, owner: &Digest, names: &[Digest]) -> Result<Vec<bool>, StoreError> {
+        let tag = hex(owner);
+        let keys: Vec<_> = names.iter().map(|name| self.key(&tag, "mark", name)).collect();
+        let reply = self.run(&tag, needing_noeviction(script("marks", &keys, ""), true))?;
+        Ok(self.numbers(&reply)?.into_iter().map(|exists| exists > 0).collect())
     }
 
     fn renew(&self, leases: &[Lease]) -> Result<(), StoreError> {
-        // One node's failure must not cost the leases on the others.
-        let mut renewed = Ok(());
-        for lease in leases {
-            let reply = self.run_on("renew", &lease.address, (lease.token, lease.ttl_ms, LEASE_MS));
-            renewed = renewed.and(reply.map(drop));
+        let renewal = |lease: &Lease| {
+            self.on_record("renew", &lease.address, (lease.token, lease.ttl_ms, LEASE_MS))
+        };
+        self.cluster().run_all(leases.iter().map(renewal).collect());
+        Ok(())
+    }
+
+    fn records(&self, only: Option<Reference>) -> Result<Vec<RecordSummary>, StoreError> {
+        let mut records = Vec::new();
+        for (tag, key) in self.scan(&only.map(|only| only.to_string()).unwrap_or_default())? {
+            let name = key.rsplit(':').next().and_then(|name| name.get(..32)?.parse().ok());
+            let reply = self.run(&tag, script("summary", &self.record_keys(&tag, key), ""))?;
+            if let (Some(reference), &[expires_in, result_bytes]) =
+                (name, &self.numbers(&reply)?[..])
+            {
+                let (state, expires_in) = (reply.word, Duration::from_millis(expires_in));
+                records.push(RecordSummary { reference, state, expires_in, result_bytes });
+            }
         }
-        renewed
+        Ok(records)
+    }
+
+    fn release(&self, reference: Reference) -> Result<bool, StoreError> {
+        let Some((tag, key)) = self.scan(&reference.to_string())?.pop() else { return Ok(false) };
+        Ok(self.run(&tag, script("release", &self.record_keys(&tag, key), ""))?.word == "done")
     }
 }

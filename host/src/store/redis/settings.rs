@@ -5,20 +5,24 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use redis::{
-    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisResult,
-    TlsCertificates,
+    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisError,
+    RedisResult, TlsCertificates,
 };
 
-use crate::store::SpecError;
+use crate::store::{SpecError, StoreError, StoreErrorKind};
 
 pub(super) type HostAndPort = (String, u16);
 
 pub(super) struct Settings {
+    /// The URL as written, which holds any password.
+    text: String,
     info: ConnectionInfo,
     tls: bool,
     pub seed: HostAndPort,
     pub prefix: String,
     pub timeout: Duration,
+    /// The operator says that a server which hides its settings evicts nothing.
+    pub vouches_for_noeviction: bool,
     authority: Option<PathBuf>,
     certificate: Option<PathBuf>,
     key: Option<PathBuf>,
@@ -44,6 +48,8 @@ impl Settings {
             _ => return Err(malformed()),
         };
         let mut settings = Self {
+            text: text.into(),
+            vouches_for_noeviction: false,
             info,
             tls,
             seed,
@@ -72,6 +78,11 @@ impl Settings {
                         timeout.ok_or_else(|| refuse("needs a `timeout_ms` from 1 to 60000"))?;
                     settings.timeout = Duration::from_millis(timeout);
                 }
+                "noeviction" => {
+                    let vouches = value.parse();
+                    settings.vouches_for_noeviction =
+                        vouches.map_err(|_| refuse("needs `true` or `false` for `noeviction`"))?;
+                }
                 "ca" | "cert" | "key" if !tls => {
                     return Err(refuse("has a TLS option, so it must start with rediss://"));
                 }
@@ -80,7 +91,7 @@ impl Settings {
                 "key" => settings.key = Some(file()?),
                 _ => {
                     return Err(refuse(
-                        "has an option other than `prefix`, `timeout_ms`, `ca`, `cert` and `key`",
+                        "has an option other than `prefix`, `timeout_ms`, `noeviction`, `ca`, `cert` and `key`",
                     ));
                 }
             }
@@ -99,8 +110,28 @@ impl Settings {
         format!("{}://{host}:{port}", if self.tls { "rediss" } else { "redis" })
     }
 
+    /// Whether connections made for one serve the other.
+    pub fn connects_like(&self, other: &Self) -> bool {
+        (&self.text, &self.authority, &self.certificate, &self.key)
+            == (&other.text, &other.authority, &other.certificate, &other.key)
+    }
+
+    pub fn describe(&self, node: &HostAndPort, error: &RedisError) -> StoreError {
+        let kind = match error.code() {
+            Some("OOM") => StoreErrorKind::Full,
+            Some("DAMAGED" | "WRONGTYPE") => StoreErrorKind::Damaged,
+            _ => StoreErrorKind::Down,
+        };
+        let cause = if error.is_timeout() {
+            format!("no answer in {} ms", self.timeout.as_millis())
+        } else {
+            self.redact(error.to_string())
+        };
+        StoreError::new(kind, format_args!("{}: {cause}", self.name_of(node)))
+    }
+
     /// Takes the credentials out of a server's words, which can echo a command.
-    pub fn redact(&self, text: String) -> String {
+    fn redact(&self, text: String) -> String {
         let login = self.info.redis_settings();
         let secrets = [login.password(), login.username()].into_iter().flatten();
         let text = text.split("with args beginning with").next().unwrap_or_default().to_owned();

@@ -10,9 +10,8 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row};
 
-use super::Failure;
-use crate::store::StoreErrorKind;
 use crate::store::process::{PerProcess, lock};
+use crate::store::{StoreError, StoreErrorKind};
 
 /// "argw".
 const APPLICATION_ID: i32 = 0x6172_6777;
@@ -25,7 +24,35 @@ const LOCK_ATTEMPTS: i32 = 2000;
 /// opened while another thread is creating the file.
 static CREATING: PerProcess<Mutex<()>> = PerProcess::new();
 
-#[derive(Clone, Copy, PartialEq)]
+/// Why the file cannot be used just now.
+pub(super) struct Failure(pub StoreErrorKind, pub String);
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        let kind = match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => StoreErrorKind::Full,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown)
+            | None => StoreErrorKind::Damaged,
+            Some(_) => StoreErrorKind::Down,
+        };
+        Self(kind, error.to_string())
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        let full = error.kind() == std::io::ErrorKind::StorageFull;
+        Self(if full { StoreErrorKind::Full } else { StoreErrorKind::Down }, error.to_string())
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self(error.kind(), error.to_string())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Access {
     Read,
     /// Survives the process.
@@ -88,7 +115,10 @@ impl Database {
     }
 
     fn configure(&self) -> rusqlite::Result<()> {
-        let sql = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216";
+        // On macOS a plain `fsync` leaves the data in the drive's cache.
+        let sql =
+            "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; PRAGMA journal_mode = WAL;
+                   PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216";
         let start = Instant::now();
         loop {
             // Changing the journal mode can fail as busy without a call to the busy handler.
@@ -117,7 +147,7 @@ impl Database {
 
     pub fn begin(&mut self, access: Access) -> rusqlite::Result<()> {
         let durable = access == Access::DurableWrite;
-        if access != Access::Read && durable != self.durable {
+        if durable != self.durable {
             self.connection.pragma_update(
                 None,
                 "synchronous",
@@ -125,7 +155,7 @@ impl Database {
             )?;
             self.durable = durable;
         }
-        self.run(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, []).map(drop)
+        self.run("BEGIN IMMEDIATE", []).map(drop)
     }
 
     pub fn commit(&self) -> rusqlite::Result<()> {
@@ -195,7 +225,7 @@ fn private_mode(metadata: &Metadata) -> Option<fs::Permissions> {
 }
 
 #[cfg(unix)]
-fn identity(metadata: &Metadata) -> (u64, u64) {
+pub(super) fn identity(metadata: &Metadata) -> (u64, u64) {
     use std::os::unix::fs::MetadataExt;
     (metadata.dev(), metadata.ino())
 }
@@ -208,6 +238,6 @@ fn private_mode(_: &Metadata) -> Option<fs::Permissions> {
 
 /// On Windows an open database cannot be replaced.
 #[cfg(not(unix))]
-fn identity(_: &Metadata) -> (u64, u64) {
+pub(super) fn identity(_: &Metadata) -> (u64, u64) {
     (0, 0)
 }

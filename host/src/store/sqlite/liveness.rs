@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process;
 
-use super::Failure;
+use super::file::Failure;
 use crate::store::process::random;
 
 pub(super) struct LivenessLock {

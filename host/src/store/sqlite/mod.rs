@@ -1,64 +1,47 @@
 //! The store in a SQLite file, which the processes of one machine can share.
-//!
-//! Each process has one connection, and each step is one transaction. A failure closes the
-//! connection, so the next step starts from whatever is then on disk.
 
+mod connection;
 mod file;
 mod liveness;
+mod policies;
 mod transaction;
 
 use std::path::{self, Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use rusqlite::ErrorCode;
-
-use super::backend::{Address, Backend, Charge, ClaimAnswer, Lease, NewClaim};
-use super::error::RecentFailure;
-use super::process::{PerProcess, lock};
+use super::backend::{Address, Backend, Charges, Lease, NewClaim, Spent, Taken};
+use super::process::PerProcess;
 use super::{
-    Caller, Digest, Limited, Options, Outcome, Record, SpecError, StoreError, StoreErrorKind,
+    Digest, FormerStore, Options, Outcome, Record, RecordSummary, Reference, SpecError, Store,
+    StoreError,
 };
-use file::{Access, Database};
-use liveness::LivenessLock;
+use connection::Connection;
+use file::{Access, Failure};
 use transaction::Transaction;
-
-/// Every handle of this process. SQLite shares what it knows of a file's locks between connections,
-/// and a forked child holds none of them, so it must close all that it inherited before it opens one.
-static HANDLES: PerProcess<Mutex<Vec<Weak<Mutex<Handle>>>>> = PerProcess::new();
 
 pub(super) struct Sqlite {
     path: PathBuf,
     options: Options,
-    handle: PerProcess<Arc<Mutex<Handle>>>,
+    connection: PerProcess<Arc<Connection>>,
 }
 
-#[derive(Default)]
-struct Handle {
-    database: Option<Database>,
-    liveness: Option<LivenessLock>,
-    failure: RecentFailure,
-}
-
-fn new_handle() -> Arc<Mutex<Handle>> {
-    let handles = HANDLES.get_or(|inherited| {
-        let inherited = inherited.and_then(|handles| handles.try_lock().ok());
-        for handle in inherited.iter().flat_map(|handles| handles.iter()).filter_map(Weak::upgrade)
-        {
-            if let Ok(mut handle) = handle.try_lock() {
-                handle.liveness = None;
-                if let Some(database) = handle.database.take() {
-                    database.close_inherited();
-                }
-            }
-        }
-        Mutex::default()
-    });
-    let handle = Arc::default();
-    let mut handles = lock(handles);
-    handles.retain(|handle| handle.strong_count() > 0);
-    handles.push(Arc::downgrade(&handle));
-    handle
+/// The store at the relative `path` from the policy `file`, or wherever that policy already keeps
+/// its state under another name. Only the default store keeps policies apart.
+pub(super) fn beside_policy(path: &str, file: &Path, is_default: bool) -> Result<Store, SpecError> {
+    // Held so that the connection which reads the known policies is the one that the store goes on with.
+    let nearest = Sqlite::new(path, file.parent().unwrap_or(file), Options::default())?;
+    nearest.connection();
+    let (own, former) = policies::locate(path, file, is_default);
+    let open = |place: policies::Place, former| {
+        let sqlite = Sqlite::at(place.file, Options::default());
+        sqlite.connection();
+        Store::of_service(sqlite, place.service, former)
+    };
+    let former = former.into_iter();
+    let former = former
+        .map(|(place, is_certain)| FormerStore { store: open(place, Vec::new()), is_certain });
+    Ok(open(own, former.collect()))
 }
 
 impl Sqlite {
@@ -71,7 +54,15 @@ impl Sqlite {
         }
         let path = path::absolute(folder.join(path))
             .map_err(|error| SpecError(format!("the store's path cannot be resolved: {error}")))?;
-        Ok(Self { path, options, handle: PerProcess::new() })
+        Ok(Self::at(path, options))
+    }
+
+    fn at(path: PathBuf, options: Options) -> Self {
+        Self { path, options, connection: PerProcess::new() }
+    }
+
+    fn connection(&self) -> &Connection {
+        self.connection.get_or(|_| Connection::to(&self.path))
     }
 
     fn now(&self) -> u64 {
@@ -86,41 +77,10 @@ impl Sqlite {
         access: Access,
         work: impl FnOnce(&mut Transaction) -> Result<T, Failure>,
     ) -> Result<T, StoreError> {
-        let mut handle = lock(self.handle.get_or(|_| new_handle()));
-        handle.failure.check()?;
-        self.transact(&mut handle, access, work).map_err(|Failure(kind, cause)| {
-            let error = StoreError::new(kind, format_args!("{}: {cause}", self.name()));
-            handle.failure.trip(&error);
-            error
+        self.connection().run(&self.path, access, |database, liveness| {
+            // The clock is read once the file is ours, so that writers see time in order.
+            work(&mut Transaction { database, liveness, options: &self.options, now: self.now() })
         })
-    }
-
-    fn transact<T>(
-        &self,
-        handle: &mut Handle,
-        access: Access,
-        work: impl FnOnce(&mut Transaction) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        let mut database = match handle.database.take() {
-            Some(database) if database.is_at(&self.path) => database,
-            // One step fails, so that the loss is logged.
-            Some(_) => {
-                let cause = "the file was removed or replaced, and its records are no longer seen";
-                return Err(Failure(StoreErrorKind::Damaged, cause.into()));
-            }
-            None => Database::open(&self.path)?,
-        };
-        database.begin(access)?;
-        let value = work(&mut Transaction {
-            database: &database,
-            liveness: &mut handle.liveness,
-            options: &self.options,
-            // Read once the file is ours, so that writers see time in order.
-            now: self.now(),
-        })?;
-        database.commit()?;
-        handle.database = Some(database);
-        Ok(value)
     }
 }
 
@@ -129,8 +89,8 @@ impl Backend for Sqlite {
         format!("sqlite:{}", self.path.display())
     }
 
-    fn charge(&self, caller: &Caller, charges: &[Charge]) -> Result<Option<Limited>, StoreError> {
-        self.step(Access::Write, |step| step.charge(caller, charges))
+    fn check(&self, _forgets_nothing: bool) -> Result<(), StoreError> {
+        self.step(Access::Write, |step| step.prune_windows())
     }
 
     fn peek(
@@ -141,48 +101,36 @@ impl Backend for Sqlite {
         self.step(Access::Read, |step| step.peek(address, fingerprint))
     }
 
-    fn claim(
-        &self,
-        caller: &Caller,
-        wanted: &NewClaim,
-        charges: &[Charge],
-    ) -> Result<ClaimAnswer, StoreError> {
-        self.step(Access::DurableWrite, |step| step.claim(caller, wanted, charges))?
+    fn take(&self, claim: Option<&NewClaim>, charges: &Charges) -> Result<Taken, StoreError> {
+        let access = if charges.are_only_rates() { Access::Write } else { Access::DurableWrite };
+        match claim {
+            Some(claim) => self.step(Access::DurableWrite, |step| step.claim(claim, charges))?,
+            None => self.step(access, |step| step.charge(charges)),
+        }
     }
 
     fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, StoreError> {
         self.step(Access::DurableWrite, |step| step.settle(lease, outcome))
     }
 
+    fn refund(&self, spent: &Spent) -> Result<(), StoreError> {
+        self.step(Access::Write, |step| step.refund(spent))
+    }
+
+    fn marks(&self, _owner: &Digest, names: &[Digest]) -> Result<Vec<bool>, StoreError> {
+        self.step(Access::Read, |step| names.iter().map(|name| step.has_mark(name)).collect())
+    }
+
     fn renew(&self, leases: &[Lease]) -> Result<(), StoreError> {
         self.step(Access::Write, |step| leases.iter().try_for_each(|lease| step.renew(lease)))
     }
-}
 
-/// Why the file cannot be used just now.
-struct Failure(StoreErrorKind, String);
-
-impl From<rusqlite::Error> for Failure {
-    fn from(error: rusqlite::Error) -> Self {
-        let kind = match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => StoreErrorKind::Full,
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown)
-            | None => StoreErrorKind::Damaged,
-            Some(_) => StoreErrorKind::Down,
-        };
-        Self(kind, error.to_string())
+    fn records(&self, only: Option<Reference>) -> Result<Vec<RecordSummary>, StoreError> {
+        let records = self.step(Access::Read, |step| step.records(only))?;
+        Ok(records.into_iter().map(|(_, summary)| summary).collect())
     }
-}
 
-impl From<std::io::Error> for Failure {
-    fn from(error: std::io::Error) -> Self {
-        let full = error.kind() == std::io::ErrorKind::StorageFull;
-        Self(if full { StoreErrorKind::Full } else { StoreErrorKind::Down }, error.to_string())
-    }
-}
-
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        Self(error.kind(), error.to_string())
+    fn release(&self, reference: Reference) -> Result<bool, StoreError> {
+        self.step(Access::DurableWrite, |step| step.release(reference))
     }
 }

@@ -1,6 +1,7 @@
 -- Times are milliseconds since 1970; keys are SHA-256 hashes.
 
--- `groups` holds eight pairs of a little-endian expiry (8 bytes) and count (4 bytes).
+-- For a rate, `groups` holds eight pairs of a little-endian expiry (8 bytes) and count (4 bytes).
+-- For a budget it holds pairs of an expiry and an amount (8 bytes each). For a mark it is empty.
 CREATE TABLE windows (
     key BLOB PRIMARY KEY,
     groups BLOB NOT NULL,

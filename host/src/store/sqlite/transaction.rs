@@ -1,14 +1,18 @@
 //! The steps of the store, each within a transaction that is already open.
 
+use std::time::Duration;
+
 use argwall_core::state::Window;
 use rusqlite::params;
 
-use super::Failure;
-use super::file::Database;
+use super::file::{Database, Failure};
 use super::liveness::{self, LivenessLock};
-use crate::store::backend::{Address, Charge, ClaimAnswer, Lease, NewClaim};
+use crate::store::backend::{Address, Charges, Lease, NewClaim, Spent, Taken};
+use crate::store::spending::SpendingLog;
 use crate::store::worker::LEASE_MS;
-use crate::store::{Caller, Digest, Limited, Options, Outcome, Record, StoreError, StoreErrorKind};
+use crate::store::{
+    Digest, Options, Outcome, Record, RecordSummary, Reference, StoreError, StoreErrorKind,
+};
 
 /// Expired rows that one step deletes: more than it adds, and few enough to be quick.
 const PRUNE_BATCH: u32 = 16;
@@ -31,33 +35,94 @@ impl Transaction<'_> {
         liveness::is_alive(&self.database.beside(LIVENESS_FOLDER), process)
     }
 
-    pub fn charge(&self, caller: &Caller, charges: &[Charge]) -> Result<Option<Limited>, Failure> {
-        let mut limited = None;
-        let mut windows = Vec::new();
-        for charge in charges {
-            let key = charge.subject().digest(caller);
-            let stored: Option<(Vec<u8>,)> =
-                self.database.row("SELECT groups FROM windows WHERE key = ?", [key])?;
-            let before = stored.map_or(Ok(Window::EMPTY), |(bytes,)| decode(&bytes))?;
+    fn groups(&self, key: &Digest) -> Result<Vec<u8>, Failure> {
+        let row: Option<(Vec<u8>,)> =
+            self.database.row("SELECT groups FROM windows WHERE key = ?", [key])?;
+        Ok(row.unwrap_or_default().0)
+    }
+
+    fn store_groups(&self, key: &Digest, groups: &[u8], end: u64) -> Result<(), Failure> {
+        let sql = "INSERT INTO windows VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET groups = ?2, expires = ?3";
+        self.database.run(sql, params![key, groups, end.cast_signed()])?;
+        Ok(())
+    }
+
+    pub fn charge(&self, charges: &Charges) -> Result<Taken, Failure> {
+        let (mut overspent, mut limited) = (None, None);
+        let (mut logs, mut windows) = (Vec::new(), Vec::new());
+        for charge in charges.budgets {
+            let before = decode_log(&self.groups(&charge.address.name)?)?;
+            let mut log = before.clone();
+            if let Some((left, wait)) = log.wait(charge, self.now) {
+                charge.refuse(left, wait, &mut overspent);
+            }
+            logs.push((charge.spent(self.now), before, log));
+        }
+        for charge in charges.rates {
+            let key = charge.subject().digest(charges.caller);
+            let before = decode_window(&self.groups(&key)?)?;
             let mut window = before;
             if let Some(wait) = window.wait(charge.rate, self.now) {
                 charge.refuse(wait, &mut limited);
             }
             windows.push((key, charge.rate, before, window));
         }
+        let refusal = Taken::refusal(overspent, limited);
+        for (spent, before, log) in &mut logs {
+            if refusal.is_none() {
+                log.add(spent);
+            }
+            if log != before {
+                self.store_groups(&spent.address.name, &encode_log(log), log.end())?;
+            }
+        }
         for (key, rate, before, mut window) in windows {
-            if limited.is_none() {
+            if refusal.is_none() {
                 window.add(rate, self.now);
             }
             if window != before {
-                let row = params![key, encode(&window), window.end().cast_signed()];
-                self.database.run("INSERT OR REPLACE INTO windows VALUES (?, ?, ?)", row)?;
+                self.store_groups(&key, &encode_window(&window), window.end())?;
             }
         }
-        let sql =
-            "DELETE FROM windows WHERE key IN (SELECT key FROM windows WHERE expires <= ? LIMIT ?)";
-        self.database.run(sql, params![self.after(0), PRUNE_BATCH])?;
-        Ok(limited)
+        for mark in charges.marks.iter().filter(|_| refusal.is_none()) {
+            let sql = "INSERT INTO windows VALUES (?1, x'', ?2)
+                       ON CONFLICT DO UPDATE SET expires = max(expires, ?2)";
+            self.database.run(sql, params![mark.name, self.after(mark.ttl_ms)])?;
+        }
+        if !(charges.rates.is_empty() && charges.are_only_rates()) {
+            self.prune_windows()?;
+        }
+        Ok(refusal.unwrap_or_else(|| Taken::Granted(logs.iter().map(|log| log.0).collect())))
+    }
+
+    pub fn prune_windows(&self) -> Result<(), Failure> {
+        let sql = "SELECT key FROM windows WHERE expires <= ? LIMIT ?";
+        let expired: Vec<(Digest,)> =
+            self.database.rows(sql, params![self.after(0), PRUNE_BATCH])?;
+        for (key,) in expired {
+            self.database.run("DELETE FROM windows WHERE key = ?", [key])?;
+        }
+        Ok(())
+    }
+
+    pub fn refund(&self, spent: &Spent) -> Result<(), Failure> {
+        let mut log = decode_log(&self.groups(&spent.address.name)?)?;
+        log.refund(spent, self.now);
+        self.store_groups(&spent.address.name, &encode_log(&log), log.end())
+    }
+
+    pub fn has_mark(&self, name: &Digest) -> Result<bool, Failure> {
+        let sql = "SELECT 1 FROM windows WHERE key = ? AND expires > ?";
+        Ok(self.database.row::<(i64,)>(sql, params![name, self.after(0)])?.is_some())
+    }
+
+    /// A record's state as callers see it; `None` if it has expired.
+    fn state<'s>(&self, state: &'s str, process: i64, lease: i64, expires: i64) -> Option<&'s str> {
+        let is_attended = state == "running" && self.is_alive(process);
+        // The lock alone is not proof: a dead process's forked child may hold it.
+        let is_lost = state == "running" && !(is_attended && lease > self.after(0));
+        (expires > self.after(0) || is_attended).then_some(if is_lost { "unknown" } else { state })
     }
 
     pub fn peek(
@@ -68,19 +133,15 @@ impl Transaction<'_> {
         let sql =
             "SELECT fingerprint, state, process, lease, expires, result FROM records WHERE key = ?";
         let row: Option<(Digest, String, i64, i64, i64, Vec<u8>)> =
-            self.database.row(sql, [address.record])?;
+            self.database.row(sql, [address.name])?;
         let Some((fingerprint, state, process, lease, expires, result)) = row else {
             return Ok(None);
         };
-        let attended = state == "running" && self.is_alive(process);
-        if expires <= self.after(0) && !attended {
-            return Ok(None);
-        }
-        Ok(Some(match state.as_str() {
-            _ if fingerprint != *arguments => Record::Mismatch,
-            // The lock alone is not proof: a dead process's forked child may hold it.
-            "running" if attended && lease > self.after(0) => Record::Running,
-            "running" | "unknown" => Record::Unknown,
+        let Some(state) = self.state(&state, process, lease, expires) else { return Ok(None) };
+        Ok(Some(match state {
+            _ if fingerprint != *arguments => Record::Mismatch(fingerprint),
+            "running" => Record::Running,
+            "unknown" => Record::Unknown,
             "finished" => Record::Finished(result),
             "too-large" => Record::TooLarge,
             "awaiting" => Record::Awaiting,
@@ -96,16 +157,15 @@ impl Transaction<'_> {
     /// The inner error is a quota's: the file is sound, and what was pruned is to be committed.
     pub fn claim(
         &mut self,
-        caller: &Caller,
-        wanted: &NewClaim,
-        charges: &[Charge],
-    ) -> Result<Result<ClaimAnswer, StoreError>, Failure> {
-        let Lease { address, token, ttl_ms } = &wanted.lease;
-        let continued = match self.peek(address, &wanted.fingerprint)? {
-            Some(Record::Awaiting) => wanted.continuation,
-            Some(record) => return Ok(Ok(ClaimAnswer::Answered(record))),
+        claim: &NewClaim,
+        charges: &Charges,
+    ) -> Result<Result<Taken, StoreError>, Failure> {
+        let Lease { address, token, ttl_ms } = &claim.lease;
+        let continued = match self.peek(address, &claim.fingerprint)? {
+            Some(Record::Awaiting) => claim.continuation,
+            Some(record) => return Ok(Ok(Taken::Answered(record))),
             None => {
-                self.forget(&address.record)?;
+                self.forget(&address.name)?;
                 self.prune(&address.owner)?;
                 let Options { quota, total_records, .. } = self.options;
                 if self.usage(&address.owner)?.0 >= quota.caller_records {
@@ -117,32 +177,33 @@ impl Transaction<'_> {
                 false
             }
         };
-        if !continued && let Some(limited) = self.charge(caller, charges)? {
-            return Ok(Ok(ClaimAnswer::Limited(limited)));
+        let taken = self.charge(&if continued { charges.only_marks() } else { *charges })?;
+        if !matches!(taken, Taken::Granted(_)) {
+            return Ok(Ok(taken));
         }
         let folder = self.database.beside(LIVENESS_FOLDER);
         let liveness = self.liveness.take().filter(|liveness| liveness.is_in(&folder));
         let process =
             self.liveness.insert(liveness.map_or_else(|| LivenessLock::acquire(&folder), Ok)?).id;
-        self.forget(&address.record)?;
+        self.forget(&address.name)?;
         self.database.run(
             "INSERT INTO records (key, owner, fingerprint, state, token, process, lease, expires)
              VALUES (?, ?, ?, 'running', ?, ?, ?, ?)",
             params![
-                address.record,
+                address.name,
                 address.owner,
-                wanted.fingerprint,
+                claim.fingerprint,
                 token.cast_signed(),
                 process,
                 self.after(LEASE_MS),
                 self.after(LEASE_MS + ttl_ms)
             ],
         )?;
-        Ok(Ok(ClaimAnswer::Claimed))
+        Ok(Ok(taken))
     }
 
     pub fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, Failure> {
-        let (key, token) = (lease.address.record, lease.token.cast_signed());
+        let (key, token) = (lease.address.name, lease.token.cast_signed());
         let (state, result): (_, &[u8]) = match outcome {
             Outcome::Finished(result) if self.has_room(&lease.address.owner, result)? => {
                 ("finished", result)
@@ -166,8 +227,37 @@ impl Transaction<'_> {
                    WHERE key = ? AND token = ? AND state = 'running'";
         let (until, expires) = (self.after(LEASE_MS), self.after(LEASE_MS + lease.ttl_ms));
         self.database
-            .run(sql, params![until, expires, lease.address.record, lease.token.cast_signed()])?;
+            .run(sql, params![until, expires, lease.address.name, lease.token.cast_signed()])?;
         Ok(())
+    }
+
+    /// Each live record's whole name, and its summary.
+    pub fn records(
+        &self,
+        only: Option<Reference>,
+    ) -> Result<Vec<(Digest, RecordSummary)>, Failure> {
+        let start = only.as_ref().map_or(&[][..], |reference| &reference.0);
+        let sql = "SELECT key, state, process, lease, expires, length(result) FROM records
+                   WHERE key BETWEEN ? AND ?";
+        let rows: Vec<(Digest, String, i64, i64, i64, i64)> =
+            self.database.rows(sql, params![start, [start, &[0xff; 32]].concat()])?;
+        let live = rows.into_iter().filter_map(|(name, state, process, lease, expires, bytes)| {
+            let summary = RecordSummary {
+                reference: Reference::of(&name),
+                state: self.state(&state, process, lease, expires)?.into(),
+                expires_in: Duration::from_millis(expires.cast_unsigned().saturating_sub(self.now)),
+                result_bytes: bytes.cast_unsigned(),
+            };
+            Some((name, summary))
+        });
+        Ok(live.collect())
+    }
+
+    pub fn release(&self, reference: Reference) -> Result<bool, Failure> {
+        match &self.records(Some(reference))?[..] {
+            [(name, summary)] if summary.state != "running" => Ok(self.forget(name)? > 0),
+            _ => Ok(false),
+        }
     }
 
     fn has_room(&self, owner: &Digest, result: &[u8]) -> Result<bool, Failure> {
@@ -210,18 +300,34 @@ impl Transaction<'_> {
     }
 }
 
-fn encode(window: &Window) -> Vec<u8> {
+fn encode_window(window: &Window) -> Vec<u8> {
     window
         .groups()
         .flat_map(|(until, calls)| until.to_le_bytes().into_iter().chain(calls.to_le_bytes()))
         .collect()
 }
 
-fn decode(bytes: &[u8]) -> Result<Window, Failure> {
+fn decode_window(bytes: &[u8]) -> Result<Window, Failure> {
     let (groups, rest) = bytes.as_chunks::<12>();
     let groups = groups.iter().map(|&[until @ .., a, b, c, d]| {
         (u64::from_le_bytes(until), u32::from_le_bytes([a, b, c, d]))
     });
     let window = Window::from_groups(groups).filter(|_| rest.is_empty());
     window.ok_or_else(|| Failure(StoreErrorKind::Damaged, "a rate window is unreadable".into()))
+}
+
+fn encode_log(log: &SpendingLog) -> Vec<u8> {
+    log.0
+        .iter()
+        .flat_map(|&(expires, amount)| [expires, amount])
+        .flat_map(u64::to_le_bytes)
+        .collect()
+}
+
+fn decode_log(bytes: &[u8]) -> Result<SpendingLog, Failure> {
+    if !bytes.len().is_multiple_of(16) {
+        return Err(Failure(StoreErrorKind::Damaged, "a budget is unreadable".into()));
+    }
+    let entries = bytes.as_chunks::<8>().0.as_chunks::<2>().0.iter();
+    Ok(SpendingLog(entries.map(|entry| entry.map(u64::from_le_bytes).into()).collect()))
 }
