@@ -16,7 +16,8 @@ use argwall_compiler::policy::{BoundPolicy, ToolPolicy, Usage};
 use argwall_compiler::schema::{self, Graph, Note, ReadOptions};
 
 use crate::output::Failure;
-use crate::server::{self, DEFAULT_TIMEOUT, seconds};
+use crate::server::endpoint::EndpointArgs;
+use crate::server::{self, Address, DEFAULT_TIMEOUT, seconds};
 use crate::setup::{Resource, read_resources, read_tools, resource};
 pub use fields::{Field, MOST_FIELDS, pattern_syntax};
 pub use risk::Risk;
@@ -26,7 +27,7 @@ use words::Words;
 #[derive(clap::Args)]
 pub struct Input {
     /// A tools/list result, its JSON-RPC envelope, or an array of tools
-    #[arg(long, value_name = "FILE", required_unless_present = "server")]
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["server", "url"], conflicts_with = "url")]
     tools: Option<PathBuf>,
     /// A document that a $ref may name; nothing is fetched. May be repeated
     #[arg(long, value_name = "URI=FILE", value_parser = resource)]
@@ -34,6 +35,8 @@ pub struct Input {
     /// How long to wait for each of the server's answers
     #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
     timeout: Duration,
+    #[command(flatten)]
+    endpoint: EndpointArgs,
     /// A stdio server's command, to start it and ask for its tools
     #[arg(last = true, value_name = "SERVER", conflicts_with = "tools")]
     server: Vec<OsString>,
@@ -84,7 +87,7 @@ impl Input {
     pub fn survey(&self, policy: &Policy) -> Result<Vec<Tool>, Failure> {
         let text = match &self.tools {
             Some(path) => read_tools(path)?,
-            None => server::tools_file(&self.server, self.timeout)?,
+            None => server::tools_file(Address::of(&self.endpoint, &self.server)?, self.timeout)?,
         };
         let file = self.tools.as_ref().map(|path| path.to_string_lossy());
         let entries = catalog::read_named(&text, file.as_deref())?;

@@ -1,8 +1,8 @@
 //! `argwall probe`: whether a server answers, how fast, and what it does with bad calls.
 
-mod answer;
 mod generate;
 mod options;
+mod reaction;
 mod report;
 mod sample;
 
@@ -13,12 +13,12 @@ use argwall_compiler::Mistake;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 
-use self::answer::{Answer, text_of};
 use self::generate::BadCall;
 pub use self::options::Args;
-use self::report::{Report, Step, Trial};
+use self::reaction::{Reaction, text_of};
+use self::report::{Report, TimedStep, Trial};
 use crate::output::{Failure, Outcome, Output, counted, excerpt};
-use crate::server::{Fault, Session, Target};
+use crate::server::{Session, SessionError, Target};
 
 pub fn run(args: &Args) -> Outcome {
     let mut probe = Probe { args, target: &args.target()?, report: Report::default() };
@@ -48,9 +48,11 @@ impl<'a> Probe<'a> {
         for call in &self.args.call {
             self.step(&format!("call {}", call.name), limit, || {
                 match session.call(&call.name, call.arguments.clone())? {
-                    result if result["isError"] == true => Err(Fault::Broken(text_of(&result))),
+                    result if result["isError"] == true => {
+                        Err(SessionError::Broken(text_of(&result)))
+                    }
                     result if result["resultType"] == "input_required" => {
-                        Err(Fault::Broken("the tool asks for input".into()))
+                        Err(SessionError::Broken("the tool asks for input".into()))
                     }
                     _ => Ok((String::new(), ())),
                 }
@@ -64,7 +66,7 @@ impl<'a> Probe<'a> {
         &mut self,
         name: &str,
         limit: Option<Duration>,
-        work: impl FnOnce() -> Result<(String, T), Fault>,
+        work: impl FnOnce() -> Result<(String, T), SessionError>,
     ) -> Result<Option<T>, Failure> {
         let start = Instant::now();
         let (result, time) = (work(), start.elapsed());
@@ -75,7 +77,7 @@ impl<'a> Probe<'a> {
             }
             (Err(fault), _) => (Err(fault.describe()?), None),
         };
-        self.report.steps.push(Step { name: name.into(), time, outcome });
+        self.report.steps.push(TimedStep { name: name.into(), time, outcome });
         Ok(value)
     }
 
@@ -155,8 +157,8 @@ impl<'a> Probe<'a> {
             }
             let Some(open) = &mut session else { break };
             bar.set_message(excerpt(tool, 60));
-            let (answer, said) = Answer::of(open.call(tool, call.arguments.clone()))?;
-            if matches!(answer, Answer::Crashed | Answer::TimedOut) {
+            let (answer, said) = Reaction::of(open.call(tool, call.arguments.clone()))?;
+            if matches!(answer, Reaction::Crashed | Reaction::TimedOut) {
                 session = None;
             }
             trials.push(Trial::new(tool, call, answer, &said));

@@ -4,19 +4,18 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use rmcp::model::ProtocolVersion;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::{Map, Value};
 
 use crate::output::Failure;
+use crate::server::endpoint::EndpointArgs;
 use crate::server::{Address, DEFAULT_TIMEOUT, Target, seconds};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server's Streamable HTTP endpoint
-    #[arg(required_unless_present = "server", conflicts_with = "server")]
-    url: Option<String>,
+    #[command(flatten)]
+    endpoint: EndpointArgs,
     /// The command that starts the server, on stdio
-    #[arg(last = true, value_name = "SERVER")]
+    #[arg(last = true, value_name = "SERVER", required_unless_present = "url")]
     server: Vec<OsString>,
     /// A call that should succeed: {"name": ..., "arguments": ...}, or a tool's name. May be repeated
     #[arg(long, value_name = "CALL", value_parser = good_call)]
@@ -39,12 +38,6 @@ pub struct Args {
     /// The revision to speak [default: 2025-11-25, or 2026-07-28 if the server refuses that]
     #[arg(long, value_name = "REVISION", value_parser = revision)]
     protocol: Option<ProtocolVersion>,
-    /// An HTTP header. May be repeated
-    #[arg(long, value_name = "NAME: VALUE", conflicts_with = "server")]
-    header: Vec<String>,
-    /// The environment variable that holds a bearer token
-    #[arg(long, value_name = "VARIABLE", conflicts_with = "server")]
-    token_from: Option<String>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -83,36 +76,7 @@ fn revision(text: &str) -> Result<ProtocolVersion, String> {
 
 impl Args {
     pub fn target(&self) -> Result<Target, Failure> {
-        let address = match &self.url {
-            Some(url) => Address::Http(self.http(url)?),
-            None => Address::Command(self.server.clone()),
-        };
+        let address = Address::of(&self.endpoint, &self.server)?;
         Ok(Target { address, revision: self.protocol.clone(), timeout: self.timeout })
-    }
-
-    /// Errors never repeat a header or the URL, which may hold a secret.
-    fn http(&self, url: &str) -> Result<StreamableHttpClientTransportConfig, Failure> {
-        let url =
-            reqwest::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| {
-            Failure::new("expected an http or https URL; a server's command goes after `--`")
-        })?;
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-        // A call that lost its session has failed, and must not be sent a second time.
-        config.reinit_on_expired_session = false;
-        for header in &self.header {
-            let parsed = header
-                .split_once(':')
-                .and_then(|(name, value)| name.trim().parse().ok().zip(value.trim().parse().ok()));
-            let (name, value) =
-                parsed.ok_or_else(|| Failure::new("--header: expected `Name: value`"))?;
-            config.custom_headers.insert(name, value);
-        }
-        if let Some(variable) = &self.token_from {
-            let token = std::env::var(variable)
-                .map_err(|_| Failure::new(format!("--token-from: `{variable}` is not set")))?;
-            config.auth_header = Some(token.trim().into());
-        }
-        Ok(config)
     }
 }

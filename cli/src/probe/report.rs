@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::answer::Answer;
 use super::generate::BadCall;
+use super::reaction::Reaction;
 use crate::output::{BAD, FAINT, GOOD, Output, STRONG, WARN, counted, excerpt, printable};
 
 /// How much of a server's words a finding keeps.
 const SAID_CHARACTERS: usize = 2000;
 
 /// One timed exchange that should go well.
-pub struct Step {
+pub struct TimedStep {
     pub name: String,
     pub time: Duration,
     /// What came of it, or what went wrong.
@@ -24,12 +24,12 @@ pub struct Step {
 pub struct Trial {
     tool: String,
     call: BadCall,
-    answer: Answer,
+    answer: Reaction,
     said: String,
 }
 
 impl Trial {
-    pub fn new(tool: &str, call: BadCall, answer: Answer, said: &str) -> Self {
+    pub fn new(tool: &str, call: BadCall, answer: Reaction, said: &str) -> Self {
         let said = said.chars().take(SAID_CHARACTERS).collect();
         Self { tool: tool.into(), call, answer, said }
     }
@@ -37,7 +37,7 @@ impl Trial {
 
 #[derive(Default)]
 pub struct Report {
-    pub steps: Vec<Step>,
+    pub steps: Vec<TimedStep>,
     /// None without `--malformed`.
     pub trials: Option<Vec<Trial>>,
     /// What was left out or is in doubt.
@@ -56,12 +56,12 @@ impl Report {
     /// The gravest first.
     fn faults(&self) -> Vec<&Trial> {
         let trials = self.trials.iter().flatten();
-        let mut faults: Vec<_> = trials.filter(|trial| trial.answer != Answer::Refused).collect();
+        let mut faults: Vec<_> = trials.filter(|trial| trial.answer != Reaction::Refused).collect();
         faults.sort_by_key(|trial| trial.answer);
         faults
     }
 
-    fn count(&self, answer: Answer) -> usize {
+    fn count(&self, answer: Reaction) -> usize {
         self.trials.iter().flatten().filter(|trial| trial.answer == answer).count()
     }
 
@@ -75,7 +75,7 @@ impl Report {
             json!({"ok": self.is_ok(), "steps": Value::from_iter(steps), "notes": self.notes});
         if let Some(trials) = &self.trials {
             let counts =
-                Answer::ALL.map(|answer| (answer.name().into(), self.count(answer).into()));
+                Reaction::ALL.map(|answer| (answer.name().into(), self.count(answer).into()));
             report["answers"] = Map::from_iter(counts).into();
             report["calls"] =
                 Value::from_iter(trials.iter().map(|Trial { tool, call, answer, said }| {
@@ -90,7 +90,7 @@ impl Report {
 
     pub fn write(&self, out: &mut Output) -> io::Result<()> {
         let width = self.steps.iter().map(|step| step.name.chars().count()).max().unwrap_or(0);
-        for Step { name, time, outcome } in &self.steps {
+        for TimedStep { name, time, outcome } in &self.steps {
             let (style, word, detail) = match outcome {
                 Ok(detail) => (GOOD, "ok  ", detail),
                 Err(detail) => (BAD, "FAIL", detail),
@@ -105,7 +105,7 @@ impl Report {
         }
         if let Some(trials) = &self.trials {
             self.write_table(out)?;
-            let counts = Answer::ALL.map(|answer| (self.count(answer), answer.name()));
+            let counts = Reaction::ALL.map(|answer| (self.count(answer), answer.name()));
             let counts = counts.iter().filter(|(count, _)| *count > 0);
             let counts: Vec<_> = counts.map(|(count, name)| format!("{count} {name}")).collect();
             let (calls, faults) =

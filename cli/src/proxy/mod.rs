@@ -1,41 +1,25 @@
-//! `argwall proxy`: stands between a client and a server on stdio, and puts each call to a [`Gate`].
+//! `argwall proxy`: stands between clients and a server, and puts each call to a gate.
 //!
-//! ```text
-//! client --> upstream --+------------------> server
-//!                       \--> tools --------/          calls and lists that wait for the tools
-//! client <------------- downstream <-------- server
-//! ```
-//!
-//! Each arrow's name is a thread that uses blocking reads and writes, so a slow reader slows its
-//! writer and nothing piles up. Memory is one line in each direction, and the open requests.
+//! `relay` makes every decision. The other modules carry messages to and from it.
 
-mod downstream;
-mod lifetime;
 mod log;
-mod message;
 mod relay;
-mod requests;
-mod tools;
-mod upstream;
-mod wire;
+mod stdio;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::mpsc::channel;
 use std::time::Duration;
-use std::{io, panic, thread};
 
+use argwall::server::{Catalog, Credentials, ResolvedCaller};
 use argwall::{Gate, Guard, Level, local_caller_with};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use self::lifetime::Event;
 use self::log::Log;
 use self::relay::Relay;
-use self::wire::Outlet;
+use self::stdio::{STACK_BYTES, StdioOptions};
 use crate::output::{Failure, Outcome};
-use crate::server::process::{self, SIGTERM};
 use crate::server::{DEFAULT_TIMEOUT, seconds};
 use crate::setup::Settings;
 
@@ -81,51 +65,28 @@ pub fn run(args: &Args) -> Outcome {
              remove it, or guard the server from its own code"
         )));
     }
-    let caller = local_caller_with(&args.caller)
-        .map_err(|error| Failure::new(format!("--caller: {error}")))?;
+    local_caller_with(&args.caller).map_err(|error| Failure::new(format!("--caller: {error}")))?;
     let log = Arc::new(Log::open(args.log.as_deref(), args.log_level)?);
     let listener = Arc::clone(&log);
     let gate = Gate::builder(Guard::builder().policy(policy).options(options))
         .on_event(args.log_level, move |event| listener.write(&event.to_json()))
         .build()?;
 
-    let (events, received) = channel();
-    lifetime::watch(&events)
-        .map_err(|error| Failure::new(format!("cannot catch signals: {error}")))?;
-    // The store's URL may hold a password, and the server is someone else's code.
-    let mut server = process::start(&args.server, Stdio::inherit(), &["ARGWALL_STORE"])?;
-    let (input, output) = server.stdin.take().zip(server.stdout.take()).expect("both were piped");
-    let relay = Arc::new(Relay {
-        gate,
-        caller,
-        client: Outlet::new(io::stdout()),
-        server: Outlet::new(input),
-        requests: Default::default(),
-        tools: Default::default(),
-        log,
-        events,
-        timeout: args.timeout,
+    let relay = Arc::new(Relay::new(Catalog::new(gate), Arc::clone(&log), args.timeout, None));
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(1).thread_stack_size(STACK_BYTES).enable_all().build();
+    let runtime =
+        runtime.map_err(|error| Failure::new(format!("cannot start threads: {error}")))?;
+    runtime.spawn(Arc::clone(&relay).follow_policy());
+    let given = Some(args.caller.as_bytes());
+    let options = StdioOptions {
+        caller: ResolvedCaller::of(&Credentials { given, ..Credentials::default() }),
         most_line_bytes: args.max_line_bytes.into(),
-    });
-    let (jobs, queued) = channel();
-    spawn(&relay, move |relay| upstream::run(relay, io::stdin(), &jobs));
-    spawn(&relay, move |relay| tools::run(relay, queued));
-    let (refusals, refused) = std::sync::mpsc::sync_channel::<Vec<u8>>(64);
-    spawn(&relay, move |relay| downstream::run(relay, output, &refusals));
-    spawn(&relay, move |relay| refused.iter().for_each(|line| relay.to_server(&[&line])));
-    let status = lifetime::supervise(&relay, received, server, args.grace);
-    relay.log.flush();
-    Ok(ExitCode::from(status))
-}
-
-/// If the thread panics the proxy shuts down, rather than leave the client waiting.
-fn spawn(relay: &Arc<Relay>, work: impl FnOnce(&Relay) + Send + 'static) {
-    let relay = Arc::clone(relay);
-    // Compiling a deep schema needs as much stack as on a main thread.
-    let thread = thread::Builder::new().stack_size(8 << 20).spawn(move || {
-        if panic::catch_unwind(panic::AssertUnwindSafe(|| work(&relay))).is_err() {
-            relay.tell(Event::Signal(SIGTERM));
-        }
-    });
-    thread.expect("a thread can be started");
+        grace: args.grace,
+    };
+    let status = stdio::serve(&runtime, relay, options, &args.server);
+    // Its threads may be waiting for pipes that nobody reads.
+    runtime.shutdown_background();
+    log.flush();
+    status.map(ExitCode::from)
 }

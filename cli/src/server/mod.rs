@@ -3,6 +3,7 @@
 //! Every wait has a time limit. Results are handed over as plain JSON, so that one odd tool does
 //! not spoil a whole list.
 
+pub mod endpoint;
 pub mod process;
 mod running;
 mod watched;
@@ -11,6 +12,7 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::time::Duration;
 
+use argwall::server::Pager;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientConfig, ClientRequest,
     Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
@@ -25,12 +27,9 @@ use serde_json::{Map, Value};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 
+use self::endpoint::{Endpoint, EndpointArgs, describe, http_client};
 use self::running::Running;
 use crate::output::Failure;
-
-/// A list of tools that goes on past either of these is given up on.
-pub const MOST_PAGES: usize = 10_000;
-pub const MOST_LIST_BYTES: usize = 64 << 20;
 
 /// How long a server may take over one answer, unless the user says otherwise.
 pub const DEFAULT_TIMEOUT: &str = "30";
@@ -43,7 +42,16 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 pub enum Address {
     Command(Vec<OsString>),
-    Http(StreamableHttpClientTransportConfig),
+    Http(Box<Endpoint>),
+}
+
+impl Address {
+    /// From a command line, which has either a URL or a command.
+    pub fn of(endpoint: &EndpointArgs, command: &[OsString]) -> Result<Self, Failure> {
+        Ok(endpoint
+            .read()?
+            .map_or_else(|| Self::Command(command.to_vec()), |http| Self::Http(http.into())))
+    }
 }
 
 /// A server, and how to speak to it.
@@ -55,7 +63,7 @@ pub struct Target {
 }
 
 /// Why there is no result.
-pub enum Fault {
+pub enum SessionError {
     /// The user's command could not be started.
     Setup(Failure),
     /// The server answered with a JSON-RPC error, or with an HTTP status in place of one.
@@ -66,7 +74,7 @@ pub enum Fault {
     TimedOut(Duration, String),
 }
 
-impl Fault {
+impl SessionError {
     /// The fault in words, which may be the server's own; or the set-up error that it is.
     pub fn describe(self) -> Result<String, Failure> {
         match self {
@@ -96,12 +104,12 @@ pub struct Session<'a> {
 }
 
 impl Target {
-    pub fn connect(&self) -> Result<Session<'_>, Fault> {
+    pub fn connect(&self) -> Result<Session<'_>, SessionError> {
         match &self.revision {
             Some(revision) => self.connect_with(revision.clone()),
             // Not the other way round: some older servers die of a request that they do not know.
             None => match self.connect_with(ProtocolVersion::LATEST_WITH_INITIALIZE) {
-                Err(refusal @ Fault::Protocol(..)) => {
+                Err(refusal @ SessionError::Protocol(..)) => {
                     self.connect_with(ProtocolVersion::LATEST).map_err(|_| refusal)
                 }
                 session => session,
@@ -109,24 +117,28 @@ impl Target {
         }
     }
 
-    fn connect_with(&self, revision: ProtocolVersion) -> Result<Session<'_>, Fault> {
+    fn connect_with(&self, revision: ProtocolVersion) -> Result<Session<'_>, SessionError> {
         let runtime = Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| Fault::Broken(error.to_string()))?;
+        let runtime = runtime.map_err(|error| SessionError::Broken(error.to_string()))?;
         let handle = runtime.handle().clone();
         let mut session = Session { target: self, client: None, runtime, running: None };
         let inside = handle.enter();
         let opened = match &self.address {
             Address::Command(command) => {
-                let (running, pipes) = Running::start(command).map_err(Fault::Setup)?;
+                let (running, pipes) = Running::start(command).map_err(SessionError::Setup)?;
                 session.running = Some(running);
                 session.open(pipes, revision)
             }
-            Address::Http(config) => {
-                let client = http_client(&config.uri).map_err(|error| session.broken(&error))?;
-                session.open(
-                    StreamableHttpClientTransport::with_client(client, config.clone()),
-                    revision,
-                )
+            Address::Http(endpoint) => {
+                // As in rmcp's own client: a connection whose event stream was dropped is slow to reuse.
+                let client = http_client(&endpoint.url).pool_max_idle_per_host(0);
+                let client = client.default_headers(endpoint.headers.clone()).build();
+                let client = client.map_err(|error| session.broken(&error))?;
+                let mut config =
+                    StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str());
+                // A call that lost its session has failed, and must not be sent a second time.
+                config.reinit_on_expired_session = false;
+                session.open(StreamableHttpClientTransport::with_client(client, config), revision)
             }
         };
         drop(inside);
@@ -134,23 +146,12 @@ impl Target {
     }
 }
 
-/// It follows no redirect, so the user's headers go only where the user sent them.
-fn http_client(url: &str) -> reqwest::Result<reqwest::Client> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    // As in rmcp's own client: a connection whose event stream was dropped is slow to reuse.
-    let builder = builder.pool_max_idle_per_host(0);
-    // Plain HTTP must work on a system with no root certificates.
-    if url.starts_with("http:") { builder.tls_certs_only([]).build() } else { builder.build() }
-}
-
 impl Session<'_> {
     fn open<E: Error + Send + Sync + 'static, A>(
         &mut self,
         transport: impl IntoTransport<RoleClient, E, A>,
         revision: ProtocolVersion,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), SessionError> {
         let lifecycle = if revision.has_initialize() {
             ClientLifecycleMode::Initialize
         } else {
@@ -162,7 +163,9 @@ impl Session<'_> {
             config.with_protocol_version(revision).serve_with_lifecycle(transport, lifecycle);
         self.client = Some(match self.wait(opening)? {
             Ok(client) => client,
-            Err(ClientInitializeError::JsonRpcError(error)) => return Err(Fault::protocol(error)),
+            Err(ClientInitializeError::JsonRpcError(error)) => {
+                return Err(SessionError::protocol(error));
+            }
             Err(ClientInitializeError::TransportError { error, .. }) => {
                 return Err(self.broken(&*error.error));
             }
@@ -171,36 +174,30 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
+    fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, SessionError> {
         let limit = self.target.timeout;
         self.runtime.block_on(async { timeout(limit, work).await }).map_err(|_| {
-            Fault::TimedOut(
+            SessionError::TimedOut(
                 limit,
                 self.running.as_ref().map(Running::last_words).unwrap_or_default(),
             )
         })
     }
 
-    fn broken(&mut self, error: &(dyn Error + 'static)) -> Fault {
+    fn broken(&mut self, error: &(dyn Error + 'static)) -> SessionError {
         // rmcp does not pass on the causes of this one: a refused connection, a bad certificate.
         let error: &dyn Error = match error.downcast_ref() {
             Some(HttpError::Client(error)) => error,
             _ => error,
         };
-        let mut text = error.to_string();
-        for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
-            let cause = cause.to_string();
-            if !text.contains(&cause) {
-                text = format!("{text}: {cause}");
-            }
-        }
-        if let Address::Http(config) = &self.target.address
-            && let Some((_, query)) = config.uri.split_once('?')
-        {
-            // A query may hold a key, and monitors keep this text.
-            text = text.replace(&format!("?{query}"), "");
-        }
-        Fault::Broken(text + &self.running.as_mut().map(Running::post_mortem).unwrap_or_default())
+        let url = match &self.target.address {
+            Address::Http(endpoint) => Some(&endpoint.url),
+            Address::Command(_) => None,
+        };
+        let text = describe(error, url);
+        SessionError::Broken(
+            text + &self.running.as_mut().map(Running::post_mortem).unwrap_or_default(),
+        )
     }
 
     fn client(&self) -> &Client {
@@ -214,14 +211,14 @@ impl Session<'_> {
         (name, peer.protocol_version.to_string())
     }
 
-    fn request(&mut self, request: ClientRequest) -> Result<Value, Fault> {
+    fn request(&mut self, request: ClientRequest) -> Result<Value, SessionError> {
         match self.wait(self.client().send_request(request))? {
             Ok(result) => serde_json::to_value(result).map_err(|error| self.broken(&error)),
-            Err(ServiceError::McpError(error)) => Err(Fault::protocol(error)),
+            Err(ServiceError::McpError(error)) => Err(SessionError::protocol(error)),
             Err(ServiceError::TransportSend(error)) => Err(match error.error.downcast_ref() {
-                Some(HttpError::HttpStatus(status)) => Fault::Protocol(status.to_string()),
+                Some(HttpError::HttpStatus(status)) => SessionError::Protocol(status.to_string()),
                 Some(HttpError::UnexpectedServerResponse(text)) => {
-                    Fault::Protocol(text.to_string())
+                    SessionError::Protocol(text.to_string())
                 }
                 _ => self.broken(&*error.error),
             }),
@@ -230,27 +227,33 @@ impl Session<'_> {
     }
 
     /// The tools of every page.
-    pub fn tools(&mut self) -> Result<Vec<Value>, Fault> {
-        let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
-        for _ in 0..MOST_PAGES {
-            let params = PaginatedRequestParams::default().with_cursor(cursor.clone());
-            let mut page = self.request(ListToolsRequest::with_param(params).into())?;
-            bytes += page.to_string().len();
-            let Some(listed) = page.get_mut("tools").and_then(Value::as_array_mut) else {
-                return Err(Fault::Broken("its answer to tools/list has no `tools`".into()));
+    pub fn tools(&mut self) -> Result<Vec<Value>, SessionError> {
+        let (mut pager, mut cursor) = (Pager::new(), None);
+        loop {
+            let params = PaginatedRequestParams::default().with_cursor(cursor);
+            cursor = match self.request(ListToolsRequest::with_param(params).into()) {
+                Ok(page) => pager.feed(page.to_string().as_bytes()),
+                Err(error) => {
+                    pager.fail("a page was refused");
+                    if pager.has_failed() {
+                        return Err(error);
+                    }
+                    None
+                }
             };
-            tools.append(listed);
-            match page["nextCursor"].as_str().filter(|next| !next.is_empty()) {
-                None => return Ok(tools),
-                next if next == cursor.as_deref() || bytes > MOST_LIST_BYTES => break,
-                next => cursor = next.map(str::to_owned),
+            if cursor.is_none() {
+                let tools = pager.finish().map_err(SessionError::Broken)?;
+                return serde_json::from_slice(&tools).map_err(|error| self.broken(&error));
             }
         }
-        Err(Fault::Broken("its list of tools does not end".into()))
     }
 
     /// The result of one call. A request for input is a result, and is not followed up.
-    pub fn call(&mut self, name: &str, arguments: Map<String, Value>) -> Result<Value, Fault> {
+    pub fn call(
+        &mut self,
+        name: &str,
+        arguments: Map<String, Value>,
+    ) -> Result<Value, SessionError> {
         let params = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         self.request(CallToolRequest::new(params).into())
     }
@@ -265,9 +268,9 @@ impl Drop for Session<'_> {
     }
 }
 
-/// The text of a tools file, from the server that `command` starts.
-pub fn tools_file(command: &[OsString], timeout: Duration) -> Result<Vec<u8>, Failure> {
-    let target = Target { address: Address::Command(command.to_vec()), revision: None, timeout };
+/// The text of a tools file, from a server.
+pub fn tools_file(address: Address, timeout: Duration) -> Result<Vec<u8>, Failure> {
+    let target = Target { address, revision: None, timeout };
     match target.connect().and_then(|mut session| session.tools()) {
         Ok(tools) => Ok(format!("{:#}", Value::Array(tools)).into_bytes()),
         Err(fault) => {

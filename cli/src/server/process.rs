@@ -16,7 +16,10 @@ pub const SIGTERM: i32 = 15;
 /// the main thread: Linux ties the server's life to the thread that started it.
 pub fn start(command: &[OsString], stderr: Stdio, withheld: &[&str]) -> Result<Child, Failure> {
     let [program, arguments @ ..] = command else { return Err(Failure::new("no server command")) };
-    let mut command = Command::new(program);
+    // Windows looks only for `.exe`, and `npx` is `npx.cmd`. Given a batch file's path, `Command` quotes
+    // the arguments for cmd.exe so that they stay text, and refuses those that cannot.
+    let found = cfg!(windows).then(|| which::which(program).ok()).flatten();
+    let mut command = Command::new(found.as_deref().map_or(&**program, Path::as_os_str));
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
     withheld.iter().for_each(|name| _ = command.env_remove(name));
     #[cfg(unix)]

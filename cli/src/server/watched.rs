@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::process::ChildStdout;
 
-use super::MOST_LIST_BYTES;
+const MOST_LINE_BYTES: usize = 64 << 20;
 
 pub struct Watched {
     output: ChildStdout,
@@ -26,8 +26,8 @@ impl Watched {
     fn watch(&mut self, bytes: &[u8]) -> Result<(), String> {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.line.extend(piece);
-            if self.line.len() > MOST_LIST_BYTES {
-                return Err(format!("it has no end within {MOST_LIST_BYTES} bytes"));
+            if self.line.len() > MOST_LINE_BYTES {
+                return Err(format!("it has no end within {MOST_LINE_BYTES} bytes"));
             }
             if piece.ends_with(b"\n") {
                 let line = std::mem::take(&mut self.line);

@@ -106,7 +106,14 @@ fn are_close(a: &str, b: &str) -> bool {
     let are_near = |a: &str, b: &str| {
         let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
         let is_stem = short.len() >= 3 && long.to_lowercase().starts_with(&short.to_lowercase());
-        is_stem || long.len() - short.len() <= 2 && nearest_str(short, [long]).is_some()
+        // The search allows no slip at all in a name this short.
+        let is_swapped = match (a.as_bytes(), b.as_bytes()) {
+            (&[x, y, z], other) => other == [y, x, z] || other == [x, z, y],
+            _ => false,
+        };
+        is_stem
+            || is_swapped
+            || long.len() - short.len() <= 2 && nearest_str(short, [long]).is_some()
     };
     let is_within = |some: &[&str], all: &[&str]| {
         !some.is_empty() && some.iter().all(|word| all.iter().any(|other| are_near(word, other)))
@@ -122,6 +129,7 @@ fn a_new_name_is_close_to_the_old_one_and_not_to_its_neighbours() {
         ("delete_file", "fileDelete"),
         ("deletefile", "delete-files"),
         ("delte_file", "delete_file"),
+        ("pya", "pay"),
         ("wipe", "fs.wipe_v2"),
         ("delete_*", "fs_delete_file"),
     ] {

@@ -94,7 +94,12 @@ impl Catalog {
     /// Whether clients are to be told, as a capability and then by notifications, that the list changes
     /// with the policy's file. They are not while it only observes.
     pub fn may_change_lists(&self) -> bool {
-        self.has_policy_file() && !self.current().gate.guard_builder().policy.observes_everything()
+        self.has_policy_file() && !self.observes_everything()
+    }
+
+    /// Whether the policy only observes, so that no message at all may be changed or held back.
+    pub fn observes_everything(&self) -> bool {
+        self.current().gate.guard_builder().policy.observes_everything()
     }
 
     /// Takes up a changed policy file, and gives the number of changes so far. The file is looked at

@@ -11,6 +11,7 @@
 mod cache;
 mod caller;
 mod catalog;
+pub mod jsonrpc;
 mod pager;
 pub mod refusal;
 mod snapshot;

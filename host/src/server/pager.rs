@@ -91,7 +91,17 @@ impl Pager {
 
     /// Has the list read again after a second, for a server whose changes the adapter cannot hear of.
     pub fn expire_soon(&mut self) {
-        self.ttl = Some(LEAST_TTL);
+        self.expire_within(LEAST_TTL);
+    }
+
+    /// Has the list read again after `lifetime`, unless its `ttlMs` is shorter.
+    pub fn expire_within(&mut self, lifetime: Duration) {
+        self.ttl = Some(self.ttl.map_or(lifetime, |ttl| ttl.min(lifetime)));
+    }
+
+    /// Whether the reading has ended without a list.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.outcome, Some(Err(_)))
     }
 
     fn has_room(&self) -> bool {

@@ -94,9 +94,14 @@ impl Snapshot {
         self.tools().is_some_and(|tools| tools.entry(name).is_some())
     }
 
+    /// The JSON that the server listed for the tool called `name`.
+    pub fn entry(&self, name: &str) -> Option<&[u8]> {
+        self.tools()?.entry(name)
+    }
+
     /// Whether `entry` is the very JSON that the server listed for the tool called `name`.
     pub fn has_entry(&self, name: &str, entry: &[u8]) -> bool {
-        self.tools().and_then(|tools| tools.entry(name)) == Some(entry)
+        self.entry(name) == Some(entry)
     }
 
     fn gate_tools(&self) -> Tools<'_> {

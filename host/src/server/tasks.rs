@@ -10,8 +10,10 @@ use std::time::SystemTime;
 
 use argwall_compiler::document::{collect_text, quote};
 use argwall_core::admit::{INVALID_PARAMS, write_replay};
+use argwall_core::json::raw;
 
 use super::cache::Cache;
+use super::jsonrpc::INTERNAL_ERROR;
 use super::refusal::{error_result, stack_trace_in};
 use super::{ResolvedCaller, Snapshot};
 use crate::raw_json::{into_text, member, members, string, unless_null, with_members};
@@ -63,6 +65,21 @@ pub enum Answer {
         /// Its message.
         message: String,
     },
+}
+
+impl Answer {
+    /// For the error result that [`Permit::finish`](crate::Permit::finish) gave. A client that asked for a
+    /// task would drop it as unreadable, and so gets its text as an error.
+    pub fn in_place_of_result(result: String, expected: Expected) -> Self {
+        let text = || {
+            let block = raw::items(member(result.as_bytes(), "content")?).next()?.ok()?;
+            Some(string(member(block.value, "text")?)?.into())
+        };
+        match (expected == Expected::Task).then(text).flatten() {
+            Some(message) => Self::Error { code: INTERNAL_ERROR, message },
+            None => Self::Result(result),
+        }
+    }
 }
 
 /// The tasks that the calls under one policy have started.
@@ -203,6 +220,18 @@ impl Tasks {
         let key = key_of(caller, params)?;
         let replacement = self.finish(&key, result, caller)?;
         Some(into_text(related_to(replacement.as_bytes(), Some(&key.1))))
+    }
+
+    /// The same for `error`, the JSON-RPC error that the server answered it with.
+    pub fn check_error(
+        &self,
+        params: &[u8],
+        error: &[u8],
+        caller: &ResolvedCaller,
+    ) -> Option<String> {
+        let key = key_of(caller, params)?;
+        let masked = error_result(&self.mask(&key, &stack_trace_in(error)?)?);
+        Some(into_text(related_to(masked.as_bytes(), Some(&key.1))))
     }
 
     /// The same for the state of a task: the answer to a `tasks/get`, or the `params` of a notification.

@@ -70,7 +70,7 @@ fn a_round_of_input_keeps_the_key() {
 }
 
 #[test]
-fn a_cancelled_call_has_an_unknown_outcome() {
+fn a_result_after_a_cancellation_is_stored_for_the_retry() {
     let mut proxy = Proxy::start("tools.hold.idempotency = { key = 'key' }", &[], &[]);
     proxy.send(call(1, "hold", json!({"key": "a"})));
     proxy.ask(call(2, "echo", json!({})));
@@ -78,10 +78,33 @@ fn a_cancelled_call_has_an_unknown_outcome() {
     proxy.send(&cancel);
     assert_eq!(proxy.seen().last(), Some(&cancel));
     assert_eq!(proxy.ask(call(1, "echo", json!({})))["error"]["code"], -32600);
-    // The late result is dropped, so the next line is the answer to `seen`.
+    assert_refused(&proxy.ask(call(3, "hold", json!({"key": "a"}))), "running");
+    // The late result is not sent, so the next line is the answer to `seen`.
     proxy.send(notification("test/release", json!({})));
     proxy.seen();
-    assert_refused(&proxy.ask(call(3, "hold", json!({"key": "a"}))), "unknown");
+    assert_eq!(text(&proxy.ask(call(4, "hold", json!({"key": "a"})))), "released");
+    assert_eq!(proxy.seen(), [""; 0]);
+}
+
+#[test]
+fn a_stack_trace_is_masked_unless_errors_are_shown() {
+    let trace = "Error: hunter2\n    at run (/srv/a.js:3:9)";
+    let answers = [
+        json!({"result": {"isError": true, "content": [{"type": "text", "text": trace}]}}),
+        json!({"error": {"code": -32603, "message": "failed", "data": {"stack": trace}}}),
+    ];
+    for (policy, is_shown) in [("", false), ("tools.reply.errors = 'shown'", true)] {
+        let mut proxy = Proxy::start(policy, &[], &[]);
+        for answer in &answers {
+            let response = proxy.ask(call(1, "reply", json!({"with": reply_line(answer)})));
+            assert_eq!(response.to_string().contains("hunter2"), is_shown, "{response}");
+            assert!(is_shown || text(&response).starts_with("Internal error (reference "));
+        }
+        // A tool may well return a trace, say from a log that it was asked to read.
+        let read = json!({"result": {"structuredContent": {}, "content": [{"type": "text", "text": trace}]}});
+        assert_eq!(text(&proxy.ask(call(1, "reply", json!({"with": reply_line(&read)})))), trace);
+        assert_eq!(format!("{:?}", proxy.events()).contains("hunter2"), !is_shown);
+    }
 }
 
 #[test]

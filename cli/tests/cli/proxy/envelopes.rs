@@ -52,6 +52,8 @@ fn an_ambiguous_envelope_never_reaches_the_server() {
         (r#""method":"tools/call","params":["echo",{"n":99}]"#, -32602),
         (r#""method":"tools/call","params":{"name":["echo"]}"#, -32602),
         (r#""method":"tools/call""#, -32602),
+        (r#""method":"tasks/result","params":{"taskId":"a","taskId":"b"}"#, -32600),
+        (r#""method":"Tasks/Result","params":{"taskId":"a"}"#, -32601),
         (r#""method":"tools/call","params":{"name":"echo","_meta":{'a':1}}"#, -32700),
         (r#""method":"tools/call","params":{"name":"echo","arguments":{"n":"#, -32700),
         (r#""method":"ping","x":[},"method":"tools/call","params":BAD,"y":{]"#, -32700),
@@ -73,7 +75,7 @@ fn an_ambiguous_envelope_never_reaches_the_server() {
         "hello".into(),
     ] {
         let response = proxy.ask(&unnamed);
-        assert!(response["id"].is_null() && response["error"].is_object(), "{unnamed}");
+        assert!(response.get("id").is_none() && response["error"].is_object(), "{unnamed}");
     }
     assert_eq!(
         proxy.ask(b"{\"jsonrpc\":\"2.0\",\"method\":\"x\",\"params\":\"\xff\"}")["error"]["code"],
@@ -144,4 +146,40 @@ fn an_odd_answer_to_the_server_does_not_fail_a_call_with_its_id() {
     let seen = proxy.seen();
     assert!(seen.len() == 3 && seen[1] == padded && seen[2].contains("-32600"), "{seen:?}");
     assert_eq!(text(&proxy.ask(notification("test/release", json!({})))), "released");
+}
+
+#[test]
+fn a_batch_is_served_in_the_one_revision_that_has_them() {
+    let mut proxy = Proxy::plain();
+    let mut agree =
+        |revision| proxy.ask(request(0, "initialize", json!({"protocolVersion": revision})));
+    agree("2025-03-26");
+    let (good, note) = (call(1, "echo", json!({"n": 1})), notification("note", json!({})));
+    let others =
+        [call(2, "echo", json!({"n": 99})), request(3, "tools/list", json!({})), "7".into()];
+    let answers = proxy.ask(format!("[{good},{note},{}]", others.join(",")));
+    let answer =
+        |id: Value| answers.as_array().unwrap().iter().find(|answer| answer["id"] == id).unwrap();
+    assert_eq!((text(answer(json!(1))), answers.as_array().unwrap().len()), (&*good, 4));
+    assert_refused(answer(json!(2)), "- n: must be");
+    assert!(answer(json!(3))["result"]["tools"].is_array());
+    assert_eq!(answer(Value::Null)["error"]["code"], -32600);
+    assert_eq!(proxy.seen()[1..], [note.clone(), good.clone()]);
+
+    // Notifications have no answer, and a cancelled request does not hold up the rest.
+    proxy.send(format!("[{note}]"));
+    proxy.send(format!("[{},{}]", call(4, "hold", json!({})), call(5, "echo", json!({"n": 0}))));
+    let answers = proxy.ask(notification("notifications/cancelled", json!({"requestId": 4})));
+    assert_eq!((&answers[0]["id"], answers.get(1)), (&json!(5), None));
+    assert_eq!(proxy.ask("[]")["error"]["code"], -32600);
+
+    proxy.ask(request(0, "initialize", json!({"protocolVersion": "2025-06-18"})));
+    assert_eq!(proxy.ask(format!("[{good}]"))["error"]["code"], -32600);
+}
+
+#[test]
+fn a_result_inside_a_batch_from_the_server_is_checked() {
+    let answer = reply_line(&json!({"result": {"structuredContent": {"n": 9}}}));
+    let answers = Proxy::plain().ask(call(1, "reply", json!({"with": format!("[{answer}]")})));
+    assert_refused(&answers[0], "did run");
 }

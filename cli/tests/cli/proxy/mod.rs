@@ -4,6 +4,9 @@ mod calls;
 mod envelopes;
 #[cfg(unix)]
 mod lifetime;
+mod observe;
+mod reload;
+mod tasks;
 mod tools;
 
 use std::io::{BufRead, BufReader, Write};
@@ -37,6 +40,11 @@ fn notification(method: &str, params: Value) -> String {
 
 fn call(id: impl Into<Value>, name: &str, arguments: Value) -> String {
     request(id, "tools/call", json!({"name": name, "arguments": arguments}))
+}
+
+/// What the mock's tool `reply` takes, to answer with these members.
+fn reply_line(members: &Value) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":ID,{}"#, &members.to_string()[1..])
 }
 
 fn text(response: &Value) -> &str {

@@ -80,10 +80,9 @@ fn without_a_list_no_call_is_made() {
     for (flag, timeout, cause) in [("endless", "60", "does not end"), ("mute", "0.2", "in time")] {
         let mut proxy = Proxy::start("", &["--timeout", timeout], &[flag]);
         assert_refused(&proxy.ask(call(1, "echo", json!({}))), "not made");
-        assert!(
-            proxy.ask(request(2, "tools/list", json!({})))["error"].to_string().contains(cause)
-        );
+        assert_eq!(proxy.ask(request(2, "tools/list", json!({})))["error"]["code"], -32603);
         assert_eq!(proxy.seen(), [""; 0]);
+        assert!(proxy.events()[0]["detail"].to_string().contains(cause));
     }
 }
 
@@ -100,14 +99,11 @@ fn the_old_list_outlives_a_failed_reading_unless_it_has_changed() {
 }
 
 #[test]
-fn a_policy_that_fits_no_tool_stops_every_call() {
+fn a_table_that_fits_no_tool_holds_back_only_those_that_it_may_mean() {
     let mut proxy = Proxy::start("tools.pya.allow = false", &[], &[]);
-    assert_refused(&proxy.ask(call(1, "echo", json!({}))), "not made");
-    assert_eq!(proxy.ask(request(2, "tools/list", json!({})))["error"]["code"], -32603);
-    assert_eq!(proxy.seen(), [""; 0]);
+    assert!(text(&proxy.ask(call(1, "echo", json!({})))).contains("tools/call"));
+    assert_refused(&proxy.ask(call(2, "pay", json!({}))), "pay is unavailable");
+    assert_eq!(proxy.seen().len(), 1);
     let detail = proxy.events()[0]["detail"].to_string();
-    assert!(
-        detail.contains("argwall.toml") && detail.contains("`pya` matches no tool"),
-        "{detail}"
-    );
+    assert!(detail.contains("`pya` matches no tool"), "{detail}");
 }

@@ -1,7 +1,6 @@
 //! Lines in and out of a pipe, in bounded memory.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::sync::{Mutex, MutexGuard};
 
 const BUFFER_BYTES: usize = 1 << 16;
 /// The most that is kept of an overlong line.
@@ -14,13 +13,13 @@ pub enum Line<'a> {
     Outline(&'a [u8]),
 }
 
-pub struct Reader<R> {
+pub struct LineReader<R> {
     input: BufReader<R>,
     most_bytes: u64,
     line: Vec<u8>,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: Read> LineReader<R> {
     pub fn new(input: R, most_bytes: u64) -> Self {
         Self { input: BufReader::with_capacity(BUFFER_BYTES, input), most_bytes, line: Vec::new() }
     }
@@ -87,50 +86,28 @@ impl Outline {
     }
 }
 
-/// A pipe that several threads write whole lines to. Nothing queues: a writer waits for the reader.
-pub struct Outlet(Mutex<Option<BufWriter<Box<dyn Write + Send>>>>);
+/// A pipe that is written a whole line at a time. Nothing queues: a writer waits for the reader.
+pub struct LineWriter<W: Write>(Option<BufWriter<W>>);
 
-/// The sole right to write to an [`Outlet`].
-pub struct Turn<'a>(MutexGuard<'a, Option<BufWriter<Box<dyn Write + Send>>>>);
-
-impl Outlet {
-    pub fn new(pipe: impl Write + Send + 'static) -> Self {
-        Self(Mutex::new(Some(BufWriter::with_capacity(BUFFER_BYTES, Box::new(pipe)))))
+impl<W: Write> LineWriter<W> {
+    pub fn new(pipe: W) -> Self {
+        Self(Some(BufWriter::with_capacity(BUFFER_BYTES, pipe)))
     }
 
-    pub fn turn(&self) -> Turn<'_> {
-        Turn(self.0.lock().unwrap())
-    }
-
-    /// Whether a line is on its way out; if for long, the reader is slow.
-    pub fn is_busy(&self) -> bool {
-        self.0.try_lock().is_err()
-    }
-
-    pub fn close(&self) {
-        *self.turn().0 = None;
-    }
-}
-
-impl Turn<'_> {
-    /// Writes `pieces` as one line, and says whether the pipe took it.
+    /// Writes `message` as one line, and says whether the pipe took it.
     ///
     /// Line breaks, which in JSON are white space, become spaces. Python's text streams end a line
     /// at a lone carriage return, so one could otherwise hide a second message inside the first.
-    pub fn send(&mut self, pieces: &[&[u8]]) -> bool {
-        let Some(pipe) = &mut *self.0 else { return false };
-        let is_break = |byte: &u8| matches!(byte, b'\r' | b'\n');
-        let written = pieces.iter().try_for_each(|piece| {
-            if !piece.contains(&b'\r') && !piece.contains(&b'\n') {
-                return pipe.write_all(piece);
-            }
-            piece.split(is_break).enumerate().try_for_each(|(index, run)| {
-                pipe.write_all(if index == 0 { b"" } else { b" " })?;
-                pipe.write_all(run)
-            })
+    pub fn send(&mut self, message: &[u8]) -> bool {
+        let Some(pipe) = &mut self.0 else { return false };
+        let mut start = 0;
+        let mut ends = memchr::memchr2_iter(b'\r', b'\n', message).chain([message.len()]);
+        let written = ends.try_for_each(|end| {
+            pipe.write_all(&message[std::mem::replace(&mut start, end + 1)..end])?;
+            pipe.write_all(if end < message.len() { b" " } else { b"\n" })
         });
-        if written.and_then(|()| pipe.write_all(b"\n")).and_then(|()| pipe.flush()).is_err() {
-            *self.0 = None;
+        if written.and_then(|()| pipe.flush()).is_err() {
+            self.0 = None;
         }
         self.0.is_some()
     }
@@ -141,7 +118,7 @@ fn an_overlong_line_leaves_its_outline_and_the_next_line() {
     let long = r#"\"}"#.repeat(50_000);
     let input = format!(r#"{{"params": {{"id":[1],"a":"{long}"}}, "x":"{long}", "id":"a b"}}"#)
         + "\n\u{feff}{}\r\nend";
-    let mut reader = Reader::new(input.as_bytes(), 100);
+    let mut reader = LineReader::new(input.as_bytes(), 100);
     let Some(Line::Outline(outline)) = reader.next() else { panic!("it was kept whole") };
     let outline: serde_json::Value = serde_json::from_slice(outline).unwrap();
     assert_eq!((&outline["params"], &outline["id"]), (&serde_json::json!({}), &"a b".into()));

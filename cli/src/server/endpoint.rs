@@ -1,0 +1,105 @@
+//! A server's URL, and the headers that go with every request to it.
+//!
+//! No error repeats a header or a query, which may hold a secret.
+
+use std::error::Error;
+
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{ClientBuilder, Url};
+
+use crate::output::Failure;
+
+/// For a command that also takes a server's command, under the id `server`.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct EndpointArgs {
+    /// The server's Streamable HTTP endpoint
+    #[arg(conflicts_with = "server")]
+    url: Option<String>,
+    /// An HTTP header for the server. May be repeated
+    #[arg(long, value_name = "NAME: VALUE", requires = "url", conflicts_with = "server")]
+    header: Vec<String>,
+    /// The same, with its value in an environment variable
+    #[arg(long, value_name = "NAME: VARIABLE", requires = "url", conflicts_with = "server")]
+    header_from: Vec<String>,
+    /// The environment variable that holds a bearer token for the server
+    #[arg(long, value_name = "VARIABLE", requires = "url", conflicts_with = "server")]
+    token_from: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub url: Url,
+    pub headers: HeaderMap,
+}
+
+pub fn http_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+fn variable(option: &str, name: &str) -> Result<String, Failure> {
+    let value = std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    value.ok_or_else(|| Failure::new(format!("{option}: `{name}` is not set")))
+}
+
+impl EndpointArgs {
+    /// `None` if no URL was given.
+    pub fn read(&self) -> Result<Option<Endpoint>, Failure> {
+        let Some(url) = &self.url else { return Ok(None) };
+        let url = http_url(url).ok_or_else(|| {
+            Failure::new("expected an http or https URL; a server's command goes after `--`")
+        })?;
+        let mut headers = HeaderMap::new();
+        let mut add = |name: &str, value: &str| {
+            let (name, mut value): (HeaderName, HeaderValue) =
+                name.trim().parse().ok().zip(value.trim().parse().ok())?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+            Some(())
+        };
+        for header in &self.header {
+            let added = header.split_once(':').and_then(|(name, value)| add(name, value));
+            added.ok_or_else(|| Failure::new("--header: expected `Name: value`"))?;
+        }
+        for header in &self.header_from {
+            let expected = || {
+                Failure::new(
+                    "--header-from: expected `Name: VARIABLE`, with a header's value in the variable",
+                )
+            };
+            let (name, source) = header.split_once(':').ok_or_else(expected)?;
+            add(name, &variable("--header-from", source.trim())?).ok_or_else(expected)?;
+        }
+        if let Some(name) = &self.token_from {
+            let bearer = format!("Bearer {}", variable("--token-from", name)?.trim());
+            add(AUTHORIZATION.as_str(), &bearer).ok_or_else(|| {
+                Failure::new(format!("--token-from: `{name}` does not hold a token"))
+            })?;
+        }
+        Ok(Some(Endpoint { url, headers }))
+    }
+}
+
+/// A client for `url`. It follows no redirect, so the user's headers go only where the user sent them.
+pub fn http_client(url: &Url) -> ClientBuilder {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    // Plain HTTP must work on a system with no root certificates.
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+}
+
+/// An error and its causes. If it came of a request to `url`, without that URL's query.
+pub fn describe(error: &dyn Error, url: Option<&Url>) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    match url.and_then(Url::query) {
+        Some(query) => text.replace(&format!("?{query}"), ""),
+        None => text,
+    }
+}
