@@ -20,8 +20,12 @@ const HEAD: &str = r#"# A starting policy from `argwall init`. It is guessed fro
 # Whatever is written here, argwall checks each call against its tool's schema, refuses fields that
 # the schema does not declare, and allows a caller 600 calls a minute.
 
-# To try the policy on real traffic, log invalid and rate-limited calls and let them through:
-# mode = "audit"
+# To try the policy on real traffic, change nothing and log what would have been refused:
+# mode = "observe"
+
+# Many models and clients send null for each optional field that they mean to leave out. "nulls"
+# drops such a null where the schema would refuse it. The other two repairs are the defaults.
+repair = ["containers", "urls", "nulls"]
 "#;
 
 #[derive(clap::Args)]

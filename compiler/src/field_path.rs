@@ -37,3 +37,12 @@ pub fn display_path(path: &[Segment]) -> String {
     }
     text
 }
+
+/// A step of the path along which a guard is applied.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum GuardSegment {
+    /// Here [`Segment::Any`] also selects every member of an object.
+    Written(Segment),
+    /// Each item of an array, and nothing of an object.
+    Items,
+}

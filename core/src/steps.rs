@@ -49,3 +49,5 @@ pub fn name_search(count: usize) -> Linear {
 pub fn field_search(count: usize, depth: usize) -> u64 {
     (count as u64 + 2) * (ASSERT + LINK * depth as u64)
 }
+/// Encoding a URL, and checking the up to three times as long result.
+pub const URL_REPAIR: Linear = Linear { fixed: 40, per_byte: 20 };

@@ -169,7 +169,7 @@ impl Rule {
             Self::NullDefault => (
                 Note,
                 "the default is null, which the schema does not admit.",
-                "drop the default, admit null, or set `repair = [\"containers\", \"nulls\"]`.",
+                "drop the default, admit null, or set `repair = [\"containers\", \"urls\", \"nulls\"]`.",
             ),
             Self::InconsistentVerb => (
                 Note,

@@ -143,7 +143,8 @@ pub fn runs_code(tool: &Tool) -> bool {
 pub fn takes_sql(tool: &Tool, field: &Field) -> bool {
     const SQL: &str =
         "sql sqlite postgres postgresql mysql mssql duckdb clickhouse bigquery snowflake";
-    let is_sql_tool = tool.words.has(SQL) || super::Words::of(tool.description()).has(SQL);
+    let is_sql_tool =
+        tool.words.has(SQL) || super::Words::of(&tool.description().to_lowercase()).has(SQL);
     let is_statement = field.words.ends_in("query queries statement statements stmt");
     field.text.is_some()
         && (field.words.ends_in("sql")

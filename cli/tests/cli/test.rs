@@ -4,9 +4,11 @@ use crate::support::{BILLING, Scratch, TOOLS, run};
 fn the_examples_and_cases_give_what_they_expect() {
     run(&[&["test", "examples/calls.jsonl"], &TOOLS], "").gives(0, &["2 passed"]);
     run(&[&["test", "examples/billing/calls.jsonl"], &BILLING], "").gives(0, &["98 passed"]);
-    let [tools, policy, calls] = ["tools.json", "argwall.toml", "calls.jsonl"]
-        .map(|name| format!("tests/cases/field-reports/{name}"));
-    run(&[&["test", "--tools", &tools, "--policy", &policy, &calls]], "").gives(0, &["26 passed"]);
+    for (folder, passed) in [("field-reports", "26 passed"), ("in-the-wild", "19 passed")] {
+        let [tools, policy, calls] = ["tools.json", "argwall.toml", "calls.jsonl"]
+            .map(|name| format!("tests/cases/{folder}/{name}"));
+        run(&[&["test", "--tools", &tools, "--policy", &policy, &calls]], "").gives(0, &[passed]);
+    }
 }
 
 #[test]

@@ -17,6 +17,7 @@ use super::facts::{Facts, collects, edges, tested, type_of};
 use super::needs::{MODES, Memory, container_constants, value_count};
 use super::patterns::Patterns;
 use super::prepare::Prepared;
+use super::tags;
 use crate::format;
 use crate::schema::{Node, NodeId, Types};
 
@@ -304,6 +305,10 @@ impl Costing<'_> {
             sum + fixed(ASSERT) + type_test(self.facts[branch].admits) + tag
         }) * 4
             + per_value(2 * LINK * u64::from(has_tag));
+        // Each counted branch is asked for the name of every child.
+        for &branch in node.any_of.iter().chain(&node.one_of) {
+            total += search(tags::declared_names(&self.prepared.graph, branch).len()).each();
+        }
         if !node.dependent_schemas.is_empty() {
             total += (search(node.dependent_schemas.len()) + fixed(LINK)).each();
         }
@@ -399,7 +404,12 @@ pub(super) fn preparing(limits: &Limits) -> Steps {
     per_value(3 * COMPARE + DECIMAL) + per_byte(DIGIT) + sorting(limits)
 }
 
-/// Allows for the values and text that defaults add to each object.
-pub(super) fn with_defaults(steps: Steps, memory: &Memory) -> Steps {
+/// Allows for the values and text that defaults add to each object, and for encoded URLs.
+pub(super) fn with_growth(mut steps: Steps, memory: &Memory) -> Steps {
+    if memory.encodes_urls {
+        let rounds = memory.text_levels + 1;
+        steps.per_byte = steps.per_byte.saturating_mul(3);
+        steps += Steps::from(steps::URL_REPAIR).each() * rounds;
+    }
     steps + per_value(steps.at(memory.default_tokens, memory.default_bytes) - steps.fixed)
 }

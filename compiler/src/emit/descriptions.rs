@@ -3,9 +3,10 @@
 //! A node's phrase is made once, from those of the nodes that it applies, and is cut short, so the
 //! work is linear however the schemas are shared.
 
+use std::cell::Cell;
 use std::fmt::Write;
 
-use super::facts::{Facts, constrained, listed};
+use super::facts::{Facts, constrained, listed, type_of};
 use super::prepare::Prepared;
 use super::tags::parts;
 use crate::document::quote;
@@ -17,6 +18,9 @@ use crate::schema::{Bound, Contains, Graph, Node, NodeId, Types};
 pub(super) const LONGEST: usize = 640;
 const LONGEST_LIST: usize = 480;
 const LONGEST_PIECE: usize = 160;
+/// How many levels of schemas, and how many in all, are worded afresh for the types around them.
+const FRESH_LEVELS: u8 = 3;
+const FRESH_PHRASES: usize = 20_000;
 const ANYTHING: &str = "any value";
 
 pub(super) fn cut(text: &str, most: usize) -> String {
@@ -68,6 +72,13 @@ pub(super) fn one_of<'a>(values: impl ExactSizeIterator<Item = &'a String>) -> S
         + &join(values.map(|json| printable(&cut(json, LONGEST_PIECE))), ", ", LONGEST_LIST)
 }
 
+fn of_types<'a>(
+    values: impl IntoIterator<Item = &'a String>,
+    types: Types,
+) -> std::vec::IntoIter<&'a String> {
+    values.into_iter().filter(|json| type_of(json).meets(types)).collect::<Vec<_>>().into_iter()
+}
+
 /// " of 1 to 50 items", or nothing.
 fn size(least: u64, most: Option<u64>, noun: &str) -> String {
     let plural = if most.unwrap_or(least) == 1 { "" } else { "s" };
@@ -80,7 +91,7 @@ fn size(least: u64, most: Option<u64>, noun: &str) -> String {
     }
 }
 
-fn number(node: &Node, admits: Types) -> String {
+pub(super) fn number(node: &Node, admits: Types) -> String {
     let mut text =
         String::from(if admits.meets(Types::FRACTION) { "a number" } else { "an integer" });
     let side = |bound: &Bound, inclusive: &str, exclusive: &str| {
@@ -108,16 +119,18 @@ fn number(node: &Node, admits: Types) -> String {
 }
 
 pub(super) struct Descriptions<'g> {
+    prepared: &'g Prepared,
     graph: &'g Graph,
     facts: &'g Facts,
     phrases: Vec<String>,
+    effort: Cell<usize>,
 }
 
 impl<'g> Descriptions<'g> {
     pub(super) fn new(prepared: &'g Prepared, facts: &'g Facts) -> Self {
         let graph = &prepared.graph;
-        let mut descriptions =
-            Self { graph, facts, phrases: vec![String::new(); graph.nodes.len()] };
+        let (phrases, effort) = (vec![String::new(); graph.nodes.len()], Cell::new(FRESH_PHRASES));
+        let mut descriptions = Self { prepared, graph, facts, phrases, effort };
         // The order is by what applies in place; arrays then need a second go, for their items.
         let has_arrays = facts.order.iter().any(|&id| graph[id].items.is_some());
         let needs_second_go = has_arrays && facts.order != facts.in_place_order;
@@ -135,7 +148,8 @@ impl<'g> Descriptions<'g> {
                 {
                     "a value that the server accepts".into()
                 }
-                _ => descriptions.compose(id),
+                _ if let Some(wording) = prepared.wordings.get(&id) => wording.clone(),
+                _ => descriptions.compose(id, facts[id].admits, FRESH_LEVELS),
             };
         }
         descriptions
@@ -150,21 +164,37 @@ impl<'g> Descriptions<'g> {
         Some(self.of(id)).filter(|phrase| *phrase != ANYTHING).unwrap_or_default()
     }
 
-    fn compose(&self, id: NodeId) -> String {
-        let (node, admits) = (&self.graph[id], self.facts[id].admits);
+    /// The phrase for the values of `id` that have one of `types`, since the schemas around it take
+    /// no others. `depth` is how many more levels are worded afresh.
+    fn within(&self, id: NodeId, types: Types, depth: u8) -> String {
+        let admits = self.facts[id].admits;
+        let is_whole = admits.without(types) == Types::NONE || self.demand(id).is_empty();
+        let is_fixed =
+            self.prepared.is_confidential(id) || self.prepared.wordings.contains_key(&id);
+        if is_whole || is_fixed || depth == 0 || self.effort.get() == 0 {
+            return self.of(id).to_owned();
+        }
+        self.effort.update(|effort| effort - 1);
+        self.compose(id, admits & types, depth - 1)
+    }
+
+    fn compose(&self, id: NodeId, admits: Types, depth: u8) -> String {
+        let node = &self.graph[id];
         if admits == Types::NONE && self.facts[id].unreadable != Types::NONE {
             return "left out (the server's schema for it cannot be read)".into();
         } else if admits == Types::NONE {
             return "left out".into();
         }
         if let Some(values) = listed(node) {
-            return one_of(values.iter());
+            return one_of(of_types(values, admits));
         }
         let asked = constrained(node);
         // With no `type`, the keywords show which types the author had in mind.
         let own = || self.by_type(id, if admits == Types::ANY { asked } else { admits });
-        let mut text =
-            if node.in_place().next().is_none() { own() } else { self.with_parts(id, own) };
+        let mut text = match node.in_place().next() {
+            None => own(),
+            Some(_) => self.with_parts(id, admits, depth, own),
+        };
         if let Some(banned) = node.not.filter(|&banned| listed(&self.graph[banned]).is_some()) {
             _ = write!(text, " other than {}", self.of(banned));
         }
@@ -175,22 +205,71 @@ impl<'g> Descriptions<'g> {
     }
 
     /// The phrases of the schemas that apply with `id`, after its `own` if that says anything.
-    fn with_parts(&self, id: NodeId, own: impl Fn() -> String) -> String {
+    fn with_parts(&self, id: NodeId, admits: Types, depth: u8, own: impl Fn() -> String) -> String {
         let (node, asked) = (&self.graph[id], constrained(&self.graph[id]));
-        let mut pieces: Vec<String> =
-            node.all_of.iter().take(6).map(|&part| self.demand(part).to_owned()).collect();
+        // A wording of the compiler's only repeats its holder, for strings.
+        let says_more = |part: &&NodeId| {
+            !self.demand(**part).is_empty() && !self.prepared.wordings.contains_key(part)
+        };
+        let parts = node.all_of.iter().take(6).filter(says_more);
+        let mut pieces: Vec<String> = parts.map(|&part| self.within(part, admits, depth)).collect();
         if !asked.meets(Types::OBJECT) {
-            pieces.extend([
-                self.alternatives(&node.any_of, false),
-                self.alternatives(&node.one_of, false),
-            ]);
+            let unions = [&node.any_of, &node.one_of];
+            pieces.extend(unions.map(|branches| self.alternatives(branches, false, admits, depth)));
         }
         pieces.retain(|piece| !piece.is_empty());
         pieces.dedup();
-        if pieces.is_empty() || asked.meets(self.facts[id].admits) {
+        if pieces.is_empty() || asked.meets(admits) {
             pieces.insert(0, own());
         }
         pieces.join(", and also ")
+    }
+
+    /// For an object that is missing, a phrase that also says what each required member must be.
+    /// Without that, the caller would learn it only from its next refusal.
+    pub(super) fn with_members(&self, id: NodeId) -> Option<String> {
+        let graph = self.graph;
+        if self.facts[id].admits.without(Types::NULL) != Types::OBJECT {
+            return None;
+        }
+        let mut all = parts(graph, id);
+        for at in 0..all.len() {
+            for branches in [&graph[all[at]].any_of, &graph[all[at]].one_of] {
+                match branches[..] {
+                    [] => {}
+                    [one, null] | [null, one] if graph[null].types == Types::NULL => {
+                        all.extend(parts(graph, one))
+                    }
+                    _ => return None,
+                }
+            }
+        }
+        let nodes = || all.iter().map(|&part| &graph[part]);
+        let mut required: Vec<&String> = Vec::new();
+        for name in nodes().flat_map(|node| &node.required).take(64) {
+            required.extend((!required.contains(&name)).then_some(name));
+        }
+        if required.is_empty() || nodes().any(|node| listed(node).is_some()) {
+            return None;
+        }
+        let share = (LONGEST_LIST / required.len()).min(LONGEST_PIECE);
+        let member = |member: &&String| {
+            let mut properties = nodes().flat_map(|node| node.properties.iter().take(256));
+            let schema = properties.find(|(name, _)| name == *member).map(|(_, schema)| *schema);
+            match schema.filter(|&schema| !graph[schema].secret).map(|schema| self.demand(schema)) {
+                Some(demand) if (1..=share).contains(&demand.len()) => {
+                    format!("{} ({demand})", name(member))
+                }
+                _ => name(member),
+            }
+        };
+        let mut members: Vec<String> = required.iter().map(member).collect();
+        let last = members
+            .pop_if(|_| (2..=8).contains(&required.len()))
+            .map(|last| format!(" and {last}"));
+        let null = if self.facts[id].admits.meets(Types::NULL) { ", or null" } else { "" };
+        let list = join(members.into_iter(), ", ", LONGEST_LIST) + &last.unwrap_or_default();
+        Some(cut(&format!("an object with {list}{null}"), LONGEST))
     }
 
     fn by_type(&self, id: NodeId, shown: Types) -> String {
@@ -292,17 +371,31 @@ impl<'g> Descriptions<'g> {
         text
     }
 
-    /// The branches of a union. If they may overlap and must not, it says so.
-    pub(super) fn alternatives(&self, branches: &[NodeId], exclusive: bool) -> String {
+    /// The branches of a union in `holder`. If they may overlap and must not, it says so.
+    pub(super) fn of_union(&self, holder: NodeId, branches: &[NodeId], exclusive: bool) -> String {
+        self.alternatives(branches, exclusive, self.facts[holder].admits, FRESH_LEVELS)
+    }
+
+    fn alternatives(
+        &self,
+        branches: &[NodeId],
+        exclusive: bool,
+        types: Types,
+        depth: u8,
+    ) -> String {
+        let is_possible = |branch: &NodeId| {
+            self.facts[*branch].admits.meets(types) || self.facts[*branch].unreadable != Types::NONE
+        };
+        let branches: Vec<NodeId> = branches.iter().copied().filter(is_possible).collect();
         let lists: Option<Vec<&[String]>> =
             branches.iter().map(|&branch| listed(&self.graph[branch])).collect();
         if let Some(lists) = lists.filter(|lists| {
             !exclusive && !lists.is_empty() && lists.iter().all(|list| list.len() <= 16)
         }) {
-            return one_of(lists.into_iter().flatten().collect::<Vec<_>>().into_iter());
+            return one_of(of_types(lists.into_iter().flatten(), types));
         }
         let share = (LONGEST_LIST / branches.len().max(1)).max(LONGEST_PIECE);
-        let phrases = branches.iter().map(|&branch| cut(self.of(branch), share));
+        let phrases = branches.iter().map(|&branch| cut(&self.within(branch, types, depth), share));
         if exclusive {
             format!("exactly one of these: {}", join(phrases, ", or ", LONGEST_LIST))
         } else {

@@ -1,16 +1,10 @@
 //! The places where the core applies a guard, or looks out for JSON text in a string.
 
+use super::recursion::{Automaton, Recursion};
+use crate::field_path::GuardSegment;
 use crate::guard::Guard;
 use crate::policy::{BoundPolicy, Segment};
-use crate::schema::{Shape, Types};
-
-/// One step into a value.
-#[derive(Clone)]
-pub(super) enum GuardSegment {
-    Written(Segment),
-    /// Each item of an array, and nothing of an object.
-    Items,
-}
+use crate::schema::{SchemaError, Shape, Types};
 
 pub(super) struct GuardedPath<'a> {
     pub(super) path: Vec<GuardSegment>,
@@ -18,6 +12,8 @@ pub(super) struct GuardedPath<'a> {
     pub(super) types: Vec<Types>,
     /// None where a `deny` rule or a lookup reads, and no guard applies.
     pub(super) guard: Option<&'a Guard>,
+    /// The same path with its repeats, if a model on it is recursive.
+    pub(super) automaton: Option<Automaton>,
 }
 
 /// The shapes from the root down to the end of `path`, as far as the schema knows them.
@@ -33,11 +29,15 @@ pub(super) fn shapes_along<'g>(root: &Shape<'g>, path: &[Segment]) -> Vec<Shape<
     shapes
 }
 
-fn written(path: &[Segment]) -> Vec<GuardSegment> {
+pub(super) fn written(path: &[Segment]) -> Vec<GuardSegment> {
     path.iter().cloned().map(GuardSegment::Written).collect()
 }
 
-pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a BoundPolicy) -> Vec<GuardedPath<'a>> {
+pub(super) fn places<'a>(
+    root: &Shape<'_>,
+    recursion: &Recursion<'_>,
+    bound: &'a BoundPolicy,
+) -> Result<Vec<GuardedPath<'a>>, SchemaError> {
     let mut places = Vec::new();
     for (field, guard) in bound
         .fields
@@ -45,7 +45,12 @@ pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a BoundPolicy) -> Vec<Guarde
         .flat_map(|field| field.guards.iter().map(move |guard| (field, Some(guard))))
     {
         let types: Vec<Types> = field.ancestors.iter().copied().chain([field.types]).collect();
-        places.push(GuardedPath { path: written(&field.path), types: types.clone(), guard });
+        let mut add = |path: Vec<GuardSegment>, types| {
+            let automaton = recursion.automaton(&path)?;
+            places.push(GuardedPath { path, types, guard, automaton });
+            Ok(())
+        };
+        add(written(&field.path), types.clone())?;
         // Many tools take one thing or a list of them. A guard written for one form holds for both.
         for (at, segment) in field.path.iter().enumerate().skip(1) {
             let (mut path, mut types, holder) = (written(&field.path), types.clone(), types[at]);
@@ -60,7 +65,7 @@ pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a BoundPolicy) -> Vec<Guarde
                 }
                 _ => continue,
             }
-            places.push(GuardedPath { path, types, guard });
+            add(path, types)?;
         }
     }
     for path in bound.authorizing_paths() {
@@ -75,8 +80,9 @@ pub(super) fn places<'a>(root: &Shape<'_>, bound: &'a BoundPolicy) -> Vec<Guarde
                 path: written(&path[..types.len() - 1]),
                 types,
                 guard: None,
+                automaton: None,
             });
         }
     }
-    places
+    Ok(places)
 }

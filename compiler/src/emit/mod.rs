@@ -10,10 +10,12 @@ mod cost;
 mod defaults;
 mod descriptions;
 mod facts;
+mod formats;
 mod guarded;
 mod keys;
 mod needs;
 mod nodes;
+mod numeric_text;
 mod paths;
 mod patterns;
 mod phrases;
@@ -21,12 +23,14 @@ mod plans;
 mod policy;
 mod prepare;
 mod record;
+mod recursion;
 mod rules;
 mod secrets;
 mod tags;
 mod tool;
 mod tool_schemas;
 mod unreadable;
+mod watched;
 mod writer;
 
 use std::ops::BitOr;
@@ -263,7 +267,9 @@ impl Compiler<'_> {
             return Err(Failure::Tool(CompileError::in_tool(&entry.name, "", cause)));
         }
         let graph = schemas.input(&mut self.patterns).map_err(fault)?;
-        let bound = policy.bind(&graph, &mut self.usage).map_err(Failure::Policy)?;
+        let bound = policy
+            .bind(&adapter::without_aliases(&graph), &mut self.usage)
+            .map_err(Failure::Policy)?;
         let plain = |limits| ToolSettings {
             one_pass: !self.options.compact,
             ..ToolSettings::plain(&entry.name, limits)
@@ -281,8 +287,14 @@ impl Compiler<'_> {
             }
         }
         let flags = policy::mode_flags(policy, &bound);
-        let settings =
-            ToolSettings { flags, policy: Some((policy, &bound)), output, ..plain(policy.limits) };
+        let has_model = schemas.adapted.has_model;
+        let settings = ToolSettings {
+            flags,
+            policy: Some((policy, &bound)),
+            output,
+            has_model,
+            ..plain(policy.limits)
+        };
         let written = tool::write(&mut self.writer, &mut self.patterns, graph, &settings)
             .map_err(|error| fault(tool_schemas::under("inputSchema", error)))?;
         Ok((written, bound))

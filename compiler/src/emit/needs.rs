@@ -27,6 +27,8 @@ pub(super) struct Memory {
     pub(super) arena: Linear,
     pub(super) scratch: Linear,
     pub(super) compares: bool,
+    /// The repair `urls` may triple a string.
+    pub(super) encodes_urls: bool,
     /// How many containers, one inside the other, could each be sent as text.
     pub(super) text_levels: u64,
 }

@@ -249,6 +249,9 @@ impl<'a> Nodes<'a> {
                     || properties.iter().map(|(name, schema)| (name.as_str(), *schema)).collect();
                 self.properties.entry(part).or_insert_with(index).get(name).copied()
             };
+            if let Some(phrase) = schema.and_then(|schema| self.descriptions.with_members(schema)) {
+                return self.writer.expects(&phrase);
+            }
             if let Some(demand) = schema
                 .map(|schema| self.descriptions.demand(schema))
                 .filter(|demand| !demand.is_empty())
@@ -378,12 +381,28 @@ impl<'a> Nodes<'a> {
         let counts = self.prepared.origins[holder.0] != Origin::Policy;
         let has_others =
             branches.iter().filter(|&&id| self.facts[id].admits != Types::NULL).count() > 1;
+        // Names choose among the branches that are left once a tag has had its say.
+        let takes_objects = |id: NodeId| self.facts[id].admits.meets(Types::OBJECT);
+        let mut seen = HashSet::default();
+        let is_decided = tag.as_ref().is_some_and(|tag| {
+            tag.is_required
+                && tag.lists.iter().filter_map(values).flatten().all(|json| seen.insert(json))
+        });
+        let has_rivals = branches.iter().filter(|&&id| takes_objects(id)).count() > 1;
+        let is_ranked = |id: NodeId| has_rivals && !is_decided && takes_objects(id);
         let branch = |(index, &id): (usize, &NodeId)| layout::Branch {
             node: self.at(id),
             tags: tag
                 .as_ref()
                 .and_then(|tag| values(&tag.lists[index]))
                 .map_or(Ref::NONE, |values| self.choices(values.iter())),
+            names: if is_ranked(id) {
+                let names =
+                    tags::declared_names(graph, id).into_iter().map(|name| (name, Ref::NONE));
+                self.writer.names(&names.collect::<Vec<_>>())
+            } else {
+                Ref::NONE
+            },
             admits: self.facts[id].admits.0,
             flags: super::bits([
                 (counts && self.facts[id].is_free_form, open),
@@ -396,7 +415,7 @@ impl<'a> Nodes<'a> {
         let records: Vec<layout::Branch> = branches.iter().enumerate().map(branch).collect();
         let mut union = layout::Union {
             branches: self.writer.list(&records),
-            expects: self.writer.expects(&self.descriptions.alternatives(branches, exclusive)),
+            expects: self.writer.expects(&self.descriptions.of_union(holder, branches, exclusive)),
             ..Default::default()
         };
         if let Some(tag) = tag {

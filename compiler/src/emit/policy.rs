@@ -3,16 +3,18 @@
 use argwall_core::image::layout::{self, PolicyRecord, Ref, U32, feature, field_flag, repair};
 use argwall_core::steps::{self, ASSERT, LINK, PROBLEM};
 use argwall_core::{Limits, Linear};
-use foldhash::HashSet;
 
 use super::cost::{Steps, Unbounded, fixed, per_byte, per_value};
 use super::descriptions::one_line;
-use super::guarded::{GuardSegment, GuardedPath};
+use super::guarded::GuardedPath;
 use super::needs::Memory;
 use super::nodes::Nodes;
-use super::paths::{path, segments};
+use super::paths::{self, path, segments};
+use super::recursion::{Automaton, State};
 use super::rules::{self, LONGEST_TEXT};
+use super::watched::{Holders, Watched};
 use super::writer::{Writer, count};
+use crate::field_path::GuardSegment;
 use crate::guard::Guard;
 use crate::policy::{
     BoundPolicy, Field, Mode, Rate, Repairs, RuleMode, Segment, ToolPolicy, UnknownFields,
@@ -26,6 +28,7 @@ pub(super) fn repair_bits(repairs: Repairs) -> u8 {
         (repairs.booleans, repair::BOOLEANS),
         (repairs.nulls, repair::NULLS),
         (repairs.empty_strings, repair::EMPTY_STRINGS),
+        (repairs.urls, repair::URLS),
     ])
 }
 
@@ -69,34 +72,46 @@ fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
     })
 }
 
-/// Each named step of each path that is read, once: the path of its object, and its name.
-fn watched(bound: &BoundPolicy) -> Vec<(&[Segment], &str)> {
-    let steps =
-        bound.read_paths().flat_map(|path| (0..path.len()).map(move |at| (&path[..at], &path[at])));
-    let named = steps.filter_map(|(parent, step)| {
-        if let Segment::Name(name) = step { Some((parent, name.as_str())) } else { None }
-    });
-    let mut seen = HashSet::default();
-    named.filter(|step| seen.insert(*step)).collect()
+fn guard_record(writer: &mut Writer, place: &GuardedPath<'_>) -> layout::GuardRecord {
+    let GuardedPath { path, types, guard, automaton } = place;
+    let (path, types): (Ref, Vec<Types>) = match automaton {
+        None => (segments(writer, path.iter().cloned()), types.clone()),
+        // Each state has an entry, and the last is for all at which the path ends.
+        Some(automaton) => {
+            let count = automaton.states.len();
+            let left = |position, state: &State| if state.is_end { 0 } else { count - position };
+            let each = automaton.states.iter().map(|state| state.types);
+            (paths::recursive(writer, automaton, left), each.chain(types.last().copied()).collect())
+        }
+    };
+    layout::GuardRecord {
+        path,
+        types: writer.list(&types.iter().map(|types| types.0).collect::<Vec<u8>>()),
+        program: guard.map_or(Ref::NONE, |guard| writer.joined(&[&guard.program()])),
+        expects: guard
+            .map_or(Ref::NONE, |guard| writer.text(&one_line(&guard.describe(), LONGEST_TEXT))),
+    }
 }
 
-/// `name` with each character in another case, where that is one character too.
-fn recased<I: ExactSizeIterator<Item = char>>(name: &str, recase: impl Fn(char) -> I) -> String {
-    name.chars()
-        .map(|old| {
-            Some(recase(old))
-                .filter(|new| new.len() == 1)
-                .and_then(|mut new| new.next())
-                .unwrap_or(old)
-        })
-        .collect()
+/// Where the policy looks into the arguments, once the schema has passed them.
+#[derive(Default)]
+pub(super) struct Reads<'a> {
+    pub(super) guarded: &'a [GuardedPath<'a>],
+    pub(super) watched: Vec<Watched<'a>>,
+}
+
+impl Reads<'_> {
+    pub(super) fn is_recursive(&self) -> bool {
+        self.watched.iter().any(|watched| matches!(watched.holders, Holders::Recursive(_)))
+            || self.guarded.iter().any(|place| place.automaton.is_some())
+    }
 }
 
 pub(super) fn write(
     nodes: &mut Nodes<'_>,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-    places: &[GuardedPath<'_>],
+    reads: &Reads<'_>,
     is_enforcing: bool,
 ) -> Ref {
     let added: Vec<_> = (nodes.prepared.added.iter())
@@ -108,30 +123,19 @@ pub(super) fn write(
         .collect();
     let writer = &mut *nodes.writer;
     let fields: Vec<_> = bound.fields.iter().filter_map(|one| field(writer, one)).collect();
-    let watched: Vec<_> = (watched(bound).into_iter())
-        .map(|(parent, name)| layout::Watched {
-            parent: path(writer, parent),
-            name: writer.text(name),
-            lower: writer.text(&recased(name, char::to_lowercase)),
-            upper: writer.text(&recased(name, char::to_uppercase)),
-        })
-        .collect();
-    let guards: Vec<_> = (places.iter())
-        .map(|GuardedPath { path, types, guard }| layout::GuardRecord {
-            path: segments(writer, path.iter().cloned()),
-            types: writer.list(&types.iter().map(|types| types.0).collect::<Vec<u8>>()),
-            program: guard.map_or(Ref::NONE, |guard| writer.joined(&[&guard.program()])),
-            expects: guard
-                .map_or(Ref::NONE, |guard| writer.text(&one_line(&guard.describe(), LONGEST_TEXT))),
-        })
-        .collect();
+    let watched: Vec<_> = reads.watched.iter().map(|watched| watched.write(writer)).collect();
+    let guards: Vec<_> = reads.guarded.iter().map(|place| guard_record(writer, place)).collect();
     let (rules, lookups) = rules::write(writer, bound, &policy.limits, is_enforcing);
     let guard_allowance = match guards.is_empty() && watched.is_empty() {
         true => Ref::NONE,
-        false => rules::allowance(writer, &policy.limits, by_bytes(guard_steps(bound, places))),
+        false => rules::allowance(writer, &policy.limits, by_bytes(guard_steps(reads))),
     };
     writer.features |= super::bits([
-        (!guards.is_empty(), feature::GUARDS),
+        // Either feature has the code for watched members.
+        (
+            !guards.is_empty() || !watched.is_empty() && bound.read_paths().next().is_none(),
+            feature::GUARDS,
+        ),
         (policy.is_rated() || policy.idempotency.is_some(), feature::STATE),
     ]);
     let record = PolicyRecord {
@@ -182,11 +186,11 @@ pub(super) fn add_memory(
 pub(super) fn steps(
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-    places: &[GuardedPath<'_>],
+    reads: &Reads<'_>,
     limits: &Limits,
 ) -> Result<Steps, Unbounded> {
     let mut total = per_value(LINK * (bound.ignored.len() as u64 + 8)) + fixed(8 * LINK);
-    total += guard_steps(bound, places);
+    total += guard_steps(reads);
     for rule in bound.programs() {
         total += Steps::from(rule.steps.ok_or(Unbounded::Rule)?) + fixed(PROBLEM);
     }
@@ -198,15 +202,23 @@ pub(super) fn steps(
 }
 
 /// Applying the guards, and looking for keys that pass for watched ones.
-fn guard_steps(bound: &BoundPolicy, places: &[GuardedPath<'_>]) -> Steps {
-    let walk = fixed(2 * ASSERT) + per_value(2 * ASSERT);
-    let mut total =
-        (walk + per_value(ASSERT + PROBLEM) + per_byte(2)) * watched(bound).len() as u64;
-    for GuardedPath { path, types, guard } in places {
+fn guard_steps(reads: &Reads<'_>) -> Steps {
+    let walk = |automaton: Option<&Automaton>| {
+        fixed(2 * ASSERT) + per_value(ASSERT * (2 + automaton.map_or(0, Automaton::widest) as u64))
+    };
+    let mut total = Steps::default();
+    for watched in &reads.watched {
+        let automaton =
+            if let Holders::Recursive(one) = watched.holders { Some(one) } else { None };
+        total += walk(automaton) + per_value(ASSERT + PROBLEM) + per_byte(2);
+    }
+    for GuardedPath { path, types, guard, automaton } in reads.guarded {
+        let walk = walk(automaton.as_ref());
+        // A rewritten path is followed up to the root.
+        let depth = if automaton.is_some() { Limits::MAX.depth.into() } else { path.len() as u64 };
         total += walk + per_value(PROBLEM) + per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
         let Some(guard) = guard else { continue };
-        let rewriting =
-            fixed(guard.growth() as u64 * guard.cost().per_byte + LINK * (path.len() as u64 + 2));
+        let rewriting = fixed(guard.growth() as u64 * guard.cost().per_byte + LINK * (depth + 2));
         let names = if matches!(guard, Guard::Path { .. }) {
             argwall_core::guard::MAX_PATH + guard.growth() + 1
         } else {
@@ -218,6 +230,7 @@ fn guard_steps(bound: &BoundPolicy, places: &[GuardedPath<'_>]) -> Steps {
         let is_repeated = path
             .iter()
             .any(|step| matches!(step, GuardSegment::Items | GuardSegment::Written(Segment::Any)))
+            || automaton.is_some()
             || types[path.len()].meets(Types::ARRAY);
         total += (walk + if is_repeated { one.each() } else { one }) * 3;
     }

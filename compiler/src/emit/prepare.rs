@@ -3,6 +3,8 @@
 use argwall_core::json::Decimal;
 use foldhash::HashMap;
 
+use super::recursion::Automaton;
+use crate::field_path::GuardSegment;
 use crate::format;
 use crate::policy::Segment;
 use crate::schema::{Bound, Graph, Node, NodeId, Types};
@@ -26,6 +28,8 @@ pub(super) struct Prepared {
     pub(super) added: Vec<(String, NodeId, bool)>,
     /// The defaults that the core offers: for a node, the names and JSON texts.
     pub(super) defaults: HashMap<NodeId, Vec<(String, String)>>,
+    /// What messages say of a node, where its keywords would mean nothing to the model.
+    pub(super) wordings: HashMap<NodeId, String>,
 }
 
 impl Prepared {
@@ -33,7 +37,13 @@ impl Prepared {
         let mut origins = vec![Origin::Schema; graph.nodes.len()];
         super::unreadable::refuse_values_there(&mut graph);
         origins.resize(graph.nodes.len(), Origin::Policy);
-        let mut prepared = Self { origins, graph, added: Vec::new(), defaults: HashMap::default() };
+        let mut prepared = Self {
+            origins,
+            graph,
+            added: Vec::new(),
+            defaults: HashMap::default(),
+            wordings: HashMap::default(),
+        };
         prepared.simplify_from(0);
         prepared
     }
@@ -90,17 +100,27 @@ impl Prepared {
         }
     }
 
-    /// Makes the values at `path` match `schema` as well. Gives the node of that schema, and that of
-    /// the container around it.
-    pub(super) fn tighten(&mut self, path: &[Segment], schema: &Graph) -> (NodeId, NodeId) {
+    /// Adds the nodes of a policy's `schema`, and gives its root. Nothing applies it yet.
+    pub(super) fn add_policy_schema(&mut self, schema: &Graph) -> NodeId {
         let first = self.graph.nodes.len();
         for mut node in schema.nodes.iter().cloned() {
             node.edges_mut().for_each(|edge| edge.0 += first);
             self.push(node, Origin::Policy);
         }
         self.simplify_from(first);
-        let mut inner = NodeId(first + schema.root.0);
-        let added = (inner, NodeId(self.graph.nodes.len()));
+        NodeId(first + schema.root.0)
+    }
+
+    /// Makes strings at `holder` match a pattern of the compiler's, which messages call `wording`.
+    pub(super) fn add_pattern(&mut self, holder: NodeId, pattern: String, wording: String) {
+        let part = self.push(Node { pattern: Some(pattern), ..Node::default() }, Origin::Policy);
+        self.graph[holder].all_of.push(part);
+        self.wordings.insert(part, wording);
+    }
+
+    /// Applies `schema` to the values at `path`. Gives the node of the container around them.
+    pub(super) fn apply_at(&mut self, path: &[Segment], schema: NodeId) -> NodeId {
+        let (mut inner, mut holder) = (schema, None);
         for segment in path.iter().rev() {
             let mut outer = Node::default();
             match segment {
@@ -113,16 +133,61 @@ impl Prepared {
                 }
             }
             inner = self.push(outer, Origin::Policy);
+            holder.get_or_insert(inner);
         }
+        self.apply_to_arguments(inner);
+        holder.unwrap_or(inner)
+    }
+
+    /// The same for a path with repeats, which has several containers.
+    pub(super) fn apply_recursively(
+        &mut self,
+        automaton: &Automaton,
+        schema: NodeId,
+    ) -> Vec<NodeId> {
+        let anything = self.push(Node::default(), Origin::Policy);
+        let of_state = |position: usize| NodeId(anything.0 + 1 + position);
+        let mut holders = Vec::new();
+        for (position, state) in automaton.states.iter().enumerate() {
+            let mut node =
+                Node { all_of: Vec::from_iter(state.is_end.then_some(schema)), ..Node::default() };
+            // From the widest, which fills the gaps between indexes.
+            for (step, target) in state.transitions.iter().rev() {
+                let inner = match &automaton.states[*target] {
+                    _ if *target == 0 => anything,
+                    next if next.is_end && next.transitions.is_empty() => schema,
+                    _ => of_state(*target),
+                };
+                match step {
+                    GuardSegment::Items => node.items = Some(inner),
+                    GuardSegment::Written(Segment::Any) => node.additional_properties = Some(inner),
+                    GuardSegment::Written(Segment::Name(name)) => {
+                        node.properties.push((name.clone(), inner))
+                    }
+                    GuardSegment::Written(Segment::Index(index)) => {
+                        let length = node.prefix_items.len().max(*index as usize + 1);
+                        node.prefix_items.resize(length, node.items.unwrap_or(anything));
+                        node.prefix_items[*index as usize] = inner;
+                    }
+                }
+            }
+            let leads_to_end = state.transitions.iter().any(|(_, to)| automaton.states[*to].is_end);
+            holders.extend(leads_to_end.then(|| of_state(position)));
+            self.push(node, Origin::Policy);
+        }
+        self.apply_to_arguments(of_state(0));
+        holders
+    }
+
+    fn apply_to_arguments(&mut self, schema: NodeId) {
         // A new root, since a recursive schema applies the old one to inner values too.
         let root = self.graph.root;
         if self.origins[root.0] == Origin::Policy {
-            self.graph[root].all_of.push(inner);
+            self.graph[root].all_of.push(schema);
         } else {
             self.graph.root =
-                self.push(Node { all_of: vec![root, inner], ..Node::default() }, Origin::Policy);
+                self.push(Node { all_of: vec![root, schema], ..Node::default() }, Origin::Policy);
         }
-        added
     }
 
     /// Marks as secret all that the policy asks of a member whose name `is_secret`.

@@ -15,12 +15,22 @@ pub(super) struct ToolSettings<'a> {
     pub(super) policy: Option<(&'a ToolPolicy, &'a BoundPolicy)>,
     pub(super) output: Ref,
     pub(super) one_pass: bool,
+    /// The policy is checked again on what the tool's model makes of a call.
+    pub(super) has_model: bool,
 }
 
 impl<'a> ToolSettings<'a> {
     /// Plain JSON Schema: nothing is closed or repaired.
     pub(super) fn plain(name: &'a str, limits: Limits) -> Self {
-        Self { name, limits, flags: 0, policy: None, output: Ref::NONE, one_pass: false }
+        Self {
+            name,
+            limits,
+            flags: 0,
+            policy: None,
+            output: Ref::NONE,
+            one_pass: false,
+            has_model: false,
+        }
     }
 }
 

@@ -88,3 +88,18 @@ pub(super) fn find<'g>(
     let is_required = branches.iter().zip(&lists).all(requires);
     Some(Tag { name, lists, is_required })
 }
+
+/// The first few names that `branch` declares, directly or in what it applies to the same value.
+pub(super) fn declared_names(graph: &Graph, branch: NodeId) -> Vec<&str> {
+    let (mut parts, mut next) = (vec![branch], 0);
+    while let Some(node) = parts.get(next).map(|&part| &graph[part]) {
+        let applied = node.all_of.iter().chain(&node.any_of).chain(&node.one_of);
+        parts.extend(applied.take(MOST_PARTS - parts.len()));
+        next += 1;
+    }
+    let nodes = parts.into_iter().map(|part| &graph[part]);
+    let names =
+        nodes.flat_map(|node| node.properties.iter().map(|(name, _)| name).chain(&node.required));
+    let mut seen = HashSet::default();
+    names.take(MOST_VALUES).map(String::as_str).filter(|name| seen.insert(*name)).collect()
+}

@@ -1,6 +1,6 @@
 //! Writes one tool, or one schema on its own, from its graph.
 
-use argwall_core::image::layout::{Ref, ToolRecord, U16, tool_flag};
+use argwall_core::image::layout::{Ref, ToolRecord, U16, feature, repair, tool_flag};
 
 use super::cost::{self, Steps, Unbounded};
 use super::facts::Facts;
@@ -10,8 +10,10 @@ use super::patterns::Patterns;
 use super::plans::{Plans, Undeclared};
 use super::prepare::Prepared;
 use super::record::{ToolSettings, write_record};
+use super::recursion::{Automaton, Recursion};
 use super::writer::Writer;
-use super::{defaults, guarded, policy, secrets};
+use super::{defaults, formats, guarded, numeric_text, policy, secrets, watched};
+use crate::field_path::GuardSegment;
 use crate::policy::{BoundPolicy, Field, Segment, ToolPolicy, UnknownFields};
 use crate::schema::{Graph, Node, NodeId, SchemaError, Shape, Types};
 use foldhash::HashSet;
@@ -43,36 +45,84 @@ fn names_read(root: &Shape<'_>, bound: &BoundPolicy) -> Option<HashSet<String>> 
     (!is_computed).then_some(names)
 }
 
+/// The schema as it was written, through which the policy's paths are followed.
+struct Written<'g> {
+    root: Shape<'g>,
+    recursion: Recursion<'g>,
+    has_model: bool,
+}
+
+/// The path of a field that has a `schema`, and its repeats.
+type Tightened = (Vec<GuardSegment>, Option<Automaton>);
+
 /// A handler uses its default for an absent field, so one that the tightening refuses must be sent.
 fn tighten(
     prepared: &mut Prepared,
     patterns: &mut Patterns,
-    root: &Shape<'_>,
+    written: &Written<'_>,
     field: &Field,
-) -> Result<(), SchemaError> {
-    let shapes = guarded::shapes_along(root, &field.path);
-    let default = shapes.get(field.path.len()).and_then(|shape| {
+) -> Result<Tightened, SchemaError> {
+    let shape = guarded::shapes_along(&written.root, &field.path).into_iter().nth(field.path.len());
+    let default = shape.as_ref().and_then(|shape| {
         Some((shape.nodes().next()?, shape.default().filter(|json| *json != "null")?))
     });
+    let step = |segment: &Segment| match segment {
+        Segment::Any => GuardSegment::Items,
+        other => GuardSegment::Written(other.clone()),
+    };
+    let path: Vec<_> = field.path.iter().map(step).collect();
+    let automaton = written.recursion.automaton(&path)?;
     for schema in &field.schema {
-        let (tightening, holder) = prepared.tighten(&field.path, schema);
+        let tightening = prepared.add_policy_schema(schema);
+        if !written.has_model {
+            numeric_text::judge_as_numbers(prepared, tightening, shape.clone());
+        }
+        let holders = match &automaton {
+            Some(automaton) => prepared.apply_recursively(automaton, tightening),
+            None => vec![prepared.apply_at(&field.path, tightening)],
+        };
         if let (Some((own, json)), Some(Segment::Name(name))) = (default, field.path.last())
             && defaults::validity(prepared, patterns, &[(own, json), (tightening, json)])?
                 == [true, false]
         {
-            prepared.graph[holder].required.push(name.clone());
+            holders
+                .into_iter()
+                .for_each(|holder| prepared.graph[holder].required.push(name.clone()));
         }
     }
-    Ok(())
+    Ok((path, automaton))
 }
 
+/// Whether a server could get round a field's `schema` by its own reading of a key or of `"null"`.
+/// Watching costs every call its tape, so a field in closed objects is spared it.
+fn may_be_misread(
+    written: &Written<'_>,
+    policy: &ToolPolicy,
+    bound: &BoundPolicy,
+    field: &Field,
+) -> bool {
+    let shapes = guarded::shapes_along(&written.root, &field.path);
+    let allows_unknown = policy.unknown_fields == UnknownFields::Allow
+        || bound.fields.iter().any(|field| field.unknown_fields == Some(UnknownFields::Allow));
+    let is_open = |(shape, segment): (&Shape<'_>, &Segment)| {
+        matches!(segment, Segment::Name(_)) && shape.may_have_undeclared(!allows_unknown)
+    };
+    let excludes_null = |schema: &Graph| !Shape::root(schema).types().meets(Types::NULL);
+    let spells_null = field.types.meets(Types::NULL) && field.types.meets(Types::STRING);
+    !written.has_model
+        && (shapes.iter().zip(&field.path).any(is_open)
+            || spells_null && field.schema.iter().any(excludes_null))
+}
+
+/// Gives the fields with a `schema` that have to be watched.
 fn join_policy(
     prepared: &mut Prepared,
     patterns: &mut Patterns,
-    root: &Shape<'_>,
+    written: &Written<'_>,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-) -> Result<(), SchemaError> {
+) -> Result<Vec<Tightened>, SchemaError> {
+    let (root, mut watched) = (&written.root, Vec::new());
     for lookup in &bound.lookups {
         let holders = guarded::shapes_along(root, &lookup.by)
             .into_iter()
@@ -102,7 +152,8 @@ fn join_policy(
     })?;
     prepared.require_object();
     for field in bound.fields.iter().filter(|field| !field.schema.is_empty()) {
-        tighten(prepared, patterns, root, field)?;
+        let tightened = tighten(prepared, patterns, written, field)?;
+        watched.extend(may_be_misread(written, policy, bound, field).then_some(tightened));
     }
     prepared.hide_tightenings(|name| bound.is_secret_name(name));
     if let Some(confirm) = &bound.confirm {
@@ -120,7 +171,7 @@ fn join_policy(
         let declared = Node { types, min_length: 1, ..Node::default() };
         prepared.add_member(key, if key.declared { declared } else { own });
     }
-    Ok(())
+    Ok(watched)
 }
 
 /// What the policy adds to a tool's record, and what it keeps from the one-pass check.
@@ -129,14 +180,14 @@ fn policy_record(
     memory: &mut Memory,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-    places: &[guarded::GuardedPath<'_>],
+    reads: &policy::Reads<'_>,
     is_enforcing: bool,
 ) -> (ToolRecord, Undeclared) {
     let longest_default =
         nodes.prepared.defaults.values().flatten().map(|(_, json)| json.len() as u64).max();
     policy::add_memory(memory, policy, bound, longest_default.unwrap_or(0));
     let is_closed = policy.unknown_fields == UnknownFields::Refuse;
-    let is_read = bound.read_paths().next().is_some();
+    let is_read = bound.read_paths().next().is_some() || !reads.watched.is_empty();
     let has_more = is_read
         || !bound.rules.is_empty()
         || !nodes.prepared.added.is_empty()
@@ -150,13 +201,27 @@ fn policy_record(
         (has_more, tool_flag::READS_ARGUMENTS),
         (bound.programs().any(|rule| rule.reads_now), tool_flag::READS_CLOCK),
     ]);
-    let repair = policy::repair_bits(policy.repair);
+    if reads.is_recursive() {
+        // A state for each level, those inside a default included.
+        memory.scratch.fixed =
+            memory.scratch.fixed.max(u64::from(policy.limits.depth) + memory.default_tokens + 1);
+    }
+    let is_uri = |&id: &NodeId| {
+        matches!(nodes.prepared.graph[id].format.as_deref(), Some("uri" | "uri-reference"))
+    };
+    let usable = if nodes.facts.order.iter().any(is_uri) { u8::MAX } else { !repair::URLS };
+    let repair = policy::repair_bits(policy.repair) & usable;
     let anywhere = bound
         .fields
         .iter()
         .filter_map(|field| field.repair)
-        .fold(repair, |bits, repairs| bits | policy::repair_bits(repairs));
-    let containers = argwall_core::image::layout::repair::CONTAINERS;
+        .fold(repair, |bits, repairs| bits | policy::repair_bits(repairs) & usable);
+    if anywhere & repair::URLS != 0 {
+        nodes.writer.features |= feature::URL_REPAIR;
+        memory.encodes_urls = true;
+        memory.arena.per_byte += 3;
+    }
+    let containers = repair::CONTAINERS;
     // Each level of text takes a round, and so does what the last one uncovers.
     let rounds = u64::from(anywhere & containers != 0) * memory.text_levels
         + u64::from(anywhere & !containers != 0);
@@ -169,7 +234,7 @@ fn policy_record(
     } else {
         Undeclared::None
     };
-    let policy = policy::write(nodes, policy, bound, places, is_enforcing);
+    let policy = policy::write(nodes, policy, bound, reads, is_enforcing);
     (
         ToolRecord {
             flags: U16::new(flags),
@@ -194,16 +259,29 @@ pub(super) fn write(
         !(bound.fields.is_empty() && bound.rules.is_empty() && bound.lookups.is_empty())
             || bound.idempotency_key.is_some()
     };
-    let written = match settings.policy {
+    let graph = match settings.policy {
+        Some((policy, bound)) => formats::apply(graph, policy.formats, &bound.fields),
+        None => graph,
+    };
+    let copy = match settings.policy {
         Some((_, bound)) if has_paths(bound) => graph.clone(),
         _ => Graph { nodes: vec![Node::default()], root: NodeId(0) },
     };
-    let (root, mut prepared, mut places) =
-        (Shape::root(&written), Prepared::new(graph), Vec::new());
+    let written = Written {
+        root: Shape::root(&copy),
+        recursion: Recursion::of(&copy),
+        has_model: settings.has_model,
+    };
+    let (mut prepared, mut places, mut others) = (Prepared::new(graph), Vec::new(), Vec::new());
     if let Some((policy, bound)) = settings.policy {
-        join_policy(&mut prepared, patterns, &root, policy, bound)?;
-        places = guarded::places(&root, bound);
+        others = join_policy(&mut prepared, patterns, &written, policy, bound)?;
+        others.extend(bound.read_paths().map(|path| (guarded::written(path), None)));
+        places = guarded::places(&written.root, &written.recursion, bound)?;
     }
+    let guarded = places.iter().map(|place| (&*place.path, place.automaton.as_ref()));
+    let paths = guarded.chain(others.iter().map(|(path, automaton)| (&**path, automaton.as_ref())));
+    let watched = watched::find(&written.root, paths, settings.has_model);
+    let reads = policy::Reads { guarded: &places, watched };
     let facts = Facts::new(&prepared.graph, &prepared.roots());
     let mut nodes = Nodes::write(&prepared, &facts, writer, patterns)?;
     let mut memory = Memory::of(&prepared, &facts, nodes.patterns);
@@ -213,7 +291,7 @@ pub(super) fn write(
             &mut memory,
             policy,
             bound,
-            &places,
+            &reads,
             settings.flags & (tool_flag::AUDIT | tool_flag::OBSERVE) == 0,
         ),
         None => (ToolRecord::default(), Undeclared::None),
@@ -243,8 +321,8 @@ pub(super) fn write(
         (record.repair_rounds.into(), fields.len()),
     );
     let after = settings.policy.map_or(Ok(Steps::default()), |(policy, bound)| {
-        policy::steps(policy, bound, &places, &settings.limits)
+        policy::steps(policy, bound, &reads, &settings.limits)
     });
-    let steps = schema.and_then(|schema| Ok(cost::with_defaults(schema + after?, &memory)));
+    let steps = schema.and_then(|schema| Ok(cost::with_growth(schema + after?, &memory)));
     Ok((write_record(nodes.writer, settings, &memory, record), steps))
 }

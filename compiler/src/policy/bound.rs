@@ -121,6 +121,8 @@ pub struct Field {
     pub repair: Option<Repairs>,
     /// The same for unknown fields.
     pub unknown_fields: Option<UnknownFields>,
+    /// The same for whether formats are asserted.
+    pub formats: Option<bool>,
     /// All must pass. Those of the tool's own table come first.
     pub guards: Vec<Guard>,
 }

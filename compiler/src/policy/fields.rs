@@ -87,6 +87,7 @@ impl<'a> Binder<'a> {
             hint: self.setting("hint", &mentions, |field| &field.hint),
             secret: self.setting("secret", &mentions, |field| &field.secret).unwrap_or(false),
             repair: self.setting("repair", &mentions, |field| &field.repair),
+            formats: self.setting("formats", &mentions, |field| &field.formats),
             unknown_fields: self
                 .setting("unknown_fields", &mentions, |field| &field.unknown_fields),
             guards: guards.into_iter().map(|guard| guard.value.clone()).collect(),

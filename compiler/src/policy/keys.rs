@@ -102,6 +102,7 @@ impl KeyReader<'_> {
             mode: keys.setting("mode", |item| reader.word(item, "mode", &modes)),
             shows_errors: keys.setting("errors", |item| reader.word(item, "setting", &errors)),
             repair: keys.setting("repair", |item| self.repair(item)),
+            formats: keys.setting("formats", |item| reader.boolean(item)),
             unknown_fields: keys.setting("unknown_fields", |item| self.unknown_fields(item)),
             ignore_fields: keys.setting("ignore_fields", |item| {
                 // In one order, so that globs that list the same names agree.
@@ -157,6 +158,7 @@ impl KeyReader<'_> {
             secret: keys.setting("secret", |item| reader.boolean(item)),
             guards: guards::read(reader, keys, self.folder),
             repair: keys.setting("repair", |item| self.repair(item)),
+            formats: keys.setting("formats", |item| reader.boolean(item)),
             unknown_fields: keys.setting("unknown_fields", |item| self.unknown_fields(item)),
         })
     }
@@ -297,13 +299,13 @@ impl KeyReader<'_> {
     }
 
     fn repair(&self, item: &Item) -> Read<Repairs> {
-        let words = ["containers", "numbers", "booleans", "nulls", "empty-strings"];
+        let words = ["containers", "numbers", "booleans", "nulls", "empty-strings", "urls"];
         let named = self
             .reader
             .list(item, |word| self.reader.word(word, "repair", &words.map(|word| (word, word))))?;
-        let [containers, numbers, booleans, nulls, empty_strings] =
+        let [containers, numbers, booleans, nulls, empty_strings, urls] =
             words.map(|word| named.contains(&word));
-        Ok(Repairs { containers, numbers, booleans, nulls, empty_strings })
+        Ok(Repairs { containers, numbers, booleans, nulls, empty_strings, urls })
     }
 
     fn unknown_fields(&self, item: &Item) -> Read<UnknownFields> {

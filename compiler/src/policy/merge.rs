@@ -47,6 +47,8 @@ pub struct ToolPolicy {
     pub ignore_fields: Vec<String>,
     /// Whether the schema's defaults are forwarded.
     pub fill_defaults: bool,
+    /// Whether the `format`s of its input schema are asserted, wherever a field does not say.
+    pub formats: bool,
     /// For a running server, why the policy cannot be trusted to hold for this tool.
     pub fault: Option<CompileError>,
     /// The part of the policy that may have been meant for it would keep it out of some lists.
@@ -204,6 +206,7 @@ impl Policy {
             unknown_fields: value(unknown_fields).unwrap_or(default_unknown_fields),
             unknown_fields_is_explicit: unknown_fields.is_some(),
             ignore_fields: value(ignore_fields).unwrap_or_default(),
+            formats: value(layers.shared("formats", |shared| &shared.formats)).unwrap_or(true),
             fill_defaults: value(layers.shared("fill_defaults", |shared| &shared.fill_defaults))
                 .unwrap_or(false),
             fault: held.clone().next().map(|misfit| misfit.holding(name)),

@@ -150,6 +150,8 @@ pub struct Repairs {
     pub nulls: bool,
     /// `""` for an optional field is dropped.
     pub empty_strings: bool,
+    /// In a URL, what browsers take and RFC 3986 does not is percent-encoded.
+    pub urls: bool,
 }
 
 impl Repairs {
@@ -160,9 +162,10 @@ impl Repairs {
         booleans: false,
         nulls: false,
         empty_strings: false,
+        urls: false,
     };
     /// The repairs of a policy that names none.
-    pub const DEFAULT: Self = Self { containers: true, ..Self::NONE };
+    pub const DEFAULT: Self = Self { containers: true, urls: true, ..Self::NONE };
 }
 
 /// The text of `store`, which may hold credentials and so is kept out of `Debug`.

@@ -25,6 +25,7 @@ pub(super) struct Shared {
     pub(super) values: Setting<u32>,
     pub(super) steps: Setting<u64>,
     pub(super) repair: Setting<Repairs>,
+    pub(super) formats: Setting<bool>,
     pub(super) unknown_fields: Setting<UnknownFields>,
     pub(super) ignore_fields: Setting<Vec<String>>,
     pub(super) fill_defaults: Setting<bool>,
@@ -80,6 +81,7 @@ pub(super) struct FieldTable {
     pub(super) hint: Setting<String>,
     pub(super) secret: Setting<bool>,
     pub(super) repair: Setting<Repairs>,
+    pub(super) formats: Setting<bool>,
     pub(super) unknown_fields: Setting<UnknownFields>,
     pub(super) guards: Vec<Written<Guard>>,
 }

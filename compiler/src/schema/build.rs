@@ -84,6 +84,8 @@ impl<'a> Builder<'a> {
         for (types, error) in self.index.unreadable.remove(&at).unwrap_or_default() {
             self.mark_unreadable(&mut node, types, error)?;
         }
+        node.is_alias =
+            self.options.reading == Reading::Adapter && schema.get("x-argwall-alias-of").is_some();
         let nullable = annotate(&mut node, schema) && self.options.nullable;
         self.index.allowance.spend(weight(&node)).map_err(|fault| self.index.error(at, fault))?;
 
@@ -136,6 +138,7 @@ impl<'a> Builder<'a> {
             default: rest.default.take(),
             example: rest.example.take(),
             secret: rest.secret,
+            is_alias: rest.is_alias,
             ..Node::default()
         };
         Ok(rest_id)

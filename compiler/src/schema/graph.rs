@@ -166,6 +166,8 @@ pub struct Node {
     pub example: Option<String>,
     /// `writeOnly`, or `format: password`.
     pub secret: bool,
+    /// An adapter has marked the property as another name of a listed one.
+    pub is_alias: bool,
 }
 
 impl Node {
@@ -185,6 +187,15 @@ impl Node {
         (self.all_of.iter().chain(&self.any_of).chain(&self.one_of).chain(&self.not).copied())
             .chain(conditional.flat_map(|c| [Some(c.condition), c.then, c.otherwise]).flatten())
             .chain(self.dependent_schemas.iter().map(|(_, schema)| *schema))
+    }
+
+    /// The edges of [`Self::in_place`], to be pointed elsewhere.
+    pub(crate) fn in_place_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+        let lists = [&mut self.all_of, &mut self.any_of, &mut self.one_of];
+        let conditional = (self.conditional.iter_mut())
+            .flat_map(|c| [Some(&mut c.condition), c.then.as_mut(), c.otherwise.as_mut()]);
+        (lists.into_iter().flatten().chain(&mut self.not).chain(conditional.flatten()))
+            .chain(self.dependent_schemas.iter_mut().map(|(_, schema)| schema))
     }
 
     /// Every edge, to be pointed elsewhere.

@@ -95,6 +95,27 @@ impl<'g> Shape<'g> {
         })
     }
 
+    /// Whether a valid object may have members that no schema declares. `closes` says that
+    /// properties close an object which nothing opens.
+    pub fn may_have_undeclared(&self, closes: bool) -> bool {
+        let forbids = |node: &Node| {
+            !node.types.meets(Types::OBJECT)
+                || node.pattern_properties.is_empty()
+                    && node.additional_properties.is_some_and(|id| self.graph[id].is_false())
+        };
+        let opens = |node: &Node| {
+            let says =
+                [node.additional_properties, node.property_names, node.unevaluated_properties];
+            says.iter().any(Option::is_some) || !node.pattern_properties.is_empty()
+        };
+        let declares =
+            |node: &Node| !node.types.meets(Types::OBJECT) || !node.properties.is_empty();
+        let always = |test: &dyn Fn(&Node) -> bool| {
+            self.fold(false, test, (false, |a, b| a || b), (true, |a, b| a && b))
+        };
+        !(always(&forbids) || closes && always(&declares) && !self.schemas().any(opens))
+    }
+
     /// Whether some schema lists the name under `properties` or `required`.
     pub fn declares(&self, name: &str) -> bool {
         self.schemas().flat_map(declared_names).any(|declared| declared == name)

@@ -7,7 +7,12 @@ use crate::json::{Json, Token, TokenId, Type, mark, widen};
 use crate::{Limit, steps};
 
 #[inline]
-fn leads_to(segment: &Segment, image: Image<'_>, json: &Json<'_>, token: &Token) -> bool {
+pub(super) fn leads_to(
+    segment: &Segment,
+    image: Image<'_>,
+    json: &Json<'_>,
+    token: &Token,
+) -> bool {
     match (token.has(mark::MEMBER), segment.name.is_some(), segment.index.get()) {
         (_, false, ANY_CHILD) | (false, _, ANY_ITEM) => true,
         (true, named, _) => named && json.has_key(token, image.text(segment.name)),
@@ -141,6 +146,12 @@ impl super::Check<'_> {
         mut visit: impl FnMut(&mut Self, TokenId, usize) -> Result<(), Limit>,
     ) -> Result<(), Limit> {
         let path: &[Segment] = self.eval.image().list(path)?;
+        #[cfg(feature = "recursive-guards")]
+        if let [only] = path
+            && only.index.get() == crate::image::layout::RECURSIVE_PATH
+        {
+            return self.along_recursive(only.name, &mut visit);
+        }
         let mut selection = Selection::new(self.eval.image(), path);
         loop {
             let mut visited = 1;
@@ -150,58 +161,4 @@ impl super::Check<'_> {
             visit(self, id, path.len() - level)?;
         }
     }
-
-    /// Refuses an undeclared key that a decoder which ignores case would take for a member that a
-    /// guard or rule reads.
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn refuse_lookalike_keys(&mut self) -> Result<(), Limit> {
-        use crate::image::layout::{Ref, Watched};
-        use crate::problem::{Code, Record};
-        // The one-pass check accepts no undeclared key of a tool with watched members.
-        if !self.evaluated {
-            return Ok(());
-        }
-        let image = self.eval.image();
-        for watched in image.list::<Watched>(self.eval.tool.policy()?.watched)? {
-            let (name, lower, upper) =
-                (image.blob(watched.name)?, image.blob(watched.lower)?, image.blob(watched.upper)?);
-            self.along(watched.parent, |check, object, left| {
-                let eval = &mut check.eval;
-                let mut member =
-                    if left == 0 { eval.tape.token(object).first_child() } else { TokenId::NONE };
-                while member != TokenId::NONE {
-                    let token = *eval.tape.token(member);
-                    let key = eval.tape.json().key(&token);
-                    eval.budget.spend(steps::ASSERT + 2 * key.len().min(name.len()) as u64)?;
-                    if token.flags & (mark::MEMBER | mark::DECLARED | mark::FAULTY | mark::IMPLIED)
-                        == mark::MEMBER
-                        && key != name
-                        && differs_only_in_case(key, lower, upper)
-                    {
-                        eval.report(
-                            Record::new(Code::Ambiguous, member, Ref::NONE).with(watched.name),
-                        )?;
-                    }
-                    member = token.next;
-                }
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
-}
-
-#[cfg(any(feature = "guards", feature = "rules"))]
-fn differs_only_in_case(key: &[u8], lower: &[u8], upper: &[u8]) -> bool {
-    use crate::json::lex::characters;
-    // Unicode folds the Kelvin sign, the long s and the Turkish i's to ASCII letters.
-    let mut key = characters(key).map(|character| match character {
-        b"\xE2\x84\xAA" => b"k",
-        b"\xC5\xBF" => b"s",
-        b"\xC4\xB0" | b"\xC4\xB1" => b"i",
-        other => other,
-    });
-    let mut name = characters(lower).zip(characters(upper));
-    name.all(|(lower, upper)| key.next().is_some_and(|sent| sent == lower || sent == upper))
-        && key.next().is_none()
 }

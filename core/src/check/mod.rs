@@ -3,6 +3,8 @@
 
 #[cfg(any(feature = "guards", feature = "rules"))]
 mod allowance;
+#[cfg(any(feature = "guards", feature = "rules"))]
+mod ambiguity;
 #[cfg(feature = "state")]
 mod as_sent;
 #[cfg(feature = "state")]
@@ -13,11 +15,15 @@ mod guards;
 #[cfg(feature = "fast")]
 mod one_pass;
 mod passes;
+#[cfg(feature = "recursive-guards")]
+mod recursion;
 mod repair;
 #[cfg(feature = "extended-rules")]
 mod rule_modes;
 #[cfg(feature = "rules")]
 mod rules;
+#[cfg(feature = "url-repair")]
+mod urls;
 
 use crate::eval::{Evaluator, Mode, Pass};
 use crate::image::Tool;
@@ -247,7 +253,7 @@ impl<'a> Check<'a> {
                 #[cfg(any(feature = "guards", feature = "rules"))]
                 {
                     let grant = self.grant(policy.guard_allowance, 0, false);
-                    self.refuse_lookalike_keys()?;
+                    self.refuse_ambiguous_members()?;
                     #[cfg(feature = "guards")]
                     if policy.guards.is_some() {
                         self.apply_guards(context)?;

@@ -31,6 +31,8 @@ impl Check<'_> {
                     .tape
                     .update(id, |token| token.flags = token.flags & !mark::TYPE | flags),
                 Fix::Decode => self.decode(id)?,
+                #[cfg(feature = "url-repair")]
+                Fix::EncodeUrl => self.encode_url(id)?,
             }
         }
         for id in (0..sent.0 as Offset).map(TokenId).filter(|_| dropped) {
@@ -108,6 +110,8 @@ pub(super) enum Fix {
     /// The text stays, under these type flags.
     Retype(u32),
     Decode,
+    #[cfg(feature = "url-repair")]
+    EncodeUrl,
 }
 
 fn choose(token: &Token, text: &[u8], allowed: u8) -> Option<Fix> {
@@ -120,6 +124,15 @@ fn choose(token: &Token, text: &[u8], allowed: u8) -> Option<Fix> {
             if text.is_empty() && is_optional && may(repair::EMPTY_STRINGS, mark::FAULTY) =>
         {
             return Some(Fix::Drop);
+        }
+        #[cfg(feature = "url-repair")]
+        Type::String
+            if token.has(mark::FAULTY)
+                && !token.has(mark::WANTS_CONTAINER)
+                && may(repair::URLS, mark::WANTS_URI)
+                && super::urls::applies_to(text) =>
+        {
+            return Some(Fix::EncodeUrl);
         }
         Type::String if !token.has(mark::KEEP | mark::NOT_JSON) => {}
         _ => return None,

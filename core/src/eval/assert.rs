@@ -158,6 +158,17 @@ impl Evaluator<'_> {
             }
             _ => true,
         };
+        // Tests leave this mark too. It decides no match, and counts only beside a problem.
+        #[cfg(feature = "url-repair")]
+        if !passes && assertion == Assertion::Format {
+            use crate::format::Format::{Uri, UriReference};
+            let code = image.text(operand).first();
+            let is_uri = code == Some(&(Uri as u8))
+                && crate::format::uri::skip_scheme(self.tape.json().text(&token)).is_some();
+            if is_uri || code == Some(&(UriReference as u8)) {
+                self.tape.mark(value, mark::WANTS_URI);
+            }
+        }
         Ok((!passes).then_some(operand))
     }
 

@@ -1,7 +1,8 @@
 //! `anyOf` and `oneOf`: which branches match, and which is closest when none does.
 //!
 //! A branch is a *candidate* if it admits the value's type and its tag. Among the candidates of a
-//! failed union, the closest are those with the fewest faults.
+//! failed union, the closest are those that declare the most of the members that were sent, and of
+//! those the ones with the fewest faults.
 
 use super::{Evaluator, Flow, Frame, Mode};
 use crate::image::layout::{Assertion, Branch, Ref, Union, branch_flag};
@@ -17,8 +18,8 @@ const SOLE: u32 = 1;
 const TESTED: u32 = 2;
 /// A matching branch was visited or, for the sake of an unknown member, one that does not match.
 const VISITED: u32 = 3;
-/// A candidate's faults were counted. `best` is the fewest so far, `tally` the first branch that
-/// has so few, and `tied` holds a bit for it and each of the next 31 that do.
+/// A candidate's faults were counted. `best` is the least distance so far, `tally` the first branch
+/// that has it, and `tied` holds a bit for it and each of the next 31 that do.
 const COUNTED: u32 = 4;
 /// A candidate of the failed union was reported or surveyed. `best` now holds, from its lowest
 /// byte up, the problems known before the union and before the branch, and the options so far.
@@ -181,12 +182,19 @@ impl Evaluator<'_> {
         frame: &mut Frame,
         reply: Option<u32>,
     ) -> Flow {
-        let turn = &mut frame.turn;
-        match reply {
-            Some(faults) if faults < turn.best || turn.tied == 0 => {
-                (turn.best, turn.tally, turn.tied) = (faults, turn.index, 1);
+        let counted = branches.get((frame.turn.index as usize).wrapping_sub(1));
+        let distance = match reply.zip(counted) {
+            Some((faults, branch)) => {
+                Some(self.undeclared_members(branch, frame.value)? << 16 | faults.min(0xFFFF))
             }
-            Some(faults) if faults == turn.best => {
+            None => None,
+        };
+        let turn = &mut frame.turn;
+        match distance {
+            Some(distance) if distance < turn.best || turn.tied == 0 => {
+                (turn.best, turn.tally, turn.tied) = (distance, turn.index, 1);
+            }
+            Some(distance) if distance == turn.best => {
                 turn.tied |= 1_u32.unbounded_shl(turn.index - turn.tally)
             }
             _ => {}
@@ -195,13 +203,23 @@ impl Evaluator<'_> {
         if let Some(branch) = self.next_candidate(branches, frame)? {
             return Ok(Some(frame.apply(branch.node, frame.value).to(Mode::Count)));
         }
-        frame.add(frame.turn.best.max(1));
+        frame.add((frame.turn.best & 0xFFFF).max(1));
         if frame.mode() == Mode::Count {
             return Ok(None);
         }
         let known = self.problems.len as u8;
         (frame.turn.index, frame.turn.best) = (0, u32::from_le_bytes([known, known, 0, 0]));
         self.explain_candidates(branches, frame)
+    }
+
+    /// How many children of `value` the branch does not name, up to 65,535.
+    fn undeclared_members(&mut self, branch: &Branch, value: TokenId) -> Result<u32, Limit> {
+        let (names, json, mut count) = (self.image().names(branch.names)?, self.tape.json(), 0);
+        for (_, child) in json.children(value).take(0xFFFF) {
+            self.budget.spend(names.steps(json.key(child).len()))?;
+            count += u32::from(names.find(json.key(child)).is_none());
+        }
+        Ok(count)
     }
 
     /// Reports the closest candidates as options, and surveys the others.

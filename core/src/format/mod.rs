@@ -12,7 +12,7 @@ mod pointer;
 mod punycode;
 mod template;
 pub mod time;
-mod uri;
+pub(crate) mod uri;
 
 use crate::Linear;
 use ascii::Repertoire::{Ascii, Unicode};

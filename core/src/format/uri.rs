@@ -27,8 +27,28 @@ pub(super) fn is_reference(text: &[u8], repertoire: Repertoire) -> bool {
     rest.is_some_and(|rest| is_after_scheme(rest, repertoire))
 }
 
+/// The text up to the end of its host and port, and the rest. A relative reference may have no
+/// host. `None` for a scheme with none, such as `mailto:`.
+#[cfg(any(feature = "advice", feature = "url-repair"))]
+pub(crate) fn split_after_host(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let after_scheme = skip_scheme(text);
+    let rest = match after_scheme.unwrap_or(text) {
+        [b'/', b'/', host @ ..] => skip_while(host, |byte| !matches!(byte, b'/' | b'?' | b'#')),
+        _ if after_scheme.is_none() => text,
+        _ => return None,
+    };
+    Some((super::ascii::before(text, rest), rest))
+}
+
+/// A byte, percent-encoded.
+#[cfg(any(feature = "advice", feature = "url-repair"))]
+pub(crate) fn escape(byte: u8) -> [u8; 3] {
+    let digit = |value: u8| if value < 10 { b'0' + value } else { b'A' + value - 10 };
+    [b'%', digit(byte >> 4), digit(byte & 15)]
+}
+
 #[inline]
-fn skip_scheme(text: &[u8]) -> Option<&[u8]> {
+pub(crate) fn skip_scheme(text: &[u8]) -> Option<&[u8]> {
     text.first().filter(|first| first.is_ascii_alphabetic())?;
     Class::Scheme.skip(text).strip_prefix(b":")
 }

@@ -25,6 +25,8 @@ pub const MOST_OBSERVED_RULES: usize = 64;
 /// The index of a [`Segment`] that selects every child, or every item of an array.
 pub const ANY_CHILD: u32 = u32::MAX;
 pub const ANY_ITEM: u32 = u32::MAX - 1;
+/// The index of a path's only [`Segment`], whose name leads to a list of [`PathState`].
+pub const RECURSIVE_PATH: u32 = u32::MAX - 2;
 
 macro_rules! records {
     ($($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty,)* })*) => {$(
@@ -82,6 +84,9 @@ pub mod feature {
     pub const RULES: u8 = 4;
     pub const STATE: u8 = 8;
     pub const FORMATS: u8 = 16;
+    /// The only one that a core may lack: it then refuses what it would have repaired.
+    pub const URL_REPAIR: u8 = 32;
+    pub const RECURSIVE_GUARDS: u8 = 64;
     pub const EXTENDED_RULES: u8 = 128;
 }
 
@@ -124,6 +129,7 @@ pub mod repair {
     pub const BOOLEANS: u8 = 4;
     pub const NULLS: u8 = 8;
     pub const EMPTY_STRINGS: u8 = 16;
+    pub const URLS: u8 = 32;
 }
 
 /// The bits of [`ToolRecord::flags`].
@@ -232,6 +238,14 @@ pub mod branch_flag {
     pub const OPENS_ALL_INSIDE: u8 = 2;
     /// It lists scalars, and a message that named only those would hide the other branches.
     pub const ONE_CHOICE_AMONG_OTHERS: u8 = 4;
+}
+
+/// The bits of [`Watched::flags`].
+pub mod watched_flag {
+    /// `_` and `-` make no difference to a key.
+    pub const IGNORES_SEPARATORS: u8 = 1;
+    /// The member may be null or a string, so a server could read `"null"` as either.
+    pub const MAY_SPELL_NULL: u8 = 2;
 }
 
 /// The bits of [`Field::flags`].
@@ -414,6 +428,8 @@ records! {
         node: Ref,
         /// The [`Choices`] that this branch allows for the tag, if it limits it.
         tags: Ref,
+        /// A name table of the members that it declares, if another branch takes objects too.
+        names: Ref,
         admits: u8,
         flags: u8,
     }
@@ -468,6 +484,20 @@ records! {
         index: U32,
     }
 
+    /// A place on a recursive path. The first is the root, to which nothing leads back.
+    struct PathState {
+        /// A list of [`Transition`], of which the first that fits is taken.
+        transitions: Ref,
+        /// Zero where the path ends. Otherwise it counts back from the end of [`GuardRecord::types`].
+        left: U16,
+    }
+
+    struct Transition {
+        step: Segment,
+        /// The position of a state; zero if the path does not go this way.
+        target: U16,
+    }
+
     struct Field {
         /// A list of [`Segment`].
         path: Ref,
@@ -480,9 +510,10 @@ records! {
     struct Watched {
         parent: Ref,
         name: Ref,
-        /// The name in lower and in upper case, character for character.
+        /// The name in lower and in upper case, character for character, less what is ignored.
         lower: Ref,
         upper: Ref,
+        flags: u8,
     }
 
     struct GuardRecord {

@@ -15,6 +15,8 @@ use bytemuck::Pod;
 
 use crate::Limit;
 use layout::{Header, Keyword, NodeHead, Ref, U32, feature, node_flag};
+#[cfg(feature = "advice")]
+pub(crate) use names::Names;
 pub use tool::Tool;
 
 /// Why bytes are not a usable image.
@@ -42,12 +44,17 @@ impl ImageError {
     }
 }
 
-const FEATURES: [(u8, bool, &str); 6] = [
+const FEATURES: [(u8, bool, &str); 7] = [
     (feature::FORMATS, cfg!(feature = "formats"), "the image needs the `formats` feature"),
     (feature::MATCHER, cfg!(feature = "matcher"), "the image needs the `matcher` feature"),
     (feature::GUARDS, cfg!(feature = "guards"), "the image needs the `guards` feature"),
     (feature::RULES, cfg!(feature = "rules"), "the image needs the `rules` feature"),
     (feature::STATE, cfg!(feature = "state"), "the image needs the `state` feature"),
+    (
+        feature::RECURSIVE_GUARDS,
+        cfg!(feature = "recursive-guards"),
+        "the image needs the `recursive-guards` feature",
+    ),
     (
         feature::EXTENDED_RULES,
         cfg!(feature = "extended-rules"),

@@ -134,11 +134,13 @@ pub(crate) mod mark {
     pub(crate) const NOT_JSON: u32 = 1 << 29;
     /// The value is a default, or inside one, that the call would not be valid with.
     pub(crate) const UNFIT: u32 = 1 << 30;
+    /// The string is not the URI that some schema wants.
+    pub(crate) const WANTS_URI: u32 = 1 << 31;
     /// The string was sent in place of a container.
     pub(crate) const WANTS_CONTAINER: u32 = WANTS_ARRAY | WANTS_OBJECT;
     /// What a pass of the evaluator leaves behind.
     pub(crate) const FINDINGS: u32 =
-        FAULTY | HOLDS_FAULT | INCOMPLETE | ((LIST_NAMES << 1) - DECLARED);
+        FAULTY | HOLDS_FAULT | INCOMPLETE | WANTS_URI | ((LIST_NAMES << 1) - DECLARED);
     /// The bits that tell a token's place, and so outlive a change of its value.
     pub(crate) const PLACE: u32 = 3 << KEY_SHIFT | MEMBER;
 }

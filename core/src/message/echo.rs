@@ -1,10 +1,11 @@
 //! Shows what was received, short, escaped, and without anything secret.
 
 use super::counted;
+use super::secret::{assignments, is_secret, may_show};
 use crate::check::field_around;
-use crate::image::layout::{field_flag, tool_flag};
+use crate::image::layout::field_flag;
 use crate::json::lex::characters;
-use crate::json::{TokenId, Type, lex, mark, write};
+use crate::json::{TokenId, Type, mark, write};
 use crate::verdict::Verdict;
 use crate::{Buffer, Sink};
 
@@ -12,90 +13,6 @@ use crate::{Buffer, Sink};
 const SHOWN_CHARACTERS: usize = 60;
 /// A list of names stops after about this many bytes.
 const LIST_BYTES: usize = 400;
-
-/// Names that end in one of these hold secrets. Case, separators and digits do not count.
-const SECRET_WORDS: [&[u8]; 21] = [
-    b"password",
-    b"passwords",
-    b"passwd",
-    b"pwd",
-    b"passphrase",
-    b"passphrases",
-    b"passcode",
-    b"secret",
-    b"secrets",
-    b"token",
-    b"apikey",
-    b"apikeys",
-    b"privatekey",
-    b"accesskey",
-    b"secretkey",
-    b"signingkey",
-    b"encryptionkey",
-    b"credential",
-    b"credentials",
-    b"authorization",
-    b"cookie",
-];
-
-/// The letters of a name in lower case, from the last. Bytes beyond ASCII count as letters.
-fn letters_backwards(name: &[u8]) -> impl Iterator<Item = u8> + Clone {
-    let letters = name.iter().rev().take(64);
-    letters.filter(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii()).map(|byte| byte | 0x20)
-}
-
-/// For each last letter, by its low five bits, those that come before it in some secret word.
-#[allow(clippy::indexing_slicing, reason = "it is evaluated when compiling")]
-const ENDINGS: [u32; 32] = {
-    let (mut endings, mut words) = ([0; 32], SECRET_WORDS.as_slice());
-    while let [[.., before, last], rest @ ..] = words {
-        endings[(*last & 31) as usize] |= 1 << (*before & 31);
-        words = rest;
-    }
-    endings
-};
-
-/// Whether a member is secret by its name alone.
-pub fn has_secret_name(key: &[u8]) -> bool {
-    let mut letters = letters_backwards(key);
-    let (Some(last), Some(before)) = (letters.next(), letters.next()) else { return false };
-    ENDINGS.get(usize::from(last & 31)).is_some_and(|befores| befores >> (before & 31) & 1 != 0)
-        && SECRET_WORDS.iter().any(|word| {
-            matches!(word, [stem @ .., b, l] if (*b, *l) == (before, last)
-                && stem.iter().rev().copied().eq(letters.clone().take(stem.len())))
-        })
-}
-
-impl crate::Tool<'_> {
-    /// Whether a member called `name`, anywhere in a call, is secret.
-    pub fn keeps_secret(self, name: &[u8]) -> bool {
-        let Ok(names) = self.image.names(self.record.secrets) else { return true };
-        names.find(name).is_some() || has_secret_name(name) || self.has(tool_flag::ALL_SECRET)
-    }
-}
-
-/// Whether a value, or any container around it, is secret.
-pub(super) fn is_secret(verdict: &Verdict<'_>, mut id: TokenId) -> bool {
-    let Ok(names) = verdict.tool.image.names(verdict.tool.record.secrets) else { return true };
-    while id != TokenId::NONE {
-        let token = verdict.json.token(id);
-        let key = verdict.json.key(token);
-        if token.has(mark::MEMBER) && (names.find(key).is_some() || has_secret_name(key)) {
-            return true;
-        }
-        id = token.parent;
-    }
-    verdict.tool.has(tool_flag::ALL_SECRET)
-}
-
-/// Whether the text of a string or number may be shown, or hinted at.
-pub(super) fn may_show(verdict: &Verdict<'_>, id: TokenId) -> bool {
-    let (token, text) = (verdict.json.token(id), verdict.json.text(verdict.json.token(id)));
-    // Text that stands for a container may hold a secret under any name.
-    let spells_container = matches!(lex::skip_space(text, &mut 0), b'[' | b'{')
-        && text.iter().any(|byte| matches!(byte, b'"' | b'\'' | b':' | b'='));
-    !token.has(mark::WANTS_CONTAINER) && !spells_container && !is_secret(verdict, id)
-}
 
 /// Writes a value, or only its type if it is a container or must not be shown.
 pub(super) fn value(verdict: &Verdict<'_>, id: TokenId, is_url: bool, out: &mut Buffer<'_>) {
@@ -140,10 +57,16 @@ fn string(text: &[u8], is_url: bool, out: &mut Buffer<'_>) {
         last_at.is_some_and(|at| has(text.get(..at), b':') || has(text.get(at..), b'/'));
     let has_query =
         query.is_some_and(|start| has(text.get(..start), b'/') || has(text.get(start..), b'='));
-    if !(is_url || authority.is_some() || has_user_info || has_query) {
+    let is_link = is_url || authority.is_some() || has_user_info || has_query;
+    let end = query.filter(|_| is_link).unwrap_or(text.len());
+    // A secret that is shown has its name in the text that is shown, or shortly before it.
+    let first_shown = last_at.filter(|_| is_link).unwrap_or(0);
+    let near = first_shown.saturating_sub(256)..end.min(first_shown + 4 * SHOWN_CHARACTERS);
+    if assignments(text.get(near).unwrap_or_default()).next().is_some() {
+        return out.text("a string");
+    } else if !is_link {
         return quoted(text, out);
     }
-    let end = query.unwrap_or(text.len());
     let mut room = SHOWN_CHARACTERS;
     out.text("\"");
     let mut start = 0;

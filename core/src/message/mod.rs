@@ -4,8 +4,13 @@ mod allowed;
 mod echo;
 #[cfg(feature = "serde")]
 mod mismatch;
+#[cfg(feature = "advice")]
+mod misplaced;
 mod path;
 mod problem;
+mod secret;
+#[cfg(feature = "advice")]
+mod url;
 
 use crate::image::Image;
 use crate::image::layout::tool_flag;
@@ -14,9 +19,10 @@ use crate::problem::EXCLUSIVE_GROUP;
 use crate::stage::{Refusal, Stage};
 use crate::verdict::Verdict;
 use crate::{Buffer, Limit, Sink};
-pub use echo::{has_secret_name, write_name};
+pub use echo::write_name;
 pub use path::POINTER_BYTES;
 use problem::Suggester;
+pub use secret::{find_credentials, has_secret_name};
 
 /// The longest message.
 pub const MESSAGE_BYTES: usize = 2048;

@@ -1,6 +1,6 @@
 //! The two spellings of a problem's place: a JSON Pointer for programs, `a.b[1]` for the model.
 
-use super::echo;
+use super::{echo, secret};
 use crate::check::select_first;
 use crate::image::layout::{Segment, tool_flag};
 use crate::json::{Offset, TokenId, Value, mark, write};
@@ -13,14 +13,15 @@ pub const POINTER_BYTES: usize = 512;
 const KEPT_STEPS: (usize, usize) = (2, 6);
 const READABLE_BYTES: usize = 300;
 
-/// The keys of a secret map are as secret as its values.
+/// The keys of a secret map are as secret as its values. Only a caller's own top-level keys are
+/// always shown.
 fn is_secret_key(verdict: &Verdict<'_>, step: Value<'_>) -> bool {
     step.token().flags & (mark::MEMBER | mark::DECLARED) == mark::MEMBER
-        && step.token().parent != TokenId::ROOT
-        && echo::is_secret(verdict, step.token().parent)
+        && (step.token().parent != TokenId::ROOT || !verdict.tool.has(tool_flag::ARGUMENTS))
+        && secret::is_secret(verdict, step.token().parent)
 }
 
-fn write_key(key: &[u8], is_first: bool, out: &mut Buffer<'_>) {
+pub(super) fn write_key(key: &[u8], is_first: bool, out: &mut Buffer<'_>) {
     if key.len() <= 64 && echo::is_bare(key, b"") {
         out.text(if is_first { "" } else { "." });
         out.put(key);
@@ -49,7 +50,9 @@ pub(super) fn write_readable(
         }
         let step = lineage.step(level);
         match step.key_bytes() {
-            Some(_) if is_secret_key(verdict, step) => out.text(".*"),
+            Some(_) if is_secret_key(verdict, step) => {
+                out.text(if level == 0 { "*" } else { ".*" })
+            }
             Some(key) => write_key(key, level == 0, out),
             None => {
                 out.text("[");

@@ -1,8 +1,9 @@
 //! One problem in words: what is allowed, what came, and what was probably meant.
 
 use super::allowed::AllowedNames;
-use super::{counted, echo, path};
+use super::{counted, echo, path, secret};
 use crate::check::{HAS_HINT, field_around};
+use crate::format::Format;
 use crate::image::layout::{Choices, Ref, RuleRecord, quotation};
 use crate::json::{TokenId, Type, lex, mark};
 use crate::problem::Code;
@@ -106,6 +107,19 @@ impl<'a> Problem<'a> {
         self.verdict.tool.image.text(at)
     }
 
+    #[cfg(feature = "advice")]
+    fn is_about_link(&self) -> bool {
+        let is_union = matches!(self.code(), Code::AnyOf | Code::OneOf);
+        self.format().is_some_and(is_link)
+            || is_union && self.verdict.json.token(self.record.value).has(mark::WANTS_URI)
+    }
+
+    /// The format that the value failed.
+    fn format(&self) -> Option<Format> {
+        let operand = (self.code() == Code::Format).then(|| self.text(self.record.detail))?;
+        Format::from_code(*operand.first()?)
+    }
+
     fn write_expects(&self, out: &mut Buffer<'_>) {
         let mut text = self.text(self.record.expects);
         // Only compact images have quotations, and this test spares a host the search.
@@ -135,6 +149,8 @@ impl<'a> Problem<'a> {
                 out.text(if expects.is_empty() { "" } else { "; must be " });
                 self.write_expects(out);
                 out.text(".");
+                #[cfg(feature = "advice")]
+                self.write_where_it_went(self.text(record.detail), out);
             }
             _ if code.is_unknown_field() => {
                 out.text("unknown field");
@@ -158,13 +174,20 @@ impl<'a> Problem<'a> {
                 self.write_expects(out);
                 end_sentence(expects, out);
             }
+            #[cfg(any(feature = "guards", feature = "rules"))]
             Code::Ambiguous if record.detail.is_some() => {
-                out.text("unknown field that differs only in letter case from ");
+                out.text("unknown field that differs only in letter case, _ or - from ");
                 echo::quoted(self.text(record.detail), out);
                 out.text(". Use that spelling, once.");
             }
+            #[cfg(any(feature = "guards", feature = "rules"))]
             Code::Ambiguous => {
-                out.text("is JSON text inside a string. Send the array or object itself.")
+                let text = self.verdict.json.text(self.verdict.json.token(record.value));
+                out.text("is JSON text inside a string. Send ");
+                out.text(match lex::skip_space(text, &mut 0) {
+                    b'n' => "null itself, or other text.",
+                    _ => "the array or object itself.",
+                });
             }
             #[cfg(feature = "rules")]
             Code::NotFound | Code::Rule | Code::RuleError => self.write_rule(out),
@@ -233,14 +256,8 @@ impl<'a> Problem<'a> {
             Code::MinItems | Code::MaxItems => counted(token.len.into(), "item", out),
             Code::MinProperties | Code::MaxProperties => counted(token.len.into(), "field", out),
             Code::Contains => counted(detail, "such item", out),
-            code => {
-                let is_link = code == Code::Format
-                    && self
-                        .text(record.detail)
-                        .first()
-                        .and_then(|&code| crate::format::Format::from_code(code))
-                        .is_some_and(is_link);
-                echo::value(verdict, record.value, is_link, out);
+            _ => {
+                echo::value(verdict, record.value, self.format().is_some_and(is_link), out);
             }
         }
         if self.code() == Code::OneOf && detail > 1 {
@@ -282,9 +299,20 @@ impl<'a> Problem<'a> {
             && let Ok(strings) = image
                 .record::<Choices>(record.detail)
                 .and_then(|choices| image.names(choices.strings))
-            && echo::may_show(verdict, record.value)
+            && secret::may_show(verdict, record.value)
         {
             suggester.suggest(text, strings.iter(), out);
+        }
+        #[cfg(feature = "advice")]
+        if !text.is_empty() && self.is_about_link() && secret::may_show(verdict, record.value) {
+            use Format::{Iri, IriReference, Uri, UriReference};
+            // In a union, the mark alone tells which format failed.
+            if let format @ (Uri | UriReference | Iri | IriReference) =
+                self.format().unwrap_or(UriReference)
+            {
+                let is_ascii = matches!(format, Uri | UriReference);
+                super::url::write_faults(text, is_ascii, matches!(format, Uri | Iri), out);
+            }
         }
     }
 
@@ -297,7 +325,10 @@ impl<'a> Problem<'a> {
         // A name that was sent as well is not what was meant; a huge object is not searched for it.
         let sent_with = if json.token(object).len <= 32 { object } else { TokenId::NONE };
         let unused = names.clone().filter(|name| json.member(sent_with, name).is_none());
-        suggester.suggest(json.key(json.token(record.value)), unused, out);
+        if !cfg_select! { feature = "advice" => { self.write_where_it_belongs(out) } _ => { false } }
+        {
+            suggester.suggest(json.key(json.token(record.value)), unused, out);
+        }
         if list_names && names.clone().next().is_some() {
             out.text(" Allowed: ");
             echo::list(names, out);
@@ -324,7 +355,7 @@ impl<'a> Problem<'a> {
     }
 }
 
-fn is_link(format: crate::format::Format) -> bool {
-    use crate::format::Format::{Iri, IriReference, Uri, UriReference, UriTemplate};
+fn is_link(format: Format) -> bool {
+    use Format::{Iri, IriReference, Uri, UriReference, UriTemplate};
     matches!(format, Uri | UriReference | UriTemplate | Iri | IriReference)
 }
