@@ -10,6 +10,8 @@ mod lint;
 mod output;
 mod probe;
 mod proxy;
+mod records;
+mod report;
 mod server;
 mod setup;
 mod survey;
@@ -46,6 +48,10 @@ enum Command {
     Proxy(proxy::Args),
     /// Connect to a server, time its answers, and see what it does with bad calls
     Probe(probe::Args),
+    /// Tabulate what logs say was refused, or would have been
+    Report(report::Args),
+    /// List idempotency records, or release one
+    Records(records::Args),
 }
 
 fn main() -> ExitCode {
@@ -57,6 +63,8 @@ fn main() -> ExitCode {
         Command::Lint(args) => lint::run(&args),
         Command::Proxy(args) => proxy::run(&args),
         Command::Probe(args) => probe::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Records(args) => records::run(&args),
     };
     outcome.unwrap_or_else(output::Failure::report)
 }

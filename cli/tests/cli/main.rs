@@ -7,5 +7,7 @@ mod lint;
 mod manual;
 mod probe;
 mod proxy;
+mod records;
+mod report;
 mod support;
 mod test;

@@ -101,7 +101,7 @@ impl<'a> Caller<'a> {
 /// It is the sum of the hashes of each scalar with its path, so the order of members, and of the
 /// scalars in a list of scopes or groups, does not matter.
 #[inline(never)]
-pub(super) fn hash_claims(claims: &Json<'_>) -> Digest {
+pub fn hash_claims(claims: &Json<'_>) -> Digest {
     let (mut sum, mut id) = ([0_u64; 4], claims.token(TokenId::ROOT).first_child());
     while id != TokenId::NONE {
         let (token, key) = (claims.token(id), claims.key(claims.token(id)));

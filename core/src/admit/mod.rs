@@ -19,7 +19,7 @@ mod stages;
 mod tables;
 
 pub use crate::reply::{write_error_result, write_protocol_error};
-pub use caller::{FORMER_CLAIM, Identity, LOCAL_ID, TOKEN_CLAIM};
+pub use caller::{FORMER_CLAIM, Identity, LOCAL_ID, TOKEN_CLAIM, hash_claims};
 pub use decision::{Decision, Level};
 pub use ending::{Conclusion, Ending, ToolError, reference_text};
 pub use gate::{Admission, Call, Gate, Permit, Unfinished, Waiting};

@@ -6,19 +6,22 @@ use std::path::Path;
 use argwall_compiler::{CompileError, Mistake, Policy};
 
 use super::event::Events;
-use crate::store::{self, Store};
+use crate::store::{self, Purpose, Store};
 
 /// The store that `ARGWALL_STORE` or the policy names, or the default one that the policy needs.
 /// One that cannot be used now is logged.
 pub(super) fn open_store(policy: &Policy, events: &Events) -> Result<Option<Store>, CompileError> {
-    let store = named_store(policy)?;
+    let store = named_store(policy, Purpose::Serve)?;
     if let Some(Err(error)) = store.as_ref().map(|store| store.check(policy.uses_idempotency())) {
         events.fault("", &format_args!("the store cannot be used: {error}"));
     }
     Ok(store)
 }
 
-fn named_store(policy: &Policy) -> Result<Option<Store>, CompileError> {
+pub(super) fn named_store(
+    policy: &Policy,
+    purpose: Purpose,
+) -> Result<Option<Store>, CompileError> {
     let variable = env::var_os("ARGWALL_STORE").filter(|spec| !spec.is_empty());
     let (spec, origin) = match (&variable, policy.store()) {
         (Some(spec), _) => {
@@ -32,7 +35,11 @@ fn named_store(policy: &Policy) -> Result<Option<Store>, CompileError> {
     let opened = match (spec, policy.folder()) {
         (spec, Some(folder)) => {
             let name = policy.file().and_then(|file| Path::new(file).file_name());
-            store::open_for_policy(spec, &folder.join(name.unwrap_or("argwall.toml".as_ref())))
+            store::open_for_policy(
+                spec,
+                &folder.join(name.unwrap_or("argwall.toml".as_ref())),
+                purpose,
+            )
         }
         (Some(spec), None) => store::open(spec, Path::new(".")),
         (None, None) => return Err(store_is_needed()),

@@ -209,6 +209,12 @@ impl Gate {
         self.0.events.fault(tool, detail);
     }
 
+    /// The store that a gate for `policy` uses, unless that is the default one in memory. Nothing
+    /// is created: this is for looking at a server's records.
+    pub fn find_store(policy: &Policy) -> Result<Option<Store>, CompileError> {
+        choice::named_store(policy, store::Purpose::Inspect)
+    }
+
     /// Its store, for other gates that are to share its rates and records.
     pub fn store(&self) -> &Store {
         &self.0.store

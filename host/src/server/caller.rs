@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use argwall_compiler::document::quote;
-use argwall_core::admit::{FORMER_CLAIM, LOCAL_ID, TOKEN_CLAIM};
+use argwall_core::admit::{FORMER_CLAIM, LOCAL_ID, TOKEN_CLAIM, hash_claims};
 use argwall_core::json::{Type, raw};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -123,10 +123,13 @@ impl ResolvedCaller {
         self.audience
     }
 
-    /// The text of its `tenant` and `id`, which a new token or session does not change.
-    pub(super) fn name(&self) -> Vec<u8> {
+    /// A hash of who it is, for binding a session or a task to it. A new session or other scopes do
+    /// not change it, nor does a new token if that has a subject. Any other claim does.
+    pub fn name(&self) -> Vec<u8> {
         let claims = self.claims().map_or(&[][..], Document::text);
-        members(claims, ["tenant", "id"]).map(Option::unwrap_or_default).join(&b'\n')
+        let claims = with_members(claims, &["scopes", "scope", "scp"].map(|name| (name, None)));
+        let hash = Document::parse(&claims, &Limits::MAX).map(|claims| hash_claims(&claims.json()));
+        hash.map_or(claims, Vec::from)
     }
 }
 
@@ -232,6 +235,19 @@ mod tests {
         let verified =
             with_token(VerifiedToken { claims: Some(br#"{"subject": 7, "org": "s"}"#), ..token });
         assert_eq!((&verified["id"], &verified["org"]), (&json!(7), &json!("s")));
+    }
+
+    #[test]
+    fn a_name_outlasts_a_token_and_differs_with_the_claims() {
+        let name = |text, claims: &str, scopes: &str| {
+            let (claims, scopes) = (Some(claims.as_bytes()), Some(scopes.as_bytes()));
+            let token = Some(VerifiedToken { text, claims, scopes, ..VerifiedToken::default() });
+            ResolvedCaller::of(&Credentials { token, ..Credentials::default() }).name()
+        };
+        let ada = name("a", r#"{"sub": "ada", "org": 1, "exp": 1}"#, "[]");
+        assert_eq!(ada, name("b", r#"{"exp": 2, "org": 1, "sub": "ada"}"#, r#"["more"]"#));
+        assert_ne!(ada, name("a", r#"{"sub": "ada", "org": 2, "exp": 1}"#, "[]"));
+        assert_ne!(name("a", "{}", "[]"), name("b", "{}", "[]"));
     }
 
     #[test]

@@ -56,7 +56,7 @@ pub use error::{SpecError, StoreError, StoreErrorKind};
 use process::PerProcess;
 pub(crate) use process::lock;
 pub use spec::{Clock, Options, open, open_with};
-pub(crate) use spec::{in_memory, open_for_policy};
+pub(crate) use spec::{Purpose, in_memory, open_for_policy};
 pub use summary::{RecordSummary, Reference};
 use worker::Worker;
 

@@ -41,6 +41,14 @@ pub fn open(spec: &str, folder: &Path) -> Result<Store, SpecError> {
     open_with(spec, folder, Options::default())
 }
 
+/// Why a policy's store is opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The store learns the policy file's name.
+    Serve,
+    Inspect,
+}
+
 /// A new memory store.
 pub(crate) fn in_memory() -> Store {
     Store::new(Memory::new(Options::default()))
@@ -48,13 +56,18 @@ pub(crate) fn in_memory() -> Store {
 
 /// The store that a policy file names or, with no `spec`, the default one beside it. A SQLite file
 /// that lies relative to the policy is found again under any other name of that policy.
-pub(crate) fn open_for_policy(spec: Option<&str>, file: &Path) -> Result<Store, SpecError> {
+#[cfg_attr(not(feature = "sqlite"), expect(unused_variables))]
+pub(crate) fn open_for_policy(
+    spec: Option<&str>,
+    file: &Path,
+    purpose: Purpose,
+) -> Result<Store, SpecError> {
     let written = spec.unwrap_or("sqlite:argwall.db");
     #[cfg(feature = "sqlite")]
     if let Some(path) = written.trim().strip_prefix("sqlite:")
         && Path::new(path).is_relative()
     {
-        return super::sqlite::beside_policy(path, file, spec.is_none());
+        return super::sqlite::beside_policy(path, file, spec.is_none(), purpose);
     }
     open(written, file.parent().unwrap_or(file))
 }

@@ -148,7 +148,7 @@ fn a_full_server_refuses_and_one_that_evicts_is_not_used() {
 #[test]
 fn the_documented_acl_is_enough_and_without_info_the_url_must_vouch() {
     let server = Server::start(&[]);
-    let manual = include_str!("../../../docs/state.md");
+    let manual = include_str!("../../../docs/stores.md");
     let rule = manual.lines().find(|line| line.starts_with("ACL SETUSER argwall")).unwrap();
     assert_eq!(server.ask(&rule.split(' ').collect::<Vec<_>>()), "OK");
     let url = format!("redis://argwall:PASSWORD@127.0.0.1:{}", server.port);

@@ -13,8 +13,8 @@ use std::time::SystemTime;
 use super::backend::{Address, Backend, Charges, Lease, NewClaim, Spent, Taken};
 use super::process::PerProcess;
 use super::{
-    Digest, FormerStore, Options, Outcome, Record, RecordSummary, Reference, SpecError, Store,
-    StoreError,
+    Digest, FormerStore, Options, Outcome, Purpose, Record, RecordSummary, Reference, SpecError,
+    Store, StoreError, StoreErrorKind,
 };
 use connection::Connection;
 use file::{Access, Failure};
@@ -28,11 +28,16 @@ pub(super) struct Sqlite {
 
 /// The store at the relative `path` from the policy `file`, or wherever that policy already keeps
 /// its state under another name. Only the default store keeps policies apart.
-pub(super) fn beside_policy(path: &str, file: &Path, is_default: bool) -> Result<Store, SpecError> {
+pub(super) fn beside_policy(
+    path: &str,
+    file: &Path,
+    is_default: bool,
+    purpose: Purpose,
+) -> Result<Store, SpecError> {
     // Held so that the connection which reads the known policies is the one that the store goes on with.
     let nearest = Sqlite::new(path, file.parent().unwrap_or(file), Options::default())?;
     nearest.connection();
-    let (own, former) = policies::locate(path, file, is_default);
+    let (own, former) = policies::locate(path, file, is_default, purpose);
     let open = |place: policies::Place, former| {
         let sqlite = Sqlite::at(place.file, Options::default());
         sqlite.connection();
@@ -126,6 +131,10 @@ impl Backend for Sqlite {
     }
 
     fn records(&self, only: Option<Reference>) -> Result<Vec<RecordSummary>, StoreError> {
+        if !self.path.exists() {
+            let cause = format_args!("{}: there is no such file", self.name());
+            return Err(StoreError::new(StoreErrorKind::Down, cause));
+        }
         let records = self.step(Access::Read, |step| step.records(only))?;
         Ok(records.into_iter().map(|(_, summary)| summary).collect())
     }

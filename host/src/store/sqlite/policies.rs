@@ -13,6 +13,7 @@ use rusqlite::params;
 
 use super::connection::{Connection, resolved};
 use super::file::{self, Access};
+use crate::store::Purpose;
 
 /// The policy whose state has no service name.
 const USUAL_NAME: &str = "argwall.toml";
@@ -126,7 +127,12 @@ impl Spelling {
 
 /// The place of the state of `policy`, whose store is at the relative path `store`; then other
 /// places that may hold its records, each with whether they surely are its own.
-pub(super) fn locate(store: &str, policy: &Path, is_default: bool) -> (Place, Vec<(Place, bool)>) {
+pub(super) fn locate(
+    store: &str,
+    policy: &Path,
+    is_default: bool,
+    purpose: Purpose,
+) -> (Place, Vec<(Place, bool)>) {
     let mut spellings =
         Vec::from([policy, &resolved(policy)].map(|path| Spelling::new(path, store, is_default)));
     spellings.dedup_by(|a, b| a.folder == b.folder && a.name == b.name);
@@ -159,6 +165,8 @@ pub(super) fn locate(store: &str, policy: &Path, is_default: bool) -> (Place, Ve
         }
     }
     former.truncate(MOST_FORMER_PLACES);
-    spellings.iter().for_each(|spelling| spelling.write(&ours, &own, is_default));
+    if purpose == Purpose::Serve {
+        spellings.iter().for_each(|spelling| spelling.write(&ours, &own, is_default));
+    }
     (own, former)
 }

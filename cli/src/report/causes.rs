@@ -1,0 +1,119 @@
+//! What a report groups refusals by, and the line of policy that would allow each group.
+
+use argwall_compiler::document::quote;
+
+use super::events::LoggedEvent;
+
+/// The kinds of event that say that a call or its result was refused or changed.
+const REPORTED_KINDS: [&str; 11] = [
+    "unknown_tool",
+    "denied",
+    "malformed",
+    "limit",
+    "invalid",
+    "not_found",
+    "conflict",
+    "rate_limited",
+    "unavailable",
+    "bad_output",
+    "rewritten",
+];
+
+/// One reason for which calls to one tool were refused.
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Cause {
+    pub tool: String,
+    pub kind: String,
+    /// A problem's code, or the event's reason.
+    pub code: String,
+    /// The rule, the budget or the missing scopes.
+    pub name: String,
+    /// As a policy spells it, with `*` for each index.
+    pub field: String,
+}
+
+/// A line of policy, and where it goes.
+pub struct Allowance {
+    pub place: String,
+    pub line: String,
+    /// When it helps, if the log cannot tell.
+    pub condition: Option<&'static str>,
+}
+
+/// A key of a TOML table.
+fn key(name: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+    if !name.is_empty() && name.bytes().all(is_plain) { name.into() } else { quote(name) }
+}
+
+impl Cause {
+    /// Each cause of an event, once.
+    pub fn of(event: &LoggedEvent) -> Vec<Self> {
+        if !REPORTED_KINDS.contains(&event.kind.as_str()) {
+            return Vec::new();
+        }
+        let call = Self { tool: event.tool.clone(), kind: event.kind.clone(), ..Self::default() };
+        if event.problems.is_empty() {
+            let name = event.budget.clone() + &event.missing_scopes.join(" ");
+            return vec![Self { code: event.reason.clone(), name, ..call }];
+        }
+        let problems = event.problems.iter().map(|problem| {
+            let is_index =
+                |step: &str| !step.is_empty() && step.bytes().all(|byte| byte.is_ascii_digit());
+            let steps = problem.path.split('/').skip(1);
+            let steps: Vec<_> = steps.map(|step| if is_index(step) { "*" } else { step }).collect();
+            let (code, name) = (problem.code.clone(), problem.rule.clone());
+            Self { code, name, field: steps.join("/"), ..call.clone() }
+        });
+        let mut causes: Vec<_> = problems.collect();
+        causes.sort();
+        causes.dedup();
+        causes
+    }
+
+    /// `None` where no line of policy would allow the calls.
+    pub fn allowance(&self) -> Option<Allowance> {
+        let table = format!("[tools.{}]", key(&self.tool));
+        let on_tool =
+            |line: &str| Allowance { place: table.clone(), line: line.into(), condition: None };
+        let on_field = |field: &str, line: &str| match field {
+            "" => on_tool(line),
+            field => on_tool(&format!("fields.{}.{line}", key(field))),
+        };
+        let when = |condition, allowance| Allowance { condition: Some(condition), ..allowance };
+        const OR_HIGHER: &str = "or a higher rate";
+        Some(match (self.kind.as_str(), self.code.as_str()) {
+            ("invalid" | "denied", "rule" | "ruleError") if !self.name.is_empty() => Allowance {
+                place: format!("the rule {}", self.name),
+                ..on_tool(r#"mode = "observe""#)
+            },
+            ("invalid", "unknownField") => {
+                let (holder, _) = self.field.rsplit_once('/').unwrap_or_default();
+                on_field(holder, r#"unknown_fields = "allow""#)
+            }
+            ("invalid", "type") => {
+                let line = r#"repair = ["containers", "numbers", "booleans", "nulls"]"#;
+                when("if the values were quoted, or null", on_field(&self.field, line))
+            }
+            ("invalid", "required") if self.field == "confirm" => {
+                when("if the policy asks for it", on_tool("confirm = false"))
+            }
+            ("invalid" | "bad_output", _) => when(
+                "which lets every invalid call and result through",
+                on_tool(r#"mode = "audit""#),
+            ),
+            ("denied", "missing_scope") => on_tool("scopes = []"),
+            ("denied", "not_allowed") => on_tool("allow = true"),
+            ("rate_limited", "overall_rate") => when(
+                OR_HIGHER,
+                Allowance { place: "the top level".into(), ..on_tool(r#"rate = "off""#) },
+            ),
+            ("rate_limited", "tool_rate") => when(OR_HIGHER, on_tool(r#"rate = "off""#)),
+            ("rate_limited", "session_rate") => when(OR_HIGHER, on_tool(r#"session_rate = "off""#)),
+            ("rate_limited", "budget") => {
+                when("or a higher `limit` for the budget", on_tool(r#"mode = "audit""#))
+            }
+            _ => return None,
+        })
+    }
+}
