@@ -1,61 +1,43 @@
 //! `argwall proxy`: stands between clients and a server, and puts each call to a gate.
 //!
-//! `relay` makes every decision. The other modules carry messages to and from it.
+//! ```text
+//! a client on stdio --> stdio --+--> a server's command
+//!                               +--> remote --> a server's URL
+//! clients over HTTP --> http ---/
+//! ```
+//!
+//! Both transports leave every decision to `relay`.
 
+mod http;
 mod log;
+mod options;
 mod relay;
+mod remote;
 mod stdio;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use argwall::server::{Catalog, Credentials, ResolvedCaller};
-use argwall::{Gate, Guard, Level, local_caller_with};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use argwall::{Gate, Guard, local_caller_with};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Builder;
 
+use self::http::{HttpOptions, Origins, TokenCheck, TokenOptions};
 use self::log::Log;
-use self::relay::Relay;
-use self::stdio::{STACK_BYTES, StdioOptions};
+pub use self::options::Args;
+use self::relay::{Relay, RelayOptions};
+use self::remote::Remote;
+use self::stdio::{STACK_BYTES, StdioOptions, StdioServer};
 use crate::output::{Failure, Outcome};
-use crate::server::{DEFAULT_TIMEOUT, seconds};
-use crate::setup::Settings;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The caller's claims, such as {"id": "ana", "scopes": ["files:read"]}
-    #[arg(long, value_name = "JSON", default_value = "{}")]
-    caller: String,
-    /// Append events to this file, in place of standard error
-    #[arg(long, value_name = "FILE")]
-    log: Option<PathBuf>,
-    /// The least level that is logged; `debug` logs every call
-    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = level())]
-    log_level: Level,
-    /// How long to wait for the server's list of tools
-    #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
-    timeout: Duration,
-    /// How long the server may go on without answering anything, once the client has gone
-    #[arg(long, value_name = "SECONDS", default_value = "3", value_parser = seconds)]
-    grace: Duration,
-    #[command(flatten)]
-    settings: Settings,
-    /// The longest message, in either direction
-    #[arg(long, value_name = "N", default_value = "67108864", help_heading = "Limits", value_parser = clap::value_parser!(u32).range(1024..))]
-    max_line_bytes: u32,
-    /// The command that starts the server
-    #[arg(last = true, required = true, value_name = "SERVER")]
-    server: Vec<OsString>,
-}
-
-fn level() -> impl TypedValueParser<Value = Level> {
-    const LEVELS: [Level; 4] = [Level::Debug, Level::Info, Level::Warn, Level::Error];
-    PossibleValuesParser::new(LEVELS.map(Level::name)).try_map(|name| {
-        LEVELS.into_iter().find(|level| level.name() == name).ok_or("no such level")
-    })
-}
+/// A server with a URL announces changes only on streams that nobody need have open.
+const REMOTE_LIST_LIFETIME: Duration = Duration::from_secs(60);
+const STDIO_GRACE: Duration = Duration::from_secs(3);
+/// Under the 30 seconds after which Kubernetes and ECS kill a process.
+const HTTP_GRACE: Duration = Duration::from_secs(25);
 
 pub fn run(args: &Args) -> Outcome {
     let (policy, options) = args.settings.read()?;
@@ -65,28 +47,105 @@ pub fn run(args: &Args) -> Outcome {
              remove it, or guard the server from its own code"
         )));
     }
-    local_caller_with(&args.caller).map_err(|error| Failure::new(format!("--caller: {error}")))?;
+    if let Some(claims) = &args.caller {
+        local_caller_with(claims).map_err(|error| Failure::new(format!("--caller: {error}")))?;
+    }
+    let endpoint = args.endpoint.read()?;
     let log = Arc::new(Log::open(args.log.as_deref(), args.log_level)?);
     let listener = Arc::clone(&log);
     let gate = Gate::builder(Guard::builder().policy(policy).options(options))
         .on_event(args.log_level, move |event| listener.write(&event.to_json()))
         .build()?;
+    let options = RelayOptions {
+        timeout: args.timeout,
+        list_lifetime: endpoint.is_some().then_some(REMOTE_LIST_LIFETIME),
+        has_many_callers: args.http.listen.is_some(),
+    };
+    let relay = Arc::new(Relay::new(Catalog::new(gate), Arc::clone(&log), options));
+    let remote = |endpoint| {
+        Remote::new(endpoint, args.max_line_bytes as usize, args.timeout, Arc::clone(&log))
+    };
+    let remote = endpoint.map(remote).transpose()?;
 
-    let relay = Arc::new(Relay::new(Catalog::new(gate), Arc::clone(&log), args.timeout, None));
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(1).thread_stack_size(STACK_BYTES).enable_all().build();
+    let mut runtime = Builder::new_multi_thread();
+    if args.http.listen.is_none() {
+        runtime.worker_threads(1);
+    }
+    let runtime = runtime.thread_stack_size(STACK_BYTES).enable_all().build();
     let runtime =
         runtime.map_err(|error| Failure::new(format!("cannot start threads: {error}")))?;
     runtime.spawn(Arc::clone(&relay).follow_policy());
-    let given = Some(args.caller.as_bytes());
-    let options = StdioOptions {
-        caller: ResolvedCaller::of(&Credentials { given, ..Credentials::default() }),
-        most_line_bytes: args.max_line_bytes.into(),
-        grace: args.grace,
+    let status = match (args.http.listen, remote) {
+        (Some(address), Some(remote)) => {
+            runtime.block_on(serve_http(args, address, relay, remote)).map(|()| 0)
+        }
+        (Some(_), None) => Err(Failure::new(
+            "--listen needs the server's URL, not its command: a server on stdio has one client",
+        )),
+        (None, remote) => {
+            let given = args.caller.as_deref().map(str::as_bytes);
+            let options = StdioOptions {
+                caller: ResolvedCaller::of(&Credentials { given, ..Credentials::default() }),
+                most_line_bytes: args.max_line_bytes.into(),
+                grace: args.grace.unwrap_or(STDIO_GRACE),
+            };
+            let server = remote.map_or(StdioServer::Command(&args.server), |remote| {
+                StdioServer::Remote(remote.into())
+            });
+            stdio::serve(&runtime, relay, options, server)
+        }
     };
-    let status = stdio::serve(&runtime, relay, options, &args.server);
     // Its threads may be waiting for pipes that nobody reads.
     runtime.shutdown_background();
     log.flush();
     status.map(ExitCode::from)
+}
+
+async fn serve_http(
+    args: &Args,
+    address: SocketAddr,
+    relay: Arc<Relay>,
+    remote: Remote,
+) -> Result<(), Failure> {
+    let (http, is_on_loopback) = (&args.http, address.ip().to_canonical().is_loopback());
+    let tokens = match http.jwks.as_deref().zip(http.issuer.as_deref()) {
+        Some((jwks, issuer)) => {
+            let options =
+                TokenOptions { jwks, issuer, audiences: &http.audience, timeout: args.timeout };
+            Some(Arc::new(TokenCheck::new(options, Arc::clone(&relay.log)).await?))
+        }
+        None if is_on_loopback || http.allow_unauthenticated => None,
+        None => {
+            return Err(Failure::new(format!(
+                "{address} is not a loopback address, so anyone who can reach it could call the tools; \
+                 check tokens with --jwks, --issuer and --audience, or else pass --allow-unauthenticated"
+            )));
+        }
+    };
+    let options = HttpOptions {
+        origins: Origins {
+            allowed: http.allow_origin.clone(),
+            own: tokens.as_ref().map(|tokens| tokens.resource.clone()),
+            is_on_loopback,
+            checks_host: is_on_loopback && tokens.is_none() && !http.allow_unauthenticated,
+        },
+        tokens,
+        given_claims: args.caller.as_deref().map(|claims| claims.as_bytes().into()),
+        most_body_bytes: http.max_body_bytes as usize,
+        most_connections: http.max_connections,
+        idle_timeout: http.idle_timeout,
+        grace: args.grace.unwrap_or(HTTP_GRACE),
+    };
+    http::serve(bind(address)?, relay, remote, options).await
+}
+
+fn bind(address: SocketAddr) -> Result<TcpListener, Failure> {
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this would let another program take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(4096)
+    };
+    listen().map_err(|error| Failure::new(format!("cannot listen on {address}: {error}")))
 }

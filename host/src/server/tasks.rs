@@ -124,6 +124,16 @@ impl Tasks {
         Self(Mutex::new(Cache::new(MOST_BYTES)))
     }
 
+    /// The id of the task that the JSON `result` is a handle of, if it is one.
+    pub fn id_in(result: &[u8]) -> Option<String> {
+        Some(string(member(handle_of(result)?.0, "taskId")?)?.into())
+    }
+
+    /// Whether the task that the JSON object `task` names is known here as `caller`'s.
+    pub fn is_watched(&self, task: &[u8], caller: &ResolvedCaller) -> bool {
+        key_of(caller, task).is_some_and(|key| lock(&self.0).get(&key).is_some())
+    }
+
     /// Notes the task that a call to `tool` has started, if the JSON `result` is a handle.
     pub fn watch(&self, snapshot: &Snapshot, tool: &str, caller: &ResolvedCaller, result: &[u8]) {
         let Some((task, _)) = handle_of(result) else { return };

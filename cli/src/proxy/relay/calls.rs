@@ -83,7 +83,7 @@ impl Relay {
             (None, None) => Ending::Result(result),
         };
         if expected != Expected::Result {
-            self.catalog().tasks().watch(&snapshot, &tool, &context.caller, result);
+            Box::pin(self.watch_task(context, &snapshot, &tool, result)).await;
         }
         self.end_call(permit, expected, id, ending).await
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use argwall::Ending;
-use argwall::server::jsonrpc::{RequestId, RpcError};
+use argwall::server::json::member;
+use argwall::server::jsonrpc::{RequestId, RpcError, response};
+use argwall::server::refusal::stack_trace_in;
 use argwall::server::{Audience, ResolvedCaller, Snapshot};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -37,27 +39,49 @@ pub enum NoAnswer {
     Unsent(&'static str),
     /// It may have acted on it.
     Lost(&'static str),
-    /// It turned the request away with this HTTP status, from 400 to 499, and this body.
-    Refused(u16, Bytes),
+    /// It gave this HTTP status, of 400 or more, and this body.
+    Status(u16, Bytes),
 }
 
 impl NoAnswer {
     pub const SERVER_GONE: Self = Self::Lost("The server ended before it answered.");
     pub const TOO_LATE: Self = Self::Lost("The server did not answer in time.");
+    pub const BROKEN: Self = Self::Lost("The connection to the server ended before it answered.");
+    pub const UNREADABLE: Self = Self::Lost("The server's answer is unreadable.");
+    pub const TOO_LONG: Self = Self::Lost("The server's answer is too long.");
+    pub const SHUTTING_DOWN: Self = Self::Lost("The proxy shut down before the server answered.");
 
-    pub(super) fn ending(&self) -> Ending<'static> {
-        match self {
-            Self::Unsent(_) | Self::Refused(..) => Ending::Rejected,
-            Self::Lost(_) => Ending::Cancelled,
-        }
+    /// Whether the server turned the request away for its form, its session or its rate.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Status(400 | 404..=406 | 411 | 413..=415 | 421 | 429 | 431, _))
     }
 
-    pub fn error(&self) -> RpcError {
+    pub fn may_have_run(&self) -> bool {
+        !self.is_refusal() && !matches!(self, Self::Unsent(_))
+    }
+
+    pub(super) fn ending(&self) -> Ending<'static> {
+        if self.may_have_run() { Ending::Cancelled } else { Ending::Rejected }
+    }
+
+    pub(super) fn error(&self) -> RpcError {
         match self {
             Self::Unsent(text) | Self::Lost(text) => RpcError::internal(*text),
-            Self::Refused(status, _) => {
+            Self::Status(status, _) => {
                 RpcError::internal(format!("The server answered with the HTTP status {status}."))
             }
         }
+    }
+
+    /// What a client is told. The error of a refusal is kept: it may say which revisions there are.
+    pub fn response(&self, id: Option<&[u8]>) -> Vec<u8> {
+        let own = match self {
+            Self::Status(_, body) if self.is_refusal() => member(body, "error"),
+            _ => None,
+        };
+        let own =
+            own.filter(|error| member(error, "code").is_some() && stack_trace_in(error).is_none());
+        own.zip(id)
+            .map_or_else(|| self.error().response(id), |(error, id)| response(id, "error", error))
     }
 }

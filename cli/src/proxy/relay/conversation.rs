@@ -235,6 +235,11 @@ impl Conversation {
         self.table().by_id.get_mut(id).map(look)
     }
 
+    /// How many ids are taken.
+    pub fn len(&self) -> usize {
+        self.table().by_id.len()
+    }
+
     pub fn is_open(&self, id: &RequestId) -> bool {
         self.table().by_id.contains_key(id)
     }
@@ -298,14 +303,21 @@ impl Conversation {
     }
 
     /// Notes that a request's stream has ended without its answer, which may yet come on a resumed one.
-    pub fn await_resumption(&self, id: &RequestId) {
-        let forgotten = self.table().give_up(id);
-        drop(forgotten);
+    pub fn await_resumption(&self, id: &RequestId, serial: u64) {
+        let mut table = self.table();
+        let is_meant = table.by_id.get(id).is_some_and(|request| request.serial == serial);
+        let forgotten = is_meant.then(|| table.give_up(id));
+        drop((table, forgotten));
     }
 
-    /// Ends when the request has been cancelled or answered.
-    pub async fn unwanted(&self, id: &RequestId) {
-        self.until(|table| table.by_id.get(id).is_none_or(|request| request.is_cancelled)).await;
+    /// Ends when the request has been answered, or cancelled with no result to store.
+    pub async fn until_needless(&self, id: &RequestId, serial: u64) {
+        let is_needed = |request: &OpenRequest| {
+            request.serial == serial
+                && (!request.is_cancelled
+                    || request.expectation.as_ref().is_some_and(Expectation::is_stored))
+        };
+        self.until(|table| !table.by_id.get(id).is_some_and(is_needed)).await;
     }
 
     /// Takes out the requests whose time is up.
@@ -362,9 +374,9 @@ impl Conversation {
         work(&mut self.table().handshake)
     }
 
-    /// Whether the agreed revision is the one that has batches.
-    pub fn has_batches(&self) -> bool {
-        self.table().handshake.revision.as_deref() == Some("2025-03-26")
+    /// Whether the agreed revision is the one that has batches, if it is known.
+    pub fn has_batches(&self) -> Option<bool> {
+        self.table().handshake.revision.as_ref().map(|revision| revision == "2025-03-26")
     }
 
     /// Starts to wait for `side`'s response to a request of the proxy's own. The future gives `None` if

@@ -8,7 +8,6 @@ use argwall::server::Snapshot;
 use argwall::server::json::{member, unless_null};
 use argwall::server::jsonrpc::{ClientMessage, ClientRequest, RequestId, RpcError};
 
-use super::calls::respond;
 use super::context::{ClientContext, NoAnswer};
 use super::conversation::Side;
 use super::expectation::{Expectation, RunningList};
@@ -81,7 +80,7 @@ impl Relay {
 
     /// Decides on an open request, which was read from `message`.
     pub async fn decide(
-        &self,
+        self: &Arc<Self>,
         context: &ClientContext,
         message: &[u8],
         request: &ClientRequest<'_>,
@@ -102,10 +101,13 @@ impl Relay {
                     Err(answer) => answer,
                 }
             }
-            _ => match self.expect(context, request) {
-                Ok(expectation) => return Disposition::Forward(None, expectation),
-                Err(answer) => answer,
-            },
+            _ if request.method.starts_with("tasks/") && request.method != "tasks/list" => {
+                match Box::pin(self.expect_task(context, request)).await {
+                    Ok(expectation) => return Disposition::Forward(None, expectation),
+                    Err(answer) => answer,
+                }
+            }
+            _ => return Disposition::Forward(None, self.expect(request)),
         };
         match context.conversation.take(&request.id, |_| true) {
             Some(open) if !open.is_cancelled => Disposition::Answer(answer),
@@ -113,14 +115,10 @@ impl Relay {
         }
     }
 
-    /// For a request that is no checked call. The error is the response to send in the server's place.
-    fn expect(
-        &self,
-        context: &ClientContext,
-        request: &ClientRequest<'_>,
-    ) -> Result<Expectation, Vec<u8>> {
+    /// For a request that is always sent on.
+    fn expect(&self, request: &ClientRequest<'_>) -> Expectation {
         let ClientRequest { method, params, meta, .. } = request;
-        Ok(match &**method {
+        match &**method {
             "tools/list" => Expectation::List(Box::new(RunningList {
                 pager: unless_null(member(params, "cursor")).is_none().then(|| self.tools.pager()),
                 meta: meta.map(Box::from),
@@ -135,15 +133,8 @@ impl Relay {
                 }
             }
             "tasks/list" => Expectation::TaskList,
-            _ if method.starts_with("tasks/") => {
-                match self.catalog().tasks().serve(method, params, &context.caller) {
-                    Some(answer) => return Err(respond(request.id_json, answer)),
-                    None if method == "tasks/result" => Expectation::TaskResult((*params).into()),
-                    None => Expectation::TaskState,
-                }
-            }
             _ => Expectation::Unchecked,
-        })
+        }
     }
 
     /// Notes that a request is about to be sent. If it has been cancelled meanwhile it must not be, and its

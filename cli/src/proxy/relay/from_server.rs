@@ -105,7 +105,7 @@ impl Relay {
     ) -> Option<Vec<u8>> {
         match method {
             LIST_CHANGED => {
-                self.tools.invalidate();
+                self.forget_tools();
                 None
             }
             "notifications/subscriptions/acknowledged" => {
@@ -151,20 +151,9 @@ impl Relay {
             (Expectation::TaskState, Some(state)) => {
                 tasks.check_state(state, caller).map(with_result)
             }
-            (Expectation::TaskList, Some(page)) => {
-                let states = raw::items(member(page, "tasks").unwrap_or_default()).flatten();
-                let states: Vec<_> = states
-                    .map(|state| (state.value, tasks.check_state(state.value, caller)))
-                    .collect();
-                states.iter().any(|(_, checked)| checked.is_some()).then(|| {
-                    let states = states
-                        .iter()
-                        .map(|(state, checked)| checked.as_ref().map_or(*state, String::as_bytes));
-                    let page =
-                        with_members(page, &[("tasks", Some(&array(&states.collect::<Vec<_>>())))]);
-                    response(&id, "result", &page)
-                })
-            }
+            (Expectation::TaskList, Some(page)) => Box::pin(self.check_task_list(context, page))
+                .await
+                .map(|page| response(&id, "result", &page)),
             (Expectation::Capabilities, Some(result)) => {
                 if let Some(revision) = member(result, "protocolVersion").and_then(string) {
                     context
@@ -188,6 +177,6 @@ impl Relay {
             },
             _ => None,
         };
-        (!is_cancelled).then(|| answer.unwrap_or_else(|| cause.error().response(Some(&id))))
+        (!is_cancelled).then(|| answer.unwrap_or_else(|| cause.response(Some(&id))))
     }
 }

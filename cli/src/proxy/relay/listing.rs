@@ -32,6 +32,11 @@ pub(super) fn own_params(meta: Option<&[u8]>, members: &[(&str, Option<&[u8]>)])
 }
 
 impl Relay {
+    /// Notes that the server's tools may have changed.
+    pub fn forget_tools(&self) {
+        self.tools.invalidate();
+    }
+
     /// The tools to judge a call to `name` by, which came in at `arrived`. There are none if the call is
     /// only observed, and cannot wait for them. The error is the server's answer to any request of this
     /// client's.
@@ -61,15 +66,15 @@ impl Relay {
             let reading = match reading {
                 None => return Ok(None),
                 // What another client was refused says nothing of this one.
-                Some(ListReading { failure: Some(NoAnswer::Refused(..)), .. })
-                    if !is_own && !only_observes =>
+                Some(ListReading { failure: Some(failure), .. })
+                    if failure.is_refusal() && !is_own && !only_observes =>
                 {
                     self.read_tools(context, meta).await
                 }
                 Some(reading) => reading,
             };
             match reading.failure {
-                Some(refusal @ NoAnswer::Refused(..)) if !only_observes => return Err(refusal),
+                Some(failure) if failure.is_refusal() && !only_observes => return Err(failure),
                 Some(_) => return Ok(Some(reading.snapshot)),
                 None => latest = Some(reading.snapshot),
             }

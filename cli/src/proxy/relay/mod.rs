@@ -16,11 +16,13 @@ mod expectation;
 mod from_client;
 mod from_server;
 mod listing;
+mod owners;
 mod shared;
+mod tasks;
 
 pub use context::{ClientContext, Link, NoAnswer};
 pub use conversation::{Conversation, OpenRequest, Side};
-pub use expectation::Expectation;
 pub use from_client::{Disposition, Routing};
 pub use from_server::Delivery;
-pub use shared::Relay;
+pub use owners::Owned;
+pub use shared::{Relay, RelayOptions};

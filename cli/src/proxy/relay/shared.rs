@@ -19,13 +19,23 @@ use crate::proxy::log::Log;
 const MOST_STORE_WAITS: usize = 256;
 /// How many audiences' latest readings are remembered.
 const MOST_READINGS: usize = 4096;
+/// How many sessions' and tasks' owners are remembered.
+const MOST_OWNED: usize = 1 << 17;
 
-pub struct Relay {
-    pub log: Arc<Log>,
+pub struct RelayOptions {
     /// How long the server has to answer a request of the proxy's own.
     pub timeout: Duration,
     /// How long a list is trusted, if the server's announcements may not be heard.
+    pub list_lifetime: Option<Duration>,
+    pub has_many_callers: bool,
+}
+
+pub struct Relay {
+    pub log: Arc<Log>,
+    pub timeout: Duration,
     pub(super) list_lifetime: Option<Duration>,
+    /// With many callers, the note of each fact that `owners` keeps, by the fact's name.
+    pub(super) owners: Option<Mutex<LruCache<String, Box<str>>>>,
     pub(super) tools: ServerTools,
     /// The latest reading for each audience, and when it began. It has a value once it has ended.
     pub(super) readings: Mutex<LruCache<Audience, (watch::Receiver<Option<ListReading>>, Instant)>>,
@@ -43,17 +53,14 @@ pub(super) struct ListReading {
 }
 
 impl Relay {
-    pub fn new(
-        catalog: Catalog,
-        log: Arc<Log>,
-        timeout: Duration,
-        list_lifetime: Option<Duration>,
-    ) -> Self {
+    pub fn new(catalog: Catalog, log: Arc<Log>, options: RelayOptions) -> Self {
+        let RelayOptions { timeout, list_lifetime, has_many_callers } = options;
         let keys = RandomState::new();
         Self {
             log,
             timeout,
             list_lifetime,
+            owners: has_many_callers.then(|| Mutex::new(LruCache::new(MOST_OWNED))),
             tools: ServerTools::new(catalog),
             readings: Mutex::new(LruCache::new(MOST_READINGS)),
             policy_changes: watch::Sender::new(()),
@@ -98,7 +105,7 @@ impl Relay {
         (RequestId::Text(id.into()), [head.as_bytes(), params, b"}"].concat())
     }
 
-    pub(super) fn is_own(&self, id: &RequestId) -> bool {
+    pub fn is_own(&self, id: &RequestId) -> bool {
         matches!(id, RequestId::Text(text) if text.starts_with(&self.own_ids.0))
     }
 }

@@ -28,7 +28,9 @@ pub fn read(ends: &Arc<Ends>, input: impl Read) {
         }
         match line {
             Line::Whole([]) => {}
-            Line::Whole(text @ [b'[', ..]) if conversation.has_batches() => split(ends, text),
+            Line::Whole(text @ [b'[', ..]) if conversation.has_batches() == Some(true) => {
+                split(ends, text)
+            }
             Line::Whole(text) => ends.run(pass(Arc::clone(ends), text.to_vec(), None)),
             Line::Outline(outline) => {
                 let text = format!(
@@ -117,7 +119,7 @@ async fn pass_request(ends: &Ends, text: &[u8], request: &ClientRequest<'_>) {
     let mut turn = if request.call.is_some() { Some(ends.call_order.lock().await) } else { None };
     let tools = match relay.tools_for(context, request, arrived).await {
         Ok(tools) => tools,
-        Err(failure) => return ends.to_client(&failure.error().response(Some(request.id_json))),
+        Err(failure) => return ends.to_client(&failure.response(Some(request.id_json))),
     };
     let mut deciding = std::pin::pin!(relay.decide(context, text, request, tools.as_ref()));
     let disposition = match poll!(deciding.as_mut()) {

@@ -10,6 +10,7 @@
 //! is one line in each direction, and the open requests.
 
 mod batches;
+mod bridge;
 mod client;
 mod command;
 mod ends;
@@ -28,6 +29,7 @@ use tokio::runtime::Runtime;
 use self::ends::Ends;
 pub use self::ends::STACK_BYTES;
 use super::relay::Relay;
+use super::remote::Remote;
 use crate::output::Failure;
 
 pub struct StdioOptions {
@@ -36,19 +38,27 @@ pub struct StdioOptions {
     pub grace: Duration,
 }
 
+pub enum StdioServer<'a> {
+    Command(&'a [OsString]),
+    Remote(Box<Remote>),
+}
+
 /// Gives the exit status.
 pub fn serve(
     runtime: &Runtime,
     relay: Arc<Relay>,
     options: StdioOptions,
-    server: &[OsString],
+    server: StdioServer<'_>,
 ) -> Result<u8, Failure> {
     let _inside = runtime.enter();
     let (events, received) = channel();
     lifetime::watch(&events)
         .map_err(|error| Failure::new(format!("cannot catch signals: {error}")))?;
     let ends = Ends::new(relay, options.caller, options.most_line_bytes, events);
-    let stop = command::start(&ends, server)?;
+    let stop = match server {
+        StdioServer::Command(command) => command::start(&ends, command)?,
+        StdioServer::Remote(remote) => bridge::start(&ends, *remote),
+    };
     ends.spawn_thread(|ends| client::read(ends, io::stdin()));
     runtime.spawn(Arc::clone(&ends).announce_changes());
     runtime.spawn(Arc::clone(&ends).expire_requests());

@@ -5,6 +5,7 @@ mod envelopes;
 #[cfg(unix)]
 mod lifetime;
 mod observe;
+mod programs;
 mod reload;
 mod tasks;
 mod tools;

@@ -1,0 +1,129 @@
+//! Accepts connections until a signal comes, and then sees the requests under way out.
+//!
+//! ```text
+//! a signal --> no new requests --grace, or a second signal--> open calls get an unknown outcome --> exit
+//! ```
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use argwall::Level;
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::{sleep, timeout};
+
+use super::connection;
+use super::service::{HttpOptions, Phase, Service};
+use crate::output::Failure;
+use crate::proxy::relay::{NoAnswer, Relay};
+use crate::proxy::remote::Remote;
+
+const SWEEP_GAP: Duration = Duration::from_secs(5);
+/// How long the last answers have to be stored and sent.
+const TIME_TO_STOP: Duration = Duration::from_secs(2);
+const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+
+#[cfg(unix)]
+fn catch_signals(signals: mpsc::Sender<()>) -> std::io::Result<()> {
+    crate::server::process::catch_signals(move |_| _ = signals.try_send(()))
+}
+
+#[cfg(not(unix))]
+fn catch_signals(signals: mpsc::Sender<()>) -> std::io::Result<()> {
+    tokio::spawn(async move {
+        while tokio::signal::ctrl_c().await.is_ok() && signals.send(()).await.is_ok() {}
+    });
+    Ok(())
+}
+
+/// A connection takes a descriptor, and so does its request to the server. Many systems allow 1,024 unless
+/// they are asked for more.
+fn allow_many_descriptors() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        // macOS refuses more than this, even where it reports no maximum.
+        let wanted = maximum.or(current.map(|current| current.max(10_240)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum });
+    }
+}
+
+pub async fn serve(
+    listener: TcpListener,
+    relay: Arc<Relay>,
+    remote: Remote,
+    options: HttpOptions,
+) -> Result<(), Failure> {
+    let (signalled, mut signals) = mpsc::channel(2);
+    catch_signals(signalled)
+        .map_err(|error| Failure::new(format!("cannot catch signals: {error}")))?;
+    allow_many_descriptors();
+    let service = Arc::new(Service::new(relay, remote, options));
+    let (log, options) = (&service.relay.log, &service.options);
+    let connections = Arc::new(Semaphore::new(options.most_connections as usize));
+    if let Ok(address) = listener.local_addr() {
+        log.note(Level::Info, "listening", &format!("http://{address}/mcp"));
+    }
+    let accepting = tokio::spawn(accept(listener, Arc::clone(&service), Arc::clone(&connections)));
+    tokio::spawn(sweep(Arc::clone(&service)));
+
+    signals.recv().await;
+    accepting.abort();
+    log.note(Level::Info, "stopping", "no new requests are taken");
+    service.phase.send_replace(Phase::Finishing);
+    let ended = async || {
+        let _connections = connections.acquire_many(options.most_connections).await;
+        let _exchanges = service.exchanges.acquire_many(options.most_exchanges()).await;
+    };
+    tokio::select! {
+        _ = timeout(options.grace, ended()) => {}
+        _ = signals.recv() => {}
+    }
+    service.phase.send_replace(Phase::Stopping);
+    let _ = timeout(TIME_TO_STOP, ended()).await;
+    for request in service.sessions.all().iter().flat_map(|session| session.conversation.close()) {
+        service.relay.abandon(request, &NoAnswer::SHUTTING_DOWN).await;
+    }
+    Ok(())
+}
+
+async fn accept(listener: TcpListener, service: Arc<Service>, connections: Arc<Semaphore>) {
+    loop {
+        match (listener.accept().await, Arc::clone(&connections).try_acquire_owned()) {
+            (Ok((stream, _)), Ok(place)) => {
+                let service = Arc::clone(&service);
+                tokio::spawn(async move {
+                    connection::serve(stream, service).await;
+                    drop(place);
+                });
+            }
+            (Ok((stream, _)), Err(_)) => {
+                drop(stream.into_std().and_then(|mut stream| stream.write(TOO_MANY)))
+            }
+            (Err(error), _) => {
+                service.relay.log.note(
+                    Level::Error,
+                    "fault",
+                    &format!("cannot accept a connection: {error}"),
+                );
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+/// Ends the requests whose streams were never resumed.
+async fn sweep(service: Arc<Service>) {
+    loop {
+        sleep(SWEEP_GAP).await;
+        for session in service.sessions.all() {
+            for request in session.conversation.take_overdue() {
+                service.relay.abandon(request, &NoAnswer::TOO_LATE).await;
+            }
+            session.forget_old_streams();
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The client's half of Streamable HTTP: how the proxy reaches a server that has a URL.
+
+mod client;
+mod events;
+pub mod headers;
+mod messages;
+
+pub use client::{Remote, RemoteBody};
+pub use events::{EventStream, StreamEvent};
+pub use messages::{Messages, answers, json_text};
