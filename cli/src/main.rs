@@ -44,7 +44,7 @@ enum Command {
     Init(init::Args),
     /// Report what makes tools hard to call or unsafe, with a mend for each
     Lint(lint::Args),
-    /// Run a stdio server, and check each call on its way there
+    /// Stand before a server, on stdio or HTTP, and check each call on its way there
     Proxy(proxy::Args),
     /// Connect to a server, time its answers, and see what it does with bad calls
     Probe(probe::Args),

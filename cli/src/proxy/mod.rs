@@ -10,6 +10,7 @@
 
 mod http;
 mod log;
+mod metrics;
 mod options;
 mod relay;
 mod remote;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argwall::server::{Catalog, Credentials, ResolvedCaller};
-use argwall::{Gate, Guard, local_caller_with};
+use argwall::{Gate, Guard, Level, local_caller_with};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Builder;
 
@@ -75,6 +76,11 @@ pub fn run(args: &Args) -> Outcome {
     let runtime =
         runtime.map_err(|error| Failure::new(format!("cannot start threads: {error}")))?;
     runtime.spawn(Arc::clone(&relay).follow_policy());
+    if let Some(address) = args.metrics {
+        let (listener, address) = runtime.block_on(async { bind(address) })?;
+        log.note(Level::Info, "listening", &format!("http://{address}/metrics"));
+        runtime.spawn(metrics::serve(listener, relay.catalog().clone()));
+    }
     let status = match (args.http.listen, remote) {
         (Some(address), Some(remote)) => {
             runtime.block_on(serve_http(args, address, relay, remote)).map(|()| 0)
@@ -139,13 +145,15 @@ async fn serve_http(
     http::serve(bind(address)?, relay, remote, options).await
 }
 
-fn bind(address: SocketAddr) -> Result<TcpListener, Failure> {
+/// Also gives the address, whose port the system may have chosen.
+fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Failure> {
     let listen = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // On Windows this would let another program take the port.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
-        socket.listen(4096)
+        let address = socket.local_addr()?;
+        socket.listen(4096).map(|listener| (listener, address))
     };
     listen().map_err(|error| Failure::new(format!("cannot listen on {address}: {error}")))
 }

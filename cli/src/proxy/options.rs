@@ -27,6 +27,9 @@ pub struct Args {
     /// The least level that is logged; `debug` logs every call
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = level())]
     pub log_level: Level,
+    /// Serve Prometheus metrics at /metrics on this address
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    pub metrics: Option<SocketAddr>,
     /// How long to wait for the server's list of tools, or for a connection to it
     #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
     pub timeout: Duration,

@@ -179,3 +179,13 @@ test("under observe, whatever is sent arrives and whatever is answered comes bac
   json((await upstream.held()).response, { stack: TRACE }, 500);
   assert.deepEqual(await asking.then(({ status, stack }) => [status, stack]), [500, TRACE]);
 });
+
+test("counters are served on an address of their own, and outlast a new policy", async (t) => {
+  const proxy = await listen(t, await mock(t), ["--metrics", "0"], { policy: "rate = 'off'" });
+  await proxy.ask(call(1, "echo", { n: 9 }));
+  proxy.writePolicy("tools.admin.allow = false");
+  await eventually(async () => !/admin/.test(JSON.stringify(await proxy.ask(rpc(1, "tools/list")))));
+  await proxy.ask(call(1, "echo", { n: 9 }));
+  assert.match(await (await fetch(proxy.events[0].detail)).text(), /tool="echo",kind="invalid".* 2$/m);
+  assert.equal((await proxy.ask(undefined, { method: "GET", path: "/metrics" })).status, 404);
+});

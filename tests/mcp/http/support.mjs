@@ -149,8 +149,9 @@ export function client(url, common = {}) {
 /** The proxy on a free port, with a client of it. */
 export async function listen(t, upstream, options = [], more = {}) {
   const proxy = launch(t, ["--listen", "0", ...options, upstream.url], more);
-  await eventually(() => proxy.events.some(({ kind }) => kind === "listening") || proxy.child.exitCode !== null);
-  const url = proxy.events.find(({ kind }) => kind === "listening")?.detail ?? assert.fail(JSON.stringify(proxy.events));
+  const find = () => proxy.events.find(({ kind, detail }) => kind === "listening" && detail.endsWith("/mcp"));
+  await eventually(() => find() || proxy.child.exitCode !== null);
+  const url = find()?.detail ?? assert.fail(JSON.stringify(proxy.events));
   return { ...proxy, ...client(url), url, port: Number(new URL(url).port) };
 }
 

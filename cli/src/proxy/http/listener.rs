@@ -5,6 +5,7 @@
 //! ```
 
 use std::io::Write;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,7 +52,7 @@ fn allow_many_descriptors() {
 }
 
 pub async fn serve(
-    listener: TcpListener,
+    (listener, address): (TcpListener, SocketAddr),
     relay: Arc<Relay>,
     remote: Remote,
     options: HttpOptions,
@@ -63,9 +64,7 @@ pub async fn serve(
     let service = Arc::new(Service::new(relay, remote, options));
     let (log, options) = (&service.relay.log, &service.options);
     let connections = Arc::new(Semaphore::new(options.most_connections as usize));
-    if let Ok(address) = listener.local_addr() {
-        log.note(Level::Info, "listening", &format!("http://{address}/mcp"));
-    }
+    log.note(Level::Info, "listening", &format!("http://{address}/mcp"));
     let accepting = tokio::spawn(accept(listener, Arc::clone(&service), Arc::clone(&connections)));
     tokio::spawn(sweep(Arc::clone(&service)));
 

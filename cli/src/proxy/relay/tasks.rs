@@ -67,7 +67,9 @@ impl Relay {
             _ if !names_task || self.only_observes() => {}
             Ok(true) => {}
             Ok(false) => {
-                return Err(RpcError::new(INVALID_PARAMS, "Task not found.").response(Some(id_json)));
+                return Err(
+                    RpcError::new(INVALID_PARAMS, "Task not found.").response(Some(id_json))
+                );
             }
             Err(cause) => return Err(cause.response(Some(id_json))),
         }
