@@ -4,7 +4,7 @@ use argwall::{Guard, Options, Policy};
 
 const TOOLS: &str = r#"[{"name": "t",
   "x-argwall": {"model": true, "outputSchema": true, "inputSchema": {"type": "object", "properties": {
-    "at": {"type": "string"},
+    "at": {"type": "string", "pattern": "T", "x-argwall-format": "date-time"},
     "name": {"type": "string", "pattern": "^\\w+$", "x-argwall-regex": "rust"},
     "code": {"type": "string", "pattern": "^[a-z]+$", "x-argwall-flags": "i"}}}},
   "inputSchema": {"type": "object", "properties": {
@@ -24,6 +24,8 @@ fn they_are_checked_and_never_listed() {
     assert!(guard.is_valid("t", call));
     let verdict = guard.check("t", r#"{"code": "1", "confirm": true}"#);
     assert!(verdict.message().contains("matching ^[a-z]+$ in any letter case"));
+    let verdict = guard.check("t", r#"{"at": "soon", "confirm": true}"#);
+    assert!(verdict.message().contains(r#"such as "2026-01-31T09:30:00Z"; received"#));
     let tool = &guard.tools()[0];
     assert!(tool.has_model);
     assert!(tool.listed.contains("date-time") && tool.listed.contains("confirm"));

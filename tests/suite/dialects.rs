@@ -79,7 +79,7 @@ fn assertions_keep_their_spelling_and_order() {
         min_items: u64::MAX,
         max_items: Some(0),
         pattern: Some("(".into()),
-        pattern_syntax: argwall_compiler::pattern::Syntax::ECMA,
+        pattern_syntax: argwall_compiler::pattern::PatternSyntax::ECMA,
         required: vec!["z".into(), "a".into()],
         ..Node::default()
     };

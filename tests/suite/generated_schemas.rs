@@ -2,7 +2,8 @@
 
 use argwall::{Guard, Kind, Policy, Schema, SchemaOptions};
 use argwall_compiler::schema::NoteKind;
-use argwall_tests::guard;
+use argwall_tests::{generate, guard, invariants};
+use serde_json::{Value, json};
 
 fn holding(schema: &str) -> String {
     format!(r#"{{"type": "object", "properties": {{"a": {schema}, "z": {{"type": "integer"}}}}}}"#)
@@ -189,4 +190,91 @@ fn a_faulty_output_schema_is_noted_and_checks_nothing() {
             "{faults:?}"
         );
     }
+}
+
+/// The JSON Pointers of the values in `value` that `is_wanted`.
+fn pointers(value: &Value, at: String, is_wanted: fn(&str, &Value) -> bool) -> Vec<String> {
+    let members = value.as_object().into_iter().flatten().map(|(key, inner)| (key.clone(), inner));
+    let items = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .map(|(at, inner)| (at.to_string(), inner));
+    let step = |key: String| key.replace('~', "~0").replace('/', "~1");
+    let mut found: Vec<_> = members
+        .chain(items)
+        .flat_map(|(key, inner)| pointers(inner, format!("{at}/{}", step(key)), is_wanted))
+        .collect();
+    found.extend((!at.is_empty() && is_wanted(&at, value)).then_some(at));
+    found
+}
+
+fn with(schema: &Value, pointer: &str, value: Value) -> Value {
+    let mut changed = schema.clone();
+    *changed.pointer_mut(pointer).unwrap() = value;
+    changed
+}
+
+fn lenient(schema: &Value) -> Option<Guard> {
+    let policy = Policy::from_toml("unknown_fields = 'allow'\nrepair = []", None, None).unwrap();
+    Guard::builder()
+        .policy(policy)
+        .build(json!([{"name": "t", "inputSchema": schema}]).to_string())
+        .ok()
+}
+
+#[test]
+fn a_call_that_passes_is_valid_whatever_the_unreadable_part_says() {
+    let is_subschema = |at: &str, value: &Value| {
+        value.get("type").is_some()
+            && !["/const", "/enum", "/default"].iter().any(|data| at.contains(data))
+    };
+    let (mut rng, mut passed) = (fastrand::Rng::with_seed(15), 0);
+    for _ in 0..300 {
+        let schema = generate::schema(&mut rng);
+        let Some(place) = rng.choice(pointers(&schema, String::new(), is_subschema)) else {
+            continue;
+        };
+        let Some(damaged) = lenient(&with(&schema, &place, json!({"$ref": "#/gone"}))) else {
+            continue;
+        };
+        let meanings = [
+            schema.clone(),
+            with(&schema, &place, json!(true)),
+            with(&schema, &place, json!(false)),
+        ];
+        let meanings = meanings.map(|meaning| guard(meaning, "standard = true"));
+        for call in (0..25).map(|_| generate::object(&mut rng, 3).to_string()) {
+            if invariants::check(&damaged, call.as_bytes()).is_ok() {
+                assert!(
+                    meanings.iter().all(|meaning| meaning.is_valid("t", &call)),
+                    "{place} of {schema}: {call}"
+                );
+                passed += 1;
+            }
+        }
+    }
+    assert!(passed > 1000, "{passed}");
+}
+
+#[test]
+fn any_value_anywhere_in_a_schema_is_survived() {
+    let odd = json!([null, true, -1, 0.5, "", "int", "7", "#", [], {}, [null], ["a", "a"], [[]], {"a": 1}]);
+    let (mut rng, mut compiled) = (fastrand::Rng::with_seed(16), 0);
+    for _ in 0..600 {
+        let mut schema = generate::schema(&mut rng);
+        for _ in 0..3 {
+            if let Some(place) = rng.choice(pointers(&schema, String::new(), |_, _| true)) {
+                schema =
+                    with(&schema, &place, rng.choice(odd.as_array().unwrap()).unwrap().clone());
+            }
+        }
+        let Some(guard) = lenient(&schema) else { continue };
+        (0..5).for_each(|_| {
+            _ = invariants::check(&guard, generate::object(&mut rng, 3).to_string().as_bytes())
+        });
+        compiled += 1;
+    }
+    assert!(compiled > 300, "{compiled}");
 }

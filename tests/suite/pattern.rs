@@ -7,7 +7,7 @@ mod node;
 mod syntax;
 
 use argwall_compiler::pattern::{
-    Engine, Pattern, PatternError, SCHEMA_EFFORT, Syntax, compile_for,
+    Engine, Pattern, PatternError, PatternSyntax, SCHEMA_EFFORT, compile_for,
 };
 use argwall_core::pattern::is_match;
 use argwall_core::{Budget, Limit, Limits};
@@ -15,7 +15,7 @@ use argwall_core::{Budget, Limit, Limits};
 const ENGINES: [Engine; 3] = [Engine::Table, Engine::Threads, Engine::Backtrack];
 
 fn try_compile(engine: Engine, source: &str) -> Result<Pattern, PatternError> {
-    compile_for(engine, Syntax::ECMA, source, &mut Budget::new(SCHEMA_EFFORT))
+    compile_for(engine, PatternSyntax::ECMA, source, &mut Budget::new(SCHEMA_EFFORT))
 }
 
 fn compiled(engine: Engine, source: &str) -> Pattern {

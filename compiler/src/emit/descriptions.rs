@@ -61,9 +61,9 @@ fn enumeration(mut pieces: impl ExactSizeIterator<Item = String> + DoubleEndedIt
 }
 
 fn name(name: &str) -> String {
-    let is_bare = (1..=64).contains(&name.len())
+    let needs_no_quotes = (1..=64).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-$".contains(&byte));
-    if is_bare { name.to_owned() } else { printable(&quote(&cut(name, 64))) }
+    if needs_no_quotes { name.to_owned() } else { printable(&quote(&cut(name, 64))) }
 }
 
 pub(super) fn one_of<'a>(values: impl ExactSizeIterator<Item = &'a String>) -> String {
@@ -297,7 +297,9 @@ impl<'g> Descriptions<'g> {
 
     fn string(&self, id: NodeId) -> String {
         let node = &self.graph[id];
-        let format = node.format.as_deref().and_then(format::by_name).map(format::describe);
+        let named = node.named_format.as_deref().and_then(format::by_name);
+        let format =
+            named.or_else(|| format::by_name(node.format.as_deref()?)).map(format::describe);
         let length = size(node.min_length, node.max_length, "character");
         let mut text = match format {
             Some(format) if !length.is_empty() => format!("{format},{length}"),
@@ -305,7 +307,7 @@ impl<'g> Descriptions<'g> {
         };
         let Some(pattern) = &node.pattern else { return text };
         // Beside a format, a long pattern only restates it.
-        if format.is_none() || pattern.len() <= 60 {
+        if format.is_none() || pattern.len() <= 60 && named.is_none() {
             _ = write!(text, " matching {}", printable(&cut(pattern, LONGEST_PIECE)));
             text += if node.pattern_syntax.ignores_case() { " in any letter case" } else { "" };
         }

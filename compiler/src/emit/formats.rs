@@ -10,14 +10,14 @@ use crate::schema::{Graph, NodeId};
 
 /// What the policy says of one value and of those inside it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Scope<'a> {
+struct FormatSetting<'a> {
     asserts: bool,
     /// The settings of the fields inside, each with the rest of its path.
     inner: Vec<(&'a [Segment], bool)>,
 }
 
-impl<'a> Scope<'a> {
-    /// The scope of the children that `selects` tells. The first field wins a tie.
+impl<'a> FormatSetting<'a> {
+    /// The setting of the children that `selects` tells. The first field wins a tie.
     fn child(&self, selects: impl Fn(&Segment) -> bool) -> Self {
         let rests = self.inner.iter().filter(|(path, _)| selects(&path[0]));
         let (here, inner): (Vec<_>, _) = rests
@@ -39,13 +39,13 @@ pub(super) fn apply<'a>(mut graph: Graph, asserts: bool, fields: &'a [Field]) ->
         graph.nodes.iter_mut().filter(|_| !asserts).for_each(|node| node.format = None);
         return graph;
     }
-    let mut wanted = vec![(graph.root, Scope { asserts, inner })];
+    let mut wanted = vec![(graph.root, FormatSetting { asserts, inner })];
     let (mut ids, mut nodes) = (HashMap::default(), Vec::new());
-    while let Some((original, scope)) = wanted.get(nodes.len()).cloned() {
+    while let Some((original, setting)) = wanted.get(nodes.len()).cloned() {
         let mut node = graph[original].clone();
-        node.format.take_if(|_| !scope.asserts);
+        node.format.take_if(|_| !setting.asserts);
         // A key of a map or an item of a list gets a schema of its own, if a field names it.
-        for segment in scope.first_segments() {
+        for segment in setting.first_segments() {
             match (segment, node.additional_properties, node.items) {
                 (Segment::Name(name), Some(others), _)
                     if node.pattern_properties.is_empty()
@@ -61,25 +61,25 @@ pub(super) fn apply<'a>(mut graph: Graph, asserts: bool, fields: &'a [Field]) ->
                 _ => {}
             }
         }
-        let mut copy = |id: &mut NodeId, scope: Scope<'a>| {
-            *id = *ids.entry((*id, scope)).or_insert_with_key(|key| {
+        let mut copy = |id: &mut NodeId, setting: FormatSetting<'a>| {
+            *id = *ids.entry((*id, setting)).or_insert_with_key(|key| {
                 wanted.push(key.clone());
                 NodeId(wanted.len() - 1)
             });
         };
-        node.in_place_mut().for_each(|part| copy(part, scope.clone()));
+        node.in_place_mut().for_each(|part| copy(part, setting.clone()));
         for (name, id) in &mut node.properties {
-            copy(id, scope.child(|segment| matches!(segment, Segment::Name(own) if own == name)));
+            copy(id, setting.child(|segment| matches!(segment, Segment::Name(own) if own == name)));
         }
         for (index, id) in (0..).zip(&mut node.prefix_items) {
             copy(
                 id,
-                scope.child(|segment| [Segment::Any, Segment::Index(index)].contains(segment)),
+                setting.child(|segment| [Segment::Any, Segment::Index(index)].contains(segment)),
             );
         }
         let contained = node.contains.iter_mut().map(|contains| &mut contains.schema);
         let items = node.items.iter_mut().chain(&mut node.unevaluated_items).chain(contained);
-        items.for_each(|id| copy(id, scope.child(|segment| *segment == Segment::Any)));
+        items.for_each(|id| copy(id, setting.child(|segment| *segment == Segment::Any)));
         let others = [
             &mut node.additional_properties,
             &mut node.property_names,
@@ -89,7 +89,7 @@ pub(super) fn apply<'a>(mut graph: Graph, asserts: bool, fields: &'a [Field]) ->
             .into_iter()
             .flatten()
             .chain(node.pattern_properties.iter_mut().map(|(_, id)| id));
-        members.for_each(|id| copy(id, scope.child(|_| false)));
+        members.for_each(|id| copy(id, setting.child(|_| false)));
         nodes.push(node);
     }
     Graph { nodes, root: NodeId(0) }

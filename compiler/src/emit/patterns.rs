@@ -3,11 +3,11 @@
 use argwall_core::Budget;
 use foldhash::HashMap;
 
-use crate::pattern::{self, Pattern, PatternError, Syntax};
+use crate::pattern::{self, Pattern, PatternError, PatternSyntax};
 use crate::schema::{Graph, Node, Note, NoteKind, SchemaError, Types};
 
 #[derive(Default)]
-pub(super) struct Patterns(HashMap<Syntax, HashMap<String, Pattern>>);
+pub(super) struct Patterns(HashMap<PatternSyntax, HashMap<String, Pattern>>);
 
 impl Patterns {
     /// One of the patterns of `node`, which has been compiled.

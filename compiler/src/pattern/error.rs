@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use argwall_core::pattern::syntax::{Fault, MAX_DEPTH};
+use argwall_core::pattern::syntax::{GrammarError, MAX_DEPTH};
 
 /// A pattern that cannot be compiled.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,11 +14,12 @@ pub struct PatternError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
-    Syntax(Fault),
+    Syntax(GrammarError),
     UnknownProperty,
     UnknownGroup,
     DuplicateName,
     CaselessReference,
+    EmptyAtomicLoop,
     NotRust,
     ClassSets,
     TooLarge,
@@ -60,30 +61,35 @@ impl fmt::Display for PatternError {
             None => {}
         }
         f.write_str(match self.cause {
-            Cause::Syntax(Fault::UnclosedGroup) => "a `(` is never closed",
-            Cause::Syntax(Fault::UnopenedGroup) => "no group is open",
-            Cause::Syntax(Fault::UnclosedClass) => "a `[` is never closed",
-            Cause::Syntax(Fault::NothingToRepeat) => "nothing to repeat",
-            Cause::Syntax(Fault::OutOfOrder) => "the bounds are out of order",
-            Cause::Syntax(Fault::BadEscape) => "the escape is incomplete or malformed",
-            Cause::Syntax(Fault::ForeignEscape) => {
+            Cause::Syntax(GrammarError::UnclosedGroup) => "a `(` is never closed",
+            Cause::Syntax(GrammarError::UnopenedGroup) => "no group is open",
+            Cause::Syntax(GrammarError::UnclosedClass) => "a `[` is never closed",
+            Cause::Syntax(GrammarError::NothingToRepeat) => "nothing to repeat",
+            Cause::Syntax(GrammarError::OutOfOrder) => "the bounds are out of order",
+            Cause::Syntax(GrammarError::BadEscape) => "the escape is incomplete or malformed",
+            Cause::Syntax(GrammarError::ForeignEscape) => {
                 "not an ECMA-262 escape; anchors are `^` and `$`, and a character code is `\\xHH`"
             }
-            Cause::Syntax(Fault::ForeignGroup) => {
+            Cause::Syntax(GrammarError::ForeignGroup) => {
                 "not an ECMA-262 group; a name is written `(?<name>...)` and a flag `(?i:...)`"
             }
-            Cause::Syntax(Fault::ForeignClass) => {
+            Cause::Syntax(GrammarError::ForeignClass) => {
                 "ECMA-262 has no POSIX classes or class intersections; list the characters"
             }
-            Cause::Syntax(Fault::ForeignCount) => "a count needs its lower bound, as in `{0,5}`",
-            Cause::Syntax(Fault::BadName) => "a group's name must be an identifier, ended by `>`",
-            Cause::Syntax(Fault::TooDeep) => {
+            Cause::Syntax(GrammarError::ForeignCount) => {
+                "a count needs its lower bound, as in `{0,5}`"
+            }
+            Cause::Syntax(GrammarError::BadName) => {
+                "a group's name must be an identifier, ended by `>`"
+            }
+            Cause::Syntax(GrammarError::TooDeep) => {
                 return write!(f, "groups nest more than {MAX_DEPTH} deep");
             }
             Cause::UnknownProperty => "unknown Unicode property",
             Cause::UnknownGroup => "no such group",
             Cause::DuplicateName => "another group in the same alternative has this name",
             Cause::CaselessReference => "a backreference inside `(?i:...)` is not supported",
+            Cause::EmptyAtomicLoop => "an atomic group must not repeat what can be empty",
             Cause::NotRust => "not a pattern of Rust's `regex` crate",
             Cause::ClassSets => {
                 "nested classes and class operators of the flag `v` are not supported"

@@ -27,7 +27,7 @@ use machine::{Bitmaps, Machine, Target, unrolled_size};
 use plan::Search;
 use set::Sets;
 use syntax::{CLASS_SETS, MODIFIERS, STICKY, VERBOSE};
-pub use syntax::{Flavor, Syntax};
+pub use syntax::{Flavor, PatternSyntax};
 use table::Allowance;
 use translate::Translation;
 use tree::Node;
@@ -72,12 +72,12 @@ pub enum Engine {
 
 /// Compiles `source`, paying from `effort`, which starts at [`SCHEMA_EFFORT`] for each schema.
 pub fn compile(source: &str, effort: &mut Budget) -> Result<Pattern, PatternError> {
-    compile_as(Syntax::default(), source, effort)
+    compile_as(PatternSyntax::default(), source, effort)
 }
 
 /// Like [`compile`], for a pattern whose language or flags are known.
 pub fn compile_as(
-    syntax: Syntax,
+    syntax: PatternSyntax,
     source: &str,
     effort: &mut Budget,
 ) -> Result<Pattern, PatternError> {
@@ -87,7 +87,7 @@ pub fn compile_as(
 /// Like [`compile_as`], with no engine faster than `fastest`: for comparing the engines.
 pub fn compile_for(
     fastest: Engine,
-    syntax: Syntax,
+    syntax: PatternSyntax,
     source: &str,
     effort: &mut Budget,
 ) -> Result<Pattern, PatternError> {
@@ -121,7 +121,7 @@ pub fn compile_for(
 
 /// The tree and its sets, and whether the pattern [is foreign](Pattern::is_foreign).
 fn read(
-    syntax: Syntax,
+    syntax: PatternSyntax,
     source: &str,
     effort: &mut Effort,
 ) -> Result<((Node, Sets), bool), PatternError> {

@@ -9,7 +9,7 @@ use argwall_core::pattern::syntax::{
 use super::Effort;
 use super::error::{Cause, PatternError};
 use super::set::{RANGE_EFFORT, Set, Sets};
-use super::translate::Translation;
+use super::translate::{ATOMIC_PREFIX, Translation};
 use super::tree::{Node, peek};
 
 /// The tree of what was `written`, or of its translation, and the sets that it refers to.
@@ -178,6 +178,8 @@ impl<'a> Parser<'a, '_> {
                 body => Node::Look { body: Box::new(body), behind, negated },
             }),
             Group::Capture(name) => {
+                let is_atomic = self.translation.is_some()
+                    && name.is_some_and(|name| name.starts_with(ATOMIC_PREFIX.as_bytes()));
                 if let Some(name) = name {
                     let name: Name = name_points(name).collect();
                     if !self.names_in_reach.insert(name.clone()) {
@@ -190,7 +192,13 @@ impl<'a> Parser<'a, '_> {
                     return self.disjunction(flags);
                 };
                 self.captures_opened += 1;
-                Ok(Node::Capture { body: Box::new(self.disjunction(flags)?), index })
+                let body = Box::new(self.disjunction(flags)?);
+                // Languages differ in which match such a loop finds first, and only that one counts.
+                let repeats_nothing = |node: &Node| matches!(node, Node::Repeat { body, min, max, .. } if min < max && body.width().0 == 0);
+                if is_atomic && body.has(repeats_nothing) {
+                    return Err(self.fault(Cause::EmptyAtomicLoop));
+                }
+                Ok(Node::Capture { body, index })
             }
         }
     }

@@ -18,7 +18,7 @@ pub enum Flavor {
 
 /// A flavor, and the flags that a program gave beside the pattern.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Syntax {
+pub struct PatternSyntax {
     pub(super) flavor: Flavor,
     pub(super) flags: u8,
 }
@@ -34,7 +34,7 @@ pub(super) const CLASS_SETS: u8 = 64;
 /// The flags that ECMA-262 can set inside a pattern.
 pub(super) const MODIFIERS: u8 = IGNORE_CASE | MULTILINE | DOT_ALL;
 
-impl Syntax {
+impl PatternSyntax {
     /// ECMA-262 alone, with no flags.
     pub const ECMA: Self = Self { flavor: Flavor::Ecma, flags: 0 };
 

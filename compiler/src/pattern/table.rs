@@ -214,16 +214,17 @@ impl Subsets<'_> {
 fn merge_equal_states(cells: &mut Vec<Cell>, classes: usize, start: &mut u32) -> bool {
     const ITSELF: u32 = u32::MAX >> 1;
     let states = cells.len() / classes;
-    let mut kept: Vec<u32> = (0..states as u32).collect();
+    let mut representative: Vec<u32> = (0..states as u32).collect();
     let mut rows = HashMap::with_capacity(states);
     for state in (FOUND + 1..states).rev() {
         let row = cells[state * classes..][..classes].iter().map(|cell| {
-            let next = kept[*cell as usize >> 1];
+            let next = representative[*cell as usize >> 1];
             (if next as usize == state { ITSELF } else { next }) << 1 | cell & 1
         });
-        kept[state] = *rows.entry(row.collect::<Vec<_>>()).or_insert(state as u32);
+        representative[state] = *rows.entry(row.collect::<Vec<_>>()).or_insert(state as u32);
     }
-    let survivors: Vec<_> = (0..states).filter(|state| kept[*state] as usize == *state).collect();
+    let survivors: Vec<_> =
+        (0..states).filter(|state| representative[*state] as usize == *state).collect();
     if survivors.len() == states {
         return false;
     }
@@ -231,7 +232,7 @@ fn merge_equal_states(cells: &mut Vec<Cell>, classes: usize, start: &mut u32) ->
     for (new, old) in survivors.iter().enumerate() {
         renumbered[*old] = new as u32;
     }
-    let rename = |state: u32| renumbered[kept[state as usize] as usize];
+    let rename = |state: u32| renumbered[representative[state as usize] as usize];
     *start = rename(*start);
     let rows = survivors.iter().flat_map(|state| &cells[state * classes..][..classes]);
     *cells = rows.map(|cell| rename(cell >> 1) << 1 | cell & 1).collect();

@@ -9,7 +9,10 @@ use std::ops::Range;
 use argwall_core::pattern::syntax::{DOT_ALL, IGNORE_CASE, MULTILINE};
 
 use super::set::Set;
-use super::syntax::{ASCII, Flavor, MODIFIERS, Syntax, VERBOSE};
+use super::syntax::{ASCII, Flavor, MODIFIERS, PatternSyntax, VERBOSE};
+
+/// Starts the name of the capture that stands for an atomic group.
+pub(super) const ATOMIC_PREFIX: &str = "$atomic";
 
 /// A pattern in ECMA-262, and where each part of it was written.
 pub(super) struct Translation {
@@ -20,19 +23,22 @@ pub(super) struct Translation {
 
 impl Translation {
     /// `None` if a name or a comment is never closed, as in no language.
-    pub fn of(source: &str, syntax: Syntax) -> Option<Self> {
-        let is_numbered = |pair: &[u8]| matches!(pair, [b'\\', b'1'..=b'9']);
+    pub fn of(source: &str, syntax: PatternSyntax) -> Option<Self> {
+        let is_numbered = |escape: &str| match escape.as_bytes() {
+            [b'1'..=b'7', b'0'..=b'7', b'0'..=b'7', ..] => false,
+            digits => matches!(digits, [b'1'..=b'9', ..]),
+        };
         let is_python = syntax.flavor == Flavor::Python;
         let mut translator = Translator {
             source,
             rest: source,
             is_python,
             pieces: Vec::new(),
-            group: Group::new(syntax.flags | if is_python { 0 } else { ASCII }, 0),
+            group: OpenGroup::new(syntax.flags | if is_python { 0 } else { ASCII }, 0),
             outer: Vec::new(),
             atom: None,
             atomic_groups: 0,
-            has_numbered_references: source.as_bytes().windows(2).any(is_numbered),
+            has_numbered_references: source.split('\\').skip(1).any(is_numbered),
             is_cut_short: false,
         };
         while !translator.rest.is_empty() {
@@ -57,7 +63,7 @@ impl Translation {
 }
 
 /// A group that is open, or the whole pattern.
-struct Group {
+struct OpenGroup {
     flags: u8,
     /// Whether a `(?i)` or the like has opened a group that ends with this one's alternative.
     has_inline_flags: bool,
@@ -67,7 +73,7 @@ struct Group {
     in_lookbehind: bool,
 }
 
-impl Group {
+impl OpenGroup {
     fn new(flags: u8, first_piece: usize) -> Self {
         Self {
             flags,
@@ -105,8 +111,8 @@ struct Translator<'a> {
     rest: &'a str,
     is_python: bool,
     pieces: Vec<(Cow<'a, str>, Range<usize>)>,
-    group: Group,
-    outer: Vec<Group>,
+    group: OpenGroup,
+    outer: Vec<OpenGroup>,
     atom: Option<Atom>,
     atomic_groups: usize,
     has_numbered_references: bool,
@@ -241,12 +247,12 @@ impl<'a> Translator<'a> {
             return None;
         }
         self.atomic_groups += 1;
-        let name = format!("$atomic{}", self.atomic_groups);
+        let name = format!("{ATOMIC_PREFIX}{}", self.atomic_groups);
         Some((format!("(?:(?=(?<{name}>"), format!(r"))(?-i:\k<{name}>))")))
     }
 
     fn open(&mut self, start: usize) {
-        let mut inner = Group::new(self.group.flags, self.pieces.len());
+        let mut inner = OpenGroup::new(self.group.flags, self.pieces.len());
         let is_lookbehind = self.rest.starts_with("?<=") || self.rest.starts_with("?<!");
         inner.in_lookbehind = self.group.in_lookbehind || is_lookbehind;
         let text: Cow<'a, str> = if self.eat("?#") {
@@ -435,7 +441,7 @@ impl<'a> Translator<'a> {
         let is_octal = |byte: u8| matches!(byte, b'0'..=b'7');
         let octal = self.rest.bytes().take(4).take_while(|byte| is_octal(*byte)).count();
         // Java reads four digits after a backslash where the others read three.
-        if octal == 3 || self.rest.starts_with('0') && (octal < 4 || self.is_python) {
+        if (octal >= 3 || self.rest.starts_with('0')) && (octal < 4 || self.is_python) {
             let code = u32::from_str_radix(self.take_while(3, is_octal), 8).unwrap_or(0);
             return format!(r"\u{{{code:x}}}").into();
         }

@@ -10,7 +10,7 @@ use super::validate::types_named;
 use super::{Bound, Conditional, Contains, Graph, Node, NodeId, ReadOptions, SchemaError, Types};
 use super::{Note, NoteKind, Reading, lenient, limits, uri};
 use crate::document::to_text;
-use crate::pattern::{Flavor, Syntax};
+use crate::pattern::{Flavor, PatternSyntax};
 
 /// The graph of the schema at `root`, and what was wrong with it.
 pub(super) fn graph<'a>(
@@ -84,8 +84,10 @@ impl<'a> Builder<'a> {
         for (types, error) in self.index.unreadable.remove(&at).unwrap_or_default() {
             self.mark_unreadable(&mut node, types, error)?;
         }
-        node.is_alias =
-            self.options.reading == Reading::Adapter && schema.get("x-argwall-alias-of").is_some();
+        if self.options.reading == Reading::Adapter {
+            node.is_alias = schema.get("x-argwall-alias-of").is_some();
+            node.named_format = schema.get("x-argwall-format").and_then(text);
+        }
         let nullable = annotate(&mut node, schema) && self.options.nullable;
         self.index.allowance.spend(weight(&node)).map_err(|fault| self.index.error(at, fault))?;
 
@@ -299,18 +301,20 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn pattern_syntax(&self, at: Location) -> Result<Syntax, SchemaError> {
+    fn pattern_syntax(&self, at: Location) -> Result<PatternSyntax, SchemaError> {
         let said = |keyword| self.index.value(at).get(keyword).and_then(|value| value.as_str());
         let flavor = match (self.options.reading, said("x-argwall-regex")) {
-            (Reading::Standard, _) => return Ok(Syntax::ECMA),
-            (Reading::Lenient, _) => return Ok(Syntax::default()),
+            (Reading::Standard, _) => return Ok(PatternSyntax::ECMA),
+            (Reading::Lenient, _) => return Ok(PatternSyntax::default()),
             (Reading::Adapter, None) => Some(Flavor::Common),
             (Reading::Adapter, Some("python")) => Some(Flavor::Python),
             (Reading::Adapter, Some("rust")) => Some(Flavor::Rust),
             (Reading::Adapter, Some(_)) => None,
         };
         flavor
-            .and_then(|flavor| Syntax::new(flavor, said("x-argwall-flags").unwrap_or_default()))
+            .and_then(|flavor| {
+                PatternSyntax::new(flavor, said("x-argwall-flags").unwrap_or_default())
+            })
             .ok_or_else(|| self.index.error(at, "unknown `x-argwall-regex` or `x-argwall-flags`"))
     }
 }

@@ -104,16 +104,16 @@ pub(super) fn place(document: &str, value: Value<'_>) -> String {
 /// The whole characters within the first `most` bytes, and a mark if that is not all.
 fn cut(text: &[u8], most: usize) -> (&str, &'static str) {
     let start = &text[..text.len().min(most)];
-    let kept = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    (kept, if text.len() > most { "…" } else { "" })
+    let start = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    (start, if text.len() > most { "…" } else { "" })
 }
 
 fn push_cut(out: &mut String, text: &[u8], most: usize, in_pointer: bool) {
     if text.len() <= most && text.iter().all(|byte| matches!(byte, b' '..=b'}') && *byte != b'/') {
         return out.push_str(str::from_utf8(text).unwrap_or_default());
     }
-    let (kept, mark) = cut(text, most);
-    for letter in kept.chars() {
+    let (start, mark) = cut(text, most);
+    for letter in start.chars() {
         match letter {
             '~' if in_pointer => out.push_str("~0"),
             '/' if in_pointer => out.push_str("~1"),
@@ -126,8 +126,8 @@ fn push_cut(out: &mut String, text: &[u8], most: usize, in_pointer: bool) {
 
 /// The schema's own text, made fit for a message.
 pub(super) fn quoted(text: &str) -> String {
-    let (kept, mark) = cut(text.as_bytes(), LONGEST_PATH);
-    quote(&[kept, mark].concat())
+    let (start, mark) = cut(text.as_bytes(), LONGEST_PATH);
+    quote(&[start, mark].concat())
 }
 
 /// A value of the schema, made fit for a message.

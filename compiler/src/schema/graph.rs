@@ -5,7 +5,7 @@
 
 use std::ops::{BitAnd, BitOr, Index, IndexMut};
 
-use crate::pattern::Syntax;
+use crate::pattern::PatternSyntax;
 
 /// The place of a node in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -129,9 +129,11 @@ pub struct Node {
     /// The source of the pattern, not yet checked.
     pub pattern: Option<String>,
     /// How `pattern` and the keys of `pattern_properties` are read.
-    pub pattern_syntax: Syntax,
+    pub pattern_syntax: PatternSyntax,
     /// The name of the format, known or not, if formats are asserted here.
     pub format: Option<String>,
+    /// The format that messages name in place of `pattern`, which an adapter gave as its check.
+    pub named_format: Option<String>,
 
     pub prefix_items: Vec<NodeId>,
     pub items: Option<NodeId>,

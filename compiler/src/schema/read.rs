@@ -82,38 +82,38 @@ pub fn read_with_notes(
 fn endless_references(graph: &Graph) -> Vec<(NodeId, SchemaError)> {
     let mut found = Vec::new();
     #[derive(Clone, Copy, PartialEq)]
-    enum Search {
+    enum SearchState {
         NotYet,
         OnPath,
         Done,
     }
-    let (mut states, mut path) = (vec![Search::NotYet; graph.nodes.len()], Vec::new());
+    let (mut states, mut path) = (vec![SearchState::NotYet; graph.nodes.len()], Vec::new());
     for start in (0..graph.nodes.len()).map(NodeId) {
-        if states[start.0] == Search::NotYet {
-            states[start.0] = Search::OnPath;
+        if states[start.0] == SearchState::NotYet {
+            states[start.0] = SearchState::OnPath;
             path.push((start, graph[start].in_place()));
         }
         while let Some((id, edges)) = path.last_mut() {
             match edges.next().map(|next| (next, states[next.0])) {
                 None => {
-                    states[id.0] = Search::Done;
+                    states[id.0] = SearchState::Done;
                     path.pop();
                 }
-                Some((next, Search::NotYet)) => {
-                    states[next.0] = Search::OnPath;
+                Some((next, SearchState::NotYet)) => {
+                    states[next.0] = SearchState::OnPath;
                     path.push((next, graph[next].in_place()));
                 }
-                Some((next, Search::OnPath)) => {
+                Some((next, SearchState::OnPath)) => {
                     let message = format!(
                         "leads back to {} without moving into a property or an item, so a check \
                          would never end",
                         graph[next].place
                     );
                     found.push((*id, SchemaError { place: graph[*id].place.clone(), message }));
-                    states[id.0] = Search::Done;
+                    states[id.0] = SearchState::Done;
                     path.pop();
                 }
-                Some((_, Search::Done)) => {}
+                Some((_, SearchState::Done)) => {}
             }
         }
     }

@@ -62,18 +62,18 @@ pub(super) fn resolve(base: &str, reference: &str) -> String {
 
 fn without_dots(path: &str) -> String {
     let (root, path) = path.split_at(usize::from(path.starts_with('/')));
-    let mut kept = Vec::new();
+    let mut resolved = Vec::new();
     for segment in path.split('/') {
         match segment {
             "." => {}
-            ".." => _ = kept.pop(),
-            _ => kept.push(segment),
+            ".." => _ = resolved.pop(),
+            _ => resolved.push(segment),
         }
     }
     if matches!(path.rsplit('/').next(), Some("." | "..")) {
-        kept.push("");
+        resolved.push("");
     }
-    root.to_owned() + &kept.join("/")
+    root.to_owned() + &resolved.join("/")
 }
 
 /// Rewrites each `%XX` through `write`.

@@ -50,7 +50,7 @@ pub fn name_points(name: &[u8]) -> impl Iterator<Item = u32> {
 
 /// Why a text is not a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum GrammarError {
     /// A `(` has no `)`.
     UnclosedGroup,
     /// A `)` has no `(`.
@@ -184,13 +184,17 @@ impl<'a> Lexer<'a> {
     }
 
     /// The next token.
-    pub fn token(&mut self) -> Result<Token<'a>, Fault> {
+    pub fn token(&mut self) -> Result<Token<'a>, GrammarError> {
         if self.in_class {
             return self.class_token();
         }
         let follows_atom = core::mem::replace(&mut self.repeatable, false);
         let Some(point) = self.point() else {
-            return if self.depth == 0 { Ok(Token::Done) } else { Err(Fault::UnclosedGroup) };
+            return if self.depth == 0 {
+                Ok(Token::Done)
+            } else {
+                Err(GrammarError::UnclosedGroup)
+            };
         };
         let (min, max) = match ascii(point) {
             b'*' => (0, UNBOUNDED),
@@ -200,19 +204,19 @@ impl<'a> Lexer<'a> {
             _ => return self.term(point),
         };
         if !follows_atom {
-            return Err(Fault::NothingToRepeat);
+            return Err(GrammarError::NothingToRepeat);
         }
         Ok(Token::Repeat { min, max, lazy: self.eat(b'?') })
     }
 
-    fn term(&mut self, point: u32) -> Result<Token<'a>, Fault> {
+    fn term(&mut self, point: u32) -> Result<Token<'a>, GrammarError> {
         let atom = match ascii(point) {
             b'^' => return Ok(Token::Start),
             b'$' => return Ok(Token::End),
             b'|' => return Ok(Token::Or),
             b'\\' if self.eat(b'b') => return Ok(Token::Boundary),
             b'\\' if self.eat(b'B') => return Ok(Token::NotBoundary),
-            b'(' if self.depth >= MAX_DEPTH => return Err(Fault::TooDeep),
+            b'(' if self.depth >= MAX_DEPTH => return Err(GrammarError::TooDeep),
             b'(' => {
                 let group = self.group()?;
                 self.depth += 1;
@@ -220,7 +224,7 @@ impl<'a> Lexer<'a> {
                 return Ok(Token::Open(group));
             }
             b')' => {
-                self.depth = self.depth.checked_sub(1).ok_or(Fault::UnopenedGroup)?;
+                self.depth = self.depth.checked_sub(1).ok_or(GrammarError::UnopenedGroup)?;
                 self.repeatable = self.looks & 1 == 0;
                 self.looks >>= 1;
                 return Ok(Token::Close);
@@ -232,7 +236,7 @@ impl<'a> Lexer<'a> {
             b'.' => Token::Dot,
             b'\\' if self.eat(b'k') => match self.eat(b'<') {
                 true => Token::NamedReference(self.name()?),
-                false => return Err(Fault::BadEscape),
+                false => return Err(GrammarError::BadEscape),
             },
             b'\\' if matches!(self.rest, [b'1'..=b'9', ..]) => {
                 Token::Reference(self.number(10, usize::MAX).unwrap_or(0))
@@ -245,14 +249,14 @@ impl<'a> Lexer<'a> {
     }
 
     /// The counts after a `{`, or `None`, with nothing read, where the brace is a literal.
-    fn counts(&mut self) -> Result<Option<(u32, u32)>, Fault> {
+    fn counts(&mut self) -> Result<Option<(u32, u32)>, GrammarError> {
         let start = self.rest;
         let min = self.number(10, usize::MAX);
         let max = if self.eat(b',') { self.number(10, usize::MAX) } else { min };
         match (min, max, self.eat(b'}')) {
-            (Some(min), Some(max), true) if min > max => Err(Fault::OutOfOrder),
+            (Some(min), Some(max), true) if min > max => Err(GrammarError::OutOfOrder),
             (Some(min), max, true) => Ok(Some((min, max.unwrap_or(UNBOUNDED)))),
-            (None, Some(_), true) => Err(Fault::ForeignCount),
+            (None, Some(_), true) => Err(GrammarError::ForeignCount),
             _ => {
                 self.rest = start;
                 Ok(None)
@@ -260,7 +264,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn group(&mut self) -> Result<Group<'a>, Fault> {
+    fn group(&mut self) -> Result<Group<'a>, GrammarError> {
         if !self.eat(b'?') {
             return Ok(Group::Capture(None));
         }
@@ -283,17 +287,17 @@ impl<'a> Lexer<'a> {
                     0
                 }
                 Some(b':') if !dashed || on | off != 0 => return Ok(Group::Plain { on, off }),
-                _ => return Err(Fault::ForeignGroup),
+                _ => return Err(GrammarError::ForeignGroup),
             };
             if (on | off) & flag != 0 {
-                return Err(Fault::ForeignGroup);
+                return Err(GrammarError::ForeignGroup);
             }
             *(if dashed { &mut off } else { &mut on }) |= flag;
         }
     }
 
     /// A name and its `>`. Any code point past ASCII counts as a letter.
-    fn name(&mut self) -> Result<&'a [u8], Fault> {
+    fn name(&mut self) -> Result<&'a [u8], GrammarError> {
         let start = self.rest;
         loop {
             let name = self.since(start);
@@ -303,7 +307,7 @@ impl<'a> Lexer<'a> {
             match self.name_point().map(ascii) {
                 Some(b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80..) => {}
                 Some(b'0'..=b'9') if !name.is_empty() => {}
-                _ => return Err(Fault::BadName),
+                _ => return Err(GrammarError::BadName),
             }
         }
     }
@@ -312,7 +316,7 @@ impl<'a> Lexer<'a> {
         if self.eat(b'\\') && self.eat(b'u') { self.unicode_escape() } else { self.point() }
     }
 
-    fn class_token(&mut self) -> Result<Token<'a>, Fault> {
+    fn class_token(&mut self) -> Result<Token<'a>, GrammarError> {
         if self.eat(b']') {
             self.in_class = false;
             return Ok(Token::ClassClose);
@@ -326,33 +330,33 @@ impl<'a> Lexer<'a> {
             self.rest = after;
             if let (Item::Range(low, _), Item::Range(high, _)) = (item, self.class_item()?) {
                 let range = Token::Item(Item::Range(low, high));
-                return if low <= high { Ok(range) } else { Err(Fault::OutOfOrder) };
+                return if low <= high { Ok(range) } else { Err(GrammarError::OutOfOrder) };
             }
             (self.rest, self.unranged) = (dash, 2);
         }
         Ok(Token::Item(item))
     }
 
-    fn class_item(&mut self) -> Result<Item<'a>, Fault> {
-        let point = self.point().ok_or(Fault::UnclosedClass)?;
+    fn class_item(&mut self) -> Result<Item<'a>, GrammarError> {
+        let point = self.point().ok_or(GrammarError::UnclosedClass)?;
         match (ascii(point), self.rest) {
             (b'\\', _) if self.eat(b'b') => Ok(Item::Range(8, 8)),
             (b'\\', _) => self.escape(),
-            (b'&', [b'&', b'[', next, ..]) if *next != b']' => Err(Fault::ForeignClass),
-            (b'[', [b':', name @ ..]) if is_posix_name(name) => Err(Fault::ForeignClass),
+            (b'&', [b'&', b'[', next, ..]) if *next != b']' => Err(GrammarError::ForeignClass),
+            (b'[', [b':', name @ ..]) if is_posix_name(name) => Err(GrammarError::ForeignClass),
             _ => Ok(Item::Range(point, point)),
         }
     }
 
     /// An escape that means the same inside a class and outside, after its backslash.
-    fn escape(&mut self) -> Result<Item<'a>, Fault> {
-        let point = self.point().ok_or(Fault::BadEscape)?;
+    fn escape(&mut self) -> Result<Item<'a>, GrammarError> {
+        let point = self.point().ok_or(GrammarError::BadEscape)?;
         let literal = match ascii(point) {
             letter @ (b'd' | b'D' | b's' | b'S' | b'w' | b'W') => {
                 return Ok(Item::Shorthand(letter));
             }
             letter @ (b'p' | b'P') => {
-                let name = self.property().ok_or(Fault::BadEscape)?;
+                let name = self.property().ok_or(GrammarError::BadEscape)?;
                 return Ok(Item::Property { name, negated: letter == b'P' });
             }
             b't' => Some(9),
@@ -364,10 +368,10 @@ impl<'a> Lexer<'a> {
             b'x' => self.hex(2),
             b'u' => self.unicode_escape(),
             b'0' if !matches!(self.rest, [b'0'..=b'9', ..]) => Some(0),
-            other if other.is_ascii_alphanumeric() => return Err(Fault::ForeignEscape),
+            other if other.is_ascii_alphanumeric() => return Err(GrammarError::ForeignEscape),
             _ => Some(point),
         };
-        literal.map(|point| Item::Range(point, point)).ok_or(Fault::BadEscape)
+        literal.map(|point| Item::Range(point, point)).ok_or(GrammarError::BadEscape)
     }
 
     fn property(&mut self) -> Option<&'a [u8]> {

@@ -1,7 +1,7 @@
 //! Patterns as other languages spell them, and as Python and Rust mean them.
 
 use argwall_compiler::pattern::{
-    Flavor, Pattern, PatternError, SCHEMA_EFFORT, Syntax, compile_for,
+    Flavor, Pattern, PatternError, PatternSyntax, SCHEMA_EFFORT, compile_for,
 };
 use argwall_core::Budget;
 
@@ -13,7 +13,7 @@ fn compile(
     flags: &str,
     source: &str,
 ) -> Result<Pattern, PatternError> {
-    let syntax = Syntax::new(flavor, flags).unwrap();
+    let syntax = PatternSyntax::new(flavor, flags).unwrap();
     compile_for(engine, syntax, source, &mut Budget::new(SCHEMA_EFFORT))
 }
 
@@ -79,6 +79,7 @@ fn what_has_two_meanings_or_none_is_refused_where_it_was_written() {
         (r"\A[[:vowel:]]", "`[` at character 4"),
         (r"(?i)é[z-a]", "`z-a` at character 7: the bounds are out of order"),
         (r"(?>a)(b)\1", "`(?>` at character 1"),
+        ("(?:a??|b)*+", "`*+` at character 10: an atomic group must not repeat"),
         (r"\A(a", "at the end: a `(` is never closed"),
         (r"(?i)a)", "`)` at character 6: no group is open"),
         (r"\p{L", r"`\p{L` at character 1"),
@@ -134,5 +135,5 @@ fn flags_can_stand_beside_a_pattern() {
     assert_cases(Flavor::Common, "gimsu", &[("^a.b$", "x\nA\nB", "xa\nb")]);
     assert_cases(Flavor::Common, "y", &[("a|b", "bx", "xb")]);
     assert!(compile(Engine::Table, Flavor::Common, "v", r"[\w--\d]").is_err());
-    assert_eq!(Syntax::new(Flavor::Common, "q"), None);
+    assert_eq!(PatternSyntax::new(Flavor::Common, "q"), None);
 }
