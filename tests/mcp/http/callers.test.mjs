@@ -126,7 +126,10 @@ test("two replicas on Redis run a key once, and share sessions and tasks", async
   assert.match(textOf(await b.ask(fetch)), /^Internal error/);
   assert.equal((await b.ask(list)).result.tasks.length, 1);
   const bob = await replicas[1].with(key.bearer({ sub: "bob" })).session();
-  assert.deepEqual([(await bob.ask(fetch)).error.code, (await bob.ask(list)).result.tasks], [-32602, []]);
+  assert.deepEqual((await bob.ask(list)).result.tasks, []);
+  await bob.ask(rpc(4, "tasks/cancel", { taskId: "t" }), { headers: { "mcp-name": "t" } });
+  const { message, headers } = upstream.seen.at(-1);
+  assert.deepEqual([message.params.taskId, headers["mcp-name"]], ["argwall-unknown", "argwall-unknown"]);
 });
 
 test("a bad set-up serves nothing", async (t) => {

@@ -239,7 +239,7 @@ impl Exchange {
                     |rewritten| {
                         if let Ok(ClientMessage::Request(request)) = ClientMessage::read(&rewritten)
                         {
-                            headers::mirror_arguments(headers, &request, tools.as_ref());
+                            headers::mirror(headers, &request, tools.as_ref());
                         }
                         rewritten.into()
                     },

@@ -102,8 +102,10 @@ impl Relay {
                 }
             }
             _ if request.method.starts_with("tasks/") && request.method != "tasks/list" => {
-                match Box::pin(self.expect_task(context, request)).await {
-                    Ok(expectation) => return Disposition::Forward(None, expectation),
+                match Box::pin(self.admit_task_request(context, message, request)).await {
+                    Ok((rewritten, expectation)) => {
+                        return Disposition::Forward(rewritten, expectation);
+                    }
                     Err(answer) => answer,
                 }
             }

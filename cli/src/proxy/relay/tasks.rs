@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use argwall::server::json::{member, string, with_members};
-use argwall::server::jsonrpc::{ClientRequest, INVALID_PARAMS, RpcError};
+use argwall::server::jsonrpc::ClientRequest;
 use argwall::server::{Snapshot, Tasks};
 use argwall_core::json::raw;
 
@@ -51,32 +51,30 @@ impl Relay {
         Ok(true)
     }
 
-    /// For a request about one task. The error is the response to send in the server's place.
-    pub(super) async fn expect_task(
+    /// For a request about one task, which was read from `message`. Gives what to send the server in its
+    /// place, if anything. The error is the response to send the client.
+    pub(super) async fn admit_task_request(
         self: &Arc<Self>,
         context: &ClientContext,
+        message: &[u8],
         request: &ClientRequest<'_>,
-    ) -> Result<Expectation, Vec<u8>> {
+    ) -> Result<(Option<Vec<u8>>, Expectation), Vec<u8>> {
         let ClientRequest { method, params, id_json, meta, .. } = request;
         if let Some(answer) = self.catalog().tasks().serve(method, params, &context.caller) {
             return Err(respond(id_json, answer));
         }
-        // With no id it concerns nobody's task, and the server says what is wrong with it.
-        let names_task = member(params, "taskId").is_some() || params.starts_with(b"[");
-        match self.is_own_task(context, params, *meta).await {
-            _ if !names_task || self.only_observes() => {}
-            Ok(true) => {}
-            Ok(false) => {
-                return Err(
-                    RpcError::new(INVALID_PARAMS, "Task not found.").response(Some(id_json))
-                );
-            }
-            Err(cause) => return Err(cause.response(Some(id_json))),
-        }
-        Ok(if method == "tasks/result" {
-            Expectation::TaskResult((*params).into())
-        } else {
-            Expectation::TaskState
+        let is_own = self.is_own_task(context, params, *meta).await;
+        let is_foreign = member(params, "taskId").is_some()
+            && !self.only_observes()
+            && !is_own.map_err(|cause| cause.response(Some(id_json)))?;
+        // The server then says just what it says of any task that does not exist.
+        let rewritten = is_foreign.then(|| {
+            let params = with_members(params, &[("taskId", Some(br#""argwall-unknown""#))]);
+            with_members(message, &[("params", Some(&params))])
+        });
+        Ok(match &**method {
+            "tasks/result" => (rewritten, Expectation::TaskResult((*params).into())),
+            _ => (rewritten, Expectation::TaskState),
         })
     }
 

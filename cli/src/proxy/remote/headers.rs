@@ -63,8 +63,7 @@ impl SessionHeaders {
         if are_sessionless(&headers) {
             headers.remove(SESSION);
             headers.insert(METHOD, encode(&request.method));
-            headers.extend(name_of(request).map(|name| (NAME, encode(&name))));
-            mirror_arguments(&mut headers, request, tools);
+            mirror(&mut headers, request, tools);
         }
         headers
     }
@@ -216,15 +215,13 @@ pub fn check_arguments(
     })
 }
 
-/// Makes those headers say what the arguments of `request` do.
-pub fn mirror_arguments(
-    headers: &mut HeaderMap,
-    request: &ClientRequest<'_>,
-    tools: Option<&Snapshot>,
-) {
-    for (name, json) in marked_arguments(request, tools) {
+/// Makes `Mcp-Name` and those headers say what the body of `request` does.
+pub fn mirror(headers: &mut HeaderMap, request: &ClientRequest<'_>, tools: Option<&Snapshot>) {
+    let arguments = marked_arguments(request, tools).into_iter();
+    let arguments = arguments.map(|(name, json)| (name, json.and_then(header_text)));
+    for (name, text) in arguments.chain([(NAME, name_of(request))]) {
         let is_wanted = headers.remove(&name).is_some() || are_sessionless(headers);
-        if let Some(text) = json.and_then(header_text).filter(|_| is_wanted) {
+        if let Some(text) = text.filter(|_| is_wanted) {
             headers.insert(name, encode(&text));
         }
     }

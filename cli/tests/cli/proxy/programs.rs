@@ -1,6 +1,8 @@
-//! The tests that are written in JavaScript: those over HTTP, and the adapters' scenarios.
+//! The tests that are written in JavaScript: those over HTTP, the adapters' scenarios and the guide.
 
 use std::process::Command;
+
+use crate::support::Scratch;
 
 const ARGWALL: &str = env!("CARGO_BIN_EXE_argwall");
 
@@ -59,4 +61,9 @@ fn scenarios_on_stdio() {
 #[test]
 fn scenarios_over_http() {
     scenarios(&["--can", "http,pages", "--over", "http"], "http");
+}
+
+#[test]
+fn the_rollout_guide_does_as_it_says() {
+    node(&["tests/mcp/rollout.mjs", ARGWALL, &Scratch::new().path("")]);
 }

@@ -142,7 +142,10 @@ impl<'a> ClientMessage<'a> {
             (Some(call), meta)
         } else {
             // The task decides whose result this is, and which schema it must fit.
-            if method.starts_with("tasks/") && params.starts_with(b"{") {
+            if method.starts_with("tasks/") && params != b"null" {
+                if !params.starts_with(b"{") {
+                    return Err(RpcError::new(INVALID_PARAMS, "`params` must be an object."));
+                }
                 sole_members(params, ["taskId"])?;
             }
             (None, unless_null(member(params, "_meta")))
