@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Outcome {
     let options = RelayOptions {
         timeout: args.timeout,
         list_lifetime: endpoint.is_some().then_some(REMOTE_LIST_LIFETIME),
-        has_many_callers: args.http.listen.is_some(),
+        serves_http: args.http.listen.is_some(),
     };
     let relay = Arc::new(Relay::new(Catalog::new(gate), Arc::clone(&log), options));
     let remote = |endpoint| {

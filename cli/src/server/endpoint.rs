@@ -3,6 +3,7 @@
 //! No error repeats a header or a query, which may hold a secret.
 
 use std::error::Error;
+use std::net::IpAddr;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{ClientBuilder, Url};
@@ -35,6 +36,16 @@ pub struct Endpoint {
 
 pub fn http_url(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+/// The address that the host of a URL spells, if it is no name.
+pub fn address_of(host: &str) -> Option<IpAddr> {
+    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || address_of(host).is_some_and(|address| address.is_loopback())
 }
 
 fn variable(option: &str, name: &str) -> Result<String, Failure> {
@@ -85,6 +96,8 @@ pub fn http_client(url: &Url) -> ClientBuilder {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    let builder =
+        if url.host_str().is_some_and(is_loopback) { builder.no_proxy() } else { builder };
     // Plain HTTP must work on a system with no root certificates.
     if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
 }

@@ -50,6 +50,20 @@ test("a result on a resumed stream is checked, however often it comes and whatev
   assert.deepEqual((await other).result, { own: true });
 });
 
+test("a resumption that is refused does not free the call's key", async (t) => {
+  const upstream = await mock(t, { hasSessions: true });
+  const proxy = await listen(t, upstream, [], { policy: KEYED });
+  const [session, key] = [await proxy.session(), randomUUID()];
+  const asking = session.ask(keyed(1, key));
+  stream((await upstream.held()).response).end(event(undefined, "first"));
+  await asking;
+  upstream.sessions.clear();
+  assert.equal((await session.get({ "last-event-id": "first" })).status, 404);
+  const again = await proxy.session();
+  await eventually(async () => /unknown/.test(textOf(await again.ask(keyed(2, key)))));
+  assert.equal(upstream.calls().length, 1);
+});
+
 test("an id stays taken in its session while the server may still answer it", async (t) => {
   const upstream = await mock(t, { hasSessions: true });
   const proxy = await listen(t, upstream);

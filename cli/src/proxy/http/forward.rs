@@ -111,6 +111,8 @@ impl<'a> Forwarding<'a> {
             && (self.stream.is_some() || self.outbox.is_closed());
         let (cause, mut is_told) =
             (ending.as_ref().err().unwrap_or(&NoAnswer::BROKEN), has_answered);
+        // What becomes of a resumption says nothing of whether its call has run.
+        let outcome = if self.purpose == Purpose::Resume { &NoAnswer::BROKEN } else { cause };
         for (id, serial) in &self.requests {
             if may_go_on
                 && !matches!(cause, NoAnswer::Status(404, _))
@@ -118,7 +120,7 @@ impl<'a> Forwarding<'a> {
             {
                 conversation.await_resumption(id, *serial);
             } else if let Some(request) = conversation.take(id, |open| open.serial == *serial)
-                && let Some(answer) = relay.abandon(request, cause).await
+                && let Some(answer) = relay.abandon(request, outcome).await
                 && !(has_answered
                     && (relay.only_observes() || matches!(cause, NoAnswer::Status(..))))
             {
@@ -308,7 +310,9 @@ impl<'a> Forwarding<'a> {
         };
         if !is_answer {
             // Clients read a refusal's body to choose a revision. A failure's may be a page with a stack trace.
-            let is_plain_refusal = status.is_client_error() && stack_trace_in(message).is_none();
+            let is_plain_refusal = status.is_client_error()
+                && !message.starts_with(b"<")
+                && stack_trace_in(message).is_none();
             if is_plain_refusal || relay.only_observes() {
                 self.send(Piece::Whole(original(body.clone()))).await;
                 *has_answered = true;

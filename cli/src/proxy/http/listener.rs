@@ -27,7 +27,12 @@ const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\n
 
 #[cfg(unix)]
 fn catch_signals(signals: mpsc::Sender<()>) -> std::io::Result<()> {
-    crate::server::process::catch_signals(move |_| _ = signals.try_send(()))
+    // Operators send SIGHUP to have a service reload, which this one does unasked.
+    crate::server::process::catch_signals(move |signal| {
+        if signal != signal_hook::consts::SIGHUP {
+            let _ = signals.try_send(());
+        }
+    })
 }
 
 #[cfg(not(unix))]

@@ -1,12 +1,10 @@
 //! Which web pages may call. A browser names the page in `Origin`; other clients send none.
 
-use std::net::IpAddr;
-
 use hyper::header::{HOST, HeaderMap, HeaderValue, ORIGIN};
 use hyper::http::uri::Authority;
 use reqwest::Url;
 
-use crate::server::endpoint::http_url;
+use crate::server::endpoint::{address_of, http_url, is_loopback};
 
 pub struct Origins {
     /// Their pages are also told that they may read the answers.
@@ -16,15 +14,6 @@ pub struct Origins {
     pub is_on_loopback: bool,
     /// Nothing else keeps out a page whose host name has been pointed at this machine.
     pub checks_host: bool,
-}
-
-fn address_of(host: &str) -> Option<IpAddr> {
-    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || address_of(host).is_some_and(|address| address.is_loopback())
 }
 
 impl Origins {

@@ -143,7 +143,10 @@ impl Relay {
     /// key is freed.
     #[must_use]
     pub fn start(&self, context: &ClientContext, id: &RequestId, expectation: Expectation) -> bool {
-        let is_timed = matches!(expectation, Expectation::List(_)) && !self.only_observes();
+        // Over HTTP a client ends its own wait, by closing the connection.
+        let is_timed = matches!(expectation, Expectation::List(_))
+            && !self.serves_http
+            && !self.only_observes();
         let deadline = is_timed.then(|| Instant::now() + self.timeout);
         let Err(expectation) = context.conversation.start(id, expectation, deadline) else {
             return true;

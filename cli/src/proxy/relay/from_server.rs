@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use argwall::server::json::{member, string, with_members};
-use argwall::server::jsonrpc::{RequestId, ServerMessage, ServerResponse, response};
+use argwall::server::jsonrpc::{RequestId, RpcError, ServerMessage, ServerResponse, response};
+use argwall::server::refusal::stack_trace_in;
 use argwall_core::json::raw;
 
 use super::changes::LIST_CHANGED;
@@ -92,8 +93,15 @@ impl Relay {
             {
                 Delivery::Nothing
             }
-            None => Delivery::Same,
+            None => Delivery::or_same(self.mask_stray_error(&answer)),
         }
+    }
+
+    /// An error that answers no open request may still be a call's.
+    fn mask_stray_error(&self, answer: &ServerResponse<'_>) -> Option<Vec<u8>> {
+        let trace = answer.error.and_then(stack_trace_in).filter(|_| !self.only_observes())?;
+        let id = answer.id.filter(|id| RequestId::read(id).is_some());
+        Some(RpcError::internal(self.catalog().gate().mask("", &trace)).response(id))
     }
 
     fn check_notification(

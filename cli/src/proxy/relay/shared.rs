@@ -27,14 +27,15 @@ pub struct RelayOptions {
     pub timeout: Duration,
     /// How long a list is trusted, if the server's announcements may not be heard.
     pub list_lifetime: Option<Duration>,
-    pub has_many_callers: bool,
+    pub serves_http: bool,
 }
 
 pub struct Relay {
     pub log: Arc<Log>,
     pub timeout: Duration,
     pub(super) list_lifetime: Option<Duration>,
-    /// With many callers, the note of each fact that `owners` keeps, by the fact's name.
+    pub(super) serves_http: bool,
+    /// Over HTTP, the note of each fact that `owners` keeps, by the fact's name.
     pub(super) owners: Option<Mutex<LruCache<String, Box<str>>>>,
     pub(super) tools: ServerTools,
     /// The latest reading for each audience, and when it began. It has a value once it has ended.
@@ -54,13 +55,14 @@ pub(super) struct ListReading {
 
 impl Relay {
     pub fn new(catalog: Catalog, log: Arc<Log>, options: RelayOptions) -> Self {
-        let RelayOptions { timeout, list_lifetime, has_many_callers } = options;
+        let RelayOptions { timeout, list_lifetime, serves_http } = options;
         let keys = RandomState::new();
         Self {
             log,
             timeout,
             list_lifetime,
-            owners: has_many_callers.then(|| Mutex::new(LruCache::new(MOST_OWNED))),
+            serves_http,
+            owners: serves_http.then(|| Mutex::new(LruCache::new(MOST_OWNED))),
             tools: ServerTools::new(catalog),
             readings: Mutex::new(LruCache::new(MOST_READINGS)),
             policy_changes: watch::Sender::new(()),

@@ -100,10 +100,14 @@ fn a_stack_trace_is_masked_unless_errors_are_shown() {
             assert_eq!(response.to_string().contains("hunter2"), is_shown, "{response}");
             assert!(is_shown || text(&response).starts_with("Internal error (reference "));
         }
+        let stray = json!({"jsonrpc": "2.0", "id": null, "error": {"code": 1, "message": trace}});
+        let heard = proxy.ask(notification("test/write", json!({"line": stray.to_string()})));
+        assert!(!heard.to_string().contains("hunter2"), "{heard}");
         // A tool may well return a trace, say from a log that it was asked to read.
         let read = json!({"result": {"structuredContent": {}, "content": [{"type": "text", "text": trace}]}});
         assert_eq!(text(&proxy.ask(call(1, "reply", json!({"with": reply_line(&read)})))), trace);
-        assert_eq!(format!("{:?}", proxy.events()).contains("hunter2"), !is_shown);
+        let logged = format!("{:?}", proxy.events()).matches("hunter2").count();
+        assert_eq!(logged, if is_shown { 1 } else { 3 });
     }
 }
 

@@ -144,8 +144,13 @@ impl Keys {
     }
 
     /// The keys as of a reading that began after this was called. If that failed, the last ones stand.
-    pub async fn refreshed(&self) -> Arc<KeySet> {
-        let asked = Instant::now();
+    pub async fn refreshed(self: &Arc<Self>) -> Arc<KeySet> {
+        // As a task, so that a client that leaves cannot cut short a reading that others rely on.
+        let _ = tokio::spawn(Arc::clone(self).refresh(Instant::now())).await;
+        self.current()
+    }
+
+    async fn refresh(self: Arc<Self>, asked: Instant) {
         let mut last = self.last_reading.lock().await;
         if last.0 <= asked {
             if matches!(self.source, KeySource::Url(..)) {
@@ -172,6 +177,5 @@ impl Keys {
                     Arc::new(KeySet { number: before.number + 1, keys });
             }
         }
-        self.current()
     }
 }
