@@ -47,6 +47,8 @@ mod stage;
 #[cfg(feature = "state")]
 pub mod state;
 pub mod steps;
+#[cfg(feature = "fast")]
+mod strategy;
 pub mod suggest;
 mod verdict;
 mod workspace;
@@ -60,5 +62,7 @@ pub use limits::{Budget, Limit, Limits, Linear};
 pub use problem::{Code, MAX_PROBLEMS};
 pub use sink::{Buffer, Sink};
 pub use stage::Parked;
+#[cfg(feature = "fast")]
+pub use strategy::{Machine, Wanted};
 pub use verdict::{Kind, Problem, Verdict};
 pub use workspace::REMEMBERED_PER_VALUE;

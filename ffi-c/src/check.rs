@@ -175,8 +175,12 @@ pub unsafe extern "C" fn argwall_is_valid(
         let (image, call) = (*Handle::open(image)?, input(call)?);
         let text = call.arguments()?;
         let tool = image.tool(call.name.bytes()?).ok_or(ARGWALL_REFUSED)?;
-        if tool.accepts_at_once(document(call.caller)?, text) {
-            return Ok(());
+        let (caller, mut scratch) =
+            (document(call.caller)?, lent::<u32>(workspace.cast(), size).unwrap_or_default());
+        if let Some(is_valid) =
+            tool.answer_at_once(argwall_core::Wanted::YesOrNo, caller, text, &mut scratch)
+        {
+            return is_valid.then_some(()).ok_or(ARGWALL_REFUSED);
         }
         let memory = self::workspace(Some(tool), text, workspace, size)?;
         let mut check = Check::new(tool, text, memory);

@@ -10,10 +10,10 @@ use argwall_core::admit::Objection;
 use argwall_core::fast::tree::Tree;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
-use argwall_core::{Check, Context, Kind, Parked, Progress, Tool, message};
+use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Tool, Wanted, message};
 
 use crate::verdict::Verdict;
-use crate::workspace::Lease;
+use crate::workspace::{LazyLease, Lease};
 use crate::{Guard, links};
 
 /// One `tools/call`.
@@ -142,8 +142,13 @@ pub(crate) fn context<'a>(tool: Tool<'_>, call: &Call<'a>) -> Context<'a> {
 }
 
 #[inline]
-fn is_accepted_at_once(tool: Tool<'_>, call: &Call<'_>) -> bool {
-    tool.accepts_at_once(&caller_json(call.caller), call.arguments)
+pub(crate) fn answer_at_once(tool: Tool<'_>, wanted: Wanted, call: &Call<'_>) -> Option<bool> {
+    tool.answer_at_once(
+        wanted,
+        &caller_json(call.caller),
+        call.arguments,
+        &mut LazyLease::default(),
+    )
 }
 
 impl Guard {
@@ -186,11 +191,11 @@ impl Guard {
     pub fn is_valid(&self, name: &str, arguments: &(impl AsRef<[u8]> + ?Sized)) -> bool {
         let call = Call::new(name, arguments);
         self.tool(name).is_some_and(|tool| {
-            is_accepted_at_once(tool, &call)
-                || self
-                    .evaluate(tool, &call, |check, context| check.run_for_yes_or_no(context))
+            answer_at_once(tool, Wanted::YesOrNo, &call).unwrap_or_else(|| {
+                self.evaluate(tool, &call, |check, context| check.run_for_yes_or_no(context))
                     .0
                     .is_ok()
+            })
         })
     }
 
@@ -199,7 +204,8 @@ impl Guard {
     #[inline]
     pub fn accepts_tree<'a>(&self, name: &str, arguments: impl Tree<'a>) -> bool {
         self.tool(name).is_some_and(|tool| {
-            tool.is_only_a_schema_for(&Json::NULL) && tool.accepts_tree(arguments)
+            tool.machine(Wanted::YesOrNo, &Json::NULL) == Machine::Plans
+                && tool.accepts_tree_with(arguments, &mut LazyLease::default())
         })
     }
 
@@ -227,7 +233,7 @@ impl Guard {
         call: Call<'a>,
         run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> Step<'a> {
-        if is_accepted_at_once(tool, &call) {
+        if answer_at_once(tool, Wanted::Verdict, &call) == Some(true) {
             return Step::Done(Verdict::accepted(self, tool, call.arguments));
         }
         match self.evaluate(tool, &call, run) {

@@ -5,8 +5,9 @@ use std::fmt;
 use argwall_compiler::schema::{ReadOptions, Resources};
 use argwall_compiler::{CompileError, Cost, compile_schema};
 use argwall_core::image::layout::Ref;
-use argwall_core::{Kind, Limits, Tool};
+use argwall_core::{Kind, Limits, Tool, Wanted};
 
+use crate::call::answer_at_once;
 use crate::{Call, Guard, Verdict};
 
 /// How a [`Schema`] is read.
@@ -77,7 +78,8 @@ impl Schema {
     /// Whether the JSON text is valid. It stops at the first fault.
     #[inline]
     pub fn is_valid(&self, json: &(impl AsRef<[u8]> + ?Sized)) -> Result<bool, Undecided> {
-        if self.tool().accepts_as_sent(json.as_ref()) {
+        // A plain "no" would not tell an invalid text from one that is malformed further on.
+        if answer_at_once(self.tool(), Wanted::Verdict, &Call::new("", json)) == Some(true) {
             Ok(true)
         } else {
             self.evaluate(json.as_ref())

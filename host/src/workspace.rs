@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
+use argwall_core::fast::Scratch;
 use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::{Buffer, Parked};
 
@@ -72,6 +73,18 @@ impl Lease {
         }
         (workspace.parked, workspace.message_length) = (None, 0);
         Self(Some(workspace))
+    }
+}
+
+/// A lease that is taken only if the one-pass check asks for memory.
+#[derive(Default)]
+pub(crate) struct LazyLease(Option<Lease>);
+
+impl Scratch for LazyLease {
+    fn lend(&mut self, words: usize) -> &mut [u32] {
+        // A request grows only when nothing is kept in what was lent before.
+        self.0.take_if(|lease| lease.memory.len() < words);
+        &mut self.0.get_or_insert_with(|| Lease::new(words)).memory
     }
 }
 

@@ -113,8 +113,23 @@ fn subschema(choices: &mut impl Choices, depth: usize, may_refer: bool) -> Value
 
 fn tagged_branch(choices: &mut impl Choices, depth: usize) -> Value {
     let mut properties = by_name(choices, depth);
-    properties.insert("kind".into(), json!({"const": choices.pick(&STRINGS[..3])}));
-    json!({"type": "object", "properties": properties, "required": &["kind"][..choices.below(2)]})
+    let tag = match choices.below(6) {
+        0..4 => json!({"const": choices.pick(&STRINGS[..3])}),
+        4 => json!({"enum": [choices.pick(&STRINGS[..3]), choices.pick(&STRINGS[3..])]}),
+        _ => json!({"enum": [choices.pick(&STRINGS), value(choices, 0)]}),
+    };
+    properties.insert("kind".into(), tag);
+    let required = &["kind"][..choices.below(2)];
+    let mut branch = json!({"type": "object", "properties": properties, "required": required});
+    match choices.below(6) {
+        4 => branch["additionalProperties"] = json!(false),
+        5 => {
+            let outcome = subschema(choices, depth, false);
+            return json!({"if": branch, choices.pick(&["then", "then", "else"]): outcome});
+        }
+        _ => {}
+    }
+    branch
 }
 
 fn add_keyword(
@@ -184,7 +199,7 @@ fn add_keyword(
             (0..1 + choices.below(3)).map(|_| subschema(choices, deeper, may_refer)).collect(),
         ),
         24 => (
-            choices.pick(&["anyOf", "oneOf"]),
+            choices.pick(&["anyOf", "oneOf", "anyOf", "oneOf", "allOf"]),
             (0..2 + choices.below(2)).map(|_| tagged_branch(choices, deeper)).collect(),
         ),
         25 => ("not", subschema(choices, deeper, may_refer)),
@@ -197,4 +212,99 @@ fn add_keyword(
         }
     };
     schema.insert(keyword.into(), value);
+}
+
+/// A value that is likely to pass `schema`, or nearly to: it takes one branch of each union, and
+/// most of the members. `root` is what references start from.
+pub fn near(choices: &mut impl Choices, root: &Value, schema: &Value, depth: usize) -> Value {
+    let (mut parts, mut next) = (vec![schema], 0);
+    while let Some(part) = parts.get(next).copied().filter(|_| next < 12) {
+        parts.extend(part["$ref"].as_str().and_then(|to| root.pointer(&to[1..])));
+        parts.extend(part["allOf"].as_array().into_iter().flatten());
+        for union in [&part["anyOf"], &part["oneOf"]].into_iter().filter_map(Value::as_array) {
+            parts.push(&union[choices.below(union.len())]);
+        }
+        let others = [&part["if"], &part["then"], &part["else"], &part["dependentSchemas"]["a"]];
+        parts.extend(others.into_iter().filter(|other| other.is_object() && choices.below(2) == 0));
+        next += 1;
+    }
+    let all = |keyword: &'static str| parts.iter().filter_map(move |part| part.get(keyword));
+    let first = |keyword| all(keyword).next().unwrap_or(&Value::Null);
+    let one_of = |choices: &mut dyn FnMut(usize) -> usize, list: &Value| match list.as_array() {
+        Some(list) => list[choices(list.len())].clone(),
+        None => list.clone(),
+    };
+    if depth == 0 || choices.below(12) == 11 {
+        return value(choices, depth.min(1));
+    } else if let Some(constant) = all("const").next() {
+        return constant.clone();
+    } else if let Some(listed) = all("enum").next() {
+        return one_of(&mut |bound| choices.below(bound), listed);
+    }
+    let has_members = all("properties").chain(all("required")).next().is_some();
+    let kind = one_of(&mut |bound| choices.below(bound), first("type"));
+    match kind.as_str().or(has_members.then_some("object")) {
+        Some("object") => {
+            let declared = all("properties").filter_map(Value::as_object).flat_map(Map::keys);
+            let mut names: Vec<&str> =
+                declared.map(String::as_str).filter(|_| choices.below(4) < 3).collect();
+            names.extend(
+                all("required").filter_map(Value::as_array).flatten().filter_map(Value::as_str),
+            );
+            names.extend((choices.below(6) == 5).then(|| choices.pick(&NAMES)));
+            let member = |name: &str| {
+                let mut schemas: Vec<&Value> =
+                    all("properties").filter_map(|it| it.get(name)).collect();
+                schemas.extend(schemas.is_empty().then(|| first("additionalProperties")));
+                (name.to_owned(), near(choices, root, &json!({"allOf": schemas}), depth - 1))
+            };
+            Value::Object(names.into_iter().map(member).collect())
+        }
+        Some("array") => (0..choices.below(4))
+            .map(|index| {
+                near(
+                    choices,
+                    root,
+                    first("prefixItems").get(index).unwrap_or(first("items")),
+                    depth - 1,
+                )
+            })
+            .collect(),
+        Some("string") => json!(choices.pick(&STRINGS)),
+        Some("integer" | "number") => number(choices),
+        Some("boolean") => json!(choices.below(2) == 0),
+        Some(_) => Value::Null,
+        None => value(choices, 1),
+    }
+}
+
+/// The text of `value`, with its members in any order, and with spaces and escapes here and there.
+pub fn spelling(choices: &mut impl Choices, value: &Value) -> String {
+    let string = |choices: &mut dyn FnMut(usize) -> usize, text: &str| match text.as_bytes() {
+        [first @ b'a'..=b'z', ..] if choices(12) == 11 => {
+            format!("\"\\u{first:04x}{}", &json!(text).to_string()[2..])
+        }
+        _ => json!(text).to_string(),
+    };
+    let space = choices.pick(&["", "", "", "", "", " ", " ", "\r\n\t                  "]);
+    let text = match value {
+        Value::String(text) => string(&mut |bound| choices.below(bound), text),
+        Value::Array(items) => {
+            format!(
+                "[{}]",
+                items.iter().map(|item| spelling(choices, item)).collect::<Vec<_>>().join(",")
+            )
+        }
+        Value::Object(members) => {
+            let mut texts = Vec::new();
+            for (key, member) in members {
+                let key = string(&mut |bound| choices.below(bound), key);
+                let text = format!("{space}{key}:{}", spelling(choices, member));
+                texts.insert(choices.below(texts.len() + 1), text);
+            }
+            format!("{{{}{space}}}", texts.join(","))
+        }
+        _ => value.to_string(),
+    };
+    format!("{space}{text}")
 }

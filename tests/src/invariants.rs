@@ -31,9 +31,11 @@ pub fn check<'a>(guard: &'a Guard, input: &'a [u8]) -> Verdict<'a> {
     verdict.write_json(&mut json);
     crate::document(json);
     // A default may meet a condition that brings in further defaults, so filling is left out.
+    // So is a call whose added members have been taken out.
     if let Some(forwarded) = verdict
         .arguments()
         .filter(|_| !verdict.is_unchanged() && !tool.has(tool_flag::FILL_DEFAULTS))
+        .filter(|_| tool.policy().is_ok_and(|policy| !policy.added.is_some()))
     {
         let again = guard.check("t", &forwarded);
         assert_eq!(again.arguments(), Some(forwarded.clone()), "checking again changes the call");

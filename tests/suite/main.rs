@@ -19,6 +19,7 @@ mod messages;
 mod numbers;
 mod parser;
 mod pattern;
+mod plans;
 mod policy_file;
 mod policy_file_binding;
 mod policy_file_schema;

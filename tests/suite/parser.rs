@@ -2,7 +2,7 @@
 
 use argwall_compiler::Document;
 use argwall_core::Limits;
-use argwall_core::json::scan::{plain_run_end, plain_run_end_scalar};
+use argwall_core::json::scan::Class;
 
 const PIECES: &[&[u8]] = &[
     b"{",
@@ -90,11 +90,15 @@ fn duplicate_keys_are_found_in_objects_of_any_size() {
 #[test]
 fn vector_scan_agrees_with_its_scalar_twin() {
     let mut rng = fastrand::Rng::with_seed(2);
-    for _ in 0..20_000 {
-        let byte = |rng: &mut fastrand::Rng| if rng.u8(..20) == 0 { rng.u8(..) } else { b'a' };
+    for _ in 0..5_000 {
+        let usual = b"a7 "[rng.usize(..3)];
+        let byte = |rng: &mut fastrand::Rng| if rng.u8(..20) == 0 { rng.u8(..) } else { usual };
         let text: Vec<u8> = (0..rng.usize(..70)).map(|_| byte(&mut rng)).collect();
         for from in 0..=text.len() + 1 {
-            assert_eq!(plain_run_end(&text, from), plain_run_end_scalar(&text, from));
+            for class in [Class::NotPlain, Class::NotDigit, Class::NotSpace, Class::Structure] {
+                let first = (from..text.len()).find(|&at| class.holds(text[at]));
+                assert_eq!(class.find(&text, from), first.unwrap_or(text.len()));
+            }
         }
     }
 }

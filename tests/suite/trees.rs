@@ -21,7 +21,10 @@ impl<'a> Tree<'a> for Held<'a> {
         Some(match self.0 {
             Value::Null => Node::Null,
             Value::Bool(truth) => Node::Boolean(*truth),
-            Value::Number(number) => number.as_i64().map_or(Node::Number, Node::Integer),
+            Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
+                Some(float) => Node::Float(float),
+                None => number.as_i64().map_or(Node::Number, Node::Integer),
+            },
             Value::String(text) => Node::String(text),
             Value::Array(items) => Node::Array(items.iter().map(Held as _)),
             Value::Object(members) => {

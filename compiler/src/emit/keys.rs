@@ -1,31 +1,37 @@
 //! Writes the hash tables in which the one-pass check finds keys and allowed strings.
 
 use argwall_core::image::keys::{KeyDigest, MOST_PROBES};
-use argwall_core::image::layout::{KeyEntry, KeyTable, Ref, U32, U64};
+use argwall_core::image::layout::{Ref, U32, U64};
+use argwall_core::image::plan::{KeyEntry, KeyTable};
 
 use super::writer::Writer;
 
 /// Multipliers tried in search of one that gives every key its own slot.
 const ATTEMPTS: u64 = 24;
 
+#[derive(Default)]
 pub(super) struct Key<'a> {
     pub(super) name: &'a str,
     pub(super) bit: u64,
+    pub(super) faults: u64,
     pub(super) operand: Ref,
+    pub(super) is_tallied: bool,
 }
 
-fn words(key: &Key<'_>) -> KeyDigest {
-    KeyDigest::new(key.name.as_bytes(), 0, key.name.len())
+fn digest(key: &Key<'_>) -> KeyDigest {
+    KeyDigest::new(key.name.as_bytes())
 }
 
 pub(super) fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
     KeyEntry {
-        head: U64::new(words(key).head),
-        tail: U64::new(words(key).tail),
+        head: U64::new(digest(key).head),
+        tail: U64::new(digest(key).tail),
         length: U32::new(key.name.len() as u32),
         bit: U64::new(key.bit),
+        faults: U64::new(key.faults),
         name: writer.text(key.name),
         operand: key.operand,
+        tally: key.is_tallied.into(),
     }
 }
 
@@ -35,7 +41,7 @@ fn place(keys: &[KeyDigest], multiplier: u64, bits: u32, slots: &mut Vec<usize>)
     slots.clear();
     slots.resize((1 << bits) + MOST_PROBES, 0);
     keys.iter().enumerate().try_fold(0, |probes, (position, key)| {
-        let home = (key.hash(multiplier) >> (64 - bits)) as usize;
+        let home = (key.slot_hash(multiplier) >> (64 - bits)) as usize;
         let distance = slots[home..home + MOST_PROBES].iter().position(|&slot| slot == 0)?;
         slots[home + distance] = position + 1;
         Some(probes + distance)
@@ -44,19 +50,19 @@ fn place(keys: &[KeyDigest], multiplier: u64, bits: u32, slots: &mut Vec<usize>)
 
 /// `None` if the keys are too much alike to be told apart by their ends.
 pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
-    let words: Vec<KeyDigest> = keys.iter().map(words).collect();
-    let bits = (3 * keys.len()).next_power_of_two().trailing_zeros().max(1);
+    let digests: Vec<KeyDigest> = keys.iter().map(digest).collect();
+    let bits = (4 * keys.len()).next_power_of_two().trailing_zeros().max(1);
     let (mut slots, mut best) = (Vec::new(), None);
     for attempt in 1..=ATTEMPTS {
         let multiplier = 0x9E37_79B9_7F4A_7C15_u64.wrapping_pow(attempt as u32);
-        let Some(probes) = place(&words, multiplier, bits, &mut slots) else { continue };
+        let Some(probes) = place(&digests, multiplier, bits, &mut slots) else { continue };
         best = best.filter(|&(fewest, _)| fewest <= probes).or(Some((probes, multiplier)));
-        if probes <= keys.len() / 16 {
+        if probes <= keys.len() / 12 {
             break;
         }
     }
     let (_, multiplier) = best?;
-    place(&words, multiplier, bits, &mut slots)?;
+    place(&digests, multiplier, bits, &mut slots)?;
     // A search ends at the first empty slot, so one is enough after the last in use.
     let used = slots.iter().rposition(|&slot| slot != 0).map_or(0, |last| last + 2).max(1 << bits);
     let entries: Vec<Ref> = (keys.iter())
@@ -80,6 +86,6 @@ pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
 /// The table in which a tool is found by its name. With none, the core searches the directory.
 pub(super) fn of_tools(writer: &mut Writer, directory: &[(&str, Ref)]) -> Ref {
     let keys: Vec<_> =
-        directory.iter().map(|&(name, operand)| Key { name, bit: 0, operand }).collect();
+        directory.iter().map(|&(name, operand)| Key { name, operand, ..Key::default() }).collect();
     table(writer, &keys).map_or(Ref::NONE, |table| writer.record(table))
 }

@@ -30,7 +30,9 @@ pub(super) struct Nodes<'a> {
     pub(super) assertions: Vec<Vec<Keyword>>,
     pub(super) effort: usize,
     descriptions: Descriptions<'a>,
-    written: Vec<Ref>,
+    pub(super) written: Vec<Ref>,
+    /// The tag of each `anyOf` and, under `true`, each `oneOf` that has one.
+    pub(super) tags: HashMap<(NodeId, bool), tags::Tag<'a>>,
     forwards: HashMap<NodeId, Ref>,
     properties: HashMap<NodeId, HashMap<&'a str, NodeId>>,
     pattern_effort: Budget,
@@ -68,6 +70,7 @@ impl<'a> Nodes<'a> {
             effort: OPTIONAL_EFFORT,
             descriptions: Descriptions::new(prepared, facts),
             written: vec![Ref::NONE; size],
+            tags: HashMap::default(),
             forwards: HashMap::default(),
             properties: HashMap::default(),
             pattern_effort: Budget::new(pattern::SCHEMA_EFFORT),
@@ -431,6 +434,7 @@ impl<'a> Nodes<'a> {
             union.tag_is_required = tag.is_required.into();
             union.tags = self.choices(all.iter().copied());
             union.tag_expects = self.writer.text(&descriptions::one_of(all.into_iter()));
+            self.tags.insert((holder, exclusive), tag);
         }
         self.writer.record(union)
     }

@@ -7,7 +7,7 @@ use super::facts::Facts;
 use super::needs::Memory;
 use super::nodes::Nodes;
 use super::patterns::Patterns;
-use super::plans::{Plans, Undeclared};
+use super::plans::{self, Undeclared};
 use super::prepare::Prepared;
 use super::record::{ToolSettings, write_record};
 use super::recursion::{Automaton, Recursion};
@@ -301,7 +301,7 @@ pub(super) fn write(
         && (record.flags.get() | settings.flags) & (tool_flag::BLOCKED | tool_flag::UNAVAILABLE)
             == 0
     {
-        record.plan = Plans::write(&mut nodes, undeclared);
+        record.plan = plans::write(&mut nodes, &record, undeclared);
     }
     let fields = settings.policy.map_or(&[][..], |(_, bound)| &bound.fields);
     let (mut names, is_all_secret) = secrets::find(&prepared.graph, &facts);

@@ -10,6 +10,8 @@ pub(super) struct Writer {
     bytes: Vec<u8>,
     /// Where content with this hash was first stored.
     stored: HashMap<u64, usize>,
+    /// The plans so far, by the key of their place.
+    pub(super) plans: HashMap<Vec<u64>, Ref>,
     /// The parts of the core that the image needs so far.
     pub(super) features: u8,
     /// Only for a compact image.
@@ -24,6 +26,7 @@ impl Writer {
         Self {
             bytes: vec![0; size_of::<Header>()],
             stored: HashMap::default(),
+            plans: HashMap::default(),
             features: 0,
             phrases: None,
         }

@@ -199,15 +199,6 @@ impl<'a> Check<'a> {
     /// Like [`run`](Self::run), but it may stop at the first fault. A refusal may then lack its
     /// problems, and be `invalid` where a later fault would have given it another kind.
     pub fn run_for_yes_or_no(&mut self, context: &Context<'_>) -> Progress {
-        #[cfg(feature = "fast")]
-        if self.stage == Stage::Start
-            && self.eval.tool.has(tool_flag::ARGUMENTS)
-            && !self.eval.tool.has(tool_flag::READS_ARGUMENTS)
-            && self.fails_at_first_doubt()
-        {
-            self.stage = Stage::Refused(Refusal::Invalid);
-            return Progress::Done;
-        }
         let (tool, record) = (self.eval.tool, self.eval.tool.record);
         let is_plain = !record.policy.is_some()
             && record.repair == 0
@@ -215,7 +206,10 @@ impl<'a> Check<'a> {
         if self.stage != Stage::Start || !is_plain {
             return self.run(context);
         }
-        let faults = self.open(context).and_then(|()| self.parse()).and_then(|()| {
+        let faults = self.open(context).and_then(|()| self.read_arguments()).and_then(|is_valid| {
+            if is_valid {
+                return Ok(0);
+            }
             self.eval.begin_pass();
             Ok(self.eval.run(record.root, TokenId::ROOT, Mode::Test)?)
         });

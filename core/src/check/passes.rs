@@ -13,12 +13,9 @@ type AddedMembers = [TokenId; 2];
 impl Check<'_> {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn check_schema(&mut self) -> Result<(), Refusal> {
-        #[cfg(feature = "fast")]
-        if !self.evaluated && self.check_in_one_pass()? {
+        if self.read_arguments()? {
             return Ok(());
         }
-        self.evaluated = true;
-        self.parse()?;
         let (tool, mut added, mut round) = (self.eval.tool, None, 0);
         let sent = loop {
             if added.is_none() && self.eval.tape.token(TokenId::ROOT).kind() == Type::Object {
@@ -34,6 +31,8 @@ impl Check<'_> {
                 break sent.0;
             }
             self.clear_marks(mark::FINDINGS)?;
+            #[cfg(feature = "fast")]
+            self.forget_vouches_if_read();
         };
         self.edited |= self.eval.pass.marks & mark::WHOLE != 0;
         if self.refuse_unknown_fields(sent)? {
@@ -49,6 +48,18 @@ impl Check<'_> {
             self.clear_marks(mark::FAULTY | mark::HOLDS_FAULT | mark::INCOMPLETE)?;
         }
         Ok(())
+    }
+
+    /// Puts the call on the tape, and says whether it is known to pass its schema as sent.
+    #[inline(always)]
+    pub(super) fn read_arguments(&mut self) -> Result<bool, Refusal> {
+        #[cfg(feature = "fast")]
+        if let Some(is_valid) = self.read_in_one_pass()? {
+            self.evaluated = !is_valid;
+            return Ok(is_valid);
+        }
+        self.evaluated = true;
+        self.parse().map(|()| false)
     }
 
     #[cfg_attr(target_os = "none", inline(never))]

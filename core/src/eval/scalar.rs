@@ -10,7 +10,7 @@ use crate::{Budget, Limit, pattern, steps};
 
 /// The value of a plain integer of at most 18 digits.
 #[inline]
-fn short_integer(text: &[u8]) -> Option<i64> {
+pub(crate) fn short_integer(text: &[u8]) -> Option<i64> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     let size = (digits.len() <= 18).then_some(digits)?.iter().try_fold(0, |sum, digit| {
         digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit & 15))

@@ -1,17 +1,21 @@
 //! What the one-pass check leaves behind: nothing, or the tape that the parser would have made.
 
-use crate::json::{Token, TokenId, Type, lex, mark};
+use core::ops::Range;
 
-/// The scalars that their plans did not accept, in the order sent.
-pub(crate) type Doubts = heapless::Vec<TokenId, 8>;
+use crate::json::{Token, TokenId, Type, mark};
 
+/// Hears of each value, in the order sent.
 pub(super) trait Recorder {
+    /// Whether the scan goes on after a fault that is about the whole call.
+    const GOES_ON: bool = false;
+
     /// The next value is a member with this key.
-    fn key(&mut self, _start: usize, _end: usize) {}
+    fn key(&mut self, _start: usize, _end: usize, _is_escaped: bool) {}
 
     /// The next value is the item at this index.
     fn item(&mut self, _index: u32) {}
 
+    /// `flags` are those of its token.
     fn scalar(&mut self, _flags: u32, _start: usize, _end: usize) -> Option<()> {
         Some(())
     }
@@ -20,51 +24,54 @@ pub(super) trait Recorder {
         Some(())
     }
 
-    fn close(&mut self) {}
-
-    /// Takes the scalar at `at`, which its plan does not accept, and gives its end.
-    fn doubt(&mut self, _text: &[u8], _at: usize) -> Option<usize> {
-        None
-    }
+    fn close(&mut self, _is_vouched: bool) {}
 }
 
 impl Recorder for () {}
 
 pub(super) struct TapeRecorder<'a> {
     tokens: &'a mut [Token],
-    pub(super) used: u32,
-    /// [`mark::TEXT_ESCAPED`], if any string has it.
-    pub(super) flags: u32,
+    used: u32,
+    /// From the first token with an escape to the last.
+    escaped: Range<u32>,
+    member_flags: u32,
     /// The place of the next value: its container, and its key or index.
     next: Token,
     /// The children of the open container so far, and the last of them.
     count: u32,
     last: TokenId,
-    doubts: &'a mut Doubts,
-    /// Whether the scan goes on after a doubt.
-    goes_on: bool,
 }
 
 impl<'a> TapeRecorder<'a> {
-    pub(super) fn new(tokens: &'a mut [Token], doubts: &'a mut Doubts, goes_on: bool) -> Self {
+    pub(super) fn new(tokens: &'a mut [Token], member_marks: u32) -> Self {
         Self {
             tokens,
             used: 0,
-            flags: 0,
+            escaped: Range { start: u32::MAX, end: 0 },
+            member_flags: mark::MEMBER | member_marks,
             next: Token::EMPTY,
             count: 0,
             last: TokenId::NONE,
-            doubts,
-            goes_on,
         }
+    }
+
+    /// The number of tokens, and those among which some have yet to be decoded.
+    pub(super) fn finish(mut self) -> (usize, Range<u32>) {
+        self.end_siblings();
+        (self.used as usize, self.escaped)
     }
 
     /// Each value is linked to the token after it, which only the last in a container lacks.
     #[inline(always)]
-    pub(super) fn end_siblings(&mut self) {
+    fn end_siblings(&mut self) {
         if let Some(last) = self.tokens.get_mut(self.last.index()) {
             last.next = TokenId::NONE;
         }
+    }
+
+    #[inline(always)]
+    fn note_escape(&mut self) {
+        self.escaped = self.escaped.start.min(self.used)..self.used + 1;
     }
 
     #[inline(always)]
@@ -83,12 +90,16 @@ impl<'a> TapeRecorder<'a> {
 }
 
 impl Recorder for TapeRecorder<'_> {
-    /// A message can only be about declared members: no other passes where a guard or rule reads,
-    /// and no other leads to a doubt that is settled.
+    const GOES_ON: bool = true;
+
     #[inline(always)]
-    fn key(&mut self, start: usize, end: usize) {
+    fn key(&mut self, start: usize, end: usize, is_escaped: bool) {
         (self.next.flags, self.next.key_start, self.next.key_len) =
-            (mark::MEMBER | mark::DECLARED, start as u32, (end - start) as u32);
+            (self.member_flags, start as u32, (end - start) as u32);
+        if is_escaped {
+            self.next.flags |= mark::KEY_ESCAPED;
+            self.note_escape();
+        }
     }
 
     #[inline(always)]
@@ -98,7 +109,9 @@ impl Recorder for TapeRecorder<'_> {
 
     #[inline(always)]
     fn scalar(&mut self, flags: u32, start: usize, end: usize) -> Option<()> {
-        self.flags |= flags & mark::TEXT_ESCAPED;
+        if flags & mark::TEXT_ESCAPED != 0 {
+            self.note_escape();
+        }
         self.push(flags, start as u32, (end - start) as u32)
     }
 
@@ -111,37 +124,16 @@ impl Recorder for TapeRecorder<'_> {
     }
 
     #[inline(always)]
-    fn doubt(&mut self, text: &[u8], at: usize) -> Option<usize> {
-        let end = match any_string_or_number(text, at) {
-            Some((flags, start, end)) => self.scalar(flags, start, end).map(|()| end + start - at),
-            None => super::literal(u8::MAX, text, at, self),
-        }?;
-        self.doubts.push(self.last).ok()?;
-        self.goes_on.then_some(end)
-    }
-
-    #[inline(always)]
-    fn close(&mut self) {
+    fn close(&mut self, is_vouched: bool) {
         self.end_siblings();
         self.last = self.next.parent;
         if let Some(container) = self.tokens.get_mut(self.last.index()) {
             if self.count == 0 {
                 container.start = TokenId::NONE.0;
             }
+            container.flags |= if is_vouched { mark::VOUCHED } else { 0 };
             core::mem::swap(&mut container.len, &mut self.count);
             (container.next, self.next.parent) = (TokenId(self.used), container.parent);
         }
     }
-}
-
-/// The flags of the value at `at`, and where its text lies. A string has a quote on each side of that.
-#[cold]
-fn any_string_or_number(text: &[u8], at: usize) -> Option<(u32, usize, usize)> {
-    if lex::byte_at(text, at) == b'"' {
-        let end = lex::string(text, at + 1).ok()?;
-        let escaped = if end.escaped { mark::TEXT_ESCAPED } else { 0 };
-        return Some((Type::String as u32 | escaped, at + 1, end.quote));
-    }
-    let (end, plain) = lex::number(text, at).ok()?;
-    Some((Type::Number as u32 | if plain { mark::PLAIN } else { 0 }, at, end))
 }

@@ -4,18 +4,23 @@
 //! compact JSON text of whatever it accepts. A string is read only if its plan needs more than its
 //! size.
 
-use super::{DEPTH, optional, other_number, passes};
+use super::checker::{Checker, Children};
+use super::distinct::{self, Hashes, NearHashes, ValueHash};
+use super::number::Spelling;
+use super::windows::Tail;
+use super::{DEPTH, Scratch};
 use crate::Budget;
-use crate::image::layout::{KeyEntry, ObjectPlan, Plan};
-use crate::image::{Image, Tool, keys};
-use crate::json::{Type, lex};
+use crate::image::Tool;
+use crate::image::keys::{self, KeyDigest};
+use crate::image::plan::fault::STOP;
+use crate::image::plan::{Container, MOST_TAGS, Plan, Tag, rank};
 
 /// Dearer calls are left to the text, which a host can check without holding its values still.
 const STEPS: u64 = 1 << 19;
 /// The most JSON text that a byte of a string can become: `\u0000`.
 const ESCAPED_BYTES: usize = 6;
-/// The most that a value adds besides its strings: an `i64`, a key's quotes, a colon and a comma.
-const VALUE_BYTES: usize = 24;
+/// The most that a value adds besides its strings: a double, a key's quotes, a colon and a comma.
+const VALUE_BYTES: usize = 28;
 
 /// A handle on a value of the host's, which must not change during a check.
 pub trait Tree<'a>: Copy {
@@ -39,6 +44,8 @@ pub enum Node<'a, Items, Members> {
     Boolean(bool),
     /// A number that is spelt with neither fraction nor exponent.
     Integer(i64),
+    /// A double that is spelt with a fraction or an exponent, in digits that read back as itself.
+    Float(f64),
     /// Any other number.
     Number,
     /// A string.
@@ -54,132 +61,254 @@ impl Tool<'_> {
     /// writing it.
     #[inline]
     pub fn accepts_tree<'a>(self, root: impl Tree<'a>) -> bool {
-        walk(self, root).is_some()
+        self.accepts_tree_with(root, &mut ())
+    }
+
+    /// The same, with memory for long lists under `uniqueItems`.
+    #[inline]
+    pub fn accepts_tree_with<'a>(self, root: impl Tree<'a>, scratch: &mut dyn Scratch) -> bool {
+        walk(self, root, scratch).is_some()
     }
 }
 
-/// An open container, with what is left of it.
-enum Open<'p, Items, Members> {
-    Nothing,
-    Array { items: Items, plan: &'p Plan },
-    Object { members: Members, plan: &'p ObjectPlan, missing: u64 },
+/// What is left of an open container.
+enum Rest<Items, Members> {
+    Items(Items),
+    Members(Members),
 }
 
-/// The bytes that the text can still take, if every string were all escapes. Since each value pays,
-/// a tree that shares its parts cannot take long either.
-struct Room(usize);
+struct Frame<'p, Items, Members> {
+    rest: Rest<Items, Members>,
+    plan: &'p Container,
+    seen: Children,
+    size: u32,
+}
 
-impl Room {
+struct Walk<'p, 's> {
+    checker: Checker<'p>,
+    scratch: &'s mut dyn Scratch,
+    /// The bytes that the text can still take, if every string were all escapes. Since each value
+    /// pays, a tree that shares its parts cannot take long either.
+    bytes_left: usize,
+}
+
+#[inline(never)]
+fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch) -> Option<()> {
+    let (image, limits) = (tool.image, tool.limits());
+    let budget = Budget::new(limits.steps.map_or(STEPS, |steps| steps.min(STEPS)));
+    let mut walk =
+        Walk { checker: Checker { image, budget }, scratch, bytes_left: limits.bytes as usize };
+    let mut plan: &Plan =
+        image.record(tool.record.plan).ok().filter(|_| tool.record.plan.is_some())?;
+    let (mut stack, mut values_left) =
+        (heapless::Vec::<Frame<'_, T::Items, T::Members>, DEPTH>::new(), limits.values);
+    loop {
+        values_left = values_left.checked_sub(1)?;
+        walk.take(VALUE_BYTES)?;
+        let mut enter = |rest, plan| {
+            (stack.len() < limits.depth as usize).then_some(())?;
+            stack.push(Frame { rest, plan, seen: Children::default(), size: 0 }).ok()?;
+            Some(u64::from(plan.faults))
+        };
+        let literal = |walk: &mut Walk<'_, '_>, which: usize| {
+            let tests = *plan.literal_tests.get(which)?;
+            Some(if tests.is_some() { walk.checker.literal(tests) } else { 0 })
+        };
+        let mut faults = match value.read()? {
+            Node::String(text) => {
+                walk.take_text(text)?;
+                walk.checker.string(plan, || KeyDigest::new(text.as_bytes()), text.as_bytes())
+            }
+            Node::Integer(number)
+                if number >= plan.min_integer.get() && number <= plan.max_integer.get() =>
+            {
+                0
+            }
+            Node::Float(number) if has_no_faults(plan, number) => 0,
+            Node::Integer(_) | Node::Float(_) | Node::Number => walk.number(plan, value)?,
+            Node::Null => literal(&mut walk, 0)?,
+            Node::Boolean(truth) => literal(&mut walk, 1 + usize::from(truth))?,
+            Node::Array(items) => {
+                let array: &Container = image.record(plan.array).ok()?;
+                if array.is_distinct != 0 {
+                    walk.require_distinct(value)?;
+                }
+                enter(Rest::Items(items), array)?
+            }
+            Node::Object(members) => {
+                let mut object: &Container = image.record(plan.object).ok()?;
+                if object.tag.is_some() {
+                    object = walk.by_tags::<T>(object, &members)?;
+                }
+                enter(Rest::Members(members), object)?
+            }
+        };
+        (value, plan) = loop {
+            (faults & STOP == 0).then_some(())?;
+            let Some(frame) = stack.last_mut() else { return (faults == 0).then_some(()) };
+            let (container, seen) = (frame.plan, &mut frame.seen);
+            seen.faults |= faults;
+            match &mut frame.rest {
+                Rest::Members(members) => {
+                    if let Some((key, member)) = members.next() {
+                        walk.take_text(key?)?;
+                        let key = key?.as_bytes();
+                        let (entry, plan, faults) =
+                            walk.checker.member(container, KeyDigest::new(key), key);
+                        if let Some(entry) = entry {
+                            seen.members |= entry.bit.get();
+                            seen.count = seen.count.wrapping_add(entry.tally.into());
+                        }
+                        (seen.faults, frame.size) = (seen.faults | faults, frame.size + 1);
+                        break (member, image.record(plan).ok()?);
+                    }
+                }
+                Rest::Items(items) => {
+                    if let Some(item) = items.next() {
+                        let plan = walk.checker.item(container, frame.size)?;
+                        (seen.count, frame.size) = (frame.size + 1, frame.size + 1);
+                        break (item, plan);
+                    }
+                }
+            }
+            faults = walk.checker.container(container, seen, || frame.size as usize);
+            stack.pop();
+        };
+    }
+}
+
+/// Whether every spelling of `number` is sure to have no faults. Its digits are within half a unit
+/// in its last place, and the product and the bounds are rounded too; the margin covers all three.
+#[inline(always)]
+fn has_no_faults(plan: &Plan, number: f64) -> bool {
+    let (rank, margin) = (number * rank::ONE as f64, 4.0 * f64::EPSILON);
+    let (least, most) = (plan.min_rank.get() as f64, plan.max_rank.get() as f64);
+    let is_within = rank - rank.abs() * margin >= least && rank + rank.abs() * margin <= most;
+    let has_rank = number.abs() < 10_u64.pow(rank::WHOLE_DIGITS as u32) as f64;
+    number.is_finite()
+        && !plan.ranked_tests.is_some()
+        && (Checker::is_unbounded(plan) || is_within && has_rank && plan.step.get() == 0)
+}
+
+impl<'p> Walk<'p, '_> {
     #[inline(always)]
     fn take(&mut self, bytes: usize) -> Option<()> {
-        self.0 = self.0.checked_sub(bytes)?;
+        self.bytes_left = self.bytes_left.checked_sub(bytes)?;
         Some(())
     }
 
     #[inline(always)]
-    fn take_text(&mut self, text: &[u8]) -> Option<()> {
+    fn take_text(&mut self, text: &str) -> Option<()> {
         self.take(text.len().checked_mul(ESCAPED_BYTES)?)
     }
+
+    #[inline(never)]
+    fn number<'a>(&mut self, plan: &Plan, value: impl Tree<'a>) -> Option<u64> {
+        let mut faults = None;
+        value.spell(|text| {
+            self.take(text.len())?;
+            let mut tail = Tail::EMPTY;
+            tail.fill(text);
+            let window = text.first_chunk().or(tail.last(text.len()).first_chunk())?;
+            let number = Spelling::short(window).or_else(|| Spelling::any(text))?;
+            (number.length == text.len()).then_some(())?;
+            faults = Some(self.checker.number(plan, number, window, text));
+            Some(())
+        })?;
+        faults
+    }
+
+    /// `None` unless the items of `array` are sure to differ.
+    #[inline(never)]
+    fn require_distinct<'a, T: Tree<'a>>(&mut self, array: T) -> Option<()> {
+        let Node::Array(items) = array.read()? else { return None };
+        let mut near = NearHashes::new();
+        let mut hashes = Hashes::new(&mut near, self.scratch, 2 * items.len(), items.len());
+        for item in items {
+            hashes.push(hash(item, &mut self.checker.budget)?)?;
+        }
+        hashes.pop_distinct(0).then_some(())
+    }
+
+    /// The container that the object's tags choose. They are checked later, like any member.
+    #[inline(never)]
+    fn by_tags<'a, T: Tree<'a>>(
+        &mut self,
+        mut plan: &'p Container,
+        members: &T::Members,
+    ) -> Option<&'p Container> {
+        let image = self.checker.image;
+        for _ in 0..MOST_TAGS {
+            let tag: &Tag = image.record(plan.tag).ok()?;
+            let mut chosen = tag.absent;
+            for (key, value) in members.clone() {
+                self.checker.budget.spend(1).ok()?;
+                let key = key?.as_bytes();
+                if key.len() == tag.key.length.get() as usize
+                    && KeyDigest::new(key).names(image, &tag.key, key)
+                {
+                    let entry = match value.read()? {
+                        Node::String(name) => keys::find(image, &tag.values, name.as_bytes()),
+                        _ => None,
+                    };
+                    chosen = entry.map_or(tag.unlisted, |entry| entry.operand);
+                    break;
+                } else if !tag.absent.is_some() {
+                    break;
+                }
+            }
+            if !chosen.is_some() {
+                return Some(plan);
+            }
+            plan = image.record(chosen).ok()?;
+            if !plan.tag.is_some() {
+                return Some(plan);
+            }
+        }
+        None
+    }
 }
 
-#[inline(never)]
-fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T) -> Option<()> {
-    let (image, limits) = (tool.image, tool.limits());
-    let plan_at = |at| optional::<Plan>(image, at);
-    let mut budget = Budget::new(limits.steps.map_or(STEPS, |steps| steps.min(STEPS)));
-    let (mut room, mut values_left) = (Room(limits.bytes as usize), limits.values);
-    let mut stack = heapless::Vec::<Open<'_, T::Items, T::Members>, DEPTH>::new();
-    let (mut plan, mut open) = (plan_at(tool.record.plan)?, Open::Nothing);
+/// A hash that equal values share.
+fn hash<'a, T: Tree<'a>>(mut value: T, budget: &mut Budget) -> Option<u64> {
+    let (mut hash, mut stack) =
+        (ValueHash::default(), heapless::Vec::<Rest<T::Items, T::Members>, DEPTH>::new());
+    let of_string = |text: &str, budget: &mut Budget| {
+        budget.spend(text.len() as u64 / 8).ok().map(|()| distinct::of_string(text.as_bytes()))
+    };
     loop {
-        values_left = values_left.checked_sub(1)?;
-        room.take(VALUE_BYTES)?;
-        let mut enter = |inner| {
-            (stack.len() < limits.depth as usize).then_some(())?;
-            stack.push(core::mem::replace(&mut open, inner)).ok()
-        };
+        budget.spend(4).ok()?;
+        let mut scalar = 5;
         match value.read()? {
-            Node::String(text) => {
-                room.take_text(text.as_bytes())?;
-                string(image, plan, text.as_bytes(), &mut budget)?;
+            Node::String(text) => scalar = of_string(text, budget)?,
+            Node::Null => {}
+            Node::Boolean(truth) => scalar = 1 + u64::from(truth),
+            Node::Integer(_) | Node::Float(_) | Node::Number => {
+                value.spell(|text| distinct::of_number(text).map(|hash| scalar = hash))?;
             }
-            Node::Integer(number) if number >= plan.min.get() && number <= plan.max.get() => {}
-            Node::Integer(_) | Node::Number => value.spell(|text| {
-                room.take(text.len())?;
-                (other_number(image, plan, text, 0, &mut budget)?.0 == text.len()).then_some(())
-            })?,
-            Node::Null => (plan.literals & 1 != 0).then_some(())?,
-            Node::Boolean(truth) => (plan.literals & 2 << u8::from(truth) != 0).then_some(())?,
-            Node::Array(items) => {
-                let counts = plan.min_items.get() as usize..=plan.max_items.get() as usize;
-                counts.contains(&items.len()).then_some(())?;
-                enter(Open::Array { items, plan: plan_at(plan.items)? })?;
-            }
+            Node::Array(items) => scalar = stack.push(Rest::Items(items)).ok().map(|()| 3)?,
             Node::Object(members) => {
-                let mut plan = optional::<ObjectPlan>(image, plan.object)?;
-                if plan.tag.is_some() {
-                    plan = tagged_plan::<T>(image, plan, members.clone(), &mut budget)?;
-                }
-                enter(Open::Object { members, plan, missing: plan.required.get() })?;
+                scalar = stack.push(Rest::Members(members)).ok().map(|()| 4)?
             }
         }
-        (value, plan) = loop {
-            match &mut open {
-                Open::Object { members, plan, missing } => match members.next() {
+        hash.scalar(scalar);
+        value = loop {
+            let next = match stack.last_mut() {
+                None => return Some(hash.sum),
+                Some(Rest::Items(items)) => items.next(),
+                Some(Rest::Members(members)) => match members.next() {
                     Some((key, member)) => {
-                        let key = key?.as_bytes();
-                        room.take_text(key)?;
-                        let entry = keys::find(image, &plan.keys, key, 0, key.len());
-                        *missing &= !entry.map_or(0, |entry| entry.bit.get());
-                        break (member, plan_at(entry.map_or(plan.others, |entry| entry.operand))?);
+                        hash.key(of_string(key?, budget)?);
+                        Some(member)
                     }
-                    None => (*missing == 0).then_some(())?,
+                    None => None,
                 },
-                Open::Array { items, plan } => {
-                    if let Some(item) = items.next() {
-                        break (item, *plan);
-                    }
-                }
-                Open::Nothing => return Some(()),
+            };
+            match next {
+                Some(next) => break next,
+                None => hash.close(),
             }
-            open = stack.pop()?;
+            stack.pop();
         };
     }
-}
-
-/// The branch of a union that its tag names. The tag is checked later, under that branch's plan.
-#[inline(never)]
-fn tagged_plan<'p, 'a, T: Tree<'a>>(
-    image: Image<'p>,
-    union: &ObjectPlan,
-    members: T::Members,
-    budget: &mut Budget,
-) -> Option<&'p ObjectPlan> {
-    let tag = image.record::<KeyEntry>(union.tag).ok()?;
-    for (key, value) in members {
-        budget.spend(1).ok()?;
-        let key = key?.as_bytes();
-        if keys::is_entry(image, tag, keys::KeyDigest::new(key, 0, key.len()), key, 0) {
-            let Node::String(name) = value.read()? else { return None };
-            let branch = keys::find(image, &union.keys, name.as_bytes(), 0, name.len())?;
-            return optional::<ObjectPlan>(image, branch.operand);
-        }
-    }
-    None
-}
-
-#[inline(always)]
-fn string(image: Image<'_>, plan: &Plan, text: &[u8], budget: &mut Budget) -> Option<()> {
-    // A plan that takes no string has an empty range of lengths.
-    let (least, most) = (plan.min_length.get() as usize, plan.max_length.get() as usize);
-    // A character takes one to four bytes, which mostly settles it without counting.
-    if text.len().div_ceil(4) < least || text.len() > most {
-        (least <= most && (least..=most).contains(&lex::count_characters(text))).then_some(())?;
-    }
-    if plan.strings.is_some() {
-        keys::find(image, image.record(plan.strings).ok()?, text, 0, text.len())?;
-    }
-    if plan.string_steps.is_some() {
-        passes(image, plan.string_steps, Type::String, text, budget)?;
-    }
-    Some(())
 }

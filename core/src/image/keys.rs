@@ -1,85 +1,125 @@
-//! Finds a key or an allowed string by its first and last eight bytes, without a loop over it.
+//! Finds a key or an allowed string by two words, without a loop over a short one.
 
 use super::Image;
-use super::layout::{KeyEntry, KeyTable, Ref};
+use super::layout::Ref;
+use super::plan::{KeyEntry, KeyTable};
 
 /// What stands for a text in a [`KeyTable`]. Up to 16 bytes, it is the text itself.
 #[derive(Clone, Copy)]
 pub struct KeyDigest {
     /// The first eight bytes, padded with zeros.
     pub head: u64,
-    /// The last eight bytes; for a shorter text, the same as `head`.
+    /// The next eight, padded with zeros; for a longer text, a hash of all after `head`.
     pub tail: u64,
     length: usize,
 }
 
+/// For each length, the bits of the two words that a text so long fills.
+#[allow(clippy::indexing_slicing, reason = "evaluated at compile time")]
+static FILLED: [[u64; 2]; 16] = {
+    let (mut masks, mut length) = ([[0; 2]; 16], 0);
+    while length < 16 {
+        let mask = (1_u128 << (8 * length)) - 1;
+        masks[length] = [mask as u64, (mask >> 64) as u64];
+        length += 1;
+    }
+    masks
+};
+
+/// Both halves of a product, so that every bit of each factor counts.
+#[inline(always)]
+fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
+}
+
 impl KeyDigest {
-    /// The words of `text[start..end]`. Loads may run past `end`, and are masked.
+    /// The digest of `text`.
     #[inline(always)]
-    pub fn new(text: &[u8], start: usize, end: usize) -> Self {
-        let length = end - start;
-        let load =
-            |at: usize| text.get(at..)?.first_chunk().map(|bytes| u64::from_le_bytes(*bytes));
-        let mask = u64::MAX.unbounded_shr(64 - 8 * length.min(8) as u32);
-        if let (Some(head), Some(tail)) = (load(start), load(start + length.saturating_sub(8))) {
-            return Self { head: head & mask, tail: tail & mask, length };
-        }
-        let short = text.get(start..end).unwrap_or_default();
-        let head = short.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        Self { head, tail: head, length }
+    pub fn new(text: &[u8]) -> Self {
+        let length = text.len();
+        let (head, tail) = if let (Some(head), Some(last)) = (text.first_chunk(), text.last_chunk())
+        {
+            let last = u64::from_le_bytes(*last);
+            let tail = if length <= 16 {
+                last.unbounded_shr(8 * (16 - length) as u32)
+            } else {
+                let words = text.get(8..length - 1).unwrap_or_default().as_chunks().0;
+                words.iter().fold(last, |sum, &word| {
+                    fold(sum, 0x9E37_79B9_7F4A_7C15).wrapping_add(u64::from_le_bytes(word))
+                })
+            };
+            (u64::from_le_bytes(*head), tail)
+        } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+            let [first, last] = [first, last].map(|half| u64::from(u32::from_le_bytes(*half)));
+            (first | last << (8 * (length - 4)), 0)
+        } else {
+            let byte = |at: usize| text.get(at).map_or(0, |&byte| u64::from(byte) << (8 * at));
+            (byte(0) | byte(1) | byte(2), 0)
+        };
+        Self { head, tail, length }
+    }
+
+    /// The digest of the first `length` bytes of `block`, which are fewer than all, with no branch.
+    #[inline(always)]
+    pub(crate) fn of_prefix(block: &[u8; 16], length: usize) -> Self {
+        let ([head, tail], words) =
+            (FILLED.get(length).copied().unwrap_or_default(), u128::from_le_bytes(*block));
+        Self { head: words as u64 & head, tail: (words >> 64) as u64 & tail, length }
     }
 
     /// A hash whose top bits choose the slot.
     #[inline(always)]
-    pub fn hash(self, multiplier: u64) -> u64 {
-        (self.head.wrapping_add(self.tail.rotate_left(29)) ^ self.length as u64)
-            .wrapping_mul(multiplier)
+    pub fn slot_hash(self, multiplier: u64) -> u64 {
+        self.head.wrapping_add(self.tail.rotate_left(29)).wrapping_mul(multiplier)
+    }
+
+    /// A hash that different texts are most unlikely to share. The constants are not UTF-8, so
+    /// neither factor is zero for a short text.
+    #[inline(always)]
+    pub(crate) fn hash(self) -> u64 {
+        fold(self.head ^ 0xC1F6_5A93_E8D7_F9BB, self.tail ^ 0xFD8C_B4E1_C0A7_D3F5)
+            ^ self.length as u64
+    }
+
+    /// Whether `text`, of which this is the digest, is the entry's name. A text of up to 16 bytes
+    /// is not read.
+    #[inline(always)]
+    pub(crate) fn names(self, image: Image<'_>, entry: &KeyEntry, text: &[u8]) -> bool {
+        entry.head.get() == self.head
+            && entry.tail.get() == self.tail
+            && entry.length.get() as usize == self.length
+            && (self.length <= 16 || image.blob(entry.name) == Ok(text))
+    }
+
+    /// The entry of `text`, as [`names`](Self::names) compares them.
+    #[inline(always)]
+    pub(crate) fn find<'a>(
+        self,
+        image: Image<'a>,
+        table: &KeyTable,
+        text: &[u8],
+    ) -> Option<&'a KeyEntry> {
+        let home = (self.slot_hash(table.multiplier.get()) >> (table.shift & 63)) as u32;
+        let mut slot = table.slots.get().wrapping_add(home.wrapping_mul(4));
+        for _ in 0..MOST_PROBES {
+            let at = *image.record::<Ref>(Ref::new(slot)).ok().filter(|at| at.is_some())?;
+            let entry: &KeyEntry = image.record(at).ok()?;
+            if self.names(image, entry, text) {
+                return Some(entry);
+            }
+            core::hint::cold_path();
+            slot = slot.wrapping_add(4);
+        }
+        None
     }
 }
 
 /// The compiler leaves no entry further than this from its slot.
-pub const MOST_PROBES: usize = 8;
+pub const MOST_PROBES: usize = 16;
 
-/// The entry of `text[start..end]`.
+/// The entry of `text`.
 #[inline(always)]
-pub(crate) fn find<'a>(
-    image: Image<'a>,
-    table: &KeyTable,
-    text: &[u8],
-    start: usize,
-    end: usize,
-) -> Option<&'a KeyEntry> {
-    let words = KeyDigest::new(text, start, end);
-    let mut slot = (words.hash(table.multiplier.get()) >> (table.shift & 63)) as u32;
-    for _ in 0..MOST_PROBES {
-        let at = *image
-            .record::<Ref>(Ref::new(table.slots.get().wrapping_add(slot.wrapping_mul(4))))
-            .ok()?;
-        if !at.is_some() {
-            return None;
-        }
-        let entry: &KeyEntry = image.record(at).ok()?;
-        if is_entry(image, entry, words, text, start) {
-            return Some(entry);
-        }
-        slot = slot.wrapping_add(1);
-    }
-    None
-}
-
-/// Whether the text at `start`, of which `words` were made, is the entry's.
-#[inline(always)]
-pub(crate) fn is_entry(
-    image: Image<'_>,
-    entry: &KeyEntry,
-    words: KeyDigest,
-    text: &[u8],
-    start: usize,
-) -> bool {
-    let difference = (entry.head.get() ^ words.head)
-        | (entry.tail.get() ^ words.tail)
-        | (u64::from(entry.length.get()) ^ words.length as u64);
-    difference == 0
-        && (words.length <= 16
-            || image.blob(entry.name).ok() == text.get(start..start + words.length))
+pub(crate) fn find<'a>(image: Image<'a>, table: &KeyTable, text: &[u8]) -> Option<&'a KeyEntry> {
+    KeyDigest::new(text).find(image, table, text)
 }

@@ -37,6 +37,9 @@ macro_rules! records {
     )*};
 }
 
+#[cfg(feature = "fast")]
+pub(super) use records;
+
 macro_rules! integers {
     ($($(#[$meta:meta])* $name:ident($native:ty, $bytes:literal);)*) => {$(
         $(#[$meta])*
@@ -278,7 +281,7 @@ records! {
         features: u8,
         /// A name table of [`ToolRecord`].
         tools: Ref,
-        /// A [`KeyTable`] of the same, unless the image is compact.
+        /// A `KeyTable` of the same, unless the image is compact.
         tool_keys: Ref,
         /// Each caller's overall rate.
         rate: Rate,
@@ -316,7 +319,7 @@ records! {
         /// How many times a call is repaired and checked again.
         repair_rounds: u8,
         root: Ref,
-        /// The [`Plan`] of the one-pass check.
+        /// The `Plan` of the one-pass check.
         plan: Ref,
         /// A name table of members whose values are never echoed.
         secrets: Ref,
@@ -550,60 +553,6 @@ records! {
         visible: Ref,
         /// The [`Allowance`] of `visible`.
         allowance: Ref,
-    }
-
-    /// What the one-pass check accepts at one place. All else is left to the evaluator.
-    struct Plan {
-        /// As in [`Choices`].
-        literals: u8,
-        /// The numbers that `number_steps` decide on: plain integers, and as fractions all others.
-        accepts: u8,
-        min_length: U32,
-        max_length: U32,
-        /// A [`KeyTable`] of the allowed strings, if they are listed.
-        strings: Ref,
-        /// A list of [`Keyword`] for strings.
-        string_steps: Ref,
-        /// The short plain integers that need no further test.
-        min: I64,
-        max: I64,
-        /// A list of [`Keyword`] for the other numbers.
-        number_steps: Ref,
-        min_items: U32,
-        max_items: U32,
-        items: Ref,
-        /// An [`ObjectPlan`].
-        object: Ref,
-    }
-
-    struct ObjectPlan {
-        /// Leads to the [`Plan`] of each member or, with a tag, to the [`ObjectPlan`] of each of
-        /// its values.
-        keys: KeyTable,
-        /// The bits of the required members.
-        required: U64,
-        /// The plan of undeclared members.
-        others: Ref,
-        /// The [`KeyEntry`] of the member that tells a union's branches apart.
-        tag: Ref,
-    }
-
-    /// Open addressing over slots that each hold a `Ref` to a [`KeyEntry`].
-    struct KeyTable {
-        multiplier: U64,
-        shift: u8,
-        slots: Ref,
-    }
-
-    struct KeyEntry {
-        /// The first and the last eight bytes, padded with zeros.
-        head: U64,
-        tail: U64,
-        length: U32,
-        /// The member's bit, or zero if an object has too many to give each one.
-        bit: U64,
-        name: Ref,
-        operand: Ref,
     }
 }
 

@@ -9,6 +9,9 @@ pub mod keys;
 #[doc(hidden)]
 pub mod layout;
 mod names;
+#[cfg(feature = "fast")]
+#[doc(hidden)]
+pub mod plan;
 mod tool;
 
 use bytemuck::Pod;
@@ -136,7 +139,7 @@ impl<'a> Image<'a> {
         #[cfg(feature = "fast")]
         if header.tool_keys.is_some() {
             let table = self.record(header.tool_keys).ok()?;
-            let entry = keys::find(self, table, name, 0, name.len())?;
+            let entry = keys::find(self, table, name)?;
             return Tool::at(self, entry.operand).ok();
         }
         let (_, entry) = self.names(header.tools).ok()?.find(name)?;

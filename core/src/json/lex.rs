@@ -2,7 +2,7 @@
 //! cannot disagree on what is JSON.
 
 use super::Syntax;
-use super::scan::plain_run_end;
+use super::scan::Class;
 
 /// A fault and its offset.
 pub(crate) type SyntaxError = (Syntax, usize);
@@ -33,78 +33,56 @@ pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
 }
 
 /// What [`string`] found.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StringEnd {
     /// The offset of the closing quote.
     pub(crate) quote: usize,
-    /// The length in code points, once decoded.
-    #[cfg_attr(not(feature = "fast"), expect(dead_code))]
-    pub(crate) characters: usize,
-    pub(crate) escaped: bool,
+    /// The bytes of its escapes, less one for each character that they stand for.
+    pub(crate) surplus: usize,
 }
 
-/// Checks the string whose content starts at `start`.
+impl StringEnd {
+    #[inline(always)]
+    pub(crate) fn is_escaped(self) -> bool {
+        self.surplus != 0
+    }
+}
+
+/// Checks a string from `start`, which is in no escape or character.
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
 pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, SyntaxError> {
-    let stop = plain_run_end(text, start);
+    // Wider vectors cost a call, which only a long run repays.
+    let near = if cfg!(has_blocks) { text.get(..start + 64).unwrap_or(text) } else { text };
+    let stop = Class::NotPlain.find(near, start);
     if byte_at(text, stop) == b'"' {
-        return Ok(StringEnd { quote: stop, characters: stop - start, escaped: false });
+        return Ok(StringEnd { quote: stop, surplus: 0 });
     }
-    mixed_string(text, start, stop)
+    #[cfg(has_blocks)]
+    if let Some((end, is_ascii)) = super::blocks::string_end(text, stop)
+        && (is_ascii || text.get(stop..end.quote).is_some_and(super::blocks::is_utf8))
+    {
+        return Ok(end);
+    }
+    string_by_characters(text, stop)
 }
 
 #[inline(never)]
-fn mixed_string(text: &[u8], start: usize, mut at: usize) -> Result<StringEnd, SyntaxError> {
-    let (mut surplus, mut escaped) = (0, false);
+pub(super) fn string_by_characters(text: &[u8], mut at: usize) -> Result<StringEnd, SyntaxError> {
+    let mut surplus = 0;
     loop {
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if byte_at(text, at) == b'\\' {
-            let count;
-            (at, count) = short_escapes(text, at);
-            (surplus, escaped) = (surplus + count, true);
-        }
-        let length = match byte_at(text, at) {
-            b'"' => return Ok(StringEnd { quote: at, characters: at - start - surplus, escaped }),
+        at = match byte_at(text, at) {
+            b'"' => return Ok(StringEnd { quote: at, surplus }),
             b'\\' => {
-                escaped = true;
-                escape(text, at)?.1
+                let length = escape(text, at)?.1;
+                surplus += length - 1;
+                at + length
             }
-            0x80.. => multibyte_length(text, at)?,
-            0x20.. => {
-                at = plain_run_end(text, at);
-                continue;
-            }
+            0x80.. => at + multibyte_length(text, at)?,
+            0x20.. => Class::NotPlain.find(text, at),
             _ => return Err(fault(text, at, Syntax::ControlCharacter)),
         };
-        surplus += length - 1;
-        at += length;
-        if byte_at(text, at) < 0x80 {
-            at = plain_run_end(text, at);
-        }
     }
-}
-
-/// Moves over plain bytes and one-letter escapes, which is most of any source code, and counts the
-/// escapes. One mask serves all those in a block.
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-#[inline(always)]
-fn short_escapes(text: &[u8], mut at: usize) -> (usize, usize) {
-    let mut count = 0;
-    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk::<65>) {
-        let (mut stops, mut length) =
-            (block.first_chunk().map_or(1, super::scan::stops_in_block), 64);
-        while stops != 0 {
-            let stop = (stops.trailing_zeros() & 63) as usize;
-            let letter = SHORT_ESCAPES.get(usize::from(byte_at(block, stop + 1)));
-            if byte_at(block, stop) != b'\\' || letter.is_none_or(|&letter| letter == 0) {
-                return (at + stop, count);
-            }
-            (stops, length, count) = (stops & !(3 << stop), (stop + 2).max(64), count + 1);
-        }
-        at += length;
-    }
-    (at, count)
 }
 
 /// The length of the UTF-8 sequence at `at` (RFC 3629, section 4).
@@ -200,7 +178,7 @@ pub(crate) fn unescape(content: &mut [u8]) -> usize {
 #[inline(always)]
 fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
     if at == written {
-        *at = plain_run_end(content, *at);
+        *at = Class::NotPlain.find(content, *at);
         *written = *at;
     }
     while *at - *written >= 16
@@ -208,7 +186,7 @@ fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
         && let Some(room) = content.get_mut(*written..).and_then(<[u8]>::first_chunk_mut)
     {
         *room = block;
-        let run = plain_run_end(&block, 0);
+        let run = Class::NotPlain.find(&block, 0);
         (*at, *written) = (*at + run, *written + run);
         if run == block.len() {
             continue;
@@ -248,7 +226,14 @@ pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), SyntaxE
 /// The number of code points in valid UTF-8.
 #[inline]
 pub(crate) fn count_characters(text: &[u8]) -> usize {
-    text.iter().filter(|&&byte| byte as i8 >= -0x40).count()
+    let starts = |text: &[u8]| text.iter().filter(|&&byte| byte as i8 >= -0x40).count();
+    #[cfg(has_blocks)]
+    if let (blocks @ [_, ..], rest) = text.as_chunks::<64>()
+        && let Some(continuations) = super::blocks::continuation_bytes(text)
+    {
+        return 64 * blocks.len() - continuations + starts(rest);
+    }
+    starts(text)
 }
 
 /// The bytes of each code point of valid UTF-8.

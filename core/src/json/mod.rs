@@ -1,5 +1,7 @@
 //! Strict JSON (RFC 8259): the parser, the tape it fills, and views of that tape.
 
+#[cfg(has_blocks)]
+pub(crate) mod blocks;
 mod decimal;
 pub(crate) mod double;
 mod error;

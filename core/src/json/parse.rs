@@ -284,7 +284,7 @@ fn string(text: &[u8], at: &mut usize) -> Result<(Offset, Offset, bool), SyntaxE
     let start = *at + 1;
     let end = lex::string(text, start)?;
     *at = end.quote + 1;
-    Ok((start as Offset, (end.quote - start) as Offset, end.escaped))
+    Ok((start as Offset, (end.quote - start) as Offset, end.is_escaped()))
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@
 //! limits, so that a fault in one call's arguments is that call's alone.
 
 use super::lex::{self, SyntaxError, byte_at, fault, skip_space};
-use super::scan::plain_run_end;
+use super::scan::Class;
 use super::{ParseError, Syntax, TokenId};
 use crate::Limit;
 
@@ -72,7 +72,7 @@ pub fn decode<'a>(text: &'a [u8], room: &mut &'a mut [u8]) -> Result<&'a [u8], P
     let [b'"', content @ .., b'"'] = text else { return Err((Syntax::ExpectedValue, 0).into()) };
     match lex::string(text, 1)? {
         end if end.quote + 1 < text.len() => Err((Syntax::TrailingText, end.quote + 1).into()),
-        end if end.escaped => {
+        end if end.is_escaped() => {
             let copy = room.split_off_mut(..content.len()).ok_or(Limit::Workspace)?;
             crate::sink::copy(copy, content);
             let length = lex::unescape(copy);
@@ -148,10 +148,18 @@ impl<'a> Iterator for Parts<'a> {
 #[inline]
 pub(crate) fn value_end(text: &[u8], mut at: usize) -> Option<usize> {
     let mut depth = 0_usize;
+    // After one faulty string, none is tried by blocks, which would read it again at each escape.
+    #[cfg(has_blocks)]
+    let mut is_well_formed = true;
     loop {
         match *text.get(at)? {
             b'"' => loop {
-                at = plain_run_end(text, at + 1);
+                at = Class::NotPlain.find(text, at + 1);
+                #[cfg(has_blocks)]
+                if *text.get(at)? != b'"' && is_well_formed {
+                    let end = super::blocks::string_end(text, at);
+                    (at, is_well_formed) = (end.map_or(at, |(end, _)| end.quote), end.is_some());
+                }
                 match *text.get(at)? {
                     b'"' => break,
                     b'\\' => at += 1,
@@ -160,6 +168,9 @@ pub(crate) fn value_end(text: &[u8], mut at: usize) -> Option<usize> {
             },
             b'[' | b'{' => depth += 1,
             b']' | b'}' if depth > 0 => depth -= 1,
+            #[cfg(has_blocks)]
+            _ if depth > 0 => at = Class::Structure.find(text, at) - 1,
+            #[cfg(not(has_blocks))]
             _ if depth > 0 => {}
             _ => {
                 while !matches!(byte_at(text, at), 0..=b' ' | b',' | b']' | b'}') {

@@ -1,92 +1,135 @@
-//! Finds the end of a run of plain string bytes, sixteen at a time.
-//!
-//! A byte is plain if it is printable ASCII other than `"` and `\`. This is the only module with
-//! `unsafe` code.
+//! Finds the bytes of a class, sixteen at a time. This and [`blocks`](super::blocks) hold the core's
+//! only `unsafe` code.
 
-/// The index of the first byte at or after `from` that is not plain, or `text.len()`.
-#[inline(always)]
-pub fn plain_run_end(text: &[u8], from: usize) -> usize {
-    cfg_select! {
-        any(
-            all(target_arch = "x86_64", target_feature = "sse2"),
-            all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"),
-        ) => { simd::plain_run_end(text, from) }
-        _ => { plain_run_end_scalar(text, from) }
+/// A set of bytes that ends some run.
+#[derive(Clone, Copy)]
+pub enum Class {
+    /// All but the *plain* bytes of a string, which are printable ASCII other than `"` and `\`.
+    NotPlain,
+    /// All but `0` to `9`.
+    NotDigit,
+    /// All but JSON's white space.
+    NotSpace,
+    /// A quote, a bracket or a brace.
+    Structure,
+}
+
+impl Class {
+    /// Whether `byte` is in it. This is the twin of the vector code, for every target.
+    #[inline(always)]
+    pub fn holds(self, byte: u8) -> bool {
+        match self {
+            Self::NotPlain => !matches!(byte, 0x20..0x80) || matches!(byte, b'"' | b'\\'),
+            Self::NotDigit => !byte.is_ascii_digit(),
+            Self::NotSpace => !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'),
+            Self::Structure => matches!(byte, b'"' | b'[' | b']' | b'{' | b'}'),
+        }
+    }
+
+    /// A bit for each byte of `block` that is in it.
+    #[inline(always)]
+    pub fn mask(self, block: &[u8; 16]) -> u32 {
+        cfg_select! {
+            any(
+                all(target_arch = "x86_64", target_feature = "sse2"),
+                all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"),
+            ) => { vector_mask(self, block) }
+            _ => { block.iter().rev().fold(0, |mask, &byte| mask << 1 | u32::from(self.holds(byte))) }
+        }
+    }
+
+    /// The index of its first byte at or after `from`, or `text.len()`.
+    #[inline(always)]
+    pub fn find(self, text: &[u8], mut from: usize) -> usize {
+        if cfg!(any(target_feature = "sse2", target_feature = "neon")) {
+            while let Some(block) = chunk_at(text, from) {
+                match self.mask(block) {
+                    0 => from += 16,
+                    mask => return from + mask.trailing_zeros() as usize,
+                }
+            }
+            if let Some(block) = text.last_chunk().filter(|_| from < text.len()) {
+                // The last block overlaps bytes before `from`; the shift drops them.
+                let mask = (self.mask(block) | 1 << 16) >> (from + 16 - text.len());
+                return from + mask.trailing_zeros() as usize;
+            }
+        }
+        let rest = text.get(from..).unwrap_or_default();
+        rest.iter().position(|&byte| self.holds(byte)).map_or(text.len(), |run| from + run)
     }
 }
 
-/// A bit for each byte that is not plain.
+/// The `N` bytes at `at`. It makes one comparison, where `get` would make two.
+#[inline(always)]
+#[allow(unsafe_code, reason = "it is in every inner loop")]
+pub fn chunk_at<const N: usize>(text: &[u8], at: usize) -> Option<&[u8; N]> {
+    // SAFETY: `N` bytes of `text` start at `at`, and an array of bytes has no alignment.
+    (at < text.len().saturating_sub(N - 1)).then(|| unsafe { &*text.as_ptr().add(at).cast() })
+}
+
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-#[inline(always)]
-pub(super) fn stops_in_block(block: &[u8; 64]) -> u64 {
-    block.as_chunks().0.iter().rev().fold(0, |stops, part| stops << 16 | simd::stops(part))
-}
-
-/// The twin of [`plain_run_end`] for every target.
-#[inline]
-pub fn plain_run_end_scalar(text: &[u8], from: usize) -> usize {
-    let is_plain = |byte: &u8| matches!(byte, 0x20..0x80) && !matches!(byte, b'"' | b'\\');
-    let rest = text.get(from..).unwrap_or_default();
-    rest.iter().position(|byte| !is_plain(byte)).map_or(text.len(), |run| from + run)
-}
-
-#[cfg(any(
-    all(target_arch = "x86_64", target_feature = "sse2"),
-    all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"),
-))]
 #[allow(unsafe_code, reason = "vector loads and intrinsics")]
-mod simd {
-    #[inline(always)]
-    pub(super) fn plain_run_end(text: &[u8], mut from: usize) -> usize {
-        // One comparison for each block, where `get` would make two.
-        while from < text.len().saturating_sub(15) {
-            // SAFETY: sixteen bytes of `text` start at `from`, and an array of bytes has no alignment.
-            let stops = stops(unsafe { &*text.as_ptr().add(from).cast() });
-            if stops != 0 {
-                return from + (stops.trailing_zeros() / BITS_PER_BYTE) as usize;
+#[inline(always)]
+fn vector_mask(class: Class, block: &[u8; 16]) -> u32 {
+    use core::arch::x86_64::*;
+    // SAFETY: the target has SSE2, and the unaligned load reads exactly `block`.
+    unsafe {
+        let (bytes, all) =
+            (_mm_loadu_si128(block.as_ptr().cast()), |byte| _mm_set1_epi8(byte as i8));
+        let either = |bytes, a: u8, b: u8| {
+            _mm_or_si128(_mm_cmpeq_epi8(bytes, all(a)), _mm_cmpeq_epi8(bytes, all(b)))
+        };
+        let mask = |found| _mm_movemask_epi8(found) as u32 & 0xFFFF;
+        match class {
+            // Flipping one bit puts the quote just above the control characters. One signed
+            // comparison then catches those, and the bytes above 0x7F.
+            Class::NotPlain => mask(_mm_or_si128(
+                _mm_cmplt_epi8(_mm_xor_si128(bytes, all(2)), all(0x21)),
+                _mm_cmpeq_epi8(bytes, all(b'\\')),
+            )),
+            // The sum takes the digits to the ten lowest signed values.
+            Class::NotDigit => {
+                mask(_mm_cmpgt_epi8(_mm_add_epi8(bytes, all(0x80 - b'0')), all(0x89)))
             }
-            from += 16;
-        }
-        match text.last_chunk() {
-            // The last block overlaps bytes before `from`; the shift drops them.
-            Some(block) if from < text.len() => {
-                let stops = stops(block) >> ((from + 16 - text.len()) as u32 * BITS_PER_BYTE);
-                text.len().min(from + (stops.trailing_zeros() / BITS_PER_BYTE) as usize)
+            Class::NotSpace => {
+                mask(_mm_or_si128(either(bytes, b' ', b'\n'), either(bytes, b'\r', b'\t'))) ^ 0xFFFF
             }
-            _ => super::plain_run_end_scalar(text, from),
+            Class::Structure => mask(_mm_or_si128(
+                either(_mm_or_si128(bytes, all(0x20)), b'{', b'}'),
+                _mm_cmpeq_epi8(bytes, all(b'"')),
+            )),
         }
     }
+}
 
-    const BITS_PER_BYTE: u32 = if cfg!(target_arch = "x86_64") { 1 } else { 4 };
-
-    /// A mask of the bytes that are not plain. One signed comparison catches both control
-    /// characters and bytes above 0x7F.
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    pub(super) fn stops(block: &[u8; 16]) -> u64 {
-        use core::arch::x86_64::*;
-        // SAFETY: the target has SSE2, and the unaligned load reads exactly `block`.
-        unsafe {
-            let bytes = _mm_loadu_si128(block.as_ptr().cast());
-            let quotes = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b'"' as i8));
-            let backslashes = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b'\\' as i8));
-            let others = _mm_cmplt_epi8(bytes, _mm_set1_epi8(0x20));
-            _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(quotes, backslashes), others)) as u32 as u64
-        }
-    }
-
-    #[cfg(target_arch = "aarch64")]
-    #[inline(always)]
-    fn stops(block: &[u8; 16]) -> u64 {
-        use core::arch::aarch64::*;
-        // SAFETY: the target has NEON, and the load reads exactly `block`.
-        unsafe {
-            let bytes = vld1q_u8(block.as_ptr());
-            let quotes = vceqq_u8(bytes, vdupq_n_u8(b'"'));
-            let backslashes = vceqq_u8(bytes, vdupq_n_u8(b'\\'));
-            let others = vcltq_s8(vreinterpretq_s8_u8(bytes), vdupq_n_s8(0x20));
-            let all = vorrq_u8(vorrq_u8(quotes, backslashes), others);
-            vget_lane_u64::<0>(vreinterpret_u64_u8(vshrn_n_u16::<4>(vreinterpretq_u16_u8(all))))
-        }
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+#[allow(unsafe_code, reason = "vector loads and intrinsics")]
+#[inline(always)]
+fn vector_mask(class: Class, block: &[u8; 16]) -> u32 {
+    use core::arch::aarch64::*;
+    // SAFETY: the target has NEON, and the load reads exactly `block`.
+    unsafe {
+        let bytes = vld1q_u8(block.as_ptr());
+        let either = |bytes, a: u8, b: u8| {
+            vorrq_u8(vceqq_u8(bytes, vdupq_n_u8(a)), vceqq_u8(bytes, vdupq_n_u8(b)))
+        };
+        let found = match class {
+            // One signed comparison catches both control characters and bytes above 0x7F.
+            Class::NotPlain => vorrq_u8(
+                either(bytes, b'"', b'\\'),
+                vcltq_s8(vreinterpretq_s8_u8(bytes), vdupq_n_s8(0x20)),
+            ),
+            Class::NotDigit => vcgtq_u8(vsubq_u8(bytes, vdupq_n_u8(b'0')), vdupq_n_u8(9)),
+            Class::NotSpace => {
+                vmvnq_u8(vorrq_u8(either(bytes, b' ', b'\n'), either(bytes, b'\r', b'\t')))
+            }
+            Class::Structure => vorrq_u8(
+                either(vorrq_u8(bytes, vdupq_n_u8(0x20)), b'{', b'}'),
+                vceqq_u8(bytes, vdupq_n_u8(b'"')),
+            ),
+        };
+        let bits = vandq_u8(found, vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201)));
+        let pairs = vzip1q_u8(bits, vextq_u8::<8>(bits, bits));
+        vaddvq_u16(vreinterpretq_u16_u8(pairs)).into()
     }
 }

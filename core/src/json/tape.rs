@@ -104,8 +104,12 @@ pub(crate) mod mark {
     pub(crate) const HOLDS_FAULT: u32 = 1 << 12;
     /// The object lacks a required member.
     pub(crate) const INCOMPLETE: u32 = 1 << 13;
-    /// The key, or the text, has yet to be decoded.
-    pub(crate) const KEY_ESCAPED: u32 = 1 << 14;
+    /// The one-pass check has found that the value passes all that can apply to it.
+    #[cfg(feature = "fast")]
+    pub(crate) const VOUCHED: u32 = 1 << 14;
+    /// The key, or the text, has yet to be decoded. That is done before any value is evaluated, so
+    /// the first can share a bit.
+    pub(crate) const KEY_ESCAPED: u32 = INCOMPLETE;
     pub(crate) const TEXT_ESCAPED: u32 = 1 << 15;
     /// A schema that applies to the member's object names it.
     pub(crate) const DECLARED: u32 = 1 << 16;

@@ -1,6 +1,6 @@
 //! Tokens back to JSON text, and the paths that name them.
 
-use super::scan::plain_run_end;
+use super::scan::Class;
 use super::{Decimal, Offset, TokenId, Type, Value, mark};
 use crate::Sink;
 
@@ -64,7 +64,7 @@ pub fn string(text: &[u8], out: &mut impl Sink) {
 pub fn string_content(text: &[u8], out: &mut impl Sink) {
     let (mut start, mut at) = (0, 0);
     loop {
-        at = plain_run_end(text, at);
+        at = Class::NotPlain.find(text, at);
         while text.get(at).is_some_and(|byte| !byte.is_ascii()) {
             at += 1;
         }

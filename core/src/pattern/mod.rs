@@ -9,6 +9,8 @@ mod backtrack;
 #[cfg(feature = "matcher")]
 mod matcher;
 pub mod program;
+#[cfg(has_blocks)]
+mod runs;
 pub mod syntax;
 mod table;
 #[cfg(feature = "matcher")]

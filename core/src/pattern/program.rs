@@ -145,6 +145,20 @@ pub(super) struct Alphabet<'a> {
 }
 
 impl Alphabet<'_> {
+    /// Takes the first code point off `text`, and gives its class.
+    #[inline(always)]
+    pub fn take(&self, text: &mut &[u8], steps: &mut u64) -> usize {
+        if let [byte, rest @ ..] = *text
+            && let Some(&class) = self.ascii.get(usize::from(*byte))
+        {
+            *text = rest;
+            return class.into();
+        }
+        let point;
+        (point, *text) = super::utf8::first(text).unwrap_or_default();
+        self.search(point, steps)
+    }
+
     /// The class of a code point past ASCII. Its price is added to `steps`.
     #[inline]
     pub fn search(&self, point: u32, steps: &mut u64) -> usize {

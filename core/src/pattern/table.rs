@@ -1,7 +1,6 @@
 //! Runs a DFA table: one look-up for each code point.
 
 use super::program::{Alphabet, EDGE, FOUND, cost};
-use super::utf8;
 use crate::{Budget, Limit};
 
 /// A table whose cells take `WIDTH` bytes.
@@ -38,20 +37,16 @@ impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
         budget: &mut Budget,
     ) -> Result<bool, Limit> {
         let (mut state, mut rest, mut steps) = (self.start, text, 0);
+        #[cfg(has_blocks)]
+        if text.len() >= super::runs::LONG {
+            (state, rest) = self.read_by_runs(alphabet, text, &mut steps)?;
+        }
         while state > FOUND {
-            let [byte, after @ ..] = rest else {
+            if rest.is_empty() {
                 state = self.cell(state, EDGE)?;
                 break;
-            };
-            let class = if let Some(class) = alphabet.ascii.get(usize::from(*byte)) {
-                rest = after;
-                usize::from(*class)
-            } else {
-                let point;
-                (point, rest) = utf8::first(rest).unwrap_or_default();
-                alphabet.search(point, &mut steps)
-            };
-            state = self.cell(state, class)?;
+            }
+            state = self.cell(state, alphabet.take(&mut rest, &mut steps))?;
         }
         let read = text.len().wrapping_sub(rest.len()) as u64;
         budget.spend(steps.wrapping_add(cost::TABLE.wrapping_mul(read)))?;

@@ -15,8 +15,12 @@ compile_error!("this target would compare the scalar scan with itself");
 const LONGEST: usize = 49;
 
 fn agree_from_every_start(text: &[u8]) -> bool {
-    (0..=text.len() + 1).all(|from| {
-        scan::plain_run_end(black_box(text), from) == scan::plain_run_end_scalar(text, from)
+    use scan::Class::*;
+    [NotPlain, NotDigit, NotSpace, Structure].into_iter().all(|class| {
+        (0..=text.len() + 1).all(|from| {
+            let first = (from..text.len()).find(|&at| class.holds(text[at]));
+            class.find(black_box(text), from) == first.unwrap_or(text.len())
+        })
     })
 }
 

@@ -10,8 +10,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let theirs = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
     let (standard, by_default) = (guard(&schema, "standard = true"), guard(&schema, ""));
     while !for_values.is_empty() {
-        let value = generate::object(&mut for_values, 3);
-        let text = value.to_string();
+        let near = generate::near(&mut for_values, &schema, &schema, 4);
+        let value = if near.is_object() { near } else { generate::object(&mut for_values, 3) };
+        let text = generate::spelling(&mut for_values, &value);
         assert_eq!(
             invariants::check(&standard, text.as_bytes()).is_ok(),
             theirs.is_valid(&value),

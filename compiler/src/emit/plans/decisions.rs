@@ -1,0 +1,146 @@
+//! Writes formulas as tests that jump, so that nothing is asked once its answer cannot matter.
+
+use argwall_core::image::layout::{Ref, U64};
+use argwall_core::image::plan::fault::{STOP, UNSURE};
+use argwall_core::image::plan::{Bits, Question, Test};
+use foldhash::HashMap;
+
+use super::formula::{Formula, Term};
+use super::reading::{Fact, Reading};
+use crate::emit::writer::Writer;
+
+/// A value has `faults` unless `holds`.
+#[derive(Clone, Copy)]
+pub(super) struct Requirement {
+    pub(super) holds: Formula,
+    pub(super) faults: u64,
+}
+
+/// Where a container keeps a fact.
+#[derive(Clone, Copy)]
+pub(super) enum Bit {
+    Member(u64),
+    /// Among its children's faults; set if the fact fails.
+    Fault(u64),
+    /// The same, but set if it holds.
+    Finding(u64),
+}
+
+struct Decisions<'d, 's, 'a> {
+    reading: &'d mut Reading<'s, 'a>,
+    writer: &'d mut Writer,
+    bits: &'d HashMap<Fact<'a>, Bit>,
+    written: HashMap<(Formula, Ref, Ref), Ref>,
+}
+
+/// The test that adds `faults`, and goes on to `next` if that can matter.
+pub(super) fn fail(writer: &mut Writer, faults: u64, next: Ref) -> Ref {
+    if faults == 0 {
+        return next;
+    }
+    let (operand, yes) =
+        (writer.record(U64::new(faults)), if faults & STOP == 0 { next } else { Ref::NONE });
+    writer.record(Test { question: Question::Fail as u8, operand, yes, ..Test::default() })
+}
+
+/// The first of the tests that give the faults of `requirements`, in that order.
+pub(super) fn write<'a>(
+    reading: &mut Reading<'_, 'a>,
+    writer: &mut Writer,
+    bits: &HashMap<Fact<'a>, Bit>,
+    requirements: &[Requirement],
+) -> Option<Ref> {
+    let mut merged: Vec<Requirement> = Vec::new();
+    for &new in requirements.iter().filter(|it| it.holds != Formula::TRUE) {
+        match merged.iter_mut().find(|known| known.holds == new.holds) {
+            Some(known) => known.faults |= new.faults,
+            None => merged.push(new),
+        }
+    }
+    let mut decisions = Decisions { reading, writer, bits, written: HashMap::default() };
+    merged.iter().rev().try_fold(Ref::NONE, |next, requirement| {
+        let failed = fail(decisions.writer, requirement.faults, next);
+        decisions.branch(requirement.holds, next, failed)
+    })
+}
+
+impl Decisions<'_, '_, '_> {
+    fn branch(&mut self, formula: Formula, yes: Ref, no: Ref) -> Option<Ref> {
+        if formula.is_negated() {
+            return self.branch(!formula, no, yes);
+        }
+        if formula == Formula::TRUE || yes == no {
+            return Some(yes);
+        }
+        if let Some(&written) = self.written.get(&(formula, yes, no)) {
+            return Some(written);
+        }
+        self.reading.spend(8)?;
+        let first = match self.reading.formulas.term(formula) {
+            Term::True => yes,
+            Term::Fact(fact) if self.bits.contains_key(&fact) => self.all(&[formula], yes, no)?,
+            Term::Fact(fact) => self.ask(fact, yes, no),
+            Term::All(parts) => self.all(&parts, yes, no)?,
+            // Two runs of tests: before any part has held, and after one has.
+            Term::ExactlyOne(parts) => {
+                let (mut before, mut after) = (no, yes);
+                for (position, &part) in parts.iter().enumerate().rev() {
+                    before = self.branch(part, after, before)?;
+                    after = if position > 0 { self.branch(part, no, after)? } else { after };
+                }
+                before
+            }
+        };
+        self.written.insert((formula, yes, no), first);
+        Some(first)
+    }
+
+    /// All the parts that are bits take one test, which comes first.
+    fn all(&mut self, parts: &[Formula], yes: Ref, no: Ref) -> Option<Ref> {
+        let (mut members, mut faults, mut others) = ([0; 2], [0; 2], Vec::new());
+        for &part in parts {
+            let term = self.reading.formulas.term(part);
+            let bit = if let Term::Fact(fact) = &term { self.bits.get(fact) } else { None };
+            let ([mask, wanted], bit, is_set) = match bit {
+                Some(&Bit::Member(bit)) => (&mut members, bit, !part.is_negated()),
+                Some(&Bit::Finding(bit)) => (&mut faults, bit, !part.is_negated()),
+                Some(&Bit::Fault(bit)) => (&mut faults, bit, part.is_negated()),
+                None => {
+                    others.push((matches!(term, Term::Fact(Fact::Unknown(_))), part));
+                    continue;
+                }
+            };
+            (*mask, *wanted) = (*mask | bit, *wanted | if is_set { bit } else { 0 });
+        }
+        others.sort_by_key(|&(is_unknown, _)| is_unknown);
+        let rest =
+            others.iter().rev().try_fold(yes, |next, &(_, part)| self.branch(part, next, no))?;
+        if others.len() == parts.len() {
+            return Some(rest);
+        }
+        let ([members_mask, members], [faults_mask, faults]) =
+            (members.map(U64::new), faults.map(U64::new));
+        let operand = self.writer.record(Bits { members_mask, members, faults_mask, faults });
+        Some(self.writer.record(Test {
+            question: Question::Bits as u8,
+            keyword: 0,
+            operand,
+            yes: rest,
+            no,
+        }))
+    }
+
+    fn ask(&mut self, fact: Fact<'_>, yes: Ref, no: Ref) -> Ref {
+        let (question, keyword, operand) = match fact {
+            Fact::Keyword(id, position) => {
+                let keyword = self.reading.schemas.assertions[id.0][position];
+                (Question::Keyword, keyword.code, keyword.operand)
+            }
+            Fact::Whole => (Question::Whole, 0, Ref::NONE),
+            Fact::Plain => (Question::Plain, 0, Ref::NONE),
+            Fact::AtLeast(size) => (Question::AtLeast, 0, Ref::new(size)),
+            _ => return fail(self.writer, UNSURE, Ref::NONE),
+        };
+        self.writer.record(Test { question: question as u8, keyword, operand, yes, no })
+    }
+}

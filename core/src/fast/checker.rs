@@ -1,0 +1,243 @@
+//! What the plans say of each scalar, key and container, however those were read.
+
+use bytemuck::Contiguous;
+
+use super::number::Spelling;
+use super::windows::Window;
+use crate::eval::scalar;
+use crate::image::keys::KeyDigest;
+use crate::image::layout::{Assertion, Ref};
+use crate::image::plan::fault::{STOP, UNSURE};
+use crate::image::plan::{Bits, Container, KeyEntry, KeyMatch, KeyPatterns, Plan, Question, Test};
+use crate::image::{Image, layout};
+use crate::json::lex;
+use crate::{Budget, pattern};
+
+/// The steps of one [`Test`], besides those of its keyword.
+const TEST: u64 = 2;
+
+/// Each method gives a value's faults; [`UNSURE`] once the budget is spent.
+pub(super) struct Checker<'a> {
+    pub(super) image: Image<'a>,
+    pub(super) budget: Budget,
+}
+
+/// What has been seen of a container's children.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Children {
+    /// The bits of the named members.
+    pub(super) members: u64,
+    pub(super) faults: u64,
+    /// As [`Container::min_count`] counts.
+    pub(super) count: u32,
+}
+
+impl<'a> Checker<'a> {
+    /// Follows the tests from `at`. Each lies before the last, so even a forged image ends.
+    #[inline(always)]
+    fn follow(
+        &mut self,
+        mut at: Ref,
+        mut answer: impl FnMut(&mut Self, Question, &Test) -> Option<bool>,
+    ) -> Option<u64> {
+        let (mut faults, mut steps) = (0, 0);
+        while at.is_some() {
+            let test: &Test = self.image.record(at).ok()?;
+            let next = match Question::from_integer(test.question)? {
+                Question::Fail => {
+                    faults |= self.image.record::<layout::U64>(test.operand).ok()?.get();
+                    test.yes
+                }
+                question => core::hint::select_unpredictable(
+                    answer(self, question, test)?,
+                    test.yes,
+                    test.no,
+                ),
+            };
+            (at, steps) = (Some(next).filter(|next| next.get() < at.get())?, steps + TEST);
+        }
+        self.budget.spend(steps).ok().map(|()| faults)
+    }
+
+    #[inline(never)]
+    pub(super) fn literal(&mut self, tests: Ref) -> u64 {
+        self.follow(tests, |_, _, _| None).unwrap_or(UNSURE)
+    }
+
+    /// Whether [`string`](Self::string) needs more of a string than its length.
+    #[inline(always)]
+    pub(super) fn reads_strings(plan: &Plan) -> bool {
+        plan.strings.is_some() || plan.string_tests.is_some()
+    }
+
+    /// The faults of a string's length, where escapes add `surplus` bytes to its `text`.
+    #[inline(always)]
+    pub(super) fn length(plan: &Plan, text: &[u8], surplus: usize) -> u64 {
+        let (least, most) = (plan.min_length.get() as usize, plan.max_length.get() as usize);
+        let bytes = text.len().wrapping_sub(surplus);
+        // A character takes one to four bytes, which mostly settles it without counting.
+        if bytes.div_ceil(4) >= least && bytes <= most
+            || (least..=most).contains(&lex::count_characters(text).wrapping_sub(surplus))
+        {
+            return 0;
+        }
+        plan.length_faults.into()
+    }
+
+    /// For a decoded string.
+    #[inline(always)]
+    pub(super) fn string(
+        &mut self,
+        plan: &Plan,
+        digest: impl FnOnce() -> KeyDigest,
+        text: &[u8],
+    ) -> u64 {
+        let listed = || digest().find(self.image, self.image.record(plan.strings).ok()?, text);
+        let faults = match plan.strings.is_some().then(listed).flatten() {
+            Some(entry) => entry.bit.get(),
+            None => match Self::length(plan, text, 0) {
+                0 if plan.string_tests.is_some() => self.test_string(plan.string_tests, text),
+                faults => faults,
+            },
+        };
+        // An empty string may be repaired by leaving it out.
+        if faults & STOP != 0 && text.is_empty() { UNSURE } else { faults }
+    }
+
+    #[inline(never)]
+    fn test_string(&mut self, tests: Ref, text: &[u8]) -> u64 {
+        let answer = |this: &mut Self, _, test: &Test| {
+            let keyword = (Assertion::from_integer(test.keyword)?, test.operand);
+            scalar::string_passes(this.image, keyword, text, &mut [], &mut this.budget).ok()
+        };
+        self.follow(tests, answer).unwrap_or(UNSURE)
+    }
+
+    /// Whether `ranked_tests` are for every number.
+    #[inline(always)]
+    pub(super) fn is_unbounded(plan: &Plan) -> bool {
+        plan.min_rank.get() == i64::MIN && plan.max_rank.get() == i64::MAX && plan.step.get() == 0
+    }
+
+    /// For the number `text`, which starts `window`.
+    #[inline(always)]
+    pub(super) fn number(
+        &mut self,
+        plan: &Plan,
+        number: Spelling,
+        window: &Window,
+        text: &[u8],
+    ) -> u64 {
+        let is_within = |rank: i64| {
+            let is_multiple = plan.step.get() == 0 || rank.checked_rem(plan.step.get()) == Some(0);
+            rank >= plan.min_rank.get() && rank <= plan.max_rank.get() && is_multiple
+        };
+        let is_ranked = Self::is_unbounded(plan)
+            || number.rank(window, text).is_some_and(is_within)
+            || number.is_plain() && Self::is_long_integer_within(plan, text);
+        let tests = if is_ranked { plan.ranked_tests } else { plan.number_tests };
+        if tests.is_some() { self.test_number(tests, text, number.is_plain()) } else { 0 }
+    }
+
+    /// For one that has too many digits for a rank, as an id may.
+    #[inline(never)]
+    fn is_long_integer_within(plan: &Plan, text: &[u8]) -> bool {
+        let range = plan.min_integer.get()..=plan.max_integer.get();
+        scalar::short_integer(text).is_some_and(|value| range.contains(&value))
+    }
+
+    #[inline(never)]
+    fn test_number(&mut self, tests: Ref, text: &[u8], is_plain: bool) -> u64 {
+        let answer = |this: &mut Self, question, test: &Test| match question {
+            Question::Plain => Some(is_plain),
+            Question::Whole => {
+                Some(is_plain || scalar::decimal(text, &mut this.budget).ok()?.is_integer())
+            }
+            _ => {
+                let keyword = (Assertion::from_integer(test.keyword)?, test.operand);
+                scalar::number_passes(this.image, keyword, text, &mut [], &mut this.budget).ok()
+            }
+        };
+        self.follow(tests, answer).unwrap_or(UNSURE)
+    }
+
+    /// The entry of the decoded `key`, if it has one, the plan of its value, and the key's faults.
+    #[inline(always)]
+    pub(super) fn member(
+        &mut self,
+        object: &Container,
+        digest: KeyDigest,
+        key: &[u8],
+    ) -> (Option<&'a KeyEntry>, Ref, u64) {
+        match digest.find(self.image, &object.keys, key) {
+            Some(entry) => (Some(entry), entry.operand, entry.faults.get()),
+            None if object.is_irregular == 0 => (None, object.others, 0),
+            None => {
+                let (plan, faults) =
+                    self.other_member(object, key).unwrap_or((object.others, UNSURE));
+                (None, plan, faults)
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn other_member(&mut self, object: &Container, key: &[u8]) -> Option<(Ref, u64)> {
+        let (image, mut faults) = (self.image, 0);
+        if object.names.is_some() {
+            faults = self.string(image.record(object.names).ok()?, || KeyDigest::new(key), key);
+        }
+        if !object.patterns.is_some() {
+            return Some((object.others, faults));
+        }
+        let (patterns, mut matched): (&KeyPatterns, _) = (image.record(object.patterns).ok()?, 0);
+        for (&program, bit) in image.list::<Ref>(patterns.programs).ok()?.iter().zip(0..64) {
+            let found =
+                pattern::is_match(image.blob(program).ok()?, key, &mut [], &mut self.budget);
+            matched |= u64::from(found.ok()?) << bit;
+        }
+        let mut matches = image.list::<KeyMatch>(patterns.matches).ok()?.iter().take(128);
+        Some((matches.find(|known| known.programs.get() == matched)?.plan, faults))
+    }
+
+    /// The plan of an array's item.
+    #[inline(always)]
+    pub(super) fn item(&self, array: &Container, index: u32) -> Option<&'a Plan> {
+        let prefix = self.image.list::<Ref>(array.prefix).ok()?;
+        self.image.record(prefix.get(index as usize).copied().unwrap_or(array.others)).ok()
+    }
+
+    /// For a container that has ended. `size` gives the number of all its children.
+    #[inline(always)]
+    pub(super) fn container(
+        &mut self,
+        plan: &Container,
+        seen: &Children,
+        size: impl Fn() -> usize,
+    ) -> u64 {
+        if seen.faults & STOP != 0 {
+            seen.faults & STOP
+        } else if plan.required.get() & !seen.members != 0
+            || seen.count < plan.min_count.get()
+            || seen.count > plan.max_count.get()
+        {
+            plan.count_faults.into()
+        } else if plan.tests.is_some() {
+            self.test_container(plan.tests, seen.members, seen.faults, size())
+        } else {
+            0
+        }
+    }
+
+    #[inline(never)]
+    fn test_container(&mut self, tests: Ref, members: u64, faults: u64, size: usize) -> u64 {
+        let answer = |this: &mut Self, question, test: &Test| {
+            if question == Question::AtLeast {
+                return Some(size >= test.operand.get() as usize);
+            }
+            let bits: &Bits = this.image.record(test.operand).ok()?;
+            let members = (members & bits.members_mask.get()) ^ bits.members.get();
+            Some(members | ((faults & bits.faults_mask.get()) ^ bits.faults.get()) == 0)
+        };
+        self.follow(tests, answer).unwrap_or(UNSURE)
+    }
+}

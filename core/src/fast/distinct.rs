@@ -1,0 +1,226 @@
+//! Makes sure that keys, and the items under `uniqueItems`, differ.
+//!
+//! Equal values have equal hashes, so different hashes are proof. Two equal hashes prove nothing,
+//! and leave the matter to the parser or the evaluator.
+
+use core::ops::Range;
+
+use super::{Scratch, number};
+use crate::image::keys::KeyDigest;
+use crate::json::lex;
+
+/// The hashes, and the bytes of a decoded string, that fit on the stack.
+const NEAR_HASHES: usize = if cfg!(target_os = "none") { 32 } else { 256 };
+const NEAR_BYTES: usize = if cfg!(target_os = "none") { 64 } else { 1024 };
+
+pub(super) type NearHashes = heapless::Vec<u64, NEAR_HASHES>;
+
+/// A stack of hashes, on which each open container has a run. Its older part lies in lent scratch,
+/// and what is free there serves for decoding strings.
+pub(super) struct Hashes<'s> {
+    /// Held apart, or the compiler would zero it along with the other fields.
+    near: &'s mut NearHashes,
+    /// How many lie in scratch.
+    far: usize,
+    scratch: &'s mut dyn Scratch,
+    /// The words of scratch that are enough for the call.
+    words: usize,
+}
+
+impl<'s> Hashes<'s> {
+    /// For a call of at most so many bytes and values.
+    #[inline(always)]
+    pub(super) fn new(
+        near: &'s mut NearHashes,
+        scratch: &'s mut dyn Scratch,
+        bytes: usize,
+        values: usize,
+    ) -> Self {
+        // A hash takes two words, and two more in the table that finds its equal.
+        let words = bytes.div_ceil(4).saturating_add(values.min(bytes / 2).saturating_mul(4));
+        Self { near, far: 0, scratch, words }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.far + self.near.len()
+    }
+
+    /// `None` if there is no room.
+    #[inline(always)]
+    pub(super) fn push(&mut self, hash: u64) -> Option<()> {
+        if self.near.is_full() {
+            self.move_to_scratch()?;
+        }
+        self.near.push(hash).ok()
+    }
+
+    #[cold]
+    fn move_to_scratch(&mut self) -> Option<()> {
+        let room = self.scratch.lend(self.words).get_mut(2 * self.far..)?;
+        let room = room.as_chunks_mut::<2>().0.get_mut(..self.near.len())?;
+        for (slot, &hash) in room.iter_mut().zip(&*self.near) {
+            *slot = [hash as u32, (hash >> 32) as u32];
+        }
+        self.far += self.near.len();
+        self.near.clear();
+        Some(())
+    }
+
+    /// Takes off all from `first` on, and says whether they are sure to differ.
+    #[inline(never)]
+    pub(super) fn pop_distinct(&mut self, first: usize) -> bool {
+        let Some(start) = first.checked_sub(self.far) else {
+            let is_distinct = self.move_to_scratch().and_then(|()| self.far_differ(first));
+            self.near.clear();
+            self.far = first;
+            return is_distinct.is_some();
+        };
+        let run = self.near.get(start..).unwrap_or_default();
+        let is_distinct = if run.len() <= 12 { differ::<4>(run) } else { differ::<64>(run) };
+        self.near.truncate(start);
+        is_distinct
+    }
+
+    /// Enters the hashes from `first` on in a table with open addressing. Input that is made to
+    /// crowd it runs out of probes.
+    fn far_differ(&mut self, first: usize) -> Option<()> {
+        let (hashes, free) = self.scratch.lend(self.words).split_at_mut_checked(2 * self.far)?;
+        let run = hashes.as_chunks::<2>().0.get(first..)?;
+        let size = free.len().min(6 * run.len());
+        let table = free.get_mut(..size).filter(|_| size > run.len())?;
+        table.fill(0);
+        let mut probes = 4 * run.len() + 64;
+        for (position, hash) in (1..).zip(run) {
+            let mut slot = ((u64::from(hash[1]) * size as u64) >> 32) as usize;
+            while let Some(earlier) = table.get(slot)?.checked_sub(1) {
+                probes =
+                    probes.checked_sub(1).filter(|_| run.get(earlier as usize) != Some(hash))?;
+                slot = if slot + 1 < size { slot + 1 } else { 0 };
+            }
+            *table.get_mut(slot)? = position;
+        }
+        Some(())
+    }
+
+    /// Gives `read` the decoded form of a string's escaped `content`, if there is room for it.
+    #[inline]
+    pub(super) fn decoded<T>(
+        &mut self,
+        content: &[u8],
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> Option<T> {
+        let mut near = heapless::Vec::<u8, NEAR_BYTES>::new();
+        let room = if near.extend_from_slice(content).is_ok() {
+            &mut near[..]
+        } else {
+            let free = self.scratch.lend(self.words).get_mut(2 * self.far..)?;
+            let room = bytemuck::try_cast_slice_mut(free).ok()?.get_mut(..content.len())?;
+            crate::sink::copy(room, content);
+            room
+        };
+        let length = lex::unescape(room);
+        Some(read(room.get(..length)?))
+    }
+
+    /// The hash of the well-formed value that lies at `place` in `text`.
+    pub(super) fn of_value(&mut self, text: &[u8], place: Range<usize>) -> Option<u64> {
+        let (mut hash, mut at) = (ValueHash::default(), place.start);
+        while let Some(&byte) = text.get(at).filter(|_| at < place.end) {
+            at += 1;
+            match byte {
+                b'"' => {
+                    let end = lex::string(text, at).ok()?;
+                    let content = text.get(at..end.quote)?;
+                    let string = if end.is_escaped() {
+                        self.decoded(content, of_string)?
+                    } else {
+                        of_string(content)
+                    };
+                    at = end.quote + 1;
+                    if lex::skip_space(text, &mut at) == b':' {
+                        hash.key(string)
+                    } else {
+                        hash.scalar(string)
+                    }
+                }
+                b'-' | b'0'..=b'9' => {
+                    let (end, is_plain) = lex::number(text, at - 1).ok()?;
+                    let spelling = text.get(at - 1..end)?;
+                    hash.scalar(if is_plain && byte != b'-' {
+                        !of_string(spelling)
+                    } else {
+                        of_number(spelling)?
+                    });
+                    at = end;
+                }
+                b't' | b'f' | b'n' => {
+                    hash.scalar(byte.into());
+                    at += 3;
+                }
+                b'[' | b'{' => hash.scalar(byte.into()),
+                b']' | b'}' => hash.close(),
+                _ => {}
+            }
+        }
+        Some(hash.sum)
+    }
+}
+
+/// Whether the hashes differ. A filter of `WORDS` words spares most of them a search.
+#[inline(always)]
+fn differ<const WORDS: usize>(run: &[u64]) -> bool {
+    let mut filter = [0_u64; WORDS];
+    run.iter().enumerate().all(|(position, hash)| {
+        let (word, bit) = (filter.get_mut((hash >> 32) as usize % WORDS), 1 << (hash >> 58));
+        let is_new = word.is_some_and(|word| core::mem::replace(word, *word | bit) & bit == 0);
+        is_new || !run.iter().take(position).any(|earlier| earlier == hash)
+    })
+}
+
+#[inline(always)]
+pub(super) fn of_string(text: &[u8]) -> u64 {
+    KeyDigest::new(text).hash()
+}
+
+#[inline]
+pub(super) fn of_number(spelling: &[u8]) -> Option<u64> {
+    Some(!of_string(number::canonical(spelling)?))
+}
+
+/// A hash of a value that the order of its members does not change, made with no stack: the sum of
+/// its scalars and brackets, each mixed with its key or with the items just before it.
+#[derive(Default)]
+pub(super) struct ValueHash {
+    pub(super) sum: u64,
+    place: u64,
+}
+
+impl ValueHash {
+    /// For a value that is one scalar.
+    #[inline]
+    pub(super) fn of_scalar(hash: u64) -> u64 {
+        let mut whole = Self::default();
+        whole.scalar(hash);
+        whole.sum
+    }
+
+    #[inline]
+    pub(super) fn key(&mut self, hash: u64) {
+        self.place = hash.rotate_left(21);
+    }
+
+    /// A scalar, or the bracket that opens a container.
+    #[inline]
+    pub(super) fn scalar(&mut self, hash: u64) {
+        let mixed = (self.place ^ hash).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        self.place = mixed ^ mixed >> 32;
+        self.sum = self.sum.wrapping_add(self.place);
+    }
+
+    /// What came last in an object depends on the order sent, so it is forgotten.
+    #[inline]
+    pub(super) fn close(&mut self) {
+        self.place = 0;
+    }
+}

@@ -1,0 +1,169 @@
+//! Reads numbers eight digits at a time, and gives their [`rank`].
+
+use super::windows::{Window, part, wide_mask};
+use crate::image::plan::rank;
+use crate::json::lex::{self, byte_at};
+use crate::json::scan::Class;
+
+const ZEROS: u64 = 0x3030_3030_3030_3030;
+
+/// The value of eight digits, the first in the lowest byte, each from 0 to 9.
+#[inline(always)]
+fn eight_digits(digits: u64) -> i64 {
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
+}
+
+#[inline(always)]
+fn digits_at(window: &Window, at: usize) -> u64 {
+    u64::from_le_bytes(*part(window, at)) ^ ZEROS
+}
+
+/// The value of the `count` digits at `at`, which are from one to eight.
+#[inline(always)]
+fn value(window: &Window, at: usize, count: usize) -> i64 {
+    eight_digits(digits_at(window, at).wrapping_shl((8 * count as u32).wrapping_neg()))
+}
+
+/// The plain integer that starts `window`, and its length, if that is under 16 bytes.
+#[inline(always)]
+pub(super) fn short_integer(window: &Window) -> Option<(i64, usize)> {
+    /// The least that so many digits spell with no zero in front.
+    static LEAST: [i64; 16] = {
+        let (mut least, mut digits) = ([0; 16], 2);
+        least[0] = i64::MAX;
+        while let Some((_, [slot, ..])) = least.split_at_mut_checked(digits) {
+            (*slot, digits) = (10_i64.pow(digits as u32 - 1), digits + 1);
+        }
+        least
+    };
+    let sign = usize::from(window[0] == b'-');
+    let length =
+        (Class::NotDigit.mask(part(window, 0)) ^ sign as u32 | 1 << 16).trailing_zeros() as usize;
+    let next = byte_at(window, length);
+    (next != b'.' && next | 0x20 != b'e' && length < 16).then_some(())?;
+    let number = Spelling {
+        sign,
+        whole: length.wrapping_sub(sign) & 15,
+        decimals: 0,
+        has_exponent: false,
+        length,
+    };
+    let size = number.whole_size(window)?;
+    (size >= *LEAST.get(number.whole)?).then_some((number.signed(size), length))
+}
+
+/// Where the parts of a number lie, counted from its start.
+#[derive(Clone, Copy)]
+pub(super) struct Spelling {
+    /// One with a minus sign.
+    sign: usize,
+    /// The digits before and after the point.
+    whole: usize,
+    decimals: usize,
+    has_exponent: bool,
+    pub(super) length: usize,
+}
+
+impl Spelling {
+    /// Checks the number that starts `window`, if it is short and has no exponent.
+    #[inline(always)]
+    pub(super) fn short(window: &Window) -> Option<Self> {
+        let sign = usize::from(window[0] == b'-');
+        let mut ends = u64::from(wide_mask(Class::NotDigit, window, 0)) ^ sign as u64 | 3 << 32;
+        let mut length = ends.trailing_zeros() as usize & 63;
+        let (whole, mut decimals) = (length - sign, 0);
+        if byte_at(window, length) == b'.' {
+            ends &= ends - 1;
+            decimals = (ends.trailing_zeros() as usize).wrapping_sub(length + 1);
+            length += 1 + Some(decimals).filter(|&decimals| decimals != 0)?;
+        }
+        let is_canonical = (whole == 1) | (whole > 1) & (byte_at(window, sign) != b'0');
+        (is_canonical && length < 32 && byte_at(window, length) | 0x20 != b'e').then_some(Self {
+            sign,
+            whole,
+            decimals,
+            has_exponent: false,
+            length,
+        })
+    }
+
+    /// Checks any number that starts `text`.
+    pub(super) fn any(text: &[u8]) -> Option<Self> {
+        let (length, _) = lex::number(text, 0).ok()?;
+        let sign = usize::from(byte_at(text, 0) == b'-');
+        let point = Class::NotDigit.find(text, sign);
+        let end = if byte_at(text, point) == b'.' {
+            Class::NotDigit.find(text, point + 1)
+        } else {
+            point
+        };
+        let decimals = end.saturating_sub(point + 1);
+        Some(Self { sign, whole: point - sign, decimals, has_exponent: end < length, length })
+    }
+
+    #[inline(always)]
+    pub(super) fn is_plain(self) -> bool {
+        self.decimals == 0 && !self.has_exponent
+    }
+
+    #[inline(always)]
+    fn signed(self, size: i64) -> i64 {
+        (size ^ -(self.sign as i64)) + self.sign as i64
+    }
+
+    /// The digits before the point, if there are at most 16.
+    #[inline(always)]
+    fn whole_size(self, window: &Window) -> Option<i64> {
+        let sign = self.sign & 1;
+        match self.whole {
+            count @ ..=8 => Some(value(window, sign, count)),
+            count @ ..=16 => Some(
+                value(window, sign, count - 8) * 100_000_000 + value(window, sign + count - 8, 8),
+            ),
+            _ => None,
+        }
+    }
+
+    /// Its rank, leaving out any exponent.
+    #[inline(always)]
+    fn unsigned_rank(self, window: &Window) -> Option<i64> {
+        (self.whole <= rank::WHOLE_DIGITS).then_some(())?;
+        let ranked = self.decimals.min(rank::DECIMALS) as u32;
+        let decimals = digits_at(window, (self.sign & 1) + self.whole + 1);
+        let decimals = eight_digits(decimals & !u64::MAX.unbounded_shl(8 * ranked));
+        let has_more = i64::from(self.decimals > rank::DECIMALS);
+        Some(self.whole_size(window)? * rank::ONE + 2 * decimals + has_more)
+    }
+
+    /// Its rank, if it has one that is quick to find. `text` is its whole spelling.
+    #[inline(always)]
+    pub(super) fn rank(self, window: &Window, text: &[u8]) -> Option<i64> {
+        let size = self.unsigned_rank(window)?;
+        if !self.has_exponent {
+            return Some(self.signed(size));
+        }
+        // Small numbers are commonly written so. An odd rank takes in the digits that are dropped.
+        let ([.., b'-', digit] | [.., b'-', b'0', digit]) = text else { return None };
+        let scale = 10_i64.checked_pow(char::from(*digit).to_digit(10)?)?;
+        Some(self.signed(size.checked_div(scale)? | 1))
+    }
+}
+
+/// The spelling that `number` shares with all that equal it and have no exponent either.
+pub(super) fn canonical(mut number: &[u8]) -> Option<&[u8]> {
+    if Class::NotDigit.find(number, 0) == number.len() {
+        return Some(number);
+    }
+    if number.iter().any(|byte| byte | 0x20 == b'e') {
+        return None;
+    }
+    if number.contains(&b'.') {
+        while let [rest @ .., b'0'] = number {
+            number = rest;
+        }
+        number = number.strip_suffix(b".").unwrap_or(number);
+    }
+    Some(if number == b"-0" { b"0" } else { number })
+}

@@ -1,0 +1,184 @@
+//! The records that the one-pass check follows. They are laid out as [`layout`](super::layout) says.
+//!
+//! A [`Plan`] stands for all the schemas that can apply at one place, and gives a value's *faults*:
+//! a word with a bit for each thing that the container around it asked and the value failed. Two
+//! bits, in [`fault`], are about the whole call. The others mean something only to that container,
+//! whose [`Test`]s combine them as `anyOf`, `oneOf`, `not` and `if` do.
+
+#![allow(missing_docs, reason = "plain fields are named for what they hold")]
+
+use bytemuck::{Contiguous, Pod, Zeroable};
+
+use super::layout::{I64, Ref, U32, U64, records};
+
+/// The faults that are about the whole call. After either, the other bits mean nothing.
+pub mod fault {
+    /// Only the evaluator can say.
+    pub const UNSURE: u64 = 1;
+    /// The call is invalid, and no repair would mend it. [`UNSURE`] overrides this.
+    pub const REFUSED: u64 = 2;
+    pub const STOP: u64 = UNSURE | REFUSED;
+}
+
+/// A number's *rank* is twice the hundred-millionths in its first eight decimals, plus one if it
+/// has more decimals, with its sign. So an odd rank stands for all that lies between its two
+/// neighbours, and bounds are compared exactly with no big numbers.
+pub mod rank {
+    pub const DECIMALS: usize = 8;
+    /// The rank of 1.
+    pub const ONE: i64 = 200_000_000;
+    /// A number with more digits before its point has no rank.
+    pub const WHOLE_DIGITS: usize = 10;
+}
+
+/// How many [`Tag`]s of one object can be followed in turn.
+pub const MOST_TAGS: usize = 3;
+
+/// What a [`Test`] asks. Its operand is a count, or leads to what is named here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Contiguous)]
+#[repr(u8)]
+pub enum Question {
+    /// Nothing: it adds the `U64` to the faults.
+    Fail,
+    /// Whether a container's [`Bits`] are as given.
+    Bits,
+    /// Whether a container has at least this many children.
+    AtLeast,
+    /// Whether a scalar passes the assertion in [`Test::keyword`], whose operand this is.
+    Keyword,
+    /// Whether a number is whole.
+    Whole,
+    /// Whether a number is spelt with neither fraction nor exponent.
+    Plain,
+}
+
+records! {
+    /// Each field that ends in `tests` leads to the first [`Test`], or is none for no faults.
+    struct Plan {
+        /// A string of plain ASCII has no faults if its length, less `min_length`, is below this.
+        plain_lengths: U32,
+        /// A string of any other length has the faults `length_faults`.
+        min_length: U32,
+        max_length: U32,
+        /// The plain integers that have no faults.
+        min_integer: I64,
+        max_integer: I64,
+        /// Each a [`Container`].
+        array: Ref,
+        object: Ref,
+        /// A [`KeyTable`] of the strings that some schema lists. An entry's `bit` is its faults.
+        strings: Ref,
+        /// For the other strings.
+        string_tests: Ref,
+        /// `ranked_tests` are for the numbers whose [`rank`] is in this range and, unless `step` is
+        /// zero, a multiple of that. With no step and the widest range, they are for all numbers.
+        min_rank: I64,
+        max_rank: I64,
+        step: I64,
+        ranked_tests: Ref,
+        /// For the other numbers.
+        number_tests: Ref,
+        /// For `null`, `false` and `true`.
+        literal_tests: [Ref; 3],
+        length_faults: u8,
+        /// Nonzero if a scalar with no faults passes all that the evaluator could apply to it, even
+        /// in a call that is invalid elsewhere.
+        vouches: u8,
+    }
+
+    struct Container {
+        /// Leads to the [`Plan`] of each named member.
+        keys: KeyTable,
+        /// The bits of the members that must be present.
+        required: U64,
+        /// The plan of the other members or items.
+        others: Ref,
+        /// For an array, its items. For an object, its members with a [`KeyEntry::tally`].
+        min_count: U32,
+        max_count: U32,
+        /// The faults of a container that lacks a required member, or has another count.
+        count_faults: u8,
+        /// The faults that it has whatever it holds; only those of [`fault::STOP`].
+        faults: u8,
+        /// As in [`Plan`].
+        vouches: u8,
+        /// Nonzero if any of the next four is set.
+        is_irregular: u8,
+        /// Nonzero if its items must differ.
+        is_distinct: u8,
+        /// A list of the plans of an array's first items.
+        prefix: Ref,
+        /// [`KeyPatterns`], for an object's other members.
+        patterns: Ref,
+        /// The plan of the keys of an object's other members.
+        names: Ref,
+        /// Gives the container's faults, from those of its children.
+        tests: Ref,
+        /// A [`Tag`].
+        tag: Ref,
+    }
+
+    struct KeyPatterns {
+        /// A list of programs.
+        programs: Ref,
+        /// A list of [`KeyMatch`]. A key whose matches are not among them is left to the evaluator.
+        matches: Ref,
+    }
+
+    struct KeyMatch {
+        /// A bit for each program that the key matches.
+        programs: U64,
+        plan: Ref,
+    }
+
+    /// A member whose value chooses a simpler [`Container`] for its object.
+    struct Tag {
+        key: KeyEntry,
+        /// Leads to the container for each listed string.
+        values: KeyTable,
+        /// The containers for any other value, and for none. Where the container with the tag can
+        /// serve every object itself, they are none, and only a first member is looked at.
+        unlisted: Ref,
+        absent: Ref,
+    }
+
+    /// A step of a decision. Each leads to a test that lies before it in the image, or to none.
+    struct Test {
+        /// A [`Question`].
+        question: u8,
+        keyword: u8,
+        operand: Ref,
+        yes: Ref,
+        no: Ref,
+    }
+
+    /// Some of the bits of the members present, and some of the children's faults.
+    struct Bits {
+        members_mask: U64,
+        members: U64,
+        faults_mask: U64,
+        faults: U64,
+    }
+
+    /// Open addressing over slots that each hold a `Ref` to a [`KeyEntry`].
+    struct KeyTable {
+        multiplier: U64,
+        shift: u8,
+        slots: Ref,
+    }
+
+    struct KeyEntry {
+        /// The name's [`KeyDigest`](super::keys::KeyDigest).
+        head: U64,
+        tail: U64,
+        length: U32,
+        /// The member's bit, or zero if its object has too many members to give each one.
+        bit: U64,
+        /// The faults that the member has whatever its value; none of [`fault::STOP`].
+        faults: U64,
+        operand: Ref,
+        name: Ref,
+        /// One for a required member that has no bit.
+        tally: u8,
+    }
+}

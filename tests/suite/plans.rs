@@ -1,0 +1,290 @@
+//! The one-pass check: what it covers, and that it agrees with the evaluator there.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use argwall::{Guard, Kind};
+use argwall_core::Wanted;
+use argwall_core::json::Json;
+use argwall_tests::generate::{self, Choices};
+use argwall_tests::{guard, invariants, reference};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+/// What the plans alone say of `text`, with all the scratch that they want.
+fn at_once(guard: &Guard, text: &str) -> Option<bool> {
+    let mut memory = vec![0; 3 * text.len()];
+    let tool = guard.tool("t").unwrap();
+    tool.answer_at_once(Wanted::YesOrNo, &Json::NULL, text.as_bytes(), &mut &mut memory[..])
+}
+
+/// Checks `text` by every path, and says whether it is accepted. If it is unchanged too, the plans
+/// must have said so by themselves.
+fn needs_no_evaluator(guard: &Guard, text: &str) -> bool {
+    let verdict = invariants::check(guard, text.as_bytes());
+    let is_as_sent = verdict.is_ok() && verdict.is_unchanged();
+    assert_eq!(at_once(guard, text) == Some(true), is_as_sent, "{text}");
+    verdict.is_ok()
+}
+
+fn field(schema: Value, policy: &str) -> Guard {
+    guard(json!({"type": "object", "properties": {"v": schema}}), policy)
+}
+
+#[test]
+fn they_agree_with_the_evaluator_on_values_near_the_schema() {
+    let policies = [
+        "standard = true",
+        "",
+        r#"repair = ["containers", "numbers", "booleans", "nulls", "empty-strings"]"#,
+        "fill_defaults = true",
+        "tools.t.rules = [{ check = 'size(args) < 9' }]",
+        "tools.t.confirm = true",
+    ];
+    let rounds = std::env::var("ARGWALL_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
+    let (mut rng, mut as_sent, mut in_one_pass) = (Rng::with_seed(12), [0; 2], [0; 2]);
+    for round in 0..rounds {
+        let (schema, which) = (generate::schema(&mut rng), round % policies.len());
+        let guard = guard(&schema, policies[which]);
+        for _ in 0..25 {
+            let mut value = generate::near(&mut rng, &schema, &schema, 4);
+            if let Some(members) = value.as_object_mut().filter(|_| which == 5 && rng.u8(..8) > 0) {
+                members.insert("confirm".into(), json!(true));
+            }
+            let value =
+                if rng.u8(..8) == 0 { generate::stringified(&mut rng, value) } else { value };
+            let text = generate::spelling(&mut rng, &value);
+            let verdict =
+                catch_unwind(AssertUnwindSafe(|| invariants::check(&guard, text.as_bytes())))
+                    .unwrap_or_else(|_| {
+                        panic!("schema {schema}\npolicy {}\ntext {text}", policies[which])
+                    });
+            if which < 2 && verdict.is_ok() && verdict.is_unchanged() {
+                as_sent[which] += 1;
+                in_one_pass[which] += usize::from(at_once(&guard, &text) == Some(true));
+            }
+        }
+    }
+    for (as_sent, in_one_pass) in as_sent.into_iter().zip(in_one_pass) {
+        assert!(as_sent > 2000 && in_one_pass * 100 > as_sent * 90, "{in_one_pass} of {as_sent}");
+    }
+}
+
+#[test]
+fn they_cover_what_tools_use() {
+    let point = json!({"properties": {"x": {"type": "integer"}}, "required": ["x"]});
+    let name = json!({"properties": {"name": {"properties": {"first": {}}}}, "required": ["name"]});
+    let form = |kind: &str, items: &str| json!({"properties": {"kind": {"const": kind}, "of": {"items": {"type": items}}}, "required": ["kind"]});
+    let conditional = json!({
+        "properties": {"a": {}}, "if": {"properties": {"a": {"const": 1}}},
+        "then": {"required": ["b"]}, "else": {"properties": {"c": {"type": "null"}}},
+    });
+    let unevaluated = json!({"anyOf": [point, {"required": ["y"]}], "properties": {"y": {}}, "unevaluatedProperties": false});
+    for (schema, valid, invalid) in [
+        (conditional.clone(), r#"{"a":1,"b":0}"#, r#"{"a":1}"#),
+        (conditional, r#"{"c":null,"a":2}"#, r#"{"c":0,"a":2}"#),
+        (json!({"dependentRequired": {"a": ["b"]}}), r#"{"a":1,"b":2}"#, r#"{"a":1}"#),
+        (json!({"dependentSchemas": {"a": point}}), r#"{"a":1,"x":2}"#, r#"{"a":1,"x":[]}"#),
+        (
+            json!({"items": {"oneOf": [point, name]}}),
+            r#"[{"x":1},{"name":{"first":0}}]"#,
+            r#"[{"x":1,"name":{}}]"#,
+        ),
+        (
+            json!({"oneOf": [form("a", "null"), form("b", "boolean")]}),
+            r#"{"of":[true],"k\u0069nd":"\u0062"}"#,
+            r#"{"of":[true],"kind":"a"}"#,
+        ),
+        (
+            json!({"uniqueItems": true}),
+            r#"["1",1,1.5,[1,2],[2,1],{"a":1,"b":2},{"a":2,"b":1}]"#,
+            r#"[{"a":1,"b":"c"},{"b":"\u0063","a":1.0}]"#,
+        ),
+        (json!({"uniqueItems": true}), "[0,-1,null,true,false]", "[0,-0]"),
+        (json!({"uniqueItems": true}), r#"["a","b",10,100]"#, r#"["a","\u0061"]"#),
+        (
+            json!({"prefixItems": [{"type": "null"}, point], "items": false}),
+            r#"[null,{"x":1}]"#,
+            r#"[null,{"x":1},0]"#,
+        ),
+        (json!({"contains": point}), r#"[{},{"x":1}]"#, "[{}]"),
+        (
+            json!({"patternProperties": {"^a": {"minimum": 1}, "b$": {"maximum": 2}}}),
+            r#"{"ab":2,"a":3,"b":0}"#,
+            r#"{"ab":3}"#,
+        ),
+        (
+            json!({"propertyNames": {"maxLength": 1}, "minProperties": 1}),
+            r#"{"é":1}"#,
+            r#"{"ab":1}"#,
+        ),
+        (unevaluated, r#"{"x":1,"y":2}"#, r#"{"x":0.5,"y":2}"#),
+        (json!({"not": {"enum": ["root", 0]}}), r#""ada""#, r#""root""#),
+        (
+            json!({"type": "object", "properties": {"next": {"$ref": "#/properties/v"}}}),
+            &format!("{}{{}}{}", r#"{"next":"#.repeat(100), "}".repeat(100)),
+            r#"{"next":{"next":1}}"#,
+        ),
+        (json!({"pattern": "^(a\\n)+$"}), &format!("\"{}\"", r"a\n".repeat(900)), r#""a\n\n""#),
+        (json!({"format": "uri"}), r#""https:\/\/example.com\/""#, r#""\/\/example.com""#),
+    ] {
+        for policy in ["", "standard = true"] {
+            let guard = field(schema.clone(), policy);
+            assert!(needs_no_evaluator(&guard, &format!(r#"{{"v":{valid}}}"#)), "{valid}");
+            assert!(!needs_no_evaluator(&guard, &format!(r#"{{"v":{invalid}}}"#)), "{invalid}");
+        }
+    }
+}
+
+#[test]
+fn fractions_meet_their_bounds_exactly() {
+    let mut rng = Rng::with_seed(13);
+    let number = |rng: &mut Rng| {
+        let whole = rng.pick(&[
+            "0",
+            "0",
+            "1",
+            "2",
+            "99999999",
+            "100000000",
+            "9999999999",
+            "10000000000",
+            "123456789012345678",
+            "20000000000000000000",
+        ]);
+        let fraction = rng.pick(&[
+            "",
+            "",
+            ".0",
+            ".5",
+            ".25",
+            ".00000001",
+            ".000000001",
+            ".99999999",
+            ".999999999",
+            ".50000000000000000000000000000000001",
+            ".500000000",
+        ]);
+        let exponent =
+            rng.pick(&["", "", "", "", "", "e-1", "e-08", "E-9", "e2", "e-10", "e-0", "e400"]);
+        format!("{}{whole}{fraction}{exponent}", rng.pick(&["", "", "-"]))
+    };
+    let mut counts = [0; 2];
+    for _ in 0..600 {
+        let keywords = ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"];
+        let mut parts = vec![format!(r#""{}":{}"#, rng.pick(&keywords), number(&mut rng))];
+        parts.extend(
+            rng.pick(&[
+                None,
+                None,
+                Some(r#""multipleOf":0.25"#),
+                Some(r#""multipleOf":1e-9"#),
+                Some(r#""type":"integer""#),
+                Some(r#""not":{"minimum":1,"maximum":2}"#),
+            ])
+            .map(str::to_owned),
+        );
+        let guard = guard(
+            format!(r#"{{"properties":{{"v":{{{}}}}}}}"#, parts.join(",")),
+            rng.pick(&["", "standard = true"]),
+        );
+        for _ in 0..60 {
+            counts[usize::from(needs_no_evaluator(
+                &guard,
+                &format!(r#"{{"v":{}}}"#, number(&mut rng)),
+            ))] += 1;
+        }
+    }
+    assert!(counts.iter().all(|&count| count > 8_000), "{counts:?}");
+}
+
+#[test]
+fn one_repeat_is_found_among_any_number_of_keys_or_items() {
+    let (guard, mut rng) = (field(json!({"uniqueItems": true}), ""), Rng::with_seed(14));
+    for count in [2, 12, 13, 100, 255, 256, 257, 258, 600, 5000] {
+        // The inner containers put their own hashes among those of the outer.
+        let inner = |index| if index % 50 == 49 { r#"{"a":1,"b":{"a":1}}"# } else { "0" };
+        let member =
+            |index: usize| format!(r#""{}{index}":{}"#, "k".repeat(index % 40), inner(index));
+        for (open, child, close) in [
+            ('{', &member as &dyn Fn(usize) -> String, '}'),
+            ('[', &|index| format!("{{{}}}", member(index)), ']'),
+            ('[', &|index| index.to_string(), ']'),
+        ] {
+            let mut children: Vec<String> = (0..count).map(child).collect();
+            let text =
+                |children: &[String]| format!(r#"{{"v":{open}{}{close}}}"#, children.join(","));
+            assert!(needs_no_evaluator(&guard, &text(&children)));
+            children[count - 1] = child(rng.usize(..count - 1));
+            let kind = invariants::check(&guard, text(&children).as_bytes()).kind();
+            assert_eq!(kind, Some(if open == '{' { Kind::Malformed } else { Kind::Invalid }));
+        }
+    }
+}
+
+#[test]
+fn an_object_may_require_any_number_of_members() {
+    let names: Vec<String> =
+        (0..150).map(|index| format!("a_common_start_{index}_and_a_common_end")).collect();
+    let guard = field(json!({"required": names}), "");
+    let text = |names: &[&String]| {
+        format!(
+            r#"{{"v":{{{}}}}}"#,
+            names.iter().map(|name| format!(r#""{name}":0"#)).collect::<Vec<_>>().join(",")
+        )
+    };
+    let all: Vec<&String> = names.iter().collect();
+    assert!(needs_no_evaluator(&guard, &text(&all)));
+    for absent in 0..names.len() {
+        let mut others = all.clone();
+        others[absent] = all[(absent + 1) % names.len()];
+        assert!(!needs_no_evaluator(&guard, &text(&others)));
+        others.remove(absent);
+        assert!(!needs_no_evaluator(&guard, &text(&others)));
+    }
+}
+
+#[test]
+fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
+    let (mut rng, mut counts) = (Rng::with_seed(15), [0; 2]);
+    for pattern in [
+        "^[a-z]*$",
+        "^(?:[a-z]{4})*(?:[a-z]{2}==)?$",
+        "^[^<]*$",
+        "^[^é]*$",
+        "^(?:[^<]{3})*$",
+        "^a*b*a*$",
+        "=$",
+        "<",
+    ] {
+        let schema = json!({"pattern": pattern});
+        let (ours, theirs) =
+            (field(schema.clone(), ""), jsonschema::validator_for(&schema).unwrap());
+        for _ in 0..150 {
+            let run = |rng: &mut Rng| {
+                rng.pick(&["a", "a", "a", "a", "b", "ab", "语", "a\n"]).repeat(rng.usize(..400))
+            };
+            let odd = |rng: &mut Rng| rng.pick(&["", "", "", "", "<", "é", "=="]).to_owned();
+            let text = json!([run(&mut rng), odd(&mut rng), run(&mut rng), odd(&mut rng)].concat());
+            let is_valid = needs_no_evaluator(&ours, &json!({"v": text}).to_string());
+            assert_eq!(is_valid, theirs.is_valid(&text), "{pattern} on {text}");
+            counts[usize::from(is_valid)] += 1;
+        }
+    }
+    assert!(counts.iter().all(|&count| count > 300), "{counts:?}");
+}
+
+#[test]
+fn the_evaluator_takes_only_the_values_in_doubt() {
+    let rows = json!({"items": {"properties": {"id": {"minimum": 0}, "name": {"maxLength": 9}}}});
+    let schema = json!({"properties": {"rows": rows, "odd": {"contains": {}, "minContains": 2}}, "required": ["odd"]});
+    let (guard, rows) = (guard(schema, ""), vec![json!({"id": 1, "name": "x"}); 500]);
+    for (odd, kind) in
+        [(json!([1, 2]), None), (json!([1]), Some(Kind::Invalid)), (json!("x"), None)]
+    {
+        let text = json!({"rows": rows, "odd": odd}).to_string();
+        let verdict = invariants::check(&guard, text.as_bytes());
+        assert_eq!(verdict.kind(), kind);
+        let whole = reference(guard.tool("t").unwrap(), text.as_bytes()).steps;
+        assert!(verdict.core().is_none_or(|verdict| verdict.steps() < whole / 10), "{odd}");
+    }
+}
