@@ -1,8 +1,11 @@
 // Official clients against real servers, with and without the proxy.
 // Usage: node clients.mjs SCENARIO ARGWALL FOLDER
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readFileSync, realpathSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 
 const [scenario, argwall] = process.argv.slice(2);
 const folder = realpathSync(process.argv[4]);
@@ -31,9 +34,11 @@ async function assertRefused(client, name, args, pattern) {
 }
 
 // Uses most of the protocol through version 1 of the SDK, and returns all that came back.
-async function tour(proxyOptions) {
+// `target` is a URL or a command.
+async function tour(target, isGuarded) {
   const { Client } = await import("@modelcontextprotocol/sdk/client/index.js");
   const { StdioClientTransport } = await import("@modelcontextprotocol/sdk/client/stdio.js");
+  const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/sdk/client/streamableHttp.js");
   const types = await import("@modelcontextprotocol/sdk/types.js");
   const capabilities = { sampling: {}, elicitation: {}, roots: {} };
   const client = new Client({ name: "test", version: "1" }, { capabilities });
@@ -46,7 +51,7 @@ async function tour(proxyOptions) {
   client.setRequestHandler(types.ListRootsRequestSchema, () => ({ roots: [] }));
   const progress = [];
   client.setNotificationHandler(types.ProgressNotificationSchema, ({ params }) => progress.push(params));
-  await client.connect(new StdioClientTransport(launch([official("everything"), "stdio"], proxyOptions)));
+  await client.connect(target instanceof URL ? new StreamableHTTPClientTransport(target) : new StdioClientTransport(target));
 
   const call = (name, args, more) => client.callTool({ name, arguments: args, ...more });
   const heard = [await call("echo", { message: "before any list: é\n" }), await client.listTools()];
@@ -73,7 +78,7 @@ async function tour(proxyOptions) {
   const startTask = (args) => client.request({ method: "tools/call", params: research(args) }, types.CreateTaskResultSchema);
   const { task } = await startTask({ topic: "walls" });
   heard.push((await client.experimental.tasks.cancelTask(task.taskId)).status);
-  if (proxyOptions) {
+  if (isGuarded) {
     await assertRefused(client, "get-sum", { a: "1", b: 2 }, /- a: must be a number/);
     await assertRefused(client, "echo", { message: "x", loud: true }, /- loud: unknown field/);
     await assert.rejects(call("ecoh", {}), { code: -32602, message: /echo/ });
@@ -114,8 +119,26 @@ async function fileTour(proxyOptions) {
 
 const scenarios = {
   async everything() {
-    const [direct, proxied] = await Promise.all([tour(), tour([])]);
+    const server = [official("everything"), "stdio"];
+    const [direct, proxied] = await Promise.all([tour(launch(server)), tour(launch(server, []), true)]);
     assert.deepEqual(proxied, direct);
+  },
+
+  async everythingOverHttp() {
+    const server = spawn(process.execPath, ["--import", here("on-loopback.mjs"), official("everything"), "streamableHttp"]);
+    const url = await new Promise((resolve) => createInterface(server.stdout).on("line", (line) => line.startsWith("http") && resolve(line)));
+    const proxy = spawn(argwall, ["proxy", "--listen", "0", url]);
+    try {
+      const [listening] = await once(createInterface(proxy.stderr), "line");
+      const [direct, ...proxied] = await Promise.all([
+        tour(new URL(url)),
+        tour(new URL(JSON.parse(listening).detail), true),
+        tour({ command: argwall, args: ["proxy", url], stderr: "ignore" }, true),
+      ]);
+      assert.deepEqual(proxied, [direct, direct]);
+    } finally {
+      for (const child of [proxy, server]) child.kill("SIGKILL");
+    }
   },
 
   async filesystem() {

@@ -162,6 +162,11 @@ fn server_everything_works_as_without_it() {
 }
 
 #[test]
+fn so_does_it_over_http() {
+    official_clients("everythingOverHttp");
+}
+
+#[test]
 fn server_filesystem_is_held_to_a_policy() {
     official_clients("filesystem");
 }
