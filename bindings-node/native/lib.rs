@@ -1,20 +1,31 @@
 //! The native half of the Node package. `src/native.ts` declares all that it exports.
 //!
-//! Values cross as JSON text, and native objects as numbers: places in the tables of `kept`.
+//! Values cross as JSON text. Guards, schemas and calls under way cross as numbers, which cost least:
+//! places in the tables of `handles` and `open_calls`. The objects of the server layer are externals.
 
 // The exports are reached only by Node, and napi registers none of them in a test build.
 #![cfg_attr(test, allow(dead_code))]
 
-mod bare;
-mod call;
+mod callback_arguments;
+mod caller;
+mod catalog;
 mod compile;
 mod escape;
 mod events;
-mod kept;
+mod gates;
+mod guard;
+mod handles;
+mod is_valid;
+mod message;
+mod offload;
+mod open_calls;
 mod outcome;
-mod words;
+mod permit;
+mod refusal;
+mod server;
+mod setup;
+mod tasks;
 mod write_string;
-mod yes_or_no;
 
 use napi::bindgen_prelude::{JsObjectValue, Object};
 use napi::{Env, Result};
@@ -22,9 +33,9 @@ use napi_derive::napi;
 
 #[napi(module_exports)]
 fn initialise(mut exports: Object, env: Env) -> Result<()> {
-    env.add_env_cleanup_hook(env.raw(), kept::forget_all_of)?;
+    env.add_env_cleanup_hook(env.raw(), handles::forget_all_of)?;
     exports.set_named_property("writeString", write_string::function(&env)?)?;
-    exports.set_named_property("isValid", yes_or_no::function(&env)?)
+    exports.set_named_property("isValid", is_valid::function(&env)?)
 }
 
 #[napi]

@@ -1,4 +1,4 @@
-//! `writeString(text, length, bytes, at)`, as a bare callback: escapes a string into a Buffer.
+//! `writeString(text, length, bytes, at)`, as a plain Node-API callback: escapes a string into a Buffer.
 
 #![allow(unsafe_code, reason = "it calls Node-API directly")]
 
@@ -9,11 +9,11 @@ use napi::bindgen_prelude::Function;
 use napi::sys::{self, napi_callback_info, napi_env, napi_value};
 use napi::{Env, Result};
 
-use crate::bare::Arguments;
+use crate::callback_arguments::Arguments;
 use crate::escape::escape;
 
 /// Room for more units than this is not kept.
-const KEPT_UNITS: usize = 1 << 19;
+const MOST_REUSED_UNITS: usize = 1 << 19;
 
 thread_local! {
     /// Node-API gives a string's content only as a copy, and this is the copy that costs least.
@@ -25,13 +25,16 @@ pub fn function(env: &Env) -> Result<Function<'_, (), i64>> {
 }
 
 /// Returns how many bytes it wrote, or a negative `Failure`; `undefined` if memory has run out.
+///
+/// # Safety
+/// Only Node may call it, as the callback of a function.
 unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
     let mut result = ptr::null_mut();
-    // SAFETY: Node passes a live `env` and `info`.
-    unsafe {
-        if let Some(written) = Arguments::of(env, info).as_ref().and_then(write) {
-            sys::napi_create_int64(env, written, &mut result);
-        }
+    // SAFETY: `env` and `info` are this callback's own, and `given` does not outlive it.
+    let given = unsafe { Arguments::of(env, info) };
+    if let Some(written) = given.as_ref().and_then(write) {
+        // SAFETY: `env` is running, and `result` can be written.
+        unsafe { sys::napi_create_int64(env, written, &mut result) };
     }
     result
 }
@@ -39,10 +42,11 @@ unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_v
 fn write(given: &Arguments<4>) -> Option<i64> {
     let mut units = UNITS.take();
     given.read_string(0, given.number(1)? as usize, &mut units)?;
-    // SAFETY: no JavaScript runs here, and nothing else refers to the writer's own Buffer.
+    // SAFETY: they are not shared, no JavaScript runs before the last use of `out`, and this is the
+    // only reference to them.
     let out = unsafe { given.bytes(2)?.as_mut() }.get_mut(given.number(3)? as usize..)?;
     let written = escape(&units, out).map_or_else(|failure| failure as i64, |count| count as i64);
-    if units.capacity() <= KEPT_UNITS {
+    if units.capacity() <= MOST_REUSED_UNITS {
         UNITS.set(units);
     }
     Some(written)

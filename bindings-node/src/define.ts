@@ -1,14 +1,18 @@
 // One schema for three jobs: what `tools/list` shows, what is checked, and the handler's type.
 
-import { refusalOf } from "./call.js";
 import { encodeSetup } from "./encode.js";
 import { CompileError } from "./errors.js";
+import { flatten } from "./flatten.js";
 import type { FromSchema } from "./infer.js";
-import { type CheckedCall, checkedCall, passageOf } from "./protect/passage.js";
+import { entryOf, type Models } from "./models/describe.js";
+import type { Json } from "./models/node.js";
+import { isStandard, nativeIssues, type StandardSchema, validate } from "./models/standard.js";
+import { native } from "./native.js";
+import { type Handler, signalOf } from "./protect/messages.js";
 import { attach, type ProtectOptions } from "./protect/protect.js";
-import { type AnyServer, type Handler, signalOf } from "./protect/sdk.js";
+import type { AnyServer } from "./protect/sdk.js";
+import { type CheckedCall, checkedCall, toolCallOf } from "./protect/tool-call.js";
 import { requireKeys } from "./setup.js";
-import { isStandard, refuseIssues, type StandardSchema } from "./standard.js";
 import type { Arguments, ErrorResult, Tool } from "./types.js";
 
 /** A JSON Schema. The member that it lacks keeps out libraries that cannot give a JSON Schema. */
@@ -68,7 +72,7 @@ export type Handlers<Tools> = {
   readonly [Name in keyof Tools]: (args: Tools[Name], call: HandlerCall) => ToolResult | Promise<ToolResult>;
 };
 
-function jsonSchemaOf(name: string, schema: unknown, side: "input" | "output"): object {
+function jsonSchemaOf(name: string, schema: unknown, side: "input" | "output"): Json {
   const what = `the ${side}Schema of \`${name}\``;
   if (isStandard(schema) && !schema["~standard"].jsonSchema) {
     throw new CompileError(`${what} cannot give a JSON Schema; with zod, use version 4.2 or later`);
@@ -94,17 +98,28 @@ export class ToolSet<Tools> {
   readonly tables: string;
   /** Only a type, for `Handlers<typeof tools.Arguments>`: each tool's arguments, by its name. */
   declare readonly Arguments: Tools;
-  readonly #definitions: ReadonlyMap<string, ToolDefinition>;
+  readonly #models = new Map<string, Models>();
 
   /** @internal */
   constructor(definitions: Readonly<Record<string, ToolDefinition>>) {
-    this.#definitions = new Map(Object.entries(definitions));
     const tables: [string, object][] = [];
-    this.tools = [...this.#definitions].map(([name, definition]) => {
+    this.tools = Object.entries(definitions).map(([name, definition]) => {
       requireKeys(`the tool \`${name}\``, definition, DEFINITION_KEYS);
       const { inputSchema, outputSchema, policy, ...shown } = definition;
-      const tool = { name, ...shown, inputSchema: jsonSchemaOf(name, inputSchema, "input") } as Tool;
-      if (outputSchema) tool.outputSchema = jsonSchemaOf(name, outputSchema, "output");
+      const [input, output] = [
+        jsonSchemaOf(name, inputSchema, "input"),
+        outputSchema && jsonSchemaOf(name, outputSchema, "output"),
+      ];
+      const tool = {
+        name,
+        ...shown,
+        inputSchema: flatten(input),
+        ...(output && { outputSchema: output }),
+      } as Tool;
+      this.#models.set(name, {
+        inputSchema: isStandard(inputSchema) ? inputSchema : input,
+        outputSchema: isStandard(outputSchema) ? outputSchema : output,
+      });
       // A library fills in its own defaults, which may be new for each call.
       tables.push([name, isStandard(inputSchema) ? { ...policy } : { fill_defaults: true, ...policy }]);
       return tool;
@@ -123,40 +138,51 @@ export class ToolSet<Tools> {
     options: ProtectOptions = {},
   ): void {
     const given = handlers as unknown as Handlers<Record<string, unknown>>;
-    requireKeys("the handlers", given, [...this.#definitions.keys()]);
-    for (const name of this.#definitions.keys()) {
+    requireKeys("the handlers", given, [...this.#models.keys()]);
+    for (const name of this.#models.keys()) {
       if (typeof given[name] !== "function" || given[name] === ({} as typeof given)[name]) {
         throw new CompileError(`the tool \`${name}\` has no handler`);
       }
     }
-    const call: Handler = async ({ params }, context) => {
-      const [name, passage] = [params!.name as string, passageOf(context)];
-      let args = params!.arguments;
-      if (passage) passage.stage = "validating";
-      const validation = await this.validator(name)?.validate(args);
-      if (validation?.issues) return refusalOf(refuseIssues(name, validation.issues)).result;
-      if (validation) args = validation.value;
-      const signal = signalOf(context)!;
-      if (passage) passage.stage = "started";
-      const result = await given[name]!(args, { ...checkedCall(context), signal, context });
-      return (await this.objectionTo(name, result)) ?? result;
+    const handle: Handler = async ({ params }, context) => {
+      const [name, call] = [params!.name as string, toolCallOf(context)];
+      if (!call) throw new Error("middleware has replaced the context of a call");
+      const [model, sent] = [this.modelOf(name), params!.arguments ?? {}];
+      call.wasRejected = true;
+      const validation = model ? await validate(model, sent) : { value: sent };
+      if (validation.issues)
+        return JSON.parse(native.reportIssues(call.open.number, nativeIssues(validation.issues)));
+      call.wasRejected = false;
+      return call.run(validation.value, async (args) => {
+        const result = await given[name]!(args, {
+          ...checkedCall(context),
+          signal: signalOf(context)!,
+          context,
+        });
+        return (await this.objectionTo(name, result)) ?? result;
+      });
     };
-    attach(server, options, this.tables).addTools(this.tools, call);
+    attach(server, options, this.tables).addTools(this.tools, this.#models, handle);
+  }
+
+  /** @internal The JSON of the tools, for the compiler. */
+  entries(): string {
+    return `[${this.tools.map((tool) => entryOf(tool, this.#models.get(tool.name))).join()}]`;
   }
 
   /** @internal What must still run on the tool's arguments: its refinements and transforms. */
-  validator(name: string): StandardSchema["~standard"] | undefined {
-    const schema = this.#definitions.get(name)?.inputSchema;
-    return isStandard(schema) ? schema["~standard"] : undefined;
+  modelOf(name: string): StandardSchema | undefined {
+    const schema = this.#models.get(name)?.inputSchema;
+    return isStandard(schema) ? schema : undefined;
   }
 
   /** @internal What to send in place of a result that fails its Standard Schema. */
   async objectionTo(name: string, result: unknown): Promise<ErrorResult | undefined> {
-    const schema = this.#definitions.get(name)?.outputSchema;
+    const schema = this.#models.get(name)?.outputSchema;
     const { structuredContent, isError } = Object(result) as Record<string, unknown>;
     if (!isStandard(schema) || isError === true || structuredContent === undefined) return undefined;
-    const { issues } = await schema["~standard"].validate(structuredContent);
-    return issues && refusalOf(refuseIssues(name, issues, true)).result;
+    const { issues } = await validate(schema, structuredContent);
+    return issues && (JSON.parse(native.refuseResult(name)) as ErrorResult);
   }
 }
 

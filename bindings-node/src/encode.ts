@@ -8,7 +8,7 @@ import { randomUUID } from "node:crypto";
 import { isSharedArrayBuffer, isUint8Array } from "node:util/types";
 import { CompileError } from "./errors.js";
 import { type Limits, native, type Unwritable } from "./native.js";
-import { KEPT_BYTES, returnWriter, takeWriter } from "./writer.js";
+import { MOST_REUSED_BYTES, returnWriter, takeWriter } from "./writer.js";
 
 /** The JSON of a call's arguments. `bytes` may be overwritten by the next one, so use them at once. */
 export interface Encoded {
@@ -24,7 +24,8 @@ export interface Encoded {
 
 /** What a walk gives once it has stopped. No copy is ever this, and it is the quickest to test for. */
 const STOPPED = undefined;
-const SETUP_LIMITS: Limits = { bytes: 256 << 20, depth: 1024 };
+/** Those of the engine itself, which no policy can raise. */
+export const HIGHEST_LIMITS: Limits = { bytes: 256 << 20, depth: 1024 };
 const COMMA = 0x2c;
 const { hasOwnProperty } = Object.prototype;
 
@@ -183,7 +184,7 @@ export function encodeText(text: Uint8Array | string): Encoded {
 export function isValidText(id: number, tool: number, text: Uint8Array | string): boolean | undefined {
   if (typeof text !== "string") return native.isValid(id, tool, text);
   if (!text.isWellFormed()) return undefined;
-  if (3 * text.length > KEPT_BYTES) return native.isValid(id, tool, Buffer.from(text));
+  if (3 * text.length > MOST_REUSED_BYTES) return native.isValid(id, tool, Buffer.from(text));
   const writer = takeWriter();
   const bytes = writer.reserve(3 * text.length);
   returnWriter(writer);
@@ -197,7 +198,7 @@ export function textOf({ bytes, length }: Encoded): string {
 
 /** The JSON of tools, a policy or a schema, from which nothing may silently drop out. */
 export function encodeSetup(what: string, value: unknown): string {
-  const encoded = encode(value, SETUP_LIMITS);
+  const encoded = encode(value, HIGHEST_LIMITS);
   if (encoded.copy !== STOPPED) return textOf(encoded);
   const cause = encoded.fault ? native.describeUnwritable(encoded.fault) : "it is too large or too deep";
   throw new CompileError(`${what} cannot be read as JSON: ${cause}`);

@@ -1,31 +1,14 @@
-import {
-  admit,
-  argumentsOf,
-  lookUp,
-  lookUpNow,
-  refusalOf,
-  replyOf,
-  Running,
-  type Settled,
-  withoutWaiting,
-} from "./call.js";
 import { ToolSet } from "./define.js";
 import { type Encoded, encode, encodeSetup, encodeText, isValidText, stringify } from "./encode.js";
 import { logAll } from "./log.js";
-import { type Circumstances, compile, End, type Handle, native, type Outcome } from "./native.js";
+import { lookUp, lookUpNow, type Settled, withoutWaiting } from "./lookups.js";
+import { addCounted, type Counted, setCountedOf } from "./metrics.js";
+import { nativeIssues, validate, validateNow, type Validation } from "./models/standard.js";
+import { type CallOptions, compile, End, type Handle, native, type Outcome } from "./native.js";
+import { errorResultOf, OpenCall } from "./open-call.js";
+import { argumentsOf, outcomeOf, refusalOf, replyOf } from "./outcome.js";
 import { type Host, readHost, readSetup } from "./setup.js";
-import { refuseIssues, type Validation } from "./standard.js";
-import type {
-  Accepted,
-  Admission,
-  Arguments,
-  Caller,
-  ErrorResult,
-  Options,
-  Permit,
-  Tool,
-  Verdict,
-} from "./types.js";
+import type { Accepted, Admission, Arguments, Caller, Options, Permit, Tool, Verdict } from "./types.js";
 
 export interface GuardOptions extends Options {
   /** Gives the time that rules see as `now`, in place of the system's clock. */
@@ -59,12 +42,11 @@ export class Guard<Tools = Record<string, Arguments>> {
   readonly #host: Host;
   readonly #clock: GuardOptions["clock"];
   readonly #defined: ToolSet<Tools> | undefined;
-  readonly #setup: Handle;
   readonly #compiled: Handle;
   /** The number of each tool for which a yes from the addon alone is final. */
   readonly #numbers = new Map<string, number>();
   /** Made by the first `admit`, since checks need no store. */
-  #gate: Handle | undefined;
+  #gate: (Handle & Counted) | undefined;
 
   /** @throws {CompileError} */
   constructor(tools: ToolSet<Tools> | ToolList, options: GuardOptions = {}) {
@@ -72,13 +54,13 @@ export class Guard<Tools = Record<string, Arguments>> {
     this.#host = readHost(options, ["clock"]);
     this.#clock = options.clock;
     this.#defined = defined;
-    const setup = readSetup(options, this.#host, defined?.tables, false);
+    const setup = readSetup(options, this.#host, defined?.tables, defined !== undefined);
     const isText = typeof tools === "string" || tools instanceof Uint8Array;
-    const { bytes } = encodeText(isText ? tools : encodeSetup("the tools", defined?.tools ?? tools));
-    this.#setup = compile((owner) => native.setUp(owner, setup));
-    this.#compiled = compile((owner) => native.compileGuard(owner, this.#setup.id, bytes));
+    const { bytes } = encodeText(isText ? tools : (defined?.entries() ?? encodeSetup("the tools", tools)));
+    this.#compiled = compile((owner) => native.compileGuard(owner, setup, bytes));
+    setCountedOf(this, () => this.#gate);
     for (const [number, name] of this.#compiled.names.entries()) {
-      if (!this.#clock && !defined?.validator(name)) this.#numbers.set(name, number);
+      if (!this.#clock && !defined?.modelOf(name)) this.#numbers.set(name, number);
     }
   }
 
@@ -94,7 +76,7 @@ export class Guard<Tools = Record<string, Arguments>> {
     args?: unknown,
     caller?: Caller,
   ): Verdict<ArgumentsFor<Tools, Name>> {
-    const more = this.#circumstances(caller);
+    const more = this.#callOptions(caller);
     return this.#checkNow(name, encode(args ?? {}, this.#compiled), more, caller);
   }
 
@@ -104,7 +86,7 @@ export class Guard<Tools = Record<string, Arguments>> {
     json: Uint8Array | string,
     caller?: Caller,
   ): Verdict<ArgumentsFor<Tools, Name>> {
-    return this.#checkNow(name, encodeText(json), this.#circumstances(caller), caller);
+    return this.#checkNow(name, encodeText(json), this.#callOptions(caller), caller);
   }
 
   /** `check`, for lookups and refinements that are async. */
@@ -113,11 +95,11 @@ export class Guard<Tools = Record<string, Arguments>> {
     args?: unknown,
     caller?: Caller,
   ): Promise<Verdict<ArgumentsFor<Tools, Name>>> {
-    const more = this.#circumstances(caller);
+    const more = this.#callOptions(caller);
     const sent = encode(args ?? {}, this.#compiled);
     const started = this.#start(name, sent, more);
     const verdict = verdictOf(started?.lookups ? await lookUp(this.#host, started, caller) : started, sent);
-    return refined(name, verdict, await this.#validate(name, verdict));
+    return this.#refined(name, verdict, await this.#validate(name, verdict));
   }
 
   /** Whether `check` would accept the call. */
@@ -148,26 +130,35 @@ export class Guard<Tools = Record<string, Arguments>> {
     caller?: Caller,
     { continuation }: AdmitOptions = {},
   ): Promise<Admission<ArgumentsFor<Tools, Name>>> {
-    this.#gate ??= compile((owner) => native.openGate(owner, this.#setup.id, this.#compiled.id));
-    const more = { ...this.#circumstances(caller), continuation };
+    const gate = this.#openGate();
+    const more = { ...this.#callOptions(caller), continuation };
     const sent = encode(args ?? {}, this.#compiled);
     more.fault = sent.fault;
-    let outcome: Settled = await admit(this.#gate.id, name, sent, false, more);
+    let outcome: Settled = outcomeOf(await native.admit(gate.id, name, sent.bytes, sent.length, more));
     logAll(this.#host.logger, outcome.events);
     if (outcome.lookups) outcome = await lookUp(this.#host, outcome, caller);
     if (outcome.call === undefined) return replyOf(outcome);
 
-    const running = new Running(outcome, this.#host.logger);
+    const open = new OpenCall(outcome.call, this.#host);
     let verdict = verdictOf<ArgumentsFor<Tools, Name>>(outcome, sent);
     try {
-      verdict = refined(name, verdict, await this.#validate(name, verdict));
+      verdict = this.#refined(name, verdict, await this.#validate(name, verdict));
     } catch (error) {
-      await running.end(End.rejected);
+      await open.end(End.rejected);
       throw error;
     }
-    if (verdict.ok) return this.#permit(name, verdict, running);
-    await running.end(End.rejected);
+    if (verdict.ok) return this.#permit(name, verdict, open);
+    await open.end(End.rejected);
     return verdict;
+  }
+
+  #openGate(): Handle {
+    if (this.#gate === undefined) {
+      const gate = compile((owner) => native.openGate(owner, this.#compiled.id));
+      addCounted((this.#gate = Object.assign(gate, { counted: gate.id })));
+      void native.checkStore(gate.id)?.then((events) => logAll(this.#host.logger, events));
+    }
+    return this.#gate;
   }
 
   /** A no is not final if it may only mean that records were wanted. */
@@ -175,16 +166,16 @@ export class Guard<Tools = Record<string, Arguments>> {
     return answer === true || (answer === false && this.#host.lookups.size === 0);
   }
 
-  #circumstances(caller: Caller | undefined): Circumstances | undefined {
+  #callOptions(caller: Caller | undefined): CallOptions | undefined {
     if (caller === undefined && this.#clock === undefined) return undefined;
     return { caller: callerJson(caller), now: this.#clock && Number(this.#clock()) };
   }
 
-  #start(name: string, { bytes, length, fault }: Encoded, more: Circumstances | undefined): Outcome | null {
+  #start(name: string, { bytes, length, fault }: Encoded, more: CallOptions | undefined): Outcome | null {
     return native.check(this.#compiled.id, name, bytes, length, fault ? { ...more, fault } : more);
   }
 
-  #checkNow<Args>(name: string, sent: Encoded, more?: Circumstances, caller?: Caller): Verdict<Args> {
+  #checkNow<Args>(name: string, sent: Encoded, more?: CallOptions, caller?: Caller): Verdict<Args> {
     let outcome: Settled | null = this.#start(name, sent, more);
     if (outcome?.lookups) {
       // A lookup might change the buffer that the text is in.
@@ -192,23 +183,37 @@ export class Guard<Tools = Record<string, Arguments>> {
       outcome = lookUpNow(this.#host, outcome, caller);
     }
     const verdict = verdictOf<Args>(outcome, sent);
-    if (this.#defined === undefined) return verdict;
-    return refined(name, verdict, withoutWaiting("a refinement", this.#validate(name, verdict)));
+    const model = verdict.ok && this.#defined?.modelOf(name);
+    if (!model) return verdict;
+    return this.#refined(
+      name,
+      verdict,
+      withoutWaiting<Validation>("a refinement", validateNow(model, verdict.arguments)),
+    );
   }
 
   #validate(name: string, verdict: Verdict<unknown>): Validation | Promise<Validation> | undefined {
-    return verdict.ok ? this.#defined?.validator(name)?.validate(verdict.arguments) : undefined;
+    const model = this.#defined?.modelOf(name);
+    return verdict.ok && model ? validate(model, verdict.arguments) : undefined;
   }
 
-  #permit<Args>(name: string, accepted: Accepted<Args>, running: Running): Permit<Args> {
+  /** The verdict once the tool's model, if it has one, has had its say. */
+  #refined<Args>(name: string, verdict: Verdict<unknown>, validation?: Validation): Verdict<Args> {
+    if (validation === undefined || !verdict.ok) return verdict as Verdict<Args>;
+    if (!validation.issues) return { ...verdict, arguments: validation.value as Args };
+    const issues = nativeIssues(validation.issues);
+    return refusalOf(native.refuseIssues(this.#compiled.id, name, stringify(verdict.arguments), issues));
+  }
+
+  #permit<Args>(name: string, accepted: Accepted<Args>, open: OpenCall): Permit<Args> {
     return {
       ...accepted,
       finish: async (result) => {
         const objection = await this.#defined?.objectionTo(name, result);
-        return (await running.returned(objection ?? result)) ?? objection ?? result;
+        return (await open.returned(objection ?? result)) ?? objection ?? result;
       },
-      fail: async (error) => (await running.threw(error)) as ErrorResult,
-      cancel: async () => (await running.end(End.cancelled)) as ErrorResult,
+      fail: async (error) => (await open.threw(error)) ?? errorResultOf(error),
+      cancel: async () => (await open.end(End.cancelled)) ?? errorResultOf("Cancelled."),
     };
   }
 }
@@ -217,11 +222,4 @@ function verdictOf<Args>(outcome: Settled | null, sent: Encoded): Verdict<Args> 
   if (outcome?.refusal !== undefined) return refusalOf(outcome);
   const [args, records] = [argumentsOf(outcome, sent) as Args, outcome?.records];
   return records ? { ok: true, arguments: args, records } : { ok: true, arguments: args };
-}
-
-/** The verdict once the tool's Standard Schema, if it has one, has had its say. */
-function refined<Args>(name: string, verdict: Verdict<unknown>, validation?: Validation): Verdict<Args> {
-  if (validation === undefined) return verdict as Verdict<Args>;
-  if (validation.issues) return refusalOf(refuseIssues(name, validation.issues));
-  return { ...verdict, ok: true, arguments: validation.value as Args };
 }

@@ -13,10 +13,11 @@ export type {
 export { CompileError, ToolError, type ToolErrorOptions, UndecidedError } from "./errors.js";
 export { type AdmitOptions, Guard, type GuardOptions, type ToolList } from "./guard.js";
 export type { FromSchema } from "./infer.js";
-export { type CheckedCall, checkedCall } from "./protect/passage.js";
+export { counters, metrics } from "./metrics.js";
+export { type CheckedCall, checkedCall } from "./protect/tool-call.js";
 export { protect, type ProtectOptions } from "./protect/protect.js";
 export { Schema, type SchemaOptions } from "./schema.js";
-export type { StandardSchema } from "./standard.js";
+export type { StandardSchema } from "./models/standard.js";
 export type * from "./types.js";
 
 /**

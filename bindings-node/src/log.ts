@@ -1,7 +1,6 @@
 // Hands events to a logger. Nothing is ever written to stdout, which may be carrying the protocol.
 
 import { inspect } from "node:util";
-import { native } from "./native.js";
 import type { Event, Logger } from "./types.js";
 
 type Level = "debug" | "info" | "warn" | "error";
@@ -34,8 +33,8 @@ export function log(logger: Logger, level: Level, event: Event): void {
 }
 
 /** Logs the events that the addon has raised. */
-export function logAll(logger: Logger, events: readonly string[] | undefined): void {
-  if (events === undefined) return;
+export function logAll(logger: Logger, events: readonly string[] | undefined | null): void {
+  if (!events) return;
   for (const json of events) {
     const { level, ...event } = JSON.parse(json) as Event & { level: Level };
     log(logger, level, event);
@@ -44,12 +43,10 @@ export function logAll(logger: Logger, events: readonly string[] | undefined): v
 
 /** An exception, with its stack and causes. */
 export function describe(error: unknown): string {
-  return inspect(error, { customInspect: false });
+  return typeof error === "string" ? error : inspect(error, { customInspect: false });
 }
 
-/** Logs an exception that no permit is there to mask, and gives what the client may hear of it. */
-export function masked(logger: Logger, error: unknown): Error {
-  const [reference, message] = native.mask();
-  log(logger, "error", { kind: "exception", reference, detail: describe(error) });
-  return new Error(message);
+/** Logs something that is wrong with the server, and not with a call. */
+export function logFault(logger: Logger, error: unknown, tool?: string): void {
+  log(logger, "error", { kind: "fault", ...(tool !== undefined && { tool }), detail: describe(error) });
 }

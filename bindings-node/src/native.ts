@@ -2,6 +2,7 @@
 
 import { join } from "node:path";
 import { CompileError } from "./errors.js";
+import type { Counter } from "./types.js";
 
 export type Path = (string | number)[];
 
@@ -20,30 +21,90 @@ export interface Limits {
 export interface Handle extends Limits {
   readonly id: number;
   readonly names: string[];
-  readonly events?: string[];
 }
 
-export interface Circumstances {
+/** An object of the server layer, which only the addon can read. */
+export interface External<Name extends string> {
+  readonly external: Name;
+}
+
+export type Catalog = External<"Catalog">;
+export type Store = External<"Store">;
+export type ServerTools = External<"ServerTools">;
+export type Snapshot = External<"Snapshot">;
+type Pager = External<"Pager">;
+/** With none, the local caller. */
+export type CallerHandle = External<"ResolvedCaller"> | undefined;
+
+// The native file of the same subject describes the members of each of these.
+
+export interface CallOptions {
   caller?: string | undefined;
   now?: number | undefined;
   continuation?: boolean | undefined;
   fault?: Unwritable | undefined;
 }
 
-/** What one step of a call came to. `native/outcome.rs` describes each member. */
+export interface RequestOptions {
+  continuation?: boolean | undefined;
+  traceparent?: string | undefined;
+  task?: string | undefined;
+  meta?: string | undefined;
+  fault?: Unwritable | undefined;
+  entry?: string | undefined;
+  isUnregistered?: boolean | undefined;
+}
+
+export interface Token {
+  text: string;
+  clientId: string | undefined;
+  scopes: string | undefined;
+  claims: string | undefined;
+}
+
+export interface Credentials {
+  isRemote: boolean;
+  given: string | undefined;
+  token: Token | undefined;
+  session: string | undefined;
+}
+
+export interface Issue {
+  path: Path;
+  message: string;
+}
+
+export interface LookupRequest {
+  name: string;
+  key?: string;
+}
+
+/** What one step of a call came to. */
 export interface Outcome {
   call?: number;
-  lookups?: [name: string, value: string | null][];
+  lookups?: LookupRequest[];
   changed?: string;
-  needsResult?: boolean;
   refusal?: string;
   result?: string;
   errorCode?: number;
+  errorMessage?: string;
   retryAfterMs?: number;
   events?: string[];
 }
 
-/** How a handler ended. `native/call.rs` says what text and number go with each. */
+/** An outcome, or the promise of one. A permit of which there is no more to say is its number alone. */
+export type Eventual = number | Outcome | Promise<Outcome>;
+
+/** The bits of a call's number that say what its permit asks for. */
+export const PermitFlag = {
+  needsResult: 1,
+  storesResult: 2,
+  readsArguments: 4,
+  isObserved: 8,
+  showsErrors: 16,
+} as const;
+
+/** How a handler ended. `native/permit.rs` says what text and number go with each. */
 export const End = {
   result: 0,
   unread: 1,
@@ -55,6 +116,10 @@ export const End = {
 } as const;
 export type End = (typeof End)[keyof typeof End];
 
+/** What the bytes of a request are. `native/server.rs` describes each. */
+export const Bytes = { arguments: 0, message: 1, messageForModel: 2 } as const;
+export type Bytes = (typeof Bytes)[keyof typeof Bytes];
+
 /** Why `writeString` did not. */
 export const WriteFailure = { loneSurrogate: -1, noRoom: -2 } as const;
 
@@ -64,7 +129,7 @@ export interface SetupOptions {
   tables: string | undefined;
   lookups: string[];
   logsEveryCall: boolean;
-  isServer: boolean;
+  describesModels: boolean;
 }
 
 interface SchemaSource {
@@ -74,36 +139,79 @@ interface SchemaSource {
   resources: [uri: string, document: string][];
 }
 
-type Eventual = Outcome | Promise<Outcome>;
+export interface PolicyStatus {
+  version?: number;
+  mayChangeLists: boolean;
+  pollMs: number;
+  events?: string[];
+}
 
 interface Addon {
-  setUp(owner: object, options: SetupOptions): Handle;
-  compileGuard(owner: object, setup: number, tools: Uint8Array): Handle;
+  compileGuard(owner: object, options: SetupOptions, tools: Uint8Array): Handle;
   compileSchema(owner: object, source: SchemaSource): Handle;
-  openGate(owner: object, setup: number, guard: number): Handle;
-  learn(owner: object, setup: number, pages: string[] | undefined): Handle;
+  openGate(owner: object, guard: number): Handle;
   release(id: number): void;
-  list(guard: number, caller: string | undefined): string;
-  listPage(gate: number, page: string, caller: string | undefined): string | null;
+
   isValid(id: number, tool: number, json: Uint8Array, length?: number): boolean | undefined;
-  writeString(text: string, length: number, bytes: Uint8Array, at: number): number | undefined;
   undecided(schema: number, json: Uint8Array, fault?: Unwritable): ["malformed" | "limit", string];
-  check(guard: number, name: string, json: Uint8Array, length: number, more?: Circumstances): Outcome | null;
-  admit(
-    gate: number,
-    name: string,
-    json: Uint8Array,
-    length: number,
-    local: boolean,
-    more?: Circumstances,
-  ): number | Eventual;
-  resume(call: number, records: (string | null)[]): Eventual;
+  check(guard: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Outcome | null;
+  admit(gate: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Eventual;
+  refuseIssues(guard: number, tool: string, json: string, issues: Issue[]): Outcome;
+  list(guard: number, caller: string | undefined): string;
+
+  answer(call: number, records: (string | null)[]): Eventual;
   abandon(call: number, why: string): Outcome;
   wouldReplace(call: number, result: string): boolean;
-  finish(call: number, end: End, text: string | undefined, number: number): Eventual | null;
-  refuseIssues(tool: string, issues: { path: Path; message: string }[], isResult: boolean): Outcome;
+  withoutSecrets(call: number, text: string): string;
+  reportIssues(call: number, issues: Issue[]): string;
+  mask(call: number, detail: string): Outcome;
+  followUp(call: number): number | null;
+  finish(call: number, end: End, text: string | undefined, number: number): Outcome | Promise<Outcome> | null;
+
+  openCatalog(options: SetupOptions, store: Store | undefined): Catalog;
+  storeOf(catalog: Catalog): Store;
+  isIdle(store: Store): boolean;
+  policyStatus(catalog: Catalog): PolicyStatus;
+  serverTools(catalog: Catalog): ServerTools;
+  invalidate(tools: ServerTools): void;
+  currentSnapshot(tools: ServerTools, caller: CallerHandle): Snapshot | null;
+  startReading(tools: ServerTools, expiresSoon: boolean): Pager;
+  feedPage(pager: Pager, page: string): string | null;
+  failReading(pager: Pager, cause: string): void;
+  learn(
+    tools: ServerTools,
+    pager: Pager,
+    caller: CallerHandle,
+    registered: string[],
+  ): Promise<[snapshot: Snapshot, events: string[] | null]>;
+  listPage(snapshot: Snapshot, page: string, caller: CallerHandle): Outcome;
+  maskException(snapshot: Snapshot, detail: string): Outcome;
+  admitRequest(
+    tools: ServerTools,
+    name: string,
+    id: number | string | undefined,
+    json: Uint8Array,
+    length: number,
+    form: Bytes,
+    caller: CallerHandle,
+    options: RequestOptions | undefined,
+    snapshot: Snapshot | undefined,
+  ): Eventual | false | null;
+  serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): Outcome | null;
+  checkTaskError(catalog: Catalog, error: string, params: string, caller: CallerHandle): Outcome;
+  checkTask(catalog: Catalog, json: string, params: string | undefined, caller: CallerHandle): Outcome;
+
+  checkStore(source: Catalog | number): Promise<string[] | null> | null;
+  metrics(sources: (Catalog | number)[]): string;
+  counters(sources: (Catalog | number)[]): Counter[];
+
+  resolveCaller(credentials: Credentials | undefined): NonNullable<CallerHandle>;
+  claimsOf(caller: NonNullable<CallerHandle>): string | null;
+  audienceOf(caller: CallerHandle): string;
+
+  writeString(text: string, length: number, bytes: Uint8Array, at: number): number | undefined;
   describeUnwritable(fault: Unwritable): string;
-  mask(): [reference: string, message: string];
+  refuseResult(tool: string): string;
   isPublicAddress(address: string): boolean;
 }
 
@@ -127,16 +235,24 @@ export const native = load();
 
 const owners = new FinalizationRegistry<number>((id) => native.release(id));
 
-/** Runs one of the addon's compiling functions, and ties what it makes to the returned handle. */
-export function compile(make: (owner: object) => Handle): Handle {
-  // A registry's target lives until a full collection. The owner should go sooner, so it has a stand-in.
-  const owner = { standIn: {} };
+/** Runs a function of the addon's that may find a mistake in the set-up. */
+export function settingUp<Made>(make: () => Made): Made {
   try {
-    const handle = Object.assign(owner, make(owner));
-    owners.register(owner.standIn, handle.id);
-    return handle;
+    return make();
   } catch (error) {
     const { code, message } = error as { code?: unknown; message: string };
     throw code === "ARGWALL_COMPILE" ? new CompileError(message) : error;
   }
+}
+
+/** Runs one of the addon's compiling functions, and ties what it makes to the returned handle. */
+export function compile(make: (owner: object) => Handle): Handle {
+  // A registry's target lives until a full collection. The owner should go sooner, so it has a stand-in.
+  const owner = { standIn: {} };
+  const handle = Object.assign(
+    owner,
+    settingUp(() => make(owner)),
+  );
+  owners.register(owner.standIn, handle.id);
+  return handle;
 }

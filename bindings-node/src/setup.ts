@@ -6,15 +6,16 @@ import { encodeSetup } from "./encode.js";
 import { CompileError } from "./errors.js";
 import { logsEveryCall, STDERR } from "./log.js";
 import type { SetupOptions } from "./native.js";
-import type { Logger, Lookup, Options } from "./types.js";
+import type { ErrorClass, Logger, Lookup, Options } from "./types.js";
 
 /** The host's part in a call. */
 export interface Host {
   readonly lookups: ReadonlyMap<string, Lookup>;
   readonly logger: Logger;
+  readonly shownErrors: readonly ErrorClass[];
 }
 
-const COMMON = ["policy", "lookups", "logger"];
+const COMMON = ["policy", "lookups", "logger", "shownErrors"];
 
 /** Refuses a misspelt option, which would otherwise leave a policy silently unapplied. */
 export function requireKeys(what: string, given: unknown, known: readonly string[]): void {
@@ -34,14 +35,18 @@ export function readHost(options: Options, furtherKeys: readonly string[]): Host
   for (const [name, lookup] of lookups) {
     if (typeof lookup !== "function") throw new CompileError(`the lookup \`${name}\` is no function`);
   }
-  return { lookups, logger: options.logger ?? STDERR };
+  const { logger, shownErrors = [] } = options;
+  if (!Array.isArray(shownErrors) || shownErrors.some((given) => typeof given?.prototype !== "object")) {
+    throw new CompileError("`shownErrors` must be an array of classes");
+  }
+  return { lookups, logger: logger ?? STDERR, shownErrors };
 }
 
 export function readSetup(
   { policy }: Options,
   host: Host,
   tables: string | undefined,
-  isServer: boolean,
+  describesModels: boolean,
 ): SetupOptions {
   const file = policy instanceof URL ? fileURLToPath(policy) : policy;
   const isData = typeof file !== "string" && file !== undefined && file !== null;
@@ -51,6 +56,6 @@ export function readSetup(
     tables,
     lookups: [...host.lookups.keys()].toSorted(),
     logsEveryCall: logsEveryCall(host.logger),
-    isServer,
+    describesModels,
   };
 }

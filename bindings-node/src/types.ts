@@ -35,6 +35,8 @@ export interface Problem {
   readonly message: string;
   /** How many items have this same fault. */
   readonly count: number;
+  /** For a rule, its `name` or else its place in the policy. */
+  readonly rule?: string;
 }
 
 /** The tool result that tells the model of a refusal or an error. */
@@ -100,13 +102,34 @@ export interface Event {
   readonly caller?: string;
   readonly tenant?: string;
   readonly reason?: string;
+  /** Audit mode let the call through all the same. */
   readonly audited?: true;
-  readonly problems?: readonly { readonly path: string; readonly code: string }[];
+  /** This is what `enforce` would have done; observe mode changed nothing. */
+  readonly observed?: true;
+  readonly problems?: readonly { readonly path: string; readonly code: string; readonly rule?: string }[];
+  readonly missingScopes?: readonly string[];
+  readonly budget?: string;
+  readonly requestId?: string;
+  /** From the `traceparent` in the request's `_meta`. */
+  readonly traceId?: string;
+  /** Names the call's idempotency record, for `argwall records`. */
+  readonly record?: string;
   /** What the model was given in place of an exception. */
   readonly reference?: string;
   /** The exception or fault, whole. */
   readonly detail?: string;
   readonly durationUs?: number;
+}
+
+/** How many calls to one tool have come to one end. */
+export interface Counter {
+  /** Absent for all the names that are no tool's. */
+  readonly tool?: string;
+  readonly kind: string;
+  /** These are refusals that audit mode let through, or that observe mode only logged. */
+  readonly audited: boolean;
+  readonly observed: boolean;
+  readonly count: number;
 }
 
 /** A logger in the style of pino. Successful calls are logged only if it has `debug`, enabled. */
@@ -118,6 +141,8 @@ export interface Logger {
   isLevelEnabled?(level: string): boolean;
 }
 
+export type ErrorClass = abstract new (...args: any[]) => Error;
+
 /** What `Guard` and `protect` have in common. */
 export interface Options {
   /** The path of an `argwall.toml` or JSON file, or the same structure as data. */
@@ -126,4 +151,6 @@ export interface Options {
   lookups?: Lookups | undefined;
   /** Where events go; by default to stderr, as lines of JSON. */
   logger?: Logger | undefined;
+  /** Classes of exceptions whose message is meant for the model, as that of a `ToolError` is. */
+  shownErrors?: readonly ErrorClass[] | undefined;
 }

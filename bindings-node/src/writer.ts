@@ -10,11 +10,11 @@ const SHORT_STRING = 48;
 /** What the addon wants beyond the end of a string. */
 const SPARE_BYTES = 512;
 /** A larger buffer is not kept. */
-export const KEPT_BYTES = 1 << 20;
+export const MOST_REUSED_BYTES = 1 << 20;
 
-/** Up to `KEPT_BYTES` it is a power of two, so that a buffer that could be kept never overshoots. */
+/** Up to `MOST_REUSED_BYTES` it is a power of two, so that a buffer that could be kept never overshoots. */
 function roundUp(count: number): number {
-  return count > KEPT_BYTES ? count + (count >>> 1) : 1 << (32 - Math.clz32(count - 1));
+  return count > MOST_REUSED_BYTES ? count + (count >>> 1) : 1 << (32 - Math.clz32(count - 1));
 }
 
 /**
@@ -154,5 +154,5 @@ export function takeWriter(): Writer {
 
 /** What it holds lasts until the next `takeWriter`. */
 export function returnWriter(writer: Writer): void {
-  if (writer.bytes.length <= KEPT_BYTES) idle = writer;
+  if (writer.bytes.length <= MOST_REUSED_BYTES) idle = writer;
 }

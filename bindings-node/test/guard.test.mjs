@@ -8,6 +8,7 @@ import { test } from "node:test";
 import { runInNewContext } from "node:vm";
 import { Worker } from "node:worker_threads";
 import * as argwall from "argwall";
+import { compile, native } from "../dist/native.js";
 import { recorder, reply, textOf } from "./support/common.mjs";
 
 const { CompileError, Guard, isPublicAddress, Schema, ToolError, UndecidedError } = argwall;
@@ -95,6 +96,14 @@ test("text must be well formed, as a string or as bytes", () => {
   }
   const shared = new Uint8Array(new SharedArrayBuffer(8));
   shared.set(Buffer.from('{"id":1}'));
+  const { id } = compile((owner) =>
+    native.compileSchema(owner, { schema: "true", formats: false, resources: [] }),
+  );
+  assert.deepEqual(
+    [shared, shared.slice()].map((bytes) => native.isValid(id, 0, bytes)),
+    [undefined, true],
+    "never read in place",
+  );
   for (const text of [shared, new TextEncoder().encode('xx{"id":1}x').subarray(2, 10)]) {
     assert.deepEqual(
       [guard.checkJson("pay", text).arguments, guard.isValidJson("pay", text)],
@@ -219,7 +228,7 @@ test("a store is waited for off the event loop", async (t) => {
   const redis = createServer((socket) => socket.destroy());
   await once(redis.listen(0, "127.0.0.1"), "listening");
   t.after(() => redis.close());
-  const policy = { store: `redis://127.0.0.1:${redis.address().port}` };
+  const policy = { store: `redis://127.0.0.1:${redis.address().port}`, rate: "5/min" };
   const admission = new Guard(TOOLS, { policy, logger: recorder() }).admit("pay", {}, { id: "u1" });
   assert.equal(
     await Promise.race([once(redis, "connection").then(() => "connection"), admission]),

@@ -12,11 +12,18 @@ test("each expected compile error occurs, and no other", async () => {
   assert.equal(stdout, "");
 });
 
-test("the guide's examples print what it says, with code generation off", async (t) => {
+test("the examples of the guide, and of the released one, print what they say, with code generation off", async (t) => {
   // Inside the package, so that `argwall` and the SDKs resolve.
   mkdirSync(join(ROOT, "target"), { recursive: true });
-  const [folder, examples] = [temporaryFolder(t, join(ROOT, "target")), documentedExamples()];
-  assert.equal(examples.length, 3);
+  const folder = temporaryFolder(t, join(ROOT, "target"));
+  const [current, released] = [
+    documentedExamples(),
+    documentedExamples("bindings-node/test/support/released-examples.md"),
+  ];
+  assert.ok(current.length >= 3 && released.length === 3);
+  const examples = [
+    ...new Map([...current, ...released].map((example) => [JSON.stringify(example), example])).values(),
+  ];
   for (const [index, { language, code, output }] of examples.entries()) {
     const file = join(folder, `${index}.m${language}`);
     writeFileSync(file, code);

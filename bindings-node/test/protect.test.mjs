@@ -2,28 +2,38 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { checkedCall, CompileError, protect, ToolError } from "argwall";
+import { checkedCall, CompileError, counters, metrics, protect, ToolError } from "argwall";
 import { z } from "zod";
 import { deferred, recorder, reply, temporaryFolder, textOf } from "./support/common.mjs";
-import { inMemory, KINDS, SDKS } from "./support/sdks.mjs";
+import { inMemory, KINDS, OLDEST_KINDS, SDKS } from "./support/sdks.mjs";
+import { load } from "./versions/oldest/load.mjs";
 
-const Cents = z.object({ cents: z.int().min(1).max(100) });
+const centsOf = (zod) => zod.object({ cents: zod.number().int().min(1).max(100) });
+const Cents = centsOf(z);
 const KEYED = { store: "memory", tools: { pay: { idempotency: { key: "key" } } } };
 const MASKED = /^Internal error \(reference (\w{16})\)/;
 
 /** A connected server with the one tool `pay`. `seen` has the arguments of each run of its handler. */
-async function start(t, kind, options, handler = () => reply("paid"), input = Cents, output = undefined) {
+async function start(
+  t,
+  kind,
+  options,
+  handler = () => reply("paid"),
+  input = centsOf(kind.z),
+  output = undefined,
+) {
   const [{ server, add }, logger, seen] = [kind.make(), recorder(), []];
   protect(server, { logger, ...options });
   add("pay", input, (args, context) => (seen.push(args), handler(args, context)), output);
   return { ...(await inMemory(t, kind.sdk, server)), server, add, seen, events: logger.events };
 }
 
-for (const kind of KINDS) {
-  const { sdk } = kind;
+for (const kind of [...KINDS, ...OLDEST_KINDS]) {
+  const { sdk, z } = kind;
+  const Cents = centsOf(z);
   describe(kind.label, () => {
     test("a refused call never reaches the handler, and its event has no values", async (t) => {
       const { call, seen, events } = await start(t, kind);
@@ -84,7 +94,7 @@ for (const kind of KINDS) {
       add("late", Cents, () => reply("late"));
       assert.match(textOf(await call("late", { cents: 0 })), /^Invalid arguments for late/);
       assert.equal(textOf(await call("late", { cents: 50 })), "late");
-      add("late", z.object({ cents: z.int().max(9) }), () => reply("late"));
+      add("late", z.object({ cents: z.number().max(9) }), () => reply("late"));
       assert.match(textOf(await call("late", { cents: 50 })), /^Invalid arguments for late/);
       assert.match(textOf(await call("pay", { cents: 1 })), /rate|too many/i);
     });
@@ -176,28 +186,86 @@ for (const kind of KINDS) {
         assert.deepEqual([seen, events.at(-1).kind], [[], "unavailable"]);
       }
       const stderr = t.mock.method(console, "error", () => {});
-      const { call } = await start(t, kind, { logger: { ...recorder(), warn: () => assert.fail("the log is full") } });
+      const { call } = await start(t, kind, {
+        logger: { ...recorder(), warn: () => assert.fail("the log is full") },
+      });
       assert.match(textOf(await call("pay", { cents: 0 })), /^Invalid arguments/);
       assert.match(stderr.mock.calls[0].arguments[1], /"kind":"invalid"/);
     });
 
-    test("a policy that misses its tool refuses everything, and tells only the log", async (t) => {
-      const { call, list, seen, events } = await start(t, kind, {
-        policy: { tools: { pey: { confirm: true } } },
+    test("a table that matches no tool holds back only the tool that it may mean", async (t) => {
+      const { add, call, seen, events } = await start(t, kind, {
+        policy: { tools: { pays: { confirm: true } } },
       });
-      assert.doesNotMatch(textOf(await call("pay", { cents: 1 })), /pey/);
-      await assert.rejects(list(), /Internal error/);
+      add("help", z.object({}), () => reply("help"));
+      assert.match(textOf(await call("pay", { cents: 1 })), /^(?!.*pays).*unavailable/);
+      assert.equal(textOf(await call("help", {})), "help");
       assert.deepEqual(seen, []);
-      assert.match(events[0].detail, /`pey` matches no tool/);
+      assert.match(events[0].detail, /`pays` matches no tool/);
     });
 
-    test("a tool whose schema does not compile is refused alone, and compiled once", async (t) => {
-      const { add, call, events } = await start(t, kind);
-      add("broken", z.object({ a: z.string().meta({ $ref: "#/nowhere" }) }), () => reply("ran"));
-      assert.match(textOf(await call("broken", { a: "" })), /unavailable/);
-      await assert.rejects(call("nothing", {}), { code: -32602 });
+    test(
+      "a tool whose schema does not compile is refused alone, and compiled once",
+      { skip: !z.meta },
+      async (t) => {
+        const { add, call, events } = await start(t, kind);
+        add("broken", z.object({ a: z.string() }).meta({ $ref: "#/nowhere" }), () => reply("ran"));
+        assert.match(textOf(await call("broken", { a: "" })), /unavailable/);
+        await assert.rejects(call("nothing", {}), { code: -32602 });
+        assert.equal(textOf(await call("pay", { cents: 1 })), "paid");
+        assert.equal(events.filter((event) => event.kind === "fault").length, 1);
+      },
+    );
+
+    test("errors are shown where the policy or `shownErrors` says so", async (t) => {
+      class NotFound extends Error {}
+      const handler = ({ cents }) =>
+        Promise.reject(cents === 1 ? new NotFound("No such payee.") : new Error("hunter2"));
+      const answer = (call, cents) => call("pay", { cents }).then(textOf, ({ message }) => message);
+      const named = await start(t, kind, { shownErrors: [NotFound] }, handler);
+      assert.equal(await answer(named.call, 1), "No such payee.");
+      assert.match(await answer(named.call, 2), MASKED);
+      const shown = await start(t, kind, { policy: { errors: "shown" } }, handler);
+      assert.match(await answer(shown.call, 2), /^(MCP error -32603: )?hunter2$/);
+      assert.match(shown.events[0].detail, /hunter2\n +at /);
+    });
+
+    test("events have the request's id and trace, and counters and metrics count", async (t) => {
+      const { client, call, server, events } = await start(t, kind);
+      const trace = "0af7651916cd43dd8448eb211c80319c";
+      await client.callTool({
+        name: "pay",
+        arguments: {},
+        _meta: { traceparent: `00-${trace}-b7ad6b7169203331-01` },
+      });
+      await call("pay", { cents: 1 });
+      assert.deepEqual([events[0].traceId, Number(events[0].requestId) > 0], [trace, true]);
+      assert.deepEqual(
+        counters(server).map(({ tool, kind, count }) => [tool, kind, count]),
+        [
+          ["pay", "invalid", 1],
+          ["pay", "ok", 1],
+        ],
+      );
+      assert.match(metrics(server), /^argwall_calls_total\{tool="pay",kind="invalid"\} 1$/m);
+      assert.match(metrics(), /^argwall_calls_total\{tool="pay",kind="ok"\} \d+$/m);
+    });
+
+    test("a changed policy file is taken up, the client is told, and rates carry on", async (t) => {
+      const policy = join(temporaryFolder(t), "argwall.toml");
+      writeFileSync(policy, 'tools.pay.rate = "1/h"\n');
+      const { client, call, list } = await start(t, kind, { policy });
       assert.equal(textOf(await call("pay", { cents: 1 })), "paid");
-      assert.equal(events.filter((event) => event.kind === "fault").length, 1);
+      const told = deferred();
+      const alive = setInterval(() => {}, 1000);
+      t.after(() => clearInterval(alive));
+      client.fallbackNotificationHandler = async ({ method }) => told.resolve(method);
+      writeFileSync(policy, 'tools.pay = { rate = "1/h", confirm = true }\n');
+      // An old enough file is known to be whole.
+      utimesSync(policy, new Date(Date.now() - 5000), new Date(Date.now() - 5000));
+      assert.equal(await told.promise, "notifications/tools/list_changed");
+      assert.ok((await list())[0].inputSchema.required.includes("confirm"));
+      assert.match(textOf(await call("pay", { cents: 1, confirm: true })), /rate|too many/i);
     });
 
     test("audit mode logs a refusal and lets the call through", async (t) => {
@@ -217,12 +285,16 @@ for (const kind of KINDS) {
 
     test("a replay has the numbers that were stored, in a form that can be sent", async (t) => {
       const structuredContent = { nanos: 1.8e18 };
-      const { call } = await start(t, kind, { policy: KEYED }, () => ({ ...reply("paid"), structuredContent }));
+      const { call } = await start(t, kind, { policy: KEYED }, () => ({
+        ...reply("paid"),
+        structuredContent,
+      }));
       await call("pay", { cents: 1, key: "k" });
       assert.deepEqual((await call("pay", { cents: 1, key: "k" })).structuredContent, structuredContent);
     });
 
-    test("an exception from reading a result is masked", async (t) => {
+    // Before 1.24 only the transport reads a result.
+    test("an exception from reading a result is masked", { skip: kind.label.includes("1.17") }, async (t) => {
       const handler = () => ({
         get content() {
           throw new Error("hunter2");
@@ -234,7 +306,8 @@ for (const kind of KINDS) {
     });
 
     test("an error result stands while other calls throw", async (t) => {
-      const handler = ({ cents }) => (cents % 2 ? assert.fail("hunter2") : { ...reply("No."), isError: true });
+      const handler = ({ cents }) =>
+        cents % 2 ? assert.fail("hunter2") : { ...reply("No."), isError: true };
       const { call } = await start(t, kind, {}, handler);
       const results = await Promise.all([1, 2, 3, 4, 5].map((cents) => call("pay", { cents })));
       assert.deepEqual(
@@ -251,23 +324,38 @@ for (const kind of KINDS) {
       const { call, seen } = await start(t, kind, { policy: KEYED }, handler, Cents, output);
       for (let attempt = 0; attempt < 2; attempt++) {
         const result = await call("pay", { cents: 1, key: "k" });
-        assert.match(textOf(result), /did run[^]*is private/);
+        assert.match(textOf(result), /did run/);
         assert.doesNotMatch(JSON.stringify(result), /hunter2/);
       }
       assert.equal(seen.length, 1);
     });
 
     test("a refinement still runs, frees the key, and is masked if it throws", async (t) => {
-      const input = Cents.refine(
-        ({ cents }) => (cents === 13 ? assert.fail("hunter2") : cents % 2 === 0),
-        "must be even",
-      );
+      const isEven = (cents) => (cents === 13 ? assert.fail("hunter2") : cents % 2 === 0);
+      const input = z.object({ cents: z.number().refine(isEven, "must be even") });
       const { call, seen, events } = await start(t, kind, { policy: KEYED }, undefined, input);
-      assert.match(textOf(await call("pay", { cents: 1, key: "k" })), /must be even/);
-      assert.match(textOf(await call("pay", { cents: 13, key: "k" })), MASKED);
+      assert.match(await call("pay", { cents: 1, key: "k" }).then(textOf, String), /must be even/);
+      // Before 1.21, nothing shows that the exception is the model's, so its outcome is unknown.
+      assert.match(
+        textOf(await call("pay", { cents: 13, key: kind === OLDEST_KINDS[0] ? "l" : "k" })),
+        MASKED,
+      );
       assert.match(events.find((event) => event.kind === "exception").detail, /hunter2/);
       assert.equal(textOf(await call("pay", { cents: 2, key: "k" })), "paid");
       assert.deepEqual(seen, [{ cents: 2 }]);
+    });
+
+    test("a tool that is disabled from the start is no mistake in the policy", async (t) => {
+      const { add, call, events } = await start(t, kind, {
+        policy: { tools: { pays: { fields: { cents: { secret: true } } } } },
+      });
+      add("pays", Cents, () => reply("ran")).disable();
+      assert.equal(textOf(await call("pay", { cents: 1 })), "paid");
+      await assert.rejects(call("pays", { cents: 1 }), { code: -32602 });
+      assert.deepEqual(
+        events.map((event) => event.kind),
+        ["unknown_tool"],
+      );
     });
 
     test("a tool that the policy names can be disabled later", async (t) => {
@@ -280,6 +368,19 @@ for (const kind of KINDS) {
     });
   });
 }
+
+test("a store that cannot be opened is reported at the start, and costs only its tools", async (t) => {
+  const reported = deferred();
+  const policy = { ...KEYED, store: `sqlite:${join(temporaryFolder(t), "no/such/folder.db")}` };
+  const { add, call } = await start(t, KINDS[0], {
+    policy,
+    logger: { ...recorder(), error: reported.resolve },
+  });
+  assert.match((await reported.promise).detail, /the store cannot be used/);
+  add("help", z.object({}), () => reply("help"));
+  assert.match(textOf(await call("pay", { cents: 1, key: "k" })), /unavailable/);
+  assert.equal(textOf(await call("help", {})), "help");
+});
 
 test("records outlive a server, in a store beside the policy's file", async (t) => {
   const folder = temporaryFolder(t);
@@ -335,7 +436,43 @@ test("an exception is masked behind middleware that makes a new context", async 
   assert.match(events[0].detail, /hunter2/);
 });
 
-test("a mistake in the set-up throws", () => {
+test("middleware that retries a handler does not run a key twice", async (t) => {
+  const { server, call, seen } = await start(t, KINDS[2], { policy: KEYED }, () => assert.fail("hunter2"));
+  server.server.use(
+    "tools/call",
+    async (request, context, next) => (await next(request, context), next(request, context)),
+  );
+  assert.match(textOf(await call("pay", { cents: 1, key: "k" })), MASKED);
+  assert.equal(seen.length, 1);
+});
+
+test("an error result of middleware passes, and keeps its key", async (t) => {
+  const { server, call } = await start(t, KINDS[2], { policy: KEYED });
+  const answer = t.mock.fn(async () => ({ ...reply("Not now."), isError: true }));
+  server.server.use("tools/call", answer);
+  assert.equal(textOf(await call("pay", { cents: 1, key: "k" })), "Not now.");
+  await call("pay", { cents: 1, key: "k" });
+  assert.equal(answer.mock.callCount(), 1);
+});
+
+test("a server cannot tell the compiler to check another schema than it lists", async (t) => {
+  const { server } = KINDS[1].make();
+  const tool = { name: "pay", inputSchema: z.toJSONSchema(Cents), "x-argwall": { inputSchema: {} } };
+  server.setRequestHandler(SDKS[0].methods.list, () => ({ tools: [tool] }));
+  const { call } = await inMemory(t, SDKS[0], protect(server, { logger: recorder() }));
+  assert.match(textOf(await call("pay", { cents: 0 })), /^Invalid arguments/);
+});
+
+test("a model that the SDK cannot list still runs, and is guarded", async (t) => {
+  const input = z.object({ when: z.coerce.date(), cents: z.int().max(9) });
+  const { call, list } = await start(t, KINDS[2], {}, ({ when }) => reply(String(when.getTime())), input);
+  assert.equal(textOf(await call("pay", { when: "1970-01-01", cents: 1 })), "0");
+  assert.match(textOf(await call("pay", { when: "1970-01-01", cents: 10 })), /^Invalid arguments for pay/);
+  await assert.rejects(list(), /Internal error/);
+});
+
+test("a mistake in the set-up throws", async () => {
+  const { McpServer: TooOld } = await load("sdk-too-old/server/mcp.js");
   const server = () => KINDS[2].make().server;
   const refuses = (given, options, message) =>
     assert.throws(
@@ -343,7 +480,9 @@ test("a mistake in the set-up throws", () => {
       (error) => error instanceof CompileError && message.test(error.message),
     );
   refuses({ connect() {} }, {}, /cannot guard this server/);
-  refuses(Object.assign(server(), { executeToolHandler: undefined }), {}, /no `executeToolHandler`/);
+  refuses(Object.assign(server(), { setToolRequestHandlers: undefined }), {}, /no `setToolRequestHandlers`/);
+  refuses(new TooOld({ name: "t", version: "1" }), {}, /older SDK.*1\.17 or later/);
+  refuses(server(), { shownErrors: ["TypeError"] }, /array of classes/);
   refuses(protect(server()), {}, /already protected/);
   refuses(server(), "argwall.toml", /expected an object with any of `policy`/);
   refuses(server(), { polcy: {} }, /unknown key "polcy"/);

@@ -1,64 +1,19 @@
 // Each kind of server over stdio and Streamable HTTP, in each revision that its SDK has.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { Readable } from "node:stream";
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
-import { createMcpHandler, inputRequired } from "@modelcontextprotocol/server";
-import { protect } from "argwall";
+import { inputRequired } from "@modelcontextprotocol/server";
+import { checkedCall, protect } from "argwall";
 import { z } from "zod";
 import { recorder, reply, temporaryFolder, textOf } from "./support/common.mjs";
+import { listen, TOKENS } from "./support/http.mjs";
 import { KINDS, session } from "./support/sdks.mjs";
 import { shop } from "./support/shop.mjs";
-
-const TOKENS = {
-  north: { scopes: ["admin"], extra: { sub: "u1", tenant: "north" } },
-  south: { scopes: [], extra: { sub: "u2", tenant: "south" } },
-  app: { scopes: [], extra: { tenant: "north", id: "claimed", session: "claimed" } },
-};
-
-/** Version 1 with a new server for each request or, given `sessions`, for each session. */
-function version1Handler(make, sessions) {
-  return async (request, options) => {
-    let transport = sessions?.get(request.headers.get("mcp-session-id"));
-    if (!transport) {
-      transport = new WebStandardStreamableHTTPServerTransport({
-        sessionIdGenerator: sessions && (() => `session-${sessions.size}`),
-        onsessioninitialized: (id) => sessions.set(id, transport),
-      });
-      await make().connect(transport);
-    }
-    return transport.handleRequest(request, options);
-  };
-}
-
-/** Serves on loopback, and gives a function that connects a client with one of `TOKENS`. */
-async function listen(t, sdk, make, sessions) {
-  const handle = sdk.version === 1 ? version1Handler(make, sessions) : createMcpHandler(make).fetch;
-  const http = createServer(async (incoming, outgoing) => {
-    const { method, headers } = incoming;
-    if (method !== "POST") return void outgoing.writeHead(405).end();
-    const token = headers.authorization?.slice("Bearer ".length);
-    const authInfo = token && { token, clientId: "app", ...TOKENS[token] };
-    const response = await handle(new Request(url, { method, headers, body: await text(incoming) }), {
-      authInfo,
-    });
-    outgoing.writeHead(response.status, Object.fromEntries(response.headers));
-    if (response.body) Readable.fromWeb(response.body).pipe(outgoing);
-    else outgoing.end();
-  });
-  await once(http.listen(0, "127.0.0.1"), "listening");
-  t.after(() => http.close().closeAllConnections());
-  const url = new URL(`http://127.0.0.1:${http.address().port}/mcp`);
-  return (token, client) => {
-    const requestInit = { headers: token ? { authorization: `Bearer ${token}` } : {} };
-    return session(t, sdk, new sdk.Http(url, { requestInit }), client);
-  };
-}
+import { load } from "./versions/oldest/load.mjs";
 
 /** What must hold on every transport, for a caller of the tenant `north`. */
 async function exercise({ call }) {
@@ -124,8 +79,8 @@ for (const [index, kind] of KINDS.entries()) {
       assert.match(textOf(await south.call("purge", {})), /needs the scope admin/);
       assert.equal(textOf(await north.call("purge", {})), "purged");
       const names = async ({ list }) => (await list()).map((tool) => tool.name);
-      assert.deepEqual(await names(south), ["whoami", "crash", "bill", "ping"]);
-      assert.deepEqual(await names(north), ["whoami", "crash", "bill", "ping", "purge"]);
+      assert.deepEqual(await names(south), ["whoami", "crash", "bill", "ping", "share"]);
+      assert.deepEqual(await names(north), ["whoami", "crash", "bill", "ping", "share", "purge"]);
 
       const whoami = async ({ call }) => JSON.parse(textOf(await call("whoami", {})));
       assert.deepEqual(await whoami(north), {
@@ -140,6 +95,38 @@ for (const [index, kind] of KINDS.entries()) {
       assert.equal(await whoami(await connect(undefined, sdk.client(revision))), null);
     });
   }
+}
+
+for (const [index, kind] of KINDS.entries()) {
+  test(`${kind.label}: on stdio, the line itself is checked, and numbers as the handler gets them`, async (t) => {
+    const program = fileURLToPath(new URL("support/shop.mjs", import.meta.url));
+    const server = spawn(process.execPath, [program, String(index)], { stdio: ["pipe", "pipe", "ignore"] });
+    t.after(() => server.kill());
+    const answers = createInterface(server.stdout)[Symbol.asyncIterator]();
+    const line = (method, params) => `{"jsonrpc":"2.0","id":1,"method":"${method}","params":${params}}\r\n`;
+    const next = async () => JSON.parse((await answers.next()).value).result;
+    const share = (params) => (
+      server.stdin.write(line("tools/call", `{"name":"share",${params}}`)),
+      next().then(textOf)
+    );
+    server.stdin.write(
+      line(
+        "initialize",
+        '{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"c","version":"1"}}',
+      ),
+    );
+    await next();
+    assert.equal(await share('"arguments":{"part":0.30000000000000004}'), "0.30000000000000004");
+    assert.match(await share('"arguments":{"part":5,"part":0.5}'), /not valid JSON[^]*part/);
+    assert.match(await share('"arguments":{"part":0.5},"arguments":{"part":5}'), /^Invalid arguments/);
+    assert.equal(await share('"arguments":{"part":5},"arguments":{"part":0.5}'), "0.5");
+    for (const part of ["0.99999999999999999999", "1e-400"]) {
+      assert.match(
+        await share(`"arguments":{"note":"\\"1\\\\","part":${part}}`),
+        /Invalid arguments for (tool )?share/,
+      );
+    }
+  });
 }
 
 test("a session's rate follows the session header", async (t) => {
@@ -195,4 +182,43 @@ test("a request for input keeps its key, and is charged once", async (t) => {
   const { call } = await connect("north", client);
   assert.equal(textOf(await call("pay", { cents: 1, key: "k" })), "paid 1");
   assert.match(textOf(await call("pay", { cents: 1, key: "k" })), /^paid 1\nReplayed/);
+});
+
+test("users whose verifier names no subject share neither rates nor results", async (t) => {
+  const jwt = (claims) =>
+    [{ alg: "HS256" }, claims, "signature"]
+      .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+      .join(".");
+  const key = "3f2b8c1e-7a4d-4e9b-9c55-0d6e1f2a3b4c";
+  for (const kind of [KINDS[0], KINDS[2]]) {
+    let paid = 0;
+    const connect = await listen(t, kind.sdk, () => {
+      const { server, add } = kind.make(`${t.name} ${kind.label}`);
+      add("pay", z.object({}), (_, context) => reply(`${checkedCall(context).caller.id} ${++paid}`));
+      const policy = { store: "memory", tools: { pay: { rate: "1/h", idempotency: { key: "key" } } } };
+      return protect(server, { policy, logger: recorder() });
+    });
+    const pay = async (token) => textOf(await (await connect(token)).call("pay", { key }));
+    assert.equal(await pay(jwt({ sub: "ada", iat: 1 })), "ada 1");
+    assert.equal(await pay(jwt({ sub: "bob", iat: 1 })), "bob 2");
+    assert.match(await pay(jwt({ sub: "ada", iat: 2 })), /^ada 1\nReplayed/, "a renewed token");
+    assert.equal(await pay("opaque-one"), "undefined 3");
+    assert.doesNotMatch(await pay("opaque-two"), /undefined/);
+    assert.equal(paid, 3);
+  }
+});
+
+test("a list that differs by scope is private, on the oldest server 2 as well", async (t) => {
+  const { createMcpHandler, McpServer } = await load("@modelcontextprotocol/server");
+  const make = () => {
+    const server = new McpServer(
+      { name: t.name, version: "1" },
+      { cacheHints: { "tools/list": { cacheScope: "public" } } },
+    );
+    server.registerTool("wipe", {}, () => reply("wiped"));
+    return protect(server, { policy: { tools: { wipe: { scopes: ["admin"] } } } });
+  };
+  const sdk = { ...KINDS[2].sdk, handler: createMcpHandler };
+  const { client } = await (await listen(t, sdk, make))("north", sdk.client("2026-07-28"));
+  assert.equal((await client.request({ method: "tools/list" })).cacheScope, "private");
 });

@@ -1,28 +1,83 @@
-// Finds out who is calling, afresh for each request.
+// Reports what a request shows of its sender. The server layer says who that is.
 
-import type { Caller } from "../types.js";
-import type { AuthInfo, Context } from "./sdk.js";
+import { decode } from "../decode.js";
+import { stringify } from "../encode.js";
+import { logFault } from "../log.js";
+import { type CallerHandle, native } from "../native.js";
+import { isThenable } from "../outcome.js";
+import type { Caller, Logger } from "../types.js";
+import { type AuthInfo, type Context, isRemote } from "./messages.js";
 
-export function authOf(context: Context): AuthInfo | undefined {
-  return context.http?.authInfo ?? context.authInfo;
+type MaybeCaller = Caller | null | undefined;
+
+export type CallerOption = Caller | ((context: any) => MaybeCaller | Promise<MaybeCaller>) | undefined;
+
+export interface Sender {
+  readonly handle: CallerHandle;
+  /** The caller that lookups and handlers are given. */
+  caller(): Caller | undefined;
 }
 
-/** Whether the request came over HTTP or with a token, and so not from a server's one local caller. */
-export function isRemote(context: Context): boolean {
-  return (context.http ?? context.requestInfo ?? context.authInfo) !== undefined;
+const LOCAL: Sender = { handle: undefined, caller: () => undefined };
+
+/** The claims that the server layer sets, whatever the verifier's `extra` has under these names. */
+const RESOLVED_CLAIMS = new Set(["id", "scopes", "clientId", "session"]);
+
+function jsonOf(value: unknown): string | undefined {
+  return value === undefined || value === null ? undefined : stringify(value);
 }
 
-/** The client's id never stands in for a missing subject: all the users of an app share it. */
-export function callerOfToken(context: Context): Caller | undefined {
-  const auth = authOf(context);
-  if (auth === undefined) return withSession(undefined, context);
-  const { extra, clientId, scopes } = auth;
-  const id = (extra?.sub ?? extra?.subject) as Caller["id"];
-  return { ...extra, id, clientId, scopes, session: context.sessionId };
+function ofToken(context: Context, auth: AuthInfo | undefined): Sender {
+  const token = auth && {
+    text: typeof auth.token === "string" ? auth.token : "",
+    clientId: typeof auth.clientId === "string" ? auth.clientId : undefined,
+    scopes: jsonOf(auth.scopes),
+    claims: jsonOf(auth.extra),
+  };
+  const handle = native.resolveCaller({
+    isRemote: true,
+    given: undefined,
+    token,
+    session: context.sessionId,
+  });
+  const caller = (): Caller | undefined => {
+    const resolved = Object.entries(decode(native.claimsOf(handle) ?? "{}") as Caller);
+    // The verifier's own values are handed on as they are, and not as JSON has them.
+    const verified = Object.entries(auth?.extra ?? {}).filter(([name]) => !RESOLVED_CLAIMS.has(name));
+    const claims = [...resolved, ...verified].filter(([name]) => !name.startsWith("argwall/"));
+    return claims.length > 0 ? Object.fromEntries(claims) : undefined;
+  };
+  return { handle, caller };
 }
 
-/** Adds the transport's session to a caller that names none. */
-export function withSession(caller: Caller | undefined, context: Context): Caller | undefined {
+function ofGiven(context: Context, given: MaybeCaller): Sender {
   const session = isRemote(context) ? context.sessionId : undefined;
-  return session === undefined ? caller : { session, ...caller };
+  const credentials = { isRemote: isRemote(context), given: stringify(given), token: undefined, session };
+  const caller = (): Caller | undefined =>
+    session === undefined ? (given ?? undefined) : { session, ...given };
+  return { handle: native.resolveCaller(credentials), caller };
+}
+
+/** It is a promise only if the `caller` option is async. */
+export function senderOf(
+  context: Context,
+  auth: AuthInfo | undefined,
+  option: CallerOption,
+  logger: Logger,
+): Sender | Promise<Sender> {
+  if (option === undefined && auth === undefined && !isRemote(context)) return LOCAL;
+  const fail = (error: unknown): Sender => {
+    logFault(logger, error);
+    return { handle: native.resolveCaller(undefined), caller: () => undefined };
+  };
+  try {
+    if (option === undefined) return ofToken(context, auth);
+    const given = typeof option === "function" ? option(context) : option;
+    if (!isThenable(given)) return ofGiven(context, given);
+    return Promise.resolve(given as Promise<MaybeCaller>)
+      .then((caller) => ofGiven(context, caller))
+      .catch(fail);
+  } catch (error) {
+    return fail(error);
+  }
 }

@@ -1,157 +1,85 @@
-// All that argwall knows of the insides of `@modelcontextprotocol/sdk` 1.x and
-// `@modelcontextprotocol/server` 2.x. It imports neither.
+// The hooks of a low-level `Server`, of `@modelcontextprotocol/sdk` 1.x or `@modelcontextprotocol/server` 2.x.
 //
-// Version 1 has no middleware, and that of version 2 would leave earlier middleware unguarded and
+// Version 1 has no middleware, and that of version 2.5 would leave earlier middleware unguarded and
 // cannot ask for the list of tools. So the guard goes where each looks up the handler of a request.
 // Every private member that is used is checked for first: an SDK that lacks one is an error.
 
-import { CompileError, ToolError } from "../errors.js";
-import { masked } from "../log.js";
-import type { Logger, Tool } from "../types.js";
-import { type ErrorText, type Passage, passageOf } from "./passage.js";
+import { CompileError } from "../errors.js";
+import type { Models } from "../models/describe.js";
+import type { Tool } from "../types.js";
+import { type McpServer, McpServerRegistry, watchForRegistry } from "./mcp-server.js";
+import { type AuthInfo, authOf, type Context, copyOf, type Handler, type Request } from "./messages.js";
+import type { Registry } from "./registry.js";
+import { connectKeepingLines } from "./stdio.js";
+import { around, type Method, requireMembers, unsupported } from "./wrap.js";
 
 /** An `McpServer` or a low-level `Server`, of either SDK. */
 export interface AnyServer {
   connect(transport: any): Promise<void>;
 }
 
-export interface Request {
-  readonly method: string;
-  readonly params?: Record<string, unknown>;
-}
-
-export interface AuthInfo {
-  readonly token: string;
-  readonly clientId: string;
-  readonly scopes: string[];
-  readonly extra?: Record<string, unknown>;
-}
-
-/** A handler's second argument. Version 2 has `mcpReq` and `http`, and version 1 the others. */
-export interface Context {
-  readonly sessionId?: string;
-  readonly mcpReq?: { signal: AbortSignal; inputResponses?: unknown; requestState(): unknown };
-  readonly http?: { readonly authInfo?: AuthInfo; readonly req?: unknown };
-  readonly signal?: AbortSignal;
-  readonly authInfo?: AuthInfo;
-  readonly requestInfo?: unknown;
-}
-
-export type Handler = (request: Request, context: Context) => Promise<any>;
-type Method = (...args: any[]) => any;
-
-interface LowLevel {
+export interface LowLevelServer {
   _requestHandlers: Map<string, Handler>;
+  /** From 2.5. */
   _resolveRequestHandler?(method: string): Handler | undefined;
+  /** From 2.0. */
+  _negotiatedWireCodec?: Method;
   _serverInfo?: { name?: string };
-  use?: Method;
+  _capabilities: { tools?: { listChanged?: boolean } };
+  transport?: unknown;
   fallbackRequestHandler?: Handler;
+  connect: Method;
   notification: Method;
   setRequestHandler: Method;
   registerCapabilities: Method;
 }
 
-interface HighLevel {
-  server: LowLevel;
-  sendToolListChanged: Method;
-  setToolRequestHandlers: Method;
-  validateToolInput: Method;
-  executeToolHandler: Method;
-  validateToolOutput: Method;
-  createToolError: Method;
-  handleAutomaticTaskPolling?: Method;
+const LIST_CHANGED = "notifications/tools/list_changed";
+
+const guarded = new WeakSet<LowLevelServer>();
+
+function requireSupported(low: LowLevelServer): void {
+  requireMembers(low, "function", ["notification", "setRequestHandler", "registerCapabilities"]);
+  requireMembers(low, "object", ["_requestHandlers", "_capabilities"]);
+  // Neither SDK says its version. These members came with 1.16, whose server is that of 1.17, and with 2.0.
+  const isOld =
+    "buildContext" in low ? !low._negotiatedWireCodec : !("_pendingDebouncedNotifications" in low);
+  if (isOld) throw unsupported("is of an older SDK");
+  if (guarded.has(low)) throw new CompileError("this server is already protected");
 }
 
-const LOW_LEVEL = ["notification", "setRequestHandler", "registerCapabilities"];
-const HIGH_LEVEL = [
-  "sendToolListChanged",
-  "setToolRequestHandlers",
-  "validateToolInput",
-  "executeToolHandler",
-  "validateToolOutput",
-  "createToolError",
-];
-const ERROR_BRANDS = Symbol.for("mcp.sdk.errorBrands");
-
-/** Whether it is an SDK's `McpError` or `ProtocolError`, which is thrown for the client to read. */
-export function isProtocolError(error: unknown): error is Error & { code: number } {
-  if (!(error instanceof Error)) return false;
-  const { code, [ERROR_BRANDS]: brands } = error as { code?: unknown; [ERROR_BRANDS]?: Set<string> };
-  const isVersion1 = error.message.startsWith(`MCP error ${String(code)}: `) && error.name === "McpError";
-  return Number.isSafeInteger(code) && (isVersion1 || brands?.has("mcp.ProtocolError") === true);
-}
-
-export function signalOf(context: Context): AbortSignal | undefined {
-  return (context.mcpReq ?? context).signal;
-}
-
-/** Whether the request goes on with an earlier call, which asked for input. */
-export function isContinuation({ mcpReq }: Context): boolean {
-  return (mcpReq?.inputResponses ?? mcpReq?.requestState()) !== undefined;
-}
-
-/**
- * In Node 20, an object from a spread can have a hidden class of its own, and then each read of it
- * misses V8's caches. Objects from here share theirs.
- */
-function copyOf<Value extends object>(value: Value): { -readonly [Key in keyof Value]: Value[Key] } {
-  return Object.assign({}, value);
-}
-
-export function withArguments(request: Request, args: unknown): Request {
-  const checked = copyOf(request);
-  // The client chose these names, and `copyOf` would take a `__proto__` among them for the prototype.
-  checked.params = { ...request.params };
-  checked.params.arguments = args;
-  return checked;
-}
-
-function around<Target>(target: Target, name: keyof Target, wrap: (original: Method) => Method): void {
-  target[name] = wrap((target[name] as Method).bind(target)) as Target[keyof Target];
-}
-
-function requireMethods(target: object, names: readonly string[]): void {
-  const missing = names.find((name) => typeof (target as Record<string, unknown>)[name] !== "function");
-  if (missing === undefined) return;
-  throw new CompileError(
-    `argwall cannot guard this server, which has no \`${missing}\`. It takes an McpServer or a ` +
-      "Server of @modelcontextprotocol/sdk 1.x (tested with 1.32) or " +
-      "@modelcontextprotocol/server 2.x (tested with 2.6).",
-  );
-}
-
-const guarded = new WeakSet<LowLevel>();
-
-/** The hooks of one server. */
 export class Sdk {
+  readonly low: LowLevelServer;
   readonly isVersion2: boolean;
-  /** How many times an `McpServer` has refused a call's arguments. It does not say whose. */
-  inputRefusals = 0;
-  /** Whether middleware has been seen to hide the start of a handler, by making a new context. */
-  mayMissStarts = false;
-  /** Only calls under way hold on to earlier ones. */
-  #lastError: ErrorText = { text: undefined, next: undefined };
-  readonly #low: LowLevel;
-  readonly #high: HighLevel | undefined;
-  /** The handler that the server itself has for a method, with any middleware. */
-  readonly ownHandler: (method: string) => Handler | undefined;
+  /** For a `Server`, it is found when the tools are first listed, if there is one. */
+  registry: Registry | undefined;
+  /** The models of the tools from `defineTools`. */
+  defined: ReadonlyMap<string, Models> | undefined;
+  /** The token of a request. */
+  authOf: (context: Context) => AuthInfo | undefined = authOf;
+  /** The context that the `caller` option is given. */
+  contextForCaller: (context: Context) => Context = (context) => context;
+  readonly #high: McpServer | undefined;
+  readonly #resolve: ((method: string) => Handler | undefined) | undefined;
+  readonly #notify: Method;
+  /** While it is set, a `tools/list` handler is watched for a registry. */
+  #search: { isOnlyLooking: boolean } | undefined;
 
-  constructor(server: AnyServer) {
-    const given = Object(server) as Partial<HighLevel> & LowLevel;
-    const low = (this.#low = given.server ?? given);
-    this.#high = given.server && (given as unknown as HighLevel);
-    this.isVersion2 = low.use !== undefined || low._resolveRequestHandler !== undefined;
-    requireMethods(low, this.isVersion2 ? [...LOW_LEVEL, "_resolveRequestHandler"] : LOW_LEVEL);
-    requireMethods(Object(low._requestHandlers) as object, ["get"]);
-    if (this.#high) requireMethods(this.#high, HIGH_LEVEL);
-    if (guarded.has(low)) throw new CompileError("this server is already protected");
-    this.ownHandler =
-      low._resolveRequestHandler?.bind(low) ??
-      ((method) => this.#registered(method) ?? low.fallbackRequestHandler);
+  constructor(server: object) {
+    const { server: inner } = Object(server) as { server?: LowLevelServer };
+    const low = (this.low = inner ?? (server as LowLevelServer));
+    requireSupported(low);
+    this.isVersion2 = low._negotiatedWireCodec !== undefined;
+    this.#resolve = low._resolveRequestHandler?.bind(low);
+    this.#notify = low.notification.bind(low);
+    if (!inner) return;
+    requireMembers(server, "function", ["sendToolListChanged", "setToolRequestHandlers"]);
+    requireMembers(server, "object", ["_registeredTools"]);
+    this.#high = server as McpServer;
   }
 
   get name(): string | undefined {
-    return this.#low._serverInfo?.name;
+    return this.low._serverInfo?.name;
   }
 
   /** The context to read, add to and hand on. Version 2 makes its own with spreads: see `copyOf`. */
@@ -162,103 +90,114 @@ export class Sdk {
     return context;
   }
 
-  #registered(method: string): Handler | undefined {
-    return Map.prototype.get.call(this.#low._requestHandlers, method) as Handler | undefined;
+  modelsOf(name: string): Models | undefined {
+    return this.defined?.get(name) ?? this.registry?.modelsOf(name);
   }
 
-  /** Sends tool requests to `call` and `list`, whichever handlers the server has now or gets later. */
-  intercept(call: Handler, list: Handler): void {
+  /** The registry that runs this tool's model and handler. */
+  registryOf(name: string): Registry | undefined {
+    return this.defined?.has(name) ? undefined : this.registry;
+  }
+
+  hasMiddleware(method: string, ownHandler: Handler): boolean {
+    return this.#resolve !== undefined && ownHandler !== this.registeredHandler(method);
+  }
+
+  /** The handler that was set for a method. */
+  registeredHandler(method: string): Handler | undefined {
+    return Map.prototype.get.call(this.low._requestHandlers, method) as Handler | undefined;
+  }
+
+  /** The handler that the server itself has for a method, with any middleware. */
+  ownHandler(method: string): Handler | undefined {
+    return this.#resolve
+      ? this.#resolve(method)
+      : (this.#innerHandler(method) ?? this.low.fallbackRequestHandler);
+  }
+
+  #innerHandler(method: string): Handler | undefined {
+    const handler = this.registeredHandler(method);
+    const search = this.#search;
+    if (!search || !handler) return handler;
+    return (request, context) =>
+      watchForRegistry(
+        () => handler(request, context),
+        search.isOnlyLooking,
+        (tools) => (this.registry ??= new McpServerRegistry(tools)),
+      );
+  }
+
+  /** For the `Server` of an `McpServer`, whose tools are known from another of its factory. */
+  async findRegistry(request: Request, context: Context): Promise<void> {
+    await Promise.allSettled([this.list({ ...request, method: "tools/list", params: {} }, context, true)]);
+  }
+
+  /** The server's own answer to a `tools/list`. */
+  async list(request: Request, context: Context, isOnlyLooking = false): Promise<any> {
+    this.#search = this.registry ? undefined : { isOnlyLooking };
+    const list = this.ownHandler("tools/list");
+    this.#search = undefined;
+    if (!list) throw new Error("the server has no tools/list handler, so its schemas are unknown");
+    return list(request, context);
+  }
+
+  /** Sends requests to `handlers`, whichever handlers the server has for their methods now or gets later. */
+  intercept(handlers: ReadonlyMap<string, Handler>): void {
+    const { low } = this;
     const resolve = (method: string): Handler | undefined => {
       const own = this.ownHandler(method);
-      return own && (method === "tools/call" ? call : method === "tools/list" ? list : own);
+      return own && (handlers.get(method) ?? own);
     };
-    guarded.add(this.#low);
-    if (this.isVersion2) this.#low._resolveRequestHandler = resolve;
-    else this.#low._requestHandlers.get = resolve;
+    guarded.add(low);
+    if (this.#high) this.registry = new McpServerRegistry(this.#high._registeredTools, this.#high);
+    if (this.#resolve) low._resolveRequestHandler = resolve;
+    low._requestHandlers.get = this.#resolve ? (method) => this.#innerHandler(method) : resolve;
   }
 
-  onToolsChanged(listener: () => void): void {
-    around(this.#low, "notification", (notify) => (notification: Request, options: unknown) => {
-      if (notification.method === "notifications/tools/list_changed") listener();
-      return notify(notification, options);
-    });
-    if (!this.#high) return;
+  /** Calls `listener` when the server's tools change, and sends each other notification through `edit`. */
+  onNotification(listener: () => void, edit: (notification: Request) => Request): void {
+    this.low.notification = (notification: Request, options: unknown) => {
+      if (notification.method === LIST_CHANGED) listener();
+      return this.#notify(edit(notification), options);
+    };
     // This one runs even while the server is not connected.
-    around(this.#high, "sendToolListChanged", (send) => () => (listener(), send()));
+    if (this.#high) around(this.#high, "sendToolListChanged", (send) => () => (listener(), send()));
   }
 
-  /** An `McpServer` turns an exception into its text. This catches it first. */
-  catchExceptions(logger: Logger): void {
-    const high = this.#high;
-    if (!high) return;
-    const mask = (error: unknown): never => {
-      throw isProtocolError(error) || error instanceof ToolError ? error : masked(logger, error);
-    };
-    const run = (original: Method) => (tool: unknown, args: unknown, context: Context) => {
-      const passage = passageOf(context);
-      if (passage) {
-        passage.stage = "started";
-        passage.thrown = undefined;
-      } else {
-        this.mayMissStarts = true;
+  /** Each time that it connects, the server declares that its list may change if `mayChange` says so. */
+  onConnect(mayChange: () => boolean): void {
+    const { low } = this;
+    around(low, "connect", (connect) => (transport: object) => {
+      const { tools } = low._capabilities;
+      if (tools && tools.listChanged === undefined && mayChange()) {
+        low._capabilities = { ...low._capabilities, tools: { ...tools, listChanged: true } };
       }
-      return original(tool, args, context).then(
-        (result: unknown) => {
-          if (!passage) return result;
-          passage.errorBefore = this.#lastError;
-          return (passage.result = result);
-        },
-        (error: unknown) => {
-          // A call that has ended may have left its handler running, as a task.
-          if (!passage || passage.isOver || isProtocolError(error)) return mask(error);
-          passage.thrown = { error };
-          throw error instanceof ToolError ? error : new Error("Internal error");
-        },
-      );
-    };
-    around(high, "executeToolHandler", run);
-    if (high.handleAutomaticTaskPolling) around(high, "handleAutomaticTaskPolling", run);
-    around(high, "createToolError", (create) => (text: unknown) => {
-      this.#lastError = this.#lastError.next = { text, next: undefined };
-      return create(text);
+      return connectKeepingLines(low, transport, () => connect(transport));
     });
-    // A refinement or a transform can throw too.
-    around(
-      high,
-      "validateToolInput",
-      (validate) => (tool, args, name) =>
-        validate(tool, args, name).catch((error: unknown) => {
-          this.inputRefusals++;
-          return mask(error);
-        }),
-    );
-    around(high, "validateToolOutput", (validate) => (tool, result, name) => {
-      const validated = validate(tool, result, name);
-      if (!tool.outputSchema) return validated;
-      return validated.catch(mask).catch((error: Error) => {
-        if (Object(result) === result) refusedResults.set(result, error.message);
-        throw error;
-      });
-    });
+  }
+
+  announceListChange(): void {
+    // A client that has gone, or cannot be reached between its requests, has no list to renew.
+    if (this.low.transport) this.#notify({ method: LIST_CHANGED }).catch(() => {});
   }
 
   /** Lists `tools` after the server's own, and sends calls to them to `call`. */
-  addTools(tools: readonly Tool[], call: Handler): void {
-    const low = this.#low;
+  addTools(tools: readonly Tool[], models: ReadonlyMap<string, Models>, call: Handler): void {
+    const { low } = this;
     if (this.#high) this.#high.setToolRequestHandlers();
     else low.registerCapabilities({ tools: {} });
-    const [ownCall, ownList] = [this.#registered("tools/call"), this.#registered("tools/list")];
-    const names = new Set<unknown>(tools.map((tool) => tool.name));
+    this.defined = models;
+    const [ownCall, ownList] = [this.registeredHandler("tools/call"), this.registeredHandler("tools/list")];
 
     // The SDK wraps a handler in its own checks, and in its shim for input requests.
     const install = (method: string, handler: Handler): Handler => {
       low.setRequestHandler(this.isVersion2 ? method : schemaOf(method), handler);
-      return this.#registered(method)!;
+      return this.registeredHandler(method)!;
     };
     const newCall = install("tools/call", call);
     const newList = install("tools/list", async () => ({ tools }));
     low._requestHandlers.set("tools/call", (request, context) =>
-      (names.has(request.params?.name) ? newCall : (ownCall ?? newCall))(request, context),
+      (models.has(request.params?.name as string) ? newCall : (ownCall ?? newCall))(request, context),
     );
     low._requestHandlers.set("tools/list", async (request, context) => {
       if (!ownList) return newList(request, context);
@@ -268,19 +207,12 @@ export class Sdk {
   }
 }
 
-/** Results that an `McpServer` has refused for breaking their tool's `outputSchema`, with its words. */
-export const refusedResults = new WeakMap<object, string>();
-
-/** The text of `result`, if the SDK made it of something that was thrown after the handler returned. */
-export function laterError({ errorBefore }: Passage, result: unknown): string | undefined {
-  const text: unknown = (result as { content?: { text?: unknown }[] }).content?.[0]?.text;
-  for (let made = errorBefore?.next; made !== undefined; made = made.next) {
-    if (made.text === text) return String(text);
-  }
-  return undefined;
-}
-
-/** Version 1 names a method by a zod schema of its request. This is as much of one as it reads. */
+/** Version 1 names a method by a zod schema of its request. This is as much of one as any 1.x reads. */
 function schemaOf(method: string): object {
-  return { shape: { method: { value: method } }, safeParse: (data: unknown) => ({ success: true, data }) };
+  const parse = (data: unknown): unknown => data;
+  return {
+    shape: { method: { value: method } },
+    parse,
+    safeParse: (data: unknown) => ({ success: true, data }),
+  };
 }

@@ -54,9 +54,9 @@ export function deferred() {
 export const reply = (text) => ({ content: [{ type: "text", text }] });
 export const textOf = (result) => result.content.map((block) => block.text).join("\n");
 
-/** Each example of docs/node.md, with what it prints. */
-export function documentedExamples() {
-  const page = readFileSync(join(ROOT, "docs/node.md"), "utf8");
+/** Each example of a page, with what it prints. */
+export function documentedExamples(file = "docs/node.md") {
+  const page = readFileSync(join(ROOT, file), "utf8");
   const examples = page.matchAll(/^```(js|ts)\n([^]*?)^```\n\n```text\n([^]*?)^```$/gm);
   return Array.from(examples, ([, language, code, output]) => ({ language, code, output }));
 }

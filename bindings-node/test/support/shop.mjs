@@ -15,6 +15,9 @@ export function shop(kind, name, ran, options) {
   add("crash", z.object({}), () => Promise.reject(new Error("hunter2")));
   add("bill", z.object({ customer: z.string() }), () => reply(`invoice ${++ran.count}`));
   add("ping", z.object({ n: z.int().max(9) }), () => reply("pong"));
+  add("share", z.object({ part: z.number().gt(0).lt(1), note: z.string().optional() }), ({ part }) =>
+    reply(`${part}`),
+  );
   add("purge", z.object({}), () => reply("purged"));
   const tools = {
     bill: {

@@ -12,10 +12,13 @@ use crate::store::{self, Purpose, Store};
 /// One that cannot be used now is logged.
 pub(super) fn open_store(policy: &Policy, events: &Events) -> Result<Option<Store>, CompileError> {
     let store = named_store(policy, Purpose::Serve)?;
-    if let Some(Err(error)) = store.as_ref().map(|store| store.check(policy.uses_idempotency())) {
+    Ok(store.inspect(|store| check_store(store, policy, events)))
+}
+
+pub(super) fn check_store(store: &Store, policy: &Policy, events: &Events) {
+    if let Err(error) = store.check(policy.uses_idempotency()) {
         events.fault("", &format_args!("the store cannot be used: {error}"));
     }
-    Ok(store)
 }
 
 pub(super) fn named_store(

@@ -108,13 +108,23 @@ impl GateBuilder {
     /// unless the policy uses idempotency: a file then gets `argwall.db` beside it, and data is an
     /// error. A store that cannot be used now is logged, and only the calls that need it are refused.
     pub fn build(self) -> Result<Gate, CompileError> {
+        let is_store_given = self.store.is_some();
+        self.build_without_waiting().inspect(|gate| {
+            if !is_store_given {
+                gate.check_store();
+            }
+        })
+    }
+
+    /// [`build`](Self::build), for an event loop: it leaves [`Gate::check_store`] to the caller.
+    pub fn build_without_waiting(self) -> Result<Gate, CompileError> {
         let Self { mut builder, store, events } = self;
         builder.options.isolate_faults = true;
         builder.require_lookups()?;
         let is_store_given = store.is_some();
         let store = match store {
             Some(store) => Some(store),
-            None => choice::open_store(&builder.policy, &events)?,
+            None => choice::named_store(&builder.policy, store::Purpose::Serve)?,
         };
         let is_store_chosen = store.is_some();
         Ok(Gate(Arc::new(Shared {
@@ -143,6 +153,11 @@ impl Gate {
     /// Starts on a gate whose policy, lookups and options are those of `guard`.
     pub fn builder(guard: Builder) -> GateBuilder {
         GateBuilder { builder: guard, store: None, events: Events::new() }
+    }
+
+    /// Logs a fault if its store cannot be used now. It may wait for a disk or a network.
+    pub fn check_store(&self) {
+        choice::check_store(&self.0.store, &self.0.builder.policy, &self.0.events);
     }
 
     /// Whether admitting a call to this tool may wait for a disk or a network, and so belongs off an

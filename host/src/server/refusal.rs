@@ -194,6 +194,12 @@ impl IssueReport {
     }
 }
 
+/// `text`, an SDK's own refusal of a call to `tool`, with whatever it shares with a secret among the
+/// JSON `arguments` starred out.
+pub fn hide_secrets(guard: Option<&Guard>, tool: &str, arguments: &[u8], text: &str) -> String {
+    Secrets::find(guard, tool, arguments).hide(text)
+}
+
 /// The secrets of a call, in lower case: each short one whole, and each run of the others.
 #[derive(Default)]
 struct Secrets {

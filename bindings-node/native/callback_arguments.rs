@@ -1,4 +1,4 @@
-//! The arguments of a bare Node-API callback, for the functions in which napi's conversions would
+//! The arguments of a plain Node-API callback, for the functions in which napi's conversions would
 //! take longer than the work.
 
 #![allow(unsafe_code, reason = "it calls Node-API directly")]
@@ -42,18 +42,28 @@ impl<const MOST: usize> Arguments<MOST> {
         Some(number)
     }
 
-    /// The bytes of a Buffer, in place. They stay valid until JavaScript next runs.
+    /// The bytes of a Uint8Array, in place. Until JavaScript next runs on this thread, they stay valid
+    /// and nothing else reads or writes them: one over a SharedArrayBuffer gives `None`.
     #[inline]
     pub fn bytes(&self, index: usize) -> Option<NonNull<[u8]>> {
-        let (mut is_buffer, mut data, mut length) = (false, ptr::null_mut(), 0);
-        // SAFETY: the value is live for as long as `self` is.
-        unsafe {
-            // Some versions of Node abort when asked for the bytes of anything else.
-            sys::napi_is_buffer(self.env, self.values[index], &mut is_buffer);
-            is_buffer.then_some(())?;
-            let buffer = self.values[index];
-            succeeded(sys::napi_get_buffer_info(self.env, buffer, &mut data, &mut length))?;
-        }
+        let (mut kind, mut length, mut is_unshared) = (0, 0, false);
+        let (mut data, mut buffer, offset) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the value is live while `self` is; the call fails for all but a typed array.
+        succeeded(unsafe {
+            let value = self.values[index];
+            sys::napi_get_typedarray_info(
+                self.env,
+                value,
+                &mut kind,
+                &mut length,
+                &mut data,
+                &mut buffer,
+                offset,
+            )
+        })?;
+        // SAFETY: `buffer` was just set to a live value. A SharedArrayBuffer is no ArrayBuffer.
+        succeeded(unsafe { sys::napi_is_arraybuffer(self.env, buffer, &mut is_unshared) })?;
+        (is_unshared && kind == sys::TypedarrayType::uint8_array).then_some(())?;
         let (data, length) =
             NonNull::new(data.cast()).map_or((NonNull::dangling(), 0), |data| (data, length));
         Some(NonNull::slice_from_raw_parts(data, length))
@@ -66,18 +76,13 @@ impl<const MOST: usize> Arguments<MOST> {
         units.clear();
         // Node ends the text with a NUL.
         units.try_reserve(most + 1).ok()?;
-        // SAFETY: it is told of no more room than there is, and says how much it has filled.
-        unsafe {
+        // SAFETY: the value is live while `self` is, and `units` has room for `most + 1` units.
+        succeeded(unsafe {
             let room = units.as_mut_ptr();
-            succeeded(sys::napi_get_value_string_utf16(
-                self.env,
-                string,
-                room,
-                most + 1,
-                &mut length,
-            ))?;
-            units.set_len(length);
-        }
+            sys::napi_get_value_string_utf16(self.env, string, room, most + 1, &mut length)
+        })?;
+        // SAFETY: Node has written `length` units, which is at most `most`.
+        unsafe { units.set_len(length) };
         Some(())
     }
 }

@@ -1,0 +1,144 @@
+//! The policy of protected servers, and the reading of their tools.
+
+use std::cell::RefCell;
+
+use argwall::server::jsonrpc::INTERNAL_ERROR;
+use argwall::server::{Answer, Catalog, Pager, ResolvedCaller, ServerTools, Snapshot};
+use argwall::store::Store;
+use napi::bindgen_prelude::{External, Object};
+use napi::{Env, Result};
+use napi_derive::napi;
+use std::sync::Arc;
+
+use crate::caller::caller_of;
+use crate::events;
+use crate::offload::offload;
+use crate::outcome::{Outcome, Progress};
+use crate::setup::{Setup, SetupOptions, throw_mistake};
+
+/// About what a catalog holds, so that the garbage collector comes for those that are dropped.
+const CATALOG_BYTES: usize = 64 << 10;
+
+/// With a `store`, it goes on with the rates and records of an earlier catalog.
+#[napi(catch_unwind)]
+fn open_catalog(
+    env: Env,
+    options: SetupOptions,
+    store: Option<&External<Store>>,
+) -> Result<External<Catalog>> {
+    let gate = Setup::read(options).and_then(|setup| setup.gate(store.map(|store| &**store)));
+    let gate = gate.map_err(|error| throw_mistake(&env, error))?;
+    Ok(External::new_with_size_hint(Catalog::new(gate), CATALOG_BYTES))
+}
+
+#[napi]
+fn store_of(catalog: &External<Catalog>) -> External<Store> {
+    External::new(catalog.gate().store().clone())
+}
+
+#[napi]
+fn is_idle(store: &External<Store>) -> bool {
+    store.is_idle()
+}
+
+#[napi(object, object_from_js = false)]
+pub struct PolicyStatus {
+    /// How often its file has changed; none if it is no file.
+    pub version: Option<f64>,
+    pub may_change_lists: bool,
+    /// How often to ask again.
+    pub poll_ms: u32,
+    pub events: Option<Vec<String>>,
+}
+
+/// Takes up a changed policy file.
+#[napi(catch_unwind)]
+fn policy_status(catalog: &External<Catalog>) -> PolicyStatus {
+    PolicyStatus {
+        version: catalog.has_policy_file().then(|| catalog.policy_version() as f64),
+        may_change_lists: catalog.may_change_lists(),
+        poll_ms: Catalog::POLL_GAP.as_millis() as u32,
+        events: events::take(),
+    }
+}
+
+#[napi]
+fn server_tools(catalog: &External<Catalog>) -> External<Arc<ServerTools>> {
+    External::new(Arc::new(ServerTools::new(Catalog::clone(catalog))))
+}
+
+#[napi]
+fn invalidate(tools: &External<Arc<ServerTools>>) {
+    tools.invalidate();
+}
+
+#[napi(catch_unwind)]
+fn current_snapshot(
+    tools: &External<Arc<ServerTools>>,
+    caller: Option<&External<ResolvedCaller>>,
+) -> Option<External<Snapshot>> {
+    tools.current(caller_of(caller).audience()).map(External::new)
+}
+
+/// A list that `expires_soon` is one whose changes cannot be heard of.
+#[napi]
+fn start_reading(
+    tools: &External<Arc<ServerTools>>,
+    expires_soon: bool,
+) -> External<RefCell<Pager>> {
+    let mut pager = tools.pager();
+    if expires_soon {
+        pager.expire_soon();
+    }
+    External::new(RefCell::new(pager))
+}
+
+/// Gives the cursor to ask with next.
+#[napi(catch_unwind)]
+fn feed_page(pager: &External<RefCell<Pager>>, page: String) -> Option<String> {
+    pager.borrow_mut().feed(page.as_bytes())
+}
+
+#[napi]
+fn fail_reading(pager: &External<RefCell<Pager>>, cause: String) {
+    pager.borrow_mut().fail(cause);
+}
+
+/// Compiles what `pager` has read. The promise is of a snapshot, and of the events on the way.
+#[napi(catch_unwind)]
+fn learn<'env>(
+    env: &'env Env,
+    tools: &External<Arc<ServerTools>>,
+    pager: &External<RefCell<Pager>>,
+    caller: Option<&External<ResolvedCaller>>,
+    registered: Vec<String>,
+) -> Result<Object<'env>> {
+    let (tools, pager, audience) = (Arc::clone(tools), pager.take(), caller_of(caller).audience());
+    let work = move || {
+        tools.learn(audience, pager, &registered.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    offload(env, work, |snapshot, events| (External::new(snapshot), events))
+}
+
+fn internal_error(message: String) -> Outcome {
+    Answer::Error { code: INTERNAL_ERROR, message }.into()
+}
+
+/// A `tools/list` result as `caller` may see it.
+#[napi(catch_unwind)]
+fn list_page(
+    snapshot: &External<Snapshot>,
+    page: String,
+    caller: Option<&External<ResolvedCaller>>,
+) -> Outcome {
+    let listed = snapshot.list_page(page.as_bytes(), caller_of(caller));
+    let outcome =
+        listed.map_or_else(|text| internal_error(text.into()), |page| Answer::Result(page).into());
+    Progress::from(outcome).outcome()
+}
+
+/// Logs an exception from outside any tool. Gives the error that masks it, unless errors are shown.
+#[napi(catch_unwind)]
+fn mask_exception(snapshot: &External<Snapshot>, detail: String) -> Outcome {
+    Progress::from(snapshot.mask("", &detail).map(internal_error).unwrap_or_default()).outcome()
+}

@@ -1,0 +1,147 @@
+//! The methods of `Guard` and `Schema`.
+
+use std::time::{Duration, SystemTime};
+
+use argwall::server::refusal::IssueReport;
+use argwall::{Call, Document, Entry, Gate, Kind, Limits, Step};
+use napi::{Env, Error, Result};
+use napi_derive::napi;
+
+use crate::handles;
+use crate::outcome::{Eventual, Outcome, Progress, run};
+use crate::refusal::{self, Issue, Unwritable};
+
+/// What a call carries besides its name and arguments. Most carry none of it.
+#[napi(object, object_to_js = false)]
+#[derive(Default)]
+pub struct CallOptions {
+    /// The JSON of the caller.
+    pub caller: Option<String>,
+    /// Milliseconds since 1970, in place of the system's clock.
+    pub now: Option<f64>,
+    pub continuation: Option<bool>,
+    /// Why the arguments stop short.
+    pub fault: Option<Unwritable>,
+}
+
+/// A caller that cannot be read becomes a value that is no caller, which a gate refuses.
+fn read_caller(json: Option<String>) -> Option<Document> {
+    let parse = |json: &[u8]| Document::parse(json, &Limits::DEFAULT).ok();
+    parse(json?.as_bytes()).or_else(|| parse(b"false"))
+}
+
+/// A call, but for its arguments.
+struct CallHeader {
+    name: String,
+    caller: Option<Document>,
+    now: Option<SystemTime>,
+    continuation: bool,
+    /// What to say if the arguments are found malformed.
+    fault: Option<String>,
+}
+
+impl CallHeader {
+    fn new(name: String, options: Option<CallOptions>) -> Result<Self> {
+        let CallOptions { caller, now, continuation, fault } = options.unwrap_or_default();
+        let now = now.map(|millis| {
+            let since = Duration::from_millis(millis as u64);
+            let time = SystemTime::UNIX_EPOCH.checked_add(since).filter(|_| millis >= 0.0);
+            time.ok_or_else(|| Error::from_reason("the clock must give a time since 1970"))
+        });
+        Ok(Self {
+            caller: read_caller(caller),
+            now: now.transpose()?,
+            continuation: continuation.unwrap_or(false),
+            fault: fault.map(|fault| fault.message(Some(&name))),
+            name,
+        })
+    }
+
+    fn call<'a>(&'a self, arguments: &'a [u8]) -> Call<'a> {
+        let (caller, now, continuation) = (self.caller.as_ref(), self.now, self.continuation);
+        Call { caller, now, continuation, ..Call::new(&self.name, arguments) }
+    }
+
+    fn admit(&self, gate: &Gate, arguments: &[u8], may_block: bool) -> Progress {
+        let call = self.call(arguments);
+        let entry = match &self.fault {
+            Some(message) => Entry::Done(gate.refuse(call, Kind::Malformed, message)),
+            None => gate.start(call),
+        };
+        Progress::of_entry(entry, may_block, None)
+    }
+}
+
+/// JavaScript passes a length, since making a view of a Buffer takes as long as a small check. It
+/// passes no SharedArrayBuffer.
+pub fn first_bytes(bytes: &[u8], length: u32) -> Result<&[u8]> {
+    bytes.get(..length as usize).ok_or_else(|| Error::from_reason("the text has been cut short"))
+}
+
+/// Returns null for a call that is accepted as sent.
+#[napi(catch_unwind)]
+fn check(
+    guard: u32,
+    name: String,
+    bytes: &[u8],
+    length: u32,
+    options: Option<CallOptions>,
+) -> Result<Option<Outcome>> {
+    let arguments = first_bytes(bytes, length)?;
+    let (guard, header) = (handles::guard(guard)?, CallHeader::new(name, options)?);
+    Ok(match (guard.start(header.call(arguments)), &header.fault) {
+        (Step::Done(verdict), _) if verdict.is_ok() && verdict.is_unchanged() => None,
+        (Step::Done(verdict), Some(message)) if verdict.kind() == Some(Kind::Malformed) => {
+            Some(refusal::malformed(message))
+        }
+        (step, _) => Some(Progress::from(step).outcome()),
+    })
+}
+
+#[napi(catch_unwind)]
+fn admit<'env>(
+    env: &'env Env,
+    gate: u32,
+    name: String,
+    bytes: &[u8],
+    length: u32,
+    options: Option<CallOptions>,
+) -> Result<Eventual<'env>> {
+    let arguments = first_bytes(bytes, length)?;
+    let (gate, header) = (handles::gate(gate)?, CallHeader::new(name, options)?);
+    if !gate.may_block(&header.name) {
+        return Ok(header.admit(&gate, arguments, false).now());
+    }
+    let arguments = arguments.to_vec();
+    run(env, true, move || header.admit(&gate, &arguments, true))
+}
+
+/// Refuses a call that passed its JSON Schema and then failed its model.
+#[napi(catch_unwind)]
+fn refuse_issues(
+    guard: u32,
+    tool: String,
+    arguments: String,
+    issues: Vec<Issue>,
+) -> Result<Outcome> {
+    let (guard, issues) = (handles::guard(guard)?, refusal::issues(issues));
+    Ok(IssueReport::of_arguments(Some(&guard), &tool, arguments.as_bytes(), issues).into())
+}
+
+/// The JSON array of the tools of a guard that `caller` may see.
+#[napi(catch_unwind)]
+fn list(guard: u32, caller: Option<String>) -> Result<String> {
+    let (guard, caller) = (handles::guard(guard)?, read_caller(caller));
+    let tools: Vec<_> = guard.listed(caller.as_ref()).map(|tool| &*tool.listed).collect();
+    Ok(format!("[{}]", tools.join(",")))
+}
+
+/// Why a schema can say neither yes nor no to `json`: a kind and a message.
+#[napi(catch_unwind)]
+fn undecided(schema: u32, json: &[u8], fault: Option<Unwritable>) -> Result<(String, String)> {
+    let undecided =
+        handles::schema(schema)?.is_valid(json).err().ok_or_else(handles::unknown_handle)?;
+    let fault = fault.filter(|_| undecided.kind == Kind::Malformed);
+    let message = fault.map_or(undecided.message, |fault| fault.message(None));
+    Ok((undecided.kind.name().to_owned(), message))
+}

@@ -1,0 +1,48 @@
+//! `isValid(id, tool, bytes, length?)`, as a plain Node-API callback. The bytes are read in place.
+
+#![allow(unsafe_code, reason = "it calls Node-API directly")]
+
+use std::ptr;
+
+use napi::bindgen_prelude::Function;
+use napi::sys::{self, napi_callback_info, napi_env, napi_value};
+use napi::{Env, Result};
+
+use crate::callback_arguments::Arguments;
+use crate::handles::{self, Compiled};
+
+pub fn function(env: &Env) -> Result<Function<'_, (), bool>> {
+    env.create_function("isValid", callback)
+}
+
+/// Returns a boolean, or `undefined` if a schema cannot decide or the bytes cannot be read in place.
+///
+/// # Safety
+/// Only Node may call it, as the callback of a function.
+unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
+    let mut result = ptr::null_mut();
+    // SAFETY: `env` and `info` are this callback's own, and `given` does not outlive it.
+    let given = unsafe { Arguments::of(env, info) };
+    if let Some(is_valid) = given.as_ref().and_then(answer) {
+        // SAFETY: `env` is running, and `result` can be written.
+        unsafe { sys::napi_get_boolean(env, is_valid, &mut result) };
+    }
+    result
+}
+
+#[inline]
+fn answer(given: &Arguments<4>) -> Option<bool> {
+    let (id, tool) = (given.number(0)?, given.number(1)?);
+    // SAFETY: they are not shared, and no JavaScript runs before the last use of `bytes`.
+    let mut bytes = unsafe { given.bytes(2)?.as_ref() };
+    if given.count > 3 {
+        bytes = bytes.get(..given.number(3)? as usize)?;
+    }
+    handles::with(id, |compiled| match compiled {
+        Compiled::Guard(guard, _) => {
+            Some(guard.is_valid(&guard.tools().get(tool as usize)?.name, bytes))
+        }
+        Compiled::Schema(schema) => schema.is_valid(bytes).ok(),
+        Compiled::Gate(_) => None,
+    })
+}

@@ -1,0 +1,156 @@
+//! The later steps of a call: give it its records, and finish it.
+
+use argwall::server::refusal::{IssueReport, error_result, hide_secrets};
+use argwall::{Call, Document, Ending, Entry, Limits, ToolError};
+use napi::bindgen_prelude::Either3;
+use napi::{Env, Result};
+use napi_derive::napi;
+
+use crate::handles::unknown_handle;
+use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
+use crate::outcome::{Eventual, Outcome, Progress, run};
+use crate::refusal::{self, Issue};
+
+fn give_up(OpenCall { stage, request }: OpenCall, why: &str) -> Progress {
+    match stage {
+        CallStage::Pending(pending) => pending.fail().into(),
+        CallStage::Waiting { waiting, .. } => {
+            Progress::of_entry(Entry::Done(waiting.fail(why)), false, request)
+        }
+        CallStage::Admitted(_) => Outcome::default().into(),
+    }
+}
+
+/// Goes on with the JSON of one record, or null, for each request of the round.
+#[napi(catch_unwind)]
+fn answer(env: &Env, call: u32, records: Vec<Option<String>>) -> Result<Eventual<'_>> {
+    let call = open_calls::take(call)?;
+    let parse = |json: String| Document::parse(json.as_bytes(), &Limits::DEFAULT);
+    let records = records.into_iter().map(|record| record.map(parse).transpose());
+    let records: Vec<_> = match records.collect() {
+        Ok(records) => records,
+        Err(error) => return Ok(give_up(call, &format!("a record is unreadable: {error}")).now()),
+    };
+    let may_block = matches!(call.stage, CallStage::Waiting { may_block: true, .. });
+    run(env, may_block, move || {
+        let records = records.iter().map(Option::as_ref);
+        match call.stage {
+            CallStage::Pending(pending) => pending.resume(records).into(),
+            CallStage::Waiting { waiting, .. } => {
+                Progress::of_entry(Entry::Done(waiting.resume(records)), may_block, call.request)
+            }
+            CallStage::Admitted(_) => Outcome::default().into(),
+        }
+    })
+}
+
+/// Ends a call whose lookup failed, or whose permit was lost.
+#[napi(catch_unwind)]
+fn abandon(call: u32, why: String) -> Result<Outcome> {
+    Ok(give_up(open_calls::take(call)?, &why).outcome())
+}
+
+/// Whether `finish` would replace this result.
+#[napi(catch_unwind)]
+fn would_replace(call: u32, result: String) -> Result<bool> {
+    open_calls::with_permit(call, |permit, _| permit.would_replace(result.as_bytes()))
+}
+
+fn with_request<T>(call: u32, read: impl FnOnce(&[u8], &ServerRequest) -> T) -> Result<T> {
+    open_calls::with_permit(call, |permit, request| Some(read(&permit.arguments(), request?)))?
+        .ok_or_else(unknown_handle)
+}
+
+/// An SDK's refusal of a call's arguments, without the secrets among them.
+#[napi(catch_unwind)]
+fn without_secrets(call: u32, text: String) -> Result<String> {
+    with_request(call, |arguments, request| {
+        hide_secrets(request.snapshot.guard().ok(), &request.tool, arguments, &text)
+    })
+}
+
+/// The result that refuses a call for the issues that its model found.
+#[napi(catch_unwind)]
+fn report_issues(call: u32, issues: Vec<Issue>) -> Result<String> {
+    with_request(call, |arguments, ServerRequest { snapshot, tool, .. }| {
+        let issues = refusal::issues(issues);
+        error_result(
+            IssueReport::of_arguments(snapshot.guard().ok(), tool, arguments, issues).message(),
+        )
+    })
+}
+
+/// Logs an exception from before the handler started. Gives the result that masks it, unless errors are shown.
+#[napi(catch_unwind)]
+fn mask(call: u32, detail: String) -> Result<Outcome> {
+    let text = with_request(call, |_, request| request.snapshot.mask(&request.tool, &detail))?;
+    Ok(Progress::from(Outcome { result: text.as_deref().map(error_result), ..Outcome::default() })
+        .outcome())
+}
+
+/// A further permit, for a handler that goes on after its call has been answered.
+#[napi(catch_unwind)]
+fn follow_up(call: u32) -> Result<Option<u32>> {
+    let next = with_request(call, |arguments, request| {
+        let call = Call { caller: request.caller.claims(), ..Call::new(&request.tool, arguments) };
+        let stage = CallStage::Admitted(request.snapshot.follow_up(call)?.into_owned());
+        Some(OpenCall { stage, request: Some(request.clone()) })
+    })?;
+    Ok(next.map(open_calls::insert))
+}
+
+/// How a handler ended, as in [`Ending`]. `src/native.ts` has the same numbers.
+#[napi]
+pub enum End {
+    /// The text is its JSON.
+    Result = 0,
+    /// The text, if any, is its `resultType`, and the number is 1 for an `isError`.
+    Unread = 1,
+    /// The number has 1 set if nothing happened, and 2 for a timeout.
+    ToolError = 2,
+    Rejected = 3,
+    /// The number is its code.
+    ServerError = 4,
+    Exception = 5,
+    Cancelled = 6,
+}
+
+/// Returns null if there is nothing to log, and the handler's own result stands.
+#[napi(catch_unwind)]
+fn finish(
+    env: &Env,
+    call: u32,
+    end: End,
+    text: Option<String>,
+    number: i64,
+) -> Result<Option<Eventual<'_>>> {
+    let (permit, request) = open_calls::take_permit(call)?;
+    if let (End::Result, Some(result), Some(request)) = (&end, &text, &request) {
+        request.catalog.tasks().watch(
+            &request.snapshot,
+            &request.tool,
+            &request.caller,
+            result.as_bytes(),
+        );
+    }
+    let outcome = run(env, permit.may_block(), move || {
+        let (result_type, text) = (text.as_deref(), text.as_deref().unwrap_or_default());
+        let (first_flag, second_flag) = (number & 1 != 0, number & 2 != 0);
+        let result = permit.finish(match end {
+            End::Result => Ending::Result(text.as_bytes()),
+            End::Unread => Ending::Unread { is_error: first_flag, result_type },
+            End::ToolError => Ending::ToolError(ToolError {
+                text,
+                nothing_happened: first_flag,
+                timed_out: second_flag,
+            }),
+            End::Rejected => Ending::Rejected,
+            End::ServerError => Ending::ServerError(number),
+            End::Exception => Ending::Exception(text),
+            End::Cancelled => Ending::Cancelled,
+        });
+        Outcome { result, ..Outcome::default() }.into()
+    })?;
+    let is_empty = matches!(outcome, Either3::B(Outcome { result: None, events: None, .. }));
+    Ok((!is_empty).then_some(outcome))
+}

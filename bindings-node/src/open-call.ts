@@ -1,0 +1,127 @@
+// An admitted call, until it ends.
+
+import { stringify } from "./encode.js";
+import { ToolError } from "./errors.js";
+import { describe, logAll } from "./log.js";
+import { End, native, type Outcome, PermitFlag } from "./native.js";
+import { isThenable } from "./outcome.js";
+import type { Host } from "./setup.js";
+import type { ErrorResult, Logger } from "./types.js";
+
+/** What replaces the handler's result, if anything does; a promise only if a store must be awaited. */
+export type Replacement = ErrorResult | undefined | Promise<ErrorResult | undefined>;
+
+/** A call that is lost while it runs counts as cancelled. */
+const lost = new FinalizationRegistry<{ call: number; logger: Logger }>(({ call, logger }) => {
+  logAll(logger, native.abandon(call, "").events);
+});
+
+export class OpenCall {
+  readonly #host: Host;
+  readonly #number: number;
+  readonly #isWatched: boolean;
+  #hasEnded = false;
+
+  /** Watching for its loss takes time, so a call that will be ended is watched only if it may hold a key. */
+  constructor(number: number, host: Host, willBeEnded = false) {
+    this.#host = host;
+    this.#number = number;
+    this.#isWatched = !willBeEnded || this.has(PermitFlag.storesResult);
+    if (this.#isWatched) lost.register(this, { call: number, logger: host.logger }, this);
+  }
+
+  get hasEnded(): boolean {
+    return this.#hasEnded;
+  }
+
+  get number(): number {
+    if (this.#hasEnded) throw new Error("this call has already ended");
+    return this.#number;
+  }
+
+  has(flag: number): boolean {
+    return (this.#number & flag) !== 0;
+  }
+
+  /** Gives the number to a step of the addon's that ends the call, or gives it a new one. */
+  handOver(): number {
+    const { number } = this;
+    this.#hasEnded = true;
+    if (this.#isWatched) lost.unregister(this);
+    return number;
+  }
+
+  end(end: End, text?: string, number = 0): Replacement {
+    const outcome = native.finish(this.handOver(), end, text, number);
+    if (outcome === null) return undefined;
+    return isThenable(outcome) ? outcome.then((done) => this.#conclude(done)) : this.#conclude(outcome);
+  }
+
+  #conclude({ events, result }: Outcome): ErrorResult | undefined {
+    logAll(this.#host.logger, events);
+    return result === undefined ? undefined : (JSON.parse(result) as ErrorResult);
+  }
+
+  returned(result: unknown): Replacement {
+    if (
+      !this.has(PermitFlag.needsResult) &&
+      typeof result === "object" &&
+      result !== null &&
+      !isTaskHandle(result)
+    ) {
+      const { isError, resultType } = result as { isError?: unknown; resultType?: unknown };
+      return this.end(
+        End.unread,
+        typeof resultType === "string" ? resultType : undefined,
+        isError === true ? 1 : 0,
+      );
+    }
+    let json: string;
+    try {
+      json = stringify(result);
+    } catch (error) {
+      return this.threw(error);
+    }
+    return this.end(End.result, json);
+  }
+
+  /** Whether `returned` would replace this result. */
+  wouldReplace(result: unknown): boolean {
+    try {
+      return native.wouldReplace(this.number, stringify(result));
+    } catch {
+      return true;
+    }
+  }
+
+  /** Whether its message is meant for the model. */
+  isDeliberate(error: unknown): error is Error {
+    return error instanceof ToolError || this.#host.shownErrors.some((shown) => error instanceof shown);
+  }
+
+  threw(error: unknown): Replacement {
+    if (this.isDeliberate(error)) {
+      const flags =
+        error instanceof ToolError ? (error.nothingHappened ? 1 : 0) | (error.timedOut ? 2 : 0) : 0;
+      return this.end(End.toolError, String(error.message), flags);
+    }
+    const replacement = this.end(End.exception, describe(error));
+    if (!this.has(PermitFlag.showsErrors)) return replacement;
+    // The log has the stack. The model gets what an SDK would give it.
+    return isThenable(replacement) ? replacement.then(() => errorResultOf(error)) : errorResultOf(error);
+  }
+}
+
+export function isTaskHandle(result: unknown): boolean {
+  const { resultType, task } = Object(result) as { resultType?: unknown; task?: unknown };
+  return resultType === "task" || task !== undefined;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? String(error.message) : String(error);
+}
+
+/** What an SDK makes of an exception. */
+export function errorResultOf(error: unknown): ErrorResult {
+  return { content: [{ type: "text", text: messageOf(error) }], isError: true };
+}

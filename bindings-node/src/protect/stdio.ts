@@ -1,0 +1,68 @@
+// Keeps the line that an SDK's stdio transport read each call from. Checking those bytes is faster than
+// writing the arguments out again, and sees duplicate keys.
+//
+// It is sound only while the bytes say what the handler will get. So it is done only for the SDKs' own
+// transport, which parses a line and never overwrites it, and only while nothing of the application's
+// stands between that and the server.
+
+import { around, type Method } from "./wrap.js";
+
+/** The JSON-RPC message is the first `length` of `bytes`. */
+export interface Line {
+  readonly bytes: Uint8Array;
+  readonly length: number;
+}
+
+interface ReadBuffer {
+  _buffer?: Uint8Array;
+  /** In version 2, how much of `_buffer` is filled. */
+  _length?: number;
+  readMessage: Method;
+}
+
+interface Transport {
+  onmessage?: unknown;
+  _readBuffer?: ReadBuffer;
+  /** What `serveStdio` connects a server to has the transport here. */
+  _wire?: Transport;
+}
+
+/** By the `arguments` that were parsed from each. */
+const lines = new WeakMap<object, Line>();
+const watched = new WeakSet<Transport>();
+
+const unreadBytes = (reader: ReadBuffer): number => reader._length ?? reader._buffer?.length ?? 0;
+
+function watch(transport: Transport, reader: ReadBuffer): void {
+  const { onmessage } = transport;
+  watched.add(transport);
+  around(reader, "readMessage", (read) => () => {
+    const bytes = reader._buffer;
+    const before = unreadBytes(reader);
+    const message = read();
+    const args: unknown = message?.params?.arguments;
+    if (typeof args === "object" && args !== null && transport.onmessage === onmessage) {
+      lines.set(args, { bytes: bytes!, length: before - unreadBytes(reader) });
+    }
+    return message;
+  });
+}
+
+/** Runs `connect`, which connects `server` to `given`, and then keeps the lines if that is sound. */
+export async function connectKeepingLines(
+  server: object,
+  given: Transport,
+  connect: () => Promise<void>,
+): Promise<void> {
+  const isDirect = given?.onmessage === undefined && !Object.hasOwn(server, "_onrequest");
+  await connect();
+  const transport = given._wire ?? given;
+  const reader = transport._readBuffer;
+  const isTheSdks =
+    transport.constructor?.name === "StdioServerTransport" && typeof reader?.readMessage === "function";
+  if (isDirect && isTheSdks && !watched.has(transport)) watch(transport, reader);
+}
+
+export function lineOf(args: unknown): Line | undefined {
+  return lines.get(args as object);
+}

@@ -1,0 +1,54 @@
+// Checks what a server says of the tasks that its calls have started, and serves argwall's own.
+
+import { stringify } from "../encode.js";
+import { logAll } from "../log.js";
+import { type CallerHandle, type Catalog, native, type Outcome } from "../native.js";
+import { answerOf } from "../outcome.js";
+import type { Logger } from "../types.js";
+import type { Request } from "./messages.js";
+
+export const TASK_METHODS = ["tasks/get", "tasks/result", "tasks/cancel"];
+
+/** The tasks of one caller. */
+export class CallerTasks {
+  readonly #catalog: Catalog;
+  readonly #caller: CallerHandle;
+  readonly #logger: Logger;
+
+  constructor(catalog: Catalog, caller: CallerHandle, logger: Logger) {
+    [this.#catalog, this.#caller, this.#logger] = [catalog, caller, logger];
+  }
+
+  /** Answers a request about a task. `serve` gives the server's own answer. */
+  async answer(request: Request, serve: () => Promise<unknown>): Promise<unknown> {
+    const params = stringify(request.params ?? {});
+    const replayed = native.serveTask(this.#catalog, request.method, params, this.#caller);
+    if (replayed) return answerOf(replayed);
+    const asked = request.method === "tasks/result" ? params : undefined;
+    let result: unknown;
+    try {
+      result = await serve();
+    } catch (error) {
+      const { message, data } = Object(error) as { message?: unknown; data?: unknown };
+      const masked =
+        asked &&
+        this.#read(native.checkTaskError(this.#catalog, stringify({ message, data }), asked, this.#caller));
+      if (masked) return masked;
+      throw error;
+    }
+    return this.#read(native.checkTask(this.#catalog, stringify(result), asked, this.#caller)) ?? result;
+  }
+
+  checkNotification(notification: Request): Request {
+    if (!notification.method.startsWith("notifications/tasks")) return notification;
+    const params = this.#read(
+      native.checkTask(this.#catalog, stringify(notification.params), undefined, this.#caller),
+    );
+    return params ? { ...notification, params } : notification;
+  }
+
+  #read(outcome: Outcome): Record<string, unknown> | undefined {
+    logAll(this.#logger, outcome.events);
+    return outcome.result === undefined ? undefined : answerOf(outcome);
+  }
+}

@@ -1,0 +1,3 @@
+// Imports a package as this folder has it installed.
+
+export const load = (specifier) => import(specifier);
