@@ -5,10 +5,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use argwall::{Call, Document, Guard, Kind, Limits, Value, Verdict};
+use argwall::{Call, Document, Guard, Kind, Limits, LookupRequest, Step, Value, Verdict};
 use argwall_compiler::document::{quote, to_text};
 use argwall_core::format::time::parse_date_time;
 use argwall_core::json::{ParseError, Syntax, Type, raw};
@@ -86,15 +85,17 @@ impl<'a> Case<'a> {
             Err(fault) => return Answer::Unreadable(fault),
         };
         let call = Call { caller: caller.as_ref(), now: *now, ..Call::new(name, arguments) };
-        Answer::Checked(guard.check_with(call, |lookup, _| {
-            let record = found.as_ref().and_then(|found| found.root().get(lookup));
-            let record = record.filter(|record| record.kind() != Type::Null);
-            let record =
-                record.map(|record| Document::parse(to_text(record).as_bytes(), &PART_LIMITS));
-            Ok::<_, Infallible>(
-                record.map(|record| Cow::Owned(record.expect("it was parsed before"))),
-            )
-        }))
+        let mut step = guard.start(call);
+        loop {
+            step = match step {
+                Step::Done(verdict) => return Answer::Checked(verdict),
+                Step::Lookups(pending) => {
+                    let found = |request| record(found.as_ref(), request);
+                    let records: Vec<_> = pending.requests().map(found).collect();
+                    pending.answer(records.iter().map(Option::as_ref))
+                }
+            };
+        }
     }
 
     /// The tool's name and the line's `id`, as far as it has them, for people.
@@ -106,6 +107,18 @@ impl<'a> Case<'a> {
         });
         name.into_iter().chain(id).map(|part| format!(" {part}")).collect()
     }
+}
+
+/// The answer in a line's `found`. Those for a list are an array with one for each item, or an
+/// object with one under each key.
+fn record(found: Option<&Document>, request: LookupRequest<'_>) -> Option<Document> {
+    let given = found?.root().get(request.name)?;
+    let record = match given.kind() {
+        _ if !request.is_item => given,
+        Type::Array => given.children().nth(request.first_item)?,
+        _ => given.get(request.key.as_str().unwrap_or(&to_text(request.key)))?,
+    };
+    Some(Document::parse(to_text(record).as_bytes(), &PART_LIMITS).expect("it was parsed before"))
 }
 
 fn time(now: Value<'_>) -> Result<SystemTime, Unreadable> {

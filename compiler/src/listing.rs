@@ -7,7 +7,7 @@ use argwall_core::json::{Type, Value};
 use crate::Document;
 use crate::catalog::ToolEntry;
 use crate::document::{quote, to_text};
-use crate::policy::{Added, BoundPolicy, ToolPolicy, display_path};
+use crate::policy::{Added, BoundPolicy, RuleRole, ToolPolicy, display_path};
 
 /// The fewest characters at which a known client cuts a tool's description.
 pub const DESCRIPTION_CUT: usize = 1024;
@@ -103,10 +103,22 @@ fn demands(policy: &ToolPolicy, bound: &BoundPolicy) -> Vec<String> {
             lines.push(format!("{}: {}", display_path(&field.path), limits.join("; ")));
         }
     }
-    let enforced = bound.rules.iter().filter(|rule| !rule.is_observed());
+    let enforced =
+        bound.rules.iter().filter(|rule| rule.role == RuleRole::Check && !rule.is_observed());
     for rule in enforced.filter(|rule| rule.message_is_explicit || !rule.deny) {
         let field = rule.field.as_ref().map(|path| display_path(path) + ": ");
         lines.push(field.unwrap_or_default() + &rule.message);
+    }
+    for rule in &bound.rules {
+        match &rule.role {
+            RuleRole::Check => {}
+            RuleRole::Spend(budget) => {
+                lines.push(format!("counts against the budget {}", budget.name))
+            }
+            RuleRole::Approval => {
+                lines.push("may need a person's approval, which is asked for".into())
+            }
+        }
     }
     lines
 }

@@ -50,6 +50,8 @@ pub mod steps;
 #[cfg(feature = "fast")]
 mod strategy;
 pub mod suggest;
+#[cfg(feature = "extended-rules")]
+pub mod tool_policy;
 mod verdict;
 mod workspace;
 

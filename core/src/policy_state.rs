@@ -9,9 +9,27 @@ pub(crate) struct PolicyState {
     /// A bit for each observed rule that failed, in the order of the observed rules.
     #[cfg(feature = "extended-rules")]
     pub(crate) failed_observed: u64,
+    /// Where in the arena the amounts to spend lie, once there are any.
+    #[cfg(feature = "extended-rules")]
+    pub(crate) amounts: Option<u32>,
+    #[cfg(feature = "extended-rules")]
+    pub(crate) marks: u32,
+    /// A bit for each staged lookup that had nothing to look up.
+    #[cfg(feature = "extended-rules")]
+    pub(crate) unasked: u8,
+    #[cfg(feature = "extended-rules")]
+    pub(crate) are_records_judged: bool,
+    #[cfg(feature = "extended-rules")]
+    pub(crate) needs_approval: bool,
 }
 
 impl PolicyState {
+    #[inline]
+    #[cfg(feature = "rules")]
+    pub(crate) fn marks(&self) -> u32 {
+        cfg_select! { feature = "extended-rules" => { self.marks } _ => { 0 } }
+    }
+
     #[inline]
     pub(crate) fn granted_steps(&self) -> u64 {
         cfg_select! { feature = "extended-rules" => { self.granted_steps } _ => { 0 } }

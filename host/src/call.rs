@@ -10,8 +10,9 @@ use argwall_core::admit::Objection;
 use argwall_core::fast::tree::Tree;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
-use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Tool, Wanted, message};
+use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Sink, Tool, Wanted, message};
 
+use crate::rounds::{self, LookupRequest, Rounds, Unanswered};
 use crate::verdict::Verdict;
 use crate::workspace::{LazyLease, Lease};
 use crate::{Guard, links};
@@ -28,6 +29,8 @@ pub struct Call<'a> {
     pub caller: Option<&'a Document>,
     /// What rules see as `now`, in place of the system's clock.
     pub now: Option<SystemTime>,
+    /// The marks that rules see. A gate has them from its store instead.
+    pub marks: &'a [&'a str],
     /// Whether the request carries `inputResponses` or `requestState`. Only a gate reads it.
     pub continuation: bool,
     /// The JSON text of the request's `id`, for events.
@@ -45,6 +48,7 @@ impl<'a> Call<'a> {
             arguments: arguments.as_ref(),
             caller: None,
             now: None,
+            marks: &[],
             continuation: false,
             request_id: None,
             traceparent: None,
@@ -86,6 +90,8 @@ pub struct Pending<'a> {
     pub(crate) verdict: Verdict<'a>,
     caller: Option<Cow<'a, Document>>,
     now: Option<(i64, u32)>,
+    /// For a tool whose lookups are staged.
+    rounds: Option<Box<Rounds>>,
 }
 
 #[inline]
@@ -169,6 +175,12 @@ impl Guard {
         call: Call<'a>,
         lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
     ) -> Verdict<'a> {
+        if self.tool(call.name).is_some_and(Tool::has_staged_lookups) {
+            return match self.start(call) {
+                Step::Done(verdict) => verdict,
+                Step::Lookups(pending) => pending.look_up(lookup),
+            };
+        }
         // The records come at once, so the check is not parked for them.
         let run = |check: &mut Check<'_>, context: &Context<'_>| match check.run(context) {
             Progress::Lookups => {
@@ -238,7 +250,10 @@ impl Guard {
         }
         match self.evaluate(tool, &call, run) {
             (verdict, Some(now)) => {
-                Step::Lookups(Pending { verdict, caller: call.caller.map(Cow::Borrowed), now })
+                let rounds = tool.has_staged_lookups().then(Box::default);
+                let pending =
+                    Pending { verdict, caller: call.caller.map(Cow::Borrowed), now, rounds };
+                if pending.rounds.is_some() { pending.answer([]) } else { Step::Lookups(pending) }
             }
             (verdict, None) => Step::Done(verdict.explained()),
         }
@@ -256,6 +271,12 @@ impl Guard {
         let mut lease = Lease::new(start.workspace_words());
         let (workspace, context) = (&mut *lease, context(tool, call));
         let mut check = Check::resume(&start, tool, call.arguments, &mut workspace.memory);
+        if !call.marks.is_empty() {
+            let is_held = |name: &[u8]| call.marks.iter().any(|mark| mark.as_bytes() == name);
+            let bits =
+                tool.marks_read().zip(0..).map(|(name, bit)| u32::from(is_held(name)) << bit);
+            check.set_marks(bits.sum());
+        }
         let progress = run(&mut check, &context);
         workspace.parked = Some(check.park());
         (
@@ -278,37 +299,99 @@ impl Guard {
 }
 
 impl<'a> Pending<'a> {
-    /// Each lookup's name, and the value to look up. With no value, nothing is to be looked up.
-    pub fn lookups(&self) -> impl Iterator<Item = (&str, Option<Value<'_>>)> {
+    /// The records that this round needs. They may be fetched in any order, or all at once.
+    pub fn requests(&self) -> impl Iterator<Item = LookupRequest<'_>> {
+        let plain = self.plain_lookups().filter_map(|(name, key)| {
+            Some(LookupRequest { name, key: key?, is_item: false, first_item: 0, tool: None })
+        });
+        plain.chain(self.staged_requests())
+    }
+
+    /// Goes on with one record for each of [`requests`](Self::requests); `None` if none was found.
+    /// Another round may follow.
+    pub fn answer<'r>(
+        mut self,
+        records: impl IntoIterator<Item = Option<&'r Document>>,
+    ) -> Step<'a> {
+        let mut answers = records.into_iter();
+        let by_lookup = self.plain_lookups().map(|(_, key)| key.and_then(|_| answers.next()?));
+        let context = Context {
+            caller: caller_json(self.caller.as_deref()),
+            now: self.now,
+            records: &views(by_lookup),
+            links: Some(stays_inside),
+        };
+        let asks_more = self.verdict.advance(|tool, check| match &mut self.rounds {
+            Some(rounds) => rounds.advance((tool, check), &context, answers),
+            None => Ok(check.run(&context) == Progress::Lookups),
+        });
+        match asks_more {
+            Some(Ok(true)) => return Step::Lookups(self),
+            Some(Err(Unanswered::TooMany(index))) => {
+                let message = self.verdict.tool().map(|tool| rounds::too_many(tool, index));
+                self.verdict.refuse(Kind::Limit, |out| out.text(&message.unwrap_or_default()));
+            }
+            Some(Ok(false) | Err(Unanswered::Refused)) | None => {}
+        }
+        Step::Done(self.verdict.explained())
+    }
+
+    fn plain_lookups(&self) -> impl Iterator<Item = (&str, Option<Value<'_>>)> {
         let lookups = self.verdict.core().into_iter().flat_map(|verdict| verdict.lookups());
         lookups.map(|(name, value)| (str::from_utf8(name).unwrap_or_default(), value))
     }
 
-    /// Goes on with one record for each of [`lookups`](Self::lookups); `None` if none was found.
-    pub fn resume<'r>(
-        mut self,
-        records: impl IntoIterator<Item = Option<&'r Document>>,
-    ) -> Verdict<'a> {
-        let context = Context {
-            caller: caller_json(self.caller.as_deref()),
-            now: self.now,
-            records: &views(records),
-            links: Some(stays_inside),
-        };
-        self.verdict.advance(&context);
-        self.verdict.explained()
+    fn staged_requests(&self) -> impl Iterator<Item = LookupRequest<'_>> {
+        let rounds = self.rounds.as_deref().zip(self.verdict.tool());
+        rounds.into_iter().flat_map(|(rounds, tool)| rounds.requests(tool))
     }
 
-    /// Asks `lookup` for each record in turn, and goes on.
-    pub fn look_up<'r, E>(
+    /// Each lookup's name, and the value to look up. With no value, nothing is to be looked up.
+    pub fn lookups(&self) -> impl Iterator<Item = (&str, Option<Value<'_>>)> {
+        self.plain_lookups().chain(self.staged_requests().map(|one| (one.name, Some(one.key))))
+    }
+
+    /// Goes on with one record for each of [`lookups`](Self::lookups); `None` if none was found.
+    /// A call that needs a second round is `unavailable`: see [`answer`](Self::answer).
+    pub fn resume<'r>(
         self,
-        lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+        records: impl IntoIterator<Item = Option<&'r Document>>,
     ) -> Verdict<'a> {
-        let mut records = Records::new();
-        let lookups = self.verdict.core().into_iter().flat_map(|verdict| verdict.lookups());
-        match fetch(lookups, lookup, &mut records) {
-            Ok(()) => self.resume(records.iter().map(Option::as_deref)),
-            Err(_) => self.fail(),
+        self.answer_each_lookup(records).without_records()
+    }
+
+    pub(crate) fn answer_each_lookup<'r>(
+        self,
+        records: impl IntoIterator<Item = Option<&'r Document>>,
+    ) -> Step<'a> {
+        if self.rounds.is_some() {
+            return self.answer(records);
+        }
+        let asked = self.lookups().zip(records).filter(|((_, key), _)| key.is_some());
+        let answers: heapless::Vec<_, MOST_LOOKUPS> =
+            asked.map(|(_, record)| record).take(MOST_LOOKUPS).collect();
+        self.answer(answers)
+    }
+
+    /// Asks `lookup` for each record in turn, through all the rounds, and goes on.
+    pub fn look_up<'r, E>(
+        mut self,
+        mut lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+    ) -> Verdict<'a> {
+        loop {
+            // A tool with plain lookups is checked without allocating.
+            let (mut first, mut more) = (Records::new(), Vec::new());
+            let fetched = self.requests().try_for_each(|request| {
+                more.extend(first.push(lookup(request.name, request.key)?).err());
+                Ok::<(), E>(())
+            });
+            if fetched.is_err() {
+                return self.fail();
+            }
+            match self.answer(first.iter().chain(&more).map(Option::as_deref)) {
+                Step::Done(verdict) => return verdict,
+                Step::Lookups(next) => self = next,
+            }
         }
     }
 
@@ -321,12 +404,17 @@ impl<'a> Pending<'a> {
     /// The same check, holding on to its guard. `call` is the one that it was started with.
     pub(crate) fn borrowing_only<'c>(self, call: &Call<'c>) -> Pending<'c> {
         let verdict = self.verdict.borrowing_only(call.arguments);
-        Pending { verdict, caller: call.caller.map(Cow::Borrowed), now: self.now }
+        Pending {
+            verdict,
+            caller: call.caller.map(Cow::Borrowed),
+            now: self.now,
+            rounds: self.rounds,
+        }
     }
 
     /// The same check, borrowing nothing, so that it can wait in another task or thread.
     pub fn into_owned(self) -> Pending<'static> {
         let caller = self.caller.map(|caller| Cow::Owned(caller.into_owned()));
-        Pending { verdict: self.verdict.into_owned(), caller, now: self.now }
+        Pending { verdict: self.verdict.into_owned(), caller, now: self.now, rounds: self.rounds }
     }
 }

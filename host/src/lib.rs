@@ -26,6 +26,7 @@ mod policy_file;
 mod raw_json;
 #[cfg(feature = "rmcp")]
 pub mod rmcp;
+mod rounds;
 mod schema;
 mod served;
 pub mod server;
@@ -45,6 +46,7 @@ pub use gate::{
     local_caller, local_caller_with, metrics,
 };
 pub use guard::{Builder, Guard};
+pub use rounds::{LookupRequest, ToolRequest};
 pub use schema::{Schema, SchemaOptions, Undecided};
 pub use verdict::Verdict;
 

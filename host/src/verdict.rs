@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use argwall_core::admit::Objection;
 use argwall_core::image::layout::Ref;
-use argwall_core::{Buffer, Check, Context, Kind, ObservedRule, Problem, Tool, reply};
+use argwall_core::{Buffer, Check, Kind, ObservedRule, Problem, Tool, reply};
 
 use crate::Guard;
 use crate::workspace::Lease;
@@ -109,17 +109,18 @@ impl<'a> Verdict<'a> {
     }
 
     #[inline]
-    pub(crate) fn advance(&mut self, context: &Context<'_>) {
-        let (Some(workspace), Ok(tool)) =
-            (self.lease.as_deref_mut(), Tool::at(self.guard.image(), self.place))
-        else {
-            return;
-        };
-        let Some(parked) = &mut workspace.parked else { return };
+    pub(crate) fn advance<T>(
+        &mut self,
+        work: impl FnOnce(Tool<'_>, &mut Check<'_>) -> T,
+    ) -> Option<T> {
+        let workspace = self.lease.as_deref_mut()?;
+        let tool = Tool::at(self.guard.image(), self.place).ok()?;
+        let parked = workspace.parked.as_mut()?;
         let mut check = Check::resume(parked, tool, &self.input, &mut workspace.memory);
-        check.run(context);
+        let result = work(tool, &mut check);
         *parked = check.park();
         self.kind = parked.kind();
+        Some(result)
     }
 
     /// The same verdict, with its message written.
@@ -169,6 +170,16 @@ impl<'a> Verdict<'a> {
     /// The rules that would have refused the call, had their own mode been `enforce`.
     pub fn observed_rules(&self) -> impl Iterator<Item = ObservedRule<'_>> + Clone {
         self.core().into_iter().flat_map(|verdict| verdict.observed_rules())
+    }
+
+    /// What the call spends from each of its tool's budgets, in the order of [`Tool::spends`].
+    pub fn amounts(&self) -> impl Iterator<Item = u64> + Clone + use<> {
+        self.core().map(|verdict| verdict.amounts()).into_iter().flatten()
+    }
+
+    /// Whether the tool's `approval` applies to the call.
+    pub fn needs_approval(&self) -> bool {
+        self.core().is_some_and(|verdict| verdict.needs_approval())
     }
 
     /// Whether the refusal holds whatever the tool's mode: a rule with `mode = "enforce"` failed,

@@ -2,6 +2,7 @@
 
 mod adapter_schemas;
 mod admit;
+mod airline;
 mod allocation;
 mod ambiguity;
 mod cel_conformance;
@@ -15,6 +16,7 @@ mod generated_schemas;
 mod guards;
 mod limits;
 mod listing;
+mod lookups;
 mod messages;
 mod numbers;
 mod parser;

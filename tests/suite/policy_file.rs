@@ -119,7 +119,7 @@ fn each_mistake_is_named_underlined_and_helped() {
         ("[tools.a.rules]\ncheck = 'true'", ["`rules` must be a list", "[tools.a.rules]", ""]),
         ("tools.a.lookups.caller.by = 'x'", ["cannot be named `caller`", "caller", "already"]),
         ("tools.a.lookups.my-record.by = 'x'", ["cannot be named", "my-record", "letters"]),
-        ("tools.a.lookups.r.by = 'x/*'", ["no `*`", "'x/*'", "index"]),
+        ("tools.a.rules = [{ check = 'true', field = 'x/*' }]", ["no `*`", "'x/*'", "index"]),
     ] {
         assert_mistake(&toml(text).expect_err(text), expected);
     }

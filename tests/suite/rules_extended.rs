@@ -3,7 +3,7 @@
 use argwall_compiler::rule::{Environment, Purpose, Rule, RuleError, compile_for};
 use argwall_compiler::schema::Shape;
 use argwall_core::Budget;
-use argwall_core::rule::extended::{Output, evaluate_to};
+use argwall_core::rule::extended::{Output, Secrets, evaluate_to};
 use argwall_core::rule::{RuleInputs, RuleOutcome};
 use fastrand::Rng;
 
@@ -222,7 +222,9 @@ fn given(purpose: Purpose, source: &str) -> String {
     let (mut text, mut int) = (Vec::new(), 0);
     let sink = &mut |piece: &[u8]| text.extend_from_slice(piece);
     let output = match purpose {
-        Purpose::Message => Output::Text(sink, &|name| name == b"plan"),
+        Purpose::Message => {
+            Output::Text(sink, Secrets { by_name: &|name| name == b"plan", by_text: &|_| false })
+        }
         Purpose::Amount => Output::Int(&mut int),
         _ => Output::Json(sink),
     };

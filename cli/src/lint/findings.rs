@@ -70,8 +70,8 @@ fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> 
         Rule::InvalidDefault => bad_defaults(tool, false),
         Rule::NullDefault => bad_defaults(tool, true).filter(|_| !policy.repair.nulls),
         Rule::OptionalRead => {
-            let visible = tool.bound.lookups.iter().flat_map(|lookup| &lookup.visible);
-            let rules = tool.bound.rules.iter().map(|bound| &bound.rule).chain(visible);
+            let lookups = tool.bound.lookups.iter().flat_map(policy::Lookup::programs);
+            let rules = tool.bound.rules.iter().map(|bound| &bound.rule).chain(lookups);
             any(rules
                 .flat_map(|rule| &rule.unguarded_optional_reads)
                 .map(|path| display_path(path)))

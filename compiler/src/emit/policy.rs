@@ -11,7 +11,7 @@ use super::needs::Memory;
 use super::nodes::Nodes;
 use super::paths::{self, path, segments};
 use super::recursion::{Automaton, State};
-use super::rules::{self, LONGEST_TEXT};
+use super::rules::{self, LONGEST_TEXT, WrittenRules};
 use super::watched::{Holders, Watched};
 use super::writer::{Writer, count};
 use crate::field_path::GuardSegment;
@@ -125,7 +125,8 @@ pub(super) fn write(
     let fields: Vec<_> = bound.fields.iter().filter_map(|one| field(writer, one)).collect();
     let watched: Vec<_> = reads.watched.iter().map(|watched| watched.write(writer)).collect();
     let guards: Vec<_> = reads.guarded.iter().map(|place| guard_record(writer, place)).collect();
-    let (rules, lookups) = rules::write(writer, bound, &policy.limits, is_enforcing);
+    let WrittenRules { rules, lookups, extended } =
+        rules::write(writer, bound, &policy.limits, is_enforcing);
     let guard_allowance = match guards.is_empty() && watched.is_empty() {
         true => Ref::NONE,
         false => rules::allowance(writer, &policy.limits, by_bytes(guard_steps(reads))),
@@ -148,6 +149,7 @@ pub(super) fn write(
         guard_allowance,
         rules,
         lookups,
+        extended,
         rates: rates(writer, &policy.rates),
         session_rates: rates(writer, &policy.session_rates),
         idempotency_seconds: count(
@@ -168,6 +170,7 @@ pub(super) fn add_memory(
     bound: &BoundPolicy,
     longest_default: u64,
 ) {
+    memory.arena.fixed += rules::arena_bytes(bound);
     memory.compares |= policy.idempotency.is_some();
     memory.scratch =
         bound.programs().map(|rule| rule.scratch_words).fold(memory.scratch, Linear::max);

@@ -1,18 +1,19 @@
 //! Writes a tool's rules and lookups, and the steps that each part of its policy is allowed.
 
 use argwall_core::image::layout::{
-    Allowance, LookupRecord, Ref, RuleRecord, U64, feature, rule_flag,
+    Allowance, ExtendedPolicy, KEPT_MESSAGE_BYTES, LONGEST_RULE_MESSAGE, LookupRecord, MOST_SPENDS,
+    MarkRecord, Ref, RuleRecord, SpendRecord, StagedLookupRecord, U64, feature, rule_flag,
 };
-use argwall_core::{Limits, Linear};
+use argwall_core::{Limits, Linear, MAX_PROBLEMS};
 
 use super::descriptions::one_line;
 use super::paths::path;
-use super::writer::Writer;
-use crate::policy::{BoundPolicy, BoundRule, Lookup, RuleMode};
+use super::writer::{Writer, count};
+use crate::policy::{BoundPolicy, BoundRule, Lookup, RuleMode, RuleRole};
 use crate::rule::Rule;
 
 /// The most bytes of a hint, a rule's message or a guard's limits within a line.
-pub(super) const LONGEST_TEXT: usize = 400;
+pub(super) const LONGEST_TEXT: usize = LONGEST_RULE_MESSAGE;
 /// The most bytes of a rule's name or place.
 const LONGEST_NAME: usize = 180;
 
@@ -31,51 +32,127 @@ pub(super) fn allowed_steps(rule: &Rule, is_observed: bool) -> Linear {
     rule.steps.unwrap_or(Linear { fixed, per_byte: Limits::STEPS_PER_BYTE })
 }
 
-/// The lists of rules and of lookups. `is_enforcing` is whether the tool's mode is `enforce`.
+/// The bytes of arena that keep a call's messages and amounts.
+pub(super) fn arena_bytes(bound: &BoundPolicy) -> u64 {
+    let messages = bound.rules.iter().filter(|rule| rule.message_expression.is_some()).count();
+    let spends = bound.rules.iter().any(|rule| matches!(rule.role, RuleRole::Spend(_)));
+    (messages.min(MAX_PROBLEMS) * KEPT_MESSAGE_BYTES + usize::from(spends) * 8 * MOST_SPENDS) as u64
+}
+
+/// Where the parts of a tool's policy that hold rules lie.
+pub(super) struct WrittenRules {
+    pub(super) rules: Ref,
+    pub(super) lookups: Ref,
+    pub(super) extended: Ref,
+}
+
+/// `is_enforcing` is whether the tool's mode is `enforce`.
 pub(super) fn write(
     writer: &mut Writer,
     bound: &BoundPolicy,
     limits: &Limits,
     is_enforcing: bool,
-) -> (Ref, Ref) {
+) -> WrittenRules {
     let rules: Vec<_> =
         bound.rules.iter().map(|one| rule(writer, one, limits, is_enforcing)).collect();
-    let lookups: Vec<_> = bound.lookups.iter().map(|one| lookup(writer, one, limits)).collect();
-    let has_modes =
-        rules.iter().any(|rule| rule.flags & (rule_flag::OBSERVED | rule_flag::BINDING) != 0);
+    let is_staged = bound.lookups.iter().any(Lookup::is_staged);
+    let lookups: Vec<_> = (bound.lookups.iter().enumerate())
+        .map(|(index, one)| LookupRecord {
+            name: writer.text(&one.name),
+            by: path(writer, &one.by),
+            visible: program(writer, one.visible.as_ref()),
+            allowance: shared_allowance(writer, limits, one.programs(), false),
+            staged: if is_staged { staged(writer, one, index) } else { Ref::NONE },
+        })
+        .collect();
+    let extended = extended(writer, bound);
+    let needs_extended = is_staged
+        || extended.is_some()
+        || rules.iter().any(|rule| rule.flags & !(rule_flag::DENY | rule_flag::READS_LOOKUP) != 0)
+        || bound.programs().any(|rule| rule.needs_extended);
     writer.features |= super::bits([
         (!rules.is_empty() || !lookups.is_empty(), feature::RULES),
-        (has_modes || bound.programs().any(|rule| rule.needs_extended), feature::EXTENDED_RULES),
+        (needs_extended, feature::EXTENDED_RULES),
         (bound.programs().any(|rule| rule.needs_matcher), feature::MATCHER),
     ]);
-    (writer.list(&rules), writer.list(&lookups))
+    WrittenRules { rules: writer.list(&rules), lookups: writer.list(&lookups), extended }
+}
+
+fn program(writer: &mut Writer, rule: Option<&Rule>) -> Ref {
+    rule.map_or(Ref::NONE, |rule| writer.joined(&[&rule.program]))
+}
+
+/// One allowance that is enough for each of `programs`.
+fn shared_allowance<'a>(
+    writer: &mut Writer,
+    limits: &Limits,
+    programs: impl Iterator<Item = &'a Rule>,
+    is_observed: bool,
+) -> Ref {
+    let most = programs.map(|rule| allowed_steps(rule, is_observed)).reduce(Linear::max);
+    most.map_or(Ref::NONE, |steps| allowance(writer, limits, steps))
 }
 
 fn rule(writer: &mut Writer, bound: &BoundRule, limits: &Limits, is_enforcing: bool) -> RuleRecord {
     let place = writer.phrases.is_none().then_some(&bound.place);
     let name = bound.name.as_ref().or(place);
+    // Like an observed rule, a message runs on its allowance alone.
+    let message = bound.message_expression.as_ref();
+    let is_isolated = bound.is_observed() || message.is_some_and(|rule| rule.steps.is_none());
     RuleRecord {
-        program: writer.joined(&[&bound.rule.program]),
+        program: program(writer, Some(&bound.rule)),
         field: path(writer, bound.field.as_deref().unwrap_or_default()),
         message: writer.text(&one_line(&bound.message, LONGEST_TEXT)),
+        message_program: program(writer, message),
         name: name.map_or(Ref::NONE, |name| writer.text(&one_line(name, LONGEST_NAME))),
-        allowance: allowance(writer, limits, allowed_steps(&bound.rule, bound.is_observed())),
+        allowance: shared_allowance(writer, limits, bound.programs(), is_isolated),
         flags: super::bits([
             (bound.deny, rule_flag::DENY),
-            (bound.rule.lookups != 0, rule_flag::READS_LOOKUP),
+            (bound.programs().any(|rule| rule.lookups != 0), rule_flag::READS_LOOKUP),
             (bound.is_observed(), rule_flag::OBSERVED),
             (bound.mode == Some(RuleMode::Enforce) && !is_enforcing, rule_flag::BINDING),
+            (matches!(bound.role, RuleRole::Spend(_)), rule_flag::AMOUNT),
+            (bound.role == RuleRole::Approval, rule_flag::APPROVAL),
         ]),
     }
 }
 
-fn lookup(writer: &mut Writer, lookup: &Lookup, limits: &Limits) -> LookupRecord {
-    let visible = lookup.visible.as_ref();
-    LookupRecord {
-        name: writer.text(&lookup.name),
-        by: path(writer, &lookup.by),
-        visible: visible.map_or(Ref::NONE, |rule| writer.joined(&[&rule.program])),
-        allowance: visible
-            .map_or(Ref::NONE, |rule| allowance(writer, limits, allowed_steps(rule, false))),
+fn staged(writer: &mut Writer, lookup: &Lookup, index: usize) -> Ref {
+    let (tool, arguments) = lookup.tool.as_ref().map(|(tool, rule)| (tool, rule)).unzip();
+    let read = lookup.key.iter().chain(arguments).fold(0, |read, rule| read | rule.lookups);
+    let record = StagedLookupRecord {
+        key: program(writer, lookup.key.as_ref()),
+        tool: tool.map_or(Ref::NONE, |tool| writer.text(tool)),
+        arguments: program(writer, arguments),
+        // The lookup's own place is where its arguments read the key.
+        waits_for: (read & !(1 << index)) as u8,
+    };
+    writer.record(record)
+}
+
+fn extended(writer: &mut Writer, bound: &BoundPolicy) -> Ref {
+    let spends: Vec<_> = (bound.rules.iter())
+        .filter_map(
+            |rule| if let RuleRole::Spend(budget) = &rule.role { Some(budget) } else { None },
+        )
+        .map(|budget| SpendRecord {
+            name: writer.text(&budget.name),
+            limit: U64::new(budget.limit),
+            seconds: count(budget.period.as_secs()),
+            by_tenant: budget.by_tenant.into(),
+        })
+        .collect();
+    let marks: Vec<_> = (bound.marks.iter())
+        .map(|(name, time)| MarkRecord { name: writer.text(name), seconds: count(time.as_secs()) })
+        .collect();
+    let record = ExtendedPolicy {
+        spends: writer.list(&spends),
+        marks: writer.list(&marks),
+        marks_read: writer.texts(bound.marks_read.iter().map(String::as_str)),
+    };
+    if record == ExtendedPolicy::default() {
+        return Ref::NONE;
     }
+    writer.features |= feature::STATE;
+    writer.record(record)
 }

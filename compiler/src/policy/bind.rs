@@ -1,6 +1,6 @@
 //! A tool's policy checked against the tool's schema.
 
-use super::merge::Merger;
+use super::merge::{Merger, Origin};
 use super::path::{self, Found, describe};
 use super::tables::{Pointer, ToolTable};
 use super::{Added, BoundPolicy, CONFIRM, Segment, ToolPolicy, Usage};
@@ -32,26 +32,25 @@ impl ToolPolicy {
             .map(|(field, types)| (field.name.as_str(), types))
             .collect();
         let fields = binder.fields(&added, usage);
-        let (lookups, rules) = binder.lookups_and_rules(&added);
         let ignored =
             self.ignore_fields.iter().filter(|name| !binder.root.declares(name)).cloned().collect();
-        let bound = BoundPolicy {
-            fields,
-            rules,
-            lookups,
-            confirm,
-            idempotency_key,
-            ignored,
-            ..BoundPolicy::default()
-        };
+        let mut bound = BoundPolicy { fields, ignored, ..BoundPolicy::default() };
+        bound.find_secret_names(graph);
+        binder.add_rules(&added, &mut bound);
+        bound.unquote_secrets();
+        (bound.confirm, bound.idempotency_key) = (confirm, idempotency_key);
         binder.check_ignored(&bound);
-        CompileError::unless_empty(binder.merger.mistakes).map(|()| bound.keeping_secrets(graph))
+        CompileError::unless_empty(binder.merger.mistakes).map(|()| bound)
     }
 }
 
 impl<'a> Binder<'a> {
     pub(super) fn tables(&self) -> impl Iterator<Item = &'a ToolTable> + use<'a> {
         self.policy.origin.tables.iter().map(|table| &**table)
+    }
+
+    pub(super) fn origin(&self) -> &'a Origin {
+        &self.policy.origin
     }
 
     pub(super) fn report(&mut self, span: &Span, message: String, help: &str) {
@@ -125,11 +124,9 @@ impl<'a> Binder<'a> {
             .fields
             .iter()
             .filter(|field| !field.guards.is_empty() || !field.schema.is_empty());
-        let conditions = bound.lookups.iter().flat_map(|lookup| &lookup.visible);
-        let rules = bound.rules.iter().map(|bound| &bound.rule).chain(conditions);
         let paths = (guarded.map(|field| &field.path))
             .chain(bound.lookups.iter().map(|lookup| &lookup.by))
-            .chain(rules.flat_map(|rule| &rule.reads));
+            .chain(bound.programs().flat_map(|rule| &rule.reads));
         let added = bound.confirm.iter().chain(&bound.idempotency_key).map(|added| &added.name);
         let needed: Vec<_> = paths
             .filter_map(|path| {

@@ -2,6 +2,8 @@
 
 pub use argwall_core::image::layout::MOST_LOOKUPS;
 
+use std::time::Duration;
+
 use argwall_core::message::has_secret_name;
 
 use super::{Repairs, RuleMode, Segment, UnknownFields};
@@ -17,7 +19,8 @@ pub const CONFIRM: &str = "confirm";
 pub struct BoundPolicy {
     /// One for each path, in the order of the file. Paths may overlap, as `a/*` and `a/0` do.
     pub fields: Vec<Field>,
-    /// The rules of all matching tables, in the order of the file.
+    /// The rules of all matching tables in the order of the file, then those of `spends` and
+    /// `approval`.
     pub rules: Vec<BoundRule>,
     /// In the order of the file, which is also how rules number them.
     pub lookups: Vec<Lookup>,
@@ -29,16 +32,20 @@ pub struct BoundPolicy {
     pub ignored: Vec<String>,
     /// The names that the policy, or the schema of the member itself, makes secret.
     pub secret_names: Vec<String>,
+    /// The marks that a call puts on its caller, and for how long.
+    pub marks: Vec<(String, Duration)>,
+    /// The marks that its rules can see: all of the policy's, or none if no rule reads them.
+    pub marks_read: Vec<String>,
 }
 
 impl BoundPolicy {
     /// Every compiled expression of the tool.
     pub fn programs(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().map(|rule| &rule.rule).chain(self.lookup_programs())
+        self.rules.iter().flat_map(BoundRule::programs).chain(self.lookup_programs())
     }
 
     fn lookup_programs(&self) -> impl Iterator<Item = &Rule> {
-        self.lookups.iter().filter_map(|lookup| lookup.visible.as_ref())
+        self.lookups.iter().flat_map(Lookup::programs)
     }
 
     /// Every path into the arguments that a guard, a lookup or a rule that is not only observed
@@ -70,8 +77,7 @@ impl BoundPolicy {
         path.iter().any(|step| matches!(step, Segment::Name(name) if self.is_secret_name(name)))
     }
 
-    /// Finds the secret names, and takes out the default messages that would quote a rule on one.
-    pub(super) fn keeping_secrets(mut self, graph: &Graph) -> Self {
+    pub(super) fn find_secret_names(&mut self, graph: &Graph) {
         let last_name = |field: &Field| {
             field.path.iter().rfind(|step| matches!(step, Segment::Name(_))).map(Segment::text)
         };
@@ -85,6 +91,10 @@ impl BoundPolicy {
             .filter_map(last_name)
             .chain(by_schema)
             .collect();
+    }
+
+    /// Takes out the default messages that would quote a rule on a secret.
+    pub(super) fn unquote_secrets(&mut self) {
         for at in 0..self.rules.len() {
             let rule = &self.rules[at];
             if !rule.message_is_explicit
@@ -94,7 +104,6 @@ impl BoundPolicy {
                 self.rules[at].message = "must keep a rule of the server's".into();
             }
         }
-        self
     }
 }
 
@@ -136,19 +145,52 @@ pub struct BoundRule {
     pub place: String,
     /// Its own mode; with none, the tool's applies.
     pub mode: Option<RuleMode>,
-    /// The compiled `check`.
+    /// What it is for.
+    pub role: RuleRole,
+    /// The compiled `check`, amount or `when`.
     pub rule: Rule,
     /// The field to blame. It has no [`Segment::Any`].
     pub field: Option<Vec<Segment>>,
     /// The policy's message, or a default.
     pub message: String,
+    /// What gives the message in its place, if it can.
+    pub message_expression: Option<Rule>,
     /// Whether the policy gave the message.
     pub message_is_explicit: bool,
     /// Whether a failure is `denied` rather than `invalid`.
     pub deny: bool,
 }
 
+/// What a rule's value decides.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RuleRole {
+    /// Whether the call is refused.
+    Check,
+    /// How much the call spends from this budget.
+    Spend(Budget),
+    /// Whether a person must approve the call.
+    Approval,
+}
+
+/// A sliding total that tools spend from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// Its name.
+    pub name: String,
+    /// The most that may be spent in one period.
+    pub limit: u64,
+    /// That period.
+    pub period: Duration,
+    /// Whether the callers of a tenant share it.
+    pub by_tenant: bool,
+}
+
 impl BoundRule {
+    /// Its compiled expressions.
+    pub fn programs(&self) -> impl Iterator<Item = &Rule> {
+        [&self.rule].into_iter().chain(&self.message_expression)
+    }
+
     /// Whether it must change nothing that the client or the handler sees.
     pub fn is_observed(&self) -> bool {
         self.mode == Some(RuleMode::Observe)
@@ -160,10 +202,26 @@ impl BoundRule {
 pub struct Lookup {
     /// The host's function, and the variable that rules read.
     pub name: String,
-    /// The field whose value the function gets. It has no [`Segment::Any`].
+    /// The field that a missing record is reported on, and with no `key`, whose value is looked up.
     pub by: Vec<Segment>,
+    /// What gives the value to look up.
+    pub key: Option<Rule>,
+    /// The tool that answers it, and what gives that tool's arguments.
+    pub tool: Option<(String, Rule)>,
     /// What must hold for the record to count as found.
     pub visible: Option<Rule>,
+}
+
+impl Lookup {
+    /// Its compiled expressions.
+    pub fn programs(&self) -> impl Iterator<Item = &Rule> {
+        self.key.iter().chain(self.tool.iter().map(|(_, rule)| rule)).chain(&self.visible)
+    }
+
+    /// Whether its key takes more than reading one field.
+    pub fn is_staged(&self) -> bool {
+        self.key.is_some() || self.tool.is_some() || self.by.contains(&Segment::Any)
+    }
 }
 
 /// A top-level field that the policy requires.

@@ -1,53 +1,21 @@
 //! Every key of a policy, and how its value is read. `docs/argwall.schema.json` mirrors this file.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use argwall_core::Limits;
 use argwall_core::image::layout::MOST_RATES;
 
 use super::reader::{Keys, Read, Reader};
-use super::settings::{Store, parse_duration};
-use super::tables::{
-    Expression, FieldTable, LookupTable, Pointer, RuleTable, Shared, ToolTable, Written,
-};
+use super::rule_keys::{RuleKeyReader, duration};
+use super::settings::Store;
+use super::tables::{FieldTable, Shared, ToolTable, Written};
 use super::tightening::Tightening;
 use super::tree::{Item, Value};
 use super::{
-    Idempotency, IdentityClaims, Mode, Policy, Rate, Repairs, RuleMode, UnknownFields, UnknownTool,
-    guards, path,
+    Idempotency, IdentityClaims, Mode, Policy, Rate, Repairs, UnknownFields, UnknownTool, guards,
+    path,
 };
 use crate::CompileError;
-
-const LONGEST_RULE_NAME: usize = 128;
-
-/// Names that rules already use: their variables, and the words that CEL reserves.
-const TAKEN_NAMES: [&str; 24] = [
-    "args",
-    "caller",
-    "now",
-    "true",
-    "false",
-    "null",
-    "in",
-    "as",
-    "break",
-    "const",
-    "continue",
-    "else",
-    "for",
-    "function",
-    "if",
-    "import",
-    "let",
-    "loop",
-    "package",
-    "namespace",
-    "return",
-    "var",
-    "void",
-    "while",
-];
 
 /// Fills `policy`, which has only its source and folder, from `tree`, the parsed `text`.
 pub(super) fn read(tree: &Item, text: &str, mut policy: Policy) -> Result<Policy, CompileError> {
@@ -56,14 +24,15 @@ pub(super) fn read(tree: &Item, text: &str, mut policy: Policy) -> Result<Policy
         return Err(reader.mistake(&tree.span, "a policy must be an object").into());
     }
     let folder = policy.folder.clone();
-    let context = KeyReader { reader: &reader, text, folder: folder.as_deref() };
+    let rules = RuleKeyReader { reader: &reader, text };
+    let context = KeyReader { reader: &reader, rules, folder: folder.as_deref() };
     reader.keep(reader.table(tree, |keys| context.top(keys, &mut policy)));
     CompileError::unless_empty(reader.into_mistakes()).map(|()| policy)
 }
 
 struct KeyReader<'a> {
     reader: &'a Reader,
-    text: &'a str,
+    rules: RuleKeyReader<'a>,
     folder: Option<&'a std::path::Path>,
 }
 
@@ -77,6 +46,7 @@ impl KeyReader<'_> {
         policy.unknown_tool = keys
             .get("unknown_tool", |item| reader.word(item, "answer", &answers))
             .unwrap_or_default();
+        policy.definitions = Arc::new(self.rules.definitions(keys));
         policy.shared = self.shared(keys);
         policy.tables = keys
             .get("tools", |item| reader.named(item, |tool| self.tool(tool)))
@@ -133,16 +103,18 @@ impl KeyReader<'_> {
             fields: keys
                 .get("fields", |item| reader.named(item, |field| self.field(field)))
                 .unwrap_or_default(),
-            rules: (keys.get("rules", |item| reader.list(item, |rule| self.rule(rule))))
+            rules: (keys.get("rules", |item| reader.list(item, |rule| self.rules.rule(rule))))
                 .into_iter()
                 .flatten()
                 .flatten()
                 .collect(),
-            lookups: (keys.get("lookups", |item| reader.named(item, |lookup| self.lookup(lookup))))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .collect(),
+            lookups: (keys
+                .get("lookups", |item| reader.named(item, |lookup| self.rules.lookup(lookup))))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect(),
+            effects: self.rules.effects(keys),
             shared: self.shared(keys),
         });
         table.map(Arc::new)
@@ -161,73 +133,6 @@ impl KeyReader<'_> {
             formats: keys.setting("formats", |item| reader.boolean(item)),
             unknown_fields: keys.setting("unknown_fields", |item| self.unknown_fields(item)),
         })
-    }
-
-    /// `None` if a mistake has been recorded.
-    fn rule(&self, item: &Item) -> Read<Option<RuleTable>> {
-        let reader = self.reader;
-        reader.table(item, |keys| {
-            let check = keys.require("check", |item| self.expression(item));
-            let field = keys.get("field", |item| self.one_field(item));
-            let message = keys.get("message", |item| reader.text(item));
-            let deny = keys.get("deny", |item| reader.boolean(item)).unwrap_or(false);
-            let name = keys.setting("name", |item| self.rule_name(item));
-            let modes = [
-                ("enforce", RuleMode::Enforce),
-                ("audit", if deny { RuleMode::Enforce } else { RuleMode::Observe }),
-                ("observe", RuleMode::Observe),
-            ];
-            let mode = keys.get("mode", |item| reader.word(item, "mode", &modes));
-            Some(RuleTable { name, mode, check: check?, field, message, deny })
-        })
-    }
-
-    fn rule_name(&self, item: &Item) -> Read<String> {
-        let name = self.reader.text(item)?;
-        if name.len() > LONGEST_RULE_NAME || name.contains(char::is_control) {
-            let wanted = format!("one line of at most {LONGEST_RULE_NAME} bytes");
-            return Err(self.reader.must_be(item, &wanted));
-        }
-        Ok(name)
-    }
-
-    /// `None` if a mistake has been recorded.
-    fn lookup(&self, item: &Item) -> Read<Option<LookupTable>> {
-        let name = item.name.as_str();
-        let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_identifier || TAKEN_NAMES.contains(&name) {
-            let help = if is_identifier {
-                "the name already has a meaning in rules"
-            } else {
-                "rules read it by name: use letters, digits and `_`, and no digit first"
-            };
-            let mistake =
-                self.reader.mistake(&item.key, format!("a lookup cannot be named `{name}`"));
-            self.reader.report(mistake.with_help(help));
-        }
-        self.reader.table(item, |keys| {
-            let by = keys.require("by", |item| self.one_field(item));
-            let visible = keys.get("visible", |item| self.expression(item));
-            let name = Written { value: name.to_owned(), span: item.key.clone() };
-            Some(LookupTable { name, by: by?, visible })
-        })
-    }
-
-    fn expression(&self, item: &Item) -> Read<Expression> {
-        let text = self.reader.text(item)?;
-        let literal =
-            Written { value: self.text[item.span.clone()].to_owned(), span: item.span.clone() };
-        Ok(Expression { text, literal })
-    }
-
-    fn one_field(&self, item: &Item) -> Read<Pointer> {
-        let pointer = path::parse(self.reader, &self.reader.text(item)?, &item.span)?;
-        if pointer.value.iter().any(|segment| segment == "*") {
-            let help = "name the array itself, or one item by its index";
-            return Err(self.reader.must_be(item, "one field, with no `*`").with_help(help));
-        }
-        Ok(pointer)
     }
 
     fn rate(&self, item: &Item) -> Read<Option<Rate>> {
@@ -267,23 +172,13 @@ impl KeyReader<'_> {
         })
     }
 
-    fn duration(&self, item: &Item) -> Read<Duration> {
-        let duration =
-            if let Value::Text(text) = &item.value { parse_duration(text) } else { None };
-        duration.ok_or_else(|| {
-            let mistake =
-                self.reader.must_be(item, r#"a time from "1s" to "3650d", such as "24h""#);
-            mistake.with_help("the units are s, min, h and d")
-        })
-    }
-
     fn idempotency(&self, item: &Item) -> Read<Option<Idempotency>> {
         if let Value::Boolean(on) = item.value {
             return Ok(on.then(|| Idempotency::new(None, None)));
         }
         self.reader.table(item, |keys| {
             let key = keys.get("key", |item| self.reader.text(item));
-            Some(Idempotency::new(key, keys.get("ttl", |item| self.duration(item))))
+            Some(Idempotency::new(key, keys.get("ttl", |item| duration(self.reader, item))))
         })
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use argwall_core::Limits;
 
-use super::tables::{Setting, Shared, ToolTable, Written};
-use super::{Idempotency, Misfit, Policy, Rate, Repairs, Segment, UnknownFields};
+use super::tables::{Definitions, Setting, Shared, ToolTable, Written};
+use super::{Idempotency, IdentityClaims, Misfit, Policy, Rate, Repairs, Segment, UnknownFields};
 use crate::error::{CompileError, Mistake, Source};
 
 /// What a policy says of one tool. [`Self::bind`] gives the parts that depend on its schema.
@@ -76,6 +76,9 @@ pub(super) struct Origin {
     pub(super) source: Arc<Source>,
     /// The matching tables, in the order of the file.
     pub(super) tables: Vec<Arc<ToolTable>>,
+    pub(super) definitions: Arc<Definitions>,
+    pub(super) mark_names: Arc<[String]>,
+    pub(super) identity: IdentityClaims,
     pub(super) confirm: Setting<bool>,
     pub(super) idempotency: Setting<Option<Idempotency>>,
     pub(super) ignore_fields: Setting<Vec<String>>,
@@ -214,6 +217,9 @@ impl Policy {
             origin: Origin {
                 source: Arc::clone(&self.source),
                 tables: tables.clone(),
+                definitions: Arc::clone(&self.definitions),
+                mark_names: Arc::clone(&self.mark_names),
+                identity: self.identity.clone(),
                 confirm: confirm.map(|(_, written)| written.clone()),
                 idempotency: idempotency.map(|(_, written)| written.clone()),
                 ignore_fields: ignore_fields.map(|(_, written)| written.clone()),

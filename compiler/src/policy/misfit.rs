@@ -69,7 +69,7 @@ impl ToolTable {
     fn named_fields(&self) -> Vec<&str> {
         let paths = (self.fields.iter().map(|field| &field.path))
             .chain(self.rules.iter().flat_map(|rule| &rule.field))
-            .chain(self.lookups.iter().map(|lookup| &lookup.by));
+            .chain(self.lookups.iter().flat_map(|lookup| &lookup.by));
         let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
         let read = self.rules.iter().flat_map(|rule| rule.check.text.split("args.").skip(1));
         let read = read.filter_map(|rest| {

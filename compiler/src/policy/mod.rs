@@ -9,15 +9,18 @@
 
 mod bind;
 mod bound;
+mod effects;
 mod fields;
 mod file;
 mod guards;
 mod keys;
+mod lookups;
 mod mask;
 mod merge;
 mod misfit;
 mod path;
 mod reader;
+mod rule_keys;
 mod rules;
 mod settings;
 mod tables;
@@ -30,7 +33,9 @@ use std::sync::Arc;
 
 use argwall_core::Limits;
 
-pub use bound::{Added, BoundPolicy, BoundRule, CONFIRM, Field, Lookup, MOST_LOOKUPS};
+pub use bound::{
+    Added, BoundPolicy, BoundRule, Budget, CONFIRM, Field, Lookup, MOST_LOOKUPS, RuleRole,
+};
 pub use merge::ToolPolicy;
 pub use misfit::Misfit;
 pub use settings::{
@@ -60,6 +65,9 @@ pub struct Policy {
     unknown_tool: UnknownTool,
     shared: Shared,
     ceiling: Ceiling,
+    definitions: Arc<tables::Definitions>,
+    /// The marks that any tool sets, each once and in order.
+    mark_names: Arc<[String]>,
     tables: Vec<Arc<ToolTable>>,
     /// For the tools of a running server, the misfits whose suspects are to be `unavailable`.
     held: Option<Vec<Misfit>>,
@@ -74,7 +82,7 @@ impl Policy {
         file: Option<&str>,
         folder: Option<&Path>,
     ) -> Result<Self, CompileError> {
-        Self::read(text, file, folder, Item::from_toml)
+        Self::read(text, file, folder, Item::from_toml)?.with_names_resolved()
     }
 
     /// Reads JSON, as [`Self::from_toml`] reads TOML.
@@ -83,7 +91,7 @@ impl Policy {
         file: Option<&str>,
         folder: Option<&Path>,
     ) -> Result<Self, CompileError> {
-        Self::read(text, file, folder, Item::from_json)
+        Self::read(text, file, folder, Item::from_json)?.with_names_resolved()
     }
 
     fn read(
@@ -110,11 +118,11 @@ impl Policy {
     pub fn with_tables(mut self, tools: &str) -> Result<Self, CompileError> {
         // Indented past this policy's text, so that spans of both can point into one source.
         let text = format!("{}\n{{\"tools\": {tools}}}", " ".repeat(self.source.len()));
-        let added = Self::from_json(&text, None, self.folder.as_deref())?;
+        let added = Self::read(&text, None, self.folder.as_deref(), Item::from_json)?;
         self.source = self.source.continued(&added.source);
         self.tables.extend(added.tables);
         self.recipe.tables.push(tools.into());
-        Ok(self)
+        self.with_names_resolved()
     }
 
     /// The same policy for the tools of a running server, which may change. What does not fit them
@@ -205,16 +213,22 @@ impl Policy {
 
     /// The names of the lookups, each once, in the order of the file.
     pub fn lookup_names(&self) -> Vec<&str> {
-        self.first_lookups().map(|name| name.value.as_str()).collect()
+        self.first_lookups(false).map(|name| name.value.as_str()).collect()
     }
 
-    /// Fails for each lookup that is not among the host's `functions`.
+    /// The same for the lookups that need a function, because no `tool` answers them.
+    pub fn function_names(&self) -> Vec<&str> {
+        self.first_lookups(true).map(|name| name.value.as_str()).collect()
+    }
+
+    /// Fails for each lookup without a `tool` that is not among the host's `functions`.
     pub fn require_lookups<'a>(
         &self,
         functions: impl IntoIterator<Item = &'a str>,
     ) -> Result<(), CompileError> {
         let functions: Vec<_> = functions.into_iter().collect();
-        let missing = self.first_lookups().filter(|name| !functions.contains(&name.value.as_str()));
+        let missing =
+            self.first_lookups(true).filter(|name| !functions.contains(&name.value.as_str()));
         CompileError::unless_empty(missing.map(|Written { value: name, span }| {
             self.source
                 .mistake(span, format!("the lookup `{name}` has no function"))
@@ -223,9 +237,10 @@ impl Policy {
         }))
     }
 
-    fn first_lookups(&self) -> impl Iterator<Item = &Written<String>> {
+    fn first_lookups(&self, needing_functions: bool) -> impl Iterator<Item = &Written<String>> {
         let mut seen = std::collections::HashSet::new();
         let lookups = self.tables.iter().flat_map(|table| &table.lookups);
+        let lookups = lookups.filter(move |lookup| !needing_functions || lookup.tool.is_none());
         lookups.map(|lookup| &lookup.name).filter(move |name| seen.insert(&name.value))
     }
 }

@@ -1,39 +1,45 @@
-//! A tool's lookups and rules, compiled against its schema.
+//! A tool's rules, compiled against its schema.
 
 use argwall_core::image::layout::MOST_OBSERVED_RULES;
 
 use super::bind::Binder;
-use super::tables::{Expression, LookupTable, RuleTable, ToolTable};
+use super::tables::{Expression, RuleTable, ToolTable};
 use super::tree::place_in_literal;
-use super::{BoundRule, Lookup, MOST_LOOKUPS, RuleMode};
-use crate::document::quote;
-use crate::rule::{self, Environment, Rule};
+use super::{BoundPolicy, BoundRule, RuleMode, RuleRole};
+use crate::rule::{self, Environment, Purpose, Rule};
 use crate::schema::Types;
 
 /// The message of a `deny` rule that has none. Its `check` is not the caller's to read.
 const DENIED: &str = "this call is not allowed";
 
-/// The tables that speak of one lookup.
-type Mentions<'a> = Vec<(&'a ToolTable, &'a LookupTable)>;
-
-impl<'a> Binder<'a> {
-    /// `added` are the top-level fields that the policy adds and the schema does not declare.
-    pub(super) fn lookups_and_rules(
-        &mut self,
-        added: &[(&str, Types)],
-    ) -> (Vec<Lookup>, Vec<BoundRule>) {
-        let Some(mentions) = self.lookup_mentions() else { return (Vec::new(), Vec::new()) };
+impl Binder<'_> {
+    /// Adds to `bound` the lookups, the rules and all else that holds an expression. `added` are
+    /// the top-level fields that the policy adds and the schema does not declare.
+    pub(super) fn add_rules(&mut self, added: &[(&str, Types)], bound: &mut BoundPolicy) {
+        let Some(mentions) = self.lookup_mentions() else { return };
         let names: Vec<_> =
             mentions.iter().map(|mentions| mentions[0].1.name.value.as_str()).collect();
-        let mut scope =
-            Environment { added, tool: self.merger.tool, ..Environment::new(self.root.clone()) };
-        let mut lookups = Vec::new();
-        for (index, mentions) in mentions.iter().enumerate() {
-            // Later records have not been fetched when this one is judged.
-            scope.lookups = &names[..=index];
-            lookups.extend(self.lookup(names[index], mentions, &scope));
+        let origin = self.origin();
+        let marks: Vec<_> = origin.mark_names.iter().map(String::as_str).collect();
+        let scope = Environment {
+            arguments: self.root.clone(),
+            lookups: &names,
+            added,
+            tool: self.merger.tool,
+            constants: origin.definitions.constants.as_ref().map(|constants| constants.root()),
+            marks: &marks,
+            id_claim: origin.identity.id.as_deref(),
+            tenant_claim: origin.identity.tenant.as_deref(),
+            secret_names: &bound.secret_names,
+            single_item: None,
+        };
+        bound.lookups = self.lookups(&mentions, &scope);
+        bound.rules = self.rules(&scope);
+        bound.rules.extend(self.effect_rules(&scope));
+        bound.marks = self.marks();
+        if bound.programs().any(|rule| rule.reads_marks) {
+            bound.marks_read = origin.mark_names.to_vec();
         }
-        (lookups, self.rules(&scope))
     }
 
     fn rules(&mut self, scope: &Environment<'_>) -> Vec<BoundRule> {
@@ -60,73 +66,22 @@ impl<'a> Binder<'a> {
         rules
     }
 
-    fn lookup_mentions(&mut self) -> Option<Vec<Mentions<'a>>> {
-        let mut all = Vec::<Mentions<'_>>::new();
-        for table in self.tables() {
-            for lookup in &table.lookups {
-                match all.iter().position(|mentions| mentions[0].1.name.value == lookup.name.value)
-                {
-                    Some(at) => all[at].push((table, lookup)),
-                    None if all.len() < MOST_LOOKUPS => all.push(vec![(table, lookup)]),
-                    None => {
-                        let message =
-                            format!("`{}` has over {MOST_LOOKUPS} lookups", self.merger.tool);
-                        self.report(
-                            &lookup.name.span,
-                            message,
-                            "let one function return several records",
-                        );
-                        return None;
-                    }
-                }
-            }
-        }
-        Some(all)
-    }
-
-    fn lookup(
-        &mut self,
-        name: &str,
-        mentions: &Mentions<'_>,
-        scope: &Environment<'_>,
-    ) -> Option<Lookup> {
-        let candidates = mentions.iter().map(|(table, lookup)| (*table, Some(&lookup.by)));
-        let by = self.merger.settle("by", candidates).and_then(|(_, by)| self.locate(by));
-
-        // Like rules, conditions add up: a nearer table must not uncover what a glob hides.
-        let mut conditions = Vec::new();
-        for (table, lookup) in mentions {
-            if let Some(visible) = &lookup.visible {
-                conditions.push((visible, self.compile(table, visible, scope)?));
-            }
-        }
-        let visible = match &conditions[..] {
-            [] => None,
-            [(_, rule)] => Some(rule.clone()),
-            [.., (last, _)] => {
-                // The line break ends any comment.
-                let parts: Vec<_> =
-                    conditions.iter().map(|(each, _)| format!("({}\n)", each.text)).collect();
-                let report = |error: rule::RuleError| {
-                    self.report(
-                        &last.literal.span,
-                        error.message,
-                        "every `visible` of a lookup is part of one rule",
-                    );
-                };
-                Some(rule::compile(&parts.join(" && "), scope).map_err(report).ok()?)
-            }
-        };
-        Some(Lookup { name: name.to_owned(), by: by?.path, visible })
-    }
-
     fn rule(
         &mut self,
         table: &ToolTable,
         (index, written): (usize, &RuleTable),
         scope: &Environment<'_>,
     ) -> Option<BoundRule> {
-        let rule = self.compile(table, &written.check, scope);
+        let rule = self.compile(table, &written.check, Purpose::Condition, scope);
+        let message_expression = written.message_expression.as_ref().and_then(|expression| {
+            let message = self.compile(table, expression, Purpose::Message, scope)?;
+            if written.deny && rule.as_ref()?.lookups == 0 && message.lookups != 0 {
+                let fault =
+                    "this message reads a record, but its rule denies calls before any lookup";
+                self.report(&expression.literal.span, fault.into(), "leave the record out of it");
+            }
+            Some(message)
+        });
         let field =
             written.field.as_ref().and_then(|field| self.locate(field)).map(|found| found.path);
         let message = match &written.message {
@@ -139,7 +94,9 @@ impl<'a> Binder<'a> {
         };
         Some(BoundRule {
             name: written.name.as_ref().map(|name| name.value.clone()),
-            place: format!("tools.{}.rules[{index}]", toml_key(&table.name.value)),
+            place: table.place_of(&format!("rules[{index}]")),
+            role: RuleRole::Check,
+            message_expression,
             mode: written.mode,
             rule: rule?,
             field,
@@ -149,13 +106,14 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn compile(
+    pub(super) fn compile(
         &mut self,
         table: &ToolTable,
         expression: &Expression,
+        purpose: Purpose,
         scope: &Environment<'_>,
     ) -> Option<Rule> {
-        let error = match rule::compile(&expression.text, scope) {
+        let error = match rule::compile_for(purpose, &expression.text, scope) {
             Ok(rule) => return Some(rule),
             Err(error) => error,
         };
@@ -170,10 +128,4 @@ impl<'a> Binder<'a> {
             .push(error.help.iter().fold(mistake, |mistake, help| mistake.with_help(help)));
         None
     }
-}
-
-/// A table's name as TOML spells it.
-fn toml_key(name: &str) -> String {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
-    if is_plain { name.to_owned() } else { quote(name) }
 }

@@ -1,7 +1,10 @@
 //! A policy's tables as they were written, before they are merged or meet a schema.
 
+use std::time::Duration;
+
 use super::tightening::Tightening;
-use super::{Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields};
+use super::{Budget, Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields};
+use crate::document::{Document, quote};
 use crate::guard::Guard;
 use crate::spans::Span;
 
@@ -48,9 +51,34 @@ pub(super) struct ToolTable {
     pub(super) fields: Vec<FieldTable>,
     pub(super) rules: Vec<RuleTable>,
     pub(super) lookups: Vec<LookupTable>,
+    pub(super) effects: Effects,
+}
+
+/// What the top level defines for rules and tools to name.
+#[derive(Debug, Default)]
+pub(super) struct Definitions {
+    /// An object.
+    pub(super) constants: Option<Document>,
+    pub(super) budgets: Vec<Written<Budget>>,
+}
+
+/// A tool's `spends`, `marks` and `approval`.
+#[derive(Debug, Default)]
+pub(super) struct Effects {
+    pub(super) spends: Vec<(Written<String>, Expression)>,
+    pub(super) marks: Vec<(Written<String>, Duration)>,
+    /// The condition under which a person is asked; `None` for never.
+    pub(super) approval: Setting<Option<Expression>>,
 }
 
 impl ToolTable {
+    /// Where its `key` is in the policy, as TOML spells it.
+    pub(super) fn place_of(&self, key: &str) -> String {
+        let name = &self.name.value;
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+        format!("tools.{}.{key}", if is_plain { name.clone() } else { quote(name) })
+    }
+
     pub(super) fn is_glob(&self) -> bool {
         self.name.value.contains('*')
     }
@@ -94,6 +122,12 @@ pub(super) struct Expression {
     pub(super) literal: Written<String>,
 }
 
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
 /// One table under `rules`.
 #[derive(Debug)]
 pub(super) struct RuleTable {
@@ -102,6 +136,7 @@ pub(super) struct RuleTable {
     pub(super) check: Expression,
     pub(super) field: Option<Pointer>,
     pub(super) message: Option<String>,
+    pub(super) message_expression: Option<Expression>,
     pub(super) deny: bool,
 }
 
@@ -109,6 +144,9 @@ pub(super) struct RuleTable {
 #[derive(Debug)]
 pub(super) struct LookupTable {
     pub(super) name: Written<String>,
-    pub(super) by: Pointer,
+    pub(super) by: Option<Pointer>,
+    pub(super) key: Option<Expression>,
+    pub(super) tool: Setting<String>,
+    pub(super) arguments: Option<Expression>,
     pub(super) visible: Option<Expression>,
 }

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use argwall_core::admit::LOCAL_ID;
 use argwall_core::message::has_secret_name;
 use argwall_core::rule::RunErrorKind;
-use argwall_core::rule::code::{Binary, Function, RuleValue, place};
+use argwall_core::rule::code::{Binary, Control, Function, RuleValue, Unary, place};
 
 use super::inferred::{FieldPath, Inferred};
+use super::operators::{binary, unary};
 use super::parse::{Expr, ExprKind, Literal};
 use super::term::{MemberAccess, Term, TermKind};
 use super::types::{BOOL, INT, LIST, MAP, NOTHING, NULL, STRING, TypeSet};
@@ -35,10 +37,32 @@ impl<'g> TypeChecker<'_, 'g> {
             _ => self.term(&syntax.parts[1])?,
         };
         match key.as_text() {
-            Some(name) => self.member(container, name, access, (&key.span, &syntax.span)),
+            Some(name) => match (&container.kind, name, self.scope.id_claim) {
+                (TermKind::Document(place::CALLER, _), "id", Some(claim)) => {
+                    self.caller_id(claim, access, &syntax.span)
+                }
+                (TermKind::Document(place::CALLER, _), "tenant", _) => {
+                    let claim = self.scope.tenant_claim.unwrap_or(name);
+                    self.member(container, claim, access, (&key.span, &syntax.span))
+                }
+                _ => self.member(container, name, access, (&key.span, &syntax.span)),
+            },
             None if access == Access::Presence => Err(not_a_field(&syntax.span)),
             None => index(container, key, access, &syntax.span),
         }
+    }
+
+    /// The `claim` that the policy's `identity` names. The local caller has none, and keeps its id.
+    fn caller_id(&self, claim: &str, access: Access, span: &Range<usize>) -> RuleResult<Term<'g>> {
+        let read = |name, access| self.member(Term::caller(span), name, access, (span, span));
+        let ids = vec![read("id", Access::Value)?, Term::text(LOCAL_ID, span)];
+        let is_other = binary((Binary::Equal, 1), "!=", ids, span)?;
+        let lacks_id = unary(Unary::Not, "!", read("id", Access::Presence)?, span)?;
+        let tests = vec![read(claim, Access::Presence)?, lacks_id, is_other];
+        let has_claim = Term::new(TermKind::Logic(Control::Any), tests, Inferred::made(BOOL), span);
+        let (named, own) = (read(claim, access)?, read("id", access)?);
+        let known = named.known.clone();
+        Ok(Term::new(TermKind::Choice, vec![has_claim, named, own], known, span))
     }
 
     pub(super) fn has(&mut self, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
@@ -69,13 +93,6 @@ impl<'g> TypeChecker<'_, 'g> {
         access: Access,
         (name_span, span): (&Range<usize>, &Range<usize>),
     ) -> RuleResult<Term<'g>> {
-        let name = match (&object.kind, name) {
-            (TermKind::Document(place::CALLER, _), "id") => self.scope.id_claim.unwrap_or(name),
-            (TermKind::Document(place::CALLER, _), "tenant") => {
-                self.scope.tenant_claim.unwrap_or(name)
-            }
-            _ => name,
-        };
         if access != Access::Presence {
             self.refuse_secret(name, name_span)?;
         }

@@ -32,10 +32,7 @@ impl<'g> TypeChecker<'_, 'g> {
                 let known = Inferred { kinds: MAP, numeric_text: false, ..known };
                 (TermKind::Document(place::ARGUMENTS, String::new()), known)
             }
-            (_, "caller", _) => (
-                TermKind::Document(place::CALLER, name.into()),
-                Inferred { kinds: MAP, ..Inferred::schemaless() },
-            ),
+            (_, "caller", _) => return Ok(Term::caller(span)),
             (_, "now", _) => (TermKind::Now, Inferred::made(TIMESTAMP)),
             (.., Some(index @ ..32)) => (
                 TermKind::Document(place::RECORDS + index as u8, name.into()),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use argwall_core::rule::code::{Binary, Control, Function, RuleValue, Unary};
+use argwall_core::rule::code::{Binary, Control, Function, RuleValue, Unary, place};
 use argwall_core::rule::cost::{BYTES_PER_STEP, VISIT};
 
 use super::inferred::{FieldPath, Inferred};
@@ -111,6 +111,11 @@ impl<'g> Term<'g> {
 
     pub(super) fn text(text: &str, span: &Range<usize>) -> Self {
         Self::literal(Literal::Text(text.into()), span)
+    }
+
+    pub(super) fn caller(span: &Range<usize>) -> Self {
+        let known = Inferred { kinds: MAP, ..Inferred::schemaless() };
+        Self::new(TermKind::Document(place::CALLER, "caller".into()), Vec::new(), known, span)
     }
 
     /// A use of a variable that the rule's text does not name.

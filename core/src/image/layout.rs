@@ -19,6 +19,13 @@ pub const MOST_RATES: usize = 4;
 /// The most lookups that one tool may have.
 pub const MOST_LOOKUPS: usize = 8;
 
+/// The most budgets that one tool spends from, and the most marks of a policy.
+pub const MOST_SPENDS: usize = 8;
+pub const MOST_MARKS: usize = 32;
+/// The most bytes of a rule's message.
+pub const LONGEST_RULE_MESSAGE: usize = 400;
+/// What the arena keeps of one: its length, and a character more, so that it is seen to be cut.
+pub const KEPT_MESSAGE_BYTES: usize = 2 + LONGEST_RULE_MESSAGE + 4;
 /// The most rules of one tool that are only observed.
 pub const MOST_OBSERVED_RULES: usize = 64;
 
@@ -269,6 +276,10 @@ pub mod rule_flag {
     pub const OBSERVED: u8 = 4;
     /// A failure refuses the call whatever the tool's mode.
     pub const BINDING: u8 = 8;
+    /// It gives what is spent from the next of the tool's budgets.
+    pub const AMOUNT: u8 = 16;
+    /// It says whether a person must approve the call.
+    pub const APPROVAL: u8 = 32;
 }
 
 records! {
@@ -463,6 +474,8 @@ records! {
         guard_allowance: Ref,
         rules: Ref,
         lookups: Ref,
+        /// Not a list: an [`ExtendedPolicy`].
+        extended: Ref,
         /// Lists of [`Rate`].
         rates: Ref,
         session_rates: Ref,
@@ -533,6 +546,8 @@ records! {
         /// The path of the field that it is reported on.
         field: Ref,
         message: Ref,
+        /// What gives the message in its place.
+        message_program: Ref,
         /// Its name, or its place in the policy. A compact image has only names.
         name: Ref,
         /// An [`Allowance`].
@@ -551,8 +566,40 @@ records! {
         name: Ref,
         by: Ref,
         visible: Ref,
-        /// The [`Allowance`] of `visible`.
+        /// The [`Allowance`] of each of its programs.
         allowance: Ref,
+        /// A [`StagedLookupRecord`], for all of a tool's lookups or for none.
+        staged: Ref,
+    }
+
+    struct StagedLookupRecord {
+        /// The program that gives the key. With one, `by` only says which field to blame.
+        key: Ref,
+        tool: Ref,
+        /// The program that gives the tool's arguments.
+        arguments: Ref,
+        /// A bit for each earlier lookup that those programs read.
+        waits_for: u8,
+    }
+
+    /// Each `Ref` is a list.
+    struct ExtendedPolicy {
+        spends: Ref,
+        marks: Ref,
+        /// Of texts.
+        marks_read: Ref,
+    }
+
+    struct SpendRecord {
+        name: Ref,
+        limit: U64,
+        seconds: U32,
+        by_tenant: u8,
+    }
+
+    struct MarkRecord {
+        name: Ref,
+        seconds: U32,
     }
 }
 

@@ -98,7 +98,7 @@ pub(super) fn quoted(text: &[u8], out: &mut Buffer<'_>) {
 
 /// Writes up to `room` characters, and gives the room left. Besides what JSON escapes, it escapes
 /// what is invisible or could reorder or break a line.
-fn escaped(text: &[u8], mut room: usize, out: &mut Buffer<'_>) -> usize {
+pub(super) fn escaped(text: &[u8], mut room: usize, out: &mut Buffer<'_>) -> usize {
     let shown = text.get(..room).unwrap_or(text);
     if crate::json::scan::Class::NotPlain.find(shown, 0) == shown.len() && !shown.contains(&0x7F) {
         out.put(shown);

@@ -212,9 +212,18 @@ impl<'a> Problem<'a> {
             out.text("no ");
             out.put(said);
             out.text(" was found for ");
+            if cfg!(feature = "extended-rules")
+                && self.verdict.json.token(record.value).is_container()
+            {
+                return out.text("it.");
+            }
             echo::value(&self.verdict, record.value, false, out);
             return out.text(".");
         };
+        #[cfg(feature = "extended-rules")]
+        let room = &mut [0; crate::image::layout::LONGEST_RULE_MESSAGE + 1];
+        #[cfg(feature = "extended-rules")]
+        let said = self.computed_message(room).unwrap_or(said);
         let fault = (self.code() == Code::RuleError)
             .then(|| crate::rule::RunError::unpack(record.detail.get()));
         let is_shown = rule.field.is_some()
@@ -233,6 +242,23 @@ impl<'a> Problem<'a> {
             fault.write(self.text(rule.program), out);
             out.text(".");
         }
+    }
+
+    /// What the rule's `message_expression` gave, on one line and cut to fit `room`. Its quotes may
+    /// be the author's own, and stay.
+    #[cfg(feature = "extended-rules")]
+    fn computed_message<'r>(&self, room: &'r mut [u8]) -> Option<&'r [u8]> {
+        let start =
+            self.record.detail.get().checked_sub(1).filter(|_| self.code() == Code::Rule)?;
+        let (length, rest) = self.verdict.json.arena.get(start as usize..)?.split_first_chunk()?;
+        let text = rest.get(..u16::from_le_bytes(*length).into())?;
+        let (most, mut out) = (room.len().saturating_sub(1), Buffer::new(room));
+        for (index, piece) in text.split(|byte| *byte == b'"').enumerate() {
+            out.text(if index > 0 { "\"" } else { "" });
+            echo::escaped(piece, piece.len(), &mut out);
+        }
+        out.shorten(most);
+        out.finish()
     }
 
     #[cfg_attr(target_os = "none", inline(never))]

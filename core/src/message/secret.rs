@@ -148,3 +148,21 @@ pub fn find_credentials(key: &[u8], text: &[u8], mut found: impl FnMut(&[u8])) {
         user_info.into_iter().for_each(&mut found);
     }
 }
+
+#[cfg(feature = "extended-rules")]
+impl crate::Tool<'_> {
+    /// Whether a rule's message must not read the member `name`, whatever its value.
+    pub(crate) fn hides_member(self, name: &[u8]) -> bool {
+        self.keeps_secret(name) || mentions_password(name)
+    }
+
+    /// The same for a string, of which an echo would leave out some or all.
+    pub(crate) fn hides_text(self, text: &[u8]) -> bool {
+        let mut is_hidden =
+            matches!(lex::skip_space(text, &mut 0), b'[' | b'{') && text.contains(&b':');
+        find_credentials(&[], text, |_| is_hidden = true);
+        let mut query = text.iter().skip_while(|byte| !matches!(byte, b'?' | b'#'));
+        let mut user_info = text.iter().skip_while(|byte| **byte != b':');
+        is_hidden || query.any(|byte| *byte == b'=') || user_info.any(|byte| *byte == b'@')
+    }
+}

@@ -40,8 +40,6 @@ pub enum RunErrorKind {
     UnknownZone,
     /// A message read a secret.
     Secret,
-    /// An amount to spend is below zero.
-    NegativeAmount,
     /// A duration counts years or months.
     CalendarDuration,
 }
@@ -69,8 +67,6 @@ const REASONS: &[(RunErrorKind, &str)] = &[
     (RunErrorKind::UnknownZone, "a time zone is not one that the server knows"),
     #[cfg(feature = "extended-rules")]
     (RunErrorKind::Secret, "a value is secret"),
-    #[cfg(feature = "extended-rules")]
-    (RunErrorKind::NegativeAmount, "the amount is below zero"),
     #[cfg(feature = "extended-rules")]
     (RunErrorKind::CalendarDuration, "years and months have no fixed length; give days"),
 ];

@@ -67,6 +67,16 @@ impl<'a> Sources<'a> {
     }
 }
 
+/// What a message must not read.
+#[cfg(feature = "extended-rules")]
+#[derive(Clone, Copy)]
+pub struct Secrets<'a> {
+    /// Whether a member with this name is secret.
+    pub by_name: &'a dyn Fn(&[u8]) -> bool,
+    /// Whether this string of a document holds a secret.
+    pub by_text: &'a dyn Fn(&[u8]) -> bool,
+}
+
 /// The state of a run, apart from its slots.
 pub(super) struct Interpreter<'a> {
     pub(super) sources: Sources<'a>,
@@ -78,7 +88,7 @@ pub(super) struct Interpreter<'a> {
     pub(super) stopped: Option<Interruption>,
     /// Set for a message, whose program reads every member by an index.
     #[cfg(feature = "extended-rules")]
-    pub(super) secret_test: Option<&'a dyn Fn(&[u8]) -> bool>,
+    pub(super) secrets: Option<Secrets<'a>>,
 }
 
 impl Interpreter<'_> {
@@ -131,6 +141,10 @@ impl Interpreter<'_> {
         match token.kind() {
             Type::Null => RuleValue::NULL,
             Type::Boolean => RuleValue::bool(token.has(mark::TRUE)),
+            #[cfg(feature = "extended-rules")]
+            Type::String if self.secrets.is_some_and(|test| (test.by_text)(json.text(token))) => {
+                RuleValue::error(RunErrorKind::Secret.into())
+            }
             Type::String => spelling(place, token.flags, token.start, token.len),
             Type::Array => RuleValue::at(kind::LIST, place, id.word(), widen(token.len)),
             Type::Object => RuleValue::at(kind::MAP, place, id.word(), widen(token.len)),

@@ -26,7 +26,7 @@ impl<'a> Interpreter<'a> {
             budget,
             stopped: None,
             #[cfg(feature = "extended-rules")]
-            secret_test: None,
+            secrets: None,
         };
         Ok((interpreter, code, slots.as_chunks_mut().0))
     }

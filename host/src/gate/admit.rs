@@ -14,7 +14,7 @@ use super::event::BAD_CALLER;
 use super::{Gate, Permit, Reply};
 use crate::call::caller_json;
 use crate::store::Claim;
-use crate::{Call, Guard, Pending, Step, Verdict};
+use crate::{Call, Guard, LookupRequest, Pending, Step, Verdict};
 
 /// A permit to run the handler, or else the reply to send in its place.
 pub type Admission<'a> = Result<Permit<'a>, Reply<'a>>;
@@ -295,11 +295,32 @@ impl<'a> Waiting<'a> {
     }
 
     /// Goes on with one record for each of [`lookups`](Self::lookups); `None` if none was found.
+    /// A call that needs a second round is `unavailable`: see [`answer`](Self::answer).
     pub fn resume<'r>(
         self,
         records: impl IntoIterator<Item = Option<&'r Document>>,
     ) -> Admission<'a> {
-        conclude(self.info, &self.stages, self.pending.resume(records), None)
+        match self.pending.answer_each_lookup(records) {
+            Step::Done(verdict) => conclude(self.info, &self.stages, verdict, None),
+            Step::Lookups(pending) => {
+                Self { pending, ..self }.fail("a second round of lookups was not answered")
+            }
+        }
+    }
+
+    /// The records that this round needs. They may be fetched in any order, or all at once.
+    pub fn requests(&self) -> impl Iterator<Item = LookupRequest<'_>> {
+        self.pending.requests()
+    }
+
+    /// Goes on with one record for each of [`requests`](Self::requests); `None` if none was found.
+    /// Another round may follow.
+    pub fn answer<'r>(self, records: impl IntoIterator<Item = Option<&'r Document>>) -> Entry<'a> {
+        let Self { info, stages, pending } = self;
+        match pending.answer(records) {
+            Step::Done(verdict) => Entry::Done(conclude(info, &stages, verdict, None)),
+            Step::Lookups(pending) => Entry::Lookups(Self { info, stages, pending }),
+        }
     }
 
     /// Asks `lookup` for each record in turn, and goes on.

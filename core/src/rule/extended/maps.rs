@@ -49,7 +49,7 @@ impl Interpreter<'_> {
 
     /// Whether the member under `key` is kept from the program.
     pub(in crate::rule) fn is_secret(&self, key: RuleValue) -> bool {
-        key.kind() == kind::TEXT && self.secret_test.is_some_and(|test| test(self.text(key)))
+        key.kind() == kind::TEXT && self.secrets.is_some_and(|test| (test.by_name)(self.text(key)))
     }
 
     /// The value under `key`, in a map that lies anywhere.

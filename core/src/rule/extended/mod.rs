@@ -8,9 +8,11 @@ mod output;
 mod strings;
 
 pub use calendar::{TimePart, ZONE_YEAR_KINDS, parse_offset, year_kind, year_start};
-pub use output::{DEEPEST_OUTPUT, Output, SecretTest, evaluate_to};
+pub use output::{DEEPEST_OUTPUT, Output, evaluate_to};
 
 use core::cmp::Ordering;
+
+pub use super::interpreter::Secrets;
 
 use super::code::{Function, MOST_ARGUMENTS};
 use super::interpreter::Interpreter;

@@ -3,7 +3,7 @@
 use super::calendar::write_time;
 use super::{Evaluated, of_kind};
 use crate::json::{TokenId, write};
-use crate::rule::interpreter::Interpreter;
+use crate::rule::interpreter::{Interpreter, Secrets};
 use crate::rule::value::{Slot, kind};
 use crate::rule::{Interruption, RuleInputs, RuleOutcome, RuleValue, RunErrorKind, cost};
 use crate::{Budget, Limit, Sink};
@@ -11,15 +11,12 @@ use crate::{Budget, Limit, Sink};
 /// The most levels of lists and maps that a rule may write into JSON.
 pub const DEEPEST_OUTPUT: usize = 8;
 
-/// Whether the member with this name is secret.
-pub type SecretTest<'a> = &'a dyn Fn(&[u8]) -> bool;
-
 /// What is wanted of a program's value.
 pub enum Output<'a> {
     /// An int, or a double that equals one.
     Int(&'a mut i64),
-    /// A string, in one piece. Reading a member that the test calls secret is an error.
-    Text(&'a mut dyn FnMut(&[u8]), SecretTest<'a>),
+    /// A string, in one piece. Reading a secret is an error.
+    Text(&'a mut dyn FnMut(&[u8]), Secrets<'a>),
     /// Any value, as JSON. Times are written as `string` gives them.
     Json(&'a mut dyn FnMut(&[u8])),
 }
@@ -34,8 +31,8 @@ pub fn evaluate_to(
     output: Output<'_>,
 ) -> Result<RuleOutcome, Limit> {
     let (mut interpreter, code, slots) = Interpreter::new(program, inputs, scratch, budget)?;
-    if let Output::Text(_, test) = output {
-        interpreter.secret_test = Some(test);
+    if let Output::Text(_, secrets) = output {
+        interpreter.secrets = Some(secrets);
     }
     let written = interpreter.run(code, slots).and_then(|value| interpreter.give(value, output));
     written.map_or_else(Interruption::outcome, |()| Ok(RuleOutcome::Holds))

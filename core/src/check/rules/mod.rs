@@ -1,5 +1,10 @@
 //! Applies the policy's rules, and judges the records that its lookups found.
 
+#[cfg(feature = "extended-rules")]
+mod outputs;
+#[cfg(feature = "extended-rules")]
+mod staged;
+
 use super::{Check, Context, Refusal, select_first};
 use crate::image::layout::{LookupRecord, Ref, RuleRecord, rule_flag, tool_flag};
 use crate::json::{Json, TokenId, Type, Value};
@@ -40,10 +45,13 @@ fn lookup_value(tool: Tool<'_>, json: &Json<'_>, lookup: &LookupRecord) -> Optio
 impl<'a> Verdict<'a> {
     /// At [`Progress::Lookups`](super::Progress::Lookups): the name of each function to call, and
     /// the value to give it. With no value there is nothing to look up, and the record is `null`.
+    /// A tool with staged lookups gives none here, and is then `unavailable`.
     #[inline]
     pub fn lookups(&self) -> impl Iterator<Item = (&'a [u8], Option<Value<'a>>)> + use<'a> {
         let (tool, json) = (self.tool, self.json);
         let lookups = lookup_records(tool).unwrap_or_default().iter();
+        #[cfg(feature = "extended-rules")]
+        let lookups = lookups.filter(|lookup| !lookup.staged.is_some());
         lookups.map(move |lookup| {
             (
                 tool.image.text(lookup.name),
@@ -101,10 +109,23 @@ impl Check<'_> {
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| Group::of(rule) == group) {
             let is_observed =
                 cfg!(feature = "extended-rules") && rule.flags & rule_flag::OBSERVED != 0;
-            let grant = self.grant(rule.allowance, context.bytes(), is_observed);
-            let outcome = self.run_rule(rule.program, context, unasked);
-            self.take_back(grant);
-            let error = match outcome {
+            let outcome = match rule.flags & rule_flag::AMOUNT {
+                #[cfg(feature = "extended-rules")]
+                1.. => self.work_out_amount((rules, index), context, unasked),
+                _ => {
+                    let grant = self.grant(rule.allowance, context.bytes(), is_observed);
+                    let outcome = self.run_rule(rule.program, context, unasked);
+                    self.take_back(grant);
+                    outcome
+                }
+            };
+            let (code, detail) = match outcome {
+                // In doubt, a person is asked.
+                #[cfg(feature = "extended-rules")]
+                Ok(outcome) if rule.flags & rule_flag::APPROVAL != 0 => {
+                    self.policy_state.needs_approval = outcome != RuleOutcome::Fails;
+                    continue;
+                }
                 Ok(RuleOutcome::Holds) => continue,
                 // The call is refused already, for the field that the rule reads.
                 Ok(RuleOutcome::Skipped) if is_refused => continue,
@@ -115,13 +136,19 @@ impl Check<'_> {
                     self.policy_state.failed_observed |= 1_u64.unbounded_shl(bit);
                     continue;
                 }
-                Ok(RuleOutcome::Skipped | RuleOutcome::Fails) => None,
-                Ok(RuleOutcome::Error(error)) => Some(error.pack()),
+                #[cfg(feature = "extended-rules")]
+                Ok(RuleOutcome::Fails) => {
+                    (Code::Rule, self.work_out_message(rule, context, unasked))
+                }
+                #[cfg(not(feature = "extended-rules"))]
+                Ok(RuleOutcome::Fails) => (Code::Rule, 0),
+                Ok(RuleOutcome::Skipped) => (Code::Rule, 0),
+                Ok(RuleOutcome::Error(error)) => (Code::RuleError, error.pack()),
                 Err(limit) => return Err(limit.into()),
             };
             let eval = &mut self.eval;
             let (image, lent) = (eval.image(), (&mut eval.problems, &mut eval.budget));
-            report((image, &eval.tape.json()), (rule, index), error, lent)?;
+            report((image, &eval.tape.json()), (rule, index), (code, detail), lent)?;
         }
         Ok(())
     }
@@ -135,7 +162,7 @@ impl Check<'_> {
         unasked: u8,
     ) -> Result<RuleOutcome, Limit> {
         let eval = &mut self.eval;
-        let inputs = context.inputs(eval.tape.json(), unasked);
+        let inputs = context.inputs(eval.tape.json(), unasked, self.policy_state.marks());
         rule::evaluate(eval.image().blob(program)?, &inputs, eval.scratch, &mut eval.budget)
     }
 
@@ -157,6 +184,11 @@ impl Check<'_> {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn judge_records(&mut self, context: &Context<'_>) -> Result<u8, Refusal> {
         let (tool, mut unasked) = (self.eval.tool, 0);
+        #[cfg(feature = "extended-rules")]
+        if tool.has_staged_lookups() {
+            let state = self.policy_state;
+            return state.are_records_judged.then_some(state.unasked).ok_or(Refusal::Uncompiled);
+        }
         for (index, lookup) in lookup_records(tool)?.iter().enumerate() {
             let Some(value) = lookup_value(tool, &self.eval.tape.json(), lookup) else {
                 unasked |= 1_u8.checked_shl(index as u32).ok_or(Limit::Image)?;
@@ -177,12 +209,11 @@ impl Check<'_> {
 fn report(
     (image, json): (Image<'_>, &Json<'_>),
     (rule, index): (&RuleRecord, usize),
-    fault: Option<u32>,
+    (code, detail): (Code, u32),
     (problems, budget): (&mut Problems<'_>, &mut Budget),
 ) -> Result<(), Refusal> {
     let (value, _) = select_first(image, json, image.list(rule.field)?);
-    let code = if fault.is_some() { Code::RuleError } else { Code::Rule };
-    let record = Record::new(code, value, rule.message).with(Ref::new(fault.unwrap_or(0)));
+    let record = Record::new(code, value, rule.message).with(Ref::new(detail));
     let record = record.when(Ref::new(index as u32));
     if rule.flags & (rule_flag::DENY | rule_flag::BINDING) != 0 {
         problems.only(record);
@@ -204,14 +235,14 @@ impl<'a> Context<'a> {
     }
 
     #[inline]
-    fn inputs(&self, arguments: Json<'a>, unasked: u8) -> RuleInputs<'a> {
+    fn inputs(&self, arguments: Json<'a>, unasked: u8, marks: u32) -> RuleInputs<'a> {
         RuleInputs {
             arguments,
             caller: self.caller,
             records: self.records,
             unasked,
             now: self.now,
-            marks: 0,
+            marks,
         }
     }
 }
