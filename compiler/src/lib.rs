@@ -17,8 +17,8 @@ mod spans;
 
 pub use document::Document;
 pub use emit::{
-    Compiled, CompiledTool, Cost, Options, Steps, Unbounded, compile, compile_schema,
-    invalid_defaults,
+    Compiled, CompiledTool, ConvertedCheck, Cost, Options, Steps, Unbounded, compile,
+    compile_schema, invalid_defaults,
 };
 pub use error::{CompileError, Mistake};
 pub use policy::Policy;

@@ -2,6 +2,7 @@
 //! file system.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use argwall_compiler::Document;
@@ -12,6 +13,7 @@ use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
 use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Sink, Tool, Wanted, message};
 
+use crate::known_records::{KnownRecords, question};
 use crate::rounds::{self, LookupRequest, Rounds, Unanswered};
 use crate::verdict::Verdict;
 use crate::workspace::{LazyLease, Lease};
@@ -175,7 +177,9 @@ impl Guard {
         call: Call<'a>,
         lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
     ) -> Verdict<'a> {
-        if self.tool(call.name).is_some_and(Tool::has_staged_lookups) {
+        if self.tool(call.name).is_some_and(Tool::has_staged_lookups)
+            || self.reads_converted(call.name)
+        {
             return match self.start(call) {
                 Step::Done(verdict) => verdict,
                 Step::Lookups(pending) => pending.look_up(lookup),
@@ -249,7 +253,8 @@ impl Guard {
             return Step::Done(Verdict::accepted(self, tool, call.arguments));
         }
         match self.evaluate(tool, &call, run) {
-            (verdict, Some(now)) => {
+            (mut verdict, Some(now)) => {
+                verdict.known_records = verdict.reads_converted().then(Box::default);
                 let rounds = tool.has_staged_lookups().then(Box::default);
                 let pending =
                     Pending { verdict, caller: call.caller.map(Cow::Borrowed), now, rounds };
@@ -301,6 +306,11 @@ impl Guard {
 impl<'a> Pending<'a> {
     /// The records that this round needs. They may be fetched in any order, or all at once.
     pub fn requests(&self) -> impl Iterator<Item = LookupRequest<'_>> {
+        self.round().filter(|request| !self.knows(request.name, request.key, request.tool))
+    }
+
+    /// Those requests, and the ones that an earlier check has had answered.
+    fn round(&self) -> impl Iterator<Item = LookupRequest<'_>> {
         let plain = self.plain_lookups().filter_map(|(name, key)| {
             Some(LookupRequest { name, key: key?, is_item: false, first_item: 0, tool: None })
         });
@@ -310,6 +320,40 @@ impl<'a> Pending<'a> {
     /// Goes on with one record for each of [`requests`](Self::requests); `None` if none was found.
     /// Another round may follow.
     pub fn answer<'r>(
+        mut self,
+        records: impl IntoIterator<Item = Option<&'r Document>>,
+    ) -> Step<'a> {
+        if self.verdict.known_records.is_none() {
+            return self.answer_round(records);
+        }
+        let asked = |one: LookupRequest<'_>| question(one.name, one.key, one.tool);
+        let records = records.into_iter().map(|record| record.cloned().map(Arc::new));
+        let mut fresh: Vec<_> = self.requests().map(asked).zip(records).collect();
+        loop {
+            let round: Vec<_> = self.round().map(asked).collect();
+            let known = self.verdict.known_records.get_or_insert_default();
+            known.extend(fresh.drain(..));
+            let records: Vec<_> =
+                round.iter().map(|one| known.get(one).cloned().flatten()).collect();
+            match self.answer_round(records.iter().map(Option::as_deref)) {
+                Step::Lookups(next) if next.requests().next().is_none() => self = next,
+                step => return step,
+            }
+        }
+    }
+
+    /// Goes on as far as the records of an earlier check allow.
+    pub(crate) fn knowing(mut self, records: Option<Box<KnownRecords>>) -> Step<'a> {
+        self.verdict.known_records = Some(records.unwrap_or_default());
+        if self.requests().next().is_none() { self.answer([]) } else { Step::Lookups(self) }
+    }
+
+    fn knows(&self, name: &str, key: Value<'_>, tool: Option<rounds::ToolRequest<'_>>) -> bool {
+        let known = self.verdict.known_records.as_deref().filter(|known| !known.is_empty());
+        known.is_some_and(|known| known.contains_key(&question(name, key, tool)))
+    }
+
+    fn answer_round<'r>(
         mut self,
         records: impl IntoIterator<Item = Option<&'r Document>>,
     ) -> Step<'a> {
@@ -348,7 +392,11 @@ impl<'a> Pending<'a> {
 
     /// Each lookup's name, and the value to look up. With no value, nothing is to be looked up.
     pub fn lookups(&self) -> impl Iterator<Item = (&str, Option<Value<'_>>)> {
-        self.plain_lookups().chain(self.staged_requests().map(|one| (one.name, Some(one.key))))
+        let plain = self.plain_lookups();
+        let plain =
+            plain.map(|(name, key)| (name, key.filter(|&key| !self.knows(name, key, None))));
+        let staged = self.staged_requests().filter(|one| !self.knows(one.name, one.key, one.tool));
+        plain.chain(staged.map(|one| (one.name, Some(one.key))))
     }
 
     /// Goes on with one record for each of [`lookups`](Self::lookups); `None` if none was found.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use argwall_compiler::catalog::ToolEntry;
 use argwall_compiler::policy::Misfit;
-use argwall_compiler::{CompileError, CompiledTool, Document, Options, Policy, catalog};
+use argwall_compiler::{
+    CompileError, CompiledTool, ConvertedCheck, Document, Options, Policy, catalog,
+};
 use argwall_core::admit::Mode;
 use argwall_core::{Image, ImageError, Limits, Tool};
 
@@ -23,6 +25,8 @@ struct Compiled {
     tools: Arc<[CompiledTool]>,
     /// For each of `tools`, whether its text is JSON. Any other would spoil a whole list.
     is_listable: Arc<[bool]>,
+    /// By tool, for those that have one.
+    converted: Arc<foldhash::HashMap<Box<[u8]>, ConvertedCheck>>,
 }
 
 /// Sets up a [`Guard`].
@@ -103,7 +107,15 @@ impl Guard {
             tool.fault.is_none() || Document::parse(tool.listed.as_bytes(), &Limits::MAX).is_ok()
         };
         let is_listable = tools.iter().map(is_json).collect();
-        Self(Arc::new(Compiled { image: image.into(), tools: tools.into(), is_listable }))
+        let second_check =
+            |tool: &CompiledTool| Some((tool.name.as_bytes().into(), tool.converted.clone()?));
+        let converted = Arc::new(tools.iter().filter_map(second_check).collect());
+        Self(Arc::new(Compiled {
+            image: image.into(),
+            tools: tools.into(),
+            is_listable,
+            converted,
+        }))
     }
 
     /// The same guard, with a reference count of its own.
@@ -125,6 +137,11 @@ impl Guard {
     #[inline]
     pub fn tool(&self, name: &str) -> Option<Tool<'_>> {
         self.image().tool(name.as_bytes())
+    }
+
+    #[inline]
+    pub(crate) fn converted_check(&self, name: &[u8]) -> Option<&ConvertedCheck> {
+        self.0.converted.get(name)
     }
 
     /// Every tool, hidden ones too, with its cost and any fault of its schema.

@@ -18,8 +18,10 @@
 
 mod address;
 mod call;
+mod converted;
 mod gate;
 mod guard;
+mod known_records;
 mod links;
 mod listing;
 mod policy_file;
@@ -42,8 +44,8 @@ pub use argwall_core::json::Value;
 pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
 pub use call::{Call, Pending, Step, system_context};
 pub use gate::{
-    Admission, Counter, Entry, Event, EventProblem, Gate, GateBuilder, Permit, Reply, Waiting,
-    local_caller, local_caller_with, metrics,
+    Admission, ConvertedAdmission, Counter, Entry, Event, EventProblem, Gate, GateBuilder, Permit,
+    Reply, Waiting, local_caller, local_caller_with, metrics,
 };
 pub use guard::{Builder, Guard};
 pub use rounds::{LookupRequest, ToolRequest};

@@ -9,6 +9,7 @@ use argwall_core::image::layout::Ref;
 use argwall_core::{Buffer, Check, Kind, ObservedRule, Problem, Tool, reply};
 
 use crate::Guard;
+use crate::known_records::KnownRecords;
 use crate::workspace::Lease;
 
 /// Whether a call may go to its handler: with which arguments, or else why not.
@@ -20,6 +21,8 @@ pub struct Verdict<'a> {
     kind: Option<Kind>,
     /// None for a call that was accepted as sent, in one pass.
     lease: Option<Lease>,
+    /// For a tool whose converted values are checked too, once a record has been asked for.
+    pub(crate) known_records: Option<Box<KnownRecords>>,
 }
 
 impl<'a> Verdict<'a> {
@@ -31,6 +34,7 @@ impl<'a> Verdict<'a> {
             input: input.into(),
             kind: None,
             lease: None,
+            known_records: None,
         }
     }
 
@@ -53,6 +57,7 @@ impl<'a> Verdict<'a> {
             input: Cow::Borrowed(&[]),
             kind: None,
             lease: None,
+            known_records: None,
         };
         verdict.refuse(kind, write);
         verdict
@@ -67,8 +72,15 @@ impl<'a> Verdict<'a> {
     /// The same verdict, holding on to its guard. `input` is the one that it was made from.
     #[inline]
     pub(crate) fn borrowing_only(self, input: &[u8]) -> Verdict<'_> {
-        let Self { guard, place, kind, lease, .. } = self;
-        Verdict { guard: Cow::Owned(guard.into_owned()), place, input: input.into(), kind, lease }
+        let Self { guard, place, kind, lease, known_records, .. } = self;
+        Verdict {
+            guard: Cow::Owned(guard.into_owned()),
+            place,
+            input: input.into(),
+            kind,
+            lease,
+            known_records,
+        }
     }
 
     #[inline]
@@ -237,13 +249,14 @@ impl<'a> Verdict<'a> {
 
     /// The same verdict, borrowing nothing.
     pub fn into_owned(self) -> Verdict<'static> {
-        let Self { guard, place, input, kind, lease } = self;
+        let Self { guard, place, input, kind, lease, known_records } = self;
         Verdict {
             guard: Cow::Owned(guard.into_owned()),
             place,
             input: Cow::Owned(input.into_owned()),
             kind,
             lease,
+            known_records,
         }
     }
 }

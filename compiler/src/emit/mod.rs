@@ -6,6 +6,7 @@
 //!                            \--> needs, cost               the bounds on memory and steps
 //! ```
 
+mod converted;
 mod cost;
 mod defaults;
 mod descriptions;
@@ -45,6 +46,7 @@ use crate::schema::{
     self, Graph, Node, NodeId, Note, NoteKind, ReadOptions, Resources, SchemaError, Types,
 };
 use crate::{CompileError, Mistake, Policy, listing};
+pub use converted::ConvertedCheck;
 pub use cost::{Cost, Steps, Unbounded};
 use patterns::Patterns;
 use record::ToolSettings;
@@ -100,6 +102,8 @@ pub struct CompiledTool {
     pub notes: Vec<Note>,
     /// Whether its adapter checks the policy again, on the values that its model has converted.
     pub has_model: bool,
+    /// That second check, if the policy reads any value.
+    pub converted: Option<ConvertedCheck>,
 }
 
 impl CompiledTool {
@@ -200,7 +204,8 @@ impl Compiler<'_> {
             resources: &self.options.resources,
             notes: Vec::new(),
         };
-        let written = self.working_tool(&mut schemas);
+        let mut converted = None;
+        let written = self.working_tool(&mut schemas, &mut converted);
         let is_misfit = matches!(written, Err(Failure::Policy(_)));
         // A tool that can never be called does not need its schema.
         let is_isolated = match is_misfit {
@@ -247,6 +252,7 @@ impl Compiler<'_> {
                 is_misfit,
                 notes,
                 has_model,
+                converted,
             },
         ))
     }
@@ -254,6 +260,7 @@ impl Compiler<'_> {
     fn working_tool(
         &mut self,
         schemas: &mut ToolSchemas<'_>,
+        second_check: &mut Option<ConvertedCheck>,
     ) -> Result<(WrittenTool, BoundPolicy), Failure> {
         let (entry, policy) = (schemas.entry, schemas.policy);
         let fault = |error: SchemaError| {
@@ -267,9 +274,12 @@ impl Compiler<'_> {
             return Err(Failure::Tool(CompileError::in_tool(&entry.name, "", cause)));
         }
         let graph = schemas.input(&mut self.patterns).map_err(fault)?;
-        let bound = policy
-            .bind(&adapter::without_aliases(&graph), &mut self.usage)
-            .map_err(Failure::Policy)?;
+        let listed_names = adapter::without_aliases(&graph);
+        let mut bound = policy.bind(&listed_names, &mut self.usage).map_err(Failure::Policy)?;
+        let has_model = schemas.adapted.has_model;
+        bound.is_checked_again = has_model && converted::is_needed(&bound);
+        let structure =
+            bound.is_checked_again.then(|| converted::without_assertions(&listed_names));
         let plain = |limits| ToolSettings {
             one_pass: !self.options.compact,
             ..ToolSettings::plain(&entry.name, limits)
@@ -287,16 +297,28 @@ impl Compiler<'_> {
             }
         }
         let flags = policy::mode_flags(policy, &bound);
-        let has_model = schemas.adapted.has_model;
+        // A model fills in its own defaults, some of which differ from call to call.
+        let mut without_filling = has_model.then(|| policy.clone());
+        without_filling.iter_mut().for_each(|policy| policy.fill_defaults = false);
         let settings = ToolSettings {
-            flags,
-            policy: Some((policy, &bound)),
+            flags: flags | bits([(has_model, tool_flag::HAS_MODEL)]),
+            policy: Some((without_filling.as_ref().unwrap_or(policy), &bound)),
             output,
             has_model,
             ..plain(policy.limits)
         };
-        let written = tool::write(&mut self.writer, &mut self.patterns, graph, &settings)
-            .map_err(|error| fault(tool_schemas::under("inputSchema", error)))?;
+        let mut write = |graph, settings: &ToolSettings<'_>| {
+            tool::write(&mut self.writer, &mut self.patterns, graph, settings)
+                .map_err(|error| fault(tool_schemas::under("inputSchema", error)))
+        };
+        let written = write(graph, &settings)?;
+        if let Some(structure) = structure {
+            let (policy, values) = converted::policy_of(policy, &bound);
+            let policy_pair = Some((&policy, &values));
+            let settings =
+                ToolSettings { flags, policy: policy_pair, has_model, ..plain(policy.limits) };
+            *second_check = Some(ConvertedCheck::new(write(structure, &settings)?.0, &bound));
+        }
         Ok((written, bound))
     }
 }

@@ -36,6 +36,8 @@ pub struct BoundPolicy {
     pub marks: Vec<(String, Duration)>,
     /// The marks that its rules can see: all of the policy's, or none if no rule reads them.
     pub marks_read: Vec<String>,
+    /// Whether it is checked again, on the values that the tool's model makes of a call.
+    pub is_checked_again: bool,
 }
 
 impl BoundPolicy {

@@ -2,7 +2,7 @@
 
 use super::{Check, Context};
 use crate::guard::{self, Judgement};
-use crate::image::layout::{GuardRecord, Ref, types};
+use crate::image::layout::{GuardRecord, Ref, tool_flag, types};
 use crate::json::{Offset, ParseError, Source, Syntax, TokenId, Type, lex, mark};
 use crate::problem::{Code, Record};
 use crate::{Limit, steps};
@@ -166,6 +166,14 @@ impl Check<'_> {
         let token = self.eval.tape.token(id);
         if token.kind() != Type::String || token.has(mark::UNFIT) {
             return Ok(());
+        }
+        // Only hosts have models.
+        if cfg!(feature = "extended-rules") && self.eval.tool.has(tool_flag::HAS_MODEL) {
+            let json = self.eval.tape.json();
+            let mut line = core::iter::once(id).chain(json.ancestors(id));
+            if line.any(|id| json.token(id).has(mark::IMPLIED)) {
+                return Ok(());
+            }
         }
         let Judgement::Rewritten(length) = self.run_guard(program, id)? else { return Ok(()) };
         let (start, tape) = (self.eval.tape.arena_used, &mut self.eval.tape);

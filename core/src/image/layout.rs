@@ -165,6 +165,8 @@ pub mod tool_flag {
     pub const READS_ARGUMENTS: u16 = 1 << 9;
     /// A rule reads `now`.
     pub const READS_CLOCK: u16 = 1 << 10;
+    /// The tool's model fills in its defaults, so a path guard forwards none.
+    pub const HAS_MODEL: u16 = 1 << 11;
     /// Calls are checked and logged, and forwarded as sent. With `AUDIT`, some rule is enforced.
     pub const OBSERVE: u16 = 1 << 14;
     /// An exception's text may reach the client.
@@ -280,6 +282,8 @@ pub mod rule_flag {
     pub const AMOUNT: u8 = 16;
     /// It says whether a person must approve the call.
     pub const APPROVAL: u8 = 32;
+    /// An error is left to the check of the converted values, in which it may not arise.
+    pub const DEFERS_ERRORS: u8 = 64;
 }
 
 records! {

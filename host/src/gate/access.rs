@@ -1,7 +1,7 @@
 //! How a call reaches its gate's store, counters and log.
 
 use std::borrow::Cow;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use argwall_compiler::Document;
 use argwall_core::admit::{CallerState, Decision, Idempotency, Level, Mode, Objection, Request};
@@ -24,12 +24,14 @@ pub(super) struct CallInfo<'a> {
     name: Cow<'a, str>,
     /// Whether `name` is a tool's.
     is_known: bool,
-    claims: Option<Cow<'a, Document>>,
+    pub(super) claims: Option<Cow<'a, Document>>,
     /// The guard, if its policy has an `identity` to read the claims by.
     identifying: Option<Guard>,
     request_id: Option<Cow<'a, str>>,
     traceparent: Option<Cow<'a, str>>,
     started: Instant,
+    /// As in [`Call::now`].
+    pub(super) now: Option<SystemTime>,
     pub(super) mode: Mode,
     pub(super) refuses_nothing: bool,
 }
@@ -51,6 +53,7 @@ impl<'a> CallInfo<'a> {
             request_id: call.request_id.map(Cow::Borrowed),
             traceparent: call.traceparent.map(Cow::Borrowed),
             started: Instant::now(),
+            now: call.now,
             mode,
             refuses_nothing: mode == Mode::Observe
                 && tool.is_none_or(|tool| tool.refuses_nothing()),
@@ -68,6 +71,7 @@ impl<'a> CallInfo<'a> {
             request_id: self.request_id.map(owned),
             traceparent: self.traceparent.map(owned),
             started: self.started,
+            now: self.now,
             mode: self.mode,
             refuses_nothing: self.refuses_nothing,
         }

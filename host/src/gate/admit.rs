@@ -252,7 +252,7 @@ impl GateAccess<'_> {
 
     /// The reply to an objection or, with none, the verdict's own refusal.
     #[inline(never)]
-    fn refuse<'a>(
+    pub(super) fn refuse<'a>(
         &mut self,
         mut verdict: Verdict<'a>,
         mut objection: Option<Objection>,

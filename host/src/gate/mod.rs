@@ -11,6 +11,7 @@
 mod access;
 mod admit;
 mod choice;
+mod converted;
 mod event;
 mod metrics;
 mod overall;
@@ -34,6 +35,7 @@ use crate::{Builder, Guard};
 pub use admit::{Admission, Entry, Waiting};
 pub(crate) use admit::{NotSetUp, Tools};
 use choice::store_is_needed;
+pub use converted::ConvertedAdmission;
 use event::Events;
 pub use event::{Event, EventProblem};
 pub use metrics::{Counter, metrics};

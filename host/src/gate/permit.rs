@@ -18,10 +18,10 @@ use crate::{Call, Guard, Kind, Verdict};
 pub struct Permit<'a>(Option<Admitted<'a>>);
 
 #[derive(Debug)]
-struct Admitted<'a> {
-    info: CallInfo<'a>,
-    verdict: Verdict<'a>,
-    claim: Option<Claim>,
+pub(super) struct Admitted<'a> {
+    pub(super) info: CallInfo<'a>,
+    pub(super) verdict: Verdict<'a>,
+    pub(super) claim: Option<Claim>,
 }
 
 const HELD: &str = "only what consumes a permit empties it";
@@ -33,8 +33,13 @@ impl<'a> Permit<'a> {
     }
 
     #[inline]
-    fn admitted(&self) -> &Admitted<'a> {
+    pub(super) fn admitted(&self) -> &Admitted<'a> {
         self.0.as_ref().expect(HELD)
+    }
+
+    /// Ends the permit with nothing stored or logged.
+    pub(super) fn into_admitted(mut self) -> Admitted<'a> {
+        self.0.take().expect(HELD)
     }
 
     /// The JSON text to give the handler. Always use this, not what was sent: repairs and path
@@ -113,8 +118,8 @@ impl<'a> Permit<'a> {
     }
 
     /// The same permit, borrowing nothing, so that it can go to another task or thread.
-    pub fn into_owned(mut self) -> Permit<'static> {
-        let Admitted { info, verdict, claim } = self.0.take().expect(HELD);
+    pub fn into_owned(self) -> Permit<'static> {
+        let Admitted { info, verdict, claim } = self.into_admitted();
         Permit::new(info.into_owned(), verdict.into_owned(), claim)
     }
 }

@@ -130,6 +130,8 @@ impl Check<'_> {
                 // The call is refused already, for the field that the rule reads.
                 Ok(RuleOutcome::Skipped) if is_refused => continue,
                 #[cfg(feature = "extended-rules")]
+                Ok(RuleOutcome::Error(_)) if rule.flags & rule_flag::DEFERS_ERRORS != 0 => continue,
+                #[cfg(feature = "extended-rules")]
                 _ if is_observed => {
                     let earlier = rules.get(..index).unwrap_or_default();
                     let bit = super::rule_modes::observed(earlier).count() as u32;

@@ -110,6 +110,11 @@ impl Verdict<'_> {
         amounts.into_iter().take(self.tool.spends().len())
     }
 
+    /// What [`Check::set_marks`] was given.
+    pub fn marks(&self) -> u32 {
+        self.policy_state.marks
+    }
+
     /// Whether the tool's `approval` applies to the call, or could not be ruled out.
     pub fn needs_approval(&self) -> bool {
         self.policy_state.needs_approval

@@ -1,0 +1,231 @@
+//! The second check, on the values that a tool's model makes of a call.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use argwall::{ConvertedAdmission, Permit, Step};
+
+use super::*;
+
+/// A gate for the tool `t`, which has a model.
+fn modelled(text: &str) -> Server {
+    let (string, node) = (json!({"type": "string"}), json!({"$ref": "#"}));
+    let schema = json!({"type": "object", "properties": {
+        "role": string, "user": string, "amount": {"type": ["number", "string"]}, "cents": {},
+        "path": {"type": "string", "default": "first.txt"}, "url": {"type": "string", "format": "uri"},
+        "size": {"type": ["integer", "null"]}, "pin": {"type": "string", "writeOnly": true},
+        "kids": {"type": "array", "items": node}}});
+    let tools = json!([{"name": "t", "inputSchema": schema, "x-argwall": {"model": true}}]);
+    let (events, policy) = (Arc::<Mutex<Vec<_>>>::default(), policy(text));
+    let options = argwall::Options { adapter_schemas: true, ..Default::default() };
+    let (log, guard) = (events.clone(), Guard::builder().lookups(policy.lookup_names()));
+    let gate = Gate::builder(guard.policy(policy).options(options))
+        .store(store::open_with("memory", ".".as_ref(), Options::default()).unwrap())
+        .on_event(Level::Debug, move |event| log.lock().unwrap().push(parse(&event.to_json())));
+    let server = Server { gate: gate.build().unwrap(), clock: Arc::default(), events };
+    server.gate.set_tools(tools.to_string()).unwrap();
+    server
+}
+
+fn first<'a>(server: &'a Server, sent: &'a str) -> Permit<'a> {
+    server.gate.admit(Call::new("t", sent).by(&ADA)).unwrap()
+}
+
+fn second<'a>(permit: Permit<'a>, converted: &str) -> ConvertedAdmission<'a> {
+    assert!(permit.reads_arguments());
+    let Step::Done(verdict) = permit.check_converted(converted.as_bytes()) else {
+        panic!("lookups")
+    };
+    permit.conclude_converted(verdict)
+}
+
+/// The kind of the second check's refusal, if any.
+fn refusal(server: &Server, sent: &str, converted: &str) -> Option<Kind> {
+    match second(first(server, sent), converted) {
+        Ok((permit, _)) => permit.finish(PAID).map(|reply| panic!("{reply}")),
+        Err(reply) => reply.kind(),
+    }
+}
+
+const NO_ADMIN: &str = "[[tools.t.rules]]\ncheck = \"args.role != 'admin'\"\ndeny = true\n";
+
+#[test]
+fn what_the_model_made_must_keep_the_policy() {
+    for (policy, sent, [good, bad], kind) in [
+        (
+            NO_ADMIN,
+            r#"{"role": " Admin"}"#,
+            [r#"{"role": "guest"}"#, r#"{"role": "admin"}"#],
+            Kind::Denied,
+        ),
+        // The rule cannot be evaluated until the model has filled the field in.
+        (NO_ADMIN, "{}", [r#"{"role": "guest"}"#, "{}"], Kind::Denied),
+        (
+            "tools.t.fields.amount.schema.maximum = 100",
+            r#"{"amount": "5000"}"#,
+            [r#"{"amount": 50, "role": 1, "new": 1}"#, r#"{"amount": 5000}"#],
+            Kind::Invalid,
+        ),
+        (
+            "tools.t.fields.role.safe_as = 'operand'",
+            "{}",
+            [r#"{"kids": [{"role": "a"}]}"#, r#"{"kids": [{"role": "-a"}]}"#],
+            Kind::Invalid,
+        ),
+        (NO_ADMIN, "{}", [r#"{"role": ""}"#, "NaN"], Kind::Malformed),
+    ] {
+        let server = modelled(policy);
+        assert_eq!(
+            [good, bad].map(|converted| refusal(&server, sent, converted)),
+            [None, Some(kind)],
+            "{policy}"
+        );
+    }
+}
+
+#[test]
+fn the_first_check_still_refuses_what_it_can() {
+    let server =
+        modelled(&format!("{NO_ADMIN}[[tools.t.rules]]\ncheck = 'caller.level > 1'\ndeny = true"));
+    let senior = document(r#"{"id": "ada", "level": 2}"#);
+    assert_eq!(server.run(Call::new("t", r#"{"role": "admin"}"#).by(&senior)), "denied");
+    assert_eq!(server.run(Call::new("t", r#"{"role": "guest"}"#).by(&ADA)), "denied");
+}
+
+#[test]
+fn a_policy_that_reads_no_value_costs_nothing() {
+    let server =
+        modelled("fill_defaults = true\ntools.t = { rate = '9/s', fields.role.hint = 'x' }");
+    let permit = first(&server, "{}");
+    assert!(!permit.reads_arguments() && permit.is_unchanged());
+}
+
+#[test]
+fn a_null_that_was_not_sent_is_absent() {
+    let server = modelled(
+        "tools.t.fields.size.schema.enum = [1, 2]\n[[tools.t.rules]]\ncheck = '!has(args.size) || args.size < 2'",
+    );
+    assert_eq!(
+        refusal(&server, r#"{"kids": [{}]}"#, r#"{"size": null, "kids": [{"size": null}]}"#),
+        None
+    );
+    assert_eq!(refusal(&server, r#"{"size": 1}"#, r#"{"size": null}"#), Some(Kind::Invalid));
+}
+
+#[test]
+fn a_default_path_is_the_models_to_fill_and_is_then_made_absolute() {
+    let server = modelled("tools.t.fields.path.path.roots = ['/nowhere/files']");
+    let permit = first(&server, "{}");
+    assert!(permit.is_unchanged());
+    let (_, changes) = second(permit, r#"{"path":"next.txt"}"#).unwrap();
+    assert_eq!(changes.as_deref(), Some(&br#"{"path":"/nowhere/files/next.txt"}"#[..]));
+    assert_eq!(refusal(&server, "{}", r#"{"path":"/etc/next.txt"}"#), Some(Kind::Invalid));
+}
+
+#[test]
+fn rules_read_a_path_as_it_was_sent_and_a_url_as_it_was_repaired() {
+    let server = modelled(
+        r#"[tools.t]
+        confirm = true
+        fields.path = { path.roots = ['/nowhere/files'], schema.pattern = '^[a-z.]+$' }
+        rules = [{ check = "args.confirm && args.path == 'a.txt' && args.url.endsWith('%C3%A9')" }]"#,
+    );
+    let sent = r#"{"path": "a.txt", "url": "https://a.example/é", "kids": "[{\"path\": \"b\"}]", "confirm": true}"#;
+    let permit = first(&server, sent);
+    let given = String::from_utf8(permit.arguments().into_owned()).unwrap();
+    let (_, changes) = second(permit, &given).unwrap();
+    let (mut changed, given) = (parse(str::from_utf8(&changes.unwrap()).unwrap()), parse(&given));
+    changed.as_object_mut().unwrap().remove("confirm");
+    assert_eq!(changed, given);
+    assert_eq!(
+        refusal(&server, sent, &given.to_string().replace("a.txt", "b.txt")),
+        Some(Kind::Invalid)
+    );
+}
+
+#[test]
+fn a_refusal_is_logged_once_keeps_secrets_and_frees_the_key() {
+    let server = modelled(
+        "[tools.t]\nidempotency = { key = 'key' }\nfields.pin.schema.maxLength = 4\nfields.pin.safe_as = 'operand'",
+    );
+    let sent = r#"{"pin": "1", "key": "k"}"#;
+    let reply = second(first(&server, sent), r#"{"pin": "-42"}"#).unwrap_err();
+    assert!(reply.message().contains("pin") && !reply.message().contains("42"), "{reply:?}");
+    assert_eq!(server.events().iter().map(|event| &event["kind"]).collect::<Vec<_>>(), ["invalid"]);
+    assert_eq!(refusal(&server, sent, r#"{"pin": "1"}"#), None);
+    assert_eq!(server.run(Call::new("t", sent).by(&ADA)), "replayed");
+}
+
+#[test]
+fn modes_let_through_what_they_would_in_the_first_check() {
+    let fields = "tools.t.fields = { cents.schema.maximum = 1, path.path.roots = ['/nowhere'] }";
+    for (mode, flag, denial) in
+        [("audit", "audited", Some(Kind::Denied)), ("observe", "observed", None)]
+    {
+        let server = modelled(&format!("mode = '{mode}'\n{fields}\n{NO_ADMIN}"));
+        let (permit, changes) =
+            second(first(&server, "{}"), r#"{"role": "", "path": "a"}"#).unwrap();
+        assert_eq!((changes, permit.finish(PAID)), (None, None));
+        server.events();
+        assert_eq!(refusal(&server, "{}", r#"{"role": "", "cents": 2}"#), None);
+        let events = server.events();
+        assert_eq!((&events[0]["kind"], &events[0][flag]), (&json!("invalid"), &json!(true)));
+        assert_eq!(refusal(&server, "{}", r#"{"role": "admin"}"#), denial);
+    }
+}
+
+#[test]
+fn a_record_is_fetched_again_only_for_another_key() {
+    for boss in ["", "lookups.boss = { key = 'who.boss' }"] {
+        let server = modelled(&format!(
+            "[tools.t]\nlookups.who = {{ by = 'user', visible = 'who.ok' }}\n{boss}"
+        ));
+        let asked = RefCell::new(Vec::new());
+        let find = |_: &str, key: argwall::Value<'_>| {
+            let key = key.as_str().unwrap();
+            asked.borrow_mut().push(key.to_owned());
+            Ok::<_, &str>(Some(Cow::Owned(document(
+                json!({"ok": key != "eve", "boss": "bob"}).to_string(),
+            ))))
+        };
+        for (user, fetched, kind) in [
+            ("Ann", &[][..], None),
+            ("ann", &["ann"], None),
+            ("eve", &["eve"], Some(Kind::NotFound)),
+        ] {
+            let permit =
+                server.gate.admit_with(Call::new("t", r#"{"user": "Ann"}"#), find).unwrap();
+            assert_eq!(asked.take().len(), 1 + usize::from(!boss.is_empty()));
+            let verdict = match permit.check_converted(json!({"user": user}).to_string().as_bytes())
+            {
+                Step::Done(verdict) => verdict,
+                Step::Lookups(pending) => pending.look_up(find),
+            };
+            assert_eq!(asked.take(), fetched);
+            assert_eq!(
+                permit.conclude_converted(verdict).err().and_then(|reply| reply.kind()),
+                kind
+            );
+        }
+        let permit = server.gate.admit_with(Call::new("t", "{}"), find).unwrap();
+        let Step::Lookups(pending) = permit.check_converted(br#"{"user": "ann"}"#) else {
+            panic!("no lookups")
+        };
+        assert_eq!(
+            permit.fail_converted(pending, "down").unwrap_err().kind(),
+            Some(Kind::Unavailable)
+        );
+    }
+}
+
+#[test]
+fn it_needs_no_gate() {
+    let guard = modelled(NO_ADMIN).gate.guard().unwrap();
+    let call = Call::new("t", r#"{"role": " Admin"}"#);
+    let Some(Step::Done(verdict)) =
+        guard.check("t", call.arguments).check_converted(call, br#"{"role": "admin"}"#)
+    else {
+        panic!("no second check");
+    };
+    assert!(guard.reads_converted("t") && verdict.kind() == Some(Kind::Denied));
+}
