@@ -13,6 +13,8 @@ use serde_json::json;
 use crate::output::{Failure, Outcome, Output, STRONG, counted, printable};
 use crate::setup::{Settings, write_whole};
 
+pub use c_array::identifier;
+
 /// The size of an everyday call.
 const SMALL_CALL_BYTES: usize = 1024;
 
@@ -102,7 +104,7 @@ fn narrow_workspace_bytes(guard: &Guard) -> Option<usize> {
     })
 }
 
-fn refuse_input<'a>(
+pub fn refuse_input<'a>(
     output: &Path,
     mut inputs: impl Iterator<Item = &'a PathBuf>,
 ) -> Result<(), Failure> {
@@ -202,7 +204,7 @@ fn write_table(rows: &[Row<'_>], out: &mut Output) -> io::Result<()> {
 }
 
 /// 1,234,567.
-fn grouped(number: u64) -> String {
+pub fn grouped(number: u64) -> String {
     if number < 1000 {
         number.to_string()
     } else {

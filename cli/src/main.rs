@@ -4,6 +4,7 @@ mod calls;
 mod check;
 mod compile;
 mod expect;
+mod generate;
 mod init;
 mod lines;
 mod lint;
@@ -40,6 +41,8 @@ enum Command {
     Test(test::Args),
     /// Compile tools and a policy into an image, and print what each tool costs
     Compile(compile::Args),
+    /// Write the structs, image and dispatch of a device's tools, in C or Rust
+    Generate(generate::Args),
     /// Write a commented starting policy for a server's tools
     Init(init::Args),
     /// Report what makes tools hard to call or unsafe, with a mend for each
@@ -59,6 +62,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Compile(args) => compile::run(&args),
+        Command::Generate(args) => generate::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Lint(args) => lint::run(&args),
         Command::Proxy(args) => proxy::run(&args),

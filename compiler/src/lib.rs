@@ -7,6 +7,7 @@ mod emit;
 pub mod error;
 mod field_path;
 pub mod format;
+pub mod generate;
 pub mod guard;
 pub mod listing;
 pub mod pattern;
@@ -14,6 +15,7 @@ pub mod policy;
 pub mod rule;
 pub mod schema;
 mod spans;
+pub mod structs;
 
 pub use document::Document;
 pub use emit::{

@@ -12,6 +12,18 @@ pub(crate) fn divide(high: u32, low: u32, divisor: u32) -> (u32, u32) {
     ((dividend / divisor) as u32, (dividend % divisor) as u32)
 }
 
+/// A tenth of `number`, and its last digit.
+#[inline]
+pub(crate) fn by_ten(number: u64) -> (u64, u8) {
+    let (high, low) = ((number >> 32) as u32, number as u32);
+    if !cfg!(target_os = "none") {
+        return (number / 10, (number % 10) as u8);
+    }
+    let (quotient, last) =
+        if high == 0 { (low / 10, low % 10) } else { divide(high % 10, low, 10) };
+    (u64::from(high / 10) << 32 | u64::from(quotient), last as u8)
+}
+
 fn bit_by_bit(mut remainder: u32, mut bits: u32, divisor: u32) -> (u32, u32) {
     for _ in 0..32 {
         (remainder, bits) = (remainder << 1 | bits >> 31, bits << 1);

@@ -22,6 +22,10 @@ mod check;
 #[cfg(feature = "serde")]
 #[allow(clippy::result_large_err, reason = "an error holds its text, with no heap to box it")]
 pub mod de;
+#[cfg(feature = "device")]
+mod decode;
+#[cfg(feature = "device")]
+pub mod device;
 mod division;
 mod eval;
 #[cfg(feature = "fast")]
@@ -33,6 +37,8 @@ pub mod guard;
 pub mod image;
 pub mod json;
 mod limits;
+#[doc(hidden)]
+pub mod linked;
 mod memory;
 pub mod message;
 pub mod pattern;
@@ -67,4 +73,6 @@ pub use stage::Parked;
 #[cfg(feature = "fast")]
 pub use strategy::{Machine, Wanted};
 pub use verdict::{Kind, Problem, Verdict};
+#[doc(hidden)]
+pub use workspace::DeviceLayout;
 pub use workspace::REMEMBERED_PER_VALUE;

@@ -2,7 +2,7 @@
 
 use bytemuck::{Contiguous, Pod, Zeroable};
 
-use crate::image::layout::{Assertion, Ref};
+use crate::image::layout::{Assertion, Ref, types};
 use crate::json::{Json, Padding, TokenId, mark};
 use crate::{Budget, Limit, steps};
 
@@ -32,7 +32,7 @@ macro_rules! codes {
 codes! {
     Const "const" Enum "enum" Minimum "minimum" ExclusiveMinimum "exclusiveMinimum"
     Maximum "maximum" ExclusiveMaximum "exclusiveMaximum" MultipleOf "multipleOf"
-    MinLength "minLength" MaxLength "maxLength" Format "format" Pattern "pattern"
+    MinLength "minLength" MaxLength "maxLength" MaxBytes "maxBytes" Format "format" Pattern "pattern"
     MinItems "minItems" MaxItems "maxItems" UniqueItems "uniqueItems"
     MinProperties "minProperties" MaxProperties "maxProperties" Required "required"
     DependentRequired "dependentRequired"
@@ -44,7 +44,8 @@ codes! {
 }
 
 impl Code {
-    pub(crate) fn of(assertion: Assertion) -> Self {
+    #[doc(hidden)]
+    pub fn of(assertion: Assertion) -> Self {
         Self::from_integer(assertion as u8).unwrap_or(Self::Type)
     }
 
@@ -156,6 +157,16 @@ impl Problems<'_> {
         }
         Ok(())
     }
+}
+
+/// The marks of a string that stands where only the types `admitted` are.
+#[inline]
+pub(crate) fn wanted_marks(admitted: u8) -> u32 {
+    let bit = |types: u8, marks: u32| if admitted & types != 0 { marks } else { 0 };
+    bit(types::ARRAY, mark::WANTS_ARRAY)
+        | bit(types::OBJECT, mark::WANTS_OBJECT)
+        | bit(types::INTEGER, mark::WANTS_NUMBER)
+        | bit(types::BOOLEAN, mark::WANTS_BOOLEAN)
 }
 
 /// How far up two paths are compared. Values that part further up get a line each.

@@ -16,8 +16,9 @@ pub trait Sink {
         let mut digits = [0; 20];
         let mut first = digits.len();
         for digit in digits.iter_mut().rev() {
-            *digit = b'0' + (number % 10) as u8;
-            number /= 10;
+            let last;
+            (number, last) = crate::division::by_ten(number);
+            *digit = b'0' + last;
             first -= 1;
             if number == 0 {
                 break;
@@ -39,13 +40,34 @@ impl<F: FnMut(&[u8])> Sink for F {
 pub struct Buffer<'a> {
     pub(crate) bytes: &'a mut [u8],
     pub(crate) needed: usize,
+    /// So many of the first bytes that are put are only counted.
+    #[cfg(feature = "device")]
+    skipped: usize,
 }
 
 impl<'a> Buffer<'a> {
     /// An empty buffer over `bytes`.
     #[inline]
     pub fn new(bytes: &'a mut [u8]) -> Self {
-        Self { bytes, needed: 0 }
+        Self {
+            bytes,
+            needed: 0,
+            #[cfg(feature = "device")]
+            skipped: 0,
+        }
+    }
+
+    /// A buffer that holds only what is put after the first `skipped` bytes, so that a long text
+    /// can be rendered a piece at a time.
+    #[cfg(feature = "device")]
+    pub(crate) fn after(skipped: usize, bytes: &'a mut [u8]) -> Self {
+        Self { bytes, needed: 0, skipped }
+    }
+
+    /// Where the byte at `position` in the text lies; far past the end if it is skipped.
+    #[inline(always)]
+    fn place(&self, position: usize) -> usize {
+        cfg_select! { feature = "device" => { position.wrapping_sub(self.skipped) } _ => { position } }
     }
 
     /// What `write` puts into `bytes`, as text; empty if it does not fit.
@@ -68,9 +90,11 @@ impl<'a> Buffer<'a> {
     }
 
     /// Ends the text with "..." at a character's edge, if it is longer than `length` bytes.
-    pub(crate) fn shorten(&mut self, length: usize) {
+    pub fn shorten(&mut self, length: usize) {
         if self.needed > length {
-            let is_edge = |&at: &usize| self.bytes.get(at).is_none_or(|&byte| byte as i8 >= -0x40);
+            let is_edge = |&at: &usize| {
+                self.bytes.get(self.place(at)).is_none_or(|&byte| byte as i8 >= -0x40)
+            };
             self.needed = (0..length.saturating_sub(2)).rev().find(is_edge).unwrap_or(0);
             self.text("...");
         }
@@ -86,6 +110,18 @@ impl<'a> Buffer<'a> {
 impl Sink for Buffer<'_> {
     #[inline]
     fn put(&mut self, bytes: &[u8]) {
+        #[cfg(feature = "device")]
+        if cfg!(target_os = "none") || self.skipped != 0 {
+            let mut at = self.place(self.needed);
+            self.needed = self.needed.saturating_add(bytes.len());
+            for &byte in bytes {
+                if let Some(slot) = self.bytes.get_mut(at) {
+                    *slot = byte;
+                }
+                at = at.wrapping_add(1);
+            }
+            return;
+        }
         let rest = self.bytes.get_mut(self.needed..).unwrap_or_default();
         match rest.get_mut(..bytes.len()) {
             Some(room) => copy(room, bytes),

@@ -62,8 +62,13 @@ impl Parked {
     /// A check of `input` that has yet to begin.
     #[inline]
     pub fn start(tool: Tool<'_>, input: &[u8]) -> Self {
+        Self::with_layout(Layout::new(tool, input.len()), tool, input)
+    }
+
+    #[inline]
+    pub(crate) fn with_layout(layout: Layout, tool: Tool<'_>, input: &[u8]) -> Self {
         Self {
-            layout: Layout::new(tool, input.len()),
+            layout,
             stage: Stage::Start,
             edited: false,
             problems: (0, 0),

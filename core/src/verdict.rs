@@ -128,6 +128,30 @@ impl<'a> Verdict<'a> {
         Self { tool, json, stage, records, more, declarations, edited, steps_left, policy_state }
     }
 
+    /// The verdict of a call that no [`Check`](crate::Check) has seen.
+    #[cfg(feature = "device")]
+    #[inline]
+    pub(crate) fn of_problems(
+        tool: Tool<'a>,
+        json: Json<'a>,
+        stage: Stage,
+        records: &'a [Record],
+        more: u32,
+    ) -> Self {
+        let (declarations, policy_state) = (&[], PolicyState::default());
+        Self {
+            tool,
+            json,
+            stage,
+            records,
+            more,
+            declarations,
+            edited: true,
+            steps_left: 0,
+            policy_state,
+        }
+    }
+
     /// Why the call is refused, or `None` if it is accepted.
     pub fn kind(&self) -> Option<Kind> {
         self.stage.kind()

@@ -3,6 +3,7 @@
 
 use crate::eval::{COLLECTION_HEADER, Declaration, Extra, Frame, Remembered};
 use crate::image::Tool;
+use crate::image::decoding::DeviceTool;
 use crate::image::layout::tool_flag;
 use crate::json::{FEW_VALUES, NARROW_TOKEN_BYTES, Tape, Token};
 use crate::problem::{MAX_PROBLEMS, Record};
@@ -84,6 +85,50 @@ impl Layout {
         let Self { tokens, arena, problems, declarations, frames, extras, remembered, scratch } =
             self;
         tokens + arena + problems + declarations + frames + extras + remembered + scratch
+    }
+}
+
+/// The size of what a device's decoder keeps of an open container.
+pub(crate) const LEVEL_BYTES: usize = 16;
+
+/// What `argwall generate` sizes a device's workspace from.
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceLayout {
+    /// The evaluator checks the tool.
+    pub is_evaluated: bool,
+    /// Rules or guards see defaults.
+    pub has_defaults: bool,
+    /// The words that escapes in those are decoded into.
+    pub default_arena_words: usize,
+    /// The words that rules work in.
+    pub scratch_words: usize,
+}
+
+impl DeviceLayout {
+    /// That of `tool`.
+    pub fn of(tool: Tool<'_>) -> Self {
+        let (needs, bytes) = (&tool.record.needs, u64::from(tool.limits().bytes));
+        let [scratch, scratch_per_byte, arena_per_byte] =
+            [needs.scratch, needs.scratch_per_byte, needs.arena_per_byte]
+                .map(|need| u64::from(need.get()));
+        Self {
+            is_evaluated: tool.record.root.is_some(),
+            has_defaults: needs.default_tokens.get() != 0,
+            default_arena_words: words::<u8>(arena_per_byte * bytes / 2),
+            scratch_words: words::<u32>(
+                scratch + scratch_per_byte * (bytes + FACT_BYTES.min(bytes)),
+            ),
+        }
+    }
+
+    /// The words that the decoder needs for `tool`, besides its arena: without the feature `wide`,
+    /// and with it.
+    pub fn workspace_words(tool: &DeviceTool) -> [usize; 2] {
+        let levels = usize::from(tool.levels) * LEVEL_BYTES / 4;
+        let others =
+            words::<Record>(MAX_PROBLEMS as u64) + levels.max(tool.scratch_words.get() as usize);
+        [NARROW_TOKEN_BYTES, size_of::<Token>()]
+            .map(|bytes| others + usize::from(tool.tokens.get()) * bytes / 4)
     }
 }
 

@@ -177,6 +177,14 @@ typedef struct argwall_admission argwall_admission;
 // Compiled tools, with the store and the log of their policy. Any thread may use one.
 typedef struct argwall_host argwall_host;
 
+// The result of a call, which its handler writes and must not keep. With nothing written, it is a
+// success with no content.
+//
+// Text is sent at once. Fields become `structuredContent` and its JSON as text, and have
+// `TOOLS_RESULT_SIZE` bytes; with more, the result is an error that says the tool did run. Every
+// string ends in NUL, is escaped for you, and has U+FFFD for bytes that are not UTF-8.
+typedef struct argwall_result argwall_result;
+
 // Borrowed UTF-8. It need not end in NUL, and a JSON string may hold one.
 typedef struct argwall_text {
   // NULL for no text.
@@ -335,6 +343,50 @@ typedef struct argwall_request {
   bool is_continuation;
 } argwall_request;
 
+// What `argwall generate` writes for `argwall_server_start`.
+typedef struct argwall_tools {
+  // The image.
+  const uint8_t *image;
+  // Its bytes.
+  size_t image_size;
+  // Runs the handler of the tool at a position. It may be NULL for `argwall_server_check`.
+  void (*dispatch)(size_t tool, const void *arguments, struct argwall_result *result);
+} argwall_tools;
+
+// A device's side of a server. Start from zeros: only `send` is always needed.
+typedef struct argwall_server_setup {
+  // The name that the server gives its clients: UTF-8 that ends in NUL.
+  const char *name;
+  // The same for its version.
+  const char *version;
+  // Sends the next piece of a reply. A reply is one line, and its last piece ends in a newline.
+  void (*send)(void *user, const char *bytes, size_t length);
+  // Milliseconds from any origin, by a clock that never goes back. A policy with a rate needs it.
+  uint64_t (*clock_ms)(void *user);
+  // Seconds since 1970, or 0 while the time is not known. A rule that reads `now` needs it.
+  int64_t (*unix_seconds)(void *user);
+  // Handed to these three, and to handlers by `argwall_result_user`.
+  void *user;
+  // The most tools in one reply to `tools/list`; with 0, all.
+  size_t page_size;
+} argwall_server_setup;
+
+// One connection's server. It borrows its tools, its setup and its memory, and must not be copied.
+typedef struct argwall_server {
+  uint64_t opaque_head[8];
+  size_t opaque[48];
+} argwall_server;
+
+// A call that `argwall_server_check` has judged.
+typedef struct argwall_checked {
+  // Why it is refused, or `ARGWALL_KIND_NONE`.
+  argwall_kind kind;
+  // The position of an accepted call's tool.
+  size_t tool;
+  // Its struct, until the server is next used; NULL if it is refused.
+  const void *arguments;
+} argwall_checked;
+
 // One fault of a call.
 typedef struct argwall_problem {
   // Its stable name, such as `minimum`.
@@ -482,6 +534,80 @@ argwall_status argwall_request_read(struct argwall_text message,
 argwall_status argwall_text_member(struct argwall_text object,
                                    const char *name,
                                    struct argwall_text *out);
+
+// The `user` of the server's setup.
+void *argwall_result_user(const struct argwall_result *result);
+
+// Appends to the text for the model.
+argwall_status argwall_result_text(struct argwall_result *result, const char *text);
+
+// Appends `number` to the text, with a point before its last `decimals` digits: 215 and 1 give 21.5.
+argwall_status argwall_result_number(struct argwall_result *result,
+                                     int64_t number,
+                                     uint8_t decimals);
+
+// Makes the result an error, and appends `text`, which should tell the model what to do.
+argwall_status argwall_result_error(struct argwall_result *result, const char *text);
+
+// Adds a field that is a string, or null if `text` is NULL. In an array, `key` is not used.
+argwall_status argwall_result_add_text(struct argwall_result *result,
+                                       const char *key,
+                                       const char *text);
+
+// Adds a field that is a number, as `argwall_result_number` spells it.
+argwall_status argwall_result_add_number(struct argwall_result *result,
+                                         const char *key,
+                                         int64_t number,
+                                         uint8_t decimals);
+
+// Adds a field that is a boolean.
+argwall_status argwall_result_add_bool(struct argwall_result *result, const char *key, bool truth);
+
+// Adds a field that is an object, which takes the fields up to `argwall_result_end`.
+argwall_status argwall_result_begin_object(struct argwall_result *result, const char *key);
+
+// The same for an array.
+argwall_status argwall_result_begin_array(struct argwall_result *result, const char *key);
+
+// Ends the innermost object or array. Those left open end with the result.
+argwall_status argwall_result_end(struct argwall_result *result);
+
+// Makes a server. Generated code calls this for you, as `tools_start`.
+//
+// `ARGWALL_MISSING_FEATURE` if the library lacks a feature that `features.txt` names, and
+// `ARGWALL_NULL` if the policy needs a clock that `setup` lacks. `memory` is aligned to 8 bytes.
+argwall_status argwall_server_start(const struct argwall_tools *tools,
+                                    const struct argwall_server_setup *setup,
+                                    uint64_t *memory,
+                                    size_t size,
+                                    struct argwall_server *server);
+
+// Says who is calling from now on: an object from `argwall_parse` with `scopes` and other claims,
+// or NULL for a caller with none. Its text and memory must last until the next such call.
+argwall_status argwall_server_set_caller(struct argwall_server *server,
+                                         const struct argwall_value *caller);
+
+// Takes the next bytes of a stream with one message on each line, such as a serial port, and
+// answers each message that they complete. A message may be of any length, and come in any pieces.
+argwall_status argwall_server_receive(struct argwall_server *server,
+                                      const char *bytes,
+                                      size_t length);
+
+// Takes the next bytes of one message, for a transport that marks where messages end, such as
+// HTTP or a WebSocket. With `is_last`, it answers the message.
+argwall_status argwall_server_receive_message(struct argwall_server *server,
+                                              const char *bytes,
+                                              size_t length,
+                                              bool is_last);
+
+// Checks and decodes one call, for firmware that has its own JSON-RPC. `ARGWALL_OK`: run the
+// handler on `checked->arguments`. `ARGWALL_REFUSED`: `message` has the text for the model, cut
+// at a character's edge if it has no room for all; `ARGWALL_MESSAGE_SIZE` bytes always have.
+argwall_status argwall_server_check(struct argwall_server *server,
+                                    struct argwall_text name,
+                                    struct argwall_text arguments,
+                                    struct argwall_checked *checked,
+                                    struct argwall_buffer *message);
 
 // A status in words: a static string, never NULL.
 const char *argwall_status_text(uint32_t status);

@@ -85,6 +85,7 @@ pub(crate) unsafe fn lent_room<'a, T>(
 pub(crate) trait Integer: Copy {}
 impl Integer for u8 {}
 impl Integer for u32 {}
+impl Integer for u64 {}
 
 /// [`lent_room`] as integers of unspecified value.
 ///
@@ -155,6 +156,19 @@ pub(crate) trait Handle: Sized {
             let sealed = input(Self::sealed(handle))?;
             let is_filled = sealed.seal == Self::SEAL;
             is_filled.then(|| sealed.content.assume_init_ref()).ok_or(ARGWALL_BAD_ARGUMENT)
+        }
+    }
+
+    /// Where the content of a filled handle lies, for one that changes.
+    #[cfg(feature = "device")]
+    #[cfg_attr(target_os = "none", inline(never))]
+    unsafe fn content(handle: *mut Self) -> Outcome<*mut Self::Content> {
+        let sealed = Self::sealed(handle);
+        usable(sealed)?;
+        // SAFETY: the sealed value fits the handle. Only the seal is read.
+        unsafe {
+            let is_filled = (*sealed).seal == Self::SEAL;
+            is_filled.then_some((&raw mut (*sealed).content).cast()).ok_or(ARGWALL_BAD_ARGUMENT)
         }
     }
 

@@ -9,6 +9,7 @@
 #[cfg(feature = "std")]
 mod admission;
 mod boundary;
+#[cfg(any(feature = "evaluator", not(feature = "device")))]
 mod check;
 #[cfg(feature = "state")]
 mod ending;
@@ -16,19 +17,33 @@ mod ending;
 mod gate;
 #[cfg(feature = "std")]
 mod host;
+#[cfg(any(feature = "evaluator", not(feature = "device")))]
 mod image;
+mod kind;
 mod request;
+#[cfg(feature = "device")]
+mod result;
+#[cfg(feature = "device")]
+mod server;
 mod status;
 mod text;
 mod value;
+#[cfg(any(feature = "evaluator", not(feature = "device")))]
 mod verdict;
 
-/// Nothing defines `argwall_panicked`, so a program that links has no path to a panic.
+/// On bare metal nothing defines `argwall_panicked`, so a program that links has no path to a panic.
+/// Where firmware is unit-tested, Rust's `core` comes built with such paths, and there is a libc.
 #[cfg(not(any(feature = "std", test)))]
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
     unsafe extern "C" {
+        #[cfg_attr(not(target_os = "none"), link_name = "abort")]
         safe fn argwall_panicked() -> !;
     }
     argwall_panicked()
 }
+
+// That `core` also names a routine for unwinding, which never starts. A weak one gives way to that
+// of any other Rust library.
+#[cfg(all(not(any(feature = "std", test)), target_os = "linux"))]
+core::arch::global_asm!(".weak rust_eh_personality");

@@ -7,6 +7,7 @@ use argwall_core::reply::{PROTOCOL_ERROR, TOOL_ERROR};
 use argwall_core::{Buffer, Image, Kind, Problem, Sink, Verdict, message};
 
 use crate::boundary::{Handle, Outcome, exported, give};
+use crate::kind::argwall_kind;
 use crate::status::argwall_status::{self, *};
 use crate::text::{Output, argwall_buffer, argwall_text};
 use crate::value::argwall_value;
@@ -22,22 +23,6 @@ const _: () = assert!(
         && ARGWALL_PATH_SIZE > message::POINTER_BYTES
         && ARGWALL_REPLY_SIZE > argwall_core::reply::TOOL_ERROR_BYTES
 );
-
-/// Why a call is refused.
-#[repr(u32)]
-pub enum argwall_kind {
-    /// It is accepted, or replayed.
-    ARGWALL_KIND_NONE = 0,
-    ARGWALL_KIND_UNKNOWN_TOOL = 1,
-    ARGWALL_KIND_DENIED = 2,
-    ARGWALL_KIND_MALFORMED = 3,
-    ARGWALL_KIND_LIMIT = 4,
-    ARGWALL_KIND_INVALID = 5,
-    ARGWALL_KIND_NOT_FOUND = 6,
-    ARGWALL_KIND_CONFLICT = 7,
-    ARGWALL_KIND_RATE_LIMITED = 8,
-    ARGWALL_KIND_UNAVAILABLE = 9,
-}
 
 /// The answer to one call. It borrows the image, the call's texts and caller, and the workspace.
 #[repr(C)]
@@ -109,7 +94,6 @@ impl argwall_verdict {
         outcome: Result<Option<&Value<'static>>, Kind>,
         unknown_tool_is_result: bool,
     ) {
-        use argwall_kind::*;
         let kind = outcome.err();
         // SAFETY: the pointer was checked, and the fields are only written.
         unsafe {
@@ -117,18 +101,7 @@ impl argwall_verdict {
                 Ok(Some(arguments)) => Handle::fill(&raw mut (*verdict).arguments, *arguments),
                 _ => Handle::void(&raw mut (*verdict).arguments),
             };
-            (*verdict).kind = match kind {
-                None => ARGWALL_KIND_NONE,
-                Some(Kind::UnknownTool) => ARGWALL_KIND_UNKNOWN_TOOL,
-                Some(Kind::Denied) => ARGWALL_KIND_DENIED,
-                Some(Kind::Malformed) => ARGWALL_KIND_MALFORMED,
-                Some(Kind::Limit) => ARGWALL_KIND_LIMIT,
-                Some(Kind::Invalid) => ARGWALL_KIND_INVALID,
-                Some(Kind::NotFound) => ARGWALL_KIND_NOT_FOUND,
-                Some(Kind::Conflict) => ARGWALL_KIND_CONFLICT,
-                Some(Kind::RateLimited) => ARGWALL_KIND_RATE_LIMITED,
-                Some(Kind::Unavailable) => ARGWALL_KIND_UNAVAILABLE,
-            };
+            (*verdict).kind = kind.map_or(argwall_kind::ARGWALL_KIND_NONE, Into::into);
             (*verdict).kind_name = argwall_text::of(kind.map_or("", Kind::name).as_bytes());
             (*verdict).is_protocol_error =
                 kind == Some(Kind::UnknownTool) && !unknown_tool_is_result;

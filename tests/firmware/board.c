@@ -1,4 +1,4 @@
-// Start-up, console and measures for QEMU's mps2-an386, with no libc.
+// Start-up, console and measures for QEMU's mps2-an386.
 
 #include "platform.h"
 
@@ -59,7 +59,7 @@ static void calibrate(void) {
   TIMER[TIMER_RELOAD] = TIMER[TIMER_VALUE] = UINT32_MAX;
   TIMER[TIMER_CONTROL] = 1;
   start_measuring();
-  __asm__ volatile("1: subs %0, #1\n bne 1b" : "+l"(rounds) : : "cc");
+  __asm__ volatile(".syntax unified\n1: subs %0, #1\n bne 1b" : "+l"(rounds) : : "cc");
   stop_measuring();
   EXPECT(instructions >= 10000 && instructions < 10020);
 }

@@ -1,5 +1,6 @@
 //! What the tests and benchmarks share.
 
+pub mod device;
 pub mod generate;
 pub mod hostile;
 pub mod invariants;

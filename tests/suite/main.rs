@@ -9,6 +9,7 @@ mod cel_conformance;
 mod cel_textproto;
 mod conformance;
 mod corpus;
+mod device;
 mod dialects;
 mod format_settings;
 mod formats;

@@ -211,7 +211,8 @@ impl Costing<'_> {
             .map(|least| least > 0)
             .into_iter();
         let sizes = sizes.chain(
-            [node.max_length, node.max_items, node.max_properties].map(|most| most.is_some()),
+            [node.max_length, node.max_bytes, node.max_items, node.max_properties]
+                .map(|most| most.is_some()),
         );
         let assertion = fixed(ASSERT + PROBLEM);
         let mut total = fixed(ENTER + PROBLEM)

@@ -305,6 +305,9 @@ impl<'g> Descriptions<'g> {
             Some(format) if !length.is_empty() => format!("{format},{length}"),
             _ => [format.unwrap_or("a string"), &length].concat(),
         };
+        if let Some(bytes) = node.max_bytes {
+            _ = write!(text, "{} as UTF-8, with no NUL", size(0, Some(bytes), "byte"));
+        }
         let Some(pattern) = &node.pattern else { return text };
         // Beside a format, a long pattern only restates it.
         if format.is_none() || pattern.len() <= 60 && named.is_none() {

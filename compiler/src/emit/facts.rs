@@ -76,7 +76,7 @@ pub(super) fn type_of(json: &str) -> Types {
 pub(super) fn constrained(node: &Node) -> Types {
     let number = node.minimum.is_some() || node.maximum.is_some() || node.multiple_of.is_some();
     let string = node.min_length > 0
-        || node.max_length.is_some()
+        || node.max_length.or(node.max_bytes).is_some()
         || node.pattern.is_some()
         || node.format.as_deref().and_then(crate::format::by_name).is_some();
     let array = node.min_items > 0

@@ -10,6 +10,7 @@ mod converted;
 mod cost;
 mod defaults;
 mod descriptions;
+mod device;
 mod facts;
 mod formats;
 mod guarded;
@@ -48,6 +49,8 @@ use crate::schema::{
 use crate::{CompileError, Mistake, Policy, listing};
 pub use converted::ConvertedCheck;
 pub use cost::{Cost, Steps, Unbounded};
+use device::Device;
+pub use device::{Need, Sizes};
 use patterns::Patterns;
 use record::ToolSettings;
 use tool_schemas::ToolSchemas;
@@ -124,6 +127,7 @@ struct Compiler<'a> {
     writer: Writer,
     patterns: Patterns,
     usage: Usage,
+    device: Option<&'a mut Device>,
 }
 
 /// A mistake in a tool's own schemas, or else in the policy, which is isolated only for a server.
@@ -139,12 +143,33 @@ pub fn compile(
     policy: &Policy,
     options: &Options,
 ) -> Result<Compiled, CompileError> {
+    compile_for(None, tools, policy, options)
+}
+
+/// The same for `argwall generate`. No host can load the image.
+pub(crate) fn compile_for_device(
+    tools: &[ToolEntry<'_>],
+    policy: &Policy,
+    options: &Options,
+) -> Result<(Compiled, Device), CompileError> {
+    let (mut device, resources) = (Device::default(), options.resources.clone());
+    let options = Options { resources, compact: true, ..Options::default() };
+    Ok((compile_for(Some(&mut device), tools, policy, &options)?, device))
+}
+
+fn compile_for(
+    device: Option<&mut Device>,
+    tools: &[ToolEntry<'_>],
+    policy: &Policy,
+    options: &Options,
+) -> Result<Compiled, CompileError> {
     let mut compiler = Compiler {
         policy,
         options,
         writer: Writer::new(),
         patterns: Patterns::default(),
         usage: Usage::default(),
+        device,
     };
     compiler.writer.expect_source(tools.iter().map(|tool| tool.text.len()).sum());
     compiler.writer.phrases = options.compact.then(Default::default);
@@ -172,6 +197,7 @@ pub fn compile(
     if !policy.is_for_server() {
         mistakes.extend(misfits.drain(..).map(|misfit| misfit.mistake));
     }
+    mistakes.extend(compiler.device.iter_mut().flat_map(|device| device.mistakes.drain(..)));
     CompileError::unless_empty(mistakes)?;
     let [id_claim, tenant_claim] = [&policy.identity().id, &policy.identity().tenant]
         .map(|claim| claim.as_ref().map_or(Ref::NONE, |claim| compiler.writer.text(claim)));
@@ -182,7 +208,9 @@ pub fn compile(
         } else {
             keys::of_tools(&mut compiler.writer, &directory)
         },
-        rate: policy::rate(policy.rate()),
+        rate: policy::rate(
+            policy.rate().filter(|_| compiler.device.is_none() || !policy.has_default_rate()),
+        ),
         unknown_tool_is_result: (policy.unknown_tool() == UnknownTool::Result).into(),
         mode: policy.mode() as u8,
         rate_is_default: policy.has_default_rate().into(),
@@ -190,12 +218,18 @@ pub fn compile(
         tenant_claim,
         ..Header::default()
     };
+    if let Some(device) = compiler.device {
+        let tools =
+            directory.iter().zip(&compiled).map(|((_, place), tool)| (*place, &*tool.listed));
+        device::finish(device, &mut compiler.writer, &header, &tools.collect::<Vec<_>>());
+    }
     Ok(Compiled { image: compiler.writer.finish(header), tools: compiled, misfits })
 }
 
 impl Compiler<'_> {
     fn tool(&mut self, entry: &ToolEntry<'_>) -> Result<(Ref, CompiledTool), CompileError> {
-        let (policy, start) = (self.policy.for_tool(&entry.name)?, self.writer.len());
+        let (mut policy, start) = (self.policy.for_tool(&entry.name)?, self.writer.len());
+        self.device.iter_mut().for_each(|device| device.begin_tool(&mut policy));
         let adapted = self.options.adapter_schemas.then(|| Adapted::of(entry)).flatten();
         let mut schemas = ToolSchemas {
             entry,
@@ -210,7 +244,11 @@ impl Compiler<'_> {
         // A tool that can never be called does not need its schema.
         let is_isolated = match is_misfit {
             true => self.policy.is_for_server(),
-            false => self.options.isolate_faults || !policy.allow || entry.is_ambiguous,
+            false => {
+                self.options.isolate_faults
+                    || !policy.allow
+                    || entry.is_ambiguous && self.device.is_none()
+            }
         };
         let ((place, structure), bound, fault) = match written {
             Ok((written, bound)) => (written, bound, None),
@@ -226,8 +264,9 @@ impl Compiler<'_> {
                     policy: Some((&policy, &bound)),
                     ..ToolSettings::plain(&entry.name, policy.limits)
                 };
-                let written = tool::write(&mut self.writer, &mut self.patterns, nothing, &settings)
-                    .map_err(|_| fault.clone())?;
+                let written =
+                    tool::write(&mut self.writer, &mut self.patterns, nothing, &settings, None)
+                        .map_err(|_| fault.clone())?;
                 (written, bound, Some(fault))
             }
             Err(Failure::Tool(error) | Failure::Policy(error)) => return Err(error),
@@ -285,13 +324,15 @@ impl Compiler<'_> {
             ..ToolSettings::plain(&entry.name, limits)
         };
         let mut output = Ref::NONE;
-        if let Some(graph) = schemas.output(&mut self.patterns) {
+        if let Some(graph) =
+            self.device.is_none().then(|| schemas.output(&mut self.patterns)).flatten()
+        {
             // A result may hold what the model is not meant to see, and limits on calls do not bind it.
             let settings = ToolSettings {
                 flags: tool_flag::ALL_SECRET,
                 ..plain(if self.options.compact { policy.limits } else { Limits::MAX })
             };
-            match tool::write(&mut self.writer, &mut self.patterns, graph, &settings) {
+            match tool::write(&mut self.writer, &mut self.patterns, graph, &settings, None) {
                 Ok((place, _)) => output = place,
                 Err(error) => schemas.leave_results_unchecked(error),
             }
@@ -308,7 +349,8 @@ impl Compiler<'_> {
             ..plain(policy.limits)
         };
         let mut write = |graph, settings: &ToolSettings<'_>| {
-            tool::write(&mut self.writer, &mut self.patterns, graph, settings)
+            let device = self.device.as_deref_mut();
+            tool::write(&mut self.writer, &mut self.patterns, graph, settings, device)
                 .map_err(|error| fault(tool_schemas::under("inputSchema", error)))
         };
         let written = write(graph, &settings)?;
@@ -333,8 +375,9 @@ pub fn compile_schema(
 ) -> Result<(Vec<u8>, Cost), CompileError> {
     let mut writer = Writer::new();
     let settings = ToolSettings { one_pass: true, ..ToolSettings::plain("", limits) };
-    let written = schema::read(text, options)
-        .and_then(|graph| tool::write(&mut writer, &mut Patterns::default(), graph, &settings));
+    let written = schema::read(text, options).and_then(|graph| {
+        tool::write(&mut writer, &mut Patterns::default(), graph, &settings, None)
+    });
     let (place, structure) =
         written.map_err(|error| CompileError::new(format!("in the schema, {error}")))?;
     let tools = writer.names(&[("", place)]);

@@ -54,14 +54,15 @@ pub(super) fn literals<'v>(values: impl IntoIterator<Item = &'v String>) -> u8 {
 }
 
 impl<'a> Nodes<'a> {
-    pub(super) fn write(
+    /// For a device's tool that the evaluator will not see.
+    pub(super) fn unwritten(
         prepared: &'a Prepared,
         facts: &'a Facts,
         writer: &'a mut Writer,
         patterns: &'a mut Patterns,
-    ) -> Result<Self, SchemaError> {
+    ) -> Self {
         let size = prepared.graph.nodes.len();
-        let mut nodes = Self {
+        Self {
             prepared,
             facts,
             writer,
@@ -74,7 +75,16 @@ impl<'a> Nodes<'a> {
             forwards: HashMap::default(),
             properties: HashMap::default(),
             pattern_effort: Budget::new(pattern::SCHEMA_EFFORT),
-        };
+        }
+    }
+
+    pub(super) fn write(
+        prepared: &'a Prepared,
+        facts: &'a Facts,
+        writer: &'a mut Writer,
+        patterns: &'a mut Patterns,
+    ) -> Result<Self, SchemaError> {
+        let mut nodes = Self::unwritten(prepared, facts, writer, patterns);
         for &id in &facts.order {
             nodes.written[id.0] = nodes.node(id)?;
             if let Some(forward) = nodes.forwards.remove(&id) {
@@ -200,6 +210,7 @@ impl<'a> Nodes<'a> {
         for (assertion, size) in [
             (Assertion::MinLength, least(node.min_length)),
             (Assertion::MaxLength, node.max_length),
+            (Assertion::MaxBytes, node.max_bytes),
             (Assertion::MinItems, least(node.min_items)),
             (Assertion::MaxItems, node.max_items),
             (Assertion::MinProperties, least(node.min_properties)),

@@ -3,6 +3,7 @@
 use argwall_core::image::layout::{Ref, ToolRecord, U16, feature, repair, tool_flag};
 
 use super::cost::{self, Steps, Unbounded};
+use super::device::Device;
 use super::facts::Facts;
 use super::needs::Memory;
 use super::nodes::Nodes;
@@ -253,6 +254,7 @@ pub(super) fn write(
     patterns: &mut Patterns,
     graph: Graph,
     settings: &ToolSettings<'_>,
+    device: Option<&mut Device>,
 ) -> Result<(Ref, Result<Steps, Unbounded>), SchemaError> {
     // Fields are followed through the schema as it was written, so a policy with any needs a copy.
     let has_paths = |bound: &BoundPolicy| {
@@ -283,7 +285,19 @@ pub(super) fn write(
     let watched = watched::find(&written.root, paths, settings.has_model);
     let reads = policy::Reads { guarded: &places, watched };
     let facts = Facts::new(&prepared.graph, &prepared.roots());
-    let mut nodes = Nodes::write(&prepared, &facts, writer, patterns)?;
+    let needs_nodes = match device.zip(settings.policy) {
+        Some((device, policy)) => {
+            let is_read = !(reads.guarded.is_empty()
+                && reads.watched.is_empty()
+                && policy.1.rules.is_empty());
+            !device.write_tool(writer, patterns, (&prepared, &facts), policy, is_read)?
+        }
+        None => true,
+    };
+    let mut nodes = match needs_nodes {
+        true => Nodes::write(&prepared, &facts, writer, patterns)?,
+        false => Nodes::unwritten(&prepared, &facts, writer, patterns),
+    };
     let mut memory = Memory::of(&prepared, &facts, nodes.patterns);
     let (mut record, undeclared) = match settings.policy {
         Some((policy, bound)) => policy_record(
@@ -296,7 +310,7 @@ pub(super) fn write(
         ),
         None => (ToolRecord::default(), Undeclared::None),
     };
-    record.root = nodes.at(prepared.graph.root);
+    record.root = if needs_nodes { nodes.at(prepared.graph.root) } else { Ref::NONE };
     if settings.one_pass
         && (record.flags.get() | settings.flags) & (tool_flag::BLOCKED | tool_flag::UNAVAILABLE)
             == 0

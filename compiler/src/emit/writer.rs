@@ -41,6 +41,22 @@ impl Writer {
         self.bytes.len()
     }
 
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The content of a blob that has been written.
+    pub(super) fn blob(&self, at: Ref) -> &[u8] {
+        match &self.bytes[at.get() as usize..] {
+            _ if !at.is_some() => &[],
+            [layout::LONG_BLOB, a, b, c, d, rest @ ..] => {
+                &rest[..u32::from_le_bytes([*a, *b, *c, *d]) as usize]
+            }
+            [length, rest @ ..] => &rest[..usize::from(*length)],
+            [] => &[],
+        }
+    }
+
     /// Keeps what was appended from `start` on, unless the image has it already.
     fn share(&mut self, start: usize) -> Ref {
         let (earlier, fresh) = self.bytes.split_at(start);

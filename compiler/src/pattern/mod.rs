@@ -6,6 +6,7 @@
 
 mod alphabet;
 mod error;
+mod extent;
 mod machine;
 mod parse;
 mod plan;
@@ -23,6 +24,7 @@ use argwall_core::{Budget, Linear};
 use alphabet::Alphabet;
 use error::Cause;
 pub use error::PatternError;
+pub(crate) use extent::extent;
 use machine::{Bitmaps, Machine, Target, unrolled_size};
 use plan::Search;
 use set::Sets;

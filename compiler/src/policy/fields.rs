@@ -7,7 +7,7 @@ use super::merge::value;
 use super::path::{self, Found, describe};
 use super::tables::{FieldTable, Setting, ToolTable};
 use super::{Field, Usage, guards};
-use crate::schema::{Shape, Types};
+use crate::schema::{Graph, Node, NodeId, Shape, Types};
 
 /// The tables that speak of one field.
 type Mentions<'a> = Vec<(&'a ToolTable, &'a FieldTable)>;
@@ -57,6 +57,11 @@ impl<'a> Binder<'a> {
             schema.check_fit(shape, &name, self.merger.source, &mut self.merger.mistakes);
         }
         let types = shape.declared_types();
+        if let Some(max_bytes) = field.max_bytes.as_ref().filter(|_| !types.meets(Types::STRING)) {
+            let message = format!("`max_bytes` cannot apply: {name} is {}", describe(types));
+            let help = "it bounds a string; for each string of an array, end the path in `/*`";
+            self.report(&max_bytes.span, message, help);
+        }
         let item_types =
             shape.item().filter(|_| types.meets(Types::ARRAY)).map(|item| item.declared_types());
         if !(types | item_types.unwrap_or(Types::NONE)).meets(Types::STRING) {
@@ -77,13 +82,22 @@ impl<'a> Binder<'a> {
         let schemas = || tables().flat_map(|field| &field.schema);
         let guards: Vec<_> = tables().flat_map(|field| &field.guards).collect();
         self.merger.mistakes.extend(guards::conflict(&guards, self.merger.source));
+        let max_bytes = tables().filter_map(|field| Some(field.max_bytes.as_ref()?.value)).min();
+        let sized = |bytes: u32| Graph {
+            nodes: vec![Node { max_bytes: Some(bytes.into()), ..Node::default() }],
+            root: NodeId(0),
+        };
+        let in_bytes = max_bytes.map(|bytes| format!("at most {bytes} bytes as UTF-8"));
         Field {
             path: found.path,
             declared: found.declared,
             types: found.shape.types(),
             ancestors: found.ancestors,
-            schema: schemas().map(|schema| schema.graph.clone()).collect(),
-            schema_summaries: schemas().map(|schema| schema.summary()).collect(),
+            schema: schemas()
+                .map(|schema| schema.graph.clone())
+                .chain(max_bytes.map(sized))
+                .collect(),
+            schema_summaries: schemas().map(|schema| schema.summary()).chain(in_bytes).collect(),
             hint: self.setting("hint", &mentions, |field| &field.hint),
             secret: self.setting("secret", &mentions, |field| &field.secret).unwrap_or(false),
             repair: self.setting("repair", &mentions, |field| &field.repair),

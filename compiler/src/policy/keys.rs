@@ -126,6 +126,7 @@ impl KeyReader<'_> {
         reader.table(item, |keys| FieldTable {
             path,
             schema: keys.get("schema", |item| Tightening::read(reader, item)),
+            max_bytes: keys.setting("max_bytes", |item| reader.count(item, Limits::MAX.bytes)),
             hint: keys.setting("hint", |item| reader.text(item)),
             secret: keys.setting("secret", |item| reader.boolean(item)),
             guards: guards::read(reader, keys, self.folder),

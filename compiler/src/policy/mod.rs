@@ -149,6 +149,11 @@ impl Policy {
         self.ceiling = ceiling;
     }
 
+    /// Lowers the ceiling on bytes alone.
+    pub(crate) fn limit_bytes(&mut self, bytes: u32) {
+        self.ceiling.bytes = Some(bytes);
+    }
+
     /// Whether refusals are enforced or only logged, unless a tool says otherwise.
     pub fn mode(&self) -> Mode {
         self.shared.mode.as_ref().map_or(Mode::Enforce, |mode| mode.value)

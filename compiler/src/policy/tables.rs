@@ -106,6 +106,7 @@ pub(super) type Pointer = Written<Vec<String>>;
 pub(super) struct FieldTable {
     pub(super) path: Pointer,
     pub(super) schema: Option<Tightening>,
+    pub(super) max_bytes: Setting<u32>,
     pub(super) hint: Setting<String>,
     pub(super) secret: Setting<bool>,
     pub(super) repair: Setting<Repairs>,

@@ -126,6 +126,8 @@ pub struct Node {
 
     pub min_length: u64,
     pub max_length: Option<u64>,
+    /// The policy's `max_bytes`, which no keyword spells.
+    pub max_bytes: Option<u64>,
     /// The source of the pattern, not yet checked.
     pub pattern: Option<String>,
     /// How `pattern` and the keys of `pattern_properties` are read.

@@ -88,7 +88,7 @@ impl Objection {
     pub fn write_message(self, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
         // `@` stands for the tool, `#` for the field that holds its key.
         let text = match self {
-            Self::Limited(limited) => return write_limited(limited, tool, out),
+            Self::Limited(limited) => return limited.write_message(tool, out),
             Self::Answered(Record::Running) => {
                 "This call to @ was already made, and is still running. It was not started again. \
                  Wait, then send the same call to get its result."
@@ -154,29 +154,31 @@ impl Objection {
     }
 }
 
-fn write_limited(limited: Limited, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
-    let Limited { scope, rate, retry_after_ms } = limited;
-    out.text("Rate limit reached: at most ");
-    crate::message::counted(rate.calls.into(), "call", out);
-    if let Some(tool) = tool.filter(|_| scope != Scope::Overall) {
-        out.text(" to ");
-        write_name(tool.name(), out);
+impl Limited {
+    pub(crate) fn write_message(self, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
+        let Self { scope, rate, retry_after_ms } = self;
+        out.text("Rate limit reached: at most ");
+        crate::message::counted(rate.calls.into(), "call", out);
+        if let Some(tool) = tool.filter(|_| scope != Scope::Overall) {
+            out.text(" to ");
+            write_name(tool.name(), out);
+        }
+        out.text(" per ");
+        let seconds = rate.period_ms / 1000;
+        let (count, unit) = match seconds {
+            _ if seconds.is_multiple_of(86_400) => (seconds / 86_400, "day"),
+            _ if seconds.is_multiple_of(3600) => (seconds / 3600, "hour"),
+            _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
+            _ => (seconds, "second"),
+        };
+        if count == 1 {
+            out.text(unit)
+        } else {
+            crate::message::counted(count, unit, out)
+        }
+        out.text(if scope == Scope::Session { " in one session" } else { "" });
+        out.text(". The call was not made. Retry in ");
+        crate::message::counted(retry_after_ms.div_ceil(1000).max(1), "second", out);
+        out.text(".");
     }
-    out.text(" per ");
-    let seconds = rate.period_ms / 1000;
-    let (count, unit) = match seconds {
-        _ if seconds.is_multiple_of(86_400) => (seconds / 86_400, "day"),
-        _ if seconds.is_multiple_of(3600) => (seconds / 3600, "hour"),
-        _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
-        _ => (seconds, "second"),
-    };
-    if count == 1 {
-        out.text(unit)
-    } else {
-        crate::message::counted(count, unit, out)
-    }
-    out.text(if scope == Scope::Session { " in one session" } else { "" });
-    out.text(". The call was not made. Retry in ");
-    crate::message::counted(retry_after_ms.div_ceil(1000).max(1), "second", out);
-    out.text(".");
 }

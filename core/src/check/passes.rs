@@ -13,6 +13,11 @@ type AddedMembers = [TokenId; 2];
 impl Check<'_> {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn check_schema(&mut self) -> Result<(), Refusal> {
+        // A tool with no nodes is a device's, and only its decoder leaves tokens before this stage.
+        #[cfg(feature = "device")]
+        if !crate::linked::EVALUATOR || !self.eval.tool.record.root.is_some() {
+            return (self.eval.tape.tokens_used > 0).then_some(()).ok_or(Refusal::Uncompiled);
+        }
         if self.read_arguments()? {
             return Ok(());
         }

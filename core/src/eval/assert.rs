@@ -6,7 +6,7 @@ use super::{Call, Evaluator, Mode, scalar};
 use crate::image::Node;
 use crate::image::layout::{Assertion, Choices, NameEntry, Ref, node_flag, tool_flag, types};
 use crate::json::{Offset, Source, Span, TokenId, Type, mark, widen};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, Record, wanted_marks};
 use crate::{Limit, steps};
 
 impl Evaluator<'_> {
@@ -96,14 +96,7 @@ impl Evaluator<'_> {
         if matches!(call.mode, Mode::Report | Mode::Survey)
             && self.tape.token(call.value).kind() == Type::String
         {
-            for (wanted, marks) in [
-                (types::ARRAY, mark::WANTS_ARRAY),
-                (types::OBJECT, mark::WANTS_OBJECT),
-                (types::INTEGER, mark::WANTS_NUMBER),
-                (types::BOOLEAN, mark::WANTS_BOOLEAN),
-            ] {
-                self.mark(call.value, if head.admits & wanted != 0 { marks } else { 0 });
-            }
+            self.mark(call.value, wanted_marks(head.admits));
         }
         if call.mode != Mode::Report {
             return Ok(());

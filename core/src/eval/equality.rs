@@ -176,7 +176,10 @@ impl Evaluator<'_> {
             |a, b, budget: &mut Budget| values.compare(TokenId::of(a), TokenId::of(b), budget);
         Ok(match sort::sort_distinct((entries, spare), &mut self.budget, tie)? {
             Sorted::Distinct(_) => None,
-            Sorted::Equal(later) => Some(widen(values.json.token(TokenId::of(later)).key_start)),
+            Sorted::Equal(later) => {
+                let later = first_repeat(&values, array).unwrap_or(TokenId::of(later));
+                Some(widen(values.json.token(later).key_start))
+            }
         })
     }
 
@@ -197,4 +200,20 @@ impl Evaluator<'_> {
         }
         Ok(false)
     }
+}
+
+/// In a short list, the first scalar that repeats an earlier item: the one that a reader would name,
+/// and that a device does. Its hashes are compared in about the steps that sorting them was paid.
+#[cold]
+fn first_repeat(values: &Canonical<'_>, array: TokenId) -> Option<TokenId> {
+    let items = || values.json.children(array).take(32);
+    let hash = |id: TokenId| values.extras.get(id.index()).map(|extra| extra.hash);
+    let (later, _) = items().filter(|(_, token)| !token.is_container()).find(|&(later, _)| {
+        let mut earlier = items().map(|(id, _)| id).take_while(|&id| id != later);
+        let twin = earlier.find(|&id| hash(id) == hash(later));
+        twin.is_some_and(|twin| {
+            values.compare(twin, later, &mut Budget::new(4096)).is_ok_and(Ordering::is_eq)
+        })
+    })?;
+    Some(later)
 }

@@ -89,6 +89,10 @@ pub(crate) fn string_passes(
         // A character takes one to four bytes, which mostly settles it without counting.
         Assertion::MinLength => text.len() / 4 >= bound || characters()? >= bound,
         Assertion::MaxLength => text.len() <= bound || characters()? <= bound,
+        Assertion::MaxBytes => {
+            budget.spend((text.len() / steps::BYTES_PER_COMPARISON) as u64)?;
+            lex::fits_bytes(text, bound)
+        }
         Assertion::Pattern => pattern::is_match(image.blob(operand)?, text, scratch, budget)?,
         Assertion::Format => {
             let (&code, tables) = image.blob(operand)?.split_first().ok_or(Limit::Image)?;

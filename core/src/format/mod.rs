@@ -14,7 +14,7 @@ mod template;
 pub mod time;
 pub(crate) mod uri;
 
-use crate::Linear;
+use crate::{Linear, linked};
 use ascii::Repertoire::{Ascii, Unicode};
 
 /// No host name or mailbox has more bytes, even in four-byte characters. Longer text is not read.
@@ -119,15 +119,24 @@ impl Format {
     #[cfg_attr(not(target_os = "none"), inline)]
     pub fn matches(self, text: &[u8], tables: &[u8]) -> bool {
         match self {
-            Self::DateTime => time::is_date_time(text),
-            Self::Date => time::is_date(text),
-            Self::Time => time::is_time(text),
-            Self::Email => email::is_email(text),
-            Self::Ipv4 => ip::parse_v4(text).is_some(),
-            Self::Ipv6 => ip::parse_v6(text).is_some(),
-            Self::Uri => uri::is_uri(text, Ascii),
-            Self::UriReference => uri::is_reference(text, Ascii),
-            Self::Uuid => is_uuid(text),
+            Self::DateTime if linked::TIME_FORMATS => time::is_date_time(text),
+            Self::Date if linked::TIME_FORMATS => time::is_date(text),
+            Self::Time if linked::TIME_FORMATS => time::is_time(text),
+            Self::Email if linked::EMAIL_FORMAT => email::is_email(text),
+            Self::Ipv4 if linked::IPV4_FORMAT => ip::parse_v4(text).is_some(),
+            Self::Ipv6 if linked::IPV6_FORMAT => ip::parse_v6(text).is_some(),
+            Self::Uri if linked::URI_FORMATS => uri::is_uri(text, Ascii),
+            Self::UriReference if linked::URI_FORMATS => uri::is_reference(text, Ascii),
+            Self::Uuid if linked::UUID_FORMAT => is_uuid(text),
+            Self::DateTime
+            | Self::Date
+            | Self::Time
+            | Self::Email
+            | Self::Ipv4
+            | Self::Ipv6
+            | Self::Uri
+            | Self::UriReference
+            | Self::Uuid => false,
             _ if !cfg!(feature = "formats") => false,
             Self::Duration => time::is_duration(text),
             Self::IdnEmail => email::is_idn_email(text, tables),

@@ -44,7 +44,6 @@ macro_rules! records {
     )*};
 }
 
-#[cfg(feature = "fast")]
 pub(super) use records;
 
 macro_rules! integers {
@@ -202,6 +201,8 @@ pub enum Assertion {
     MultipleOf,
     MinLength,
     MaxLength,
+    /// The policy's `max_bytes`.
+    MaxBytes,
     /// The format's code, then its tables.
     Format,
     /// The pattern's program.

@@ -3,6 +3,8 @@
 //! Loading verifies the header, the checksum and the tool directory. Safety does not rest on that:
 //! every later read is bounds-checked, and a bad one ends the check with [`Limit::Image`].
 
+#[doc(hidden)]
+pub mod decoding;
 #[cfg(feature = "fast")]
 #[doc(hidden)]
 pub mod keys;
@@ -183,8 +185,18 @@ impl<'a> Image<'a> {
     }
 
     /// A blob that only feeds a message, where a bad one can do no harm.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn text(self, at: Ref) -> &'a [u8] {
+        // Built for size, this shorter way to the common blob is much of a device's speed.
+        if cfg!(target_os = "none")
+            && let Some([length, rest @ ..]) = self.bytes.get(at.get() as usize..)
+            && *length != layout::LONG_BLOB
+        {
+            return rest
+                .get(..if at.is_some() { usize::from(*length) } else { 0 })
+                .unwrap_or_default();
+        }
         self.blob(at).unwrap_or_default()
     }
 

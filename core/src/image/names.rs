@@ -27,6 +27,25 @@ impl<'a> Image<'a> {
     }
 }
 
+impl<'a> Image<'a> {
+    /// [`Names::find`] in the table at `table`, in less code and with no use of its index.
+    #[cfg(feature = "device")]
+    #[inline(never)]
+    pub(crate) fn find_name(self, table: Ref, name: &[u8]) -> Option<(usize, &'a NameEntry)> {
+        let (count, mut rest) = self.text(table).split_first_chunk()?;
+        let length = name.len().min(255) as u8;
+        for position in 0..u32::from_le_bytes(*count) as usize {
+            let entry;
+            (entry, rest) = rest.split_at_checked(size_of::<NameEntry>())?;
+            let entry: &NameEntry = bytemuck::try_from_bytes(entry).ok()?;
+            if entry.length == length && same_bytes(self.text(entry.name), name) {
+                return Some((position, entry));
+            }
+        }
+        None
+    }
+}
+
 impl<'a> Names<'a> {
     /// The steps that [`find`](Self::find) takes for a name of `length` bytes.
     #[inline]

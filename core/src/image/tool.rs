@@ -88,6 +88,9 @@ impl<'a> Tool<'a> {
         if needed.is_empty() {
             return Ok(true);
         }
+        if !crate::linked::SCOPES {
+            return Ok(false);
+        }
         let held = caller.member(TokenId::ROOT, b"scopes");
         let Some(held) = held.filter(|&list| caller.token(list).kind() == Type::Array) else {
             return Ok(false);

@@ -45,13 +45,32 @@ pub(crate) fn nearest(number: &Decimal<'_>, budget: &mut Budget) -> Result<f64, 
         let scale = (0..exponent.abs()).fold(1.0, |scale, _| scale * 10.0);
         return Ok(if exponent < 0 { digits / scale } else { digits * scale });
     }
-    long_nearest(number, exponent, budget)
+    long_nearest(number.digits(), exponent, budget)
+}
+
+/// The bits of the double nearest to `0.DIGITS × 10^magnitude`, unless that is infinite or there are
+/// too many digits. A point among them is passed over, and the first is not zero. No routine for
+/// floating point is linked.
+#[cfg(feature = "device")]
+pub(crate) fn bits_of_digits(text: &[u8], magnitude: i32) -> Option<u64> {
+    let count = text.len() - usize::from(super::lex::position_of(b'.', text) < text.len());
+    if count == 0 || !MAGNITUDES.contains(&magnitude.into()) {
+        return (count == 0 || magnitude < 0).then_some(0);
+    }
+    let digits = (count <= MOST_DIGITS).then_some(text)?.iter().filter(|&&byte| byte != b'.');
+    let (digits, budget) = (digits.map(|digit| digit & 15), &mut Budget::new(u64::MAX));
+    let bits = long_nearest(digits, magnitude - count as i32, budget).ok()?.to_bits();
+    (bits < f64::INFINITY.to_bits()).then_some(bits)
 }
 
 #[inline(never)]
-fn long_nearest(number: &Decimal<'_>, exponent: i32, budget: &mut Budget) -> Result<f64, Limit> {
+fn long_nearest(
+    digits: impl Iterator<Item = u8>,
+    exponent: i32,
+    budget: &mut Budget,
+) -> Result<f64, Limit> {
     let mut big = Big { limbs: [0; LIMBS], used: 0, passes: 0 };
-    number.digits().for_each(|digit| big.multiply_add(10, digit.into()));
+    digits.for_each(|digit| big.multiply_add(10, digit.into()));
     big.multiply_add(5_u32.wrapping_pow(exponent.rem_euclid(FIVES_EXPONENT) as u32), 0);
     let powers = exponent.div_euclid(FIVES_EXPONENT);
     (0..powers).for_each(|_| big.multiply_add(FIVES, 0));

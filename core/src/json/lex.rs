@@ -236,9 +236,38 @@ pub(crate) fn count_characters(text: &[u8]) -> usize {
     starts(text)
 }
 
+/// Whether `text` fits a C string that has room for `most` bytes before its NUL.
+#[inline]
+pub(crate) fn fits_bytes(text: &[u8], most: usize) -> bool {
+    text.len() <= most && position_of(0, text) == text.len()
+}
+
+/// Where `byte` first stands in `text`, or else its length. `contains` would link a second search.
+#[cfg_attr(target_os = "none", inline(never))]
+pub(crate) fn position_of(byte: u8, text: &[u8]) -> usize {
+    let mut at = 0;
+    while text.get(at).is_some_and(|&other| other != byte) {
+        at += 1;
+    }
+    at
+}
+
 /// The bytes of each code point of valid UTF-8.
 pub(crate) fn characters(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     core::iter::from_fn(move || text.split_off(..text.first()?.leading_ones().max(1) as usize))
+}
+
+/// For short texts this takes half the instructions of a libc's `memcmp`.
+#[inline(never)]
+fn same_bytes_one_by_one(a: &[u8], b: &[u8]) -> bool {
+    let mut at = 0;
+    while a.len() == b.len()
+        && let (Some(one), Some(other)) = (a.get(at), b.get(at))
+        && one == other
+    {
+        at += 1;
+    }
+    at == a.len() && at == b.len()
 }
 
 /// `a == b`, without a call for the short texts that keys and names mostly are.
@@ -248,7 +277,9 @@ pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
     }
-    if a.len() != b.len() || a.len() > 16 || cfg!(target_os = "none") {
+    if cfg!(target_os = "none") {
+        same_bytes_one_by_one(a, b)
+    } else if a.len() != b.len() || a.len() > 16 {
         a == b
     } else if a.len() >= 8 {
         ends_agree::<8>(a, b)

@@ -8,7 +8,7 @@ mod error;
 mod forwarded;
 mod lent;
 pub(crate) mod lex;
-mod parse;
+pub(crate) mod parse;
 pub mod raw;
 pub mod scan;
 mod tape;

@@ -160,19 +160,9 @@ impl Parser<'_> {
         loop {
             let mut token = Token { parent, key_start: index, ..Token::EMPTY };
             if in_object {
-                if skip_space(text, &mut at) != b'"' {
-                    return Err(fault(text, at, Syntax::ExpectedKey).into());
-                }
-                let escaped;
-                (token.key_start, token.key_len, escaped) = string(text, &mut at)?;
-                token.flags = (self.source as u32) << mark::KEY_SHIFT | mark::MEMBER;
-                token.flags |= if escaped { mark::KEY_ESCAPED } else { 0 };
-                if skip_space(text, &mut at) != b':' {
-                    return Err(fault(text, at, Syntax::ExpectedColon).into());
-                }
-                at += 1;
+                read_key(text, self.source, &mut at, &mut token)?;
             }
-            self.value(&mut at, &mut token)?;
+            read_value(text, self.source, &mut at, &mut token)?;
             let id = self.append(token, previous, limits)?;
             previous = id;
             if token.is_container() {
@@ -243,38 +233,63 @@ impl Parser<'_> {
         self.set(previous, |sibling| sibling.next = id);
         Ok(id)
     }
+}
 
-    /// Reads a scalar, or the bracket that opens a container.
-    #[inline(always)]
-    fn value(&self, at: &mut usize, token: &mut Token) -> Result<(), ParseError> {
-        let text = self.text;
-        token.flags |= match skip_space(text, at) {
-            b'"' => {
-                let escaped;
-                (token.start, token.len, escaped) = string(text, at)?;
-                let escaped = if escaped { mark::TEXT_ESCAPED } else { 0 };
-                Type::String as u32 | (self.source as u32) << mark::TEXT_SHIFT | escaped
-            }
-            b'-' | b'0'..=b'9' => {
-                let (end, plain) =
-                    lex::number(text, *at).map_err(|found| not_finite(text, found))?;
-                (token.start, token.len) = (*at as Offset, (end - *at) as Offset);
-                *at = end;
-                let plain = if plain { mark::PLAIN } else { 0 };
-                Type::Number as u32 | (self.source as u32) << mark::TEXT_SHIFT | plain
-            }
-            bracket @ (b'[' | b'{') => {
-                *at += 1;
-                token.start = TokenId::NONE.0;
-                (if bracket == b'[' { Type::Array } else { Type::Object }) as u32
-            }
-            b't' => word(text, at, b"true").map(|()| Type::Boolean as u32 | mark::TRUE)?,
-            b'f' => word(text, at, b"false").map(|()| Type::Boolean as u32)?,
-            b'n' => word(text, at, b"null").map(|()| Type::Null as u32)?,
-            _ => return Err(not_finite(text, fault(text, *at, Syntax::ExpectedValue)).into()),
-        };
-        Ok(())
+/// Reads a member's key and its colon.
+#[inline(always)]
+pub(crate) fn read_key(
+    text: &[u8],
+    source: Source,
+    at: &mut usize,
+    token: &mut Token,
+) -> Result<(), ParseError> {
+    if skip_space(text, at) != b'"' {
+        return Err(fault(text, *at, Syntax::ExpectedKey).into());
     }
+    let escaped;
+    (token.key_start, token.key_len, escaped) = string(text, at)?;
+    token.flags = (source as u32) << mark::KEY_SHIFT | mark::MEMBER;
+    token.flags |= if escaped { mark::KEY_ESCAPED } else { 0 };
+    if skip_space(text, at) != b':' {
+        return Err(fault(text, *at, Syntax::ExpectedColon).into());
+    }
+    *at += 1;
+    Ok(())
+}
+
+/// Reads a scalar, or the bracket that opens a container.
+#[inline(always)]
+pub(crate) fn read_value(
+    text: &[u8],
+    source: Source,
+    at: &mut usize,
+    token: &mut Token,
+) -> Result<(), ParseError> {
+    token.flags |= match skip_space(text, at) {
+        b'"' => {
+            let escaped;
+            (token.start, token.len, escaped) = string(text, at)?;
+            let escaped = if escaped { mark::TEXT_ESCAPED } else { 0 };
+            Type::String as u32 | (source as u32) << mark::TEXT_SHIFT | escaped
+        }
+        b'-' | b'0'..=b'9' => {
+            let (end, plain) = lex::number(text, *at).map_err(|found| not_finite(text, found))?;
+            (token.start, token.len) = (*at as Offset, (end - *at) as Offset);
+            *at = end;
+            let plain = if plain { mark::PLAIN } else { 0 };
+            Type::Number as u32 | (source as u32) << mark::TEXT_SHIFT | plain
+        }
+        bracket @ (b'[' | b'{') => {
+            *at += 1;
+            token.start = TokenId::NONE.0;
+            (if bracket == b'[' { Type::Array } else { Type::Object }) as u32
+        }
+        b't' => word(text, at, b"true").map(|()| Type::Boolean as u32 | mark::TRUE)?,
+        b'f' => word(text, at, b"false").map(|()| Type::Boolean as u32)?,
+        b'n' => word(text, at, b"null").map(|()| Type::Null as u32)?,
+        _ => return Err(not_finite(text, fault(text, *at, Syntax::ExpectedValue)).into()),
+    };
+    Ok(())
 }
 
 /// Reads the string that opens at `at`: where its content starts, its length, and whether it has
@@ -288,7 +303,7 @@ fn string(text: &[u8], at: &mut usize) -> Result<(Offset, Offset, bool), SyntaxE
 }
 
 #[inline(always)]
-fn closer(is_object: bool) -> u8 {
+pub(crate) fn closer(is_object: bool) -> u8 {
     if is_object { b'}' } else { b']' }
 }
 

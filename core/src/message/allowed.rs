@@ -2,6 +2,7 @@
 
 use crate::image::layout::{Added, Ref};
 use crate::json::TokenId;
+use crate::linked;
 use crate::verdict::Verdict;
 
 /// No more of the schemas' names than this are looked at.
@@ -26,7 +27,7 @@ impl<'v, 'a> AllowedNames<'v, 'a> {
 
     /// `None` after the last. Another object's table reads as empty.
     fn table(&self, position: usize) -> Option<Ref> {
-        if self.only.is_some() {
+        if self.only.is_some() || !linked::EVALUATOR {
             return (position == 0).then_some(self.only);
         }
         let declaration = self.verdict.declarations.get(position)?;
@@ -48,7 +49,7 @@ impl<'a> Iterator for AllowedNames<'_, 'a> {
             self.entry += 1;
             let name = image.text(entry.name);
             let holds = |earlier| image.names(self.table(earlier)?).ok()?.find(name);
-            if (0..self.table).all(|earlier| holds(earlier).is_none()) {
+            if !linked::EVALUATOR || (0..self.table).all(|earlier| holds(earlier).is_none()) {
                 self.given += 1;
                 return Some(name);
             }

@@ -34,8 +34,8 @@ pub(super) fn value(verdict: &Verdict<'_>, id: TokenId, is_url: bool, out: &mut 
         }
         Type::String if token.len > 0 && !may_show(verdict, id) => out.text("a string"),
         Type::String => {
-            let field = field_around((verdict.tool, json), id, None, field_flag::URL);
-            string(json.text(token), is_url || field.is_some(), out);
+            let field = || field_around((verdict.tool, json), id, None, field_flag::URL);
+            string(json.text(token), is_url || cfg!(feature = "guards") && field().is_some(), out);
         }
     }
 }

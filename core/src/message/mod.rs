@@ -18,7 +18,7 @@ use crate::json::{Json, Syntax};
 use crate::problem::EXCLUSIVE_GROUP;
 use crate::stage::{Refusal, Stage};
 use crate::verdict::Verdict;
-use crate::{Buffer, Limit, Sink};
+use crate::{Buffer, Limit, Sink, linked};
 pub use echo::write_name;
 pub use path::POINTER_BYTES;
 use problem::Suggester;
@@ -81,7 +81,13 @@ fn write_syntax_fault(syntax: Syntax, offset: usize, out: &mut Buffer<'_>) {
 impl Verdict<'_> {
     /// Appends the text for the model; nothing if the call is accepted. A buffer of
     /// [`MESSAGE_BYTES`] always has room.
+    #[inline]
     pub fn write_message(&self, out: &mut Buffer<'_>) {
+        self.write_message_for(self.json.input.len(), out);
+    }
+
+    /// The same for a call of `length` bytes, which a device may not have had room for.
+    pub(crate) fn write_message_for(&self, length: usize, out: &mut Buffer<'_>) {
         let refusal = match self.stage {
             Stage::Accepted => return,
             Stage::Refused(refusal) => refusal,
@@ -105,7 +111,7 @@ impl Verdict<'_> {
                 write_syntax_fault(syntax, offset, out);
                 self.advise(SEND_AGAIN, out);
             }
-            Refusal::Limit(limit) => self.write_limit(limit, out),
+            Refusal::Limit(limit) => self.write_limit(limit, length, out),
             Refusal::Invalid => self.write_invalid(out),
             #[cfg(feature = "rules")]
             Refusal::Denied => {
@@ -120,6 +126,12 @@ impl Verdict<'_> {
         }
     }
 
+    /// Whether the value is a call's arguments, rather than a result or a value on its own.
+    #[inline(always)]
+    fn is_call(&self) -> bool {
+        !linked::EVALUATOR || self.tool.has(tool_flag::ARGUMENTS)
+    }
+
     fn name_tool(&self, before: &str, after: &str, out: &mut Buffer<'_>) {
         out.text(before);
         write_name(self.tool.name(), out);
@@ -127,7 +139,7 @@ impl Verdict<'_> {
     }
 
     fn write_subject(&self, out: &mut Buffer<'_>) {
-        if self.tool.has(tool_flag::ARGUMENTS) {
+        if self.is_call() {
             self.name_tool("The arguments for ", " are", out);
         } else if self.tool.name().is_empty() {
             out.text("The value is");
@@ -139,7 +151,7 @@ impl Verdict<'_> {
     fn write_closed(&self, out: &mut Buffer<'_>) {
         self.name_tool("Calls to ", " are denied: ", out);
         let scopes = self.tool.scopes().unwrap_or_default();
-        if self.tool.has(tool_flag::BLOCKED) {
+        if !linked::SCOPES || self.tool.has(tool_flag::BLOCKED) {
             out.text("the tool is turned off on this server");
         } else {
             out.text(if scopes.len() == 1 {
@@ -152,17 +164,17 @@ impl Verdict<'_> {
         out.text(". Other arguments will not help.");
     }
 
-    fn write_limit(&self, limit: Limit, out: &mut Buffer<'_>) {
+    fn write_limit(&self, limit: Limit, length: usize, out: &mut Buffer<'_>) {
         let limits = self.tool.limits();
         self.write_subject(out);
         let (fault, most, unit) = match limit {
             Limit::Bytes => (" too large", limits.bytes.into(), "byte"),
             Limit::Depth => (" nested too deeply", limits.depth.into(), "level"),
             Limit::Values => (" too large", limits.values.into(), "value"),
-            Limit::Steps => {
-                (" too costly to check", limits.steps_for(self.json.input.len()), "step")
+            Limit::Steps if linked::POLICY => {
+                (" too costly to check", limits.steps_for(length), "step")
             }
-            Limit::Workspace | Limit::Image => {
+            Limit::Steps | Limit::Workspace | Limit::Image => {
                 (" too large for the memory that checks have", 0, "")
             }
         };
@@ -173,7 +185,7 @@ impl Verdict<'_> {
         }
         if limit == Limit::Bytes {
             out.text("; received ");
-            counted(self.json.input.len() as u64, unit, out);
+            counted(length as u64, unit, out);
         }
         out.text(".");
         self.advise(" Send something smaller or simpler, in several calls if need be.", out);
@@ -181,7 +193,7 @@ impl Verdict<'_> {
 
     /// Only arguments can be mended. To send a call again for its result would repeat its effect.
     fn advise(&self, advice: &str, out: &mut Buffer<'_>) {
-        out.text(if self.tool.has(tool_flag::ARGUMENTS) { advice } else { "" });
+        out.text(if self.is_call() { advice } else { "" });
     }
 
     fn write_heading(&self, count: u64, out: &mut Buffer<'_>) {
@@ -196,11 +208,11 @@ impl Verdict<'_> {
     }
 
     fn write_invalid(&self, out: &mut Buffer<'_>) {
-        if self.tool.has(tool_flag::ARGUMENTS) {
+        if self.is_call() {
             let needed = self
                 .records
                 .iter()
-                .filter(|record| record.hidden == 0 && record.option <= 1)
+                .filter(|record| !linked::EVALUATOR || record.hidden == 0 && record.option <= 1)
                 .count();
             self.write_heading(needed as u64 + u64::from(self.more), out);
         } else {
@@ -212,10 +224,13 @@ impl Verdict<'_> {
 
     fn write_lines(&self, out: &mut Buffer<'_>) {
         let (mut left_out, mut place, mut suggester) = (0, (0, 0), Suggester::new());
-        for problem in self.problems().filter(|problem| problem.record.hidden == 0) {
+        for problem in
+            self.problems().filter(|problem| !linked::EVALUATOR || problem.record.hidden == 0)
+        {
             let (start, record) = (out.needed(), problem.record);
             if left_out == 0 {
-                match (record.group, record.option) {
+                let group = if linked::EVALUATOR { record.group } else { 0 };
+                match (group, record.option) {
                     (0, _) => {}
                     (group, _) if group != place.0 => {
                         let is_exclusive = group & EXCLUSIVE_GROUP != 0;
@@ -230,7 +245,7 @@ impl Verdict<'_> {
                     _ => {}
                 }
                 place = (record.group, record.option);
-                out.text(if record.group == 0 { "\n- " } else { "\n  - " });
+                out.text(if group == 0 { "\n- " } else { "\n  - " });
                 problem.write_line(&mut suggester, out);
                 out.shorten(start + LINE_BYTES);
             }

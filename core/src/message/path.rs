@@ -2,7 +2,7 @@
 
 use super::{echo, secret};
 use crate::check::select_first;
-use crate::image::layout::{Segment, tool_flag};
+use crate::image::layout::Segment;
 use crate::json::{Offset, TokenId, Value, mark, write};
 use crate::verdict::{Problem, Verdict};
 use crate::{Buffer, Sink};
@@ -17,7 +17,7 @@ const READABLE_BYTES: usize = 300;
 /// always shown.
 fn is_secret_key(verdict: &Verdict<'_>, step: Value<'_>) -> bool {
     step.token().flags & (mark::MEMBER | mark::DECLARED) == mark::MEMBER
-        && (step.token().parent != TokenId::ROOT || !verdict.tool.has(tool_flag::ARGUMENTS))
+        && (step.token().parent != TokenId::ROOT || !verdict.is_call())
         && secret::is_secret(verdict, step.token().parent)
 }
 
@@ -61,6 +61,8 @@ pub(super) fn write_readable(
             }
         }
     }
+    // Only a rule names a field that may not be there.
+    let rest = if cfg!(feature = "rules") { rest } else { &[] };
     for name in rest
         .iter()
         .map(|segment| segment.name.is_some().then(|| verdict.tool.image.text(segment.name)))
@@ -72,7 +74,7 @@ pub(super) fn write_readable(
         }
     }
     if out.needed() == start {
-        out.text(if verdict.tool.has(tool_flag::ARGUMENTS) { "arguments" } else { "value" });
+        out.text(if verdict.is_call() { "arguments" } else { "value" });
     }
 }
 

@@ -8,7 +8,7 @@ use crate::image::layout::{Choices, Ref, RuleRecord, quotation};
 use crate::json::{TokenId, Type, lex, mark};
 use crate::problem::Code;
 use crate::verdict::Problem;
-use crate::{Buffer, Sink, suggest};
+use crate::{Buffer, Sink, linked, suggest};
 
 /// Offers near names, within an allowance of work for the whole message.
 pub(super) struct Suggester {
@@ -138,9 +138,12 @@ impl<'a> Problem<'a> {
     fn write_text(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
         let (record, code) = (self.record, self.code());
         let expects = self.text(record.expects);
+        let has_condition = linked::EVALUATOR && record.context.is_some();
         let condition = |out: &mut Buffer<'_>| {
-            out.text(if record.context.is_some() { " " } else { "" });
-            out.put(self.text(record.context));
+            if has_condition {
+                out.text(" ");
+                out.put(self.text(record.context));
+            }
         };
         match code {
             _ if code.is_missing_field() => {
@@ -155,19 +158,19 @@ impl<'a> Problem<'a> {
             _ if code.is_unknown_field() => {
                 out.text("unknown field");
                 condition(out);
-                if code == Code::UnknownField && record.expects.is_some() {
+                if linked::EVALUATOR && code == Code::UnknownField && record.expects.is_some() {
                     out.text(" here: it belongs to a form that this object does not fit, where it must be ");
                     self.write_expects(out);
                 }
                 out.text(".");
                 self.write_allowed(suggester, list_names, out);
             }
-            Code::Forbidden => {
+            Code::Forbidden if linked::EVALUATOR => {
                 out.text("not allowed");
                 condition(out);
                 out.text(if record.value == TokenId::ROOT { "." } else { "; leave it out." });
             }
-            Code::PropertyNames => {
+            Code::PropertyNames if linked::EVALUATOR => {
                 out.text("this key is not allowed");
                 condition(out);
                 out.text("; each key must be ");
@@ -175,13 +178,13 @@ impl<'a> Problem<'a> {
                 end_sentence(expects, out);
             }
             #[cfg(any(feature = "guards", feature = "rules"))]
-            Code::Ambiguous if record.detail.is_some() => {
+            Code::Ambiguous if linked::POLICY && record.detail.is_some() => {
                 out.text("unknown field that differs only in letter case, _ or - from ");
                 echo::quoted(self.text(record.detail), out);
                 out.text(". Use that spelling, once.");
             }
             #[cfg(any(feature = "guards", feature = "rules"))]
-            Code::Ambiguous => {
+            Code::Ambiguous if linked::POLICY => {
                 let text = self.verdict.json.text(self.verdict.json.token(record.value));
                 out.text("is JSON text inside a string. Send ");
                 out.text(match lex::skip_space(text, &mut 0) {
@@ -192,9 +195,13 @@ impl<'a> Problem<'a> {
             #[cfg(feature = "rules")]
             Code::NotFound | Code::Rule | Code::RuleError => self.write_rule(out),
             _ => {
-                out.text(if code == Code::Not { "must not be " } else { "must be " });
+                out.text(if linked::EVALUATOR && code == Code::Not {
+                    "must not be "
+                } else {
+                    "must be "
+                });
                 self.write_expects(out);
-                out.text(if record.context.is_some() { "," } else { "" });
+                out.text(if has_condition { "," } else { "" });
                 condition(out);
                 out.text("; ");
                 self.write_received(out);
@@ -271,22 +278,28 @@ impl<'a> Problem<'a> {
             return out.text("] repeats an earlier one");
         }
         let mut line = core::iter::once(record.value).chain(verdict.json.ancestors(record.value));
-        let is_default = line.any(|id| {
-            verdict.json.token(id).flags & (mark::IMPLIED | mark::NEEDED) == mark::IMPLIED
-        });
+        let is_default = linked::POLICY
+            && line.any(|id| {
+                verdict.json.token(id).flags & (mark::IMPLIED | mark::NEEDED) == mark::IMPLIED
+            });
         out.text(if is_default { "left out, it defaults to " } else { "received " });
         match self.code() {
             Code::MinLength | Code::MaxLength => {
                 counted(lex::count_characters(verdict.json.text(token)) as u64, "character", out)
             }
             Code::MinItems | Code::MaxItems => counted(token.len.into(), "item", out),
-            Code::MinProperties | Code::MaxProperties => counted(token.len.into(), "field", out),
-            Code::Contains => counted(detail, "such item", out),
+            Code::MaxBytes if u64::from(token.len) > detail => {
+                counted(token.len.into(), "byte", out)
+            }
+            Code::MinProperties | Code::MaxProperties if linked::EVALUATOR => {
+                counted(token.len.into(), "field", out)
+            }
+            Code::Contains if linked::EVALUATOR => counted(detail, "such item", out),
             _ => {
                 echo::value(verdict, record.value, self.format().is_some_and(is_link), out);
             }
         }
-        if self.code() == Code::OneOf && detail > 1 {
+        if linked::EVALUATOR && self.code() == Code::OneOf && detail > 1 {
             out.text(", which fits ");
             out.number(detail);
             out.text(" of them");
@@ -314,8 +327,10 @@ impl<'a> Problem<'a> {
         };
         if is_empty && token.flags & (mark::DECLARED | mark::NEEDED) == mark::DECLARED {
             out.text(" To leave it unset, omit it.");
-        } else if token.has(mark::NOT_JSON) {
+        } else if linked::EVALUATOR && token.has(mark::NOT_JSON) {
             out.text(" It is not complete, valid JSON either; send the value itself, not text.");
+        } else if token.has(mark::WANTS_CONTAINER) && lex::skip_space(text, &mut 0) | 0x20 == b'{' {
+            out.text(" Send the value itself, not JSON text in a string.");
         } else if is_number()
             || token.has(mark::WANTS_BOOLEAN) && matches!(text, b"true" | b"false")
         {
@@ -345,7 +360,9 @@ impl<'a> Problem<'a> {
     #[cfg_attr(target_os = "none", inline(never))]
     fn write_allowed(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
         let (verdict, record) = (&self.verdict, self.record);
-        let has_patterns = self.code() == Code::AdditionalProperties && record.expects.is_some();
+        let has_patterns = linked::EVALUATOR
+            && self.code() == Code::AdditionalProperties
+            && record.expects.is_some();
         let (json, object) = (&verdict.json, verdict.json.token(record.value).parent);
         let names = AllowedNames::new(verdict, object, record.detail);
         // A name that was sent as well is not what was meant; a huge object is not searched for it.
@@ -369,7 +386,7 @@ impl<'a> Problem<'a> {
 
     /// The hint of the field itself, or else of the nearest around it.
     fn write_hint(&self, out: &mut Buffer<'_>) {
-        if !self.verdict.tool.record.policy.is_some() {
+        if !linked::HINTS || !self.verdict.tool.record.policy.is_some() {
             return;
         }
         let rest = self.rest().first().map(|segment| self.text(segment.name));

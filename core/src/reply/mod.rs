@@ -58,7 +58,7 @@ impl Envelope {
 /// Copies `piece` so that it ends at `end`, and gives its start.
 fn put_before(room: &mut [u8], end: usize, piece: &[u8]) -> usize {
     let start = end.saturating_sub(piece.len());
-    Buffer { bytes: room, needed: start }.put(piece);
+    Buffer::new(room.get_mut(start..).unwrap_or_default()).put(piece);
     start
 }
 

@@ -18,7 +18,8 @@ pub struct Rate {
 }
 
 /// The recent calls under one rate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Window {
     until: [u64; GROUPS],
     calls: [u32; GROUPS],

@@ -12,7 +12,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let (source, subject) = text.split_once('\n').unwrap_or((text, "ab"));
     syntax::is_valid(source.as_bytes());
     let verdict = |engine| {
-        let pattern = compile_for(engine, PatternSyntax::default(), source, &mut Budget::new(STEPS)).ok()?;
+        let pattern =
+            compile_for(engine, PatternSyntax::default(), source, &mut Budget::new(STEPS)).ok()?;
         let mut scratch = vec![u32::MAX; pattern.scratch_words.at(subject.len()) as usize];
         let mut budget = Budget::new(STEPS);
         let verdict = is_match(&pattern.program, subject.as_bytes(), &mut scratch, &mut budget);

@@ -149,6 +149,9 @@ impl<'a> Schemas<'a> {
             }
             Assertion::MinLength => length() >= keyword.operand.get() as usize,
             Assertion::MaxLength => length() <= keyword.operand.get() as usize,
+            Assertion::MaxBytes => {
+                text.len() <= keyword.operand.get() as usize && !text.contains('\0')
+            }
             Assertion::Pattern => is_match(self.patterns.of(node, node.pattern.as_ref()?), text)?,
             Assertion::Format => {
                 let format = format::by_name(node.format.as_ref()?)?;

@@ -1,0 +1,168 @@
+//! The parts of an image that only a device has: a struct for each tool, the slots that fill it, the
+//! listings, and the sizes of its memory.
+//!
+//! ```text
+//! graph --> extent --> storage --+--> coverage --> slots that check and store
+//!                                \--> otherwise the evaluator's nodes, and slots that only store
+//! ```
+
+mod coverage;
+mod extent;
+mod initial;
+mod needs;
+mod numbers;
+mod sizes;
+mod slots;
+mod storage;
+
+use argwall_core::image::decoding::DeviceTool;
+use argwall_core::image::layout::U16;
+
+use super::defaults;
+use super::facts::Facts;
+use super::nodes::Nodes;
+use super::patterns::Patterns;
+use super::prepare::Prepared;
+use super::writer::Writer;
+use crate::Mistake;
+use crate::policy::{BoundPolicy, Mode, Repairs, RuleRole, ToolPolicy};
+use crate::schema::SchemaError;
+use crate::structs::{Member, Storage};
+pub use needs::Need;
+use needs::Needs;
+pub use sizes::Sizes;
+pub(super) use sizes::finish;
+
+/// What has been gathered of a device's tools while its image is written.
+#[derive(Default)]
+pub(crate) struct Device {
+    /// In the order given; none for a tool that takes no calls.
+    pub(crate) tools: Vec<Option<DecodedTool>>,
+    pub(crate) needs: Needs,
+    pub(crate) mistakes: Vec<Mistake>,
+    pub(crate) sizes: Sizes,
+}
+
+pub(crate) struct DecodedTool {
+    pub(crate) arguments: Storage,
+    /// A bound on the length of a valid call.
+    pub(crate) longest_call: u64,
+    pub(crate) reads_caller: bool,
+    record: DeviceTool,
+    rates: usize,
+}
+
+/// The setting that needs more than a generated server has, if any.
+fn unsupported(policy: &ToolPolicy, bound: &BoundPolicy) -> Option<&'static str> {
+    let settings = [
+        (policy.mode != Mode::Enforce, "`mode`"),
+        (policy.idempotency.is_some(), "`idempotency`"),
+        (!bound.lookups.is_empty(), "`lookups`"),
+        (!bound.marks.is_empty() || !bound.marks_read.is_empty(), "`marks`"),
+        (bound.rules.iter().any(|rule| rule.role != RuleRole::Check), "`spends` or `approval`"),
+    ];
+    settings.into_iter().find(|(holds, _)| *holds).map(|(_, name)| name)
+}
+
+impl Device {
+    /// Starts on the next tool. A repair needs the evaluator, so none is made unless asked for.
+    pub(super) fn begin_tool(&mut self, policy: &mut ToolPolicy) {
+        self.tools.push(None);
+        if !policy.repair_is_explicit {
+            policy.repair = Repairs::NONE;
+        }
+    }
+
+    /// Writes a tool's slots, and says whether they check it, so that it needs no nodes.
+    pub(super) fn write_tool(
+        &mut self,
+        writer: &mut Writer,
+        patterns: &mut Patterns,
+        (prepared, facts): (&Prepared, &Facts),
+        (policy, bound): (&ToolPolicy, &BoundPolicy),
+        is_read: bool,
+    ) -> Result<bool, SchemaError> {
+        if !policy.allow {
+            // Its patterns must be compiled all the same, for its costs.
+            Nodes::write(prepared, facts, &mut Writer::new(), patterns)?;
+            return Ok(true);
+        }
+        if let Some(setting) = unsupported(policy, bound) {
+            let message =
+                format!("the tool `{}` has {setting}, which a generated server lacks", policy.name);
+            let help = "take it out, or use `argwall compile` and the gate of the C library";
+            self.mistakes.push(Mistake::new(message).with_help(help));
+        }
+        let Some(root) = self.arguments(patterns, prepared, policy)? else { return Ok(false) };
+        let mut scratch = Writer::new();
+        let mut nodes = Nodes::write(prepared, facts, &mut scratch, patterns)?;
+        let coverage = coverage::Coverage { prepared, facts, patterns: nodes.patterns };
+        let covered = coverage::of_policy(policy, bound).and_then(|()| coverage.arguments(&root));
+        let needs = &mut self.needs;
+        needs.tool.clone_from(&policy.name);
+        needs.add_policy(policy, bound);
+        covered.as_ref().err().inspect(|reason| needs.add("evaluator", reason));
+        if is_read && bound.rules.is_empty() {
+            needs.add("guards", "a field that the policy reads");
+        }
+        let keeps_tokens = is_read && covered.is_ok();
+        let mut slots =
+            slots::Slots { nodes: &mut nodes, writer, policy, bound, needs, keeps_tokens };
+        let (slot, extras) = slots.arguments(&root, covered.as_ref().ok());
+        let extra_members = prepared.added.len() + bound.ignored.len();
+        let (tokens, levels) =
+            sizes::tokens_and_levels(&root.storage, covered.as_ref().ok(), prepared);
+        let record = DeviceTool {
+            root: slot,
+            extras,
+            needed_tokens: U16::new((tokens + extra_members).try_into().unwrap_or(u16::MAX)),
+            // A container may also be sent where the deepest scalar belongs.
+            levels: levels as u8 + 1,
+            keeps_tokens: keeps_tokens.into(),
+            ..DeviceTool::default()
+        };
+        *self.tools.last_mut().expect("the tool was begun") = Some(DecodedTool {
+            longest_call: storage::longest_text(&root.storage) + 32 * extra_members as u64,
+            arguments: root.storage,
+            reads_caller: !policy.scopes.is_empty()
+                || bound.programs().any(|rule| rule.reads_caller),
+            record,
+            rates: policy.rates.len() + policy.session_rates.len(),
+        });
+        Ok(covered.is_ok())
+    }
+
+    /// The struct of a tool's arguments, unless a mistake has been added.
+    fn arguments(
+        &mut self,
+        patterns: &mut Patterns,
+        prepared: &Prepared,
+        policy: &ToolPolicy,
+    ) -> Result<Option<Member>, SchemaError> {
+        let mut defaulted = prepared.clone();
+        defaulted.defaults.clear();
+        let is_added = |name: &str| prepared.added.iter().any(|(added, ..)| added == name);
+        defaults::offer(&mut defaulted, patterns, |name| !is_added(name))?;
+        let extent =
+            extent::Measurer::new(&defaulted).extent(prepared.graph.root).map_err(|id| {
+                let message = "the schema holds itself, or is too large, so it can have no struct; \
+                           spell out a fixed number of levels";
+                SchemaError { place: prepared.graph[id].place.clone(), message: message.into() }
+            })?;
+        let (tool, call_bytes) = (&policy.name, policy.limits.bytes.into());
+        let mut chooser = storage::Chooser { tool, call_bytes, mistakes: Vec::new() };
+        let root = Member {
+            name: String::new(),
+            description: None,
+            storage: chooser.arguments(&extent),
+            is_nullable: false,
+            is_optional: false,
+            default: None,
+            offset: 0,
+            flags_offset: 0,
+        };
+        let is_sound = chooser.mistakes.is_empty();
+        self.mistakes.append(&mut chooser.mistakes);
+        Ok(is_sound.then_some(root))
+    }
+}
