@@ -130,3 +130,19 @@ fn every_tool_is_found_by_name_however_alike_the_names() {
         }
     }
 }
+
+#[test]
+fn requirements_come_before_a_client_would_cut_the_description() {
+    let described = |own: &str| {
+        let tool =
+            json!({"name": "t", "description": own, "inputSchema": {"properties": {"n": {}}}});
+        let listed = list_one("tools.t.fields.n.schema.maximum = 5", &tool.to_string());
+        listed["description"].as_str().unwrap().to_owned()
+    };
+    let requirements = "Requirements:\n- n: at most 5";
+    let fits = "é".repeat(1024 - 2 - requirements.len());
+    assert_eq!(described(&fits), format!("{fits}\n\n{requirements}"));
+    assert_eq!(described(&format!("{fits}é")), format!("{requirements}\n\n{fits}é"));
+    let long = format!("Counts things. {fits}");
+    assert_eq!(described(&long), format!("Counts things.\n\n{requirements}\n\n{long}"));
+}

@@ -71,3 +71,13 @@ fn a_guard_says_the_same_of_an_empty_string_on_every_path() {
     let verdict = invariants::check(&guard, br#"{"a": "", "b": ""}"#);
     assert_eq!(verdict.message().matches("omit it").count(), 1);
 }
+
+#[test]
+fn another_validators_message_loses_the_credentials_inside_a_string() {
+    let arguments = br#"{"dsn": "Server=db;Password=hunter2", "url": "redis://ada:marlin99@db/0", "n": "seven"}"#;
+    let text = "cannot use Server=db;Password=hunter2 or redis://ada:marlin99@db/0 seven times";
+    assert_eq!(
+        argwall::server::refusal::hide_secrets(None, "t", arguments, text),
+        "cannot use Server=db;Password=*** or redis://***@db/0 seven times"
+    );
+}

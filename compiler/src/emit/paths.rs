@@ -2,7 +2,7 @@
 
 use argwall_core::image::layout::{self, Ref, U16, U32, feature};
 
-use super::recursion::{Automaton, State};
+use super::recursion::{Automaton, AutomatonState};
 use super::writer::Writer;
 use crate::field_path::{GuardSegment, Segment};
 
@@ -33,7 +33,7 @@ pub(super) fn path(writer: &mut Writer, path: &[Segment]) -> Ref {
 pub(super) fn recursive(
     writer: &mut Writer,
     automaton: &Automaton,
-    left: impl Fn(usize, &State) -> usize,
+    left: impl Fn(usize, &AutomatonState) -> usize,
 ) -> Ref {
     let mut states = Vec::new();
     for (position, state) in automaton.states.iter().enumerate() {

@@ -10,7 +10,7 @@ use super::guarded::GuardedPath;
 use super::needs::Memory;
 use super::nodes::Nodes;
 use super::paths::{self, path, segments};
-use super::recursion::{Automaton, State};
+use super::recursion::{Automaton, AutomatonState};
 use super::rules::{self, LONGEST_TEXT, WrittenRules};
 use super::watched::{Holders, Watched};
 use super::writer::{Writer, count};
@@ -79,7 +79,8 @@ fn guard_record(writer: &mut Writer, place: &GuardedPath<'_>) -> layout::GuardRe
         // Each state has an entry, and the last is for all at which the path ends.
         Some(automaton) => {
             let count = automaton.states.len();
-            let left = |position, state: &State| if state.is_end { 0 } else { count - position };
+            let left =
+                |position, state: &AutomatonState| if state.is_end { 0 } else { count - position };
             let each = automaton.states.iter().map(|state| state.types);
             (paths::recursive(writer, automaton, left), each.chain(types.last().copied()).collect())
         }

@@ -15,10 +15,10 @@ const MOST_STATES: usize = 4096;
 
 /// A path with its repeats. The first state is the root, to which nothing leads back.
 pub(super) struct Automaton {
-    pub(super) states: Vec<State>,
+    pub(super) states: Vec<AutomatonState>,
 }
 
-pub(super) struct State {
+pub(super) struct AutomatonState {
     /// The first that fits is taken, and a target of zero ends the walk. `Written(Any)` comes last,
     /// for the members that have no transition of their own.
     pub(super) transitions: Vec<(GuardSegment, usize)>,
@@ -130,7 +130,7 @@ impl<'g> Recursion<'g> {
             });
             let (is_end, types) =
                 (position.at >> path.len() & 1 != 0, self.types(&position.schemas));
-            states.push(State { transitions, is_end, types });
+            states.push(AutomatonState { transitions, is_end, types });
         }
         Ok(Some(Automaton { states }))
     }

@@ -5,8 +5,8 @@ use argwall_compiler::document::{collect_text, quote};
 use argwall_compiler::error::printable;
 use argwall_core::Sink;
 use argwall_core::admit::write_error_result;
-use argwall_core::json::{Type, Value, write};
-use argwall_core::message::{MESSAGE_BYTES, RESERVED_BYTES, has_secret_name};
+use argwall_core::json::write;
+use argwall_core::message::{MESSAGE_BYTES, RESERVED_BYTES, find_credentials, has_secret_name};
 use foldhash::HashSet;
 
 use crate::{Document, Guard, Kind, Limits};
@@ -229,16 +229,18 @@ impl Secrets {
             let is_secret = is_inside_secret || value.key_bytes().is_some_and(is_secret);
             values.extend(value.children().map(|child| (child, is_secret)));
             if is_secret {
-                secrets.add(value);
+                secrets.add(value.number_text().or(value.as_bytes()).unwrap_or_default());
+            } else if let Some(text) = value.as_bytes() {
+                find_credentials(value.key_bytes().unwrap_or_default(), text, |part| {
+                    secrets.add(part)
+                });
             }
         }
         secrets
     }
 
-    fn add(&mut self, value: Value<'_>) {
-        let text =
-            if value.kind() == Type::Number { value.number_text() } else { value.as_bytes() };
-        let text = String::from_utf8_lossy(text.unwrap_or_default());
+    fn add(&mut self, text: &[u8]) {
+        let text = String::from_utf8_lossy(text);
         self.are_unknown |= self.runs.len() + text.len() > Self::MOST_RUNS;
         if !self.are_unknown && !text.is_empty() {
             let text = folded(&printable(&text));

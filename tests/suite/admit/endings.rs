@@ -114,3 +114,55 @@ fn a_result_that_nothing_needs_may_go_unread() {
     );
     assert_eq!(server.events()[0]["kind"], "tool_error");
 }
+
+#[test]
+fn the_keys_of_a_result_are_neither_echoed_nor_logged() {
+    let count = json!({"type": "integer"});
+    for (schema, result, path) in [
+        (json!({"additionalProperties": count}), r#"{"ada@example.com": "x"}"#, ""),
+        (json!({"additionalProperties": false}), r#"{"ada@example.com": 1}"#, ""),
+        (json!({"propertyNames": {"maxLength": 2}}), r#"{"ada@example.com": 1}"#, ""),
+        (
+            json!({"patternProperties": {"@": {"required": ["n"]}}}),
+            r#"{"ada@example.com": {}}"#,
+            "",
+        ),
+        (json!({"type": "object"}), r#"{"ada@example.com": 1, "ada@example.com": 2}"#, "none"),
+        (
+            json!({"properties": {"by": {"additionalProperties": {"properties": {"n": count}}}}}),
+            r#"{"by": {"ada@example.com": {"n": "x"}}}"#,
+            "/by",
+        ),
+        (
+            json!({"properties": {"by": {"properties": {"n": count}}}}),
+            r#"{"by": {"n": "ada"}}"#,
+            "/by/n",
+        ),
+    ] {
+        let server = Server::without_tools("", Options::default());
+        let tools = json!([{"name": "t", "inputSchema": {}, "outputSchema": schema}]);
+        server.gate.set_tools(tools.to_string()).unwrap();
+        let result = format!(r#"{{"structuredContent": {result}}}"#);
+        let permit = server.gate.admit(Call::new("t", "{}")).unwrap();
+        let reply = permit.finish(Ending::Result(result.as_bytes())).expect(&result);
+        let event = &server.events()[0];
+        assert!(!format!("{reply}{event}").contains("ada"), "{reply} {event}");
+        assert_eq!(event["problems"][0]["path"].as_str().unwrap_or("none"), path, "{schema}");
+    }
+}
+
+#[test]
+fn a_faulty_output_schema_is_logged_once_and_costs_no_result() {
+    let server = Server::without_tools("", Options::default());
+    let schema = json!({"required": ["a"], "properties": {"a": {"$ref": "#/gone"}}});
+    server
+        .gate
+        .set_tools(json!([{"name": "t", "inputSchema": {}, "outputSchema": schema}]).to_string())
+        .unwrap();
+    let [fault] = &server.events()[..] else { panic!("not one event") };
+    assert!(
+        fault["detail"].as_str().unwrap().contains("outputSchema#/properties/a/$ref"),
+        "{fault}"
+    );
+    assert_eq!(server.run(Call::new("t", "{}")), "ok");
+}
