@@ -3,10 +3,14 @@
 
 use std::time::SystemTime;
 
-use argwall::{Builder, Call, Guard, Step};
+use argwall::{Builder, Call, Guard, Kind, Step};
+use argwall_core::fast::Scratch;
+use argwall_core::json::Json;
+use argwall_core::{Machine, Wanted};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use crate::copied::CopiedValue;
 use crate::encode::Encoded;
 use crate::gate::Gate;
 use crate::input::{self, Arguments};
@@ -24,7 +28,26 @@ pub struct Checker {
     has_lookups: bool,
 }
 
+/// Takes no memory until a check asks for some, which few do.
+struct HeapScratch(Vec<u32>);
+
+impl Scratch for HeapScratch {
+    fn lend(&mut self, words: usize) -> &mut [u32] {
+        self.0.resize(words.max(self.0.len()), 0);
+        &mut self.0
+    }
+}
+
 impl Checker {
+    /// A copy of `arguments`, if the one-pass check accepts them as they are, whoever is calling.
+    #[inline(always)]
+    fn accepted_copy(&self, name: &str, arguments: &Object<'_>) -> Option<CopiedValue> {
+        let tool = self.guard.tool(name)?;
+        (tool.machine(Wanted::Verdict, &Json::NULL) == Machine::Plans).then_some(())?;
+        let copy = CopiedValue::new(arguments)?;
+        tool.accepts_tree_with(copy.root(), &mut HeapScratch(Vec::new())).then_some(copy)
+    }
+
     #[inline(always)]
     fn start<'py>(
         &self,
@@ -32,20 +55,30 @@ impl Checker {
         arguments: &Arguments<'_, 'py>,
         caller: Option<&Object<'py>>,
         now: Option<SystemTime>,
-    ) -> PyResult<Result<Verdict, Waiting>> {
+    ) -> PyResult<Result<Verdict, Object<'py>>> {
         let (py, caller) = (arguments.py(), input::caller(caller)?);
         let call = Call { caller: caller.as_ref(), now, ..Call::new(name, arguments.text()) };
         let is_slow = input::is_large(call.arguments);
         Ok(match input::detach_if(py, is_slow, || self.guard.start(call)) {
-            Step::Done(verdict) => Ok(Verdict::of_check(py, &verdict, Some(arguments))),
-            Step::Lookups(pending) => Err(Waiting::new(Paused::Check(pending.into_owned()))),
+            Step::Done(checked) => {
+                let mut verdict = Verdict::of_check(py, &checked, Some(arguments));
+                if let Some(fault) = arguments.fault()
+                    && matches!(checked.kind(), Some(Kind::Malformed | Kind::Limit))
+                {
+                    verdict.details().message = fault.message(Some(name));
+                }
+                Ok(verdict)
+            }
+            Step::Lookups(pending) => {
+                Err(Waiting::object(py, Paused::Check(pending.into_owned()), false)?)
+            }
         })
     }
 
     #[inline(always)]
     fn conclude<'py>(
         this: &Bound<'py, Self>,
-        step: Result<Verdict, Waiting>,
+        step: Result<Verdict, Object<'py>>,
     ) -> PyResult<Object<'py>> {
         match step {
             Ok(verdict) => Ok(Bound::new(this.py(), verdict)?.into_any()),
@@ -93,6 +126,11 @@ impl Checker {
         now: Option<SystemTime>,
     ) -> PyResult<Object<'py>> {
         let (checker, name) = (this.get(), input::name(name));
+        if let Some(copy) = arguments.and_then(|value| checker.accepted_copy(&name, value)) {
+            // The tool asks nothing of its caller, but one that is no dict is still a mistake.
+            input::caller(caller)?;
+            return Ok(Bound::new(this.py(), Verdict::of_copy(copy))?.into_any());
+        }
         let arguments = Arguments::of_value(this.py(), arguments, Some(&checker.guard), &name);
         Self::conclude(this, checker.start(&name, &arguments, caller, now)?)
     }
@@ -158,14 +196,12 @@ impl Checker {
         let arguments = Arguments::of_value(py, arguments, Some(&self.guard), &name);
         Ok(match self.start(&name, &arguments, caller, now)? {
             Ok(verdict) => Bound::new(py, verdict)?.into_any(),
-            Err(waiting) => Bound::new(py, waiting)?.into_any(),
+            Err(waiting) => waiting,
         })
     }
 
     /// A new gate for these tools.
     fn _new_gate(&self) -> PyResult<Gate> {
-        let gate = Gate::build(self.builder.clone(), None)?;
-        gate.inner.set_guard(self.guard.clone()).map_err(compile_error)?;
-        Ok(gate)
+        Gate::new(self.builder.clone(), self.guard.clone())
     }
 }

@@ -10,15 +10,15 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::{ptr, slice};
 
-use argwall::Limits;
+use argwall::server::json;
+use argwall::server::refusal::{PathPart, Unwritable, UnwritableCause};
+use argwall::{Kind, Limits};
 use argwall_core::json::write;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
-/// A larger buffer is freed rather than kept.
-const KEPT_BYTES: usize = 1 << 20;
-/// A fault's path is cut to this many characters.
-const PATH_CHARACTERS: usize = 120;
+/// A larger buffer is freed rather than used again.
+const MOST_IDLE_BYTES: usize = 1 << 20;
 
 thread_local! {
     static IDLE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
@@ -27,8 +27,13 @@ thread_local! {
 /// The JSON text of a value.
 pub struct Encoded {
     text: Vec<u8>,
-    /// Why the text is not whole, as a sentence. A text over the size limit speaks for itself.
-    pub fault: Option<String>,
+    /// Why the text is not whole. A text over a limit speaks for itself.
+    pub fault: Option<Box<Unwritable>>,
+}
+
+/// The kind of refusal that the core gives the text of such a value.
+pub fn kind_of(fault: &Unwritable) -> Kind {
+    if fault.cause == UnwritableCause::Cycle { Kind::Limit } else { Kind::Malformed }
 }
 
 impl Encoded {
@@ -52,73 +57,65 @@ impl Encoded {
 impl Drop for Encoded {
     #[inline]
     fn drop(&mut self) {
-        if self.text.capacity() <= KEPT_BYTES {
+        if self.text.capacity() <= MOST_IDLE_BYTES {
             _ = IDLE.try_with(|idle| idle.set(std::mem::take(&mut self.text)));
         }
     }
 }
 
-/// Why the walk ended early, and the way down to that place, innermost first.
+/// Why the walk ended early, and the containers around that place, innermost first.
 struct Stop {
-    cause: Cause,
-    steps: Vec<(*mut PyObject, Step)>,
+    cause: StopCause,
+    path: Vec<(*mut PyObject, Position)>,
 }
 
-enum Cause {
+enum StopCause {
     Size,
     Depth,
-    /// The end of a sentence that starts "The value at … ".
-    NotJson(String),
+    Unwritable(UnwritableCause),
 }
 
-enum Step {
+enum Position {
     Index(isize),
-    /// Where the key lies in the text.
+    /// Where the quoted key lies in the text.
     Key(Range<usize>),
 }
 
 type Walked = Result<(), Box<Stop>>;
 
 #[cold]
-fn stop(cause: Cause) -> Walked {
-    Err(Box::new(Stop { cause, steps: Vec::new() }))
+fn stop(cause: StopCause) -> Walked {
+    Err(Box::new(Stop { cause, path: Vec::new() }))
 }
 
 impl Stop {
     #[cold]
-    fn inside(mut self: Box<Self>, container: *mut PyObject, step: Step) -> Box<Self> {
-        self.steps.push((container, step));
+    fn inside(mut self: Box<Self>, container: *mut PyObject, position: Position) -> Box<Self> {
+        self.path.push((container, position));
         self
     }
 
     #[cold]
-    fn describe(mut self, text: &[u8]) -> Option<String> {
-        self.steps.reverse();
-        let (steps, fault) = match &self.cause {
-            Cause::Size => return None,
-            Cause::NotJson(fault) => (&self.steps[..], fault.as_str()),
-            Cause::Depth => {
+    fn describe(self, text: &[u8]) -> Option<Box<Unwritable>> {
+        let Self { cause, mut path } = self;
+        path.reverse();
+        let cause = match cause {
+            StopCause::Size => return None,
+            StopCause::Unwritable(cause) => cause,
+            StopCause::Depth => {
                 let is_repeated =
-                    |&at: &usize| self.steps[at + 1..].iter().any(|s| s.0 == self.steps[at].0);
-                (&self.steps[..(0..self.steps.len()).find(is_repeated)?], "contains itself")
+                    |&at: &usize| path[..at].iter().any(|outer| outer.0 == path[at].0);
+                path.truncate((0..path.len()).find(is_repeated)?);
+                UnwritableCause::Cycle
             }
         };
-        if steps.is_empty() {
-            return Some(format!("The outermost value {fault}."));
-        }
-        let mut path = Vec::new();
-        for (_, step) in steps {
-            match step {
-                Step::Index(index) => path.extend(format!("/{index}").bytes()),
-                Step::Key(key) => {
-                    write::pointer_segment(&text[key.clone()], &mut |piece: &[u8]| {
-                        path.extend_from_slice(piece)
-                    })
-                }
+        let part = |(_, position)| match position {
+            Position::Index(index) => PathPart::Index(index as usize),
+            Position::Key(key) => {
+                PathPart::Key(json::string(&text[key]).unwrap_or_default().into())
             }
-        }
-        let path: String = String::from_utf8_lossy(&path).chars().take(PATH_CHARACTERS).collect();
-        Some(format!("The value at {path} {fault}."))
+        };
+        Some(Box::new(Unwritable { path: path.into_iter().map(part).collect(), cause }))
     }
 }
 
@@ -135,7 +132,7 @@ struct Walk<'py> {
 impl Walk<'_> {
     #[inline(always)]
     unsafe fn value(&mut self, value: *mut PyObject, depth: u32) -> Walked {
-        // SAFETY: each reader is given the type that was just tested for.
+        // SAFETY: `value` is alive, and each reader is given the type that was just tested for.
         unsafe {
             let kind = ffi::Py_TYPE(value);
             if kind == &raw mut ffi::PyUnicode_Type {
@@ -154,7 +151,8 @@ impl Walk<'_> {
 
     #[inline(never)]
     unsafe fn other(&mut self, value: *mut PyObject, depth: u32) -> Walked {
-        // SAFETY: as in `value`.
+        // SAFETY: `value` is alive, and each reader is given the type that was just tested for, or a
+        // subclass of it, which has the same layout.
         unsafe {
             if value == ffi::Py_True() {
                 self.put(b"true")
@@ -175,7 +173,7 @@ impl Walk<'_> {
             } else if ffi::PyTuple_Check(value) != 0 {
                 self.array(value, ffi::PyTuple_Size, ffi::PyTuple_GetItem, depth)
             } else {
-                self.not_json(b"?", format!("is of the Python type {}", self.type_name(value)))
+                self.not_json(b"?", UnwritableCause::Type(self.type_name(value)))
             }
         }
     }
@@ -183,9 +181,10 @@ impl Walk<'_> {
     #[inline(never)]
     unsafe fn dict(&mut self, dict: *mut PyObject, depth: u32) -> Walked {
         self.text.push(b'{');
-        let Some(depth) = depth.checked_sub(1) else { return stop(Cause::Depth) };
+        let Some(depth) = depth.checked_sub(1) else { return stop(StopCause::Depth) };
         let (mut position, mut key, mut value) = (0, ptr::null_mut(), ptr::null_mut());
-        // SAFETY: `PyDict_Next` gives live objects, even from a dict that has changed meanwhile.
+        // SAFETY: `dict` is a live dict, and `_held` keeps it so. `PyDict_Next` gives live objects, even
+        // from a dict that has changed meanwhile, and each is read before any Python code can run.
         unsafe {
             let _held = Bound::from_borrowed_ptr(self.py, dict);
             for _ in 0..ffi::PyDict_Size(dict) {
@@ -193,14 +192,14 @@ impl Walk<'_> {
                     break;
                 }
                 if ffi::PyUnicode_CheckExact(key) == 0 && ffi::PyUnicode_Check(key) == 0 {
-                    let fault = format!("has a key of the Python type {}", self.type_name(key));
+                    let fault = UnwritableCause::KeyType(self.type_name(key));
                     return self.not_json(b"?", fault);
                 }
                 let start = self.text.len();
                 self.string(key)?;
-                let key = start + 1..self.text.len() - 1;
+                let key = start..self.text.len();
                 self.text.push(b':');
-                self.value(value, depth).map_err(|stop| stop.inside(dict, Step::Key(key)))?;
+                self.value(value, depth).map_err(|stop| stop.inside(dict, Position::Key(key)))?;
                 self.separate()?;
             }
         }
@@ -216,16 +215,20 @@ impl Walk<'_> {
         depth: u32,
     ) -> Walked {
         self.text.push(b'[');
-        let Some(depth) = depth.checked_sub(1) else { return stop(Cause::Depth) };
-        // SAFETY: `item` gives a live object, or null past the end.
+        let Some(depth) = depth.checked_sub(1) else { return stop(StopCause::Depth) };
+        // SAFETY: `array` is alive and of the type that `size` and `item` are for, and `_held` keeps it
+        // alive. `item` checks its index, and gives a live object or null.
         unsafe {
             let _held = Bound::from_borrowed_ptr(self.py, array);
             for index in 0..size(array) {
                 let value = item(array, index);
                 if value.is_null() {
-                    return self.not_json(b"?", "changed while it was read".into());
+                    // Another thread has shortened the list, which ends here.
+                    ffi::PyErr_Clear();
+                    break;
                 }
-                self.value(value, depth).map_err(|stop| stop.inside(array, Step::Index(index)))?;
+                self.value(value, depth)
+                    .map_err(|stop| stop.inside(array, Position::Index(index)))?;
                 self.separate()?;
             }
         }
@@ -236,7 +239,7 @@ impl Walk<'_> {
     #[inline(always)]
     fn separate(&mut self) -> Walked {
         self.text.push(b',');
-        if self.text.len() > self.most_bytes { stop(Cause::Size) } else { Ok(()) }
+        if self.text.len() > self.most_bytes { stop(StopCause::Size) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -251,11 +254,11 @@ impl Walk<'_> {
     #[inline(always)]
     unsafe fn string(&mut self, string: *mut PyObject) -> Walked {
         let mut length = 0;
-        // SAFETY: the string owns `length` bytes at `start`, and no Python code runs meanwhile.
+        // SAFETY: `string` is a live `str`, which owns `length` bytes at `start`, and no Python code runs meanwhile.
         let content = unsafe {
             let start = ffi::PyUnicode_AsUTF8AndSize(string, &mut length);
             if start.is_null() {
-                return self.not_json(br#""\udc00""#, "holds a lone surrogate".into());
+                return self.not_json(br#""\udc00""#, UnwritableCause::LoneSurrogate);
             }
             slice::from_raw_parts(start.cast::<u8>(), length as usize)
         };
@@ -276,7 +279,7 @@ impl Walk<'_> {
     #[inline(always)]
     unsafe fn integer(&mut self, integer: *mut PyObject) -> Walked {
         let mut overflow = 0;
-        // SAFETY: for an `int` this call cannot fail.
+        // SAFETY: `integer` is a live `int`, for which this call runs no Python code and cannot fail.
         unsafe {
             let small = ffi::PyLong_AsLongLongAndOverflow(integer, &mut overflow);
             match (overflow, small) {
@@ -290,14 +293,14 @@ impl Walk<'_> {
 
     #[cold]
     unsafe fn large_integer(&mut self, integer: *mut PyObject) -> Walked {
-        // SAFETY: `PyNumber_ToBase` gives a new reference, or null and an error.
+        // SAFETY: `integer` is alive, and `held` keeps it so. `PyNumber_ToBase` gives a new reference, or null and an error.
         let digits = unsafe {
             let held = Bound::from_borrowed_ptr(self.py, integer);
             Bound::from_owned_ptr_or_err(self.py, ffi::PyNumber_ToBase(held.as_ptr(), 10))
         };
         match digits {
             Ok(digits) => self.put(digits.to_string().as_bytes()),
-            Err(_) => self.not_json(b"?", "has more digits than Python will write out".into()),
+            Err(_) => self.not_json(b"?", UnwritableCause::TooManyDigits),
         }
     }
 
@@ -305,7 +308,7 @@ impl Walk<'_> {
         if number.is_finite() {
             self.put(zmij::Buffer::new().format_finite(number).as_bytes())
         } else {
-            self.not_json(b"NaN", "is not a finite number".into())
+            self.not_json(b"NaN", UnwritableCause::Value(number.to_string()))
         }
     }
 
@@ -317,10 +320,10 @@ impl Walk<'_> {
 
     /// Ends the text with a `spelling` that no JSON parser takes.
     #[cold]
-    fn not_json(&mut self, spelling: &[u8], fault: String) -> Walked {
+    fn not_json(&mut self, spelling: &[u8], fault: UnwritableCause) -> Walked {
         drop(PyErr::take(self.py));
         self.text.extend_from_slice(spelling);
-        stop(Cause::NotJson(fault))
+        stop(StopCause::Unwritable(fault))
     }
 
     #[cold]
@@ -394,7 +397,7 @@ fn put_short_plain_string(content: &[u8], text: &mut Vec<u8>) -> bool {
 /// Appends a number of at most eight digits, with no branch on how many.
 #[inline(always)]
 fn put_short_integer(number: u64, text: &mut Vec<u8>) {
-    // Each step halves the lanes, dividing by multiplication; the first digit ends up lowest.
+    // Each step halves the groups of digits, dividing by multiplication; the first digit ends up lowest.
     let fours = (number / 10_000) | (number % 10_000) << 32;
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
     let pairs = hundreds | (fours - hundreds * 100) << 16;

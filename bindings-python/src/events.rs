@@ -32,7 +32,7 @@ fn log(py: Python<'_>, event: &Event<'_>) -> PyResult<()> {
     };
     let module = module(py)?;
     if module.call_method1(intern!(py, "is_wanted"), (level,))?.is_truthy()? {
-        module.call_method1(intern!(py, "log"), (level, event.to_string(), event.to_json()))?;
+        module.call_method1(intern!(py, "log"), (level, event.to_json()))?;
     }
     Ok(())
 }

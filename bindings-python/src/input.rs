@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use argwall::server::refusal::Unwritable;
 use argwall::{Builder, Document, Guard, Limits, Policy};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::marker::Ungil;
@@ -57,7 +58,7 @@ fn other_text<'a>(text: &'a Bound<'_, PyAny>) -> PyResult<Cow<'a, [u8]>> {
 /// The text of a value that is the server's own, so that a fault in it is an error.
 pub fn whole(value: &Bound<'_, PyAny>) -> Result<Encoded, String> {
     let mut encoded = Encoded::new(value, &Limits::MAX);
-    encoded.fault.take().map_or(Ok(encoded), Err)
+    encoded.fault.take().map_or(Ok(encoded), |fault| Err(fault.clause()))
 }
 
 /// The JSON text of a value. Raises `ValueError` if JSON cannot hold it.
@@ -160,7 +161,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
         if let Self::Text(object, _) = self { object.cast_exact().ok() } else { None }
     }
 
-    pub fn fault(&self) -> Option<&str> {
+    pub fn fault(&self) -> Option<&Unwritable> {
         if let Self::Value(_, encoded) = self { encoded.fault.as_deref() } else { None }
     }
 }

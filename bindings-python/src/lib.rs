@@ -2,7 +2,10 @@
 //!
 //! `python/argwall` wraps these classes, and `_native.pyi` there gives their types.
 
+mod caller;
 mod checker;
+mod copied;
+mod counters;
 mod decode;
 mod encode;
 mod events;
@@ -10,6 +13,8 @@ mod gate;
 mod input;
 mod permit;
 mod schema;
+mod server;
+mod snapshot;
 mod tree;
 mod verdict;
 mod waiting;
@@ -23,15 +28,23 @@ fn compile_error(error: impl ToString) -> PyErr {
     CompileError::new_err(error.to_string())
 }
 
-// The walks in `encode` and `tree` borrow the items of containers, which is sound only under the GIL.
+// The walks in `copied`, `encode` and `tree` borrow the items of containers, which is sound only under the GIL.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<caller::Caller>()?;
     module.add_class::<checker::Checker>()?;
     module.add_class::<gate::Gate>()?;
     module.add_class::<permit::Permit>()?;
+    module.add_class::<permit::Reply>()?;
     module.add_class::<schema::Schema>()?;
+    module.add_class::<server::Pager>()?;
+    module.add_class::<server::Server>()?;
+    module.add_class::<snapshot::Snapshot>()?;
     module.add_class::<verdict::Verdict>()?;
     module.add_class::<waiting::Waiting>()?;
+    module.add_function(wrap_pyfunction!(permit::error_result, module)?)?;
+    module.add_function(wrap_pyfunction!(server::can_read_task, module)?)?;
+    module.add_function(wrap_pyfunction!(waiting::check_converted, module)?)?;
     module.add_function(wrap_pyfunction!(input::dumps, module)?)
 }

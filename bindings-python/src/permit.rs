@@ -3,25 +3,64 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use argwall::{Ending, ToolError};
+use argwall::server::refusal;
+use argwall::{Admission, Ending, ToolError};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::{decode, input};
 
-type Replacement<'py> = PyResult<Option<Bound<'py, PyAny>>>;
+type Object<'py> = Bound<'py, PyAny>;
+type Concluded = Result<(argwall::Permit<'static>, Option<Vec<u8>>), argwall::Reply<'static>>;
+type Replacement<'py> = PyResult<Option<Object<'py>>>;
+
+/// What is sent in a handler's place, before `Server.answer` has given it a form.
+#[pyclass(frozen, module = "argwall._native")]
+pub struct Reply(pub argwall::Reply<'static>);
+
+#[pymethods]
+impl Reply {
+    #[getter]
+    fn message(&self) -> &str {
+        self.0.message()
+    }
+}
+
+/// A `Permit` or a `Reply`.
+pub fn admission_object<'py>(py: Python<'py>, admission: Admission<'_>) -> PyResult<Object<'py>> {
+    match admission {
+        Ok(permit) => Permit::new(permit).into_bound_py_any(py),
+        Err(reply) => Reply(reply.into_owned()).into_bound_py_any(py),
+    }
+}
+
+/// The tool result that has `isError` and this text.
+#[pyfunction]
+pub fn error_result<'py>(text: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
+    decode::text(text.py(), refusal::error_result(&text.to_string_lossy()).as_bytes())
+}
 
 /// Takes what may be used only once. The lock is never held across other work.
 pub fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {
     slot.lock().unwrap_or_else(PoisonError::into_inner).take()
 }
 
+fn already_finished() -> PyErr {
+    PyValueError::new_err("this call is already finished")
+}
+
 #[pyclass(frozen, module = "argwall._native")]
 pub struct Permit {
     permit: Mutex<Option<argwall::Permit<'static>>>,
     #[pyo3(get)]
-    is_unchanged: bool,
+    is_observed: bool,
+    #[pyo3(get)]
+    shows_errors: bool,
+    /// Whether the policy must see what the tool's model makes of the arguments.
+    #[pyo3(get)]
+    reads_arguments: bool,
     /// False for a call that audit mode lets through.
     #[pyo3(get)]
     is_valid: bool,
@@ -36,7 +75,9 @@ pub struct Permit {
 impl Permit {
     pub fn new(permit: argwall::Permit<'_>) -> Self {
         Self {
-            is_unchanged: permit.is_unchanged(),
+            is_observed: permit.is_observed(),
+            shows_errors: permit.shows_errors(),
+            reads_arguments: permit.reads_arguments(),
             is_valid: permit.verdict().is_ok(),
             needs_result: permit.needs_result(),
             stores_result: permit.stores_result(),
@@ -45,9 +86,40 @@ impl Permit {
         }
     }
 
+    /// Reads the permit. `read` must run no Python code, which could come back for the lock.
+    pub fn with<T>(&self, read: impl FnOnce(&argwall::Permit<'static>) -> T) -> PyResult<T> {
+        let permit = self.permit.lock().unwrap_or_else(PoisonError::into_inner);
+        permit.as_ref().map(read).ok_or_else(already_finished)
+    }
+
+    /// Ends the check of the converted values: with a `Reply`, with their JSON if the policy has changed
+    /// them, or with None.
+    pub fn conclude_converted<'py>(
+        &self,
+        py: Python<'py>,
+        verdict: argwall::Verdict<'static>,
+    ) -> PyResult<Object<'py>> {
+        self.go_on(py, |permit| permit.conclude_converted(verdict))
+    }
+
+    /// Lends the permit to `conclude`, which gives it back unless the call is refused.
+    pub fn go_on<'py>(
+        &self,
+        py: Python<'py>,
+        conclude: impl FnOnce(argwall::Permit<'static>) -> Concluded + Send,
+    ) -> PyResult<Object<'py>> {
+        let permit = take(&self.permit).ok_or_else(already_finished)?;
+        match input::detach_if(py, self.may_block, || conclude(permit)) {
+            Ok((permit, changed)) => {
+                *self.permit.lock().unwrap_or_else(PoisonError::into_inner) = Some(permit);
+                changed.into_bound_py_any(py)
+            }
+            Err(reply) => Reply(reply).into_bound_py_any(py),
+        }
+    }
+
     fn finish<'py>(&self, py: Python<'py>, ending: Ending<'_>) -> Replacement<'py> {
-        let permit = take(&self.permit)
-            .ok_or_else(|| PyValueError::new_err("this call is already finished"))?;
+        let permit = take(&self.permit).ok_or_else(already_finished)?;
         let is_slow = self.may_block || matches!(ending, Ending::Result(r) if input::is_large(r));
         let reply = input::detach_if(py, is_slow, || permit.finish(ending));
         reply.map(|reply| decode::text(py, reply.as_bytes())).transpose()
@@ -56,6 +128,14 @@ impl Permit {
 
 #[pymethods]
 impl Permit {
+    /// What to give the handler, unless that is what was sent.
+    #[getter]
+    fn changed_arguments<'py>(&self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
+        let text =
+            self.with(|permit| (!permit.is_unchanged()).then(|| permit.arguments().to_vec()));
+        text?.map(|text| decode::text(py, &text)).transpose()
+    }
+
     fn result<'py>(&self, py: Python<'py>, json: &[u8]) -> Replacement<'py> {
         self.finish(py, Ending::Result(json))
     }

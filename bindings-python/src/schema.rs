@@ -1,11 +1,11 @@
 //! Plain JSON Schema.
 
+use argwall::server::refusal::Unwritable;
 use argwall::{Limits, SchemaOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 
 use crate::encode::Encoded;
-use crate::verdict::with_fault;
 use crate::{Undecided, compile_error, input, tree};
 
 /// One compiled JSON Schema, with nothing closed or repaired.
@@ -18,9 +18,10 @@ pub struct Schema(argwall::Schema);
 
 impl Schema {
     #[inline(always)]
-    fn decide(&self, py: Python<'_>, text: &[u8], fault: Option<&str>) -> PyResult<bool> {
+    fn decide(&self, py: Python<'_>, text: &[u8], fault: Option<&Unwritable>) -> PyResult<bool> {
         input::detach_if(py, input::is_large(text), || self.0.is_valid(text)).map_err(|error| {
-            Undecided::new_err((with_fault(&error.message, error.kind, fault), error.kind.name()))
+            let message = fault.map_or(error.message, |fault| fault.message(None));
+            Undecided::new_err((message, error.kind.name()))
         })
     }
 }

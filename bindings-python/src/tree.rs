@@ -14,17 +14,43 @@ use pyo3::prelude::*;
 /// True only if the call is valid. False says nothing.
 #[inline(always)]
 pub fn is_accepted(guard: &Guard, name: &str, arguments: &Bound<'_, PyAny>) -> bool {
+    let _paused = PausedCollector::new(arguments.py());
     guard.accepts_tree(name, Value(arguments.py(), arguments.as_ptr()))
 }
 
 /// True only if the value is valid. False says nothing.
 #[inline(always)]
 pub fn matches(schema: &Schema, value: &Bound<'_, PyAny>) -> bool {
+    let _paused = PausedCollector::new(value.py());
     schema.tool().accepts_tree(Value(value.py(), value.as_ptr()))
 }
 
-/// An object that is borrowed from its container. That holds for as long as no Python code runs,
-/// and only raising an error could run any here, which ends the check.
+/// Keeps the garbage collector from running. A string with a lone surrogate raises an error, and making
+/// that could start a collection, whose finalizers could change the value under the check.
+struct PausedCollector<'py> {
+    _attached: Python<'py>,
+    was_enabled: bool,
+}
+
+impl<'py> PausedCollector<'py> {
+    #[inline(always)]
+    fn new(py: Python<'py>) -> Self {
+        // SAFETY: this thread is attached.
+        Self { _attached: py, was_enabled: unsafe { ffi::PyGC_Disable() } != 0 }
+    }
+}
+
+impl Drop for PausedCollector<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.was_enabled {
+            // SAFETY: this thread is attached for as long as `_attached` lives.
+            unsafe { ffi::PyGC_Enable() };
+        }
+    }
+}
+
+/// An object that is borrowed from its container. That holds since no Python code runs during a check.
 #[derive(Clone, Copy)]
 struct Value<'a>(Python<'a>, *mut PyObject);
 
@@ -51,7 +77,7 @@ impl<'a> Value<'a> {
     #[inline(always)]
     unsafe fn integer(self) -> Option<i64> {
         let mut overflow = 0;
-        // SAFETY: for an `int` this call cannot fail.
+        // SAFETY: the object is a live `int`, for which this call runs no Python code and cannot fail.
         let small = unsafe { ffi::PyLong_AsLongLongAndOverflow(self.1, &mut overflow) };
         (overflow == 0).then_some(small)
     }
@@ -77,7 +103,7 @@ impl<'a> Tree<'a> for Value<'a> {
             } else if kind == &raw mut ffi::PyBool_Type {
                 Node::Boolean(self.1 == ffi::Py_True())
             } else if kind == &raw mut ffi::PyFloat_Type {
-                Node::Number
+                Node::Float(Some(ffi::PyFloat_AsDouble(self.1)).filter(|float| float.is_finite())?)
             } else {
                 (self.1 == ffi::Py_None()).then_some(Node::Null)?
             })
@@ -86,7 +112,7 @@ impl<'a> Tree<'a> for Value<'a> {
 
     #[inline(always)]
     fn spell(self, check: impl FnOnce(&[u8]) -> Option<()>) -> Option<()> {
-        // SAFETY: as in `read`.
+        // SAFETY: the object is alive, and each reader is given the exact type that was just tested for.
         unsafe {
             if ffi::PyFloat_CheckExact(self.1) != 0 {
                 let float =

@@ -8,18 +8,24 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
+use crate::copied::CopiedValue;
 use crate::decode;
-use crate::input::Arguments;
+use crate::input::{self, Arguments};
 use crate::permit::Permit;
 
 /// Whether a call may go to its handler: with which arguments, or else with which reply.
 #[pyclass(frozen, module = "argwall")]
 pub struct Verdict {
     /// The checked arguments, if the call may go on.
-    text: Option<Py<PyBytes>>,
+    checked: Option<Checked>,
     arguments: PyOnceLock<Py<PyAny>>,
     /// Absent for the commonest verdict, a plain acceptance.
     details: Option<Box<Details>>,
+}
+
+enum Checked {
+    Text(Py<PyBytes>),
+    Copy(CopiedValue),
 }
 
 #[derive(Default)]
@@ -28,21 +34,22 @@ pub struct Details {
     pub message: String,
     pub error_code: Option<i32>,
     pub records: Option<Py<PyDict>>,
-    problems: Vec<Fault>,
+    /// Each with the name of its rule, if it has one.
+    problems: Vec<(ProblemDict, Option<String>)>,
     retry_after: Option<f64>,
     replay: Option<String>,
     permit: Option<Py<Permit>>,
 }
 
 #[derive(IntoPyObjectRef)]
-struct Fault {
+struct ProblemDict {
     path: String,
     code: &'static str,
     message: String,
     count: u32,
 }
 
-impl Fault {
+impl ProblemDict {
     fn new(problem: &Problem<'_>, room: &mut [u8; MESSAGE_BYTES]) -> Self {
         Self {
             path: Buffer::render(room, |out| problem.write_pointer(out)).into(),
@@ -50,14 +57,6 @@ impl Fault {
             message: Buffer::render(room, |out| problem.write_message(out)).into(),
             count: problem.count(),
         }
-    }
-}
-
-/// A refusal's message, followed by the Python value that caused it.
-pub fn with_fault(message: &str, kind: Kind, fault: Option<&str>) -> String {
-    match fault.filter(|_| matches!(kind, Kind::Malformed | Kind::Limit)) {
-        Some(fault) => format!("{message} {fault}"),
-        None => message.into(),
     }
 }
 
@@ -69,60 +68,63 @@ impl Verdict {
         sent: Option<&Arguments<'_, '_>>,
     ) -> Self {
         if let Some(kind) = verdict.kind() {
-            return Self::of_refusal(verdict, kind, sent);
+            return Self::of_refusal(verdict, kind);
         }
         let text = match sent.and_then(Arguments::bytes).filter(|_| verdict.is_unchanged()) {
             Some(bytes) => bytes.clone(),
             None => PyBytes::new(py, &verdict.arguments().unwrap_or_default()),
         };
-        Self { text: Some(text.unbind()), arguments: PyOnceLock::new(), details: None }
+        Self::accepted(Checked::Text(text.unbind()))
     }
 
-    fn of_refusal(
-        verdict: &argwall::Verdict<'_>,
-        kind: Kind,
-        sent: Option<&Arguments<'_, '_>>,
-    ) -> Self {
-        let message = with_fault(verdict.message(), kind, sent.and_then(Arguments::fault));
-        let (mut refusal, mut room) = (Self::refused(kind, message), [0; _]);
-        refusal.details().problems =
-            verdict.problems().map(|problem| Fault::new(&problem, &mut room)).collect();
+    /// For arguments that were accepted as they are.
+    #[inline(always)]
+    pub fn of_copy(copy: CopiedValue) -> Self {
+        Self::accepted(Checked::Copy(copy))
+    }
+
+    #[inline(always)]
+    fn accepted(checked: Checked) -> Self {
+        Self { checked: Some(checked), arguments: PyOnceLock::new(), details: None }
+    }
+
+    fn of_refusal(verdict: &argwall::Verdict<'_>, kind: Kind) -> Self {
+        let message = verdict.message().into();
+        let details = Details { kind: Some(kind), message, ..Details::default() };
+        let (mut refusal, mut room) = (Self::with(None, details), [0; _]);
+        let convert = |problem: Problem<'_>| {
+            (ProblemDict::new(&problem, &mut room), problem.rule_name().map(String::from))
+        };
+        refusal.details().problems = verdict.problems().map(convert).collect();
         refusal
     }
 
-    pub fn refused(kind: Kind, message: String) -> Self {
-        Self::with(None, Details { kind: Some(kind), message, ..Details::default() })
-    }
-
-    pub fn of_admission(
-        py: Python<'_>,
-        admission: Admission<'_>,
-        sent: Option<&Arguments<'_, '_>>,
-    ) -> PyResult<Self> {
+    pub fn of_admission(py: Python<'_>, admission: Admission<'_>) -> PyResult<Self> {
         let permit = match admission {
             Ok(permit) => permit,
-            Err(reply) => return Ok(Self::of_reply(&reply, sent)),
+            Err(reply) => return Ok(Self::of_reply(&reply)),
         };
         let text = PyBytes::new(py, &permit.arguments()).unbind();
         let permit = Some(Py::new(py, Permit::new(permit))?);
         Ok(Self::with(Some(text), Details { permit, ..Details::default() }))
     }
 
-    pub fn of_reply(reply: &Reply<'_>, sent: Option<&Arguments<'_, '_>>) -> Self {
+    fn of_reply(reply: &Reply<'_>) -> Self {
         let Some((verdict, kind)) = reply.verdict().zip(reply.kind()) else {
             return Self::with(
                 None,
                 Details { replay: Some(reply.json().into()), ..<_>::default() },
             );
         };
-        let mut refusal = Self::of_refusal(verdict, kind, sent);
+        let mut refusal = Self::of_refusal(verdict, kind);
         refusal.details().error_code = reply.error_code();
         refusal.details().retry_after = reply.retry_after().map(|wait| wait.as_secs_f64());
         refusal
     }
 
     fn with(text: Option<Py<PyBytes>>, details: Details) -> Self {
-        Self { text, arguments: PyOnceLock::new(), details: Some(Box::new(details)) }
+        let checked = text.map(Checked::Text);
+        Self { checked, arguments: PyOnceLock::new(), details: Some(Box::new(details)) }
     }
 
     pub fn details(&mut self) -> &mut Details {
@@ -135,7 +137,7 @@ impl Verdict {
     /// Whether the handler may run. A verdict is true exactly when this is.
     #[getter]
     fn ok(&self) -> bool {
-        self.text.is_some()
+        self.checked.is_some()
     }
 
     /// Why the call is refused, such as "invalid"; None if it is accepted or replayed.
@@ -150,27 +152,39 @@ impl Verdict {
         self.details.as_ref().map_or("", |details| &details.message)
     }
 
-    /// The distinct faults: dicts of `path` (a JSON Pointer), `code`, `message` and `count`.
+    /// The distinct faults: dicts of `path` (a JSON Pointer), `code`, `message`, `count` and,
+    /// for that of a rule, `rule`.
     #[getter]
-    fn problems(&self) -> Vec<&Fault> {
-        self.details.iter().flat_map(|details| &details.problems).collect()
+    fn problems<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let convert = |(problem, rule): &(ProblemDict, Option<String>)| {
+            let dict = problem.into_pyobject(py)?;
+            rule.iter().try_for_each(|rule| dict.set_item("rule", rule))?;
+            Ok(dict)
+        };
+        self.details.iter().flat_map(|details| &details.problems).map(convert).collect()
     }
 
     /// What to give the handler, or None if it may not run. Always use this, not what was sent:
     /// repairs and path guards may have changed it.
     #[getter]
     fn arguments(&self, py: Python<'_>) -> PyResult<Option<&Py<PyAny>>> {
-        let read = |text: &Py<PyBytes>| {
-            let decode = || decode::text(py, text.as_bytes(py)).map(Bound::unbind);
-            self.arguments.get_or_try_init(py, decode)
+        let read = |checked: &Checked| {
+            self.arguments.get_or_try_init(py, || match checked {
+                Checked::Text(text) => decode::text(py, text.as_bytes(py)).map(Bound::unbind),
+                Checked::Copy(copy) => copy.to_python(py).map(Bound::unbind),
+            })
         };
-        self.text.as_ref().map(read).transpose()
+        self.checked.as_ref().map(read).transpose()
     }
 
     /// `arguments` as JSON text, in which every number is exact.
     #[getter]
-    fn arguments_json(&self) -> Option<&Py<PyBytes>> {
-        self.text.as_ref()
+    fn arguments_json<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
+        let write = |checked: &Checked| match checked {
+            Checked::Text(text) => Ok(text.bind(py).clone()),
+            Checked::Copy(copy) => input::dumps(&copy.to_python(py)?),
+        };
+        self.checked.as_ref().map(write).transpose()
     }
 
     /// What each lookup returned, by name; empty unless the handler may run.

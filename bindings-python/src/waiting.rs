@@ -2,46 +2,93 @@
 
 use std::sync::Mutex;
 
-use argwall::{Document, Pending};
+use argwall::{Document, Entry, LookupRequest, Pending, Step, Value};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyString};
 
-use crate::permit::take;
+use crate::permit::{Permit, admission_object, take};
 use crate::verdict::Verdict;
 use crate::{decode, events, input};
 
+type Object<'py> = Bound<'py, PyAny>;
+
 pub enum Paused {
+    /// `Guard.check`, which ends in a `Verdict`.
     Check(Pending<'static>),
-    Admission { waiting: argwall::Waiting<'static>, may_block: bool },
+    /// `Guard.admit`, which does too.
+    Admission(argwall::Waiting<'static>),
+    /// A protected server's call, which ends in a `Permit` or a `Reply`.
+    Served(argwall::Waiting<'static>),
+    /// The check of its converted values, which ends as [`Permit::conclude_converted`] does.
+    Converted(Pending<'static>, Py<Permit>),
 }
 
 #[pyclass(frozen, module = "argwall._native")]
 pub struct Waiting {
     paused: Mutex<Option<Paused>>,
-    /// Each lookup's name, and the JSON of the value to look up, if there is one.
-    wanted: Vec<(String, Option<Vec<u8>>)>,
+    #[pyo3(get)]
+    requests: Vec<Request>,
+    /// The lookups that have nothing to look up.
+    absent: Vec<String>,
     #[pyo3(get)]
     may_block: bool,
 }
 
+#[derive(IntoPyObjectRef)]
+struct Request {
+    name: String,
+    key: Py<PyAny>,
+    is_item: bool,
+    /// The name and arguments of the tool that answers it.
+    tool: Option<(String, Py<PyAny>)>,
+}
+
+impl Request {
+    fn new(py: Python<'_>, request: LookupRequest<'_>) -> PyResult<Self> {
+        let LookupRequest { name, key, is_item, tool, .. } = request;
+        let call = |tool: argwall::ToolRequest<'_>| {
+            PyResult::Ok((tool.name.into(), decode::text(py, tool.arguments.as_bytes())?.unbind()))
+        };
+        let (key, tool) = (decode::value(py, key)?.unbind(), tool.map(call).transpose()?);
+        Ok(Self { name: name.into(), key, is_item, tool })
+    }
+}
+
+/// Applies the policy to `json`, the values that a tool's model has made of the arguments.
+#[pyfunction]
+pub fn check_converted<'py>(
+    permit: &Bound<'py, Permit>,
+    json: &[u8],
+    may_block: bool,
+) -> PyResult<Object<'py>> {
+    let (py, held) = (permit.py(), permit.get());
+    match input::detach_if(py, may_block, || held.with(|permit| permit.check_converted(json)))? {
+        Step::Done(verdict) => held.conclude_converted(py, verdict),
+        Step::Lookups(pending) => {
+            Waiting::object(py, Paused::Converted(pending, permit.clone().unbind()), may_block)
+        }
+    }
+}
+
 impl Waiting {
-    pub fn new(paused: Paused) -> Self {
-        let copy = |(name, value): (&str, Option<argwall::Value<'_>>)| {
-            let text = value.map(|value| {
-                let mut text = Vec::new();
-                argwall_core::json::write::value(value, &mut |piece: &[u8]| text.extend(piece));
-                text
-            });
-            (name.to_owned(), text)
+    pub fn object(py: Python<'_>, paused: Paused, may_block: bool) -> PyResult<Object<'_>> {
+        let request = |request| Request::new(py, request);
+        let if_absent = |(name, key): (&str, Option<Value<'_>>)| key.is_none().then(|| name.into());
+        let (requests, absent): (PyResult<_>, _) = match &paused {
+            Paused::Check(pending) | Paused::Converted(pending, _) => (
+                pending.requests().map(request).collect(),
+                pending.lookups().filter_map(if_absent).collect(),
+            ),
+            Paused::Admission(waiting) | Paused::Served(waiting) => (
+                waiting.requests().map(request).collect(),
+                waiting.lookups().filter_map(if_absent).collect(),
+            ),
         };
-        let (wanted, may_block) = match &paused {
-            Paused::Check(pending) => (pending.lookups().map(copy).collect(), false),
-            Paused::Admission { waiting, may_block } => {
-                (waiting.lookups().map(copy).collect(), *may_block)
-            }
-        };
-        Self { paused: Mutex::new(Some(paused)), wanted, may_block }
+        let paused = Mutex::new(Some(paused));
+        Self { paused, requests: requests?, absent, may_block }.into_bound_py_any(py)
     }
 
     fn take(&self) -> PyResult<Paused> {
@@ -51,50 +98,63 @@ impl Waiting {
 
 #[pymethods]
 impl Waiting {
-    /// The value to give each lookup, by name.
-    fn wanted<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let wanted = PyDict::new(py);
-        for (name, text) in &self.wanted {
-            if let Some(text) = text {
-                wanted.set_item(name, decode::text(py, text)?)?;
-            }
-        }
-        Ok(wanted)
-    }
-
-    /// Goes on with what the lookups returned, and the JSON of each record that is not None.
-    fn resume(&self, records: Bound<'_, PyDict>, texts: &Bound<'_, PyDict>) -> PyResult<Verdict> {
-        let py = records.py();
-        let mut documents: Vec<Option<Document>> = Vec::new();
-        for (name, _) in &self.wanted {
-            let text = texts.get_item(name)?;
-            documents.push(text.map(|text| decode::parse(&input::text(&text)?)).transpose()?);
-            if !records.contains(name)? {
-                records.set_item(name, py.None())?;
-            }
-        }
+    /// Goes on with the JSON of the record for each request. `records` is for the handler.
+    fn answer<'py>(
+        &self,
+        texts: Vec<Option<PyBackedBytes>>,
+        records: Bound<'py, PyDict>,
+    ) -> PyResult<Object<'py>> {
+        let (py, may_block) = (records.py(), self.may_block);
+        let parse = |text: &Option<PyBackedBytes>| text.as_deref().map(decode::parse).transpose();
+        let documents = texts.iter().map(parse).collect::<PyResult<Vec<Option<Document>>>>()?;
         let documents = documents.iter().map(Option::as_ref);
-        let mut verdict = match self.take()? {
-            Paused::Check(pending) => Verdict::of_check(py, &pending.resume(documents), None),
-            Paused::Admission { waiting, may_block } => {
-                let admission = input::detach_if(py, may_block, || waiting.resume(documents));
-                Verdict::of_admission(py, admission, None)?
+        for name in &self.absent {
+            records.call_method1("setdefault", (name,))?;
+        }
+        let with_records = |mut verdict: Verdict| {
+            verdict.details().records = Some(records.clone().unbind());
+            verdict.into_bound_py_any(py)
+        };
+        let paused = match self.take()? {
+            Paused::Check(pending) => match pending.answer(documents) {
+                Step::Done(verdict) => return with_records(Verdict::of_check(py, &verdict, None)),
+                Step::Lookups(pending) => Paused::Check(pending),
+            },
+            Paused::Converted(pending, permit) => match pending.answer(documents) {
+                Step::Done(verdict) => return permit.get().conclude_converted(py, verdict),
+                Step::Lookups(pending) => Paused::Converted(pending, permit),
+            },
+            Paused::Admission(waiting) => {
+                match input::detach_if(py, may_block, || waiting.answer(documents)) {
+                    Entry::Done(done) => return with_records(Verdict::of_admission(py, done)?),
+                    Entry::Lookups(waiting) => Paused::Admission(waiting),
+                }
+            }
+            Paused::Served(waiting) => {
+                match input::detach_if(py, may_block, || waiting.answer(documents)) {
+                    Entry::Done(done) => return admission_object(py, done),
+                    Entry::Lookups(waiting) => Paused::Served(waiting),
+                }
             }
         };
-        verdict.details().records = Some(records.unbind());
-        Ok(verdict)
+        Self::object(py, paused, may_block)
     }
 
     /// Gives up, because a lookup failed. `trace` is only logged.
-    fn fail(&self, trace: &Bound<'_, PyString>) -> PyResult<Verdict> {
-        Ok(match self.take()? {
+    fn fail<'py>(&self, trace: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
+        let (py, text) = (trace.py(), trace.to_string_lossy());
+        match self.take()? {
             Paused::Check(pending) => {
-                events::module(trace.py())?.call_method1("log_fault", (trace,))?;
-                Verdict::of_check(trace.py(), &pending.fail(), None)
+                events::module(py)?.call_method1("log_failed_lookup", (trace,))?;
+                Verdict::of_check(py, &pending.fail(), None).into_bound_py_any(py)
             }
-            Paused::Admission { waiting, .. } => {
-                Verdict::of_admission(trace.py(), waiting.fail(trace.to_string_lossy()), None)?
+            Paused::Admission(waiting) => {
+                Verdict::of_admission(py, waiting.fail(text))?.into_bound_py_any(py)
             }
-        })
+            Paused::Served(waiting) => admission_object(py, waiting.fail(text)),
+            Paused::Converted(pending, permit) => {
+                permit.get().go_on(py, |permit| permit.fail_converted(pending, &text))
+            }
+        }
     }
 }

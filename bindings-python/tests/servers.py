@@ -6,14 +6,14 @@ import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 import anyio
 import mcp
 import uvicorn
 from mcp import types
-from mcp.client.streamable_http import streamable_http_client
+from mcp.client import streamable_http
 from mcp.server import Server
 from mcp.server.auth.middleware.auth_context import AuthContextMiddleware
 from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend
@@ -22,33 +22,38 @@ from mcp.server.stdio import stdio_server
 from starlette.applications import Starlette
 from starlette.middleware.authentication import AuthenticationMiddleware
 from starlette.routing import Route
-from support import MCP_MAJOR
+from support import FASTMCP_MAJOR, KINDS, MCP_MAJOR
 
-OLD, NEW = "2025-11-25", "2026-07-28"
+OLD, NEW = "2025-11-25" if MCP_MAJOR == 2 else types.LATEST_PROTOCOL_VERSION, "2026-07-28"
 PAGE_SIZE = 2
 
 if MCP_MAJOR == 2:
-    import fastmcp
     import httpx2 as httpx
     from mcp import MCPError as ProtocolError
     from mcp.server import MCPServer as HighServer
     from mcp.server.mcpserver.exceptions import ToolError as SdkToolError
     from mcp.server.mcpserver.tools import Tool
 
-    KINDS, REVISIONS = ["high", "low", "fastmcp"], [OLD, NEW]
+    REVISIONS = [OLD, NEW]
 else:
     import httpx
     from mcp import McpError as ProtocolError
     from mcp.server.fastmcp import FastMCP as HighServer
     from mcp.server.fastmcp.exceptions import ToolError as SdkToolError
-    from mcp.server.fastmcp.server import StreamableHTTPASGIApp
     from mcp.server.fastmcp.tools import Tool
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
     from mcp.shared.memory import create_connected_server_and_client_session
 
-    KINDS, REVISIONS = ["high", "low"], [OLD]
+    REVISIONS = [OLD]
 
-__all__ = ["ProtocolError"]
+__all__ = ["KINDS", "ProtocolError"]
+
+
+class Token(AccessToken):
+    """Older SDKs lack these fields."""
+
+    subject: str | None = None
+    claims: dict[str, Any] | None = None
 
 
 class Tokens:
@@ -57,9 +62,7 @@ class Tokens:
     async def verify_token(self, token: str) -> AccessToken:
         subject, tenant, *scopes = token.split(",")
         claims = {"tenant": tenant}
-        return AccessToken(
-            token=token, client_id="app", scopes=scopes, subject=subject, claims=claims
-        )
+        return Token(token=token, client_id="app", scopes=scopes, subject=subject, claims=claims)
 
 
 class Client:
@@ -79,7 +82,8 @@ class Client:
     async def tools(self) -> dict[str, dict[str, Any]]:
         tools, cursor = {}, None
         while True:
-            wire = (await self._list(cursor=cursor)).model_dump(by_alias=True, exclude_none=True)
+            page = await (self._list(cursor=cursor) if cursor else self._list())
+            wire = page.model_dump(by_alias=True, exclude_none=True)
             tools |= {tool["name"]: tool for tool in wire["tools"]}
             if not (cursor := wire.get("nextCursor")):
                 return tools
@@ -96,7 +100,10 @@ class Rig:
         self.functions: dict[str, Callable[..., Any]] = {}
         self.server: Any
         if kind == "fastmcp":
-            self.server = fastmcp.FastMCP("test", list_page_size=PAGE_SIZE)
+            import fastmcp
+
+            paging = {"list_page_size": PAGE_SIZE} if FASTMCP_MAJOR > 2 else {}
+            self.server = fastmcp.FastMCP("test", **paging)
             self.tool_error = fastmcp.exceptions.ToolError
             # Its own handler draws tracebacks, slowly.
             logging.getLogger("fastmcp").handlers[:] = [logging.NullHandler()]
@@ -106,7 +113,7 @@ class Rig:
             self.server = Server("test", on_list_tools=self._list2, on_call_tool=self._call2)
         else:
             self.server = Server("test")
-            self.server.list_tools()(self._list1)
+            self.server.request_handlers[types.ListToolsRequest] = self._list1
             self.server.call_tool()(self._call)
 
     def tool(self, function: Callable[..., Any], **schemas: Any) -> None:
@@ -116,9 +123,9 @@ class Rig:
             self.remove(name)
         self.functions[name] = function
         if self.kind == "fastmcp":
-            self.server.add_tool(
-                fastmcp.tools.Tool.from_function(function).model_copy(update=schemas)
-            )
+            from fastmcp.tools import FunctionTool
+
+            self.server.add_tool(FunctionTool.from_function(function).model_copy(update=schemas))
         elif self.kind == "high":
             self.server.add_tool(function)
             vars(self.server._tool_manager.get_tool(name)).update(schemas)
@@ -135,6 +142,8 @@ class Rig:
         del self.functions[name]
         if self.kind == "low":
             del self.listed[name]
+        elif self.kind == "high":
+            del self.server._tool_manager._tools[name]
         else:
             getattr(self.server, "local_provider", self.server).remove_tool(name)
 
@@ -144,8 +153,10 @@ class Rig:
         wire = {"tools": tools[start:end], "nextCursor": str(end) if end < len(tools) else None}
         return types.ListToolsResult.model_validate(wire)
 
-    async def _list1(self, request: types.ListToolsRequest) -> types.ListToolsResult:
-        return self._page(request.params.cursor if request and request.params else None)
+    async def _list1(self, request: types.ListToolsRequest | None) -> types.ServerResult:
+        self.server._tool_cache = dict(self.listed)
+        cursor = request.params.cursor if request and request.params else None
+        return types.ServerResult(self._page(cursor))
 
     async def _list2(self, context: Any, params: Any) -> types.ListToolsResult:
         return self._page(params.cursor)
@@ -157,34 +168,49 @@ class Rig:
             return value
         structured = value if isinstance(value, dict) else None
         wire = {"content": [{"type": "text", "text": str(value)}], "structuredContent": structured}
+        if MCP_MAJOR == 1 and structured is None:
+            return [types.TextContent(type="text", text=value)]
+        if not hasattr(types, "CreateTaskResult"):  # Nor can such an old SDK take a whole result.
+            return structured
         return types.CallToolResult.model_validate(wire)
 
     async def _call2(self, context: Any, params: Any) -> Any:
         return await self._call(params.name, params.arguments or {})
 
     @asynccontextmanager
-    async def _client(self, transport: Any) -> AsyncIterator[Client]:
+    async def _client(self, transport: Any, **options: Any) -> AsyncIterator[Client]:
         if MCP_MAJOR == 1:
             async with transport as streams, mcp.ClientSession(*streams[:2]) as session:
                 assert (await session.initialize()).protocolVersion == self.revision
                 yield Client(session)
             return
-        async with mcp.Client(transport, mode=self.mode, cache=None) as client:
+        async with mcp.Client(transport, mode=self.mode, cache=None, **options) as client:
             assert client.protocol_version == self.revision
             yield Client(client)
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Client]:
+    async def connect(self, **options: Any) -> AsyncIterator[Client]:
         """A client in memory."""
         if self.kind == "fastmcp":
-            async with fastmcp.Client(self.server, mode=self.mode) as client:
-                assert client.protocol_version == self.revision
+            import fastmcp
+
+            mode = {"mode": self.mode} if MCP_MAJOR == 2 else {}
+            if elicit := options.pop("elicitation_callback", None):
+
+                async def handler(message: str, kind: Any, params: Any, context: Any) -> Any:
+                    action = (await elicit(context, params)).action
+                    return fastmcp.client.elicitation.ElicitResult(action=action)
+
+                options["elicitation_handler"] = handler
+            async with fastmcp.Client(self.server, **mode, **options) as client:
+                assert MCP_MAJOR == 1 or client.protocol_version == self.revision
                 yield Client(client)
         elif MCP_MAJOR == 2:
-            async with self._client(self.server) as client:
+            async with self._client(self.server, **options) as client:
                 yield client
         else:
-            async with create_connected_server_and_client_session(self.server) as session:
+            low = getattr(self.server, "_mcp_server", self.server)
+            async with create_connected_server_and_client_session(low, **options) as session:
                 yield Client(session)
 
     def connect_stdio(self, *arguments: object, **environment: str) -> Any:
@@ -208,7 +234,7 @@ class Rig:
         else:
             anyio.run(serve)
 
-    def app(self, stateless: bool = False) -> Any:
+    def app(self, stateless: bool = False, verifier: Any = None) -> Any:
         if self.kind == "fastmcp":
             app = self.server.http_app(stateless_http=stateless)
         elif MCP_MAJOR == 2:
@@ -218,9 +244,10 @@ class Rig:
             app = self.server.streamable_http_app()
         else:
             manager = StreamableHTTPSessionManager(self.server, stateless=stateless)
-            routes = [Route("/mcp", StreamableHTTPASGIApp(manager))]
+            routes = [Route("/mcp", AuthContextMiddleware(manager.handle_request))]
             app = Starlette(routes=routes, lifespan=lambda _: manager.run())
-        return AuthenticationMiddleware(AuthContextMiddleware(app), BearerAuthBackend(Tokens()))
+        backend = BearerAuthBackend(verifier or Tokens())
+        return AuthenticationMiddleware(AuthContextMiddleware(app), backend)
 
     @asynccontextmanager
     async def connect_http(
@@ -228,11 +255,21 @@ class Rig:
     ) -> AsyncIterator[Client]:
         headers |= {"authorization": f"Bearer {token}"} if token else {}
         async with (
-            httpx.AsyncClient(headers=headers, timeout=100, trust_env=False) as http,
-            self._client(streamable_http_client(url, http_client=http)) as client,
+            httpx.AsyncClient(
+                headers=headers, timeout=100, trust_env=False, follow_redirects=True
+            ) as http,
+            self._client(_http_transport(url, http)) as client,
         ):
             client.headers = http.headers
             yield client
+
+
+def _http_transport(url: str, http: Any) -> Any:
+    if hasattr(streamable_http, "streamable_http_client"):
+        return streamable_http.streamable_http_client(url, http_client=http)
+    return streamable_http.streamablehttp_client(
+        url, httpx_client_factory=lambda **_: nullcontext(http)
+    )
 
 
 @asynccontextmanager

@@ -12,8 +12,9 @@ from support import MCP_MAJOR, ROOT
 pytestmark = pytest.mark.skipif(MCP_MAJOR != 2, reason="the examples use mcp 2")
 
 
-def test_the_guide() -> None:
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["docs/python.md", "bindings-python/tests/released/a0ae8fe.md"])
+def test_the_guide(page: str) -> None:
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert len(blocks) >= 5
     exec("\n".join(blocks), {"__name__": "guide"})
 

@@ -37,9 +37,9 @@ def test_set_up_errors_name_their_cause(tmp_path: Path) -> None:
     for build, cause in [
         (lambda: guard_of({}, policy), r"(?s)argwall.toml:3.*did you mean `confirm`"),
         (lambda: guard_of({}, str(tmp_path / "none.toml")), "cannot read the policy"),
-        (lambda: guard_of({}, {"tools": {"t": {"scopes": {"a"}}}}), "/tools/t/scopes .* set"),
+        (lambda: guard_of({}, {"tools": {"t": {"scopes": {"a"}}}}), "tools.t.scopes .* set"),
         (lambda: guard_of({"id": {}}, LOOKED_UP), "`r`"),
-        (lambda: guard_of({"a": {"$ref": "#/none"}}), "#/none"),
+        (lambda: argwall.Guard([{"name": "t", "inputSchema": {"$ref": "#/none"}}]), "#/none"),
         (lambda: guard_of({}, {"tools": KEYED["tools"]}).admit("t"), "must name its `store`"),
         (lambda: argwall.Schema({"type": "text"}), "text"),
     ]:

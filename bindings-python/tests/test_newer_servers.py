@@ -88,7 +88,7 @@ async def test_a_call_that_asks_for_input_keeps_its_key(kind: str, tmp_path: Pat
 
     rounds = []
 
-    def ask():  # noqa: ANN202 - the SDKs would make an output schema of an annotation
+    def ask():
         rounds.append(None)
         return InputRequiredResult(request_state="more") if len(rounds) < 3 else "answered"
 

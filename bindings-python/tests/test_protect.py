@@ -132,7 +132,7 @@ async def test_a_bad_schema_is_refused_alone_and_compiled_once(
     def broken(code: str) -> str:
         raise AssertionError
 
-    rig.tool(broken, parameters={"type": "object", "properties": {"code": {"pattern": "("}}})
+    rig.tool(broken, parameters={"type": "object", "allOf": [{"$ref": "#/gone"}]})
     rig.tool(ping)
     argwall.protect(rig.server)
     async with rig.connect() as client:
@@ -144,15 +144,19 @@ async def test_a_bad_schema_is_refused_alone_and_compiled_once(
     assert [event["tool"] for event in events(caplog) if event["kind"] == "fault"] == ["broken"]
 
 
-async def test_a_policy_that_does_not_fit_stops_every_call(
+async def test_a_table_that_fits_no_tool_stops_only_its_suspects(
     rig: Rig, caplog: pytest.LogCaptureFixture
 ) -> None:
+    def bill() -> str:
+        return "billed"
+
     rig.tool(ping)
+    rig.tool(bill)
     argwall.protect(rig.server, {"tools": {"pin": {"confirm": True}}})
     async with rig.connect() as client:
         assert "unavailable" in (await client.call("ping"))["text"]
-        with pytest.raises(ProtocolError, match="unavailable"):
-            await client.tools()
+        assert (await client.call("bill"))["text"] == "billed"
+        assert "bill" in await client.tools()
     assert "did you mean `ping`" in caplog.text
 
 
@@ -389,6 +393,10 @@ async def test_set_up_mistakes_are_errors(rig: Rig, monkeypatch: pytest.MonkeyPa
         patch.setattr(f"{package}.__version__", "9.0.0", raising=False)
         with pytest.raises(argwall.CompileError, match=f"cannot protect a server of {package} 9"):
             argwall.protect(rig.server)
+        patch.setattr(f"{package}.__version__", "1.9.4")
+        oldest = "2.14" if rig.kind == "fastmcp" else "1.10"
+        with pytest.raises(argwall.CompileError, match=f"the oldest that works is {oldest}"):
+            argwall.protect(rig.server)
     with pytest.raises(argwall.CompileError, match="cannot protect"):
         argwall.protect(object.__new__(type(rig.server)))
     argwall.protect(rig.server)
@@ -410,6 +418,7 @@ async def test_a_checked_string_reaches_the_handler_as_it_is(rig: Rig) -> None:
             assert result["text"] == repr(("null", "{}", '["a"]', [1]))
 
 
+@pytest.mark.skipif("high" not in KINDS, reason="only for mcp")
 async def test_the_sdk_still_decodes_what_was_not_accepted() -> None:
     def total(ids: list[int]) -> str:
         return repr(ids)

@@ -6,6 +6,7 @@ import enum
 import gc
 import json
 import random
+import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -133,25 +134,43 @@ def cycle() -> list[Any]:
 @pytest.mark.parametrize(
     ("value", "kind", "cause"),
     [
-        ([0, float("nan")], "malformed", "/v/1 is not a finite number"),
-        (float("-inf"), "malformed", "/v is not a finite number"),
-        ({"a/b": {1, 2}}, "malformed", "/v/a~1b is of the Python type set"),
-        (b"bytes", "malformed", "/v is of the Python type bytes"),
-        ({1: 2}, "malformed", "/v has a key of the Python type int"),
-        ("\ud800", "malformed", "/v holds a lone surrogate"),
-        ({"\ud800": 1}, "malformed", "/v holds a lone surrogate"),
-        (cycle(), "limit", "/v contains itself"),
+        ([0, float("nan")], "malformed", "v[1] is NaN"),
+        (float("-inf"), "malformed", "v is -inf"),
+        ({'a"b': {1, 2}}, "malformed", 'v.a"b is of type set'),
+        (b"bytes", "malformed", "v is of type bytes"),
+        ({1: 2}, "malformed", "v has a key of type int"),
+        ("\ud800", "malformed", "v has a lone surrogate"),
+        ({"\ud800": 1}, "malformed", "v has a lone surrogate"),
+        (cycle(), "limit", "v[1].again closes a cycle"),
     ],
     ids=range(8),
 )
 def test_what_json_cannot_hold_is_refused_by_name(value: Any, kind: str, cause: str) -> None:
     for verdict in (ANYTHING.check("t", {"v": value}), ANYTHING.admit("t", {"v": value})):
         assert (verdict.kind, verdict.arguments) == (kind, None)
-        assert verdict.message.endswith(f"The value at {cause}.")
+        assert f"are not valid JSON: {cause}." in verdict.message
     assert not ANYTHING.is_valid("t", {"v": value})
-    with pytest.raises(argwall.Undecided, match=cause) as raised:
+    with pytest.raises(argwall.Undecided, match=re.escape(cause)) as raised:
         argwall.Schema(True).is_valid({"v": value})
     assert raised.value.kind == kind
+
+
+def test_a_verdict_keeps_what_was_checked() -> None:
+    text = "é" * 100
+    sent: Any = {"v": [{"a": text, "b": [1, -0.0, None, True]}, [], {}]}
+    references, expected = (
+        sys.getrefcount(text),
+        json.dumps(sent, separators=(",", ":"), ensure_ascii=False),
+    )
+    verdict = ANYTHING.check("t", sent)
+    sent["v"][0]["b"].append(2)
+    sent["v"].append(text)
+    assert repr(verdict.arguments) == repr(json.loads(expected))
+    verdict.arguments.clear()
+    assert verdict.arguments_json == expected.encode()
+    assert not ANYTHING.check("t", {"v": [text, "\ud800"]})
+    del verdict
+    assert sys.getrefcount(text) == references + 1
 
 
 def test_limits_hold_for_values() -> None:

@@ -8,7 +8,7 @@ from ._current import CheckedCall, current_call
 from ._errors import CompileError, ToolError, Undecided
 from ._guard import Guard
 from ._native import Schema, Verdict, __version__
-from ._protect import protect
+from ._protect import counters, metrics, protect
 
 __all__ = [
     "CheckedCall",
@@ -19,6 +19,8 @@ __all__ = [
     "Undecided",
     "Verdict",
     "__version__",
+    "counters",
     "current_call",
+    "metrics",
     "protect",
 ]

@@ -2,25 +2,32 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any
 
+from ._native import Caller
 
-@dataclass(slots=True)
+
 class CheckedCall:
     """The call that a handler is serving."""
 
-    name: str
-    arguments: dict[str, Any] = field(repr=False)
-    """The checked arguments."""
-    caller: Mapping[str, Any] = field(repr=False)
-    """The claims from the token, or from `protect`'s `caller`."""
-    records: dict[str, Any] = field(repr=False)
-    """What each of the tool's lookups returned, by name: the very objects that were checked."""
-    _is_valid: bool = field(default=True, repr=False)
-    """False if audit mode let the call through."""
-    _raised: BaseException | None = field(default=None, repr=False)
-    """The exception that the SDK turned into an error result."""
+    __slots__ = ("_caller", "arguments", "name", "records")
+
+    def __init__(
+        self, name: str, arguments: dict[str, Any], caller: Caller, records: dict[str, Any]
+    ) -> None:
+        self.name, self._caller = name, caller
+        self.arguments = arguments
+        """The checked arguments, before the tool's own model has converted them."""
+        self.records = records
+        """What each of the tool's lookups returned, by name: the very objects that were checked."""
+
+    @property
+    def caller(self) -> Mapping[str, Any]:
+        """The claims from the token, or from `protect`'s `caller`."""
+        return self._caller.claims
+
+    def __repr__(self) -> str:
+        return f"CheckedCall(name={self.name!r})"
 
 
 current: ContextVar[CheckedCall | None] = ContextVar("argwall.current", default=None)
@@ -32,8 +39,3 @@ def current_call() -> CheckedCall:
     if call is None:
         raise LookupError("current_call() works only inside a tool of a protected server")
     return call
-
-
-def note_exception(error: BaseException | None) -> None:
-    if (call := current.get()) is not None:
-        call._raised = error

@@ -8,14 +8,14 @@ logger = logging.getLogger("argwall")
 is_wanted = logger.isEnabledFor
 
 
-def log(level: int, line: str, event: str) -> None:
-    logger.log(level, "%s", line, extra={"argwall": json.loads(event)})
+def log(level: int, event: str) -> None:
+    """The message is the event's JSON, which `argwall report` finds at the end of any line."""
+    logger.log(level, "%s", event, extra={"argwall": json.loads(event)})
 
 
-def log_fault(detail: str) -> None:
-    """Logs a failure that no gate has seen, on one line."""
-    event = {"level": "error", "kind": "unavailable", "detail": detail}
-    logger.error("unavailable detail=%r", detail, extra={"argwall": event})
+def log_failed_lookup(detail: str) -> None:
+    """For `Guard.check`, which has no events otherwise."""
+    log(logging.ERROR, json.dumps({"level": "error", "kind": "unavailable", "detail": detail}))
 
 
 def trace(error: BaseException) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from . import _lookups, _plain
 from ._errors import ToolError
 from ._events import trace
 from ._lookups import Lookups
-from ._native import Checker, Gate, Permit, Verdict, Waiting
+from ._native import Checker, Gate, Permit, Verdict, Waiting, error_result
 
 Policy = str | os.PathLike[str] | dict[str, Any]
 Claims = dict[str, Any]
@@ -60,7 +61,7 @@ class Guard(Checker):
         `continuation` says that the request carries `inputResponses` or `requestState`. A verdict
         that is dropped unfinished leaves its call's outcome unknown.
         """
-        return self._settle(self._gate().start(name, arguments, caller, False, continuation))
+        return self._settle(self._gate().start(name, arguments, caller, continuation))
 
     def admit_json(
         self,
@@ -83,8 +84,8 @@ class Guard(Checker):
     ) -> Verdict:
         """`admit` for asyncio. It never blocks the loop on a store or a lookup."""
         gate = self._gate()
-        run = _to_thread if gate.may_block(name) else _lookups.inline
-        step = await run(gate.start, name, arguments, caller, False, continuation)
+        run = _wait_for_store if gate.may_block(name) else _lookups.inline
+        step = await run(gate.start, name, arguments, caller, continuation)
         return await self._settle_async(step)
 
     def finish(self, verdict: Verdict, outcome: dict[str, Any] | BaseException) -> dict[str, Any]:
@@ -92,39 +93,55 @@ class Guard(Checker):
 
         `outcome` is the handler's `tools/call` result, or the exception that it raised. A result is
         checked against the tool's `outputSchema` and stored for replay; an exception is masked,
-        unless it is a `ToolError`.
+        unless it is a `ToolError`. For a call that is only observed, it is raised again.
         """
         permit = _permit_of(verdict)
         if not isinstance(outcome, BaseException):
             try:
                 text = _plain.dumps(outcome)
             except Exception as error:
-                return end_with_exception(permit, error)
-            return permit.result(text) or outcome
-        return end_with_exception(permit, outcome)
+                outcome = error
+            else:
+                return permit.result(text) or outcome
+        result = end_with_exception(permit, outcome)
+        if result is None:
+            raise outcome
+        return error_result(str(outcome)) if permit.shows_errors else result
 
     async def finish_async(
         self, verdict: Verdict, outcome: dict[str, Any] | BaseException
     ) -> dict[str, Any]:
         """`finish` for asyncio. It never blocks the loop on a store."""
-        run = _to_thread if _permit_of(verdict).may_block else _lookups.inline
+        run = _wait_for_store if _permit_of(verdict).may_block else _lookups.inline
         result: dict[str, Any] = await run(self.finish, verdict, outcome)
         return result
+
+    def counters(self) -> list[dict[str, Any]]:
+        """How many calls that were given to `admit` have come to each end, for each tool."""
+        return self._gate().counters()
+
+    def metrics(self) -> str:
+        """The counters and latencies, as Prometheus text."""
+        return self._gate().metrics()
 
     def _gate(self) -> Gate:
         # Made on first use, since `check` needs no store. `setdefault` settles a race.
         return self._opened.get(None) or self._opened.setdefault(None, self._new_gate())
 
     def _settle(self, step: Verdict | Waiting) -> Verdict:
-        return _lookups.look_up(step, self._lookups) if isinstance(step, Waiting) else step
+        verdict: Verdict = _lookups.look_up(step, self._lookups)
+        return verdict
 
     async def _settle_async(self, step: Verdict | Waiting) -> Verdict:
-        if isinstance(step, Waiting):
-            return await _lookups.look_up_async(step, self._lookups, _to_thread, _to_thread)
-        return step
+        async def fetch(requests: list[Any]) -> list[Any]:
+            asked = [(self._lookups[each["name"]], each["key"]) for each in requests]
+            return [await _lookups.call(function, key, _to_thread) for function, key in asked]
+
+        verdict: Verdict = await _lookups.look_up_async(step, fetch, {}, _wait_for_store)
+        return verdict
 
 
-def end_with_exception(permit: Permit, error: BaseException) -> dict[str, Any]:
+def end_with_exception(permit: Permit, error: BaseException) -> dict[str, Any] | None:
     if isinstance(error, ToolError):
         return permit.tool_error(str(error), bool(error.nothing_happened), bool(error.timed_out))
     return permit.exception(trace(error)) if isinstance(error, Exception) else permit.cancelled()
@@ -141,3 +158,21 @@ async def _to_thread(function: Any, *arguments: Any) -> Any:
     import asyncio
 
     return await asyncio.to_thread(function, *arguments)
+
+
+async def _wait_for_store(function: Any, *arguments: Any) -> Any:
+    import asyncio
+
+    return await asyncio.get_running_loop().run_in_executor(_store_threads(), function, *arguments)
+
+
+@cache
+def _store_threads() -> Any:
+    """A slow store must not use up the default executor, which the application needs."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(64, "argwall-store")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_store_threads.cache_clear)

@@ -6,9 +6,12 @@ from typing import Any
 
 from . import _plain
 from ._events import trace
-from ._native import Verdict, Waiting
+from ._native import Waiting
 
 Lookups = Mapping[str, Callable[[Any], Any]]
+Records = dict[str, Any]
+Fetch = Callable[[list[Any]], Awaitable[list[Any]]]
+"""Gives the record, or None, for each request of a round."""
 Offload = Callable[..., Awaitable[Any]]
 """Runs a function with its arguments, like `asyncio.to_thread`."""
 
@@ -20,42 +23,50 @@ def copied(lookups: Lookups | None) -> Lookups:
     return dict(lookups or {})
 
 
-def look_up(waiting: Waiting, lookups: Lookups) -> Verdict:
-    try:
-        records = {}
-        for name, value in waiting.wanted().items():
-            record = records[name] = lookups[name](value)
-            if inspect.iscoroutine(record):
-                record.close()
-                raise TypeError(f"the lookup {name!r} is async: use check_async or admit_async")
-        return _resume(waiting, records)
-    except Exception as error:
-        return waiting.fail(trace(error))
+def look_up(step: Any, lookups: Lookups) -> Any:
+    """Answers `step` for as long as it is a `Waiting`, and gives what it comes to."""
+    records: Records = {}
+    while isinstance(step, Waiting):
+        try:
+            found = []
+            for request in step.requests:
+                found.append(record := lookups[request["name"]](request["key"]))
+                if inspect.iscoroutine(record):
+                    record.close()
+                    raise TypeError("a lookup is async: use check_async or admit_async")
+            step = _answer(step, found, records)
+        except Exception as error:
+            step = step.fail(trace(error))
+    return step
 
 
-async def look_up_async(
-    waiting: Waiting, lookups: Lookups, offload: Offload, run_plain: Offload
-) -> Verdict:
-    """`offload` is for waits on the store, and `run_plain` for lookups that are not async."""
-    try:
-        records = {}
-        for name, value in waiting.wanted().items():
-            function = lookups[name]
-            is_async = inspect.iscoroutinefunction(function)
-            record = function(value) if is_async else await run_plain(function, value)
-            records[name] = await record if inspect.isawaitable(record) else record
-        verdict: Verdict = await (offload if waiting.may_block else inline)(
-            _resume, waiting, records
-        )
-        return verdict
-    except Exception as error:
-        return waiting.fail(trace(error))
+async def look_up_async(step: Any, fetch: Fetch, records: Records, offload: Offload) -> Any:
+    """`offload` is for waits on the store."""
+    while isinstance(step, Waiting):
+        try:
+            found = await fetch(step.requests)
+            step = await (offload if step.may_block else inline)(_answer, step, found, records)
+        except Exception as error:
+            step = step.fail(trace(error))
+    return step
+
+
+async def call(function: Callable[[Any], Any], argument: Any, run_plain: Offload) -> Any:
+    """Calls a function of the application's. `run_plain` is for one that is not async."""
+    is_async = inspect.iscoroutinefunction(function)
+    result = function(argument) if is_async else await run_plain(function, argument)
+    return await result if inspect.isawaitable(result) else result
 
 
 async def inline(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _resume(waiting: Waiting, records: dict[str, Any]) -> Verdict:
-    texts = {name: _plain.dumps(record) for name, record in records.items() if record is not None}
-    return waiting.resume(records, texts)
+def _answer(waiting: Waiting, found: list[Any], records: Records) -> Any:
+    texts = [None if record is None else _plain.dumps(record) for record in found]
+    for request, record in zip(waiting.requests, found, strict=True):
+        if request["is_item"]:
+            records[request["name"]] = [*(records.get(request["name"]) or ()), record]
+        else:
+            records[request["name"]] = record
+    return waiting.answer(texts, records)

@@ -82,7 +82,10 @@ impl Check<'_> {
             b'{' => types::OBJECT,
             _ => 0,
         };
-        if admitted & container == 0 {
+        // What a model decodes is checked when it has.
+        let has_model =
+            cfg!(feature = "extended-rules") && self.eval.tool.has(tool_flag::HAS_MODEL);
+        if admitted & container == 0 || has_model {
             return Ok(false);
         }
         let eval = &mut self.eval;

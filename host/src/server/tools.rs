@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use argwall_core::admit::Mode;
 use hashlink::LruCache;
 
 use super::{Audience, Catalog, Pager, Snapshot};
@@ -72,6 +73,20 @@ impl ServerTools {
     /// The catalog that compiles them.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    /// A snapshot with no tools, for a call whose own tool could not be found out. It refuses the call,
+    /// and logs `cause`, unless the call is only observed.
+    pub fn without_tools(&self, cause: &str) -> Snapshot {
+        self.catalog.without_tools(cause)
+    }
+
+    /// Whether the policy only observes the tool called `name`, or with none every tool.
+    pub fn observes(&self, name: Option<&str>) -> bool {
+        let gate = self.catalog.gate();
+        let policy = &gate.guard_builder().policy;
+        let is_observed = |name| policy.for_tool(name).is_ok_and(|tool| tool.mode == Mode::Observe);
+        name.map_or_else(|| policy.observes_everything(), is_observed)
     }
 
     /// Notes that the server's tools have changed.

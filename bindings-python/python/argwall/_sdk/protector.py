@@ -1,28 +1,29 @@
-"""Takes a server's `tools/list` and `tools/call` through a gate, whatever its SDK."""
+"""Takes a server's `tools/list` and `tools/call` through the native `Server`, whatever its SDK."""
 
-import inspect
 import json
-import re
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from anyio import CancelScope, to_thread
+from anyio import CancelScope
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from .. import _lookups, _plain
-from .._current import CheckedCall, current
-from .._events import log_fault, trace
-from .._guard import Claims, Policy, end_with_exception
+from .. import _lookups
+from .._current import current
+from .._events import trace
+from .._guard import Claims, Policy
 from .._lookups import Lookups
-from .._native import Gate, Permit, Verdict, Waiting
-from .catalog import Catalog
-from .exchange import Entry, Exchange, Failure, data_json, to_json
+from .._native import Caller, Permit, Reply, Server, Snapshot, Waiting
+from .admitted import AdmittedCall
+from .callers import Callers
+from .endings import ShownErrors, end_with_failure
+from .lists import ToolLists
+from .records import fetch_records
+from .reload import PolicyWatch
+from .request import Entry, Request, data_json, to_json
+from .threads import offload
 
 _INTERNAL_ERROR = -32603
-# How pydantic quotes what it refused, which may be a secret or hold one.
-_ECHO = re.compile(r", input_value=.*(?=\]$)", re.MULTILINE)
 
 
 class Protector:
@@ -31,191 +32,171 @@ class Protector:
         policy: Policy | None,
         lookups: Lookups | None,
         caller: Claims | Callable[..., Any] | None,
+        shown_errors: ShownErrors,
     ) -> None:
-        self._lookups = _lookups.copied(lookups)
-        self._catalog = Catalog(Gate(policy, list(self._lookups)))
-        self._ask_caller = caller if callable(caller) else None
-        self._given_claims = None if callable(caller) else _plain_claims(caller)
-        self._passes_context = callable(caller) and _takes_argument(caller)
+        self._lookups, self.shown_errors = _lookups.copied(lookups), shown_errors
+        self.server = Server(policy, list(self._lookups))
+        self._end_with_failure = partial(end_with_failure, shown=shown_errors)
+        self.callers = Callers(self.server, caller)
+        self.lists = ToolLists(self.server)
+        self.watch = PolicyWatch(self.server)
 
-    async def describe(
-        self, exchange: Exchange, tools: list[Entry]
-    ) -> tuple[list[Entry | None], bool]:
-        """Each tool as the caller is to see it, or None; and whether others may see other tools."""
-        # A name may come several times, once for each version, but a gate has it only once.
-        counts, rounds = Counter[str](), [dict[str, int]()]
-        for index, tool in enumerate(tools):
-            if counts[tool["name"]] == len(rounds):
-                rounds.append({})
-            rounds[counts[tool["name"]]][tool["name"]] = index
-            counts[tool["name"]] += 1
-        described: list[Entry | None] = [None] * len(tools)
-        try:
-            claims = (
-                await self._asked_claims(exchange) if self._ask_caller else self._claims(exchange)
-            )
-            for places in reversed(rounds):
-                some = [tools[index] for index in places.values()]
-                gate = self._catalog.current(some) or await self._catalog.learn(some, exchange)
-                names = to_json({"tools": [{"name": name} for name in places], "cacheScope": ""})
-                page = json.loads(gate.list_page(names, claims, exchange.http is None))
-                for tool in page["tools"]:
-                    described[places[tool["name"]]] = tool
-        except Exception as error:
-            log_fault(trace(error))
-            raise exchange.protocol_error(_INTERNAL_ERROR, Gate.unavailable().message) from None
-        return described, page["cacheScope"] == "private"
+    async def listed(
+        self, request: Request, page: list[Entry], is_whole: bool, caller: Caller | None = None
+    ) -> Snapshot:
+        """The snapshot for a page that the server is about to send."""
+        audience = None if request.registry is not None else caller
+        snapshot = self.server.snapshot(audience, None)
+        if (
+            snapshot is not None
+            and (not is_whole or snapshot.size == len(page))
+            and all(snapshot.has_entry(entry.name, entry.json) for entry in page)
+        ):
+            return snapshot
+        if is_whole or audience is None:
+            return await self.lists.learn(request, audience, page)
+        return await self.lists.read(request, audience)
 
-    async def call(
-        self, exchange: Exchange, name: str, sent: dict[str, Any] | None, continuation: bool
-    ) -> Any:
+    async def call(self, request: Request, name: str, sent: dict[str, Any] | None) -> Any:
         """The SDK's result for a call."""
-        sent = sent or {}
-        try:
-            # Coroutines are most of what a guard costs, so the usual call gets by without any.
-            claims = (
-                await self._asked_claims(exchange) if self._ask_caller else self._claims(exchange)
-            )
-            tool = exchange.at_hand(name) or await exchange.find(name)
-            gate = self._catalog.current([tool]) if tool else None
-            if gate is None or gate.may_block(name):
-                step = await self._start(exchange, tool, name, sent, claims, continuation)
-            else:
-                step = gate.start(name, sent, claims, exchange.http is None, continuation)
-            verdict = step if isinstance(step, Verdict) else await self._look_up(exchange, step)
-        except Exception as error:
-            log_fault(trace(error))
-            verdict = Gate.unavailable()
-        permit = verdict._permit
-        if permit is None:
-            if verdict.error_code is not None:
-                raise exchange.protocol_error(verdict.error_code, verdict.message)
-            return exchange.result_of(verdict.result or {})
+        sent, rpc = sent or {}, request.rpc
+        caller = self.callers.at_hand(rpc) or await self.callers.of(request)
+        snapshot, entry = await self._find(request, caller, name)
+        offered = request.registry if entry is None else None
+        may_block = snapshot.may_block(name)
+        records: dict[str, Any] = {}
+        look_up = partial(self._look_up, request, caller, name, records)
+        facts = (name, sent, caller, rpc.id, rpc.traceparent, rpc.is_continuation, offered)
+        if may_block:
+            step = await offload(name if snapshot.has_tool(name) else "", snapshot.start, *facts)
+        else:
+            step = snapshot.start(*facts)
+        if type(step) is Waiting:
+            step = await look_up(step)
+        if type(step) is not Permit:
+            return self._reply(request, step, caller)
 
-        changed = None if permit.is_unchanged else verdict.arguments
+        model = request.model(name) if entry is None else entry.model
+        changed = step.changed_arguments
         arguments = sent if changed is None else changed
-        call = CheckedCall(name, arguments, claims or {}, verdict.records, permit.is_valid)
-        token, may_block = current.set(call), permit.may_block
+        call = AdmittedCall(name, arguments, caller, records, step, model, look_up, may_block)
+        token = current.set(call)
+        try:
+            return await self._run(request, snapshot, caller, call, changed)
+        finally:
+            step.abandon()
+            current.reset(token)
+
+    async def _find(
+        self, request: Request, caller: Caller, name: str
+    ) -> tuple[Snapshot, Entry | None]:
+        """The tools to check a call against, and its own if the server can tell which that is."""
+        try:
+            entry = request.entry_at_hand(name) or await request.find(name)
+            if entry is not None:
+                known = self.server.snapshot(None, name)
+                snapshot = known or await self.lists.registered(request, name)
+                return snapshot.with_tool(name, entry.json), entry
+            if request.registry is not None:
+                return await self.lists.registered(request, None), None
+            return await self.lists.offered(request, caller, name), None
+        except Exception as error:
+            return self.server.without_tools(trace(error)), None
+
+    async def _run(
+        self,
+        request: Request,
+        snapshot: Snapshot,
+        caller: Caller,
+        call: AdmittedCall,
+        changed: dict[str, Any] | None,
+    ) -> Any:
+        name, permit, server = call.name, call.permit, self.server
+        if permit.may_block:
+            await _release_if_cancelled(name, permit)
+        raised = result = None
         end: Callable[..., dict[str, Any] | None]
         ending: tuple[Any, ...]
         try:
-            if may_block:
-                await _release_if_cancelled(permit)
-            raised = result = None
-            try:
-                result = await exchange.run(changed)
-                is_error, result_type, data = exchange.shape(result)
-                if is_error and call._raised is not None:
-                    end, ending = _end_with_failure, (exchange, permit, call._raised)
-                elif not permit.needs_result:
-                    end, ending = permit.unread, (is_error, result_type)
-                elif is_error or data is None or permit.stores_result:
-                    end, ending = permit.result, (to_json(exchange.wire(result)),)
-                else:
-                    end, ending = permit.result, (data_json({"structuredContent": data}),)
-            except Exception as error:
-                raised, end, ending = error, _end_with_failure, (exchange, permit, error)
-            replacement = await _shielded(end, *ending) if may_block else end(*ending)
-        finally:
-            permit.abandon()
-            current.reset(token)
+            result = await request.run(changed)
+            is_error, result_type, data = request.summary(result)
+            if result_type == "task":
+                server.watch_task(snapshot, name, caller, to_json(request.wire(result)))
+            elif permit.reads_arguments and not call.is_converted and not is_error:
+                # Something answered in the handler's place, as a cache does.
+                await _check_in_place_of_handler(call, result_type)
+            if is_error and call.raised is not None:
+                end, ending = self._end_with_failure, (request, snapshot, call, call.raised)
+            elif not permit.needs_result:
+                end, ending = permit.unread, (is_error, result_type)
+            elif is_error or data is None or permit.stores_result:
+                end, ending = permit.result, (to_json(request.wire(result)),)
+            else:
+                end, ending = permit.result, (data_json({"structuredContent": data}),)
+        except Exception as error:
+            raised = error
+            end, ending = self._end_with_failure, (request, snapshot, call, error)
+        if call.refusal is not None:
+            return self._reply(request, call.refusal, caller)
+        replacement = await _shielded(name, end, *ending) if permit.may_block else end(*ending)
         if replacement is not None:
-            return exchange.result_of(replacement)
+            return request.answer(server.answer_in_place(replacement, *request.rpc.task_members()))
         if raised is not None:
             raise raised
         return result
 
-    async def _start(
-        self,
-        exchange: Exchange,
-        tool: Entry | None,
-        name: str,
-        arguments: dict[str, Any],
-        claims: Claims | None,
-        continuation: bool,
-    ) -> Verdict | Waiting:
-        """`Gate.start`, for a tool that is new or unknown, or whose admission may block."""
-        tools, is_local = [tool] if tool else await exchange.offered(), exchange.http is None
-        gate = self._catalog.current(tools) or await self._catalog.learn(tools, exchange)
-        if tool is None:
-            offered = {tool["name"] for tool in tools}
-            return await to_thread.run_sync(gate.refuse_unknown, name, offered, claims, is_local)
-        start = partial(gate.start, name, arguments, claims, is_local, continuation)
-        return await to_thread.run_sync(start) if gate.may_block(name) else start()
+    def describe(
+        self, request: Request, snapshot: Snapshot, names: Sequence[str], caller: Caller
+    ) -> tuple[dict[str, dict[str, Any]], bool]:
+        """The tools as the caller is to see them; and whether another caller may see others."""
+        self.watch.add(request.rpc)
+        page = {"tools": [{"name": name} for name in names], "cacheScope": ""}
+        try:
+            page = json.loads(snapshot.list_page(data_json(page), caller))
+        except ValueError as error:
+            raise request.rpc.protocol_error(_INTERNAL_ERROR, str(error)) from None
+        tools: Any = page["tools"]
+        return {tool["name"]: tool for tool in tools}, page["cacheScope"] == "private"
 
-    async def _look_up(self, exchange: Exchange, waiting: Waiting) -> Verdict:
-        run_plain = to_thread.run_sync if exchange.plain_functions_use_threads else _lookups.inline
-        return await _lookups.look_up_async(waiting, self._lookups, to_thread.run_sync, run_plain)
+    def _reply(self, request: Request, reply: Reply, caller: Caller) -> Any:
+        return request.answer(self.server.answer(reply, caller, *request.rpc.task_members()))
 
-    async def _asked_claims(self, exchange: Exchange) -> Claims | None:
-        assert self._ask_caller is not None
-        given = self._ask_caller(exchange.context) if self._passes_context else self._ask_caller()
-        claims = _plain_claims(await given if inspect.isawaitable(given) else given)
-        return _with_session(exchange, claims)
-
-    def _claims(self, exchange: Exchange) -> Claims | None:
-        claims = self._given_claims
-        if claims is None and (token := exchange.token()) is not None:
-            # Not the client's id in place of a missing subject: an application's users share it.
-            claims = dict(getattr(token, "claims", None) or {})
-            subject = getattr(token, "subject", None) or claims.get("sub")
-            claims.pop("session", None)
-            claims = _plain_claims(claims | {"id": subject, "scopes": token.scopes})
-        return claims if exchange.http is None else _with_session(exchange, claims)
+    async def _look_up(
+        self, request: Request, caller: Caller, name: str, found: dict[str, Any], step: Any
+    ) -> Any:
+        fetch = partial(fetch_records, self._lookups, request, caller)
+        return await _lookups.look_up_async(step, fetch, found, partial(offload, name))
 
 
-def _with_session(exchange: Exchange, claims: Claims | None) -> Claims | None:
-    session = None if exchange.http is None else exchange.session()
-    return {"session": session, **(claims or {})} if session else claims
+def edited(tool: Any, seen: dict[str, Any], schema_attribute: str) -> Any:
+    """An SDK's tool, with the description and schema of `seen`."""
+    if "inputSchema" not in seen:  # Nothing is compiled, and everything is only observed.
+        return tool
+    edits = {"description": seen.get("description"), schema_attribute: seen["inputSchema"]}
+    edits = {name: value for name, value in edits.items() if value != getattr(tool, name)}
+    return tool.model_copy(update=edits) if edits else tool
 
 
-def _plain_claims(claims: Any) -> Claims | None:
-    if claims is None:
-        return None
-    plain = json.loads(_plain.dumps(claims))
-    if not isinstance(plain, dict):
-        raise TypeError(f"a caller must be a dict, not {type(claims).__name__}")
-    return plain
-
-
-def _takes_argument(function: Callable[..., Any]) -> bool:
+async def _check_in_place_of_handler(call: AdmittedCall, result_type: str | None) -> None:
+    if result_type == "input_required":
+        return
     try:
-        inspect.signature(function).bind(None)
-    except (TypeError, ValueError):
-        # `ValueError` is for a built-in with no signature.
-        return False
-    return True
+        await call.check_converted(call.convert(call.arguments), call.arguments)
+    except Exception:
+        if not call.permit.is_observed:
+            raise
 
 
-def _end_with_failure(
-    exchange: Exchange, permit: Permit, error: BaseException
-) -> dict[str, Any] | None:
-    """Returns what replaces the SDK's own answer to an exception, if anything does."""
-    failure, cause = exchange.explain(error)
-    if failure is Failure.REJECTED:
-        permit.rejected()
-        text, echoes = _ECHO.subn("", str(error))
-        if echoes:
-            return {"content": [{"type": "text", "text": text}], "isError": True}
-    elif failure is Failure.DELIBERATE:
-        permit.tool_error(str(error), False, False)
-    elif failure is Failure.PROTOCOL:
-        permit.server_error(cause.error.code)  # type: ignore[attr-defined]
-    else:
-        return end_with_exception(permit, cause)
-    return None
-
-
-async def _shielded(end: Callable[..., Any], *arguments: Any) -> Any:
+async def _shielded(name: str, end: Callable[..., Any], *arguments: Any) -> Any:
     """Stores an outcome even if the client has stopped waiting, so that its retry is answered."""
     with CancelScope(shield=True):
-        return await to_thread.run_sync(end, *arguments)
+        return await offload(name, end, *arguments)
 
 
-async def _release_if_cancelled(permit: Permit) -> None:
+async def _release_if_cancelled(name: str, permit: Permit) -> None:
     """Frees the key of a call that was cancelled while the store was admitting it."""
     try:
         await checkpoint_if_cancelled()
     except BaseException:
-        await _shielded(permit.rejected)
+        await _shielded(name, permit.rejected)
         raise

@@ -1,0 +1,1 @@
+"""What a tool's pydantic model means, which its listed schema only approximates."""

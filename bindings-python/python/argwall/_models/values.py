@@ -1,0 +1,133 @@
+"""Writes converted arguments as JSON under the policy's names, and takes changes to that JSON back.
+
+No serializer of the server's runs here: one could hide a field, or show other than the handler
+gets.
+"""
+
+import copy
+import dataclasses
+from collections import deque
+from collections.abc import Iterator, Mapping, Set
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from typing import Any
+
+import pydantic_core
+from pydantic import BaseModel, RootModel
+
+from .._native import dumps
+from .nodes import Graph, Node
+
+_SCALARS = (str, int, float, type(None))
+_ARRAYS = (list, tuple, Set, deque)
+
+_Member = tuple[str, Any, Any, Node, Any]
+"""A member's name in the policy, its key or attribute, its value, its node, and what was sent."""
+
+
+def to_json(value: Any, node: Node, sent: Any) -> bytes:
+    """`sent` stands in for an object that has no JSON form. Raises `ValueError` for NaN."""
+    value = _unwrapped(value)
+    if isinstance(value, _SCALARS):
+        return dumps(value)
+    if isinstance(value, Decimal):
+        return str(value).encode() if value.is_finite() else dumps(float(value))
+    if isinstance(value, Fraction):
+        return dumps(float(value))
+    if isinstance(value, _ARRAYS):
+        if type(value) is list and all(type(item) in _SCALARS for item in value):
+            return dumps(value)
+        items = [to_json(*each) for each in _items(value, node, sent)]
+        return b"[%b]" % b",".join(items)
+    if (members := _members(value, node, sent)) is not None:
+        texts = {name: to_json(*rest) for name, _, *rest in members}
+        return b"{%b}" % b",".join(b"%b:%b" % (dumps(name), text) for name, text in texts.items())
+    if isinstance(value, Iterator):  # Reading it would use it up.
+        return dumps(sent)
+    try:
+        return pydantic_core.to_json(value)
+    except ValueError:
+        return dumps(sent)
+
+
+def with_changes(value: Any, node: Node, before: Any, after: Any) -> Any:
+    """`value`, in which each string that differs between two forms of its JSON is as in `after`.
+
+    A container is copied, since it may be a default that other calls share.
+    """
+    if before == after:
+        return value
+    if isinstance(value, RootModel):
+        return value.model_copy(update={"root": with_changes(value.root, node, before, after)})
+    if isinstance(after, str):
+        if isinstance(value, Enum):
+            raise ValueError(f"the policy changes a value, but {type(value).__name__} is an enum")
+        return after.encode() if isinstance(value, bytes) else type(value)(after)
+    if isinstance(after, list):
+        each = zip(_items(value, node, None), before, after, strict=True)
+        items = [with_changes(item, place, old, new) for (item, place, _), old, new in each]
+        return getattr(type(value), "_make", type(value))(items)
+    changes = {
+        key: with_changes(member, place, before[name], after[name])
+        for name, key, member, place, _ in _members(value, node, before) or ()
+        if name in before and name in after and before[name] != after[name]
+    }
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=changes)
+    changed = copy.copy(value)
+    for key, member in changes.items():
+        if isinstance(changed, dict):
+            changed[key] = member
+        else:
+            object.__setattr__(changed, key, member)
+    return changed
+
+
+def _unwrapped(value: Any) -> Any:
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, RootModel):
+        return _unwrapped(value.root)
+    if isinstance(value, Enum):
+        return _unwrapped(value.value)
+    reveal = getattr(type(value), "get_secret_value", None)
+    return _unwrapped(reveal(value)) if reveal else value
+
+
+def _items(value: Any, node: Node, sent: Any) -> Iterator[tuple[Any, Node, Any]]:
+    is_parallel = isinstance(sent, list) and len(sent) == len(value) and not isinstance(value, Set)
+    for index, item in enumerate(value):
+        place = node.item(index) if isinstance(value, tuple) else node.items
+        yield item, place, sent[index] if is_parallel else None
+
+
+def _members(value: Any, node: Node, sent: Any) -> list[_Member] | None:
+    """None unless `value` is an object. A field that is None and was not sent counts as absent."""
+    if isinstance(value, BaseModel):
+        held = {**(value.model_extra or {}), **value.__dict__}
+    elif dataclasses.is_dataclass(value):
+        held = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    elif isinstance(value, Mapping):
+        held = dict(value)
+    else:
+        return None
+    if isinstance(value, Mapping):
+        records = [each for each in node.records if issubclass(each.cls or dict, dict)]
+    else:
+        records = [each for each in node.records if isinstance(value, each.cls or ())]
+        if not records and hasattr(value, "__pydantic_core_schema__"):
+            records = Graph(value.__pydantic_core_schema__).root.records
+    known = [[field for field in each.fields if field.attribute in held] for each in records]
+    sent, members = sent if isinstance(sent, dict) else {}, list[_Member]()
+    for attribute, name, aliases, _, place in max(known, key=len, default=[]):
+        member, key = held.pop(attribute), next((key for key in aliases if key in sent), None)
+        if name is not None and (member is not None or key is not None):
+            members.append((name, attribute, member, place, sent.get(key)))
+    # Fields come last, so that no extra member takes the name of one.
+    rest = [(_key_text(key), key, each, node.values, sent.get(key)) for key, each in held.items()]
+    return rest + members
+
+
+def _key_text(key: Any) -> str:
+    return str(pydantic_core.to_jsonable_python(_unwrapped(key), fallback=str))

@@ -1,0 +1,58 @@
+"""Writes a server's tools for the compiler, with what their models mean."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from .._models import schemas
+from .._models.model import Model
+from .request import Entry, data_json
+
+# Past this many names, what is remembered is dropped and made again.
+_MOST_TOOLS = 50_000
+
+
+class Entries:
+    """Remembers each tool's entry and model until the tool changes, which it may do in place."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[bytes, Entry]] = {}
+        self._models: dict[str, tuple[tuple[Any, ...], Model]] = {}
+
+    def model(self, name: str, make: Callable[..., Model], *parts: Any) -> Model:
+        """`make(*parts)`, for the tool called `name`."""
+        known = self._models.get(name)
+        if known is None or known[0] != parts:
+            known = self._models[name] = (parts, make(*parts))
+        return known[1]
+
+    def latest_model(self, name: str) -> Model | None:
+        return self._entries[name][1].model if name in self._entries else None
+
+    def entry(
+        self, name: str, description: str | None, inputs: Any, outputs: Any, model: Model | None
+    ) -> Entry:
+        listed = data_json((description, inputs, outputs))
+        known = self._entries.get(name)
+        if known is not None and known[0] == listed and known[1].model is model:
+            return known[1]
+        # Only these members are written, so a server behind this one cannot supply `x-argwall`.
+        tool = {"name": name, "description": description, "inputSchema": inputs}
+        tool |= {"outputSchema": outputs, "x-argwall": model and _meaning(inputs, outputs, model)}
+        json = data_json({key: value for key, value in tool.items() if value is not None})
+        if len(self._entries) >= _MOST_TOOLS:
+            self._entries.clear()
+            self._models.clear()
+        self._entries[name] = known = (listed, Entry(name, json, model))
+        return known[1]
+
+
+def _meaning(inputs: Any, outputs: Any, model: Model) -> dict[str, Any]:
+    meaning: dict[str, Any] = {"model": True}
+    # A schema too odd to rewrite is checked as it is listed, and costs no other tool.
+    with suppress(Exception):
+        if (checked := schemas.for_arguments(inputs, model.root)) != inputs:
+            meaning["inputSchema"] = checked
+        if (checked := schemas.for_results(outputs)) != outputs:
+            meaning["outputSchema"] = checked
+    return meaning

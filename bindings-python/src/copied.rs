@@ -1,0 +1,317 @@
+//! A flat copy of a Python value, which shares its strings. A verdict keeps one, so that its arguments
+//! stay what was checked without having been written out as text.
+
+#![allow(unsafe_code, reason = "pyo3's safe iterators take three times as long")]
+
+use std::cell::Cell;
+use std::{mem, ptr, slice};
+
+use argwall_core::fast::tree::{Node, Tree};
+use pyo3::IntoPyObjectExt;
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+/// Larger and deeper values are left to the text, which has the policy's own limits.
+const MOST_TOKENS: usize = 1 << 18;
+const MOST_DEPTH: u32 = 32;
+/// A larger buffer is freed rather than used again.
+const MOST_IDLE_TOKENS: usize = 1 << 15;
+
+thread_local! {
+    static IDLE: Cell<Vec<Token>> = const { Cell::new(Vec::new()) };
+}
+
+/// A container is followed by its `span - 1` tokens: each item, or each key and then its value.
+#[derive(Clone, Copy)]
+enum Token {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    /// An exact `str`, of which the copy owns a reference, and the UTF-8 that the `str` owns.
+    String {
+        length: u32,
+        object: *mut PyObject,
+        text: *const u8,
+    },
+    Array {
+        count: u32,
+        span: u32,
+    },
+    Object {
+        span: u32,
+    },
+}
+
+pub struct CopiedValue(Vec<Token>);
+
+// SAFETY: the pointers are to immutable strings that the copy keeps alive, and their reference counts
+// are touched only by a thread that is attached.
+unsafe impl Send for CopiedValue {}
+// SAFETY: a shared copy is only read, and the strings that it points to are immutable and alive.
+unsafe impl Sync for CopiedValue {}
+
+impl CopiedValue {
+    /// `None` for what is left to the text: subclasses, tuples, large integers and what JSON cannot hold.
+    #[inline]
+    pub fn new(value: &Bound<'_, PyAny>) -> Option<Self> {
+        let mut copy = Self(IDLE.try_with(Cell::take).unwrap_or_default());
+        // SAFETY: `value` is alive, and this thread is attached.
+        unsafe { copy.push(value.as_ptr(), MOST_DEPTH) }.map(|()| copy)
+    }
+
+    #[inline]
+    pub fn root(&self) -> impl Tree<'_> {
+        Place(&self.0)
+    }
+
+    /// New containers, with the same strings.
+    pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Place(&self.0).to_python(py)
+    }
+
+    /// # Safety
+    ///
+    /// `value` must be alive, and this thread attached. The items of containers are borrowed, which holds
+    /// since Python code can run only when an error is raised, and that ends the whole walk.
+    #[inline(always)]
+    unsafe fn push(&mut self, value: *mut PyObject, depth: u32) -> Option<()> {
+        // SAFETY: `value` is alive, and each reader is given the exact type that was just tested for.
+        let token = unsafe {
+            let kind = ffi::Py_TYPE(value);
+            if kind == &raw mut ffi::PyUnicode_Type {
+                return self.push_string(value);
+            } else if kind == &raw mut ffi::PyLong_Type {
+                let mut overflow = 0;
+                let integer = ffi::PyLong_AsLongLongAndOverflow(value, &mut overflow);
+                (overflow == 0).then_some(Token::Integer(integer))?
+            } else if kind == &raw mut ffi::PyFloat_Type {
+                Token::Float(Some(ffi::PyFloat_AsDouble(value)).filter(|float| float.is_finite())?)
+            } else if kind == &raw mut ffi::PyDict_Type {
+                return self.push_dict(value, depth.checked_sub(1)?);
+            } else if kind == &raw mut ffi::PyList_Type {
+                return self.push_list(value, depth.checked_sub(1)?);
+            } else if kind == &raw mut ffi::PyBool_Type {
+                Token::Boolean(value == ffi::Py_True())
+            } else {
+                (value == ffi::Py_None()).then_some(Token::Null)?
+            }
+        };
+        self.0.push(token);
+        Some(())
+    }
+
+    /// # Safety
+    ///
+    /// As for `push`, of an exact `str`.
+    #[inline(always)]
+    unsafe fn push_string(&mut self, object: *mut PyObject) -> Option<()> {
+        let mut length = 0;
+        // SAFETY: `object` is a live `str`. The reference that is taken here is given up by `drop`.
+        unsafe {
+            let text = ffi::PyUnicode_AsUTF8AndSize(object, &mut length).cast::<u8>();
+            if text.is_null() {
+                ffi::PyErr_Clear();
+                return None;
+            }
+            self.0.push(Token::String { length: length.try_into().ok()?, object, text });
+            ffi::Py_INCREF(object);
+        }
+        Some(())
+    }
+
+    /// # Safety
+    ///
+    /// As for `push`, of an exact `dict`.
+    #[inline(never)]
+    unsafe fn push_dict(&mut self, dict: *mut PyObject, depth: u32) -> Option<()> {
+        let (mut position, mut key, mut value) = (0, ptr::null_mut(), ptr::null_mut());
+        // SAFETY: `dict` is a live dict that cannot change meanwhile, so each of its `count` members
+        // gives a live key and value. A key is read as a `str` only if it is one.
+        unsafe {
+            let count = ffi::PyDict_Size(dict) as usize;
+            let start = self.open(2 * count)?;
+            for _ in 0..count {
+                ffi::PyDict_Next(dict, &mut position, &mut key, &mut value);
+                (ffi::PyUnicode_CheckExact(key) != 0).then_some(())?;
+                self.push_string(key)?;
+                self.push(value, depth)?;
+            }
+            self.0[start] = Token::Object { span: (self.0.len() - start) as u32 };
+        }
+        Some(())
+    }
+
+    /// # Safety
+    ///
+    /// As for `push`, of an exact `list`.
+    #[inline(never)]
+    unsafe fn push_list(&mut self, list: *mut PyObject, depth: u32) -> Option<()> {
+        // SAFETY: `list` is a live list that cannot change meanwhile, so each index below `count` gives
+        // a live item.
+        unsafe {
+            let count = ffi::PyList_Size(list);
+            let start = self.open(count as usize)?;
+            for index in 0..count {
+                self.push(ffi::PyList_GetItem(list, index), depth)?;
+            }
+            let span = (self.0.len() - start) as u32;
+            self.0[start] = Token::Array { count: count as u32, span };
+        }
+        Some(())
+    }
+
+    /// Holds the place of a container. The limit also bounds the time for a value that shares its parts.
+    #[inline(always)]
+    fn open(&mut self, children: usize) -> Option<usize> {
+        let start = self.0.len();
+        (start + children < MOST_TOKENS).then(|| self.0.push(Token::Null))?;
+        Some(start)
+    }
+}
+
+impl Drop for CopiedValue {
+    #[inline]
+    fn drop(&mut self) {
+        let mut tokens = mem::take(&mut self.0);
+        Python::attach(|_| {
+            for token in &tokens {
+                if let Token::String { object, .. } = *token {
+                    // SAFETY: the copy owns this reference, and this thread is attached.
+                    unsafe { ffi::Py_DECREF(object) };
+                }
+            }
+        });
+        if tokens.capacity() <= MOST_IDLE_TOKENS {
+            tokens.clear();
+            _ = IDLE.try_with(|idle| idle.set(tokens));
+        }
+    }
+}
+
+/// The tokens of a whole copy from one value on.
+#[derive(Clone, Copy)]
+struct Place<'a>(&'a [Token]);
+
+impl<'a> Place<'a> {
+    /// The first value, which it moves past.
+    #[inline(always)]
+    fn advance(&mut self) -> Option<Self> {
+        let (first, span) = (*self, self.0.first()?.span());
+        self.0 = self.0.get(span..)?;
+        Some(first)
+    }
+
+    #[inline(always)]
+    fn children(self, span: u32) -> Option<Self> {
+        self.0.get(1..span as usize).map(Self)
+    }
+
+    #[inline(always)]
+    fn text(self) -> Option<&'a str> {
+        let Token::String { length, text, .. } = *self.0.first()? else { return None };
+        // SAFETY: the copy outlives `'a`, and keeps alive the `str` that owns these bytes of UTF-8.
+        Some(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(text, length as usize)) })
+    }
+
+    fn to_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        let mut children = Self(&self.0[1..self.0[0].span()]);
+        match self.0[0] {
+            Token::Null => Ok(py.None().into_bound(py)),
+            Token::Boolean(truth) => truth.into_bound_py_any(py),
+            Token::Integer(integer) => integer.into_bound_py_any(py),
+            Token::Float(float) => float.into_bound_py_any(py),
+            // SAFETY: the copy keeps `object` alive.
+            Token::String { object, .. } => Ok(unsafe { Bound::from_borrowed_ptr(py, object) }),
+            Token::Array { .. } => {
+                let list = PyList::empty(py);
+                while let Some(item) = children.advance() {
+                    list.append(item.to_python(py)?)?;
+                }
+                Ok(list.into_any())
+            }
+            Token::Object { .. } => {
+                let dict = PyDict::new(py);
+                while let Some((key, value)) = children.advance().zip(children.advance()) {
+                    dict.set_item(key.to_python(py)?, value.to_python(py)?)?;
+                }
+                Ok(dict.into_any())
+            }
+        }
+    }
+}
+
+impl Token {
+    #[inline(always)]
+    fn span(&self) -> usize {
+        match *self {
+            Self::Array { span, .. } | Self::Object { span } => span as usize,
+            _ => 1,
+        }
+    }
+}
+
+impl<'a> Tree<'a> for Place<'a> {
+    type Items = Items<'a>;
+    type Members = Members<'a>;
+
+    #[inline(always)]
+    fn read(self) -> Option<Node<'a, Items<'a>, Members<'a>>> {
+        Some(match *self.0.first()? {
+            Token::Null => Node::Null,
+            Token::Boolean(truth) => Node::Boolean(truth),
+            Token::Integer(integer) => Node::Integer(integer),
+            Token::Float(float) => Node::Float(float),
+            Token::String { .. } => Node::String(self.text()?),
+            Token::Array { count, span } => {
+                Node::Array(Items { rest: self.children(span)?, count })
+            }
+            Token::Object { span } => Node::Object(Members(self.children(span)?)),
+        })
+    }
+
+    #[inline(always)]
+    fn spell(self, check: impl FnOnce(&[u8]) -> Option<()>) -> Option<()> {
+        match *self.0.first()? {
+            Token::Integer(integer) => check(itoa::Buffer::new().format(integer).as_bytes()),
+            Token::Float(float) => check(zmij::Buffer::new().format_finite(float).as_bytes()),
+            _ => None,
+        }
+    }
+}
+
+struct Items<'a> {
+    rest: Place<'a>,
+    count: u32,
+}
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Place<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Place<'a>> {
+        self.rest.advance().inspect(|_| self.count -= 1)
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.count as usize, Some(self.count as usize))
+    }
+}
+
+impl ExactSizeIterator for Items<'_> {}
+
+#[derive(Clone)]
+struct Members<'a>(Place<'a>);
+
+impl<'a> Iterator for Members<'a> {
+    type Item = (Option<&'a str>, Place<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let key = self.0.text()?;
+        self.0.0 = &self.0.0[1..];
+        Some((Some(key), self.0.advance()?))
+    }
+}
