@@ -13,7 +13,7 @@ use argwall_core::suggest::nearest_str;
 /// More mistakes than this are counted but not shown.
 const MOST_SHOWN: usize = 50;
 /// More names than this are not listed in a help line.
-const MOST_NAMES: usize = 20;
+const MOST_NAMES: usize = 32;
 /// Characters of a line that are shown on each side of an underline.
 const CONTEXT: usize = 80;
 /// The most characters that are underlined.

@@ -92,9 +92,21 @@ impl Cause {
                 on_field(holder, r#"unknown_fields = "allow""#)
             }
             ("invalid", "type") => {
-                let line = r#"repair = ["containers", "numbers", "booleans", "nulls"]"#;
+                let line = r#"repair = ["containers", "numbers", "booleans", "nulls", "urls"]"#;
                 when("if the values were quoted, or null", on_field(&self.field, line))
             }
+            ("invalid", guard @ ("path" | "url" | "email" | "safeAs")) => {
+                let setting = match guard {
+                    "path" => "path.roots",
+                    "url" => "url.hosts",
+                    "email" => "email.domains",
+                    _ => "safe_as",
+                };
+                // The log holds no values, so it cannot say what to add.
+                let field = key(self.field.strip_suffix("/*").unwrap_or(&self.field));
+                on_tool(&format!("# widen fields.{field}.{setting}"))
+            }
+            ("invalid", "format") => on_field(&self.field, "formats = false"),
             ("invalid", "required") if self.field == "confirm" => {
                 when("if the policy asks for it", on_tool("confirm = false"))
             }

@@ -12,6 +12,12 @@ use crate::error::{CompileError, Mistake};
 use crate::rule::{Environment, Purpose};
 
 impl Policy {
+    /// Whether a store must not forget what it is given: idempotency records, budgets or marks.
+    pub fn needs_lasting_state(&self) -> bool {
+        let spends = self.tables.iter().any(|table| !table.effects.spends.is_empty());
+        self.uses_idempotency() || spends || !self.mark_names.is_empty()
+    }
+
     /// Gathers the marks, and fails for mistakes in the names that the top level defines.
     pub(super) fn with_names_resolved(mut self) -> Result<Self, CompileError> {
         let marks = self.tables.iter().flat_map(|table| &table.effects.marks);

@@ -15,8 +15,7 @@ use crate::Document;
 const LONGEST_NAME: usize = 128;
 /// The largest budget. Every store, and JavaScript, counts exactly up to here.
 const MOST_BUDGET: u64 = (1 << 53) - 1;
-/// Whether the gate enforces `budgets`, `spends` and `marks`, and `approval`.
-const HAS_BUDGETS: bool = false;
+/// Whether the gate enforces `approval`.
 const HAS_APPROVAL: bool = false;
 
 /// Names that rules already use: their variables, and the words that CEL reserves.
@@ -35,23 +34,17 @@ impl RuleKeyReader<'_> {
     /// The keys at the top level.
     pub(super) fn definitions(&self, keys: &mut Keys<'_>) -> Definitions {
         let constants = keys.get("constants", |item| self.constants(item));
-        let mut budgets = None;
-        if HAS_BUDGETS {
-            budgets = keys.get("budgets", |item| self.reader.named(item, |one| self.budget(one)));
-        }
+        let budgets = keys.get("budgets", |item| self.reader.named(item, |one| self.budget(one)));
         Definitions { constants, budgets: budgets.into_iter().flatten().flatten().collect() }
     }
 
     /// The keys of a tool that say what its calls spend, leave behind and need.
     pub(super) fn effects(&self, keys: &mut Keys<'_>) -> Effects {
         let (reader, mut effects) = (self.reader, Effects::default());
-        if HAS_BUDGETS {
-            let spend = |item: &Item| Ok((self.key_of(item), self.expression(item)?));
-            effects.spends =
-                keys.get("spends", |item| reader.named(item, spend)).unwrap_or_default();
-            let mark = |item: &Item| Ok((self.plain_name(item, "mark")?, duration(reader, item)?));
-            effects.marks = keys.get("marks", |item| reader.named(item, mark)).unwrap_or_default();
-        }
+        let spend = |item: &Item| Ok((self.key_of(item), self.expression(item)?));
+        effects.spends = keys.get("spends", |item| reader.named(item, spend)).unwrap_or_default();
+        let mark = |item: &Item| Ok((self.plain_name(item, "mark")?, duration(reader, item)?));
+        effects.marks = keys.get("marks", |item| reader.named(item, mark)).unwrap_or_default();
         if HAS_APPROVAL {
             effects.approval = keys.setting("approval", |item| self.approval(item));
         }

@@ -8,6 +8,8 @@ mod caller;
 mod decision;
 mod ending;
 mod gate;
+#[cfg(feature = "extended-rules")]
+mod history;
 mod keys;
 mod mode;
 mod objection;
@@ -23,6 +25,8 @@ pub use caller::{FORMER_CLAIM, Identity, LOCAL_ID, TOKEN_CLAIM, hash_claims};
 pub use decision::{Decision, Level};
 pub use ending::{Conclusion, Ending, ToolError, reference_text};
 pub use gate::{Admission, Call, Gate, Permit, Unfinished, Waiting};
+#[cfg(feature = "extended-rules")]
+pub use history::set_marks;
 pub use mode::Mode;
 pub use objection::Objection;
 pub use repeats::{Refused, Streak};

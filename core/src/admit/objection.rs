@@ -93,7 +93,10 @@ impl Objection {
                 "This call to @ was already made, and is still running. It was not started again. \
                  Wait, then send the same call to get its result."
             }
-            Self::Overspent(_) => "Budget reached. The call was not made.",
+            #[cfg(feature = "extended-rules")]
+            Self::Overspent(over) => return write_overspent(over, tool, out),
+            #[cfg(not(feature = "extended-rules"))]
+            Self::Overspent(_) => "",
             Self::Answered(Record::Withheld) => {
                 "The call was not made: a call to @ like it was already made, under other \
                  credentials or settings, and its result cannot be shown. If that was this \
@@ -163,22 +166,43 @@ impl Limited {
             out.text(" to ");
             write_name(tool.name(), out);
         }
-        out.text(" per ");
-        let seconds = rate.period_ms / 1000;
-        let (count, unit) = match seconds {
-            _ if seconds.is_multiple_of(86_400) => (seconds / 86_400, "day"),
-            _ if seconds.is_multiple_of(3600) => (seconds / 3600, "hour"),
-            _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
-            _ => (seconds, "second"),
-        };
-        if count == 1 {
-            out.text(unit)
-        } else {
-            crate::message::counted(count, unit, out)
-        }
+        write_period(rate.period_ms / 1000, out);
         out.text(if scope == Scope::Session { " in one session" } else { "" });
         out.text(". The call was not made. Retry in ");
         crate::message::counted(retry_after_ms.div_ceil(1000).max(1), "second", out);
         out.text(".");
     }
+}
+
+fn write_period(seconds: u64, out: &mut Buffer<'_>) {
+    out.text(" per ");
+    let (count, unit) = match seconds {
+        _ if seconds.is_multiple_of(86_400) => (seconds / 86_400, "day"),
+        _ if seconds.is_multiple_of(3600) => (seconds / 3600, "hour"),
+        _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
+        _ => (seconds, "second"),
+    };
+    if count == 1 { out.text(unit) } else { crate::message::counted(count, unit, out) }
+}
+
+#[cfg(feature = "extended-rules")]
+fn write_overspent(overspent: Overspent, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
+    let Overspent { index, amount, left, retry_after_ms } = overspent;
+    let Some(budget) = tool.and_then(|tool| tool.spends().nth(index.into())) else { return };
+    out.text("Budget reached: ");
+    write_name(budget.name, out);
+    out.text(" allows ");
+    out.number(budget.limit);
+    write_period(budget.seconds.into(), out);
+    out.text(if budget.by_tenant { " for all callers together" } else { "" });
+    out.text(", and this call needs ");
+    out.number(amount);
+    out.text(". The call was not made. ");
+    let Some(wait) = retry_after_ms else {
+        return out.text("It is over the whole budget, so waiting will not help.");
+    };
+    out.number(left);
+    out.text(" is left now, and there will be room for this call in ");
+    crate::message::counted(wait.div_ceil(1000).max(1), "second", out);
+    out.text(".");
 }

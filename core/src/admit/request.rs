@@ -103,6 +103,9 @@ pub trait CallerState {
         key: &Idempotency<'_>,
     ) -> Result<Option<Record<()>>, Objection>;
 
+    /// A bit for each of these marks, set if the caller has it.
+    fn marks(&mut self, names: &mut dyn Iterator<Item = &str>) -> Result<u32, Objection>;
+
     /// Claims the request's key, charges its rates and budgets and sets its marks, all or nothing.
     fn claim(&mut self, request: &Request<'_>) -> Result<Option<Self::Claim>, Objection>;
 

@@ -30,10 +30,24 @@ impl<'a> Tool<'a> {
         self.ttl_ms() != 0
     }
 
-    /// Whether it has a rate of its own.
+    /// Whether admitting a call to it counts towards a rate of its own or a budget, or sets a mark.
     #[inline]
-    pub fn is_rated(self) -> bool {
-        self.policy().is_ok_and(|policy| policy.rates.is_some() || policy.session_rates.is_some())
+    pub fn is_charged(self) -> bool {
+        let is_rated = self
+            .policy()
+            .is_ok_and(|policy| policy.rates.is_some() || policy.session_rates.is_some());
+        #[cfg(feature = "extended-rules")]
+        let is_rated = is_rated || self.spends().len() + self.marks().len() > 0;
+        is_rated
+    }
+
+    /// Whether calls to it use a store for more than the overall rate.
+    pub fn uses_store(self) -> bool {
+        #[cfg(feature = "extended-rules")]
+        if self.marks_read().len() > 0 {
+            return true;
+        }
+        self.is_charged() || self.is_idempotent()
     }
 
     /// Whether checking a call asks [`Context::links`](crate::Context::links).

@@ -1,5 +1,7 @@
 //! The stages of a call that read or write state.
 
+#[cfg(feature = "extended-rules")]
+use super::history;
 use super::keys::CallKey;
 use super::{CallerState, Conclusion, Idempotency, Mode, Objection, Request};
 use crate::state::{Digest, Fingerprint, Outcome, Record};
@@ -64,6 +66,8 @@ impl Stages {
             // A derived key needs the evaluator's marks of what is declared.
             check.skip_one_pass();
         }
+        #[cfg(feature = "extended-rules")]
+        history::read_marks(tool, check, state)?;
         let progress = check.advance(context);
         if progress != Progress::Authorized {
             return Ok(progress);
@@ -88,14 +92,15 @@ impl Stages {
         }
     }
 
-    /// Stage 7, given the kind of the check's refusal, if any, and the arguments as sent.
+    /// Stage 7, given the kind of the check's refusal, if any, the arguments as sent and what
+    /// they spend.
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub fn clear<L: CallerState>(
         &self,
         tool: Tool<'_>,
         refusal: Option<Kind>,
-        input: &[u8],
+        (input, amounts): (&[u8], impl Iterator<Item = u64>),
         state: &mut L,
     ) -> Result<Clearance<L::Claim>, Objection> {
         match refusal {
@@ -109,10 +114,15 @@ impl Stages {
             }
             Some(_) => return Ok(Clearance::Refused),
         }
-        if self.keyed.is_none() && !tool.is_rated() {
+        if self.keyed.is_none() && !tool.is_charged() {
             return Ok(Clearance::Run(None));
         }
-        self.claim(tool, input, state).map(Clearance::Run)
+        #[cfg(feature = "extended-rules")]
+        let (spends, marks) = (&*history::spends(tool, amounts), &*history::marks(tool));
+        #[cfg(not(feature = "extended-rules"))]
+        let (spends, marks, _) = (&[][..], &[][..], amounts);
+        self.claim(tool, input, Request { spends, marks, ..Request::default() }, state)
+            .map(Clearance::Run)
     }
 
     #[inline(never)]
@@ -120,6 +130,7 @@ impl Stages {
         &self,
         tool: Tool<'_>,
         input: &[u8],
+        effects: Request<'_>,
         state: &mut L,
     ) -> Result<Option<L::Claim>, Objection> {
         let policy = tool.policy().map_err(|_| Objection::NotSetUp)?;
@@ -127,9 +138,8 @@ impl Stages {
             tool: tool.name_text()?,
             rates: &tool.rates(policy.rates)?,
             session_rates: &tool.rates(policy.session_rates)?,
-            spends: &[],
-            marks: &[],
             idempotency: self.keyed.as_ref().map(|key| key.idempotency(tool)),
+            ..effects
         };
         // Each round gives up one of three things that can be waived.
         for _ in 0..3 {
@@ -150,7 +160,7 @@ impl Stages {
             match objection {
                 Objection::Limited(_) => (request.rates, request.session_rates) = (&[], &[]),
                 Objection::Overspent(_) => request.spends = &[],
-                _ => return Ok(None),
+                _ => return Ok(state.claim(&Request { spends: &[], ..effects }).unwrap_or(None)),
             }
         }
         Err(Objection::StoreFailed)
@@ -172,7 +182,7 @@ impl Stages {
         if let Some(claim) = claim {
             state.settle(claim, outcome);
         }
-        if outcome == Outcome::Awaiting && tool.is_rated() && !tool.is_idempotent() {
+        if outcome == Outcome::Awaiting && tool.is_charged() && !tool.is_idempotent() {
             let name = continuation_name(input);
             let (tool, idempotency) = (tool.name_text(), Some(continuation_key(&name)));
             let request =

@@ -124,7 +124,15 @@ impl<R: ResultSpace + 'static> CallerState for CallerTables<'_, '_, R> {
         Ok(record.map(|record| record.map(drop)))
     }
 
+    fn marks(&mut self, _: &mut dyn Iterator<Item = &str>) -> Result<u32, Objection> {
+        Err(Objection::NotSetUp)
+    }
+
     fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
+        // The tables have no room for these.
+        if !(request.spends.is_empty() && request.marks.is_empty()) {
+            return Err(Objection::NotSetUp);
+        }
         let named =
             request.idempotency.as_ref().map(|key| (self.look_at(None, request.tool, key), key));
         let Tables { hasher, rates, records, claims } = &mut *self.tables;

@@ -89,6 +89,7 @@ impl<'a> CallInfo<'a> {
             is_caller_valid: caller.is_ok(),
             stored: Vec::new(),
             record: None,
+            budget: None,
             failure: None,
         }
     }
@@ -105,6 +106,8 @@ pub(super) struct GateAccess<'a> {
     pub(super) stored: Vec<u8>,
     /// The record that was found or claimed last.
     pub(super) record: Option<Reference>,
+    /// The budget behind [`Objection::Overspent`].
+    budget: Option<String>,
     /// What the operator is told of an `unavailable` call.
     pub(super) failure: Option<String>,
 }
@@ -178,6 +181,10 @@ impl GateAccess<'_> {
             tenant: self.caller.tenant.map(shown),
             reason: details.objection.map(Objection::name),
             problems: problems.chain(rule).collect(),
+            budget: self
+                .budget
+                .clone()
+                .filter(|_| matches!(details.objection, Some(Objection::Overspent(_)))),
             request_id: self.info.request_id.as_deref().and_then(event::request_id),
             trace_id: self.info.traceparent.as_deref().and_then(event::trace_id).map(str::to_owned),
             record: self.record.map(|record| record.to_string()),
@@ -268,6 +275,12 @@ impl CallerState for GateAccess<'_> {
         }))
     }
 
+    fn marks(&mut self, names: &mut dyn Iterator<Item = &str>) -> Result<u32, Objection> {
+        let marks =
+            self.gate.store.marks(&self.caller, names).map_err(|error| self.failed(&error))?;
+        Ok(marks.iter().rev().fold(0, |bits, is_set| bits << 1 | u32::from(*is_set)))
+    }
+
     #[inline]
     fn claim(&mut self, request: &Request<'_>) -> Result<Option<Claim>, Objection> {
         let store = &self.gate.store;
@@ -279,7 +292,11 @@ impl CallerState for GateAccess<'_> {
                 Err(Objection::Answered(self.take_result(record)))
             }
             Claimed::Limited(limited) => Err(Objection::Limited(limited)),
-            Claimed::Overspent(overspent) => Err(Objection::Overspent(overspent)),
+            Claimed::Overspent(overspent) => {
+                let spending = request.spends.get(usize::from(overspent.index));
+                self.budget = spending.map(|spending| spending.budget.to_owned());
+                Err(Objection::Overspent(overspent))
+            }
         }
     }
 

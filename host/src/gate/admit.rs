@@ -193,7 +193,7 @@ impl GateAccess<'_> {
     fn enter<'g, 'a>(
         &mut self,
         tools: Tools<'g>,
-        tool: Option<Tool<'_>>,
+        tool: Option<Tool<'g>>,
         call: &Call<'a>,
     ) -> Result<(&'g Guard, Stages), Reply<'a>> {
         let objection = match tools {
@@ -212,7 +212,11 @@ impl GateAccess<'_> {
                 Objection::NotSetUp
             }
         };
-        Err(self.refuse(Verdict::unchecked(call.arguments), Some(objection)))
+        let unchecked = match (tools, tool) {
+            (Ok(guard), Some(tool)) => Verdict::accepted(guard, tool, call.arguments),
+            _ => Verdict::unchecked(call.arguments),
+        };
+        Err(self.refuse(unchecked.borrowing_only(call.arguments), Some(objection)))
     }
 
     /// Stage 7.
@@ -229,7 +233,8 @@ impl GateAccess<'_> {
             self.report(Decision::Refused(rule.kind()), &details);
         }
         let stages = if verdict.is_binding() { &stages.enforcing() } else { stages };
-        let clearance = stages.clear(tool, verdict.kind(), verdict.input(), self)?;
+        let clearance =
+            stages.clear(tool, verdict.kind(), (verdict.input(), verdict.amounts()), self)?;
         if matches!(clearance, Clearance::Run(_)) {
             self.gate.repeats.passed(&self.caller);
             if let Some(kind) = verdict.kind() {
@@ -257,7 +262,13 @@ impl GateAccess<'_> {
         mut verdict: Verdict<'a>,
         mut objection: Option<Objection>,
     ) -> Reply<'a> {
-        if objection == Some(Objection::REPLAY) {
+        let is_replay = objection == Some(Objection::REPLAY);
+        if let Some(tool) = verdict.tool().filter(|_| is_replay || self.info.refuses_nothing)
+            && let Err(failure) = admit::set_marks(tool, self)
+            && is_replay
+        {
+            objection = Some(failure);
+        } else if is_replay {
             let mut result = Vec::with_capacity(self.stored.len() + 256);
             if admit::write_replay(&self.stored, &mut |piece: &[u8]| {
                 result.extend_from_slice(piece)

@@ -16,9 +16,15 @@ pub(super) fn open_store(policy: &Policy, events: &Events) -> Result<Option<Stor
 }
 
 pub(super) fn check_store(store: &Store, policy: &Policy, events: &Events) {
-    if let Err(error) = store.check(policy.uses_idempotency()) {
+    if let Err(error) = store.check(policy.needs_lasting_state()) {
         events.fault("", &format_args!("the store cannot be used: {error}"));
     }
+}
+
+/// Whether memory will not do unless it is asked for. Budgets and marks are kept beside a policy
+/// file if there is one, so that a restart does not forget them.
+pub(super) fn needs_store(policy: &Policy) -> bool {
+    policy.uses_idempotency() || policy.needs_lasting_state() && policy.folder().is_some()
 }
 
 pub(super) fn named_store(
@@ -32,7 +38,7 @@ pub(super) fn named_store(
             (Some(spec?), "ARGWALL_STORE")
         }
         (None, Some(spec)) => (Some(spec), "the policy's `store`"),
-        (None, None) if !policy.uses_idempotency() => return Ok(None),
+        (None, None) if !needs_store(policy) => return Ok(None),
         (None, None) => (None, "the default store"),
     };
     let opened = match (spec, policy.folder()) {

@@ -107,8 +107,9 @@ impl GateBuilder {
     /// A gate with no tools yet: until [`Gate::set_tools`], every call is `unavailable`.
     ///
     /// The store is `ARGWALL_STORE`, or else the policy's `store`. With neither it is in memory,
-    /// unless the policy uses idempotency: a file then gets `argwall.db` beside it, and data is an
-    /// error. A store that cannot be used now is logged, and only the calls that need it are refused.
+    /// unless the policy uses idempotency, budgets or marks: a file then gets `argwall.db` beside it.
+    /// Data with idempotency is an error.
+    /// A store that cannot be used now is logged, and only the calls that need it are refused.
     pub fn build(self) -> Result<Gate, CompileError> {
         let is_store_given = self.store.is_some();
         self.build_without_waiting().inspect(|gate| {
@@ -171,8 +172,8 @@ impl Gate {
     /// [`may_block`](Self::may_block), for a tool of `guard`.
     pub(crate) fn may_block_with_tools(&self, guard: &Guard, name: &str) -> bool {
         let tool = guard.tool(name);
-        let has_state = guard.image().rate().is_some()
-            || tool.is_some_and(|tool| tool.is_rated() || tool.is_idempotent());
+        let has_state =
+            guard.image().rate().is_some() || tool.is_some_and(|tool| tool.uses_store());
         has_state && self.0.store.blocks() || tool.is_some_and(|tool| tool.guards_paths())
     }
 
@@ -188,7 +189,7 @@ impl Gate {
         } = &*self.0;
         let keeps_store = *is_store_given
             || policy.store() == builder.policy.store()
-                && (*is_store_chosen || !policy.uses_idempotency());
+                && (*is_store_chosen || !choice::needs_store(&policy));
         let builder = builder.clone().policy(policy);
         builder.require_lookups()?;
         let other = if keeps_store { None } else { choice::open_store(&builder.policy, events)? };

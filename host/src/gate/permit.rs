@@ -92,7 +92,7 @@ impl<'a> Permit<'a> {
     pub fn may_block(&self) -> bool {
         let Admitted { info, verdict, claim } = self.admitted();
         info.gate.0.store.blocks()
-            && (claim.is_some() || verdict.tool().is_some_and(Tool::is_rated))
+            && (claim.is_some() || verdict.tool().is_some_and(Tool::is_charged))
     }
 
     /// Whether [`finish`](Self::finish) would replace this result. Nothing is stored or logged.

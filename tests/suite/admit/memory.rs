@@ -42,3 +42,18 @@ fn a_crowd_of_callers_and_names_is_bounded_and_resets_no_limit() {
     assert!(gate.counters().len() <= 4);
     assert_eq!(kind(), Some(Kind::RateLimited));
 }
+
+#[test]
+fn a_gate_is_small_and_leaves_nothing_behind() {
+    let used = || {
+        let gate = quiet_gate(KEYED);
+        assert_eq!(gate.admit(Call::new("pay", PAY).by(&ADA)).unwrap().finish(PAID), None);
+        assert!(gate.admit(Call::new("pay", "7").by(&ADA)).is_err());
+        gate
+    };
+    drop(used());
+    let mut gates = Vec::with_capacity(20);
+    let held = measure(|| gates.extend((0..20).map(|_| used()))).bytes_current;
+    assert!(held < 20 * (32 << 10), "{}", held / 20);
+    assert_eq!(measure(|| gates.clear()).bytes_current, -held);
+}

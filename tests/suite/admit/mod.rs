@@ -4,6 +4,7 @@ mod converted;
 mod endings;
 mod events;
 mod firmware;
+mod history;
 mod idempotency;
 mod identity;
 mod memory;

@@ -130,3 +130,16 @@ fn a_store_that_cannot_be_opened_is_reported_and_costs_only_the_tools_that_need_
     fs::create_dir(folder).unwrap();
     eventually(|| pay(&gate, "a").is_ok());
 }
+
+#[test]
+fn a_policy_files_budgets_and_marks_outlive_its_server() {
+    let folder = Folder::new();
+    let file = folder.0.join("argwall.toml");
+    let spends = "budgets.b = { limit = 1, per = '1d' }\ntools.pay.spends.b = '1'";
+    let marks = "tools.pay = { marks.m = '1d', rules = [{ check = \"!('m' in marks)\" }] }";
+    for (policy, kind) in [(spends, Kind::RateLimited), (marks, Kind::Invalid)] {
+        fs::write(&file, policy).unwrap();
+        assert_eq!(pay(&gate_from(&file), "a").unwrap().finish(PAID), None);
+        assert_eq!(pay(&gate_from(&file), "a").unwrap_err().kind(), Some(kind));
+    }
+}

@@ -1,8 +1,8 @@
 //! The one connection that a process has to a file, and its group commit.
 //!
 //! A thread runs its step in whatever transaction is open. If other threads are waiting it leaves
-//! that open for them, and the last one commits for all: threads that queue up during one sync of
-//! the disk share the next. No step that writes returns before its transaction has committed. A
+//! that open for them, and the last one commits for all:
+//! the steps of a round share one sync of the disk. No step that writes returns before its transaction has committed. A
 //! failure fails the whole transaction and closes the connection, so the next step starts from
 //! whatever is then on disk.
 
@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::file::{Access, Database, Failure};
 use super::liveness::LivenessLock;
+use super::rounds::Rounds;
 use crate::store::error::RecentFailure;
 use crate::store::process::{PerProcess, lock};
 use crate::store::{StoreError, StoreErrorKind};
@@ -30,6 +31,7 @@ pub(super) struct Connection {
     state: Mutex<State>,
     /// Threads that are about to lock `state`.
     waiting: AtomicUsize,
+    rounds: Rounds,
 }
 
 #[derive(Default)]
@@ -101,7 +103,13 @@ impl Connection {
         access: Access,
         step: impl FnOnce(&Database, &mut Option<LivenessLock>) -> Result<T, Failure>,
     ) -> Result<T, StoreError> {
-        self.waiting.fetch_add(1, SeqCst);
+        let announce = |threads| _ = self.waiting.fetch_add(threads, SeqCst);
+        let _member = if access == Access::DurableWrite {
+            Some(self.rounds.join(announce))
+        } else {
+            announce(1);
+            None
+        };
         let mut state = lock(&self.state);
         self.waiting.fetch_sub(1, SeqCst);
         state.failure.check()?;

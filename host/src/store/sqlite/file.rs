@@ -118,7 +118,8 @@ impl Database {
         // On macOS a plain `fsync` leaves the data in the drive's cache.
         let sql =
             "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; PRAGMA journal_mode = WAL;
-                   PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216";
+                   PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 3000;
+                   PRAGMA journal_size_limit = 16777216";
         let start = Instant::now();
         loop {
             // Changing the journal mode can fail as busy without a call to the busy handler.

@@ -4,6 +4,7 @@ mod connection;
 mod file;
 mod liveness;
 mod policies;
+mod rounds;
 mod transaction;
 
 use std::path::{self, Path, PathBuf};
