@@ -8,6 +8,7 @@ use napi::{Env, Error, Result};
 use napi_derive::napi;
 
 use crate::handles;
+use crate::open_calls::{self, CallStage};
 use crate::outcome::{Eventual, Outcome, Progress, run};
 use crate::refusal::{self, Issue, Unwritable};
 
@@ -89,13 +90,34 @@ fn check(
 ) -> Result<Option<Outcome>> {
     let arguments = first_bytes(bytes, length)?;
     let (guard, header) = (handles::guard(guard)?, CallHeader::new(name, options)?);
+    let has_second_look = guard.reads_converted(&header.name);
     Ok(match (guard.start(header.call(arguments)), &header.fault) {
-        (Step::Done(verdict), _) if verdict.is_ok() && verdict.is_unchanged() => None,
+        (Step::Done(verdict), _)
+            if verdict.is_ok() && verdict.is_unchanged() && !has_second_look =>
+        {
+            None
+        }
         (Step::Done(verdict), Some(message)) if verdict.kind() == Some(Kind::Malformed) => {
             Some(refusal::malformed(message))
         }
-        (step, _) => Some(Progress::from(step).outcome()),
+        (step, _) => Some(Progress::of_step(step, has_second_look).outcome()),
     })
+}
+
+/// Applies the policy to the JSON of what the model has made of a checked call's arguments.
+#[napi(catch_unwind)]
+fn check_again(
+    call: u32,
+    name: String,
+    converted: String,
+    options: Option<CallOptions>,
+) -> Result<Outcome> {
+    let CallStage::Checked(verdict) = open_calls::take(call)?.stage else {
+        return Err(handles::unknown_handle());
+    };
+    let header = CallHeader::new(name, options)?;
+    let step = verdict.check_converted(header.call(b"{}"), converted.as_bytes());
+    Ok(step.map(|step| Progress::of_step(step, false).outcome()).unwrap_or_default())
 }
 
 #[napi(catch_unwind)]

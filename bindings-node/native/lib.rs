@@ -16,6 +16,7 @@ mod gates;
 mod guard;
 mod handles;
 mod is_valid;
+mod lookups;
 mod message;
 mod offload;
 mod open_calls;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use argwall::server::{Catalog, Expected, ResolvedCaller, Snapshot};
-use argwall::{Pending, Permit, Waiting};
+use argwall::{Pending, Permit, Verdict, Waiting};
 use napi::Result;
 use slab::Slab;
 
@@ -14,18 +14,24 @@ const FLAG_BITS: u32 = 5;
 
 pub struct OpenCall {
     pub stage: CallStage,
+    /// Whether its next steps may wait for a disk or a network.
+    pub may_block: bool,
     pub request: Option<ServerRequest>,
 }
 
 pub enum CallStage {
-    /// A check that waits for records.
-    Pending(Pending<'static>),
-    /// An admission that waits for records.
-    Waiting {
-        waiting: Waiting<'static>,
-        may_block: bool,
+    /// A check that waits for records. If it `has_second_look`, an accepted call is then `Checked`.
+    Pending {
+        pending: Pending<'static>,
+        has_second_look: bool,
     },
+    /// A check that waits for what the tool's model makes of the arguments.
+    Checked(Verdict<'static>),
+    /// An admission that waits for records.
+    Waiting(Waiting<'static>),
     Admitted(Permit<'static>),
+    /// A second look that waits for records.
+    Converting(Permit<'static>, Box<Pending<'static>>),
 }
 
 /// What is known of a call that came to a protected server.
@@ -45,6 +51,7 @@ thread_local! {
 fn flags(permit: &Permit<'_>) -> u32 {
     u32::from(permit.needs_result())
         | u32::from(permit.stores_result()) << 1
+        | u32::from(permit.reads_arguments()) << 2
         | u32::from(permit.is_observed()) << 3
         | u32::from(permit.shows_errors()) << 4
 }
@@ -64,7 +71,7 @@ pub fn take(number: u32) -> Result<OpenCall> {
 #[inline]
 pub fn take_permit(number: u32) -> Result<(Permit<'static>, Option<ServerRequest>)> {
     match take(number)? {
-        OpenCall { stage: CallStage::Admitted(permit), request } => Ok((permit, request)),
+        OpenCall { stage: CallStage::Admitted(permit), request, .. } => Ok((permit, request)),
         _ => Err(unknown_handle()),
     }
 }
@@ -74,7 +81,7 @@ pub fn with_permit<T>(
     read: impl FnOnce(&Permit<'_>, Option<&ServerRequest>) -> T,
 ) -> Result<T> {
     CALLS.with_borrow(|calls| match calls.get((number >> FLAG_BITS) as usize) {
-        Some(OpenCall { stage: CallStage::Admitted(permit), request }) => {
+        Some(OpenCall { stage: CallStage::Admitted(permit), request, .. }) => {
             Ok(read(permit, request.as_ref()))
         }
         _ => Err(unknown_handle()),

@@ -1,7 +1,7 @@
 //! What each step of a call tells JavaScript.
 
 use argwall::server::Answer;
-use argwall::{Entry, Reply, Step, Value, Verdict};
+use argwall::{ConvertedAdmission, Entry, Permit, Reply, Step, Value, Verdict};
 use argwall_compiler::document::to_text;
 use napi::bindgen_prelude::{Either3, Object};
 use napi::{Env, Result};
@@ -18,6 +18,8 @@ pub struct Outcome {
     /// The call, if it waits for `lookups` or holds a permit.
     pub call: Option<u32>,
     pub lookups: Option<Vec<LookupRequest>>,
+    /// Beside those, the names of all the round's lookups, also of any that has nothing to look up.
+    pub lookup_names: Option<Vec<String>>,
     /// The arguments for the handler, if they are not those sent.
     pub changed: Option<String>,
     /// The verdict of a call that `Guard` refuses.
@@ -34,8 +36,16 @@ pub struct Outcome {
 #[napi(object, object_from_js = false)]
 pub struct LookupRequest {
     pub name: String,
-    /// The JSON of the value to look up; none if the call has none.
-    pub key: Option<String>,
+    /// The JSON of the value to look up.
+    pub key: String,
+    pub is_item: bool,
+    pub tool: Option<ToolRequest>,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct ToolRequest {
+    pub name: String,
+    pub arguments: String,
 }
 
 /// An outcome, and the call that has yet to get its number on the JavaScript thread.
@@ -48,10 +58,23 @@ pub fn text(bytes: impl Into<Vec<u8>>) -> String {
     String::from_utf8(bytes.into()).expect("checked JSON is UTF-8")
 }
 
-fn wanted<'a>(lookups: impl Iterator<Item = (&'a str, Option<Value<'a>>)>) -> Outcome {
-    let lookups =
-        lookups.map(|(name, key)| LookupRequest { name: name.into(), key: key.map(to_text) });
-    Outcome { lookups: Some(lookups.collect()), ..Outcome::default() }
+fn wanted<'a>(
+    requests: impl Iterator<Item = argwall::LookupRequest<'a>>,
+    all: impl Iterator<Item = (&'a str, Option<Value<'a>>)>,
+) -> Outcome {
+    let lookups = requests.map(|request| LookupRequest {
+        name: request.name.into(),
+        key: to_text(request.key),
+        is_item: request.is_item,
+        tool: request
+            .tool
+            .map(|tool| ToolRequest { name: tool.name.into(), arguments: tool.arguments.into() }),
+    });
+    Outcome {
+        lookups: Some(lookups.collect()),
+        lookup_names: Some(all.map(|(name, _)| name.into()).collect()),
+        ..Outcome::default()
+    }
 }
 
 fn refusal(verdict: &Verdict<'_>) -> String {
@@ -91,48 +114,96 @@ impl From<Outcome> for Progress {
     }
 }
 
-impl From<Verdict<'_>> for Progress {
-    fn from(verdict: Verdict<'_>) -> Self {
+impl Progress {
+    fn of_stage(
+        outcome: Outcome,
+        stage: CallStage,
+        may_block: bool,
+        request: Option<ServerRequest>,
+    ) -> Self {
+        Self(outcome, Some(OpenCall { stage, may_block, request }))
+    }
+
+    /// For a check with no gate.
+    pub fn of_step(step: Step<'_>, has_second_look: bool) -> Self {
+        let verdict = match step {
+            Step::Done(verdict) => verdict,
+            Step::Lookups(pending) => {
+                let outcome = wanted(pending.requests(), pending.lookups());
+                let stage = CallStage::Pending { pending: pending.into_owned(), has_second_look };
+                return Self::of_stage(outcome, stage, false, None);
+            }
+        };
         let changed = verdict.arguments().filter(|_| !verdict.is_unchanged()).map(text);
         let refusal = verdict.kind().map(|_| refusal(&verdict));
-        Outcome { changed, refusal, result: verdict.result(), ..Outcome::default() }.into()
-    }
-}
-
-impl From<Step<'_>> for Progress {
-    fn from(step: Step<'_>) -> Self {
-        match step {
-            Step::Done(verdict) => verdict.into(),
-            Step::Lookups(pending) => {
-                let outcome = wanted(pending.lookups());
-                let stage = CallStage::Pending(pending.into_owned());
-                Self(outcome, Some(OpenCall { stage, request: None }))
-            }
+        let outcome = Outcome { changed, refusal, result: verdict.result(), ..Outcome::default() };
+        if has_second_look && verdict.is_ok() {
+            return Self::of_stage(outcome, CallStage::Checked(verdict.into_owned()), false, None);
         }
+        outcome.into()
     }
-}
 
-impl Progress {
+    fn of_reply(reply: Reply<'_>, request: Option<ServerRequest>) -> Self {
+        let Some(ServerRequest { catalog, expected, caller, .. }) = request else {
+            return Outcome::from(reply).into();
+        };
+        Outcome::from(catalog.tasks().answer(&reply, expected, &caller)).into()
+    }
+
     #[inline]
     pub fn of_entry(entry: Entry<'_>, may_block: bool, request: Option<ServerRequest>) -> Self {
-        let (outcome, stage) = match (entry, &request) {
-            (Entry::Done(Ok(permit)), _) => {
+        let (outcome, stage) = match entry {
+            Entry::Done(Ok(permit)) => {
                 let changed = (!permit.is_unchanged()).then(|| text(permit.arguments()));
                 (
                     Outcome { changed, ..Outcome::default() },
                     CallStage::Admitted(permit.into_owned()),
                 )
             }
-            (Entry::Done(Err(reply)), None) => return Outcome::from(reply).into(),
-            (Entry::Done(Err(reply)), Some(ServerRequest { catalog, expected, caller, .. })) => {
-                return Outcome::from(catalog.tasks().answer(&reply, *expected, caller)).into();
-            }
-            (Entry::Lookups(waiting), _) => (
-                wanted(waiting.lookups()),
-                CallStage::Waiting { waiting: waiting.into_owned(), may_block },
+            Entry::Done(Err(reply)) => return Self::of_reply(reply, request),
+            Entry::Lookups(waiting) => (
+                wanted(waiting.requests(), waiting.lookups()),
+                CallStage::Waiting(waiting.into_owned()),
             ),
         };
-        Self(outcome, Some(OpenCall { stage, request }))
+        Self::of_stage(outcome, stage, may_block, request)
+    }
+
+    /// For a step of the second look at an admitted call.
+    pub fn of_second_look(
+        permit: Permit<'static>,
+        step: Step<'static>,
+        may_block: bool,
+        request: Option<ServerRequest>,
+    ) -> Self {
+        match step {
+            Step::Done(verdict) => {
+                Self::of_converted(permit.conclude_converted(verdict), may_block, request)
+            }
+            Step::Lookups(pending) => {
+                let outcome = wanted(pending.requests(), pending.lookups());
+                Self::of_stage(
+                    outcome,
+                    CallStage::Converting(permit, Box::new(pending)),
+                    may_block,
+                    request,
+                )
+            }
+        }
+    }
+
+    pub fn of_converted(
+        admission: ConvertedAdmission<'static>,
+        may_block: bool,
+        request: Option<ServerRequest>,
+    ) -> Self {
+        match admission {
+            Ok((permit, changed)) => {
+                let outcome = Outcome { changed: changed.map(text), ..Outcome::default() };
+                Self::of_stage(outcome, CallStage::Admitted(permit), may_block, request)
+            }
+            Err(reply) => Self::of_reply(reply, request),
+        }
     }
 
     /// For a step that ran on this thread.

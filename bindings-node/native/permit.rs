@@ -1,7 +1,7 @@
 //! The later steps of a call: give it its records, and finish it.
 
 use argwall::server::refusal::{IssueReport, error_result, hide_secrets};
-use argwall::{Call, Document, Ending, Entry, Limits, ToolError};
+use argwall::{Call, Document, Ending, Entry, Limits, Step, ToolError};
 use napi::bindgen_prelude::Either3;
 use napi::{Env, Result};
 use napi_derive::napi;
@@ -11,13 +11,16 @@ use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
 use crate::outcome::{Eventual, Outcome, Progress, run};
 use crate::refusal::{self, Issue};
 
-fn give_up(OpenCall { stage, request }: OpenCall, why: &str) -> Progress {
+fn give_up(OpenCall { stage, may_block, request }: OpenCall, why: &str) -> Progress {
     match stage {
-        CallStage::Pending(pending) => pending.fail().into(),
-        CallStage::Waiting { waiting, .. } => {
-            Progress::of_entry(Entry::Done(waiting.fail(why)), false, request)
+        CallStage::Pending { pending, .. } => Progress::of_step(Step::Done(pending.fail()), false),
+        CallStage::Waiting(waiting) => {
+            Progress::of_entry(Entry::Done(waiting.fail(why)), may_block, request)
         }
-        CallStage::Admitted(_) => Outcome::default().into(),
+        CallStage::Converting(permit, pending) => {
+            Progress::of_converted(permit.fail_converted(*pending, why), may_block, request)
+        }
+        CallStage::Checked(_) | CallStage::Admitted(_) => Outcome::default().into(),
     }
 }
 
@@ -26,28 +29,48 @@ fn give_up(OpenCall { stage, request }: OpenCall, why: &str) -> Progress {
 fn answer(env: &Env, call: u32, records: Vec<Option<String>>) -> Result<Eventual<'_>> {
     let call = open_calls::take(call)?;
     let parse = |json: String| Document::parse(json.as_bytes(), &Limits::DEFAULT);
-    let records = records.into_iter().map(|record| record.map(parse).transpose());
-    let records: Vec<_> = match records.collect() {
-        Ok(records) => records,
-        Err(error) => return Ok(give_up(call, &format!("a record is unreadable: {error}")).now()),
-    };
-    let may_block = matches!(call.stage, CallStage::Waiting { may_block: true, .. });
-    run(env, may_block, move || {
-        let records = records.iter().map(Option::as_ref);
-        match call.stage {
-            CallStage::Pending(pending) => pending.resume(records).into(),
-            CallStage::Waiting { waiting, .. } => {
-                Progress::of_entry(Entry::Done(waiting.resume(records)), may_block, call.request)
+    let records: std::result::Result<Vec<_>, _> =
+        records.into_iter().map(|record| record.map(parse).transpose()).collect();
+    run(env, call.may_block, move || {
+        let records = match &records {
+            Ok(records) => records.iter().map(Option::as_ref),
+            Err(error) => return give_up(call, &format!("a record is unreadable: {error}")),
+        };
+        let OpenCall { stage, may_block, request } = call;
+        match stage {
+            CallStage::Pending { pending, has_second_look } => {
+                Progress::of_step(pending.answer(records), has_second_look)
             }
-            CallStage::Admitted(_) => Outcome::default().into(),
+            CallStage::Waiting(waiting) => {
+                Progress::of_entry(waiting.answer(records), may_block, request)
+            }
+            CallStage::Converting(permit, pending) => {
+                Progress::of_second_look(permit, pending.answer(records), may_block, request)
+            }
+            CallStage::Checked(_) | CallStage::Admitted(_) => Outcome::default().into(),
         }
     })
 }
 
-/// Ends a call whose lookup failed, or whose permit was lost.
+/// Ends a call whose lookup failed, or that was lost.
 #[napi(catch_unwind)]
-fn abandon(call: u32, why: String) -> Result<Outcome> {
-    Ok(give_up(open_calls::take(call)?, &why).outcome())
+fn abandon(env: &Env, call: u32, why: String) -> Result<Eventual<'_>> {
+    let call = open_calls::take(call)?;
+    run(env, call.may_block, move || give_up(call, &why))
+}
+
+/// Applies the policy to the JSON of what the model has made of an admitted call's arguments.
+#[napi(catch_unwind)]
+fn check_converted(env: &Env, call: u32, converted: String) -> Result<Eventual<'_>> {
+    let OpenCall { stage: CallStage::Admitted(permit), may_block, request } =
+        open_calls::take(call)?
+    else {
+        return Err(unknown_handle());
+    };
+    run(env, may_block, move || {
+        let step = permit.check_converted(converted.as_bytes());
+        Progress::of_second_look(permit, step, may_block, request)
+    })
 }
 
 /// Whether `finish` would replace this result.
@@ -94,7 +117,8 @@ fn follow_up(call: u32) -> Result<Option<u32>> {
     let next = with_request(call, |arguments, request| {
         let call = Call { caller: request.caller.claims(), ..Call::new(&request.tool, arguments) };
         let stage = CallStage::Admitted(request.snapshot.follow_up(call)?.into_owned());
-        Some(OpenCall { stage, request: Some(request.clone()) })
+        let may_block = request.snapshot.may_block(&request.tool);
+        Some(OpenCall { stage, may_block, request: Some(request.clone()) })
     })?;
     Ok(next.map(open_calls::insert))
 }

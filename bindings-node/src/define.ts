@@ -11,7 +11,7 @@ import { native } from "./native.js";
 import { type Handler, signalOf } from "./protect/messages.js";
 import { attach, type ProtectOptions } from "./protect/protect.js";
 import type { AnyServer } from "./protect/sdk.js";
-import { type CheckedCall, checkedCall, toolCallOf } from "./protect/tool-call.js";
+import { type CheckedCall, checkedCall, serverCallOf, ToolCall } from "./protect/tool-call.js";
 import { requireKeys } from "./setup.js";
 import type { Arguments, ErrorResult, Tool } from "./types.js";
 
@@ -145,14 +145,17 @@ export class ToolSet<Tools> {
       }
     }
     const handle: Handler = async ({ params }, context) => {
-      const [name, call] = [params!.name as string, toolCallOf(context)];
+      const [name, call] = [params!.name as string, serverCallOf(context)];
       if (!call) throw new Error("middleware has replaced the context of a call");
       const [model, sent] = [this.modelOf(name), params!.arguments ?? {}];
-      call.wasRejected = true;
+      // A lookup's call is none of the gate's.
+      const admitted = call instanceof ToolCall ? call : undefined;
+      if (admitted) admitted.wasRejected = true;
       const validation = model ? await validate(model, sent) : { value: sent };
+      if (validation.issues && !admitted) return { content: [], isError: true };
       if (validation.issues)
-        return JSON.parse(native.reportIssues(call.open.number, nativeIssues(validation.issues)));
-      call.wasRejected = false;
+        return JSON.parse(native.reportIssues(admitted!.open.number, nativeIssues(validation.issues)));
+      if (admitted) admitted.wasRejected = false;
       return call.run(validation.value, async (args) => {
         const result = await given[name]!(args, {
           ...checkedCall(context),

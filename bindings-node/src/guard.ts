@@ -1,10 +1,10 @@
+import { Conversion } from "./conversion.js";
 import { ToolSet } from "./define.js";
 import { type Encoded, encode, encodeSetup, encodeText, isValidText, stringify } from "./encode.js";
 import { logAll } from "./log.js";
-import { lookUp, lookUpNow, type Settled, withoutWaiting } from "./lookups.js";
+import { lookUp, lookUpNow, type RecordSource, type Settled } from "./lookups.js";
 import { addCounted, type Counted, setCountedOf } from "./metrics.js";
-import { nativeIssues, validate, validateNow, type Validation } from "./models/standard.js";
-import { type CallOptions, compile, End, type Handle, native, type Outcome } from "./native.js";
+import { type CallOptions, compile, End, type Handle, native, type Outcome, PermitFlag } from "./native.js";
 import { errorResultOf, OpenCall } from "./open-call.js";
 import { argumentsOf, outcomeOf, refusalOf, replyOf } from "./outcome.js";
 import { type Host, readHost, readSetup } from "./setup.js";
@@ -98,8 +98,11 @@ export class Guard<Tools = Record<string, Arguments>> {
     const more = this.#callOptions(caller);
     const sent = encode(args ?? {}, this.#compiled);
     const started = this.#start(name, sent, more);
-    const verdict = verdictOf(started?.lookups ? await lookUp(this.#host, started, caller) : started, sent);
-    return this.#refined(name, verdict, await this.#validate(name, verdict));
+    const source = { caller: () => caller };
+    const first = started?.lookups ? await lookUp(this.#host, started, source) : started;
+    const verdict = verdictOf<ArgumentsFor<Tools, Name>>(first, sent);
+    const conversion = this.#conversionOf(name, verdict, source);
+    return conversion ? conversion.afterCheck(first?.call, more) : verdict;
   }
 
   /** Whether `check` would accept the call. */
@@ -136,20 +139,17 @@ export class Guard<Tools = Record<string, Arguments>> {
     more.fault = sent.fault;
     let outcome: Settled = outcomeOf(await native.admit(gate.id, name, sent.bytes, sent.length, more));
     logAll(this.#host.logger, outcome.events);
-    if (outcome.lookups) outcome = await lookUp(this.#host, outcome, caller);
+    const source = { caller: () => caller };
+    if (outcome.lookups) outcome = await lookUp(this.#host, outcome, source);
     if (outcome.call === undefined) return replyOf(outcome);
 
-    const open = new OpenCall(outcome.call, this.#host);
-    let verdict = verdictOf<ArgumentsFor<Tools, Name>>(outcome, sent);
-    try {
-      verdict = this.#refined(name, verdict, await this.#validate(name, verdict));
-    } catch (error) {
-      await open.end(End.rejected);
-      throw error;
-    }
-    if (verdict.ok) return this.#permit(name, verdict, open);
-    await open.end(End.rejected);
-    return verdict;
+    let open = new OpenCall(outcome.call, this.#host);
+    // An observed call goes on with whatever was sent, which need not be JSON.
+    const unread = open.has(PermitFlag.isObserved) ? (args ?? {}) : undefined;
+    let verdict = verdictOf<ArgumentsFor<Tools, Name>>(outcome, unread ? { ...sent, copy: unread } : sent);
+    const conversion = this.#conversionOf(name, verdict, source);
+    if (conversion) [verdict, open] = await conversion.afterAdmission(open);
+    return verdict.ok ? this.#permit(name, verdict, open) : verdict;
   }
 
   #openGate(): Handle {
@@ -180,29 +180,31 @@ export class Guard<Tools = Record<string, Arguments>> {
     if (outcome?.lookups) {
       // A lookup might change the buffer that the text is in.
       if (sent.copy === undefined) sent = { ...sent, bytes: Buffer.from(sent.bytes) };
-      outcome = lookUpNow(this.#host, outcome, caller);
+      outcome = lookUpNow(this.#host, outcome, { caller: () => caller });
     }
     const verdict = verdictOf<Args>(outcome, sent);
-    const model = verdict.ok && this.#defined?.modelOf(name);
-    if (!model) return verdict;
-    return this.#refined(
-      name,
-      verdict,
-      withoutWaiting<Validation>("a refinement", validateNow(model, verdict.arguments)),
+    if (this.#defined === undefined) return verdict;
+    return (
+      this.#conversionOf(name, verdict, { caller: () => caller })?.afterCheckNow(outcome?.call, more) ??
+      verdict
     );
   }
 
-  #validate(name: string, verdict: Verdict<unknown>): Validation | Promise<Validation> | undefined {
+  #conversionOf<Args>(
+    name: string,
+    verdict: Verdict<Args>,
+    source: RecordSource,
+  ): Conversion<Args> | undefined {
     const model = this.#defined?.modelOf(name);
-    return verdict.ok && model ? validate(model, verdict.arguments) : undefined;
-  }
-
-  /** The verdict once the tool's model, if it has one, has had its say. */
-  #refined<Args>(name: string, verdict: Verdict<unknown>, validation?: Validation): Verdict<Args> {
-    if (validation === undefined || !verdict.ok) return verdict as Verdict<Args>;
-    if (!validation.issues) return { ...verdict, arguments: validation.value as Args };
-    const issues = nativeIssues(validation.issues);
-    return refusalOf(native.refuseIssues(this.#compiled.id, name, stringify(verdict.arguments), issues));
+    if (!verdict.ok || !model) return undefined;
+    return new Conversion({
+      guard: this.#compiled.id,
+      host: this.#host,
+      source,
+      name,
+      model,
+      accepted: verdict,
+    });
   }
 
   #permit<Args>(name: string, accepted: Accepted<Args>, open: OpenCall): Permit<Args> {

@@ -13,6 +13,13 @@ export interface Settled extends Outcome {
   records?: Records;
 }
 
+/** Whom the records are fetched for, and where those of a `tool` come from. */
+export interface RecordSource {
+  caller(): Caller | undefined;
+  /** The record that a tool of the server gives for the JSON `args`. */
+  askTool?(name: string, args: string): Promise<unknown>;
+}
+
 class AsyncMisuse extends TypeError {}
 
 /** Throws, for a method that cannot wait, if `value` is a promise. */
@@ -22,61 +29,70 @@ export function withoutWaiting<T>(what: string, value: T | PromiseLike<unknown>)
   throw new AsyncMisuse(`${what} is asynchronous: use checkAsync or admit`);
 }
 
-function ask(host: Host, { name, key }: LookupRequest, caller: Caller | undefined): unknown {
-  return key === undefined ? null : host.lookups.get(name)!(decode(key), caller);
+function ask(host: Host, { name, key, tool }: LookupRequest, source: RecordSource): unknown {
+  if (tool && source.askTool) return source.askTool(tool.name, tool.arguments);
+  const lookup = host.lookups.get(name);
+  if (!lookup)
+    throw new Error(`the lookup \`${name}\` names a tool, so without a server it needs a function`);
+  return lookup(decode(key), source.caller());
 }
 
 /** Adds what a round has found to `records`, and gives the JSON of each. */
 function collect(
   records: Map<string, unknown>,
-  requests: LookupRequest[],
+  { lookups, lookupNames }: Outcome,
   found: unknown[],
 ): (string | null)[] {
-  return requests.map(({ name }, index) => {
+  for (const name of lookupNames!) if (!records.has(name)) records.set(name, null);
+  return lookups!.map(({ name, isItem }, index) => {
     const record = found[index] ?? null;
-    records.set(name, record);
+    records.set(name, isItem ? [...((records.get(name) as unknown[] | null) ?? []), record] : record);
     return record === null ? null : stringify(record);
   });
 }
 
-function giveUp(host: Host, { call }: Outcome, error: unknown): Outcome {
-  const outcome = native.abandon(call!, describe(error));
+function logFailure(host: Host, outcome: Outcome, error: unknown): Outcome {
   // A check with no gate raises no events of its own.
   const event = { level: "error", kind: "unavailable", detail: describe(error) };
   logAll(host.logger, outcome.events ?? [JSON.stringify(event)]);
   return outcome;
 }
 
-/** For a check, with functions that must not be async. */
-export function lookUpNow(host: Host, outcome: Outcome, caller: Caller | undefined): Settled {
-  const records = new Map<string, unknown>();
+/** For a check, with functions that must not be async. `known` are the records of an earlier look. */
+export function lookUpNow(host: Host, outcome: Outcome, source: RecordSource, known: Records = {}): Settled {
+  const records = new Map(Object.entries(known));
   while (outcome.lookups) {
     let answers: (string | null)[];
     try {
       const found = outcome.lookups.map((request) =>
-        withoutWaiting(`the lookup \`${request.name}\``, ask(host, request, caller)),
+        withoutWaiting(`the lookup \`${request.name}\``, ask(host, request, source)),
       );
-      answers = collect(records, outcome.lookups, found);
+      answers = collect(records, outcome, found);
     } catch (error) {
-      if (!(error instanceof AsyncMisuse)) return giveUp(host, outcome, error);
-      native.abandon(outcome.call!, "");
-      throw error;
+      const refused = native.abandon(outcome.call!, describe(error)) as Outcome;
+      if (error instanceof AsyncMisuse) throw error;
+      return logFailure(host, refused, error);
     }
-    outcome = native.answer(outcome.call!, answers) as Outcome;
+    outcome = outcomeOf(native.answer(outcome.call!, answers) as number | Outcome);
   }
   return { ...outcome, records: Object.fromEntries(records) };
 }
 
-/** For a check or an admission. The lookups of one round run at once. */
-export async function lookUp(host: Host, outcome: Outcome, caller: Caller | undefined): Promise<Settled> {
-  const records = new Map<string, unknown>();
+/** `lookUpNow`, for a check or an admission that can wait. The lookups of one round run at once. */
+export async function lookUp(
+  host: Host,
+  outcome: Outcome,
+  source: RecordSource,
+  known: Records = {},
+): Promise<Settled> {
+  const records = new Map(Object.entries(known));
   while (outcome.lookups) {
     let answers: (string | null)[];
     try {
-      const found = await Promise.all(outcome.lookups.map(async (request) => ask(host, request, caller)));
-      answers = collect(records, outcome.lookups, found);
+      const found = await Promise.all(outcome.lookups.map(async (request) => ask(host, request, source)));
+      answers = collect(records, outcome, found);
     } catch (error) {
-      return giveUp(host, outcome, error);
+      return logFailure(host, outcomeOf(await native.abandon(outcome.call!, describe(error))), error);
     }
     outcome = outcomeOf(await native.answer(outcome.call!, answers));
     logAll(host.logger, outcome.events);

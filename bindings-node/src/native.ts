@@ -76,13 +76,16 @@ export interface Issue {
 
 export interface LookupRequest {
   name: string;
-  key?: string;
+  key: string;
+  isItem: boolean;
+  tool?: { name: string; arguments: string };
 }
 
 /** What one step of a call came to. */
 export interface Outcome {
   call?: number;
   lookups?: LookupRequest[];
+  lookupNames?: string[];
   changed?: string;
   refusal?: string;
   result?: string;
@@ -156,11 +159,13 @@ interface Addon {
   undecided(schema: number, json: Uint8Array, fault?: Unwritable): ["malformed" | "limit", string];
   check(guard: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Outcome | null;
   admit(gate: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Eventual;
+  checkAgain(call: number, name: string, json: string, options?: CallOptions): Outcome;
   refuseIssues(guard: number, tool: string, json: string, issues: Issue[]): Outcome;
   list(guard: number, caller: string | undefined): string;
 
   answer(call: number, records: (string | null)[]): Eventual;
-  abandon(call: number, why: string): Outcome;
+  abandon(call: number, why: string): Eventual;
+  checkConverted(call: number, json: string): Eventual;
   wouldReplace(call: number, result: string): boolean;
   withoutSecrets(call: number, text: string): string;
   reportIssues(call: number, issues: Issue[]): string;
@@ -197,6 +202,8 @@ interface Addon {
     options: RequestOptions | undefined,
     snapshot: Snapshot | undefined,
   ): Eventual | false | null;
+  toolLookupMs(): number;
+  recordOfResult(result: string): string | null;
   serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): Outcome | null;
   checkTaskError(catalog: Catalog, error: string, params: string, caller: CallerHandle): Outcome;
   checkTask(catalog: Catalog, json: string, params: string | undefined, caller: CallerHandle): Outcome;

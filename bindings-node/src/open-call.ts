@@ -4,7 +4,7 @@ import { stringify } from "./encode.js";
 import { ToolError } from "./errors.js";
 import { describe, logAll } from "./log.js";
 import { End, native, type Outcome, PermitFlag } from "./native.js";
-import { isThenable } from "./outcome.js";
+import { isThenable, outcomeOf } from "./outcome.js";
 import type { Host } from "./setup.js";
 import type { ErrorResult, Logger } from "./types.js";
 
@@ -13,7 +13,7 @@ export type Replacement = ErrorResult | undefined | Promise<ErrorResult | undefi
 
 /** A call that is lost while it runs counts as cancelled. */
 const lost = new FinalizationRegistry<{ call: number; logger: Logger }>(({ call, logger }) => {
-  logAll(logger, native.abandon(call, "").events);
+  void Promise.resolve(native.abandon(call, "")).then((step) => logAll(logger, outcomeOf(step).events));
 });
 
 export class OpenCall {
@@ -94,13 +94,8 @@ export class OpenCall {
     }
   }
 
-  /** Whether its message is meant for the model. */
-  isDeliberate(error: unknown): error is Error {
-    return error instanceof ToolError || this.#host.shownErrors.some((shown) => error instanceof shown);
-  }
-
   threw(error: unknown): Replacement {
-    if (this.isDeliberate(error)) {
+    if (isDeliberate(this.#host, error)) {
       const flags =
         error instanceof ToolError ? (error.nothingHappened ? 1 : 0) | (error.timedOut ? 2 : 0) : 0;
       return this.end(End.toolError, String(error.message), flags);
@@ -110,6 +105,11 @@ export class OpenCall {
     // The log has the stack. The model gets what an SDK would give it.
     return isThenable(replacement) ? replacement.then(() => errorResultOf(error)) : errorResultOf(error);
   }
+}
+
+/** Whether its message is meant for the model. */
+export function isDeliberate({ shownErrors }: Host, error: unknown): error is Error {
+  return error instanceof ToolError || shownErrors.some((shown) => error instanceof shown);
 }
 
 export function isTaskHandle(result: unknown): boolean {

@@ -2,6 +2,7 @@
 
 import { decode } from "../decode.js";
 import { stringify } from "../encode.js";
+import { translationOf } from "./describe.js";
 
 type Members = Record<string, unknown>;
 
@@ -49,12 +50,16 @@ function plain(given: unknown, sent: unknown, keepsSent: boolean, outer: Set<unk
   return copy;
 }
 
-/**
- * The JSON of `converted`, which a model made of `sent`. If the model `reshapes` objects, a field
- * that it has taken away is written as it was sent, since the policy knows it by no other name.
- */
-export function convertedJson(converted: unknown, sent: unknown, reshapes: boolean): string {
-  return stringify(plain(converted, sent, reshapes, new Set()));
+/** The JSON of `converted`, which `model` made of `sent`; `NaN`, which is refused, if it has none. */
+export function convertedJson(model: unknown, converted: unknown, sent: unknown): string {
+  // A field that the model has taken away is written as it was sent: the policy knows it by no other name.
+  const keepsSent = translationOf(model)?.reshapes ?? true;
+  try {
+    const value = plain(converted, sent, keepsSent, new Set());
+    return stringify(isObject(value) && !Array.isArray(value) ? value : sent);
+  } catch {
+    return "NaN";
+  }
 }
 
 function withTexts(value: unknown, before: unknown, after: unknown): unknown {
@@ -74,6 +79,6 @@ function withTexts(value: unknown, before: unknown, after: unknown): unknown {
 }
 
 /** A copy of `converted` with the texts that the second look has changed, from the JSON `before` to `after`. */
-export function withChanges(converted: unknown, before: string, after: string): unknown {
-  return withTexts(converted, decode(before), decode(after));
+export function withChanges(converted: unknown, before: string, after: string | undefined): unknown {
+  return after === undefined ? converted : withTexts(converted, decode(before), decode(after));
 }

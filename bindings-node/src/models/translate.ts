@@ -169,10 +169,11 @@ class Translator {
         const { json, isOptional } = inside(node.inner, reach);
         const isScalar = /^(string|number|integer|boolean)$/.test(json.type as string);
         this.reshapes ||= !isScalar;
-        // The policy may name the fields of what a text is parsed into.
+        // The policy may speak of what a text is parsed into: a number, or an object's fields.
         const next = node.next && inside(node.next, "converted").json;
         const isOpaque = isScalar || Object.keys(json).length === 0;
-        return made(isOpaque ? { ...next, ...json } : json, isOptional, true);
+        const converts = json.type === "string" && { "x-argwall-converts": true };
+        return made(isOpaque ? { ...next, ...json, ...converts } : json, isOptional, true);
       }
     }
   }

@@ -3,7 +3,14 @@
 import { ToolError } from "../errors.js";
 import { describe, logAll, logFault } from "../log.js";
 import { End, native, PermitFlag } from "../native.js";
-import { errorResultOf, isTaskHandle, messageOf, OpenCall, type Replacement } from "../open-call.js";
+import {
+  errorResultOf,
+  isDeliberate,
+  isTaskHandle,
+  messageOf,
+  OpenCall,
+  type Replacement,
+} from "../open-call.js";
 import { answerOf } from "../outcome.js";
 import type { Host } from "../setup.js";
 import type { ErrorResult } from "../types.js";
@@ -80,13 +87,14 @@ class Failure {
     if (this.#isCancelled && isAbort) return open.end(End.cancelled);
     if (isProtocolError(error)) return void (await open.end(End.serverError, undefined, error.code));
     const replacement = await open.threw(error);
-    return open.has(PermitFlag.showsErrors) && !open.isDeliberate(error) ? undefined : replacement;
+    return open.has(PermitFlag.showsErrors) && !isDeliberate(this.#host, error) ? undefined : replacement;
   }
 
   /** A refinement or a transform threw. Nothing happened, so a retry may run. */
   async #threwBeforeHandler(error: unknown): Promise<ErrorResult | undefined> {
     const { open } = this.#call;
-    if (open.isDeliberate(error)) return open.threw(new ToolError(error.message, { nothingHappened: true }));
+    if (isDeliberate(this.#host, error))
+      return open.threw(new ToolError(error.message, { nothingHappened: true }));
     const masked = isProtocolError(error) ? {} : native.mask(open.number, describe(error));
     logAll(this.#host.logger, masked.events);
     await open.end(End.rejected);

@@ -11,7 +11,7 @@ import type { Models } from "../models/describe.js";
 import type { AuthInfo, Context, Handler } from "./messages.js";
 import type { FollowedCall, Registry, SdkError } from "./registry.js";
 import { type LowLevelServer, Sdk } from "./sdk.js";
-import { type ToolCall, toolCallOf } from "./tool-call.js";
+import { type ServerCall, serverCallOf } from "./tool-call.js";
 import { around, type Method, unsupported } from "./wrap.js";
 
 /** A `FastMCP`. */
@@ -167,7 +167,7 @@ class SessionRegistry implements Registry {
       (this.#takeUpAdded() ? this.#sdk.registeredHandler("tools/list")! : list)(request, context),
     );
     this.#session.server._requestHandlers.set("tools/call", (request, context) => {
-      const [call, tool] = [toolCallOf(context), this.#tools.get(request.params?.name as string)];
+      const [call, tool] = [serverCallOf(context), this.#tools.get(request.params?.name as string)];
       return (call && tool ? this.#handlerFor(call, tool) : forAll)(request, context);
     });
   }
@@ -180,7 +180,7 @@ class SessionRegistry implements Registry {
   }
 
   /** `execute` is told nothing of its request, so the session makes a handler for this one call. */
-  #handlerFor(call: ToolCall, tool: FastMcpTool): Handler {
+  #handlerFor(call: ServerCall, tool: FastMcpTool): Handler {
     const execute = (args: unknown, context: Context): unknown => {
       call.attachTo(context);
       return Promise.resolve(call.run(args, (checked) => tool.execute(checked, context)));
@@ -216,7 +216,7 @@ class SessionRegistry implements Registry {
     return tool && models.get(tool);
   }
 
-  follow(call: ToolCall): FollowedCall {
+  follow(call: ServerCall): FollowedCall {
     call.isMeantForClient = isUserError;
     const readError = (text: string): SdkError | undefined => {
       const start = `Tool '${call.name}' `;

@@ -7,7 +7,7 @@ import { translationOf } from "../models/describe.js";
 import { messageOf } from "../open-call.js";
 import { type Context, isProtocolError } from "./messages.js";
 import type { FollowedCall, Registry, SdkError } from "./registry.js";
-import { type ToolCall, toolCallOf } from "./tool-call.js";
+import { type ServerCall, serverCallOf } from "./tool-call.js";
 import { around, type Method } from "./wrap.js";
 
 /** Version 2 runs `executor`. Version 1 runs `callback`, or from 1.24 `handler`, which may start a task. */
@@ -53,7 +53,7 @@ export class McpServerRegistry implements Registry {
   /** Only calls under way hold on to earlier ones. */
   #lastError: ErrorText = { text: "" };
   /** The calls that pass through middleware, which may hand on a context of its own. */
-  readonly #passing = new Map<ToolCall, unknown>();
+  readonly #passing = new Map<ServerCall, unknown>();
 
   /** With no `server`, only its low-level `Server` was given to `protect`. */
   constructor(tools: RegisteredTools, server?: McpServer) {
@@ -90,7 +90,7 @@ export class McpServerRegistry implements Registry {
     return tool?.enabled ? tool : undefined;
   }
 
-  follow(call: ToolCall, context: Context, hasMiddleware: boolean): FollowedCall {
+  follow(call: ServerCall, context: Context, hasMiddleware: boolean): FollowedCall {
     const tool = call.models as RegisteredTool;
     const errorsBefore = this.#lastError;
     if (tool.executor) this.#wrap(tool, tool, "executor");
@@ -106,7 +106,7 @@ export class McpServerRegistry implements Registry {
   #wrap<Holder>(tool: RegisteredTool, holder: Holder, member: keyof Holder): void {
     const handler = holder[member] as Method;
     if (wrappers.has(handler)) return;
-    const callOf = (context: Context | undefined): ToolCall | undefined => this.#callOf(tool, context);
+    const callOf = (context: Context | undefined): ServerCall | undefined => this.#callOf(tool, context);
     // A tool with no model may be given its context alone.
     function wrapper(this: unknown, ...given: unknown[]): unknown {
       const context = given.at(-1) as Context | undefined;
@@ -121,8 +121,8 @@ export class McpServerRegistry implements Registry {
   }
 
   /** With none, the application itself is calling the handler. */
-  #callOf(tool: RegisteredTool, context: Context | undefined): ToolCall | undefined {
-    const known = toolCallOf(context);
+  #callOf(tool: RegisteredTool, context: Context | undefined): ServerCall | undefined {
+    const known = serverCallOf(context);
     // One tool object may be wrapped by one server and then lent to another.
     if (known) return known.models === tool ? known : undefined;
     const waiting = [...this.#passing].filter(([call]) => call.models === tool && !call.hasStarted);
@@ -135,7 +135,7 @@ export class McpServerRegistry implements Registry {
   }
 
   #readError(
-    call: ToolCall,
+    call: ServerCall,
     text: string,
     errorsBefore: ErrorText,
     hasMiddleware: boolean,

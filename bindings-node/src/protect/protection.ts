@@ -2,7 +2,7 @@
 
 import { stringify } from "../encode.js";
 import { describe, logAll } from "../log.js";
-import { lookUp, type Settled } from "../lookups.js";
+import { lookUp, type RecordSource, type Settled } from "../lookups.js";
 import type { Models } from "../models/describe.js";
 import { End, type Eventual, native, PermitFlag, type Snapshot } from "../native.js";
 import { isTaskHandle, OpenCall } from "../open-call.js";
@@ -24,8 +24,10 @@ import {
 } from "./messages.js";
 import type { PolicyListener, PolicyState, StateSource } from "./policy-state.js";
 import type { Sdk } from "./sdk.js";
+import { lookAfterAnswer, secondLookOf } from "./second-look.js";
 import { CallerTasks, TASK_METHODS } from "./tasks.js";
 import { ToolCall } from "./tool-call.js";
+import { recordFromTool } from "./tool-lookup.js";
 import { type Page, ToolList, type ToolSource } from "./tool-list.js";
 
 /** Headers that change from one request of a client to the next. Any other may pick the server's tools. */
@@ -168,7 +170,7 @@ export class Protection implements PolicyListener {
     const [host, sender] = [this.#host, await asked];
     let outcome: Settled = outcomeOf(await (step ?? this.#admitAfterReading(incoming, sender)));
     logAll(host.logger, outcome.events);
-    if (outcome.lookups) outcome = await lookUp(host, outcome, sender.caller());
+    if (outcome.lookups) outcome = await lookUp(host, outcome, this.#recordSource(incoming, sender));
     if (outcome.call === undefined) return answerOf(outcome);
     // Only a wait gives a cancellation time to arrive, and a signal is slow to read.
     const signal = signalOf(incoming.context);
@@ -196,6 +198,8 @@ export class Protection implements PolicyListener {
     const call = new ToolCall(name, models, sender, args, open);
     if (admitted.records) call.records = admitted.records;
     if (request.params?.task !== undefined) call.expectsTask = !sdk.isVersion2;
+    if (models && open.has(PermitFlag.readsArguments))
+      call.secondLook = secondLookOf(host, this.#recordSource(incoming, sender));
     call.attachTo(context);
 
     const handler = sdk.ownHandler("tools/call")!;
@@ -209,14 +213,24 @@ export class Protection implements PolicyListener {
       return endWithError(call, host, { error }, followed, signalOf(context)?.aborted === true);
     }
     followed?.stop();
-    if (isErrorResult(result) || call.hasFailed) {
+    if (isErrorResult(result) || call.hasFailed || call.refusal) {
       return endWithError(call, host, { result }, followed, signalOf(context)?.aborted === true);
     }
     if (isTaskHandle(result)) this.#tasksOf(sender, context);
+    else if (call.secondLook && !call.isLookedAt) await lookAfterAnswer(call);
+    if (call.refusal) return answerOf(call.refusal);
     const replacement = endWithResult(call, host, result);
     if (replacement === undefined) return result;
     const settled = await replacement;
     return settled === undefined || isObserved ? result : settled;
+  }
+
+  #recordSource({ request, context }: IncomingCall, sender: Sender): RecordSource {
+    return {
+      caller: () => sender.caller(),
+      askTool: (name, args) =>
+        recordFromTool(this.#sdk, this.#host, { request, context, sender }, name, args),
+    };
   }
 
   #tasksOf({ handle }: Sender, context: Context): CallerTasks {

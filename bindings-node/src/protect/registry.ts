@@ -2,7 +2,7 @@
 
 import type { Models } from "../models/describe.js";
 import type { Context } from "./messages.js";
-import type { ToolCall } from "./tool-call.js";
+import type { ServerCall } from "./tool-call.js";
 
 /** Why an SDK answered with an error that the tool's handler did not give it. */
 export type SdkError =
@@ -28,5 +28,5 @@ export interface Registry {
   /** The models of a tool that is enabled. */
   modelsOf(name: string): Models | undefined;
   /** Sees to it that the tool's handler runs through `call.run`. */
-  follow(call: ToolCall, context: Context, hasMiddleware: boolean): FollowedCall;
+  follow(call: ServerCall, context: Context, hasMiddleware: boolean): FollowedCall;
 }

@@ -2,7 +2,7 @@
 
 import type { Models } from "../models/describe.js";
 import { type Outcome, PermitFlag } from "../native.js";
-import { messageOf, type OpenCall } from "../open-call.js";
+import type { OpenCall } from "../open-call.js";
 import { isThenable } from "../outcome.js";
 import { ToolError } from "../errors.js";
 import type { Caller, Records } from "../types.js";
@@ -25,70 +25,38 @@ export type HandlerEnd = { readonly result: unknown } | { readonly error: unknow
 const NO_RECORDS: Records = Object.freeze({});
 
 /** A symbol, which survives the copies that the SDK and middleware make of a context. */
-const TOOL_CALL = Symbol("argwall");
+const SERVER_CALL = Symbol("argwall");
 
-export class ToolCall {
+/** A run of a tool's handler that argwall has asked the server for. */
+export class ServerCall {
   readonly name: string;
   readonly models: Models | undefined;
   readonly sender: Sender;
-  /** The arguments as the first look left them. */
-  readonly arguments: unknown;
-  open: OpenCall;
   records: Records = NO_RECORDS;
-  /** Set where the policy reads arguments that a model converts. */
-  secondLook: SecondLook | undefined;
-  /** The answer of a second look that refused the call, and so ended it. */
-  refusal: Outcome | undefined;
-  /** Whether the model is known to have refused the arguments. */
-  wasRejected = false;
   hasStarted = false;
   /** What the handler gave or threw, before the SDK made anything of it. */
   end: HandlerEnd | undefined;
-  /** The client has had its answer, a task's handle, and `open` is for the rest of the handler's work. */
-  isInBackground = false;
-  /** Whether the client can read only a task's handle, or an error. */
-  expectsTask = false;
   /** Whether the server itself sends the text of this exception, as its author means it to. */
   isMeantForClient: (error: unknown) => boolean = isProtocolError;
-  #lastRun: unknown;
 
-  constructor(name: string, models: Models | undefined, sender: Sender, args: unknown, open: OpenCall) {
+  constructor(name: string, models: Models | undefined, sender: Sender) {
     this.name = name;
     this.models = models;
     this.sender = sender;
-    this.arguments = args;
-    this.open = open;
   }
 
-  /** Whether it was refused, or its handler threw, whatever middleware has made of that. */
+  /** Whether its handler threw, whatever the SDK or middleware has made of that. */
   get hasFailed(): boolean {
     const { end } = this;
-    return (
-      this.refusal !== undefined || (end !== undefined && "error" in end && !this.isMeantForClient(end.error))
-    );
+    return end !== undefined && "error" in end && !this.isMeantForClient(end.error);
   }
 
   attachTo(context: object): void {
-    (context as { [TOOL_CALL]?: ToolCall })[TOOL_CALL] = this;
+    (context as { [SERVER_CALL]?: ServerCall })[SERVER_CALL] = this;
   }
 
   /** Runs the handler, with the arguments that its model has made. */
   run(args: unknown, handler: (args: unknown) => unknown): unknown {
-    if (this.hasStarted && this.#mustNotRunAgain()) return this.#lastRun;
-    if (this.secondLook === undefined) return this.#start(args, handler);
-    return this.secondLook(this, args).then((checked) => this.#start(checked, handler));
-  }
-
-  /** Middleware may try a handler again, which under one key is only for more input or after nothing happened. */
-  #mustNotRunAgain(): boolean {
-    const { end } = this;
-    if (!this.open.has(PermitFlag.storesResult) || this.open.has(PermitFlag.isObserved)) return false;
-    if (end === undefined) return true;
-    if ("error" in end) return !(end.error instanceof ToolError && end.error.nothingHappened);
-    return (end.result as { resultType?: unknown } | undefined)?.resultType !== "input_required";
-  }
-
-  #start(args: unknown, handler: (args: unknown) => unknown): unknown {
     this.hasStarted = true;
     this.end = undefined;
     let result: unknown;
@@ -97,35 +65,88 @@ export class ToolCall {
     } catch (error) {
       result = Promise.reject(error);
     }
-    if (!isThenable(result)) return (this.#lastRun = this.#returned(result));
-    return (this.#lastRun = result.then(
-      (value) => this.#returned(value),
-      (error: unknown) => this.#threw(error),
-    ));
+    if (!isThenable(result)) return this.returned(result);
+    return result.then(
+      (value) => this.returned(value),
+      (error: unknown) => this.threw(error),
+    );
   }
 
-  #returned(result: unknown): unknown {
+  protected returned(result: unknown): unknown {
     this.end = { result };
+    return result;
+  }
+
+  protected threw(error: unknown): Promise<never> {
+    this.end = { error };
+    return Promise.reject(error);
+  }
+}
+
+/** A client's call that the gate has admitted. */
+export class ToolCall extends ServerCall {
+  /** The arguments as the first look left them. */
+  readonly arguments: unknown;
+  open: OpenCall;
+  /** Set where the policy reads arguments that a model converts. */
+  secondLook: SecondLook | undefined;
+  /** Whether the second look has begun. */
+  isLookedAt = false;
+  /** The answer of a second look that refused the call, and so ended it. */
+  refusal: Outcome | undefined;
+  /** Whether the model is known to have refused the arguments. */
+  wasRejected = false;
+  /** The client has had its answer, a task's handle, and `open` is for the rest of the handler's work. */
+  isInBackground = false;
+  /** Whether the client can read only a task's handle, or an error. */
+  expectsTask = false;
+  #lastRun: unknown;
+
+  constructor(name: string, models: Models | undefined, sender: Sender, args: unknown, open: OpenCall) {
+    super(name, models, sender);
+    this.arguments = args;
+    this.open = open;
+  }
+
+  override run(args: unknown, handler: (args: unknown) => unknown): unknown {
+    if (this.#lastRun !== undefined && this.#mustNotRunAgain()) return this.#lastRun;
+    const { secondLook } = this;
+    if (secondLook === undefined) return (this.#lastRun = super.run(args, handler));
+    this.isLookedAt = true;
+    return (this.#lastRun = secondLook(this, args).then((checked) => super.run(checked, handler)));
+  }
+
+  /** Middleware may try a handler again, which under one key is only for more input or after nothing happened. */
+  #mustNotRunAgain(): boolean {
+    const { end } = this;
+    if (this.refusal !== undefined) return true;
+    if (!this.open.has(PermitFlag.storesResult) || this.open.has(PermitFlag.isObserved)) return false;
+    if (end === undefined) return true;
+    if ("error" in end) return !(end.error instanceof ToolError && end.error.nothingHappened);
+    return (end.result as { resultType?: unknown } | undefined)?.resultType !== "input_required";
+  }
+
+  protected override returned(result: unknown): unknown {
+    super.returned(result);
     if (!this.isInBackground || this.open.hasEnded) return result;
     return Promise.resolve(this.open.returned(result)).then((replacement) => replacement ?? result);
   }
 
-  async #threw(error: unknown): Promise<never> {
+  protected override async threw(error: unknown): Promise<never> {
     this.end = { error };
-    if (!this.isInBackground || isProtocolError(error)) throw error;
-    const replacement = this.open.hasEnded ? undefined : await this.open.threw(error);
-    const text = replacement ? firstTextOf(replacement) : "Internal error";
-    throw text === messageOf(error) || this.open.has(PermitFlag.showsErrors) ? error : new Error(text);
+    if (!this.isInBackground || this.isMeantForClient(error) || this.open.hasEnded) throw error;
+    const replacement = await this.open.threw(error);
+    throw replacement && !this.open.has(PermitFlag.showsErrors) ? new Error(firstTextOf(replacement)) : error;
   }
 }
 
-export function toolCallOf(context: Context | undefined): ToolCall | undefined {
-  return (context as { [TOOL_CALL]?: ToolCall } | undefined)?.[TOOL_CALL];
+export function serverCallOf(context: Context | undefined): ServerCall | undefined {
+  return (context as { [SERVER_CALL]?: ServerCall } | undefined)?.[SERVER_CALL];
 }
 
 /** In a handler of a protected server, given its `extra` or `ctx`: who calls, and what was looked up. */
 export function checkedCall(context: object): CheckedCall {
-  const call = toolCallOf(context);
+  const call = serverCallOf(context);
   if (!call) throw new TypeError("checkedCall takes the context of a call to a protected server");
   return { caller: call.sender.caller(), records: call.records };
 }

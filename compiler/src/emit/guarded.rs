@@ -45,7 +45,10 @@ pub(super) fn places<'a>(
         .flat_map(|field| field.guards.iter().map(move |guard| (field, Some(guard))))
     {
         let types: Vec<Types> = field.ancestors.iter().copied().chain([field.types]).collect();
-        let mut add = |path: Vec<GuardSegment>, types| {
+        let mut add = |path: Vec<GuardSegment>, mut types: Vec<Types>| {
+            // Text that a model parses, on the way to the field, is judged once it has been parsed.
+            let holders = types.iter_mut().take(path.len()).filter(|_| bound.is_checked_again);
+            holders.filter(|types| **types == Types::ANY).for_each(|types| *types = Types::STRING);
             let automaton = recursion.automaton(&path)?;
             places.push(GuardedPath { path, types, guard, automaton });
             Ok(())

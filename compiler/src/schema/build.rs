@@ -86,6 +86,7 @@ impl<'a> Builder<'a> {
         }
         if self.options.reading == Reading::Adapter {
             node.is_alias = schema.get("x-argwall-alias-of").is_some();
+            node.is_converted = schema.get("x-argwall-converts").is_some();
             node.named_format = schema.get("x-argwall-format").and_then(text);
         }
         let nullable = annotate(&mut node, schema) && self.options.nullable;

@@ -172,6 +172,8 @@ pub struct Node {
     pub secret: bool,
     /// An adapter has marked the property as another name of a listed one.
     pub is_alias: bool,
+    /// An adapter has said that the tool's model may make a value of any type of this one.
+    pub is_converted: bool,
 }
 
 impl Node {

@@ -237,6 +237,9 @@ fn declared_names(node: &Node) -> impl Iterator<Item = &str> {
 }
 
 fn own_types(node: &Node) -> Types {
+    if node.is_converted {
+        return Types::ANY;
+    }
     let type_of = |json: &String| match json.as_bytes().first() {
         Some(b'n') => Types::NULL,
         Some(b't' | b'f') => Types::BOOLEAN,

@@ -12,6 +12,7 @@ mod cache;
 mod caller;
 mod catalog;
 pub mod jsonrpc;
+mod lookup;
 mod pager;
 pub mod refusal;
 mod snapshot;
@@ -25,6 +26,7 @@ pub mod json {
 
 pub use caller::{Audience, Credentials, ResolvedCaller, VerifiedToken};
 pub use catalog::Catalog;
+pub use lookup::{TOOL_LOOKUP_TIME, record_of_result};
 pub use pager::Pager;
 pub use snapshot::Snapshot;
 pub use tasks::{Answer, Expected, Tasks};

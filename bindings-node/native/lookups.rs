@@ -1,0 +1,19 @@
+//! Lookups that a tool of the same server answers.
+
+use argwall::server::{TOOL_LOOKUP_TIME, record_of_result};
+use napi::{Error, Result};
+use napi_derive::napi;
+
+use crate::outcome::text;
+
+#[napi]
+fn tool_lookup_ms() -> u32 {
+    TOOL_LOOKUP_TIME.as_millis() as u32
+}
+
+/// The JSON of the record in a tool's result; none for "not found".
+#[napi(catch_unwind, js_name = "recordOfResult")]
+fn record_in(result: String) -> Result<Option<String>> {
+    let record = record_of_result(result.as_bytes()).map_err(Error::from_reason)?;
+    Ok(record.map(|record| text(record.text())))
+}

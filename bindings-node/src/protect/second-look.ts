@@ -1,0 +1,41 @@
+// Applies the policy to what a tool's model has made of the arguments, just before its handler runs.
+
+import { logAll } from "../log.js";
+import { lookUp, type RecordSource, type Settled } from "../lookups.js";
+import { convertedJson, withChanges } from "../models/converted.js";
+import { type StandardSchema, validate } from "../models/standard.js";
+import { native, PermitFlag } from "../native.js";
+import { OpenCall } from "../open-call.js";
+import { answerOf, outcomeOf } from "../outcome.js";
+import type { Host } from "../setup.js";
+import { firstTextOf } from "./messages.js";
+import type { SecondLook, ToolCall } from "./tool-call.js";
+
+export function secondLookOf(host: Host, source: RecordSource): SecondLook {
+  return async (call, converted) => {
+    const json = convertedJson(call.models!.inputSchema, converted, call.arguments);
+    let outcome: Settled = outcomeOf(await native.checkConverted(call.open.handOver(), json));
+    logAll(host.logger, outcome.events);
+    if (outcome.lookups) outcome = await lookUp(host, outcome, source, call.records);
+    if (outcome.call === undefined) {
+      call.refusal = outcome;
+      // This only stops the SDK. The client is sent the refusal itself, unless a task has its text.
+      throw new Error(firstTextOf(answerOf(outcome)));
+    }
+    call.open = new OpenCall(outcome.call, host, !call.isInBackground);
+    call.records = outcome.records ?? call.records;
+    return withChanges(converted, json, outcome.changed);
+  };
+}
+
+/**
+ * For a call that middleware has answered, from a cache perhaps, so that no model has run. A refusal
+ * frees a call's key, which is only sound before anything has happened.
+ */
+export async function lookAfterAnswer(call: ToolCall): Promise<void> {
+  if (call.open.has(PermitFlag.storesResult)) return;
+  const validation = await (async () =>
+    validate(call.models!.inputSchema as StandardSchema, call.arguments))().catch(() => undefined);
+  const converted = validation && !validation.issues ? validation.value : call.arguments;
+  await call.secondLook!(call, converted).catch(() => {});
+}

@@ -1,0 +1,77 @@
+// Answers a lookup by calling another tool of the same server, as the same caller and past the guard.
+
+import { decode } from "../decode.js";
+import { stringify } from "../encode.js";
+import { native } from "../native.js";
+import { isDeliberate } from "../open-call.js";
+import type { Host } from "../setup.js";
+import type { Sender } from "./caller.js";
+import { type Context, type Request, signalOf } from "./messages.js";
+import type { Sdk } from "./sdk.js";
+import { ServerCall } from "./tool-call.js";
+
+/** The client's call that wants the record. */
+interface Asker {
+  readonly request: Request;
+  readonly context: Context;
+  readonly sender: Sender;
+}
+
+const ignore = async (): Promise<void> => {};
+
+/** The context without what belongs to the client's own call. The client hears nothing of the lookup. */
+function lookupContext(context: Context, signal: AbortSignal): Context {
+  if (!context.mcpReq) return { ...context, signal, _meta: undefined, sendNotification: ignore } as Context;
+  const { inputResponses: _, ...own } = context.mcpReq;
+  const mcpReq = {
+    ...own,
+    signal,
+    _meta: undefined,
+    requestState: () => undefined,
+    notify: ignore,
+    log: ignore,
+  };
+  return { ...context, mcpReq };
+}
+
+export async function recordFromTool(
+  sdk: Sdk,
+  host: Host,
+  asker: Asker,
+  name: string,
+  args: string,
+): Promise<unknown> {
+  const stop = new AbortController();
+  const timer = setTimeout(
+    () => stop.abort(new Error(`the tool \`${name}\` gave a lookup no answer in time`)),
+    native.toolLookupMs(),
+  );
+  const stopped = new Promise<never>((_, reject) =>
+    stop.signal.addEventListener("abort", () => reject(stop.signal.reason)),
+  );
+  const context = lookupContext(asker.context, AbortSignal.any([stop.signal, signalOf(asker.context)!]));
+  const [call, handler] = [
+    new ServerCall(name, sdk.modelsOf(name), asker.sender),
+    sdk.ownHandler("tools/call")!,
+  ];
+  call.attachTo(context);
+  const followed =
+    call.models && sdk.registryOf(name)?.follow(call, context, sdk.hasMiddleware("tools/call", handler));
+  let result: unknown;
+  try {
+    result = await Promise.race([
+      handler({ ...asker.request, params: { name, arguments: JSON.parse(args) } }, context),
+      stopped,
+    ]);
+  } catch (error) {
+    if (!isDeliberate(host, error)) throw error;
+    return null;
+  } finally {
+    clearTimeout(timer);
+    followed?.stop();
+  }
+  // An SDK makes an error result of an exception, which must not pass for "not found".
+  const { error } = Object(call.end) as { error?: unknown };
+  if (call.hasFailed && !isDeliberate(host, error)) throw error;
+  return decode(native.recordOfResult(stringify(result)) ?? "null");
+}
