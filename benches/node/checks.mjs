@@ -10,7 +10,7 @@ import addFormats from "ajv-formats";
 import { Validator } from "ata-validator";
 import { z } from "zod";
 import { Guard } from "../../bindings-node/dist/index.mjs";
-import { DATA, lines, printTable, race, read } from "./timing.mjs";
+import { DATA, geometricMean, lines, printTable, race, read } from "./timing.mjs";
 
 /** The work on one call `c`, by what it starts from. */
 const RIVALS = {
@@ -123,7 +123,7 @@ for (const [workload, calls] of workloads()) {
   }
 }
 for (const [title, columns] of Object.entries(tables)) printTable(`ns, ${title}`, columns);
-const mean = Math.exp(gains.reduce((sum, gain) => sum + Math.log(gain), 0) / gains.length);
+const mean = geometricMean(gains);
 console.log(
   `From a Buffer, JSON.parse + ajv takes ${mean.toFixed(2)} times as long as argwall (geometric mean).\n`,
 );

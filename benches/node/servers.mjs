@@ -1,57 +1,65 @@
-// A round trip through an SDK's client and `McpServer` in memory, with and without `protect`.
+// A round trip over stdio, from the SDK's client to a server with and without `protect`, on each shape
+// of call. The two take turns call by call, and the medians are compared. The low-level server checks
+// nothing when it is bare.
 
-import * as client2 from "@modelcontextprotocol/client";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
-import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
-import * as server2 from "@modelcontextprotocol/server";
-import { z } from "zod";
-import { protect } from "../../bindings-node/dist/index.mjs";
-import { lines, printTable, race, read, ROUNDS } from "./timing.mjs";
+import { fileURLToPath } from "node:url";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { geometricMean, printTable, ROUNDS, shapes } from "./timing.mjs";
 
-const SDKS = {
-  "SDK 1": { Client, McpServer, InMemoryTransport },
-  "SDK 2": {
-    Client: client2.Client,
-    McpServer: server2.McpServer,
-    InMemoryTransport: server2.InMemoryTransport,
-  },
-};
-const INFO = { name: "benchmark", version: "1.0.0" };
-const CALLS_IN_A_PASS = 100;
-const tools = JSON.parse(read("workloads/tools.json")).tools.filter(({ name }) => name !== "invalid");
+const KINDS = ["SDK 1", "SDK 2", "SDK 1, low level"];
+const WARM_UP_CALLS = 3000;
+const all = shapes().filter(({ group }) => group === "call");
 
-async function connect(sdk, isGuarded) {
-  const [server, client] = [new sdk.McpServer(INFO), new sdk.Client(INFO)];
-  for (const { name, inputSchema } of tools) {
-    server.registerTool(name, { inputSchema: z.fromJSONSchema(inputSchema) }, () => ({
-      content: [{ type: "text", text: "ok" }],
-    }));
-  }
-  // The default rate would soon refuse; this one is still charged for each call.
-  if (isGuarded) protect(server, { policy: { rate: "1000000/s" } });
-  const [near, far] = sdk.InMemoryTransport.createLinkedPair();
-  await Promise.all([server.connect(far), client.connect(near)]);
+async function connect(kind, mode) {
+  const args = [
+    fileURLToPath(new URL("stdio-server.mjs", import.meta.url)),
+    kind,
+    mode,
+    ...all.map(({ name }) => name),
+  ];
+  const client = new Client({ name: "benchmark", version: "1.0.0" });
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env: process.env }));
   return client;
 }
 
-const columns = Object.fromEntries(tools.map(({ name }) => [name, {}]));
-for (const [label, sdk] of Object.entries(SDKS)) {
-  const [plain, guarded] = [await connect(sdk, false), await connect(sdk, true)];
-  for (const { name } of tools) {
-    const inputs = lines(`workloads/${name}.jsonl`)
-      .slice(0, CALLS_IN_A_PASS)
-      .map((line) => JSON.parse(line));
-    const pass = (client) => async () => {
-      for (const input of inputs) {
-        const result = await client.callTool({ name, arguments: input });
-        if (result.isError) throw new Error(result.content[0].text);
-      }
-    };
-    const times = await race({ plain: pass(plain), guarded: pass(guarded) }, inputs.length, 5 * ROUNDS);
-    columns[name][`${label}, unguarded`] = times.plain;
-    columns[name][`${label}, guarded`] = times.guarded;
-    columns[name][`${label}, slower by`] = `${(100 * (times.guarded / times.plain - 1)).toFixed(0)}%`;
+const call = (client, name, args) =>
+  client.request({ method: "tools/call", params: { name, arguments: args } });
+const median = (times) => times.toSorted((a, b) => a - b)[times.length >> 1];
+
+/** The median microseconds of each client. */
+async function time(clients, name, inputs, count) {
+  const times = clients.map(() => []);
+  for (let round = 0; round < count; round++) {
+    for (const turn of round % 2 ? [0, 1] : [1, 0]) {
+      const start = performance.now();
+      const result = await call(clients[turn], name, inputs[round % inputs.length]);
+      times[turn].push(1000 * (performance.now() - start));
+      if (result.isError) throw new Error(result.content[0].text);
+    }
   }
+  return times.map(median);
 }
-printTable("ns, a round trip in memory", columns);
+
+const percent = (ratio) => `${(100 * (ratio - 1)).toFixed(0)}%`;
+const columns = {};
+for (const kind of KINDS) {
+  const clients = [await connect(kind, "bare"), await connect(kind, "guarded")];
+  const [bare, slower, ratios] = [
+    (columns[`${kind}: bare, µs`] = {}),
+    (columns[`${kind}: slower by`] = {}),
+    [],
+  ];
+  for (const { name, calls } of all) {
+    const inputs = calls.map((text) => JSON.parse(text));
+    if ((await call(clients[0], name, inputs[0]).catch(() => ({ isError: true }))).isError) continue;
+    if (ratios.length === 0)
+      await time(clients, name, inputs.slice(0, 1), Math.min(WARM_UP_CALLS, 3e6 / calls[0].length));
+    const [without, withGuard] = await time(clients, name, inputs, 10 * ROUNDS);
+    ratios.push(withGuard / without);
+    [bare[name], slower[name]] = [without, percent(ratios.at(-1))];
+  }
+  [slower["geometric mean"], slower.worst] = [percent(geometricMean(ratios)), percent(Math.max(...ratios))];
+  await Promise.all(clients.map((client) => client.close()));
+}
+printTable("a round trip over stdio", columns);

@@ -1,6 +1,6 @@
 // Times rivals side by side: in turns, over rotated inputs, keeping the fastest round of each.
 
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -13,6 +13,17 @@ export const lines = (...path) =>
   read(...path)
     .split("\n")
     .filter((line) => line !== "");
+
+/** The shapes that `shapes write` has put in the folder SHAPES. Arguments pick some by name. */
+export function shapes() {
+  const [folder, wanted] = [resolve(process.env.SHAPES), process.argv.slice(2)];
+  const files = readdirSync(folder).filter((file) => file !== "tools.json");
+  const all = files.map((file) => JSON.parse(read(folder, file)));
+  return all.filter(({ name }) => wanted.length === 0 || wanted.includes(name));
+}
+
+export const geometricMean = (ratios) =>
+  Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
 
 /**
  * Each of `passes` goes once over the same `count` inputs, and may be async. Gives the nanoseconds
