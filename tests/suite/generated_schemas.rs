@@ -62,6 +62,8 @@ const NONSTANDARD: &[(&str, &str, &str)] = &[
     ),
     (r#"{"properties": {"b": {}}, "additionalProperties": null}"#, r#"{"b": 1}"#, r#"{"d": 1}"#),
     (r#"{"type": null, "minimum": 1}"#, r#""x""#, "0"),
+    (r#"{"$schema": "", "type": "", "multipleOf": 0, "maximum": 2}"#, "1.5", "3"),
+    (r#"{"dependentRequired": {"b": ["c", "c"]}}"#, r#"{"b": 1, "c": 1}"#, r#"{"b": 1}"#),
     (r#"{"type": "int"}"#, "1", "1.5"),
     (r#"{"type": "float"}"#, "1.5", "true"),
     (r#"{"type": ["bool", "str", null]}"#, "null", "1"),

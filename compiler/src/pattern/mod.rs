@@ -131,22 +131,26 @@ fn read(
     if syntax.flags & CLASS_SETS != 0 && ["[[", "--", "&&", "]]", r"\q"].into_iter().any(has) {
         return Err(Cause::ClassSets.into());
     }
-    // ECMA-262 takes these two, but not as their authors meant them.
-    let is_misread = has("[:^") || has("{Punct}") || syntax.flags & VERBOSE != 0;
-    let as_written = match syntax.flavor {
-        Flavor::Rust => return Ok((rust::parse(source, syntax.flags, effort)?, false)),
-        Flavor::Ecma => return Ok((parse::parse(source, None, modifiers, effort)?, false)),
-        Flavor::Common if !is_misread => Some(parse::parse(source, None, modifiers, effort)),
-        Flavor::Common | Flavor::Python => None,
+    let as_written =
+        |effort: &mut Effort| Ok((parse::parse(source, None, modifiers, effort)?, false));
+    let translated = |effort: &mut Effort| -> Result<_, PatternError> {
+        effort.spend(TRANSLATION_EFFORT * source.len())?;
+        let translation = Translation::of(source, syntax);
+        let parsed = parse::parse(source, translation.as_ref(), modifiers, effort)?;
+        Ok((parsed, syntax.flavor == Flavor::Common))
     };
-    match as_written {
-        Some(Ok(parsed)) => return Ok((parsed, false)),
-        Some(Err(error)) if !error.may_be_foreign() => return Err(error),
-        _ => effort.spend(TRANSLATION_EFFORT * source.len())?,
+    match syntax.flavor {
+        Flavor::Rust => Ok((rust::parse(source, syntax.flags, effort)?, false)),
+        Flavor::Ecma => as_written(effort),
+        Flavor::Common if syntax.flags & VERBOSE == 0 => match as_written(effort) {
+            Err(error) if error.may_be_foreign() => translated(effort),
+            Ok(parsed) if translate::is_misread_as_ecma(source) => {
+                translated(effort).or(Ok(parsed))
+            }
+            outcome => outcome,
+        },
+        Flavor::Common | Flavor::Python => translated(effort),
     }
-    let translation = Translation::of(source, syntax);
-    let parsed = parse::parse(source, translation.as_ref(), modifiers, effort)?;
-    Ok((parsed, syntax.flavor == Flavor::Common))
 }
 
 /// The effort of translating a byte.

@@ -178,6 +178,9 @@ impl<'a> Index<'a> {
                 match self.dialect(name, context.dialect).map_err(located) {
                     Ok(dialect) => context.dialect = dialect,
                     Err(error) if !self.is_lenient => return Err(error),
+                    Err(_) if name.as_str() == Some("") => {
+                        self.note(located((name, "is empty".into())), "if it were left out");
+                    }
                     Err(_) if name.as_str().is_some_and(lenient::is_openapi) => {
                         context.dialect = Dialect::DEFAULT;
                         self.note(located((name, "names OpenAPI".into())), "JSON Schema 2020-12");

@@ -108,9 +108,14 @@ pub(super) fn reading(
     let read = |meaning: &str| Some((Treatment::Read, meaning.to_owned()));
     let is_bound = matches!(keyword, "exclusiveMinimum" | "exclusiveMaximum");
     let is_text = |value: Value<'_>| value.kind() == Type::String;
+    let is_list_of_names =
+        |value: Value<'_>| value.kind() == Type::Array && value.children().all(is_text);
     let absent = Some((Treatment::Skip, "if it were left out".to_owned()));
     match form {
         _ if kind == Type::Null => absent,
+        // Go writes a field that was never set as its zero.
+        Form::TypeNames if member.as_str() == Some("") => absent,
+        Form::Positive if member.as_decimal().is_some_and(|number| number.sign().is_eq()) => absent,
         Form::Identifier if is_text(member) => read("the name of an anchor"),
         _ if types_affected(keyword) == Types::NONE => absent,
         Form::SchemaOrBoolean | Form::Schema | Form::SchemaOrSchemas
@@ -127,7 +132,8 @@ pub(super) fn reading(
             }
         }
         Form::Names if is_text(member) => read(&format!("[{}]", shown(member))),
-        Form::Names if kind == Type::Array && member.children().all(is_text) => {
+        Form::Names if is_list_of_names(member) => read("each name once"),
+        Form::NamesByName if kind == Type::Object && member.children().all(is_list_of_names) => {
             read("each name once")
         }
         Form::Choices if kind == Type::Array => read("the values that it lists"),
