@@ -261,6 +261,26 @@ test("a retry with a derived key may spell out a default", async (t) => {
   }
 });
 
+test("a handler that the application wraps later is still guarded, and runs once", async (t) => {
+  const [{ server, add }, { sdk, z }, handler] = [
+    KINDS[0].make(),
+    KINDS[0],
+    t.mock.fn(({ role }) => reply(role)),
+  ];
+  const tool = add("t", z.object({ role: z.string().trim() }), handler);
+  const policy = {
+    store: "memory",
+    tools: { t: { ...rule("args.role != 'admin'"), idempotency: { key: "key" } } },
+  };
+  const { call } = await inMemory(t, sdk, protect(server, { policy, logger: recorder() }));
+  await call("t", { role: "user", key: "a" });
+  const inner = tool.handler;
+  tool.update({ callback: async (args, context) => inner(await args, context) });
+  assert.equal(textOf(await call("t", { role: " guest", key: "b" })), "guest");
+  assert.match(textOf(await call("t", { role: " admin", key: "c" })), /breaks the rule/);
+  assert.equal(handler.mock.callCount(), 2);
+});
+
 test("behind middleware that makes a new context and new arguments, the policy still holds", async (t) => {
   const [{ server, add }, { sdk, z }] = [KINDS[2].make(), KINDS[2]];
   add("t", z.object({ role: z.string().trim() }), ({ role }) => reply(role));

@@ -105,3 +105,17 @@ test("a handler that middleware runs in the background is still guarded", async 
   assert.match(await run(" eve", ({ to }) => reply(to)), /not eve/);
   assert.match(await run("ada", () => assert.fail("hunter2")), /^Internal error \(reference/);
 });
+
+test("servers that share the handlers of a task are each guarded", async (t) => {
+  const [sdk, taskStore] = [SDKS[0], new InMemoryTaskStore()];
+  t.after(() => taskStore.cleanup());
+  const handlers = { createTask: () => assert.fail("hunter2") };
+  for (let count = 0; count < 2; count++) {
+    const server = new sdk.McpServer({ name: "t", version: "1" }, { taskStore });
+    const config = { inputSchema: { to: z.string().trim() }, execution: { taskSupport: "optional" } };
+    server.experimental.tasks.registerToolTask("pay", config, handlers);
+    const { call } = await inMemory(t, sdk, protect(server, { policy, logger: recorder() }));
+    assert.match(textOf(await call("pay", { to: " eve", key: "a" })), /not eve/);
+    assert.match(textOf(await call("pay", { to: "ada", key: "b" })), /^Internal error/);
+  }
+});

@@ -44,7 +44,8 @@ const INPUT_REFUSAL = /^(MCP error -32602: )?(Input validation error: )?Invalid 
 const OUTPUT_REFUSAL =
   /^(MCP error -32602: )?(Output validation error|Invalid structured content|Tool .* has an output schema)/;
 
-const wrappers = new WeakSet<Method>();
+/** What argwall last put in the place of each tool's handler. */
+const latestWrapped = new WeakMap<RegisteredTool, object>();
 
 export class McpServerRegistry implements Registry {
   readonly #tools: RegisteredTools;
@@ -93,9 +94,8 @@ export class McpServerRegistry implements Registry {
   follow(call: ServerCall, context: Context, hasMiddleware: boolean): FollowedCall {
     const tool = call.models as RegisteredTool;
     const errorsBefore = this.#lastError;
-    if (tool.executor) this.#wrap(tool, tool, "executor");
-    else if (typeof tool.handler === "object") this.#wrap(tool, tool.handler, "createTask");
-    else this.#wrap(tool, tool, tool.handler ? "handler" : "callback");
+    const running = tool.executor ?? tool.handler ?? tool.callback!;
+    if (latestWrapped.get(tool) !== running) this.#wrap(tool);
     if (hasMiddleware) this.#passing.set(call, context.mcpReq?.id);
     return {
       readError: (text) => this.#readError(call, text, errorsBefore, hasMiddleware),
@@ -103,27 +103,32 @@ export class McpServerRegistry implements Registry {
     };
   }
 
-  #wrap<Holder>(tool: RegisteredTool, holder: Holder, member: keyof Holder): void {
-    const handler = holder[member] as Method;
-    if (wrappers.has(handler)) return;
-    const callOf = (context: Context | undefined): ServerCall | undefined => this.#callOf(tool, context);
-    // A tool with no model may be given its context alone.
-    function wrapper(this: unknown, ...given: unknown[]): unknown {
-      const context = given.at(-1) as Context | undefined;
-      const call = callOf(context);
-      if (call === undefined) return handler.apply(this, given);
-      const run = (args: unknown): unknown =>
-        given.length > 1 ? handler.call(this, args, context) : handler.call(this, context);
-      return call.run(given.length > 1 ? given[0] : undefined, run);
-    }
-    wrappers.add(wrapper);
-    holder[member] = wrapper as Holder[keyof Holder];
+  #wrap(tool: RegisteredTool): void {
+    const member = tool.executor ? "executor" : tool.handler ? "handler" : "callback";
+    const own = tool[member]!;
+    const wrap = (handler: Method, holder: unknown): Method => {
+      return (...given: unknown[]) => {
+        // A tool with no model may be given its context alone.
+        const context = given.at(-1) as Context | undefined;
+        // If the application has wrapped this in turn, a newer wrapper is around both.
+        const call = latestWrapped.get(tool) === wrapped ? this.#callOf(tool, context) : undefined;
+        if (call === undefined) return handler.apply(holder, given);
+        if (given.length < 2) return call.run(undefined, () => handler.call(holder, context));
+        return call.run(given[0], (args) => handler.call(holder, args, context));
+      };
+    };
+    // The handlers of a task are one object, which the servers of a factory may share.
+    const wrapped: Method =
+      typeof own === "function"
+        ? wrap(own, tool)
+        : Object.create(own, { createTask: { value: wrap(own.createTask, own) } });
+    latestWrapped.set(tool, (tool[member] = wrapped));
   }
 
   /** With none, the application itself is calling the handler. */
   #callOf(tool: RegisteredTool, context: Context | undefined): ServerCall | undefined {
     const known = serverCallOf(context);
-    // One tool object may be wrapped by one server and then lent to another.
+    // A handler may call another tool's with its own context.
     if (known) return known.models === tool ? known : undefined;
     const waiting = [...this.#passing].filter(([call]) => call.models === tool && !call.hasStarted);
     const [call] =

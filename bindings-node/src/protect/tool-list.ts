@@ -34,7 +34,7 @@ export class ToolList {
   /** False once one of those servers has changed its tools. */
   isShareable = true;
   hasBeenRead = false;
-  /** Whether its server has a registry, and whether that had every tool that was listed. */
+  /** Whether its server has a registry, and whether that had every tool that any caller was listed. */
   hasRegistry = false;
   hasOnlyRegistered = false;
   /** The last listed entry of each tool that has models. */
@@ -117,8 +117,9 @@ export class ToolList {
     const [snapshot, events] = await native.learn(this.tools, pager, caller, registered ?? []);
     logAll(logger, events);
     this.#entries = entries;
+    const wasRead = this.hasBeenRead;
     this.hasBeenRead = true;
-    this.hasOnlyRegistered = hasOnlyRegistered;
+    this.hasOnlyRegistered = hasOnlyRegistered && (this.hasOnlyRegistered || !wasRead);
     return { snapshot, first };
   }
 }
