@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use argwall::server::refusal::Unwritable;
-use argwall::{Builder, Document, Guard, Limits, Policy};
+use argwall::{Document, Guard, Limits, Policy};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
@@ -91,8 +91,8 @@ pub fn caller(caller: Option<&Bound<'_, PyAny>>) -> PyResult<Option<Document>> {
     caller.map(read).transpose()
 }
 
-/// A builder for a policy, given as a path or a dict, and the names of the host's lookups.
-pub fn builder(policy: Option<&Bound<'_, PyAny>>, lookups: Vec<String>) -> PyResult<Builder> {
+/// A policy, given as a path or a dict.
+pub fn policy(policy: Option<&Bound<'_, PyAny>>) -> PyResult<Policy> {
     let policy = match policy {
         None => Ok(Policy::default()),
         Some(data) if data.is_instance_of::<PyDict>() => {
@@ -105,7 +105,7 @@ pub fn builder(policy: Option<&Bound<'_, PyAny>>, lookups: Vec<String>) -> PyRes
             Policy::from_file(path.extract::<PathBuf>().map_err(wrong)?)
         }
     };
-    Ok(Guard::builder().policy(policy.map_err(compile_error)?).lookups(lookups))
+    policy.map_err(compile_error)
 }
 
 /// A tool's name. One with a lone surrogate is no tool's, and is refused like any other.

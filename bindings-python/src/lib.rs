@@ -32,6 +32,7 @@ fn compile_error(error: impl ToString) -> PyErr {
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("TOOL_LOOKUP_SECONDS", argwall::server::TOOL_LOOKUP_TIME.as_secs_f64())?;
     module.add_class::<caller::Caller>()?;
     module.add_class::<checker::Checker>()?;
     module.add_class::<gate::Gate>()?;
@@ -46,5 +47,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(permit::error_result, module)?)?;
     module.add_function(wrap_pyfunction!(server::can_read_task, module)?)?;
     module.add_function(wrap_pyfunction!(waiting::check_converted, module)?)?;
+    module.add_function(wrap_pyfunction!(waiting::record_of_result, module)?)?;
     module.add_function(wrap_pyfunction!(input::dumps, module)?)
 }

@@ -3,7 +3,7 @@
 use std::mem;
 
 use argwall::server::{self, Answer, Audience, Catalog, Expected, ServerTools};
-use argwall::{Level, Options};
+use argwall::{Guard, Level, Options};
 use argwall_core::json::write;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -53,7 +53,8 @@ impl Server {
     #[pyo3(signature = (policy, lookups))]
     fn new(policy: Option<&Object<'_>>, lookups: Vec<String>) -> PyResult<Self> {
         let options = Options { adapter_schemas: true, ..Options::default() };
-        let gate = argwall::Gate::builder(input::builder(policy, lookups)?.options(options));
+        let builder = Guard::builder().policy(input::policy(policy)?).lookups(lookups);
+        let gate = argwall::Gate::builder(builder.options(options));
         let gate = gate.on_event(Level::Debug, events::send).build().map_err(compile_error)?;
         Ok(Self(ServerTools::new(Catalog::new(gate))))
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use argwall::server::record_of_result as read_record;
 use argwall::{Document, Entry, LookupRequest, Pending, Step, Value};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
@@ -71,6 +72,13 @@ pub fn check_converted<'py>(
             Waiting::object(py, Paused::Converted(pending, permit.clone().unbind()), may_block)
         }
     }
+}
+
+/// The record in the JSON of the result of a tool that answers a lookup.
+#[pyfunction]
+pub fn record_of_result<'py>(py: Python<'py>, result: &[u8]) -> PyResult<Option<Object<'py>>> {
+    let record = read_record(result).map_err(PyValueError::new_err)?;
+    record.map(|record| decode::value(py, record.root())).transpose()
 }
 
 impl Waiting {

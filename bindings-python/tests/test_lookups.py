@@ -1,6 +1,8 @@
 """Lookups in rounds, for each item of a list, and answered by a tool of the same server."""
 
+import json
 
+import anyio
 import pytest
 from pydantic import BaseModel
 from support import guard_of
@@ -58,3 +60,54 @@ async def test_a_guard_answers_rounds():
     for verdict in (guard.check("t", {"id": "o1"}), await guard.admit_async("t", {"id": "o1"})):
         assert verdict.records == {"order": ORDERS["o1"], "buyer": {"name": "Ada"}}
     assert guard.admit("t", {"id": "o2"}).kind == "not_found"
+    with pytest.raises(argwall.CompileError, match="cannot call tools"):
+        guard_of({"id": {}}, {"tools": {"t": {"lookups": {"order": {"by": "id", "tool": "t"}}}}})
+
+
+async def test_a_tool_answers_a_lookup(rig):
+    callers = []
+
+    def get_order(order_id: str):
+        callers.append(argwall.current_call().caller["id"])
+        if order_id == "down":
+            raise ConnectionError("db.internal")
+        if order_id not in ORDERS:
+            raise rig.tool_error("no such order in db.internal")
+        return json.dumps(ORDERS[order_id])
+
+    def refund(order_id: str, cents: int):
+        return f"refunded {argwall.current_call().records['order']['buyer']}"
+
+    rig.tool(get_order)
+    rig.tool(refund)
+    lookup = {"by": "order_id", "tool": "get_order", "visible": "order.buyer == caller.id"}
+    refunds = {"lookups": {"order": lookup}, "rules": [{"check": "args.cents <= order.cents"}]}
+    tools = {"refund": refunds, "get_order": {"rate": "1/h"}}
+    argwall.protect(rig.server, {"tools": tools}, caller={"id": "ada"})
+    async with rig.connect() as client:
+        assert (await client.call("refund", order_id="o1", cents=5))["text"] == "refunded ada"
+        assert "order.cents" in (await client.call("refund", order_id="o1", cents=501))["text"]
+        for order_id in ("o2", "o3"):
+            result = await client.call("refund", order_id=order_id, cents=5)
+            assert result["text"].startswith("Not found") and "db.internal" not in str(result)
+        result = await client.call("refund", order_id="down", cents=5)
+        assert "could not look up" in result["text"] and "db.internal" not in str(result)
+        # The lookups were not charged to the tool's rate.
+        assert not (await client.call("get_order", order_id="o1"))["isError"]
+    assert callers == ["ada"] * 6
+
+
+async def test_a_tool_that_does_not_answer_in_time(rig, monkeypatch):
+    async def get_order(order_id: str):
+        await anyio.sleep_forever()
+
+    def refund(order_id: str):
+        raise AssertionError
+
+    monkeypatch.setattr("argwall._sdk.records.TOOL_LOOKUP_SECONDS", 0.05)
+    rig.tool(get_order)
+    rig.tool(refund)
+    lookups = {"order": {"by": "order_id", "tool": "get_order"}}
+    argwall.protect(rig.server, {"tools": {"refund": {"lookups": lookups}}})
+    async with rig.connect() as client:
+        assert "could not look up" in (await client.call("refund", order_id="o1"))["text"]

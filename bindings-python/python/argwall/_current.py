@@ -10,12 +10,14 @@ from ._native import Caller
 class CheckedCall:
     """The call that a handler is serving."""
 
-    __slots__ = ("_caller", "arguments", "name", "records")
+    __slots__ = ("_caller", "_raised", "arguments", "name", "records")
 
     def __init__(
         self, name: str, arguments: dict[str, Any], caller: Caller, records: dict[str, Any]
     ) -> None:
         self.name, self._caller = name, caller
+        self._raised: BaseException | None = None
+        """The exception that the SDK turned into an error result."""
         self.arguments = arguments
         """The checked arguments, before the tool's own model has converted them."""
         self.records = records

@@ -47,8 +47,6 @@ class AdmittedCall(CheckedCall):
         """Whether its model has run."""
         self.is_running = False
         """Whether its tool is under way, so that any that starts now is another call."""
-        self.raised: BaseException | None = None
-        """The exception that the SDK turned into an error result."""
         self.rejection: ValidationError | None = None
         """The model's refusal of the arguments."""
         self.refusal: Reply | None = None
@@ -109,8 +107,8 @@ def admitted_call() -> AdmittedCall | None:
 
 
 def note_exception(error: BaseException | None) -> None:
-    if (call := admitted_call()) is not None:
-        call.raised = error
+    if (call := current.get()) is not None:
+        call._raised = error
 
 
 def overrides_run(tool: Any, hooked_class: type) -> bool:

@@ -125,8 +125,8 @@ class Protector:
             elif permit.reads_arguments and not call.is_converted and not is_error:
                 # Something answered in the handler's place, as a cache does.
                 await _check_in_place_of_handler(call, result_type)
-            if is_error and call.raised is not None:
-                end, ending = self._end_with_failure, (request, snapshot, call, call.raised)
+            if is_error and call._raised is not None:
+                end, ending = self._end_with_failure, (request, snapshot, call, call._raised)
             elif not permit.needs_result:
                 end, ending = permit.unread, (is_error, result_type)
             elif is_error or data is None or permit.stores_result:

@@ -121,11 +121,8 @@ class FastMcpRequest(Request):
 
     async def call_unguarded(self, name: str, arguments: dict[str, Any]) -> Any:
         step = self.step.copy(message=types.CallToolRequestParams(name=name, arguments=arguments))
-        try:
-            run = linked(self.behind, partial(releases.call_without_middleware, self.server))
-            return self.wire(await run(step))
-        except exceptions.FastMCPError:
-            return {"isError": True}
+        run = linked(self.behind, partial(releases.call_without_middleware, self.server))
+        return self.wire(await run(step))
 
     def summary(self, result: Any) -> ResultSummary:
         if hasattr(result, "input_required"):
