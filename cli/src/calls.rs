@@ -3,6 +3,8 @@
 //! The line is split without being parsed, so that `arguments` reaches the checker byte for byte.
 //! Every other part is parsed here, which makes the whole line strict JSON.
 
+pub mod sequence;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -15,6 +17,7 @@ use argwall_core::message::{self, MESSAGE_BYTES};
 use argwall_core::{Buffer, Sink, reply};
 
 use crate::output::excerpt;
+use sequence::{Handler, Sequence};
 
 /// The most keys in a line, or in its `params`.
 const MOST_KEYS: usize = 1000;
@@ -35,6 +38,8 @@ struct Request<'a> {
     caller: Option<Document>,
     found: Option<Document>,
     now: Option<SystemTime>,
+    handler: Handler,
+    approved: Option<bool>,
 }
 
 /// The refusal of a line that holds no call to check.
@@ -48,6 +53,18 @@ pub enum Answer<'a> {
     Checked(Verdict<'a>),
     Unreadable(&'a Unreadable),
 }
+
+/// What a test compares with its `expect`.
+pub struct Observed {
+    /// `ok`, [`REPLAYED`], or the kind of refusal.
+    pub kind: &'static str,
+    pub message: String,
+    /// What the handler gets, if it runs.
+    pub arguments: Option<Vec<u8>>,
+}
+
+/// A stored result answered the call.
+pub const REPLAYED: &str = "replayed";
 
 impl<'a> Case<'a> {
     pub fn unreadable(fault: Unreadable) -> Self {
@@ -63,12 +80,22 @@ impl<'a> Case<'a> {
             // A test whose own setting is wrong must not pass as a `malformed` call.
             let (caller, found) = (envelope.object("caller")?, envelope.object("found")?);
             let now = envelope.take("now")?.map(|now| time(now.root())).transpose()?;
+            let handler = envelope.string("handler")?.map(|name| handler(&name)).transpose()?;
+            let approved = envelope.take("approved")?.map(|answer| {
+                answer
+                    .root()
+                    .as_bool()
+                    .ok_or_else(|| Unreadable::wrong("approved", "true or false"))
+            });
+            let approved = approved.transpose()?;
             let request = envelope.call().map(|(name, arguments)| Request {
                 name,
                 arguments,
                 caller,
                 found,
                 now,
+                handler: handler.unwrap_or_default(),
+                approved,
             });
             Ok(Self { id, expect, request })
         };
@@ -80,7 +107,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn answer<'g>(&'g self, guard: &'g Guard) -> Answer<'g> {
-        let Request { name, arguments, caller, found, now } = match &self.request {
+        let Request { name, arguments, caller, found, now, .. } = match &self.request {
             Ok(request) => request,
             Err(fault) => return Answer::Unreadable(fault),
         };
@@ -95,6 +122,27 @@ impl<'a> Case<'a> {
                     pending.answer(records.iter().map(Option::as_ref))
                 }
             };
+        }
+    }
+
+    /// What comes of the call after those that `sequence` has played.
+    pub fn play(&self, sequence: &Sequence) -> Observed {
+        let request = match &self.request {
+            Ok(request) => request,
+            Err(fault) => return Answer::Unreadable(fault).observed(),
+        };
+        let Request { name, arguments, caller, found, now, handler, approved } = request;
+        let call = Call { caller: caller.as_ref(), now: *now, ..Call::new(name, arguments) };
+        match sequence.play(call, (*handler, *approved), |request| record(found.as_ref(), request))
+        {
+            Ok(arguments) => {
+                Observed { kind: "ok", message: String::new(), arguments: Some(arguments) }
+            }
+            Err(reply) => Observed {
+                kind: reply.kind().map_or(REPLAYED, Kind::name),
+                message: reply.message().to_owned(),
+                arguments: None,
+            },
         }
     }
 
@@ -119,6 +167,12 @@ fn record(found: Option<&Document>, request: LookupRequest<'_>) -> Option<Docume
         _ => given.get(request.key.as_str().unwrap_or(&to_text(request.key)))?,
     };
     Some(Document::parse(to_text(record).as_bytes(), &PART_LIMITS).expect("it was parsed before"))
+}
+
+fn handler(name: &str) -> Result<Handler, Unreadable> {
+    let named = Handler::NAMES.into_iter().find(|(known, _)| *known == name);
+    let names = Handler::NAMES.map(|(name, _)| quote(name)).join(", ");
+    Ok(named.ok_or_else(|| Unreadable::wrong("handler", &format!("one of {names}")))?.1)
 }
 
 fn time(now: Value<'_>) -> Result<SystemTime, Unreadable> {
@@ -281,6 +335,11 @@ impl Unreadable {
 }
 
 impl Answer<'_> {
+    pub fn observed(&self) -> Observed {
+        let arguments = self.arguments().map(Cow::into_owned);
+        Observed { kind: self.kind_name(), message: self.message().to_owned(), arguments }
+    }
+
     /// Why the call is refused, if it is.
     pub fn kind(&self) -> Option<Kind> {
         match self {

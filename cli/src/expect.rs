@@ -8,7 +8,7 @@ use argwall_compiler::document::{pointer_to, to_text};
 use argwall_core::json::Type;
 use argwall_core::suggest::nearest_str;
 
-use crate::calls::Answer;
+use crate::calls::{Observed, REPLAYED};
 use crate::output::excerpt;
 
 const KEYS: [&str; 4] = ["kind", "says", "never_says", "arguments"];
@@ -32,7 +32,7 @@ pub struct Expect<'a> {
 }
 
 impl<'a> Expect<'a> {
-    pub fn read(expect: Option<&'a Document>) -> Result<Self, String> {
+    pub fn read(expect: Option<&'a Document>, is_sequence: bool) -> Result<Self, String> {
         const EXAMPLE: &str = r#"such as {"kind": "ok"}"#;
         let expect = expect.ok_or_else(|| format!("the line needs an `expect`, {EXAMPLE}"))?.root();
         if expect.kind() != Type::Object {
@@ -43,10 +43,14 @@ impl<'a> Expect<'a> {
         }
         let kind = expect.get("kind").and_then(|kind| kind.as_str());
         let kind = kind.ok_or_else(|| format!("`expect` needs a `kind`, {EXAMPLE}"))?;
-        if [Kind::Conflict.name(), Kind::RateLimited.name()].contains(&kind) {
-            return Err(format!("a test keeps no state, so it cannot give `{kind}`"));
+        let stateful = [Kind::Conflict.name(), Kind::RateLimited.name(), REPLAYED];
+        if stateful.contains(&kind) && !is_sequence {
+            return Err(format!(
+                "a test keeps no state without --sequence, so it cannot give `{kind}`"
+            ));
         }
-        let kinds: Vec<_> = ["ok"].into_iter().chain(KINDS.map(Kind::name)).collect();
+        let kinds: Vec<_> =
+            ["ok"].into_iter().chain(KINDS.map(Kind::name)).chain(stateful).collect();
         one_of("there is no kind", kind, &kinds)?;
         let arguments = expect.get("arguments");
         if arguments.is_some() && kind != "ok" {
@@ -61,11 +65,11 @@ impl<'a> Expect<'a> {
     }
 
     /// One printable line for each way in which `answer` is not as expected.
-    pub fn differences(&self, answer: &Answer<'_>) -> Vec<String> {
-        if answer.kind_name() != self.kind {
-            return vec![format!("expected {}, but got {}", self.kind, answer.kind_name())];
+    pub fn differences(&self, answer: &Observed) -> Vec<String> {
+        if answer.kind != self.kind {
+            return vec![format!("expected {}, but got {}", self.kind, answer.kind)];
         }
-        let message = answer.message().to_lowercase();
+        let message = answer.message.to_lowercase();
         let mut found = Vec::new();
         for (phrases, wanted, fault) in
             [(&self.says, true, "does not say"), (&self.never_says, false, "must never say")]
@@ -76,8 +80,8 @@ impl<'a> Expect<'a> {
                 wrong.map(|phrase| format!("the message {fault} `{}`", excerpt(phrase, 200))),
             );
         }
-        if let (Some(expected), Some(forwarded)) = (self.arguments, answer.arguments()) {
-            match Document::parse(&forwarded, &Limits::MAX) {
+        if let (Some(expected), Some(forwarded)) = (self.arguments, &answer.arguments) {
+            match Document::parse(forwarded, &Limits::MAX) {
                 Ok(forwarded) => compare(Some(expected), Some(forwarded.root()), &mut found),
                 Err(error) => found.push(format!("the arguments cannot be compared: {error}")),
             }

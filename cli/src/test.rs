@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use crate::calls::sequence::Sequence;
 use crate::expect::Expect;
 use crate::lines::Lines;
 use crate::output::{BAD, FAINT, Failure, GOOD, Outcome, Output, counted};
@@ -12,6 +13,9 @@ use crate::setup::Source;
 pub struct Args {
     /// The calls, in JSON Lines, each with an "expect"; - is standard input
     calls: PathBuf,
+    /// Play the calls in order, keeping rates and records. A policy with budgets, marks or approval always does
+    #[arg(long)]
+    sequence: bool,
     #[command(flatten)]
     source: Source,
 }
@@ -19,10 +23,15 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let guard = args.source.guard()?;
     let (mut lines, mut out) = (Lines::open(&args.calls, &guard)?, Output::new(false));
+    let is_sequence = args.sequence || Sequence::is_needed(&guard);
+    let sequence = is_sequence.then(|| Sequence::new(&guard)).transpose()?;
     let (mut passed, mut failed) = (0, 0);
     while let Some((number, case)) = lines.next(&mut out)? {
-        let answer = case.answer(&guard);
-        let differences = match Expect::read(case.expect.as_ref()) {
+        let answer = match &sequence {
+            Some(sequence) => case.play(sequence),
+            None => case.answer(&guard).observed(),
+        };
+        let differences = match Expect::read(case.expect.as_ref(), is_sequence) {
             Ok(expect) => expect.differences(&answer),
             Err(_) if case.expect.is_none() && !case.is_readable() => {
                 vec!["the line cannot be read".to_owned()]
@@ -38,9 +47,9 @@ pub fn run(args: &Args) -> Outcome {
         for difference in differences {
             writeln!(out, "  {difference}")?;
         }
-        if answer.kind().is_some() {
+        if !answer.message.is_empty() {
             writeln!(out, "  {FAINT}the message was:{FAINT:#}")?;
-            out.indented(answer.message())?;
+            out.indented(&answer.message)?;
         }
         writeln!(out)?;
     }

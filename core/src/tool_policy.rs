@@ -3,7 +3,8 @@
 
 use crate::Tool;
 use crate::image::layout::{
-    ExtendedPolicy, LookupRecord, MarkRecord, Ref, SpendRecord, StagedLookupRecord,
+    ExtendedPolicy, LookupRecord, MarkRecord, Ref, RuleRecord, SpendRecord, StagedLookupRecord,
+    rule_flag,
 };
 
 /// A budget that a tool spends from.
@@ -82,6 +83,12 @@ impl<'a> Tool<'a> {
     pub fn marks_read(self) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone {
         let names = self.extended_list(|extended| extended.marks_read);
         names.iter().map(move |name| self.image.text(*name))
+    }
+
+    /// Whether it has `approval`.
+    pub fn may_need_approval(self) -> bool {
+        let rules = self.policy().and_then(|policy| self.image.list::<RuleRecord>(policy.rules));
+        matches!(rules, Ok([.., last]) if last.flags & rule_flag::APPROVAL != 0)
     }
 
     /// Whether a lookup has `key`, `tool` or a `*`. The host then answers all of them by

@@ -32,6 +32,7 @@ mod rounds;
 mod schema;
 mod served;
 pub mod server;
+mod shown_call;
 pub mod store;
 mod verdict;
 mod workspace;
@@ -44,8 +45,8 @@ pub use argwall_core::json::Value;
 pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
 pub use call::{Call, Pending, Step, system_context};
 pub use gate::{
-    Admission, ConvertedAdmission, Counter, Entry, Event, EventProblem, Gate, GateBuilder, Permit,
-    Reply, Waiting, local_caller, local_caller_with, metrics,
+    APPROVAL_TIME, Admission, Approval, ConvertedAdmission, Counter, Entry, Event, EventProblem,
+    Gate, GateBuilder, Permit, Question, Reply, Waiting, local_caller, local_caller_with, metrics,
 };
 pub use guard::{Builder, Guard};
 pub use rounds::{LookupRequest, ToolRequest};

@@ -49,7 +49,7 @@ pub fn of(tool: &Tool, answers: &Answers) -> Vec<Proposal> {
     proposals
 }
 
-fn brakes(tool: &Tool, danger: Danger) -> [Proposal; 2] {
+fn brakes(tool: &Tool, danger: Danger) -> [Proposal; 3] {
     let asks_itself = tool.top_fields().any(|field| field.words.has(CONFIRM));
     // A tool that runs code is called all day, and the hint is also put on every click and edit.
     let (is_plain, rate) = if danger == Danger::Name { (true, 10) } else { (false, 60) };
@@ -60,6 +60,11 @@ fn brakes(tool: &Tool, danger: Danger) -> [Proposal; 2] {
     }
     [
         proposal(is_plain && !asks_itself, "confirm = true", comment),
+        proposal(
+            false,
+            "approval = true",
+            "Asks a person about each call. Off, since it denies every call where nobody can be asked.",
+        ),
         proposal(
             true,
             format!("rate = \"{rate}/min\""),

@@ -85,7 +85,8 @@ fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> 
         Rule::UnguardedDestructive | Rule::DestructiveHint => {
             let asks_itself =
                 tool.top_fields().any(|field| field.words.has("confirm confirmed confirmation"));
-            let is_slowed = policy.confirm || policy.is_rated() || asks_itself;
+            let is_held = tool.bound.rules.iter().any(|rule| rule.role != policy::RuleRole::Check);
+            let is_slowed = policy.confirm || policy.is_rated() || is_held || asks_itself;
             match (rule, tool.danger().filter(|_| !is_slowed)?) {
                 (Rule::DestructiveHint, danger) => (danger == Danger::Hint).then(Vec::new),
                 (_, Danger::Hint) => None,

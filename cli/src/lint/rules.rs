@@ -109,7 +109,7 @@ impl Rule {
             Self::UnguardedDestructive => (
                 Warning,
                 "nothing slows a mistaken or looping call that destroys things.",
-                "set `confirm = true` or a `rate` in the policy, or `allow = false`.",
+                "set `confirm = true`, `approval = true` or a `rate` in the policy, or `allow = false`.",
             ),
             Self::RawSql => (
                 Warning,

@@ -55,3 +55,18 @@ fn each_difference_and_slip_fails_with_its_cause() {
 fn a_file_with_no_calls_does_not_pass() {
     run(&[&["test", "-"], &TOOLS], "\n\n").gives(2, &["no calls"]);
 }
+
+#[test]
+fn a_sequence_keeps_budgets_marks_and_records_under_the_lines_clock() {
+    let [tools, policy, calls] = ["tools.json", "argwall.toml", "calls.jsonl"]
+        .map(|name| format!("tests/cases/history/{name}"));
+    run(&[&["test", "--tools", &tools, "--policy", &policy, &calls]], "").gives(0, &["16 passed"]);
+    let scratch = Scratch::new();
+    let rated = scratch.file("rated.toml", "tools.send_mail.rate = '1/h'");
+    let line = |kind| {
+        format!(r#"{{"name":"send_mail","arguments":{{"to":"a"}},"expect":{{"kind":"{kind}"}}}}"#)
+    };
+    let test = ["test", "--tools", &tools, "--policy", &rated, "-"];
+    run(&[&test], [line("ok"), line("ok")].join("\n")).gives(0, &[]);
+    run(&[&test, &["--sequence"]], [line("ok"), line("rate_limited")].join("\n")).gives(0, &[]);
+}

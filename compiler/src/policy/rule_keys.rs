@@ -15,8 +15,6 @@ use crate::Document;
 const LONGEST_NAME: usize = 128;
 /// The largest budget. Every store, and JavaScript, counts exactly up to here.
 const MOST_BUDGET: u64 = (1 << 53) - 1;
-/// Whether the gate enforces `approval`.
-const HAS_APPROVAL: bool = false;
 
 /// Names that rules already use: their variables, and the words that CEL reserves.
 const TAKEN_NAMES: &str = "args caller now true false null in as break const continue else for \
@@ -40,15 +38,14 @@ impl RuleKeyReader<'_> {
 
     /// The keys of a tool that say what its calls spend, leave behind and need.
     pub(super) fn effects(&self, keys: &mut Keys<'_>) -> Effects {
-        let (reader, mut effects) = (self.reader, Effects::default());
+        let reader = self.reader;
         let spend = |item: &Item| Ok((self.key_of(item), self.expression(item)?));
-        effects.spends = keys.get("spends", |item| reader.named(item, spend)).unwrap_or_default();
         let mark = |item: &Item| Ok((self.plain_name(item, "mark")?, duration(reader, item)?));
-        effects.marks = keys.get("marks", |item| reader.named(item, mark)).unwrap_or_default();
-        if HAS_APPROVAL {
-            effects.approval = keys.setting("approval", |item| self.approval(item));
+        Effects {
+            spends: keys.get("spends", |item| reader.named(item, spend)).unwrap_or_default(),
+            marks: keys.get("marks", |item| reader.named(item, mark)).unwrap_or_default(),
+            approval: keys.setting("approval", |item| self.approval(item)),
         }
-        effects
     }
 
     fn constants(&self, table: &Item) -> Read<Document> {

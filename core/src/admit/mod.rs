@@ -4,6 +4,8 @@
 //! [`CallerState`] for whatever is stored, and a [`Conclusion`] judges how its handler ended. A host
 //! brings its own state; [`Gate`] is the whole of it for one thread with no heap.
 
+#[cfg(feature = "extended-rules")]
+mod approval;
 mod caller;
 mod decision;
 mod ending;
@@ -21,6 +23,8 @@ mod stages;
 mod tables;
 
 pub use crate::reply::{write_error_result, write_protocol_error};
+#[cfg(feature = "extended-rules")]
+pub use approval::{Charging, Unapproved};
 pub use caller::{FORMER_CLAIM, Identity, LOCAL_ID, TOKEN_CLAIM, hash_claims};
 pub use decision::{Decision, Level};
 pub use ending::{Conclusion, Ending, ToolError, reference_text};

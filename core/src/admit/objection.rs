@@ -12,6 +12,9 @@ pub enum Objection {
     Limited(Limited),
     /// A budget has too little left.
     Overspent(Overspent),
+    /// A person has not approved it.
+    #[cfg(feature = "extended-rules")]
+    Unapproved(super::Unapproved),
     /// There is a record under its idempotency key. A finished one is replayed, not refused.
     Answered(Record<()>),
     /// Unidentified callers share their keys, and this one could be guessed.
@@ -43,6 +46,8 @@ impl Objection {
             Self::Answered(_) => Kind::Conflict,
             Self::KeyNotUuid => Kind::Invalid,
             Self::Unidentified => Kind::Denied,
+            #[cfg(feature = "extended-rules")]
+            Self::Unapproved(_) => Kind::Denied,
             Self::TooCostly => Kind::Limit,
             _ => Kind::Unavailable,
         }
@@ -55,6 +60,8 @@ impl Objection {
             Self::Limited(Limited { scope: Scope::Tool, .. }) => "tool_rate",
             Self::Limited(Limited { scope: Scope::Session, .. }) => "session_rate",
             Self::Overspent(_) => "budget",
+            #[cfg(feature = "extended-rules")]
+            Self::Unapproved(why) => why.name(),
             Self::Answered(Record::Withheld) => "other_caller",
             Self::Answered(Record::Running) => "running",
             Self::Answered(Record::Mismatch(_)) => "key_reused",
@@ -97,6 +104,8 @@ impl Objection {
             Self::Overspent(over) => return write_overspent(over, tool, out),
             #[cfg(not(feature = "extended-rules"))]
             Self::Overspent(_) => "",
+            #[cfg(feature = "extended-rules")]
+            Self::Unapproved(why) => why.text(),
             Self::Answered(Record::Withheld) => {
                 "The call was not made: a call to @ like it was already made, under other \
                  credentials or settings, and its result cannot be shown. If that was this \

@@ -1,9 +1,9 @@
 //! The stages of a call that read or write state.
 
-#[cfg(feature = "extended-rules")]
-use super::history;
 use super::keys::CallKey;
 use super::{CallerState, Conclusion, Idempotency, Mode, Objection, Request};
+#[cfg(feature = "extended-rules")]
+use super::{Charging, Unapproved, history};
 use crate::state::{Digest, Fingerprint, Outcome, Record};
 use crate::{Check, Context, Image, Kind, Progress, Sink, Tool};
 
@@ -26,6 +26,11 @@ pub struct Stages {
     continuation: bool,
     /// What is waived on the way. A call that nothing refuses is taken through as if enforced.
     mode: Mode,
+    /// The check found that a person must be asked, and no host has taken that on.
+    #[cfg(feature = "extended-rules")]
+    lacks_approval: bool,
+    #[cfg(feature = "extended-rules")]
+    charging: Charging,
 }
 
 impl Stages {
@@ -43,7 +48,15 @@ impl Stages {
             Mode::Observe if tool.is_none_or(Tool::refuses_nothing) => Mode::Enforce,
             mode => mode,
         };
-        let stages = Self { keyed: None, continuation, mode };
+        let stages = Self {
+            keyed: None,
+            continuation,
+            mode,
+            #[cfg(feature = "extended-rules")]
+            lacks_approval: false,
+            #[cfg(feature = "extended-rules")]
+            charging: Charging::Whole,
+        };
         let is_default = image.header().is_ok_and(|header| header.rate_is_default != 0);
         if let Some(rate) = image.rate()
             && let Err(objection) = state.charge(rate, is_default)
@@ -70,6 +83,7 @@ impl Stages {
         history::read_marks(tool, check, state)?;
         let progress = check.advance(context);
         if progress != Progress::Authorized {
+            self.note_approval(check);
             return Ok(progress);
         }
         let claims = &context.caller;
@@ -79,7 +93,30 @@ impl Stages {
             Ok(keyed)
         });
         self.keyed = keyed.or_else(|objection| self.waive(objection, state).map(|()| None))?;
-        Ok(check.advance(context))
+        let progress = check.advance(context);
+        self.note_approval(check);
+        Ok(progress)
+    }
+
+    #[inline]
+    fn note_approval(&mut self, _check: &Check<'_>) {
+        #[cfg(feature = "extended-rules")]
+        {
+            self.lacks_approval = _check.needs_approval();
+        }
+    }
+
+    /// The same stages for a host that sees to approval itself.
+    #[must_use]
+    #[cfg(feature = "extended-rules")]
+    pub fn charging(self, charging: Charging) -> Self {
+        Self { charging, lacks_approval: false, ..self }
+    }
+
+    /// Whether [`clear`](Self::clear) goes on past this outcome of the check.
+    #[inline]
+    pub fn lets_through(&self, refusal: Option<Kind>) -> bool {
+        refusal.is_none_or(|kind| kind == Kind::Invalid && self.mode != Mode::Enforce)
     }
 
     /// The same stages for a refusal that holds in every mode.
@@ -104,21 +141,26 @@ impl Stages {
         state: &mut L,
     ) -> Result<Clearance<L::Claim>, Objection> {
         match refusal {
-            None => {}
-            Some(Kind::Invalid) if self.mode != Mode::Enforce => {}
+            _ if self.lets_through(refusal) => {}
             Some(Kind::Invalid | Kind::NotFound)
                 if tool.policy().is_ok_and(|policy| policy.lookups.is_some()) =>
             {
                 // A twin of this call may have started, and changed the records, during the lookups.
                 return self.check_record_again(tool, state).map(|()| Clearance::Refused);
             }
-            Some(_) => return Ok(Clearance::Refused),
+            _ => return Ok(Clearance::Refused),
+        }
+        #[cfg(feature = "extended-rules")]
+        if self.lacks_approval {
+            self.waive(Objection::Unapproved(Unapproved::NobodyToAsk), state)?;
         }
         if self.keyed.is_none() && !tool.is_charged() {
             return Ok(Clearance::Run(None));
         }
         #[cfg(feature = "extended-rules")]
         let (spends, marks) = (&*history::spends(tool, amounts), &*history::marks(tool));
+        #[cfg(feature = "extended-rules")]
+        let marks = if self.charging == Charging::Trial { &[] } else { marks };
         #[cfg(not(feature = "extended-rules"))]
         let (spends, marks, _) = (&[][..], &[][..], amounts);
         self.claim(tool, input, Request { spends, marks, ..Request::default() }, state)
@@ -141,6 +183,10 @@ impl Stages {
             idempotency: self.keyed.as_ref().map(|key| key.idempotency(tool)),
             ..effects
         };
+        #[cfg(feature = "extended-rules")]
+        if self.charging == Charging::Approved {
+            (request.rates, request.session_rates) = (&[], &[]);
+        }
         // Each round gives up one of three things that can be waived.
         for _ in 0..3 {
             let claimed = if self.continuation && self.keyed.is_none() {

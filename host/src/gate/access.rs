@@ -10,6 +10,7 @@ use argwall_core::message::POINTER_BYTES;
 use argwall_core::{Buffer, Code, Kind, ObservedRule};
 
 use super::event::{self, Event, EventProblem, shown};
+use super::question::{Approval, Question};
 use super::{Gate, Shared};
 use crate::call::caller_json;
 use crate::store::{
@@ -32,6 +33,7 @@ pub(super) struct CallInfo<'a> {
     started: Instant,
     /// As in [`Call::now`].
     pub(super) now: Option<SystemTime>,
+    pub(super) approval: Approval,
     pub(super) mode: Mode,
     pub(super) refuses_nothing: bool,
 }
@@ -54,6 +56,7 @@ impl<'a> CallInfo<'a> {
             traceparent: call.traceparent.map(Cow::Borrowed),
             started: Instant::now(),
             now: call.now,
+            approval: Approval::NobodyToAsk,
             mode,
             refuses_nothing: mode == Mode::Observe
                 && tool.is_none_or(|tool| tool.refuses_nothing()),
@@ -72,6 +75,7 @@ impl<'a> CallInfo<'a> {
             traceparent: self.traceparent.map(owned),
             started: self.started,
             now: self.now,
+            approval: self.approval,
             mode: self.mode,
             refuses_nothing: self.refuses_nothing,
         }
@@ -90,6 +94,7 @@ impl<'a> CallInfo<'a> {
             stored: Vec::new(),
             record: None,
             budget: None,
+            question: None,
             failure: None,
         }
     }
@@ -108,6 +113,8 @@ pub(super) struct GateAccess<'a> {
     pub(super) record: Option<Reference>,
     /// The budget behind [`Objection::Overspent`].
     budget: Option<String>,
+    /// What to ask a person, if the call is turned back for that.
+    pub(super) question: Option<Box<Question>>,
     /// What the operator is told of an `unavailable` call.
     pub(super) failure: Option<String>,
 }

@@ -11,6 +11,7 @@ use argwall_core::{Kind, Progress, Sink, Tool};
 
 use super::access::{CallInfo, EventDetails, GateAccess};
 use super::event::BAD_CALLER;
+use super::question::Approval;
 use super::{Gate, Permit, Reply};
 use crate::call::caller_json;
 use crate::store::Claim;
@@ -93,7 +94,12 @@ impl Gate {
 
     /// Admits a call as far as it can without records.
     pub fn start<'a>(&'a self, call: Call<'a>) -> Entry<'a> {
-        self.with_own_tools(|tools| self.start_with_tools(tools, call))
+        self.start_with_approval(call, Approval::NobodyToAsk)
+    }
+
+    /// [`start`](Self::start), where a person can be asked or has answered.
+    pub fn start_with_approval<'a>(&'a self, call: Call<'a>, approval: Approval) -> Entry<'a> {
+        self.with_own_tools(|tools| self.start_with_tools(tools, call, approval))
     }
 
     #[inline]
@@ -117,8 +123,14 @@ impl Gate {
     }
 
     /// [`start`](Self::start), against `tools` in place of the gate's own.
-    pub(crate) fn start_with_tools<'a>(&'a self, tools: Tools<'_>, call: Call<'a>) -> Entry<'a> {
-        let (info, tool) = self.receive(tools, &call);
+    pub(crate) fn start_with_tools<'a>(
+        &'a self,
+        tools: Tools<'_>,
+        call: Call<'a>,
+        approval: Approval,
+    ) -> Entry<'a> {
+        let (mut info, tool) = self.receive(tools, &call);
+        info.approval = approval;
         let mut access = info.access();
         let (guard, mut stages) = match access.enter(tools, tool, &call) {
             Ok(entered) => entered,
@@ -233,8 +245,14 @@ impl GateAccess<'_> {
             self.report(Decision::Refused(rule.kind()), &details);
         }
         let stages = if verdict.is_binding() { &stages.enforcing() } else { stages };
-        let clearance =
-            stages.clear(tool, verdict.kind(), (verdict.input(), verdict.amounts()), self)?;
+        let clear = |stages: &Stages, access: &mut Self| {
+            stages.clear(tool, verdict.kind(), (verdict.input(), verdict.amounts()), access)
+        };
+        let clearance = if self.rests_on_approval(verdict) && stages.lets_through(verdict.kind()) {
+            self.clear_with_approval(stages, verdict, clear)?
+        } else {
+            clear(stages, self)?
+        };
         if matches!(clearance, Clearance::Run(_)) {
             self.gate.repeats.passed(&self.caller);
             if let Some(kind) = verdict.kind() {
@@ -283,6 +301,10 @@ impl GateAccess<'_> {
         }
         if let Some(objection) = objection {
             verdict.object(objection);
+        }
+        if let Some(question) = self.question.take() {
+            self.report(Decision::InputRequired, &EventDetails { objection, ..self.details() });
+            return Reply::asking(verdict, question);
         }
         let streak = self.gate.repeats.refused(&Refused {
             caller: self.gate.repeats.hash(&self.caller),

@@ -10,12 +10,14 @@
 
 mod access;
 mod admit;
+mod approval;
 mod choice;
 mod converted;
 mod event;
 mod metrics;
 mod overall;
 mod permit;
+mod question;
 mod repeats;
 mod reply;
 mod shards;
@@ -34,6 +36,7 @@ use crate::store::{self, Store};
 use crate::{Builder, Guard};
 pub use admit::{Admission, Entry, Waiting};
 pub(crate) use admit::{NotSetUp, Tools};
+pub use approval::APPROVAL_TIME;
 use choice::store_is_needed;
 pub use converted::ConvertedAdmission;
 use event::Events;
@@ -41,6 +44,7 @@ pub use event::{Event, EventProblem};
 pub use metrics::{Counter, metrics};
 use overall::DefaultRate;
 pub use permit::Permit;
+pub use question::{Approval, Question};
 use repeats::Repeats;
 pub use reply::Reply;
 use shards::Shards;
@@ -172,8 +176,8 @@ impl Gate {
     /// [`may_block`](Self::may_block), for a tool of `guard`.
     pub(crate) fn may_block_with_tools(&self, guard: &Guard, name: &str) -> bool {
         let tool = guard.tool(name);
-        let has_state =
-            guard.image().rate().is_some() || tool.is_some_and(|tool| tool.uses_store());
+        let has_state = guard.image().rate().is_some()
+            || tool.is_some_and(|tool| tool.uses_store() || tool.may_need_approval());
         has_state && self.0.store.blocks() || tool.is_some_and(|tool| tool.guards_paths())
     }
 

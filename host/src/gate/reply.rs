@@ -7,6 +7,7 @@ use argwall_compiler::document::collect_text;
 use argwall_core::Kind;
 use argwall_core::admit::{self, Objection};
 
+use super::question::Question;
 use crate::Verdict;
 
 /// A refusal, a replayed result, or the JSON-RPC error for an unknown tool.
@@ -17,6 +18,7 @@ pub struct Reply<'a> {
     verdict: Verdict<'a>,
     retry_after: Option<Duration>,
     replayed: Option<String>,
+    question: Option<Box<Question>>,
 }
 
 impl<'a> Reply<'a> {
@@ -30,11 +32,21 @@ impl<'a> Reply<'a> {
             }
             _ => None,
         };
-        Self { verdict, retry_after, replayed: None }
+        Self { verdict, retry_after, replayed: None, question: None }
     }
 
     pub(super) fn replayed(verdict: Verdict<'a>, result: String) -> Self {
-        Self { verdict, retry_after: None, replayed: Some(result) }
+        Self { verdict, retry_after: None, replayed: Some(result), question: None }
+    }
+
+    pub(super) fn asking(verdict: Verdict<'a>, question: Box<Question>) -> Self {
+        Self { question: Some(question), ..Self::refused(verdict, None) }
+    }
+
+    /// What to ask a person, before the call is admitted again with the answer. Sent as it is, the
+    /// reply is a `denied` refusal.
+    pub fn question(&self) -> Option<&Question> {
+        self.question.as_deref()
     }
 
     pub(super) fn into_verdict(self) -> Verdict<'a> {
@@ -93,7 +105,7 @@ impl<'a> Reply<'a> {
 
     /// The same reply, borrowing nothing.
     pub fn into_owned(self) -> Reply<'static> {
-        let Self { verdict, retry_after, replayed } = self;
-        Reply { verdict: verdict.into_owned(), retry_after, replayed }
+        let Self { verdict, retry_after, replayed, question } = self;
+        Reply { verdict: verdict.into_owned(), retry_after, replayed, question }
     }
 }

@@ -8,6 +8,7 @@
 //!                                        Catalog (one for each policy)      Tasks::answer <
 //! ```
 
+mod approval;
 mod cache;
 mod caller;
 mod catalog;
@@ -24,6 +25,7 @@ pub mod json {
     pub use crate::raw_json::{member, members, string, unless_null, with_members};
 }
 
+pub use approval::{Channel, ForwardedRound, Round};
 pub use caller::{Audience, Credentials, ResolvedCaller, VerifiedToken};
 pub use catalog::Catalog;
 pub use lookup::{TOOL_LOOKUP_TIME, record_of_result};

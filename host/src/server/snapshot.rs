@@ -13,7 +13,7 @@ use crate::gate::{NotSetUp, Tools};
 use crate::raw_json::into_text;
 use crate::served::ServedTools;
 use crate::store::lock;
-use crate::{Admission, Call, CompileError, Entry, Gate, Guard, Kind, Permit};
+use crate::{Admission, Approval, Call, CompileError, Entry, Gate, Guard, Kind, Permit};
 
 /// How much text of single tools a snapshot keeps compiled beside its own.
 const MOST_VARIANT_BYTES: usize = 4 << 20;
@@ -118,7 +118,13 @@ impl Snapshot {
     /// [`Gate::start`], for these tools.
     #[inline]
     pub fn start<'a>(&'a self, call: Call<'a>) -> Entry<'a> {
-        self.0.gate.start_with_tools(self.gate_tools(), call)
+        self.start_with_approval(call, Approval::NobodyToAsk)
+    }
+
+    /// [`Gate::start_with_approval`], for these tools.
+    #[inline]
+    pub fn start_with_approval<'a>(&'a self, call: Call<'a>, approval: Approval) -> Entry<'a> {
+        self.0.gate.start_with_tools(self.gate_tools(), call, approval)
     }
 
     /// [`Gate::refuse`], for these tools. An observed call gets a permit all the same.

@@ -229,3 +229,13 @@ fn it_needs_no_gate() {
     };
     assert!(guard.reads_converted("t") && verdict.kind() == Some(Kind::Denied));
 }
+#[test]
+fn a_conversion_cannot_get_round_a_budget_or_an_approval() {
+    let server = modelled(
+        "budgets.b = { limit = 100, per = '1d' }\n[tools.t]\nspends.b = 'args.cents'\napproval = { when = \"args.role == 'admin'\" }",
+    );
+    let sent = r#"{"cents": 60, "role": " Admin"}"#;
+    assert_eq!(refusal(&server, sent, r#"{"cents": 6000, "role": ""}"#), Some(Kind::Invalid));
+    assert_eq!(refusal(&server, sent, r#"{"cents": 60, "role": "admin"}"#), Some(Kind::Denied));
+    assert_eq!(refusal(&server, sent, r#"{"cents": 60, "role": ""}"#), None);
+}

@@ -1,5 +1,6 @@
 //! `admit` and `finish` on the memory store, with a clock that the tests set.
 
+mod approval;
 mod converted;
 mod endings;
 mod events;

@@ -14,6 +14,12 @@ impl Check<'_> {
         self.policy_state.marks = marks;
     }
 
+    /// As [`Verdict::needs_approval`], so far.
+    #[inline]
+    pub fn needs_approval(&self) -> bool {
+        self.policy_state.needs_approval
+    }
+
     /// Runs a program, under its allowance. A message must not leave the check short of steps.
     pub(super) fn run_for_output(
         &mut self,
