@@ -95,11 +95,13 @@ pub fn run(args: &Args) -> Outcome {
     out.finish(true)
 }
 
-/// The workspace for calls and results in a core without the feature `wide`, if one loads the image.
+/// The workspace for calls, and for results of their length, in a core without the feature `wide`, if one loads the image.
 fn narrow_workspace_bytes(guard: &Guard) -> Option<usize> {
     let tools = guard.tools().iter().filter_map(|tool| guard.tool(&tool.name));
-    tools.flat_map(|tool| [Some(tool), tool.output()]).flatten().try_fold(0, |most, schema| {
-        let words = schema.narrow_workspace_words(schema.limits().bytes as usize)?;
+    let schemas =
+        tools.flat_map(|tool| [Some(tool), tool.output()].map(|schema| Some((schema?, tool))));
+    schemas.flatten().try_fold(0, |most, (schema, tool)| {
+        let words = schema.narrow_workspace_words(tool.limits().bytes as usize)?;
         Some(most.max(words * size_of::<u32>()))
     })
 }

@@ -6,6 +6,9 @@
 #[inline]
 pub(crate) fn divide(high: u32, low: u32, divisor: u32) -> (u32, u32) {
     if cfg!(target_os = "none") {
+        if high == 0 && low < divisor {
+            return (0, low);
+        }
         return bit_by_bit(high, low, divisor);
     }
     let (dividend, divisor) = (u64::from(high) << 32 | u64::from(low), u64::from(divisor.max(1)));

@@ -18,9 +18,16 @@ pub(crate) const IPV6_FORMAT: bool = EVALUATOR || cfg!(feature = "format-ipv6");
 pub(crate) const TIME_FORMATS: bool = EVALUATOR || cfg!(feature = "format-time");
 pub(crate) const URI_FORMATS: bool = EVALUATOR || cfg!(feature = "format-uri");
 pub(crate) const UUID_FORMAT: bool = EVALUATOR || cfg!(feature = "format-uuid");
+pub(crate) const EMAIL_GUARD: bool = EVALUATOR || cfg!(feature = "guard-email");
+pub(crate) const SAFE_AS_GUARD: bool = EVALUATOR || cfg!(feature = "guard-safe-as");
+pub(crate) const URL_GUARD: bool = EVALUATOR || cfg!(feature = "guard-url");
+const WHOLE_RULES: bool = EVALUATOR || cfg!(feature = "extended-rules");
+pub(crate) const RULE_COLLECTIONS: bool = WHOLE_RULES || cfg!(feature = "rule-collections");
+pub(crate) const RULE_NUMBERS: bool = WHOLE_RULES || cfg!(feature = "rule-numbers");
+pub(crate) const RULE_TIMES: bool = WHOLE_RULES || cfg!(feature = "rule-times");
 
 /// The Cargo features that an image for a device may need, and whether this build has each.
-pub const FEATURES: [(&str, bool); 21] = [
+pub const FEATURES: [(&str, bool); 27] = [
     ("evaluator", EVALUATOR),
     ("doubles", DOUBLES),
     ("hints", HINTS),
@@ -35,8 +42,14 @@ pub const FEATURES: [(&str, bool); 21] = [
     ("formats", cfg!(feature = "formats")),
     ("matcher", cfg!(feature = "matcher")),
     ("guards", cfg!(feature = "guards")),
+    ("guard-email", EMAIL_GUARD),
+    ("guard-safe-as", SAFE_AS_GUARD),
+    ("guard-url", URL_GUARD),
     ("recursive-guards", cfg!(feature = "recursive-guards")),
     ("rules", cfg!(feature = "rules")),
+    ("rule-collections", RULE_COLLECTIONS),
+    ("rule-numbers", RULE_NUMBERS),
+    ("rule-times", RULE_TIMES),
     ("extended-rules", cfg!(feature = "extended-rules")),
     ("url-repair", cfg!(feature = "url-repair")),
     ("rates", cfg!(feature = "rates")),

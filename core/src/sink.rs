@@ -140,3 +140,16 @@ pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
         to.copy_from_slice(from);
     }
 }
+
+/// Writes as much of `bytes` as lies within `out`, from `at` on.
+#[cfg(feature = "device")]
+#[inline(never)]
+pub(crate) fn copy_into(out: &mut [u8], at: usize, bytes: &[u8]) {
+    let (room, mut at) = (out.get_mut(at..).unwrap_or_default(), 0);
+    let bytes = bytes.get(..room.len()).unwrap_or(bytes);
+    while let Some(&byte) = bytes.get(at)
+        && let Some(slot) = room.get_mut(at)
+    {
+        (*slot, at) = (byte, at + 1);
+    }
+}

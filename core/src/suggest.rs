@@ -94,22 +94,26 @@ fn remoteness(sent: &[u8], name: &[u8]) -> Option<usize> {
     abbreviates.then_some(2 * LONGEST + surplus)
 }
 
-/// Insertions, deletions, replacements and swaps of neighbours.
+/// Insertions, deletions, replacements and swaps of neighbours, up to 15.
 fn edit_distance(a: &[u8], b: &[u8]) -> usize {
-    // Each cell holds the last row's distance, and the one from the row before.
-    let mut row = [[0_u8; 2]; LONGEST];
-    row.iter_mut().zip(1..=LONGEST as u8).for_each(|(cell, column)| *cell = [column; 2]);
+    const MOST: u8 = 15;
+    // The low half of each cell holds the last row's distance, and the high half the one before.
+    let mut row = [0_u8; LONGEST];
+    row.iter_mut()
+        .zip(1..=LONGEST as u8)
+        .for_each(|(cell, column)| *cell = 0x11 * MOST.min(column));
     let (mut distance, mut previous_a) = (b.len() as u8, None);
     for (&letter_a, line) in a.iter().zip(0..LONGEST as u8) {
         let (mut diagonal, mut left, mut previous_b) = (line, line + 1, None);
         let mut two_rows_up = [0, line.saturating_sub(1)];
         for (&letter_b, cell) in b.iter().zip(&mut row) {
-            let [above, higher] = *cell;
-            left = (diagonal + u8::from(letter_a != letter_b)).min(above + 1).min(left + 1);
+            let (above, higher) = (*cell & MOST, *cell >> 4);
+            left =
+                (diagonal + u8::from(letter_a != letter_b)).min(above + 1).min(left + 1).min(MOST);
             if previous_a == Some(letter_b) && previous_b == Some(letter_a) {
                 left = left.min(two_rows_up[0] + 1);
             }
-            (*cell, diagonal, previous_b) = ([left, above], above, Some(letter_b));
+            (*cell, diagonal, previous_b) = (above << 4 | left, above, Some(letter_b));
             two_rows_up = [two_rows_up[1], higher];
         }
         (distance, previous_a) = (left, Some(letter_a));

@@ -131,21 +131,16 @@ impl<'a> Verdict<'a> {
     /// The verdict of a call that no [`Check`](crate::Check) has seen.
     #[cfg(feature = "device")]
     #[inline]
-    pub(crate) fn of_problems(
-        tool: Tool<'a>,
-        json: Json<'a>,
-        stage: Stage,
-        records: &'a [Record],
-        more: u32,
-    ) -> Self {
-        let (declarations, policy_state) = (&[], PolicyState::default());
+    pub(crate) fn of_refusal(tool: Tool<'a>, refusal: Refusal) -> Self {
+        let (json, stage, policy_state) =
+            (Json::NULL, Stage::Refused(refusal), PolicyState::default());
         Self {
             tool,
             json,
             stage,
-            records,
-            more,
-            declarations,
+            records: &[],
+            more: 0,
+            declarations: &[],
             edited: true,
             steps_left: 0,
             policy_state,

@@ -39,12 +39,33 @@ impl Layout {
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn new(tool: Tool<'_>, input_bytes: usize) -> Self {
+        Self::within(tool, input_bytes, u64::MAX)
+    }
+
+    /// For a result, which may be longer than any call that the `memory_words` were sized for. Then
+    /// it gets only what this very text needs.
+    #[cfg(feature = "state")]
+    pub(crate) fn for_result(schema: Tool<'_>, text: &[u8], memory_words: usize) -> Self {
+        let any = Self::new(schema, text.len());
+        if any.total() <= memory_words {
+            return any;
+        }
+        let values = 1 + text.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        let own = Self::within(schema, text.len(), values as u64);
+        // Only strings with escapes are copied, and they get all that is left.
+        let others = own.total() - own.arena;
+        Self { arena: own.arena.min(memory_words.saturating_sub(others)), ..own }
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    fn within(tool: Tool<'_>, input_bytes: usize, most_values: u64) -> Self {
         let (needs, limits) = (&tool.record.needs, tool.limits());
         if input_bytes > limits.bytes as usize {
             return Self::default();
         }
         let get = |field: crate::image::layout::U32| u64::from(field.get());
-        let (bytes, max_values) = (input_bytes as u64, u64::from(limits.values));
+        let (bytes, max_values) = (input_bytes as u64, most_values.min(limits.values.into()));
         let depth = bytes.min(limits.depth.into()) + 1;
         // A value takes two bytes with its comma or bracket, unless that bracket is never closed.
         let values =
@@ -124,7 +145,7 @@ impl DeviceLayout {
     /// The words that the decoder needs for `tool`, besides its arena: without the feature `wide`,
     /// and with it.
     pub fn workspace_words(tool: &DeviceTool) -> [usize; 2] {
-        let levels = usize::from(tool.levels) * LEVEL_BYTES / 4;
+        let levels = usize::from(tool.levels) * LEVEL_BYTES / 4 + crate::json::double::LIMBS;
         let others =
             words::<Record>(MAX_PROBLEMS as u64) + levels.max(tool.scratch_words.get() as usize);
         [NARROW_TOKEN_BYTES, size_of::<Token>()]

@@ -507,7 +507,7 @@ argwall_status argwall_image_load(const uint8_t *bytes,
                                   struct argwall_buffer *reason);
 
 // The bytes of workspace that are enough for any tool's arguments, or structured result, of up to
-// `text_length` bytes. With `SIZE_MAX` that is all that the image's limits allow.
+// `text_length` bytes. With `SIZE_MAX` both are as long as the limits let a call be.
 argwall_status argwall_image_workspace_size(const struct argwall_image *image,
                                             size_t text_length,
                                             size_t *size);

@@ -45,7 +45,7 @@ pub unsafe extern "C" fn argwall_image_load(
 }
 
 /// The bytes of workspace that are enough for any tool's arguments, or structured result, of up to
-/// `text_length` bytes. With `SIZE_MAX` that is all that the image's limits allow.
+/// `text_length` bytes. With `SIZE_MAX` both are as long as the limits let a call be.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn argwall_image_workspace_size(
     image: *const argwall_image,
@@ -57,7 +57,8 @@ pub unsafe extern "C" fn argwall_image_workspace_size(
         let mut words = 0;
         for tool in Handle::open(image)?.tools() {
             let length = text_length.min(tool.limits().bytes as usize);
-            let output = tool.output().map_or(0, |schema| schema.workspace_words(length));
+            let result = if text_length == usize::MAX { length } else { text_length };
+            let output = tool.output().map_or(0, |schema| schema.workspace_words(result));
             words = tool.workspace_words(length).max(output).max(words);
         }
         give(size, words.saturating_mul(4))

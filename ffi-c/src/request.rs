@@ -24,10 +24,6 @@ pub struct argwall_request {
     pub is_continuation: bool,
 }
 
-fn member<'a>(object: &'a [u8], name: &str) -> Outcome<Option<&'a [u8]>> {
-    raw::member(object, name).or(Err(ARGWALL_MALFORMED))
-}
-
 fn text(bytes: Option<&[u8]>) -> argwall_text {
     bytes.map_or(argwall_text::NONE, argwall_text::of)
 }
@@ -56,17 +52,22 @@ pub unsafe extern "C" fn argwall_request_read(
     // SAFETY: `message` is live, and `room` has `size` bytes that do not overlap it or `request`.
     exported(|| unsafe {
         let (message, room) = (message.bytes()?, &mut lent(room.cast::<u8>(), size)?);
-        let (id, params) = (member(message, "id")?, member(message, "params")?);
+        let [id, method, params] =
+            raw::pick(message, ["id", "method", "params"]).or(Err(ARGWALL_MALFORMED))?;
         id.is_none_or(raw::is_string_or_number).then_some(()).ok_or(ARGWALL_MALFORMED)?;
         let inside = params.filter(|params| params.first() == Some(&b'{')).unwrap_or(b"{}");
-        let holds = |name| Ok(member(inside, name)?.is_some_and(|value| value != b"null"));
+        let names = ["name", "arguments", "inputResponses", "requestState"];
+        let [name, arguments, continuing @ ..] =
+            raw::pick(inside, names).or(Err(ARGWALL_MALFORMED))?;
         let read = argwall_request {
             id: text(id),
-            method: decoded(member(message, "method")?, room)?,
+            method: decoded(method, room)?,
             params: text(params),
-            name: decoded(member(inside, "name")?, room)?,
-            arguments: text(member(inside, "arguments")?),
-            is_continuation: holds("inputResponses")? | holds("requestState")?,
+            name: decoded(name, room)?,
+            arguments: text(arguments),
+            is_continuation: continuing
+                .iter()
+                .any(|value| value.is_some_and(|value| value != b"null")),
         };
         give(request, read)
     })
@@ -83,7 +84,8 @@ pub unsafe extern "C" fn argwall_text_member(
     // SAFETY: `object` is live, `name` ends in NUL, and `out` is room for a text.
     exported(|| unsafe {
         let name = core::str::from_utf8(c_bytes(name)?).ok().filter(|name| name.len() <= 32);
-        let found = member(object.bytes()?, name.ok_or(ARGWALL_BAD_ARGUMENT)?)?;
+        let found = raw::member(object.bytes()?, name.ok_or(ARGWALL_BAD_ARGUMENT)?);
+        let found = found.or(Err(ARGWALL_MALFORMED))?;
         give(out, argwall_text::of(found.ok_or(ARGWALL_ABSENT)?))
     })
 }

@@ -38,6 +38,11 @@ class Call:
         return b"".join(len(part).to_bytes(4, "little") + part for part in parts)
 
 
+def records(calls: list[Call]) -> bytes:
+    """What server.c reads. An empty request ends it."""
+    return b"".join(call.records(number) for number, call in enumerate(calls, 1)) + bytes(16)
+
+
 def _spellings(line: str) -> dict[str, str]:
     """The members of an object, each as it is written."""
     decoder, members = json.JSONDecoder(), {}

@@ -10,12 +10,20 @@ use serde_json::{Map, Value, json};
 
 use crate::generate::{self, Choices};
 
-/// For each level, names that no other level has. So a host's advice on misplaced fields, which a
-/// device leaves out, never applies.
+/// For each level, names that no other level has. So [`ADVICE`] is rare.
 const NAMES: [[&str; 6]; 3] = [
     ["level", "mode", "slots", "api_token", "a b", "default"],
     ["start", "end", "color", "password", "é", "int"],
     ["x", "y", "unit", "pin", "0", "Self"],
+];
+/// How a host's advice on misplaced fields starts. A device leaves it out.
+const ADVICE: [&str; 6] = [
+    " Send it directly",
+    " Send it at",
+    " It belongs one",
+    " It was sent inside",
+    " Its fields go",
+    " Send the fields that",
 ];
 const STRINGS: [&str; 16] = [
     "on",
@@ -314,10 +322,16 @@ impl Pair {
         let message = Buffer::render(&mut room, |out| verdict.write_message(out));
         let case =
             || format!("\n{}\n{}\n{}", self.schema, self.policy, String::from_utf8_lossy(text));
+        let schema = self.schema.to_string();
         // A host counts each default as a value of the call, and a device has room for them besides.
-        let counts_defaults =
-            message.contains(" values.") && self.schema.to_string().contains("\"default\":");
+        let counts_defaults = message.contains(" values.") && schema.contains("\"default\":");
         match self.on_device(text) {
+            // Defaults could make two items equal, and a host then forwards none. A struct has them.
+            Ok(_)
+                if verdict.kind().is_none()
+                    && self.firmware.features().contains(&"evaluator")
+                    && schema.contains("\"uniqueItems\":true")
+                    && schema.contains("\"default\":") => {}
             _ if counts_defaults => {}
             Ok(decoded) => {
                 assert_eq!(verdict.kind(), None, "the device accepts it: {message}{}", case());
@@ -335,6 +349,7 @@ impl Pair {
                 if ["bytes, with no NUL", "9223372036854775807;", "a double can"]
                     .iter()
                     .any(|words| own.contains(words)) => {}
+            Err((Kind::Invalid, _)) if ADVICE.iter().any(|words| message.contains(words)) => {}
             Err((Kind::Invalid, _)) if verdict.problems().len() == MAX_PROBLEMS => {}
             Err((Kind::Limit, own))
                 if own.contains("the memory")

@@ -3,7 +3,8 @@
 
 use argwall::{Guard, Kind, Verdict};
 use argwall_compiler::document::{Document, to_text};
-use argwall_core::image::layout::{UNCHECKED_BYTES, checksum, tool_flag};
+use argwall_core::image::checksum;
+use argwall_core::image::layout::{UNCHECKED_BYTES, tool_flag};
 use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::{Buffer, Check, Context, Image, Limits, Progress, Tool};
 use serde_json::Value;

@@ -1,6 +1,7 @@
 //! What `argwall generate` compiles, run on this machine. `tests/firmware/run` has the C and QEMU.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use argwall_compiler::generate::Firmware;
 use argwall_compiler::{Options, Policy, catalog};
@@ -22,19 +23,47 @@ fn refusal(pair: &Pair, text: &str) -> String {
 
 #[test]
 fn verdicts_texts_and_structs_are_the_evaluators() {
-    let (mut kinds, mut evaluated) = (BTreeMap::new(), 0);
+    let (mut kinds, mut evaluated, mut failed) = (BTreeMap::new(), 0, Vec::new());
     for seed in 0..600 {
         let mut random = fastrand::Rng::with_seed(seed);
         let Some(pair) = Pair::random(&mut random) else { continue };
         evaluated += usize::from(pair.firmware.features().contains(&"evaluator"));
-        for _ in 0..40 {
-            *kinds.entry(pair.compare(&pair.call(&mut random))).or_insert(0) += 1;
-        }
+        let compare_calls = AssertUnwindSafe(|| {
+            (0..40)
+                .for_each(|_| *kinds.entry(pair.compare(&pair.call(&mut random))).or_insert(0) += 1)
+        });
+        failed.extend(catch_unwind(compare_calls).is_err().then_some(seed));
     }
+    assert_eq!(failed, [0; 0], "the two differ under these seeds");
     assert!((20..200).contains(&evaluated), "{evaluated}");
     for kind in [None, Some(Kind::Invalid), Some(Kind::Malformed), Some(Kind::Limit)] {
         assert!(kinds[&kind] > 500, "{kinds:?}");
     }
+}
+
+/// The C asserts every size and offset that the image was written for.
+#[test]
+fn c_lays_the_structs_out_as_the_image_says() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("generated-c");
+    std::fs::create_dir_all(&folder).unwrap();
+    let mut all = String::new();
+    for (seed, pair) in
+        (0..60).filter_map(|seed| Some((seed, Pair::random(&mut fastrand::Rng::with_seed(seed))?)))
+    {
+        let files = pair.firmware.to_c(&format!("t{seed}"));
+        std::fs::write(folder.join(format!("t{seed}.h")), files.header).unwrap();
+        all += &files.source;
+    }
+    std::fs::write(folder.join("all.c"), all).unwrap();
+    let mut cc = std::process::Command::new("cc");
+    cc.args(["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", "-I"]);
+    assert!(
+        cc.arg(project_root().join("ffi-c/include"))
+            .arg(folder.join("all.c"))
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]

@@ -330,7 +330,11 @@ impl Compiler<'_> {
             // A result may hold what the model is not meant to see, and limits on calls do not bind it.
             let settings = ToolSettings {
                 flags: tool_flag::ALL_SECRET,
-                ..plain(if self.options.compact { policy.limits } else { Limits::MAX })
+                ..plain(if self.options.compact {
+                    result_limits(policy.limits)
+                } else {
+                    Limits::MAX
+                })
             };
             match tool::write(&mut self.writer, &mut self.patterns, graph, &settings, None) {
                 Ok((place, _)) => output = place,
@@ -363,6 +367,13 @@ impl Compiler<'_> {
         }
         Ok((written, bound))
     }
+}
+
+/// The limits on the results of a compact image: as high as firmware without the feature `wide` can
+/// count, unless those on `calls` need that feature anyway.
+fn result_limits(calls: Limits) -> Limits {
+    let narrow = Limits { bytes: 60_000, values: 30_000, ..Limits::DEFAULT };
+    if calls.bytes > narrow.bytes { Limits::MAX } else { narrow }
 }
 
 type WrittenTool = (Ref, Result<Steps, Unbounded>);

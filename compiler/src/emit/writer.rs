@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use argwall_core::image::layout::{self, Header, NameEntry, Ref, U32, U64};
+use argwall_core::image::layout::{self, Header, NameEntry, Ref, U32};
 use bytemuck::{Pod, bytes_of, cast_slice};
 use foldhash::HashMap;
 
@@ -156,7 +156,8 @@ impl Writer {
         let mut header =
             Header { magic, version, features, length: U32::new(self.len() as u32), ..header };
         self.fill(Ref::NONE, bytes_of(&header));
-        header.checksum = U64::new(layout::checksum(&self.bytes[layout::UNCHECKED_BYTES..]));
+        header.checksum =
+            U32::new(argwall_core::image::checksum(&self.bytes[layout::UNCHECKED_BYTES..]));
         self.fill(Ref::NONE, bytes_of(&header));
         self.bytes
     }

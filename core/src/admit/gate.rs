@@ -10,6 +10,7 @@ use super::{
 };
 use crate::message::{self, MESSAGE_BYTES};
 use crate::state::{Caller, ResultSpace, Subject};
+use crate::workspace::Layout;
 use crate::{Buffer, Check, Context, Image, Kind, Parked, Progress, Tool, Verdict};
 
 /// One `tools/call`. Every step of a call is given the same one, but for the records and the clock.
@@ -267,7 +268,8 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
 
 #[inline(never)]
 fn run_alone(schema: Tool<'_>, json: &[u8], memory: &mut [u32]) -> Parked {
-    let mut check = Check::new(schema, json, memory);
+    let parked = Parked::with_layout(Layout::for_result(schema, json, memory.len()), schema, json);
+    let mut check = Check::resume(&parked, schema, json, memory);
     check.run(&Context::NONE);
     check.park()
 }

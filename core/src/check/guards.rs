@@ -145,7 +145,8 @@ impl Check<'_> {
             Judgement::Pass => json.text(&token),
             Judgement::Rewritten(length) => self.fresh_text(length)?,
         };
-        let (Code::Path, Some(stays_inside)) = (code, context.links) else { return Ok(()) };
+        let links = context.links.filter(|_| crate::linked::EVALUATOR);
+        let (Code::Path, Some(stays_inside)) = (code, links) else { return Ok(()) };
         let names = 1 + forwarded.iter().filter(|byte| matches!(byte, b'/' | b'\\')).count() as u64;
         let is_inside =
             self.eval.budget.left() >= steps::RESOLVE * names && stays_inside(program, forwarded);

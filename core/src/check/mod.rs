@@ -264,7 +264,7 @@ impl<'a> Check<'a> {
                 }
             }
             #[cfg(feature = "rules")]
-            Stage::Lookups => {
+            Stage::Lookups if crate::linked::EVALUATOR => {
                 let unasked = self.judge_records(context)?;
                 self.apply_rules((rules::Group::DenyWithRecords, unasked), context)?;
                 self.apply_rules((rules::Group::OtherWithRecords, unasked), context)?;
@@ -272,7 +272,11 @@ impl<'a> Check<'a> {
             settled => return Ok(settled),
         }
         #[cfg(feature = "guards")]
-        if policy.guards.is_some() && self.may_go_on() && !tool.has(tool_flag::AUDIT) {
+        if crate::linked::EVALUATOR
+            && policy.guards.is_some()
+            && self.may_go_on()
+            && !tool.has(tool_flag::AUDIT)
+        {
             let grant = self.grant(policy.guard_allowance, 0, false);
             self.rewrite_paths(context)?;
             self.take_back(grant);

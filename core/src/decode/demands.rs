@@ -26,12 +26,13 @@ impl Decoder<'_> {
     /// Checks a value that has ended, and stores it.
     #[inline(never)]
     pub(super) fn check_value(&mut self, id: TokenId, level: &Level) {
-        let (slot, token) = (self.slot(level.slot), *self.token(id));
+        let (slot, token) = (self.slot, *self.token(id));
         let mut value =
             Subject { slot, token, number: Scaled::default(), choice: None, detail: Ref::NONE };
         let mut own = 1 << (token.flags & mark::TYPE);
         if own == types::INTEGER {
-            value.number = Scaled::read(self.text_of(&value.token), slot.decimals);
+            value.number =
+                Scaled::of(self.text_of(&value.token), token.has(mark::PLAIN), slot.decimals);
             own = if value.number.has_fraction { types::FRACTION } else { own };
         } else if own == types::STRING && slot.form == Form::Choice as u8 {
             value.choice = self.choice(slot.inner, &value.token);
@@ -42,15 +43,20 @@ impl Decoder<'_> {
             // All that is asked of an object is that it has its required members.
             own = 0;
         }
-        let demands: &[Demand] =
-            bytemuck::try_cast_slice(self.tool.image.text(slot.demands)).unwrap_or_default();
-        let mut failed_turn = None;
-        for demand in demands {
+        let (mut demands, mut failed_turn) = (self.tool.image.text(slot.demands), None);
+        // Casting the whole list would cost a division.
+        while let Some((first, rest)) = demands.split_first_chunk::<{ size_of::<Demand>() }>()
+            && let Ok(demand) = bytemuck::try_from_bytes::<Demand>(first)
+        {
+            demands = rest;
             if demand.types & own != 0 && !self.passes(demand, &mut value) {
                 self.report_failure(demand, id, &value, &mut failed_turn);
             }
         }
-        if failed_turn.is_none() && !self.store(&value, level.base) {
+        // An array can have less room than `maxItems` says only if its items must differ. Faulty items
+        // then explain why there are more.
+        let is_explained = own == types::ARRAY && !self.problems.is_empty();
+        if failed_turn.is_none() && !self.store(&value, level.base) && !is_explained {
             self.report(
                 (Code::Type, 0),
                 id,
@@ -198,7 +204,7 @@ impl Decoder<'_> {
         let (one_text, other_text) = (self.text_of(one), self.text_of(other));
         lex::same_bytes(one_text, other_text)
             || one.kind() == Type::Number
-                && Scaled::are_equal(one_text, other_text, self.slot(slot).decimals)
+                && Scaled::are_equal(one_text, other_text, self.slot_at(slot).decimals)
     }
 }
 

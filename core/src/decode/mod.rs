@@ -18,10 +18,10 @@ mod tokens;
 use bytemuck::{Pod, Zeroable};
 
 use crate::image::Tool;
-use crate::image::decoding::DeviceTool;
+use crate::image::decoding::{DeviceTool, Slot};
 use crate::image::layout::Ref;
-use crate::json::{Json, Syntax, Token, TokenId};
-use crate::memory::take_mut;
+use crate::json::{Syntax, Token, TokenId};
+use crate::memory::{take, take_mut};
 use crate::problem::{MAX_PROBLEMS, Problems, Record};
 use crate::stage::{Refusal, Stage};
 use crate::{Context, Verdict};
@@ -54,6 +54,10 @@ struct Decoder<'a> {
     pinned: usize,
     levels: &'a mut [Level],
     problems: Problems<'a>,
+    /// The slot of the value that began last, or that is ending.
+    slot: &'a Slot,
+    /// What a double is worked out in.
+    limbs: &'a mut [u32],
     /// The repeated member that the parser would name.
     duplicate: TokenId,
     out: &'a mut [u8],
@@ -80,27 +84,27 @@ fn token_words(record: &DeviceTool) -> usize {
 
 const PROBLEM_WORDS: usize = MAX_PROBLEMS * size_of::<Record>() / 4;
 
-/// Checks the call `text` and fills `out`, which means nothing unless the call is accepted. The
-/// text's length is within the tool's limit.
+/// Checks the call `text`, whose length is within the limit of the verdict's tool. It fills `out`,
+/// which means nothing unless the call is accepted. The verdict is changed in place, since a copy
+/// would take a tenth of a device's stack.
 #[inline(always)]
 pub(crate) fn check<'a>(
-    tool: Tool<'a>,
+    verdict: &mut Verdict<'a>,
     record: &'a DeviceTool,
     text: &'a mut [u8],
     workspace: &'a mut [u32],
     out: &mut [u8],
     context: &Context<'_>,
-) -> Verdict<'a> {
-    let decoded = decode(tool, record, text, workspace, out);
+) {
+    let decoded = decode(verdict.tool, record, text, workspace, out);
     #[cfg(any(feature = "guards", feature = "rules"))]
     if record.keeps_tokens != 0 {
-        return policy::apply(decoded, (tool, record), text, workspace, context);
+        return *verdict = policy::apply(decoded, (verdict.tool, record), text, workspace, context);
     }
     let (_, memory) = (context, &mut &*workspace);
-    let json = Json::new(text, crate::memory::take(memory, token_words(record)), &[]);
-    let records: &[Record] = crate::memory::take(memory, PROBLEM_WORDS);
-    let (count, more) = decoded.problems;
-    Verdict::of_problems(tool, json, decoded.stage, records.get(..count).unwrap_or_default(), more)
+    (verdict.json.input, verdict.json.tokens) = (text, take(memory, token_words(record)));
+    verdict.records = take(memory, PROBLEM_WORDS).get(..decoded.problems.0).unwrap_or_default();
+    (verdict.stage, verdict.more) = (decoded.stage, decoded.problems.1);
 }
 
 #[inline(never)]
@@ -123,6 +127,8 @@ fn decode(
         lacks_default: false,
         problems: Problems { records: take_mut(memory, PROBLEM_WORDS), len: 0, more: 0 },
         levels: take_mut(memory, usize::from(record.levels) * (size_of::<Level>() / 4)),
+        limbs: core::mem::take(memory),
+        slot: &Slot::NOTHING,
         at: 0,
         depth: 0,
         used: 0,
@@ -135,6 +141,12 @@ fn decode(
         #[cfg(any(feature = "guards", feature = "rules"))]
         Ok(()) if decoder.lacks_default => Stage::Refused(crate::Limit::Workspace.into()),
         Ok(()) if decoder.duplicate != TokenId::NONE => {
+            // A host finds it before any key is known to be declared, and so hides more of them.
+            decoder
+                .tokens
+                .iter_mut()
+                .take(decoder.used)
+                .for_each(|token| token.flags &= !crate::json::mark::DECLARED);
             Stage::Refused(Refusal::Malformed(Syntax::DuplicateKey(decoder.duplicate), 0))
         }
         Ok(()) if decoder.problems.is_empty() => Stage::Accepted,

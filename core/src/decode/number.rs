@@ -43,6 +43,19 @@ fn split(text: &[u8]) -> (&[u8], i32) {
 }
 
 impl Scaled {
+    /// [`read`](Self::read), with a shorter way for an integer of a few digits that is not scaled.
+    #[inline(always)]
+    pub(super) fn of(text: &[u8], is_plain: bool, decimals: u8) -> Self {
+        let ([b'0'..=b'9', ..], true, 0, ..=9) = (text, is_plain, decimals, text.len()) else {
+            return Self::read(text, decimals);
+        };
+        let mut size = 0_u32;
+        for digit in text {
+            size = size * 10 + u32::from(digit & 15);
+        }
+        Self { size: size.into(), ..Self::default() }
+    }
+
     /// The valid number `text`, times ten to the power of `decimals`.
     #[inline(never)]
     pub(super) fn read(text: &[u8], decimals: u8) -> Self {
@@ -113,7 +126,7 @@ impl Scaled {
 /// The bits of the double nearest to the valid number `text`, unless that is infinite or there
 /// are too many digits.
 #[inline(never)]
-pub(super) fn double_bits(text: &[u8]) -> Option<u64> {
+pub(super) fn double_bits(text: &[u8], limbs: &mut [u32; double::LIMBS]) -> Option<u64> {
     let (mut digits, mut magnitude) = split(text);
     while let [zero @ (b'0' | b'.'), rest @ ..] = digits {
         (digits, magnitude) = (rest, magnitude - i32::from(*zero == b'0'));
@@ -122,7 +135,7 @@ pub(super) fn double_bits(text: &[u8]) -> Option<u64> {
         digits = rest;
     }
     let sign = u64::from(text.first() == Some(&b'-')) << 63;
-    Some(sign | double::bits_of_digits(digits, magnitude)?)
+    Some(sign | double::bits_of_digits(digits, magnitude, limbs)?)
 }
 
 #[cfg(test)]
@@ -169,9 +182,12 @@ mod tests {
             let step = random.u32(1..12);
             let divides = exact.to_u64().map(|size| size % u64::from(step) == 0);
             assert!(divides.is_none_or(|divides| divides == whole.is_multiple_of(step)), "{text}");
-            assert_eq!(double_bits(text.as_bytes()), Some(text.parse::<f64>().unwrap().to_bits()));
+            assert_eq!(
+                double_bits(text.as_bytes(), &mut [7; _]),
+                Some(text.parse::<f64>().unwrap().to_bits())
+            );
         }
-        assert_eq!(double_bits(b"1e999999999999"), None);
-        assert_eq!(double_bits(b"1e-999999999999"), Some(0));
+        assert_eq!(double_bits(b"1e999999999999", &mut [0; _]), None);
+        assert_eq!(double_bits(b"1e-999999999999", &mut [0; _]), Some(0));
     }
 }

@@ -7,6 +7,7 @@ use super::{Decoder, number};
 use crate::image::decoding::{Form, Slot, count_bytes, slot_flag};
 use crate::json::{Type, mark};
 use crate::linked;
+use crate::sink::copy_into;
 
 impl Slot {
     #[inline]
@@ -16,12 +17,12 @@ impl Slot {
 }
 
 impl Decoder<'_> {
-    /// Writes as many of the lowest `width` bytes of `bits` as lie within the struct.
-    #[inline(never)]
-    fn put(&mut self, (at, width): (usize, usize), mut bits: u64) {
-        for at in at..at + width {
-            self.out.get_mut(at).into_iter().for_each(|byte| *byte = bits as u8);
-            bits >>= 8;
+    /// Writes the lowest `width` bytes of `bits`.
+    #[inline(always)]
+    fn put(&mut self, (at, width): (usize, usize), bits: u64) {
+        match self.out.get_mut(at) {
+            Some(byte) if width == 1 => *byte = bits as u8,
+            _ => copy_into(self.out, at, bits.to_le_bytes().get(..width).unwrap_or_default()),
         }
     }
 
@@ -61,7 +62,8 @@ impl Decoder<'_> {
                 value.number.to_bits(size, form == Form::Signed)
             }
             (Some(Form::Double), Type::Number) if linked::DOUBLES => {
-                number::double_bits(self.text_of(token))
+                let text = self.text.get(token.start as usize..token.start as usize + length);
+                self.limbs.first_chunk_mut().and_then(|limbs| number::double_bits(text?, limbs))
             }
             (Some(Form::Text), Type::String) if self.fits_bytes(token, size) => {
                 let text = self.text.get(token.start as usize..token.start as usize + length);
@@ -79,18 +81,18 @@ impl Decoder<'_> {
             _ => None,
         };
         let Some(bits) = bits else { return false };
-        self.put((at, width), bits);
+        if width > 0 {
+            self.put((at, width), bits);
+        }
         if slot.flags & slot_flag::HAS_PRESENCE != 0 {
             let flags = 1 + usize::from(slot.flags & slot_flag::HAS_NULL_FLAG != 0);
-            self.put((base as usize + usize::from(slot.presence.get()), flags), presence);
+            let bytes = u16::to_le_bytes(presence);
+            copy_into(
+                self.out,
+                base as usize + usize::from(slot.presence.get()),
+                bytes.get(..flags).unwrap_or_default(),
+            );
         }
         true
     }
-}
-
-/// Writes as much of `bytes` as lies within `out`.
-#[inline(never)]
-fn copy_into(out: &mut [u8], at: usize, bytes: &[u8]) {
-    let room = out.get_mut(at..).unwrap_or_default();
-    room.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte);
 }

@@ -38,7 +38,9 @@ impl Decoder<'_> {
                     return Err(Limit::Depth.into());
                 }
                 if self.peek() != closer(token.kind() == Type::Object) {
-                    self.levels.get_mut(self.depth).into_iter().for_each(|open| *open = level);
+                    if let Some(open) = self.levels.get_mut(self.depth) {
+                        *open = level;
+                    }
                     (parent, self.depth) = (id, self.depth + 1);
                     continue;
                 }
@@ -63,6 +65,7 @@ impl Decoder<'_> {
                 }
                 (id, parent, self.depth) = (parent, holder.parent, self.depth - 1);
                 level = self.levels.get(self.depth).copied().unwrap_or(Level::zeroed());
+                self.slot = self.slot_at(level.slot);
             }
         }
     }
@@ -103,15 +106,16 @@ impl Decoder<'_> {
         let id = TokenId(self.used as Offset);
         let held = self.tokens.get_mut(self.used)?;
         *held = *token;
-        self.used += 1;
+        (self.used, self.slot) = (self.used + 1, &Slot::NOTHING);
         if self.depth == 0 {
             level.slot = self.record.root;
             if held.kind() == Type::Null {
                 // A call's `null` stands for `{}`.
                 (held.flags, held.start) = (Type::Object as u32, TokenId::NONE.0);
             }
+            self.slot = self.slot_at(level.slot);
         } else if let Some(around) = self.levels.get(self.depth - 1) {
-            let holder = self.slot(around.slot);
+            let holder = self.slot_at(around.slot);
             level.base = around.base.wrapping_add(holder.offset.get().into());
             if token.has(mark::MEMBER) {
                 level.slot = self.member_slot(id, token, holder);
@@ -122,13 +126,13 @@ impl Decoder<'_> {
                 } else {
                     NOWHERE
                 };
-                level.slot = holder.inner;
+                (level.slot, self.slot) = (holder.inner, self.slot_at(holder.inner));
             }
         } else if token.has(mark::MEMBER) {
             self.look_for_duplicate(id, token);
         }
-        if self.token(id).kind() == Type::Object {
-            self.initialise(self.slot(level.slot), level.base);
+        if token.is_container() || self.depth == 0 {
+            self.initialise(self.slot, level.base);
         }
         Some(id)
     }
@@ -147,7 +151,8 @@ impl Decoder<'_> {
         let (mut slot, mut may_repeat) = (Ref::NONE, true);
         if let Some((position, entry)) = found {
             slot = entry.operand;
-            let flags = self.slot(slot).flags;
+            self.slot = self.slot_at(slot);
+            let flags = self.slot.flags;
             let is_required = flags & slot_flag::REQUIRED != 0;
             let needed = if is_required { mark::NEEDED } else { 0 };
             let implied = if flags & slot_flag::ADDED != 0 { mark::IMPLIED } else { 0 };

@@ -7,14 +7,16 @@ use super::Decoder;
 use crate::Budget;
 use crate::image::decoding::{Slot, slot_flag};
 use crate::image::layout::Ref;
-use crate::json::{Json, Offset, Source, Token, TokenId, lex, mark};
+use crate::json::{Json, Offset, Token, TokenId, lex, mark};
 use crate::problem::{Code, Problems, Record};
 
 impl<'a> Decoder<'a> {
     /// The slot at `at`; for none, one that asks nothing and stores nothing.
     #[inline(never)]
-    pub(super) fn slot(&self, at: Ref) -> &'a Slot {
-        self.tool.image.record(at).ok().filter(|_| at.is_some()).unwrap_or(&Slot::NOTHING)
+    pub(super) fn slot_at(&self, at: Ref) -> &'a Slot {
+        let rest = self.tool.image.bytes.get(at.get() as usize..).filter(|_| at.is_some());
+        let bytes = rest.and_then(<[u8]>::first_chunk::<{ size_of::<Slot>() }>);
+        bytes.and_then(|bytes| bytemuck::try_from_bytes(bytes).ok()).unwrap_or(&Slot::NOTHING)
     }
 
     #[inline]
@@ -43,7 +45,7 @@ impl<'a> Decoder<'a> {
     pub(super) fn has_member(&self, object: &Token, name: &[u8]) -> bool {
         let mut next = TokenId(object.start);
         while let Some(member) = self.tokens.get(next.index()) {
-            let is_sent = Source::of(member.flags >> mark::KEY_SHIFT) == Source::Input;
+            let is_sent = !(crate::linked::POLICY && member.is_default());
             if is_sent && lex::same_bytes(self.span(member.key_start, member.key_len), name) {
                 return true;
             }
@@ -98,7 +100,7 @@ impl<'a> Decoder<'a> {
 
     fn is_in_distinct_array(&self) -> bool {
         let array = self.levels.get(self.depth.wrapping_sub(1));
-        array.is_some_and(|array| self.slot(array.slot).flags & slot_flag::DISTINCT != 0)
+        array.is_some_and(|array| self.slot_at(array.slot).flags & slot_flag::DISTINCT != 0)
     }
 
     /// Makes `id` the last child of `parent`, which is open.

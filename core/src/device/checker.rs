@@ -2,12 +2,9 @@
 
 use crate::image::decoding::{DeviceTool, Directory, ENVELOPE_WORDS};
 use crate::image::layout::{self, Ref};
-use crate::json::Json;
 use crate::memory::take_mut;
 use crate::stage::{Refusal, Stage};
-use crate::{
-    Buffer, Check, Context, Image, Kind, Limit, Sink, Tool, Verdict, decode, linked, message,
-};
+use crate::{Buffer, Check, Context, Image, Kind, Limit, Tool, Verdict, decode, linked, message};
 
 /// Why a [`Checker`] cannot be made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +102,7 @@ impl<'a> Checker<'a> {
         moment: Moment<'_>,
         message: &mut Buffer<'_>,
     ) -> Result<(usize, &[u8]), Kind> {
-        Buffer::new(self.text).put(arguments);
+        crate::sink::copy_into(self.text, 0, arguments);
         let mut refusal = Kind::Unavailable;
         let tool = self.admit(name, arguments.len(), moment, &mut |kind, _, write| {
             refusal = kind;
@@ -135,17 +132,24 @@ impl<'a> Checker<'a> {
             refuse(Kind::UnknownTool, self.decoded, &write);
             return None;
         };
+        let mut verdict = refused(tool, Refusal::Closed);
         let text = self.text.get_mut(..length);
-        let verdict = match text.filter(|_| length <= tool.record.max_bytes.get() as usize) {
-            _ if !tool.is_open_to(caller) => refused(tool, Refusal::Closed),
-            None => refused(tool, Limit::Bytes.into()),
+        match text.filter(|_| length <= tool.record.max_bytes.get() as usize) {
+            _ if !tool.is_open_to(caller) => {}
+            None => verdict.stage = Stage::Refused(Limit::Bytes.into()),
             Some(text) if linked::EVALUATOR && tool.record.root.is_some() => {
-                evaluate((tool, record), text, self.workspace, self.decoded, moment.context)
+                verdict =
+                    evaluate((tool, record), text, self.workspace, self.decoded, moment.context);
             }
-            Some(text) => {
-                decode::check(tool, record, text, self.workspace, self.decoded, moment.context)
-            }
-        };
+            Some(text) => decode::check(
+                &mut verdict,
+                record,
+                text,
+                self.workspace,
+                self.decoded,
+                moment.context,
+            ),
+        }
         if let Some(kind) = verdict.kind() {
             refuse(kind, self.decoded, &|out| verdict.write_message_for(length, out));
             return None;
@@ -165,7 +169,7 @@ impl<'a> Checker<'a> {
 }
 
 fn refused(tool: Tool<'_>, refusal: Refusal) -> Verdict<'_> {
-    Verdict::of_problems(tool, Json::NULL, Stage::Refused(refusal), &[], 0)
+    Verdict::of_refusal(tool, refusal)
 }
 
 /// Lets the evaluator check a call, and decodes the arguments that it leaves.
@@ -187,8 +191,9 @@ fn evaluate<'a>(
     let mut written = Buffer::new(checked);
     check.verdict().write_arguments(&mut written);
     let length = written.needed();
-    match checked.get_mut(..length) {
-        Some(checked) => decode::check(tool, record, checked, workspace, decoded, context),
-        None => refused(tool, Limit::Workspace.into()),
+    let mut verdict = refused(tool, Limit::Workspace.into());
+    if let Some(checked) = checked.get_mut(..length) {
+        decode::check(&mut verdict, record, checked, workspace, decoded, context);
     }
+    verdict
 }

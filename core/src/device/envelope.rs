@@ -5,6 +5,7 @@
 //! `params` are checked, and the values in them are told apart by quotes and brackets alone.
 
 use crate::json::{lex, raw};
+use crate::sink::copy_into;
 
 /// The members that are looked for, in the order of [`NAMES`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,40 +104,50 @@ fn decode_string(text: &mut [u8]) -> Option<usize> {
 }
 
 impl Progress {
-    /// Copies into `room` those of `bytes` that belong to the key or value that is being read, up to
-    /// any `end_of_message`. Says whether it has ended.
+    /// How many of `bytes` belong to the key or value that is being read, up to any
+    /// `end_of_message`, and whether it ends there.
     #[inline(never)]
-    fn scan(&mut self, bytes: &mut &[u8], room: &mut [u8], end_of_message: u16) -> bool {
-        let (mut quoting, mut depth, mut length) = (self.quoting, self.depth, self.length);
-        let mut rest = *bytes;
-        let has_ended = loop {
-            let [byte, after @ ..] = rest else { break false };
-            let (byte, mut closes) = (*byte, false);
-            if u16::from(byte) == end_of_message {
-                break false;
-            } else if quoting == Quoting::InString {
-                if byte == b'"' {
-                    (quoting, closes) = (Quoting::Outside, true);
-                } else if byte == b'\\' {
-                    quoting = Quoting::AfterBackslash;
+    fn scan(&mut self, bytes: &[u8], end_of_message: u16) -> (usize, bool) {
+        let mut at = 0;
+        loop {
+            if self.quoting == Quoting::InString
+                || self.quoting == Quoting::Outside && self.depth > 0
+            {
+                // No letter, digit, comma or colon changes anything here.
+                while let Some(&byte) = bytes.get(at)
+                    && byte > b'"'
+                    && byte | 0x20 < b'{'
+                {
+                    at += 1;
                 }
-            } else if quoting == Quoting::AfterBackslash || byte == b'"' {
-                quoting = Quoting::InString;
-            } else if byte | 0x20 == b'{' {
-                depth += 1;
-            } else if depth == 0 && (byte <= b' ' || byte == b',' || byte | 0x20 == b'}') {
-                break true;
-            } else if byte | 0x20 == b'}' {
-                (depth, closes) = (depth - 1, true);
             }
-            room.get_mut(length).into_iter().for_each(|slot| *slot = byte);
-            (length, rest) = (length.saturating_add(1), after);
-            if closes && depth == 0 {
-                break true;
+            let Some(&byte) = bytes.get(at) else { return (at, false) };
+            if u16::from(byte) == end_of_message {
+                return (at, false);
             }
-        };
-        (self.quoting, self.depth, self.length, *bytes) = (quoting, depth, length, rest);
-        has_ended
+            at += 1;
+            match (self.quoting, byte) {
+                (Quoting::InString, b'\\') => self.quoting = Quoting::AfterBackslash,
+                (Quoting::InString, b'"') => {
+                    self.quoting = Quoting::Outside;
+                    if self.depth == 0 {
+                        return (at, true);
+                    }
+                }
+                (Quoting::InString | Quoting::AfterBackslash, _) | (_, b'"') => {
+                    self.quoting = Quoting::InString
+                }
+                (_, b'[' | b'{') => self.depth += 1,
+                (_, ..=b' ' | b',' | b']' | b'}') if self.depth == 0 => return (at - 1, true),
+                (_, b']' | b'}') => {
+                    self.depth -= 1;
+                    if self.depth == 0 {
+                        return (at, true);
+                    }
+                }
+                _ => {}
+            }
+        }
     }
 
     fn close_object(&mut self) -> Expecting {
@@ -208,7 +219,11 @@ impl<'a> Envelope<'a> {
             OTHER => &mut [],
             _ => self.kept.get_mut(progress.kept_bytes.into()..).unwrap_or_default(),
         };
-        if !progress.scan(bytes, room, end_of_message) {
+        let (taken, has_ended) = progress.scan(bytes, end_of_message);
+        let piece = bytes.split_off(..taken).unwrap_or_default();
+        copy_into(room, progress.length, piece);
+        progress.length = progress.length.saturating_add(taken);
+        if !has_ended {
             return;
         }
         let text = room.get_mut(..progress.length).unwrap_or_default();

@@ -130,7 +130,8 @@ impl<'a> Server<'a> {
     }
 
     /// Answers the message that has been read, unless it is a notification.
-    #[inline(never)]
+    // A device calls either this or `receive`, so inlining costs no flash, and saves a frame.
+    #[inline(always)]
     pub fn answer(&mut self, link: &mut dyn Link, dispatch: &mut Dispatch<'_>) {
         if let Err((code, text)) = self.run_method(link, dispatch) {
             let mut out = begin_error(link, &self.envelope, code);
@@ -227,7 +228,7 @@ impl<'a> Server<'a> {
                     break;
                 }
                 out.text(if listed > 0 { "," } else { "" });
-                out.put(image.text(record.listing));
+                image.write_quoting(record.listing, &mut out);
                 listed += 1;
             }
             position += 1;

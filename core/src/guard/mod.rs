@@ -22,7 +22,7 @@ mod reason;
 mod safe_as;
 mod url;
 
-use crate::{Budget, Limit, Linear};
+use crate::{Budget, Limit, Linear, linked};
 pub use address::is_public_address;
 pub use path::{MAX_PATH, REWRITE, WINDOWS};
 pub use reason::Reason;
@@ -74,6 +74,10 @@ pub fn check(
         return Err(Limit::Image);
     }
     let outcome = match kind {
+        Kind::Path if !linked::EVALUATOR => return Err(Limit::Image),
+        Kind::Url if !linked::URL_GUARD => return Err(Limit::Image),
+        Kind::Email if !linked::EMAIL_GUARD => return Err(Limit::Image),
+        Kind::SafeAs if !linked::SAFE_AS_GUARD => return Err(Limit::Image),
         Kind::Path => return path::check(text, settings, entries, room),
         Kind::Url if usize::from(settings) > count => return Err(Limit::Image),
         Kind::Url => url::check(text, entries.split_off_first(settings), entries),

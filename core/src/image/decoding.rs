@@ -86,7 +86,7 @@ records! {
     }
 
     struct DeviceTool {
-        /// Its JSON for `tools/list`.
+        /// Its JSON for `tools/list`, with quotations.
         listing: Ref,
         /// The [`Slot`] of its arguments.
         root: Ref,

@@ -9,7 +9,7 @@
 use bytemuck::{Contiguous, Pod, Zeroable};
 
 pub const MAGIC: [u8; 4] = *b"AWAL";
-pub const VERSION: u8 = 1;
+pub const VERSION: u8 = 2;
 /// The first byte of a blob whose length follows in four bytes.
 pub const LONG_BLOB: u8 = 0xFF;
 
@@ -292,7 +292,7 @@ records! {
     struct Header {
         magic: [u8; 4],
         version: u8,
-        checksum: U64,
+        checksum: U32,
         length: U32,
         features: u8,
         /// A name table of [`ToolRecord`].
@@ -609,14 +609,4 @@ records! {
 }
 
 /// The bytes of [`Header`] that its checksum does not cover.
-pub const UNCHECKED_BYTES: usize = 13;
-
-/// Each step is invertible, so damage to any one word always changes the result.
-pub fn checksum(bytes: &[u8]) -> u64 {
-    let step =
-        |sum: u64, word: u64| (sum ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
-    let (words, tail) = bytes.as_chunks::<8>();
-    let sum =
-        words.iter().fold(bytes.len() as u64, |sum, &word| step(sum, u64::from_le_bytes(word)));
-    tail.iter().fold(sum, |sum, &byte| step(sum, byte.into()))
-}
+pub const UNCHECKED_BYTES: usize = 9;

@@ -3,6 +3,7 @@
 //! Loading verifies the header, the checksum and the tool directory. Safety does not rest on that:
 //! every later read is bounds-checked, and a bad one ends the check with [`Limit::Image`].
 
+mod checksum;
 #[doc(hidden)]
 pub mod decoding;
 #[cfg(feature = "fast")]
@@ -19,7 +20,9 @@ mod tool;
 use bytemuck::Pod;
 
 use crate::Limit;
-use layout::{Header, Keyword, NodeHead, Ref, U32, feature, node_flag};
+#[doc(hidden)]
+pub use checksum::checksum;
+use layout::{Header, Keyword, NodeHead, Ref, U32, feature, node_flag, quotation};
 #[cfg(feature = "advice")]
 pub(crate) use names::Names;
 pub use tool::Tool;
@@ -93,8 +96,7 @@ impl<'a> Image<'a> {
         let image = Self { bytes };
         let header = image.header().map_err(|_| ImageError::Damaged)?;
         let covered = bytes.get(layout::UNCHECKED_BYTES..).unwrap_or_default();
-        if header.length.get() as usize != bytes.len()
-            || header.checksum.get() != layout::checksum(covered)
+        if header.length.get() as usize != bytes.len() || header.checksum.get() != checksum(covered)
         {
             return Err(ImageError::Damaged);
         }
@@ -198,6 +200,23 @@ impl<'a> Image<'a> {
                 .unwrap_or_default();
         }
         self.blob(at).unwrap_or_default()
+    }
+
+    /// Writes a text that may hold [`quotation`]s.
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(crate) fn write_quoting(self, at: Ref, out: &mut dyn crate::Sink) {
+        let mut text = self.text(at);
+        // Only compact images have quotations, and this test spares a host the search.
+        while (cfg!(target_os = "none") || !text.is_ascii())
+            && let Some(first) = text.iter().position(|&byte| byte >= 0xF8)
+            && let Some((own, rest)) = text.split_at_checked(first)
+            && let Some((quoted, rest)) = quotation::split(rest)
+        {
+            out.put(own);
+            out.put(self.bytes.get(quoted).unwrap_or_default());
+            text = rest;
+        }
+        out.put(text);
     }
 
     #[inline]

@@ -38,7 +38,12 @@ impl<'a> Image<'a> {
             let entry;
             (entry, rest) = rest.split_at_checked(size_of::<NameEntry>())?;
             let entry: &NameEntry = bytemuck::try_from_bytes(entry).ok()?;
-            if entry.length == length && same_bytes(self.text(entry.name), name) {
+            // Most names of the same length differ in their first byte, which follows that length.
+            let first = || self.bytes.get((entry.name.get() as usize).wrapping_add(1));
+            if entry.length == length
+                && (!(1..u8::MAX).contains(&length) || first() == name.first())
+                && same_bytes(self.text(entry.name), name)
+            {
                 return Some((position, entry));
             }
         }
@@ -56,9 +61,11 @@ impl<'a> Names<'a> {
     /// The entry called `name`, and its position.
     #[inline]
     pub(crate) fn find(&self, name: &[u8]) -> Option<(usize, &'a NameEntry)> {
-        if self.sorted.is_empty() {
+        // A device's tables are short, and it is spared the code for an index.
+        if self.sorted.is_empty() || !crate::linked::EVALUATOR {
+            let most = if crate::linked::EVALUATOR { steps::UNINDEXED_NAMES } else { usize::MAX };
             let length = name.len().min(255) as u8;
-            let mut entries = self.entries.iter().take(steps::UNINDEXED_NAMES).enumerate();
+            let mut entries = self.entries.iter().take(most).enumerate();
             return entries.find(|(_, entry)| {
                 entry.length == length && same_bytes(self.image.text(entry.name), name)
             });

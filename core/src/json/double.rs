@@ -19,7 +19,7 @@ const FIVES_EXPONENT: i32 = 13;
 const MAGNITUDES: core::ops::RangeInclusive<i64> = -324..=309;
 const MOST_DIVISIONS: usize = (324 + MOST_DIGITS).div_ceil(FIVES_EXPONENT as usize);
 /// Each division takes less than a limb, and three must be left for the result.
-const LIMBS: usize = MOST_DIVISIONS + 4;
+pub(crate) const LIMBS: usize = MOST_DIVISIONS + 4;
 pub(crate) const MOST_STEPS: u64 = LIMB_STEPS * ((MOST_DIGITS + 2 * MOST_DIVISIONS) * LIMBS) as u64;
 
 impl Decimal<'_> {
@@ -45,31 +45,42 @@ pub(crate) fn nearest(number: &Decimal<'_>, budget: &mut Budget) -> Result<f64, 
         let scale = (0..exponent.abs()).fold(1.0, |scale, _| scale * 10.0);
         return Ok(if exponent < 0 { digits / scale } else { digits * scale });
     }
-    long_nearest(number.digits(), exponent, budget)
+    long_nearest_on_stack(number, exponent, budget)
+}
+
+#[inline(never)]
+fn long_nearest_on_stack(
+    number: &Decimal<'_>,
+    exponent: i32,
+    budget: &mut Budget,
+) -> Result<f64, Limit> {
+    long_nearest(number.digits(), exponent, &mut [0; LIMBS], budget)
 }
 
 /// The bits of the double nearest to `0.DIGITS × 10^magnitude`, unless that is infinite or there are
 /// too many digits. A point among them is passed over, and the first is not zero. No routine for
 /// floating point is linked.
 #[cfg(feature = "device")]
-pub(crate) fn bits_of_digits(text: &[u8], magnitude: i32) -> Option<u64> {
-    let count = text.len() - usize::from(super::lex::position_of(b'.', text) < text.len());
+pub(crate) fn bits_of_digits(text: &[u8], magnitude: i32, limbs: &mut [u32; LIMBS]) -> Option<u64> {
+    let count = text.len() - usize::from(super::lex::holds(text, b'.'));
     if count == 0 || !MAGNITUDES.contains(&magnitude.into()) {
         return (count == 0 || magnitude < 0).then_some(0);
     }
     let digits = (count <= MOST_DIGITS).then_some(text)?.iter().filter(|&&byte| byte != b'.');
     let (digits, budget) = (digits.map(|digit| digit & 15), &mut Budget::new(u64::MAX));
-    let bits = long_nearest(digits, magnitude - count as i32, budget).ok()?.to_bits();
+    let bits = long_nearest(digits, magnitude - count as i32, limbs, budget).ok()?.to_bits();
     (bits < f64::INFINITY.to_bits()).then_some(bits)
 }
 
-#[inline(never)]
+/// `limbs` may hold anything.
+#[inline(always)]
 fn long_nearest(
     digits: impl Iterator<Item = u8>,
     exponent: i32,
+    limbs: &mut [u32; LIMBS],
     budget: &mut Budget,
 ) -> Result<f64, Limit> {
-    let mut big = Big { limbs: [0; LIMBS], used: 0, passes: 0 };
+    let mut big = Big { limbs, used: 0, passes: 0 };
     digits.for_each(|digit| big.multiply_add(10, digit.into()));
     big.multiply_add(5_u32.wrapping_pow(exponent.rem_euclid(FIVES_EXPONENT) as u32), 0);
     let powers = exponent.div_euclid(FIVES_EXPONENT);
@@ -105,14 +116,14 @@ fn round(top: u64, highest_bit: i32) -> f64 {
 }
 
 /// An integer in little-endian limbs, whose highest used limb is not zero.
-struct Big {
-    limbs: [u32; LIMBS],
+struct Big<'a> {
+    limbs: &'a mut [u32; LIMBS],
     used: usize,
     /// Limbs worked on so far.
     passes: u64,
 }
 
-impl Big {
+impl Big<'_> {
     fn multiply_add(&mut self, factor: u32, mut carry: u32) {
         for limb in self.limbs.iter_mut().take(self.used) {
             let product = u64::from(*limb) * u64::from(factor) + u64::from(carry);

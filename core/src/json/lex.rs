@@ -20,9 +20,17 @@ pub(crate) fn byte_at(text: &[u8], at: usize) -> u8 {
 }
 
 /// Moves `at` past white space and gives the byte there.
+#[inline(always)]
+pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
+    match text.get(*at) {
+        Some(&byte) if byte > b' ' && cfg!(target_os = "none") => byte,
+        _ => skip_any_space(text, at),
+    }
+}
+
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
-pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
+fn skip_any_space(text: &[u8], at: &mut usize) -> u8 {
     loop {
         let byte = byte_at(text, *at);
         if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
@@ -239,12 +247,22 @@ pub(crate) fn count_characters(text: &[u8]) -> usize {
 /// Whether `text` fits a C string that has room for `most` bytes before its NUL.
 #[inline]
 pub(crate) fn fits_bytes(text: &[u8], most: usize) -> bool {
-    text.len() <= most && position_of(0, text) == text.len()
+    text.len() <= most && !holds(text, 0)
+}
+
+/// Whether `text` holds `byte`.
+#[inline]
+pub(crate) fn holds(text: &[u8], byte: u8) -> bool {
+    if cfg!(target_os = "none") {
+        position_of(byte, text) < text.len()
+    } else {
+        text.contains(&byte)
+    }
 }
 
 /// Where `byte` first stands in `text`, or else its length. `contains` would link a second search.
 #[cfg_attr(target_os = "none", inline(never))]
-pub(crate) fn position_of(byte: u8, text: &[u8]) -> usize {
+fn position_of(byte: u8, text: &[u8]) -> usize {
     let mut at = 0;
     while text.get(at).is_some_and(|&other| other != byte) {
         at += 1;
@@ -260,14 +278,17 @@ pub(crate) fn characters(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// For short texts this takes half the instructions of a libc's `memcmp`.
 #[inline(never)]
 fn same_bytes_one_by_one(a: &[u8], b: &[u8]) -> bool {
-    let mut at = 0;
-    while a.len() == b.len()
-        && let (Some(one), Some(other)) = (a.get(at), b.get(at))
-        && one == other
-    {
-        at += 1;
+    let mut at = a.len();
+    if at != b.len() {
+        return false;
     }
-    at == a.len() && at == b.len()
+    while let Some(before) = at.checked_sub(1) {
+        match (a.get(before), b.get(before)) {
+            (Some(&one), Some(&other)) if one == other => at = before,
+            _ => return false,
+        }
+    }
+    true
 }
 
 /// `a == b`, without a call for the short texts that keys and names mostly are.

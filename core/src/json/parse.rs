@@ -51,18 +51,18 @@ impl Tape<'_> {
         let root = TokenId(self.tokens_used as Offset);
         let count = self.scan_span(span, limits, budget)?;
         self.tokens_used += count;
-        // Backwards, so that an object's keys are decoded by the time it is reached.
+        // Backwards, so that an object's keys are decoded by the time it is reached. After a
+        // duplicate the rest are still decoded, since they are in its path.
+        let mut duplicate = None;
         for id in (root.0..self.tokens_used as Offset).rev().map(TokenId) {
             if self.token(id).has(mark::TEXT_ESCAPED | mark::KEY_ESCAPED) {
                 self.decode(id)?;
             }
-            if self.token(id).kind() == Type::Object
-                && let Some(member) = duplicate_member(&self.json(), id, scratch, budget)?
-            {
-                return Err((Syntax::DuplicateKey(member), span.len).into());
+            if self.token(id).kind() == Type::Object && duplicate.is_none() {
+                duplicate = duplicate_member(&self.json(), id, scratch, budget)?;
             }
         }
-        Ok(root)
+        duplicate.map_or(Ok(root), |member| Err((Syntax::DuplicateKey(member), span.len).into()))
     }
 
     /// Checks the syntax of `span`, and counts its values. Their tokens lie past the end of the

@@ -47,10 +47,19 @@ pub fn items(text: &[u8]) -> Parts<'_> {
 /// The text of the member `name` (of at most 32 bytes) of the object that `text` holds. Two of
 /// them are an error, since another reader might take the other.
 pub fn member<'a>(text: &'a [u8], name: &str) -> Result<Option<&'a [u8]>, ParseError> {
-    let mut found = None;
+    pick(text, [name]).map(|[found]| found)
+}
+
+/// [`member`] for several names, in one pass.
+pub fn pick<'a, const N: usize>(
+    text: &'a [u8],
+    names: [&str; N],
+) -> Result<[Option<&'a [u8]>; N], ParseError> {
+    let mut found = [None; N];
     for part in members(text) {
         let part = part?;
-        if part.is(name) && found.replace(part.value).is_some() {
+        let slot = found.iter_mut().zip(names).find(|(_, name)| part.is(name));
+        if slot.is_some_and(|(slot, _)| slot.replace(part.value).is_some()) {
             return Err(ParseError::Malformed(Syntax::DuplicateKey(TokenId::NONE), part.offset));
         }
     }

@@ -54,8 +54,13 @@ impl Class {
                 return from + mask.trailing_zeros() as usize;
             }
         }
-        let rest = text.get(from..).unwrap_or_default();
-        rest.iter().position(|&byte| self.holds(byte)).map_or(text.len(), |run| from + run)
+        while let Some(&byte) = text.get(from) {
+            if self.holds(byte) {
+                return from;
+            }
+            from += 1;
+        }
+        text.len()
     }
 }
 

@@ -194,6 +194,12 @@ impl Token {
         self.flags & marks != 0
     }
 
+    /// Whether it is a member that was not sent, and that a default stands for.
+    #[inline]
+    pub(crate) fn is_default(&self) -> bool {
+        Source::of(self.flags >> mark::KEY_SHIFT) == Source::Image
+    }
+
     #[inline]
     pub(crate) fn is_container(&self) -> bool {
         self.flags & mark::TYPE >= Type::Array as u32

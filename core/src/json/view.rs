@@ -86,6 +86,18 @@ impl<'a> Json<'a> {
         })
     }
 
+    /// How many containers lie around `id`.
+    #[inline]
+    pub(crate) fn depth(&self, id: TokenId) -> usize {
+        self.ancestors(id).count()
+    }
+
+    /// The container that lies `levels` above `id`.
+    #[inline]
+    pub(crate) fn ancestor(&self, id: TokenId, levels: usize) -> TokenId {
+        (0..levels).fold(id, |id, _| self.token(id).parent)
+    }
+
     /// The member of object `id` called `name`, by a linear search.
     #[inline]
     pub(crate) fn member(&self, id: TokenId, name: &[u8]) -> Option<TokenId> {

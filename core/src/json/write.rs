@@ -104,7 +104,7 @@ pub(crate) struct Lineage<'a> {
 
 impl<'a> Lineage<'a> {
     pub(crate) fn new(value: Value<'a>) -> Self {
-        Self { value, len: value.json.ancestors(value.id).count() }
+        Self { value, len: value.json.depth(value.id) }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -113,7 +113,7 @@ impl<'a> Lineage<'a> {
 
     pub(crate) fn step(&self, level: usize) -> Value<'a> {
         let Value { json, id } = self.value;
-        json.value(json.ancestors(id).take(self.len.saturating_sub(level + 1)).last().unwrap_or(id))
+        json.value(json.ancestor(id, self.len.saturating_sub(level + 1)))
     }
 }
 

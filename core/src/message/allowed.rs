@@ -9,7 +9,6 @@ use crate::verdict::Verdict;
 const MOST_NAMES: usize = 4096;
 
 /// The names in the schemas' tables, each once, and then those that the policy adds.
-#[derive(Clone)]
 pub(super) struct AllowedNames<'v, 'a> {
     verdict: &'v Verdict<'a>,
     object: TokenId,

@@ -5,7 +5,7 @@ use super::secret::{assignments, is_secret, may_show};
 use crate::check::field_around;
 use crate::image::layout::field_flag;
 use crate::json::lex::characters;
-use crate::json::{TokenId, Type, mark, write};
+use crate::json::{TokenId, Type, lex, mark, write};
 use crate::verdict::Verdict;
 use crate::{Buffer, Sink};
 
@@ -43,16 +43,15 @@ pub(super) fn value(verdict: &Verdict<'_>, id: TokenId, is_url: bool, out: &mut 
 /// Writes a string. Of anything like a URL, the user-info and all from the query on are left out.
 #[cfg_attr(target_os = "none", inline(never))]
 fn string(text: &[u8], is_url: bool, out: &mut Buffer<'_>) {
-    let find = |text: &[u8], needle: &[u8]| {
-        (0..text.len()).find(|&at| text.get(at..).is_some_and(|rest| rest.starts_with(needle)))
-    };
     let shown = text.get(..4 * SHOWN_CHARACTERS).unwrap_or(text);
-    let authority = find(shown, b"//").map(|slashes| slashes + 2);
+    let authority =
+        (2..=shown.len()).find(|&end| matches!(shown.get(..end), Some([.., b'/', b'/'])));
     let (last_at, query) = (
         text.iter().rposition(|&byte| byte == b'@'),
         text.iter().position(|byte| matches!(byte, b'?' | b'#')),
     );
-    let has = |bytes: Option<&[u8]>, wanted: u8| bytes.is_some_and(|bytes| bytes.contains(&wanted));
+    let has =
+        |bytes: Option<&[u8]>, wanted: u8| bytes.is_some_and(|bytes| lex::holds(bytes, wanted));
     let has_user_info =
         last_at.is_some_and(|at| has(text.get(..at), b':') || has(text.get(at..), b'/'));
     let has_query =
@@ -100,7 +99,8 @@ pub(super) fn quoted(text: &[u8], out: &mut Buffer<'_>) {
 /// what is invisible or could reorder or break a line.
 pub(super) fn escaped(text: &[u8], mut room: usize, out: &mut Buffer<'_>) -> usize {
     let shown = text.get(..room).unwrap_or(text);
-    if crate::json::scan::Class::NotPlain.find(shown, 0) == shown.len() && !shown.contains(&0x7F) {
+    if crate::json::scan::Class::NotPlain.find(shown, 0) == shown.len() && !lex::holds(shown, 0x7F)
+    {
         out.put(shown);
         return room - shown.len();
     }
@@ -134,19 +134,19 @@ pub(super) fn escaped(text: &[u8], mut room: usize, out: &mut Buffer<'_>) -> usi
 }
 
 /// Whether a name can be shown without quotes.
-pub(super) fn is_bare(name: &[u8], also: &[u8]) -> bool {
+pub(super) fn needs_no_quotes(name: &[u8], also: &[u8]) -> bool {
     // A bit for each of the letters, the digits, `_`, `-` and `$`.
     const PLAIN: [u32; 4] = [0, 0x03FF_2010, 0x87FF_FFFE, 0x07FF_FFFE];
     let is_plain = |byte: &u8| {
         PLAIN.get(usize::from(byte / 32)).is_some_and(|bits| bits >> (byte % 32) & 1 != 0)
-            || also.contains(byte)
+            || lex::holds(also, *byte)
     };
     (1..=2 * SHOWN_CHARACTERS + 8).contains(&name.len()) && name.iter().all(is_plain)
 }
 
 /// Writes the name of a tool, field or scope: bare if it is plain, or else as a short JSON string.
 pub fn write_name(name: &[u8], out: &mut Buffer<'_>) {
-    if is_bare(name, b".:/") { out.put(name) } else { quoted(name, out) }
+    if needs_no_quotes(name, b".:/") { out.put(name) } else { quoted(name, out) }
 }
 
 /// Writes names with commas between, and the count of those that there is no room for.

@@ -17,7 +17,7 @@ use crate::image::layout::tool_flag;
 use crate::json::{Json, Syntax};
 use crate::problem::EXCLUSIVE_GROUP;
 use crate::stage::{Refusal, Stage};
-use crate::verdict::Verdict;
+use crate::verdict::{Problem, Verdict};
 use crate::{Buffer, Limit, Sink, linked};
 pub use echo::write_name;
 pub use path::POINTER_BYTES;
@@ -224,10 +224,13 @@ impl Verdict<'_> {
 
     fn write_lines(&self, out: &mut Buffer<'_>) {
         let (mut left_out, mut place, mut suggester) = (0, (0, 0), Suggester::new());
-        for problem in
-            self.problems().filter(|problem| !linked::EVALUATOR || problem.record.hidden == 0)
+        // A problem holds a copy of its verdict, so a device's stack has room for only one.
+        let Some(first) = self.records.first() else { return };
+        let mut problem = Problem { verdict: *self, record: first };
+        for record in self.records.iter().filter(|record| !linked::EVALUATOR || record.hidden == 0)
         {
-            let (start, record) = (out.needed(), problem.record);
+            let start = out.needed();
+            problem.record = record;
             if left_out == 0 {
                 let group = if linked::EVALUATOR { record.group } else { 0 };
                 match (group, record.option) {

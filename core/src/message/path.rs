@@ -3,26 +3,26 @@
 use super::{echo, secret};
 use crate::check::select_first;
 use crate::image::layout::Segment;
-use crate::json::{Offset, TokenId, Value, mark, write};
+use crate::json::{Offset, Token, TokenId, mark, write};
 use crate::verdict::{Problem, Verdict};
 use crate::{Buffer, Sink};
 
 /// The longest pointer. A longer one stops at the deepest container that fits.
 pub const POINTER_BYTES: usize = 512;
 /// A long readable path keeps this many steps at its start and at its end.
-const KEPT_STEPS: (usize, usize) = (2, 6);
+const SHOWN_STEPS: (usize, usize) = (2, 6);
 const READABLE_BYTES: usize = 300;
 
 /// The keys of a secret map are as secret as its values. Only a caller's own top-level keys are
 /// always shown.
-fn is_secret_key(verdict: &Verdict<'_>, step: Value<'_>) -> bool {
-    step.token().flags & (mark::MEMBER | mark::DECLARED) == mark::MEMBER
-        && (step.token().parent != TokenId::ROOT || !verdict.is_call())
-        && secret::is_secret(verdict, step.token().parent)
+fn is_secret_key(verdict: &Verdict<'_>, step: &Token) -> bool {
+    step.flags & (mark::MEMBER | mark::DECLARED) == mark::MEMBER
+        && (step.parent != TokenId::ROOT || !verdict.is_call())
+        && secret::is_secret(verdict, step.parent)
 }
 
 pub(super) fn write_key(key: &[u8], is_first: bool, out: &mut Buffer<'_>) {
-    if key.len() <= 64 && echo::is_bare(key, b"") {
+    if key.len() <= 64 && echo::needs_no_quotes(key, b"") {
         out.text(if is_first { "" } else { "." });
         out.put(key);
     } else {
@@ -40,38 +40,35 @@ pub(super) fn write_readable(
     absent: Option<&[u8]>,
     out: &mut Buffer<'_>,
 ) {
-    let (start, mut skipping) = (out.needed(), false);
-    let lineage = write::Lineage::new(verdict.json.value(value));
-    for level in 0..lineage.len() {
-        let is_middle = level >= KEPT_STEPS.0 && level + KEPT_STEPS.1 < lineage.len();
-        if is_middle || out.needed() - start > READABLE_BYTES && level + 1 < lineage.len() {
+    let (json, start, mut skipping) = (&verdict.json, out.needed(), false);
+    let levels = json.depth(value);
+    for level in 0..levels {
+        let is_middle = level >= SHOWN_STEPS.0 && level + SHOWN_STEPS.1 < levels;
+        if is_middle || out.needed() - start > READABLE_BYTES && level + 1 < levels {
             out.text(if core::mem::replace(&mut skipping, true) { "" } else { "[...]" });
             continue;
         }
-        let step = lineage.step(level);
-        match step.key_bytes() {
-            Some(_) if is_secret_key(verdict, step) => {
-                out.text(if level == 0 { "*" } else { ".*" })
-            }
-            Some(key) => write_key(key, level == 0, out),
-            None => {
-                out.text("[");
-                out.number(step.token().key_start.into());
-                out.text("]");
-            }
+        let step = json.token(json.ancestor(value, levels - level - 1));
+        if !step.has(mark::MEMBER) {
+            out.text("[");
+            out.number(step.key_start.into());
+            out.text("]");
+        } else if is_secret_key(verdict, step) {
+            out.text(if level == 0 { "*" } else { ".*" });
+        } else {
+            write_key(json.key(step), level == 0, out);
         }
     }
     // Only a rule names a field that may not be there.
     let rest = if cfg!(feature = "rules") { rest } else { &[] };
-    for name in rest
-        .iter()
-        .map(|segment| segment.name.is_some().then(|| verdict.tool.image.text(segment.name)))
-        .chain(absent.map(Some))
-    {
-        match name {
-            Some(name) => write_key(name, out.needed() == start, out),
-            None => out.text("[*]"),
+    for segment in rest {
+        match segment.name.is_some() {
+            true => write_key(verdict.tool.image.text(segment.name), out.needed() == start, out),
+            false => out.text("[*]"),
         }
+    }
+    if let Some(name) = absent {
+        write_key(name, out.needed() == start, out);
     }
     if out.needed() == start {
         out.text(if verdict.is_call() { "arguments" } else { "value" });
@@ -112,7 +109,9 @@ impl<'a> Problem<'a> {
             fits
         };
         for step in steps {
-            if is_secret_key(verdict, step) || !put(step.key_bytes(), step.token().key_start) {
+            if is_secret_key(verdict, step.token())
+                || !put(step.key_bytes(), step.token().key_start)
+            {
                 return;
             }
         }

@@ -4,7 +4,7 @@ use super::allowed::AllowedNames;
 use super::{counted, echo, path, secret};
 use crate::check::{HAS_HINT, field_around};
 use crate::format::Format;
-use crate::image::layout::{Choices, Ref, RuleRecord, quotation};
+use crate::image::layout::{Choices, Ref, RuleRecord};
 use crate::json::{TokenId, Type, lex, mark};
 use crate::problem::Code;
 use crate::verdict::Problem;
@@ -39,7 +39,7 @@ impl Suggester {
 
     fn write(name: &[u8], out: &mut Buffer<'_>) {
         out.text(" Did you mean ");
-        if echo::is_bare(name, b".:/") {
+        if echo::needs_no_quotes(name, b".:/") {
             out.text("\"");
             out.put(name);
             out.text("\"");
@@ -121,18 +121,7 @@ impl<'a> Problem<'a> {
     }
 
     fn write_expects(&self, out: &mut Buffer<'_>) {
-        let mut text = self.text(self.record.expects);
-        // Only compact images have quotations, and this test spares a host the search.
-        while (cfg!(target_os = "none") || !text.is_ascii())
-            && let Some(first) = text.iter().position(|&byte| byte >= 0xF8)
-            && let Some((own, rest)) = text.split_at_checked(first)
-            && let Some((quoted, rest)) = quotation::split(rest)
-        {
-            out.put(own);
-            out.put(self.verdict.tool.image.bytes.get(quoted).unwrap_or_default());
-            text = rest;
-        }
-        out.put(text);
+        self.verdict.tool.image.write_quoting(self.record.expects, out);
     }
 
     fn write_text(&self, suggester: &mut Suggester, list_names: bool, out: &mut Buffer<'_>) {
@@ -364,17 +353,20 @@ impl<'a> Problem<'a> {
             && self.code() == Code::AdditionalProperties
             && record.expects.is_some();
         let (json, object) = (&verdict.json, verdict.json.token(record.value).parent);
-        let names = AllowedNames::new(verdict, object, record.detail);
+        let names = || AllowedNames::new(verdict, object, record.detail);
         // A name that was sent as well is not what was meant; a huge object is not searched for it.
         let sent_with = if json.token(object).len <= 32 { object } else { TokenId::NONE };
-        let unused = names.clone().filter(|name| json.member(sent_with, name).is_none());
+        let unused = names().filter(|name| {
+            let member = json.member(sent_with, name);
+            member.is_none_or(|member| linked::POLICY && json.token(member).is_default())
+        });
         if !cfg_select! { feature = "advice" => { self.write_where_it_belongs(out) } _ => { false } }
         {
             suggester.suggest(json.key(json.token(record.value)), unused, out);
         }
-        if list_names && names.clone().next().is_some() {
+        if list_names && names().next().is_some() {
             out.text(" Allowed: ");
-            echo::list(names, out);
+            echo::list(names(), out);
             out.text(if has_patterns { ", and " } else { "." });
         } else if list_names {
             out.text(if has_patterns { " Allowed: " } else { " No fields are allowed here." });

@@ -57,6 +57,14 @@ impl Interpreter<'_> {
     ) -> Result<bool, Interruption> {
         self.require_whole(a)?;
         self.require_whole(b)?;
+        if !crate::linked::RULE_COLLECTIONS {
+            let is_alike = self.alike(a, b)?;
+            return if is_alike && a.is_container() {
+                Err(Interruption::NOT_LINKED)
+            } else {
+                Ok(is_alike)
+            };
+        }
         let floor = self.top;
         let equal = loop {
             if !self.alike(a, b)? {

@@ -19,6 +19,8 @@ mod run;
 mod shortcut;
 mod text;
 pub mod time;
+#[doc(hidden)]
+pub mod uses;
 mod value;
 
 pub use error::{RunError, RunErrorKind};
@@ -68,6 +70,9 @@ enum Interruption {
 }
 
 impl Interruption {
+    /// The end of a program that reaches a part which the build leaves out.
+    const NOT_LINKED: Self = Self::Limit(Limit::Image);
+
     #[inline]
     fn outcome(self) -> Result<RuleOutcome, Limit> {
         match self {

@@ -11,6 +11,7 @@ use super::value::kind;
 use super::{Interruption, RuleValue, RunErrorKind, cost};
 use crate::json::Decimal;
 use crate::json::double;
+use crate::linked::RULE_NUMBERS;
 use crate::{Buffer, Limit, Sink};
 
 /// 2^63: the ints are from its negative up to just below it.
@@ -110,6 +111,8 @@ impl Interpreter<'_> {
     /// A number as a double, unless that would lose some of its whole part.
     fn real(&mut self, value: RuleValue) -> Result<f64, Interruption> {
         match value.kind() {
+            _ if !RULE_NUMBERS && value.is_number() => Err(Interruption::NOT_LINKED),
+            _ if !RULE_NUMBERS => Err(Interruption::Error(value.type_error())),
             kind::DOUBLE => Ok(f64::from_bits(value.bits)),
             kind::INT => Ok(exact_double(value.bits as i64).ok_or(RunErrorKind::Inexact)?),
             kind::DECIMAL | kind::HUGE => unless_inexact(self.nearest(value)?),
@@ -129,6 +132,9 @@ impl Interpreter<'_> {
                 Arithmetic::Add => a.checked_add(b),
                 Arithmetic::Subtract => a.checked_sub(b),
                 Arithmetic::Multiply => a.checked_mul(b),
+                Arithmetic::Divide | Arithmetic::Remainder if !RULE_NUMBERS => {
+                    return Err(Interruption::NOT_LINKED);
+                }
                 Arithmetic::Divide | Arithmetic::Remainder if b == 0 => {
                     return Err(RunErrorKind::DivisionByZero.into());
                 }
@@ -142,6 +148,9 @@ impl Interpreter<'_> {
         }
         if [a, b].iter().all(|x| matches!(x.kind(), kind::INT | kind::HUGE)) {
             return Err(RunErrorKind::Overflow.into());
+        }
+        if !RULE_NUMBERS {
+            return Err(Interruption::NOT_LINKED);
         }
         let (a, b) = (self.real(a)?, self.real(b)?);
         Ok(RuleValue::double(match operation {
@@ -215,6 +224,9 @@ impl Interpreter<'_> {
         a: RuleValue,
         b: RuleValue,
     ) -> Result<Option<Ordering>, Interruption> {
+        if !RULE_NUMBERS {
+            return ints(a, b).map(|(a, b)| Some(a.cmp(&b))).ok_or(Interruption::NOT_LINKED);
+        }
         let plain = |value: RuleValue| match value.kind() {
             kind::DOUBLE => whole(f64::from_bits(value.bits)).map_or(value, RuleValue::int),
             _ => value,

@@ -5,6 +5,7 @@ use super::interpreter::{Interpreter, Sources};
 use super::value::{Slot, kind};
 use super::{Interruption, RuleInputs, RuleValue, RunError, cost, number, time};
 use crate::json::TokenId;
+use crate::linked::{RULE_COLLECTIONS, RULE_NUMBERS, RULE_TIMES};
 use crate::{Budget, Limit};
 
 impl<'a> Interpreter<'a> {
@@ -98,6 +99,7 @@ impl<'a> Interpreter<'a> {
                     *slot = self.binary(Binary::ADD, 0, RuleValue::from_words(*slot), x).to_words();
                     continue;
                 }
+                Control::Append if !RULE_COLLECTIONS => return Err(Interruption::NOT_LINKED),
                 Control::Append => {
                     let slot = slots.get_mut(own).ok_or(Limit::Image)?;
                     *slot = self.append(RuleValue::from_words(*slot), x)?.to_words();
@@ -161,7 +163,7 @@ fn merge(so_far: RuleValue, next: RuleValue, decisive: bool) -> RuleValue {
 
 #[inline]
 fn typed(value: RuleValue, flags: u8) -> RuleValue {
-    if flags & mode::AS_DOUBLE == 0 { value } else { number::as_double(value) }
+    if !RULE_NUMBERS || flags & mode::AS_DOUBLE == 0 { value } else { number::as_double(value) }
 }
 
 impl Interpreter<'_> {
@@ -193,6 +195,7 @@ impl Interpreter<'_> {
                 return RuleValue::from_bytes(payload)
                     .unwrap_or_else(|| self.halt(Limit::Image.into()));
             }
+            _ if !RULE_TIMES => return self.halt(Interruption::NOT_LINKED),
             _ => return time::now(self.sources.inputs.now),
         };
         match base.kind() {
@@ -228,7 +231,10 @@ impl Interpreter<'_> {
         let is_text = x.kind() == kind::TEXT;
         match operation {
             Unary::Not if x.kind() == kind::BOOL => Ok(RuleValue::bool(x.bits == 0)),
-            Unary::Negate if x.kind() == kind::DURATION => {
+            Unary::ToInt | Unary::ToDouble if !RULE_NUMBERS => Err(Interruption::NOT_LINKED),
+            Unary::Timestamp | Unary::Duration if !RULE_TIMES => Err(Interruption::NOT_LINKED),
+            Unary::LowerAscii if !RULE_COLLECTIONS => Err(Interruption::NOT_LINKED),
+            Unary::Negate if RULE_TIMES && x.kind() == kind::DURATION => {
                 time::arithmetic(Arithmetic::Subtract, RuleValue::NO_TIME, x)
             }
             Unary::Negate | Unary::Abs => self.change_sign(x, operation == Unary::Abs),
@@ -275,16 +281,20 @@ impl Interpreter<'_> {
             Binary::Order => {
                 Ok(RuleValue::bool(self.order(a, b)?.is_some_and(|order| admits(detail, order))))
             }
-            Binary::ADD if both(kind::TEXT) => self.join_texts(a, b, false),
-            Binary::ADD if both(kind::LIST) => self.join_lists(a, b),
+            Binary::Index | Binary::Search(_) if !RULE_COLLECTIONS => Err(Interruption::NOT_LINKED),
+            Binary::ADD if !RULE_COLLECTIONS && (both(kind::TEXT) || both(kind::LIST)) => {
+                Err(Interruption::NOT_LINKED)
+            }
+            Binary::ADD if RULE_COLLECTIONS && both(kind::TEXT) => self.join_texts(a, b, false),
+            Binary::ADD if RULE_COLLECTIONS && both(kind::LIST) => self.join_lists(a, b),
             Binary::Arithmetic(operation @ (Arithmetic::Add | Arithmetic::Subtract))
-                if matches!(a.kind(), kind::TIMESTAMP | kind::DURATION) =>
+                if RULE_TIMES && matches!(a.kind(), kind::TIMESTAMP | kind::DURATION) =>
             {
                 time::arithmetic(operation, a, b)
             }
             Binary::Arithmetic(operation) => self.arithmetic(operation, a, b),
             Binary::In => self.holds(b, a).map(RuleValue::bool),
-            Binary::Index if detail == 0 => self.index(a, b),
+            Binary::Index if detail == 0 || !RULE_NUMBERS => self.index(a, b),
             Binary::Index => self.index(a, b).map(number::as_double),
             Binary::Search(search) if both(kind::TEXT) => {
                 Ok(RuleValue::bool(self.search(search, a, b)?))

@@ -94,3 +94,43 @@ fn both_gates_give_the_same_replies() {
     }
     assert_eq!(seen.len(), 14, "{seen:?}");
 }
+
+#[test]
+fn the_limits_of_a_compact_images_calls_do_not_bind_its_results() {
+    let tools = br#"[{"name": "t", "inputSchema": {}, "outputSchema": {"required": ["log"]}}]"#;
+    let limits = "limits = { bytes = 64, values = 16, depth = 1 }";
+    let policy = argwall::Policy::from_toml(limits, None, None).unwrap();
+    let options = argwall::Options { compact: true, ..Default::default() };
+    let entries = argwall_compiler::catalog::read(tools).unwrap();
+    let bytes = argwall_compiler::compile(&entries, &policy, &options).unwrap().image;
+    let image = Image::load(&bytes).unwrap();
+    let output = image.tool(b"t").unwrap().output().unwrap();
+    assert!(output.narrow_workspace_words(64).is_some());
+
+    let (mut rates, mut room) = ([RateSlot::EMPTY; 16], [0; MESSAGE_BYTES]);
+    let mut records = [const { RecordSlot::<heapless::Vec<u8, 256>>::EMPTY }; 2];
+    let tables = Tables::new(&[7; 16], &mut rates, &mut records, Quota::DEFAULT);
+    let mut gate = admit::Gate::new(image, tables, &mut room);
+    let (mut memory, mut reply) = (vec![0; output.workspace_words(64)], [0; 512]);
+    let (context, is_local) = (Context::NONE, true);
+    let call = admit::Call {
+        name: b"t",
+        arguments: b"{}",
+        context,
+        clock_ms: 0,
+        is_local,
+        continuation: false,
+    };
+    for (member, is_replaced) in [("log", false), ("other", true)] {
+        let admit::Admission::Run(permit) =
+            gate.admit(&call, &mut memory, &mut Buffer::new(&mut reply))
+        else {
+            panic!("the call is refused");
+        };
+        let result =
+            format!(r#"{{"structuredContent": {{"{member}": [["{}"]]}}}}"#, "x".repeat(5000));
+        let finished =
+            gate.finish(permit, &call, Ending::Result(result.as_bytes()), &mut memory, &mut reply);
+        assert_eq!(finished.unwrap().0.replaces_result(), is_replaced);
+    }
+}

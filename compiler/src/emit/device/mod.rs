@@ -100,7 +100,7 @@ impl Device {
         let covered = coverage::of_policy(policy, bound).and_then(|()| coverage.arguments(&root));
         let needs = &mut self.needs;
         needs.tool.clone_from(&policy.name);
-        needs.add_policy(policy, bound);
+        needs.add_policy(policy, bound, &root.storage);
         covered.as_ref().err().inspect(|reason| needs.add("evaluator", reason));
         if is_read && bound.rules.is_empty() {
             needs.add("guards", "a field that the policy reads");

@@ -3,8 +3,11 @@
 use argwall_core::format::Format;
 use argwall_core::image::layout::{Assertion, feature};
 use argwall_core::linked::FEATURES;
+use argwall_core::rule::uses::{Held, Uses};
 
+use crate::guard::Guard;
 use crate::policy::{BoundPolicy, ToolPolicy};
+use crate::structs::{Member, Storage};
 
 /// A feature of the core, and what uses it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,14 +55,58 @@ impl Needs {
         self.add(feature, reason);
     }
 
-    pub(super) fn add_policy(&mut self, policy: &ToolPolicy, bound: &BoundPolicy) {
+    pub(super) fn add_policy(
+        &mut self,
+        policy: &ToolPolicy,
+        bound: &BoundPolicy,
+        arguments: &Storage,
+    ) {
+        let (mut members, mut uses) = (Vec::new(), Uses::default());
+        gather(arguments, &mut members);
+        let held = |name: &[u8]| {
+            let named = members.iter().filter(|member| member.name.as_bytes() == name);
+            named
+                .map(|member| held_by(&member.storage))
+                .max_by_key(|held| *held as u8)
+                .unwrap_or(Held::Any)
+        };
+        bound.programs().for_each(|rule| uses.add(&rule.program, &held));
+        // A container that is compared or indexed may give up any value inside it.
+        let has_fractions = members.iter().any(|member| member.storage == Storage::Double);
+        uses.numbers |= uses.collections && has_fractions;
         let guards = || bound.fields.iter().flat_map(|field| &field.guards);
         let needs = [
             (!policy.scopes.is_empty(), "scopes", "`scopes`"),
             (bound.fields.iter().any(|field| field.hint.is_some()), "hints", "a field's `hint`"),
             (policy.is_rated(), "rates", "`rate`"),
             (guards().next().is_some(), "guards", "a guard"),
+            (
+                guards().any(|guard| matches!(guard, Guard::Url { .. })),
+                "guard-url",
+                "a `url` guard",
+            ),
+            (
+                guards().any(|guard| matches!(guard, Guard::Email { .. })),
+                "guard-email",
+                "an `email` guard",
+            ),
+            (
+                guards().any(|guard| matches!(guard, Guard::SafeAs { .. })),
+                "guard-safe-as",
+                "`safe_as`",
+            ),
             (!bound.rules.is_empty(), "rules", "a rule"),
+            (
+                uses.numbers,
+                "rule-numbers",
+                "a rule with fractions, division or the caller's claims",
+            ),
+            (uses.times, "rule-times", "a rule with times"),
+            (
+                uses.collections,
+                "rule-collections",
+                "a rule that searches, joins or compares strings or lists",
+            ),
         ];
         needs
             .into_iter()
@@ -85,5 +132,26 @@ impl Needs {
     pub(super) fn bits(&self) -> u32 {
         let is_needed = |name: &str| self.all.iter().any(|need| need.feature == name);
         FEATURES.iter().rev().fold(0, |bits, (name, _)| bits << 1 | u32::from(is_needed(name)))
+    }
+}
+
+/// Adds every member and item inside `storage`.
+fn gather<'a>(storage: &'a Storage, all: &mut Vec<&'a Member>) {
+    let inside = match storage {
+        Storage::Array(_, item) => std::slice::from_ref(&**item),
+        Storage::Object(members) => members,
+        _ => &[],
+    };
+    all.extend(inside);
+    inside.iter().for_each(|member| gather(&member.storage, all));
+}
+
+fn held_by(storage: &Storage) -> Held {
+    match storage {
+        Storage::Integer { bytes: 8, is_signed: false } | Storage::Double => Held::Any,
+        Storage::Integer { .. } => Held::Integer,
+        Storage::Array(_, item) if held_by(&item.storage) == Held::Any => Held::Any,
+        Storage::Array(..) | Storage::Object(_) => Held::Container,
+        _ => Held::Scalar,
     }
 }

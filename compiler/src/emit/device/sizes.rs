@@ -11,7 +11,7 @@ use crate::emit::writer::Writer;
 use crate::structs::Storage;
 
 /// Tokens beyond those of any valid call, for the values that problems name.
-const SPARE_TOKENS: usize = 48;
+const SPARE_TOKENS: usize = 44;
 /// The least memory that a message is rendered in. A longer one is rendered once for each piece.
 const MESSAGE_ROOM: usize = 512;
 /// The words of one rate's window.
@@ -107,7 +107,9 @@ pub(in crate::emit) fn finish(
     tools: &[(Ref, &str)],
 ) {
     let listings: Vec<Ref> = (tools.iter().zip(&device.tools))
-        .map(|((_, listing), decoded)| decoded.as_ref().map_or(Ref::NONE, |_| writer.text(listing)))
+        .map(|((_, listing), decoded)| {
+            decoded.as_ref().map_or(Ref::NONE, |_| writer.expects(listing))
+        })
         .collect();
     let image = Image::already_verified(writer.bytes());
     let (mut records, mut workspace) = (Vec::new(), [Some(0); 2]);

@@ -260,11 +260,11 @@ impl Slots<'_, '_> {
         self.writer.expects(&String::from_utf8_lossy(self.nodes.writer.blob(at)))
     }
 
-    /// The types that a node admits, and what it expects.
-    fn head(&mut self, id: NodeId) -> (u8, Ref) {
+    /// A node's head, and what it expects.
+    fn head(&mut self, id: NodeId) -> (NodeHead, Ref) {
         let at = self.nodes.at(id);
         let head = *from_bytes::<NodeHead>(&self.nodes.writer.blob(at)[..size_of::<NodeHead>()]);
-        (head.admits, self.words(head.expects))
+        (head, self.words(head.expects))
     }
 
     fn added_demands(&mut self, node: NodeId, inner: Ref) -> Vec<Demand> {
@@ -283,9 +283,14 @@ impl Slots<'_, '_> {
             operand,
             expects,
         };
-        let (admits, expects) = self.head(applied.outer);
-        if admits != Types::ANY.0 {
-            demands.push(Demand { types: !admits, ..demand(Code::Type, Ref::NONE, expects) });
+        let (head, expects) = self.head(applied.outer);
+        // A type that only a list of values leaves out is a problem of its own, with the same words.
+        let first = self.nodes.assertions[applied.outer.0].first();
+        let is_listed = first.is_some_and(|first| first.code <= Assertion::Enum as u8);
+        let unlisted = if is_listed { head.types & !head.admits } else { 0 };
+        let refused = [Types::ANY.0 & !head.admits & !unlisted, unlisted];
+        for (types, detail) in refused.into_iter().zip(0..).filter(|(types, _)| *types != 0) {
+            demands.push(Demand { types, ..demand(Code::Type, Ref::new(detail), expects) });
         }
         let node = &self.nodes.prepared.graph[applied.inner];
         for Keyword { code, operand } in self.nodes.assertions[applied.inner.0].clone() {
