@@ -53,6 +53,15 @@ fn a_path_that_starts_at_another_field_is_not_moved_to_the_root() {
 }
 
 #[test]
+fn a_null_for_an_optional_field_is_dropped() {
+    let tools = json!([{"name": "t", "inputSchema": {"properties": {"n": {"type": "integer"}}}}])
+        .to_string();
+    let ran = run(&[&["init", "--tools", &Scratch::new().file("t.json", &tools)]], "");
+    let guard = load(&ran.gives(0, &["send null for each optional field"]).out, tools.as_bytes());
+    assert_eq!(guard.check("t", r#"{"n":null}"#).arguments().as_deref(), Some(&b"{}"[..]));
+}
+
+#[test]
 fn a_policy_is_replaced_only_on_request() {
     let scratch = Scratch::new();
     let policy = scratch.file("argwall.toml", "mine");
