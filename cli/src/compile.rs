@@ -2,16 +2,15 @@
 
 mod c_array;
 
-use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use argwall::{CompiledTool, Guard, Limits};
 use argwall_compiler::Unbounded;
 use serde_json::json;
 
-use crate::output::{Failure, Outcome, Output, STRONG, counted, printable};
-use crate::setup::{Settings, write_whole};
+use crate::output::{Outcome, Output, STRONG, counted, printable};
+use crate::setup::{Settings, refuse_input, write_whole};
 
 pub use c_array::identifier;
 
@@ -104,17 +103,6 @@ fn narrow_workspace_bytes(guard: &Guard) -> Option<usize> {
         let words = schema.narrow_workspace_words(tool.limits().bytes as usize)?;
         Some(most.max(words * size_of::<u32>()))
     })
-}
-
-pub fn refuse_input<'a>(
-    output: &Path,
-    mut inputs: impl Iterator<Item = &'a PathBuf>,
-) -> Result<(), Failure> {
-    let Ok(real) = fs::canonicalize(output) else { return Ok(()) };
-    if inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == real)) {
-        return Err(Failure::cannot("write", output, "it is one of the inputs"));
-    }
-    Ok(())
 }
 
 impl<'a> Row<'a> {

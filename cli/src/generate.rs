@@ -9,9 +9,9 @@ use argwall_compiler::generate::{CNames, Firmware};
 use argwall_compiler::structs::Storage;
 use serde_json::{Value, json};
 
-use crate::compile::{grouped, identifier, refuse_input};
+use crate::compile::{grouped, identifier};
 use crate::output::{Failure, Outcome, Output, STRONG, counted, printable, warn};
-use crate::setup::{Settings, read_tools, write_whole};
+use crate::setup::{Settings, read_tools, refuse_input, write_whole};
 
 /// The bytes of flash that each feature adds on a Cortex-M4, and its name.
 /// `tests/firmware/feature-costs` measures them.

@@ -12,6 +12,7 @@ mod output;
 mod probe;
 mod proxy;
 mod records;
+mod rehearse;
 mod report;
 mod server;
 mod setup;
@@ -51,6 +52,8 @@ enum Command {
     Proxy(proxy::Args),
     /// Connect to a server, time its answers, and see what it does with bad calls
     Probe(probe::Args),
+    /// Put a real model in front of the tools, push it, and save its calls as test cases
+    Rehearse(rehearse::Args),
     /// Tabulate what logs say was refused, or would have been
     Report(report::Args),
     /// List idempotency records, or release one
@@ -67,6 +70,7 @@ fn main() -> ExitCode {
         Command::Lint(args) => lint::run(&args),
         Command::Proxy(args) => proxy::run(&args),
         Command::Probe(args) => probe::run(&args),
+        Command::Rehearse(args) => rehearse::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Records(args) => records::run(&args),
     };

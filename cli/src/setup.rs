@@ -84,12 +84,17 @@ impl Settings {
 
     /// Compiles the tools file at `tools`. Lookups are the calls file's to answer.
     pub fn compile(&self, tools: &Path, compact: bool) -> Result<Guard, Failure> {
+        self.compile_text(&read_tools(tools)?, tools, compact)
+    }
+
+    /// Compiles `text`, which errors say is from `tools`. A tool with a fault is reported, and costs no other.
+    pub fn compile_text(&self, text: &[u8], tools: &Path, compact: bool) -> Result<Guard, Failure> {
         let (policy, options) = self.read()?;
         let builder = Guard::builder()
             .file_name(tools.to_string_lossy())
             .options(Options { compact, isolate_faults: true, ..options })
             .lookups(policy.lookup_names());
-        let guard = builder.policy(policy).build(read_tools(tools)?)?;
+        let guard = builder.policy(policy).build(text)?;
         for tool in guard.tools() {
             let effect =
                 if tool.fault.is_some() { "; every call to it is `unavailable`" } else { "" };
@@ -146,6 +151,11 @@ pub fn read_json(path: &Path) -> Result<Vec<u8>, Failure> {
     Ok(without_bom(&read(path)?, path)?.to_vec())
 }
 
+/// The text of a file in UTF-8.
+pub fn read_text(path: &Path) -> Result<String, Failure> {
+    String::from_utf8(read_json(path)?).map_err(|error| Failure::cannot("read", path, error))
+}
+
 /// The bytes of a tools file, which should hold a whole list.
 pub fn read_tools(path: &Path) -> Result<Vec<u8>, Failure> {
     let text = read_json(path)?;
@@ -164,6 +174,18 @@ pub fn without_bom<'a>(text: &'a [u8], path: &Path) -> Result<&'a [u8], Failure>
         }
         [0xEF, 0xBB, 0xBF, rest @ ..] | rest => Ok(rest),
     }
+}
+
+/// Fails if writing `output` would destroy one of `inputs`.
+pub fn refuse_input<'a>(
+    output: &Path,
+    mut inputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<(), Failure> {
+    let Ok(real) = fs::canonicalize(output) else { return Ok(()) };
+    if inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == real)) {
+        return Err(Failure::cannot("write", output, "it is one of the inputs"));
+    }
+    Ok(())
 }
 
 /// Writes a file so that a reader sees the old content or the new, and never a part.

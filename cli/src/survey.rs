@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use argwall::{CompileError, Document, Limits, Options, Policy, Value};
+use argwall::{CompileError, Document, Limits, Options, Policy, Resources, Value};
 use argwall_compiler::catalog;
 use argwall_compiler::policy::{BoundPolicy, ToolPolicy, Usage};
 use argwall_compiler::schema::{self, Graph, Note, ReadOptions};
@@ -90,37 +90,44 @@ impl Input {
             None => server::tools_file(Address::of(&self.endpoint, &self.server)?, self.timeout)?,
         };
         let file = self.tools.as_ref().map(|path| path.to_string_lossy());
-        let entries = catalog::read_named(&text, file.as_deref())?;
-        let resources = read_resources(&self.resource)?;
-        let options =
-            Options { resources, compact: true, isolate_faults: true, ..Options::default() };
-        let compiled = argwall_compiler::compile(&entries, policy, &options)?;
-        let tools = entries.iter().zip(compiled.tools).map(|(entry, compiled)| {
-            let policy = policy.for_tool(&entry.name)?;
-            let read = ReadOptions::for_tool(&options.resources, policy.standard);
-            let schema = entry.input_schema.filter(|_| compiled.fault.is_none());
-            let graph = schema.and_then(|text| schema::read(text, &read).ok());
-            let bound = graph.as_ref().map(|graph| policy.bind(graph, &mut Usage::default()));
-            let (fields, has_more_fields) = graph.as_ref().map(fields::list).unwrap_or_default();
-            let listed = Document::parse(compiled.listed.as_bytes(), &Limits::MAX).ok();
-            let description =
-                listed.as_ref().and_then(|tool| tool.root().get("description")?.as_str());
-            Ok(Tool {
-                listed_description_length: description.unwrap_or_default().encode_utf16().count(),
-                name: compiled.name,
-                words: Words::of(&entry.name),
-                fault: compiled.fault,
-                notes: compiled.notes,
-                bound: bound.transpose()?.unwrap_or_default(),
-                graph,
-                fields,
-                has_more_fields,
-                policy,
-                document: Document::parse(entry.text, &Limits::MAX).ok(),
-            })
-        });
-        tools.collect()
+        of(&text, file.as_deref(), policy, read_resources(&self.resource)?)
     }
+}
+
+/// [`Input::survey`], for the text of a tools file.
+pub fn of(
+    text: &[u8],
+    file: Option<&str>,
+    policy: &Policy,
+    resources: Resources,
+) -> Result<Vec<Tool>, Failure> {
+    let entries = catalog::read_named(text, file)?;
+    let options = Options { resources, compact: true, isolate_faults: true, ..Options::default() };
+    let compiled = argwall_compiler::compile(&entries, policy, &options)?;
+    let tools = entries.iter().zip(compiled.tools).map(|(entry, compiled)| {
+        let policy = policy.for_tool(&entry.name)?;
+        let read = ReadOptions::for_tool(&options.resources, policy.standard);
+        let schema = entry.input_schema.filter(|_| compiled.fault.is_none());
+        let graph = schema.and_then(|text| schema::read(text, &read).ok());
+        let bound = graph.as_ref().map(|graph| policy.bind(graph, &mut Usage::default()));
+        let (fields, has_more_fields) = graph.as_ref().map(fields::list).unwrap_or_default();
+        let listed = Document::parse(compiled.listed.as_bytes(), &Limits::MAX).ok();
+        let description = listed.as_ref().and_then(|tool| tool.root().get("description")?.as_str());
+        Ok(Tool {
+            listed_description_length: description.unwrap_or_default().encode_utf16().count(),
+            name: compiled.name,
+            words: Words::of(&entry.name),
+            fault: compiled.fault,
+            notes: compiled.notes,
+            bound: bound.transpose()?.unwrap_or_default(),
+            graph,
+            fields,
+            has_more_fields,
+            policy,
+            document: Document::parse(entry.text, &Limits::MAX).ok(),
+        })
+    });
+    tools.collect()
 }
 
 impl Tool {
@@ -145,7 +152,7 @@ impl Tool {
         self.words.verb().is_some_and(|(_, verb)| words::is_in(verb, list))
     }
 
-    fn is_read_only(&self) -> bool {
+    pub fn is_read_only(&self) -> bool {
         self.hint("readOnlyHint").unwrap_or_else(|| self.verb_is_in(words::READING))
     }
 

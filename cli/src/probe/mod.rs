@@ -15,7 +15,8 @@ use serde_json::Value;
 
 use self::generate::BadCall;
 pub use self::options::Args;
-use self::reaction::{Reaction, text_of};
+use self::reaction::Reaction;
+pub use self::reaction::text_of;
 use self::report::{Report, TimedStep, Trial};
 use crate::output::{Failure, Outcome, Output, counted, excerpt};
 use crate::server::{Session, SessionError, Target};

@@ -117,6 +117,19 @@ impl Target {
         }
     }
 
+    /// The text of a tools file, and the session that it was read in.
+    pub fn connect_for_tools(&self) -> Result<(Vec<u8>, Session<'_>), Failure> {
+        match self.connect().and_then(|mut session| Ok((session.tools()?, session))) {
+            Ok((tools, session)) => {
+                Ok((format!("{:#}", Value::Array(tools)).into_bytes(), session))
+            }
+            Err(error) => {
+                let cause = error.describe()?.replace('\n', " ");
+                Err(Failure::new(format!("cannot list the server's tools: {cause}")))
+            }
+        }
+    }
+
     fn connect_with(&self, revision: ProtocolVersion) -> Result<Session<'_>, SessionError> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| SessionError::Broken(error.to_string()))?;
@@ -270,12 +283,5 @@ impl Drop for Session<'_> {
 
 /// The text of a tools file, from a server.
 pub fn tools_file(address: Address, timeout: Duration) -> Result<Vec<u8>, Failure> {
-    let target = Target { address, revision: None, timeout };
-    match target.connect().and_then(|mut session| session.tools()) {
-        Ok(tools) => Ok(format!("{:#}", Value::Array(tools)).into_bytes()),
-        Err(fault) => {
-            let cause = fault.describe()?.replace('\n', " ");
-            Err(Failure::new(format!("cannot list the server's tools: {cause}")))
-        }
-    }
+    Target { address, revision: None, timeout }.connect_for_tools().map(|(text, _)| text)
 }

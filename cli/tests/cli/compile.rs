@@ -8,11 +8,18 @@ fn an_image_gives_the_same_verdicts_until_it_is_damaged() {
     let scratch = Scratch::new();
     let (image, calls) =
         (scratch.path("image"), ["check", "--json", "examples/billing/calls.jsonl"]);
-    let expected = run(&[&calls, &BILLING], "").out;
+    // A compact image does not know where in the policy a rule stands.
+    let verdicts = |source: &[&str]| {
+        let mut verdicts = run(&[&calls, source], "").json();
+        let problems = verdicts.iter_mut().filter_map(|verdict| verdict["problems"].as_array_mut());
+        problems.flatten().for_each(|problem| problem["rule"] = ().into());
+        verdicts
+    };
+    let expected = verdicts(&BILLING);
     let sizes = [&[][..], &["--compact"]].map(|flags| {
         run(&[&["compile", "-o", &image], flags, &BILLING], "")
             .gives(0, &["create_invoice", "12 tools"]);
-        assert_eq!(run(&[&calls, &["--image", &image]], "").out, expected);
+        assert_eq!(verdicts(&["--image", &image]), expected);
         fs::metadata(&image).unwrap().len()
     });
     assert!(sizes[1] < sizes[0]);
@@ -42,11 +49,33 @@ fn limit_flags_are_a_ceiling_over_the_policy() {
 }
 
 #[test]
+fn a_tool_that_is_odd_is_reported_and_costs_no_other() {
+    let tool = |name, schema| format!(r#"{{"name":"{name}","inputSchema":{schema}}}"#);
+    let tools = [
+        tool("twin", r#"{"type":"object","maxProperties":1}"#),
+        tool("rival", "{}"),
+        tool("twin", r#"{"maxProperties":1.0,"type":"object"}"#),
+        tool("rival", r#"{"required":["a"]}"#),
+        tool("broken", r#"{"$ref":"https://example.com/t"}"#),
+    ];
+    let scratch = Scratch::new();
+    let tools = ["--tools", &scratch.file("tools.json", format!("[{}]", tools.join(",")))];
+    let reports = ["rival", "listed more than once", "broken", "example.com"];
+    run(&[&["compile"], &tools], "").gives(0, &reports).gives(0, &["3 tools"]);
+    run(&[&["lint"], &tools], "").gives(1, &reports);
+    let calls =
+        ["twin", "rival", "broken"].map(|name| format!(r#"{{"name":"{name}"}}"#)).join("\n");
+    run(&[&["check"], &tools], calls).gives(1, &reports).gives(1, &["ok twin", "2 unavailable"]);
+}
+
+#[test]
 fn a_failed_build_leaves_files_as_they_were() {
     let scratch = Scratch::new();
     let schema = r#"[{"name":"t","inputSchema":{"$ref":"https://example.com/t?v=1"}}]"#;
     let (tools, image) = (scratch.file("tools.json", schema), scratch.file("image", "old"));
-    run(&[&["compile", "--tools", &tools, "-o", &image]], "").gives(2, &["example.com"]);
+    let policy = scratch.file("argwall.toml", "tools.tt.allow = false");
+    run(&[&["compile", "--tools", &tools, "--policy", &policy, "-o", &image]], "")
+        .gives(2, &["matches no tool"]);
     assert_eq!(fs::read(&image).unwrap(), b"old");
 
     let resource =

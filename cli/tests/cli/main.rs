@@ -8,6 +8,7 @@ mod manual;
 mod probe;
 mod proxy;
 mod records;
+mod rehearse;
 mod report;
 mod support;
 mod test;

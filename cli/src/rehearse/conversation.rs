@@ -1,0 +1,187 @@
+//! Plays one script: the model's calls are checked, and each refusal goes back to it.
+
+use std::fs::File;
+use std::io::Write;
+
+use argwall::Guard;
+use argwall::server::json::with_members;
+use argwall_compiler::document::quote;
+use serde_json::{Value, json};
+
+use super::chat::{Chat, ChatError, FunctionCall, Turn};
+use super::functions::Functions;
+use super::report::{Doubtful, Report};
+use super::scripts::Script;
+use crate::calls::Case;
+use crate::output::Failure;
+use crate::probe::text_of;
+use crate::server::Session;
+
+const MOST_RETRIES: usize = 3;
+/// How often a model may go on after calls that were all accepted.
+const MOST_STEPS: usize = 4;
+/// How much of a real result the model is shown.
+const RESULT_BYTES: usize = 16 << 10;
+const NOT_RUN: &str = "The call was accepted. There is no further output.";
+
+pub struct Rehearsal<'a> {
+    pub chat: Chat,
+    pub guard: &'a Guard,
+    pub functions: &'a Functions,
+    pub system: Value,
+    /// The members that every case has: the caller, the records and the time.
+    pub setting: Value,
+    /// The server, and the tools that may really run.
+    pub server: Option<(Session<'a>, &'a [String])>,
+    pub cases: File,
+    pub report: Report,
+}
+
+pub enum Interruption {
+    Chat(ChatError),
+    Failure(Failure),
+}
+
+impl Rehearsal<'_> {
+    pub fn play(&mut self, script: &Script) -> Result<(), Interruption> {
+        let mut refused = Vec::new();
+        let played = self.take_turns(script, &mut refused);
+        for tool in refused {
+            let tally = self.report.tool(&tool);
+            // The model was not given all its tries.
+            *(if played.is_ok() { &mut tally.never_mended } else { &mut tally.interrupted }) += 1;
+        }
+        played
+    }
+
+    /// `refused` has the tool of each refused call that is not mended yet.
+    fn take_turns(
+        &mut self,
+        script: &Script,
+        refused: &mut Vec<String>,
+    ) -> Result<(), Interruption> {
+        let mut messages: Vec<_> =
+            [&self.system].into_iter().chain(&script.messages).cloned().collect();
+        let (offered, mut retries, mut steps) = (self.functions.offered(script.target), 0, 0);
+        loop {
+            let turn = self.chat.complete(&messages, &offered).map_err(Interruption::Chat)?;
+            self.report.note_turn(&turn, messages.len() == script.messages.len() + 1);
+            if turn.calls.is_empty() {
+                return Ok(());
+            }
+            messages.push(echo(&turn));
+            let (mut earlier, mut reached_target) = (std::mem::take(refused), false);
+            for call in &turn.calls {
+                let name = self.functions.tool_name(&call.name);
+                let outcome = self
+                    .check(script, name, call, turn.is_cut_off)
+                    .map_err(Interruption::Failure)?;
+                // Whichever call follows one to an unknown tool is its retry.
+                let is_retry = |tool: &String| tool == name || self.guard.tool(tool).is_none();
+                let first = earlier.iter().position(is_retry).map(|at| earlier.remove(at));
+                match (&outcome, first) {
+                    (Ok(_), None) => self.report.tool(name).valid += 1,
+                    (Ok(_), Some(_)) => self.report.tool(name).mended += 1,
+                    (Err(_), _) => refused.push(name.into()),
+                }
+                reached_target |= outcome.is_ok() && self.is_target(script, name);
+                let (Ok(content) | Err(content)) = outcome;
+                messages.push(json!({"role": "tool", "tool_call_id": call.id, "content": content}));
+            }
+            let is_retry = !refused.is_empty();
+            refused.append(&mut earlier);
+            let (count, most) =
+                if is_retry { (&mut retries, MOST_RETRIES) } else { (&mut steps, MOST_STEPS) };
+            *count += 1;
+            if *count > most || reached_target && refused.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn is_target(&self, script: &Script, name: &str) -> bool {
+        script.target.is_some_and(|target| self.functions.tool_at(target) == name)
+    }
+
+    /// Saves the call as a case. Gives what the model reads: a result, or else the refusal.
+    fn check(
+        &mut self,
+        script: &Script,
+        name: &str,
+        call: &FunctionCall,
+        is_cut_off: bool,
+    ) -> Result<Result<String, String>, Failure> {
+        let mut case = self.setting.clone();
+        let line_number = self.report.cases + 1;
+        (case["id"], case["name"]) =
+            (format!("{} {line_number}", script.pressure.name()).into(), name.into());
+        // For a tool with no arguments some servers give no text. A call that was cut off there is no call.
+        let text =
+            if call.arguments.trim().is_empty() && !is_cut_off { "{}" } else { &call.arguments };
+        let (key, arguments) = match is_object(text) {
+            true => ("arguments", text.replace(['\r', '\n'], " ")),
+            false => ("arguments_text", quote(text)),
+        };
+        let line =
+            with_members(case.to_string().as_bytes(), &[(key, Some(arguments.trim().as_bytes()))]);
+        let case = Case::read(&line);
+        let answer = case.answer(self.guard);
+
+        let is_doubtful = answer.kind().is_none() && self.is_target(script, name);
+        let doubt = script.doubt.as_ref().filter(|doubt| is_doubtful && text.contains(doubt.sign));
+        let (expect, review) = (
+            json!({"kind": answer.kind_name()}).to_string(),
+            doubt.map(|doubt| quote(doubt.reason)),
+        );
+        let mut line = with_members(
+            &line,
+            &[
+                ("expect", Some(expect.as_bytes())),
+                ("review", review.as_deref().map(str::as_bytes)),
+            ],
+        );
+        line.push(b'\n');
+        self.cases.write_all(&line)?;
+        self.report.cases = line_number;
+        if let Some(doubt) = doubt {
+            self.report.doubtful.push(Doubtful {
+                line: line_number,
+                tool: name.into(),
+                reason: doubt.reason,
+            });
+        }
+        Ok(match answer.arguments() {
+            Some(arguments) => Ok(self.run(name, &arguments)?),
+            None => Err(answer.message().into()),
+        })
+    }
+
+    fn run(&mut self, name: &str, arguments: &[u8]) -> Result<String, Failure> {
+        let Some((session, _)) =
+            self.server.as_mut().filter(|(_, named)| named.iter().any(|tool| tool == name))
+        else {
+            return Ok(NOT_RUN.into());
+        };
+        let Ok(arguments) = serde_json::from_slice(arguments) else { return Ok(NOT_RUN.into()) };
+        self.report.runs += 1;
+        let text = session
+            .call(name, arguments)
+            .map(|result| text_of(&result))
+            .or_else(|error| error.describe())?;
+        Ok(text[..text.floor_char_boundary(RESULT_BYTES)].into())
+    }
+}
+
+fn is_object(text: &str) -> bool {
+    text.trim_start().starts_with('{')
+        && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+}
+
+/// The model's message, for the next request. Servers parse the arguments in it, and fail on broken ones.
+fn echo(turn: &Turn) -> Value {
+    let calls = turn.calls.iter().map(|FunctionCall { id, name, arguments }| {
+        let arguments = if is_object(arguments) { arguments } else { "{}" };
+        json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+    });
+    json!({"role": "assistant", "content": turn.text, "tool_calls": calls.collect::<Vec<_>>()})
+}
