@@ -119,7 +119,13 @@ fn are_close(a: &str, b: &str) -> bool {
         !some.is_empty() && some.iter().all(|word| all.iter().any(|other| are_near(word, other)))
     };
     let (of_a, of_b) = (words(a), words(b));
-    are_near(&of_a.concat(), &of_b.concat()) || is_within(&of_a, &of_b) || is_within(&of_b, &of_a)
+    // Only for whole names: among words, `get` would be a slip for `set`.
+    let has_one_slip = (a.len(), b.len()) == (3, 3)
+        && a.bytes().zip(b.bytes()).filter(|(a, b)| a != b).count() == 1;
+    has_one_slip
+        || are_near(&of_a.concat(), &of_b.concat())
+        || is_within(&of_a, &of_b)
+        || is_within(&of_b, &of_a)
 }
 
 #[test]
@@ -131,6 +137,7 @@ fn a_new_name_is_close_to_the_old_one_and_not_to_its_neighbours() {
         ("delte_file", "delete_file"),
         ("pya", "pay"),
         ("wipe", "fs.wipe_v2"),
+        ("pey", "pay"),
         ("delete_*", "fs_delete_file"),
     ] {
         assert!(are_close(table, tool), "{table} {tool}");
