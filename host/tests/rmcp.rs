@@ -77,13 +77,16 @@ type Client = RunningService<RoleClient, ()>;
 async fn connect(server: impl ServerHandler, is_modern: bool) -> Client {
     let (near, far) = tokio::io::duplex(1 << 16);
     tokio::spawn(async { server.serve(far).await.unwrap().waiting().await });
-    let lifecycle = match is_modern {
-        true => ClientLifecycleMode::Discover {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        },
-        false => ClientLifecycleMode::Initialize,
-    };
-    ().serve_with_lifecycle(near, lifecycle).await.unwrap()
+    ().serve_with_lifecycle(near, lifecycle(is_modern)).await.unwrap()
+}
+
+fn lifecycle(is_modern: bool) -> ClientLifecycleMode {
+    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+    if is_modern {
+        ClientLifecycleMode::Discover { preferred_versions }
+    } else {
+        ClientLifecycleMode::Initialize
+    }
 }
 
 fn request(name: &'static str, arguments: Value) -> CallToolRequestParams {
@@ -237,4 +240,53 @@ async fn only_a_session_that_began_with_a_handshake_has_its_own_rate() {
         assert_eq!(call(&client, "t0", json!({"x": 1})).await, "ran");
         assert_eq!(call(&client, "t0", json!({"x": 1})).await == "ran", is_modern);
     }
+}
+
+/// A client whose user gives the same answer to every question, and counts them.
+struct Person(ElicitationAction, Arc<AtomicU32>);
+
+impl rmcp::ClientHandler for Person {
+    fn get_info(&self) -> ClientConfig {
+        let capabilities = serde_json::from_value(json!({"elicitation": {}})).unwrap();
+        ClientConfig::new(capabilities, Implementation::new("person", "1"))
+    }
+
+    async fn create_elicitation(
+        &self,
+        request: ElicitRequestParams,
+        _: RequestContext<RoleClient>,
+    ) -> Result<ElicitResult, ErrorData> {
+        assert!(json!(request)["message"].as_str().unwrap().ends_with("\"to\": 9"));
+        self.1.fetch_add(1, SeqCst);
+        Ok(ElicitResult::new(self.0.clone()))
+    }
+}
+
+#[tokio::test]
+async fn asks_the_clients_user_or_the_applications_function() {
+    let policy = policy("tools.count = { rate = '2/h', approval.when = 'args.to > 5' }");
+    for (is_modern, action) in [false, true].into_iter().flat_map(|is_modern| {
+        [(is_modern, ElicitationAction::Accept), (is_modern, ElicitationAction::Decline)]
+    }) {
+        let (asked, (near, far)) = (Arc::new(AtomicU32::new(0)), tokio::io::duplex(1 << 16));
+        let server = protect(Bank::default(), policy.clone()).unwrap();
+        tokio::spawn(async { server.serve(far).await.unwrap().waiting().await });
+        let person = Person(action.clone(), asked.clone());
+        let client = person.serve_with_lifecycle(near, lifecycle(is_modern)).await.unwrap();
+        let is_refused = async |to: u8| {
+            client.call_tool(request("count", json!({"to": to}))).await.unwrap().is_error
+                == Some(true)
+        };
+        let refusals = [is_refused(1).await, is_refused(9).await, is_refused(9).await];
+        assert_eq!(refusals, [false, action != ElicitationAction::Accept, true]);
+        assert_eq!(asked.load(SeqCst), 1);
+    }
+
+    let nobody = connect(protect(Bank::default(), policy.clone()).unwrap(), true).await;
+    assert!(call(&nobody, "count", json!({"to": 9})).await.contains("approval"));
+    let protection =
+        Protection::builder(policy).approve(async |call: Value| call["arguments"]["to"] == 7);
+    let client = connect(protection.build().unwrap().protect(Bank::default()), false).await;
+    assert_eq!(call(&client, "count", json!({"to": 7})).await, "7");
+    assert!(call(&client, "count", json!({"to": 8})).await.starts_with("error"));
 }

@@ -1,89 +1,12 @@
 //! Takes rmcp's `tools/call` through the gate.
 
-use std::future::poll_fn;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
-use std::task::Poll;
-
 use ::rmcp::model::{CallToolRequestParams, CallToolResponse, ErrorCode, ServerResult};
 use ::rmcp::{ErrorData, ServerHandler};
-use argwall_compiler::document::to_text;
 use serde_json::Value;
 
-use super::{Context, Found, Handled, Protected, Shared, TOOL_ERROR, internal, off_loop};
-use crate::server::{Answer, Expected, ResolvedCaller, Snapshot};
-use crate::{Admission, Call, Document, Ending, Entry, Limits, Permit, ToolError, Waiting};
-
-fn document(value: &Value) -> Result<Document, String> {
-    Document::parse(value.to_string().as_bytes(), &Limits::MAX).map_err(|error| error.to_string())
-}
-
-/// Turns a panic into its message.
-async fn caught<T>(future: impl Future<Output = T>) -> Result<T, String> {
-    let mut future = pin!(future);
-    poll_fn(|task| match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(task))) {
-        Ok(poll) => poll.map(Ok),
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or_else(|| panic.downcast_ref().copied()).unwrap_or_default();
-            Poll::Ready(Err(format!("panicked: {text}")))
-        }
-    })
-    .await
-}
-
-impl Shared {
-    /// One record for each lookup. `found` gets those that exist.
-    async fn look_up(
-        &self,
-        waiting: &Waiting<'_>,
-        found: &mut Found,
-    ) -> Result<Vec<Option<Document>>, String> {
-        let wanted: Vec<_> =
-            waiting.lookups().map(|(name, key)| (name, key.map(to_text))).collect();
-        let mut records = Vec::new();
-        for (name, key) in wanted {
-            let record = match key {
-                Some(key) => {
-                    let key = serde_json::from_str(&key).map_err(|error| error.to_string())?;
-                    caught(async { self.lookups[name](key).await }).await??
-                }
-                None => None,
-            };
-            records.push(record.as_ref().map(document).transpose()?);
-            found.0.extend(record.map(|record| (name.to_owned(), record)));
-        }
-        Ok(records)
-    }
-
-    async fn admit(
-        &self,
-        (snapshot, caller): (Snapshot, ResolvedCaller),
-        request: &CallToolRequestParams,
-        context: &mut Context,
-    ) -> Handled<Admission<'static>> {
-        let name = request.name.clone();
-        let arguments = serde_json::to_vec(&request.arguments).map_err(internal)?;
-        let continuation = request.input_responses.is_some() || request.request_state.is_some();
-        let may_block = snapshot.may_block(&name);
-        let entry = off_loop(may_block, move || {
-            let call =
-                Call { caller: caller.claims(), continuation, ..Call::new(&name, &arguments) };
-            snapshot.start(call).into_owned()
-        });
-        let waiting = match entry.await {
-            Entry::Done(admission) => return Ok(admission),
-            Entry::Lookups(waiting) => waiting,
-        };
-        let mut found = Found::default();
-        let records = match self.look_up(&waiting, &mut found).await {
-            Ok(records) => records,
-            Err(error) => return Ok(waiting.fail(error)),
-        };
-        context.extensions.insert(found);
-        Ok(off_loop(may_block, move || waiting.resume(records.iter().map(Option::as_ref))).await)
-    }
-}
+use super::{Context, Handled, Protected, TOOL_ERROR, caught, internal, off_loop};
+use crate::server::{Answer, Expected};
+use crate::{Ending, Permit, ToolError};
 
 impl<H: ServerHandler> Protected<H> {
     pub(super) async fn call(
@@ -94,11 +17,12 @@ impl<H: ServerHandler> Protected<H> {
         let (name, caller, tasks) =
             (request.name.clone(), self.caller(&context), self.catalog().tasks());
         let snapshot = self.snapshot(&name, &caller, &context).await;
-        let admission =
-            self.protection.0.admit((snapshot.clone(), caller.clone()), &request, &mut context);
-        let permit = match admission.await? {
+        let permit = match self.admit((&snapshot, &caller), &mut request, &mut context).await {
             Ok(permit) => permit,
             Err(reply) => {
+                if let Some(question) = reply.question() {
+                    return parse(&question.input_required());
+                }
                 let takes_tasks =
                     context.client_capabilities().is_some_and(|client| client.supports_tasks());
                 let expected = if takes_tasks { Expected::ResultOrTask } else { Expected::Result };
@@ -114,11 +38,16 @@ impl<H: ServerHandler> Protected<H> {
             request.arguments = serde_json::from_slice(&permit.arguments()).map_err(internal)?;
         }
         let ended = caught(async { self.server.call_tool(request, context).await }).await;
-        let ended = ended.unwrap_or_else(|panic| Err(internal(panic)));
+        let mut ended = ended.unwrap_or_else(|panic| Err(internal(panic)));
         if let Ok(CallToolResponse::Task(handle)) = &ended {
             tasks.watch(&snapshot, &name, &caller, &serde_json::to_vec(handle).map_err(internal)?);
         }
-        off_loop(permit.may_block(), move || {
+        off_loop(permit.may_block() || permit.was_approved(), move || {
+            if let Ok(CallToolResponse::InputRequired(asking)) = &mut ended
+                && let Some(state) = permit.approved_state(asking.request_state.as_deref())
+            {
+                asking.request_state = Some(state);
+            }
             finish(permit, &ended).map_or(ended, |json| parse(&json))
         })
         .await
@@ -146,16 +75,22 @@ fn finish_error(permit: Permit<'_>, error: &ErrorData) -> Option<String> {
         return permit.finish(Ending::ToolError(ToolError { text, nothing_happened, timed_out }));
     }
     match error.code {
-        ErrorCode::INTERNAL_ERROR => permit.finish(Ending::Exception(&error.to_string())),
+        ErrorCode::INTERNAL_ERROR => {
+            let is_masked = !permit.shows_errors();
+            permit.finish(Ending::Exception(&error.to_string())).filter(|_| is_masked)
+        }
         ErrorCode(code) => permit.finish(Ending::ServerError(code.into())),
     }
 }
 
 fn parse(result: &str) -> Handled<CallToolResponse> {
     let result: Value = serde_json::from_str(result).map_err(internal)?;
-    if result["resultType"] == "task" {
-        serde_json::from_value(result).map(CallToolResponse::Task).map_err(internal)
-    } else {
-        serde_json::from_value(result).map(CallToolResponse::Complete).map_err(internal)
-    }
+    let response = match result["resultType"].as_str() {
+        Some("task") => serde_json::from_value(result).map(CallToolResponse::Task),
+        Some("input_required") => {
+            serde_json::from_value(result).map(CallToolResponse::InputRequired)
+        }
+        _ => serde_json::from_value(result).map(CallToolResponse::Complete),
+    };
+    response.map_err(internal)
 }

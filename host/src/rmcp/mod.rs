@@ -3,16 +3,21 @@
 //! [`protect`] is enough for one server with no lookups. A [`Protection`] adds lookups and the
 //! caller, and can be shared by the servers that an HTTP service makes for each session or request.
 
+mod admit;
 mod call;
 mod changes;
 mod handler;
+mod lookups;
 mod tools;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::task::Poll;
 
 use ::rmcp::service::RequestContext;
 use ::rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -28,6 +33,7 @@ type Context = RequestContext<RoleServer>;
 type Handled<T> = Result<T, ErrorData>;
 type Identify = Box<dyn Fn(&Context) -> Option<Value> + Send + Sync>;
 type Finding = Pin<Box<dyn Future<Output = Result<Option<Value>, String>> + Send>>;
+type Approve = Box<dyn Fn(Value) -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
 type Lookup = Box<dyn Fn(Value) -> Finding + Send + Sync>;
 
 fn internal(error: impl ToString) -> ErrorData {
@@ -42,6 +48,20 @@ async fn off_loop<T: Send + 'static>(
     if may_block { blocking::unblock(work).await } else { work() }
 }
 
+/// Turns a panic into its message.
+async fn caught<T>(future: impl Future<Output = T>) -> Result<T, String> {
+    let mut future = pin!(future);
+    poll_fn(|task| match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(task))) {
+        Ok(poll) => poll.map(Ok),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or_else(|| panic.downcast_ref().copied()).unwrap_or_default();
+            Poll::Ready(Err(format!("panicked: {text}")))
+        }
+    })
+    .await
+}
+
 /// Guards every tool of `server` under `policy`.
 pub fn protect<H: ServerHandler>(server: H, policy: Policy) -> Result<Protected<H>, CompileError> {
     Ok(Protection::builder(policy).build()?.protect(server))
@@ -54,7 +74,7 @@ pub fn tool_error(error: ToolError<'_>) -> ErrorData {
     ErrorData::internal_error(error.text.to_owned(), Some(data))
 }
 
-/// The records that a call's lookups found, by name. It is in the request's `extensions`.
+/// The records that a call's lookups found, by name; for a list's items, an array. It is in the request's `extensions`.
 #[derive(Clone, Debug, Default)]
 pub struct Found(pub HashMap<String, Value>);
 
@@ -87,6 +107,7 @@ struct Shared {
     tools: ServerTools,
     identify: Option<Identify>,
     lookups: HashMap<String, Lookup>,
+    approve: Option<Approve>,
 }
 
 /// Sets up a [`Protection`].
@@ -96,6 +117,7 @@ pub struct ProtectionBuilder {
     adjust: Box<dyn FnOnce(GateBuilder) -> GateBuilder + Send>,
     identify: Option<Identify>,
     lookups: HashMap<String, Lookup>,
+    approve: Option<Approve>,
 }
 
 impl ProtectionBuilder {
@@ -127,6 +149,15 @@ impl ProtectionBuilder {
         self
     }
 
+    /// Decides the calls that need approval, in place of the client's user. `approve` gets an object with
+    /// the `caller`, the `tool`, its `arguments` and a `message` to show.
+    pub fn approve<F>(self, approve: impl Fn(Value) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        Self { approve: Some(Box::new(move |question| Box::pin(approve(question)))), ..self }
+    }
+
     /// Changes how the gate is built, for a store or a listener of your own.
     pub fn gate(self, adjust: impl FnOnce(GateBuilder) -> GateBuilder + Send + 'static) -> Self {
         Self { adjust: Box::new(adjust), ..self }
@@ -135,11 +166,11 @@ impl ProtectionBuilder {
     /// Chooses the store as [`GateBuilder::build`] does. Tools are
     /// learnt at the first list or call.
     pub fn build(self) -> Result<Protection, CompileError> {
-        let Self { policy, adjust, identify, lookups } = self;
+        let Self { policy, adjust, identify, lookups, approve } = self;
         let gate = adjust(Gate::builder(Guard::builder().policy(policy).lookups(lookups.keys())))
             .build()?;
         let tools = ServerTools::new(Catalog::new(gate.clone()));
-        Ok(Protection(Arc::new(Shared { gate, tools, identify, lookups })))
+        Ok(Protection(Arc::new(Shared { gate, tools, identify, lookups, approve })))
     }
 }
 
@@ -151,6 +182,7 @@ impl Protection {
             adjust: Box::new(|gate| gate),
             identify: None,
             lookups: HashMap::new(),
+            approve: None,
         }
     }
 
