@@ -3,6 +3,7 @@
 import logging
 import re
 import sqlite3
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ import anyio
 import pytest
 from pydantic import AfterValidator, BaseModel, Field
 from servers import KINDS, Client, ProtocolError, Rig
+from support import MCP_MAJOR
 
 import argwall
 
@@ -211,6 +213,31 @@ async def test_a_cancelled_call_is_unknown_after_a_restart(
         )
     assert invoices == [5]
     assert "cancelled" in [event["kind"] for event in events(caplog)]
+
+
+@pytest.mark.parametrize(
+    "kind", [kind for kind in KINDS if kind != "low"] if MCP_MAJOR == 2 else []
+)
+async def test_a_result_that_comes_after_a_cancellation_is_stored(kind: str) -> None:
+    rig, started, may_end = Rig(kind), threading.Event(), threading.Event()
+
+    def bill() -> str:
+        started.set()
+        may_end.wait()
+        return "billed"
+
+    rig.tool(bill)
+    argwall.protect(
+        rig.server, {"store": "memory", "tools": {"bill": {"idempotency": {"key": "key"}}}}
+    )
+    async with rig.connect() as client:
+        async with anyio.create_task_group() as impatient:
+            impatient.start_soon(lambda: client.call("bill", key="k"))
+            await anyio.to_thread.run_sync(started.wait)
+            impatient.cancel_scope.cancel()
+        await anyio.sleep(0.05)
+        may_end.set()
+        assert (await once_settled(client, "bill", key="k"))["text"].startswith("billed\nReplayed")
 
 
 async def test_a_result_is_replayed(rig: Rig, tmp_path: Path) -> None:

@@ -156,3 +156,20 @@ async def test_a_retry_is_answered_in_the_form_that_it_asks_for(tasks):
             plain = await client.call("work", role="a", key="task first")
             assert plain["structuredContent"] == {"cents": 5}
     assert tasks.runs == ["a", "b"]
+
+
+@pytest.mark.skipif("fastmcp" not in RUNNERS, reason="only for FastMCP with tasks")
+@pytest.mark.parametrize("protects_child", [False, True])
+async def test_a_task_of_a_mounted_server(protects_child):
+    tasks, parent = Tasks("fastmcp"), Tasks("fastmcp").rig
+    parent.functions["work"] = None
+    parent.remove("work")
+    parent.server.mount(tasks.rig.server)
+    policy = {"tools": {"work": {"rules": [{"check": "args.role != 'admin'", "deny": True}]}}}
+    argwall.protect(tasks.rig.server if protects_child else parent.server, policy)
+    async with parent.connect() as client:
+        await tasks.run(client, role="admin")
+        assert "hunter2" not in await tasks.run(client, role="crash")
+        told = await tasks.run(client, role="editor")
+        assert ("outermost server" if protects_child else "'cents': 5") in told
+    assert tasks.runs == ([] if protects_child else ["crash", "editor"])
