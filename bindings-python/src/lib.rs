@@ -2,6 +2,7 @@
 //!
 //! `python/argwall` wraps these classes, and `_native.pyi` there gives their types.
 
+mod approval;
 mod caller;
 mod checker;
 mod copied;
@@ -32,7 +33,10 @@ fn compile_error(error: impl ToString) -> PyErr {
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("APPROVAL_SECONDS", argwall::APPROVAL_TIME.as_secs_f64())?;
     module.add("TOOL_LOOKUP_SECONDS", argwall::server::TOOL_LOOKUP_TIME.as_secs_f64())?;
+    module.add_class::<approval::Question>()?;
+    module.add_class::<approval::Round>()?;
     module.add_class::<caller::Caller>()?;
     module.add_class::<checker::Checker>()?;
     module.add_class::<gate::Gate>()?;

@@ -10,6 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use crate::approval::Question;
 use crate::{decode, input};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -25,6 +26,12 @@ impl Reply {
     #[getter]
     fn message(&self) -> &str {
         self.0.message()
+    }
+
+    /// What to ask a person, if that is all that stands in the call's way.
+    #[getter]
+    fn question(&self) -> Option<Question> {
+        self.0.question().cloned().map(Question)
     }
 }
 
@@ -138,6 +145,15 @@ impl Permit {
 
     fn result<'py>(&self, py: Python<'py>, json: &[u8]) -> Replacement<'py> {
         self.finish(py, Ending::Result(json))
+    }
+
+    /// `result`, for one that asks the client for input. An approval is carried into the next round.
+    fn input_required<'py>(&self, py: Python<'py>, json: &[u8]) -> Replacement<'py> {
+        let carried = input::detach_if(py, self.may_block, || {
+            self.with(|permit| permit.with_approved_state(json))
+        })?;
+        let carried = carried.map(|result| decode::text(py, result.as_bytes())).transpose()?;
+        Ok(self.finish(py, Ending::Result(json))?.or(carried))
     }
 
     #[pyo3(signature = (is_error, result_type))]

@@ -2,11 +2,12 @@
 
 use argwall::server::refusal::{Issue, IssueReport, PathPart};
 use argwall::server::{self, Catalog};
-use argwall::{Call, Entry};
+use argwall::{Approval, Call, Entry};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use crate::approval::Round;
 use crate::caller::Caller;
 use crate::encode;
 use crate::input::{self, Arguments};
@@ -55,9 +56,15 @@ impl Snapshot {
         self.inner.may_block(&input::name(name))
     }
 
+    fn may_need_approval(&self, name: &Bound<'_, PyString>) -> bool {
+        let tool = self.inner.guard().ok().and_then(|guard| guard.tool(&input::name(name)));
+        tool.is_some_and(|tool| tool.may_need_approval())
+    }
+
     /// A `Permit`, a `Reply` or a `Waiting`. `offered` is given if the server has no such tool, and
-    /// holds the names of those that it has.
-    #[pyo3(signature = (name, arguments, caller, request_id, traceparent, continuation, offered))]
+    /// holds the names of those that it has. `round` is a `Round` if the call may need approval, and
+    /// else whether it goes on from an earlier one.
+    #[pyo3(signature = (name, arguments, caller, request_id, traceparent, round, offered))]
     #[expect(clippy::too_many_arguments, reason = "an object to hold them would cost each call")]
     fn start<'py>(
         &self,
@@ -66,12 +73,16 @@ impl Snapshot {
         caller: &Caller,
         request_id: Option<&Object<'py>>,
         traceparent: &Object<'py>,
-        continuation: bool,
+        round: &Object<'py>,
         offered: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         let (py, name, snapshot) = (name.py(), input::name(name), &self.inner);
         let request_id = request_id.and_then(|id| Some(input::whole(id).ok()?.text().to_vec()));
         let arguments = Arguments::of_value(py, Some(arguments), snapshot.guard().ok(), &name);
+        let (approval, continuation) = match round.cast::<Round>().map(|round| &round.get().inner) {
+            Ok(round) => (round.approval.clone(), round.is_continuation),
+            Err(_) => (Approval::NobodyToAsk, round.extract()?),
+        };
         let call = Call {
             caller: caller.inner.claims(),
             continuation,
@@ -89,7 +100,7 @@ impl Snapshot {
                 let message = fault.message(Some(&name));
                 Entry::Done(snapshot.refuse(call, encode::kind_of(fault), &message))
             }
-            None => snapshot.start(call),
+            None => snapshot.start_with_approval(call, approval),
         };
         match input::detach_if(py, may_block || input::is_large(call.arguments), enter) {
             Entry::Done(admission) => admission_object(py, admission),

@@ -25,6 +25,7 @@ def protect(
     *,
     lookups: Lookups | None = None,
     caller: Claims | Callable[..., Any] | None = None,
+    approve: Callable[[dict[str, Any]], Any] | None = None,
     shown_errors: Iterable[type[Exception]] = (),
 ) -> Server:
     """Guards every tool of `server`, those added later too, and returns the server.
@@ -36,6 +37,9 @@ def protect(
     The caller comes from the SDK's verified token, unless `caller` is given: a dict of `id`,
     `scopes` and other claims, or a function, plain or async, that returns one for each request. A
     function that takes a parameter gets the SDK's request context.
+
+    A call that needs approval is put to the client's user, or else to `approve`: a function, plain
+    or async, that gets the `caller`, `tool`, `arguments` and a `message`, and returns True for yes.
 
     The model may read the text of an exception whose class is among `shown_errors`.
 
@@ -59,7 +63,7 @@ def protect(
         low = adapter.low_level(server)
         if hasattr(low, "_argwall"):
             raise CompileError("this server is already protected")
-        protector = Protector(policy, lookups, caller, shown)
+        protector = Protector(policy, lookups, caller, approve, shown)
         adapter.attach(server, protector)
         low._argwall = server._argwall = protector.server  # type: ignore[attr-defined]
     except (AttributeError, ImportError) as error:

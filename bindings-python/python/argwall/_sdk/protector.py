@@ -15,6 +15,7 @@ from .._guard import Claims, Policy
 from .._lookups import Lookups
 from .._native import Caller, Permit, Reply, Server, Snapshot, Waiting
 from .admitted import AdmittedCall
+from .approvals import Approvals, Approve
 from .callers import Callers
 from .endings import ShownErrors, end_with_failure
 from .lists import ToolLists
@@ -32,12 +33,14 @@ class Protector:
         policy: Policy | None,
         lookups: Lookups | None,
         caller: Claims | Callable[..., Any] | None,
+        approve: Approve | None,
         shown_errors: ShownErrors,
     ) -> None:
         self._lookups, self.shown_errors = _lookups.copied(lookups), shown_errors
         self.server = Server(policy, list(self._lookups))
         self._end_with_failure = partial(end_with_failure, shown=shown_errors)
         self.callers = Callers(self.server, caller)
+        self._approvals = Approvals(self.server, approve)
         self.lists = ToolLists(self.server)
         self.watch = PolicyWatch(self.server)
 
@@ -66,15 +69,26 @@ class Protector:
         may_block = snapshot.may_block(name)
         records: dict[str, Any] = {}
         look_up = partial(self._look_up, request, caller, name, records)
-        facts = (name, sent, caller, rpc.id, rpc.traceparent, rpc.is_continuation, offered)
-        if may_block:
-            step = await offload(name if snapshot.has_tool(name) else "", snapshot.start, *facts)
-        else:
-            step = snapshot.start(*facts)
-        if type(step) is Waiting:
-            step = await look_up(step)
-        if type(step) is not Permit:
-            return self._reply(request, step, caller)
+        round_ = self._approvals.first_round(rpc) if snapshot.may_need_approval(name) else None
+        if round_ is not None and round_.forwarded is not None:
+            request.replace_round(*round_.forwarded)
+        while True:
+            facts = (name, sent, caller, rpc.id, rpc.traceparent, round_ or rpc.is_continuation)
+            if may_block:
+                threads = name if snapshot.has_tool(name) else ""
+                step = await offload(threads, snapshot.start, *facts, offered)
+            else:
+                step = snapshot.start(*facts, offered)
+            if type(step) is Waiting:
+                step = await look_up(step)
+            if type(step) is Permit:
+                break
+            if round_ is None or (question := step.question) is None:
+                return self._reply(request, step, caller)
+            if round_.asks_by_result:
+                return request.answer(json.loads(question.input_required))
+            round_ = await self._approvals.ask(rpc, round_, question)
+            records.clear()
 
         model = request.model(name) if entry is None else entry.model
         changed = step.changed_arguments
@@ -127,6 +141,8 @@ class Protector:
                 await _check_in_place_of_handler(call, result_type)
             if is_error and call._raised is not None:
                 end, ending = self._end_with_failure, (request, snapshot, call, call._raised)
+            elif result_type == "input_required":
+                end, ending = permit.input_required, (to_json(request.wire(result)),)
             elif not permit.needs_result:
                 end, ending = permit.unread, (is_error, result_type)
             elif is_error or data is None or permit.stores_result:
