@@ -112,7 +112,7 @@ impl Client {
     pub fn call(&mut self, request: &str) {
         match self.start(request) {
             Some(length) => {
-                drop(self.0.by_ref().take(length as u64).read_to_string(&mut self.1).unwrap())
+                self.0.by_ref().take(length as u64).read_to_string(&mut self.1).unwrap();
             }
             None => {
                 while !self.1.ends_with("\n0\r\n\r\n") && self.0.read_line(&mut self.1).unwrap() > 0

@@ -19,12 +19,13 @@ mod stdio;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use argwall::server::{Catalog, Credentials, ResolvedCaller};
 use argwall::{Gate, Guard, Level, local_caller_with};
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 
 use self::http::{HttpOptions, Origins, TokenCheck, TokenOptions};
 use self::log::Log;
@@ -42,15 +43,18 @@ const HTTP_GRACE: Duration = Duration::from_secs(25);
 
 pub fn run(args: &Args) -> Outcome {
     let (policy, options) = args.settings.read()?;
-    if let Some(name) = policy.lookup_names().first() {
+    if let Some(name) = policy.function_names().first() {
         return Err(Failure::new(format!(
             "the policy has the lookup `{name}`, and the proxy has no function to call for it; \
-             remove it, or guard the server from its own code"
+             give it a `tool`, or guard the server from its own code"
         )));
     }
     if let Some(claims) = &args.caller {
         local_caller_with(claims).map_err(|error| Failure::new(format!("--caller: {error}")))?;
     }
+    let find =
+        |program| which::which(program).map_err(|error| Failure::cannot("run", program, error));
+    let approver = args.approve_command.as_deref().map(find).transpose()?;
     let endpoint = args.endpoint.read()?;
     let log = Arc::new(Log::open(args.log.as_deref(), args.log_level)?);
     let listener = Arc::clone(&log);
@@ -61,6 +65,7 @@ pub fn run(args: &Args) -> Outcome {
         timeout: args.timeout,
         list_lifetime: endpoint.is_some().then_some(REMOTE_LIST_LIFETIME),
         serves_http: args.http.listen.is_some(),
+        approver,
     };
     let relay = Arc::new(Relay::new(Catalog::new(gate), Arc::clone(&log), options));
     let remote = |endpoint| {
@@ -68,13 +73,9 @@ pub fn run(args: &Args) -> Outcome {
     };
     let remote = endpoint.map(remote).transpose()?;
 
-    let mut runtime = Builder::new_multi_thread();
-    if args.http.listen.is_none() {
-        runtime.worker_threads(1);
-    }
-    let runtime = runtime.thread_stack_size(STACK_BYTES).enable_all().build();
-    let runtime =
-        runtime.map_err(|error| Failure::new(format!("cannot start threads: {error}")))?;
+    let cores = args.http.listen.map_or(0, |_| available_parallelism().map_or(1, usize::from));
+    let (runtime, workers) =
+        (new_runtime()?, (0..cores).map(|_| new_runtime()).collect::<Result<Vec<_>, _>>()?);
     runtime.spawn(Arc::clone(&relay).follow_policy());
     if let Some(address) = args.metrics {
         let (listener, address) = runtime.block_on(async { bind(address) })?;
@@ -83,7 +84,7 @@ pub fn run(args: &Args) -> Outcome {
     }
     let status = match (args.http.listen, remote) {
         (Some(address), Some(remote)) => {
-            runtime.block_on(serve_http(args, address, relay, remote)).map(|()| 0)
+            runtime.block_on(serve_http(args, address, relay, remote, &workers)).map(|()| 0)
         }
         (Some(_), None) => Err(Failure::new(
             "--listen needs the server's URL, not its command: a server on stdio has one client",
@@ -101,10 +102,17 @@ pub fn run(args: &Args) -> Outcome {
             stdio::serve(&runtime, relay, options, server)
         }
     };
-    // Its threads may be waiting for pipes that nobody reads.
-    runtime.shutdown_background();
+    // Their threads may be waiting for pipes that nobody reads.
+    workers.into_iter().chain([runtime]).for_each(Runtime::shutdown_background);
     log.flush();
     status.map(ExitCode::from)
+}
+
+/// It has one thread, which it replaces while that waits for a store or a pipe.
+fn new_runtime() -> Result<Runtime, Failure> {
+    let mut runtime = Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(1).thread_stack_size(STACK_BYTES).enable_all().build();
+    runtime.map_err(|error| Failure::new(format!("cannot start threads: {error}")))
 }
 
 async fn serve_http(
@@ -112,6 +120,7 @@ async fn serve_http(
     address: SocketAddr,
     relay: Arc<Relay>,
     remote: Remote,
+    workers: &[Runtime],
 ) -> Result<(), Failure> {
     let (http, is_on_loopback) = (&args.http, address.ip().to_canonical().is_loopback());
     let tokens = match http.jwks.as_deref().zip(http.issuer.as_deref()) {
@@ -142,7 +151,7 @@ async fn serve_http(
         idle_timeout: http.idle_timeout,
         grace: args.grace.unwrap_or(HTTP_GRACE),
     };
-    http::serve(bind(address)?, relay, remote, options).await
+    http::serve(bind(address)?, relay, remote, options, workers).await
 }
 
 /// Also gives the address, whose port the system may have chosen.

@@ -21,6 +21,9 @@ pub struct Args {
     /// The caller's claims, such as {"id": "ana", "scopes": ["files:read"]}
     #[arg(long, value_name = "JSON", conflicts_with = "jwks")]
     pub caller: Option<String>,
+    /// A program that decides on calls that need approval: it gets one as JSON, and exits with 0 to approve
+    #[arg(long, value_name = "PROGRAM")]
+    pub approve_command: Option<PathBuf>,
     /// Append events to this file, in place of standard error
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,

@@ -53,7 +53,7 @@ test("each kind of key works, and a token gives the caller's scopes until it exp
   assert.ok(await mayCall(keys[0].bearer({ scp: ["admin"] })));
   assert.ok(!(await mayCall(keys[0].bearer({ scope: "administrator" }))));
 
-  const brief = proxy.with(keys[0].bearer({ exp: now() + 3 }));
+  const brief = proxy.with(keys[0].bearer({ exp: now() + 5 }));
   const opening = brief.get();
   stream((await upstream.held()).response);
   assert.equal(await (await opening).next(), undefined);

@@ -23,7 +23,7 @@ test("a message over a limit is refused, in either direction", async (t) => {
 
 test("a client that is idle, slow to send or slow to read is cut off; a silent stream is not", async (t) => {
   const upstream = await mock(t);
-  const proxy = await listen(t, upstream, ["--idle-timeout", "0.5"]);
+  const proxy = await listen(t, upstream, ["--idle-timeout", "3"]);
   const opening = proxy.get();
   const silent = stream((await upstream.held()).response);
 

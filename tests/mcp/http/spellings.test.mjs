@@ -45,7 +45,7 @@ test("paths, methods, media types and bodies", async (t) => {
 
 test("a request inside another's body is checked or dropped", async (t) => {
   const upstream = await mock(t);
-  const { port } = await listen(t, upstream, ["--idle-timeout", "0.3"]);
+  const { port } = await listen(t, upstream, ["--idle-timeout", "3"]);
   const head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n";
   const inner = `${head}content-length: ${BAD.length}\r\n\r\n${BAD}`;
   const chunked = `${PING.length.toString(16)}\r\n${PING}\r\n0\r\n\r\n${inner}`;

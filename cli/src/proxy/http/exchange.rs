@@ -46,14 +46,14 @@ struct HttpLink {
     outbox: mpsc::WeakSender<Piece>,
 }
 
-impl HttpLink {
-    async fn to_client(&self, message: &[u8]) -> bool {
-        let Some(outbox) = self.outbox.upgrade() else { return false };
-        outbox.send(Piece::Event(StreamEvent::of(message))).await.is_ok()
-    }
-}
-
 impl Link for HttpLink {
+    fn tell_client<'a>(&'a self, message: &'a [u8]) -> BoxFuture<'a, bool> {
+        Box::pin(async move {
+            let Some(outbox) = self.outbox.upgrade() else { return false };
+            outbox.send(Piece::Event(StreamEvent::of(message))).await.is_ok()
+        })
+    }
+
     fn ask_server<'a>(
         &'a self,
         id: &'a RequestId,
@@ -71,7 +71,7 @@ impl Link for HttpLink {
             // The server may need something of the client first, such as its roots.
             let pass = |message: Bytes| async move {
                 if matches!(ServerMessage::read(&message), ServerMessage::Request) {
-                    self.to_client(&message).await;
+                    self.tell_client(&message).await;
                 }
             };
             messages.response(id, pass).await

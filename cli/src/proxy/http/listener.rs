@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argwall::Level;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Handle, Runtime};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{sleep, timeout};
 
@@ -56,11 +57,14 @@ fn allow_many_descriptors() {
     }
 }
 
+/// Connections are dealt out to `runtimes`. Each has one thread and its own connections to the server, so a
+/// call wakes no other thread, which would cost more than checking it.
 pub async fn serve(
     (listener, address): (TcpListener, SocketAddr),
     relay: Arc<Relay>,
     remote: Remote,
     options: HttpOptions,
+    runtimes: &[Runtime],
 ) -> Result<(), Failure> {
     let (signalled, mut signals) = mpsc::channel(2);
     catch_signals(signalled)
@@ -69,8 +73,13 @@ pub async fn serve(
     let service = Arc::new(Service::new(relay, remote, options));
     let (log, options) = (&service.relay.log, &service.options);
     let connections = Arc::new(Semaphore::new(options.most_connections as usize));
+    let worker = |runtime: &Runtime| {
+        let remote = Arc::new(service.remote.with_own_connections()?);
+        Ok((runtime.handle().clone(), Arc::new(Service { remote, ..Service::clone(&service) })))
+    };
+    let workers = runtimes.iter().map(worker).collect::<Result<_, Failure>>()?;
     log.note(Level::Info, "listening", &format!("http://{address}/mcp"));
-    let accepting = tokio::spawn(accept(listener, Arc::clone(&service), Arc::clone(&connections)));
+    let accepting = tokio::spawn(accept(listener, workers, Arc::clone(&connections)));
     tokio::spawn(sweep(Arc::clone(&service)));
 
     signals.recv().await;
@@ -93,19 +102,24 @@ pub async fn serve(
     Ok(())
 }
 
-async fn accept(listener: TcpListener, service: Arc<Service>, connections: Arc<Semaphore>) {
-    loop {
-        match (listener.accept().await, Arc::clone(&connections).try_acquire_owned()) {
-            (Ok((stream, _)), Ok(place)) => {
-                let service = Arc::clone(&service);
-                tokio::spawn(async move {
-                    connection::serve(stream, service).await;
+async fn accept(
+    listener: TcpListener,
+    workers: Vec<(Handle, Arc<Service>)>,
+    connections: Arc<Semaphore>,
+) {
+    for (runtime, service) in workers.iter().cycle() {
+        let accepted = listener.accept().await.and_then(|(stream, _)| stream.into_std());
+        match (accepted, Arc::clone(&connections).try_acquire_owned()) {
+            (Ok(stream), Ok(place)) => {
+                let service = Arc::clone(service);
+                runtime.spawn(async move {
+                    if let Ok(stream) = TcpStream::from_std(stream) {
+                        connection::serve(stream, service).await;
+                    }
                     drop(place);
                 });
             }
-            (Ok((stream, _)), Err(_)) => {
-                drop(stream.into_std().and_then(|mut stream| stream.write(TOO_MANY)))
-            }
+            (Ok(mut stream), Err(_)) => drop(stream.write(TOO_MANY)),
             (Err(error), _) => {
                 service.relay.log.note(
                     Level::Error,

@@ -35,13 +35,15 @@ pub enum Phase {
     Stopping,
 }
 
+/// Clones share everything.
+#[derive(Clone)]
 pub struct Service {
     pub relay: Arc<Relay>,
     pub remote: Arc<Remote>,
-    pub options: HttpOptions,
+    pub options: Arc<HttpOptions>,
     /// With no token checks, the caller of a request that has no session.
     pub anonymous: ResolvedCaller,
-    pub sessions: Sessions,
+    pub sessions: Arc<Sessions>,
     pub phase: watch::Sender<Phase>,
     pub exchanges: Arc<Semaphore>,
     pub body_bytes: Arc<Semaphore>,
@@ -63,11 +65,11 @@ impl Service {
             relay,
             remote: Arc::new(remote),
             anonymous: ResolvedCaller::of(&credentials),
-            sessions: Sessions::new(),
+            sessions: Arc::new(Sessions::new()),
             phase: watch::Sender::new(Phase::Serving),
             exchanges: Arc::new(Semaphore::new(options.most_exchanges() as usize)),
             body_bytes: Arc::new(Semaphore::new(MOST_BODIES_BYTES.max(options.most_body_bytes))),
-            options,
+            options: Arc::new(options),
         }
     }
 

@@ -3,9 +3,10 @@
 use argwall::server::json::{member, string};
 use argwall::server::jsonrpc::{CallParams, ClientRequest, RpcError, ServerResponse, response};
 use argwall::server::refusal::stack_trace_in;
-use argwall::server::{Answer, Expected, Snapshot};
+use argwall::server::{Answer, Channel, Expected, Round, Snapshot};
 use argwall::{Call, Ending, Entry, Permit};
 
+use super::approval::with_round;
 use super::context::ClientContext;
 use super::expectation::RunningCall;
 use super::shared::Relay;
@@ -33,28 +34,52 @@ impl Relay {
         (request, params): (&ClientRequest<'_>, &CallParams<'_>),
         snapshot: &Snapshot,
     ) -> Result<AdmittedCall, Vec<u8>> {
+        let channel = self.channel(context, request);
+        let state = params.request_state.and_then(string);
+        let Round { mut approval, forwarded, is_continuation } =
+            Round::of(channel, state.as_deref(), params.input_responses);
         let traceparent = request.meta.and_then(|meta| string(member(meta, "traceparent")?));
         let call = Call {
             caller: context.caller.claims(),
-            continuation: params.is_continuation(),
+            continuation: is_continuation,
             request_id: str::from_utf8(request.id_json).ok(),
             traceparent: traceparent.as_deref(),
             ..Call::new(&params.name, params.arguments)
         };
-        let may_block = snapshot.may_block(&params.name);
-        let admission = match self.with_store(may_block, || snapshot.start(call)).await {
-            Entry::Done(admission) => admission,
-            Entry::Lookups(waiting) => waiting.fail("the proxy has no function to call"),
+        let (may_block, expected) =
+            (snapshot.may_block(&params.name), Expected::of(params.task, request.meta));
+        let permit = loop {
+            let admission = match self
+                .with_store(may_block, || snapshot.start_with_approval(call, approval))
+                .await
+            {
+                Entry::Done(admission) => admission,
+                Entry::Lookups(waiting) => {
+                    Box::pin(self.look_up(context, (snapshot, may_block), request.meta, waiting))
+                        .await
+                }
+            };
+            let reply = match admission {
+                Ok(permit) => break permit,
+                Err(reply) => reply,
+            };
+            let answer = match (reply.question(), channel) {
+                (None, _) => self.catalog().tasks().answer(&reply, expected, &context.caller),
+                (Some(question), Channel::InputRequired) => {
+                    Answer::Result(question.input_required())
+                }
+                (Some(question), _) => {
+                    approval = Box::pin(self.ask_person(context, request, question)).await;
+                    continue;
+                }
+            };
+            return Err(respond(request.id_json, answer));
         };
-        let expected = Expected::of(params.task, request.meta);
-        let permit = admission.map_err(|reply| {
-            respond(
-                request.id_json,
-                self.catalog().tasks().answer(&reply, expected, &context.caller),
-            )
-        })?;
-        let rewritten =
+        let mut rewritten =
             (!permit.is_unchanged()).then(|| params.with_arguments(message, &permit.arguments()));
+        if let Some(round) = forwarded {
+            rewritten = Some(with_round(rewritten.as_deref().unwrap_or(message), &round));
+        }
         let (snapshot, tool) = (snapshot.clone(), params.name.to_string());
         let running = RunningCall { snapshot, tool, expected, permit: Some(permit.into_owned()) };
         Ok(AdmittedCall { rewritten, running })
@@ -85,7 +110,10 @@ impl Relay {
         if expected != Expected::Result {
             Box::pin(self.watch_task(context, &snapshot, &tool, result)).await;
         }
-        self.end_call(permit, expected, id, ending).await
+        let wraps_state = permit.was_approved() && permit.may_block();
+        let wrapped = self.with_store(wraps_state, || permit.with_approved_state(result)).await;
+        let replacement = self.end_call(permit, expected, id, ending).await;
+        replacement.or_else(|| wrapped.map(|result| response(id, "result", result.as_bytes())))
     }
 
     /// Gives the response to send, if the ending calls for one of argwall's.

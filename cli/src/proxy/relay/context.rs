@@ -30,6 +30,9 @@ pub trait Link: Send + Sync {
         request: &'a [u8],
         tools: Option<&'a Snapshot>,
     ) -> BoxFuture<'a, Result<Bytes, NoAnswer>>;
+
+    /// Sends the client a request or a notification, and says whether that could be done.
+    fn tell_client<'a>(&'a self, message: &'a [u8]) -> BoxFuture<'a, bool>;
 }
 
 /// Why the server gave no response to a request. Each text is for the client.

@@ -67,6 +67,8 @@ impl OpenRequest {
 pub(super) struct Handshake {
     /// The one that it asked for, until the server has answered.
     pub(super) revision: Option<String>,
+    /// The JSON of those of its capabilities that the proxy may use.
+    pub(super) capabilities: Option<Vec<u8>>,
     /// It names its revision in each request, and hears of changes only by subscribing.
     pub(super) is_per_request: bool,
 }

@@ -5,13 +5,16 @@ use std::time::Instant;
 
 use argwall::Ending;
 use argwall::server::Snapshot;
-use argwall::server::json::{member, unless_null};
+use argwall::server::json::{member, members, string, unless_null, with_members};
 use argwall::server::jsonrpc::{ClientMessage, ClientRequest, RequestId, RpcError};
 
 use super::context::{ClientContext, NoAnswer};
-use super::conversation::Side;
+use super::conversation::{Handshake, Side};
 use super::expectation::{Expectation, RunningList};
 use super::shared::Relay;
+
+/// A session keeps it for as long as it lasts.
+const MOST_CAPABILITY_BYTES: usize = 1024;
 
 /// What a transport is to do with a request.
 pub enum Disposition {
@@ -50,12 +53,17 @@ impl Relay {
             Err(error) => return if self.objects_to(&error.text) { Err(error) } else { Ok(None) },
         };
         if request.method == "initialize" {
-            let revision =
-                member(request.params, "protocolVersion").and_then(argwall::server::json::string);
-            context.conversation.handshake(|handshake| {
-                (handshake.revision, handshake.is_per_request) =
-                    (revision.map(String::from), false);
-            });
+            let [revision, capabilities] =
+                members(request.params, ["protocolVersion", "capabilities"]);
+            let elicitation = capabilities
+                .and_then(|all| member(all, "elicitation"))
+                .filter(|modes| modes.len() <= MOST_CAPABILITY_BYTES);
+            let handshake = Handshake {
+                revision: revision.and_then(string).map(String::from),
+                capabilities: Some(with_members(b"{}", &[("elicitation", elicitation)])),
+                is_per_request: false,
+            };
+            context.conversation.handshake(|known| *known = handshake);
         } else if request.revision().is_some() {
             context.conversation.handshake(|handshake| handshake.is_per_request = true);
         }

@@ -8,6 +8,7 @@
 //!
 //! The steps are futures that are ready at once unless they need the server, the client or a person.
 
+mod approval;
 mod calls;
 mod changes;
 mod context;
@@ -16,6 +17,7 @@ mod expectation;
 mod from_client;
 mod from_server;
 mod listing;
+mod lookups;
 mod owners;
 mod shared;
 mod tasks;

@@ -1,6 +1,7 @@
 //! What all of the proxy's clients share.
 
 use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -15,8 +16,10 @@ use tokio::task::block_in_place;
 use super::context::NoAnswer;
 use crate::proxy::log::Log;
 
-/// Each wait for the store holds a thread. The runtime has 512, and other calls need the rest.
+/// Each wait for the store holds a thread. A runtime has 512, and other calls need the rest.
 const MOST_STORE_WAITS: usize = 256;
+/// Further calls wait their turn.
+const MOST_APPROVER_RUNS: usize = 64;
 /// How many audiences' latest readings are remembered.
 const MOST_READINGS: usize = 4096;
 /// How many sessions' and tasks' owners are remembered.
@@ -28,6 +31,8 @@ pub struct RelayOptions {
     /// How long a list is trusted, if the server's announcements may not be heard.
     pub list_lifetime: Option<Duration>,
     pub serves_http: bool,
+    /// The program that approves calls.
+    pub approver: Option<PathBuf>,
 }
 
 pub struct Relay {
@@ -41,6 +46,8 @@ pub struct Relay {
     /// The latest reading for each audience, and when it began. It has a value once it has ended.
     pub(super) readings: Mutex<LruCache<Audience, (watch::Receiver<Option<ListReading>>, Instant)>>,
     pub(super) policy_changes: watch::Sender<()>,
+    pub(super) approver: Option<PathBuf>,
+    pub(super) approver_runs: Semaphore,
     store_waits: Semaphore,
     own_ids: (String, RandomState, AtomicU64),
 }
@@ -55,7 +62,7 @@ pub(super) struct ListReading {
 
 impl Relay {
     pub fn new(catalog: Catalog, log: Arc<Log>, options: RelayOptions) -> Self {
-        let RelayOptions { timeout, list_lifetime, serves_http } = options;
+        let RelayOptions { timeout, list_lifetime, serves_http, approver } = options;
         let keys = RandomState::new();
         Self {
             log,
@@ -66,6 +73,8 @@ impl Relay {
             tools: ServerTools::new(catalog),
             readings: Mutex::new(LruCache::new(MOST_READINGS)),
             policy_changes: watch::Sender::new(()),
+            approver,
+            approver_runs: Semaphore::new(MOST_APPROVER_RUNS),
             store_waits: Semaphore::new(MOST_STORE_WAITS),
             own_ids: (
                 format!("argwall-{:08x}-", keys.hash_one("") as u32),

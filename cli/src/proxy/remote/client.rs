@@ -23,6 +23,7 @@ pub struct Remote {
     client: reqwest::Client,
     endpoint: Endpoint,
     most_bytes: usize,
+    timeout: Duration,
     log: Arc<Log>,
 }
 
@@ -45,7 +46,12 @@ impl Remote {
         let client = client.map_err(|error| {
             Failure::new(format!("cannot set up HTTP: {}", describe(&error, None)))
         })?;
-        Ok(Self { client, endpoint, most_bytes, log })
+        Ok(Self { client, endpoint, most_bytes, timeout, log })
+    }
+
+    /// The same server, over connections of its own.
+    pub fn with_own_connections(&self) -> Result<Self, Failure> {
+        Self::new(self.endpoint.clone(), self.most_bytes, self.timeout, Arc::clone(&self.log))
     }
 
     /// `headers` must hold nothing of a client's that was not chosen by name.

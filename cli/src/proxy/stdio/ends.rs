@@ -59,6 +59,12 @@ pub struct Ends {
 struct StdioLink(Weak<Ends>);
 
 impl Link for StdioLink {
+    fn tell_client<'a>(&'a self, message: &'a [u8]) -> BoxFuture<'a, bool> {
+        Box::pin(
+            async move { self.0.upgrade().map(|ends| ends.write_to_client(message)).is_some() },
+        )
+    }
+
     fn ask_server<'a>(
         &'a self,
         id: &'a RequestId,

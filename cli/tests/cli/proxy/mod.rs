@@ -4,6 +4,7 @@ mod calls;
 mod envelopes;
 #[cfg(unix)]
 mod lifetime;
+mod lookups;
 mod observe;
 mod programs;
 mod reload;
@@ -183,6 +184,7 @@ fn a_bad_set_up_starts_nothing() {
     for (options, phrase) in [
         (["--policy", "examples/billing/argwall.toml"], "has no function to call"),
         (["--policy", &misspelt], "misspelt.toml"),
+        (["--approve-command", "./no-such-program"], "cannot run `./no-such-program`"),
         (["--caller", "[]"], "--caller: a caller must be an object"),
         (["--log", &scratch.path("no/log")], "cannot write"),
         (["--grace", "1"], "cannot start `./no-such-server`"),

@@ -49,6 +49,11 @@ fn http_limits() {
 }
 
 #[test]
+fn approval() {
+    over_http("approval");
+}
+
+#[test]
 fn http_bridge() {
     over_http("bridge");
 }

@@ -159,6 +159,11 @@ impl<'a> ClientRequest<'a> {
     pub fn revision(&self) -> Option<Cow<'a, str>> {
         string(member(self.meta?, "io.modelcontextprotocol/protocolVersion")?)
     }
+
+    /// The JSON of its client's capabilities, which come beside that revision.
+    pub fn capabilities(&self) -> Option<&'a [u8]> {
+        unless_null(member(self.meta?, "io.modelcontextprotocol/clientCapabilities"))
+    }
 }
 
 impl<'a> CallParams<'a> {
@@ -183,11 +188,6 @@ impl<'a> CallParams<'a> {
             place: params.offset + start..params.offset + start + length,
         };
         Ok((call, meta))
-    }
-
-    /// Whether it answers an `input_required` result.
-    pub fn is_continuation(&self) -> bool {
-        self.input_responses.or(self.request_state).is_some()
     }
 
     /// `message`, which this call was read from, with other arguments and no other change.

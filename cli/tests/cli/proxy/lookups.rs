@@ -1,0 +1,54 @@
+//! Lookups that another tool of the server answers.
+
+use super::*;
+
+/// The mock's `reply` answers with its argument, and `hold` when it is released.
+const POLICY: &str = r#"
+[tools.echo]
+lookups.order = { by = "text", tool = "reply", arguments = "{'with': args.text}" }
+rules = [{ check = "args.n <= order.n", message = "is more than the order" }]
+[tools.pay]
+lookups.slow = { by = "n", tool = "hold" }
+"#;
+
+#[test]
+fn a_rule_reads_the_record_and_the_client_never_sees_it() {
+    let mut proxy = Proxy::start(POLICY, &[], &[]);
+    let mut ask = |n: u32, answer: Value| {
+        proxy.ask(call(1, "echo", json!({"n": n, "text": reply_line(&answer)})))
+    };
+    let said = |text: &str| json!([{"type": "text", "text": text}]);
+    assert!(
+        text(&ask(2, json!({"result": {"structuredContent": {"n": 2}}}))).contains("tools/call")
+    );
+    assert_refused(
+        &ask(3, json!({"result": {"content": said(r#"{"n": 2}"#)}})),
+        "is more than the order",
+    );
+    assert_refused(
+        &ask(1, json!({"result": {"isError": true, "content": said("none")}})),
+        "- text: ",
+    );
+    for failure in [
+        json!({"error": {"code": -32603, "message": "down"}}),
+        json!({"result": {"isError": true, "content": said("Error\n    at /a.js:1:1")}}),
+        json!({"result": {"content": said("Order 7")}}),
+    ] {
+        assert_refused(&ask(1, failure), "not made");
+    }
+    let seen = proxy.seen();
+    assert_eq!(
+        (seen.len(), seen.iter().filter(|line| line.contains(r#""name":"echo""#)).count()),
+        (7, 1)
+    );
+}
+
+#[test]
+fn a_call_that_waits_for_a_record_holds_up_no_other_and_can_be_cancelled() {
+    let mut proxy = Proxy::start(POLICY, &[], &[]);
+    proxy.send(call(1, "pay", json!({"n": 1})));
+    assert_eq!(proxy.ask(call(2, "admin", json!({})))["id"], 2);
+    proxy.send(notification("notifications/cancelled", json!({"requestId": 1})));
+    proxy.send(notification("test/release", json!({})));
+    assert!(!proxy.seen().concat().contains(r#""name":"pay""#));
+}
