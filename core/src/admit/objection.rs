@@ -196,19 +196,18 @@ fn write_period(seconds: u64, out: &mut Buffer<'_>) {
 
 #[cfg(feature = "extended-rules")]
 fn write_overspent(overspent: Overspent, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
-    let Overspent { index, amount, left, retry_after_ms } = overspent;
+    let Overspent { index, left, retry_after_ms } = overspent;
     let Some(budget) = tool.and_then(|tool| tool.spends().nth(index.into())) else { return };
+    // The amount is not told: it may come from a record or a secret.
     out.text("Budget reached: ");
     write_name(budget.name, out);
     out.text(" allows ");
     out.number(budget.limit);
     write_period(budget.seconds.into(), out);
     out.text(if budget.by_tenant { " for all callers together" } else { "" });
-    out.text(", and this call needs ");
-    out.number(amount);
     out.text(". The call was not made. ");
     let Some(wait) = retry_after_ms else {
-        return out.text("It is over the whole budget, so waiting will not help.");
+        return out.text("It needs more than the whole budget, so waiting will not help.");
     };
     out.number(left);
     out.text(" is left now, and there will be room for this call in ");

@@ -63,8 +63,6 @@ pub struct Marking<'a> {
 pub struct Overspent {
     /// Its position among the request's spends.
     pub index: u8,
-    /// What the call would spend.
-    pub amount: u64,
     /// What may be spent now.
     pub left: u64,
     /// When the amount fits; `None` if it is over the limit itself.

@@ -101,6 +101,12 @@ impl<'a> RateCharge<'a> {
         Subject::Rate { scope: self.scope, tool: self.tool, period_ms: self.rate.period_ms }
     }
 
+    /// The same charge, once its subject is no longer needed.
+    #[cfg(feature = "sqlite")]
+    pub fn unnamed(&self) -> RateCharge<'static> {
+        RateCharge { scope: self.scope, tool: "", rate: self.rate }
+    }
+
     /// Notes that this rate has room only after `wait_ms`, unless `longest` holds a longer wait.
     pub fn refuse(&self, wait_ms: u64, longest: &mut Option<Limited>) {
         if longest.is_none_or(|other| other.retry_after_ms < wait_ms) {
@@ -125,8 +131,7 @@ impl BudgetCharge {
     /// Notes that the budget has room only after `wait_ms`, unless `longest` holds a longer wait.
     pub fn refuse(&self, left: u64, wait_ms: u64, longest: &mut Option<Overspent>) {
         if longest.is_none_or(|other| other.retry_after_ms < Some(wait_ms)) {
-            let Self { index, amount, .. } = *self;
-            *longest = Some(Overspent { index, amount, left, retry_after_ms: Some(wait_ms) });
+            *longest = Some(Overspent { index: self.index, left, retry_after_ms: Some(wait_ms) });
         }
     }
 
@@ -175,6 +180,7 @@ pub(super) struct Lease {
 }
 
 /// A claim that is yet to be made.
+#[derive(Clone, Copy)]
 pub(super) struct NewClaim {
     pub lease: Lease,
     pub fingerprint: Digest,

@@ -281,7 +281,7 @@ impl Store {
         for (index, spend) in (0..=u8::MAX).zip(spends).filter(|(_, spend)| spend.amount > 0) {
             let (amount, limit) = (spend.amount, spend.limit.min(LARGEST_BUDGET));
             if amount > limit {
-                return Err(Overspent { index, amount, left: limit, retry_after_ms: None });
+                return Err(Overspent { index, left: limit, retry_after_ms: None });
             }
             let tenant = Caller { tenant: caller.tenant, ..Caller::default() };
             let period_ms = spend.period_ms.clamp(1, LONGEST_MS);

@@ -29,7 +29,7 @@ fn a_budget_slides_and_is_shared_between_tools() {
     let reply = server.pay(&ADA, r#"{"cents": 300}"#).unwrap_err();
     assert_eq!(
         reply.message(),
-        "Budget reached: all allows 1000 per hour, and this call needs 300. The call was not \
+        "Budget reached: all allows 1000 per hour. The call was not \
          made. 200 is left now, and there will be room for this call in 1800 seconds."
     );
     assert_eq!(

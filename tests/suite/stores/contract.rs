@@ -273,7 +273,7 @@ pub fn a_budget_is_charged_with_the_key_and_given_back(place: &Place) {
     claimed(spend(&ADA, "a", 800, true)).settle(Outcome::Finished(b"")).unwrap();
     assert!(matches!(spend(&ADA, "a", 800, false), Ok(Claimed::Answered(_))));
     let refusal = overspent(spend(&ADA, "b", 201, false));
-    assert_eq!((refusal.index, refusal.amount, refusal.left), (0, 201, 200));
+    assert_eq!((refusal.index, refusal.left), (0, 200));
     assert!((HOUR - 60_000..=HOUR).contains(&refusal.retry_after_ms.unwrap()));
     assert_eq!(overspent(spend(&ADA, "b", 1001, false)).retry_after_ms, None);
 

@@ -1,26 +1,20 @@
-//! The one connection that a process has to a file, and its group commit.
+//! The one connection that a process has to a file.
 //!
-//! A thread runs its step in whatever transaction is open. If other threads are waiting it leaves
-//! that open for them, and the last one commits for all:
-//! the steps of a round share one sync of the disk. No step that writes returns before its transaction has committed. A
-//! failure fails the whole transaction and closes the connection, so the next step starts from
-//! whatever is then on disk.
+//! Steps that are queued together share a transaction, and none returns before it has committed. A
+//! failure fails them all and closes the connection, so the next step starts from whatever is then
+//! on disk.
 
+use std::any::Any;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::file::{Access, Database, Failure};
 use super::liveness::LivenessLock;
-use super::rounds::Rounds;
+use super::queue::Queue;
 use crate::store::error::RecentFailure;
 use crate::store::process::{PerProcess, lock};
 use crate::store::{StoreError, StoreErrorKind};
-
-/// Bounds how long one process holds the file's write lock.
-const MOST_STEPS_PER_COMMIT: usize = 128;
 
 /// SQLite shares what it knows of a file's locks between connections, and a forked child holds none
 /// of them, so it must close all that it inherited before it opens one.
@@ -29,35 +23,18 @@ static CONNECTIONS: PerProcess<Mutex<Vec<(PathBuf, Weak<Connection>)>>> = PerPro
 #[derive(Default)]
 pub(super) struct Connection {
     state: Mutex<State>,
-    /// Threads that are about to lock `state`.
-    waiting: AtomicUsize,
-    rounds: Rounds,
+    queue: Queue<(Access, Step), Result<Output, StoreError>>,
 }
 
 #[derive(Default)]
 struct State {
     database: Option<Database>,
-    batch: Option<Batch>,
     liveness: Option<LivenessLock>,
     failure: RecentFailure,
 }
 
-type Committed = Arc<OnceLock<Result<(), StoreError>>>;
-
-/// A write transaction that is open.
-struct Batch {
-    access: Access,
-    steps: usize,
-    committed: Committed,
-}
-
-/// Its threads must not wait for ever if a step panics.
-impl Drop for Batch {
-    fn drop(&mut self) {
-        self.committed
-            .get_or_init(|| Err(StoreError::new(StoreErrorKind::Down, "a store step panicked")));
-    }
-}
+type Output = Box<dyn Any + Send>;
+type Step = Box<dyn FnOnce(&Database, &mut Option<LivenessLock>) -> Result<Output, Failure> + Send>;
 
 /// `path` with its links resolved, as far as it exists.
 pub(super) fn resolved(path: &Path) -> PathBuf {
@@ -88,91 +65,68 @@ impl Connection {
     fn close_inherited(&self) {
         if let Ok(mut state) = self.state.try_lock() {
             state.liveness = None;
-            match state.database.take() {
-                // Closing would roll back a transaction that the parent is still in.
-                Some(database) if state.batch.is_some() => std::mem::forget(database),
-                Some(database) => database.close_inherited(),
-                None => {}
+            if let Some(database) = state.database.take() {
+                database.close_inherited();
             }
         }
     }
 
-    pub fn run<T>(
+    /// Runs `step`, perhaps in another thread.
+    pub fn run<T: Send + 'static>(
         &self,
         path: &Path,
         access: Access,
-        step: impl FnOnce(&Database, &mut Option<LivenessLock>) -> Result<T, Failure>,
+        step: impl FnOnce(&Database, &mut Option<LivenessLock>) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let announce = |threads| _ = self.waiting.fetch_add(threads, SeqCst);
-        let _member = if access == Access::DurableWrite {
-            Some(self.rounds.join(announce))
-        } else {
-            announce(1);
-            None
-        };
-        let mut state = lock(&self.state);
-        self.waiting.fetch_sub(1, SeqCst);
-        state.failure.check()?;
-        let (mut batch, mut committed) = (state.batch.take(), None);
-        let run = || {
-            let database = prepare(state.database.take(), &mut batch, path, access)?;
-            let value = step(&database, &mut state.liveness)?;
-            if let Some(open) = &mut batch {
-                open.steps += 1;
-                committed = (access != Access::Read).then(|| Arc::clone(&open.committed));
-                if self.waiting.load(SeqCst) == 0 || open.steps >= MOST_STEPS_PER_COMMIT {
-                    commit(&database, &mut batch)?;
-                }
+        let step: Step = Box::new(|database, liveness| Ok(Box::new(step(database, liveness)?)));
+        let needs_sync = access == Access::DurableWrite;
+        let output = self.queue.run((access, step), needs_sync, |steps| {
+            let count = steps.len();
+            match lock(&self.state).run_batch(path, steps) {
+                Ok(outputs) => outputs.into_iter().map(Ok).collect(),
+                Err(error) => (0..count).map(|_| Err(error.clone())).collect(),
             }
-            state.database = Some(database);
-            Ok(value)
-        };
-        let outcome: Result<T, Failure> = { run }();
-        let value = outcome.map_err(|Failure(kind, cause)| {
+        });
+        let output = output.transpose()?.and_then(|output| output.downcast().ok());
+        output
+            .map(|output| *output)
+            .ok_or_else(|| StoreError::new(StoreErrorKind::Down, "a store step panicked"))
+    }
+}
+
+impl State {
+    fn run_batch(
+        &mut self,
+        path: &Path,
+        steps: Vec<(Access, Step)>,
+    ) -> Result<Vec<Output>, StoreError> {
+        self.failure.check()?;
+        self.transact(path, steps).map_err(|Failure(kind, cause)| {
             let error = StoreError::new(kind, format_args!("sqlite:{}: {cause}", path.display()));
-            state.failure.trip(&error);
-            if let Some(batch) = batch.take() {
-                batch.committed.get_or_init(|| Err(error.clone()));
-            }
+            self.failure.trip(&error);
             error
-        })?;
-        state.batch = batch;
-        drop(state);
-        committed.map_or(Ok(()), |committed| committed.wait().clone()).map(|()| value)
+        })
     }
-}
 
-/// Opens the file if need be, and a transaction that is fit for `access`. A read needs none.
-fn prepare(
-    database: Option<Database>,
-    batch: &mut Option<Batch>,
-    path: &Path,
-    access: Access,
-) -> Result<Database, Failure> {
-    let mut database = match database {
-        Some(database) if batch.is_some() || database.is_at(path) => database,
-        // One step fails, so that the loss is logged.
-        Some(_) => {
-            let cause = "the file was removed or replaced, and its records are no longer seen";
-            return Err(Failure(StoreErrorKind::Damaged, cause.into()));
-        }
-        None => Database::open(path)?,
-    };
-    // Whether a transaction is synced is settled before it begins.
-    if batch.as_ref().is_some_and(|open| open.access < access) {
-        commit(&database, batch)?;
+    fn transact(
+        &mut self,
+        path: &Path,
+        steps: Vec<(Access, Step)>,
+    ) -> Result<Vec<Output>, Failure> {
+        let mut database = match self.database.take() {
+            Some(database) if database.is_at(path) => database,
+            // One batch fails, so that the loss is logged.
+            Some(_) => {
+                let cause = "the file was removed or replaced, and its records are no longer seen";
+                return Err(Failure(StoreErrorKind::Damaged, cause.into()));
+            }
+            None => Database::open(path)?,
+        };
+        database.begin(steps.iter().map(|(access, _)| *access).max().unwrap_or(Access::Read))?;
+        let outputs = steps.into_iter().map(|(_, step)| step(&database, &mut self.liveness));
+        let outputs = outputs.collect::<Result<_, _>>()?;
+        database.commit()?;
+        self.database = Some(database);
+        Ok(outputs)
     }
-    if batch.is_none() && access != Access::Read {
-        database.begin(access)?;
-        *batch = Some(Batch { access, steps: 0, committed: Committed::default() });
-    }
-    Ok(database)
-}
-
-fn commit(database: &Database, batch: &mut Option<Batch>) -> Result<(), Failure> {
-    database.commit()?;
-    if let Some(batch) = batch.take() {
-        batch.committed.get_or_init(|| Ok(()));
-    }
-    Ok(())
 }

@@ -52,7 +52,7 @@ impl From<StoreError> for Failure {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Access {
     Read,
     /// Survives the process.
@@ -148,7 +148,7 @@ impl Database {
 
     pub fn begin(&mut self, access: Access) -> rusqlite::Result<()> {
         let durable = access == Access::DurableWrite;
-        if durable != self.durable {
+        if access != Access::Read && durable != self.durable {
             self.connection.pragma_update(
                 None,
                 "synchronous",
@@ -156,7 +156,7 @@ impl Database {
             )?;
             self.durable = durable;
         }
-        self.run("BEGIN IMMEDIATE", []).map(drop)
+        self.run(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, []).map(drop)
     }
 
     pub fn commit(&self) -> rusqlite::Result<()> {

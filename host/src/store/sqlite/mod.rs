@@ -4,7 +4,7 @@ mod connection;
 mod file;
 mod liveness;
 mod policies;
-mod rounds;
+mod queue;
 mod transaction;
 
 use std::path::{self, Path, PathBuf};
@@ -19,11 +19,11 @@ use super::{
 };
 use connection::Connection;
 use file::{Access, Failure};
-use transaction::Transaction;
+use transaction::{OwnedCharges, Transaction};
 
 pub(super) struct Sqlite {
     path: PathBuf,
-    options: Options,
+    options: Arc<Options>,
     connection: PerProcess<Arc<Connection>>,
 }
 
@@ -64,28 +64,26 @@ impl Sqlite {
     }
 
     fn at(path: PathBuf, options: Options) -> Self {
-        Self { path, options, connection: PerProcess::new() }
+        Self { path, options: options.into(), connection: PerProcess::new() }
     }
 
     fn connection(&self) -> &Connection {
         self.connection.get_or(|_| Connection::to(&self.path))
     }
 
-    fn now(&self) -> u64 {
-        match &self.options.clock {
-            Some(clock) => clock(),
-            None => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64),
-        }
-    }
-
-    fn step<T>(
+    fn step<T: Send + 'static>(
         &self,
         access: Access,
-        work: impl FnOnce(&mut Transaction) -> Result<T, Failure>,
+        work: impl FnOnce(&mut Transaction) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, StoreError> {
-        self.connection().run(&self.path, access, |database, liveness| {
-            // The clock is read once the file is ours, so that writers see time in order.
-            work(&mut Transaction { database, liveness, options: &self.options, now: self.now() })
+        let options = Arc::clone(&self.options);
+        self.connection().run(&self.path, access, move |database, liveness| {
+            // Read once the file is ours, so that writers see time in order.
+            let now = match &options.clock {
+                Some(clock) => clock(),
+                None => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64),
+            };
+            work(&mut Transaction { database, liveness, options: &options, now })
         })
     }
 }
@@ -104,31 +102,42 @@ impl Backend for Sqlite {
         address: &Address,
         fingerprint: &Digest,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
-        self.step(Access::Read, |step| step.peek(address, fingerprint))
+        let (address, fingerprint) = (*address, *fingerprint);
+        self.step(Access::Read, move |step| step.peek(&address, &fingerprint))
     }
 
     fn take(&self, claim: Option<&NewClaim>, charges: &Charges) -> Result<Taken, StoreError> {
         let access = if charges.are_only_rates() { Access::Write } else { Access::DurableWrite };
-        match claim {
-            Some(claim) => self.step(Access::DurableWrite, |step| step.claim(claim, charges))?,
-            None => self.step(access, |step| step.charge(charges)),
+        let charges = OwnedCharges::of(charges);
+        match claim.copied() {
+            Some(claim) => {
+                self.step(Access::DurableWrite, move |step| step.claim(&claim, charges))?
+            }
+            None => self.step(access, move |step| step.charge(&charges)),
         }
     }
 
     fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, StoreError> {
-        self.step(Access::DurableWrite, |step| step.settle(lease, outcome))
+        let (lease, largest) = (*lease, self.options.quota.result_bytes as usize);
+        // One byte over is enough to be found too large.
+        let outcome =
+            outcome.map(|result| result[..result.len().min(largest.saturating_add(1))].to_vec());
+        self.step(Access::DurableWrite, move |step| step.settle(&lease, outcome.map(Vec::as_slice)))
     }
 
     fn refund(&self, spent: &Spent) -> Result<(), StoreError> {
-        self.step(Access::Write, |step| step.refund(spent))
+        let spent = *spent;
+        self.step(Access::Write, move |step| step.refund(&spent))
     }
 
     fn marks(&self, _owner: &Digest, names: &[Digest]) -> Result<Vec<bool>, StoreError> {
-        self.step(Access::Read, |step| names.iter().map(|name| step.has_mark(name)).collect())
+        let names = names.to_vec();
+        self.step(Access::Read, move |step| names.iter().map(|name| step.has_mark(name)).collect())
     }
 
     fn renew(&self, leases: &[Lease]) -> Result<(), StoreError> {
-        self.step(Access::Write, |step| leases.iter().try_for_each(|lease| step.renew(lease)))
+        let leases = leases.to_vec();
+        self.step(Access::Write, move |step| leases.iter().try_for_each(|lease| step.renew(lease)))
     }
 
     fn records(&self, only: Option<Reference>) -> Result<Vec<RecordSummary>, StoreError> {
@@ -136,11 +145,11 @@ impl Backend for Sqlite {
             let cause = format_args!("{}: there is no such file", self.name());
             return Err(StoreError::new(StoreErrorKind::Down, cause));
         }
-        let records = self.step(Access::Read, |step| step.records(only))?;
+        let records = self.step(Access::Read, move |step| step.records(only))?;
         Ok(records.into_iter().map(|(_, summary)| summary).collect())
     }
 
     fn release(&self, reference: Reference) -> Result<bool, StoreError> {
-        self.step(Access::DurableWrite, |step| step.release(reference))
+        self.step(Access::DurableWrite, move |step| step.release(reference))
     }
 }

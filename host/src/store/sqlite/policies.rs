@@ -70,7 +70,7 @@ impl Spelling {
     /// A store that cannot be read knows nothing. The calls that need it will say why.
     fn read(&mut self, is_default: bool) {
         let store = &self.own.file;
-        let rows = Connection::to(store).run(store, Access::Write, |database, _| {
+        let rows = Connection::to(store).run(store, Access::Write, move |database, _| {
             let sql = "SELECT 1 FROM sqlite_schema WHERE name = 'policies'";
             if database.row::<(i64,)>(sql, [])?.is_none() {
                 database.run(TABLE, [])?;
@@ -108,19 +108,23 @@ impl Spelling {
         }
         let store = &self.own.file;
         // Null for this very file, so that the folder can be moved.
-        let file = (place.file != *store).then(|| place.file.to_string_lossy());
-        let _ = Connection::to(store).run(store, Access::DurableWrite, |database, _| {
+        let file = (place.file != *store).then(|| place.file.to_string_lossy().into_owned());
+        let outdated: Vec<_> =
+            self.rows.iter().filter(is_outdated).map(|row| row.name.clone()).collect();
+        let (name, identity, service) =
+            (self.name.clone(), identity.to_owned(), place.service.clone());
+        let _ = Connection::to(store).run(store, Access::DurableWrite, move |database, _| {
             database.run(TABLE, [])?;
-            let row = params![self.name, identity, is_default, file, place.service];
+            let row = params![name, identity, is_default, file, service];
             database.run("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?, ?)", row)?;
-            for row in self.rows.iter().filter(is_outdated) {
+            for name in outdated {
                 let sql = "DELETE FROM policies WHERE name = ? AND is_default = ?";
-                database.run(sql, params![row.name, is_default])?;
+                database.run(sql, params![name, is_default])?;
             }
             // Each save of a policy can give it a new identity. Only the last two are of use.
             let sql = "DELETE FROM policies WHERE rowid IN (SELECT rowid FROM policies
                        WHERE name = ? AND is_default = ? ORDER BY rowid DESC LIMIT -1 OFFSET 2)";
-            Ok(database.run(sql, params![self.name, is_default])?)
+            Ok(database.run(sql, params![name, is_default])?)
         });
     }
 }

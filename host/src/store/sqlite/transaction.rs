@@ -7,7 +7,9 @@ use rusqlite::params;
 
 use super::file::{Database, Failure};
 use super::liveness::{self, LivenessLock};
-use crate::store::backend::{Address, Charges, Lease, NewClaim, Spent, Taken};
+use crate::store::backend::{
+    Address, BudgetCharge, Charges, Lease, NewClaim, NewMark, RateCharge, Spent, Taken,
+};
 use crate::store::spending::SpendingLog;
 use crate::store::worker::LEASE_MS;
 use crate::store::{
@@ -18,6 +20,21 @@ use crate::store::{
 const PRUNE_BATCH: u32 = 16;
 const LIVENESS_FOLDER: &str = "-live";
 const ALL_OWNERS: &[u8] = &[];
+
+/// [`Charges`] that another thread can take, with each rate's name worked out.
+#[derive(Default)]
+pub(super) struct OwnedCharges {
+    rates: Vec<(Digest, RateCharge<'static>)>,
+    budgets: Vec<BudgetCharge>,
+    marks: Vec<NewMark>,
+}
+
+impl OwnedCharges {
+    pub fn of(&Charges { caller, rates, budgets, marks }: &Charges) -> Self {
+        let rates = rates.iter().map(|charge| (charge.subject().digest(caller), charge.unnamed()));
+        Self { rates: rates.collect(), budgets: budgets.into(), marks: marks.into() }
+    }
+}
 
 pub(super) struct Transaction<'a> {
     pub database: &'a Database,
@@ -48,10 +65,10 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    pub fn charge(&self, charges: &Charges) -> Result<Taken, Failure> {
+    pub fn charge(&self, charges: &OwnedCharges) -> Result<Taken, Failure> {
         let (mut overspent, mut limited) = (None, None);
         let (mut logs, mut windows) = (Vec::new(), Vec::new());
-        for charge in charges.budgets {
+        for charge in &charges.budgets {
             let before = decode_log(&self.groups(&charge.address.name)?)?;
             let mut log = before.clone();
             if let Some((left, wait)) = log.wait(charge, self.now) {
@@ -59,8 +76,7 @@ impl Transaction<'_> {
             }
             logs.push((charge.spent(self.now), before, log));
         }
-        for charge in charges.rates {
-            let key = charge.subject().digest(charges.caller);
+        for &(key, charge) in &charges.rates {
             let before = decode_window(&self.groups(&key)?)?;
             let mut window = before;
             if let Some(wait) = window.wait(charge.rate, self.now) {
@@ -90,7 +106,7 @@ impl Transaction<'_> {
                        ON CONFLICT DO UPDATE SET expires = max(expires, ?2)";
             self.database.run(sql, params![mark.name, self.after(mark.ttl_ms)])?;
         }
-        if !(charges.rates.is_empty() && charges.are_only_rates()) {
+        if charges.rates.len() + charges.budgets.len() + charges.marks.len() > 0 {
             self.prune_windows()?;
         }
         Ok(refusal.unwrap_or_else(|| Taken::Granted(logs.iter().map(|log| log.0).collect())))
@@ -158,7 +174,7 @@ impl Transaction<'_> {
     pub fn claim(
         &mut self,
         claim: &NewClaim,
-        charges: &Charges,
+        mut charges: OwnedCharges,
     ) -> Result<Result<Taken, StoreError>, Failure> {
         let Lease { address, token, ttl_ms } = &claim.lease;
         let continued = match self.peek(address, &claim.fingerprint)? {
@@ -177,7 +193,10 @@ impl Transaction<'_> {
                 false
             }
         };
-        let taken = self.charge(&if continued { charges.only_marks() } else { *charges })?;
+        if continued {
+            charges = OwnedCharges { marks: charges.marks, ..OwnedCharges::default() };
+        }
+        let taken = self.charge(&charges)?;
         if !matches!(taken, Taken::Granted(_)) {
             return Ok(Ok(taken));
         }
