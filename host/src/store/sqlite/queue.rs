@@ -10,7 +10,8 @@
 //! meanwhile, which is when other processes, and steps that need no sync, have their turn.
 
 use std::collections::VecDeque;
-use std::sync::mpsc::{self, SyncSender};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, SyncSender, TryRecvError};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -60,7 +61,7 @@ impl<S, R> Default for Queue<S, R> {
     }
 }
 
-/// The leader's role. Dropping it, also in a panic, passes it on.
+/// The leader's role. Dropping it passes it on.
 struct Leader<'a, S, R>(&'a Queue<S, R>);
 
 impl<S, R> Drop for Leader<'_, S, R> {
@@ -93,8 +94,10 @@ impl<S, R> Queue<S, R> {
         let _leader = Leader(self);
         loop {
             self.run_next_batch(&run);
-            if let Ok(Wake::Done(result)) = receiver.try_recv() {
-                return Some(result);
+            match receiver.try_recv() {
+                Ok(Wake::Done(result)) => return Some(result),
+                Err(TryRecvError::Disconnected) => return None,
+                Ok(Wake::Lead) | Err(TryRecvError::Empty) => {}
             }
         }
     }
@@ -106,7 +109,8 @@ impl<S, R> Queue<S, R> {
         let (steps, threads): (_, Vec<_>) = queue.drain(..size).unzip();
         drop(state);
         let started = Instant::now();
-        let results = run(steps);
+        // The leader must outlive a panic: its own step may still be queued.
+        let results = catch_unwind(AssertUnwindSafe(|| run(steps))).unwrap_or_default();
         if is_round {
             let mut state = lock(&self.state);
             state.expected = size + state.synced.len();
@@ -134,5 +138,36 @@ impl<S, R> Queue<S, R> {
             state =
                 self.arrived.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_thread_gets_its_own_result_and_a_panic_costs_only_its_batch() {
+        let (queue, sizes) = (Queue::<u32, u32>::default(), Mutex::new(Vec::new()));
+        let double = |steps: Vec<u32>| {
+            lock(&sizes).push(steps.len());
+            assert!(!steps.contains(&100));
+            std::thread::sleep(Duration::from_micros(200));
+            steps.into_iter().map(|step| 2 * step).collect()
+        };
+        let run = |thread: u32| {
+            let results = (thread * 20..(thread + 1) * 20).map(|step| {
+                let result = queue.run(step, step % 3 != 0, double);
+                assert!(result.is_none_or(|result| result == 2 * step));
+                result
+            });
+            results.filter(Option::is_none).count()
+        };
+        let lost: usize = std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..16).map(|thread| scope.spawn(move || run(thread))).collect();
+            threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+        });
+        let sizes = lock(&sizes);
+        assert!((1..=16).contains(&lost), "{lost}");
+        assert!(sizes.iter().sum::<usize>() == 320 && sizes.len() < 320);
     }
 }
