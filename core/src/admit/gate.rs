@@ -41,6 +41,7 @@ impl<'a> Call<'a> {
 /// How far a call came.
 #[derive(Debug)]
 #[must_use]
+#[allow(clippy::large_enum_variant, reason = "there is no heap to box a variant in")]
 pub enum Admission {
     /// Run the handler, then [`Gate::finish`].
     Run(Permit),

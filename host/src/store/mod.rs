@@ -79,6 +79,8 @@ pub enum Claimed {
     Overspent(Overspent),
 }
 
+type FoundRecord = (Record<Vec<u8>>, Reference);
+
 /// A handle on a store. Clones share it.
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
@@ -182,7 +184,7 @@ impl Store {
         caller: &Caller,
         tool: &str,
         key: &Idempotency,
-    ) -> Result<Option<(Record<Vec<u8>>, Reference)>, StoreError> {
+    ) -> Result<Option<FoundRecord>, StoreError> {
         for (store, is_certain) in self.with_former() {
             let address = store.address(caller, tool, key);
             if let Some(record) = store.0.backend.peek(&address, &key.fingerprint)? {

@@ -18,7 +18,9 @@ use crate::store::{StoreError, StoreErrorKind};
 
 /// SQLite shares what it knows of a file's locks between connections, and a forked child holds none
 /// of them, so it must close all that it inherited before it opens one.
-static CONNECTIONS: PerProcess<Mutex<Vec<(PathBuf, Weak<Connection>)>>> = PerProcess::new();
+static CONNECTIONS: PerProcess<Mutex<ByPath>> = PerProcess::new();
+
+type ByPath = Vec<(PathBuf, Weak<Connection>)>;
 
 #[derive(Default)]
 pub(super) struct Connection {
