@@ -149,12 +149,18 @@ pub(crate) fn context<'a>(tool: Tool<'_>, call: &Call<'a>) -> Context<'a> {
     Context { caller: caller_json(call.caller), now, records: &[], links: Some(stays_inside) }
 }
 
-#[inline]
-pub(crate) fn answer_at_once(tool: Tool<'_>, wanted: Wanted, call: &Call<'_>) -> Option<bool> {
+#[inline(always)]
+pub(crate) fn answer_at_once(
+    tool: Tool<'_>,
+    wanted: Wanted,
+    caller: Option<&Document>,
+    arguments: &[u8],
+) -> Option<bool> {
+    let caller = caller.map(Document::json);
     tool.answer_at_once(
         wanted,
-        &caller_json(call.caller),
-        call.arguments,
+        caller.as_ref().unwrap_or(&Json::NULL),
+        arguments,
         &mut LazyLease::default(),
     )
 }
@@ -167,7 +173,17 @@ impl Guard {
         name: &'a str,
         arguments: &'a (impl AsRef<[u8]> + ?Sized),
     ) -> Verdict<'a> {
-        self.start(Call::new(name, arguments)).without_records()
+        // As `start` does, but with no `Call` to build for a call that is accepted at once.
+        let (tool, text) = (self.tool(name), arguments.as_ref());
+        match tool {
+            Some(tool) if answer_at_once(tool, Wanted::Verdict, None, text) == Some(true) => {
+                Verdict::accepted(self, tool, text)
+            }
+            Some(tool) => self
+                .start_check(tool, Call::new(name, text), |check, context| check.run(context))
+                .without_records(),
+            None => self.unknown_tool(&Call::new(name, text)),
+        }
     }
 
     /// Checks a call, asking `lookup` for each record that the policy needs: it gets the lookup's
@@ -205,9 +221,9 @@ impl Guard {
     /// Whether [`check`](Self::check) would accept the call. No text is made.
     #[inline]
     pub fn is_valid(&self, name: &str, arguments: &(impl AsRef<[u8]> + ?Sized)) -> bool {
-        let call = Call::new(name, arguments);
         self.tool(name).is_some_and(|tool| {
-            answer_at_once(tool, Wanted::YesOrNo, &call).unwrap_or_else(|| {
+            answer_at_once(tool, Wanted::YesOrNo, None, arguments.as_ref()).unwrap_or_else(|| {
+                let call = Call::new(name, arguments);
                 self.evaluate(tool, &call, |check, context| check.run_for_yes_or_no(context))
                     .0
                     .is_ok()
@@ -249,9 +265,19 @@ impl Guard {
         call: Call<'a>,
         run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> Step<'a> {
-        if answer_at_once(tool, Wanted::Verdict, &call) == Some(true) {
+        if answer_at_once(tool, Wanted::Verdict, call.caller, call.arguments) == Some(true) {
             return Step::Done(Verdict::accepted(self, tool, call.arguments));
         }
+        self.start_check(tool, call, run)
+    }
+
+    #[inline]
+    fn start_check<'a>(
+        &'a self,
+        tool: Tool<'a>,
+        call: Call<'a>,
+        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+    ) -> Step<'a> {
         match self.evaluate(tool, &call, run) {
             (mut verdict, Some(now)) => {
                 verdict.known_records = verdict.reads_converted().then(Box::default);

@@ -79,7 +79,7 @@ impl Schema {
     #[inline]
     pub fn is_valid(&self, json: &(impl AsRef<[u8]> + ?Sized)) -> Result<bool, Undecided> {
         // A plain "no" would not tell an invalid text from one that is malformed further on.
-        if answer_at_once(self.tool(), Wanted::Verdict, &Call::new("", json)) == Some(true) {
+        if answer_at_once(self.tool(), Wanted::Verdict, None, json.as_ref()) == Some(true) {
             Ok(true)
         } else {
             self.evaluate(json.as_ref())

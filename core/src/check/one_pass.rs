@@ -27,7 +27,7 @@ impl Check<'_> {
         };
         let policy = tool.policy()?;
         if policy.guards.is_some() && tape.tokens.iter().take(tape.tokens_used).any(is_unset) {
-            self.forget_vouches(mark::DECLARED);
+            self.forget_vouches(mark::DECLARED | mark::COMPLETE);
             return Ok(Some(false));
         }
         if !is_valid {

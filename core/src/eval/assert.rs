@@ -186,11 +186,17 @@ impl Evaluator<'_> {
             _ => 0,
         };
         let names = self.image().names(table)?;
+        let is_complete = cfg_select! { feature = "fast" => { object.has(mark::COMPLETE) && !defaults } _ => { false } };
         let mut faults = 0;
         for (group, entries) in names.entries.chunks(64).enumerate() {
             let (mut present, mut member) = (0_u64, object.first_child());
             while member != TokenId::NONE {
                 let token = *self.tape.token(member);
+                if is_complete && token.is_settled_member() {
+                    member = token.next;
+                    self.budget.spend(steps::LINK)?;
+                    continue;
+                }
                 self.budget.spend(names.steps(token.key_len as usize))?;
                 if let Some((position, _)) = names.find(self.tape.json().key(&token))
                     && position / 64 == group
@@ -199,6 +205,9 @@ impl Evaluator<'_> {
                     self.tape.mark(member, marks);
                 }
                 member = token.next;
+            }
+            if is_complete {
+                continue;
             }
             self.budget.spend(entries.len() as u64)?;
             for (_, entry) in entries.iter().enumerate().filter(|(bit, _)| present >> bit & 1 == 0)

@@ -71,6 +71,13 @@ impl Evaluator<'_> {
         while frame.turn.child != TokenId::NONE && !frame.is_settled() {
             let (member, phase) = (frame.turn.child, frame.turn.phase as usize);
             let json = self.tape.json();
+            if json.token(member).is_settled_member()
+                && matches!(mode, Mode::Test | Mode::Report)
+                && phase == 0
+            {
+                self.next_child(frame)?;
+                continue;
+            }
             let key = json.key(json.token(member));
             frame.turn.phase += 1;
             let node = if phase == 0 {
@@ -211,6 +218,10 @@ impl Evaluator<'_> {
                 self.collect(frame)?;
             }
             self.next_child(frame)?;
+            #[cfg(feature = "fast")]
+            if self.tape.token(item).has(mark::VOUCHED) {
+                continue;
+            }
             if !collecting {
                 return Ok(Some(frame.apply(node, item)));
             }

@@ -93,13 +93,8 @@ pub(crate) fn string_passes(
             budget.spend((text.len() / steps::BYTES_PER_COMPARISON) as u64)?;
             lex::fits_bytes(text, bound)
         }
-        Assertion::Pattern => pattern::is_match(image.blob(operand)?, text, scratch, budget)?,
-        Assertion::Format => {
-            let (&code, tables) = image.blob(operand)?.split_first().ok_or(Limit::Image)?;
-            let format = Format::from_code(code).ok_or(Limit::Image)?;
-            budget.spend(format.steps(text.len()))?;
-            format.matches(text, tables)
-        }
+        Assertion::Pattern => matches_pattern(image, operand, text, scratch, budget)?,
+        Assertion::Format => has_format(image, operand, text, budget)?,
         Assertion::Const | Assertion::Enum => {
             let strings = image.names(image.record::<Choices>(operand)?.strings)?;
             budget.spend(strings.steps(text.len()))?;
@@ -107,4 +102,28 @@ pub(crate) fn string_passes(
         }
         _ => true,
     })
+}
+
+#[inline(always)]
+pub(crate) fn matches_pattern(
+    image: Image<'_>,
+    program: Ref,
+    text: &[u8],
+    scratch: &mut [u32],
+    budget: &mut Budget,
+) -> Result<bool, Limit> {
+    pattern::is_match(image.blob(program)?, text, scratch, budget)
+}
+
+#[inline(always)]
+pub(crate) fn has_format(
+    image: Image<'_>,
+    operand: Ref,
+    text: &[u8],
+    budget: &mut Budget,
+) -> Result<bool, Limit> {
+    let (&code, tables) = image.blob(operand)?.split_first().ok_or(Limit::Image)?;
+    let format = Format::from_code(code).ok_or(Limit::Image)?;
+    budget.spend(format.steps(text.len()))?;
+    Ok(format.matches(text, tables))
 }

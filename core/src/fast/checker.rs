@@ -1,5 +1,7 @@
 //! What the plans say of each scalar, key and container, however those were read.
 
+use core::hint::select_unpredictable;
+
 use bytemuck::Contiguous;
 
 use super::number::Spelling;
@@ -8,7 +10,9 @@ use crate::eval::scalar;
 use crate::image::keys::KeyDigest;
 use crate::image::layout::{Assertion, Ref};
 use crate::image::plan::fault::{STOP, UNSURE};
-use crate::image::plan::{Bits, Container, KeyEntry, KeyMatch, KeyPatterns, Plan, Question, Test};
+use crate::image::plan::{
+    Container, ContainerTest, KeyEntry, KeyMatch, KeyPatterns, Plan, Question, Test,
+};
 use crate::image::{Image, layout};
 use crate::json::lex;
 use crate::{Budget, pattern};
@@ -48,11 +52,8 @@ impl<'a> Checker<'a> {
                     faults |= self.image.record::<layout::U64>(test.operand).ok()?.get();
                     test.yes
                 }
-                question => core::hint::select_unpredictable(
-                    answer(self, question, test)?,
-                    test.yes,
-                    test.no,
-                ),
+                question if answer(self, question, test)? => test.yes,
+                _ => test.no,
             };
             (at, steps) = (Some(next).filter(|next| next.get() < at.get())?, steps + TEST);
         }
@@ -108,7 +109,16 @@ impl<'a> Checker<'a> {
     fn test_string(&mut self, tests: Ref, text: &[u8]) -> u64 {
         let answer = |this: &mut Self, _, test: &Test| {
             let keyword = (Assertion::from_integer(test.keyword)?, test.operand);
-            scalar::string_passes(this.image, keyword, text, &mut [], &mut this.budget).ok()
+            let (image, budget) = (this.image, &mut this.budget);
+            // The commonest two are spared a call.
+            match keyword.0 {
+                Assertion::Pattern => {
+                    scalar::matches_pattern(image, keyword.1, text, &mut [], budget)
+                }
+                Assertion::Format => scalar::has_format(image, keyword.1, text, budget),
+                _ => scalar::string_passes(image, keyword, text, &mut [], budget),
+            }
+            .ok()
         };
         self.follow(tests, answer).unwrap_or(UNSURE)
     }
@@ -206,6 +216,12 @@ impl<'a> Checker<'a> {
         self.image.record(prefix.get(index as usize).copied().unwrap_or(array.others)).ok()
     }
 
+    /// Whether a container has its required members, or as many items as it must.
+    #[inline(always)]
+    pub(super) fn has_enough(plan: &Container, seen: &Children) -> bool {
+        plan.required.get() & !seen.members == 0 && seen.count >= plan.min_count.get()
+    }
+
     /// For a container that has ended. `size` gives the number of all its children.
     #[inline(always)]
     pub(super) fn container(
@@ -216,28 +232,28 @@ impl<'a> Checker<'a> {
     ) -> u64 {
         if seen.faults & STOP != 0 {
             seen.faults & STOP
-        } else if plan.required.get() & !seen.members != 0
-            || seen.count < plan.min_count.get()
-            || seen.count > plan.max_count.get()
-        {
+        } else if !Self::has_enough(plan, seen) || seen.count > plan.max_count.get() {
             plan.count_faults.into()
         } else if plan.tests.is_some() {
-            self.test_container(plan.tests, seen.members, seen.faults, size())
+            let size = if plan.tests_size != 0 { size() } else { 0 };
+            self.test_container(plan.tests, seen, size).unwrap_or(UNSURE)
         } else {
             0
         }
     }
 
     #[inline(never)]
-    fn test_container(&mut self, tests: Ref, members: u64, faults: u64, size: usize) -> u64 {
-        let answer = |this: &mut Self, question, test: &Test| {
-            if question == Question::AtLeast {
-                return Some(size >= test.operand.get() as usize);
-            }
-            let bits: &Bits = this.image.record(test.operand).ok()?;
-            let members = (members & bits.members_mask.get()) ^ bits.members.get();
-            Some(members | ((faults & bits.faults_mask.get()) ^ bits.faults.get()) == 0)
-        };
-        self.follow(tests, answer).unwrap_or(UNSURE)
+    fn test_container(&mut self, mut at: Ref, seen: &Children, size: usize) -> Option<u64> {
+        let (mut faults, mut steps) = (0, 0);
+        while at.is_some() {
+            let test: &ContainerTest = self.image.record(at).ok()?;
+            let difference = ((seen.members & test.members_mask.get()) ^ test.members.get())
+                | ((seen.faults & test.faults_mask.get()) ^ test.faults.get())
+                | u64::from(size < test.min_size.get() as usize);
+            let next = select_unpredictable(difference == 0, test.yes.get(), test.no.get());
+            (next < at.get()).then_some(())?;
+            (at, faults, steps) = (Ref::new(next), faults | test.adds.get(), steps + TEST);
+        }
+        self.budget.spend(steps).ok().map(|()| faults)
     }
 }

@@ -1,6 +1,8 @@
 //! Reads numbers eight digits at a time, and gives their [`rank`].
 
-use super::windows::{Window, part, wide_mask};
+use core::hint::select_unpredictable;
+
+use super::windows::{Window, part};
 use crate::image::plan::rank;
 use crate::json::lex::{self, byte_at};
 use crate::json::scan::Class;
@@ -26,34 +28,6 @@ fn value(window: &Window, at: usize, count: usize) -> i64 {
     eight_digits(digits_at(window, at).wrapping_shl((8 * count as u32).wrapping_neg()))
 }
 
-/// The plain integer that starts `window`, and its length, if that is under 16 bytes.
-#[inline(always)]
-pub(super) fn short_integer(window: &Window) -> Option<(i64, usize)> {
-    /// The least that so many digits spell with no zero in front.
-    static LEAST: [i64; 16] = {
-        let (mut least, mut digits) = ([0; 16], 2);
-        least[0] = i64::MAX;
-        while let Some((_, [slot, ..])) = least.split_at_mut_checked(digits) {
-            (*slot, digits) = (10_i64.pow(digits as u32 - 1), digits + 1);
-        }
-        least
-    };
-    let sign = usize::from(window[0] == b'-');
-    let length =
-        (Class::NotDigit.mask(part(window, 0)) ^ sign as u32 | 1 << 16).trailing_zeros() as usize;
-    let next = byte_at(window, length);
-    (next != b'.' && next | 0x20 != b'e' && length < 16).then_some(())?;
-    let number = Spelling {
-        sign,
-        whole: length.wrapping_sub(sign) & 15,
-        decimals: 0,
-        has_exponent: false,
-        length,
-    };
-    let size = number.whole_size(window)?;
-    (size >= *LEAST.get(number.whole)?).then_some((number.signed(size), length))
-}
-
 /// Where the parts of a number lie, counted from its start.
 #[derive(Clone, Copy)]
 pub(super) struct Spelling {
@@ -71,22 +45,20 @@ impl Spelling {
     #[inline(always)]
     pub(super) fn short(window: &Window) -> Option<Self> {
         let sign = usize::from(window[0] == b'-');
-        let mut ends = u64::from(wide_mask(Class::NotDigit, window, 0)) ^ sign as u64 | 3 << 32;
-        let mut length = ends.trailing_zeros() as usize & 63;
-        let (whole, mut decimals) = (length - sign, 0);
-        if byte_at(window, length) == b'.' {
-            ends &= ends - 1;
-            decimals = (ends.trailing_zeros() as usize).wrapping_sub(length + 1);
-            length += 1 + Some(decimals).filter(|&decimals| decimals != 0)?;
+        let ends = Class::NotDigit.mask(part(window, 0)) ^ sign as u32;
+        let point = (ends | 1 << 15).trailing_zeros() as usize;
+        let whole = point.wrapping_sub(sign);
+        // A zero may stand only alone before the point.
+        let most = select_unpredictable(byte_at(window, sign) == b'0', 1, 14 - sign);
+        (whole.wrapping_sub(1) < most).then_some(())?;
+        let mut number = Self { sign, whole, decimals: 0, has_exponent: false, length: point };
+        if byte_at(window, point) == b'.' {
+            let ends = ends | Class::NotDigit.mask(part(window, 16)) << 16;
+            let end = ((ends & ends.wrapping_sub(1)) | 1 << 31).trailing_zeros() as usize;
+            (number.decimals, number.length) = (end.wrapping_sub(point + 1), end);
+            (number.decimals != 0 && end < 31).then_some(())?;
         }
-        let is_canonical = (whole == 1) | (whole > 1) & (byte_at(window, sign) != b'0');
-        (is_canonical && length < 32 && byte_at(window, length) | 0x20 != b'e').then_some(Self {
-            sign,
-            whole,
-            decimals,
-            has_exponent: false,
-            length,
-        })
+        (byte_at(window, number.length) | 0x20 != b'e').then_some(number)
     }
 
     /// Checks any number that starts `text`.
@@ -124,6 +96,12 @@ impl Spelling {
             ),
             _ => None,
         }
+    }
+
+    /// The value of a plain one.
+    #[inline(always)]
+    pub(super) fn integer(self, window: &Window) -> Option<i64> {
+        self.whole_size(window).map(|size| self.signed(size))
     }
 
     /// Its rank, leaving out any exponent.

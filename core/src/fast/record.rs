@@ -24,7 +24,7 @@ pub(super) trait Recorder {
         Some(())
     }
 
-    fn close(&mut self, _is_vouched: bool) {}
+    fn close(&mut self, _marks: u32) {}
 }
 
 impl Recorder for () {}
@@ -124,14 +124,14 @@ impl Recorder for TapeRecorder<'_> {
     }
 
     #[inline(always)]
-    fn close(&mut self, is_vouched: bool) {
+    fn close(&mut self, marks: u32) {
         self.end_siblings();
         self.last = self.next.parent;
         if let Some(container) = self.tokens.get_mut(self.last.index()) {
             if self.count == 0 {
                 container.start = TokenId::NONE.0;
             }
-            container.flags |= if is_vouched { mark::VOUCHED } else { 0 };
+            container.flags |= marks;
             core::mem::swap(&mut container.len, &mut self.count);
             (container.next, self.next.parent) = (TokenId(self.used), container.parent);
         }

@@ -10,7 +10,7 @@ use core::hint::cold_path;
 
 use super::checker::{Checker, Children};
 use super::distinct::{Hashes, NearHashes, ValueHash};
-use super::number::{self, Spelling};
+use super::number::Spelling;
 use super::record::Recorder;
 use super::windows::{Tail, WINDOW, Window, part, wide_mask};
 use super::{DEPTH, Scratch};
@@ -19,7 +19,7 @@ use crate::image::Tool;
 use crate::image::keys::{self, KeyDigest};
 use crate::image::layout::Ref;
 use crate::image::plan::fault::{STOP, UNSURE};
-use crate::image::plan::{Container, KeyEntry, MOST_TAGS, Plan, Tag};
+use crate::image::plan::{Container, KeyEntry, MOST_TAGS, Plan, Tag, vouch};
 use crate::json::lex::{self, StringEnd, byte_at};
 use crate::json::scan::Class;
 use crate::json::{Type, mark, raw};
@@ -95,8 +95,8 @@ struct Scanner<'a, R> {
 }
 
 #[inline(always)]
-fn skip(rest: &mut &[u8], length: usize) {
-    *rest = rest.get(length..).unwrap_or_default();
+fn skip(rest: &mut &[u8], length: usize) -> Option<()> {
+    rest.get(length..).map(|after| *rest = after)
 }
 
 /// Reads what follows a child, and says whether another comes.
@@ -111,13 +111,16 @@ fn has_more(rest: &mut &[u8], closer: u8) -> Option<bool> {
             *rest = after;
             return Some(false);
         }
-        skip(rest, Some(Class::NotSpace.find(rest, 0)).filter(|&spaces| spaces > 0)?);
+        skip(rest, Some(Class::NotSpace.find(rest, 0)).filter(|&spaces| spaces > 0)?)?;
     }
 }
 
+/// The marks of a value that has `faults`, for the [`vouch`] bits of its plan.
 #[inline(always)]
-fn vouch(vouches: u8, faults: u64) -> u32 {
-    if vouches != 0 && faults == 0 { mark::VOUCHED } else { 0 }
+fn marks(vouches: u8, faults: u64) -> u32 {
+    static MARKS: [u32; 4] = [0, mark::VOUCHED, 0, mark::VOUCHED | mark::DECLARED];
+    let bits = usize::from(vouches & (vouch::PASSES | vouch::DECLARED));
+    MARKS.get(bits).copied().filter(|_| faults == 0).unwrap_or(0)
 }
 
 impl<'a, R: Recorder> Scanner<'a, R> {
@@ -145,9 +148,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             return Some(window);
         }
         if window[0] == b' ' && window[1] > b' ' {
-            skip(rest, 1);
+            skip(rest, 1)?;
         } else {
-            skip(rest, Class::NotSpace.find(rest, 0));
+            skip(rest, Class::NotSpace.find(rest, 0))?;
         }
         self.window(rest)
     }
@@ -182,7 +185,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             let mut frame = stack.last_mut()?;
             let mut is_open = self.token(rest)?[0] != frame.closer;
             if !is_open {
-                skip(rest, 1);
+                skip(rest, 1)?;
             }
             plan = loop {
                 if is_open {
@@ -258,7 +261,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             *left = left.checked_sub(size())?;
         }
         let faults = self.checker.container(frame.plan, &frame.seen, size);
-        self.recorder.close(vouch(frame.plan.vouches, faults) != 0);
+        let (plan, seen) = (frame.plan, &frame.seen);
+        let is_complete =
+            faults != 0 && plan.vouches & vouch::COMPLETE != 0 && Checker::has_enough(plan, seen);
+        self.recorder.close(if is_complete { mark::COMPLETE } else { marks(plan.vouches, faults) });
         Some(faults)
     }
 
@@ -354,7 +360,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             };
             let start = self.offset(rest) + 1;
             self.recorder.key(start, start + length, false);
-            skip(rest, length + 3);
+            skip(rest, length + 3)?;
             return Some(plan);
         }
         cold_path();
@@ -403,7 +409,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         };
         at = end.quote + 1;
         (lex::skip_space(text, &mut at) == b':').then_some(())?;
-        skip(rest, at + 1);
+        skip(rest, at + 1)?;
         Some((text.get(1..end.quote)?, end.is_escaped()))
     }
 
@@ -433,29 +439,32 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 *rest = self.any_string(plan, rest, length + 1, all)?;
                 return Some(Read::OtherScalar);
             }
-            skip(rest, length + 2);
+            skip(rest, length + 2)?;
             let mut faults = 0;
             if (length as u32).wrapping_sub(plan.min_length.get()) >= plan.plain_lengths.get() {
                 faults = self.short_string(plan, window, length);
                 self.add(all, faults)?;
             }
-            let flags = Type::String as u32 | vouch(plan.vouches, faults);
+            let flags = Type::String as u32 | marks(plan.vouches, faults);
             self.recorder.scalar(flags, start + 1, start + 1 + length)?;
             Some(Read::ShortString(length))
         } else if window[0] <= b'9' {
-            if let Some((value, length)) = number::short_integer(window)
-                && value >= plan.min_integer.get()
-                && value <= plan.max_integer.get()
-            {
-                skip(rest, length);
-                let flags = Type::Number as u32 | mark::PLAIN | vouch(plan.vouches, 0);
-                self.recorder.scalar(flags, start, start + length)?;
-                return Some(Read::ShortInteger(length));
+            let number = Spelling::short(window);
+            if let Some(number) = number.filter(|number| !number.is_plain()) {
+                *rest = self.number(plan, number, rest, all)?;
+                return Some(Read::OtherScalar);
             }
-            *rest = match Spelling::short(window) {
-                Some(number) => self.number(plan, number, rest, all)?,
-                None => self.any_number(plan, rest, all)?,
-            };
+            let is_within =
+                |value: i64| value >= plan.min_integer.get() && value <= plan.max_integer.get();
+            if let Some(number) =
+                number.filter(|number| number.integer(window).is_some_and(is_within))
+            {
+                skip(rest, number.length)?;
+                let flags = Type::Number as u32 | mark::PLAIN | marks(plan.vouches, 0);
+                self.recorder.scalar(flags, start, start + number.length)?;
+                return Some(Read::ShortInteger(number.length));
+            }
+            *rest = self.any_number(plan, rest, all)?;
             Some(Read::OtherScalar)
         } else if window[0] | 0x20 == b'{' {
             Some(Read::Container)
@@ -464,13 +473,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             let (spelling, mask, length, flags, which) =
                 *LITERALS.get(usize::from(window[0] >> 3 & 3))?;
             (u64::from_le_bytes(*part(window, 0)) & mask == spelling).then_some(())?;
-            skip(rest, usize::from(length & 7));
+            skip(rest, usize::from(length & 7))?;
             let (tests, mut faults) = (*plan.literal_tests.get(usize::from(which))?, 0);
             if tests.is_some() {
                 faults = self.checker.literal(tests);
                 self.add(all, faults)?;
             }
-            self.recorder.scalar(flags | vouch(plan.vouches, faults), 0, 0)?;
+            self.recorder.scalar(flags | marks(plan.vouches, faults), 0, 0)?;
             Some(Read::OtherScalar)
         }
     }
@@ -503,7 +512,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         };
         self.add(all, faults)?;
         let escaped = if end.is_escaped() { mark::TEXT_ESCAPED } else { 0 };
-        let flags = Type::String as u32 | escaped | vouch(plan.vouches, faults);
+        let flags = Type::String as u32 | escaped | marks(plan.vouches, faults);
         self.recorder.scalar(flags, start + 1, start + end.quote)?;
         rest.get(end.quote + 1..)
     }
@@ -517,17 +526,21 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         all: &mut u64,
     ) -> Option<&'a [u8]> {
         let ((text, after), start) = (rest.split_at_checked(number.length)?, self.offset(rest));
-        let faults = self.checker.number(plan, number, rest.first_chunk()?, text);
-        self.add(all, faults)?;
+        let mut faults = 0;
+        if plan.takes_any_number == 0 {
+            faults = self.checker.number(plan, number, rest.first_chunk()?, text);
+            self.add(all, faults)?;
+        }
         let plain = if number.is_plain() { mark::PLAIN } else { 0 };
-        let flags = Type::Number as u32 | plain | vouch(plan.vouches, faults);
+        let flags = Type::Number as u32 | plain | marks(plan.vouches, faults);
         self.recorder.scalar(flags, start, start + number.length).map(|()| after)
     }
 
     #[cold]
     #[inline(never)]
     fn any_number(&mut self, plan: &Plan, rest: &'a [u8], all: &mut u64) -> Option<&'a [u8]> {
-        self.number(plan, Spelling::any(rest)?, rest, all)
+        let number = Spelling::short(rest.first_chunk()?).or_else(|| Spelling::any(rest))?;
+        self.number(plan, number, rest, all)
     }
 
     /// Notes the item that lies from `start` to `end`, and gives [`UNSURE`] if it cannot.

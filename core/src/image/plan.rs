@@ -3,7 +3,7 @@
 //! A [`Plan`] stands for all the schemas that can apply at one place, and gives a value's *faults*:
 //! a word with a bit for each thing that the container around it asked and the value failed. Two
 //! bits, in [`fault`], are about the whole call. The others mean something only to that container,
-//! whose [`Test`]s combine them as `anyOf`, `oneOf`, `not` and `if` do.
+//! whose tests combine them as `anyOf`, `oneOf`, `not` and `if` do.
 
 #![allow(missing_docs, reason = "plain fields are named for what they hold")]
 
@@ -31,6 +31,16 @@ pub mod rank {
     pub const WHOLE_DIGITS: usize = 10;
 }
 
+/// What the evaluator need not find out again of a value, even in a call that is invalid elsewhere.
+pub mod vouch {
+    /// It passes all that can be applied to it.
+    pub const PASSES: u8 = 1;
+    /// It is a member that some schema which always applies declares.
+    pub const DECLARED: u8 = 2;
+    /// If it has its plan's required members, it has all that any schema can require.
+    pub const COMPLETE: u8 = 4;
+}
+
 /// How many [`Tag`]s of one object can be followed in turn.
 pub const MOST_TAGS: usize = 3;
 
@@ -40,10 +50,6 @@ pub const MOST_TAGS: usize = 3;
 pub enum Question {
     /// Nothing: it adds the `U64` to the faults.
     Fail,
-    /// Whether a container's [`Bits`] are as given.
-    Bits,
-    /// Whether a container has at least this many children.
-    AtLeast,
     /// Whether a scalar passes the assertion in [`Test::keyword`], whose operand this is.
     Keyword,
     /// Whether a number is whole.
@@ -81,9 +87,10 @@ records! {
         /// For `null`, `false` and `true`.
         literal_tests: [Ref; 3],
         length_faults: u8,
-        /// Nonzero if a scalar with no faults passes all that the evaluator could apply to it, even
-        /// in a call that is invalid elsewhere.
+        /// The [`vouch`] bits of a scalar that has no faults.
         vouches: u8,
+        /// Nonzero if no number has faults.
+        takes_any_number: u8,
     }
 
     struct Container {
@@ -100,7 +107,7 @@ records! {
         count_faults: u8,
         /// The faults that it has whatever it holds; only those of [`fault::STOP`].
         faults: u8,
-        /// As in [`Plan`].
+        /// As in [`Plan`], but that [`vouch::COMPLETE`] holds with faults inside.
         vouches: u8,
         /// Nonzero if any of the next four is set.
         is_irregular: u8,
@@ -112,8 +119,10 @@ records! {
         patterns: Ref,
         /// The plan of the keys of an object's other members.
         names: Ref,
-        /// Gives the container's faults, from those of its children.
+        /// A [`ContainerTest`], which gives its faults from those of its children.
         tests: Ref,
+        /// Nonzero if one of those has a `min_size`.
+        tests_size: u8,
         /// A [`Tag`].
         tag: Ref,
     }
@@ -152,12 +161,17 @@ records! {
         no: Ref,
     }
 
-    /// Some of the bits of the members present, and some of the children's faults.
-    struct Bits {
+    /// A [`Test`] for a container. It adds `adds` to the faults, then asks whether some of the bits
+    /// of the members present and of the children's faults are as given, and the children enough.
+    struct ContainerTest {
         members_mask: U64,
         members: U64,
         faults_mask: U64,
         faults: U64,
+        min_size: U32,
+        adds: U64,
+        yes: Ref,
+        no: Ref,
     }
 
     /// Open addressing over slots that each hold a `Ref` to a [`KeyEntry`].

@@ -88,6 +88,11 @@ widest! {
     fn continuation_bytes(text: &[u8]) -> Option<usize> = count_continuations or None
 }
 
+widest! {
+    /// Where the container that starts at `start` ends, going by quotes and brackets alone.
+    fn container_end(text: &[u8], start: usize) -> Option<usize> = skip_container or None
+}
+
 /// A mask, with that of the block before it.
 #[derive(Clone, Copy, Default)]
 struct Trail(u64, u64);
@@ -162,18 +167,10 @@ impl Escapes {
 #[inline(always)]
 unsafe fn read_string<B: Block>(text: &[u8], from: usize) -> Option<(StringEnd, bool)> {
     let (mut at, mut surplus, mut others, mut escapes) = (from, 0, 0, Escapes::default());
-    let mut last;
+    let mut room = None;
     loop {
-        let bytes = match chunk_at(text, at) {
-            Some(bytes) => bytes,
-            None => {
-                // The padding is control characters, which end a string that has no closing quote.
-                last = [0; 64];
-                let rest = text.get(at..)?;
-                last.get_mut(..rest.len())?.copy_from_slice(rest);
-                &last
-            }
-        };
+        // Any padding is control characters, which end a string that has no closing quote.
+        let bytes = padded(text, at, &mut room)?;
         // SAFETY: the caller vouches for the processor.
         let block = unsafe { B::load(bytes) };
         let (mut quotes, backslashes, high) =
@@ -219,6 +216,57 @@ pub(crate) fn is_utf8(text: &[u8]) -> bool {
 /// # Safety
 /// As for [`Block::load`].
 #[inline(always)]
+unsafe fn skip_container<B: Block>(text: &[u8], mut at: usize) -> Option<usize> {
+    let (mut depth, mut in_string, mut escapes, mut room) = (0, 0, Escapes::default(), None);
+    while at < text.len() {
+        // SAFETY: the caller vouches for the processor.
+        let block = unsafe { B::load(padded(text, at, &mut room)?) };
+        // Each bit becomes the parity of the quotes up to it.
+        let quotes = block.equal(b'"') & !escapes.letters(block.equal(b'\\'));
+        let quoted =
+            [1, 2, 4, 8, 16, 32].iter().fold(quotes, |sum, shift| sum ^ sum << shift) ^ in_string;
+        in_string = ((quoted as i64) >> 63) as u64;
+        let opens = (block.equal(b'[') | block.equal(b'{')) & !quoted;
+        let all_closes = (block.equal(b']') | block.equal(b'}')) & !quoted;
+        let (mut closes, mut closed) = (all_closes, 0);
+        while closes != 0 && all_closes.count_ones() >= depth {
+            closed += 1;
+            if closed >= depth + (opens & (closes ^ (closes - 1))).count_ones() {
+                return Some(at + closes.trailing_zeros() as usize + 1);
+            }
+            closes &= closes - 1;
+        }
+        (at, depth) = (at + 64, (depth + opens.count_ones()).wrapping_sub(all_closes.count_ones()));
+    }
+    None
+}
+
+/// The 64 bytes at `at`; near the end of the text, a copy in `room` with zeros after it.
+#[inline(always)]
+fn padded<'a>(text: &'a [u8], at: usize, room: &'a mut Option<[u8; 64]>) -> Option<&'a [u8; 64]> {
+    chunk_at(text, at).or_else(|| {
+        let (rest, last) = (text.get(at..)?, room.insert([0; 64]));
+        last.get_mut(..rest.len())?.copy_from_slice(rest);
+        Some(&*last)
+    })
+}
+
+/// Decodes the one-letter escapes of `content` from `at` on, moving the text back to `written`. It
+/// stops at a `\u`, near the end, or at once on a processor that cannot pack a vector's bytes.
+#[inline]
+pub(crate) fn unescape_letters(content: &mut [u8], at: &mut usize, written: &mut usize) {
+    #[cfg(target_arch = "x86_64")]
+    if content.len() - *at >= 64 && x86::has_avx512::get() {
+        // SAFETY: the processor has every feature that the function enables.
+        (*at, *written) = unsafe { x86::unescape_letters(content, *at, *written) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (content, at, written);
+}
+
+/// # Safety
+/// As for [`Block::load`].
+#[inline(always)]
 unsafe fn read_run<B: Block>(text: &[u8], set: &[u8; 16], takes_others: bool) -> usize {
     let (mut length, others) = (0, if takes_others { u64::MAX } else { 0 });
     for bytes in text.as_chunks().0 {
@@ -248,7 +296,7 @@ unsafe fn count_continuations<B: Block>(text: &[u8]) -> Option<usize> {
 mod x86 {
     use core::arch::x86_64::*;
 
-    use super::{Block, ROWS};
+    use super::{Block, Escapes, ROWS, chunk_at};
 
     pub(super) mod has_avx2 {
         cpufeatures::new!(features, "avx2", "bmi1", "bmi2", "popcnt");
@@ -312,6 +360,48 @@ mod x86 {
 
     #[derive(Clone, Copy)]
     pub(super) struct Avx512(__m512i);
+
+    #[target_feature(enable = "avx512bw,avx512f,avx512vbmi2,bmi1,bmi2,popcnt")]
+    pub(super) fn unescape_letters(
+        content: &mut [u8],
+        mut at: usize,
+        mut written: usize,
+    ) -> (usize, usize) {
+        while let Some(bytes) = chunk_at(content, at).filter(|_| written <= at) {
+            // SAFETY: this function runs only where the processor has AVX-512.
+            let block = unsafe { Avx512::load(bytes) };
+            let (backslashes, mut escapes) = (block.equal(b'\\'), Escapes::default());
+            let letters = escapes.letters(backslashes);
+            // Only whole escapes are taken, so each block starts afresh.
+            let units = (letters & block.equal(b'u')) >> 1;
+            let length = (units | escapes.carry << 63).trailing_zeros();
+            let kept = !(backslashes & !letters) & !u64::MAX.unbounded_shl(length);
+            let mut decoded = block.0;
+            for (letter, byte) in
+                [(b'n', b'\n'), (b't', b'\t'), (b'r', b'\r'), (b'b', 8), (b'f', 12)]
+            {
+                decoded = _mm512_mask_set1_epi8(decoded, letters & block.equal(letter), byte as i8);
+            }
+            let (packed, count) = (_mm512_maskz_compress_epi8(kept, decoded), kept.count_ones());
+            // SAFETY: 64 bytes of `content` start at `at`, and so at `written`, which is no later.
+            unsafe {
+                let room = content.as_mut_ptr().add(written).cast();
+                _mm512_mask_storeu_epi8(room, !u64::MAX.unbounded_shl(count), packed);
+            }
+            written += count as usize;
+            // As a branch, this keeps the next load from waiting for this block.
+            if length == 64 {
+                at += 64;
+                continue;
+            }
+            core::hint::cold_path();
+            at += length as usize;
+            if units != 0 {
+                break;
+            }
+        }
+        (at, written)
+    }
 
     impl Block for Avx512 {
         #[inline(always)]

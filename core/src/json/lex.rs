@@ -3,6 +3,8 @@
 
 use super::Syntax;
 use super::scan::Class;
+#[cfg(feature = "fast")]
+use super::scan::chunk_at;
 
 /// A fault and its offset.
 pub(crate) type SyntaxError = (Syntax, usize);
@@ -164,7 +166,7 @@ pub(crate) fn unescape(content: &mut [u8]) -> usize {
     let (mut at, mut written) = (0, 0);
     loop {
         #[cfg(feature = "fast")]
-        move_plain_run(content, &mut at, &mut written);
+        decode_common(content, &mut at, &mut written);
         let Some(&byte) = content.get(at) else { return written };
         let mut utf8 = [byte; 4];
         let (mut read, mut length) = (1, 1);
@@ -178,6 +180,25 @@ pub(crate) fn unescape(content: &mut [u8]) -> usize {
         }
         (at, written) = (at + read, written + length);
     }
+}
+
+/// Decodes from `at` back to `written` for as long as that can be done quickly.
+#[cfg(feature = "fast")]
+#[inline(always)]
+fn decode_common(content: &mut [u8], at: &mut usize, written: &mut usize) {
+    /// The value of each hexadecimal digit, by its low five bits, which differ for all of them.
+    static HEX: [u8; 32] = *b"\0\x0A\x0B\x0C\x0D\x0E\x0F\0\0\0\0\0\0\0\0\0\0\x01\x02\x03\x04\x05\x06\x07\x08\x09\0\0\0\0\0\0";
+    let value = |digit: &u8| HEX.get(usize::from(digit & 31)).map_or(0, |&value| u32::from(value));
+    while let Some([b'\\', b'u', digits @ ..]) = chunk_at::<6>(content, *at)
+        && let Some(character) =
+            char::from_u32(digits.iter().fold(0, |code, digit| code << 4 | value(digit)))
+        && let Some(room) = content.get_mut(*written..).and_then(<[u8]>::first_chunk_mut::<4>)
+    {
+        (*at, *written) = (*at + 6, *written + character.encode_utf8(room).len());
+    }
+    #[cfg(has_blocks)]
+    super::blocks::unescape_letters(content, at, written);
+    move_plain_run(content, at, written);
 }
 
 /// Moves plain bytes and one-letter escapes from `at` back to `written`, a block at a time. What a

@@ -157,18 +157,22 @@ impl<'a> Iterator for Parts<'a> {
 #[inline]
 pub(crate) fn value_end(text: &[u8], mut at: usize) -> Option<usize> {
     let mut depth = 0_usize;
-    // After one faulty string, none is tried by blocks, which would read it again at each escape.
     #[cfg(has_blocks)]
-    let mut is_well_formed = true;
+    if byte_at(text, at) | 0x20 == b'{'
+        && let Some(end) = super::blocks::container_end(text, at)
+    {
+        return Some(end);
+    }
+    #[cfg(has_blocks)]
+    if byte_at(text, at) == b'"'
+        && let Ok(end) = lex::string(text, at + 1)
+    {
+        return Some(end.quote + 1);
+    }
     loop {
         match *text.get(at)? {
             b'"' => loop {
                 at = Class::NotPlain.find(text, at + 1);
-                #[cfg(has_blocks)]
-                if *text.get(at)? != b'"' && is_well_formed {
-                    let end = super::blocks::string_end(text, at);
-                    (at, is_well_formed) = (end.map_or(at, |(end, _)| end.quote), end.is_some());
-                }
                 match *text.get(at)? {
                     b'"' => break,
                     b'\\' => at += 1,
@@ -177,9 +181,6 @@ pub(crate) fn value_end(text: &[u8], mut at: usize) -> Option<usize> {
             },
             b'[' | b'{' => depth += 1,
             b']' | b'}' if depth > 0 => depth -= 1,
-            #[cfg(has_blocks)]
-            _ if depth > 0 => at = Class::Structure.find(text, at) - 1,
-            #[cfg(not(has_blocks))]
             _ if depth > 0 => {}
             _ => {
                 while !matches!(byte_at(text, at), 0..=b' ' | b',' | b']' | b'}') {

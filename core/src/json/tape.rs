@@ -130,6 +130,10 @@ pub(crate) mod mark {
     pub(crate) const KEEP: u32 = 1 << 25;
     /// The number is forwarded as a plain integer.
     pub(crate) const WHOLE: u32 = 1 << 26;
+    /// The one-pass check has found that the object lacks no required member. No object is whole, so
+    /// the two share a bit, and a repair clears it.
+    #[cfg(feature = "fast")]
+    pub(crate) const COMPLETE: u32 = WHOLE;
     /// The object has an unknown field, so its declared names are wanted for the message.
     pub(crate) const LIST_NAMES: u32 = 1 << 27;
     /// The member has been taken out of its object.
@@ -198,6 +202,16 @@ impl Token {
     #[inline]
     pub(crate) fn is_default(&self) -> bool {
         Source::of(self.flags >> mark::KEY_SHIFT) == Source::Image
+    }
+
+    /// Whether the one-pass check has done for this member all that testing or reporting on its
+    /// object would.
+    #[inline(always)]
+    pub(crate) fn is_settled_member(&self) -> bool {
+        cfg_select! {
+            feature = "fast" => { !self.flags & (mark::VOUCHED | mark::DECLARED) == 0 }
+            _ => { false }
+        }
     }
 
     #[inline]

@@ -20,19 +20,24 @@ const QUALIFIERS: Endings = Endings::of(
 /// Words between spaces.
 struct Endings {
     words: &'static [u8],
-    /// For each last letter, by its low five bits, those that come before it in some word. With
-    /// this, most names are told from all the words at once.
-    pairs: [u32; 32],
+    /// For each last letter, by its low five bits, the [`pair_bit`] of the two before it in some
+    /// word. With this, most names are told from all the words at once.
+    pairs: [u64; 32],
+}
+
+const fn pair_bit(first: u8, second: u8) -> u64 {
+    1 << (first.wrapping_mul(11).wrapping_add(second) & 63)
 }
 
 impl Endings {
     #[allow(clippy::indexing_slicing, reason = "it is evaluated when compiling")]
     const fn of(words: &'static [u8]) -> Self {
-        let (mut pairs, mut end) = ([0; 32], 2);
+        let (mut pairs, mut end) = ([0; 32], 3);
         while end <= words.len() {
             if end == words.len() || words[end] == b' ' {
+                let is_short = words[end - 2] == b' ' || words[end - 3] == b' ';
                 let befores =
-                    if words[end - 2] == b' ' { u32::MAX } else { 1 << (words[end - 2] & 31) };
+                    if is_short { u64::MAX } else { pair_bit(words[end - 3], words[end - 2]) };
                 pairs[(words[end - 1] & 31) as usize] |= befores;
             }
             end += 1;
@@ -43,10 +48,12 @@ impl Endings {
     /// What is left of `name` without the first word that it ends in.
     fn strip<'a>(&self, name: &'a [u8]) -> Option<&'a [u8]> {
         let (rest, last) = pop_letter(name)?;
-        let (_, before) = pop_letter(rest)?;
+        let (rest, before) = pop_letter(rest)?;
         // On a device, the table would cost more flash than the time is worth.
         if cfg!(not(target_os = "none"))
-            && self.pairs.get(usize::from(last & 31))? >> (before & 31) & 1 == 0
+            && self.pairs.get(usize::from(last & 31))?
+                & pair_bit(pop_letter(rest).map_or(0, |it| it.1), before)
+                == 0
         {
             return None;
         }

@@ -32,8 +32,29 @@ pub fn is_match(
     budget: &mut Budget,
 ) -> Result<bool, Limit> {
     let (ascii, rest) = program.split_first_chunk().ok_or(Limit::Image)?;
-    let (ranges, mut passes) = section(rest).ok_or(Limit::Image)?;
+    let (ranges, passes) = section(rest).ok_or(Limit::Image)?;
     let alphabet = Alphabet { ascii, ranges: ranges.as_chunks().0 };
+    // Most programs are one small table, and the loop's set-up would cost as much as a short search.
+    #[cfg(feature = "fast")]
+    if let Some((pass, [])) = Pass::split(passes)
+        && (pass.engine, pass.role) == (engine::NARROW_TABLE, role::REQUIRE)
+    {
+        budget.spend(cost::PASS)?;
+        return Ok(pass.admits_length(text, budget)?
+            && Table::<1>::read(pass.body)?.search(&alphabet, text, budget)?);
+    }
+    run_passes(&alphabet, passes, text, scratch, budget)
+}
+
+#[cfg_attr(feature = "fast", inline(never))]
+#[cfg_attr(not(feature = "fast"), inline(always))]
+fn run_passes(
+    alphabet: &Alphabet,
+    mut passes: &[u8],
+    text: &[u8],
+    scratch: &mut [u32],
+    budget: &mut Budget,
+) -> Result<bool, Limit> {
     #[cfg(feature = "matcher")]
     let mut marked = 0;
     #[cfg(not(feature = "matcher"))]
@@ -46,13 +67,13 @@ pub fn is_match(
         let found = match pass.engine {
             _ if !pass.admits_length(text, budget)? => false,
             engine::NARROW_TABLE if searches => {
-                Table::<1>::read(pass.body)?.search(&alphabet, text, budget)?
+                Table::<1>::read(pass.body)?.search(alphabet, text, budget)?
             }
             engine::WIDE_TABLE if searches => {
-                Table::<2>::read(pass.body)?.search(&alphabet, text, budget)?
+                Table::<2>::read(pass.body)?.search(alphabet, text, budget)?
             }
             #[cfg(feature = "matcher")]
-            _ => matcher::run(&pass, &alphabet, text, scratch, &mut marked, budget)?,
+            _ => matcher::run(&pass, alphabet, text, scratch, &mut marked, budget)?,
             #[cfg(not(feature = "matcher"))]
             _ => return Err(Limit::Image),
         };

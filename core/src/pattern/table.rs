@@ -29,7 +29,8 @@ impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
 
     /// Pays afterwards, for the bytes read, so that an early answer is cheap. The budget is
     /// overdrawn by one scan at most.
-    #[inline]
+    #[cfg_attr(feature = "fast", inline(always))]
+    #[cfg_attr(not(feature = "fast"), inline)]
     pub fn search(
         &self,
         alphabet: &Alphabet,
@@ -40,6 +41,20 @@ impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
         #[cfg(has_blocks)]
         if text.len() >= super::runs::LONG {
             (state, rest) = self.read_by_runs(alphabet, text, &mut steps)?;
+        }
+        // Both ends of a search lead to themselves, so four bytes need only one look at the state.
+        #[cfg(feature = "fast")]
+        while state > FOUND
+            && let Some((four, after)) = rest.split_first_chunk::<4>()
+            && u32::from_le_bytes(*four) & 0x8080_8080 == 0
+        {
+            for byte in four {
+                state = self.cell(
+                    state,
+                    alphabet.ascii.get(usize::from(byte & 0x7F)).map_or(0, |&class| class.into()),
+                )?;
+            }
+            rest = after;
         }
         while state > FOUND {
             if rest.is_empty() {

@@ -3,7 +3,7 @@
 
 use argwall_core::image::layout::{Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
-use argwall_core::image::plan::{Container, KeyMatch, KeyPatterns};
+use argwall_core::image::plan::{Container, KeyMatch, KeyPatterns, vouch};
 use foldhash::{HashMap, HashSet};
 
 use super::decisions::{self, Bit, Requirement, fail};
@@ -13,6 +13,7 @@ use super::reading::{Applied, Coverage, Fact, Kind, Reading};
 use super::schemas::{Child, unnamed};
 use super::{Plans, Undeclared};
 use crate::emit::keys::{self, Key};
+use crate::emit::prepare::Origin;
 use crate::schema::NodeId;
 
 /// The members that the policy requires at the root, as [`Prepared`](crate::emit::prepare::Prepared)
@@ -150,6 +151,10 @@ impl<'a> Draft<'_, '_, 'a> {
                     self.asked.push((fact, last));
                     if let Fact::Contains(_) = fact { Bit::Finding(last) } else { Bit::Fault(last) }
                 }
+                Fact::AtLeast(_) => {
+                    self.plan.tests_size = 1;
+                    continue;
+                }
                 _ => continue,
             };
             bits.insert(fact, bit);
@@ -252,6 +257,11 @@ impl<'a> Draft<'_, '_, 'a> {
                 (!is_direct || is_always && is_asked) && !has_rest && node.contains.is_none();
             place.has_hidden_schemas |= is_direct && !is_asked || has_rest;
         }
+        let declares = |&id: &NodeId| {
+            schemas.prepared.origins[id.0] != Origin::Policy
+                && matches!(child, Child::Named(name) if schemas.property(id, name).is_some())
+        };
+        place.is_declared = place.vouches && self.applied.always.iter().any(declares);
         place.has_hidden_schemas &= schemas.treatment.respells_integers;
         Some(())
     }
@@ -270,8 +280,8 @@ impl<'s, 'a> Plans<'s, 'a> {
             others: self.plan(inside),
             max_count: U32::new(u32::MAX),
             faults: (faults & STOP) as u8,
-            vouches: place.vouches.into(),
-            tests: fail(self.writer, faults & !STOP, Ref::NONE),
+            vouches: place.vouch_bits(),
+            tests: fail(self.writer, Kind::Array, faults & !STOP, Ref::NONE),
             ..Container::default()
         }
     }
@@ -285,7 +295,7 @@ impl<'s, 'a> Plans<'s, 'a> {
     ) -> Option<Container> {
         let plan = Container {
             max_count: U32::new(u32::MAX),
-            vouches: place.vouches.into(),
+            vouches: place.vouch_bits(),
             ..Container::default()
         };
         let mut draft =
@@ -310,6 +320,9 @@ impl<'s, 'a> Plans<'s, 'a> {
         } else {
             self.named_members(&mut draft, tested)?;
             self.other_members(&mut draft)?;
+            if place.vouches && applied.sometimes.is_empty() && !draft.reading.is_cut_short {
+                draft.plan.vouches |= vouch::COMPLETE;
+            }
         }
         let plan = draft.plan;
         let is_irregular =

@@ -1,12 +1,12 @@
 //! Writes formulas as tests that jump, so that nothing is asked once its answer cannot matter.
 
-use argwall_core::image::layout::{Ref, U64};
+use argwall_core::image::layout::{Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
-use argwall_core::image::plan::{Bits, Question, Test};
+use argwall_core::image::plan::{ContainerTest, Question, Test};
 use foldhash::HashMap;
 
 use super::formula::{Formula, Term};
-use super::reading::{Fact, Reading};
+use super::reading::{Fact, Kind, Reading};
 use crate::emit::writer::Writer;
 
 /// A value has `faults` unless `holds`.
@@ -34,12 +34,15 @@ struct Decisions<'d, 's, 'a> {
 }
 
 /// The test that adds `faults`, and goes on to `next` if that can matter.
-pub(super) fn fail(writer: &mut Writer, faults: u64, next: Ref) -> Ref {
+pub(super) fn fail(writer: &mut Writer, kind: Kind, faults: u64, next: Ref) -> Ref {
     if faults == 0 {
         return next;
     }
-    let (operand, yes) =
-        (writer.record(U64::new(faults)), if faults & STOP == 0 { next } else { Ref::NONE });
+    let (adds, yes) = (U64::new(faults), if faults & STOP == 0 { next } else { Ref::NONE });
+    if matches!(kind, Kind::Array | Kind::Object) {
+        return writer.record(ContainerTest { adds, yes, ..ContainerTest::default() });
+    }
+    let operand = writer.record(adds);
     writer.record(Test { question: Question::Fail as u8, operand, yes, ..Test::default() })
 }
 
@@ -59,7 +62,7 @@ pub(super) fn write<'a>(
     }
     let mut decisions = Decisions { reading, writer, bits, written: HashMap::default() };
     merged.iter().rev().try_fold(Ref::NONE, |next, requirement| {
-        let failed = fail(decisions.writer, requirement.faults, next);
+        let failed = fail(decisions.writer, decisions.reading.kind, requirement.faults, next);
         decisions.branch(requirement.holds, next, failed)
     })
 }
@@ -120,14 +123,9 @@ impl Decisions<'_, '_, '_> {
         }
         let ([members_mask, members], [faults_mask, faults]) =
             (members.map(U64::new), faults.map(U64::new));
-        let operand = self.writer.record(Bits { members_mask, members, faults_mask, faults });
-        Some(self.writer.record(Test {
-            question: Question::Bits as u8,
-            keyword: 0,
-            operand,
-            yes: rest,
-            no,
-        }))
+        let bits =
+            ContainerTest { members_mask, members, faults_mask, faults, ..Default::default() };
+        Some(self.writer.record(ContainerTest { yes: rest, no, ..bits }))
     }
 
     fn ask(&mut self, fact: Fact<'_>, yes: Ref, no: Ref) -> Ref {
@@ -138,8 +136,15 @@ impl Decisions<'_, '_, '_> {
             }
             Fact::Whole => (Question::Whole, 0, Ref::NONE),
             Fact::Plain => (Question::Plain, 0, Ref::NONE),
-            Fact::AtLeast(size) => (Question::AtLeast, 0, Ref::new(size)),
-            _ => return fail(self.writer, UNSURE, Ref::NONE),
+            Fact::AtLeast(size) => {
+                return self.writer.record(ContainerTest {
+                    min_size: U32::new(size),
+                    yes,
+                    no,
+                    ..Default::default()
+                });
+            }
+            _ => return fail(self.writer, self.reading.kind, UNSURE, Ref::NONE),
         };
         self.writer.record(Test { question: question as u8, keyword, operand, yes, no })
     }

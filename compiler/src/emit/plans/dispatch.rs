@@ -144,6 +144,9 @@ impl<'s, 'a> Plans<'s, 'a> {
         let planned = |plans: &mut Self, value, verdicts| {
             let may_change =
                 repairs && !matches!(value, TagValue::Listed(value) if !may_be_repaired(value));
+            // An absent tag may be given a default, with which the call is tested again.
+            let absent = Place { vouches: false, ..place.clone() };
+            let place = if value == TagValue::Absent { &absent } else { place };
             let tags = [known, &[KnownTag { name, value, verdicts }]].concat();
             plans.planned(if may_change { &unsettled } else { place }, Kind::Object, &tags, added)
         };

@@ -132,9 +132,9 @@ impl<'a> Plans<'_, 'a> {
     }
 
     fn compose(&mut self, place: &Place, added: Added<'a>) -> Plan {
-        let unsure = decisions::fail(self.writer, UNSURE, Ref::NONE);
+        let unsure = decisions::fail(self.writer, Kind::Number, UNSURE, Ref::NONE);
         let mut plan =
-            Plan { min_integer: I64::new(1), vouches: place.vouches.into(), ..Plan::default() };
+            Plan { min_integer: I64::new(1), vouches: place.vouch_bits(), ..Plan::default() };
         plan = self.strings(place, plan).unwrap_or(Plan {
             max_length: U32::new(u32::MAX),
             string_tests: unsure,

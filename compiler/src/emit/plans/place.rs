@@ -1,6 +1,7 @@
 //! What a container asks of one of its children.
 
 use argwall_core::image::plan::fault::{REFUSED, STOP, UNSURE};
+use argwall_core::image::plan::vouch;
 
 use super::decisions::Requirement;
 use super::formula::Formula;
@@ -28,6 +29,8 @@ pub(super) struct Place {
     pub(super) faults: u64,
     /// The demands are all that the evaluator can apply here, and it always does.
     pub(super) vouches: bool,
+    /// Besides, one of those declares the member here.
+    pub(super) is_declared: bool,
     /// The evaluator may apply other schemas too, which cannot change whether the call is valid.
     pub(super) has_hidden_schemas: bool,
 }
@@ -41,6 +44,11 @@ impl Place {
     /// Where only the evaluator can say.
     pub(super) fn unsure() -> Self {
         Self { faults: UNSURE, ..Self::default() }
+    }
+
+    pub(super) fn vouch_bits(&self) -> u8 {
+        let declared = if self.is_declared { vouch::DECLARED } else { 0 };
+        if self.vouches { vouch::PASSES | declared } else { 0 }
     }
 
     pub(super) fn ask(&mut self, node: NodeId, faults: u64, doubts: u64) {
@@ -83,8 +91,8 @@ impl Place {
 
     /// What stands for a normalized place throughout an image.
     pub(super) fn key(&self, schemas: &Schemas<'_>) -> Vec<u64> {
-        let flags = schemas.treatment.code() << 2
-            | u64::from(self.vouches) << 1
+        let flags = schemas.treatment.code() << 4
+            | u64::from(self.vouch_bits()) << 1
             | u64::from(self.has_hidden_schemas);
         let each = self.demands.iter().flat_map(|demand| {
             let node =

@@ -71,7 +71,7 @@ impl Plans<'_, '_> {
             })
         });
         let faults = self.for_scalar(place, kind, faults);
-        fail(self.writer, faults, Ref::NONE)
+        fail(self.writer, kind, faults, Ref::NONE)
     }
 
     pub(super) fn strings(&mut self, place: &Place, plan: Plan) -> Option<Plan> {
@@ -81,7 +81,7 @@ impl Plans<'_, '_> {
             let faults = self.for_scalar(place, Kind::String, faults);
             return Some(Plan {
                 plain_lengths,
-                string_tests: fail(self.writer, faults, Ref::NONE),
+                string_tests: fail(self.writer, Kind::String, faults, Ref::NONE),
                 ..open
             });
         }
@@ -177,7 +177,10 @@ impl Plans<'_, '_> {
         let open = Plan { min_rank: I64::new(i64::MIN), max_rank: I64::new(i64::MAX), ..plan };
         match place.constant_faults(self.schemas, Kind::Number) {
             Some(faults) if faults & STOP != 0 || faults != 0 && !place.has_hidden_schemas => {
-                Some(Plan { ranked_tests: fail(self.writer, faults, Ref::NONE), ..open })
+                Some(Plan {
+                    ranked_tests: fail(self.writer, Kind::Number, faults, Ref::NONE),
+                    ..open
+                })
             }
             _ => {
                 let mut reading = Reading::new(self.schemas, Kind::Number, &[]);
@@ -240,6 +243,7 @@ impl Plans<'_, '_> {
         }
         [plan.min_rank, plan.max_rank] = ranks.map(I64::new);
         plan.ranked_tests = decisions::write(reading, self.writer, &bits, &ranked)?;
+        plan.takes_any_number = requirements.iter().all(|it| it.holds == Formula::TRUE).into();
         plan.number_tests = decisions::write(reading, self.writer, &bits, &requirements)?;
         Some(plan)
     }
