@@ -40,6 +40,11 @@ impl Shape {
         }
     }
 
+    /// Reads such a file.
+    pub fn read(path: &str) -> std::io::Result<Self> {
+        Ok(Self::from_json(&serde_json::from_slice(&std::fs::read(path)?)?))
+    }
+
     /// The shape as a file, for the benchmarks in other languages.
     pub fn to_json(&self) -> Value {
         json!({"name": self.name, "group": self.group, "schema": self.schema, "calls": self.calls})

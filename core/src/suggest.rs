@@ -100,7 +100,7 @@ fn edit_distance(a: &[u8], b: &[u8]) -> usize {
     // The low half of each cell holds the last row's distance, and the high half the one before.
     let mut row = [0_u8; LONGEST];
     row.iter_mut()
-        .zip(1..=LONGEST as u8)
+        .zip(1..b.len().min(LONGEST) as u8 + 1)
         .for_each(|(cell, column)| *cell = 0x11 * MOST.min(column));
     let (mut distance, mut previous_a) = (b.len() as u8, None);
     for (&letter_a, line) in a.iter().zip(0..LONGEST as u8) {

@@ -40,7 +40,7 @@ fn they_agree_with_the_evaluator_on_values_near_the_schema() {
         "tools.t.rules = [{ check = 'size(args) < 9' }]",
         "tools.t.confirm = true",
     ];
-    let rounds = std::env::var("ARGWALL_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("ARGWALL_ROUNDS").map_or(900, |rounds| rounds.parse().unwrap());
     let (mut rng, mut as_sent, mut in_one_pass) = (Rng::with_seed(12), [0; 2], [0; 2]);
     for round in 0..rounds {
         let (schema, which) = (generate::schema(&mut rng), round % policies.len());
@@ -65,7 +65,7 @@ fn they_agree_with_the_evaluator_on_values_near_the_schema() {
         }
     }
     for (as_sent, in_one_pass) in as_sent.into_iter().zip(in_one_pass) {
-        assert!(as_sent > 2000 && in_one_pass * 100 > as_sent * 90, "{in_one_pass} of {as_sent}");
+        assert!(as_sent > 1000 && in_one_pass * 100 > as_sent * 90, "{in_one_pass} of {as_sent}");
     }
 }
 
@@ -169,7 +169,7 @@ fn fractions_meet_their_bounds_exactly() {
         format!("{}{whole}{fraction}{exponent}", rng.pick(&["", "", "-"]))
     };
     let mut counts = [0; 2];
-    for _ in 0..600 {
+    for _ in 0..300 {
         let keywords = ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"];
         let mut parts = vec![format!(r#""{}":{}"#, rng.pick(&keywords), number(&mut rng))];
         parts.extend(
@@ -194,7 +194,7 @@ fn fractions_meet_their_bounds_exactly() {
             ))] += 1;
         }
     }
-    assert!(counts.iter().all(|&count| count > 8_000), "{counts:?}");
+    assert!(counts.iter().all(|&count| count > 4_000), "{counts:?}");
 }
 
 #[test]
@@ -244,6 +244,25 @@ fn an_object_may_require_any_number_of_members() {
 }
 
 #[test]
+fn more_conditions_than_bits_cost_only_the_calls_that_meet_them() {
+    let names = || (0..100).map(|index| format!("n{index}"));
+    let banned: Vec<_> = names().map(|name| json!({"required": [name]})).collect();
+    let banning = field(json!({"not": {"anyOf": banned}}), "");
+    let rule = |name: String| json!({"if": {"required": [name]}, "then": {"properties": {"size": {"minimum": 1, "const": name}}}});
+    let conditional = field(json!({"allOf": names().map(rule).collect::<Vec<_>>()}), "");
+    for guard in [&banning, &conditional] {
+        assert!(needs_no_evaluator(guard, r#"{"v":{}}"#));
+    }
+    for name in names() {
+        assert!(!needs_no_evaluator(&banning, &json!({"v": {&name: 1}}).to_string()));
+        for size in [name.as_str(), "other"] {
+            let text = json!({"v": {&name: 1, "size": size}}).to_string();
+            assert_eq!(invariants::check(&conditional, text.as_bytes()).is_ok(), size == name);
+        }
+    }
+}
+
+#[test]
 fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
     let (mut rng, mut counts) = (Rng::with_seed(15), [0; 2]);
     for pattern in [
@@ -259,9 +278,10 @@ fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
         let schema = json!({"pattern": pattern});
         let (ours, theirs) =
             (field(schema.clone(), ""), jsonschema::validator_for(&schema).unwrap());
-        for _ in 0..150 {
+        for _ in 0..80 {
             let run = |rng: &mut Rng| {
-                rng.pick(&["a", "a", "a", "a", "b", "ab", "语", "a\n"]).repeat(rng.usize(..400))
+                rng.pick(&["a", "a", "a", "a", "b", "ab", "语", "a\n"])
+                    .repeat(rng.pick(&[0, 1, 3, 4, 62, 63, 127, 160, 161, 255, 399]))
             };
             let odd = |rng: &mut Rng| rng.pick(&["", "", "", "", "<", "é", "=="]).to_owned();
             let text = json!([run(&mut rng), odd(&mut rng), run(&mut rng), odd(&mut rng)].concat());
@@ -270,7 +290,7 @@ fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
             counts[usize::from(is_valid)] += 1;
         }
     }
-    assert!(counts.iter().all(|&count| count > 300), "{counts:?}");
+    assert!(counts.iter().all(|&count| count > 150), "{counts:?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@
 use std::env;
 use std::hint::black_box;
 
-use argwall_benches::shapes::shapes;
+use argwall_benches::shapes::{Shape, shapes};
 use argwall_benches::{Billing, fastest_rounds, workloads};
 
 #[inline(never)]
@@ -27,11 +27,12 @@ fn report(calls: usize, run: &dyn Fn()) {
 
 fn main() {
     let name = env::args().nth(1).expect("name a shape, a workload, `policy` or `compile`");
-    if let [shape] = &shapes(1, |shape| shape == name)[..] {
+    let file = name.ends_with(".json").then(|| Shape::read(&name).unwrap());
+    if let Some(shape) = file.or_else(|| shapes(1, |shape| shape == name).pop()) {
         let (guard, expected) = (shape.guard(), shape.is_valid());
         return report(shape.calls.len(), &|| {
             for call in &shape.calls {
-                assert_eq!(guard.check(&name, call).is_ok(), expected);
+                assert_eq!(guard.check(&shape.name, call).is_ok(), expected);
             }
         });
     }

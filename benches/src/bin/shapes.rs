@@ -106,7 +106,7 @@ fn main() -> std::io::Result<()> {
             let mut all =
                 shapes(seed, |name| names.is_empty() || names.iter().any(|it| it == name));
             for file in names.iter().filter(|name| name.ends_with(".json")) {
-                all.push(Shape::from_json(&serde_json::from_slice(&fs::read(file)?)?));
+                all.push(Shape::read(file)?);
             }
             compare_all(&all);
         }

@@ -3,14 +3,8 @@
 
 use super::Check;
 use crate::image::layout::{Added, tool_flag};
-use crate::json::{Json, Token, TokenId, Type, mark};
+use crate::json::{Json, Token, TokenId, mark};
 use crate::{Limit, Machine, Wanted, fast};
-
-/// What a guard says of such a value depends on whether it is required, which only the evaluator
-/// marks.
-fn is_unset(token: &Token) -> bool {
-    token.kind() == Type::Null || token.kind() == Type::String && token.len == 0
-}
 
 impl Check<'_> {
     /// Puts the call on the tape, and says whether it needs no evaluator. With no answer, it has yet
@@ -26,7 +20,9 @@ impl Check<'_> {
             return Ok(None);
         };
         let policy = tool.policy()?;
-        if policy.guards.is_some() && tape.tokens.iter().take(tape.tokens_used).any(is_unset) {
+        // What a guard says of an unset value depends on whether the evaluator marks it required.
+        if policy.guards.is_some() && tape.tokens.iter().take(tape.tokens_used).any(Token::is_unset)
+        {
             self.forget_vouches(mark::DECLARED | mark::COMPLETE);
             return Ok(Some(false));
         }

@@ -192,7 +192,8 @@ impl Evaluator<'_> {
             let (mut present, mut member) = (0_u64, object.first_child());
             while member != TokenId::NONE {
                 let token = *self.tape.token(member);
-                if is_complete && token.is_settled_member() {
+                // Only for an unset value does it matter that it is required.
+                if is_complete && token.has(mark::DECLARED) && !token.is_unset() {
                     member = token.next;
                     self.budget.spend(steps::LINK)?;
                     continue;

@@ -93,7 +93,7 @@ pub(crate) fn string_passes(
             budget.spend((text.len() / steps::BYTES_PER_COMPARISON) as u64)?;
             lex::fits_bytes(text, bound)
         }
-        Assertion::Pattern => matches_pattern(image, operand, text, scratch, budget)?,
+        Assertion::Pattern => pattern::is_match(image.blob(operand)?, text, scratch, budget)?,
         Assertion::Format => has_format(image, operand, text, budget)?,
         Assertion::Const | Assertion::Enum => {
             let strings = image.names(image.record::<Choices>(operand)?.strings)?;
@@ -102,17 +102,6 @@ pub(crate) fn string_passes(
         }
         _ => true,
     })
-}
-
-#[inline(always)]
-pub(crate) fn matches_pattern(
-    image: Image<'_>,
-    program: Ref,
-    text: &[u8],
-    scratch: &mut [u32],
-    budget: &mut Budget,
-) -> Result<bool, Limit> {
-    pattern::is_match(image.blob(program)?, text, scratch, budget)
 }
 
 #[inline(always)]

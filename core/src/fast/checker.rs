@@ -11,10 +11,11 @@ use crate::image::keys::KeyDigest;
 use crate::image::layout::{Assertion, Ref};
 use crate::image::plan::fault::{STOP, UNSURE};
 use crate::image::plan::{
-    Container, ContainerTest, KeyEntry, KeyMatch, KeyPatterns, Plan, Question, Test,
+    Container, ContainerTest, KeyEntry, KeyMatch, KeyPatterns, Matcher, Plan, Question, Test,
 };
 use crate::image::{Image, layout};
 use crate::json::lex;
+use crate::pattern::short::ShortTable;
 use crate::{Budget, pattern};
 
 /// The steps of one [`Test`], besides those of its keyword.
@@ -68,7 +69,7 @@ impl<'a> Checker<'a> {
     /// Whether [`string`](Self::string) needs more of a string than its length.
     #[inline(always)]
     pub(super) fn reads_strings(plan: &Plan) -> bool {
-        plan.strings.is_some() || plan.string_tests.is_some()
+        plan.strings.is_some() || plan.pattern.is_some() || plan.string_tests.is_some()
     }
 
     /// The faults of a string's length, where escapes add `surplus` bytes to its `text`.
@@ -97,6 +98,7 @@ impl<'a> Checker<'a> {
         let faults = match plan.strings.is_some().then(listed).flatten() {
             Some(entry) => entry.bit.get(),
             None => match Self::length(plan, text, 0) {
+                0 if plan.pattern.is_some() => self.match_string(plan, text).unwrap_or(UNSURE),
                 0 if plan.string_tests.is_some() => self.test_string(plan.string_tests, text),
                 faults => faults,
             },
@@ -105,16 +107,38 @@ impl<'a> Checker<'a> {
         if faults & STOP != 0 && text.is_empty() { UNSURE } else { faults }
     }
 
+    #[inline(always)]
+    fn is_match(&mut self, matcher: &Matcher, text: &[u8]) -> Option<bool> {
+        if matcher.table.is_some()
+            && let Some(found) = self.image.record::<ShortTable>(matcher.table).ok()?.is_match(text)
+        {
+            return self.budget.spend(TEST + text.len() as u64).ok().map(|()| found);
+        }
+        pattern::is_match(self.image.blob(matcher.program).ok()?, text, &mut [], &mut self.budget)
+            .ok()
+    }
+
+    #[inline(never)]
+    fn match_string(&mut self, plan: &Plan, text: &[u8]) -> Option<u64> {
+        Some(if !self.is_match(self.image.record(plan.pattern).ok()?, text)? {
+            plan.length_faults.into()
+        } else if plan.string_tests.is_some() {
+            self.test_string(plan.string_tests, text)
+        } else {
+            0
+        })
+    }
+
     #[inline(never)]
     fn test_string(&mut self, tests: Ref, text: &[u8]) -> u64 {
-        let answer = |this: &mut Self, _, test: &Test| {
+        let answer = |this: &mut Self, question, test: &Test| {
+            if question == Question::Pattern {
+                return this.is_match(this.image.record(test.operand).ok()?, text);
+            }
             let keyword = (Assertion::from_integer(test.keyword)?, test.operand);
             let (image, budget) = (this.image, &mut this.budget);
-            // The commonest two are spared a call.
+            // The commonest is spared a call.
             match keyword.0 {
-                Assertion::Pattern => {
-                    scalar::matches_pattern(image, keyword.1, text, &mut [], budget)
-                }
                 Assertion::Format => scalar::has_format(image, keyword.1, text, budget),
                 _ => scalar::string_passes(image, keyword, text, &mut [], budget),
             }
@@ -191,7 +215,7 @@ impl<'a> Checker<'a> {
     }
 
     #[inline(never)]
-    fn other_member(&mut self, object: &Container, key: &[u8]) -> Option<(Ref, u64)> {
+    pub(super) fn other_member(&mut self, object: &Container, key: &[u8]) -> Option<(Ref, u64)> {
         let (image, mut faults) = (self.image, 0);
         if object.names.is_some() {
             faults = self.string(image.record(object.names).ok()?, || KeyDigest::new(key), key);
@@ -200,10 +224,8 @@ impl<'a> Checker<'a> {
             return Some((object.others, faults));
         }
         let (patterns, mut matched): (&KeyPatterns, _) = (image.record(object.patterns).ok()?, 0);
-        for (&program, bit) in image.list::<Ref>(patterns.programs).ok()?.iter().zip(0..64) {
-            let found =
-                pattern::is_match(image.blob(program).ok()?, key, &mut [], &mut self.budget);
-            matched |= u64::from(found.ok()?) << bit;
+        for (matcher, bit) in image.list::<Matcher>(patterns.programs).ok()?.iter().zip(0..64) {
+            matched |= u64::from(self.is_match(matcher, key)?) << bit;
         }
         let mut matches = image.list::<KeyMatch>(patterns.matches).ok()?.iter().take(128);
         Some((matches.find(|known| known.programs.get() == matched)?.plan, faults))

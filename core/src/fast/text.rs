@@ -118,9 +118,8 @@ fn has_more(rest: &mut &[u8], closer: u8) -> Option<bool> {
 /// The marks of a value that has `faults`, for the [`vouch`] bits of its plan.
 #[inline(always)]
 fn marks(vouches: u8, faults: u64) -> u32 {
-    static MARKS: [u32; 4] = [0, mark::VOUCHED, 0, mark::VOUCHED | mark::DECLARED];
-    let bits = usize::from(vouches & (vouch::PASSES | vouch::DECLARED));
-    MARKS.get(bits).copied().filter(|_| faults == 0).unwrap_or(0)
+    let passes = if vouches & vouch::PASSES != 0 && faults == 0 { mark::VOUCHED } else { 0 };
+    passes | if vouches & vouch::DECLARED != 0 { mark::DECLARED } else { 0 }
 }
 
 impl<'a, R: Recorder> Scanner<'a, R> {
@@ -264,7 +263,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let (plan, seen) = (frame.plan, &frame.seen);
         let is_complete =
             faults != 0 && plan.vouches & vouch::COMPLETE != 0 && Checker::has_enough(plan, seen);
-        self.recorder.close(if is_complete { mark::COMPLETE } else { marks(plan.vouches, faults) });
+        self.recorder
+            .close(marks(plan.vouches, faults) | if is_complete { mark::COMPLETE } else { 0 });
         Some(faults)
     }
 
@@ -356,7 +356,15 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                     self.hashes.push(digest.hash())?;
                     object.others
                 }
-                _ => break 'short,
+                None => {
+                    self.hashes.push(digest.hash())?;
+                    let key = window.get(1..length + 1)?;
+                    let (plan, faults) =
+                        self.checker.other_member(object, key).unwrap_or((object.others, UNSURE));
+                    self.add(&mut seen.faults, faults)?;
+                    plan
+                }
+                Some(_) => break 'short,
             };
             let start = self.offset(rest) + 1;
             self.recorder.key(start, start + length, false);
@@ -449,23 +457,29 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             self.recorder.scalar(flags, start + 1, start + 1 + length)?;
             Some(Read::ShortString(length))
         } else if window[0] <= b'9' {
-            let number = Spelling::short(window);
-            if let Some(number) = number.filter(|number| !number.is_plain()) {
+            let Some(number) = Spelling::short(window) else {
+                *rest = self.any_number(plan, rest, all)?;
+                return Some(Read::OtherScalar);
+            };
+            let mut faults = 0;
+            if !number.is_plain() {
                 *rest = self.number(plan, number, rest, all)?;
                 return Some(Read::OtherScalar);
-            }
-            let is_within =
-                |value: i64| value >= plan.min_integer.get() && value <= plan.max_integer.get();
-            if let Some(number) =
-                number.filter(|number| number.integer(window).is_some_and(is_within))
+            } else if !(plan.min_integer.get()..=plan.max_integer.get())
+                .contains(&number.integer(window)?)
             {
-                skip(rest, number.length)?;
-                let flags = Type::Number as u32 | mark::PLAIN | marks(plan.vouches, 0);
-                self.recorder.scalar(flags, start, start + number.length)?;
-                return Some(Read::ShortInteger(number.length));
+                cold_path();
+                faults = plan.range_faults.into();
+                if faults == 0 {
+                    *rest = self.any_number(plan, rest, all)?;
+                    return Some(Read::OtherScalar);
+                }
+                self.add(all, faults)?;
             }
-            *rest = self.any_number(plan, rest, all)?;
-            Some(Read::OtherScalar)
+            skip(rest, number.length)?;
+            let flags = Type::Number as u32 | mark::PLAIN | marks(plan.vouches, faults);
+            self.recorder.scalar(flags, start, start + number.length)?;
+            Some(Read::ShortInteger(number.length))
         } else if window[0] | 0x20 == b'{' {
             Some(Read::Container)
         } else {

@@ -33,7 +33,7 @@ pub mod rank {
 
 /// What the evaluator need not find out again of a value, even in a call that is invalid elsewhere.
 pub mod vouch {
-    /// It passes all that can be applied to it.
+    /// With no faults, it passes all that can be applied to it.
     pub const PASSES: u8 = 1;
     /// It is a member that some schema which always applies declares.
     pub const DECLARED: u8 = 2;
@@ -52,6 +52,8 @@ pub enum Question {
     Fail,
     /// Whether a scalar passes the assertion in [`Test::keyword`], whose operand this is.
     Keyword,
+    /// Whether a string matches a [`Matcher`].
+    Pattern,
     /// Whether a number is whole.
     Whole,
     /// Whether a number is spelt with neither fraction nor exponent.
@@ -74,6 +76,8 @@ records! {
         object: Ref,
         /// A [`KeyTable`] of the strings that some schema lists. An entry's `bit` is its faults.
         strings: Ref,
+        /// A [`Matcher`]. Another string that it does not match has the faults `length_faults` too.
+        pattern: Ref,
         /// For the other strings.
         string_tests: Ref,
         /// `ranked_tests` are for the numbers whose [`rank`] is in this range and, unless `step` is
@@ -87,7 +91,9 @@ records! {
         /// For `null`, `false` and `true`.
         literal_tests: [Ref; 3],
         length_faults: u8,
-        /// The [`vouch`] bits of a scalar that has no faults.
+        /// The faults of a short plain integer outside its range, if they are always the same.
+        range_faults: u8,
+        /// The [`vouch`] bits of a scalar here.
         vouches: u8,
         /// Nonzero if no number has faults.
         takes_any_number: u8,
@@ -107,7 +113,7 @@ records! {
         count_faults: u8,
         /// The faults that it has whatever it holds; only those of [`fault::STOP`].
         faults: u8,
-        /// As in [`Plan`], but that [`vouch::COMPLETE`] holds with faults inside.
+        /// As in [`Plan`].
         vouches: u8,
         /// Nonzero if any of the next four is set.
         is_irregular: u8,
@@ -127,8 +133,14 @@ records! {
         tag: Ref,
     }
 
+    struct Matcher {
+        program: Ref,
+        /// Its `ShortTable`, if it has one.
+        table: Ref,
+    }
+
     struct KeyPatterns {
-        /// A list of programs.
+        /// A list of [`Matcher`].
         programs: Ref,
         /// A list of [`KeyMatch`]. A key whose matches are not among them is left to the evaluator.
         matches: Ref,

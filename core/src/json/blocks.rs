@@ -251,6 +251,19 @@ fn padded<'a>(text: &'a [u8], at: usize, room: &'a mut Option<[u8; 64]>) -> Opti
     })
 }
 
+/// The state that ASCII `text` leads to from `start`, where `columns` has for each byte the state
+/// that follows each of 16.
+#[inline(always)]
+pub(crate) fn last_state(columns: &[[u8; 16]; 128], start: u8, text: &[u8]) -> Option<u8> {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            // SAFETY: the processor has AVX2, which is all that the function enables.
+            x86::has_avx2::get().then(|| unsafe { x86::last_state(columns, start, text) })?
+        }
+        _ => { arm::last_state(columns, start, text) }
+    }
+}
+
 /// Decodes the one-letter escapes of `content` from `at` on, moving the text back to `written`. It
 /// stops at a `\u`, near the end, or at once on a processor that cannot pack a vector's bytes.
 #[inline]
@@ -320,6 +333,17 @@ mod x86 {
             let $half = second;
             u64::from(first) | u64::from(_mm256_movemask_epi8($test) as u32) << 32
         }};
+    }
+
+    #[target_feature(enable = "avx2")]
+    pub(super) fn last_state(columns: &[[u8; 16]; 128], start: u8, text: &[u8]) -> Option<u8> {
+        let mut state = _mm_cvtsi32_si128(start.into());
+        for &byte in text {
+            let column = columns.get(usize::from(byte))?;
+            // SAFETY: the unaligned load reads exactly `column`.
+            state = _mm_shuffle_epi8(unsafe { _mm_loadu_si128(column.as_ptr().cast()) }, state);
+        }
+        Some(_mm_cvtsi128_si32(state) as u8)
     }
 
     impl Block for Avx2 {
@@ -444,6 +468,18 @@ mod arm {
 
     #[derive(Clone, Copy)]
     pub(super) struct Neon(uint8x16x4_t);
+
+    #[inline(always)]
+    pub(super) fn last_state(columns: &[[u8; 16]; 128], start: u8, text: &[u8]) -> Option<u8> {
+        // SAFETY: the target has NEON, and each load reads exactly a column.
+        unsafe {
+            let mut state = vdup_n_u8(start);
+            for &byte in text {
+                state = vqtbl1_u8(vld1q_u8(columns.get(usize::from(byte))?.as_ptr()), state);
+            }
+            Some(vget_lane_u8::<0>(state))
+        }
+    }
 
     impl Neon {
         /// A bit for each byte that `test` sets. Adding neighbours three times packs them.

@@ -255,6 +255,10 @@ pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), SyntaxE
 /// The number of code points in valid UTF-8.
 #[inline]
 pub(crate) fn count_characters(text: &[u8]) -> usize {
+    #[cfg(feature = "fast")]
+    if text.len() < 64 && text.is_ascii() {
+        return text.len();
+    }
     let starts = |text: &[u8]| text.iter().filter(|&&byte| byte as i8 >= -0x40).count();
     #[cfg(has_blocks)]
     if let (blocks @ [_, ..], rest) = text.as_chunks::<64>()

@@ -204,6 +204,12 @@ impl Token {
         Source::of(self.flags >> mark::KEY_SHIFT) == Source::Image
     }
 
+    /// Whether it is `null` or an empty string, which a model may send for "no value".
+    #[inline]
+    pub(crate) fn is_unset(&self) -> bool {
+        self.kind() == Type::Null || self.kind() == Type::String && self.len == 0
+    }
+
     /// Whether the one-pass check has done for this member all that testing or reporting on its
     /// object would.
     #[inline(always)]

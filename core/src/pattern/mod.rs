@@ -11,6 +11,9 @@ mod matcher;
 pub mod program;
 #[cfg(has_blocks)]
 mod runs;
+#[cfg(feature = "fast")]
+#[doc(hidden)]
+pub mod short;
 pub mod syntax;
 mod table;
 #[cfg(feature = "matcher")]
@@ -112,7 +115,7 @@ impl<'a> Pass<'a> {
             return Ok(true);
         }
         budget.spend(cost::LENGTH * text.len() as u64)?;
-        let length = text.iter().filter(|byte| **byte & 0xc0 != 0x80).count();
+        let length = crate::json::lex::count_characters(text);
         Ok((self.min_length..=self.max_length).contains(&length))
     }
 }

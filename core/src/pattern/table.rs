@@ -5,7 +5,7 @@ use crate::{Budget, Limit};
 
 /// A table whose cells take `WIDTH` bytes.
 pub(super) struct Table<'a, const WIDTH: usize> {
-    states: usize,
+    pub states: usize,
     pub start: usize,
     cells: &'a [[u8; WIDTH]],
 }

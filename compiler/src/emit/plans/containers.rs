@@ -29,6 +29,8 @@ struct Draft<'d, 's, 'a> {
     /// The facts that children are asked about, each with the faults of a child that breaks it.
     asked: Vec<(Fact<'a>, u64)>,
     required: Vec<&'a str>,
+    /// The faults of the members that must not be present, or that no bit was left for.
+    unwanted: Vec<(&'a str, u64)>,
     plan: Container,
 }
 
@@ -48,6 +50,7 @@ impl<'a> Draft<'_, '_, 'a> {
                 }
                 _ if is_doubt => continue,
                 (Fact::Has(name), false) => self.required.push(name),
+                (Fact::Has(name), true) => self.unwanted.push((name, requirement.faults)),
                 (Fact::AtLeast(size), false) if is_array => {
                     plan.min_count = U32::new(plan.min_count.get().max(size))
                 }
@@ -129,36 +132,48 @@ impl<'a> Draft<'_, '_, 'a> {
         Some(())
     }
 
-    /// Gives a bit to each fact that a test needs. Members get theirs in the order returned.
+    /// Gives a bit to each fact that a test needs. Members get theirs in the order returned. Once the
+    /// bits run out, members are taken to be absent and children to pass, and are unsure if not.
     fn assign_bits(
         &mut self,
-        requirements: &[Requirement],
+        requirements: &mut [Requirement],
     ) -> Option<(HashMap<Fact<'a>, Bit>, Vec<&'a str>)> {
-        let (mut bits, mut members, mut last) =
-            (HashMap::default(), Vec::new(), 1_u64 << STOP.ilog2());
-        for (fact, _) in self.reading.formulas.facts_in(requirements.iter().map(|it| it.holds)) {
-            let bit = match fact {
-                Fact::Has(name) => {
+        let (mut bits, mut members, mut given) = (HashMap::default(), Vec::new(), Given::default());
+        let mut spare = (0..64).map(|bit| 1 << bit).filter(|bit| bit & STOP == 0);
+        for (fact, formula) in
+            self.reading.formulas.facts_in(requirements.iter().map(|it| it.holds))
+        {
+            match fact {
+                Fact::Has(name) if members.len() < 64 => {
+                    bits.insert(fact, Bit::Member(1 << members.len()));
                     members.push(name);
-                    Bit::Member(1_u64.checked_shl(members.len() as u32 - 1)?)
                 }
-                Fact::Children(_)
-                | Fact::Keys(_)
-                | Fact::Settled(_)
-                | Fact::Uncovered(..)
-                | Fact::Contains(_) => {
-                    last = last.checked_mul(2)?;
-                    self.asked.push((fact, last));
-                    if let Fact::Contains(_) = fact { Bit::Finding(last) } else { Bit::Fault(last) }
+                Fact::Has(name) => {
+                    self.unwanted.push((name, UNSURE));
+                    given.add(!formula);
                 }
-                Fact::AtLeast(_) => {
-                    self.plan.tests_size = 1;
-                    continue;
+                Fact::Children(_) | Fact::Keys(_) | Fact::Uncovered(..) => {
+                    let bit = spare.next();
+                    self.asked.push((fact, bit.unwrap_or(UNSURE)));
+                    match bit {
+                        Some(bit) => _ = bits.insert(fact, Bit::Fault(bit)),
+                        None => given.add(formula),
+                    }
                 }
-                _ => continue,
-            };
-            bits.insert(fact, bit);
+                Fact::Settled(_) | Fact::Contains(_) => {
+                    let (bit, is_finding) = (spare.next()?, matches!(fact, Fact::Contains(_)));
+                    self.asked.push((fact, bit));
+                    bits.insert(fact, if is_finding { Bit::Finding(bit) } else { Bit::Fault(bit) });
+                }
+                Fact::AtLeast(_) => self.plan.tests_size = 1,
+                Fact::Keyword(..)
+                | Fact::Whole
+                | Fact::Plain
+                | Fact::Distinct
+                | Fact::Unknown(_) => {}
+            }
         }
+        self.reading.formulas.simplify(&given, requirements.iter_mut().map(|it| &mut it.holds));
         Some((bits, members))
     }
 
@@ -298,13 +313,21 @@ impl<'s, 'a> Plans<'s, 'a> {
             vouches: place.vouch_bits(),
             ..Container::default()
         };
-        let mut draft =
-            Draft { reading, place, applied, added, asked: Vec::new(), required: Vec::new(), plan };
-        let requirements = draft.requirements()?;
+        let mut draft = Draft {
+            reading,
+            place,
+            applied,
+            added,
+            asked: Vec::new(),
+            required: Vec::new(),
+            unwanted: Vec::new(),
+            plan,
+        };
+        let mut requirements = draft.requirements()?;
         if draft.plan.faults != 0 {
             return Some(self.constant_container(draft.plan.faults.into(), &Place::default()));
         }
-        let (bits, tested) = draft.assign_bits(&requirements)?;
+        let (bits, tested) = draft.assign_bits(&mut requirements)?;
         // The tool's schema does not see a member that only the policy declares.
         for (name, ..) in added.iter().filter(|(.., is_declared)| !is_declared) {
             let counts = |&id: &NodeId| {
@@ -354,11 +377,14 @@ impl<'s, 'a> Plans<'s, 'a> {
             names.extend(named.chain(&node.required).map(String::as_str));
         }
         let (mut seen, required) = (HashSet::default(), HashSet::from_iter(draft.required.clone()));
+        let unwanted: HashMap<&str, u64> = draft.unwanted.iter().copied().collect();
+        names.extend(draft.unwanted.iter().map(|(name, _)| name));
         draft.reading.spend(names.len())?;
         names.retain(|name| seen.insert(*name));
         let (mut keys, mut required_bits, mut tally) = (Vec::new(), 0, 0);
         for (position, name) in names.into_iter().enumerate() {
             let mut place = draft.place_of(&Child::Named(name))?;
+            place.faults |= unwanted.get(name).unwrap_or(&0);
             for &(fact, faults) in &draft.asked {
                 let Fact::Keys(schema) = fact else { continue };
                 place.faults |= self
@@ -389,8 +415,8 @@ impl<'s, 'a> Plans<'s, 'a> {
         }
         draft.plan.others = matches[0].plan;
         if matches.iter().any(|it| it.plan != draft.plan.others) || patterns.len() > 3 {
-            let programs: Vec<Ref> =
-                patterns.iter().map(|it| self.writer.joined(&[&it.program])).collect();
+            let programs: Vec<_> =
+                patterns.iter().map(|it| decisions::matcher(self.writer, it)).collect();
             let patterns = KeyPatterns {
                 programs: self.writer.list(&programs),
                 matches: self.writer.list(&matches),

@@ -1,13 +1,15 @@
 //! Writes formulas as tests that jump, so that nothing is asked once its answer cannot matter.
 
-use argwall_core::image::layout::{Ref, U32, U64};
+use argwall_core::image::layout::{Assertion, Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
-use argwall_core::image::plan::{ContainerTest, Question, Test};
+use argwall_core::image::plan::{ContainerTest, Matcher, Question, Test};
+use argwall_core::pattern::short::ShortTable;
 use foldhash::HashMap;
 
 use super::formula::{Formula, Term};
 use super::reading::{Fact, Kind, Reading};
 use crate::emit::writer::Writer;
+use crate::pattern::Pattern;
 
 /// A value has `faults` unless `holds`.
 #[derive(Clone, Copy)]
@@ -44,6 +46,11 @@ pub(super) fn fail(writer: &mut Writer, kind: Kind, faults: u64, next: Ref) -> R
     }
     let operand = writer.record(adds);
     writer.record(Test { question: Question::Fail as u8, operand, yes, ..Test::default() })
+}
+
+pub(super) fn matcher(writer: &mut Writer, pattern: &Pattern) -> Matcher {
+    let table = ShortTable::of(&pattern.program).map_or(Ref::NONE, |table| writer.record(table));
+    Matcher { program: writer.joined(&[&pattern.program]), table }
 }
 
 /// The first of the tests that give the faults of `requirements`, in that order.
@@ -132,7 +139,18 @@ impl Decisions<'_, '_, '_> {
         let (question, keyword, operand) = match fact {
             Fact::Keyword(id, position) => {
                 let keyword = self.reading.schemas.assertions[id.0][position];
-                (Question::Keyword, keyword.code, keyword.operand)
+                match self
+                    .reading
+                    .schemas
+                    .pattern(id)
+                    .filter(|_| keyword.code == Assertion::Pattern as u8)
+                {
+                    Some(pattern) => {
+                        let matcher = matcher(self.writer, pattern);
+                        (Question::Pattern, 0, self.writer.record(matcher))
+                    }
+                    None => (Question::Keyword, keyword.code, keyword.operand),
+                }
             }
             Fact::Whole => (Question::Whole, 0, Ref::NONE),
             Fact::Plain => (Question::Plain, 0, Ref::NONE),

@@ -117,6 +117,10 @@ impl Plans<'_, '_> {
                 }
                 Assertion::MinLength if conjuncts.contains(&formula) => least = least.max(operand),
                 Assertion::MaxLength if conjuncts.contains(&formula) => most = most.min(operand),
+                Assertion::Pattern if conjuncts.contains(&formula) && !plan.pattern.is_some() => {
+                    let matcher = decisions::matcher(self.writer, schemas.pattern(id)?);
+                    plan.pattern = self.writer.record(matcher);
+                }
                 _ => continue,
             }
             given.add(formula);
@@ -134,7 +138,8 @@ impl Plans<'_, '_> {
         let requirements = simplified(reading, &given, &requirements);
         let string_tests =
             decisions::write(reading, self.writer, &HashMap::default(), &requirements)?;
-        let is_plain = !plan.strings.is_some() && !string_tests.is_some() && least <= most;
+        let is_plain =
+            [plan.strings, plan.pattern, string_tests] == [Ref::NONE; 3] && least <= most;
         Some(Plan {
             plain_lengths: U32::new(if is_plain { (most - least).saturating_add(1) } else { 0 }),
             min_length: U32::new(least),
@@ -210,7 +215,10 @@ impl Plans<'_, '_> {
         }
         let (mut given, mut integers, mut ranks) =
             (Given::default(), [-SHORT, SHORT], [i64::MIN, i64::MAX]);
+        let (needed, mut are_all_needed) =
+            (reading.formulas.conjuncts(requirements[0].holds), true);
         for (assertion, id, _, formula) in keywords(reading, &requirements) {
+            are_all_needed &= needed.contains(&formula);
             let node = schemas.node(id);
             match assertion {
                 Assertion::Minimum | Assertion::ExclusiveMinimum => {
@@ -240,6 +248,7 @@ impl Plans<'_, '_> {
             && simplified(reading, &given, &ranked).iter().all(|it| it.holds == Formula::TRUE)
         {
             [plan.min_integer, plan.max_integer] = integers.map(I64::new);
+            plan.range_faults = if are_all_needed { requirements[0].faults as u8 } else { 0 };
         }
         [plan.min_rank, plan.max_rank] = ranks.map(I64::new);
         plan.ranked_tests = decisions::write(reading, self.writer, &bits, &ranked)?;

@@ -152,13 +152,18 @@ impl<'a> Schemas<'a> {
             Assertion::MaxBytes => {
                 text.len() <= keyword.operand.get() as usize && !text.contains('\0')
             }
-            Assertion::Pattern => is_match(self.patterns.of(node, node.pattern.as_ref()?), text)?,
+            Assertion::Pattern => is_match(self.pattern(id)?, text)?,
             Assertion::Format => {
                 let format = format::by_name(node.format.as_ref()?)?;
                 format.matches(text.as_bytes(), format::tables(format))
             }
             _ => return None,
         })
+    }
+
+    pub(super) fn pattern(&self, id: NodeId) -> Option<&'a Pattern> {
+        let node = self.node(id);
+        Some(self.patterns.of(node, node.pattern.as_ref()?))
     }
 
     pub(super) fn key_patterns(

@@ -1,0 +1,65 @@
+//! A table of at most 16 states, laid out so that one vector shuffle reads each ASCII byte.
+//!
+//! A look-up in an ordinary table must wait for the one before it. Here the column is loaded by the
+//! byte alone, and only the shuffle waits for the state.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Pass;
+use super::program::{EDGE, FOUND, engine, role, section};
+use super::table::Table;
+
+/// A longer text is left to the ordinary table, which takes runs at once and can stop early.
+const LONGEST: usize = 128;
+
+/// The form of a pattern that the one-pass check tries first.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct ShortTable {
+    /// For each byte, the state that follows each state.
+    columns: [[u8; 16]; 128],
+    /// For each state, one if a text that ends there matches.
+    matches: [u8; 16],
+    start: u8,
+    min_length: u8,
+    max_length: u8,
+}
+
+impl ShortTable {
+    /// The table of `program`, if that is one search with few enough states.
+    pub fn of(program: &[u8]) -> Option<Self> {
+        let (ascii, rest) = program.split_first_chunk::<128>()?;
+        let (pass, []) = Pass::split(section(rest)?.1)? else { return None };
+        ((pass.engine, pass.role) == (engine::NARROW_TABLE, role::REQUIRE)).then_some(())?;
+        let table = Table::<1>::read(pass.body).ok().filter(|table| table.states <= 16)?;
+        let column = |class: usize| {
+            let next = |state| table.cell(state, class).ok().filter(|_| state < table.states);
+            core::array::from_fn(|state| next(state).unwrap_or(0) as u8)
+        };
+        let [min_length, max_length] =
+            [pass.min_length, pass.max_length].map(|length| length.min(255) as u8);
+        Some(Self {
+            columns: ascii.map(|class| column(class.into())),
+            matches: column(EDGE).map(|state| (usize::from(state) == FOUND).into()),
+            start: table.start as u8,
+            min_length,
+            max_length,
+        })
+    }
+
+    /// Whether the pattern matches `text`, unless that is long or not ASCII.
+    #[inline(always)]
+    pub(crate) fn is_match(&self, text: &[u8]) -> Option<bool> {
+        (text.len() <= LONGEST).then_some(())?;
+        let state = cfg_select! {
+            has_blocks => { crate::json::blocks::last_state(&self.columns, self.start, text)? }
+            _ => {
+                text.iter().try_fold(self.start, |state, &byte| {
+                    self.columns.get(usize::from(byte))?.get(usize::from(state)).copied()
+                })?
+            }
+        };
+        let fits = (self.min_length..=self.max_length).contains(&(text.len() as u8));
+        Some(fits & (*self.matches.get(usize::from(state))? != 0))
+    }
+}
