@@ -134,14 +134,16 @@ impl Billing {
 pub type Contender<'a> = (&'static str, Box<dyn FnMut() + 'a>);
 
 /// The least seconds that each contender took. They take turns, so that whatever else the machine
-/// is doing meets them alike.
+/// is doing meets them alike. Each goes twice, or one that follows its own code would alone be warm.
 pub fn fastest_rounds(contenders: &mut [Contender<'_>], seconds: f64) -> Vec<f64> {
     let (mut least, start, mut rounds) = (vec![f64::MAX; contenders.len()], Instant::now(), 0);
     while rounds < 5 || start.elapsed().as_secs_f64() < seconds {
         for ((_, run), least) in contenders.iter_mut().zip(&mut least) {
-            let start = Instant::now();
-            run();
-            *least = least.min(start.elapsed().as_secs_f64());
+            for _ in 0..2 {
+                let start = Instant::now();
+                run();
+                *least = least.min(start.elapsed().as_secs_f64());
+            }
         }
         rounds += 1;
     }

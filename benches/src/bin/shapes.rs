@@ -12,8 +12,9 @@ use std::path::Path;
 use std::{env, fs};
 
 use argwall_benches::shapes::{Shape, shapes};
-use argwall_benches::{Contender, c, fastest_rounds, peers};
-use serde_json::json;
+use argwall_benches::{Contender, Workload, c, fastest_rounds, peers, workloads};
+use argwall_tests::outside_data;
+use serde_json::{Value, json};
 
 const OURS: [&str; 4] = ["Rust", "Rust verdict", "C", "C verdict"];
 
@@ -97,6 +98,23 @@ fn compare_all(all: &[Shape]) {
     }
 }
 
+/// The project's first workloads, as shapes, if the outside data is at hand.
+fn workload_shapes() -> Vec<Shape> {
+    let all = outside_data("workloads").map(|_| workloads()).unwrap_or_default();
+    let shape = |workload: Workload| {
+        let file: Value = serde_json::from_slice(&workload.servers[0]).ok()?;
+        let tool = file["tools"].as_array()?.iter().find(|tool| tool["name"] == workload.name)?;
+        let text = |(_, _, text): (_, _, Vec<u8>)| String::from_utf8(text).ok();
+        Some(Shape {
+            name: workload.name.into(),
+            group: if workload.is_valid { "call" } else { "refusal" }.into(),
+            schema: tool["inputSchema"].clone(),
+            calls: workload.calls.into_iter().map(text).collect::<Option<_>>()?,
+        })
+    };
+    all.into_iter().filter_map(shape).collect()
+}
+
 fn main() -> std::io::Result<()> {
     let seed = env::var("ARGWALL_SEED").map_or(1, |seed| seed.parse().expect("a seed is a number"));
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -105,6 +123,9 @@ fn main() -> std::io::Result<()> {
         [command, names @ ..] if command == "compare" => {
             let mut all =
                 shapes(seed, |name| names.is_empty() || names.iter().any(|it| it == name));
+            if names.is_empty() {
+                all.extend(workload_shapes());
+            }
             for file in names.iter().filter(|name| name.ends_with(".json")) {
                 all.push(Shape::read(file)?);
             }

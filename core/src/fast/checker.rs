@@ -38,13 +38,15 @@ pub(super) struct Children {
 }
 
 impl<'a> Checker<'a> {
-    /// Follows the tests from `at`. Each lies before the last, so even a forged image ends.
+    /// Follows the tests from `at`. Each lies before the last, so even a forged image ends. They
+    /// are paid for afterwards, but none is begun once the budget is spent.
     #[inline(always)]
     fn follow(
         &mut self,
         mut at: Ref,
         mut answer: impl FnMut(&mut Self, Question, &Test) -> Option<bool>,
     ) -> Option<u64> {
+        self.budget.spend(TEST).ok()?;
         let (mut faults, mut steps) = (0, 0);
         while at.is_some() {
             let test: &Test = self.image.record(at).ok()?;
@@ -266,6 +268,7 @@ impl<'a> Checker<'a> {
 
     #[inline(never)]
     fn test_container(&mut self, mut at: Ref, seen: &Children, size: usize) -> Option<u64> {
+        self.budget.spend(TEST).ok()?;
         let (mut faults, mut steps) = (0, 0);
         while at.is_some() {
             let test: &ContainerTest = self.image.record(at).ok()?;

@@ -68,17 +68,23 @@ impl<'s> Hashes<'s> {
     }
 
     /// Takes off all from `first` on, and says whether they are sure to differ.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn pop_distinct(&mut self, first: usize) -> bool {
-        let Some(start) = first.checked_sub(self.far) else {
-            let is_distinct = self.move_to_scratch().and_then(|()| self.far_differ(first));
-            self.near.clear();
-            self.far = first;
-            return is_distinct.is_some();
+        let start = first.wrapping_sub(self.far);
+        let is_distinct = match self.near.get(start..) {
+            Some(run) if run.len() <= 12 => are_plainly_distinct(run) || differ(run),
+            Some(run) => differ(run),
+            None => return self.pop_far(first),
         };
-        let run = self.near.get(start..).unwrap_or_default();
-        let is_distinct = if run.len() <= 12 { differ::<4>(run) } else { differ::<64>(run) };
         self.near.truncate(start);
+        is_distinct
+    }
+
+    #[cold]
+    fn pop_far(&mut self, first: usize) -> bool {
+        let is_distinct = self.move_to_scratch().and_then(|()| self.far_differ(first)).is_some();
+        self.near.clear();
+        self.far = first;
         is_distinct
     }
 
@@ -167,9 +173,21 @@ impl<'s> Hashes<'s> {
     }
 }
 
-/// Whether the hashes differ. A filter of `WORDS` words spares most of them a search.
-#[inline(always)]
-fn differ<const WORDS: usize>(run: &[u64]) -> bool {
+/// Whether each of a few hashes sets a bit that none before it has, in one of two words.
+#[inline(never)]
+fn are_plainly_distinct(run: &[u64]) -> bool {
+    let (mut low, mut high) = (0_u64, 0_u64);
+    run.iter().all(|&hash| {
+        let before = (low, high);
+        (low, high) = (low | 1 << (hash & 63), high | 1 << (hash >> 58));
+        (low ^ before.0) | (high ^ before.1) != 0
+    })
+}
+
+/// Whether the hashes differ. A filter spares most of them a search.
+#[inline(never)]
+fn differ(run: &[u64]) -> bool {
+    const WORDS: usize = NEAR_HASHES / 4;
     let mut filter = [0_u64; WORDS];
     run.iter().enumerate().all(|(position, hash)| {
         let (word, bit) = (filter.get_mut((hash >> 32) as usize % WORDS), 1 << (hash >> 58));
