@@ -52,7 +52,8 @@ pub fn run(args: &Args) -> Outcome {
         !args.allow.contains(rule) && (args.only.is_empty() || args.only.contains(rule))
     };
     let rules = Rule::value_variants().iter().filter(is_on);
-    let mut groups: Groups<'_> = rules.map(|&rule| (rule, findings::of(rule, &open))).collect();
+    let mut groups: Groups<'_> =
+        rules.map(|&rule| (rule, findings::of(rule, &open, &tools))).collect();
     groups.retain(|_, findings| !findings.is_empty());
 
     let [errors, warnings, notes] =

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::convert::Infallible;
 
-use argwall::{Call, Guard, Kind, Policy};
+use argwall::{Call, Guard, Kind, Limits, Policy};
 use serde_json::json;
 
 use crate::rules_support::document;
@@ -30,6 +30,10 @@ fn many_rules_over_a_long_text_pass_unless_the_budget_is_fixed() {
         kind(&guard(&rules), &json!({"text": text.clone() + "word69"})),
         Some(Kind::Invalid)
     );
+    let (growing, call) = (guard(&rules), json!({"text": text}).to_string());
+    let steps = growing.check("t", &call).core().unwrap().steps();
+    assert!(steps > Limits::DEFAULT.steps_for(call.len()), "{steps}");
+    assert!(steps <= growing.tools()[0].cost.steps(call.len()).0, "{steps}");
     let fixed = guard(&format!("limits.steps = 3000000\n{rules}"));
     assert_eq!(kind(&fixed, &json!({"text": text})), Some(Kind::Limit));
 }

@@ -20,13 +20,13 @@ pub struct Finding<'a> {
     pub details: Vec<String>,
 }
 
-/// The tools that break `rule`, the most pressing first.
-pub fn of<'a>(rule: Rule, tools: &[&'a Tool]) -> Vec<Finding<'a>> {
+/// The `tools` that break `rule`, the most pressing first. `all` has those that are turned off too.
+pub fn of<'a>(rule: Rule, tools: &[&'a Tool], all: &[Tool]) -> Vec<Finding<'a>> {
     let naming = Naming::of(tools);
     // Nothing else can be known of a tool whose schema could not be read.
     let tools = tools.iter().filter(|tool| tool.fault.is_some() == (rule == Rule::BrokenSchema));
     let mut findings: Vec<_> = tools
-        .filter_map(|tool| Some(Finding { tool, details: details(rule, tool, &naming)? }))
+        .filter_map(|tool| Some(Finding { tool, details: details(rule, tool, &naming, all)? }))
         .collect();
     match rule {
         Rule::UnguardedDestructive => findings.sort_by_key(|finding| finding.tool.danger()),
@@ -37,7 +37,7 @@ pub fn of<'a>(rule: Rule, tools: &[&'a Tool]) -> Vec<Finding<'a>> {
     findings
 }
 
-fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> {
+fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>, all: &[Tool]) -> Option<Vec<String>> {
     let (policy, schema) = (&tool.policy, tool.get("inputSchema"));
     let fields = |test: &dyn Fn(&Field) -> bool| {
         any(tool.fields.iter().filter(|field| test(field)).map(|field| display_path(&field.path)))
@@ -75,6 +75,11 @@ fn details(rule: Rule, tool: &Tool, naming: &Naming<'_>) -> Option<Vec<String>> 
             any(rules
                 .flat_map(|rule| &rule.unguarded_optional_reads)
                 .map(|path| display_path(path)))
+        }
+        Rule::UnknownLookupTool => {
+            let named =
+                tool.bound.lookups.iter().filter_map(|lookup| Some(&lookup.tool.as_ref()?.0));
+            any(named.filter(|name| all.iter().all(|other| other.name != **name)).cloned())
         }
         Rule::UnguardedField => {
             let open = tool.risky_fields().filter(|(field, _)| !is_guarded(tool, field));

@@ -12,6 +12,7 @@ pub enum Rule {
     RootUnion,
     InvalidDefault,
     OptionalRead,
+    UnknownLookupTool,
     UnguardedField,
     RawSql,
     UnguardedDestructive,
@@ -100,6 +101,11 @@ impl Rule {
                 Error,
                 "a rule reads an optional field, and so refuses calls that leave it out.",
                 "write `!has(args.FIELD) || ...`, or make the field required.",
+            ),
+            Self::UnknownLookupTool => (
+                Error,
+                "a lookup names a tool that the server does not have, so no call that needs its record can run.",
+                "correct the lookup's `tool`.",
             ),
             Self::UnguardedField => (
                 Warning,

@@ -148,6 +148,7 @@ fn what_the_policy_covers_is_not_reported() {
         ("unguarded-field", "delete_page.fields.url.url = {}"),
         ("unguarded-destructive", "delete_page.confirm = true"),
         ("unguarded-destructive", "delete_page.allow = false"),
+        ("unguarded-destructive", "delete_page.approval = true"),
         ("unbounded-text", "delete_page.fields.url.schema.maxLength = 9"),
         ("unbounded-array", "delete_page.fields.tags.schema.maxItems = 9"),
         ("no-idempotency", "create_page.idempotency = true"),
@@ -162,6 +163,10 @@ fn what_the_policy_covers_is_not_reported() {
         .gives(1, &["error[optional-read]", "delete_page: url"]);
     lint(&tools, &rule("args.url != 'a'"), &["--allow", "optional-read"]).gives(0, &["warning["]);
     lint(&tools, &rule("!has(args.url) || args.url != 'a'"), &[]).gives(0, &["0 errors"]);
+    let lookup =
+        |tool| format!("tools.delete_page.lookups.page = {{ by = 'url', tool = '{tool}' }}");
+    lint(&tools, &lookup("get_page"), &[]).gives(1, &["error[unknown-lookup-tool]", "get_page"]);
+    lint(&tools, &lookup("create_page"), &[]).gives(0, &["0 errors"]);
 }
 
 #[test]

@@ -69,15 +69,24 @@ pub struct Cost {
     pub limits: Limits,
     /// The bound that follows from the schema and policy alone.
     pub structure: Result<Steps, Unbounded>,
+    /// What the policy's guards and rules may take beyond the default budget.
+    pub allowance: Steps,
+}
+
+/// The two parts of a [`Cost`] that writing a tool works out.
+pub(super) struct StepBounds {
+    pub(super) structure: Result<Steps, Unbounded>,
+    pub(super) allowance: Steps,
 }
 
 impl Cost {
     /// The most steps for a call of up to `bytes` bytes, and why if only the budget says so.
     pub fn steps(&self, bytes: usize) -> (u64, Option<Unbounded>) {
-        let budget = self.limits.steps_for(bytes);
         let values = (bytes as u64 / 2 + u64::from(self.limits.depth) + 1)
             .min(bytes as u64 + 1)
             .min(self.limits.values.into());
+        let granted = self.allowance.at(values, bytes as u64);
+        let budget = self.limits.steps_for(bytes).saturating_add(granted);
         match self.structure.map(|steps| steps.at(values, bytes as u64)) {
             Ok(steps) if steps <= budget => (steps, None),
             other => (budget, Some(other.err().unwrap_or(Unbounded::Size))),

@@ -48,6 +48,7 @@ use crate::schema::{
 };
 use crate::{CompileError, Mistake, Policy, listing};
 pub use converted::ConvertedCheck;
+use cost::StepBounds;
 pub use cost::{Cost, Steps, Unbounded};
 use device::Device;
 pub use device::{Need, Sizes};
@@ -250,7 +251,7 @@ impl Compiler<'_> {
                     || entry.is_ambiguous && self.device.is_none()
             }
         };
-        let ((place, structure), bound, fault) = match written {
+        let ((place, StepBounds { structure, allowance }), bound, fault) = match written {
             Ok((written, bound)) => (written, bound, None),
             Err(Failure::Tool(fault) | Failure::Policy(fault)) if is_isolated => {
                 self.usage.unbound(&entry.name);
@@ -271,8 +272,12 @@ impl Compiler<'_> {
             }
             Err(Failure::Tool(error) | Failure::Policy(error)) => return Err(error),
         };
-        let cost =
-            Cost { image_bytes: self.writer.len() - start, limits: policy.limits, structure };
+        let cost = Cost {
+            image_bytes: self.writer.len() - start,
+            limits: policy.limits,
+            structure,
+            allowance,
+        };
         let own_text = adapted.map(|_| adapter::without_member(entry.text));
         let shown = ToolEntry { text: own_text.as_deref().unwrap_or(entry.text), ..entry.clone() };
         let unedited = BoundPolicy::default();
@@ -376,7 +381,7 @@ fn result_limits(calls: Limits) -> Limits {
     if calls.bytes > narrow.bytes { Limits::MAX } else { narrow }
 }
 
-type WrittenTool = (Ref, Result<Steps, Unbounded>);
+type WrittenTool = (Ref, StepBounds);
 
 /// Compiles one plain JSON Schema, into an image whose only tool has the empty name.
 pub fn compile_schema(
@@ -389,11 +394,11 @@ pub fn compile_schema(
     let written = schema::read(text, options).and_then(|graph| {
         tool::write(&mut writer, &mut Patterns::default(), graph, &settings, None)
     });
-    let (place, structure) =
+    let (place, StepBounds { structure, allowance }) =
         written.map_err(|error| CompileError::new(format!("in the schema, {error}")))?;
     let tools = writer.names(&[("", place)]);
     let image = writer.finish(Header { tools, ..Header::default() });
-    let cost = Cost { image_bytes: image.len(), limits, structure };
+    let cost = Cost { image_bytes: image.len(), limits, structure, allowance };
     Ok((image, cost))
 }
 

@@ -248,3 +248,14 @@ fn by_bytes(steps: Steps) -> Linear {
         per_byte: steps.per_byte.saturating_add(steps.per_value.div_ceil(2)),
     }
 }
+
+/// The most that the policy's parts take beyond the default budget, with no caller or record.
+pub(super) fn allowances(bound: &BoundPolicy, reads: &Reads<'_>) -> Steps {
+    let rules = bound.rules.iter().map(|rule| {
+        let most = rule.programs().map(|one| rules::allowed_steps(one, rules::is_isolated(rule)));
+        Steps::from(most.fold(Linear::default(), Linear::max)) * rule.programs().count() as u64
+    });
+    let lookups = bound.lookups.iter().flat_map(|lookup| lookup.programs());
+    let lookups = lookups.map(|rule| Steps::from(rules::allowed_steps(rule, false)));
+    rules.chain(lookups).fold(guard_steps(reads), |total, steps| total + steps)
+}

@@ -17,9 +17,13 @@ pub(super) const LONGEST_TEXT: usize = LONGEST_RULE_MESSAGE;
 /// The most bytes of a rule's name or place.
 const LONGEST_NAME: usize = 180;
 
-/// Writes `steps` as an allowance, unless the budget is fixed or the image is for a device.
+/// Whether a policy has allowances: not if the budget is fixed, or the image is for a device.
+pub(super) fn grants_steps(writer: &Writer, limits: &Limits) -> bool {
+    limits.steps.is_none() && writer.phrases.is_none()
+}
+
 pub(super) fn allowance(writer: &mut Writer, limits: &Limits, steps: Linear) -> Ref {
-    if limits.steps.is_some() || writer.phrases.is_some() {
+    if !grants_steps(writer, limits) {
         return Ref::NONE;
     }
     writer.record(Allowance { fixed: U64::new(steps.fixed), per_byte: U64::new(steps.per_byte) })
@@ -98,19 +102,22 @@ fn shared_allowance<'a>(
     most.map_or(Ref::NONE, |steps| allowance(writer, limits, steps))
 }
 
+/// Whether a part of it with no bound must make do with its allowance, as an observed rule and a
+/// message must.
+pub(super) fn is_isolated(rule: &BoundRule) -> bool {
+    rule.is_observed() || rule.message_expression.iter().any(|message| message.steps.is_none())
+}
+
 fn rule(writer: &mut Writer, bound: &BoundRule, limits: &Limits, is_enforcing: bool) -> RuleRecord {
     let place = writer.phrases.is_none().then_some(&bound.place);
     let name = bound.name.as_ref().or(place);
-    // Like an observed rule, a message runs on its allowance alone.
-    let message = bound.message_expression.as_ref();
-    let is_isolated = bound.is_observed() || message.is_some_and(|rule| rule.steps.is_none());
     RuleRecord {
         program: program(writer, Some(&bound.rule)),
         field: path(writer, bound.field.as_deref().unwrap_or_default()),
         message: writer.text(&one_line(&bound.message, LONGEST_TEXT)),
-        message_program: program(writer, message),
+        message_program: program(writer, bound.message_expression.as_ref()),
         name: name.map_or(Ref::NONE, |name| writer.text(&one_line(name, LONGEST_NAME))),
-        allowance: shared_allowance(writer, limits, bound.programs(), is_isolated),
+        allowance: shared_allowance(writer, limits, bound.programs(), is_isolated(bound)),
         flags: super::bits([
             (bound.deny, rule_flag::DENY),
             (bound.programs().any(|rule| rule.lookups != 0), rule_flag::READS_LOOKUP),

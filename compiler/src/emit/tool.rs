@@ -2,7 +2,7 @@
 
 use argwall_core::image::layout::{Ref, ToolRecord, U16, feature, repair, tool_flag};
 
-use super::cost::{self, Steps, Unbounded};
+use super::cost::{self, StepBounds, Steps};
 use super::device::Device;
 use super::facts::Facts;
 use super::needs::Memory;
@@ -12,6 +12,7 @@ use super::plans::{self, Undeclared};
 use super::prepare::Prepared;
 use super::record::{ToolSettings, write_record};
 use super::recursion::{Automaton, Recursion};
+use super::rules::grants_steps;
 use super::writer::Writer;
 use super::{defaults, formats, guarded, numeric_text, policy, secrets, watched};
 use crate::field_path::GuardSegment;
@@ -255,7 +256,7 @@ pub(super) fn write(
     graph: Graph,
     settings: &ToolSettings<'_>,
     device: Option<&mut Device>,
-) -> Result<(Ref, Result<Steps, Unbounded>), SchemaError> {
+) -> Result<(Ref, StepBounds), SchemaError> {
     // Fields are followed through the schema as it was written, so a policy with any needs a copy.
     let has_paths = |bound: &BoundPolicy| {
         !(bound.fields.is_empty() && bound.rules.is_empty() && bound.lookups.is_empty())
@@ -337,6 +338,12 @@ pub(super) fn write(
     let after = settings.policy.map_or(Ok(Steps::default()), |(policy, bound)| {
         policy::steps(policy, bound, &reads, &settings.limits)
     });
-    let steps = schema.and_then(|schema| Ok(cost::with_growth(schema + after?, &memory)));
-    Ok((write_record(nodes.writer, settings, &memory, record), steps))
+    let allowance = match settings.policy {
+        Some((_, bound)) if grants_steps(nodes.writer, &settings.limits) => {
+            policy::allowances(bound, &reads)
+        }
+        _ => Steps::default(),
+    };
+    let structure = schema.and_then(|schema| Ok(cost::with_growth(schema + after?, &memory)));
+    Ok((write_record(nodes.writer, settings, &memory, record), StepBounds { structure, allowance }))
 }
