@@ -2,6 +2,8 @@
 
 import re
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,14 @@ def test_the_guide(page: str) -> None:
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert len(blocks) >= 5
     exec("\n".join(blocks), {"__name__": "guide"})
+
+
+def test_the_ten_minute_start(tmp_path: Path) -> None:
+    page = (ROOT / "docs/start.md").read_text()
+    *files, output = re.findall(r"```(?:python|toml|text)\n(.*?)```", page, re.DOTALL)
+    for name, text in zip(["hotel.py", "argwall.toml", "try.py"], files, strict=True):
+        (tmp_path / name).write_text(text)
+    assert subprocess.check_output([sys.executable, "try.py"], cwd=tmp_path, text=True) == output
 
 
 def test_the_readme() -> None:

@@ -99,9 +99,9 @@ impl Clone for Handshake {
 
 /// A policy and its state, for any number of servers. Clones share it.
 #[derive(Clone)]
-pub struct Protection(Arc<Shared>);
+pub struct Protection(Arc<ProtectionParts>);
 
-struct Shared {
+struct ProtectionParts {
     /// Its counters go on under every later version of the policy.
     gate: Gate,
     tools: ServerTools,
@@ -170,7 +170,7 @@ impl ProtectionBuilder {
         let gate = adjust(Gate::builder(Guard::builder().policy(policy).lookups(lookups.keys())))
             .build()?;
         let tools = ServerTools::new(Catalog::new(gate.clone()));
-        Ok(Protection(Arc::new(Shared { gate, tools, identify, lookups, approve })))
+        Ok(Protection(Arc::new(ProtectionParts { gate, tools, identify, lookups, approve })))
     }
 }
 

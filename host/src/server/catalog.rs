@@ -20,9 +20,9 @@ const MOST_BYTES: usize = 16 << 20;
 /// A list of tools is compiled once, however many ask for it and whenever they do. If the policy
 /// is a file, a change to it is taken up within two seconds.
 #[derive(Clone)]
-pub struct Catalog(Arc<Shared>);
+pub struct Catalog(Arc<CatalogState>);
 
-struct Shared {
+struct CatalogState {
     current: Mutex<Arc<Version>>,
     file: Option<Mutex<PolicyFile>>,
     history: Mutex<History>,
@@ -69,7 +69,12 @@ impl Catalog {
     pub fn new(gate: Gate) -> Self {
         let file = PolicyFile::of(&gate.guard_builder().policy).map(Mutex::new);
         let current = Mutex::new(Version::new(0, gate));
-        Self(Arc::new(Shared { current, file, history: Mutex::default(), tasks: Tasks::new() }))
+        Self(Arc::new(CatalogState {
+            current,
+            file,
+            history: Mutex::default(),
+            tasks: Tasks::new(),
+        }))
     }
 
     fn current(&self) -> Arc<Version> {

@@ -21,9 +21,9 @@ const MOST_VARIANT_BYTES: usize = 4 << 20;
 /// The tools of a server at one time. It never changes, so a call that waits for a thread or a record
 /// still meets the tools and the policy that it came in under. Clones are cheap.
 #[derive(Clone)]
-pub struct Snapshot(Arc<Shared>);
+pub struct Snapshot(Arc<SnapshotParts>);
 
-struct Shared {
+struct SnapshotParts {
     gate: Gate,
     guard: Result<Guard, CompileError>,
     tools: Option<Arc<ServedTools>>,
@@ -45,7 +45,7 @@ impl Snapshot {
         made_at: MadeAt,
     ) -> Self {
         let variants = Mutex::new(Cache::new(MOST_VARIANT_BYTES));
-        Self(Arc::new(Shared { gate, guard, tools, unlisted, made_at, variants }))
+        Self(Arc::new(SnapshotParts { gate, guard, tools, unlisted, made_at, variants }))
     }
 
     pub(super) fn tools(&self) -> Option<&ServedTools> {

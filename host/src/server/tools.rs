@@ -40,11 +40,11 @@ const SEARCH_GAP_FACTOR: u32 = 100;
 #[derive(Debug)]
 pub struct ServerTools {
     catalog: Catalog,
-    state: Mutex<State>,
+    state: Mutex<KnownLists>,
 }
 
 #[derive(Debug)]
-struct State {
+struct KnownLists {
     /// How many changes the server has announced.
     changes: u64,
     lists: LruCache<Audience, List>,
@@ -66,7 +66,7 @@ impl ServerTools {
     pub fn new(catalog: Catalog) -> Self {
         Self {
             catalog,
-            state: Mutex::new(State { changes: 0, lists: LruCache::new(MOST_AUDIENCES) }),
+            state: Mutex::new(KnownLists { changes: 0, lists: LruCache::new(MOST_AUDIENCES) }),
         }
     }
 
