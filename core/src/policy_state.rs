@@ -21,6 +21,8 @@ pub(crate) struct PolicyState {
     pub(crate) are_records_judged: bool,
     #[cfg(feature = "extended-rules")]
     pub(crate) needs_approval: bool,
+    #[cfg(feature = "extended-rules")]
+    pub(crate) has_deferred_denial: bool,
 }
 
 impl PolicyState {

@@ -39,7 +39,8 @@ impl<'a> Permit<'a> {
 
     /// Acts on the verdict of the second check. A refusal is logged and frees the call's key and
     /// what it spent, unless the tool's mode lets the call through.
-    pub fn conclude_converted(self, mut second: Verdict<'static>) -> ConvertedAdmission<'a> {
+    pub fn conclude_converted(mut self, mut second: Verdict<'static>) -> ConvertedAdmission<'a> {
+        self.note_second_check();
         let Admitted { info, verdict: first, .. } = self.admitted();
         let access = info.access();
         for rule in second.observed_rules() {
@@ -110,7 +111,7 @@ impl<'a> Permit<'a> {
     }
 
     fn refuse_converted(self, second: Verdict<'static>, failure: Option<String>) -> Reply<'static> {
-        let Admitted { info, verdict: first, claim } = self.into_admitted();
+        let Admitted { info, verdict: first, claim, .. } = self.into_admitted();
         let mut access = info.access();
         if let Some(tool) = first.tool() {
             let never_ran = Conclusion::of(tool, Ending::Rejected, |_, _| true);

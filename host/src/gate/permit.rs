@@ -9,7 +9,7 @@ use argwall_core::image::layout::tool_flag;
 
 use super::access::{CallInfo, EventDetails};
 use crate::store::Claim;
-use crate::{Call, Guard, Kind, Verdict};
+use crate::{Call, Guard, Kind, ToolError, Verdict};
 
 /// The right to run a handler once. Dropping it unfinished records the outcome as unknown, without
 /// waiting for the store.
@@ -22,19 +22,27 @@ pub(super) struct Admitted<'a> {
     pub(super) info: CallInfo<'a>,
     pub(super) verdict: Verdict<'a>,
     pub(super) claim: Option<Claim>,
+    /// The check of converted values has been made.
+    pub(super) is_checked_again: bool,
 }
 
 const HELD: &str = "only what consumes a permit empties it";
+const UNAUTHORIZED: &str = "The result is withheld: the arguments as sent do not show that this call is \
+    allowed. Send every value in full, as the tool will use it.";
 
 impl<'a> Permit<'a> {
     #[inline]
     pub(super) fn new(info: CallInfo<'a>, verdict: Verdict<'a>, claim: Option<Claim>) -> Self {
-        Self(Some(Admitted { info, verdict, claim }))
+        Self(Some(Admitted { info, verdict, claim, is_checked_again: false }))
     }
 
     #[inline]
     pub(super) fn admitted(&self) -> &Admitted<'a> {
         self.0.as_ref().expect(HELD)
+    }
+
+    pub(super) fn note_second_check(&mut self) {
+        self.0.as_mut().expect(HELD).is_checked_again = true;
     }
 
     /// Ends the permit with nothing stored or logged.
@@ -90,7 +98,7 @@ impl<'a> Permit<'a> {
 
     /// Whether [`finish`](Self::finish) may wait for a disk or a network.
     pub fn may_block(&self) -> bool {
-        let Admitted { info, verdict, claim } = self.admitted();
+        let Admitted { info, verdict, claim, .. } = self.admitted();
         info.gate.0.store.blocks()
             && (claim.is_some() || verdict.tool().is_some_and(Tool::is_charged))
     }
@@ -110,7 +118,8 @@ impl<'a> Permit<'a> {
     /// observed call it is always `None`.
     #[must_use = "it replaces the handler's result"]
     pub fn finish(mut self, ending: Ending<'_>) -> Option<String> {
-        let Admitted { info, verdict, claim } = self.0.as_mut().expect(HELD);
+        let ending = self.unless_unauthorized(ending);
+        let Admitted { info, verdict, claim, .. } = self.0.as_mut().expect(HELD);
         let reply =
             verdict.tool().and_then(|tool| conclude(info, verdict, tool, claim.take(), ending));
         self.0 = None;
@@ -119,8 +128,26 @@ impl<'a> Permit<'a> {
 
     /// The same permit, borrowing nothing, so that it can go to another task or thread.
     pub fn into_owned(self) -> Permit<'static> {
-        let Admitted { info, verdict, claim } = self.into_admitted();
-        Permit::new(info.into_owned(), verdict.into_owned(), claim)
+        let Admitted { info, verdict, claim, is_checked_again } = self.into_admitted();
+        Permit(Some(Admitted {
+            info: info.into_owned(),
+            verdict: verdict.into_owned(),
+            claim,
+            is_checked_again,
+        }))
+    }
+
+    /// Middleware such as a cache can answer before the tool's model has run. If a `deny` rule was
+    /// waiting for that model's values, nothing has said that the caller may see the result.
+    #[inline]
+    fn unless_unauthorized<'e>(&self, ending: Ending<'e>) -> Ending<'e> {
+        let Admitted { verdict, is_checked_again, .. } = self.admitted();
+        let is_deferred = verdict.core().is_some_and(|verdict| verdict.has_deferred_denial());
+        let is_result = |tool| Conclusion::of(tool, ending, |_, _| true).decision == Decision::Ok;
+        if is_deferred && !is_checked_again && verdict.tool().is_some_and(is_result) {
+            return Ending::ToolError(ToolError::new(UNAUTHORIZED));
+        }
+        ending
     }
 }
 

@@ -93,6 +93,14 @@ fn the_first_check_still_refuses_what_it_can() {
 }
 
 #[test]
+fn a_result_that_skips_the_model_is_withheld_while_a_deny_rule_waits_for_it() {
+    let server = modelled(NO_ADMIN);
+    assert!(first(&server, "{}").finish(PAID).unwrap().contains("withheld"));
+    assert_eq!(first(&server, r#"{"role": "guest"}"#).finish(PAID), None);
+    assert_eq!(refusal(&server, "{}", r#"{"role": "guest"}"#), None);
+}
+
+#[test]
 fn a_policy_that_reads_no_value_costs_nothing() {
     let server =
         modelled("fill_defaults = true\ntools.t = { rate = '9/s', fields.role.hint = 'x' }");

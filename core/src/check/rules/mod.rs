@@ -130,7 +130,11 @@ impl Check<'_> {
                 // The call is refused already, for the field that the rule reads.
                 Ok(RuleOutcome::Skipped) if is_refused => continue,
                 #[cfg(feature = "extended-rules")]
-                Ok(RuleOutcome::Error(_)) if rule.flags & rule_flag::DEFERS_ERRORS != 0 => continue,
+                Ok(RuleOutcome::Error(_)) if rule.flags & rule_flag::DEFERS_ERRORS != 0 => {
+                    self.policy_state.has_deferred_denial |=
+                        rule.flags & rule_flag::DENY != 0 && !is_observed;
+                    continue;
+                }
                 #[cfg(feature = "extended-rules")]
                 _ if is_observed => {
                     let earlier = rules.get(..index).unwrap_or_default();

@@ -121,6 +121,11 @@ impl Verdict<'_> {
         self.policy_state.marks
     }
 
+    /// Whether a `deny` rule could not be evaluated, and was left to the check of converted values.
+    pub fn has_deferred_denial(&self) -> bool {
+        self.policy_state.has_deferred_denial
+    }
+
     /// Whether the tool's `approval` applies to the call, or could not be ruled out.
     pub fn needs_approval(&self) -> bool {
         self.policy_state.needs_approval
