@@ -32,7 +32,7 @@ async def fetch_records(
         ]
 
     has_tools = any(each["tool"] for each in wanted)
-    return await (within(TOOL_LOOKUP_SECONDS, fetch_all()) if has_tools else fetch_all())  # type: ignore[no-any-return]
+    return await (within(TOOL_LOOKUP_SECONDS, fetch_all()) if has_tools else fetch_all())
 
 
 async def _ask_tool(request: Request, caller: Caller, name: str, arguments: dict[str, Any]) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from anyio import get_cancelled_exc_class
 from mcp import McpError, types
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.lowlevel.server import request_ctx
@@ -86,6 +87,7 @@ class Handlers(dict[type, Any]):
         self.update(low.request_handlers)
         low.request_handlers = self
         protector.watch.advertise(low, "listChanged")
+        _survive_cancellation(low)
 
     def __setitem__(self, kind: type, handler: Any) -> None:
         if kind in self._wrappers:
@@ -101,6 +103,24 @@ class Handlers(dict[type, Any]):
         ask, context = partial(handler, request), self._caller_context(rpc)
         result = await tasks.serve(self._protector, rpc, method, request.params, ask, context)
         return _any_result(result) if isinstance(result, dict) else result
+
+
+def _survive_cancellation(low: Any) -> None:
+    """A cancelled call's retry needs a server that is still running.
+
+    Early releases end the session when a request is cancelled, and all assert when one is answered
+    afterwards, as it may be once a wait for the store has ended.
+    """
+    handle_request = low._handle_request
+
+    async def handle_unless_cancelled(message: Any, *rest: Any, **options: Any) -> None:
+        try:
+            await handle_request(message, *rest, **options)
+        except (get_cancelled_exc_class(), AssertionError):
+            if not message.cancelled:
+                raise
+
+    low._handle_request = handle_unless_cancelled
 
 
 def on_exception(low: Any, note: Callable[[BaseException | None], Any]) -> None:
