@@ -11,7 +11,7 @@ use hyper::{Method, Request, StatusCode};
 use tokio::sync::mpsc;
 
 use super::body;
-use super::exchange::{Exchange, Sender};
+use super::exchange::{Exchange, Requester};
 use super::outbox::{self, HttpResponse, json, refusal, whole};
 use super::service::Service;
 use super::sessions::Session;
@@ -160,9 +160,9 @@ async fn sender(
     bearer: Option<Arc<Bearer>>,
     headers: &mut HeaderMap,
     text: &[u8],
-) -> Result<Sender, Box<HttpResponse>> {
+) -> Result<Requester, Box<HttpResponse>> {
     let caller = bearer.as_ref().map_or(&service.anonymous, |bearer| &bearer.caller);
-    let sessionless = || Sender {
+    let sessionless = || Requester {
         caller: caller.clone(),
         session: None,
         expires: bearer.as_ref().map(|bearer| bearer.expires),
@@ -181,7 +181,7 @@ async fn sender(
         ResolvedCaller::of(&Credentials { is_remote: true, given, token, session: Some(id) })
     };
     match session.as_ref().and_then(|session| session.caller(caller, with_session)) {
-        Some(caller) => Ok(Sender { caller, session, ..sessionless() }),
+        Some(caller) => Ok(Requester { caller, session, ..sessionless() }),
         // A client that starts afresh may still send the id that it had.
         None if argwall::server::json::member(text, "method") == Some(br#""initialize""#) => {
             headers.remove(SESSION);

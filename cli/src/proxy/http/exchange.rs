@@ -23,7 +23,7 @@ use crate::proxy::remote::headers::{self, LAST_EVENT, REVISION, SESSION, Session
 use crate::proxy::remote::{Messages, Remote, StreamEvent};
 
 /// Who sent a request.
-pub struct Sender {
+pub struct Requester {
     pub caller: ResolvedCaller,
     pub session: Option<Arc<Session>>,
     /// When its token does.
@@ -33,7 +33,7 @@ pub struct Sender {
 pub struct Exchange {
     service: Arc<Service>,
     context: ClientContext,
-    sender: Sender,
+    sender: Requester,
     /// Those that go to the server.
     headers: HeaderMap,
     outbox: mpsc::Sender<Piece>,
@@ -82,7 +82,7 @@ impl Link for HttpLink {
 impl Exchange {
     pub fn new(
         service: Arc<Service>,
-        sender: Sender,
+        sender: Requester,
         headers: HeaderMap,
         outbox: mpsc::Sender<Piece>,
     ) -> Self {

@@ -391,7 +391,8 @@ impl Conversation {
         let (sender, response) = oneshot::channel();
         let mut table = self.table();
         table.own.retain(|_, sender| !sender.is_closed());
-        if !table.is_closed && !(side == Side::Client && table.has_client_left) {
+        let has_left = table.is_closed || (side == Side::Client && table.has_client_left);
+        if !has_left {
             table.own.insert((side, id.clone()), sender);
         }
         async { response.await.ok() }

@@ -16,7 +16,7 @@ use tokio::time::{timeout, timeout_at};
 
 use super::context::{ClientContext, NoAnswer};
 use super::expectation::RunningList;
-use super::shared::{ListReading, Relay};
+use super::shared::{ListReading, Relay, SharedReading};
 
 /// How often a list is read, for one call, if it keeps changing meanwhile.
 const MOST_ATTEMPTS: usize = 3;
@@ -93,7 +93,7 @@ impl Relay {
         context: &ClientContext,
         meta: Option<&[u8]>,
         since: Instant,
-    ) -> (watch::Receiver<Option<ListReading>>, Instant, bool) {
+    ) -> (SharedReading, Instant, bool) {
         let mut readings = self.readings.lock().unwrap();
         if let Some((reading, started)) = readings.get(&context.audience)
             && reading.borrow().as_ref().is_none_or(|reading| reading.ended > since)

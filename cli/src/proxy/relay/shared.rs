@@ -43,14 +43,17 @@ pub struct Relay {
     /// Over HTTP, the note of each fact that `owners` keeps, by the fact's name.
     pub(super) owners: Option<Mutex<LruCache<String, Box<str>>>>,
     pub(super) tools: ServerTools,
-    /// The latest reading for each audience, and when it began. It has a value once it has ended.
-    pub(super) readings: Mutex<LruCache<Audience, (watch::Receiver<Option<ListReading>>, Instant)>>,
+    /// The latest reading for each audience, and when it began.
+    pub(super) readings: Mutex<LruCache<Audience, (SharedReading, Instant)>>,
     pub(super) policy_changes: watch::Sender<()>,
     pub(super) approver: Option<PathBuf>,
     pub(super) approver_runs: Semaphore,
     store_waits: Semaphore,
     own_ids: (String, RandomState, AtomicU64),
 }
+
+/// It has a value once the reading has ended.
+pub(super) type SharedReading = watch::Receiver<Option<ListReading>>;
 
 /// How a reading of the server's tools ended.
 #[derive(Clone)]
