@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use argwall::server::refusal::IssueReport;
-use argwall::{Call, Document, Entry, Gate, Kind, Limits, Step};
+use argwall::{Approval, Call, Document, Entry, Gate, Kind, Limits, Step};
 use napi::{Env, Error, Result};
 use napi_derive::napi;
 
+use crate::approval::{ApprovalAnswer, approval_of};
 use crate::handles;
 use crate::open_calls::{self, CallStage};
 use crate::outcome::{Eventual, Outcome, Progress, run};
@@ -21,6 +22,8 @@ pub struct CallOptions {
     /// Milliseconds since 1970, in place of the system's clock.
     pub now: Option<f64>,
     pub continuation: Option<bool>,
+    pub may_ask: Option<bool>,
+    pub answer: Option<ApprovalAnswer>,
     /// Why the arguments stop short.
     pub fault: Option<Unwritable>,
 }
@@ -37,13 +40,15 @@ struct CallHeader {
     caller: Option<Document>,
     now: Option<SystemTime>,
     continuation: bool,
+    approval: Approval,
     /// What to say if the arguments are found malformed.
     fault: Option<String>,
 }
 
 impl CallHeader {
     fn new(name: String, options: Option<CallOptions>) -> Result<Self> {
-        let CallOptions { caller, now, continuation, fault } = options.unwrap_or_default();
+        let CallOptions { caller, now, continuation, may_ask, answer, fault } =
+            options.unwrap_or_default();
         let now = now.map(|millis| {
             let since = Duration::from_millis(millis as u64);
             let time = SystemTime::UNIX_EPOCH.checked_add(since).filter(|_| millis >= 0.0);
@@ -53,6 +58,7 @@ impl CallHeader {
             caller: read_caller(caller),
             now: now.transpose()?,
             continuation: continuation.unwrap_or(false),
+            approval: approval_of(answer, may_ask.unwrap_or(false)),
             fault: fault.map(|fault| fault.message(Some(&name))),
             name,
         })
@@ -67,7 +73,7 @@ impl CallHeader {
         let call = self.call(arguments);
         let entry = match &self.fault {
             Some(message) => Entry::Done(gate.refuse(call, Kind::Malformed, message)),
-            None => gate.start(call),
+            None => gate.start_with_approval(call, self.approval.clone()),
         };
         Progress::of_entry(entry, may_block, None)
     }

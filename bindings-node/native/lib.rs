@@ -6,6 +6,7 @@
 // The exports are reached only by Node, and napi registers none of them in a test build.
 #![cfg_attr(test, allow(dead_code))]
 
+mod approval;
 mod callback_arguments;
 mod caller;
 mod catalog;

@@ -7,6 +7,7 @@ use napi::bindgen_prelude::{Either3, Object};
 use napi::{Env, Result};
 use napi_derive::napi;
 
+use crate::approval::QuestionForms;
 use crate::events;
 use crate::offload::offload;
 use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
@@ -22,6 +23,8 @@ pub struct Outcome {
     pub lookup_names: Option<Vec<String>>,
     /// The arguments for the handler, if they are not those sent.
     pub changed: Option<String>,
+    /// What to ask a person, before the call is admitted again with the answer.
+    pub question: Option<QuestionForms>,
     /// The verdict of a call that `Guard` refuses.
     pub refusal: Option<String>,
     /// What the client is sent, in place of running the handler or of what it gave.
@@ -115,7 +118,7 @@ impl From<Outcome> for Progress {
 }
 
 impl Progress {
-    fn of_stage(
+    pub fn of_stage(
         outcome: Outcome,
         stage: CallStage,
         may_block: bool,
@@ -144,6 +147,10 @@ impl Progress {
     }
 
     fn of_reply(reply: Reply<'_>, request: Option<ServerRequest>) -> Self {
+        if let Some(question) = reply.question() {
+            return Outcome { question: Some(question.clone().into()), ..Outcome::default() }
+                .into();
+        }
         let Some(ServerRequest { catalog, expected, caller, .. }) = request else {
             return Outcome::from(reply).into();
         };

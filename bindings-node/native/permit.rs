@@ -73,6 +73,27 @@ fn check_converted(env: &Env, call: u32, converted: String) -> Result<Eventual<'
     })
 }
 
+/// For an approved call whose handler asks for input: the `requestState` to send in place of its own, as
+/// the outcome's `changed`.
+#[napi(catch_unwind)]
+fn approved_state(env: &Env, call: u32, state: Option<String>) -> Result<Eventual<'_>> {
+    let OpenCall { stage: CallStage::Admitted(permit), may_block, request } =
+        open_calls::take(call)?
+    else {
+        return Err(unknown_handle());
+    };
+    run(env, may_block, move || {
+        let changed =
+            permit.was_approved().then(|| permit.approved_state(state.as_deref())).flatten();
+        Progress::of_stage(
+            Outcome { changed, ..Outcome::default() },
+            CallStage::Admitted(permit),
+            may_block,
+            request,
+        )
+    })
+}
+
 /// Whether `finish` would replace this result.
 #[napi(catch_unwind)]
 fn would_replace(call: u32, result: String) -> Result<bool> {

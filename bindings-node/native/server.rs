@@ -9,6 +9,7 @@ use napi::bindgen_prelude::{Either, External};
 use napi::{Env, Result};
 use napi_derive::napi;
 
+use crate::approval::{ApprovalAnswer, approval_of};
 use crate::caller::caller_of;
 use crate::guard::first_bytes;
 use crate::message::{arguments_in, has_only_doubles};
@@ -21,6 +22,7 @@ use crate::refusal::Unwritable;
 #[derive(Default)]
 pub struct RequestOptions {
     pub continuation: Option<bool>,
+    pub answer: Option<ApprovalAnswer>,
     pub traceparent: Option<String>,
     /// The JSON of its `task`, and of the part of its `_meta` that has the client's capabilities.
     pub task: Option<String>,
@@ -37,13 +39,14 @@ pub struct RequestOptions {
 struct RequestHeader {
     request: ServerRequest,
     id: Option<String>,
+    may_ask: bool,
     options: RequestOptions,
 }
 
 impl RequestHeader {
     #[inline]
     fn admit(self, arguments: &[u8], may_block: bool) -> Progress {
-        let Self { request, id, options } = self;
+        let Self { request, id, may_ask, options } = self;
         let ServerRequest { snapshot, tool, caller, .. } = &request;
         let call = Call {
             caller: caller.claims(),
@@ -59,7 +62,7 @@ impl RequestHeader {
             Some(fault) => {
                 Entry::Done(snapshot.refuse(call, Kind::Malformed, &fault.message(Some(tool))))
             }
-            None => snapshot.start(call),
+            None => snapshot.start_with_approval(call, approval_of(options.answer, may_ask)),
         };
         Progress::of_entry(entry.into_owned(), may_block, Some(request))
     }
@@ -88,6 +91,7 @@ fn admit_request<'env>(
     bytes: &[u8],
     length: u32,
     form: Bytes,
+    may_ask: bool,
     caller: Option<&External<ResolvedCaller>>,
     options: Option<RequestOptions>,
     snapshot: Option<&External<Snapshot>>,
@@ -128,7 +132,7 @@ fn admit_request<'env>(
         caller: caller.clone(),
         expected,
     };
-    let header = RequestHeader { request, id, options };
+    let header = RequestHeader { request, id, may_ask, options };
     if !may_block {
         return Ok(Some(Either::B(header.admit(arguments, false).now())));
     }

@@ -1,3 +1,4 @@
+import { askFunction } from "./approval.js";
 import { Conversion } from "./conversion.js";
 import { ToolSet } from "./define.js";
 import { type Encoded, encode, encodeSetup, encodeText, isValidText, stringify } from "./encode.js";
@@ -133,14 +134,23 @@ export class Guard<Tools = Record<string, Arguments>> {
     caller?: Caller,
     { continuation }: AdmitOptions = {},
   ): Promise<Admission<ArgumentsFor<Tools, Name>>> {
-    const gate = this.#openGate();
-    const more = { ...this.#callOptions(caller), continuation };
-    const sent = encode(args ?? {}, this.#compiled);
-    more.fault = sent.fault;
-    let outcome: Settled = outcomeOf(await native.admit(gate.id, name, sent.bytes, sent.length, more));
-    logAll(this.#host.logger, outcome.events);
-    const source = { caller: () => caller };
-    if (outcome.lookups) outcome = await lookUp(this.#host, outcome, source);
+    const [host, gate, source] = [this.#host, this.#openGate(), { caller: () => caller }];
+    const more: CallOptions = {
+      ...this.#callOptions(caller),
+      continuation,
+      mayAsk: host.approve !== undefined,
+    };
+    let sent = encode(args ?? {}, this.#compiled);
+    let outcome: Settled;
+    for (;;) {
+      more.fault = sent.fault;
+      outcome = outcomeOf(await native.admit(gate.id, name, sent.bytes, sent.length, more));
+      logAll(host.logger, outcome.events);
+      if (outcome.lookups) outcome = await lookUp(host, outcome, source);
+      if (!outcome.question) break;
+      more.answer = await askFunction(host, outcome.question);
+      sent = encode(sent.copy, this.#compiled);
+    }
     if (outcome.call === undefined) return replyOf(outcome);
 
     let open = new OpenCall(outcome.call, this.#host);

@@ -38,7 +38,34 @@ export type CallerHandle = External<"ResolvedCaller"> | undefined;
 
 // The native file of the same subject describes the members of each of these.
 
+export interface Question {
+  handle: External<"Question">;
+  json: string;
+  elicitation: string;
+  inputRequired: string;
+  waitMs: number;
+}
+
+export interface ApprovalAnswer {
+  token: string;
+  isGiven: boolean;
+}
+
+export interface Reach {
+  hasFunction: boolean;
+  capabilities: string | undefined;
+  arePerRequest: boolean;
+}
+
+export interface EarlierRound {
+  answer?: ApprovalAnswer;
+  isContinuation: boolean;
+  forwarded?: { state?: string; keepsResponses: boolean };
+}
+
 export interface CallOptions {
+  mayAsk?: boolean | undefined;
+  answer?: ApprovalAnswer | undefined;
   caller?: string | undefined;
   now?: number | undefined;
   continuation?: boolean | undefined;
@@ -46,6 +73,7 @@ export interface CallOptions {
 }
 
 export interface RequestOptions {
+  answer?: ApprovalAnswer | undefined;
   continuation?: boolean | undefined;
   traceparent?: string | undefined;
   task?: string | undefined;
@@ -87,6 +115,7 @@ export interface Outcome {
   lookups?: LookupRequest[];
   lookupNames?: string[];
   changed?: string;
+  question?: Question;
   refusal?: string;
   result?: string;
   errorCode?: number;
@@ -198,10 +227,15 @@ interface Addon {
     json: Uint8Array,
     length: number,
     form: Bytes,
+    mayAsk: boolean,
     caller: CallerHandle,
     options: RequestOptions | undefined,
     snapshot: Snapshot | undefined,
   ): Eventual | false | null;
+  channelOf(reach: Reach): "none" | "function" | "request" | "inputRequired";
+  readRound(reach: Reach, state: string | undefined, responses: string | undefined): EarlierRound;
+  answerQuestion(question: Question["handle"], said: boolean | string): ApprovalAnswer;
+  approvedState(call: number, state: string | undefined): Eventual;
   toolLookupMs(): number;
   recordOfResult(result: string): string | null;
   serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): Outcome | null;

@@ -12,10 +12,11 @@ import type { ErrorClass, Logger, Lookup, Options } from "./types.js";
 export interface Host {
   readonly lookups: ReadonlyMap<string, Lookup>;
   readonly logger: Logger;
+  readonly approve: Options["approve"];
   readonly shownErrors: readonly ErrorClass[];
 }
 
-const COMMON = ["policy", "lookups", "logger", "shownErrors"];
+const COMMON = ["policy", "lookups", "logger", "shownErrors", "approve"];
 
 /** Refuses a misspelt option, which would otherwise leave a policy silently unapplied. */
 export function requireKeys(what: string, given: unknown, known: readonly string[]): void {
@@ -35,11 +36,13 @@ export function readHost(options: Options, furtherKeys: readonly string[]): Host
   for (const [name, lookup] of lookups) {
     if (typeof lookup !== "function") throw new CompileError(`the lookup \`${name}\` is no function`);
   }
-  const { logger, shownErrors = [] } = options;
+  const { logger, approve, shownErrors = [] } = options;
+  if (approve !== undefined && typeof approve !== "function")
+    throw new CompileError("`approve` is no function");
   if (!Array.isArray(shownErrors) || shownErrors.some((given) => typeof given?.prototype !== "object")) {
     throw new CompileError("`shownErrors` must be an array of classes");
   }
-  return { lookups, logger: logger ?? STDERR, shownErrors };
+  return { lookups, logger: logger ?? STDERR, approve, shownErrors };
 }
 
 export function readSetup(

@@ -141,6 +141,16 @@ export interface Logger {
   isLevelEnabled?(level: string): boolean;
 }
 
+/** A call that waits for a person's approval. */
+export interface ApprovalRequest {
+  readonly caller: Caller | null;
+  readonly tool: string;
+  /** As they were checked, with secrets hidden. */
+  readonly arguments: Arguments;
+  /** The tool and its arguments as plain text, to show the person. */
+  readonly message: string;
+}
+
 export type ErrorClass = abstract new (...args: any[]) => Error;
 
 /** What `Guard` and `protect` have in common. */
@@ -151,6 +161,8 @@ export interface Options {
   lookups?: Lookups | undefined;
   /** Where events go; by default to stderr, as lines of JSON. */
   logger?: Logger | undefined;
+  /** Asks a person about a call that needs approval, in place of the client. Only `true` approves. */
+  approve?: ((request: ApprovalRequest) => boolean | Promise<boolean>) | undefined;
   /** Classes of exceptions whose message is meant for the model, as that of a `ToolError` is. */
   shownErrors?: readonly ErrorClass[] | undefined;
 }

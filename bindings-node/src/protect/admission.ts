@@ -6,7 +6,7 @@
 import { decodeChanged } from "../decode.js";
 import { type Encoded, encode, HIGHEST_LIMITS } from "../encode.js";
 import { hasModel, type Models } from "../models/describe.js";
-import { Bytes, type Eventual, native, type Outcome, type Snapshot } from "../native.js";
+import { type ApprovalAnswer, Bytes, type Eventual, native, type Outcome, type Snapshot } from "../native.js";
 import type { Sender } from "./caller.js";
 import { type Context, optionsOf, type Request } from "./messages.js";
 import { lineOf } from "./stdio.js";
@@ -17,6 +17,10 @@ export class IncomingCall {
   readonly context: Context;
   readonly name: string;
   readonly list: ToolList;
+  /** Whether there may be a person to ask, and what one has said. */
+  mayAsk = false;
+  answer: ApprovalAnswer | undefined;
+  isContinuation = false;
   /** The arguments as they were written out; unset if the transport's own bytes were checked. */
   #encoded: Encoded | undefined;
 
@@ -34,6 +38,8 @@ export class IncomingCall {
     const { tools } = list;
     if (!list.hasBeenRead) return null;
     let options = optionsOf(request, this.context);
+    if (this.answer || this.isContinuation)
+      options = { ...options, answer: this.answer, continuation: this.isContinuation };
     const entry = models && list.entryFor(name, models);
     const isUnregistered = models === undefined && list.hasOnlyRegistered;
     if (entry !== undefined || isUnregistered) options = { ...options, entry, isUnregistered };
@@ -49,6 +55,7 @@ export class IncomingCall {
         line.bytes,
         line.length,
         form,
+        this.mayAsk,
         sender.handle,
         options,
         snapshot,
@@ -64,6 +71,7 @@ export class IncomingCall {
       bytes,
       length,
       Bytes.arguments,
+      this.mayAsk,
       sender.handle,
       options,
       snapshot,

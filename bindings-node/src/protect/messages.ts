@@ -22,6 +22,8 @@ interface HttpRequest {
   readonly headers: Iterable<[string, string]> | Record<string, unknown>;
 }
 
+type Send = (request: Request, resultSchema: object, options: object) => Promise<unknown>;
+
 /** A handler's second argument. Version 2 has `mcpReq` and `http`, and version 1 the others. */
 export interface Context {
   readonly sessionId?: string;
@@ -31,9 +33,11 @@ export interface Context {
     readonly envelope?: Record<string, any>;
     readonly inputResponses?: Record<string, unknown>;
     requestState(): unknown;
+    readonly send: Send;
   };
   readonly http?: { readonly authInfo?: AuthInfo; readonly req?: HttpRequest };
   readonly signal?: AbortSignal;
+  readonly sendRequest?: Send;
   readonly authInfo?: AuthInfo;
   readonly requestInfo?: HttpRequest;
 }
@@ -41,7 +45,7 @@ export interface Context {
 export type Handler = (request: Request, context: Context) => Promise<any>;
 
 const ERROR_BRANDS = Symbol.for("mcp.sdk.errorBrands");
-const CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities";
+export const CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities";
 
 /** Whether it is an SDK's `McpError` or `ProtocolError`, which is thrown for the client to read. */
 export function isProtocolError(error: unknown): error is Error & { code: number } {
@@ -68,16 +72,18 @@ export function isRemote(context: Context): boolean {
   return (context.http ?? context.requestInfo ?? context.authInfo) !== undefined;
 }
 
+/** Whether the request goes on with an earlier call, which asked for input. */
+export function hasEarlierRound({ mcpReq }: Context): boolean {
+  return mcpReq !== undefined && (mcpReq.inputResponses ?? mcpReq.requestState()) !== undefined;
+}
+
 /** What a call carries besides its name and arguments, if anything. */
 export function optionsOf({ params }: Request, { mcpReq }: Context): RequestOptions | undefined {
   const trace = (params?._meta as { traceparent?: unknown } | undefined)?.traceparent;
-  const continuation = (mcpReq?.inputResponses ?? mcpReq?.requestState()) !== undefined;
   const capabilities: { extensions?: unknown } | undefined = mcpReq?.envelope?.[CLIENT_CAPABILITIES];
   const task = params?.task;
-  if (trace === undefined && !continuation && task === undefined && !capabilities?.extensions)
-    return undefined;
+  if (trace === undefined && task === undefined && !capabilities?.extensions) return undefined;
   return {
-    continuation,
     traceparent: typeof trace === "string" ? trace : undefined,
     task: task === undefined ? undefined : stringify(task),
     meta: capabilities && stringify({ [CLIENT_CAPABILITIES]: capabilities }),
@@ -102,6 +108,10 @@ export function withArguments(request: Request, args: unknown): Request {
 
 export function isErrorResult(result: unknown): boolean {
   return (result as { isError?: unknown } | undefined)?.isError === true;
+}
+
+export function isInputRequired(result: unknown): result is { requestState?: string } {
+  return (result as { resultType?: unknown } | undefined)?.resultType === "input_required";
 }
 
 export function firstTextOf(result: unknown): string {

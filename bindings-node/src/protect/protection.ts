@@ -10,11 +10,14 @@ import { answerOf, isThenable, outcomeOf } from "../outcome.js";
 import type { Host } from "../setup.js";
 import { IncomingCall } from "./admission.js";
 import { type CallerOption, type Sender, senderOf } from "./caller.js";
+import { ask, reachOf, takeRound, withApprovedState } from "./elicitation.js";
 import { endWithError, endWithResult } from "./ending.js";
 import {
   type Context,
   type Handler,
+  hasEarlierRound,
   httpRequestOf,
+  isInputRequired,
   isErrorResult,
   isProtocolError,
   isRemote,
@@ -134,6 +137,14 @@ export class Protection implements PolicyListener {
     const sdk = this.#sdk;
     const context = sdk.ownContext(given);
     const incoming = new IncomingCall(request, context, this.#listFor(context));
+    incoming.mayAsk =
+      this.#host.approve !== undefined || sdk.clientCapabilities(context)?.elicitation !== undefined;
+    if (hasEarlierRound(context)) {
+      ({ answer: incoming.answer, isContinuation: incoming.isContinuation } = takeRound(
+        reachOf(sdk, this.#host, context),
+        context,
+      ));
+    }
     const sender = this.#senderOf(context);
     // Most calls need to wait for nothing but their handler, and each `await` would cost them time.
     if (isThenable(sender) || this.#lacksRegistry(incoming))
@@ -171,6 +182,13 @@ export class Protection implements PolicyListener {
     let outcome: Settled = outcomeOf(await (step ?? this.#admitAfterReading(incoming, sender)));
     logAll(host.logger, outcome.events);
     if (outcome.lookups) outcome = await lookUp(host, outcome, this.#recordSource(incoming, sender));
+    if (outcome.question) {
+      const { context } = incoming;
+      incoming.answer = await ask(host, reachOf(this.#sdk, host, context), context, outcome.question);
+      return incoming.answer
+        ? this.#callAfterWaits(incoming, sender, null)
+        : JSON.parse(outcome.question.inputRequired);
+    }
     if (outcome.call === undefined) return answerOf(outcome);
     // Only a wait gives a cancellation time to arrive, and a signal is slow to read.
     const signal = signalOf(incoming.context);
@@ -219,6 +237,7 @@ export class Protection implements PolicyListener {
     if (isTaskHandle(result)) this.#tasksOf(sender, context);
     else if (call.secondLook && !call.isLookedAt) await lookAfterAnswer(call);
     if (call.refusal) return answerOf(call.refusal);
+    if (incoming.answer && isInputRequired(result)) result = await withApprovedState(host, call, result);
     const replacement = endWithResult(call, host, result);
     if (replacement === undefined) return result;
     const settled = await replacement;

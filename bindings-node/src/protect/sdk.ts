@@ -8,7 +8,15 @@ import { CompileError } from "../errors.js";
 import type { Models } from "../models/describe.js";
 import type { Tool } from "../types.js";
 import { type McpServer, McpServerRegistry, watchForRegistry } from "./mcp-server.js";
-import { type AuthInfo, authOf, type Context, copyOf, type Handler, type Request } from "./messages.js";
+import {
+  type AuthInfo,
+  authOf,
+  CLIENT_CAPABILITIES,
+  type Context,
+  copyOf,
+  type Handler,
+  type Request,
+} from "./messages.js";
 import type { Registry } from "./registry.js";
 import { connectKeepingLines } from "./stdio.js";
 import { around, type Method, requireMembers, unsupported } from "./wrap.js";
@@ -16,6 +24,10 @@ import { around, type Method, requireMembers, unsupported } from "./wrap.js";
 /** An `McpServer` or a low-level `Server`, of either SDK. */
 export interface AnyServer {
   connect(transport: any): Promise<void>;
+}
+
+interface Capabilities {
+  readonly elicitation?: unknown;
 }
 
 export interface LowLevelServer {
@@ -26,6 +38,8 @@ export interface LowLevelServer {
   _negotiatedWireCodec?: Method;
   _serverInfo?: { name?: string };
   _capabilities: { tools?: { listChanged?: boolean } };
+  _clientCapabilities?: Capabilities;
+  _servedModernEra?(): boolean;
   transport?: unknown;
   fallbackRequestHandler?: Handler;
   connect: Method;
@@ -80,6 +94,15 @@ export class Sdk {
 
   get name(): string | undefined {
     return this.low._serverInfo?.name;
+  }
+
+  /** From 2026-07-28 there is no handshake, and the server cannot send the client a request. */
+  get hasCapabilitiesPerRequest(): boolean {
+    return this.low._servedModernEra?.() === true;
+  }
+
+  clientCapabilities(context: Context): Capabilities | undefined {
+    return context.mcpReq?.envelope?.[CLIENT_CAPABILITIES] ?? this.low._clientCapabilities;
   }
 
   /** The context to read, add to and hand on. Version 2 makes its own with spreads: see `copyOf`. */

@@ -7,7 +7,7 @@ import { isThenable } from "../outcome.js";
 import { ToolError } from "../errors.js";
 import type { Caller, Records } from "../types.js";
 import type { Sender } from "./caller.js";
-import { type Context, firstTextOf, isProtocolError } from "./messages.js";
+import { type Context, firstTextOf, isInputRequired, isProtocolError } from "./messages.js";
 
 export interface CheckedCall {
   /** The caller as the token or the `caller` option gave it; `undefined` if neither did. */
@@ -123,7 +123,7 @@ export class ToolCall extends ServerCall {
     if (!this.open.has(PermitFlag.storesResult) || this.open.has(PermitFlag.isObserved)) return false;
     if (end === undefined) return true;
     if ("error" in end) return !(end.error instanceof ToolError && end.error.nothingHappened);
-    return (end.result as { resultType?: unknown } | undefined)?.resultType !== "input_required";
+    return !isInputRequired(end.result);
   }
 
   protected override returned(result: unknown): unknown {
