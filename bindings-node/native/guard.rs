@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use argwall::server::refusal::IssueReport;
-use argwall::{Approval, Call, Document, Entry, Gate, Kind, Limits, Step};
+use argwall::{Approval, Call, Document, Entry, Gate, Guard, Kind, Limits, Step};
 use napi::{Env, Error, Result};
 use napi_derive::napi;
 
@@ -124,6 +124,31 @@ fn check_again(
     let header = CallHeader::new(name, options)?;
     let step = verdict.check_converted(header.call(b"{}"), converted.as_bytes());
     Ok(step.map(|step| Progress::of_step(step, false).outcome()).unwrap_or_default())
+}
+
+/// The top-level texts that were left out of some arguments, with their lengths.
+pub type LeftOut = Vec<(String, u32)>;
+
+pub fn accepts_without(guard: &Guard, call: Call<'_>, left_out: &LeftOut) -> bool {
+    guard.accepts_abridged(call, left_out.iter().map(|(field, units)| (&**field, *units)))
+}
+
+/// Whether the whole call is accepted as sent. False says nothing.
+#[napi(catch_unwind)]
+fn accepts_abridged(
+    guard: u32,
+    name: String,
+    bytes: &[u8],
+    length: u32,
+    left_out: LeftOut,
+    options: Option<CallOptions>,
+) -> Result<bool> {
+    let header = CallHeader::new(name, options)?;
+    Ok(accepts_without(
+        &handles::guard(guard)?,
+        header.call(first_bytes(bytes, length)?),
+        &left_out,
+    ))
 }
 
 #[napi(catch_unwind)]

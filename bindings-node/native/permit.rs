@@ -107,19 +107,20 @@ fn with_request<T>(call: u32, read: impl FnOnce(&[u8], &ServerRequest) -> T) -> 
 
 /// An SDK's refusal of a call's arguments, without the secrets among them.
 #[napi(catch_unwind)]
-fn without_secrets(call: u32, text: String) -> Result<String> {
-    with_request(call, |arguments, request| {
-        hide_secrets(request.snapshot.guard().ok(), &request.tool, arguments, &text)
+fn without_secrets(call: u32, arguments: String, text: String) -> Result<String> {
+    with_request(call, |_, request| {
+        hide_secrets(request.snapshot.guard().ok(), &request.tool, arguments.as_bytes(), &text)
     })
 }
 
 /// The result that refuses a call for the issues that its model found.
 #[napi(catch_unwind)]
-fn report_issues(call: u32, issues: Vec<Issue>) -> Result<String> {
-    with_request(call, |arguments, ServerRequest { snapshot, tool, .. }| {
+fn report_issues(call: u32, arguments: String, issues: Vec<Issue>) -> Result<String> {
+    with_request(call, |_, ServerRequest { snapshot, tool, .. }| {
         let issues = refusal::issues(issues);
         error_result(
-            IssueReport::of_arguments(snapshot.guard().ok(), tool, arguments, issues).message(),
+            IssueReport::of_arguments(snapshot.guard().ok(), tool, arguments.as_bytes(), issues)
+                .message(),
         )
     })
 }

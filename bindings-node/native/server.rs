@@ -11,7 +11,7 @@ use napi_derive::napi;
 
 use crate::approval::{ApprovalAnswer, approval_of};
 use crate::caller::caller_of;
-use crate::guard::first_bytes;
+use crate::guard::{LeftOut, accepts_without, first_bytes};
 use crate::message::{arguments_in, has_only_doubles};
 use crate::open_calls::ServerRequest;
 use crate::outcome::{Eventual, Progress, run};
@@ -29,6 +29,8 @@ pub struct RequestOptions {
     pub meta: Option<String>,
     /// Why the arguments stop short.
     pub fault: Option<Unwritable>,
+    /// The long texts that the arguments are written without.
+    pub left_out: Option<LeftOut>,
     /// The JSON of the very tool that it would run, where the list may have another.
     pub entry: Option<String>,
     /// The server's registry has no such tool, whatever the list says.
@@ -80,7 +82,7 @@ pub enum Bytes {
 }
 
 /// Returns null if the server's list must be read first, and then `snapshot` is what that reading gave.
-/// Returns false if a message cannot stand for the arguments.
+/// Returns false if a message, or abridged arguments, cannot stand for the arguments.
 #[napi(catch_unwind)]
 #[expect(clippy::too_many_arguments, reason = "an object would cost each call more than the check")]
 fn admit_request<'env>(
@@ -116,6 +118,17 @@ fn admit_request<'env>(
         snapshot = catalog.with_tool(&snapshot, entry.as_bytes());
     }
     let may_block = snapshot.may_block(&tool);
+    if let Some(left_out) = &options.left_out {
+        let call = Call { caller: caller.claims(), ..Call::new(&tool, arguments) };
+        // A path guard reads the disk, which the event loop must not wait for.
+        let guard = snapshot
+            .guard()
+            .ok()
+            .filter(|guard| guard.tool(&tool).is_some_and(|tool| !tool.guards_paths()));
+        if !guard.is_some_and(|guard| accepts_without(guard, call, left_out)) {
+            return Ok(Some(Either::A(false)));
+        }
+    }
     let expected = Expected::of(
         options.task.as_deref().map(str::as_bytes),
         options.meta.as_deref().map(str::as_bytes),

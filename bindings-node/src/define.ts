@@ -1,6 +1,6 @@
 // One schema for three jobs: what `tools/list` shows, what is checked, and the handler's type.
 
-import { encodeSetup } from "./encode.js";
+import { encodeSetup, stringify } from "./encode.js";
 import { CompileError } from "./errors.js";
 import { flatten } from "./flatten.js";
 import type { FromSchema } from "./infer.js";
@@ -154,7 +154,9 @@ export class ToolSet<Tools> {
       const validation = model ? await validate(model, sent) : { value: sent };
       if (validation.issues && !admitted) return { content: [], isError: true };
       if (validation.issues)
-        return JSON.parse(native.reportIssues(admitted!.open.number, nativeIssues(validation.issues)));
+        return JSON.parse(
+          native.reportIssues(admitted!.open.number, stringify(sent), nativeIssues(validation.issues)),
+        );
       if (admitted) admitted.wasRejected = false;
       return call.run(validation.value, async (args) => {
         const result = await given[name]!(args, {

@@ -7,7 +7,7 @@
 import { randomUUID } from "node:crypto";
 import { isSharedArrayBuffer, isUint8Array } from "node:util/types";
 import { CompileError } from "./errors.js";
-import { type Limits, native, type Unwritable } from "./native.js";
+import { type LeftOut, type Limits, native, type Unwritable } from "./native.js";
 import { MOST_REUSED_BYTES, returnWriter, takeWriter } from "./writer.js";
 
 /** The JSON of a call's arguments. `bytes` may be overwritten by the next one, so use them at once. */
@@ -20,12 +20,16 @@ export interface Encoded {
   /** Whether the copy holds a number that reading the JSON would give another type. */
   readonly hasAmbiguousNumber: boolean;
   readonly fault: Unwritable | undefined;
+  /** The long texts that the copy has, and the JSON has not. */
+  readonly leftOut?: LeftOut | undefined;
 }
 
 /** What a walk gives once it has stopped. No copy is ever this, and it is the quickest to test for. */
 const STOPPED = undefined;
 /** Those of the engine itself, which no policy can raise. */
 export const HIGHEST_LIMITS: Limits = { bytes: 256 << 20, depth: 1024 };
+/** A text of this length takes longer to write than a second check of the rest. */
+const LONG_TEXT = 4096;
 const COMMA = 0x2c;
 const { hasOwnProperty } = Object.prototype;
 
@@ -42,11 +46,14 @@ class Walk implements Encoded {
   readonly copy: unknown;
   hasAmbiguousNumber = false;
   fault: Unwritable | undefined;
+  leftOut: LeftOut | undefined;
+  readonly #abridges: boolean;
   readonly #out = takeWriter();
   readonly #mostBytes: number;
   readonly #mostDepth: number;
 
-  constructor(value: unknown, limits: Limits) {
+  constructor(value: unknown, limits: Limits, abridges: boolean) {
+    this.#abridges = abridges;
     this.#mostBytes = limits.bytes;
     this.#mostDepth = limits.depth;
     this.copy = this.#value(value, undefined);
@@ -131,7 +138,8 @@ class Walk implements Encoded {
       isFirst = false;
       if (key.length > this.#mostBytes) return this.#oversized(key);
       if (!this.#out.name(key)) return this.#stop("surrogate");
-      const value = this.#value(given, here);
+      const isLong = typeof given === "string" && given.length >= LONG_TEXT;
+      const value = isLong && this.#leavesOut(key, given, here) ? given : this.#value(given, here);
       if (value === STOPPED) return this.#stoppedAt(key);
       if (key === "__proto__") {
         Object.defineProperty(copy, key, { value, writable: true, enumerable: true, configurable: true });
@@ -140,6 +148,13 @@ class Walk implements Encoded {
       }
     }
     return copy;
+  }
+
+  #leavesOut(key: string, text: string, here: Ancestry): boolean {
+    if (!this.#abridges || here.depth > 1 || !text.isWellFormed()) return false;
+    (this.leftOut ??= []).push([key, text.length]);
+    this.#out.ascii('"-"');
+    return true;
   }
 
   #stoppedAt(step: string | number): typeof STOPPED {
@@ -161,7 +176,12 @@ function typeName(value: object): string {
 
 /** Writes a value that must be JSON as it stands. A member that is `undefined` is absent. */
 export function encode(value: unknown, limits: Limits): Encoded {
-  return new Walk(value, limits);
+  return new Walk(value, limits, false);
+}
+
+/** `encode`, without the long texts at the top level. Only the addon can say that nothing reads them. */
+export function encodeAbridged(value: unknown, limits: Limits): Encoded {
+  return new Walk(value, limits, true);
 }
 
 /** Takes JSON text as it is. There is no copy of the value; bytes are read in place. */

@@ -1,7 +1,15 @@
 import { askFunction } from "./approval.js";
 import { Conversion } from "./conversion.js";
 import { ToolSet } from "./define.js";
-import { type Encoded, encode, encodeSetup, encodeText, isValidText, stringify } from "./encode.js";
+import {
+  type Encoded,
+  encode,
+  encodeAbridged,
+  encodeSetup,
+  encodeText,
+  isValidText,
+  stringify,
+} from "./encode.js";
 import { logAll } from "./log.js";
 import { lookUp, lookUpNow, type RecordSource, type Settled } from "./lookups.js";
 import { addCounted, type Counted, setCountedOf } from "./metrics.js";
@@ -78,7 +86,9 @@ export class Guard<Tools = Record<string, Arguments>> {
     caller?: Caller,
   ): Verdict<ArgumentsFor<Tools, Name>> {
     const more = this.#callOptions(caller);
-    return this.#checkNow(name, encode(args ?? {}, this.#compiled), more, caller);
+    const sent = this.#encode(name, args, more);
+    if (sent.leftOut) return { ok: true, arguments: sent.copy as ArgumentsFor<Tools, Name> };
+    return this.#checkNow(name, sent, more, caller);
   }
 
   /** `check`, for JSON text. A Buffer is read in place. */
@@ -110,7 +120,8 @@ export class Guard<Tools = Record<string, Arguments>> {
   isValid(name: string, args?: unknown, caller?: Caller): boolean {
     const number = this.#numbers.get(name);
     if (number !== undefined && caller === undefined) {
-      const { bytes, length } = encode(args ?? {}, this.#compiled);
+      const { bytes, length, leftOut } = this.#encode(name, args, undefined);
+      if (leftOut) return true;
       const answer = native.isValid(this.#compiled.id, number, bytes, length);
       if (this.#isFinal(answer)) return answer;
     }
@@ -179,6 +190,19 @@ export class Guard<Tools = Record<string, Arguments>> {
   #callOptions(caller: Caller | undefined): CallOptions | undefined {
     if (caller === undefined && this.#clock === undefined) return undefined;
     return { caller: callerJson(caller), now: this.#clock && Number(this.#clock()) };
+  }
+
+  /** It leaves out long texts only if the call is then known to be accepted as sent. */
+  #encode(name: string, args: unknown, more: CallOptions | undefined): Encoded {
+    const compiled = this.#compiled;
+    if (this.#defined?.modelOf(name)) return encode(args ?? {}, compiled);
+    const sent = encodeAbridged(args ?? {}, compiled);
+    if (
+      !sent.leftOut ||
+      native.acceptsAbridged(compiled.id, name, sent.bytes, sent.length, sent.leftOut, more)
+    )
+      return sent;
+    return encode(args, compiled);
   }
 
   #start(name: string, { bytes, length, fault }: Encoded, more: CallOptions | undefined): Outcome | null {

@@ -12,6 +12,9 @@ export interface Unwritable {
   cause: string;
 }
 
+/** The top-level texts that were left out of some arguments, with their lengths. */
+export type LeftOut = [field: string, units: number][];
+
 export interface Limits {
   readonly bytes: number;
   readonly depth: number;
@@ -79,6 +82,7 @@ export interface RequestOptions {
   task?: string | undefined;
   meta?: string | undefined;
   fault?: Unwritable | undefined;
+  leftOut?: LeftOut | undefined;
   entry?: string | undefined;
   isUnregistered?: boolean | undefined;
 }
@@ -188,6 +192,14 @@ interface Addon {
   undecided(schema: number, json: Uint8Array, fault?: Unwritable): ["malformed" | "limit", string];
   check(guard: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Outcome | null;
   admit(gate: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Eventual;
+  acceptsAbridged(
+    guard: number,
+    name: string,
+    json: Uint8Array,
+    length: number,
+    leftOut: LeftOut,
+    options?: CallOptions,
+  ): boolean;
   checkAgain(call: number, name: string, json: string, options?: CallOptions): Outcome;
   refuseIssues(guard: number, tool: string, json: string, issues: Issue[]): Outcome;
   list(guard: number, caller: string | undefined): string;
@@ -196,8 +208,8 @@ interface Addon {
   abandon(call: number, why: string): Eventual;
   checkConverted(call: number, json: string): Eventual;
   wouldReplace(call: number, result: string): boolean;
-  withoutSecrets(call: number, text: string): string;
-  reportIssues(call: number, issues: Issue[]): string;
+  withoutSecrets(call: number, json: string, text: string): string;
+  reportIssues(call: number, json: string, issues: Issue[]): string;
   mask(call: number, detail: string): Outcome;
   followUp(call: number): number | null;
   finish(call: number, end: End, text: string | undefined, number: number): Outcome | Promise<Outcome> | null;

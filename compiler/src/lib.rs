@@ -19,7 +19,7 @@ pub mod structs;
 
 pub use document::Document;
 pub use emit::{
-    Compiled, CompiledTool, ConvertedCheck, Cost, Options, Steps, Unbounded, compile,
+    Compiled, CompiledTool, ConvertedCheck, Cost, Options, Steps, Unbounded, UnreadText, compile,
     compile_schema, invalid_defaults,
 };
 pub use error::{CompileError, Mistake};

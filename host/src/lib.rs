@@ -16,6 +16,7 @@
 //! # Ok::<(), argwall::CompileError>(())
 //! ```
 
+mod abridged;
 mod address;
 mod call;
 mod converted;

@@ -4,7 +4,7 @@
 // that it can do without.
 
 import { decodeChanged } from "../decode.js";
-import { type Encoded, encode, HIGHEST_LIMITS } from "../encode.js";
+import { type Encoded, encode, encodeAbridged, HIGHEST_LIMITS } from "../encode.js";
 import { hasModel, type Models } from "../models/describe.js";
 import { type ApprovalAnswer, Bytes, type Eventual, native, type Outcome, type Snapshot } from "../native.js";
 import type { Sender } from "./caller.js";
@@ -62,20 +62,23 @@ export class IncomingCall {
       );
       if (step !== false) return step;
     }
-    const { bytes, length, fault } = (this.#encoded = encode(args ?? {}, HIGHEST_LIMITS));
-    if (fault) options = { ...options, fault };
-    return native.admitRequest(
-      tools,
-      name,
-      request.id,
-      bytes,
-      length,
-      Bytes.arguments,
-      this.mayAsk,
-      sender.handle,
-      options,
-      snapshot,
-    ) as Eventual | null;
+    for (let sent = encodeAbridged(args ?? {}, HIGHEST_LIMITS); ; sent = encode(args, HIGHEST_LIMITS)) {
+      const { bytes, length, fault, leftOut } = (this.#encoded = sent);
+      const all = fault || leftOut ? { ...options, fault, leftOut } : options;
+      const step = native.admitRequest(
+        tools,
+        name,
+        request.id,
+        bytes,
+        length,
+        Bytes.arguments,
+        this.mayAsk,
+        sender.handle,
+        all,
+        snapshot,
+      );
+      if (step !== false) return step;
+    }
   }
 
   /** The arguments that the gate has admitted. */

@@ -1,5 +1,6 @@
 // Tells the gate how a call ended, from what the handler and the SDK were seen to do.
 
+import { stringify } from "../encode.js";
 import { ToolError } from "../errors.js";
 import { describe, logAll, logFault } from "../log.js";
 import { End, native, PermitFlag } from "../native.js";
@@ -103,7 +104,7 @@ class Failure {
 
   async #refusedInput(text: string): Promise<ErrorResult | undefined> {
     const { open } = this.#call;
-    const shown = native.withoutSecrets(open.number, text);
+    const shown = native.withoutSecrets(open.number, stringify(this.#call.arguments), text);
     await open.end(End.rejected);
     return shown === text ? undefined : errorResultOf(shown);
   }

@@ -31,6 +31,7 @@ mod secrets;
 mod tags;
 mod tool;
 mod tool_schemas;
+mod unread;
 mod unreadable;
 mod watched;
 mod writer;
@@ -55,6 +56,7 @@ pub use device::{Need, Sizes};
 use patterns::Patterns;
 use record::ToolSettings;
 use tool_schemas::ToolSchemas;
+pub use unread::UnreadText;
 use writer::Writer;
 
 /// The bits whose conditions hold.
@@ -108,6 +110,8 @@ pub struct CompiledTool {
     pub has_model: bool,
     /// That second check, if the policy reads any value.
     pub converted: Option<ConvertedCheck>,
+    /// The top-level texts whose content nothing reads.
+    pub unread_texts: Vec<UnreadText>,
 }
 
 impl CompiledTool {
@@ -239,8 +243,8 @@ impl Compiler<'_> {
             resources: &self.options.resources,
             notes: Vec::new(),
         };
-        let mut converted = None;
-        let written = self.working_tool(&mut schemas, &mut converted);
+        let (mut converted, mut unread_texts) = (None, Vec::new());
+        let written = self.working_tool(&mut schemas, &mut converted, &mut unread_texts);
         let is_misfit = matches!(written, Err(Failure::Policy(_)));
         // A tool that can never be called does not need its schema.
         let is_isolated = match is_misfit {
@@ -297,6 +301,7 @@ impl Compiler<'_> {
                 notes,
                 has_model,
                 converted,
+                unread_texts,
             },
         ))
     }
@@ -305,6 +310,7 @@ impl Compiler<'_> {
         &mut self,
         schemas: &mut ToolSchemas<'_>,
         second_check: &mut Option<ConvertedCheck>,
+        unread_texts: &mut Vec<UnreadText>,
     ) -> Result<(WrittenTool, BoundPolicy), Failure> {
         let (entry, policy) = (schemas.entry, schemas.policy);
         let fault = |error: SchemaError| {
@@ -320,6 +326,7 @@ impl Compiler<'_> {
         let graph = schemas.input(&mut self.patterns).map_err(fault)?;
         let listed_names = adapter::without_aliases(&graph);
         let mut bound = policy.bind(&listed_names, &mut self.usage).map_err(Failure::Policy)?;
+        *unread_texts = unread::texts(&graph, policy, &bound);
         let has_model = schemas.adapted.has_model;
         bound.is_checked_again = has_model && converted::is_needed(&bound);
         let structure =
