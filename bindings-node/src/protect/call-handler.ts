@@ -1,0 +1,161 @@
+// Answers a `tools/call`: admits it, has the server run it, and finishes it.
+
+import { logAll } from "../log.js";
+import { lookUp, type RecordSource, type Settled } from "../lookups.js";
+import type { Models } from "../models/describe.js";
+import { End, type Eventual, PermitFlag, type Snapshot } from "../native.js";
+import { isTaskHandle, OpenCall } from "../open-call.js";
+import { answerOf, isThenable, outcomeOf } from "../outcome.js";
+import type { Host } from "../setup.js";
+import { IncomingCall } from "./admission.js";
+import type { Sender } from "./caller.js";
+import { ask, reachOf, takeRound, withApprovedState } from "./elicitation.js";
+import { endWithError, endWithResult } from "./ending.js";
+import { toolSourceOf } from "./listing.js";
+import {
+  type Context,
+  hasEarlierRound,
+  isErrorResult,
+  isInputRequired,
+  type Request,
+  signalOf,
+  withArguments,
+} from "./messages.js";
+import type { Sdk } from "./sdk.js";
+import { lookAfterAnswer, secondLookOf } from "./second-look.js";
+import { ToolCall } from "./tool-call.js";
+import type { ToolList } from "./tool-list.js";
+import { recordFromTool } from "./tool-lookup.js";
+
+export class CallHandler {
+  readonly #sdk: Sdk;
+  readonly #host: Host;
+  /** Told of each call that is answered with a task. */
+  readonly #onTask: (sender: Sender, context: Context) => void;
+
+  constructor(sdk: Sdk, host: Host, onTask: (sender: Sender, context: Context) => void) {
+    [this.#sdk, this.#host, this.#onTask] = [sdk, host, onTask];
+  }
+
+  /** `context` is argwall's own, to add to. */
+  answer(
+    request: Request,
+    context: Context,
+    list: ToolList,
+    sender: Sender | Promise<Sender>,
+  ): Promise<unknown> {
+    const sdk = this.#sdk;
+    const incoming = new IncomingCall(request, context, list);
+    incoming.mayAsk =
+      this.#host.approve !== undefined || sdk.clientCapabilities(context)?.elicitation !== undefined;
+    if (hasEarlierRound(context)) {
+      const round = takeRound(reachOf(sdk, this.#host, context), context);
+      [incoming.answer, incoming.isContinuation] = [round.answer, round.isContinuation];
+    }
+    // Most calls need to wait for nothing but their handler, and each `await` would cost them time.
+    if (isThenable(sender) || this.#lacksRegistry(incoming)) {
+      return this.#callAfterWaits(incoming, sender, null);
+    }
+    const models = sdk.modelsOf(incoming.name);
+    const step = incoming.admit(sender, models, undefined);
+    if (typeof step !== "number") return this.#callAfterWaits(incoming, sender, step);
+    return this.#run(incoming, sender, models, { call: step });
+  }
+
+  #lacksRegistry({ list }: IncomingCall): boolean {
+    return list.hasRegistry && this.#sdk.registry === undefined;
+  }
+
+  async #admitAfterReading(incoming: IncomingCall, sender: Sender): Promise<number | Settled> {
+    const [sdk, { request, context, list, name }] = [this.#sdk, incoming];
+    for (let snapshot: Snapshot | undefined; ;) {
+      if (this.#lacksRegistry(incoming)) await sdk.findRegistry(request, context);
+      const step = incoming.admit(sender, sdk.modelsOf(name), snapshot);
+      if (step !== null) return step;
+      ({ snapshot } = await list.readOnce(
+        toolSourceOf(sdk, request, context),
+        sender.handle,
+        this.#host.logger,
+      ));
+    }
+  }
+
+  async #callAfterWaits(
+    incoming: IncomingCall,
+    asked: Sender | Promise<Sender>,
+    step: Eventual | null,
+  ): Promise<unknown> {
+    const [host, sender] = [this.#host, await asked];
+    let outcome: Settled = outcomeOf(await (step ?? this.#admitAfterReading(incoming, sender)));
+    logAll(host.logger, outcome.events);
+    if (outcome.lookups) outcome = await lookUp(host, outcome, this.#recordSource(incoming, sender));
+    if (outcome.question) {
+      const { context } = incoming;
+      incoming.answer = await ask(host, reachOf(this.#sdk, host, context), context, outcome.question);
+      return incoming.answer
+        ? this.#callAfterWaits(incoming, sender, null)
+        : JSON.parse(outcome.question.inputRequired);
+    }
+    if (outcome.call === undefined) return answerOf(outcome);
+    // Only a wait gives a cancellation time to arrive, and a signal is slow to read.
+    const signal = signalOf(incoming.context);
+    if (signal?.aborted && (outcome.call & PermitFlag.isObserved) === 0) {
+      await new OpenCall(outcome.call, host, true).end(End.rejected);
+      throw signal.reason;
+    }
+    return this.#run(incoming, sender, this.#sdk.modelsOf(incoming.name), outcome);
+  }
+
+  /** Has the server answer a call that the gate has admitted. */
+  async #run(
+    incoming: IncomingCall,
+    sender: Sender,
+    models: Models | undefined,
+    admitted: Settled,
+  ): Promise<unknown> {
+    const sdk = this.#sdk;
+    const host = this.#host;
+    const { request, context, name } = incoming;
+    const open = new OpenCall(admitted.call!, host, true);
+    const isObserved = open.has(PermitFlag.isObserved);
+    const sent = request.params?.arguments;
+    const args = isObserved ? sent : incoming.argumentsOf(admitted);
+    const call = new ToolCall(name, models, sender, args, open);
+    if (admitted.records) call.records = admitted.records;
+    if (request.params?.task !== undefined) call.expectsTask = !sdk.isVersion2;
+    if (models && open.has(PermitFlag.readsArguments))
+      call.secondLook = secondLookOf(host, this.#recordSource(incoming, sender));
+    call.attachTo(context);
+
+    const handler = sdk.ownHandler("tools/call")!;
+    const followed =
+      models && sdk.registryOf(name)?.follow(call, context, sdk.hasMiddleware("tools/call", handler));
+    let result: unknown;
+    try {
+      result = await handler(args === sent ? request : withArguments(request, args), context);
+    } catch (error) {
+      followed?.stop();
+      return endWithError(call, host, { error }, followed, signalOf(context)?.aborted === true);
+    }
+    followed?.stop();
+    if (isErrorResult(result) || call.hasFailed || call.refusal) {
+      return endWithError(call, host, { result }, followed, signalOf(context)?.aborted === true);
+    }
+    if (isTaskHandle(result)) this.#onTask(sender, context);
+    else if (call.secondLook && !call.isLookedAt) await lookAfterAnswer(call);
+    if (call.refusal) return answerOf(call.refusal);
+    if (incoming.answer && isInputRequired(result)) result = await withApprovedState(host, call, result);
+    const replacement = endWithResult(call, host, result);
+    if (replacement === undefined) return result;
+    const settled = await replacement;
+    return settled === undefined || isObserved ? result : settled;
+  }
+
+  #recordSource({ request, context }: IncomingCall, sender: Sender): RecordSource {
+    return {
+      caller: () => sender.caller(),
+      askTool: (name, args) =>
+        recordFromTool(this.#sdk, this.#host, { request, context, sender }, name, args),
+    };
+  }
+}

@@ -1,0 +1,68 @@
+// A server's `tools/list`: as the server layer reads it, and as a client is sent it.
+
+import { stringify } from "../encode.js";
+import { describe, logAll } from "../log.js";
+import { type CallerHandle, native, type Snapshot } from "../native.js";
+import { answerOf } from "../outcome.js";
+import type { Logger } from "../types.js";
+import { type Context, httpRequestOf, isProtocolError, type Request } from "./messages.js";
+import type { Sdk } from "./sdk.js";
+import type { Page, ToolList, ToolSource } from "./tool-list.js";
+
+/** Headers that change from one request of a client to the next. Any other may pick the server's tools. */
+const PER_REQUEST_HEADER =
+  /^(content-length|mcp-(method|name|param-.*)|trace(parent|state)|baggage|x-(request|amzn-trace)-id)$/;
+
+/** All that a factory can have gone by, but for the message itself and the token's claims. */
+export function requestKey(context: Context): string {
+  const { url, headers = [] } = httpRequestOf(context) ?? {};
+  const all = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
+  return JSON.stringify([url, all.filter(([name]) => !PER_REQUEST_HEADER.test(name))]);
+}
+
+/** The server's tools, asked for on behalf of `request`. */
+export function toolSourceOf(sdk: Sdk, request: Request, context: Context): ToolSource {
+  const { cursor: _, ...own } = (request.method === "tools/list" && request.params) || {};
+  return {
+    page: (cursor) =>
+      sdk.list(
+        { ...request, method: "tools/list", params: cursor === undefined ? own : { ...own, cursor } },
+        context,
+      ),
+    registeredNames: () => sdk.registry?.names(),
+    modelsOf: (name) => sdk.modelsOf(name),
+  };
+}
+
+/** The page that `request` asks for, as its caller may see it. A first page has the whole list read again. */
+export async function answerList(
+  sdk: Sdk,
+  list: ToolList,
+  handle: CallerHandle,
+  request: Request,
+  context: Context,
+  logger: Logger,
+): Promise<unknown> {
+  const source = toolSourceOf(sdk, request, context);
+  let snapshot: Snapshot, listed: PromiseSettledResult<Page>;
+  if (request.params?.cursor === undefined) {
+    ({ snapshot, first: listed } = await list.read(source, handle, logger));
+  } else {
+    snapshot =
+      native.currentSnapshot(list.tools, handle) ?? (await list.readOnce(source, handle, logger)).snapshot;
+    [listed] = await Promise.allSettled([sdk.list(request, context)]);
+  }
+  if (listed.status === "rejected") {
+    const masked = isProtocolError(listed.reason)
+      ? {}
+      : native.maskException(snapshot, describe(listed.reason));
+    logAll(logger, masked.events);
+    if (masked.errorCode === undefined) throw listed.reason;
+    return answerOf(masked);
+  }
+  const page = listed.value;
+  const outcome = native.listPage(snapshot, stringify({ tools: page?.tools, cacheScope: null }), handle);
+  logAll(logger, outcome.events);
+  const { tools, cacheScope } = answerOf(outcome) as { tools: unknown; cacheScope: unknown };
+  return cacheScope && sdk.isVersion2 ? { ...page, tools, cacheScope } : { ...page, tools };
+}
