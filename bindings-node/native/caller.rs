@@ -10,7 +10,10 @@ use crate::outcome::text;
 pub type CallerHandle<'a> = Option<&'a External<ResolvedCaller>>;
 
 pub fn caller_of(handle: CallerHandle<'_>) -> &ResolvedCaller {
-    handle.map_or_else(|| ResolvedCaller::local(), |caller| caller)
+    match handle {
+        Some(caller) => caller,
+        None => ResolvedCaller::local(),
+    }
 }
 
 /// [`Credentials`].
