@@ -17,6 +17,9 @@ const MOST_REMEMBERED: usize = 1 << 16;
 /// Where each tool lies in the text of a list, by name.
 type Entries = Arc<HashMap<String, Range<usize>>>;
 
+/// The tools that were held back last, and the guard that does so.
+type Holding = (Vec<String>, Result<Guard, CompileError>);
+
 /// One list of tools, compiled under one policy.
 pub(crate) struct ServedTools {
     /// A JSON array.
@@ -26,8 +29,7 @@ pub(crate) struct ServedTools {
     /// With no tool held back.
     guard: Result<Guard, CompileError>,
     misfits: Vec<Misfit>,
-    /// The tools that were held back last, and the guard that does so.
-    holding: Mutex<Option<(Vec<String>, Result<Guard, CompileError>)>>,
+    holding: Mutex<Option<Holding>>,
 }
 
 /// The tools of the JSON array `text`, and the faults of those that cannot be read.

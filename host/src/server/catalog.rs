@@ -33,8 +33,11 @@ struct CatalogState {
 struct Version {
     number: u64,
     gate: Gate,
-    lists: Mutex<Cache<Arc<[u8]>, Arc<OnceLock<Arc<ServedTools>>>>>,
+    lists: Mutex<Cache<Arc<[u8]>, Compilation>>,
 }
+
+/// Empty until the first who asked has compiled the list.
+type Compilation = Arc<OnceLock<Arc<ServedTools>>>;
 
 impl Version {
     fn new(number: u64, gate: Gate) -> Arc<Self> {

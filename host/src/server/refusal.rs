@@ -242,8 +242,25 @@ impl Secrets {
     fn add(&mut self, text: &[u8]) {
         let text = String::from_utf8_lossy(text);
         self.are_unknown |= self.runs.len() + text.len() > Self::MOST_RUNS;
-        if !self.are_unknown && !text.is_empty() {
-            let text = folded(&printable(&text));
+        if self.are_unknown || text.is_empty() {
+            return;
+        }
+        // As it is, as Python's `repr` writes it, and as JSON with and without its non-ASCII escaped.
+        let json = quote(&text);
+        let json = &json[1..json.len() - 1];
+        let unit = |unit: u16| match u8::try_from(unit) {
+            Ok(byte @ ..0x80) => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        };
+        let doubled = text.replace('\\', r"\\");
+        let spellings = [
+            &text,
+            &*doubled,
+            &doubled.replace('\'', r"\'"),
+            json,
+            &json.encode_utf16().map(unit).collect::<String>(),
+        ];
+        for text in spellings.map(|text| folded(&printable(text))) {
             self.runs.extend(text.windows(QUOTED_CHARACTERS.min(text.len())).map(<[char]>::to_vec));
         }
     }
@@ -328,6 +345,14 @@ mod tests {
         }
         for words in ["expected number at amount", "Invalid input\n  at items[0].n", "at 10:30"] {
             assert!(!has_stack_trace(words), "{words}");
+        }
+    }
+
+    #[test]
+    fn a_secret_is_known_through_its_escapes() {
+        let arguments = r#"{"token": "a\\b'\"é\\z"}"#.as_bytes();
+        for quoted in [r#"a\b'"é\z"#, r#"a\\b\'"é\\z"#, r#"a\\b'\"\u00e9\\z"#] {
+            assert_eq!(hide_secrets(None, "t", arguments, &format!("bad: {quoted}")), "bad: ***");
         }
     }
 
