@@ -5,7 +5,7 @@
 //! things to get right: the evaluator must accept, unchanged, whatever it accepts, and refuse
 //! whatever it refuses. In any doubt it says so, and the evaluator takes the values in doubt.
 //!
-//! [`text`] drives it over JSON text and [`tree`] over a host's values; [`checker`] makes every
+//! `text` drives it over JSON text and [`tree`] over a host's values; `checker` makes every
 //! decision for both. What it does beyond reading each byte once is paid from a budget of its own.
 
 mod checker;

@@ -1,4 +1,4 @@
-//! Finds the bytes of a class, sixteen at a time. This and [`blocks`](super::blocks) hold the core's
+//! Finds the bytes of a class, sixteen at a time. This and `blocks` hold the core's
 //! only `unsafe` code.
 
 /// A set of bytes that ends some run.
