@@ -12,7 +12,7 @@ import {
 } from "./encode.js";
 import { logAll } from "./log.js";
 import { lookUp, lookUpNow, type RecordSource, type Settled } from "./lookups.js";
-import { addCounted, type Counted, setCountedOf } from "./metrics.js";
+import { addCounted, COUNTED, type Counted } from "./metrics.js";
 import { type CallOptions, compile, End, type Handle, native, type Outcome, PermitFlag } from "./native.js";
 import { errorResultOf, OpenCall } from "./open-call.js";
 import { argumentsOf, outcomeOf, refusalOf, replyOf } from "./outcome.js";
@@ -67,7 +67,6 @@ export class Guard<Tools = Record<string, Arguments>> {
     const isText = typeof tools === "string" || tools instanceof Uint8Array;
     const { bytes } = encodeText(isText ? tools : (defined?.entries() ?? encodeSetup("the tools", tools)));
     this.#compiled = compile((owner) => native.compileGuard(owner, setup, bytes));
-    setCountedOf(this, () => this.#gate);
     for (const [number, name] of this.#compiled.names.entries()) {
       if (!this.#clock && !defined?.modelOf(name)) this.#numbers.set(name, number);
     }
@@ -171,6 +170,11 @@ export class Guard<Tools = Record<string, Arguments>> {
     const conversion = this.#conversionOf(name, verdict, source);
     if (conversion) [verdict, open] = await conversion.afterAdmission(open);
     return verdict.ok ? this.#permit(name, verdict, open) : verdict;
+  }
+
+  /** @internal */
+  [COUNTED](): Counted | undefined {
+    return this.#gate;
   }
 
   #openGate(): Handle {

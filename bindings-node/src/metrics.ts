@@ -10,7 +10,11 @@ export interface Counted {
 
 const all = new Set<WeakRef<Counted>>();
 const dropped = new FinalizationRegistry<WeakRef<Counted>>((source) => all.delete(source));
-const owners = new WeakMap<object, () => Counted | undefined>();
+
+/** The method by which a protected server or a guard gives its counters. A WeakMap would keep guards too long. */
+export const COUNTED = Symbol("argwall");
+
+type Owner = { [COUNTED]?(): Counted | undefined };
 
 export function addCounted(source: Counted): void {
   const weak = new WeakRef(source);
@@ -18,15 +22,9 @@ export function addCounted(source: Counted): void {
   dropped.register(source, weak);
 }
 
-/** Has `metrics(owner)` read what `source` gives. */
-export function setCountedOf(owner: object, source: () => Counted | undefined): void {
-  owners.set(owner, source);
-}
-
-function sourcesOf(owner: object | undefined): (Catalog | number)[] {
-  if (owner !== undefined && !owners.has(owner))
-    throw new TypeError("expected a protected server or a Guard");
-  const sources = owner ? [owners.get(owner)!()] : Array.from(all, (weak) => weak.deref());
+function sourcesOf(owner: Owner | undefined): (Catalog | number)[] {
+  if (owner !== undefined && !owner[COUNTED]) throw new TypeError("expected a protected server or a Guard");
+  const sources = owner ? [owner[COUNTED]!()] : Array.from(all, (weak) => weak.deref());
   return sources.flatMap((source) => (source ? [source.counted] : []));
 }
 

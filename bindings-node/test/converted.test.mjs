@@ -9,6 +9,19 @@ import { z as z4 } from "zod";
 import { recorder, reply, temporaryFolder, textOf } from "./support/common.mjs";
 import { inMemory, KINDS, MODEL_KINDS } from "./support/sdks.mjs";
 
+/** As decimal.js and big.js have it. */
+class Decimal {
+  constructor(text) {
+    this.text = text;
+  }
+  toJSON() {
+    return this.text;
+  }
+  toNumber() {
+    return Number(this.text);
+  }
+}
+
 const rule = (check) => ({ rules: [{ check, message: "breaks the rule" }] });
 
 /**
@@ -44,6 +57,12 @@ const cases = (z, root) => {
       policy: { fields: { amount: { schema: { maximum: 100 } } } },
       bad: [{ amount: "5000" }, /at most 100/],
       good: [{ amount: "50" }, { amount: 50 }],
+    },
+    "text that is transformed into a decimal": {
+      model: z.object({ amount: z.string().transform((text) => new Decimal(text)) }),
+      policy: { fields: { amount: { schema: { maximum: 100 } } } },
+      bad: [{ amount: "5000" }, /at most 100/],
+      good: [{ amount: "50" }, { amount: new Decimal("50") }],
     },
     "a path that is decoded": {
       model: z.object({ path: z.string().transform((path) => decodeURIComponent(path)) }),

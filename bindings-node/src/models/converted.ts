@@ -11,6 +11,12 @@ const MOST_DEPTH = 1025;
 
 const isObject = (value: unknown): value is Members => typeof value === "object" && value !== null;
 
+/** JSON would have null for NaN or an infinity, which no bound applies to. */
+function finite(value: unknown): unknown {
+  if (typeof value === "number" && !Number.isFinite(value)) throw new RangeError(`the model made ${value}`);
+  return value;
+}
+
 /** A date that stands for the text that was sent is written as that text, which the policy was written for. */
 function dateValue(date: Date, sent: unknown): unknown {
   const isAsSent = typeof sent === "string" || typeof sent === "number";
@@ -25,15 +31,16 @@ function contentOf(value: Members, sent: unknown): unknown {
   const prototype: unknown = Object.getPrototypeOf(value);
   if (Array.isArray(value) || prototype === Object.prototype || prototype === null) return value;
   if (ArrayBuffer.isView(value)) return sent;
+  // The decimal libraries' `toJSON` gives text, which no bound applies to.
+  const number: unknown = typeof value.toNumber === "function" ? value.toNumber() : value.valueOf?.();
+  if (typeof number === "number" || typeof number === "bigint") return finite(number);
   if (typeof value.toJSON === "function") return value.toJSON();
   return isObject(sent) ? { ...sent, ...value } : sent;
 }
 
 function plain(given: unknown, sent: unknown, keepsSent: boolean, outer: Set<unknown>): unknown {
   if (typeof given === "function" || typeof given === "symbol") return sent;
-  // JSON would have null for these, which no bound applies to.
-  if (typeof given === "number" && !Number.isFinite(given)) throw new RangeError(`the model made ${given}`);
-  if (!isObject(given)) return given;
+  if (!isObject(given)) return finite(given);
   // A model may put a record of the application's, with cycles, in place of its id.
   if (outer.has(given) || outer.size > MOST_DEPTH) return sent ?? null;
   const [value, twin] = [contentOf(given, sent), (isObject(sent) ? sent : {}) as Members];

@@ -1,6 +1,6 @@
 // Puts the guard on a server.
 
-import { setCountedOf } from "../metrics.js";
+import { COUNTED } from "../metrics.js";
 import { readHost, readSetup } from "../setup.js";
 import type { Options } from "../types.js";
 import type { CallerOption } from "./caller.js";
@@ -31,7 +31,7 @@ function prepareGuard(
 ): (sdk: Sdk) => Protection {
   const host = readHost(options, ["caller", "sharedAs"]);
   const states = new StateSource(readSetup(options, host, tables, true), host.logger, name, options.sharedAs);
-  setCountedOf(server, () => states.latest);
+  Object.defineProperty(server, COUNTED, { value: () => states.latest, configurable: true });
   return (sdk) => new Protection(sdk, host, options.caller, states);
 }
 
