@@ -72,7 +72,10 @@ def read(path: Path) -> list[Call]:
 
 def outcome(reply: dict[str, Any]) -> tuple[str, str]:
     """The kind of a reply, and its text."""
-    result = reply.get("result", {"isError": True, "content": [{"text": reply.get("error", {}).get("message", "")}]})
+    result = reply.get(
+        "result",
+        {"isError": True, "content": [{"text": reply.get("error", {}).get("message", "")}]},
+    )
     text = "".join(block["text"] for block in result["content"])
     if not result.get("isError"):
         return "ok", text

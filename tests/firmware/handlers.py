@@ -24,12 +24,14 @@ void put_double(argwall_result *result, double number) {
 
 
 def source(tools: list[Described], *, echo: bool) -> str:
-    """A handler for each tool that `argwall generate --json` describes. Without `echo` they are empty."""
-    return PRELUDE + "".join(
-        f"void {tool['handler']}(const {tool['arguments']['type']} *arguments, argwall_result *result) {{\n"
-        f"(void)arguments, (void)result;\n{_send(tool['arguments'], '(*arguments)', 0) if echo else ''}}}\n"
-        for tool in tools
-    )
+    """A handler for each tool in `argwall generate --json`. Without `echo` they are empty."""
+    return PRELUDE + "".join(_handler(tool, echo) for tool in tools)
+
+
+def _handler(tool: Described, echo: bool) -> str:
+    parameters = f"const {tool['arguments']['type']} *arguments, argwall_result *result"
+    body = _send(tool["arguments"], "(*arguments)", 0) if echo else ""
+    return f"void {tool['handler']}({parameters}) {{\n(void)arguments, (void)result;\n{body}}}\n"
 
 
 def _send_member(member: Described, holder: str, depth: int) -> str:
@@ -47,7 +49,8 @@ def _send(value: Described, place: str, depth: int) -> str:
         case "array":
             index, count = f"i{depth}", f"{place}.count"
             item = _send_member(value["item"], f"{place}.items[{index}]", depth + 1)
-            return f"put(result, {count});\nfor (size_t {index} = 0; {index} < {count}; {index}++) {{\n{item}}}\n"
+            loop = f"for (size_t {index} = 0; {index} < {count}; {index}++)"
+            return f"put(result, {count});\n{loop} {{\n{item}}}\n"
         case "text":
             return f"put(result, strlen({place})), argwall_result_text(result, {place});\n"
         case "double":

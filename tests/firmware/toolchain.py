@@ -54,7 +54,9 @@ def library(target: str, features: list[str]) -> Path:
     """The library as one object. The archive beside it also has the compiler's routines."""
     path = TARGET_DIR / target / "objects" / "+".join(features) / "argwall.o"
     path.parent.mkdir(parents=True, exist_ok=True)
-    flags = {f"CARGO_TARGET_{target.upper().replace('-', '_')}_RUSTFLAGS": f"--sysroot={sysroot(target)}"}
+    flags = {
+        f"CARGO_TARGET_{target.upper().replace('-', '_')}_RUSTFLAGS": f"--sysroot={sysroot(target)}"
+    }
     run(
         *("cargo", "rustc", "--quiet", "--locked", "-p", "argwall-c", "--crate-type", "staticlib"),
         *("--profile", "firmware", "--target", target, "--no-default-features"),
@@ -95,8 +97,20 @@ def flash_of_sources(firmware: Path) -> int:
 def emulate(firmware: Path, requests: Path) -> bytes:
     """Runs firmware with `requests` in memory of its own, and gives what it prints."""
     return run(
-        *("timeout", "300", "qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-nodefaults"),
+        *(
+            "timeout",
+            "300",
+            "qemu-system-arm",
+            "-M",
+            "mps2-an386",
+            "-display",
+            "none",
+            "-nodefaults",
+        ),
         *("-icount", "shift=6", "-chardev", "stdio,id=console", "-kernel", firmware),
         *("-semihosting-config", "enable=on,target=native,chardev=console"),
-        *("-device", f"loader,addr=0x21000000,force-raw=on,file={str(requests).replace(',', ',,')}"),
+        *(
+            "-device",
+            f"loader,addr=0x21000000,force-raw=on,file={str(requests).replace(',', ',,')}",
+        ),
     )
