@@ -98,6 +98,7 @@ impl Evaluator<'_> {
         self.extras.get_mut(id.index()).ok_or(Limit::Workspace)
     }
 
+    #[cfg(feature = "state")]
     pub(crate) fn canonical(&self) -> Canonical<'_> {
         Canonical { json: self.tape.json(), extras: self.extras }
     }
