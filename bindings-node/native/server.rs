@@ -83,9 +83,8 @@ pub enum Bytes {
 
 /// Returns null if the server's list must be read first, and then `snapshot` is what that reading gave.
 /// Returns false if a message, or abridged arguments, cannot stand for the arguments.
-///
-/// An object in place of these parameters would cost each call more than its check.
 #[napi(catch_unwind)]
+#[allow(clippy::too_many_arguments, reason = "an object would cost each call more than its check")]
 fn admit_request<'env>(
     env: &'env Env,
     tools: &External<Arc<ServerTools>>,
