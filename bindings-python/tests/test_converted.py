@@ -1,5 +1,6 @@
 """The policy holds for the values that a tool's own model makes of a call."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -180,6 +181,15 @@ async def test_a_recursive_model(rig, tmp_path):
         for path in ("/etc/passwd", "c")
     ]
     assert await texts(rig, walk, inside(tmp_path, "o/path"), *calls) == [None, str(tmp_path / "c")]
+
+
+async def test_an_iterable(rig):
+    def grant(roles: Iterable[Role]):
+        return " ".join(roles)
+
+    table = {"rules": [{"check": "!('admin' in args.roles)"}]}
+    calls = [{"roles": ["ADMIN"]}, {"roles": ["A", "B"]}]
+    assert await texts(rig, grant, table, *calls) == [None, "a b"]
 
 
 async def test_a_lookup_gets_the_converted_key(rig):

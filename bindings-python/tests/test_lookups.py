@@ -5,7 +5,8 @@ import json
 import anyio
 import pytest
 from pydantic import BaseModel
-from support import guard_of
+from servers import Rig
+from support import MODEL_KINDS, guard_of
 
 import argwall
 
@@ -111,3 +112,23 @@ async def test_a_tool_that_does_not_answer_in_time(rig, monkeypatch):
     argwall.protect(rig.server, {"tools": {"refund": {"lookups": lookups}}})
     async with rig.connect() as client:
         assert "could not look up" in (await client.call("refund", order_id="o1"))["text"]
+
+
+@pytest.mark.parametrize("kind", MODEL_KINDS)
+@pytest.mark.parametrize("returns", [Line | None, str])
+async def test_a_result_that_the_sdk_wraps(kind, returns):
+    def get_line(sku: str) -> returns:
+        line = None if sku == "none" else Line(sku=sku)
+        return json.dumps(line and line.model_dump()) if returns is str else line
+
+    def ship(sku: str):
+        return "shipped"
+
+    rig, rule = Rig(kind), {"check": "line.?sku.orValue('') != 'frozen'", "deny": True}
+    rig.tool(get_line)
+    rig.tool(ship)
+    table = {"lookups": {"line": {"by": "sku", "tool": "get_line"}}, "rules": [rule]}
+    argwall.protect(rig.server, {"tools": {"ship": table}})
+    async with rig.connect() as client:
+        for sku, text in [("a", "shipped"), ("frozen", "denied"), ("none", "Not found")]:
+            assert text in (await client.call("ship", sku=sku))["text"]

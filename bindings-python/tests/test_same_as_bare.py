@@ -15,6 +15,7 @@ import pydantic as p
 import pytest
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
 from servers import ProtocolError, Rig
 from support import MODEL_KINDS
 from typing_extensions import TypedDict
@@ -206,6 +207,7 @@ ARGUMENTS = [
     (Span, [{"length": "PT0.5S"}, {}]),
     (p.RootModel[list[time]], [["09:30"]]),
     (list[datetime] | None, [None, MOMENTS[:3]]),
+    (int | SkipJsonSchema[None], [None, 1, "x"]),
     (p.JsonValue, [{"a": [1, None]}]),
     (Any, [None, 1, "a", [{}]]),
 ]
@@ -343,3 +345,12 @@ async def test_text_that_is_plainly_wrong_is_refused_with_the_other_problems(kin
     _, (result,) = await outcomes(kind, [book], [("book", {"start": "Tuesday", "guest": {}})], {})
     assert re.search(r"start: .*\d{4}-\d\d-\d\dT", result["text"]), result["text"]
     assert "guest.userId: " in result["text"]
+
+
+@pytest.mark.parametrize("kind", MODEL_KINDS)
+async def test_a_parameter_with_no_annotation(kind):
+    def show(v):
+        return repr(v)
+
+    _, (result,) = await outcomes(kind, [show], [("show", {"v": 5})], {})
+    assert result["text"] == "5"

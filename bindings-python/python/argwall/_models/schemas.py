@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .nodes import Branch, Field, Node
+from .nodes import Branch, Core, Field, Node
 
 Schema = dict[str, Any]
 
@@ -106,6 +106,7 @@ class _Rewriter:
             if keyword == "properties":
                 branches = [b for field in fields.get(key, ()) for b in field.node.branches]
                 place = node.graph.node(branches)
+                inner = _with_unlisted_types(inner, place)
             elif keyword in ("items", "prefixItems"):
                 place = node.item(key)
             elif keyword == "propertyNames":
@@ -134,6 +135,27 @@ class _Rewriter:
             definitions[new] = True
             definitions[new] = self._rewrite(self._listed[keyword][name], node, is_converted)
         return f"#/{keyword}/{self._names[key]}"
+
+
+def _is_unannotated(core: Core) -> bool:
+    """`mcp` lists a parameter that has no annotation as a string, and takes anything for it."""
+    hooks = (core.get("metadata") or {}).get("pydantic_js_annotation_functions", ())
+    given = [getattr(getattr(hook, "__self__", None), "json_schema", None) for hook in hooks]
+    is_string = any(
+        each and {**each, "title": ""} == {"type": "string", "title": ""} for each in given
+    )
+    return core["type"] == "any" and is_string
+
+
+def _with_unlisted_types(listed: Any, node: Node) -> Any:
+    if not isinstance(listed, dict) or not isinstance(listed.get("type"), str):
+        return listed
+    if any(_is_unannotated(branch.core) for branch in node.branches):
+        return {key: value for key, value in listed.items() if key != "type"}
+    if "none" in node.kinds and listed["type"] != "null":  # As with `SkipJsonSchema[None]`.
+        values = {"enum": [*listed["enum"], None]} if "enum" in listed else {}
+        return listed | values | {"type": [listed["type"], "null"]}
+    return listed
 
 
 def _shape_only(listed: Schema) -> Schema:

@@ -26,6 +26,22 @@ _Member = tuple[str, Any, Any, Node, Any]
 """A member's name in the policy, its key or attribute, its value, its node, and what was sent."""
 
 
+class _ReadItems(list[Any]):
+    """Takes the place of an `Iterable`, which pydantic converts only as it is read."""
+
+    def __next__(self) -> Any:
+        if not self:
+            raise StopIteration
+        return self.pop(0)
+
+
+def _read_iterators(container: Any) -> None:
+    """`container` is a list, a dict or an object's `__dict__`."""
+    for key, value in enumerate(container) if isinstance(container, list) else container.items():
+        if type(value).__name__ == "ValidatorIterator":
+            container[key] = _ReadItems(value)
+
+
 def to_json(value: Any, node: Node, sent: Any) -> bytes:
     """`sent` stands in for an object that has no JSON form. Raises `ValueError` for NaN."""
     value = _unwrapped(value)
@@ -35,6 +51,10 @@ def to_json(value: Any, node: Node, sent: Any) -> bytes:
         return str(value).encode() if value.is_finite() else dumps(float(value))
     if isinstance(value, Fraction):
         return dumps(float(value))
+    if isinstance(value, list | dict):
+        _read_iterators(value)
+    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        _read_iterators(getattr(value, "__dict__", {}))
     if isinstance(value, _ARRAYS):
         if type(value) is list and all(type(item) in _SCALARS for item in value):
             return dumps(value)
@@ -43,8 +63,8 @@ def to_json(value: Any, node: Node, sent: Any) -> bytes:
     if (members := _members(value, node, sent)) is not None:
         texts = {name: to_json(*rest) for name, _, *rest in members}
         return b"{%b}" % b",".join(b"%b:%b" % (dumps(name), text) for name, text in texts.items())
-    if isinstance(value, Iterator):  # Reading it would use it up.
-        return dumps(sent)
+    if isinstance(value, Iterator):
+        raise ValueError("an iterator cannot be read without being used up")
     try:
         return pydantic_core.to_json(value)
     except ValueError:

@@ -51,6 +51,10 @@ class HighLevelTools:
         """For a server that makes its own list."""
         return self.entries.entry(name, description, inputs, outputs, self.model(self.get(name)))
 
+    def wraps_result(self, name: str) -> bool:
+        tool = self.get(name)
+        return tool is not None and tool.fn_metadata.wrap_output is True
+
     def all_entries(self) -> list[Entry]:
         return [entry for name in list(self.by_name) if (entry := self.entry(name))]
 

@@ -1,5 +1,7 @@
 """Fetches the records of a protected server's lookups, from functions or from its own tools."""
 
+import json
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -48,7 +50,18 @@ async def _ask_tool(request: Request, caller: Caller, name: str, arguments: dict
             return None
         raise
     else:
-        return record_of_result(to_json(result))
+        record = record_of_result(to_json(result))
+        return _unwrapped(record) if await request.wraps_result(name) else record
     finally:
         current.reset(tokens[0])
         _is_in_tool.reset(tokens[1])
+
+
+def _unwrapped(record: Any) -> Any:
+    """What the tool returned. A wrapped None must not count as found, nor a wrapper hide fields."""
+    if not isinstance(record, dict) or list(record) != ["result"]:
+        return record
+    if isinstance(record["result"], str):
+        with suppress(ValueError):
+            return json.loads(record["result"])
+    return record["result"]

@@ -131,6 +131,10 @@ class Request(ABC):
     def call_unguarded(self, name: str, arguments: dict[str, Any]) -> Awaitable[Any]:
         """Calls another tool as the same caller, and gives its result in the form of `wire`."""
 
+    async def wraps_result(self, name: str) -> bool:
+        """Whether the SDK puts what that tool returns under `result` in its `structuredContent`."""
+        return False
+
     @abstractmethod
     def summary(self, result: Any) -> ResultSummary:
         """Reads what `run` gave. Raises it, if it is a JSON-RPC error."""

@@ -124,6 +124,10 @@ class FastMcpRequest(Request):
         run = linked(self.behind, partial(releases.call_without_middleware, self.server))
         return self.wire(await run(step))
 
+    async def wraps_result(self, name: str) -> bool:
+        tool = await releases.get_tool(self.server, name, None)
+        return bool(tool and (tool.output_schema or {}).get("x-fastmcp-wrap-result"))
+
     def summary(self, result: Any) -> ResultSummary:
         if hasattr(result, "input_required"):
             return False, "input_required", None

@@ -155,6 +155,9 @@ class Mcp1Request(Request):
 
         experimental.run_task = run_masked_task
 
+    async def wraps_result(self, name: str) -> bool:
+        return self.hooks.tools is not None and self.hooks.tools.wraps_result(name)
+
     def summary(self, result: Any) -> ResultSummary:
         root = _root(result)
         if type(root) is types.CallToolResult:

@@ -156,6 +156,9 @@ class Mcp2Request(Request):
         params = types.CallToolRequestParams(name=name, arguments=arguments)
         return unless_error(await self.handler(context, params))
 
+    async def wraps_result(self, name: str) -> bool:
+        return self.hooks.tools is not None and self.hooks.tools.wraps_result(name)
+
     def summary(self, result: Any) -> ResultSummary:
         return summary(result)
 
