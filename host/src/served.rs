@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use argwall_compiler::policy::Misfit;
-use argwall_compiler::{CompileError, catalog};
+use argwall_compiler::{CompileError, Mistake, catalog};
 use argwall_core::json::raw;
 use foldhash::{HashMap, HashSet};
 
@@ -142,6 +142,20 @@ impl History {
             };
             self.revision += u64::from(is_new);
         }
+    }
+
+    /// The parts of the policy that do not fit `tools`, and that no other tool of the server explains.
+    pub(crate) fn mistakes(&self, tools: &ServedTools, registered: &[&str]) -> Vec<Mistake> {
+        let others = || self.offered.keys().map(String::as_str).chain(registered.iter().copied());
+        let is_explained = |misfit: &Misfit| {
+            others().any(|name| tools.entry(name).is_none() && misfit.may_fit(name))
+        };
+        let misfits = tools.misfits.iter().filter(|misfit| !is_explained(misfit));
+        let of_tools = tools.guard.iter().flat_map(Guard::tools).filter(|tool| tool.is_misfit);
+        misfits
+            .map(|misfit| misfit.mistake.clone())
+            .chain(of_tools.flat_map(|tool| tool.fault.clone()).flatten())
+            .collect()
     }
 
     /// `registered` names the tools that the server has, whether it lists them or not.

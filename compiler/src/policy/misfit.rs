@@ -11,6 +11,16 @@ use crate::error::{CompileError, Mistake};
 /// The most suspects that are named in a report.
 const MOST_NAMED: usize = 20;
 
+/// Verbs that a rename often swaps.
+const SYNONYMS: [&str; 6] = [
+    "delete remove destroy erase drop purge wipe",
+    "create add new make insert",
+    "write save put store",
+    "update edit modify patch change",
+    "run exec execute",
+    "get read fetch",
+];
+
 /// A table that matches no tool, or a glob's field that none of its tools has.
 #[derive(Clone, Debug)]
 pub struct Misfit {
@@ -111,7 +121,11 @@ fn are_close(a: &str, b: &str) -> bool {
             (&[x, y, z], other) => other == [y, x, z] || other == [x, z, y],
             _ => false,
         };
+        let have_one_meaning = |verbs: &&str| {
+            [a, b].iter().all(|word| verbs.split(' ').any(|verb| verb.eq_ignore_ascii_case(word)))
+        };
         is_stem
+            || SYNONYMS.iter().any(have_one_meaning)
             || is_swapped
             || long.len() - short.len() <= 2 && nearest_str(short, [long]).is_some()
     };
@@ -123,7 +137,7 @@ fn are_close(a: &str, b: &str) -> bool {
     let has_one_slip = (a.len(), b.len()) == (3, 3)
         && a.bytes().zip(b.bytes()).filter(|(a, b)| a != b).count() == 1;
     has_one_slip
-        || are_near(&of_a.concat(), &of_b.concat())
+        || (of_a.len() != of_b.len() && are_near(&of_a.concat(), &of_b.concat()))
         || is_within(&of_a, &of_b)
         || is_within(&of_b, &of_a)
 }
@@ -138,12 +152,14 @@ fn a_new_name_is_close_to_the_old_one_and_not_to_its_neighbours() {
         ("pya", "pay"),
         ("wipe", "fs.wipe_v2"),
         ("pey", "pay"),
+        ("delete_user", "remove_user"),
         ("delete_*", "fs_delete_file"),
     ] {
         assert!(are_close(table, tool), "{table} {tool}");
     }
     for (table, tool) in [
         ("wipe", "read"),
+        ("save_file", "move_file"),
         ("wipe", "write_report_page"),
         ("delete_file", "read_file"),
         ("delete_*", "list_files"),

@@ -186,7 +186,7 @@ impl Gate {
     }
 
     /// A gate for snapshots under a later text of the policy. Counters and events go on, and so does the
-    /// store, unless the policy now names another or needs one that lasts.
+    /// store, unless the policy now needs one that lasts. Leaving such a store would let its keys run again.
     pub(crate) fn with_policy(&self, policy: Policy) -> Result<Self, CompileError> {
         let Shared {
             builder, store, is_store_chosen, is_store_given, shards, repeats, events, ..
@@ -194,6 +194,9 @@ impl Gate {
         let keeps_store = *is_store_given
             || policy.store() == builder.policy.store()
                 && (*is_store_chosen || !choice::needs_store(&policy));
+        if !keeps_store && choice::needs_store(&builder.policy) {
+            return Err(CompileError::new("it names another `store`, which takes a restart"));
+        }
         let builder = builder.clone().policy(policy);
         builder.require_lookups()?;
         let other = if keeps_store { None } else { choice::open_store(&builder.policy, events)? };

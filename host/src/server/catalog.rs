@@ -26,6 +26,8 @@ struct CatalogState {
     current: Mutex<Arc<Version>>,
     file: Option<Mutex<PolicyFile>>,
     history: Mutex<History>,
+    /// What a server listed last, for a changed policy to be tried on.
+    latest: Mutex<Option<Snapshot>>,
     tasks: Tasks,
 }
 
@@ -76,6 +78,7 @@ impl Catalog {
             current,
             file,
             history: Mutex::default(),
+            latest: Mutex::default(),
             tasks: Tasks::new(),
         }))
     }
@@ -118,15 +121,18 @@ impl Catalog {
     pub fn policy_version(&self) -> u64 {
         let Some(file) = &self.0.file else { return 0 };
         let mut file = lock(file);
-        let Version { number, gate, .. } = &*self.current();
-        let reloaded = file.poll(|policy| gate.with_policy(policy));
-        let number = number + u64::from(matches!(reloaded, Some(Ok(_))));
-        if let Some(Ok(gate)) = &reloaded {
-            *lock(&self.0.current) = Version::new(number, gate.clone());
+        let current = self.current();
+        let reloaded = file.poll(|policy| {
+            let next = Version::new(current.number + 1, current.gate.with_policy(policy)?);
+            self.require_fit(&current, &next).map(|()| next)
+        });
+        let (mut number, gate) = (current.number, &current.gate);
+        if let Some(Ok(next)) = &reloaded {
+            (number, *lock(&self.0.current)) = (next.number, next.clone());
         }
         drop(file);
         match reloaded {
-            Some(Ok(gate)) => gate.log_reload(),
+            Some(Ok(next)) => next.gate.log_reload(),
             Some(Err(error)) => gate.log_fault(
                 "",
                 &format_args!(
@@ -138,6 +144,25 @@ impl Catalog {
         number
     }
 
+    /// Fails if an edit has brought in a part that does not fit the tools. It may be a slip in a part that
+    /// did fit, and taking it up would then drop that part.
+    fn require_fit(&self, current: &Version, next: &Version) -> Result<(), CompileError> {
+        let latest = lock(&self.0.latest).clone();
+        let Some((latest, tools)) =
+            latest.as_ref().and_then(|latest| Some((latest, latest.tools()?)))
+        else {
+            return Ok(());
+        };
+        let registered: Vec<_> = latest.unlisted_names().collect();
+        let [old, new] = [current, next].map(|version| {
+            let tools = version.compiled(tools.text());
+            lock(&self.0.history).mistakes(&tools, &registered)
+        });
+        CompileError::unless_empty(
+            new.into_iter().filter(|new| old.iter().all(|old| old.message() != new.message())),
+        )
+    }
+
     /// The snapshot of the JSON array `text`, which a caller is offered in place of `before`.
     pub(super) fn offer(
         &self,
@@ -145,9 +170,11 @@ impl Catalog {
         before: Option<&Snapshot>,
         registered: &[&str],
     ) -> Snapshot {
-        self.snapshot(text, registered, |history, tools| {
+        let snapshot = self.snapshot(text, registered, |history, tools| {
             history.offer(tools, before.and_then(Snapshot::tools));
-        })
+        });
+        *lock(&self.0.latest) = Some(snapshot.clone());
+        snapshot
     }
 
     /// `snapshot`, if it has the very tool whose JSON is `entry`; or else one of that tool alone.

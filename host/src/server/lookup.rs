@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use argwall_core::json::raw;
+use serde::de::IgnoredAny;
 
 use crate::raw_json::{members, string, unless_null};
 use crate::{Document, Limits};
@@ -27,13 +28,52 @@ pub fn record_of_result(result: &[u8]) -> Result<Option<Document>, String> {
             text.filter(|_| kind.as_deref() == Some("text"))
         })
     };
-    let text = if structured.is_none() { first_text() } else { None };
+    let wrapped = structured.and_then(sole_result);
+    let text = if structured.is_none() || wrapped.is_some() { first_text() } else { None };
+    // Python's SDKs wrap a value that may be no object as `{"result": value}`, and give it bare as text.
+    let is_bare = |text: &str| {
+        serde_json::from_str::<IgnoredAny>(text).is_ok() && sole_result(text.as_bytes()).is_none()
+    };
+    let structured = match wrapped {
+        Some(b"null") => return Ok(None),
+        Some([b'"', ..]) if text.as_deref().is_some_and(is_bare) => None,
+        Some(value) if value == b"[]" && text.is_none() || text.as_deref().is_some_and(is_bare) => {
+            wrapped
+        }
+        _ => structured,
+    };
     let json = structured.or(text.as_deref().map(str::as_bytes));
     let json =
         json.ok_or("the result of a lookup's tool has neither `structuredContent` nor text")?;
     match Document::parse(json, &Limits::DEFAULT) {
         Ok(record) => Ok(unless_null(Some(record.text().trim_ascii())).is_some().then_some(record)),
         Err(_) => Err("the result of a lookup's tool is not JSON within the limits".into()),
+    }
+}
+
+/// The value of an object whose only member is `result`.
+fn sole_result(object: &[u8]) -> Option<&[u8]> {
+    let mut parts = raw::members(object);
+    let first = parts.next()?.ok().filter(|part| part.is("result"))?;
+    parts.next().is_none().then_some(first.value)
+}
+
+#[test]
+fn a_value_that_an_sdk_has_wrapped_is_the_record() {
+    let record = |value: serde_json::Value, texts: &[&str]| {
+        let content: Vec<_> =
+            texts.iter().map(|text| serde_json::json!({"type": "text", "text": text})).collect();
+        let result =
+            serde_json::json!({"content": content, "structuredContent": {"result": value}});
+        let record = record_of_result(result.to_string().as_bytes()).unwrap();
+        record.map(|record| String::from_utf8_lossy(record.text()).into_owned())
+    };
+    let order = r#"{"frozen":true}"#;
+    assert_eq!(record(().into(), &[]), None);
+    assert_eq!(record(order.parse().unwrap(), &[order]).unwrap(), order);
+    assert_eq!(record(order.into(), &[order]).unwrap(), order);
+    for own_words in [r#"{"result": 5}"#, "It is five."] {
+        assert_eq!(record(5.into(), &[own_words]).unwrap(), r#"{"result":5}"#);
     }
 }
 

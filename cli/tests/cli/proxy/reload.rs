@@ -20,6 +20,18 @@ fn the_client_is_told_and_a_call_under_way_finishes_under_the_old_policy() {
 }
 
 #[test]
+fn an_edit_that_does_not_fit_the_tools_or_leaves_the_store_is_not_taken_up() {
+    let keyed = "tools.hold.idempotency = true";
+    let mut proxy = Proxy::start(&format!("tools.pay.confirm = true\n{keyed}"), &[], &[]);
+    for (id, edit) in [(1, "tools.remit.confirm = true"), (3, "store = 'memory'")] {
+        assert_refused(&proxy.ask(call(id, "pay", json!({}))), "confirm");
+        proxy.scratch.file("argwall.toml", format!("{edit}\n{keyed}"));
+        std::thread::sleep(std::time::Duration::from_millis(1300));
+        assert_refused(&proxy.ask(call(id + 1, "pay", json!({}))), "confirm");
+    }
+}
+
+#[test]
 fn from_2026_only_a_subscription_is_told() {
     let mut proxy = Proxy::start("rate = 'off'", &[], &[]);
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
