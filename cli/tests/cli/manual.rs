@@ -41,7 +41,7 @@ fn every_command_on_a_tools_file_runs() {
         if !line.contains("--tools") {
             continue;
         }
-        // A bare file name is one of the billing example's, and an output goes to a new folder.
+        // A bare file name is one of an example's, and an output goes to a new folder.
         let (scratch, mut words) = (Scratch::new(), Vec::<String>::new());
         for word in line.split_whitespace() {
             words.push(match word {
@@ -50,7 +50,8 @@ fn every_command_on_a_tools_file_runs() {
                 _ => word.into(),
             });
         }
-        let folder = project_root().join("examples/billing");
+        let example = if line.starts_with("generate") { "firmware" } else { "billing" };
+        let folder = project_root().join("examples").join(example);
         let ran = finish(command(&[]).args(words).current_dir(folder), b"");
         assert!(ran.status == 0 || ran.status == 1 && !line.starts_with("test"), "{line}\n{ran:?}");
         count += 1;

@@ -1,4 +1,4 @@
-"""The official Python client, for clients.mjs: a request on each line in, its answer on a line out."""
+"""The official Python client, for clients.mjs: requests and answers, one on each line."""
 
 import json
 import sys
