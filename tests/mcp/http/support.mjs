@@ -2,7 +2,7 @@
 /* oxlint-disable no-await-in-loop -- polling */
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { generateKeyPairSync, randomUUID, sign } from "node:crypto";
+import { createPublicKey, generateKeyPairSync, randomUUID, sign } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, request as httpRequest } from "node:http";
@@ -175,13 +175,15 @@ export function signer(alg = "ES256", kid = randomUUID()) {
     PS512: [["rsa", { modulusLength: 2048 }], "sha512", { padding: 6, saltLength: 64 }],
     EdDSA: [["ed25519"], null],
   }[alg];
-  const { publicKey, privateKey } = generateKeyPairSync(...kind);
+  // As text: Node 20 can deadlock when it exports a generated key object as a JWK.
+  const encodings = { publicKeyEncoding: { type: "spki", format: "pem" }, privateKeyEncoding: { type: "pkcs8", format: "pem" } };
+  const { publicKey, privateKey } = generateKeyPairSync(kind[0], { ...kind[1], ...encodings });
   function token(claims) {
     const payload = { iss: ISSUER, aud: AUDIENCE, sub: "ada", exp: Math.floor(Date.now() / 1000) + 600, jti: randomUUID(), ...claims };
     const signed = `${encoded({ alg, kid, typ: "at+jwt" })}.${encoded(payload)}`;
     return `${signed}.${sign(digest, Buffer.from(signed), { key: privateKey, ...options }).toString("base64url")}`;
   }
-  return { jwk: { ...publicKey.export({ format: "jwk" }), kid }, token, bearer: (claims) => ({ authorization: `Bearer ${token(claims)}` }) };
+  return { jwk: { ...createPublicKey(publicKey).export({ format: "jwk" }), kid }, token, bearer: (claims) => ({ authorization: `Bearer ${token(claims)}` }) };
 }
 
 /** The options that have the proxy accept the tokens of `signers`. */
