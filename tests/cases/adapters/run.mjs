@@ -2,7 +2,7 @@
 /* oxlint-disable no-await-in-loop -- scenarios and their steps run in order */
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { generateKeyPairSync, randomUUID, sign } from "node:crypto";
+import { createPublicKey, generateKeyPairSync, randomUUID, sign } from "node:crypto";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { connect, createServer } from "node:net";
@@ -18,7 +18,12 @@ const { values: options, positionals: server } = parseArgs({
   options: { can: { ...text, default: "" }, over: text, revision: { ...text, default: "2025-11-25" }, python: text, only: text },
 });
 const ISSUER = "https://issuer.example";
-const keys = generateKeyPairSync("ec", { namedCurve: "P-256" });
+// As text: Node 20 can deadlock when it exports a generated key object as a JWK.
+const keys = generateKeyPairSync("ec", {
+  namedCurve: "P-256",
+  publicKeyEncoding: { type: "spki", format: "pem" },
+  privateKeyEncoding: { type: "pkcs8", format: "pem" },
+});
 const encoded = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
 
 function token(claims, audience) {
@@ -73,7 +78,7 @@ class Run {
       setup.port = await freePort();
       this.url = `http://127.0.0.1:${setup.port}/mcp`;
       Object.assign(setup, { jwks: join(this.folder, "jwks.json"), issuer: ISSUER, audience: this.url });
-      const key = { ...keys.publicKey.export({ format: "jwk" }), kid: "1", alg: "ES256", use: "sig" };
+      const key = { ...createPublicKey(keys.publicKey).export({ format: "jwk" }), kid: "1", alg: "ES256", use: "sig" };
       fs.writeFileSync(setup.jwks, JSON.stringify({ keys: [key] }));
     } else {
       setup.caller = caller;
