@@ -1,6 +1,6 @@
 """Times argwall beside jsonschema-rs and Corvus, and a guarded server beside a bare one.
 
-Run it with `bindings-python/test --bench [shapes] [workloads] [corpus] [servers] [load]`. Each
+Run it with `scripts/test-python --bench [shapes] [workloads] [corpus] [servers] [load]`. Each
 round times every contender once over all of a shape's calls, and a figure is the least of the
 rounds. All assert formats, and each contender's answers are tested first. A ratio is the faster
 peer's time for a yes or no, over argwall's.
@@ -125,7 +125,7 @@ def corpus(rounds: int) -> None:
 
 
 def servers(rounds: int) -> None:
-    """Each major version of `mcp` has an environment, which `bindings-python/test` made."""
+    """Each major version of `mcp` has an environment, which `scripts/test-python` made."""
     for name in ("mcp2", "mcp1"):
         python = Path(sys.prefix).with_name(name) / "bin/python"
         subprocess.run([python, Path(__file__).with_name("stdio.py"), str(rounds)], check=True)

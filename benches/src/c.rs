@@ -12,7 +12,7 @@ type Load = unsafe extern "C" fn(*const u8, usize) -> *mut c_void;
 type Check = unsafe extern "C" fn(*mut c_void, *const u8, usize, *const u8, usize) -> bool;
 
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
-    // SAFETY: `benches/run` names the object that it built from that file.
+    // SAFETY: `scripts/bench` names the object that it built from that file.
     std::env::var_os("ARGWALL_C_CONTENDER").map(|path| unsafe { Library::new(path) }.unwrap())
 });
 
@@ -25,7 +25,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Whether `benches/run` has built the C side.
+    /// Whether `scripts/bench` has built the C side.
     pub fn is_built() -> bool {
         LIBRARY.is_some()
     }

@@ -17,8 +17,8 @@ type Run = unsafe extern "C" fn(*const c_void) -> usize;
 pub const NAMES: [&str; 3] = ["JsonText", "serde_json", "Corvus"];
 
 static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
-    let path = std::env::var_os("ARGWALL_PEERS").expect("`benches/run shapes` builds the peers");
-    // SAFETY: `benches/run` names the object that it built, which runs no code as it loads.
+    let path = std::env::var_os("ARGWALL_PEERS").expect("`scripts/bench shapes` builds the peers");
+    // SAFETY: `scripts/bench` names the object that it built, which runs no code as it loads.
     unsafe { Library::new(path) }.unwrap()
 });
 

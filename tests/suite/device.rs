@@ -1,4 +1,4 @@
-//! What `argwall generate` compiles, run on this machine. `tests/firmware/run` has the C and QEMU.
+//! What `argwall generate` compiles, run on this machine. `scripts/test-firmware` has the C and QEMU.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
