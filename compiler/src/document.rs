@@ -71,8 +71,9 @@ impl Document {
 impl JsonError {
     pub(crate) fn new(error: ParseError, json: Json<'_>, limits: &Limits) -> Self {
         let (message, offset) = match error {
-            ParseError::Malformed(Syntax::DuplicateKey(member), _) => {
-                (format!("duplicate key at {:?}", pointer_to(json.value(member))), None)
+            ParseError::Malformed(Syntax::DuplicateKey, member) => {
+                let member = json.value(argwall_core::json::TokenId::at(member));
+                (format!("duplicate key at {:?}", pointer_to(member)), None)
             }
             ParseError::Malformed(syntax, offset) => (syntax.describe().to_owned(), Some(offset)),
             ParseError::Limit(Limit::Bytes) => (format!("over {} bytes", limits.bytes), None),

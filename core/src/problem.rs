@@ -3,7 +3,7 @@
 use bytemuck::{Contiguous, Pod, Zeroable};
 
 use crate::image::layout::{Assertion, Ref, types};
-use crate::json::{Json, Padding, TokenId, mark};
+use crate::json::{Json, Padding, TokenId, lex, mark};
 use crate::{Budget, Limit, steps};
 
 /// How many distinct problems are kept. About as many lines fill a message.
@@ -139,23 +139,33 @@ impl Problems<'_> {
         budget: &mut Budget,
     ) -> Result<(), Limit> {
         budget.spend(steps::PROBLEM)?;
-        let key = |record: &Record| (record.code, record.expects, record.detail, record.context);
-        // Once the list is full, comparing with its last entry alone keeps a flood cheap.
-        let skipped = if self.more > 0 { self.len.saturating_sub(1) } else { 0 };
-        for known in self.all().iter_mut().skip(skipped).filter(|known| key(known) == key(&new)) {
-            if known.value == new.value {
-                return Ok(());
-            }
-            if same_place(json, known.value, new.value) {
-                known.count = known.count.saturating_add(1);
-                return Ok(());
-            }
-        }
-        match self.records.get_mut(self.len) {
-            Some(slot) => (*slot, self.len) = (new, self.len + 1),
-            None => self.more = self.more.saturating_add(1),
-        }
+        self.add_unpaid(&new, json);
         Ok(())
+    }
+
+    /// [`add`](Self::add), for a pass that is linear and so has no budget.
+    #[inline]
+    pub(crate) fn add_unpaid(&mut self, new: &Record, json: &Json<'_>) {
+        // Once the list is full, comparing with its last entry alone keeps a flood cheap.
+        let mut position = if self.more > 0 { self.len.saturating_sub(1) } else { 0 };
+        while let Some(known) = self.records.get_mut(position) {
+            if position == self.len {
+                (*known, self.len) = (*new, self.len + 1);
+                return;
+            }
+            let is_alike = known.code == new.code
+                && known.expects.get() == new.expects.get()
+                && known.detail.get() == new.detail.get()
+                && known.context.get() == new.context.get();
+            if is_alike && known.value == new.value {
+                return;
+            } else if is_alike && same_place(json, known.value, new.value) {
+                known.count = known.count.saturating_add(1);
+                return;
+            }
+            position += 1;
+        }
+        self.more = self.more.saturating_add(1);
     }
 }
 
@@ -178,7 +188,7 @@ fn same_place(json: &Json<'_>, mut a: TokenId, mut b: TokenId) -> bool {
         let (left, right) = (json.token(a), json.token(b));
         if left.key_len > 64
             || left.has(mark::MEMBER) != right.has(mark::MEMBER)
-            || json.key(left) != json.key(right)
+            || !lex::same_bytes(json.key(left), json.key(right))
         {
             break;
         }

@@ -71,10 +71,11 @@ impl Check<'_> {
         ) {
             Ok(parsed) => parsed,
             Err(
-                error @ (ParseError::Limit(_) | ParseError::Malformed(Syntax::DuplicateKey(_), _)),
+                error @ (ParseError::Limit(_) | ParseError::Malformed(Syntax::DuplicateKey, _)),
             ) => {
                 // Its members then have a path in the call, for the message.
-                if let ParseError::Malformed(Syntax::DuplicateKey(member), _) = error {
+                if let ParseError::Malformed(Syntax::DuplicateKey, member) = error {
+                    let member = TokenId::at(member);
                     let root = self.eval.tape.json().ancestors(member).last().unwrap_or(member);
                     self.graft(root, id);
                 }

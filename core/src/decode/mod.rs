@@ -147,7 +147,7 @@ fn decode(
                 .iter_mut()
                 .take(decoder.used)
                 .for_each(|token| token.flags &= !crate::json::mark::DECLARED);
-            Stage::Refused(Refusal::Malformed(Syntax::DuplicateKey(decoder.duplicate), 0))
+            Stage::Refused(Refusal::Malformed(Syntax::DuplicateKey, decoder.duplicate.index()))
         }
         Ok(()) if decoder.problems.is_empty() => Stage::Accepted,
         Ok(()) => Stage::Refused(Refusal::Invalid),

@@ -10,8 +10,8 @@ use crate::Limit;
 use crate::image::decoding::{Form, Slot, slot_flag, turn};
 use crate::image::layout::Ref;
 use crate::json::lex::{self, fault, skip_space};
-use crate::json::parse::{closer, read_key, read_value};
-use crate::json::{Offset, ParseError, Source, Syntax, Token, TokenId, Type, mark, widen};
+use crate::json::parse::{closer, read_token, syntax_fault};
+use crate::json::{Offset, ParseError, Syntax, Token, TokenId, Type, mark, widen};
 use crate::problem::Code;
 
 /// The base of an item for which the struct has no room. Nothing is written there.
@@ -81,10 +81,11 @@ impl Decoder<'_> {
     fn read_token(&mut self, token: &mut Token) -> Result<(), ParseError> {
         let holder = self.token(token.parent);
         token.key_start = holder.len;
-        if holder.kind() == Type::Object {
-            read_key(self.text, Source::Input, &mut self.at, token)?;
-        }
-        read_value(self.text, Source::Input, &mut self.at, token)?;
+        let is_member = holder.kind() == Type::Object;
+        let mut lexer = lex::Lexer::new(self.text, self.at);
+        read_token(&mut lexer, token, is_member)
+            .map_err(|syntax| syntax_fault(self.text, lexer.at, syntax))?;
+        self.at = lexer.at;
         if token.has(mark::KEY_ESCAPED) {
             token.key_len = self.unescape(token.key_start, token.key_len);
         }

@@ -528,7 +528,7 @@ mod arm {
 
 #[cfg(test)]
 mod tests {
-    use super::super::lex::string_by_characters;
+    use super::super::lex::Lexer;
     use super::*;
 
     type Reader = fn(&[u8], usize) -> Option<(StringEnd, bool)>;
@@ -565,7 +565,9 @@ mod tests {
             pieces.push(if rng.u8(..20) == 0 { b"" } else { b"\"" });
             pieces.extend((0..rng.usize(..4)).map(|_| bad[rng.usize(..bad.len())]));
             let text = pieces.concat();
-            let truth = string_by_characters(&text, 0).ok();
+            let mut lexer = Lexer::new(&text, 0);
+            let truth = lexer.characters().ok();
+            let truth = truth.map(|()| StringEnd { quote: lexer.at, surplus: lexer.surplus });
             counts[usize::from(truth.is_some())] += 1;
             for read in readers() {
                 let end = read(&text, 0)

@@ -1,6 +1,5 @@
 //! Why a text could not be parsed.
 
-use super::TokenId;
 use crate::Limit;
 
 /// A way in which a text is not strict JSON.
@@ -30,8 +29,8 @@ pub enum Syntax {
     ControlCharacter,
     /// The bytes are not UTF-8.
     BadUtf8,
-    /// An object has two equal keys. The token is the later member.
-    DuplicateKey(TokenId),
+    /// An object has two equal keys.
+    DuplicateKey,
 }
 
 impl Syntax {
@@ -50,7 +49,7 @@ impl Syntax {
             Self::LoneSurrogate => "a string has a lone surrogate escape",
             Self::ControlCharacter => "a string has an unescaped newline or control character",
             Self::BadUtf8 => "the text is not valid UTF-8",
-            Self::DuplicateKey(_) => "an object has a duplicate key",
+            Self::DuplicateKey => "an object has a duplicate key",
         }
     }
 }
@@ -58,7 +57,8 @@ impl Syntax {
 /// The parser's refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ParseError {
-    /// The text is not strict JSON; the fault was found at this byte offset.
+    /// The text is not strict JSON; the fault was found at this byte offset. A tape has no offsets
+    /// of keys, so for its duplicate key this is the index of the later member's token.
     Malformed(Syntax, usize),
     /// The text is over a limit.
     Limit(Limit),

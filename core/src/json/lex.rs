@@ -22,17 +22,9 @@ pub(crate) fn byte_at(text: &[u8], at: usize) -> u8 {
 }
 
 /// Moves `at` past white space and gives the byte there.
-#[inline(always)]
-pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
-    match text.get(*at) {
-        Some(&byte) if byte > b' ' && cfg!(target_os = "none") => byte,
-        _ => skip_any_space(text, at),
-    }
-}
-
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
-fn skip_any_space(text: &[u8], at: &mut usize) -> u8 {
+pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
     loop {
         let byte = byte_at(text, *at);
         if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
@@ -59,106 +51,216 @@ impl StringEnd {
 }
 
 /// Checks a string from `start`, which is in no escape or character.
-#[cfg_attr(target_os = "none", inline(never))]
-#[cfg_attr(not(target_os = "none"), inline(always))]
-pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, SyntaxError> {
-    // Wider vectors cost a call, which only a long run repays.
-    let near = if cfg!(has_blocks) { text.get(..start + 64).unwrap_or(text) } else { text };
-    let stop = Class::NotPlain.find(near, start);
-    if byte_at(text, stop) == b'"' {
-        return Ok(StringEnd { quote: stop, surplus: 0 });
-    }
-    #[cfg(has_blocks)]
-    if let Some((end, is_ascii)) = super::blocks::string_end(text, stop)
-        && (is_ascii || text.get(stop..end.quote).is_some_and(super::blocks::is_utf8))
-    {
-        return Ok(end);
-    }
-    string_by_characters(text, stop)
-}
-
-#[inline(never)]
-pub(super) fn string_by_characters(text: &[u8], mut at: usize) -> Result<StringEnd, SyntaxError> {
-    let mut surplus = 0;
-    loop {
-        at = match byte_at(text, at) {
-            b'"' => return Ok(StringEnd { quote: at, surplus }),
-            b'\\' => {
-                let length = escape(text, at)?.1;
-                surplus += length - 1;
-                at + length
-            }
-            0x80.. => at + multibyte_length(text, at)?,
-            0x20.. => Class::NotPlain.find(text, at),
-            _ => return Err(fault(text, at, Syntax::ControlCharacter)),
-        };
-    }
-}
-
-/// The length of the UTF-8 sequence at `at` (RFC 3629, section 4).
 #[inline(always)]
-fn multibyte_length(text: &[u8], at: usize) -> Result<usize, SyntaxError> {
-    let (length, mut allowed) = match byte_at(text, at) {
-        0xC2..=0xDF => (2, 0x80..=0xBF),
-        0xE0 => (3, 0xA0..=0xBF),
-        0xED => (3, 0x80..=0x9F),
-        0xE1..=0xEF => (3, 0x80..=0xBF),
-        0xF0 => (4, 0x90..=0xBF),
-        0xF1..=0xF3 => (4, 0x80..=0xBF),
-        0xF4 => (4, 0x80..=0x8F),
-        _ => return Err((Syntax::BadUtf8, at)),
-    };
-    for next in at + 1..at + length {
-        if !allowed.contains(&byte_at(text, next)) {
-            return Err(fault(text, next, Syntax::BadUtf8));
-        }
-        allowed = 0x80..=0xBF;
+pub(crate) fn string(text: &[u8], start: usize) -> Result<StringEnd, SyntaxError> {
+    let mut lexer = Lexer::new(text, start);
+    match lexer.string() {
+        Ok(()) => Ok(StringEnd { quote: lexer.at, surplus: lexer.surplus }),
+        Err(syntax) => Err(fault(text, lexer.at, syntax)),
     }
-    Ok(length)
 }
 
-/// What each one-letter escape stands for; zero for the other letters.
+/// Checks the number at `start`. Gives its end, and whether it has neither fraction nor exponent.
+#[inline(always)]
+pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), SyntaxError> {
+    let mut lexer = Lexer::new(text, start);
+    match lexer.number() {
+        Ok(is_plain) => Ok((lexer.at, is_plain)),
+        Err(syntax) => Err(fault(text, lexer.at, syntax)),
+    }
+}
+
+/// The letters of the one-letter escapes, and what each stands for.
+const ESCAPE_LETTERS: [&[u8; 8]; 2] = [b"\"\\/bfnrt", b"\"\\/\x08\x0C\n\r\t"];
+
+/// The same by letter; zero for the other letters.
 #[allow(clippy::indexing_slicing, reason = "evaluated at compile time")]
 static SHORT_ESCAPES: [u8; 128] = {
-    let mut table = [0; 128];
-    table[b'"' as usize] = b'"';
-    table[b'\\' as usize] = b'\\';
-    table[b'/' as usize] = b'/';
-    table[b'b' as usize] = 8;
-    table[b'f' as usize] = 12;
-    table[b'n' as usize] = b'\n';
-    table[b'r' as usize] = b'\r';
-    table[b't' as usize] = b'\t';
+    let (mut table, mut at) = ([0; 128], 0);
+    while at < ESCAPE_LETTERS[0].len() {
+        table[ESCAPE_LETTERS[0][at] as usize] = ESCAPE_LETTERS[1][at];
+        at += 1;
+    }
     table
 };
 
-/// The character that the escape at `at` stands for, and the escape's length.
-#[inline(always)]
-fn escape(text: &[u8], at: usize) -> Result<(char, usize), SyntaxError> {
-    match SHORT_ESCAPES.get(usize::from(byte_at(text, at + 1))) {
-        Some(&byte) if byte != 0 => Ok((char::from(byte), 2)),
-        _ => unicode_escape(text, at),
+/// A place in a text. A step that fails leaves it at the fault, for [`fault`] to name.
+///
+/// On a host every step is inlined. On a device each is a call with one argument and an answer that
+/// fits a register, which takes the least code.
+#[derive(Clone, Copy)]
+pub(crate) struct Lexer<'t> {
+    pub(crate) text: &'t [u8],
+    pub(crate) at: usize,
+    /// The [`StringEnd::surplus`] of the last string.
+    pub(crate) surplus: usize,
+}
+
+impl<'t> Lexer<'t> {
+    #[inline(always)]
+    pub(crate) fn new(text: &'t [u8], at: usize) -> Self {
+        Self { text, at, surplus: 0 }
+    }
+
+    #[inline(always)]
+    fn byte(&self) -> u8 {
+        byte_at(self.text, self.at)
+    }
+
+    /// Moves on by one byte, and gives the byte there.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn advance(&mut self) -> u8 {
+        self.at += 1;
+        self.byte()
+    }
+
+    /// Moves past white space, and gives the byte there.
+    #[inline(always)]
+    pub(crate) fn skip_space(&mut self) -> u8 {
+        skip_space(self.text, &mut self.at)
+    }
+
+    /// Checks the rest of a string, and stops at its closing quote.
+    #[inline(always)]
+    pub(crate) fn string(&mut self) -> Result<(), Syntax> {
+        self.surplus = 0;
+        if cfg!(target_os = "none") {
+            return self.characters();
+        }
+        // Wider vectors cost a call, which only a long run repays.
+        let text = self.text;
+        let near = if cfg!(has_blocks) { text.get(..self.at + 64).unwrap_or(text) } else { text };
+        self.at = Class::NotPlain.find(near, self.at);
+        if self.byte() == b'"' {
+            return Ok(());
+        }
+        #[cfg(has_blocks)]
+        if let Some((end, is_ascii)) = super::blocks::string_end(text, self.at)
+            && (is_ascii || text.get(self.at..end.quote).is_some_and(super::blocks::is_utf8))
+        {
+            (self.at, self.surplus) = (end.quote, end.surplus);
+            return Ok(());
+        }
+        // With the copy, the caller's lexer can stay in registers.
+        let mut copy = *self;
+        let outcome = copy.characters();
+        (self.at, self.surplus) = (copy.at, copy.surplus);
+        outcome
+    }
+
+    #[inline(never)]
+    pub(super) fn characters(&mut self) -> Result<(), Syntax> {
+        loop {
+            self.at = Class::NotPlain.find(self.text, self.at);
+            match self.byte() {
+                b'"' => return Ok(()),
+                b'\\' => {
+                    let start = self.at;
+                    self.escape(&mut 0)?;
+                    self.surplus += self.at - start - 1;
+                }
+                lead @ 0x80.. => self.multibyte(lead)?,
+                _ => return Err(Syntax::ControlCharacter),
+            }
+        }
+    }
+
+    /// Checks the UTF-8 sequence that starts with `lead` (RFC 3629, section 4).
+    #[inline(always)]
+    fn multibyte(&mut self, lead: u8) -> Result<(), Syntax> {
+        if !(0xC2..=0xF4).contains(&lead) {
+            return Err(Syntax::BadUtf8);
+        }
+        let (mut bits, mut byte) = (lead << 1, self.advance());
+        // Overlong forms, surrogates and what is past U+10FFFF show in the first two bytes.
+        let start = u16::from_be_bytes([lead, byte]) >> 4;
+        if matches!(start, 0xE08 | 0xE09 | 0xEDA | 0xEDB | 0xF08 | 0xF49..) {
+            return Err(Syntax::BadUtf8);
+        }
+        while bits >= 0x80 {
+            if byte & 0xC0 != 0x80 {
+                return Err(Syntax::BadUtf8);
+            }
+            (bits, byte) = (bits << 1, self.advance());
+        }
+        Ok(())
+    }
+
+    /// Checks an escape, and sets `code` to the code point that it stands for.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn escape(&mut self, code: &mut u32) -> Result<(), Syntax> {
+        let (start, mut letter) = (self.at, self.advance());
+        let short = if cfg!(target_os = "none") {
+            ESCAPE_LETTERS[1].get(position_of(letter, ESCAPE_LETTERS[0]))
+        } else {
+            SHORT_ESCAPES.get(usize::from(letter)).filter(|&&byte| byte != 0)
+        };
+        if let Some(&byte) = short {
+            (*code, self.at) = (byte.into(), self.at + 1);
+            return Ok(());
+        }
+        let (mut units, mut missing) = (0_u32, Syntax::BadEscape);
+        while letter == b'u' {
+            for _ in 0..4 {
+                units = units << 4 | hex_value(self.advance()).ok_or(Syntax::BadEscape)?;
+            }
+            let after = self.advance();
+            if units >> 10 == 0xD800 >> 10 {
+                missing = Syntax::LoneSurrogate;
+                letter = if after == b'\\' { self.advance() } else { 0 };
+                continue;
+            } else if units & 0xFC00_FC00 == 0xD800_DC00 {
+                units = 0x1_0000 + (units >> 6 & 0xF_FC00 | units & 0x3FF);
+            } else if units > 0xFFFF || units >> 10 == 0xDC00 >> 10 {
+                self.at = start;
+                return Err(Syntax::LoneSurrogate);
+            }
+            *code = units;
+            return Ok(());
+        }
+        Err(missing)
+    }
+
+    /// Checks a number, and says whether it has neither fraction nor exponent.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(crate) fn number(&mut self) -> Result<bool, Syntax> {
+        let mut byte = self.byte();
+        if byte == b'-' {
+            byte = self.advance();
+        }
+        // What stands before each run of digits: nothing, the point or the exponent's letter.
+        let mut before = 0;
+        while byte.is_ascii_digit() {
+            let is_zero = byte == b'0' && before == 0;
+            byte = self.advance();
+            while byte.is_ascii_digit() {
+                if is_zero {
+                    self.at -= 1;
+                    return Err(Syntax::BadNumber);
+                }
+                byte = self.advance();
+            }
+            // Each may follow only what is less: the point, and then the letter.
+            if byte != b'.' && byte | 0x20 != b'e' || byte | 0x20 <= before {
+                return Ok(before == 0);
+            }
+            (before, byte) = (byte | 0x20, self.advance());
+            if before == b'e' && matches!(byte, b'+' | b'-') {
+                byte = self.advance();
+            }
+        }
+        Err(Syntax::BadNumber)
     }
 }
 
-fn unicode_escape(text: &[u8], at: usize) -> Result<(char, usize), SyntaxError> {
-    let unit = |at: usize, missing: Syntax| {
-        if let Some(wrong) = (0..2).zip(b"\\u").find(|&(i, &byte)| byte_at(text, at + i) != byte) {
-            return Err(fault(text, at + wrong.0, missing));
-        }
-        (at + 2..at + 6).try_fold(0, |unit, at| match char::from(byte_at(text, at)).to_digit(16) {
-            Some(digit) => Ok(unit << 4 | digit),
-            None => Err(fault(text, at, Syntax::BadEscape)),
-        })
-    };
-    let (code, length) = match unit(at, Syntax::BadEscape)? {
-        high @ 0xD800..=0xDBFF => match unit(at + 6, Syntax::LoneSurrogate)? {
-            low @ 0xDC00..=0xDFFF => (0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00), 12),
-            _ => (high, 6),
-        },
-        code => (code, 6),
-    };
-    char::from_u32(code).map(|character| (character, length)).ok_or((Syntax::LoneSurrogate, at))
+/// The value of a hexadecimal digit.
+#[inline(always)]
+pub(crate) fn hex_value(byte: u8) -> Option<u32> {
+    let (digit, letter) = (byte.wrapping_sub(b'0'), (byte | 0x20).wrapping_sub(b'a'));
+    if digit < 10 { Some(digit.into()) } else { (letter < 6).then_some(u32::from(letter) + 10) }
 }
 
 /// Decodes, in place, string content that [`string`] accepted, and gives its new length.
@@ -167,18 +269,24 @@ pub(crate) fn unescape(content: &mut [u8]) -> usize {
     loop {
         #[cfg(feature = "fast")]
         decode_common(content, &mut at, &mut written);
-        let Some(&byte) = content.get(at) else { return written };
-        let mut utf8 = [byte; 4];
-        let (mut read, mut length) = (1, 1);
-        if byte == b'\\'
-            && let Ok((character, escape_length)) = escape(content, at)
-        {
-            (read, length) = (escape_length, character.encode_utf8(&mut utf8).len());
+        let Some(&(mut byte)) = content.get(at) else { return written };
+        let (mut code, mut trailing) = (0, 0);
+        if byte == b'\\' {
+            let mut lexer = Lexer::new(content, at);
+            let Ok(()) = lexer.escape(&mut code) else { return written };
+            (at, byte) = (lexer.at, code as u8);
+            if code >= 0x80 {
+                trailing = 1 + u32::from(code >= 0x800) + u32::from(code >= 0x1_0000);
+                byte = (0xFF80 >> trailing | code >> (6 * trailing)) as u8;
+            }
+        } else {
+            at += 1;
         }
-        for (slot, byte) in content.iter_mut().skip(written).zip(utf8).take(length) {
-            *slot = byte;
+        while let Some(slot) = content.get_mut(written) {
+            (*slot, written) = (byte, written + 1);
+            let Some(fewer) = trailing.checked_sub(1) else { break };
+            (byte, trailing) = (0x80 | (code >> (6 * fewer)) as u8 & 0x3F, fewer);
         }
-        (at, written) = (at + read, written + length);
     }
 }
 
@@ -227,31 +335,6 @@ fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
     }
 }
 
-/// Checks the number at `start`. Gives its end, and whether it has neither fraction nor exponent.
-#[inline]
-pub(crate) fn number(text: &[u8], start: usize) -> Result<(usize, bool), SyntaxError> {
-    let digits = |from: usize| {
-        let mut at = from;
-        while byte_at(text, at).is_ascii_digit() {
-            at += 1;
-        }
-        if at > from { Ok(at) } else { Err(fault(text, at, Syntax::BadNumber)) }
-    };
-    let first = start + usize::from(byte_at(text, start) == b'-');
-    let whole_end = digits(first)?;
-    if byte_at(text, first) == b'0' && whole_end > first + 1 {
-        return Err((Syntax::BadNumber, first));
-    }
-    let mut at = whole_end;
-    if byte_at(text, at) == b'.' {
-        at = digits(at + 1)?;
-    }
-    if byte_at(text, at) | 0x20 == b'e' {
-        at = digits(at + 1 + usize::from(matches!(byte_at(text, at + 1), b'+' | b'-')))?;
-    }
-    Ok((at, at == whole_end))
-}
-
 /// The number of code points in valid UTF-8.
 #[inline]
 pub(crate) fn count_characters(text: &[u8]) -> usize {
@@ -287,7 +370,7 @@ pub(crate) fn holds(text: &[u8], byte: u8) -> bool {
 
 /// Where `byte` first stands in `text`, or else its length. `contains` would link a second search.
 #[cfg_attr(target_os = "none", inline(never))]
-fn position_of(byte: u8, text: &[u8]) -> usize {
+pub(crate) fn position_of(byte: u8, text: &[u8]) -> usize {
     let mut at = 0;
     while text.get(at).is_some_and(|&other| other != byte) {
         at += 1;
@@ -298,6 +381,12 @@ fn position_of(byte: u8, text: &[u8]) -> usize {
 /// The bytes of each code point of valid UTF-8.
 pub(crate) fn characters(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     core::iter::from_fn(move || text.split_off(..text.first()?.leading_ones().max(1) as usize))
+}
+
+/// Whether `text` starts with `start`. On a device, `starts_with` would link a second comparison.
+#[inline]
+pub(crate) fn starts_with(text: &[u8], start: &[u8]) -> bool {
+    text.get(..start.len()).is_some_and(|first| same_bytes(first, start))
 }
 
 /// For short texts this takes half the instructions of a libc's `memcmp`.

@@ -1,6 +1,6 @@
 //! The parser: text to tokens in one loop. Parent links stand in for a stack.
 
-use super::lex::{self, SyntaxError, byte_at, fault, skip_space};
+use super::lex::{self, Lexer, SyntaxError, fault, skip_space};
 use super::{Json, Offset, ParseError, Source, Syntax, Tape, Token, TokenId, Type, mark};
 use crate::sort::{self, Sorted};
 use crate::{Budget, Limit, Limits, steps};
@@ -62,7 +62,7 @@ impl Tape<'_> {
                 duplicate = duplicate_member(&self.json(), id, scratch, budget)?;
             }
         }
-        duplicate.map_or(Ok(root), |member| Err((Syntax::DuplicateKey(member), span.len).into()))
+        duplicate.map_or(Ok(root), |member| Err((Syntax::DuplicateKey, member.index()).into()))
     }
 
     /// Checks the syntax of `span`, and counts its values. Their tokens lie past the end of the
@@ -159,10 +159,16 @@ impl Parser<'_> {
         let (mut depth, mut index, mut in_object) = (0, 0, false);
         loop {
             let mut token = Token { parent, key_start: index, ..Token::EMPTY };
-            if in_object {
-                read_key(text, self.source, &mut at, &mut token)?;
+            let mut lexer = Lexer::new(text, at);
+            read_token(&mut lexer, &mut token, in_object)
+                .map_err(|syntax| syntax_fault(text, lexer.at, syntax))?;
+            at = lexer.at;
+            if self.source != Source::Input {
+                let source = self.source as u32;
+                let has_text = matches!(token.kind(), Type::Number | Type::String);
+                token.flags |= if in_object { source << mark::KEY_SHIFT } else { 0 };
+                token.flags |= if has_text { source << mark::TEXT_SHIFT } else { 0 };
             }
-            read_value(text, self.source, &mut at, &mut token)?;
             let id = self.append(token, previous, limits)?;
             previous = id;
             if token.is_container() {
@@ -235,71 +241,67 @@ impl Parser<'_> {
     }
 }
 
-/// Reads a member's key and its colon.
-#[inline(always)]
-pub(crate) fn read_key(
-    text: &[u8],
-    source: Source,
-    at: &mut usize,
+/// Reads a member's key and colon, and then a scalar or the bracket that opens a container. The
+/// token's texts are those of the input. A fault is where the lexer stops, for [`syntax_fault`] to name.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(crate) fn read_token(
+    lexer: &mut Lexer<'_>,
     token: &mut Token,
-) -> Result<(), ParseError> {
-    if skip_space(text, at) != b'"' {
-        return Err(fault(text, *at, Syntax::ExpectedKey).into());
+    is_member: bool,
+) -> Result<(), Syntax> {
+    if is_member {
+        if lexer.skip_space() != b'"' {
+            return Err(Syntax::ExpectedKey);
+        }
+        string(lexer, token, mark::KEY_ESCAPED)?;
+        (token.key_start, token.key_len) = (token.start, token.len);
+        (token.start, token.len, token.flags) = (0, 0, token.flags | mark::MEMBER);
+        if lexer.skip_space() != b':' {
+            return Err(Syntax::ExpectedColon);
+        }
+        lexer.at += 1;
     }
-    let escaped;
-    (token.key_start, token.key_len, escaped) = string(text, at)?;
-    token.flags = (source as u32) << mark::KEY_SHIFT | mark::MEMBER;
-    token.flags |= if escaped { mark::KEY_ESCAPED } else { 0 };
-    if skip_space(text, at) != b':' {
-        return Err(fault(text, *at, Syntax::ExpectedColon).into());
+    let (mut byte, start) = (lexer.skip_space(), lexer.at);
+    if byte == b'"' {
+        token.flags |= Type::String as u32;
+        string(lexer, token, mark::TEXT_ESCAPED)?;
+    } else if matches!(byte, b'-'..=b'9') && !matches!(byte, b'.' | b'/') {
+        token.flags |= Type::Number as u32 | if lexer.number()? { mark::PLAIN } else { 0 };
+        (token.start, token.len) = (start as Offset, (lexer.at - start) as Offset);
+    } else if byte | 0x20 == b'{' {
+        (lexer.at, token.start) = (start + 1, TokenId::NONE.0);
+        token.flags |= (if byte == b'[' { Type::Array } else { Type::Object }) as u32;
+    } else {
+        // The last four letters of the word, and its marks.
+        let (word, flags) = match byte {
+            b't' => (b"true", Type::Boolean as u32 | mark::TRUE),
+            b'f' => (b"alse", Type::Boolean as u32),
+            _ => (b"null", Type::Null as u32),
+        };
+        byte = if byte == b'f' { lexer.advance() } else { byte };
+        token.flags |= flags;
+        for &letter in word {
+            if byte != letter {
+                return Err(Syntax::ExpectedValue);
+            }
+            byte = lexer.advance();
+        }
     }
-    *at += 1;
     Ok(())
 }
 
-/// Reads a scalar, or the bracket that opens a container.
-#[inline(always)]
-pub(crate) fn read_value(
-    text: &[u8],
-    source: Source,
-    at: &mut usize,
-    token: &mut Token,
-) -> Result<(), ParseError> {
-    token.flags |= match skip_space(text, at) {
-        b'"' => {
-            let escaped;
-            (token.start, token.len, escaped) = string(text, at)?;
-            let escaped = if escaped { mark::TEXT_ESCAPED } else { 0 };
-            Type::String as u32 | (source as u32) << mark::TEXT_SHIFT | escaped
-        }
-        b'-' | b'0'..=b'9' => {
-            let (end, plain) = lex::number(text, *at).map_err(|found| not_finite(text, found))?;
-            (token.start, token.len) = (*at as Offset, (end - *at) as Offset);
-            *at = end;
-            let plain = if plain { mark::PLAIN } else { 0 };
-            Type::Number as u32 | (source as u32) << mark::TEXT_SHIFT | plain
-        }
-        bracket @ (b'[' | b'{') => {
-            *at += 1;
-            token.start = TokenId::NONE.0;
-            (if bracket == b'[' { Type::Array } else { Type::Object }) as u32
-        }
-        b't' => word(text, at, b"true").map(|()| Type::Boolean as u32 | mark::TRUE)?,
-        b'f' => word(text, at, b"false").map(|()| Type::Boolean as u32)?,
-        b'n' => word(text, at, b"null").map(|()| Type::Null as u32)?,
-        _ => return Err(not_finite(text, fault(text, *at, Syntax::ExpectedValue)).into()),
-    };
+/// Makes the string that opens here the token's text, and marks it `escaped` if it is.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
+fn string(lexer: &mut Lexer<'_>, token: &mut Token, escaped: u32) -> Result<(), Syntax> {
+    lexer.at += 1;
+    let start = lexer.at;
+    lexer.string()?;
+    (token.start, token.len) = (start as Offset, (lexer.at - start) as Offset);
+    token.flags |= if lexer.surplus != 0 { escaped } else { 0 };
+    lexer.at += 1;
     Ok(())
-}
-
-/// Reads the string that opens at `at`: where its content starts, its length, and whether it has
-/// escapes.
-#[inline(always)]
-fn string(text: &[u8], at: &mut usize) -> Result<(Offset, Offset, bool), SyntaxError> {
-    let start = *at + 1;
-    let end = lex::string(text, start)?;
-    *at = end.quote + 1;
-    Ok((start as Offset, (end.quote - start) as Offset, end.is_escaped()))
 }
 
 #[inline(always)]
@@ -307,23 +309,14 @@ pub(crate) fn closer(is_object: bool) -> u8 {
     if is_object { b'}' } else { b']' }
 }
 
-#[inline(always)]
-fn word(text: &[u8], at: &mut usize, word: &[u8]) -> Result<(), SyntaxError> {
-    for &letter in word {
-        if byte_at(text, *at) != letter {
-            return Err(fault(text, *at, Syntax::ExpectedValue));
-        }
-        *at += 1;
-    }
-    Ok(())
-}
-
-/// Names `NaN` and `Infinity`, which some JSON writers emit.
+/// The fault that was met at `at`. It names `NaN` and `Infinity`, which some JSON writers emit.
 #[cold]
-fn not_finite(text: &[u8], found: SyntaxError) -> SyntaxError {
-    let rest = text.get(found.1..).unwrap_or_default();
-    let named = rest.starts_with(b"NaN") || rest.starts_with(b"Infinity");
-    if named { (Syntax::NotFinite, found.1) } else { found }
+pub(crate) fn syntax_fault(text: &[u8], at: usize, syntax: Syntax) -> SyntaxError {
+    let rest = text.get(at..).unwrap_or_default();
+    let name: &[u8] = if rest.first() == Some(&b'N') { b"NaN" } else { b"Infinity" };
+    let is_named =
+        matches!(syntax, Syntax::ExpectedValue | Syntax::BadNumber) && lex::starts_with(rest, name);
+    fault(text, at, if is_named { Syntax::NotFinite } else { syntax })
 }
 
 /// A member of `object` whose key an earlier member has too.

@@ -5,7 +5,7 @@
 
 use super::lex::{self, SyntaxError, byte_at, fault, skip_space};
 use super::scan::Class;
-use super::{ParseError, Syntax, TokenId};
+use super::{ParseError, Syntax};
 use crate::Limit;
 
 /// An item or member, as it was written.
@@ -60,7 +60,7 @@ pub fn pick<'a, const N: usize>(
         let part = part?;
         let slot = found.iter_mut().zip(names).find(|(_, name)| part.is(name));
         if slot.is_some_and(|(slot, _)| slot.replace(part.value).is_some()) {
-            return Err(ParseError::Malformed(Syntax::DuplicateKey(TokenId::NONE), part.offset));
+            return Err(ParseError::Malformed(Syntax::DuplicateKey, part.offset));
         }
     }
     Ok(found)

@@ -47,6 +47,12 @@ impl TokenId {
         widen(self.0)
     }
 
+    /// The token at `index` on its tape.
+    #[inline]
+    pub fn at(index: usize) -> Self {
+        Self(index as Offset)
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize

@@ -99,7 +99,8 @@ impl Verdict<'_> {
                 self.name_tool("The tool ", " is unavailable: its calls cannot be checked.", out);
                 out.text(" This is a fault of the server, and changing the call will not help.");
             }
-            Refusal::Malformed(Syntax::DuplicateKey(member), _) => {
+            Refusal::Malformed(Syntax::DuplicateKey, member) => {
+                let member = crate::json::TokenId::at(member);
                 self.write_subject(out);
                 out.text(" not valid JSON: duplicate key ");
                 path::write_readable(self, member, &[], None, out);
