@@ -61,14 +61,19 @@ fn abandon(env: &Env, call: u32, why: String) -> Result<Eventual<'_>> {
 
 /// Applies the policy to the JSON of what the model has made of an admitted call's arguments.
 #[napi(catch_unwind)]
-fn check_converted(env: &Env, call: u32, converted: String) -> Result<Eventual<'_>> {
-    let OpenCall { stage: CallStage::Admitted(permit), may_block, request } =
+fn check_converted(
+    env: &Env,
+    call: u32,
+    converted: String,
+    is_exact: bool,
+) -> Result<Eventual<'_>> {
+    let OpenCall { stage: CallStage::Admitted(mut permit), may_block, request } =
         open_calls::take(call)?
     else {
         return Err(unknown_handle());
     };
     run(env, may_block, move || {
-        let step = permit.check_converted(converted.as_bytes());
+        let step = permit.check_converted(converted.as_bytes(), is_exact);
         Progress::of_second_look(permit, step, may_block, request)
     })
 }

@@ -14,9 +14,9 @@ import {
 } from "./models/standard.js";
 import { type CallOptions, End, native, PermitFlag } from "./native.js";
 import { OpenCall } from "./open-call.js";
-import { outcomeOf, refusalOf } from "./outcome.js";
+import { outcomeOf, refusalOf, replyOf } from "./outcome.js";
 import type { Host } from "./setup.js";
-import type { Accepted, Refused, Verdict } from "./types.js";
+import type { Accepted, Refused, Replayed, Verdict } from "./types.js";
 
 interface AcceptedCall {
   readonly guard: number;
@@ -44,7 +44,7 @@ export class Conversion<Args> {
       if (held !== undefined && (!validation || validation.issues)) void native.abandon(held, "");
     }
     if (validation.issues || held === undefined) return this.#withoutSecondLook(validation);
-    const json = convertedJson(model, validation.value, accepted.arguments);
+    const { json } = convertedJson(model, validation.value, accepted.arguments);
     const second = native.checkAgain(held, name, json, options);
     return this.#verdictOf(
       second.lookups ? lookUpNow(host, second, source, accepted.records) : second,
@@ -57,7 +57,7 @@ export class Conversion<Args> {
     const { name, model, accepted } = this.#call;
     const validation = await this.#validate(() => held !== undefined && native.abandon(held, ""));
     if (validation.issues || held === undefined) return this.#withoutSecondLook(validation);
-    const json = convertedJson(model, validation.value, accepted.arguments);
+    const { json } = convertedJson(model, validation.value, accepted.arguments);
     return this.#verdictOf(
       await this.#settle(native.checkAgain(held, name, json, options)),
       validation.value,
@@ -66,15 +66,15 @@ export class Conversion<Args> {
   }
 
   /** Gives the verdict, and the call that stays open if that accepts it. */
-  async afterAdmission(open: OpenCall): Promise<[Verdict<Args>, OpenCall]> {
+  async afterAdmission(open: OpenCall): Promise<[Verdict<Args> | Replayed, OpenCall]> {
     const { host, model, accepted } = this.#call;
     const validation = await this.#validate(() => open.end(End.rejected));
     if (validation.issues || !open.has(PermitFlag.readsArguments))
       return [this.#withoutSecondLook(validation), open];
-    const json = convertedJson(model, validation.value, accepted.arguments);
-    const second = await this.#settle(outcomeOf(await native.checkConverted(open.handOver(), json)));
-    const next = second.call === undefined ? open : new OpenCall(second.call, host);
-    return [this.#verdictOf(second, validation.value, json), next];
+    const { json, isExact } = convertedJson(model, validation.value, accepted.arguments);
+    const second = await this.#settle(outcomeOf(await native.checkConverted(open.handOver(), json, isExact)));
+    if (second.call === undefined) return [replyOf(second), open];
+    return [this.#verdictOf(second, validation.value, json), new OpenCall(second.call, host)];
   }
 
   /** Runs the model, and then `giveUp` unless it accepts the arguments. */

@@ -163,13 +163,13 @@ export class Guard<Tools = Record<string, Arguments>> {
     }
     if (outcome.call === undefined) return replyOf(outcome);
 
-    let open = new OpenCall(outcome.call, this.#host);
+    const open = new OpenCall(outcome.call, this.#host);
     // An observed call goes on with whatever was sent, which need not be JSON.
     const unread = open.has(PermitFlag.isObserved) ? (args ?? {}) : undefined;
-    let verdict = verdictOf<ArgumentsFor<Tools, Name>>(outcome, unread ? { ...sent, copy: unread } : sent);
+    const verdict = verdictOf<ArgumentsFor<Tools, Name>>(outcome, unread ? { ...sent, copy: unread } : sent);
     const conversion = this.#conversionOf(name, verdict, source);
-    if (conversion) [verdict, open] = await conversion.afterAdmission(open);
-    return verdict.ok ? this.#permit(name, verdict, open) : verdict;
+    const [last, stillOpen] = conversion ? await conversion.afterAdmission(open) : [verdict, open];
+    return last.ok ? this.#permit(name, last, stillOpen) : last;
   }
 
   /** @internal */

@@ -1,6 +1,7 @@
 // The policy holds for what the handler gets, after the tool's model has converted the arguments.
 
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
@@ -19,6 +20,23 @@ class Decimal {
   }
   toNumber() {
     return Number(this.text);
+  }
+}
+
+/** It shows nothing of itself. */
+class Hidden {
+  #text;
+  constructor(text) {
+    this.#text = text;
+  }
+  is(text) {
+    return this.#text === text;
+  }
+}
+
+class Lowered {
+  constructor(text) {
+    this.text = text.trim().toLowerCase();
   }
 }
 
@@ -152,6 +170,50 @@ const cases = (z, root) => {
       bad: [{ o: { cents: 500 } }, /breaks the rule/],
       good: [{ o: { cents: 100 } }, { o: { euros: 1 } }],
     },
+    "text that is lowered, and then moved to another name": {
+      model: z.object({
+        o: z.object({ role: z.string().toLowerCase() }).transform(({ role }) => ({ grants: [role] })),
+      }),
+      policy: rule("args.o.role != 'admin'"),
+      bad: [{ o: { role: "Admin" } }, /breaks the rule/],
+      good: [{ o: { role: "User" } }, { o: { grants: ["user"] } }],
+    },
+    "text that is lowered, and then renamed in place, twice": {
+      model: z.object({
+        o: z
+          .object({ role: z.string().toLowerCase() })
+          .transform((o) => ((o.a = o.role), delete o.role, o))
+          .transform(({ a }) => ({ b: a })),
+      }),
+      policy: rule("args.o.role != 'admin'"),
+      bad: [{ o: { role: "Admin" } }, /breaks the rule/],
+      good: [{ o: { role: "User" } }, { o: { b: "user" } }],
+    },
+    "text that is lowered while its name is respelled": {
+      model: z.object({
+        o: z.object({ user_role: z.string() }).transform((o) => ({ userRole: o.user_role.toLowerCase() })),
+      }),
+      policy: rule("args.o.user_role != 'admin'"),
+      bad: [{ o: { user_role: "Admin" } }, /breaks the rule/],
+      good: [{ o: { user_role: "User" } }, { o: { userRole: "user" } }],
+    },
+    "text that is lowered, and then hidden in an object": {
+      model: z.object({
+        role: z
+          .string()
+          .toLowerCase()
+          .transform((role) => new Hidden(role)),
+      }),
+      policy: rule("args.role != 'admin'"),
+      bad: [{ role: "Admin" }, /breaks the rule/],
+      good: [{ role: "User" }, { role: new Hidden("user") }],
+    },
+    "text that a class lowers": {
+      model: z.object({ role: z.string().transform((role) => new Lowered(role)) }),
+      policy: rule("args.role != 'admin'"),
+      bad: [{ role: " Admin" }, /breaks the rule/],
+      good: [{ role: "User" }, { role: new Lowered("user") }],
+    },
     "the key of a lookup": {
       model: z.object({ id: z.string().toLowerCase() }),
       policy: { lookups: { order: { by: "id", visible: "order.mine" } } },
@@ -163,6 +225,8 @@ const cases = (z, root) => {
 
 const lookups = { order: (id) => ({ mine: id !== "b" }) };
 
+const topOf = ({ spends }) => ({ store: "memory", ...(spends && { budgets: { b: { limit: 10, per: "1d" } } }) });
+
 function folderOf(t) {
   const root = join(realpathSync(temporaryFolder(t)), "files");
   mkdirSync(root);
@@ -173,13 +237,13 @@ function folderOf(t) {
 const served = (kind, serve) => async (t, model, policy) => {
   let got;
   const handler = (args) => ((got = args), reply("ran"));
-  const options = { policy: { store: "memory", tools: { t: policy } }, lookups, logger: recorder() };
+  const options = { policy: { ...topOf(policy), tools: { t: policy } }, lookups, logger: recorder() };
   const { call } = await inMemory(t, kind.sdk, serve(model, handler, options));
   return (args) => call("t", args).then((result) => (result.isError ? textOf(result) : got), String);
 };
 const checked = (check) => async (_, model, policy) => {
   const guard = new Guard(defineTools({ t: { description: "", inputSchema: model, policy } }), {
-    policy: { store: "memory" },
+    policy: topOf(policy),
     lookups,
     logger: recorder(),
   });
@@ -257,6 +321,13 @@ for (const [label, z, open] of WAYS) {
       assert.deepEqual(await call({ role: " user", key: "k" }), { role: "user" });
     });
 
+    test("a budget is charged what the handler is to spend", async (t) => {
+      const call = await open(t, z.object({ cents: z.coerce.number() }), { spends: { b: "args.cents" } });
+      assert.deepEqual(await call({ cents: "6" }), { cents: 6 });
+      assert.match(await call({ cents: "6" }), /4 is left now/);
+      assert.deepEqual(await call({ cents: 4 }), { cents: 4 });
+    });
+
     test("a model's refusal quotes no secret", async (t) => {
       const password = z
         .string()
@@ -268,16 +339,48 @@ for (const [label, z, open] of WAYS) {
   });
 }
 
-test("a retry with a derived key may spell out a default", async (t) => {
-  for (const kind of MODEL_KINDS) {
-    const [{ server, add }, { z }, pay] = [kind.make(), kind, t.mock.fn(() => reply("paid"))];
-    add("pay", z.object({ cents: z.number(), currency: z.string().default("EUR") }), pay);
-    const policy = { store: "memory", tools: { pay: { idempotency: {} } } };
-    const { call } = await inMemory(t, kind.sdk, protect(server, { policy, logger: recorder() }));
-    await call("pay", { cents: 1 });
-    await call("pay", { cents: 1, currency: "EUR" });
-    assert.equal(pay.mock.callCount(), 1, kind.label);
-  }
+const RETRIES = (z) => ({
+  "spells out a default": [{ currency: z.string().default("EUR") }, {}, { currency: "EUR" }, { currency: "USD" }],
+  "spells out what a function gives": [{ tags: z.array(z.string()).default(() => []) }, {}, { tags: [] }, { tags: ["a"] }],
+  "is the same, though each call gets a new id": [{ id: z.string().default(randomUUID) }, {}, {}, { id: "a" }],
+  "unquotes a number": [{ cents: z.coerce.number() }, { cents: "1" }, { cents: 1 }, { cents: "2" }],
+  "is not taken for a call that converts to it": [
+    { amount: z.number().transform((amount) => amount * 100) },
+    { amount: 1 },
+    { amount: 1 },
+    { amount: 100 },
+  ],
+  "is not taken for one whose object looks the same": [
+    { role: z.string().transform((role) => Object.assign(new Hidden(role), { kind: "role" })) },
+    { role: "a" },
+    { role: "a" },
+    { role: "b" },
+  ],
+});
+
+for (const name of Object.keys(RETRIES(z4))) {
+  test(`a retry with a derived key ${name}`, async (t) => {
+    for (const kind of MODEL_KINDS) {
+      const [shape, first, retry, other] = RETRIES(kind.z)[name];
+      const { server, add } = kind.make();
+      let runs = 0;
+      add("pay", kind.z.object(shape), () => reply(`run ${++runs}`));
+      const policy = { store: "memory", tools: { pay: { idempotency: {} } } };
+      const { call } = await inMemory(t, kind.sdk, protect(server, { policy, logger: recorder() }));
+      const texts = [];
+      for (const args of [first, retry, other]) texts.push((await call("pay", args)).content[0].text);
+      assert.deepEqual(texts, ["run 1", "run 1", "run 2"], kind.label);
+    }
+  });
+}
+
+test("Guard.admit replays a call that was spelled otherwise", async () => {
+  const inputSchema = z4.object({ role: z4.string().trim() });
+  const tools = defineTools({ t: { description: "", inputSchema, policy: { idempotency: {} } } });
+  const guard = new Guard(tools, { policy: { store: "memory" }, logger: recorder() });
+  await (await guard.admit("t", { role: "a" }, { id: "u1" })).finish(reply("ran"));
+  const retry = await guard.admit("t", { role: " a" }, { id: "u1" });
+  assert.deepEqual([retry.kind, retry.result.content[0].text], ["replayed", "ran"]);
 });
 
 test("a handler that the application wraps later is still guarded, and runs once", async (t) => {

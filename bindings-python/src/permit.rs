@@ -93,10 +93,10 @@ impl Permit {
         }
     }
 
-    /// Reads the permit. `read` must run no Python code, which could come back for the lock.
-    pub fn with<T>(&self, read: impl FnOnce(&argwall::Permit<'static>) -> T) -> PyResult<T> {
-        let permit = self.permit.lock().unwrap_or_else(PoisonError::into_inner);
-        permit.as_ref().map(read).ok_or_else(already_finished)
+    /// Lends the permit. `read` must run no Python code, which could come back for the lock.
+    pub fn with<T>(&self, read: impl FnOnce(&mut argwall::Permit<'static>) -> T) -> PyResult<T> {
+        let mut permit = self.permit.lock().unwrap_or_else(PoisonError::into_inner);
+        permit.as_mut().map(read).ok_or_else(already_finished)
     }
 
     /// Ends the check of the converted values: with a `Reply`, with their JSON if the policy has changed

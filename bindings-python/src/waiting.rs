@@ -63,10 +63,13 @@ impl Request {
 pub fn check_converted<'py>(
     permit: &Bound<'py, Permit>,
     json: &[u8],
+    is_exact: bool,
     may_block: bool,
 ) -> PyResult<Object<'py>> {
     let (py, held) = (permit.py(), permit.get());
-    match input::detach_if(py, may_block, || held.with(|permit| permit.check_converted(json)))? {
+    match input::detach_if(py, may_block, || {
+        held.with(|permit| permit.check_converted(json, is_exact))
+    })? {
         Step::Done(verdict) => held.conclude_converted(py, verdict),
         Step::Lookups(pending) => {
             Waiting::object(py, Paused::Converted(pending, permit.clone().unbind()), may_block)

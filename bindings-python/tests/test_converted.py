@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
+from uuid import uuid4
 
 import pytest
 from pydantic import (
@@ -16,6 +17,7 @@ from pydantic import (
     ConfigDict,
     Field,
     Json,
+    PlainSerializer,
     SecretStr,
     field_serializer,
     model_validator,
@@ -25,6 +27,7 @@ from support import MODEL_KINDS
 from typing_extensions import TypedDict
 
 import argwall
+from argwall._models.nodes import is_plain
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sdk]
 Role = Annotated[str, AfterValidator(lambda role: role.strip().lower())]
@@ -36,10 +39,11 @@ def rig(request):
     return Rig(request.param)
 
 
-async def texts(rig, tool, table, *calls, **options):
+async def texts(rig, tool, table, *calls, top=None, **options):
     """What each call to `tool` gives; None for an error."""
     rig.tool(tool)
-    argwall.protect(rig.server, {"store": "memory", "tools": {tool.__name__: table}}, **options)
+    policy = {"store": "memory", "tools": {tool.__name__: table}} | (top or {})
+    argwall.protect(rig.server, policy, **options)
     async with rig.connect() as client:
         assert tool.__name__ in await client.tools()
         results = [await client.call(tool.__name__, **arguments) for arguments in calls]
@@ -237,3 +241,120 @@ async def test_a_validators_message_quotes_no_secret(rig, table):
         result = await client.call("sign_up", user="ada", password="hunter2")
     assert "'ada' is too weak" in result["text"] and "'***' is too weak" in result["text"]
     assert "hunter2" not in str(result)
+
+
+class Lowered:
+    def __init__(self, name):
+        self._name = name.strip().lower()
+
+    def __str__(self):
+        return self._name
+
+
+class Slotted:
+    __slots__ = ("_name",)
+    __init__, __str__ = Lowered.__init__, Lowered.__str__
+
+
+class Serialized(Lowered):
+    def __init__(self, name):
+        super().__init__(name)
+        self.sent = name
+
+
+class FileName(Serialized):
+    __fspath__ = Lowered.__str__
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        [AfterValidator(Lowered)],
+        [AfterValidator(Slotted)],
+        [AfterValidator(FileName)],
+        [AfterValidator(Serialized), PlainSerializer(lambda role: str(role))],
+    ],
+)
+async def test_text_that_becomes_an_object_of_the_applications(rig, notes):
+    def grant(role: Annotated[(str, *notes)]):
+        return str(role)
+
+    calls = [{"role": " Admin"}, {"role": " Editor"}]
+    assert await texts(rig, grant, {"rules": [NO_ADMIN]}, *calls) == [None, "editor"]
+
+
+async def test_fields_that_become_an_objects_attributes(rig):
+    class Grant:
+        def __init__(self, fields):
+            self.role, self.connection = fields["role"].lower(), object()
+
+    def grant(o: Annotated[dict[str, str], AfterValidator(Grant)]):
+        return o.role
+
+    table = {"rules": [{"check": "args.o.role != 'admin'"}]}
+    calls = [{"o": {"role": "Admin"}}, {"o": {"role": "Editor"}}]
+    assert await texts(rig, grant, table, *calls) == [None, "editor"]
+
+
+class Fresh(BaseModel):
+    id: str = Field(default_factory=lambda: str(uuid4()))
+
+
+class Tagged(BaseModel):
+    tags: list[str] = Field(default_factory=list)
+
+
+class Priced(BaseModel):
+    amount: Decimal = Decimal(1)
+
+
+class Labelled:
+    def __init__(self, _):
+        self.label = "the same for all"
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "retry", "other"),
+    [
+        (Choices, {"filePath": "a"}, {"file_path": "a"}, {"file_path": "b"}),
+        (ByName, {"file_path": "a"}, {"filePath": "a"}, {"filePath": "b"}),
+        (Priced, {}, {"amount": 1}, {"amount": "1.5"}),
+        (Priced, {"amount": "2.50"}, {"amount": 2.5}, {}),
+        (Tagged, {}, {"tags": []}, {"tags": ["a"]}),
+        (Fresh, {}, {}, {"id": "a"}),
+        (Role, "a", " A", "b"),
+        (Annotated[int, AfterValidator(lambda dollars: dollars * 100)], 1, 1, 100),
+        (Annotated[str, AfterValidator(Labelled)], "a", "a", "b"),
+    ],
+)
+async def test_a_derived_key_follows_what_the_handler_gets(rig, kind, first, retry, other):
+    runs = []
+
+    def pay(o: kind):
+        runs.append(o)
+        return f"run {len(runs)}"
+
+    calls = [{"o": value} for value in (first, retry, other)]
+    results = await texts(rig, pay, {"idempotency": True}, *calls)
+    assert [text[:5] for text in results] == ["run 1", "run 1", "run 2"]
+
+
+async def test_a_budget_is_charged_what_the_handler_is_to_spend(rig):
+    def pay(cents: Annotated[int, BeforeValidator(int)]):
+        return f"paid {cents}"
+
+    top = {"budgets": {"b": {"limit": 10, "per": "1d"}}}
+    calls = [{"cents": "6"}, {"cents": "6"}, {"cents": 4}]
+    results = await texts(rig, pay, {"spends": {"b": "args.cents"}}, *calls, top=top)
+    assert results == ["paid 6", None, "paid 4"]
+
+
+def test_a_model_that_converts_nothing_is_plain():
+    class Line(BaseModel):
+        sku: str
+        count: int = 1
+        parts: "list[Line] | None" = None
+
+    assert is_plain(Line.__pydantic_core_schema__)
+    for model in (Choices, Fresh, Priced, Tree):
+        assert not is_plain(model.__pydantic_core_schema__)

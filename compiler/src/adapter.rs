@@ -20,6 +20,8 @@ pub(crate) struct Adapted<'a> {
     pub output_schema: Option<&'a [u8]>,
     /// The adapter checks the policy again, on the values that the model has converted.
     pub has_model: bool,
+    /// The model gives each value as it was sent, and fills in only the schema's defaults.
+    pub is_plain: bool,
 }
 
 impl<'a> Adapted<'a> {
@@ -30,6 +32,7 @@ impl<'a> Adapted<'a> {
             input_schema: part("inputSchema"),
             output_schema: part("outputSchema"),
             has_model: part("model") == Some(b"true"),
+            is_plain: part("plain") == Some(b"true"),
         })
     }
 }

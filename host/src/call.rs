@@ -280,7 +280,7 @@ impl Guard {
     ) -> Step<'a> {
         match self.evaluate(tool, &call, run) {
             (mut verdict, Some(now)) => {
-                verdict.known_records = verdict.reads_converted().then(Box::default);
+                verdict.known_records = verdict.converted_check().map(|_| Box::default());
                 let rounds = tool.has_staged_lookups().then(Box::default);
                 let pending =
                     Pending { verdict, caller: call.caller.map(Cow::Borrowed), now, rounds };

@@ -19,6 +19,7 @@
 mod abridged;
 mod address;
 mod call;
+mod canonical;
 mod converted;
 mod gate;
 mod guard;

@@ -7,7 +7,7 @@ use argwall_core::message::find_credentials;
 use argwall_core::{Sink, Tool};
 
 use crate::raw_json::with_members;
-use crate::{Document, Limits, Verdict};
+use crate::{Document, Limits, Verdict, canonical};
 
 /// The longest arguments that are put to a person. Cutting longer ones could hide what matters.
 pub(crate) const MOST_BYTES: usize = 32 << 10;
@@ -63,18 +63,9 @@ impl ShownCall {
 
     /// Writes the whole arguments, secrets too, in a form that the order of their keys does not change.
     pub(crate) fn write_identity(verdict: &Verdict<'_>, out: &mut impl Sink) {
-        let Some(arguments) = arguments(verdict) else { return out.put(verdict.input()) };
-        let mut values = vec![arguments.root()];
-        while let Some(value) = values.pop() {
-            let start = values.len();
-            values.extend(value.children());
-            values[start..].sort_by_key(Value::key_bytes);
-            let content = match value.kind() {
-                Type::Array => format!("[{}", value.count()),
-                Type::Object => format!("{{{}", value.count()),
-                _ => to_text(value),
-            };
-            out.text(&format!("{}{content};", quote(value.key().unwrap_or_default())));
+        match arguments(verdict) {
+            Some(arguments) => canonical::write(arguments.root(), out),
+            None => out.put(verdict.input()),
         }
     }
 }

@@ -39,11 +39,12 @@ export function hasModel({ inputSchema }: Models): boolean {
 function translateAnew(schema: object, use: Use): Translation | undefined {
   const reader = isZod4(schema) ? ZOD_4 : isZod3(schema) ? ZOD_3 : undefined;
   if (reader) return translate(reader, schema, use === "inputWithDefaults");
-  if (!isStandard(schema)) return { schema: schema as Json, hasFunctions: false, reshapes: false };
+  if (!isStandard(schema)) return { schema: schema as Json, hasFunctions: false, reshapes: false, isPlain: true };
   const json = schema["~standard"].jsonSchema?.[use === "output" ? "output" : "input"]({
     target: "draft-2020-12",
   });
-  return json && { schema: json, hasFunctions: isModel(schema), reshapes: isModel(schema) };
+  const isActive = isModel(schema);
+  return json && { schema: json, hasFunctions: isActive, reshapes: isActive, isPlain: !isActive };
 }
 
 /** `undefined` for a schema that cannot be read, whose listed form then stands. */
@@ -66,7 +67,7 @@ function declaresFields(schema: unknown): boolean {
 }
 
 function memberOf({ inputSchema, outputSchema, convertsResult }: Models, use: Use, listed?: Json): Json {
-  const input = translationOf(inputSchema, use)?.schema;
+  const { schema: input, isPlain } = translationOf(inputSchema, use) ?? {};
   const output = translationOf(outputSchema, "output");
   // Some servers register a tool with an open model, and list a schema of their own for it.
   const isListedApart = !declaresFields(input) && declaresFields(listed?.inputSchema);
@@ -74,6 +75,7 @@ function memberOf({ inputSchema, outputSchema, convertsResult }: Models, use: Us
     inputSchema: input && !isListedApart ? { type: "object", ...input } : undefined,
     outputSchema: convertsResult && output?.hasFunctions ? true : output?.schema,
     model: isModel(inputSchema) || undefined,
+    plain: (isModel(inputSchema) && isPlain) || undefined,
   };
 }
 

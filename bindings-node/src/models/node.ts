@@ -31,8 +31,18 @@ export type ModelNode =
   | { readonly kind: "default"; readonly inner: object; readonly isOutput: boolean; read(): unknown }
   /** Something runs before `inner`, or after it has failed, so that anything may be sent. */
   | { readonly kind: "converted"; readonly inner: object; readonly isOptional: boolean }
-  /** What `inner` gives is transformed, or goes on to `next`. */
-  | { readonly kind: "piped"; readonly inner: object; readonly next: object | undefined };
+  /** What `inner` gives is transformed by the function in `step`, or goes on to `next`, or both. */
+  | {
+      readonly kind: "piped";
+      readonly inner: object;
+      readonly next: object | undefined;
+      readonly step?: TransformStep;
+    };
+
+/** The part of zod's definition from which it takes a transform's function, each time that it runs. */
+export interface TransformStep {
+  transform?: (value: unknown, ...rest: unknown[]) => unknown;
+}
 
 /** The schema of further members or items; false if there may be none, undefined if they are dropped. */
 export type Rest = object | false | undefined;

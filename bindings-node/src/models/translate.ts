@@ -7,6 +7,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { keywordsOf } from "./keywords.js";
 import type { Json, ModelNode, Rest, ZodReader } from "./node.js";
+import { recordInputs } from "./transforms.js";
 
 /** A model that makes new parts without end is followed only this far. */
 const MOST_DEPTH = 100;
@@ -20,6 +21,8 @@ export interface Translation {
   readonly hasFunctions: boolean;
   /** Whether it transforms an object or an array, whose members may then have other names. */
   readonly reshapes: boolean;
+  /** Whether it gives each value as it was sent, and fills in only the defaults in `schema`. */
+  readonly isPlain: boolean;
 }
 
 interface Part {
@@ -38,6 +41,7 @@ type Reach = "exact" | "joined" | "converted";
 class Translator {
   hasFunctions = false;
   reshapes = false;
+  isPlain = true;
   readonly definitions: Json = {};
   /** The parts that were reached twice, or from inside themselves. */
   readonly repeated = new Set<object>();
@@ -96,11 +100,10 @@ class Translator {
       return (parts.push(part), part);
     };
     const rest = (schema: Rest): unknown => schema && inside(schema).json;
-    const made = (json: Json, isOptional = false, converts = false): Part => ({
-      json,
-      isOptional,
-      isActive: converts || parts.some((part) => part.isActive),
-    });
+    const made = (json: Json, isOptional = false, converts = false): Part => {
+      this.isPlain &&= !converts;
+      return { json, isOptional, isActive: converts || parts.some((part) => part.isActive) };
+    };
     switch (node.kind) {
       case "leaf":
         return made(
@@ -161,6 +164,7 @@ class Translator {
       case "default": {
         const inner = inside(node.inner, reach);
         const value = this.#withDefaults && isExact ? constantDefault(node, inner) : undefined;
+        this.isPlain &&= value !== undefined;
         return made(value === undefined ? inner.json : { ...inner.json, default: value }, true);
       }
       case "converted":
@@ -169,6 +173,7 @@ class Translator {
         const { json, isOptional } = inside(node.inner, reach);
         const isScalar = /^(string|number|integer|boolean)$/.test(json.type as string);
         this.reshapes ||= !isScalar;
+        if (node.step) recordInputs(node.step);
         // The policy may speak of what a text is parsed into: a number, or an object's fields.
         const next = node.next && inside(node.next, "converted").json;
         const isOpaque = isScalar || Object.keys(json).length === 0;
@@ -198,10 +203,11 @@ export function translate(reader: ZodReader, model: object, withDefaults: boolea
     translator = new Translator(reader, model, withDefaults, translator.repeated);
     json = translator.part(model, "exact").json;
   }
-  const { definitions, hasFunctions, reshapes } = translator;
+  const { definitions, hasFunctions, reshapes, isPlain } = translator;
   return {
     schema: Object.keys(definitions).length > 0 ? { ...json, $defs: definitions } : json,
     hasFunctions,
     reshapes,
+    isPlain,
   };
 }

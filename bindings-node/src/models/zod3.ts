@@ -131,7 +131,7 @@ function node(schema: object): ModelNode {
       return { kind: "piped", inner: def.in, next: def.out };
     case "ZodEffects":
       if (def.effect.type === "preprocess") return { kind: "converted", inner: def.schema, isOptional: true };
-      if (def.effect.type === "transform") return { kind: "piped", inner: def.schema, next: undefined };
+      if (def.effect.type === "transform") return { kind: "piped", inner: def.schema, next: undefined, step: def.effect };
       return { kind: "same", inner: def.schema };
     default:
       return ANYTHING;

@@ -101,10 +101,12 @@ function readChecks(schema: object): Check[] {
   });
 }
 
-function pipe({ in: first, out: second }: Definition): ModelNode {
+function pipe(def: Definition): ModelNode {
+  const { in: first, out: second } = def;
   const isTransform = (schema: object): boolean => internalsOf(schema).def.type === "transform";
   if (isTransform(first)) return { kind: "converted", inner: second, isOptional: true };
-  return { kind: "piped", inner: first, next: isTransform(second) ? undefined : second };
+  if (!isTransform(second)) return { kind: "piped", inner: first, next: second, step: def };
+  return { kind: "piped", inner: first, next: undefined, step: internalsOf(second).def };
 }
 
 function node(schema: object): ModelNode {

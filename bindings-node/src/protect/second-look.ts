@@ -13,8 +13,8 @@ import type { SecondLook, ToolCall } from "./tool-call.js";
 
 export function secondLookOf(host: Host, source: RecordSource): SecondLook {
   return async (call, converted) => {
-    const json = convertedJson(call.models!.inputSchema, converted, call.arguments);
-    let outcome: Settled = outcomeOf(await native.checkConverted(call.open.handOver(), json));
+    const { json, isExact } = convertedJson(call.models!.inputSchema, converted, call.arguments);
+    let outcome: Settled = outcomeOf(await native.checkConverted(call.open.handOver(), json, isExact));
     logAll(host.logger, outcome.events);
     if (outcome.lookups) outcome = await lookUp(host, outcome, source, call.records);
     if (outcome.call === undefined) {

@@ -92,7 +92,7 @@ export class ToolCall extends ServerCall {
   secondLook: SecondLook | undefined;
   /** Whether the second look has begun. */
   isLookedAt = false;
-  /** The answer of a second look that refused the call, and so ended it. */
+  /** The answer of a second look that refused or replayed the call, and so ended it. */
   refusal: Outcome | undefined;
   /** Whether the model is known to have refused the arguments. */
   wasRejected = false;

@@ -22,10 +22,12 @@ pub struct ConvertedCheck {
     pub added: Vec<String>,
     /// Whether a path may have been rewritten that something else must read as it was sent.
     pub restores_paths: bool,
+    /// Whether the idempotency key is derived from values that the model may make of several spellings.
+    pub derives_key: bool,
 }
 
 impl ConvertedCheck {
-    pub(super) fn new(place: Ref, bound: &BoundPolicy) -> Self {
+    pub(super) fn new(place: Ref, bound: &BoundPolicy, derives_key: bool) -> Self {
         let is_read = |name: &&String| {
             let mut first = bound.programs().flat_map(|rule| &rule.reads).map(|path| path.first());
             first.any(|first| !matches!(first, Some(Segment::Name(other)) if other != *name))
@@ -40,6 +42,7 @@ impl ConvertedCheck {
             place,
             added: added.map(|added| &added.name).filter(is_read).cloned().collect(),
             restores_paths: rewrites && (has_others || reads_beyond_guards(bound)),
+            derives_key,
         }
     }
 }

@@ -328,7 +328,9 @@ impl Compiler<'_> {
         let mut bound = policy.bind(&listed_names, &mut self.usage).map_err(Failure::Policy)?;
         *unread_texts = unread::texts(&graph, policy, &bound);
         let has_model = schemas.adapted.has_model;
-        bound.is_checked_again = has_model && converted::is_needed(&bound);
+        let derives_key = !schemas.adapted.is_plain
+            && policy.idempotency.as_ref().is_some_and(|idempotency| idempotency.key.is_none());
+        bound.is_checked_again = has_model && (derives_key || converted::is_needed(&bound));
         let structure =
             bound.is_checked_again.then(|| converted::without_assertions(&listed_names));
         let plain = |limits| ToolSettings {
@@ -375,7 +377,8 @@ impl Compiler<'_> {
             let policy_pair = Some((&policy, &values));
             let settings =
                 ToolSettings { flags, policy: policy_pair, has_model, ..plain(policy.limits) };
-            *second_check = Some(ConvertedCheck::new(write(structure, &settings)?.0, &bound));
+            let (place, _) = write(structure, &settings)?;
+            *second_check = Some(ConvertedCheck::new(place, &bound, derives_key));
         }
         Ok((written, bound))
     }

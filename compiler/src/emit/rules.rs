@@ -59,9 +59,9 @@ pub(super) fn write(
 ) -> WrittenRules {
     let mut rules: Vec<_> =
         bound.rules.iter().map(|one| rule(writer, one, limits, is_enforcing)).collect();
-    // A model may fill in or convert what a rule could not read. An amount is needed at once.
+    // A model may fill in or convert what a rule could not read. In doubt, a person is asked at once.
     for (record, one) in rules.iter_mut().zip(&bound.rules).filter(|_| bound.is_checked_again) {
-        let may_wait = one.role == RuleRole::Check && !one.rule.reads.is_empty();
+        let may_wait = one.role != RuleRole::Approval && !one.rule.reads.is_empty();
         record.flags |= super::bits([(may_wait, rule_flag::DEFERS_ERRORS)]);
     }
     let is_staged = bound.lookups.iter().any(Lookup::is_staged);

@@ -88,6 +88,14 @@ impl Tool<'_> {
 }
 
 impl Conclusion {
+    /// What its call's record comes to, where `result` is the JSON that the client is sent.
+    pub fn outcome_with<'r>(&self, result: Option<&'r [u8]>) -> Outcome<&'r [u8]> {
+        match (self.outcome, result) {
+            (Outcome::Finished(()), None) => Outcome::Unknown,
+            (outcome, result) => outcome.map(|()| result.unwrap_or_default()),
+        }
+    }
+
     /// Of an observed call that has no tool to judge its ending by.
     pub(super) const UNJUDGED: Self =
         Self { decision: Decision::Ok, audited: false, outcome: Outcome::Unknown, notice: None };

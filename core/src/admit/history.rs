@@ -9,7 +9,8 @@ fn text(name: &[u8]) -> &str {
     core::str::from_utf8(name).unwrap_or_default()
 }
 
-pub(super) fn spends<'a>(
+/// What a call to `tool` takes from each of its budgets.
+pub fn spends<'a>(
     tool: Tool<'a>,
     amounts: impl Iterator<Item = u64>,
 ) -> heapless::Vec<Spending<'a>, MOST_SPENDS> {

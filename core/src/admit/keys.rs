@@ -69,8 +69,7 @@ impl CallKey {
         let parts = meant.iter().take(12).chain(&nulls).chain(claims_hash.iter().take(12));
         let mut fingerprint = [0; 32];
         fingerprint.iter_mut().zip(parts.chain(&FORM)).for_each(|(slot, byte)| *slot = *byte);
-        let is_named_by_identity =
-            tool.image.identity().is_some_and(|identity| identity.is_complete_in(claims));
+        let is_named_by_identity = tool.is_named_by_identity(claims);
         let key = sent.unwrap_or(meant);
         Ok(Some(Self { key, fingerprint, arguments, is_named_by_identity, continuation }))
     }

@@ -30,7 +30,7 @@ pub use decision::{Decision, Level};
 pub use ending::{Conclusion, Ending, ToolError, reference_text};
 pub use gate::{Admission, Call, Gate, Permit, Unfinished, Waiting};
 #[cfg(feature = "extended-rules")]
-pub use history::set_marks;
+pub use history::{set_marks, spends};
 pub use mode::Mode;
 pub use objection::Objection;
 pub use repeats::{Refused, Streak};

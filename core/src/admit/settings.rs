@@ -20,7 +20,13 @@ impl Image<'_> {
 }
 
 impl<'a> Tool<'a> {
-    pub(super) fn ttl_ms(self) -> u64 {
+    /// Whether the policy's `identity` says who has these claims, whatever the others are.
+    pub fn is_named_by_identity(self, claims: &Json<'_>) -> bool {
+        self.image.identity().is_some_and(|identity| identity.is_complete_in(claims))
+    }
+
+    /// How long its idempotency records are kept.
+    pub fn ttl_ms(self) -> u64 {
         self.policy().map_or(0, |policy| u64::from(policy.idempotency_seconds.get()) * 1000)
     }
 

@@ -221,10 +221,7 @@ impl Stages {
         result: Option<&[u8]>,
         state: &mut L,
     ) {
-        let outcome = match (conclusion.outcome, result) {
-            (Outcome::Finished(()), None) => Outcome::Unknown,
-            (outcome, result) => outcome.map(|()| result.unwrap_or_default()),
-        };
+        let outcome = conclusion.outcome_with(result);
         if let Some(claim) = claim {
             state.settle(claim, outcome);
         }

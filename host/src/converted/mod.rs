@@ -4,7 +4,7 @@ mod input;
 
 use std::time::SystemTime;
 
-use argwall_compiler::Document;
+use argwall_compiler::{ConvertedCheck, Document};
 use argwall_core::Tool;
 
 use crate::{Call, Guard, Step, Verdict};
@@ -30,8 +30,8 @@ impl Verdict<'_> {
         self.check_converted_as((call.caller, call.now), converted)
     }
 
-    pub(crate) fn reads_converted(&self) -> bool {
-        self.tool().is_some_and(|tool| self.guard().converted_check(tool.name()).is_some())
+    pub(crate) fn converted_check(&self) -> Option<&ConvertedCheck> {
+        self.guard().converted_check(self.tool()?.name())
     }
 
     pub(crate) fn check_converted_as(
@@ -39,8 +39,7 @@ impl Verdict<'_> {
         (caller, now): (Option<&Document>, Option<SystemTime>),
         converted: &[u8],
     ) -> Option<Step<'static>> {
-        let guard = self.guard();
-        let check = guard.converted_check(self.tool()?.name())?;
+        let (guard, check) = (self.guard(), self.converted_check()?);
         let tool = Tool::at(guard.image(), check.place).expect("the compiler gave this place");
         let input = input::prepare(check, &tool.limits(), self, converted);
         let marks = self.core().map_or(0, |first| first.marks());

@@ -215,7 +215,7 @@ impl GateAccess<'_> {
     }
 
     #[cold]
-    fn failed(&mut self, error: &StoreError) -> Objection {
+    pub(super) fn failed(&mut self, error: &StoreError) -> Objection {
         self.failure = Some(error.to_string());
         if error.kind() == StoreErrorKind::Quota {
             Objection::Quota

@@ -5,9 +5,11 @@ use std::fmt;
 use argwall_core::admit::{Conclusion, Decision, Ending, Mode, Objection, Stages};
 use argwall_core::{Buffer, Kind, Sink, message};
 
-use super::access::EventDetails;
+use super::access::{EventDetails, GateAccess};
+use super::converted_claims::ConvertedClaims;
 use super::permit::Admitted;
 use super::{Permit, Reply};
+use crate::store::{Claim, Outcome};
 use crate::{Pending, Step, Verdict};
 
 /// The permit and, if the policy has changed the converted values, their JSON: the handler must get
@@ -21,13 +23,21 @@ impl<'a> Permit<'a> {
     pub fn reads_arguments(&self) -> bool {
         let Admitted { info, verdict, .. } = self.admitted();
         // An observed call that would have been refused has no more to tell.
-        verdict.reads_converted() && (verdict.is_ok() || !info.refuses_nothing)
+        verdict.converted_check().is_some() && (verdict.is_ok() || !info.refuses_nothing)
     }
 
     /// As [`Verdict::check_converted`], for this call. Give its verdict to
     /// [`conclude_converted`](Self::conclude_converted).
-    pub fn check_converted(&self, converted: &[u8]) -> Step<'static> {
-        let Admitted { info, verdict, .. } = self.admitted();
+    ///
+    /// `is_exact` says that `converted` shows all that the handler gets, so that two calls with the same
+    /// JSON are one call. It is false where an object's JSON only stands in for it.
+    pub fn check_converted(&mut self, converted: &[u8], is_exact: bool) -> Step<'static> {
+        let Admitted { info, verdict, is_checked_again, converted: claims, .. } =
+            self.admitted_mut();
+        let derives_key = verdict.converted_check().is_some_and(|check| check.derives_key);
+        if derives_key && is_exact && !*is_checked_again {
+            claims.get_or_insert_default().derive_key(converted);
+        }
         verdict.check_converted_as((info.claims.as_deref(), info.now), converted).unwrap_or_else(
             || {
                 let tool = verdict.tool();
@@ -37,12 +47,14 @@ impl<'a> Permit<'a> {
         )
     }
 
-    /// Acts on the verdict of the second check. A refusal is logged and frees the call's key and
-    /// what it spent, unless the tool's mode lets the call through.
+    /// Acts on the verdict of the second check. A refusal, or the replay of a call that was spelled
+    /// otherwise, is logged and frees the call's key and what it spent, unless the tool's mode lets the
+    /// call through.
     pub fn conclude_converted(mut self, mut second: Verdict<'static>) -> ConvertedAdmission<'a> {
-        self.note_second_check();
-        let Admitted { info, verdict: first, .. } = self.admitted();
-        let access = info.access();
+        let Admitted { info, verdict: first, claim, is_checked_again, converted } =
+            self.admitted_mut();
+        *is_checked_again = true;
+        let mut access = info.access();
         for rule in second.observed_rules() {
             if first.observed_rules().all(|known| known.name() != rule.name()) {
                 let details = EventDetails {
@@ -53,40 +65,40 @@ impl<'a> Permit<'a> {
                 access.report(Decision::Refused(rule.kind()), &details);
             }
         }
-        // The store was charged, and a person asked, for the values as they were sent.
         let is_waived = |verdict: &Verdict<'_>| {
             let is_invalid = verdict.kind() == Some(Kind::Invalid) && !verdict.is_binding();
             info.refuses_nothing || is_invalid && info.mode != Mode::Enforce
         };
-        if second.is_ok() || is_waived(&second) {
-            if second.needs_approval() && !first.needs_approval() {
-                second.refuse(Kind::Denied, |out| {
-                    write_excess(first, "need a person's approval", out)
-                });
-            } else if second.is_ok()
-                && second.amounts().zip(first.amounts()).any(|(now, charged)| now > charged)
-            {
-                second.refuse(Kind::Invalid, |out| {
-                    write_excess(first, "spend more of a budget", out)
-                });
-            }
+        // A person is asked before the model runs.
+        if (second.is_ok() || is_waived(&second))
+            && second.needs_approval()
+            && !first.needs_approval()
+        {
+            second.refuse(Kind::Denied, |out| write_lacks_approval(first, out));
         }
-        match second.kind() {
-            None if second.is_unchanged() || self.is_observed() => Ok((self, None)),
-            None => Ok((self, Some(second.forwarded().into_owned()))),
-            Some(kind) if is_waived(&second) => {
-                if first.kind() != Some(kind) {
-                    let details = EventDetails {
-                        waived_by: info.mode,
-                        verdict: Some(&second),
-                        ..Default::default()
-                    };
-                    access.report(Decision::Refused(kind), &details);
-                }
-                Ok((self, None))
-            }
-            Some(_) => Err(self.refuse_converted(second, None)),
+        let waived_kind = second.kind().filter(|_| is_waived(&second));
+        if let Some(kind) = waived_kind.filter(|&kind| first.kind() != Some(kind)) {
+            let details =
+                EventDetails { waived_by: info.mode, verdict: Some(&second), ..Default::default() };
+            access.report(Decision::Refused(kind), &details);
         }
+        let taken = if second.is_ok() || waived_kind.is_some() && !info.refuses_nothing {
+            let first_record = claim.as_ref().and_then(Claim::reference);
+            converted
+                .get_or_insert_default()
+                .take(&mut access, first_record, (first, &second))
+                .map_err(Some)
+        } else {
+            waived_kind.map(drop).ok_or(None)
+        };
+        if let Err(objection) = taken {
+            let held = (claim.take(), converted.take());
+            let reply = access.refuse_converted(first, held, second, objection);
+            self.into_admitted();
+            return Err(reply);
+        }
+        let is_changed = second.is_ok() && !second.is_unchanged() && !self.is_observed();
+        Ok((self, is_changed.then(|| second.forwarded().into_owned())))
     }
 
     /// Gives up, because a lookup of the second check failed. The call is `unavailable`, and
@@ -98,7 +110,15 @@ impl<'a> Permit<'a> {
     ) -> ConvertedAdmission<'a> {
         let (info, error) = (&self.admitted().info, error.to_string());
         if !info.refuses_nothing {
-            return Err(self.refuse_converted(pending.verdict, Some(error)));
+            let Admitted { info, verdict: first, claim, converted, .. } = self.into_admitted();
+            let (mut access, objection) = (info.access(), Some(Objection::LookupFailed));
+            access.failure = Some(error);
+            return Err(access.refuse_converted(
+                &first,
+                (claim, converted),
+                pending.verdict,
+                objection,
+            ));
         }
         let details = EventDetails {
             waived_by: Mode::Observe,
@@ -109,24 +129,34 @@ impl<'a> Permit<'a> {
         info.access().report(Decision::Refused(Kind::Unavailable), &details);
         Ok((self, None))
     }
+}
 
-    fn refuse_converted(self, second: Verdict<'static>, failure: Option<String>) -> Reply<'static> {
-        let Admitted { info, verdict: first, claim, .. } = self.into_admitted();
-        let mut access = info.access();
+impl GateAccess<'_> {
+    fn refuse_converted(
+        &mut self,
+        first: &Verdict<'_>,
+        (claim, converted): (Option<Claim>, Option<Box<ConvertedClaims>>),
+        second: Verdict<'static>,
+        objection: Option<Objection>,
+    ) -> Reply<'static> {
+        let answering = self.record;
+        if let Some(converted) = converted {
+            converted.settle(Outcome::Released, self);
+        }
         if let Some(tool) = first.tool() {
             let never_ran = Conclusion::of(tool, Ending::Rejected, |_, _| true);
-            Stages::settle(tool, first.input(), claim, &never_ran, None, &mut access);
+            Stages::settle(tool, first.input(), claim, &never_ran, None, self);
         }
-        let objection = failure.is_some().then_some(Objection::LookupFailed);
-        access.failure = failure;
-        access.refuse(second, objection)
+        self.record = answering.or(self.record);
+        self.refuse(second, objection)
     }
 }
 
-fn write_excess(first: &Verdict<'_>, excess: &str, out: &mut Buffer<'_>) {
+fn write_lacks_approval(first: &Verdict<'_>, out: &mut Buffer<'_>) {
     out.text("The call was not made: once ");
     message::write_name(first.tool().map_or(&[], |tool| tool.name()), out);
-    out.text(" has converted the arguments and filled in its defaults, they ");
-    out.text(excess);
-    out.text(", which the arguments as sent did not show. Send every value in full, as the tool will use it.");
+    out.text(
+        " has converted the arguments and filled in its defaults, they need a person's approval, which \
+        the arguments as sent did not show. Send every value in full, as the tool will use it.",
+    );
 }

@@ -13,6 +13,7 @@ mod admit;
 mod approval;
 mod choice;
 mod converted;
+mod converted_claims;
 mod event;
 mod metrics;
 mod overall;

@@ -8,6 +8,7 @@ use argwall_core::admit::{Conclusion, Decision, Ending, Mode, Stages, reference_
 use argwall_core::image::layout::tool_flag;
 
 use super::access::{CallInfo, EventDetails};
+use super::converted_claims::ConvertedClaims;
 use crate::store::Claim;
 use crate::{Call, Guard, Kind, ToolError, Verdict};
 
@@ -24,6 +25,7 @@ pub(super) struct Admitted<'a> {
     pub(super) claim: Option<Claim>,
     /// The check of converted values has been made.
     pub(super) is_checked_again: bool,
+    pub(super) converted: Option<Box<ConvertedClaims>>,
 }
 
 const HELD: &str = "only what consumes a permit empties it";
@@ -33,7 +35,7 @@ const UNAUTHORIZED: &str = "The result is withheld: the arguments as sent do not
 impl<'a> Permit<'a> {
     #[inline]
     pub(super) fn new(info: CallInfo<'a>, verdict: Verdict<'a>, claim: Option<Claim>) -> Self {
-        Self(Some(Admitted { info, verdict, claim, is_checked_again: false }))
+        Self(Some(Admitted { info, verdict, claim, is_checked_again: false, converted: None }))
     }
 
     #[inline]
@@ -41,8 +43,8 @@ impl<'a> Permit<'a> {
         self.0.as_ref().expect(HELD)
     }
 
-    pub(super) fn note_second_check(&mut self) {
-        self.0.as_mut().expect(HELD).is_checked_again = true;
+    pub(super) fn admitted_mut(&mut self) -> &mut Admitted<'a> {
+        self.0.as_mut().expect(HELD)
     }
 
     /// Ends the permit with nothing stored or logged.
@@ -119,21 +121,22 @@ impl<'a> Permit<'a> {
     #[must_use = "it replaces the handler's result"]
     pub fn finish(mut self, ending: Ending<'_>) -> Option<String> {
         let ending = self.unless_unauthorized(ending);
-        let Admitted { info, verdict, claim, .. } = self.0.as_mut().expect(HELD);
-        let reply =
-            verdict.tool().and_then(|tool| conclude(info, verdict, tool, claim.take(), ending));
+        let Admitted { info, verdict, claim, converted, .. } = self.admitted_mut();
+        let claims = (claim.take(), converted.take());
+        let reply = verdict.tool().and_then(|tool| conclude(info, verdict, tool, claims, ending));
         self.0 = None;
         reply
     }
 
     /// The same permit, borrowing nothing, so that it can go to another task or thread.
     pub fn into_owned(self) -> Permit<'static> {
-        let Admitted { info, verdict, claim, is_checked_again } = self.into_admitted();
+        let Admitted { info, verdict, claim, is_checked_again, converted } = self.into_admitted();
         Permit(Some(Admitted {
             info: info.into_owned(),
             verdict: verdict.into_owned(),
             claim,
             is_checked_again,
+            converted,
         }))
     }
 
@@ -204,7 +207,7 @@ fn conclude<'a>(
     info: &CallInfo<'_>,
     verdict: &'a Verdict<'_>,
     tool: Tool<'a>,
-    claim: Option<Claim>,
+    (claim, converted): (Option<Claim>, Option<Box<ConvertedClaims>>),
     ending: Ending<'a>,
 ) -> Option<String> {
     let (mut access, is_observed) = (info.access(), info.mode == Mode::Observe);
@@ -223,6 +226,9 @@ fn conclude<'a>(
         (None, Ending::Result(result)) => Some(result),
         (None, _) => None,
     };
+    if let Some(converted) = converted {
+        converted.settle(conclusion.outcome_with(result), &mut access);
+    }
     Stages::settle(tool, verdict.input(), claim, &conclusion, result, &mut access);
     let reference = reference.map(reference_text);
     let details = EventDetails {

@@ -15,6 +15,10 @@ impl Reference {
     pub(super) fn of(name: &Digest) -> Self {
         Self(std::array::from_fn(|index| name[index]))
     }
+
+    pub(crate) fn to_bytes(self) -> [u8; 16] {
+        self.0
+    }
 }
 
 /// 32 hexadecimal digits.

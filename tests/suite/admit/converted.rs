@@ -9,6 +9,10 @@ use super::*;
 
 /// A gate for the tool `t`, which has a model.
 fn modelled(text: &str) -> Server {
+    modelled_in("memory", ".".as_ref(), text)
+}
+
+fn modelled_in(store: &str, folder: &std::path::Path, text: &str) -> Server {
     let (string, node) = (json!({"type": "string"}), json!({"$ref": "#"}));
     let schema = json!({"type": "object", "properties": {
         "role": string, "user": string, "amount": {"type": ["number", "string"]}, "cents": {},
@@ -20,7 +24,7 @@ fn modelled(text: &str) -> Server {
     let options = argwall::Options { adapter_schemas: true, ..Default::default() };
     let (log, guard) = (events.clone(), Guard::builder().lookups(policy.lookup_names()));
     let gate = Gate::builder(guard.policy(policy).options(options))
-        .store(store::open_with("memory", ".".as_ref(), Options::default()).unwrap())
+        .store(store::open_with(store, folder, Options::default()).unwrap())
         .on_event(Level::Debug, move |event| log.lock().unwrap().push(parse(&event.to_json())));
     let server = Server { gate: gate.build().unwrap(), clock: Arc::default(), events };
     server.gate.set_tools(tools.to_string()).unwrap();
@@ -31,9 +35,9 @@ fn first<'a>(server: &'a Server, sent: &'a str) -> Permit<'a> {
     server.gate.admit(Call::new("t", sent).by(&ADA)).unwrap()
 }
 
-fn second<'a>(permit: Permit<'a>, converted: &str) -> ConvertedAdmission<'a> {
+fn second<'a>(mut permit: Permit<'a>, converted: &str) -> ConvertedAdmission<'a> {
     assert!(permit.reads_arguments());
-    let Step::Done(verdict) = permit.check_converted(converted.as_bytes()) else {
+    let Step::Done(verdict) = permit.check_converted(converted.as_bytes(), true) else {
         panic!("lookups")
     };
     permit.conclude_converted(verdict)
@@ -201,22 +205,22 @@ fn a_record_is_fetched_again_only_for_another_key() {
             ("ann", &["ann"], None),
             ("eve", &["eve"], Some(Kind::NotFound)),
         ] {
-            let permit =
+            let mut permit =
                 server.gate.admit_with(Call::new("t", r#"{"user": "Ann"}"#), find).unwrap();
             assert_eq!(asked.take().len(), 1 + usize::from(!boss.is_empty()));
-            let verdict = match permit.check_converted(json!({"user": user}).to_string().as_bytes())
-            {
-                Step::Done(verdict) => verdict,
-                Step::Lookups(pending) => pending.look_up(find),
-            };
+            let verdict =
+                match permit.check_converted(json!({"user": user}).to_string().as_bytes(), true) {
+                    Step::Done(verdict) => verdict,
+                    Step::Lookups(pending) => pending.look_up(find),
+                };
             assert_eq!(asked.take(), fetched);
             assert_eq!(
                 permit.conclude_converted(verdict).err().and_then(|reply| reply.kind()),
                 kind
             );
         }
-        let permit = server.gate.admit_with(Call::new("t", "{}"), find).unwrap();
-        let Step::Lookups(pending) = permit.check_converted(br#"{"user": "ann"}"#) else {
+        let mut permit = server.gate.admit_with(Call::new("t", "{}"), find).unwrap();
+        let Step::Lookups(pending) = permit.check_converted(br#"{"user": "ann"}"#, true) else {
             panic!("no lookups")
         };
         assert_eq!(
@@ -237,13 +241,85 @@ fn it_needs_no_gate() {
     };
     assert!(guard.reads_converted("t") && verdict.kind() == Some(Kind::Denied));
 }
+
 #[test]
 fn a_conversion_cannot_get_round_a_budget_or_an_approval() {
     let server = modelled(
         "budgets.b = { limit = 100, per = '1d' }\n[tools.t]\nspends.b = 'args.cents'\napproval = { when = \"args.role == 'admin'\" }",
     );
     let sent = r#"{"cents": 60, "role": " Admin"}"#;
-    assert_eq!(refusal(&server, sent, r#"{"cents": 6000, "role": ""}"#), Some(Kind::Invalid));
+    assert_eq!(refusal(&server, sent, r#"{"cents": 6000, "role": ""}"#), Some(Kind::RateLimited));
     assert_eq!(refusal(&server, sent, r#"{"cents": 60, "role": "admin"}"#), Some(Kind::Denied));
     assert_eq!(refusal(&server, sent, r#"{"cents": 60, "role": ""}"#), None);
+}
+
+#[test]
+fn a_budget_is_charged_for_the_converted_amount() {
+    let server =
+        modelled("budgets.b = { limit = 100, per = '1d' }\n[tools.t]\nspends.b = 'args.cents'");
+    assert_eq!(refusal(&server, r#"{"cents": "60"}"#, r#"{"cents": 60}"#), None);
+    let reply = second(first(&server, r#"{"cents": 5}"#), r#"{"cents": 50}"#).unwrap_err();
+    assert!(reply.message().contains("40 is left now"), "{}", reply.message());
+
+    let (permit, _) = second(first(&server, r#"{"cents": 4}"#), r#"{"cents": 40}"#).unwrap();
+    assert_eq!(permit.finish(Ending::Rejected), None);
+    assert_eq!(refusal(&server, r#"{"cents": 4}"#, r#"{"cents": 40}"#), None);
+    assert_eq!(refusal(&server, r#"{"cents": "1"}"#, r#"{"cents": 1}"#), Some(Kind::RateLimited));
+}
+
+const DERIVED: &str = "[tools.t]\nidempotency = true\n";
+
+#[test]
+fn two_spellings_of_a_call_with_a_derived_key_run_once() {
+    let server = modelled(DERIVED);
+    let (running, _) = second(first(&server, r#"{"amount": "5"}"#), r#"{"amount": 5}"#).unwrap();
+    let retry =
+        || second(first(&server, r#"{"amount": "5.0"}"#), r#"{"amount": 5.0}"#).unwrap_err();
+    assert!(retry().message().contains("still running"));
+    assert_eq!(running.finish(PAID), None);
+    assert!(retry().is_replay() && retry().is_replay());
+
+    let other_claims = document(r#"{"id": "ada", "role": "auditor"}"#);
+    let permit = server.gate.admit(Call::new("t", r#"{"amount": 5}"#).by(&other_claims)).unwrap();
+    assert_eq!(second(permit, r#"{"amount": 5}"#).unwrap_err().kind(), Some(Kind::Conflict));
+}
+
+#[test]
+fn calls_that_only_look_alike_each_run() {
+    let server = modelled(DERIVED);
+    // The model turns dollars into cents.
+    for (sent, converted) in [(1, 100), (100, 10_000), (10_000, 1_000_000)] {
+        let [sent, converted] = [sent, converted].map(|cents| json!({"cents": cents}).to_string());
+        let (permit, _) = second(first(&server, &sent), &converted).unwrap();
+        assert_eq!(permit.finish(PAID), None);
+    }
+    for sent in [r#"{"user": "a"}"#, r#"{"user": "b"}"#] {
+        let mut permit = first(&server, sent);
+        let Step::Done(verdict) = permit.check_converted(b"{}", false) else { panic!("lookups") };
+        assert_eq!(permit.conclude_converted(verdict).unwrap().0.finish(PAID), None);
+    }
+}
+
+#[test]
+#[cfg(feature = "stores")]
+fn releasing_the_record_of_a_derived_key_frees_its_converted_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = modelled_in("sqlite:a.db", folder.path(), DERIVED);
+    let admit = |sent| second(first(&server, sent), r#"{"role": "a"}"#);
+    assert!(admit(r#"{"role": "A"}"#).unwrap().0.finish(Ending::Exception("lost")).is_some());
+    let record = server.events.lock().unwrap().last().unwrap()["record"].as_str().unwrap().parse();
+    assert_eq!(admit(r#"{"role": " A"}"#).unwrap_err().kind(), Some(Kind::Conflict));
+    assert!(server.gate.store().release(record.unwrap()).unwrap());
+    assert_eq!(admit(r#"{"role": "A"}"#).unwrap().0.finish(PAID), None);
+    assert!(admit(r#"{"role": " A"}"#).unwrap_err().is_replay());
+}
+
+#[test]
+fn a_call_that_asked_for_input_is_finished_by_one_spelling_only() {
+    let server = modelled(DERIVED);
+    let admit = |sent| second(first(&server, sent), r#"{"role": "a"}"#);
+    let asking = Ending::Result(br#"{"resultType": "input_required", "requestState": "s"}"#);
+    assert_eq!(admit(r#"{"role": "A"}"#).unwrap().0.finish(asking), None);
+    assert_eq!(admit(r#"{"role": " A"}"#).unwrap().0.finish(PAID), None);
+    assert!(admit(r#"{"role": "A"}"#).unwrap_err().is_replay());
 }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from .nodes import Core, Graph, Record
+from .nodes import Core, Graph, Record, is_plain
 
 
 class Model:
@@ -21,6 +21,7 @@ class Model:
         """Runs the model, with all its side effects."""
         self.may_be_skipped = False
         """Whether the tool has its own way to run, which need not be through the SDK's."""
+        self.is_plain = is_plain(core)
         self.root = Graph(core).root
         fields = [field for record in self.root.records for field in record.fields]
         self.converted_keys = [key for f in fields if f.node.is_converted for key in f.aliases]

@@ -4,7 +4,7 @@ Unions, defaults, references and validator functions are flattened away, so that
 the graph beside a JSON Schema, and `values` beside a converted value.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +21,14 @@ _WRAPPED = {
 }
 _CONVERTERS = {"function-before", "function-plain", "function-wrap"}
 _RECORDS = {"arguments", "dataclass-args", "model-fields", "typed-dict"}
+_PLAIN_KINDS = {"any", "bool", "dict", "enum", "float", "int", "list", "literal", "none", "str", "tuple"}
+_PLAIN_KINDS |= {"call", "dataclass", "default", "definition-ref", "definitions", "model", "nullable"}
+_PLAIN_KINDS |= {"dataclass-field", "model-field", "tagged-union", "typed-dict-field", "union", *_RECORDS}
+_CONVERTING_SETTINGS = {"coerce_numbers_to_str", "custom_init", "default_factory", "missing", "on_error"}
+_CONVERTING_SETTINGS |= {"alias", "post_init", "validation_alias"}
+_CONVERTING_SETTINGS |= {p + s for p in ("", "str_") for s in ("strip_whitespace", "to_lower", "to_upper")}
+_SUBSCHEMAS = {"arguments_schema", "choices", "definitions", "extras_schema", "fields", "items_schema"}
+_SUBSCHEMAS |= {"keys_schema", "schema", "values_schema"}
 
 
 class Branch(NamedTuple):
@@ -37,6 +45,8 @@ class Branch(NamedTuple):
     is_tagged: bool = False
     late_keywords: frozenset[str] = frozenset()
     """The listed keywords that the model applies only after a validator has changed the value."""
+    serializer: Callable[[Any], Any] | None = None
+    """How its author writes a value of it as JSON, where that takes only the value."""
 
 
 class Field(NamedTuple):
@@ -68,7 +78,7 @@ class Graph:
 
     def node(self, starts: Iterable[Branch]) -> "Node":
         branches = [branch for start in starts for branch in self._flatten(start, ())]
-        unique = {(id(branch.core), *branch[2:]): branch for branch in branches}
+        unique = {(id(branch.core), *branch[2:-1], id(branch.serializer)): branch for branch in branches}
         return self._nodes.setdefault(tuple(unique), Node(self, list(unique.values())))
 
     def _flatten(self, branch: Branch, followed: tuple[str, ...]) -> Iterator[Branch]:
@@ -77,6 +87,8 @@ class Graph:
             self._definitions |= {each["ref"]: each for each in core["definitions"]}
         if "config" in core or "cls" in core:
             branch = branch._replace(config=core.get("config", branch.config), cls=core.get("cls"))
+        if branch.serializer is None and "serialization" in core:
+            branch = branch._replace(serializer=_serializer(core["serialization"]))
         if kind.startswith("function-"):
             if _is_from_pydantic(core["function"]["function"]):
                 branch = branch._replace(is_parsed=True)
@@ -174,11 +186,32 @@ class Node:
         return Field(attribute, name, tuple(aliases), roots, node)
 
 
+def is_plain(core: Core) -> bool:
+    """Whether a model gives each value as it was sent, and fills in only constant defaults."""
+    settings = {**core.get("config", {}), **core}
+    if core.get("type", "any") not in _PLAIN_KINDS or any(map(settings.get, _CONVERTING_SETTINGS)):
+        return False
+    for keyword in _SUBSCHEMAS & core.keys():
+        inner = core[keyword]
+        if isinstance(inner, Mapping):
+            inner = inner.values() if keyword in ("choices", "fields") else [inner]
+        if not all(is_plain(each[0] if isinstance(each, tuple) else each) for each in inner):
+            return False
+    return True
+
+
 def _members(core: Core) -> Iterable[tuple[str, Core]]:
     members = core.get("fields", core.get("arguments_schema", []))
     if isinstance(members, Mapping):
         return members.items()
     return [(member["name"], member) for member in members]
+
+
+def _serializer(schema: Core) -> Callable[[Any], Any] | None:
+    if schema["type"] == "to-string":
+        return str
+    takes_more = schema.get("info_arg") or schema.get("is_field_serializer")
+    return schema["function"] if schema["type"] == "function-plain" and not takes_more else None
 
 
 def _is_from_pydantic(function: Any) -> bool:

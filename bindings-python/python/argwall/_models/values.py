@@ -1,16 +1,19 @@
 """Writes converted arguments as JSON under the policy's names, and takes changes to that JSON back.
 
-No serializer of the server's runs here: one could hide a field, or show other than the handler
-gets.
+A serializer of the server's could hide a field, or show other than the handler gets. So one runs
+only for an object that cannot be read in any other way.
 """
 
 import copy
 import dataclasses
+import math
+import numbers
+import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
-from fractions import Fraction
 from typing import Any
 
 import pydantic_core
@@ -42,33 +45,79 @@ def _read_iterators(container: Any) -> None:
             container[key] = _ReadItems(value)
 
 
-def to_json(value: Any, node: Node, sent: Any) -> bytes:
-    """`sent` stands in for an object that has no JSON form. Raises `ValueError` for NaN."""
-    value = _unwrapped(value)
-    if isinstance(value, _SCALARS):
-        return dumps(value)
-    if isinstance(value, Decimal):
-        return str(value).encode() if value.is_finite() else dumps(float(value))
-    if isinstance(value, Fraction):
-        return dumps(float(value))
-    if isinstance(value, list | dict):
-        _read_iterators(value)
-    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
-        _read_iterators(getattr(value, "__dict__", {}))
-    if isinstance(value, _ARRAYS):
-        if type(value) is list and all(type(item) in _SCALARS for item in value):
+class Writer:
+    def __init__(self) -> None:
+        self.is_exact = True
+        """Whether what it has written shows all that the handler gets."""
+
+    def to_json(self, value: Any, node: Node, sent: Any) -> bytes:
+        """Raises `ValueError` for NaN."""
+        value = _unwrapped(value)
+        if isinstance(value, _SCALARS):
             return dumps(value)
-        items = [to_json(*each) for each in _items(value, node, sent)]
-        return b"[%b]" % b",".join(items)
-    if (members := _members(value, node, sent)) is not None:
-        texts = {name: to_json(*rest) for name, _, *rest in members}
+        if isinstance(value, Decimal):
+            return str(value).encode() if value.is_finite() else dumps(float(value))
+        if isinstance(value, numbers.Real):
+            self.is_exact = False
+            return dumps(int(value) if isinstance(value, numbers.Integral) else float(value))
+        if isinstance(value, list | dict):
+            _read_iterators(value)
+        elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+            _read_iterators(getattr(value, "__dict__", {}))
+            self.is_exact &= not getattr(value, "__pydantic_private__", None)
+        if isinstance(value, _ARRAYS):
+            if type(value) is list and all(type(item) in _SCALARS for item in value):
+                return dumps(value)
+            return b"[%b]" % b",".join(self.to_json(*each) for each in _items(value, node, sent))
+        if (members := _members(value, node, sent)) is not None:
+            return self._object({name: self.to_json(*rest) for name, _, *rest in members})
+        if isinstance(value, Iterator):
+            raise ValueError("an iterator cannot be read without being used up")
+        try:
+            return pydantic_core.to_json(value)
+        except ValueError:
+            self.is_exact = False
+            return self._foreign_object(value, node, sent)
+
+    def _object(self, texts: Mapping[str, bytes]) -> bytes:
         return b"{%b}" % b",".join(b"%b:%b" % (dumps(name), text) for name, text in texts.items())
-    if isinstance(value, Iterator):
-        raise ValueError("an iterator cannot be read without being used up")
-    try:
-        return pydantic_core.to_json(value)
-    except ValueError:
-        return dumps(sent)
+
+    def _foreign_object(self, value: Any, node: Node, sent: Any) -> bytes:
+        """An object of the application's own class. If it shows nothing, what was sent stands in."""
+        if isinstance(value, os.PathLike):
+            return dumps(os.fsdecode(value))
+        held = _attributes(value)
+        if isinstance(sent, dict):
+            shown = {name: held.get(name, held.get(f"_{name}", was)) for name, was in sent.items()}
+            return self._object({n: self.to_json(v, node.values, sent[n]) for n, v in shown.items()})
+        forms = [*held.values()] if len(held) == 1 else []
+        for serializer in {id(each.serializer): each.serializer for each in node.branches}.values():
+            with suppress(Exception):
+                forms[:0] = [serializer(value)] if serializer else []
+        like_sent = (form for form in map(_unwrapped, forms) if _is_like(form, sent))
+        form = next(like_sent, sent)
+        return dumps(form) if form is sent else self.to_json(form, node, sent)
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    slots = [getattr(kind, "__slots__", ()) for kind in type(value).__mro__]
+    names = [name for each in slots for name in ([each] if isinstance(each, str) else each)]
+    held = {name: getattr(value, name) for name in names if name[:2] != "__" and hasattr(value, name)}
+    return held | dict(getattr(value, "__dict__", {}))
+
+
+def _is_like(form: Any, sent: Any) -> bool:
+    """Whether `form` is a scalar that can stand where `sent` stood, or where nothing was sent."""
+    if isinstance(form, str):
+        return sent is None or isinstance(sent, str)
+    is_number = isinstance(form, int | float | Decimal)
+    return is_number and (sent is None or isinstance(sent, int | float) or _spells_number(sent))
+
+
+def _spells_number(sent: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        return math.isfinite(float(sent))
+    return False
 
 
 def with_changes(value: Any, node: Node, before: Any, after: Any) -> Any:
@@ -88,9 +137,12 @@ def with_changes(value: Any, node: Node, before: Any, after: Any) -> Any:
         each = zip(_items(value, node, None), before, after, strict=True)
         items = [with_changes(item, place, old, new) for (item, place, _), old, new in each]
         return getattr(type(value), "_make", type(value))(items)
+    members = _members(value, node, before)
+    if members is None:
+        raise ValueError(f"the policy changes a value inside a {type(value).__name__}")
     changes = {
         key: with_changes(member, place, before[name], after[name])
-        for name, key, member, place, _ in _members(value, node, before) or ()
+        for name, key, member, place, _ in members
         if name in before and name in after and before[name] != after[name]
     }
     if isinstance(value, BaseModel):

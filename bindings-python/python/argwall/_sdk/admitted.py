@@ -50,7 +50,7 @@ class AdmittedCall(CheckedCall):
         self.rejection: ValidationError | None = None
         """The model's refusal of the arguments."""
         self.refusal: Reply | None = None
-        """The policy's refusal of the converted values."""
+        """The policy's refusal of the converted values, or the replay that answers them."""
 
     def is_for(self, source: object) -> bool:
         """Whether a tool whose model is made from `source`, and is about to run, is this call's."""
@@ -85,11 +85,12 @@ class AdmittedCall(CheckedCall):
 
     async def _check(self, converted: Any, sent: dict[str, Any]) -> Any:
         assert self.model is not None
+        writer = values.Writer()
         try:
-            text = values.to_json(converted, self.model.root, sent)
+            text = writer.to_json(converted, self.model.root, sent)
         except (ValueError, RecursionError):
             text = b"NaN"  # It is refused as malformed.
-        check = partial(check_converted, self.permit, text, self.may_block)
+        check = partial(check_converted, self.permit, text, writer.is_exact, self.may_block)
         step = await offload(self.name, check) if self.may_block else check()
         step = await self._look_up(step)
         if isinstance(step, Reply):

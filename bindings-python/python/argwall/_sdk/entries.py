@@ -48,7 +48,7 @@ class Entries:
 
 
 def _meaning(inputs: Any, outputs: Any, model: Model) -> dict[str, Any]:
-    meaning: dict[str, Any] = {"model": True}
+    meaning: dict[str, Any] = {"model": True, "plain": model.is_plain}
     # A schema too odd to rewrite is checked as it is listed, and costs no other tool.
     with suppress(Exception):
         if (checked := schemas.for_arguments(inputs, model.root)) != inputs:
