@@ -66,6 +66,7 @@ fn check_converted(
     call: u32,
     converted: String,
     is_exact: bool,
+    is_answered: bool,
 ) -> Result<Eventual<'_>> {
     let OpenCall { stage: CallStage::Admitted(mut permit), may_block, request } =
         open_calls::take(call)?
@@ -73,6 +74,9 @@ fn check_converted(
         return Err(unknown_handle());
     };
     run(env, may_block, move || {
+        if is_answered {
+            permit.note_answered();
+        }
         let step = permit.check_converted(converted.as_bytes(), is_exact);
         Progress::of_second_look(permit, step, may_block, request)
     })

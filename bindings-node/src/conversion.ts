@@ -72,7 +72,7 @@ export class Conversion<Args> {
     if (validation.issues || !open.has(PermitFlag.readsArguments))
       return [this.#withoutSecondLook(validation), open];
     const { json, isExact } = convertedJson(model, validation.value, accepted.arguments);
-    const second = await this.#settle(outcomeOf(await native.checkConverted(open.handOver(), json, isExact)));
+    const second = await this.#settle(outcomeOf(await native.checkConverted(open.handOver(), json, isExact, false)));
     if (second.call === undefined) return [replyOf(second), open];
     return [this.#verdictOf(second, validation.value, json), new OpenCall(second.call, host)];
   }

@@ -143,6 +143,10 @@ impl Permit {
         text?.map(|text| decode::text(py, &text)).transpose()
     }
 
+    fn note_answered(&self) -> PyResult<()> {
+        self.with(|permit| permit.note_answered())
+    }
+
     fn result<'py>(&self, py: Python<'py>, json: &[u8]) -> Replacement<'py> {
         self.finish(py, Ending::Result(json))
     }

@@ -4,7 +4,7 @@ import { logAll } from "../log.js";
 import { lookUp, type RecordSource, type Settled } from "../lookups.js";
 import { convertedJson, withChanges } from "../models/converted.js";
 import { type StandardSchema, validate } from "../models/standard.js";
-import { native, PermitFlag } from "../native.js";
+import { native } from "../native.js";
 import { OpenCall } from "../open-call.js";
 import { answerOf, outcomeOf } from "../outcome.js";
 import type { Host } from "../setup.js";
@@ -12,9 +12,10 @@ import { firstTextOf } from "./messages.js";
 import type { SecondLook, ToolCall } from "./tool-call.js";
 
 export function secondLookOf(host: Host, source: RecordSource): SecondLook {
-  return async (call, converted) => {
+  return async (call, converted, isAnswered = false) => {
     const { json, isExact } = convertedJson(call.models!.inputSchema, converted, call.arguments);
-    let outcome: Settled = outcomeOf(await native.checkConverted(call.open.handOver(), json, isExact));
+    const step = native.checkConverted(call.open.handOver(), json, isExact, isAnswered);
+    let outcome: Settled = outcomeOf(await step);
     logAll(host.logger, outcome.events);
     if (outcome.lookups) outcome = await lookUp(host, outcome, source, call.records);
     if (outcome.call === undefined) {
@@ -28,14 +29,10 @@ export function secondLookOf(host: Host, source: RecordSource): SecondLook {
   };
 }
 
-/**
- * For a call that middleware has answered, from a cache perhaps, so that no model has run. A refusal
- * frees a call's key, which is only sound before anything has happened.
- */
+/** For a call that middleware has answered, from a cache perhaps, so that no model has run. */
 export async function lookAfterAnswer(call: ToolCall): Promise<void> {
-  if (call.open.has(PermitFlag.storesResult)) return;
   const validation = await (async () =>
     validate(call.models!.inputSchema as StandardSchema, call.arguments))().catch(() => undefined);
   const converted = validation && !validation.issues ? validation.value : call.arguments;
-  await call.secondLook!(call, converted).catch(() => {});
+  await call.secondLook!(call, converted, true).catch(() => {});
 }

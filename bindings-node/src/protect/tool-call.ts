@@ -17,7 +17,7 @@ export interface CheckedCall {
 }
 
 /** Applies the policy to what the model has made of the arguments. It gives those for the handler. */
-export type SecondLook = (call: ToolCall, converted: unknown) => Promise<unknown>;
+export type SecondLook = (call: ToolCall, converted: unknown, isAnswered?: boolean) => Promise<unknown>;
 
 /** How a handler ended. */
 export type HandlerEnd = { readonly result: unknown } | { readonly error: unknown };

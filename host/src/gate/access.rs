@@ -112,7 +112,7 @@ pub(super) struct GateAccess<'a> {
     /// The record that was found or claimed last.
     pub(super) record: Option<Reference>,
     /// The budget behind [`Objection::Overspent`].
-    budget: Option<String>,
+    pub(super) budget: Option<String>,
     /// What to ask a person, if the call is turned back for that.
     pub(super) question: Option<Box<Question>>,
     /// What the operator is told of an `unavailable` call.

@@ -6,10 +6,9 @@ use argwall_core::admit::{Conclusion, Decision, Ending, Mode, Objection, Stages}
 use argwall_core::{Buffer, Kind, Sink, message};
 
 use super::access::{EventDetails, GateAccess};
-use super::converted_claims::ConvertedClaims;
 use super::permit::Admitted;
 use super::{Permit, Reply};
-use crate::store::{Claim, Outcome};
+use crate::store::Claim;
 use crate::{Pending, Step, Verdict};
 
 /// The permit and, if the policy has changed the converted values, their JSON: the handler must get
@@ -26,16 +25,22 @@ impl<'a> Permit<'a> {
         verdict.converted_check().is_some() && (verdict.is_ok() || !info.refuses_nothing)
     }
 
+    /// Says that middleware has answered in the handler's place, before the second check. It may have
+    /// had an effect, so a refusal then keeps the call's key and what it spent.
+    pub fn note_answered(&mut self) {
+        self.admitted_mut().is_answered = true;
+    }
+
     /// As [`Verdict::check_converted`], for this call. Give its verdict to
     /// [`conclude_converted`](Self::conclude_converted).
     ///
     /// `is_exact` says that `converted` shows all that the handler gets, so that two calls with the same
     /// JSON are one call. It is false where an object's JSON only stands in for it.
     pub fn check_converted(&mut self, converted: &[u8], is_exact: bool) -> Step<'static> {
-        let Admitted { info, verdict, is_checked_again, converted: claims, .. } =
+        let Admitted { info, verdict, is_checked_again, is_answered, converted: claims, .. } =
             self.admitted_mut();
         let derives_key = verdict.converted_check().is_some_and(|check| check.derives_key);
-        if derives_key && is_exact && !*is_checked_again {
+        if derives_key && is_exact && !*is_checked_again && !*is_answered {
             claims.get_or_insert_default().derive_key(converted);
         }
         verdict.check_converted_as((info.claims.as_deref(), info.now), converted).unwrap_or_else(
@@ -51,7 +56,7 @@ impl<'a> Permit<'a> {
     /// otherwise, is logged and frees the call's key and what it spent, unless the tool's mode lets the
     /// call through.
     pub fn conclude_converted(mut self, mut second: Verdict<'static>) -> ConvertedAdmission<'a> {
-        let Admitted { info, verdict: first, claim, is_checked_again, converted } =
+        let Admitted { info, verdict: first, claim, is_checked_again, converted, .. } =
             self.admitted_mut();
         *is_checked_again = true;
         let mut access = info.access();
@@ -92,10 +97,15 @@ impl<'a> Permit<'a> {
             waived_kind.map(drop).ok_or(None)
         };
         if let Err(objection) = taken {
-            let held = (claim.take(), converted.take());
-            let reply = access.refuse_converted(first, held, second, objection);
-            self.into_admitted();
-            return Err(reply);
+            let found = (
+                access.record,
+                access.budget.take(),
+                access.failure.take(),
+                std::mem::take(&mut access.stored),
+            );
+            return Err(self.refuse_converted(second, objection, |access| {
+                (access.record, access.budget, access.failure, access.stored) = found;
+            }));
         }
         let is_changed = second.is_ok() && !second.is_unchanged() && !self.is_observed();
         Ok((self, is_changed.then(|| second.forwarded().into_owned())))
@@ -110,15 +120,10 @@ impl<'a> Permit<'a> {
     ) -> ConvertedAdmission<'a> {
         let (info, error) = (&self.admitted().info, error.to_string());
         if !info.refuses_nothing {
-            let Admitted { info, verdict: first, claim, converted, .. } = self.into_admitted();
-            let (mut access, objection) = (info.access(), Some(Objection::LookupFailed));
-            access.failure = Some(error);
-            return Err(access.refuse_converted(
-                &first,
-                (claim, converted),
-                pending.verdict,
-                objection,
-            ));
+            let objection = Some(Objection::LookupFailed);
+            return Err(self.refuse_converted(pending.verdict, objection, |access| {
+                access.failure = Some(error)
+            }));
         }
         let details = EventDetails {
             waived_by: Mode::Observe,
@@ -129,26 +134,29 @@ impl<'a> Permit<'a> {
         info.access().report(Decision::Refused(Kind::Unavailable), &details);
         Ok((self, None))
     }
-}
 
-impl GateAccess<'_> {
+    /// Ends the call. `explain` gives the access what the reply and its event are to tell.
     fn refuse_converted(
-        &mut self,
-        first: &Verdict<'_>,
-        (claim, converted): (Option<Claim>, Option<Box<ConvertedClaims>>),
+        self,
         second: Verdict<'static>,
         objection: Option<Objection>,
+        explain: impl FnOnce(&mut GateAccess<'_>),
     ) -> Reply<'static> {
-        let answering = self.record;
-        if let Some(converted) = converted {
-            converted.settle(Outcome::Released, self);
-        }
+        let Admitted { info, verdict: first, claim, converted, is_answered, .. } =
+            self.into_admitted();
+        let mut access = info.access();
         if let Some(tool) = first.tool() {
-            let never_ran = Conclusion::of(tool, Ending::Rejected, |_, _| true);
-            Stages::settle(tool, first.input(), claim, &never_ran, None, self);
+            let ending = if is_answered { Ending::Cancelled } else { Ending::Rejected };
+            let conclusion = Conclusion::of(tool, ending, |_, _| true);
+            if let Some(converted) = converted {
+                converted.settle(conclusion.outcome_with(None), &mut access);
+            }
+            Stages::settle(tool, first.input(), claim, &conclusion, None, &mut access);
         }
-        self.record = answering.or(self.record);
-        self.refuse(second, objection)
+        let own_record = access.record;
+        explain(&mut access);
+        access.record = access.record.or(own_record);
+        access.refuse(second, objection)
     }
 }
 

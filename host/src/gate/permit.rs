@@ -25,6 +25,8 @@ pub(super) struct Admitted<'a> {
     pub(super) claim: Option<Claim>,
     /// The check of converted values has been made.
     pub(super) is_checked_again: bool,
+    /// Middleware answered before that check.
+    pub(super) is_answered: bool,
     pub(super) converted: Option<Box<ConvertedClaims>>,
 }
 
@@ -35,7 +37,14 @@ const UNAUTHORIZED: &str = "The result is withheld: the arguments as sent do not
 impl<'a> Permit<'a> {
     #[inline]
     pub(super) fn new(info: CallInfo<'a>, verdict: Verdict<'a>, claim: Option<Claim>) -> Self {
-        Self(Some(Admitted { info, verdict, claim, is_checked_again: false, converted: None }))
+        Self(Some(Admitted {
+            info,
+            verdict,
+            claim,
+            is_checked_again: false,
+            is_answered: false,
+            converted: None,
+        }))
     }
 
     #[inline]
@@ -130,14 +139,10 @@ impl<'a> Permit<'a> {
 
     /// The same permit, borrowing nothing, so that it can go to another task or thread.
     pub fn into_owned(self) -> Permit<'static> {
-        let Admitted { info, verdict, claim, is_checked_again, converted } = self.into_admitted();
-        Permit(Some(Admitted {
-            info: info.into_owned(),
-            verdict: verdict.into_owned(),
-            claim,
-            is_checked_again,
-            converted,
-        }))
+        let Admitted { info, verdict, claim, is_checked_again, is_answered, converted } =
+            self.into_admitted();
+        let (info, verdict) = (info.into_owned(), verdict.into_owned());
+        Permit(Some(Admitted { info, verdict, claim, is_checked_again, is_answered, converted }))
     }
 
     /// Middleware such as a cache can answer before the tool's model has run. If a `deny` rule was

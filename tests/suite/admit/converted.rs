@@ -303,8 +303,10 @@ fn calls_that_only_look_alike_each_run() {
 #[test]
 #[cfg(feature = "stores")]
 fn releasing_the_record_of_a_derived_key_frees_its_converted_values() {
-    let folder = tempfile::tempdir().unwrap();
-    let server = modelled_in("sqlite:a.db", folder.path(), DERIVED);
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("converted");
+    _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir(&folder).unwrap();
+    let server = modelled_in("sqlite:a.db", &folder, DERIVED);
     let admit = |sent| second(first(&server, sent), r#"{"role": "a"}"#);
     assert!(admit(r#"{"role": "A"}"#).unwrap().0.finish(Ending::Exception("lost")).is_some());
     let record = server.events.lock().unwrap().last().unwrap()["record"].as_str().unwrap().parse();
@@ -322,4 +324,14 @@ fn a_call_that_asked_for_input_is_finished_by_one_spelling_only() {
     assert_eq!(admit(r#"{"role": "A"}"#).unwrap().0.finish(asking), None);
     assert_eq!(admit(r#"{"role": " A"}"#).unwrap().0.finish(PAID), None);
     assert!(admit(r#"{"role": "A"}"#).unwrap_err().is_replay());
+}
+
+#[test]
+fn a_refusal_after_middleware_has_answered_keeps_the_key() {
+    let server = modelled(&format!("{DERIVED}{NO_ADMIN}"));
+    let mut permit = first(&server, r#"{"role": " Admin"}"#);
+    permit.note_answered();
+    assert_eq!(second(permit, r#"{"role": "admin"}"#).unwrap_err().kind(), Some(Kind::Denied));
+    let retry = server.gate.admit(Call::new("t", r#"{"role": " Admin"}"#).by(&ADA));
+    assert_eq!(retry.unwrap_err().kind(), Some(Kind::Conflict));
 }

@@ -196,6 +196,7 @@ def edited(tool: Any, seen: dict[str, Any], schema_attribute: str) -> Any:
 async def _check_in_place_of_handler(call: AdmittedCall, result_type: str | None) -> None:
     if result_type == "input_required":
         return
+    call.permit.note_answered()
     try:
         await call.check_converted(call.convert(call.arguments), call.arguments)
     except Exception:
