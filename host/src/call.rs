@@ -13,6 +13,7 @@ use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
 use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Sink, Tool, Wanted, message};
 
+use crate::guard::caller_json;
 use crate::known_records::{KnownRecords, question};
 use crate::rounds::{self, LookupRequest, Rounds, Unanswered};
 use crate::verdict::Verdict;
@@ -94,11 +95,6 @@ pub struct Pending<'a> {
     now: Option<(i64, u32)>,
     /// For a tool whose lookups are staged.
     rounds: Option<Box<Rounds>>,
-}
-
-#[inline]
-pub(crate) fn caller_json(caller: Option<&Document>) -> Json<'_> {
-    caller.map_or(Json::NULL, Document::json)
 }
 
 type Records<'r> = heapless::Vec<Option<Cow<'r, Document>>, MOST_LOOKUPS>;

@@ -9,9 +9,8 @@ use argwall_compiler::{
     CompileError, CompiledTool, ConvertedCheck, Document, Options, Policy, catalog,
 };
 use argwall_core::admit::Mode;
+use argwall_core::json::Json;
 use argwall_core::{Image, ImageError, Limits, Tool};
-
-use crate::call::caller_json;
 
 /// Checks calls to a set of tools. Clones share everything, and any thread may use one.
 #[derive(Clone)]
@@ -187,4 +186,9 @@ impl fmt::Debug for Guard {
             .field("tools", &self.image().tools().count())
             .finish_non_exhaustive()
     }
+}
+
+#[inline]
+pub(crate) fn caller_json(caller: Option<&Document>) -> Json<'_> {
+    caller.map_or(Json::NULL, Document::json)
 }

@@ -2,7 +2,8 @@
 
 use super::merge::{Merger, Origin};
 use super::path::{self, Found, describe};
-use super::tables::{Pointer, ToolTable};
+use super::tables::ToolTable;
+use super::written::Pointer;
 use super::{Added, BoundPolicy, CONFIRM, Segment, ToolPolicy, Usage};
 use crate::CompileError;
 use crate::schema::{Graph, Node, Shape, Types};

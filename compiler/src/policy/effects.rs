@@ -6,7 +6,8 @@ use std::time::Duration;
 use argwall_core::image::layout::{MOST_MARKS, MOST_SPENDS};
 
 use super::bind::Binder;
-use super::tables::{Expression, ToolTable, Written};
+use super::tables::{Expression, ToolTable};
+use super::written::Written;
 use super::{BoundRule, Policy, RuleRole, Segment};
 use crate::error::{CompileError, Mistake};
 use crate::rule::{Environment, Purpose};

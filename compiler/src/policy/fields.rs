@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::bind::Binder;
 use super::merge::value;
 use super::path::{self, Found, describe};
-use super::tables::{FieldTable, Setting, ToolTable};
+use super::tables::{FieldTable, ToolTable};
+use super::written::Setting;
 use super::{Field, Usage, guards};
 use crate::schema::{Graph, Node, NodeId, Shape, Types};
 

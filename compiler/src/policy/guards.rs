@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::reader::{Keys, Read, Reader};
-use super::tables::Written;
 use super::tree::{Item, Value};
+use super::written::Written;
 use crate::error::{Mistake, Source};
 use crate::guard::{Guard, SafeAs};
 

@@ -8,9 +8,10 @@ use argwall_core::image::layout::MOST_RATES;
 use super::reader::{Keys, Read, Reader};
 use super::rule_keys::{RuleKeyReader, duration};
 use super::settings::Store;
-use super::tables::{FieldTable, Shared, ToolTable, Written};
+use super::tables::{FieldTable, Shared, ToolTable};
 use super::tightening::Tightening;
 use super::tree::{Item, Value};
+use super::written::Written;
 use super::{
     Idempotency, IdentityClaims, Mode, Policy, Rate, Repairs, UnknownFields, UnknownTool, guards,
     path,

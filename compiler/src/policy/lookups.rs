@@ -1,7 +1,8 @@
 //! A tool's lookups, compiled against its schema.
 
 use super::bind::Binder;
-use super::tables::{Expression, LookupTable, ToolTable, Written};
+use super::tables::{Expression, LookupTable, ToolTable};
+use super::written::Written;
 use super::{Lookup, MOST_LOOKUPS, Segment};
 use crate::document::quote;
 use crate::rule::{self, Environment, Purpose, Rule};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use argwall_core::Limits;
 
-use super::tables::{Definitions, Setting, Shared, ToolTable, Written};
+use super::tables::{Definitions, Shared, ToolTable};
+use super::written::{Setting, Written};
 use super::{Idempotency, IdentityClaims, Misfit, Policy, Rate, Repairs, Segment, UnknownFields};
 use crate::error::{CompileError, Mistake, Source};
 

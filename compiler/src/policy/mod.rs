@@ -27,6 +27,7 @@ mod tables;
 mod tightening;
 mod tree;
 mod usage;
+mod written;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,8 +48,9 @@ use crate::error::{CompileError, Source};
 pub use crate::field_path::{Segment, display_path};
 use crate::spans::SpanError;
 use settings::Store;
-use tables::{Shared, ToolTable, Written};
+use tables::{Shared, ToolTable};
 use tree::Item;
+use written::Written;
 
 /// The longest text that is read as a policy.
 const MOST_BYTES: usize = 4 << 20;

@@ -3,7 +3,7 @@
 use argwall_core::suggest::nearest_str;
 
 use super::reader::{Read, Reader};
-use super::tables::{Pointer, Written};
+use super::written::{Pointer, Written};
 use crate::error::Mistake;
 use crate::field_path::Segment;
 use crate::schema::{Shape, Types};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use argwall_core::Budget;
 
-use super::tables::{Setting, Written};
 use super::tree::{Item, Value};
+use super::written::{Setting, Written};
 use crate::error::{Mistake, Source};
 use crate::pattern::SCHEMA_EFFORT;
 use crate::spans::Span;

@@ -7,8 +7,9 @@ use argwall_core::Limits;
 
 use super::reader::{Keys, Read, Reader};
 use super::settings::parse_duration;
-use super::tables::{Definitions, Effects, Expression, LookupTable, Pointer, RuleTable, Written};
+use super::tables::{Definitions, Effects, Expression, LookupTable, RuleTable};
 use super::tree::{Item, Value};
+use super::written::{Pointer, Written};
 use super::{Budget, RuleMode, path};
 use crate::Document;
 

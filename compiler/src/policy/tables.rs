@@ -3,20 +3,10 @@
 use std::time::Duration;
 
 use super::tightening::Tightening;
+use super::written::{Pointer, Setting, Written};
 use super::{Budget, Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields};
 use crate::document::{Document, quote};
 use crate::guard::Guard;
-use crate::spans::Span;
-
-/// A value and where it was written.
-#[derive(Clone, Debug)]
-pub(super) struct Written<T> {
-    pub(super) value: T,
-    pub(super) span: Span,
-}
-
-/// A key that may be left out.
-pub(super) type Setting<T> = Option<Written<T>>;
 
 /// The keys that may stand at the top as well as on a tool.
 #[derive(Clone, Debug, Default)]
@@ -97,9 +87,6 @@ impl ToolTable {
             .is_some()
     }
 }
-
-/// The decoded segments of a field's path. Only a schema can tell an index from a name.
-pub(super) type Pointer = Written<Vec<String>>;
 
 /// One table under `fields`.
 #[derive(Debug)]

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use argwall_core::rule::code::{Control, HEAD, Op, RuleValue, head, mode};
+use argwall_core::rule::RuleValue;
+use argwall_core::rule::code::{Control, HEAD, Op, head, mode};
 
 use super::parse::Literal;
 use super::term::{Term, TermKind, is_spelt};

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use argwall_core::rule::code::{Binary, Control, Search, Unary, place};
+use argwall_core::rule::code::{Binary, Control, Search, Unary};
+use argwall_core::rule::place;
 use argwall_core::rule::{RunError, time};
 
 use super::extensions::time_part;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ptr;
 
 use argwall_core::Linear;
-use argwall_core::rule::code::{Binary, Control, Function, Op, RuleValue, Search, Unary, mode};
+use argwall_core::rule::RuleValue;
+use argwall_core::rule::code::{Binary, Control, Function, Op, Search, Unary, mode};
 use argwall_core::rule::cost::{CELL_WORDS, INSTRUCTION, OPERATION, SLOT_WORDS};
 
 use super::assemble::{Assembler, JumpTarget, Operand};

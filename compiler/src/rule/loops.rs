@@ -3,7 +3,8 @@
 
 use std::{mem, ptr};
 
-use argwall_core::rule::code::{Binary, Control, RuleValue, Unary, mode};
+use argwall_core::rule::RuleValue;
+use argwall_core::rule::code::{Binary, Control, Unary, mode};
 use argwall_core::rule::cost::INSTRUCTION;
 
 use super::assemble::{JumpTarget, Operand};

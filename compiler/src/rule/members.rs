@@ -6,7 +6,8 @@ use std::ops::Range;
 use argwall_core::admit::LOCAL_ID;
 use argwall_core::message::has_secret_name;
 use argwall_core::rule::RunErrorKind;
-use argwall_core::rule::code::{Binary, Control, Function, RuleValue, Unary, place};
+use argwall_core::rule::code::{Binary, Control, Function, Unary};
+use argwall_core::rule::{RuleValue, place};
 
 use super::inferred::{FieldPath, Inferred};
 use super::operators::{binary, unary};

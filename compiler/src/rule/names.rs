@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use argwall_core::json::{Type, Value};
-use argwall_core::rule::code::{Function, place};
+use argwall_core::rule::code::Function;
+use argwall_core::rule::place;
 
 use super::inferred::{ArgumentPlace, Inferred};
 use super::parse::{Expr, ExprKind, Literal};

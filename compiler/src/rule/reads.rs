@@ -1,6 +1,7 @@
 //! What a checked rule reads, and which of those reads may find nothing.
 
-use argwall_core::rule::code::{Binary, Control, Function, Unary, place};
+use argwall_core::rule::code::{Binary, Control, Function, Unary};
+use argwall_core::rule::place;
 
 use super::Segment;
 use super::inferred::FieldPath;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use argwall_core::rule::code::{Binary, Control, Function, RuleValue, Unary, place};
+use argwall_core::rule::code::{Binary, Control, Function, Unary};
 use argwall_core::rule::cost::{BYTES_PER_STEP, VISIT};
+use argwall_core::rule::{RuleValue, place};
 
 use super::inferred::{FieldPath, Inferred};
 use super::parse::Literal;

@@ -8,6 +8,7 @@ mod graph;
 mod index;
 mod lenient;
 mod limits;
+mod options;
 mod read;
 mod resources;
 mod shape;
@@ -16,6 +17,7 @@ mod validate;
 
 pub use error::{Note, NoteKind, SchemaError};
 pub use graph::{Bound, Conditional, Contains, Graph, Node, NodeId, Types, Unreadable};
-pub use read::{ReadOptions, Reading, read, read_with_notes};
+pub use options::{ReadOptions, Reading};
+pub use read::{read, read_with_notes};
 pub use resources::Resources;
 pub use shape::Shape;

@@ -4,48 +4,10 @@ use argwall_core::json::Json;
 
 use super::dialect::Dialect;
 use super::index::Index;
-use super::{Graph, Node, NodeId, Note, NoteKind, Resources, SchemaError, Types, Unreadable};
+use super::{
+    Graph, Node, NodeId, Note, NoteKind, ReadOptions, Reading, SchemaError, Types, Unreadable,
+};
 use super::{build, resources};
-
-/// How to read a schema.
-#[derive(Clone, Copy, Debug)]
-pub struct ReadOptions<'a> {
-    /// The metaschema URI for a document without `$schema`; by default 2020-12.
-    pub dialect: Option<&'a str>,
-    /// Other documents that references may name. Nothing is fetched.
-    pub resources: &'a Resources,
-    /// Whether formats are asserted. A dialect that requires it has them asserted regardless.
-    pub formats: bool,
-    /// Whether OpenAPI's `nullable: true` admits null.
-    pub nullable: bool,
-    /// What is done with text that is not JSON Schema.
-    pub reading: Reading,
-}
-
-/// What is done with text that is not JSON Schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
-    /// It is an error.
-    Standard,
-    /// It is read as its generator meant it, or else marked [`Unreadable`].
-    Lenient,
-    /// As `Lenient`, and `x-argwall-regex` and `x-argwall-flags` say how patterns are read.
-    Adapter,
-}
-
-impl<'a> ReadOptions<'a> {
-    /// Plain JSON Schema, with formats asserted.
-    pub fn standard(resources: &'a Resources) -> Self {
-        let reading = Reading::Standard;
-        Self { dialect: None, resources, formats: true, nullable: false, reading }
-    }
-
-    /// The schema of a tool, under a policy that is `standard` or is not.
-    pub fn for_tool(resources: &'a Resources, standard: bool) -> Self {
-        let reading = if standard { Reading::Standard } else { Reading::Lenient };
-        Self { nullable: !standard, reading, ..Self::standard(resources) }
-    }
-}
 
 /// Reads the schema `text`, of at most 4 MiB, 256 levels and 200,000 subschemas.
 ///

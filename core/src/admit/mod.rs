@@ -32,9 +32,9 @@ pub use gate::{Admission, Call, Gate, Permit, Unfinished, Waiting};
 #[cfg(feature = "extended-rules")]
 pub use history::{set_marks, spends};
 pub use mode::Mode;
-pub use objection::Objection;
+pub use objection::{Limited, Objection, Overspent};
 pub use repeats::{Refused, Streak};
-pub use request::{CallerState, Idempotency, Limited, Marking, Overspent, Request, Spending};
+pub use request::{CallerState, Idempotency, Marking, Request, Spending};
 pub use result::{INVALID_PARAMS, write_replay};
 pub use stages::{Clearance, Stages};
 pub use tables::Tables;

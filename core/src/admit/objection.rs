@@ -1,9 +1,30 @@
 //! The reasons to stop a call that no check of its arguments finds, and their words.
 
-use super::{Limited, Overspent};
 use crate::message::write_name;
-use crate::state::{Record, Scope};
+use crate::state::{Rate, Record, Scope};
 use crate::{Buffer, Kind, Sink, Tool};
+
+/// A budget that has too little left for a call. Of several, it is the one with the longest wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Overspent {
+    /// Its position among the request's spends.
+    pub index: u8,
+    /// What may be spent now.
+    pub left: u64,
+    /// When the amount fits; `None` if it is over the limit itself.
+    pub retry_after_ms: Option<u64>,
+}
+
+/// A rate that has no room for a call. Of several, it is the one with the longest wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limited {
+    /// Which rate.
+    pub scope: Scope,
+    /// Its setting.
+    pub rate: Rate,
+    /// When it has room again.
+    pub retry_after_ms: u64,
+}
 
 /// Why a call goes no further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

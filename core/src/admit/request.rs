@@ -1,7 +1,7 @@
 //! What the stages of a call ask of a store.
 
 use super::Objection;
-use crate::state::{Caller, Digest, Outcome, Rate, Record, Scope};
+use crate::state::{Caller, Digest, Outcome, Rate, Record};
 
 /// A call's idempotency key.
 #[derive(Clone, Copy, Debug)]
@@ -56,28 +56,6 @@ pub struct Marking<'a> {
     pub name: &'a str,
     /// How long it lasts, unless the caller has it for longer already.
     pub ttl_ms: u64,
-}
-
-/// A budget that has too little left for a call. Of several, it is the one with the longest wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Overspent {
-    /// Its position among the request's spends.
-    pub index: u8,
-    /// What may be spent now.
-    pub left: u64,
-    /// When the amount fits; `None` if it is over the limit itself.
-    pub retry_after_ms: Option<u64>,
-}
-
-/// A rate that has no room for a call. Of several, it is the one with the longest wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limited {
-    /// Which rate.
-    pub scope: Scope,
-    /// Its setting.
-    pub rate: Rate,
-    /// When it has room again.
-    pub retry_after_ms: u64,
 }
 
 /// One caller's state, for the length of one step of one call. After [`Objection::REPLAY`] it

@@ -4,7 +4,7 @@
 //! two words, a kind above an index and then a value. Its size depends on the text alone, so more
 //! scratch than the compiler asked for never changes an answer.
 
-use super::matcher::{Machine, Op, Text, lend, word};
+use super::automaton::{Automaton, ClassText, PatternOp, lend, word};
 use super::program::{EDGE, cost, op, words};
 use crate::{Budget, Limit};
 
@@ -22,11 +22,11 @@ const MOVES: u32 = 4;
 #[inline(never)]
 pub(super) fn search(
     body: &[u8],
-    text: &Text,
+    text: &ClassText,
     mut free: &mut [u32],
     budget: &mut Budget,
 ) -> Result<bool, Limit> {
-    let machine = Machine::read(body).ok_or(Limit::Image)?;
+    let machine = Automaton::read(body).ok_or(Limit::Image)?;
     let cells = lend(&mut free, machine.cells)?;
     budget.spend(cells.len() as u64)?;
     cells.fill(0);
@@ -49,8 +49,8 @@ pub(super) fn search(
 }
 
 struct Search<'a> {
-    machine: &'a Machine<'a>,
-    text: &'a Text<'a>,
+    machine: &'a Automaton<'a>,
+    text: &'a ClassText<'a>,
     budget: &'a mut Budget,
     cells: &'a mut [u32],
     stack: &'a mut [[u32; 2]],
@@ -82,7 +82,7 @@ impl Search<'_> {
 
     /// The operation to go on at, unless `op` fails.
     #[inline]
-    fn execute(&mut self, index: usize, op: Op) -> Result<Option<usize>, Limit> {
+    fn execute(&mut self, index: usize, op: PatternOp) -> Result<Option<usize>, Limit> {
         let succeeds = match op.code {
             op::SET => self.take(op)?,
             op::PEEK => {
@@ -126,7 +126,7 @@ impl Search<'_> {
         Ok(None)
     }
 
-    fn take(&mut self, op: Op) -> Result<bool, Limit> {
+    fn take(&mut self, op: PatternOp) -> Result<bool, Limit> {
         let (class, beyond) = self.read(self.at, op.flags & op::BACKWARD != 0)?;
         let taken = self.machine.holds(op, class)?;
         if taken {
@@ -135,7 +135,7 @@ impl Search<'_> {
         Ok(taken)
     }
 
-    fn run(&mut self, index: usize, op: Op) -> Result<bool, Limit> {
+    fn run(&mut self, index: usize, op: PatternOp) -> Result<bool, Limit> {
         let count = self.machine.count(op)?;
         let lazy = op.flags & op::LAZY != 0;
         let mut taken = 0;
@@ -148,7 +148,7 @@ impl Search<'_> {
     }
 
     /// A lazy run takes one more code point, and a greedy one gives one back.
-    fn move_run(&mut self, index: usize, op: Op) -> Result<bool, Limit> {
+    fn move_run(&mut self, index: usize, op: PatternOp) -> Result<bool, Limit> {
         let (_, _, moves) = self.pop()?.ok_or(Limit::Image)?;
         if op.flags & op::LAZY == 0 {
             self.at = self.read(self.at, op.flags & op::BACKWARD == 0)?.1;
@@ -167,7 +167,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn reference(&mut self, op: Op) -> Result<bool, Limit> {
+    fn reference(&mut self, op: PatternOp) -> Result<bool, Limit> {
         let (start, end) = (*word(self.cells, op.a)?, *word(self.cells, op.a + 1)?);
         // A group that has not taken part, or is still open, matches the empty text.
         if start == 0 || end == 0 {
@@ -184,7 +184,7 @@ impl Search<'_> {
         Ok(beyond.map(|beyond| self.at = beyond).is_some())
     }
 
-    fn choose_round(&mut self, op: Op) -> Result<Option<usize>, Limit> {
+    fn choose_round(&mut self, op: PatternOp) -> Result<Option<usize>, Limit> {
         let count = self.machine.count(op)?;
         let rounds = *word(self.cells, count.cell)?;
         // A round beyond the required ones must not be empty.

@@ -5,6 +5,8 @@
 //! that advance together, in linear time, and a bounded backtracker for backreferences.
 
 #[cfg(feature = "matcher")]
+mod automaton;
+#[cfg(feature = "matcher")]
 mod backtrack;
 #[cfg(feature = "matcher")]
 mod matcher;

@@ -5,12 +5,10 @@
 //! so the state after a run of such bytes follows from its length alone.
 
 use super::program::{Alphabet, CLASS_BITS, FOUND};
-use super::table::Table;
+use super::table::{LONG, Table};
 use crate::Limit;
 use crate::json::blocks;
 
-/// For a shorter text, working out the bytes of a run costs more than reading them.
-pub(super) const LONG: usize = 160;
 const LONGEST_CYCLE: usize = 8;
 /// With more ranges than this above ASCII, a run ends at the first such character.
 const MOST_RANGES: usize = 16;

@@ -3,6 +3,10 @@
 use super::program::{Alphabet, EDGE, FOUND, cost};
 use crate::{Budget, Limit};
 
+/// For a shorter text, working out the bytes of a run costs more than reading them.
+#[cfg(has_blocks)]
+pub(super) const LONG: usize = 160;
+
 /// A table whose cells take `WIDTH` bytes.
 pub(super) struct Table<'a, const WIDTH: usize> {
     pub states: usize,
@@ -39,7 +43,7 @@ impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
     ) -> Result<bool, Limit> {
         let (mut state, mut rest, mut steps) = (self.start, text, 0);
         #[cfg(has_blocks)]
-        if text.len() >= super::runs::LONG {
+        if text.len() >= LONG {
             (state, rest) = self.read_by_runs(alphabet, text, &mut steps)?;
         }
         // Both ends of a search lead to themselves, so four bytes need only one look at the state.

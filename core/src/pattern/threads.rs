@@ -4,7 +4,7 @@
 //! Time counts code points from 1. All threads inside a counted run of one set live or die
 //! together, so a run keeps only when they entered, and costs the same whatever its counts.
 
-use super::matcher::{Machine, Op, Text, lend, word};
+use super::automaton::{Automaton, ClassText, PatternOp, lend, word};
 use super::program::{EDGE, cost, op, words};
 use crate::{Budget, Limit};
 
@@ -12,14 +12,14 @@ use crate::{Budget, Limit};
 #[inline(never)]
 pub(super) fn run(
     body: &[u8],
-    text: &Text,
+    text: &ClassText,
     backward: bool,
     looks: &[u32],
     mut marks: Option<&mut [u32]>,
     mut free: &mut [u32],
     budget: &mut Budget,
 ) -> Result<bool, Limit> {
-    let machine = Machine::read(body).ok_or(Limit::Image)?;
+    let machine = Automaton::read(body).ok_or(Limit::Image)?;
     let ops = machine.ops.len();
     let mut threads = Threads {
         visited: lend(&mut free, ops)?,
@@ -112,7 +112,7 @@ impl List<'_> {
 }
 
 struct Threads<'a> {
-    machine: &'a Machine<'a>,
+    machine: &'a Automaton<'a>,
     now: u32,
     /// For each operation, the last time that it was woken.
     visited: &'a mut [u32],
@@ -159,7 +159,7 @@ impl Threads<'_> {
     }
 
     #[inline]
-    fn pass(&mut self, op: Op) -> Result<(), Limit> {
+    fn pass(&mut self, op: PatternOp) -> Result<(), Limit> {
         let thread = op.b << 16 | op.next;
         let place = word(self.rivals, op.b)?;
         if (*place as usize) < self.passed.len
@@ -174,7 +174,7 @@ impl Threads<'_> {
     }
 
     /// Puts a thread into a run, and says whether it may also leave at once.
-    fn enter(&mut self, index: usize, op: Op) -> Result<bool, Limit> {
+    fn enter(&mut self, index: usize, op: PatternOp) -> Result<bool, Limit> {
         let count = self.machine.count(op)?;
         let run = Run::at(self.cells, count.cell)?;
         *run.youngest = self.now;

@@ -10,7 +10,6 @@
 //! into a document, so `args.a.b == 'c'` is two instructions. The result is the last accumulator.
 
 pub use super::op::{Arithmetic, Binary, Control, Function, MOST_ARGUMENTS, Op, Search, Unary};
-pub use super::value::{RuleValue, place};
 
 /// The most bytes that a number in a document may be spelt with, if a rule is to use it.
 pub const LONGEST_NUMBER: usize = crate::json::double::MOST_DIGITS;

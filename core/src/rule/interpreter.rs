@@ -1,8 +1,9 @@
 //! Reads values out of the documents, and lends the heap: the scratch that follows the slots.
 
-use super::code::{LONGEST_NUMBER, mode, place, split_name};
-use super::value::kind;
-use super::{Interruption, RuleInputs, RuleValue, RunError, RunErrorKind, cost, number};
+use super::code::{LONGEST_NUMBER, mode, split_name};
+use super::place;
+use super::value::{SHORT_INT, kind, short_int};
+use super::{Interruption, RuleInputs, RuleValue, RunError, RunErrorKind, cost};
 use crate::json::lex::same_bytes;
 use crate::json::{Json, Offset, Token, TokenId, Type, mark, widen};
 use crate::{Budget, Limit};
@@ -148,9 +149,9 @@ impl Interpreter<'_> {
             Type::String => spelling(place, token.flags, token.start, token.len),
             Type::Array => RuleValue::at(kind::LIST, place, id.word(), widen(token.len)),
             Type::Object => RuleValue::at(kind::MAP, place, id.word(), widen(token.len)),
-            Type::Number if token.has(mark::PLAIN) && widen(token.len) <= number::SHORT_INT => {
+            Type::Number if token.has(mark::PLAIN) && widen(token.len) <= SHORT_INT => {
                 match self.budget.spend(token.len.into()) {
-                    Ok(()) => RuleValue::int(number::short_int(json.text(token))),
+                    Ok(()) => RuleValue::int(short_int(json.text(token))),
                     Err(limit) => self.halt(limit.into()),
                 }
             }

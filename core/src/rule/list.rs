@@ -4,8 +4,8 @@
 //! cells, so that a list can grow while its items are being built. A cursor is a container whose
 //! start is its next item.
 
-use super::code::place;
 use super::interpreter::{Interpreter, find_member, key_of};
+use super::place;
 use super::value::{Slot, kind};
 use super::{Interruption, RuleValue, RunErrorKind, cost};
 use crate::Limit;

@@ -24,10 +24,11 @@ pub mod uses;
 mod value;
 
 pub use error::{RunError, RunErrorKind};
+#[doc(hidden)]
+pub use value::{RuleValue, place};
 
 use crate::json::Json;
 use crate::{Budget, Limit};
-use code::RuleValue;
 use interpreter::Interpreter;
 
 /// What a rule can see.

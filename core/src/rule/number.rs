@@ -20,25 +20,10 @@ const INT_END: f64 = 9_223_372_036_854_775_808.0;
 const DENSE_END: f64 = 9_007_199_254_740_992.0;
 /// Digits that tell any two doubles apart.
 const DOUBLE_DIGITS: usize = 17;
-/// An integer spelt with this many bytes cannot overflow.
-pub(super) const SHORT_INT: u32 = 18;
 
 #[inline]
 pub(super) fn ints(a: RuleValue, b: RuleValue) -> Option<(i64, i64)> {
     a.as_int().zip(b.as_int())
-}
-
-/// The value of a plainly spelt integer of at most [`SHORT_INT`] bytes.
-#[inline]
-pub(super) fn short_int(text: &[u8]) -> i64 {
-    let (mut size, mut sign) = (0_i64, 1);
-    for byte in text {
-        match byte {
-            b'-' => sign = -1,
-            _ => size = size.wrapping_mul(10).wrapping_add(i64::from(byte & 15)),
-        }
-    }
-    size.wrapping_mul(sign)
 }
 
 /// The int that equals `number`.

@@ -8,7 +8,8 @@ use core::cmp::Ordering;
 
 use super::code::{Program, admits, side, split_name};
 use super::interpreter::Sources;
-use super::{RuleInputs, cost, number};
+use super::value::{SHORT_INT, short_int};
+use super::{RuleInputs, cost};
 use crate::json::lex::same_bytes;
 use crate::json::{Json, Source, Token, Type, mark};
 
@@ -89,9 +90,9 @@ impl<'a> ShortcutReader<'a> {
 
     #[inline(always)]
     fn int(&mut self, json: &Json<'_>, token: &Token) -> Option<i64> {
-        let is_short = token.has(mark::PLAIN) && token.len <= number::SHORT_INT;
+        let is_short = token.has(mark::PLAIN) && token.len <= SHORT_INT;
         self.steps += u64::from(token.len);
-        (is_short && is_sound(token, Type::Number)).then(|| number::short_int(json.text(token)))
+        (is_short && is_sound(token, Type::Number)).then(|| short_int(json.text(token)))
     }
 }
 

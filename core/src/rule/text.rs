@@ -1,7 +1,8 @@
 //! Operations on strings. They work on UTF-8 bytes, which keeps character boundaries by itself.
 
-use super::code::{Search, place};
+use super::code::Search;
 use super::interpreter::Interpreter;
+use super::place;
 use super::value::kind;
 use super::{Interruption, RuleValue, cost};
 use crate::json::lex;

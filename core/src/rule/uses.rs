@@ -3,9 +3,8 @@
 //! The answer may name too many. Were it to name too few, the rule would stop as it does on a bad
 //! image, and the call would be `unavailable`.
 
-use super::code::{
-    Arithmetic, Binary, Control, Instruction, Op, Program, Unary, mode, place, split_name,
-};
+use super::code::{Arithmetic, Binary, Control, Instruction, Op, Program, Unary, mode, split_name};
+use super::place;
 use super::value::{RuleValue, kind};
 
 /// What the members with some name can hold.

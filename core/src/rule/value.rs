@@ -230,3 +230,19 @@ impl RuleValue {
         (u128::from(self.head) | u128::from(self.bits) << 64).to_le_bytes()
     }
 }
+
+/// An integer spelt with this many bytes cannot overflow.
+pub(super) const SHORT_INT: u32 = 18;
+
+/// The value of a plainly spelt integer of at most [`SHORT_INT`] bytes.
+#[inline]
+pub(super) fn short_int(text: &[u8]) -> i64 {
+    let (mut size, mut sign) = (0_i64, 1);
+    for byte in text {
+        match byte {
+            b'-' => sign = -1,
+            _ => size = size.wrapping_mul(10).wrapping_add(i64::from(byte & 15)),
+        }
+    }
+    size.wrapping_mul(sign)
+}

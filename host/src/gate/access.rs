@@ -12,7 +12,7 @@ use argwall_core::{Buffer, Code, Kind, ObservedRule};
 use super::event::{self, Event, EventProblem, shown};
 use super::question::{Approval, Question};
 use super::{Gate, Shared};
-use crate::call::caller_json;
+use crate::guard::caller_json;
 use crate::store::{
     Caller, Claim, Claimed, Outcome, Rate, Record, Reference, StoreError, StoreErrorKind,
 };

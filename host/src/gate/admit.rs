@@ -13,7 +13,7 @@ use super::access::{CallInfo, EventDetails, GateAccess};
 use super::event::BAD_CALLER;
 use super::question::Approval;
 use super::{Gate, Permit, Reply};
-use crate::call::caller_json;
+use crate::guard::caller_json;
 use crate::store::Claim;
 use crate::{Call, Guard, LookupRequest, Pending, Step, Verdict};
 

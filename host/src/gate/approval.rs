@@ -17,7 +17,7 @@ use super::Permit;
 use super::access::GateAccess;
 use super::question::{Approval, Question};
 use crate::Verdict;
-use crate::call::caller_json;
+use crate::guard::caller_json;
 use crate::shown_call::ShownCall;
 use crate::store::Claim;
 

@@ -10,7 +10,7 @@ use argwall_core::state::{Digest, Fingerprint, Outcome, Record};
 use argwall_core::{Kind, Sink, Tool};
 
 use super::access::GateAccess;
-use crate::call::caller_json;
+use crate::guard::caller_json;
 use crate::store::{Claim, Reference};
 use crate::{Document, Limits, Verdict, canonical};
 

@@ -78,6 +78,22 @@ pub fn tool_error(error: ToolError<'_>) -> ErrorData {
 #[derive(Clone, Debug, Default)]
 pub struct Found(pub HashMap<String, Value>);
 
+/// A bearer token that the server has verified. Its HTTP middleware puts this in the request's
+/// `extensions`, and the caller is then read from the token as in every other adapter.
+#[derive(Clone)]
+pub struct AccessToken {
+    /// The token as it was sent. If it is a JWT, its subject and claims are the caller's.
+    pub text: String,
+    /// What it grants.
+    pub scopes: Vec<String>,
+}
+
+impl fmt::Debug for AccessToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AccessToken").field("scopes", &self.scopes).finish_non_exhaustive()
+    }
+}
+
 /// A server whose tool calls pass through a [`Gate`]. All else goes straight to the server.
 #[derive(Clone, Debug)]
 pub struct Protected<H> {
@@ -122,8 +138,8 @@ pub struct ProtectionBuilder {
 
 impl ProtectionBuilder {
     /// Gives each request's caller: an object with `id`, `scopes` and other verified claims.
-    /// Without it, callers over HTTP are unidentified and any other is the
-    /// [local one](crate::local_caller).
+    /// Without it, a caller over HTTP is read from its [`AccessToken`] or else is unidentified, and
+    /// any other is the [local one](crate::local_caller).
     pub fn caller(
         self,
         identify: impl Fn(&Context) -> Option<Value> + Send + Sync + 'static,

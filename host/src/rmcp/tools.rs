@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 use ::rmcp::ServerHandler;
 use ::rmcp::model::{ListToolsResult, PaginatedRequestParams};
 
-use super::{Context, Handled, Protected, internal, off_loop};
-use crate::server::{Credentials, ResolvedCaller, Snapshot};
+use super::{AccessToken, Context, Handled, Protected, internal, off_loop};
+use crate::server::{Credentials, ResolvedCaller, Snapshot, VerifiedToken};
 
 impl<H: ServerHandler> Protected<H> {
     pub(super) fn caller(&self, context: &Context) -> ResolvedCaller {
@@ -14,10 +14,16 @@ impl<H: ServerHandler> Protected<H> {
         let identify = self.protection.0.identify.as_ref();
         let given = identify.map(|identify| identify(context).unwrap_or_default().to_string());
         let in_session = http.filter(|_| self.handshake.0.load(Ordering::Relaxed));
+        let token = http.and_then(|http| http.extensions.get::<AccessToken>());
+        let scopes = token.map(|token| serde_json::json!(token.scopes).to_string());
         ResolvedCaller::of(&Credentials {
             is_remote: http.is_some(),
             given: given.as_deref().map(str::as_bytes),
-            token: None,
+            token: token.map(|token| VerifiedToken {
+                text: &token.text,
+                scopes: scopes.as_deref().map(str::as_bytes),
+                ..VerifiedToken::default()
+            }),
             session: in_session.and_then(|http| http.headers.get("mcp-session-id")?.to_str().ok()),
         })
     }

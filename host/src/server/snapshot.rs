@@ -8,8 +8,8 @@ use argwall_core::message::{self, MESSAGE_BYTES};
 
 use super::ResolvedCaller;
 use super::cache::Cache;
-use crate::call::caller_json;
 use crate::gate::{NotSetUp, Tools};
+use crate::guard::caller_json;
 use crate::raw_json::into_text;
 use crate::served::ServedTools;
 use crate::store::lock;

@@ -21,13 +21,55 @@ _WRAPPED = {
 }
 _CONVERTERS = {"function-before", "function-plain", "function-wrap"}
 _RECORDS = {"arguments", "dataclass-args", "model-fields", "typed-dict"}
-_PLAIN_KINDS = {"any", "bool", "dict", "enum", "float", "int", "list", "literal", "none", "str", "tuple"}
-_PLAIN_KINDS |= {"call", "dataclass", "default", "definition-ref", "definitions", "model", "nullable"}
-_PLAIN_KINDS |= {"dataclass-field", "model-field", "tagged-union", "typed-dict-field", "union", *_RECORDS}
-_CONVERTING_SETTINGS = {"coerce_numbers_to_str", "custom_init", "default_factory", "missing", "on_error"}
+_PLAIN_KINDS = {
+    "any",
+    "bool",
+    "dict",
+    "enum",
+    "float",
+    "int",
+    "list",
+    "literal",
+    "none",
+    "str",
+    "tuple",
+}
+_PLAIN_KINDS |= {
+    "call",
+    "dataclass",
+    "default",
+    "definition-ref",
+    "definitions",
+    "model",
+    "nullable",
+}
+_PLAIN_KINDS |= {
+    "dataclass-field",
+    "model-field",
+    "tagged-union",
+    "typed-dict-field",
+    "union",
+    *_RECORDS,
+}
+_CONVERTING_SETTINGS = {
+    "coerce_numbers_to_str",
+    "custom_init",
+    "default_factory",
+    "missing",
+    "on_error",
+}
 _CONVERTING_SETTINGS |= {"alias", "post_init", "validation_alias"}
-_CONVERTING_SETTINGS |= {p + s for p in ("", "str_") for s in ("strip_whitespace", "to_lower", "to_upper")}
-_SUBSCHEMAS = {"arguments_schema", "choices", "definitions", "extras_schema", "fields", "items_schema"}
+_CONVERTING_SETTINGS |= {
+    p + s for p in ("", "str_") for s in ("strip_whitespace", "to_lower", "to_upper")
+}
+_SUBSCHEMAS = {
+    "arguments_schema",
+    "choices",
+    "definitions",
+    "extras_schema",
+    "fields",
+    "items_schema",
+}
 _SUBSCHEMAS |= {"keys_schema", "schema", "values_schema"}
 
 
@@ -78,7 +120,9 @@ class Graph:
 
     def node(self, starts: Iterable[Branch]) -> "Node":
         branches = [branch for start in starts for branch in self._flatten(start, ())]
-        unique = {(id(branch.core), *branch[2:-1], id(branch.serializer)): branch for branch in branches}
+        unique = {
+            (id(branch.core), *branch[2:-1], id(branch.serializer)): branch for branch in branches
+        }
         return self._nodes.setdefault(tuple(unique), Node(self, list(unique.values())))
 
     def _flatten(self, branch: Branch, followed: tuple[str, ...]) -> Iterator[Branch]:
@@ -195,7 +239,9 @@ def is_plain(core: Core) -> bool:
         inner = core[keyword]
         if isinstance(inner, Mapping):
             inner = inner.values() if keyword in ("choices", "fields") else [inner]
-        if not all(is_plain(each[0] if isinstance(each, tuple) else each) for each in inner):
+        # A union's choice may come with a label, and a dataclass's `fields` are only names.
+        schemas = (each[0] if isinstance(each, tuple) else each for each in inner)
+        if not all(is_plain(each) for each in schemas if isinstance(each, Mapping)):
             return False
     return True
 

@@ -89,7 +89,9 @@ class Writer:
         held = _attributes(value)
         if isinstance(sent, dict):
             shown = {name: held.get(name, held.get(f"_{name}", was)) for name, was in sent.items()}
-            return self._object({n: self.to_json(v, node.values, sent[n]) for n, v in shown.items()})
+            return self._object(
+                {n: self.to_json(v, node.values, sent[n]) for n, v in shown.items()}
+            )
         forms = [*held.values()] if len(held) == 1 else []
         for serializer in {id(each.serializer): each.serializer for each in node.branches}.values():
             with suppress(Exception):
@@ -102,7 +104,9 @@ class Writer:
 def _attributes(value: Any) -> dict[str, Any]:
     slots = [getattr(kind, "__slots__", ()) for kind in type(value).__mro__]
     names = [name for each in slots for name in ([each] if isinstance(each, str) else each)]
-    held = {name: getattr(value, name) for name in names if name[:2] != "__" and hasattr(value, name)}
+    held = {
+        name: getattr(value, name) for name in names if name[:2] != "__" and hasattr(value, name)
+    }
     return held | dict(getattr(value, "__dict__", {}))
 
 

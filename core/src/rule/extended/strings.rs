@@ -3,8 +3,8 @@
 
 use super::{Evaluated, of_kind};
 use crate::json::lex;
-use crate::rule::code::place;
 use crate::rule::interpreter::{Interpreter, Sources};
+use crate::rule::place;
 use crate::rule::text::find;
 use crate::rule::value::kind;
 use crate::rule::{RuleValue, RunErrorKind, cost};
