@@ -38,6 +38,9 @@ class Lowered {
   constructor(text) {
     this.text = text.trim().toLowerCase();
   }
+  toString() {
+    return this.text;
+  }
 }
 
 const rule = (check) => ({ rules: [{ check, message: "breaks the rule" }] });

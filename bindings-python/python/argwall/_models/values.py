@@ -83,7 +83,7 @@ class Writer:
         return b"{%b}" % b",".join(b"%b:%b" % (dumps(name), text) for name, text in texts.items())
 
     def _foreign_object(self, value: Any, node: Node, sent: Any) -> bytes:
-        """An object of the application's own class. If it shows nothing, what was sent stands in."""
+        """An object of the application's class. If it shows nothing, what was sent stands in."""
         if isinstance(value, os.PathLike):
             return dumps(os.fsdecode(value))
         held = _attributes(value)
