@@ -1,5 +1,8 @@
 """Approval by a person: through the client in both revisions, or through the server's function."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from mcp import types
 from servers import KINDS, NEW, REVISIONS, ProtocolError, Rig
@@ -14,7 +17,7 @@ POLICY = {
 with_rounds = pytest.mark.parametrize("kind", KINDS if NEW in REVISIONS else [])
 
 
-def paying(rig, **options):
+def paying(rig, policy=POLICY, **options):
     paid = []
 
     def pay(cents: int, password: str = ""):
@@ -22,7 +25,7 @@ def paying(rig, **options):
         return "paid"
 
     rig.tool(pay)
-    argwall.protect(rig.server, POLICY, **options)
+    argwall.protect(rig.server, policy, **options)
     return paid
 
 
@@ -50,6 +53,21 @@ async def test_the_clients_user_is_asked(rig):
             assert "approv" in (await client.call("pay", cents=600, key="c"))["text"]
     assert paid == [5, 500] and len(shown) == 3
     assert "500" in shown[0] and "hunter2" not in shown[0]
+
+
+@pytest.mark.parametrize(("seconds", "runs"), [(240, [500]), (301, [])])
+async def test_an_approval_expires(rig, tmp_path, seconds, runs):
+    paid = paying(rig, POLICY | {"store": f"sqlite:{tmp_path / 'a.db'}"})
+
+    async def accept_late(context, params):
+        with closing(sqlite3.connect(tmp_path / "a.db")) as store, store:
+            aged = store.execute("UPDATE records SET expires = expires - ?", [seconds * 1000])
+            assert aged.rowcount == 1
+        return types.ElicitResult(action="accept", content={})
+
+    async with rig.connect(elicitation_callback=accept_late) as client:
+        result = await client.call("pay", cents=500, key="a")
+    assert paid == runs and ("expired" in result["text"]) == (not runs)
 
 
 async def test_with_nobody_to_ask_the_call_is_denied(rig):

@@ -135,7 +135,7 @@ impl GateAccess<'_> {
         };
         let redeemed = match claim {
             Ok(Some(claim)) => {
-                self.settle(claim, Outcome::Unknown);
+                self.settle(claim, Outcome::Finished(b""));
                 Ok(())
             }
             Ok(None) | Err(Objection::Answered(_)) => Err(Objection::Unapproved(Unapproved::Stale)),
