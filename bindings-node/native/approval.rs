@@ -65,14 +65,14 @@ fn answer_question(
 
 /// What a request says of who can be asked.
 #[napi(object, object_to_js = false)]
-pub struct Reach {
+pub struct ApprovalReach {
     pub has_function: bool,
     /// The JSON of the client's capabilities.
     pub capabilities: Option<String>,
     pub are_per_request: bool,
 }
 
-impl Reach {
+impl ApprovalReach {
     fn channel(&self) -> Channel {
         Channel::of(
             self.has_function,
@@ -83,7 +83,7 @@ impl Reach {
 }
 
 #[napi]
-fn channel_of(reach: Reach) -> &'static str {
+fn channel_of(reach: ApprovalReach) -> &'static str {
     match reach.channel() {
         Channel::None => "none",
         Channel::Function => "function",
@@ -108,7 +108,11 @@ pub struct ForwardedRound {
 
 /// From a call's `requestState`, and the JSON of its `inputResponses`.
 #[napi(catch_unwind)]
-fn read_round(reach: Reach, state: Option<String>, responses: Option<String>) -> EarlierRound {
+fn read_round(
+    reach: ApprovalReach,
+    state: Option<String>,
+    responses: Option<String>,
+) -> EarlierRound {
     let round =
         Round::of(reach.channel(), state.as_deref(), responses.as_deref().map(str::as_bytes));
     EarlierRound {

@@ -12,13 +12,13 @@ fn succeeded(status: napi_status) -> Option<()> {
 }
 
 /// Each reader gives `None` for an argument of another type. None of them runs any JavaScript.
-pub struct Arguments<const MOST: usize> {
+pub struct CallbackArguments<const MOST: usize> {
     env: napi_env,
     values: [napi_value; MOST],
     pub count: usize,
 }
 
-impl<const MOST: usize> Arguments<MOST> {
+impl<const MOST: usize> CallbackArguments<MOST> {
     /// # Safety
     /// `env` and `info` must be those of the running callback, which the result must not outlive.
     #[inline]

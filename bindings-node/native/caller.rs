@@ -4,7 +4,7 @@ use argwall::server::{Credentials, ResolvedCaller, VerifiedToken};
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
 
-use crate::outcome::text;
+use crate::step_report::text;
 
 /// A caller; with none, the local one.
 pub type CallerHandle<'a> = Option<&'a External<ResolvedCaller>>;
@@ -21,13 +21,13 @@ pub fn caller_of(handle: CallerHandle<'_>) -> &ResolvedCaller {
 pub struct RequestCredentials {
     pub is_remote: bool,
     pub given: Option<String>,
-    pub token: Option<Token>,
+    pub token: Option<AccessToken>,
     pub session: Option<String>,
 }
 
 /// [`VerifiedToken`].
 #[napi(object, object_to_js = false)]
-pub struct Token {
+pub struct AccessToken {
     pub text: String,
     pub client_id: Option<String>,
     pub scopes: Option<String>,

@@ -13,8 +13,8 @@ use std::sync::Arc;
 use crate::caller::caller_of;
 use crate::events;
 use crate::offload::offload;
-use crate::outcome::{Outcome, Progress};
 use crate::setup::{Setup, SetupOptions, throw_mistake};
+use crate::step_report::{StepReport, UnsentReport};
 
 /// About what a catalog holds, so that the garbage collector comes for those that are dropped.
 const CATALOG_BYTES: usize = 64 << 10;
@@ -120,7 +120,7 @@ fn learn<'env>(
     offload(env, work, |snapshot, events| (External::new(snapshot), events))
 }
 
-fn internal_error(message: String) -> Outcome {
+fn internal_error(message: String) -> StepReport {
     Answer::Error { code: INTERNAL_ERROR, message }.into()
 }
 
@@ -130,15 +130,15 @@ fn list_page(
     snapshot: &External<Snapshot>,
     page: String,
     caller: Option<&External<ResolvedCaller>>,
-) -> Outcome {
+) -> StepReport {
     let listed = snapshot.list_page(page.as_bytes(), caller_of(caller));
-    let outcome =
+    let report =
         listed.map_or_else(|text| internal_error(text.into()), |page| Answer::Result(page).into());
-    Progress::from(outcome).outcome()
+    UnsentReport::from(report).report()
 }
 
 /// Logs an exception from outside any tool. Gives the error that masks it, unless errors are shown.
 #[napi(catch_unwind)]
-fn mask_exception(snapshot: &External<Snapshot>, detail: String) -> Outcome {
-    Progress::from(snapshot.mask("", &detail).map(internal_error).unwrap_or_default()).outcome()
+fn mask_exception(snapshot: &External<Snapshot>, detail: String) -> StepReport {
+    UnsentReport::from(snapshot.mask("", &detail).map(internal_error).unwrap_or_default()).report()
 }

@@ -5,7 +5,7 @@ use napi::bindgen_prelude::Object;
 use napi::{Env, Result};
 use napi_derive::napi;
 
-use crate::handles::{self, Compiled};
+use crate::handles::{self, CompiledObject};
 use crate::setup::{Setup, SetupOptions, throw_mistake};
 
 /// What JavaScript needs to know of a guard, gate or schema.
@@ -18,7 +18,7 @@ pub struct Summary {
     pub depth: u32,
 }
 
-fn summary(env: &Env, owner: Object, compiled: Compiled, guard: &Guard) -> Result<Summary> {
+fn summary(env: &Env, owner: Object, compiled: CompiledObject, guard: &Guard) -> Result<Summary> {
     let tools = guard.tools();
     let limits = || tools.iter().filter_map(|tool| Some(guard.tool(&tool.name)?.limits()));
     let size =
@@ -35,7 +35,7 @@ fn summary(env: &Env, owner: Object, compiled: Compiled, guard: &Guard) -> Resul
 fn compile_guard(env: Env, owner: Object, options: SetupOptions, tools: &[u8]) -> Result<Summary> {
     let setup = Setup::read(options).map_err(|error| throw_mistake(&env, error))?;
     let guard = setup.builder.build(tools).map_err(|error| throw_mistake(&env, error))?;
-    summary(&env, owner, Compiled::Guard(guard.clone(), Box::new(setup)), &guard)
+    summary(&env, owner, CompiledObject::Guard(guard.clone(), Box::new(setup)), &guard)
 }
 
 /// A gate, with state of its own, around a guard.
@@ -44,7 +44,7 @@ fn open_gate(env: Env, owner: Object, guard: u32) -> Result<Summary> {
     let (setup, guard) = (handles::setup(guard)?, handles::guard(guard)?);
     let gate = setup.gate(None).and_then(|gate| gate.set_guard(guard.clone()).map(|()| gate));
     let gate = gate.map_err(|error| throw_mistake(&env, error))?;
-    summary(&env, owner, Compiled::Gate(gate), &guard)
+    summary(&env, owner, CompiledObject::Gate(gate), &guard)
 }
 
 #[napi(object, object_to_js = false)]
@@ -64,7 +64,7 @@ fn compile_schema(env: Env, owner: Object, source: SchemaSource) -> Result<Summa
         inserted.map_err(|error| throw_mistake(&env, error))?;
     }
     let schema = Schema::new(&text, &options).map_err(|error| throw_mistake(&env, error))?;
-    let id = handles::insert(&env, owner, Compiled::Schema(schema), 4 * text.len())?;
+    let id = handles::insert(&env, owner, CompiledObject::Schema(schema), 4 * text.len())?;
     let Limits { bytes, depth, .. } = options.limits;
     Ok(Summary { id, names: Vec::new(), bytes, depth })
 }

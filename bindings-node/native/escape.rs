@@ -9,7 +9,7 @@ const BLOCK_ROOM: usize = 7 * BLOCK + 8;
 
 /// Why a string was not written. `src/native.ts` has the same numbers.
 #[derive(Clone, Copy)]
-pub enum Failure {
+pub enum WriteFailure {
     LoneSurrogate = -1,
     NoRoom = -2,
 }
@@ -47,7 +47,7 @@ fn narrow(units: &[u16; BLOCK], bytes: &mut [u8; 2 * BLOCK]) -> u64 {
 
 /// Writes the unit at `index`, which is not ASCII. A pair is written at its first half.
 #[inline(always)]
-fn write_wide(units: &[u16], index: usize, out: &mut [u8]) -> Result<usize, Failure> {
+fn write_wide(units: &[u16], index: usize, out: &mut [u8]) -> Result<usize, WriteFailure> {
     let unit = units[index];
     let character = match char::from_u32(unit.into()) {
         Some(character) => character,
@@ -55,13 +55,13 @@ fn write_wide(units: &[u16], index: usize, out: &mut [u8]) -> Result<usize, Fail
         None => char::decode_utf16(units[index..].iter().copied())
             .next()
             .and_then(Result::ok)
-            .ok_or(Failure::LoneSurrogate)?,
+            .ok_or(WriteFailure::LoneSurrogate)?,
     };
     Ok(character.encode_utf8(out).len())
 }
 
 /// Writes `units`, without quotes, and gives the length. `out` needs [`BLOCK_ROOM`] bytes to spare.
-pub fn escape(units: &[u16], out: &mut [u8]) -> Result<usize, Failure> {
+pub fn escape(units: &[u16], out: &mut [u8]) -> Result<usize, WriteFailure> {
     let (mut written, mut bytes, mut padded) = (0, [0; 2 * BLOCK], [b' '.into(); BLOCK]);
     for (number, chunk) in units.chunks(BLOCK).enumerate() {
         let block = chunk.first_chunk().unwrap_or_else(|| {
@@ -69,7 +69,7 @@ pub fn escape(units: &[u16], out: &mut [u8]) -> Result<usize, Failure> {
             &padded
         });
         let room: &mut [u8; BLOCK_ROOM] =
-            out.get_mut(written..).and_then(<[u8]>::first_chunk_mut).ok_or(Failure::NoRoom)?;
+            out.get_mut(written..).and_then(<[u8]>::first_chunk_mut).ok_or(WriteFailure::NoRoom)?;
         let mut stops = narrow(block, &mut bytes);
         let (mut from, mut at) = (0, 0);
         room[..BLOCK].copy_from_slice(&bytes[..BLOCK]);

@@ -1,4 +1,4 @@
-//! Events wait here, on the thread that raised them, to go to JavaScript with the step's outcome.
+//! Events wait here, on the thread that raised them, to go to JavaScript with the step's report.
 
 use std::cell::RefCell;
 

@@ -12,7 +12,7 @@ use crate::handles;
 use crate::offload::offload;
 
 /// The catalog of some servers, or the number of a guard's gate.
-type Source<'a> = Either<u32, &'a External<Catalog>>;
+type GateSource<'a> = Either<u32, &'a External<Catalog>>;
 
 #[napi(object, object_from_js = false)]
 pub struct Counter {
@@ -23,14 +23,14 @@ pub struct Counter {
     pub count: f64,
 }
 
-fn gate_of(source: Source<'_>) -> Result<Gate> {
+fn gate_of(source: GateSource<'_>) -> Result<Gate> {
     match source {
         Either::A(gate) => handles::gate(gate),
         Either::B(catalog) => Ok(catalog.gate()),
     }
 }
 
-fn gates(sources: Vec<Source<'_>>) -> Result<Vec<Gate>> {
+fn gates(sources: Vec<GateSource<'_>>) -> Result<Vec<Gate>> {
     sources.into_iter().map(gate_of).collect()
 }
 

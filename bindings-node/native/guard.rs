@@ -10,8 +10,8 @@ use napi_derive::napi;
 use crate::approval::{ApprovalAnswer, approval_of};
 use crate::handles;
 use crate::open_calls::{self, CallStage};
-use crate::outcome::{Eventual, Outcome, Progress, run};
 use crate::refusal::{self, Issue, Unwritable};
+use crate::step_report::{Eventual, StepReport, UnsentReport, run};
 
 /// What a call carries besides its name and arguments. Most carry none of it.
 #[napi(object, object_to_js = false)]
@@ -69,13 +69,13 @@ impl CallHeader {
         Call { caller, now, continuation, ..Call::new(&self.name, arguments) }
     }
 
-    fn admit(&self, gate: &Gate, arguments: &[u8], may_block: bool) -> Progress {
+    fn admit(&self, gate: &Gate, arguments: &[u8], may_block: bool) -> UnsentReport {
         let call = self.call(arguments);
         let entry = match &self.fault {
             Some(message) => Entry::Done(gate.refuse(call, Kind::Malformed, message)),
             None => gate.start_with_approval(call, self.approval.clone()),
         };
-        Progress::of_entry(entry, may_block, None)
+        UnsentReport::of_entry(entry, may_block, None)
     }
 }
 
@@ -93,7 +93,7 @@ fn check(
     bytes: &[u8],
     length: u32,
     options: Option<CallOptions>,
-) -> Result<Option<Outcome>> {
+) -> Result<Option<StepReport>> {
     let arguments = first_bytes(bytes, length)?;
     let (guard, header) = (handles::guard(guard)?, CallHeader::new(name, options)?);
     let has_second_look = guard.reads_converted(&header.name);
@@ -106,7 +106,7 @@ fn check(
         (Step::Done(verdict), Some(message)) if verdict.kind() == Some(Kind::Malformed) => {
             Some(refusal::malformed(message))
         }
-        (step, _) => Some(Progress::of_step(step, has_second_look).outcome()),
+        (step, _) => Some(UnsentReport::of_step(step, has_second_look).report()),
     })
 }
 
@@ -117,13 +117,13 @@ fn check_again(
     name: String,
     converted: String,
     options: Option<CallOptions>,
-) -> Result<Outcome> {
+) -> Result<StepReport> {
     let CallStage::Checked(verdict) = open_calls::take(call)?.stage else {
         return Err(handles::unknown_handle());
     };
     let header = CallHeader::new(name, options)?;
     let step = verdict.check_converted(header.call(b"{}"), converted.as_bytes());
-    Ok(step.map(|step| Progress::of_step(step, false).outcome()).unwrap_or_default())
+    Ok(step.map(|step| UnsentReport::of_step(step, false).report()).unwrap_or_default())
 }
 
 /// The top-level texts that were left out of some arguments, with their lengths.
@@ -176,7 +176,7 @@ fn refuse_issues(
     tool: String,
     arguments: String,
     issues: Vec<Issue>,
-) -> Result<Outcome> {
+) -> Result<StepReport> {
     let (guard, issues) = (handles::guard(guard)?, refusal::issues(issues));
     Ok(IssueReport::of_arguments(Some(&guard), &tool, arguments.as_bytes(), issues).into())
 }

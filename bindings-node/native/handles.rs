@@ -22,15 +22,15 @@ const BASE_BYTES: usize = 4096;
 /// How many compilations may pass, at the least, between two sweeps.
 const SWEEP_GAP: usize = 32;
 
-pub enum Compiled {
+pub enum CompiledObject {
     /// With what a gate for it is made from.
     Guard(Guard, Box<Setup>),
     Gate(Gate),
     Schema(Schema),
 }
 
-struct Owned {
-    compiled: Compiled,
+struct OwnedObject {
+    compiled: CompiledObject,
     env: sys::napi_env,
     /// A weak reference.
     owner: sys::napi_ref,
@@ -39,7 +39,7 @@ struct Owned {
 }
 
 thread_local! {
-    static COMPILED: RefCell<Slab<Owned>> = const { RefCell::new(Slab::new()) };
+    static COMPILED: RefCell<Slab<OwnedObject>> = const { RefCell::new(Slab::new()) };
     static NEXT_SWEEP: Cell<usize> = const { Cell::new(SWEEP_GAP) };
 }
 
@@ -47,7 +47,7 @@ pub fn unknown_handle() -> Error {
     Error::from_reason("argwall was given a handle that it does not know")
 }
 
-impl Owned {
+impl OwnedObject {
     /// Deletes its reference if its owner has been collected. It must then be removed from the table.
     fn release_if_dead(&self, env: &Env) -> bool {
         if self.env != env.raw() {
@@ -67,7 +67,7 @@ impl Owned {
 }
 
 /// Keeps `compiled`, which holds about `bytes`, for as long as `owner` lives.
-pub fn insert(env: &Env, owner: Object, compiled: Compiled, bytes: usize) -> Result<u32> {
+pub fn insert(env: &Env, owner: Object, compiled: CompiledObject, bytes: usize) -> Result<u32> {
     let (bytes, mut weak) = ((BASE_BYTES + bytes) as i64, ptr::null_mut());
     // SAFETY: `owner` is a live value of `env`.
     check_status!(unsafe { sys::napi_create_reference(env.raw(), owner.raw(), 0, &mut weak) })?;
@@ -78,7 +78,7 @@ pub fn insert(env: &Env, owner: Object, compiled: Compiled, bytes: usize) -> Res
             SWEEP_GAP + table.capacity() / 16
         });
         NEXT_SWEEP.set(wait);
-        Ok(table.insert(Owned { compiled, env: env.raw(), owner: weak, bytes }) as u32)
+        Ok(table.insert(OwnedObject { compiled, env: env.raw(), owner: weak, bytes }) as u32)
     })
 }
 
@@ -98,7 +98,7 @@ pub fn forget_all_of(env: sys::napi_env) {
 }
 
 #[inline]
-pub fn with<T>(id: u32, read: impl FnOnce(&Compiled) -> Option<T>) -> Option<T> {
+pub fn with<T>(id: u32, read: impl FnOnce(&CompiledObject) -> Option<T>) -> Option<T> {
     COMPILED.with_borrow(|table| read(&table.get(id as usize)?.compiled))
 }
 
@@ -106,7 +106,7 @@ pub fn with<T>(id: u32, read: impl FnOnce(&Compiled) -> Option<T>) -> Option<T> 
 macro_rules! getter {
     ($name:ident: $kind:ident, $pattern:pat => $found:ident) => {
         pub fn $name(id: u32) -> Result<$kind> {
-            let read = |compiled: &Compiled| match compiled {
+            let read = |compiled: &CompiledObject| match compiled {
                 $pattern => Some($kind::clone($found)),
                 _ => None,
             };
@@ -115,7 +115,7 @@ macro_rules! getter {
     };
 }
 
-getter!(setup: Setup, Compiled::Guard(_, found) => found);
-getter!(guard: Guard, Compiled::Guard(found, _) => found);
-getter!(gate: Gate, Compiled::Gate(found) => found);
-getter!(schema: Schema, Compiled::Schema(found) => found);
+getter!(setup: Setup, CompiledObject::Guard(_, found) => found);
+getter!(guard: Guard, CompiledObject::Guard(found, _) => found);
+getter!(gate: Gate, CompiledObject::Gate(found) => found);
+getter!(schema: Schema, CompiledObject::Schema(found) => found);

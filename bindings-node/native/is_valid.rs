@@ -8,8 +8,8 @@ use napi::bindgen_prelude::Function;
 use napi::sys::{self, napi_callback_info, napi_env, napi_value};
 use napi::{Env, Result};
 
-use crate::callback_arguments::Arguments;
-use crate::handles::{self, Compiled};
+use crate::callback_arguments::CallbackArguments;
+use crate::handles::{self, CompiledObject};
 
 pub fn function(env: &Env) -> Result<Function<'_, (), bool>> {
     env.create_function("isValid", callback)
@@ -22,7 +22,7 @@ pub fn function(env: &Env) -> Result<Function<'_, (), bool>> {
 unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
     let mut result = ptr::null_mut();
     // SAFETY: `env` and `info` are this callback's own, and `given` does not outlive it.
-    let given = unsafe { Arguments::of(env, info) };
+    let given = unsafe { CallbackArguments::of(env, info) };
     if let Some(is_valid) = given.as_ref().and_then(answer) {
         // SAFETY: `env` is running, and `result` can be written.
         unsafe { sys::napi_get_boolean(env, is_valid, &mut result) };
@@ -31,7 +31,7 @@ unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_v
 }
 
 #[inline]
-fn answer(given: &Arguments<4>) -> Option<bool> {
+fn answer(given: &CallbackArguments<4>) -> Option<bool> {
     let (id, tool) = (given.number(0)?, given.number(1)?);
     // SAFETY: they are not shared, and no JavaScript runs before the last use of `bytes`.
     let mut bytes = unsafe { given.bytes(2)?.as_ref() };
@@ -39,10 +39,10 @@ fn answer(given: &Arguments<4>) -> Option<bool> {
         bytes = bytes.get(..given.number(3)? as usize)?;
     }
     handles::with(id, |compiled| match compiled {
-        Compiled::Guard(guard, _) => {
+        CompiledObject::Guard(guard, _) => {
             Some(guard.is_valid(&guard.tools().get(tool as usize)?.name, bytes))
         }
-        Compiled::Schema(schema) => schema.is_valid(bytes).ok(),
-        Compiled::Gate(_) => None,
+        CompiledObject::Schema(schema) => schema.is_valid(bytes).ok(),
+        CompiledObject::Gate(_) => None,
     })
 }

@@ -21,11 +21,11 @@ mod lookups;
 mod message;
 mod offload;
 mod open_calls;
-mod outcome;
 mod permit;
 mod refusal;
 mod server;
 mod setup;
+mod step_report;
 mod tasks;
 mod write_string;
 

@@ -4,7 +4,7 @@ use argwall::server::{TOOL_LOOKUP_TIME, record_of_result};
 use napi::{Error, Result};
 use napi_derive::napi;
 
-use crate::outcome::text;
+use crate::step_report::text;
 
 #[napi]
 fn tool_lookup_ms() -> u32 {

@@ -8,19 +8,21 @@ use napi_derive::napi;
 
 use crate::handles::unknown_handle;
 use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
-use crate::outcome::{Eventual, Outcome, Progress, run};
 use crate::refusal::{self, Issue};
+use crate::step_report::{Eventual, StepReport, UnsentReport, run};
 
-fn give_up(OpenCall { stage, may_block, request }: OpenCall, why: &str) -> Progress {
+fn give_up(OpenCall { stage, may_block, request }: OpenCall, why: &str) -> UnsentReport {
     match stage {
-        CallStage::Pending { pending, .. } => Progress::of_step(Step::Done(pending.fail()), false),
+        CallStage::Pending { pending, .. } => {
+            UnsentReport::of_step(Step::Done(pending.fail()), false)
+        }
         CallStage::Waiting(waiting) => {
-            Progress::of_entry(Entry::Done(waiting.fail(why)), may_block, request)
+            UnsentReport::of_entry(Entry::Done(waiting.fail(why)), may_block, request)
         }
         CallStage::Converting(permit, pending) => {
-            Progress::of_converted(permit.fail_converted(*pending, why), may_block, request)
+            UnsentReport::of_converted(permit.fail_converted(*pending, why), may_block, request)
         }
-        CallStage::Checked(_) | CallStage::Admitted(_) => Outcome::default().into(),
+        CallStage::Checked(_) | CallStage::Admitted(_) => StepReport::default().into(),
     }
 }
 
@@ -39,15 +41,15 @@ fn answer(env: &Env, call: u32, records: Vec<Option<String>>) -> Result<Eventual
         let OpenCall { stage, may_block, request } = call;
         match stage {
             CallStage::Pending { pending, has_second_look } => {
-                Progress::of_step(pending.answer(records), has_second_look)
+                UnsentReport::of_step(pending.answer(records), has_second_look)
             }
             CallStage::Waiting(waiting) => {
-                Progress::of_entry(waiting.answer(records), may_block, request)
+                UnsentReport::of_entry(waiting.answer(records), may_block, request)
             }
             CallStage::Converting(permit, pending) => {
-                Progress::of_second_look(permit, pending.answer(records), may_block, request)
+                UnsentReport::of_second_look(permit, pending.answer(records), may_block, request)
             }
-            CallStage::Checked(_) | CallStage::Admitted(_) => Outcome::default().into(),
+            CallStage::Checked(_) | CallStage::Admitted(_) => StepReport::default().into(),
         }
     })
 }
@@ -78,12 +80,12 @@ fn check_converted(
             permit.note_answered();
         }
         let step = permit.check_converted(converted.as_bytes(), is_exact);
-        Progress::of_second_look(permit, step, may_block, request)
+        UnsentReport::of_second_look(permit, step, may_block, request)
     })
 }
 
 /// For an approved call whose handler asks for input: the `requestState` to send in place of its own, as
-/// the outcome's `changed`.
+/// the report's `changed`.
 #[napi(catch_unwind)]
 fn approved_state(env: &Env, call: u32, state: Option<String>) -> Result<Eventual<'_>> {
     let OpenCall { stage: CallStage::Admitted(permit), may_block, request } =
@@ -94,8 +96,8 @@ fn approved_state(env: &Env, call: u32, state: Option<String>) -> Result<Eventua
     run(env, may_block, move || {
         let changed =
             permit.was_approved().then(|| permit.approved_state(state.as_deref())).flatten();
-        Progress::of_stage(
-            Outcome { changed, ..Outcome::default() },
+        UnsentReport::of_stage(
+            StepReport { changed, ..StepReport::default() },
             CallStage::Admitted(permit),
             may_block,
             request,
@@ -136,10 +138,13 @@ fn report_issues(call: u32, arguments: String, issues: Vec<Issue>) -> Result<Str
 
 /// Logs an exception from before the handler started. Gives the result that masks it, unless errors are shown.
 #[napi(catch_unwind)]
-fn mask(call: u32, detail: String) -> Result<Outcome> {
+fn mask(call: u32, detail: String) -> Result<StepReport> {
     let text = with_request(call, |_, request| request.snapshot.mask(&request.tool, &detail))?;
-    Ok(Progress::from(Outcome { result: text.as_deref().map(error_result), ..Outcome::default() })
-        .outcome())
+    Ok(UnsentReport::from(StepReport {
+        result: text.as_deref().map(error_result),
+        ..StepReport::default()
+    })
+    .report())
 }
 
 /// A further permit, for a handler that goes on after its call has been answered.
@@ -188,7 +193,7 @@ fn finish(
             result.as_bytes(),
         );
     }
-    let outcome = run(env, permit.may_block(), move || {
+    let report = run(env, permit.may_block(), move || {
         let (result_type, text) = (text.as_deref(), text.as_deref().unwrap_or_default());
         let (first_flag, second_flag) = (number & 1 != 0, number & 2 != 0);
         let result = permit.finish(match end {
@@ -204,8 +209,8 @@ fn finish(
             End::Exception => Ending::Exception(text),
             End::Cancelled => Ending::Cancelled,
         });
-        Outcome { result, ..Outcome::default() }.into()
+        StepReport { result, ..StepReport::default() }.into()
     })?;
-    let is_empty = matches!(outcome, Either3::B(Outcome { result: None, events: None, .. }));
-    Ok((!is_empty).then_some(outcome))
+    let is_empty = matches!(report, Either3::B(StepReport { result: None, events: None, .. }));
+    Ok((!is_empty).then_some(report))
 }

@@ -6,7 +6,7 @@ use argwall_compiler::document::quote;
 use napi::bindgen_prelude::Either;
 use napi_derive::napi;
 
-use crate::outcome::Outcome;
+use crate::step_report::StepReport;
 
 /// Indexes and keys, outermost first.
 type Path = Vec<Either<u32, String>>;
@@ -59,17 +59,21 @@ pub fn issues(all: Vec<Issue>) -> Vec<refusal::Issue> {
         .collect()
 }
 
-impl From<IssueReport> for Outcome {
+impl From<IssueReport> for StepReport {
     fn from(report: IssueReport) -> Self {
         let result = Some(error_result(report.message()));
         Self { refusal: Some(report.verdict_json()), result, ..Self::default() }
     }
 }
 
-pub fn malformed(message: &str) -> Outcome {
+pub fn malformed(message: &str) -> StepReport {
     let (kind, quoted) = (Kind::Malformed.name(), quote(message));
     let refusal = format!(r#"{{"ok":false,"kind":"{kind}","message":{quoted},"problems":[]}}"#);
-    Outcome { refusal: Some(refusal), result: Some(error_result(message)), ..Outcome::default() }
+    StepReport {
+        refusal: Some(refusal),
+        result: Some(error_result(message)),
+        ..StepReport::default()
+    }
 }
 
 /// The fault in words, for an error that the developer reads.

@@ -14,8 +14,8 @@ use crate::caller::caller_of;
 use crate::guard::{LeftOut, accepts_without, first_bytes};
 use crate::message::{arguments_in, has_only_doubles};
 use crate::open_calls::ServerRequest;
-use crate::outcome::{Eventual, Progress, run};
 use crate::refusal::Unwritable;
+use crate::step_report::{Eventual, UnsentReport, run};
 
 /// What a request carries besides its name, id and arguments. Most carry none of it.
 #[napi(object, object_to_js = false)]
@@ -47,7 +47,7 @@ struct RequestHeader {
 
 impl RequestHeader {
     #[inline]
-    fn admit(self, arguments: &[u8], may_block: bool) -> Progress {
+    fn admit(self, arguments: &[u8], may_block: bool) -> UnsentReport {
         let Self { request, id, may_ask, options } = self;
         let ServerRequest { snapshot, tool, caller, .. } = &request;
         let call = Call {
@@ -66,13 +66,13 @@ impl RequestHeader {
             }
             None => snapshot.start_with_approval(call, approval_of(options.answer, may_ask)),
         };
-        Progress::of_entry(entry.into_owned(), may_block, Some(request))
+        UnsentReport::of_entry(entry.into_owned(), may_block, Some(request))
     }
 }
 
 /// What the bytes of a request are. `src/native.ts` has the same numbers.
 #[napi]
-pub enum Bytes {
+pub enum BytesForm {
     /// The arguments, as JavaScript has them.
     Arguments = 0,
     /// The whole message, for a handler that gets the arguments as they were parsed.
@@ -92,7 +92,7 @@ fn admit_request<'env>(
     id: Option<Either<f64, String>>,
     bytes: &[u8],
     length: u32,
-    form: Bytes,
+    form: BytesForm,
     may_ask: bool,
     caller: Option<&External<ResolvedCaller>>,
     options: Option<RequestOptions>,
@@ -109,9 +109,9 @@ fn admit_request<'env>(
     };
     let Some(mut snapshot) = snapshot else { return Ok(None) };
     let arguments = match form {
-        Bytes::Arguments => Some(bytes),
-        Bytes::Message => arguments_in(bytes, &tool).filter(|json| has_only_doubles(json)),
-        Bytes::MessageForModel => arguments_in(bytes, &tool),
+        BytesForm::Arguments => Some(bytes),
+        BytesForm::Message => arguments_in(bytes, &tool).filter(|json| has_only_doubles(json)),
+        BytesForm::MessageForModel => arguments_in(bytes, &tool),
     };
     let Some(arguments) = arguments else { return Ok(Some(Either::A(false))) };
     if let Some(entry) = &options.entry {

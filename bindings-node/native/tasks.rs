@@ -5,7 +5,7 @@ use napi::bindgen_prelude::External;
 use napi_derive::napi;
 
 use crate::caller::caller_of;
-use crate::outcome::{Outcome, Progress};
+use crate::step_report::{StepReport, UnsentReport};
 
 /// The answer to a request, if its task is a replay of argwall's own.
 #[napi(catch_unwind)]
@@ -14,8 +14,8 @@ fn serve_task(
     method: String,
     params: String,
     caller: Option<&External<ResolvedCaller>>,
-) -> Option<Outcome> {
-    catalog.tasks().serve(&method, params.as_bytes(), caller_of(caller)).map(Outcome::from)
+) -> Option<StepReport> {
+    catalog.tasks().serve(&method, params.as_bytes(), caller_of(caller)).map(StepReport::from)
 }
 
 /// What to send in place of the JSON-RPC `error` that a `tasks/result` with `params` was answered with.
@@ -25,10 +25,10 @@ fn check_task_error(
     error: String,
     params: String,
     caller: Option<&External<ResolvedCaller>>,
-) -> Outcome {
+) -> StepReport {
     let result =
         catalog.tasks().check_error(params.as_bytes(), error.as_bytes(), caller_of(caller));
-    Progress::from(Outcome { result, ..Outcome::default() }).outcome()
+    UnsentReport::from(StepReport { result, ..StepReport::default() }).report()
 }
 
 /// What to send in place of a task's state or, with the `params` of its request, of its result.
@@ -38,11 +38,11 @@ fn check_task(
     json: String,
     params: Option<String>,
     caller: Option<&External<ResolvedCaller>>,
-) -> Outcome {
+) -> StepReport {
     let (tasks, caller) = (catalog.tasks(), caller_of(caller));
     let result = match params {
         Some(params) => tasks.check_result(params.as_bytes(), json.as_bytes(), caller),
         None => tasks.check_state(json.as_bytes(), caller),
     };
-    Progress::from(Outcome { result, ..Outcome::default() }).outcome()
+    UnsentReport::from(StepReport { result, ..StepReport::default() }).report()
 }

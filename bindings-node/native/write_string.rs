@@ -9,7 +9,7 @@ use napi::bindgen_prelude::Function;
 use napi::sys::{self, napi_callback_info, napi_env, napi_value};
 use napi::{Env, Result};
 
-use crate::callback_arguments::Arguments;
+use crate::callback_arguments::CallbackArguments;
 use crate::escape::escape;
 
 /// Room for more units than this is not kept.
@@ -24,14 +24,14 @@ pub fn function(env: &Env) -> Result<Function<'_, (), i64>> {
     env.create_function("writeString", callback)
 }
 
-/// Returns how many bytes it wrote, or a negative `Failure`; `undefined` if memory has run out.
+/// Returns how many bytes it wrote, or a negative `WriteFailure`; `undefined` if memory has run out.
 ///
 /// # Safety
 /// Only Node may call it, as the callback of a function.
 unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
     let mut result = ptr::null_mut();
     // SAFETY: `env` and `info` are this callback's own, and `given` does not outlive it.
-    let given = unsafe { Arguments::of(env, info) };
+    let given = unsafe { CallbackArguments::of(env, info) };
     if let Some(written) = given.as_ref().and_then(write) {
         // SAFETY: `env` is running, and `result` can be written.
         unsafe { sys::napi_create_int64(env, written, &mut result) };
@@ -39,7 +39,7 @@ unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_v
     result
 }
 
-fn write(given: &Arguments<4>) -> Option<i64> {
+fn write(given: &CallbackArguments<4>) -> Option<i64> {
     let mut units = UNITS.take();
     given.read_string(0, given.number(1)? as usize, &mut units)?;
     // SAFETY: they are not shared, no JavaScript runs before the last use of `out`, and this is the

@@ -14,7 +14,7 @@ import {
 } from "./models/standard.js";
 import { type CallOptions, End, native, PermitFlag } from "./native.js";
 import { OpenCall } from "./open-call.js";
-import { outcomeOf, refusalOf, replyOf } from "./outcome.js";
+import { reportOf, refusalOf, replyOf } from "./step-report.js";
 import type { Host } from "./setup.js";
 import type { Accepted, Refused, Replayed, Verdict } from "./types.js";
 
@@ -72,7 +72,9 @@ export class Conversion<Args> {
     if (validation.issues || !open.has(PermitFlag.readsArguments))
       return [this.#withoutSecondLook(validation), open];
     const { json, isExact } = convertedJson(model, validation.value, accepted.arguments);
-    const second = await this.#settle(outcomeOf(await native.checkConverted(open.handOver(), json, isExact, false)));
+    const second = await this.#settle(
+      reportOf(await native.checkConverted(open.handOver(), json, isExact, false)),
+    );
     if (second.call === undefined) return [replyOf(second), open];
     return [this.#verdictOf(second, validation.value, json), new OpenCall(second.call, host)];
   }
@@ -87,10 +89,10 @@ export class Conversion<Args> {
     }
   }
 
-  async #settle(outcome: Settled): Promise<Settled> {
+  async #settle(report: Settled): Promise<Settled> {
     const { host, source, accepted } = this.#call;
-    logAll(host.logger, outcome.events);
-    return outcome.lookups ? lookUp(host, outcome, source, accepted.records) : outcome;
+    logAll(host.logger, report.events);
+    return report.lookups ? lookUp(host, report, source, accepted.records) : report;
   }
 
   #withoutSecondLook(validation: Validation): Verdict<Args> {

@@ -40,7 +40,7 @@ interface Ancestry {
   readonly parent: Ancestry | undefined;
 }
 
-class Walk implements Encoded {
+class JsonWalk implements Encoded {
   readonly bytes: Uint8Array;
   readonly length: number;
   readonly copy: unknown;
@@ -176,12 +176,12 @@ function typeName(value: object): string {
 
 /** Writes a value that must be JSON as it stands. A member that is `undefined` is absent. */
 export function encode(value: unknown, limits: Limits): Encoded {
-  return new Walk(value, limits, false);
+  return new JsonWalk(value, limits, false);
 }
 
 /** `encode`, without the long texts at the top level. Only the addon can say that nothing reads them. */
 export function encodeAbridged(value: unknown, limits: Limits): Encoded {
-  return new Walk(value, limits, true);
+  return new JsonWalk(value, limits, true);
 }
 
 /** Takes JSON text as it is. There is no copy of the value; bytes are read in place. */

@@ -13,9 +13,17 @@ import {
 import { logAll } from "./log.js";
 import { lookUp, lookUpNow, type RecordSource, type Settled } from "./lookups.js";
 import { addCounted, COUNTED, type Counted } from "./metrics.js";
-import { type CallOptions, compile, End, type Handle, native, type Outcome, PermitFlag } from "./native.js";
+import {
+  type CallOptions,
+  compile,
+  End,
+  type Handle,
+  native,
+  type StepReport,
+  PermitFlag,
+} from "./native.js";
 import { errorResultOf, OpenCall } from "./open-call.js";
-import { argumentsOf, outcomeOf, refusalOf, replyOf } from "./outcome.js";
+import { argumentsOf, reportOf, refusalOf, replyOf } from "./step-report.js";
 import { type Host, readHost, readSetup } from "./setup.js";
 import type { Accepted, Admission, Arguments, Caller, Options, Permit, Tool, Verdict } from "./types.js";
 
@@ -151,22 +159,22 @@ export class Guard<Tools = Record<string, Arguments>> {
       mayAsk: host.approve !== undefined,
     };
     let sent = encode(args ?? {}, this.#compiled);
-    let outcome: Settled;
+    let report: Settled;
     for (;;) {
       more.fault = sent.fault;
-      outcome = outcomeOf(await native.admit(gate.id, name, sent.bytes, sent.length, more));
-      logAll(host.logger, outcome.events);
-      if (outcome.lookups) outcome = await lookUp(host, outcome, source);
-      if (!outcome.question) break;
-      more.answer = await askFunction(host, outcome.question);
+      report = reportOf(await native.admit(gate.id, name, sent.bytes, sent.length, more));
+      logAll(host.logger, report.events);
+      if (report.lookups) report = await lookUp(host, report, source);
+      if (!report.question) break;
+      more.answer = await askFunction(host, report.question);
       sent = encode(sent.copy, this.#compiled);
     }
-    if (outcome.call === undefined) return replyOf(outcome);
+    if (report.call === undefined) return replyOf(report);
 
-    const open = new OpenCall(outcome.call, this.#host);
+    const open = new OpenCall(report.call, this.#host);
     // An observed call goes on with whatever was sent, which need not be JSON.
     const unread = open.has(PermitFlag.isObserved) ? (args ?? {}) : undefined;
-    const verdict = verdictOf<ArgumentsFor<Tools, Name>>(outcome, unread ? { ...sent, copy: unread } : sent);
+    const verdict = verdictOf<ArgumentsFor<Tools, Name>>(report, unread ? { ...sent, copy: unread } : sent);
     const conversion = this.#conversionOf(name, verdict, source);
     const [last, stillOpen] = conversion ? await conversion.afterAdmission(open) : [verdict, open];
     return last.ok ? this.#permit(name, last, stillOpen) : last;
@@ -209,21 +217,21 @@ export class Guard<Tools = Record<string, Arguments>> {
     return encode(args, compiled);
   }
 
-  #start(name: string, { bytes, length, fault }: Encoded, more: CallOptions | undefined): Outcome | null {
+  #start(name: string, { bytes, length, fault }: Encoded, more: CallOptions | undefined): StepReport | null {
     return native.check(this.#compiled.id, name, bytes, length, fault ? { ...more, fault } : more);
   }
 
   #checkNow<Args>(name: string, sent: Encoded, more?: CallOptions, caller?: Caller): Verdict<Args> {
-    let outcome: Settled | null = this.#start(name, sent, more);
-    if (outcome?.lookups) {
+    let report: Settled | null = this.#start(name, sent, more);
+    if (report?.lookups) {
       // A lookup might change the buffer that the text is in.
       if (sent.copy === undefined) sent = { ...sent, bytes: Buffer.from(sent.bytes) };
-      outcome = lookUpNow(this.#host, outcome, { caller: () => caller });
+      report = lookUpNow(this.#host, report, { caller: () => caller });
     }
-    const verdict = verdictOf<Args>(outcome, sent);
+    const verdict = verdictOf<Args>(report, sent);
     if (this.#defined === undefined) return verdict;
     return (
-      this.#conversionOf(name, verdict, { caller: () => caller })?.afterCheckNow(outcome?.call, more) ??
+      this.#conversionOf(name, verdict, { caller: () => caller })?.afterCheckNow(report?.call, more) ??
       verdict
     );
   }
@@ -258,8 +266,8 @@ export class Guard<Tools = Record<string, Arguments>> {
   }
 }
 
-function verdictOf<Args>(outcome: Settled | null, sent: Encoded): Verdict<Args> {
-  if (outcome?.refusal !== undefined) return refusalOf(outcome);
-  const [args, records] = [argumentsOf(outcome, sent) as Args, outcome?.records];
+function verdictOf<Args>(report: Settled | null, sent: Encoded): Verdict<Args> {
+  if (report?.refusal !== undefined) return refusalOf(report);
+  const [args, records] = [argumentsOf(report, sent) as Args, report?.records];
   return records ? { ok: true, arguments: args, records } : { ok: true, arguments: args };
 }

@@ -3,13 +3,13 @@
 import { decode } from "./decode.js";
 import { stringify } from "./encode.js";
 import { describe, logAll } from "./log.js";
-import { type LookupRequest, native, type Outcome } from "./native.js";
-import { isThenable, outcomeOf } from "./outcome.js";
+import { type LookupRequest, native, type StepReport } from "./native.js";
+import { isThenable, reportOf } from "./step-report.js";
 import type { Host } from "./setup.js";
 import type { Caller, Records } from "./types.js";
 
-/** An outcome that waits for no more records. */
-export interface Settled extends Outcome {
+/** A report that waits for no more records. */
+export interface Settled extends StepReport {
   records?: Records;
 }
 
@@ -40,7 +40,7 @@ function ask(host: Host, { name, key, tool }: LookupRequest, source: RecordSourc
 /** Adds what a round has found to `records`, and gives the JSON of each. */
 function collect(
   records: Map<string, unknown>,
-  { lookups, lookupNames }: Outcome,
+  { lookups, lookupNames }: StepReport,
   found: unknown[],
 ): (string | null)[] {
   for (const name of lookupNames!) if (!records.has(name)) records.set(name, null);
@@ -51,51 +51,56 @@ function collect(
   });
 }
 
-function logFailure(host: Host, outcome: Outcome, error: unknown): Outcome {
+function logFailure(host: Host, report: StepReport, error: unknown): StepReport {
   // A check with no gate raises no events of its own.
   const event = { level: "error", kind: "unavailable", detail: describe(error) };
-  logAll(host.logger, outcome.events ?? [JSON.stringify(event)]);
-  return outcome;
+  logAll(host.logger, report.events ?? [JSON.stringify(event)]);
+  return report;
 }
 
 /** For a check, with functions that must not be async. `known` are the records of an earlier look. */
-export function lookUpNow(host: Host, outcome: Outcome, source: RecordSource, known: Records = {}): Settled {
+export function lookUpNow(
+  host: Host,
+  report: StepReport,
+  source: RecordSource,
+  known: Records = {},
+): Settled {
   const records = new Map(Object.entries(known));
-  while (outcome.lookups) {
+  while (report.lookups) {
     let answers: (string | null)[];
     try {
-      const found = outcome.lookups.map((request) =>
+      const found = report.lookups.map((request) =>
         withoutWaiting(`the lookup \`${request.name}\``, ask(host, request, source)),
       );
-      answers = collect(records, outcome, found);
+      answers = collect(records, report, found);
     } catch (error) {
-      const refused = native.abandon(outcome.call!, describe(error)) as Outcome;
+      const refused = native.abandon(report.call!, describe(error)) as StepReport;
       if (error instanceof AsyncMisuse) throw error;
       return logFailure(host, refused, error);
     }
-    outcome = outcomeOf(native.answer(outcome.call!, answers) as number | Outcome);
+    report = reportOf(native.answer(report.call!, answers) as number | StepReport);
   }
-  return { ...outcome, records: Object.fromEntries(records) };
+  return { ...report, records: Object.fromEntries(records) };
 }
 
 /** `lookUpNow`, for a check or an admission that can wait. The lookups of one round run at once. */
 export async function lookUp(
   host: Host,
-  outcome: Outcome,
+  report: StepReport,
   source: RecordSource,
   known: Records = {},
 ): Promise<Settled> {
   const records = new Map(Object.entries(known));
-  while (outcome.lookups) {
+  while (report.lookups) {
     let answers: (string | null)[];
     try {
-      const found = await Promise.all(outcome.lookups.map(async (request) => ask(host, request, source)));
-      answers = collect(records, outcome, found);
+      const found = await Promise.all(report.lookups.map(async (request) => ask(host, request, source)));
+      answers = collect(records, report, found);
     } catch (error) {
-      return logFailure(host, outcomeOf(await native.abandon(outcome.call!, describe(error))), error);
+      return logFailure(host, reportOf(await native.abandon(report.call!, describe(error))), error);
     }
-    outcome = outcomeOf(await native.answer(outcome.call!, answers));
-    logAll(host.logger, outcome.events);
+    report = reportOf(await native.answer(report.call!, answers));
+    logAll(host.logger, report.events);
   }
-  return { ...outcome, records: Object.fromEntries(records) };
+  return { ...report, records: Object.fromEntries(records) };
 }

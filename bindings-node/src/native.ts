@@ -54,7 +54,7 @@ export interface ApprovalAnswer {
   isGiven: boolean;
 }
 
-export interface Reach {
+export interface ApprovalReach {
   hasFunction: boolean;
   capabilities: string | undefined;
   arePerRequest: boolean;
@@ -87,7 +87,7 @@ export interface RequestOptions {
   isUnregistered?: boolean | undefined;
 }
 
-export interface Token {
+export interface AccessToken {
   text: string;
   clientId: string | undefined;
   scopes: string | undefined;
@@ -97,7 +97,7 @@ export interface Token {
 export interface Credentials {
   isRemote: boolean;
   given: string | undefined;
-  token: Token | undefined;
+  token: AccessToken | undefined;
   session: string | undefined;
 }
 
@@ -114,7 +114,7 @@ export interface LookupRequest {
 }
 
 /** What one step of a call came to. */
-export interface Outcome {
+export interface StepReport {
   call?: number;
   lookups?: LookupRequest[];
   lookupNames?: string[];
@@ -128,8 +128,8 @@ export interface Outcome {
   events?: string[];
 }
 
-/** An outcome, or the promise of one. A permit of which there is no more to say is its number alone. */
-export type Eventual = number | Outcome | Promise<Outcome>;
+/** A report, or the promise of one. A permit of which there is no more to say is its number alone. */
+export type Eventual = number | StepReport | Promise<StepReport>;
 
 /** The bits of a call's number that say what its permit asks for. */
 export const PermitFlag = {
@@ -153,8 +153,8 @@ export const End = {
 export type End = (typeof End)[keyof typeof End];
 
 /** What the bytes of a request are. `native/server.rs` describes each. */
-export const Bytes = { arguments: 0, message: 1, messageForModel: 2 } as const;
-export type Bytes = (typeof Bytes)[keyof typeof Bytes];
+export const BytesForm = { arguments: 0, message: 1, messageForModel: 2 } as const;
+export type BytesForm = (typeof BytesForm)[keyof typeof BytesForm];
 
 /** Why `writeString` did not. */
 export const WriteFailure = { loneSurrogate: -1, noRoom: -2 } as const;
@@ -190,7 +190,13 @@ interface Addon {
 
   isValid(id: number, tool: number, json: Uint8Array, length?: number): boolean | undefined;
   undecided(schema: number, json: Uint8Array, fault?: Unwritable): ["malformed" | "limit", string];
-  check(guard: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Outcome | null;
+  check(
+    guard: number,
+    name: string,
+    json: Uint8Array,
+    length: number,
+    options?: CallOptions,
+  ): StepReport | null;
   admit(gate: number, name: string, json: Uint8Array, length: number, options?: CallOptions): Eventual;
   acceptsAbridged(
     guard: number,
@@ -200,8 +206,8 @@ interface Addon {
     leftOut: LeftOut,
     options?: CallOptions,
   ): boolean;
-  checkAgain(call: number, name: string, json: string, options?: CallOptions): Outcome;
-  refuseIssues(guard: number, tool: string, json: string, issues: Issue[]): Outcome;
+  checkAgain(call: number, name: string, json: string, options?: CallOptions): StepReport;
+  refuseIssues(guard: number, tool: string, json: string, issues: Issue[]): StepReport;
   list(guard: number, caller: string | undefined): string;
 
   answer(call: number, records: (string | null)[]): Eventual;
@@ -210,9 +216,14 @@ interface Addon {
   wouldReplace(call: number, result: string): boolean;
   withoutSecrets(call: number, json: string, text: string): string;
   reportIssues(call: number, json: string, issues: Issue[]): string;
-  mask(call: number, detail: string): Outcome;
+  mask(call: number, detail: string): StepReport;
   followUp(call: number): number | null;
-  finish(call: number, end: End, text: string | undefined, number: number): Outcome | Promise<Outcome> | null;
+  finish(
+    call: number,
+    end: End,
+    text: string | undefined,
+    number: number,
+  ): StepReport | Promise<StepReport> | null;
 
   openCatalog(options: SetupOptions, store: Store | undefined): Catalog;
   storeOf(catalog: Catalog): Store;
@@ -230,29 +241,29 @@ interface Addon {
     caller: CallerHandle,
     registered: string[],
   ): Promise<[snapshot: Snapshot, events: string[] | null]>;
-  listPage(snapshot: Snapshot, page: string, caller: CallerHandle): Outcome;
-  maskException(snapshot: Snapshot, detail: string): Outcome;
+  listPage(snapshot: Snapshot, page: string, caller: CallerHandle): StepReport;
+  maskException(snapshot: Snapshot, detail: string): StepReport;
   admitRequest(
     tools: ServerTools,
     name: string,
     id: number | string | undefined,
     json: Uint8Array,
     length: number,
-    form: Bytes,
+    form: BytesForm,
     mayAsk: boolean,
     caller: CallerHandle,
     options: RequestOptions | undefined,
     snapshot: Snapshot | undefined,
   ): Eventual | false | null;
-  channelOf(reach: Reach): "none" | "function" | "request" | "inputRequired";
-  readRound(reach: Reach, state: string | undefined, responses: string | undefined): EarlierRound;
+  channelOf(reach: ApprovalReach): "none" | "function" | "request" | "inputRequired";
+  readRound(reach: ApprovalReach, state: string | undefined, responses: string | undefined): EarlierRound;
   answerQuestion(question: Question["handle"], said: boolean | string): ApprovalAnswer;
   approvedState(call: number, state: string | undefined): Eventual;
   toolLookupMs(): number;
   recordOfResult(result: string): string | null;
-  serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): Outcome | null;
-  checkTaskError(catalog: Catalog, error: string, params: string, caller: CallerHandle): Outcome;
-  checkTask(catalog: Catalog, json: string, params: string | undefined, caller: CallerHandle): Outcome;
+  serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): StepReport | null;
+  checkTaskError(catalog: Catalog, error: string, params: string, caller: CallerHandle): StepReport;
+  checkTask(catalog: Catalog, json: string, params: string | undefined, caller: CallerHandle): StepReport;
 
   checkStore(source: Catalog | number): Promise<string[] | null> | null;
   metrics(sources: (Catalog | number)[]): string;

@@ -3,8 +3,8 @@
 import { stringify } from "./encode.js";
 import { ToolError } from "./errors.js";
 import { describe, logAll } from "./log.js";
-import { End, native, type Outcome, PermitFlag } from "./native.js";
-import { isThenable, outcomeOf } from "./outcome.js";
+import { End, native, type StepReport, PermitFlag } from "./native.js";
+import { isThenable, reportOf } from "./step-report.js";
 import type { Host } from "./setup.js";
 import type { ErrorResult, Logger } from "./types.js";
 
@@ -13,7 +13,7 @@ export type Replacement = ErrorResult | undefined | Promise<ErrorResult | undefi
 
 /** A call that is lost while it runs counts as cancelled. */
 const lost = new FinalizationRegistry<{ call: number; logger: Logger }>(({ call, logger }) => {
-  void Promise.resolve(native.abandon(call, "")).then((step) => logAll(logger, outcomeOf(step).events));
+  void Promise.resolve(native.abandon(call, "")).then((step) => logAll(logger, reportOf(step).events));
 });
 
 export class OpenCall {
@@ -52,12 +52,12 @@ export class OpenCall {
   }
 
   end(end: End, text?: string, number = 0): Replacement {
-    const outcome = native.finish(this.handOver(), end, text, number);
-    if (outcome === null) return undefined;
-    return isThenable(outcome) ? outcome.then((done) => this.#conclude(done)) : this.#conclude(outcome);
+    const report = native.finish(this.handOver(), end, text, number);
+    if (report === null) return undefined;
+    return isThenable(report) ? report.then((done) => this.#conclude(done)) : this.#conclude(report);
   }
 
-  #conclude({ events, result }: Outcome): ErrorResult | undefined {
+  #conclude({ events, result }: StepReport): ErrorResult | undefined {
     logAll(this.#host.logger, events);
     return result === undefined ? undefined : (JSON.parse(result) as ErrorResult);
   }

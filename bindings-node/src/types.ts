@@ -81,7 +81,7 @@ export interface Permit<Args = Arguments> extends Accepted<Args> {
   finish<Result extends object>(result: Result): Promise<Result | ErrorResult>;
   /** Passes on the text of a `ToolError`; logs and masks anything else. */
   fail(error: unknown): Promise<ErrorResult>;
-  /** Records that nobody knows the outcome. */
+  /** Records that nobody knows the report. */
   cancel(): Promise<ErrorResult>;
 }
 

@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 use crate::decode;
 
 /// A token's text, subject and client, and the JSON of its scopes and claims.
-type Token =
+type AccessToken =
     (PyBackedStr, Option<PyBackedStr>, Option<PyBackedStr>, PyBackedBytes, Option<PyBackedBytes>);
 
 #[pyclass(frozen, module = "argwall._native")]
@@ -27,7 +27,7 @@ impl Caller {
     fn new(
         is_remote: bool,
         given: Option<&[u8]>,
-        token: Option<Token>,
+        token: Option<AccessToken>,
         session: Option<&str>,
     ) -> Self {
         let token =

@@ -19,12 +19,12 @@ const MOST_DEPTH: u32 = 32;
 const MOST_IDLE_TOKENS: usize = 1 << 15;
 
 thread_local! {
-    static IDLE: Cell<Vec<Token>> = const { Cell::new(Vec::new()) };
+    static IDLE: Cell<Vec<CopiedToken>> = const { Cell::new(Vec::new()) };
 }
 
 /// A container is followed by its `span - 1` tokens: each item, or each key and then its value.
 #[derive(Clone, Copy)]
-enum Token {
+enum CopiedToken {
     Null,
     Boolean(bool),
     Integer(i64),
@@ -44,7 +44,7 @@ enum Token {
     },
 }
 
-pub struct CopiedValue(Vec<Token>);
+pub struct CopiedValue(Vec<CopiedToken>);
 
 // SAFETY: the pointers are to immutable strings that the copy keeps alive, and their reference counts
 // are touched only by a thread that is attached.
@@ -63,12 +63,12 @@ impl CopiedValue {
 
     #[inline]
     pub fn root(&self) -> impl Tree<'_> {
-        Place(&self.0)
+        CopiedPlace(&self.0)
     }
 
     /// New containers, with the same strings.
     pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Place(&self.0).to_python(py)
+        CopiedPlace(&self.0).to_python(py)
     }
 
     /// # Safety
@@ -85,17 +85,19 @@ impl CopiedValue {
             } else if kind == &raw mut ffi::PyLong_Type {
                 let mut overflow = 0;
                 let integer = ffi::PyLong_AsLongLongAndOverflow(value, &mut overflow);
-                (overflow == 0).then_some(Token::Integer(integer))?
+                (overflow == 0).then_some(CopiedToken::Integer(integer))?
             } else if kind == &raw mut ffi::PyFloat_Type {
-                Token::Float(Some(ffi::PyFloat_AsDouble(value)).filter(|float| float.is_finite())?)
+                CopiedToken::Float(
+                    Some(ffi::PyFloat_AsDouble(value)).filter(|float| float.is_finite())?,
+                )
             } else if kind == &raw mut ffi::PyDict_Type {
                 return self.push_dict(value, depth.checked_sub(1)?);
             } else if kind == &raw mut ffi::PyList_Type {
                 return self.push_list(value, depth.checked_sub(1)?);
             } else if kind == &raw mut ffi::PyBool_Type {
-                Token::Boolean(value == ffi::Py_True())
+                CopiedToken::Boolean(value == ffi::Py_True())
             } else {
-                (value == ffi::Py_None()).then_some(Token::Null)?
+                (value == ffi::Py_None()).then_some(CopiedToken::Null)?
             }
         };
         self.0.push(token);
@@ -115,7 +117,7 @@ impl CopiedValue {
                 ffi::PyErr_Clear();
                 return None;
             }
-            self.0.push(Token::String { length: length.try_into().ok()?, object, text });
+            self.0.push(CopiedToken::String { length: length.try_into().ok()?, object, text });
             ffi::Py_INCREF(object);
         }
         Some(())
@@ -138,7 +140,7 @@ impl CopiedValue {
                 self.push_string(key)?;
                 self.push(value, depth)?;
             }
-            self.0[start] = Token::Object { span: (self.0.len() - start) as u32 };
+            self.0[start] = CopiedToken::Object { span: (self.0.len() - start) as u32 };
         }
         Some(())
     }
@@ -157,7 +159,7 @@ impl CopiedValue {
                 self.push(ffi::PyList_GetItem(list, index), depth)?;
             }
             let span = (self.0.len() - start) as u32;
-            self.0[start] = Token::Array { count: count as u32, span };
+            self.0[start] = CopiedToken::Array { count: count as u32, span };
         }
         Some(())
     }
@@ -166,7 +168,7 @@ impl CopiedValue {
     #[inline(always)]
     fn open(&mut self, children: usize) -> Option<usize> {
         let start = self.0.len();
-        (start + children < MOST_TOKENS).then(|| self.0.push(Token::Null))?;
+        (start + children < MOST_TOKENS).then(|| self.0.push(CopiedToken::Null))?;
         Some(start)
     }
 }
@@ -177,7 +179,7 @@ impl Drop for CopiedValue {
         let mut tokens = mem::take(&mut self.0);
         Python::attach(|_| {
             for token in &tokens {
-                if let Token::String { object, .. } = *token {
+                if let CopiedToken::String { object, .. } = *token {
                     // SAFETY: the copy owns this reference, and this thread is attached.
                     unsafe { ffi::Py_DECREF(object) };
                 }
@@ -192,9 +194,9 @@ impl Drop for CopiedValue {
 
 /// The tokens of a whole copy from one value on.
 #[derive(Clone, Copy)]
-struct Place<'a>(&'a [Token]);
+struct CopiedPlace<'a>(&'a [CopiedToken]);
 
-impl<'a> Place<'a> {
+impl<'a> CopiedPlace<'a> {
     /// The first value, which it moves past.
     #[inline(always)]
     fn advance(&mut self) -> Option<Self> {
@@ -210,7 +212,7 @@ impl<'a> Place<'a> {
 
     #[inline(always)]
     fn text(self) -> Option<&'a str> {
-        let Token::String { length, text, .. } = *self.0.first()? else { return None };
+        let CopiedToken::String { length, text, .. } = *self.0.first()? else { return None };
         // SAFETY: the copy outlives `'a`, and keeps alive the `str` that owns these bytes of UTF-8.
         Some(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(text, length as usize)) })
     }
@@ -218,20 +220,22 @@ impl<'a> Place<'a> {
     fn to_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         let mut children = Self(&self.0[1..self.0[0].span()]);
         match self.0[0] {
-            Token::Null => Ok(py.None().into_bound(py)),
-            Token::Boolean(truth) => truth.into_bound_py_any(py),
-            Token::Integer(integer) => integer.into_bound_py_any(py),
-            Token::Float(float) => float.into_bound_py_any(py),
+            CopiedToken::Null => Ok(py.None().into_bound(py)),
+            CopiedToken::Boolean(truth) => truth.into_bound_py_any(py),
+            CopiedToken::Integer(integer) => integer.into_bound_py_any(py),
+            CopiedToken::Float(float) => float.into_bound_py_any(py),
             // SAFETY: the copy keeps `object` alive.
-            Token::String { object, .. } => Ok(unsafe { Bound::from_borrowed_ptr(py, object) }),
-            Token::Array { .. } => {
+            CopiedToken::String { object, .. } => {
+                Ok(unsafe { Bound::from_borrowed_ptr(py, object) })
+            }
+            CopiedToken::Array { .. } => {
                 let list = PyList::empty(py);
                 while let Some(item) = children.advance() {
                     list.append(item.to_python(py)?)?;
                 }
                 Ok(list.into_any())
             }
-            Token::Object { .. } => {
+            CopiedToken::Object { .. } => {
                 let dict = PyDict::new(py);
                 while let Some((key, value)) = children.advance().zip(children.advance()) {
                     dict.set_item(key.to_python(py)?, value.to_python(py)?)?;
@@ -242,7 +246,7 @@ impl<'a> Place<'a> {
     }
 }
 
-impl Token {
+impl CopiedToken {
     #[inline(always)]
     fn span(&self) -> usize {
         match *self {
@@ -252,45 +256,45 @@ impl Token {
     }
 }
 
-impl<'a> Tree<'a> for Place<'a> {
-    type Items = Items<'a>;
-    type Members = Members<'a>;
+impl<'a> Tree<'a> for CopiedPlace<'a> {
+    type Items = CopiedItems<'a>;
+    type Members = CopiedMembers<'a>;
 
     #[inline(always)]
-    fn read(self) -> Option<Node<'a, Items<'a>, Members<'a>>> {
+    fn read(self) -> Option<Node<'a, CopiedItems<'a>, CopiedMembers<'a>>> {
         Some(match *self.0.first()? {
-            Token::Null => Node::Null,
-            Token::Boolean(truth) => Node::Boolean(truth),
-            Token::Integer(integer) => Node::Integer(integer),
-            Token::Float(float) => Node::Float(float),
-            Token::String { .. } => Node::String(self.text()?),
-            Token::Array { count, span } => {
-                Node::Array(Items { rest: self.children(span)?, count })
+            CopiedToken::Null => Node::Null,
+            CopiedToken::Boolean(truth) => Node::Boolean(truth),
+            CopiedToken::Integer(integer) => Node::Integer(integer),
+            CopiedToken::Float(float) => Node::Float(float),
+            CopiedToken::String { .. } => Node::String(self.text()?),
+            CopiedToken::Array { count, span } => {
+                Node::Array(CopiedItems { rest: self.children(span)?, count })
             }
-            Token::Object { span } => Node::Object(Members(self.children(span)?)),
+            CopiedToken::Object { span } => Node::Object(CopiedMembers(self.children(span)?)),
         })
     }
 
     #[inline(always)]
     fn spell(self, check: impl FnOnce(&[u8]) -> Option<()>) -> Option<()> {
         match *self.0.first()? {
-            Token::Integer(integer) => check(itoa::Buffer::new().format(integer).as_bytes()),
-            Token::Float(float) => check(zmij::Buffer::new().format_finite(float).as_bytes()),
+            CopiedToken::Integer(integer) => check(itoa::Buffer::new().format(integer).as_bytes()),
+            CopiedToken::Float(float) => check(zmij::Buffer::new().format_finite(float).as_bytes()),
             _ => None,
         }
     }
 }
 
-struct Items<'a> {
-    rest: Place<'a>,
+struct CopiedItems<'a> {
+    rest: CopiedPlace<'a>,
     count: u32,
 }
 
-impl<'a> Iterator for Items<'a> {
-    type Item = Place<'a>;
+impl<'a> Iterator for CopiedItems<'a> {
+    type Item = CopiedPlace<'a>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Place<'a>> {
+    fn next(&mut self) -> Option<CopiedPlace<'a>> {
         self.rest.advance().inspect(|_| self.count -= 1)
     }
 
@@ -300,13 +304,13 @@ impl<'a> Iterator for Items<'a> {
     }
 }
 
-impl ExactSizeIterator for Items<'_> {}
+impl ExactSizeIterator for CopiedItems<'_> {}
 
 #[derive(Clone)]
-struct Members<'a>(Place<'a>);
+struct CopiedMembers<'a>(CopiedPlace<'a>);
 
-impl<'a> Iterator for Members<'a> {
-    type Item = (Option<&'a str>, Place<'a>);
+impl<'a> Iterator for CopiedMembers<'a> {
+    type Item = (Option<&'a str>, CopiedPlace<'a>);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {

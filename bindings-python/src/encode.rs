@@ -41,7 +41,7 @@ impl Encoded {
     pub fn new(value: &Bound<'_, PyAny>, limits: &Limits) -> Self {
         let mut text = IDLE.try_with(Cell::take).unwrap_or_default();
         text.clear();
-        let mut walk = Walk { py: value.py(), text, most_bytes: limits.bytes as usize };
+        let mut walk = JsonWalk { py: value.py(), text, most_bytes: limits.bytes as usize };
         // SAFETY: `value` is alive, and this thread is attached.
         let outcome = unsafe { walk.value(value.as_ptr(), limits.depth) };
         let fault = outcome.err().and_then(|stop| stop.describe(&walk.text));
@@ -66,7 +66,7 @@ impl Drop for Encoded {
 /// Why the walk ended early, and the containers around that place, innermost first.
 struct Stop {
     cause: StopCause,
-    path: Vec<(*mut PyObject, Position)>,
+    path: Vec<(*mut PyObject, ChildPlace)>,
 }
 
 enum StopCause {
@@ -75,7 +75,7 @@ enum StopCause {
     Unwritable(UnwritableCause),
 }
 
-enum Position {
+enum ChildPlace {
     Index(isize),
     /// Where the quoted key lies in the text.
     Key(Range<usize>),
@@ -90,7 +90,7 @@ fn stop(cause: StopCause) -> Walked {
 
 impl Stop {
     #[cold]
-    fn inside(mut self: Box<Self>, container: *mut PyObject, position: Position) -> Box<Self> {
+    fn inside(mut self: Box<Self>, container: *mut PyObject, position: ChildPlace) -> Box<Self> {
         self.path.push((container, position));
         self
     }
@@ -110,8 +110,8 @@ impl Stop {
             }
         };
         let part = |(_, position)| match position {
-            Position::Index(index) => PathPart::Index(index as usize),
-            Position::Key(key) => {
+            ChildPlace::Index(index) => PathPart::Index(index as usize),
+            ChildPlace::Key(key) => {
                 PathPart::Key(json::string(&text[key]).unwrap_or_default().into())
             }
         };
@@ -119,7 +119,7 @@ impl Stop {
     }
 }
 
-struct Walk<'py> {
+struct JsonWalk<'py> {
     py: Python<'py>,
     text: Vec<u8>,
     most_bytes: usize,
@@ -129,7 +129,7 @@ struct Walk<'py> {
 ///
 /// Items are borrowed from their containers. Python code can run only while a large integer is
 /// spelt or an error is raised, so containers and such integers are held by a reference of our own.
-impl Walk<'_> {
+impl JsonWalk<'_> {
     #[inline(always)]
     unsafe fn value(&mut self, value: *mut PyObject, depth: u32) -> Walked {
         // SAFETY: `value` is alive, and each reader is given the type that was just tested for.
@@ -199,7 +199,7 @@ impl Walk<'_> {
                 self.string(key)?;
                 let key = start..self.text.len();
                 self.text.push(b':');
-                self.value(value, depth).map_err(|stop| stop.inside(dict, Position::Key(key)))?;
+                self.value(value, depth).map_err(|stop| stop.inside(dict, ChildPlace::Key(key)))?;
                 self.separate()?;
             }
         }
@@ -228,7 +228,7 @@ impl Walk<'_> {
                     break;
                 }
                 self.value(value, depth)
-                    .map_err(|stop| stop.inside(array, Position::Index(index)))?;
+                    .map_err(|stop| stop.inside(array, ChildPlace::Index(index)))?;
                 self.separate()?;
             }
         }

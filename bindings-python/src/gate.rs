@@ -5,10 +5,11 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use crate::errors::compile_error;
 use crate::input::{self, Arguments};
 use crate::verdict::Verdict;
 use crate::waiting::{Paused, Waiting};
-use crate::{compile_error, counters, encode, events};
+use crate::{counters, encode, events};
 
 type Object<'py> = Bound<'py, PyAny>;
 

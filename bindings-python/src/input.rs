@@ -10,8 +10,9 @@ use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyMemoryView, PyNone, PyString};
 
+use crate::decode;
 use crate::encode::Encoded;
-use crate::{compile_error, decode};
+use crate::errors::compile_error;
 
 /// From this size a check lets other threads run. Below it, getting the GIL back would cost more.
 const LARGE_BYTES: usize = 32 << 10;

@@ -4,13 +4,14 @@
 
 mod approval;
 mod caller;
-mod checker;
 mod copied;
 mod counters;
 mod decode;
 mod encode;
+mod errors;
 mod events;
 mod gate;
+mod guard;
 mod input;
 mod permit;
 mod schema;
@@ -22,13 +23,6 @@ mod waiting;
 
 use pyo3::prelude::*;
 
-pyo3::import_exception!(argwall._errors, CompileError);
-pyo3::import_exception!(argwall._errors, Undecided);
-
-fn compile_error(error: impl ToString) -> PyErr {
-    CompileError::new_err(error.to_string())
-}
-
 // The walks in `copied`, `encode` and `tree` borrow the items of containers, which is sound only under the GIL.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -38,7 +32,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<approval::Question>()?;
     module.add_class::<approval::Round>()?;
     module.add_class::<caller::Caller>()?;
-    module.add_class::<checker::Checker>()?;
+    module.add_class::<guard::GuardBase>()?;
     module.add_class::<gate::Gate>()?;
     module.add_class::<permit::Permit>()?;
     module.add_class::<permit::Reply>()?;

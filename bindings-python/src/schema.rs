@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 
 use crate::encode::Encoded;
-use crate::{Undecided, compile_error, input, tree};
+use crate::errors::{Undecided, compile_error};
+use crate::{input, tree};
 
 /// One compiled JSON Schema, with nothing closed or repaired.
 ///

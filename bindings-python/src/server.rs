@@ -11,9 +11,10 @@ use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::PyString;
 
 use crate::caller::Caller;
+use crate::errors::compile_error;
 use crate::permit::Reply;
 use crate::snapshot::Snapshot;
-use crate::{compile_error, counters, decode, events, input};
+use crate::{counters, decode, events, input};
 
 type Object<'py> = Bound<'py, PyAny>;
 

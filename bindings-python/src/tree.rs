@@ -15,14 +15,14 @@ use pyo3::prelude::*;
 #[inline(always)]
 pub fn is_accepted(guard: &Guard, name: &str, arguments: &Bound<'_, PyAny>) -> bool {
     let _paused = PausedCollector::new(arguments.py());
-    guard.accepts_tree(name, Value(arguments.py(), arguments.as_ptr()))
+    guard.accepts_tree(name, BorrowedValue(arguments.py(), arguments.as_ptr()))
 }
 
 /// True only if the value is valid. False says nothing.
 #[inline(always)]
 pub fn matches(schema: &Schema, value: &Bound<'_, PyAny>) -> bool {
     let _paused = PausedCollector::new(value.py());
-    schema.tool().accepts_tree(Value(value.py(), value.as_ptr()))
+    schema.tool().accepts_tree(BorrowedValue(value.py(), value.as_ptr()))
 }
 
 /// Keeps the garbage collector from running. A string with a lone surrogate raises an error, and making
@@ -52,9 +52,9 @@ impl Drop for PausedCollector<'_> {
 
 /// An object that is borrowed from its container. That holds since no Python code runs during a check.
 #[derive(Clone, Copy)]
-struct Value<'a>(Python<'a>, *mut PyObject);
+struct BorrowedValue<'a>(Python<'a>, *mut PyObject);
 
-impl<'a> Value<'a> {
+impl<'a> BorrowedValue<'a> {
     /// The text of an exact `str` with no lone surrogate. Two keys of a subclass could be one text.
     #[inline(always)]
     fn text(self) -> Option<&'a str> {
@@ -83,12 +83,12 @@ impl<'a> Value<'a> {
     }
 }
 
-impl<'a> Tree<'a> for Value<'a> {
-    type Items = Items<'a>;
-    type Members = Members<'a>;
+impl<'a> Tree<'a> for BorrowedValue<'a> {
+    type Items = ListItems<'a>;
+    type Members = DictMembers<'a>;
 
     #[inline(always)]
-    fn read(self) -> Option<Node<'a, Items<'a>, Members<'a>>> {
+    fn read(self) -> Option<Node<'a, ListItems<'a>, DictMembers<'a>>> {
         // SAFETY: the object is alive, and each reader is given the type that was just tested for.
         unsafe {
             let kind = ffi::Py_TYPE(self.1);
@@ -97,9 +97,9 @@ impl<'a> Tree<'a> for Value<'a> {
             } else if kind == &raw mut ffi::PyLong_Type {
                 Node::Integer(self.integer()?)
             } else if kind == &raw mut ffi::PyDict_Type {
-                Node::Object(Members { dict: self, position: 0 })
+                Node::Object(DictMembers { dict: self, position: 0 })
             } else if kind == &raw mut ffi::PyList_Type {
-                Node::Array(Items { list: self, indexes: 0..ffi::PyList_Size(self.1) })
+                Node::Array(ListItems { list: self, indexes: 0..ffi::PyList_Size(self.1) })
             } else if kind == &raw mut ffi::PyBool_Type {
                 Node::Boolean(self.1 == ffi::Py_True())
             } else if kind == &raw mut ffi::PyFloat_Type {
@@ -126,19 +126,21 @@ impl<'a> Tree<'a> for Value<'a> {
     }
 }
 
-struct Items<'a> {
-    list: Value<'a>,
+struct ListItems<'a> {
+    list: BorrowedValue<'a>,
     indexes: Range<isize>,
 }
 
-impl<'a> Iterator for Items<'a> {
-    type Item = Value<'a>;
+impl<'a> Iterator for ListItems<'a> {
+    type Item = BorrowedValue<'a>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Value<'a>> {
-        let Value(py, list) = self.list;
+    fn next(&mut self) -> Option<BorrowedValue<'a>> {
+        let BorrowedValue(py, list) = self.list;
         // SAFETY: the list is alive, and still has the size that `indexes` was made from.
-        self.indexes.next().map(|index| Value(py, unsafe { ffi::PyList_GetItem(list, index) }))
+        self.indexes
+            .next()
+            .map(|index| BorrowedValue(py, unsafe { ffi::PyList_GetItem(list, index) }))
     }
 
     #[inline(always)]
@@ -147,22 +149,23 @@ impl<'a> Iterator for Items<'a> {
     }
 }
 
-impl ExactSizeIterator for Items<'_> {}
+impl ExactSizeIterator for ListItems<'_> {}
 
 #[derive(Clone)]
-struct Members<'a> {
-    dict: Value<'a>,
+struct DictMembers<'a> {
+    dict: BorrowedValue<'a>,
     position: isize,
 }
 
-impl<'a> Iterator for Members<'a> {
-    type Item = (Option<&'a str>, Value<'a>);
+impl<'a> Iterator for DictMembers<'a> {
+    type Item = (Option<&'a str>, BorrowedValue<'a>);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let (Value(py, dict), mut key, mut value) = (self.dict, ptr::null_mut(), ptr::null_mut());
+        let (BorrowedValue(py, dict), mut key, mut value) =
+            (self.dict, ptr::null_mut(), ptr::null_mut());
         // SAFETY: the dict is alive.
         let found = unsafe { ffi::PyDict_Next(dict, &mut self.position, &mut key, &mut value) };
-        (found != 0).then(|| (Value(py, key).text(), Value(py, value)))
+        (found != 0).then(|| (BorrowedValue(py, key).text(), BorrowedValue(py, value)))
     }
 }

@@ -31,7 +31,7 @@ pub enum Paused {
 pub struct Waiting {
     paused: Mutex<Option<Paused>>,
     #[pyo3(get)]
-    requests: Vec<Request>,
+    requests: Vec<RecordRequest>,
     /// The lookups that have nothing to look up.
     absent: Vec<String>,
     #[pyo3(get)]
@@ -39,7 +39,7 @@ pub struct Waiting {
 }
 
 #[derive(IntoPyObjectRef)]
-struct Request {
+struct RecordRequest {
     name: String,
     key: Py<PyAny>,
     is_item: bool,
@@ -47,7 +47,7 @@ struct Request {
     tool: Option<(String, Py<PyAny>)>,
 }
 
-impl Request {
+impl RecordRequest {
     fn new(py: Python<'_>, request: LookupRequest<'_>) -> PyResult<Self> {
         let LookupRequest { name, key, is_item, tool, .. } = request;
         let call = |tool: argwall::ToolRequest<'_>| {
@@ -86,7 +86,7 @@ pub fn record_of_result<'py>(py: Python<'py>, result: &[u8]) -> PyResult<Option<
 
 impl Waiting {
     pub fn object(py: Python<'_>, paused: Paused, may_block: bool) -> PyResult<Object<'_>> {
-        let request = |request| Request::new(py, request);
+        let request = |request| RecordRequest::new(py, request);
         let if_absent = |(name, key): (&str, Option<Value<'_>>)| key.is_none().then(|| name.into());
         let (requests, absent): (PyResult<_>, _) = match &paused {
             Paused::Check(pending) | Paused::Converted(pending, _) => (

@@ -6,17 +6,24 @@
 import { decodeChanged } from "../decode.js";
 import { type Encoded, encode, encodeAbridged, HIGHEST_LIMITS } from "../encode.js";
 import { hasModel, type Models } from "../models/describe.js";
-import { type ApprovalAnswer, Bytes, type Eventual, native, type Outcome, type Snapshot } from "../native.js";
+import {
+  type ApprovalAnswer,
+  BytesForm,
+  type Eventual,
+  native,
+  type StepReport,
+  type Snapshot,
+} from "../native.js";
 import type { Sender } from "./caller.js";
 import { type Context, optionsOf, type Request } from "./messages.js";
 import { lineOf } from "./stdio.js";
-import type { ToolList } from "./tool-list.js";
+import type { ToolReader } from "./tool-reader.js";
 
 export class IncomingCall {
   readonly request: Request;
   readonly context: Context;
   readonly name: string;
-  readonly list: ToolList;
+  readonly list: ToolReader;
   /** Whether there may be a person to ask, and what one has said. */
   mayAsk = false;
   answer: ApprovalAnswer | undefined;
@@ -24,7 +31,7 @@ export class IncomingCall {
   /** The arguments as they were written out; unset if the transport's own bytes were checked. */
   #encoded: Encoded | undefined;
 
-  constructor(request: Request, context: Context, list: ToolList) {
+  constructor(request: Request, context: Context, list: ToolReader) {
     const name = request.params?.name;
     this.request = request;
     this.context = context;
@@ -47,7 +54,7 @@ export class IncomingCall {
     const args = request.params?.arguments;
     const line = lineOf(args);
     if (line !== undefined) {
-      const form = models !== undefined && hasModel(models) ? Bytes.messageForModel : Bytes.message;
+      const form = models !== undefined && hasModel(models) ? BytesForm.messageForModel : BytesForm.message;
       const step = native.admitRequest(
         tools,
         name,
@@ -71,7 +78,7 @@ export class IncomingCall {
         request.id,
         bytes,
         length,
-        Bytes.arguments,
+        BytesForm.arguments,
         this.mayAsk,
         sender.handle,
         all,
@@ -82,7 +89,7 @@ export class IncomingCall {
   }
 
   /** The arguments that the gate has admitted. */
-  argumentsOf({ changed }: Outcome): unknown {
+  argumentsOf({ changed }: StepReport): unknown {
     const encoded = this.#encoded;
     if (changed === undefined) return encoded ? encoded.copy : this.request.params!.arguments;
     return encoded ? decodeChanged(changed, encoded) : JSON.parse(changed);

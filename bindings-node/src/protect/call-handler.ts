@@ -5,7 +5,7 @@ import { lookUp, type RecordSource, type Settled } from "../lookups.js";
 import type { Models } from "../models/describe.js";
 import { End, type Eventual, PermitFlag, type Snapshot } from "../native.js";
 import { isTaskHandle, OpenCall } from "../open-call.js";
-import { answerOf, isThenable, outcomeOf } from "../outcome.js";
+import { answerOf, isThenable, reportOf } from "../step-report.js";
 import type { Host } from "../setup.js";
 import { IncomingCall } from "./admission.js";
 import type { Sender } from "./caller.js";
@@ -24,7 +24,7 @@ import {
 import type { Sdk } from "./sdk.js";
 import { lookAfterAnswer, secondLookOf } from "./second-look.js";
 import { ToolCall } from "./tool-call.js";
-import type { ToolList } from "./tool-list.js";
+import type { ToolReader } from "./tool-reader.js";
 import { recordFromTool } from "./tool-lookup.js";
 
 export class CallHandler {
@@ -41,7 +41,7 @@ export class CallHandler {
   answer(
     request: Request,
     context: Context,
-    list: ToolList,
+    list: ToolReader,
     sender: Sender | Promise<Sender>,
   ): Promise<unknown> {
     const sdk = this.#sdk;
@@ -86,24 +86,24 @@ export class CallHandler {
     step: Eventual | null,
   ): Promise<unknown> {
     const [host, sender] = [this.#host, await asked];
-    let outcome: Settled = outcomeOf(await (step ?? this.#admitAfterReading(incoming, sender)));
-    logAll(host.logger, outcome.events);
-    if (outcome.lookups) outcome = await lookUp(host, outcome, this.#recordSource(incoming, sender));
-    if (outcome.question) {
+    let report: Settled = reportOf(await (step ?? this.#admitAfterReading(incoming, sender)));
+    logAll(host.logger, report.events);
+    if (report.lookups) report = await lookUp(host, report, this.#recordSource(incoming, sender));
+    if (report.question) {
       const { context } = incoming;
-      incoming.answer = await ask(host, reachOf(this.#sdk, host, context), context, outcome.question);
+      incoming.answer = await ask(host, reachOf(this.#sdk, host, context), context, report.question);
       return incoming.answer
         ? this.#callAfterWaits(incoming, sender, null)
-        : JSON.parse(outcome.question.inputRequired);
+        : JSON.parse(report.question.inputRequired);
     }
-    if (outcome.call === undefined) return answerOf(outcome);
+    if (report.call === undefined) return answerOf(report);
     // Only a wait gives a cancellation time to arrive, and a signal is slow to read.
     const signal = signalOf(incoming.context);
-    if (signal?.aborted && (outcome.call & PermitFlag.isObserved) === 0) {
-      await new OpenCall(outcome.call, host, true).end(End.rejected);
+    if (signal?.aborted && (report.call & PermitFlag.isObserved) === 0) {
+      await new OpenCall(report.call, host, true).end(End.rejected);
       throw signal.reason;
     }
-    return this.#run(incoming, sender, this.#sdk.modelsOf(incoming.name), outcome);
+    return this.#run(incoming, sender, this.#sdk.modelsOf(incoming.name), report);
   }
 
   /** Has the server answer a call that the gate has admitted. */

@@ -4,7 +4,7 @@ import { decode } from "../decode.js";
 import { stringify } from "../encode.js";
 import { logFault } from "../log.js";
 import { type CallerHandle, native } from "../native.js";
-import { isThenable } from "../outcome.js";
+import { isThenable } from "../step-report.js";
 import type { Caller, Logger } from "../types.js";
 import { type AuthInfo, type Context, isRemote } from "./messages.js";
 

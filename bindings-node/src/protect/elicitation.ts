@@ -2,9 +2,15 @@
 
 import { askFunction } from "../approval.js";
 import { stringify } from "../encode.js";
-import { type ApprovalAnswer, type EarlierRound, native, type Question, type Reach } from "../native.js";
+import {
+  type ApprovalAnswer,
+  type EarlierRound,
+  native,
+  type Question,
+  type ApprovalReach,
+} from "../native.js";
 import { OpenCall } from "../open-call.js";
-import { outcomeOf } from "../outcome.js";
+import { reportOf } from "../step-report.js";
 import type { Host } from "../setup.js";
 import { type Context, signalOf } from "./messages.js";
 import type { Sdk } from "./sdk.js";
@@ -17,7 +23,7 @@ const ANY_RESULT = {
   "~standard": { version: 1, vendor: "argwall", validate: (value: unknown) => ({ value }) },
 };
 
-export function reachOf(sdk: Sdk, host: Host, context: Context): Reach {
+export function reachOf(sdk: Sdk, host: Host, context: Context): ApprovalReach {
   const capabilities = sdk.clientCapabilities(context);
   return {
     hasFunction: host.approve !== undefined,
@@ -27,7 +33,7 @@ export function reachOf(sdk: Sdk, host: Host, context: Context): Reach {
 }
 
 /** Reads what a call says of an earlier round, and takes argwall's own part out of `context`. */
-export function takeRound(reach: Reach, context: Context): EarlierRound {
+export function takeRound(reach: ApprovalReach, context: Context): EarlierRound {
   const mcpReq = context.mcpReq as { inputResponses?: unknown; requestState(): unknown };
   const [state, { inputResponses }] = [mcpReq.requestState(), mcpReq];
   const responses = inputResponses === undefined ? undefined : stringify(inputResponses);
@@ -41,7 +47,7 @@ export function takeRound(reach: Reach, context: Context): EarlierRound {
 /** Gives undefined if the call is to be answered with the question itself. */
 export async function ask(
   host: Host,
-  reach: Reach,
+  reach: ApprovalReach,
   context: Context,
   question: Question,
 ): Promise<ApprovalAnswer | undefined> {
@@ -65,7 +71,7 @@ export async function withApprovedState(
   call: ToolCall,
   result: { requestState?: string },
 ): Promise<object> {
-  const outcome = outcomeOf(await native.approvedState(call.open.handOver(), result.requestState));
-  call.open = new OpenCall(outcome.call!, host, true);
-  return outcome.changed === undefined ? result : { ...result, requestState: outcome.changed };
+  const report = reportOf(await native.approvedState(call.open.handOver(), result.requestState));
+  call.open = new OpenCall(report.call!, host, true);
+  return report.changed === undefined ? result : { ...result, requestState: report.changed };
 }

@@ -12,7 +12,7 @@ import {
   OpenCall,
   type Replacement,
 } from "../open-call.js";
-import { answerOf } from "../outcome.js";
+import { answerOf } from "../step-report.js";
 import type { Host } from "../setup.js";
 import type { ErrorResult } from "../types.js";
 import { firstTextOf, isErrorResult, isProtocolError } from "./messages.js";
@@ -46,14 +46,14 @@ export async function endWithError(
 ): Promise<unknown> {
   if (call.refusal) return answerOf(call.refusal);
   const { open } = call;
-  const replacement = await new Failure(call, host, served, isCancelled).finish(followed);
+  const replacement = await new FailedCall(call, host, served, isCancelled).finish(followed);
   if (replacement === undefined || open.has(PermitFlag.isObserved)) return unguardedAnswer(served);
   // A client that asked for a task can read an error, but no tool result.
   if (call.expectsTask) throw new Error(firstTextOf(replacement));
   return replacement;
 }
 
-class Failure {
+class FailedCall {
   readonly #call: ToolCall;
   readonly #host: Host;
   /** What the server's own `tools/call` handler gave or threw. */

@@ -30,7 +30,7 @@ interface FastMcpTool {
   readonly [MARKER]?: Marker;
 }
 
-interface Session {
+interface FastMcpSession {
   readonly server: LowLevelServer;
   setupToolHandlers(tools: readonly FastMcpTool[]): void;
   updateAuth?(auth: unknown): void;
@@ -45,7 +45,7 @@ interface Marker {
 const MARKER = Symbol("argwall");
 const hookedPrototypes = new WeakSet<object>();
 const protectedServers = new WeakSet<object>();
-const registries = new WeakMap<Session, SessionRegistry>();
+const registries = new WeakMap<FastMcpSession, SessionRegistry>();
 const models = new WeakMap<FastMcpTool, Models>();
 
 export function isFastMcp(server: unknown): server is AnyFastMcp {
@@ -57,7 +57,7 @@ export function isFastMcp(server: unknown): server is AnyFastMcp {
  * The prototype of the sessions of the very copy of fastmcp that `server` is from, which an import could
  * miss. A session is an `EventEmitter`, so a spare server is stopped as it begins to make one.
  */
-function sessionPrototype(server: AnyFastMcp): Session {
+function sessionPrototype(server: AnyFastMcp): FastMcpSession {
   let base: object = server;
   for (let at: object | null = server; at; at = Object.getPrototypeOf(at))
     if (Object.hasOwn(at, "addTool")) base = at;
@@ -86,14 +86,14 @@ function sessionPrototype(server: AnyFastMcp): Session {
   }
   const session = seen.find((made) => "setupToolHandlers" in made);
   if (!session) throw unsupported("makes its sessions in a way that argwall does not know");
-  return Object.getPrototypeOf(session) as Session;
+  return Object.getPrototypeOf(session) as FastMcpSession;
 }
 
-function hookSessions(prototype: Session): void {
+function hookSessions(prototype: FastMcpSession): void {
   if (hookedPrototypes.has(prototype)) return;
   hookedPrototypes.add(prototype);
   const setUp = prototype.setupToolHandlers;
-  prototype.setupToolHandlers = function (this: Session, given): void {
+  prototype.setupToolHandlers = function (this: FastMcpSession, given): void {
     const marker = given.find((tool) => tool[MARKER])?.[MARKER];
     if (!marker && !registries.has(this)) return setUp.call(this, given);
     const registry = registries.get(this) ?? new SessionRegistry(this, setUp, marker!);
@@ -136,14 +136,14 @@ function tokenOf(auth: unknown): AuthInfo | undefined {
 
 /** The tools of one session. */
 class SessionRegistry implements Registry {
-  readonly #session: Session;
-  readonly #setUp: Session["setupToolHandlers"];
+  readonly #session: FastMcpSession;
+  readonly #setUp: FastMcpSession["setupToolHandlers"];
   readonly #sdk: Sdk;
   #tools = new Map<string, FastMcpTool>();
   #given: readonly FastMcpTool[] = [];
   #count = 0;
 
-  constructor(session: Session, setUp: Session["setupToolHandlers"], marker: Marker) {
+  constructor(session: FastMcpSession, setUp: FastMcpSession["setupToolHandlers"], marker: Marker) {
     [this.#session, this.#setUp, this.#sdk] = [session, setUp, new Sdk(session.server)];
     let { auth } = marker;
     if (session.updateAuth)

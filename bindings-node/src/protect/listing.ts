@@ -3,11 +3,11 @@
 import { stringify } from "../encode.js";
 import { describe, logAll } from "../log.js";
 import { type CallerHandle, native, type Snapshot } from "../native.js";
-import { answerOf } from "../outcome.js";
+import { answerOf } from "../step-report.js";
 import type { Logger } from "../types.js";
 import { type Context, httpRequestOf, isProtocolError, type Request } from "./messages.js";
 import type { Sdk } from "./sdk.js";
-import type { Page, ToolList, ToolSource } from "./tool-list.js";
+import type { Page, ToolReader, ToolSource } from "./tool-reader.js";
 
 /** Headers that change from one request of a client to the next. Any other may pick the server's tools. */
 const PER_REQUEST_HEADER =
@@ -37,7 +37,7 @@ export function toolSourceOf(sdk: Sdk, request: Request, context: Context): Tool
 /** The page that `request` asks for, as its caller may see it. A first page has the whole list read again. */
 export async function answerList(
   sdk: Sdk,
-  list: ToolList,
+  list: ToolReader,
   handle: CallerHandle,
   request: Request,
   context: Context,
@@ -61,8 +61,8 @@ export async function answerList(
     return answerOf(masked);
   }
   const page = listed.value;
-  const outcome = native.listPage(snapshot, stringify({ tools: page?.tools, cacheScope: null }), handle);
-  logAll(logger, outcome.events);
-  const { tools, cacheScope } = answerOf(outcome) as { tools: unknown; cacheScope: unknown };
+  const report = native.listPage(snapshot, stringify({ tools: page?.tools, cacheScope: null }), handle);
+  logAll(logger, report.events);
+  const { tools, cacheScope } = answerOf(report) as { tools: unknown; cacheScope: unknown };
   return cacheScope && sdk.isVersion2 ? { ...page, tools, cacheScope } : { ...page, tools };
 }

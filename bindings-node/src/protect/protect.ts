@@ -5,7 +5,7 @@ import { readHost, readSetup } from "../setup.js";
 import type { Options } from "../types.js";
 import type { CallerOption } from "./caller.js";
 import { type AnyFastMcp, guardSessions, isFastMcp } from "./fastmcp.js";
-import { StateSource } from "./policy-state.js";
+import { ServedPolicySource } from "./served-policy.js";
 import { Protection } from "./protection.js";
 import { type AnyServer, Sdk } from "./sdk.js";
 
@@ -30,7 +30,12 @@ function prepareGuard(
   tables?: string,
 ): (sdk: Sdk) => Protection {
   const host = readHost(options, ["caller", "sharedAs"]);
-  const states = new StateSource(readSetup(options, host, tables, true), host.logger, name, options.sharedAs);
+  const states = new ServedPolicySource(
+    readSetup(options, host, tables, true),
+    host.logger,
+    name,
+    options.sharedAs,
+  );
   Object.defineProperty(server, COUNTED, { value: () => states.latest, configurable: true });
   return (sdk) => new Protection(sdk, host, options.caller, states);
 }

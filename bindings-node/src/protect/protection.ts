@@ -5,24 +5,24 @@ import { CallHandler } from "./call-handler.js";
 import { type CallerOption, type Sender, senderOf } from "./caller.js";
 import { answerList, requestKey } from "./listing.js";
 import { type Context, type Handler, isRemote, type Request } from "./messages.js";
-import type { PolicyListener, PolicyState, StateSource } from "./policy-state.js";
+import type { PolicyListener, ServedPolicy, ServedPolicySource } from "./served-policy.js";
 import type { Sdk } from "./sdk.js";
 import { CallerTasks, TASK_METHODS } from "./tasks.js";
-import { ToolList } from "./tool-list.js";
+import { ToolReader } from "./tool-reader.js";
 
 /** The guard of one server. */
 export class Protection implements PolicyListener {
   readonly #sdk: Sdk;
   readonly #host: Host;
   readonly #caller: CallerOption;
-  readonly #states: StateSource;
+  readonly #states: ServedPolicySource;
   /** Chosen by the first request, which shows whether the server is one of a factory's. */
-  #list: ToolList | undefined;
-  #state: PolicyState | undefined;
+  #list: ToolReader | undefined;
+  #state: ServedPolicy | undefined;
   /** Of the caller who last had to do with a task. A notification about one does not say whose it is. */
   #tasks: CallerTasks | undefined;
 
-  constructor(sdk: Sdk, host: Host, caller: CallerOption, states: StateSource) {
+  constructor(sdk: Sdk, host: Host, caller: CallerOption, states: ServedPolicySource) {
     [this.#sdk, this.#host, this.#caller, this.#states] = [sdk, host, caller, states];
     const handlers = new Map<string, Handler>(TASK_METHODS.map((method) => [method, this.#task.bind(this)]));
     const calls = new CallHandler(sdk, host, this.#tasksOf.bind(this));
@@ -46,13 +46,13 @@ export class Protection implements PolicyListener {
     this.#sdk.announceListChange();
   }
 
-  #listFor(context: Context): ToolList {
+  #listFor(context: Context): ToolReader {
     const remote = isRemote(context);
     const state = this.#states.stateFor(remote);
     if (state === this.#state) return this.#list!;
     this.#state = state;
     state.listen(this);
-    if (!remote) return (this.#list = new ToolList(state.catalog, false));
+    if (!remote) return (this.#list = new ToolReader(state.catalog, false));
     return (this.#list = state.sharedList(this.#sdk.registry?.key() ?? requestKey(context)));
   }
 

@@ -6,7 +6,7 @@ import { convertedJson, withChanges } from "../models/converted.js";
 import { type StandardSchema, validate } from "../models/standard.js";
 import { native } from "../native.js";
 import { OpenCall } from "../open-call.js";
-import { answerOf, outcomeOf } from "../outcome.js";
+import { answerOf, reportOf } from "../step-report.js";
 import type { Host } from "../setup.js";
 import { firstTextOf } from "./messages.js";
 import type { SecondLook, ToolCall } from "./tool-call.js";
@@ -15,17 +15,17 @@ export function secondLookOf(host: Host, source: RecordSource): SecondLook {
   return async (call, converted, isAnswered = false) => {
     const { json, isExact } = convertedJson(call.models!.inputSchema, converted, call.arguments);
     const step = native.checkConverted(call.open.handOver(), json, isExact, isAnswered);
-    let outcome: Settled = outcomeOf(await step);
-    logAll(host.logger, outcome.events);
-    if (outcome.lookups) outcome = await lookUp(host, outcome, source, call.records);
-    if (outcome.call === undefined) {
-      call.refusal = outcome;
+    let report: Settled = reportOf(await step);
+    logAll(host.logger, report.events);
+    if (report.lookups) report = await lookUp(host, report, source, call.records);
+    if (report.call === undefined) {
+      call.refusal = report;
       // This only stops the SDK. The client is sent the refusal itself, unless a task has its text.
-      throw new Error(firstTextOf(answerOf(outcome)));
+      throw new Error(firstTextOf(answerOf(report)));
     }
-    call.open = new OpenCall(outcome.call, host, !call.isInBackground);
-    call.records = outcome.records ?? call.records;
-    return withChanges(converted, json, outcome.changed);
+    call.open = new OpenCall(report.call, host, !call.isInBackground);
+    call.records = report.records ?? call.records;
+    return withChanges(converted, json, report.changed);
   };
 }
 

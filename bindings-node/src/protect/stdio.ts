@@ -8,7 +8,7 @@
 import { around, type Method } from "./wrap.js";
 
 /** The JSON-RPC message is the first `length` of `bytes`. */
-export interface Line {
+export interface MessageLine {
   readonly bytes: Uint8Array;
   readonly length: number;
 }
@@ -28,7 +28,7 @@ interface Transport {
 }
 
 /** By the `arguments` that were parsed from each. */
-const lines = new WeakMap<object, Line>();
+const lines = new WeakMap<object, MessageLine>();
 const watched = new WeakSet<Transport>();
 
 const unreadBytes = (reader: ReadBuffer): number => reader._length ?? reader._buffer?.length ?? 0;
@@ -63,6 +63,6 @@ export async function connectKeepingLines(
   if (isDirect && isTheSdks && !watched.has(transport)) watch(transport, reader);
 }
 
-export function lineOf(args: unknown): Line | undefined {
+export function lineOf(args: unknown): MessageLine | undefined {
   return lines.get(args as object);
 }

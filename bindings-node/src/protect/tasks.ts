@@ -2,8 +2,8 @@
 
 import { stringify } from "../encode.js";
 import { logAll } from "../log.js";
-import { type CallerHandle, type Catalog, native, type Outcome } from "../native.js";
-import { answerOf } from "../outcome.js";
+import { type CallerHandle, type Catalog, native, type StepReport } from "../native.js";
+import { answerOf } from "../step-report.js";
 import type { Logger } from "../types.js";
 import type { Request } from "./messages.js";
 
@@ -47,8 +47,8 @@ export class CallerTasks {
     return params ? { ...notification, params } : notification;
   }
 
-  #read(outcome: Outcome): Record<string, unknown> | undefined {
-    logAll(this.#logger, outcome.events);
-    return outcome.result === undefined ? undefined : answerOf(outcome);
+  #read(report: StepReport): Record<string, unknown> | undefined {
+    logAll(this.#logger, report.events);
+    return report.result === undefined ? undefined : answerOf(report);
   }
 }

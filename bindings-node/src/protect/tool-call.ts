@@ -1,9 +1,9 @@
 // One admitted call, as the handler's side sees it. It travels there on the SDK's context.
 
 import type { Models } from "../models/describe.js";
-import { type Outcome, PermitFlag } from "../native.js";
+import { type StepReport, PermitFlag } from "../native.js";
 import type { OpenCall } from "../open-call.js";
-import { isThenable } from "../outcome.js";
+import { isThenable } from "../step-report.js";
 import { ToolError } from "../errors.js";
 import type { Caller, Records } from "../types.js";
 import type { Sender } from "./caller.js";
@@ -93,7 +93,7 @@ export class ToolCall extends ServerCall {
   /** Whether the second look has begun. */
   isLookedAt = false;
   /** The answer of a second look that refused or replayed the call, and so ended it. */
-  refusal: Outcome | undefined;
+  refusal: StepReport | undefined;
   /** Whether the model is known to have refused the arguments. */
   wasRejected = false;
   /** The client has had its answer, a task's handle, and `open` is for the rest of the handler's work. */

@@ -11,13 +11,13 @@ from . import _lookups, _plain
 from ._errors import ToolError
 from ._events import trace
 from ._lookups import Lookups
-from ._native import Checker, Gate, Permit, Verdict, Waiting, error_result
+from ._native import Gate, GuardBase, Permit, Verdict, Waiting, error_result
 
 Policy = str | os.PathLike[str] | dict[str, Any]
 Claims = dict[str, Any]
 
 
-class Guard(Checker):
+class Guard(GuardBase):
     """Checks calls to a set of tools. Any thread may use it.
 
     `tools` is a `tools/list` result, its JSON-RPC envelope or a list of tools, as data or as JSON

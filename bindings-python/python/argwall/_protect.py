@@ -10,7 +10,7 @@ from ._errors import CompileError
 from ._guard import Claims, Policy
 from ._lookups import Lookups
 
-Server = TypeVar("Server")
+AnyServer = TypeVar("AnyServer")
 
 # The adapter for each package and major version, and the oldest release that works. A later major
 # version may route calls past the hooks without any sign, so it is refused until it has been
@@ -20,14 +20,14 @@ _OLDEST = {"fastmcp": (2, 14), "mcp": (1, 10)}
 
 
 def protect(
-    server: Server,
+    server: AnyServer,
     policy: Policy | None = None,
     *,
     lookups: Lookups | None = None,
     caller: Claims | Callable[..., Any] | None = None,
     approve: Callable[[dict[str, Any]], Any] | None = None,
     shown_errors: Iterable[type[Exception]] = (),
-) -> Server:
+) -> AnyServer:
     """Guards every tool of `server`, those added later too, and returns the server.
 
     `server` is a high- or low-level server of `mcp`, or a FastMCP server. `policy` is the path of a

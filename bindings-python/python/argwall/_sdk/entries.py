@@ -6,17 +6,17 @@ from typing import Any
 
 from .._models import schemas
 from .._models.model import Model
-from .request import Entry, data_json
+from .request import ToolEntry, data_json
 
 # Past this many names, what is remembered is dropped and made again.
 _MOST_TOOLS = 50_000
 
 
-class Entries:
+class ToolEntries:
     """Remembers each tool's entry and model until the tool changes, which it may do in place."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, tuple[bytes, Entry]] = {}
+        self._entries: dict[str, tuple[bytes, ToolEntry]] = {}
         self._models: dict[str, tuple[tuple[Any, ...], Model]] = {}
 
     def model(self, name: str, make: Callable[..., Model], *parts: Any) -> Model:
@@ -31,7 +31,7 @@ class Entries:
 
     def entry(
         self, name: str, description: str | None, inputs: Any, outputs: Any, model: Model | None
-    ) -> Entry:
+    ) -> ToolEntry:
         listed = data_json((description, inputs, outputs))
         known = self._entries.get(name)
         if known is not None and known[0] == listed and known[1].model is model:
@@ -43,7 +43,7 @@ class Entries:
         if len(self._entries) >= _MOST_TOOLS:
             self._entries.clear()
             self._models.clear()
-        self._entries[name] = known = (listed, Entry(name, json, model))
+        self._entries[name] = known = (listed, ToolEntry(name, json, model))
         return known[1]
 
 

@@ -8,7 +8,7 @@ from anyio import Event
 
 from .._events import trace
 from .._native import Caller, Pager, Server, Snapshot
-from .request import Entry, Page, Request
+from .request import Page, Request, ToolEntry
 from .threads import offload
 
 # Python servers change their tools unannounced. So a list is asked for on every call if it is this
@@ -48,7 +48,9 @@ class ToolLists:
         await _read_pages(request, pager, None)
         return await self._compile(request, caller, pager)
 
-    async def learn(self, request: Request, caller: Caller | None, whole: list[Entry]) -> Snapshot:
+    async def learn(
+        self, request: Request, caller: Caller | None, whole: list[ToolEntry]
+    ) -> Snapshot:
         pager = self._server.pager()
         _feed(pager, Page(whole, None, caller and _TTL_MS))
         return await self._compile(request, caller, pager)
@@ -75,7 +77,7 @@ class ToolLists:
         return snapshot
 
 
-async def _read_pages(request: Request, pager: Pager, only: str | None) -> list[Entry]:
+async def _read_pages(request: Request, pager: Pager, only: str | None) -> list[ToolEntry]:
     """Feeds the pager to the end, or until the tool called `only`, whose entries it gives."""
     cursor = None
     while True:

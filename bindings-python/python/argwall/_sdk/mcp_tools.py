@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from .._models.model import Model
 from .admitted import AdmittedCall, Refused, admitted_call, overrides_run
-from .entries import Entries
-from .request import Entry
+from .entries import ToolEntries
+from .request import ToolEntry
 
 
 class _Conversion(NamedTuple):
@@ -24,7 +24,7 @@ class _Conversion(NamedTuple):
 class HighLevelTools:
     def __init__(self, manager: Any, tool_class: Any, tool_error: Any) -> None:
         self.by_name: dict[str, Any] = manager._tools
-        self.get, self.entries = manager.get_tool, Entries()
+        self.get, self.entries = manager.get_tool, ToolEntries()
         self._metadata_class = tool_class.model_fields["fn_metadata"].annotation
         self._tool_class = tool_class
         _hook(tool_class, self._metadata_class, tool_error)
@@ -37,7 +37,7 @@ class HighLevelTools:
             return None
         return self.entries.model(tool.name, _model, tool.fn_metadata.arg_model)
 
-    def entry(self, name: str) -> Entry | None:
+    def entry(self, name: str) -> ToolEntry | None:
         tool = self.get(name)
         if tool is None:
             return None
@@ -47,7 +47,7 @@ class HighLevelTools:
         model = self.model(tool)
         return self.entries.entry(name, tool.description, tool.parameters, outputs, model)
 
-    def listed_entry(self, name: str, description: Any, inputs: Any, outputs: Any) -> Entry:
+    def listed_entry(self, name: str, description: Any, inputs: Any, outputs: Any) -> ToolEntry:
         """For a server that makes its own list."""
         return self.entries.entry(name, description, inputs, outputs, self.model(self.get(name)))
 
@@ -55,7 +55,7 @@ class HighLevelTools:
         tool = self.get(name)
         return tool is not None and tool.fn_metadata.wrap_output is True
 
-    def all_entries(self) -> list[Entry]:
+    def all_entries(self) -> list[ToolEntry]:
         return [entry for name in list(self.by_name) if (entry := self.entry(name))]
 
 

@@ -21,7 +21,7 @@ from .endings import ShownErrors, end_with_failure
 from .lists import ToolLists
 from .records import fetch_records
 from .reload import PolicyWatch
-from .request import Entry, Request, data_json, to_json
+from .request import Request, ToolEntry, data_json, to_json
 from .threads import offload
 
 _INTERNAL_ERROR = -32603
@@ -45,7 +45,7 @@ class Protector:
         self.watch = PolicyWatch(self.server)
 
     async def listed(
-        self, request: Request, page: list[Entry], is_whole: bool, caller: Caller | None = None
+        self, request: Request, page: list[ToolEntry], is_whole: bool, caller: Caller | None = None
     ) -> Snapshot:
         """The snapshot for a page that the server is about to send."""
         audience = None if request.registry is not None else caller
@@ -103,7 +103,7 @@ class Protector:
 
     async def _find(
         self, request: Request, caller: Caller, name: str
-    ) -> tuple[Snapshot, Entry | None]:
+    ) -> tuple[Snapshot, ToolEntry | None]:
         """The tools to check a call against, and its own if the server can tell which that is."""
         try:
             entry = request.entry_at_hand(name) or await request.find(name)

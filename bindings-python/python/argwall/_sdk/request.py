@@ -11,7 +11,7 @@ from .. import _native
 from .._models.model import Model
 
 
-class Entry(NamedTuple):
+class ToolEntry(NamedTuple):
     """A tool, as the compiler is to read it."""
 
     name: str
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
 
 
 class Page(NamedTuple):
-    entries: list[Entry]
+    entries: list[ToolEntry]
     next_cursor: str | None = None
     ttl_ms: float | None = None
 
@@ -99,11 +99,11 @@ class Request(ABC):
     registry: Container[str] | None = None
     """The names of the server's tools, if every caller is offered exactly those."""
 
-    def entry_at_hand(self, name: str) -> Entry | None:
+    def entry_at_hand(self, name: str) -> ToolEntry | None:
         """The tool that a call by this name would run, if that can be told without waiting."""
         return None
 
-    async def find(self, name: str) -> Entry | None:
+    async def find(self, name: str) -> ToolEntry | None:
         """The same, where `entry_at_hand` gave none. With none, the list decides."""
         return None
 
@@ -115,7 +115,7 @@ class Request(ABC):
     async def page(self, cursor: str | None, only: str | None) -> Page:
         """A page of the server's own list for this request. It may lack all tools but `only`."""
 
-    async def registered(self) -> list[Entry]:
+    async def registered(self) -> list[ToolEntry]:
         """The tools that the server has, offered to this request or not, if that can be told."""
         return []
 

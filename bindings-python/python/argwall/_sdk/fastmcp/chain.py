@@ -16,7 +16,7 @@ from fastmcp.server.middleware.error_handling import RetryMiddleware
 
 from ..._native import Caller
 from ..admitted import AdmittedCall, admitted_call
-from ..entries import Entries
+from ..entries import ToolEntries
 from ..protector import Protector, edited
 from ..request import Rpc
 from . import releases
@@ -32,7 +32,7 @@ _running: ContextVar[FastMcpRequest | None] = ContextVar("argwall.running", defa
 class Chain:
     def __init__(self, server: Any, protector: Protector, rpc_of: Callable[[Any], Rpc]) -> None:
         self.server, self.protector, self.rpc_of = server, protector, rpc_of
-        self.entries = Entries()
+        self.entries = ToolEntries()
         self._earlier = list(server.middleware)
         self._split: tuple[Any, list[Any], list[Any]] = (None, [], [])
         self._run_unguarded = getattr(server, releases.RUN_MIDDLEWARE)

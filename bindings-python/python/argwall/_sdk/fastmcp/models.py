@@ -19,7 +19,7 @@ from pydantic_core import SchemaValidator
 
 from ..._models.model import Model
 from ..admitted import AdmittedCall, Refused, admitted_call, overrides_run
-from ..entries import Entries
+from ..entries import ToolEntries
 from .releases import function_tools, get_tool
 
 
@@ -34,7 +34,7 @@ _outcome: ContextVar[Any] = ContextVar("argwall.outcome", default=None)
 """What the model of the tool that is starting has given or raised."""
 
 
-async def model_of(entries: Entries, name: str, tool: Any) -> Model | None:
+async def model_of(entries: ToolEntries, name: str, tool: Any) -> Model | None:
     """None unless a call to `tool` ends in a function that has a model."""
     layers = []
     while not isinstance(tool, FunctionTool):

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from ..._models.model import Model
 from ..._native import can_read_task
-from ..entries import Entries
-from ..request import Entry, Failure, Page, Request, ResultSummary, Rpc
+from ..entries import ToolEntries
+from ..request import Failure, Page, Request, ResultSummary, Rpc, ToolEntry
 from ..tracebacks import origin, stayed_in_sdk, unwrapped
 from . import releases
 from .models import model_of
@@ -58,7 +58,7 @@ class FastMcpRequest(Request):
     def __init__(
         self,
         server: Any,
-        entries: Entries,
+        entries: ToolEntries,
         rpc: Rpc,
         step: Any,
         call_next: Next,
@@ -71,7 +71,7 @@ class FastMcpRequest(Request):
         self.behind: list[Any] = []
         """The middleware between the guard and the tools."""
 
-    async def entry(self, name: str, tool: Any, may_convert: bool = True) -> Entry:
+    async def entry(self, name: str, tool: Any, may_convert: bool = True) -> ToolEntry:
         # A cache gives plain copies of the tools.
         real = await releases.get_tool(self.server, name, None) if type(tool) is Tool else tool
         model = await model_of(self.entries, name, real) if may_convert else None
@@ -79,7 +79,7 @@ class FastMcpRequest(Request):
             name, tool.description, tool.parameters, tool.output_schema, model
         )
 
-    async def find(self, name: str) -> Entry | None:
+    async def find(self, name: str) -> ToolEntry | None:
         self.version = releases.requested_version(self.step.message)
         tool = self.tool = await releases.get_tool(self.server, name, self.version)
         if tool is None:
@@ -104,7 +104,7 @@ class FastMcpRequest(Request):
         named = {releases.listed_name(tool): tool for tool in tools}
         return Page([await self.entry(*each) for each in named.items() if only in (None, each[0])])
 
-    async def registered(self) -> list[Entry]:
+    async def registered(self) -> list[ToolEntry]:
         tools = await releases.registered_tools(self.server)
         return [await self.entry(name, tool) for name, tool in tools.items()]
 

@@ -15,10 +15,10 @@ from mcp.server.lowlevel.server import request_ctx
 from ..._models.model import Model
 from .. import tasks
 from ..admitted import admitted_call, note_exception
-from ..entries import Entries
+from ..entries import ToolEntries
 from ..mcp_tools import HighLevelTools
 from ..protector import Protector, edited
-from ..request import Entry, Failure, Page, Request, ResultSummary
+from ..request import Failure, Page, Request, ResultSummary, ToolEntry
 from ..tracebacks import origin, stayed_in_sdk, unwrapped
 from .rpc import Handlers, Mcp1Rpc, Wrapper, on_exception, result_or_error
 
@@ -40,7 +40,7 @@ class Hooks:
         self.low, self.protector = low, protector
         self.tools = HighLevelTools(high._tool_manager, Tool, ToolError) if high else None
         self.listed_entry = self.tools.listed_entry if self.tools else self._entry_with_no_model
-        self._entries, self._get_tool = Entries(), low._get_cached_tool_definition
+        self._entries, self._get_tool = ToolEntries(), low._get_cached_tool_definition
         is_plain = high and getattr(high.list_tools, "__func__", None) is FastMCP.list_tools
         self._plain_list = low.request_handlers[types.ListToolsRequest] if is_plain else object()
         on_exception(low, note_exception)
@@ -54,12 +54,14 @@ class Hooks:
     def lists_its_manager(self) -> bool:
         return self.handlers.unwrapped.get(types.ListToolsRequest) is self._plain_list
 
-    def entry(self, tool: types.Tool) -> Entry:
+    def entry(self, tool: types.Tool) -> ToolEntry:
         if self.tools and self.lists_its_manager() and (entry := self.tools.entry(tool.name)):
             return entry
         return self.listed_entry(tool.name, tool.description, tool.inputSchema, tool.outputSchema)
 
-    def _entry_with_no_model(self, name: str, description: Any, inputs: Any, outputs: Any) -> Entry:
+    def _entry_with_no_model(
+        self, name: str, description: Any, inputs: Any, outputs: Any
+    ) -> ToolEntry:
         return self._entries.entry(name, description, inputs, outputs, None)
 
     async def _get_tool_without_output(self, tool_name: str) -> Any:
@@ -97,7 +99,7 @@ class Mcp1Request(Request):
         if hooks.tools and hooks.lists_its_manager():
             self.registry = hooks.tools.by_name
 
-    def entry_at_hand(self, name: str) -> Entry | None:
+    def entry_at_hand(self, name: str) -> ToolEntry | None:
         tools = self.hooks.tools
         return tools.entry(name) if tools and self.registry is not None else None
 
@@ -105,7 +107,7 @@ class Mcp1Request(Request):
         tools = self.hooks.tools
         return tools.model(tools.get(name)) if tools else None
 
-    async def registered(self) -> list[Entry]:
+    async def registered(self) -> list[ToolEntry]:
         return self.hooks.tools.all_entries() if self.hooks.tools else []
 
     async def page(self, cursor: str | None, only: str | None) -> Page:

@@ -12,10 +12,10 @@ from mcp.server.mcpserver.tools import Tool
 from ..._errors import ToolError
 from ..._models.model import Model
 from ..admitted import admitted_call, note_exception
-from ..entries import Entries
+from ..entries import ToolEntries
 from ..mcp_tools import HighLevelTools
 from ..protector import Protector, edited
-from ..request import Entry, Failure, Page, Request, ResultSummary
+from ..request import Failure, Page, Request, ResultSummary, ToolEntry
 from ..tracebacks import unwrapped
 from .rpc import Handlers, Mcp2Rpc, Wrapper, summary, unless_error
 
@@ -69,7 +69,7 @@ class Hooks:
             HighLevelTools(high._tool_manager, Tool, exceptions.ToolError) if high else None
         )
         self.listed_entry = self.tools.listed_entry if self.tools else self._entry_with_no_model
-        self._entries = Entries()
+        self._entries = ToolEntries()
         wrappers: dict[str, Wrapper] = {
             "tools/list": self._list_tools,
             "tools/call": self._call_tool,
@@ -84,12 +84,14 @@ class Hooks:
             and getattr(handler, "__func__", None) is MCPServer._handle_list_tools
         )
 
-    def entry(self, tool: types.Tool) -> Entry:
+    def entry(self, tool: types.Tool) -> ToolEntry:
         if self.tools and self.lists_its_manager() and (entry := self.tools.entry(tool.name)):
             return entry
         return self.listed_entry(tool.name, tool.description, tool.input_schema, tool.output_schema)
 
-    def _entry_with_no_model(self, name: str, description: Any, inputs: Any, outputs: Any) -> Entry:
+    def _entry_with_no_model(
+        self, name: str, description: Any, inputs: Any, outputs: Any
+    ) -> ToolEntry:
         return self._entries.entry(name, description, inputs, outputs, None)
 
     async def _list_tools(self, handler: Any, context: Any, params: Any) -> Any:
@@ -120,7 +122,7 @@ class Mcp2Request(Request):
         if hooks.tools and hooks.lists_its_manager():
             self.registry = hooks.tools.by_name
 
-    def entry_at_hand(self, name: str) -> Entry | None:
+    def entry_at_hand(self, name: str) -> ToolEntry | None:
         tools = self.hooks.tools
         return tools.entry(name) if tools and self.registry is not None else None
 
@@ -128,7 +130,7 @@ class Mcp2Request(Request):
         tools = self.hooks.tools
         return tools.model(tools.get(name)) if tools else None
 
-    async def registered(self) -> list[Entry]:
+    async def registered(self) -> list[ToolEntry]:
         return self.hooks.tools.all_entries() if self.hooks.tools else []
 
     async def page(self, cursor: str | None, only: str | None) -> Page:

@@ -22,12 +22,12 @@ export interface ToolSource {
   modelsOf(name: string): Models | undefined;
 }
 
-export interface Reading {
+export interface ListReading {
   readonly snapshot: Snapshot;
   readonly first: PromiseSettledResult<Page>;
 }
 
-export class ToolList {
+export class ToolReader {
   readonly tools: ServerTools;
   /** Whether the servers of a factory use it, so that a call may meet another server's tools. */
   readonly isShared: boolean;
@@ -40,7 +40,7 @@ export class ToolList {
   /** The last listed entry of each tool that has models. */
   #entries = new Map<string, { signature: string; json: string }>();
   /** The readings under way, by audience. */
-  readonly #readings = new Map<string, Promise<Reading>>();
+  readonly #readings = new Map<string, Promise<ListReading>>();
 
   constructor(catalog: Catalog, isShared: boolean) {
     this.tools = native.serverTools(catalog);
@@ -62,12 +62,12 @@ export class ToolList {
   }
 
   /** `read`, unless a reading for the same audience is under way. */
-  readOnce(source: ToolSource, caller: CallerHandle, logger: Logger): Promise<Reading> {
+  readOnce(source: ToolSource, caller: CallerHandle, logger: Logger): Promise<ListReading> {
     return this.#readings.get(native.audienceOf(caller)) ?? this.read(source, caller, logger);
   }
 
   /** Reads every page. It does not reject: without a list, the snapshot refuses each call. */
-  read(source: ToolSource, caller: CallerHandle, logger: Logger): Promise<Reading> {
+  read(source: ToolSource, caller: CallerHandle, logger: Logger): Promise<ListReading> {
     const audience = native.audienceOf(caller);
     const reading = this.#read(source, caller, logger).finally(() => {
       if (this.#readings.get(audience) === reading) this.#readings.delete(audience);
@@ -76,7 +76,7 @@ export class ToolList {
     return reading;
   }
 
-  async #read(source: ToolSource, caller: CallerHandle, logger: Logger): Promise<Reading> {
+  async #read(source: ToolSource, caller: CallerHandle, logger: Logger): Promise<ListReading> {
     // The next server of a factory may have other tools, and only a registry would show that.
     const expiresSoon = this.isShared && source.registeredNames() === undefined && !this.hasRegistry;
     let pager = native.startReading(this.tools, expiresSoon);

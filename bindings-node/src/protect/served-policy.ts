@@ -5,7 +5,7 @@ import { addCounted, type Counted } from "../metrics.js";
 import { type Catalog, native, type SetupOptions, settingUp, type Store } from "../native.js";
 import type { Logger } from "../types.js";
 import { RecentMap } from "./recent-map.js";
-import { ToolList } from "./tool-list.js";
+import { ToolReader } from "./tool-reader.js";
 
 /** How many lists of one policy, and how many policies, stay compiled while no server uses them. */
 const RECENT_LISTS = 256;
@@ -16,10 +16,10 @@ export interface PolicyListener {
   policyChanged(): void;
 }
 
-export class PolicyState implements Counted {
+export class ServedPolicy implements Counted {
   readonly catalog: Catalog;
   readonly #logger: Logger;
-  readonly #lists = new RecentMap<string, ToolList>(RECENT_LISTS);
+  readonly #lists = new RecentMap<string, ToolReader>(RECENT_LISTS);
   readonly #listeners = new Set<WeakRef<PolicyListener>>();
   #version: number | undefined;
   /** Whether clients must be ready to hear that their list has changed. */
@@ -31,7 +31,7 @@ export class PolicyState implements Counted {
     addCounted(this);
     void native.checkStore(this.catalog)?.then((events) => logAll(logger, events));
     const pollMs = this.#poll();
-    if (this.hasFile) PolicyState.#watch(new WeakRef(this), pollMs);
+    if (this.hasFile) ServedPolicy.#watch(new WeakRef(this), pollMs);
   }
 
   get hasFile(): boolean {
@@ -43,7 +43,7 @@ export class PolicyState implements Counted {
   }
 
   /** The timer keeps neither the state nor the process alive. */
-  static #watch(state: WeakRef<PolicyState>, pollMs: number): void {
+  static #watch(state: WeakRef<ServedPolicy>, pollMs: number): void {
     const timer = setInterval(() => {
       const alive = state.deref();
       if (alive) alive.#poll();
@@ -69,24 +69,24 @@ export class PolicyState implements Counted {
   }
 
   /** The list that the servers of a factory share if they have the same `key`. */
-  sharedList(key: string): ToolList {
+  sharedList(key: string): ToolReader {
     const known = this.#lists.get(key);
-    return known?.isShareable ? known : this.#lists.set(key, new ToolList(this.catalog, true));
+    return known?.isShareable ? known : this.#lists.set(key, new ToolReader(this.catalog, true));
   }
 }
 
 /** The state under one key, and what must stay of it for as long as its store holds rates or records. */
-interface Shared {
-  readonly state: WeakRef<PolicyState>;
+interface SharedPolicy {
+  readonly state: WeakRef<ServedPolicy>;
   /** A file may come to name another store, so its whole catalog stays. */
   readonly remains: { readonly store: Store } | { readonly catalog: Catalog };
 }
 
-const shared = new Map<string, Shared>();
-const recent = new RecentMap<string, PolicyState>(RECENT_POLICIES);
+const shared = new Map<string, SharedPolicy>();
+const recent = new RecentMap<string, ServedPolicy>(RECENT_POLICIES);
 let nextSweep = 2 * RECENT_POLICIES;
 
-function share(key: string, state: PolicyState): PolicyState {
+function share(key: string, state: ServedPolicy): ServedPolicy {
   if (shared.size >= nextSweep) {
     for (const [old, { state, remains }] of shared) {
       if (state.deref() !== undefined) continue;
@@ -107,14 +107,14 @@ function share(key: string, state: PolicyState): PolicyState {
  * Gives a server its state. An HTTP server is built anew for each request or session, so those with
  * the same name and policy share one. A local server has its own.
  */
-export class StateSource {
+export class ServedPolicySource {
   /** The state that is known so far. It is made at once, so that a mistake in the policy throws. */
-  latest: PolicyState;
+  latest: ServedPolicy;
   readonly #key: string;
   readonly #sharedAs: string | undefined;
-  readonly #make: (remains?: Shared["remains"]) => PolicyState;
-  #own: PolicyState | undefined;
-  #common: PolicyState | undefined;
+  readonly #make: (remains?: SharedPolicy["remains"]) => ServedPolicy;
+  #own: ServedPolicy | undefined;
+  #common: ServedPolicy | undefined;
 
   constructor(
     setup: SetupOptions,
@@ -126,8 +126,8 @@ export class StateSource {
     this.#key = JSON.stringify([sharedAs, sharedAs ?? serverName, policyFile, policyJson, tables, lookups]);
     this.#sharedAs = sharedAs;
     this.#make = (remains) => {
-      if (remains && "catalog" in remains) return new PolicyState(remains.catalog, logger);
-      return new PolicyState(
+      if (remains && "catalog" in remains) return new ServedPolicy(remains.catalog, logger);
+      return new ServedPolicy(
         settingUp(() => native.openCatalog(setup, remains?.store)),
         logger,
       );
@@ -135,14 +135,14 @@ export class StateSource {
     this.latest = this.#existing() ?? (this.#own = this.#make());
   }
 
-  #existing(): PolicyState | undefined {
+  #existing(): ServedPolicy | undefined {
     const known = shared.get(this.#key);
     if (known === undefined) return undefined;
     const alive = known.state.deref();
     return alive ? recent.set(this.#key, alive) : share(this.#key, this.#make(known.remains));
   }
 
-  stateFor(isRemote: boolean): PolicyState {
+  stateFor(isRemote: boolean): ServedPolicy {
     if (!isRemote && this.#sharedAs === undefined) return (this.latest = this.#own ??= this.#make());
     return (this.latest = this.#common ??= this.#existing() ?? share(this.#key, this.#own ?? this.latest));
   }

@@ -12,17 +12,18 @@ use pyo3::types::PyString;
 
 use crate::copied::CopiedValue;
 use crate::encode::Encoded;
+use crate::errors::compile_error;
 use crate::gate::Gate;
 use crate::input::{self, Arguments};
 use crate::verdict::Verdict;
 use crate::waiting::{Paused, Waiting};
-use crate::{compile_error, decode, tree};
+use crate::{decode, tree};
 
 type Object<'py> = Bound<'py, PyAny>;
 
 /// The base of `Guard`, whose `_settle` answers a `Waiting`.
 #[pyclass(frozen, subclass, module = "argwall._native")]
-pub struct Checker {
+pub struct GuardBase {
     guard: Guard,
     builder: Builder,
     has_lookups: bool,
@@ -38,7 +39,7 @@ impl Scratch for HeapScratch {
     }
 }
 
-impl Checker {
+impl GuardBase {
     /// A copy of `arguments`, if the one-pass check accepts them as they are, whoever is calling.
     #[inline(always)]
     fn accepted_copy(&self, name: &str, arguments: &Object<'_>) -> Option<CopiedValue> {
@@ -98,7 +99,7 @@ impl Checker {
 }
 
 #[pymethods]
-impl Checker {
+impl GuardBase {
     #[new]
     #[pyo3(signature = (tools, policy, lookups))]
     fn new(

@@ -15,7 +15,7 @@ use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
 /// Every text in it is JSON, but for `error_message`. With nothing set, a call was accepted as sent.
 #[napi(object, object_from_js = false)]
 #[derive(Default)]
-pub struct Outcome {
+pub struct StepReport {
     /// The call, if it waits for `lookups` or holds a permit.
     pub call: Option<u32>,
     pub lookups: Option<Vec<LookupRequest>>,
@@ -51,11 +51,11 @@ pub struct ToolRequest {
     pub arguments: String,
 }
 
-/// An outcome, and the call that has yet to get its number on the JavaScript thread.
-pub struct Progress(Outcome, Option<OpenCall>);
+/// A report, and the call that has yet to get its number on the JavaScript thread.
+pub struct UnsentReport(StepReport, Option<OpenCall>);
 
-/// An outcome, or the promise of one. A permit of which there is no more to say is its number alone.
-pub type Eventual<'env> = Either3<u32, Outcome, Object<'env>>;
+/// A report, or the promise of one. A permit of which there is no more to say is its number alone.
+pub type Eventual<'env> = Either3<u32, StepReport, Object<'env>>;
 
 pub fn text(bytes: impl Into<Vec<u8>>) -> String {
     String::from_utf8(bytes.into()).expect("checked JSON is UTF-8")
@@ -64,7 +64,7 @@ pub fn text(bytes: impl Into<Vec<u8>>) -> String {
 fn wanted<'a>(
     requests: impl Iterator<Item = argwall::LookupRequest<'a>>,
     all: impl Iterator<Item = (&'a str, Option<Value<'a>>)>,
-) -> Outcome {
+) -> StepReport {
     let lookups = requests.map(|request| LookupRequest {
         name: request.name.into(),
         key: to_text(request.key),
@@ -73,10 +73,10 @@ fn wanted<'a>(
             .tool
             .map(|tool| ToolRequest { name: tool.name.into(), arguments: tool.arguments.into() }),
     });
-    Outcome {
+    StepReport {
         lookups: Some(lookups.collect()),
         lookup_names: Some(all.map(|(name, _)| name.into()).collect()),
-        ..Outcome::default()
+        ..StepReport::default()
     }
 }
 
@@ -86,7 +86,7 @@ fn refusal(verdict: &Verdict<'_>) -> String {
     text(json)
 }
 
-impl From<Answer> for Outcome {
+impl From<Answer> for StepReport {
     fn from(answer: Answer) -> Self {
         match answer {
             Answer::Result(result) => Self { result: Some(result), ..Self::default() },
@@ -97,7 +97,7 @@ impl From<Answer> for Outcome {
     }
 }
 
-impl From<Reply<'_>> for Outcome {
+impl From<Reply<'_>> for StepReport {
     fn from(reply: Reply<'_>) -> Self {
         let error_code = reply.error_code();
         let as_result = reply.verdict().filter(|_| error_code.is_some()).and_then(Verdict::result);
@@ -111,20 +111,20 @@ impl From<Reply<'_>> for Outcome {
     }
 }
 
-impl From<Outcome> for Progress {
-    fn from(outcome: Outcome) -> Self {
-        Self(outcome, None)
+impl From<StepReport> for UnsentReport {
+    fn from(report: StepReport) -> Self {
+        Self(report, None)
     }
 }
 
-impl Progress {
+impl UnsentReport {
     pub fn of_stage(
-        outcome: Outcome,
+        report: StepReport,
         stage: CallStage,
         may_block: bool,
         request: Option<ServerRequest>,
     ) -> Self {
-        Self(outcome, Some(OpenCall { stage, may_block, request }))
+        Self(report, Some(OpenCall { stage, may_block, request }))
     }
 
     /// For a check with no gate.
@@ -132,38 +132,39 @@ impl Progress {
         let verdict = match step {
             Step::Done(verdict) => verdict,
             Step::Lookups(pending) => {
-                let outcome = wanted(pending.requests(), pending.lookups());
+                let report = wanted(pending.requests(), pending.lookups());
                 let stage = CallStage::Pending { pending: pending.into_owned(), has_second_look };
-                return Self::of_stage(outcome, stage, false, None);
+                return Self::of_stage(report, stage, false, None);
             }
         };
         let changed = verdict.arguments().filter(|_| !verdict.is_unchanged()).map(text);
         let refusal = verdict.kind().map(|_| refusal(&verdict));
-        let outcome = Outcome { changed, refusal, result: verdict.result(), ..Outcome::default() };
+        let report =
+            StepReport { changed, refusal, result: verdict.result(), ..StepReport::default() };
         if has_second_look && verdict.is_ok() {
-            return Self::of_stage(outcome, CallStage::Checked(verdict.into_owned()), false, None);
+            return Self::of_stage(report, CallStage::Checked(verdict.into_owned()), false, None);
         }
-        outcome.into()
+        report.into()
     }
 
     fn of_reply(reply: Reply<'_>, request: Option<ServerRequest>) -> Self {
         if let Some(question) = reply.question() {
-            return Outcome { question: Some(question.clone().into()), ..Outcome::default() }
+            return StepReport { question: Some(question.clone().into()), ..StepReport::default() }
                 .into();
         }
         let Some(ServerRequest { catalog, expected, caller, .. }) = request else {
-            return Outcome::from(reply).into();
+            return StepReport::from(reply).into();
         };
-        Outcome::from(catalog.tasks().answer(&reply, expected, &caller)).into()
+        StepReport::from(catalog.tasks().answer(&reply, expected, &caller)).into()
     }
 
     #[inline]
     pub fn of_entry(entry: Entry<'_>, may_block: bool, request: Option<ServerRequest>) -> Self {
-        let (outcome, stage) = match entry {
+        let (report, stage) = match entry {
             Entry::Done(Ok(permit)) => {
                 let changed = (!permit.is_unchanged()).then(|| text(permit.arguments()));
                 (
-                    Outcome { changed, ..Outcome::default() },
+                    StepReport { changed, ..StepReport::default() },
                     CallStage::Admitted(permit.into_owned()),
                 )
             }
@@ -173,7 +174,7 @@ impl Progress {
                 CallStage::Waiting(waiting.into_owned()),
             ),
         };
-        Self::of_stage(outcome, stage, may_block, request)
+        Self::of_stage(report, stage, may_block, request)
     }
 
     /// For a step of the second look at an admitted call.
@@ -188,9 +189,9 @@ impl Progress {
                 Self::of_converted(permit.conclude_converted(verdict), may_block, request)
             }
             Step::Lookups(pending) => {
-                let outcome = wanted(pending.requests(), pending.lookups());
+                let report = wanted(pending.requests(), pending.lookups());
                 Self::of_stage(
-                    outcome,
+                    report,
                     CallStage::Converting(permit, Box::new(pending)),
                     may_block,
                     request,
@@ -206,8 +207,8 @@ impl Progress {
     ) -> Self {
         match admission {
             Ok((permit, changed)) => {
-                let outcome = Outcome { changed: changed.map(text), ..Outcome::default() };
-                Self::of_stage(outcome, CallStage::Admitted(permit), may_block, request)
+                let report = StepReport { changed: changed.map(text), ..StepReport::default() };
+                Self::of_stage(report, CallStage::Admitted(permit), may_block, request)
             }
             Err(reply) => Self::of_reply(reply, request),
         }
@@ -215,23 +216,23 @@ impl Progress {
 
     /// For a step that ran on this thread.
     #[inline]
-    pub fn outcome(self) -> Outcome {
+    pub fn report(self) -> StepReport {
         self.with_events(events::take())
     }
 
     #[inline]
-    fn with_events(self, events: Option<Vec<String>>) -> Outcome {
-        Outcome { call: self.1.map(open_calls::insert), events, ..self.0 }
+    fn with_events(self, events: Option<Vec<String>>) -> StepReport {
+        StepReport { call: self.1.map(open_calls::insert), events, ..self.0 }
     }
 
-    /// [`outcome`](Self::outcome), in its shortest form.
+    /// [`report`](Self::report), in its shortest form.
     #[inline]
     pub fn now<'env>(self) -> Eventual<'env> {
-        match self.outcome() {
-            Outcome { call: Some(call), lookups: None, changed: None, events: None, .. } => {
+        match self.report() {
+            StepReport { call: Some(call), lookups: None, changed: None, events: None, .. } => {
                 Either3::A(call)
             }
-            outcome => Either3::B(outcome),
+            report => Either3::B(report),
         }
     }
 }
@@ -241,15 +242,15 @@ impl Progress {
 pub fn run(
     env: &Env,
     may_block: bool,
-    step: impl FnOnce() -> Progress + Send + 'static,
+    step: impl FnOnce() -> UnsentReport + Send + 'static,
 ) -> Result<Eventual<'_>> {
     if !may_block {
         return Ok(step().now());
     }
     // Events that this thread has raised on the way come first.
     let earlier = events::take();
-    let convert = move |progress: Progress, events: Option<Vec<String>>| {
-        progress
+    let convert = move |unsent: UnsentReport, events: Option<Vec<String>>| {
+        unsent
             .with_events(earlier.into_iter().chain(events).reduce(|all, more| [all, more].concat()))
     };
     offload(env, step, convert).map(Either3::C)
