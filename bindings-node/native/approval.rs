@@ -63,6 +63,16 @@ fn answer_question(
     })
 }
 
+/// The answer where asking has failed for `cause`, or none came in time, and what to log.
+#[napi]
+fn leave_unanswered(
+    question: &External<Question>,
+    cause: Option<String>,
+) -> (Option<ApprovalAnswer>, String) {
+    let (approval, fault) = question.unanswered(cause.as_deref());
+    (answer_in(approval), fault)
+}
+
 /// What a request says of who can be asked.
 #[napi(object, object_to_js = false)]
 pub struct ApprovalReach {
@@ -95,6 +105,7 @@ fn channel_of(reach: ApprovalReach) -> &'static str {
 /// [`Round`].
 #[napi(object, object_from_js = false)]
 pub struct EarlierRound {
+    pub may_ask: bool,
     pub answer: Option<ApprovalAnswer>,
     pub is_continuation: bool,
     pub forwarded: Option<ForwardedRound>,
@@ -116,6 +127,7 @@ fn read_round(
     let round =
         Round::of(reach.channel(), state.as_deref(), responses.as_deref().map(str::as_bytes));
     EarlierRound {
+        may_ask: round.approval != Approval::NobodyToAsk,
         answer: answer_in(round.approval),
         is_continuation: round.is_continuation,
         forwarded: round

@@ -52,8 +52,8 @@ fn resolve_caller(credentials: Option<RequestCredentials>) -> External<ResolvedC
 }
 
 #[napi]
-fn claims_of(caller: &External<ResolvedCaller>) -> Option<String> {
-    caller.claims().map(|claims| text(claims.text()))
+fn claims_of(caller: &External<ResolvedCaller>) -> String {
+    text(caller.shown_claims())
 }
 
 /// A text that the callers who are shown one list share.

@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use argwall::server::jsonrpc::INTERNAL_ERROR;
-use argwall::server::{Answer, Catalog, Pager, ResolvedCaller, ServerTools, Snapshot};
+use argwall::server::{Answer, Catalog, Pager, PolicyWatch, ResolvedCaller, ServerTools, Snapshot};
 use argwall::store::Store;
 use napi::bindgen_prelude::{External, Object};
 use napi::{Env, Result};
@@ -43,21 +42,29 @@ fn is_idle(store: &External<Store>) -> bool {
 
 #[napi(object, object_from_js = false)]
 pub struct PolicyStatus {
-    /// How often its file has changed; none if it is no file.
-    pub version: Option<f64>,
+    /// Whether clients must now be told that their list has changed.
+    pub has_changed: bool,
     pub may_change_lists: bool,
-    /// How often to ask again.
-    pub poll_ms: u32,
+    /// How often to ask again; none if the policy is no file.
+    pub poll_ms: Option<u32>,
     pub events: Option<Vec<String>>,
+}
+
+#[napi(catch_unwind)]
+fn watch_policy(catalog: &External<Catalog>) -> External<RefCell<PolicyWatch>> {
+    External::new(RefCell::new(PolicyWatch::new(catalog)))
 }
 
 /// Takes up a changed policy file.
 #[napi(catch_unwind)]
-fn policy_status(catalog: &External<Catalog>) -> PolicyStatus {
+fn poll_policy(
+    catalog: &External<Catalog>,
+    watch: &External<RefCell<PolicyWatch>>,
+) -> PolicyStatus {
     PolicyStatus {
-        version: catalog.has_policy_file().then(|| catalog.policy_version() as f64),
+        has_changed: watch.borrow_mut().poll(catalog),
         may_change_lists: catalog.may_change_lists(),
-        poll_ms: Catalog::POLL_GAP.as_millis() as u32,
+        poll_ms: catalog.has_policy_file().then_some(Catalog::POLL_GAP.as_millis() as u32),
         events: events::take(),
     }
 }
@@ -120,10 +127,6 @@ fn learn<'env>(
     offload(env, work, |snapshot, events| (External::new(snapshot), events))
 }
 
-fn internal_error(message: String) -> StepReport {
-    Answer::Error { code: INTERNAL_ERROR, message }.into()
-}
-
 /// A `tools/list` result as `caller` may see it.
 #[napi(catch_unwind)]
 fn list_page(
@@ -132,13 +135,19 @@ fn list_page(
     caller: Option<&External<ResolvedCaller>>,
 ) -> StepReport {
     let listed = snapshot.list_page(page.as_bytes(), caller_of(caller));
-    let report =
-        listed.map_or_else(|text| internal_error(text.into()), |page| Answer::Result(page).into());
-    UnsentReport::from(report).report()
+    UnsentReport::from(StepReport::from(listed.map_or_else(Answer::internal_error, Answer::Result)))
+        .report()
 }
 
 /// Logs an exception from outside any tool. Gives the error that masks it, unless errors are shown.
 #[napi(catch_unwind)]
 fn mask_exception(snapshot: &External<Snapshot>, detail: String) -> StepReport {
-    UnsentReport::from(snapshot.mask("", &detail).map(internal_error).unwrap_or_default()).report()
+    UnsentReport::from(
+        snapshot
+            .mask("", &detail)
+            .map(Answer::internal_error)
+            .map(StepReport::from)
+            .unwrap_or_default(),
+    )
+    .report()
 }

@@ -34,7 +34,8 @@ fn summary(env: &Env, owner: Object, compiled: CompiledObject, guard: &Guard) ->
 #[napi(catch_unwind)]
 fn compile_guard(env: Env, owner: Object, options: SetupOptions, tools: &[u8]) -> Result<Summary> {
     let setup = Setup::read(options).map_err(|error| throw_mistake(&env, error))?;
-    let guard = setup.builder.build(tools).map_err(|error| throw_mistake(&env, error))?;
+    let guard = setup.builder.require_functions().and_then(|()| setup.builder.build(tools));
+    let guard = guard.map_err(|error| throw_mistake(&env, error))?;
     summary(&env, owner, CompiledObject::Guard(guard.clone(), Box::new(setup)), &guard)
 }
 

@@ -27,6 +27,7 @@ mod server;
 mod setup;
 mod step_report;
 mod tasks;
+mod thrown;
 mod write_string;
 
 use napi::bindgen_prelude::{JsObjectValue, Object};

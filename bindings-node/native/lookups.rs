@@ -1,6 +1,6 @@
-//! Lookups that a tool of the same server answers.
+//! Lookups that fail, and those that a tool of the same server answers.
 
-use argwall::server::{TOOL_LOOKUP_TIME, record_of_result};
+use argwall::server::{self, TOOL_LOOKUP_TIME, record_of_result};
 use napi::{Error, Result};
 use napi_derive::napi;
 
@@ -9,6 +9,11 @@ use crate::step_report::text;
 #[napi]
 fn tool_lookup_ms() -> u32 {
     TOOL_LOOKUP_TIME.as_millis() as u32
+}
+
+#[napi]
+fn failed_lookup_event(detail: String) -> String {
+    server::failed_lookup_event(&detail)
 }
 
 /// The JSON of the record in a tool's result; none for "not found".

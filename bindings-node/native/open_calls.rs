@@ -53,7 +53,7 @@ fn flags(permit: &Permit<'_>) -> u32 {
         | u32::from(permit.stores_result()) << 1
         | u32::from(permit.reads_arguments()) << 2
         | u32::from(permit.is_observed()) << 3
-        | u32::from(permit.shows_errors()) << 4
+        | u32::from(permit.runs_once()) << 4
 }
 
 #[inline]

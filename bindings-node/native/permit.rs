@@ -1,7 +1,7 @@
 //! The later steps of a call: give it its records, and finish it.
 
 use argwall::server::refusal::{IssueReport, error_result, hide_secrets};
-use argwall::{Call, Document, Ending, Entry, Limits, Step, ToolError};
+use argwall::{Call, Document, Ending, Entry, Limits, Permit, Step};
 use napi::bindgen_prelude::Either3;
 use napi::{Env, Result};
 use napi_derive::napi;
@@ -10,6 +10,7 @@ use crate::handles::unknown_handle;
 use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
 use crate::refusal::{self, Issue};
 use crate::step_report::{Eventual, StepReport, UnsentReport, run};
+use crate::thrown::Thrown;
 
 fn give_up(OpenCall { stage, may_block, request }: OpenCall, why: &str) -> UnsentReport {
     match stage {
@@ -159,58 +160,54 @@ fn follow_up(call: u32) -> Result<Option<u32>> {
     Ok(next.map(open_calls::insert))
 }
 
-/// How a handler ended, as in [`Ending`]. `src/native.ts` has the same numbers.
+/// How a handler ended, as in [`Ending`], unless it threw. `src/native.ts` has the same numbers.
 #[napi]
 pub enum End {
     /// The text is its JSON.
     Result = 0,
-    /// The text, if any, is its `resultType`, and the number is 1 for an `isError`.
+    /// With a result that is no error. The text, if any, is its `resultType`.
     Unread = 1,
-    /// The number has 1 set if nothing happened, and 2 for a timeout.
-    ToolError = 2,
+    /// The same, with `isError`.
+    UnreadError = 2,
     Rejected = 3,
-    /// The number is its code.
-    ServerError = 4,
-    Exception = 5,
-    Cancelled = 6,
+    Cancelled = 4,
 }
 
-/// Returns null if there is nothing to log, and the handler's own result stands.
-#[napi(catch_unwind)]
-fn finish(
-    env: &Env,
-    call: u32,
-    end: End,
-    text: Option<String>,
-    number: i64,
-) -> Result<Option<Eventual<'_>>> {
-    let (permit, request) = open_calls::take_permit(call)?;
-    if let (End::Result, Some(result), Some(request)) = (&end, &text, &request) {
-        request.catalog.tasks().watch(
-            &request.snapshot,
-            &request.tool,
-            &request.caller,
-            result.as_bytes(),
-        );
-    }
+/// Runs `end` on `permit`. Gives `None` if there is nothing to log, and the handler's own answer stands.
+#[inline]
+fn conclude<'env>(
+    env: &'env Env,
+    permit: Permit<'static>,
+    end: impl FnOnce(Permit<'static>) -> Option<String> + Send + 'static,
+) -> Result<Option<Eventual<'env>>> {
     let report = run(env, permit.may_block(), move || {
-        let (result_type, text) = (text.as_deref(), text.as_deref().unwrap_or_default());
-        let (first_flag, second_flag) = (number & 1 != 0, number & 2 != 0);
-        let result = permit.finish(match end {
-            End::Result => Ending::Result(text.as_bytes()),
-            End::Unread => Ending::Unread { is_error: first_flag, result_type },
-            End::ToolError => Ending::ToolError(ToolError {
-                text,
-                nothing_happened: first_flag,
-                timed_out: second_flag,
-            }),
-            End::Rejected => Ending::Rejected,
-            End::ServerError => Ending::ServerError(number),
-            End::Exception => Ending::Exception(text),
-            End::Cancelled => Ending::Cancelled,
-        });
-        StepReport { result, ..StepReport::default() }.into()
+        StepReport { result: end(permit), ..StepReport::default() }.into()
     })?;
     let is_empty = matches!(report, Either3::B(StepReport { result: None, events: None, .. }));
     Ok((!is_empty).then_some(report))
+}
+
+#[napi(catch_unwind)]
+fn finish(env: &Env, call: u32, end: End, text: Option<String>) -> Result<Option<Eventual<'_>>> {
+    let (permit, request) = open_calls::take_permit(call)?;
+    if let (End::Result, Some(result), Some(request)) = (&end, &text, &request) {
+        let ServerRequest { catalog, snapshot, tool, caller, .. } = request;
+        catalog.tasks().watch(snapshot, tool, caller, result.as_bytes());
+    }
+    conclude(env, permit, move |permit| {
+        let text = text.as_deref();
+        permit.finish(match end {
+            End::Result => Ending::Result(text.unwrap_or_default().as_bytes()),
+            End::Unread => Ending::Unread { is_error: false, result_type: text },
+            End::UnreadError => Ending::Unread { is_error: true, result_type: text },
+            End::Rejected => Ending::Rejected,
+            End::Cancelled => Ending::Cancelled,
+        })
+    })
+}
+
+/// `finish`, for a handler that threw.
+#[napi(catch_unwind)]
+fn fail(env: &Env, call: u32, thrown: Thrown) -> Result<Option<Eventual<'_>>> {
+    conclude(env, open_calls::take_permit(call)?.0, move |permit| permit.fail(thrown.borrowed()))
 }

@@ -1,6 +1,7 @@
 //! Converts the faults that only JavaScript can find, for the server layer to word.
 
 use argwall::Kind;
+use argwall::server::SetupMistake;
 use argwall::server::refusal::{self, IssueReport, PathPart, UnwritableCause, error_result};
 use argwall_compiler::document::quote;
 use napi::bindgen_prelude::Either;
@@ -74,6 +75,18 @@ pub fn malformed(message: &str) -> StepReport {
         result: Some(error_result(message)),
         ..StepReport::default()
     }
+}
+
+/// The words for a mistake in the set-up that JavaScript has found.
+#[napi]
+fn setup_mistake(name: String, subject: Option<String>) -> Option<String> {
+    Some(SetupMistake::named(&name, subject.as_deref().unwrap_or_default())?.to_string())
+}
+
+/// The tool result that has `isError` and this text.
+#[napi(js_name = "errorResult")]
+fn error_result_of(text: String) -> String {
+    error_result(&text)
 }
 
 /// The fault in words, for an error that the developer reads.

@@ -21,6 +21,8 @@ use crate::step_report::{Eventual, UnsentReport, run};
 #[napi(object, object_to_js = false)]
 #[derive(Default)]
 pub struct RequestOptions {
+    /// These three are those of its `EarlierRound`, once that has been read.
+    pub may_ask: Option<bool>,
     pub continuation: Option<bool>,
     pub answer: Option<ApprovalAnswer>,
     pub traceparent: Option<String>,
@@ -41,14 +43,14 @@ pub struct RequestOptions {
 struct RequestHeader {
     request: ServerRequest,
     id: Option<String>,
-    may_ask: bool,
     options: RequestOptions,
 }
 
 impl RequestHeader {
     #[inline]
     fn admit(self, arguments: &[u8], may_block: bool) -> UnsentReport {
-        let Self { request, id, may_ask, options } = self;
+        let Self { request, id, options } = self;
+        let may_ask = options.may_ask == Some(true);
         let ServerRequest { snapshot, tool, caller, .. } = &request;
         let call = Call {
             caller: caller.claims(),
@@ -83,6 +85,7 @@ pub enum BytesForm {
 
 /// Returns null if the server's list must be read first, and then `snapshot` is what that reading gave.
 /// Returns false if a message, or abridged arguments, cannot stand for the arguments.
+/// Returns true if the call may need approval, so that its round must be read first.
 #[napi(catch_unwind)]
 #[allow(clippy::too_many_arguments, reason = "an object would cost each call more than its check")]
 fn admit_request<'env>(
@@ -93,7 +96,6 @@ fn admit_request<'env>(
     bytes: &[u8],
     length: u32,
     form: BytesForm,
-    may_ask: bool,
     caller: Option<&External<ResolvedCaller>>,
     options: Option<RequestOptions>,
     snapshot: Option<&External<Snapshot>>,
@@ -117,14 +119,16 @@ fn admit_request<'env>(
     if let Some(entry) = &options.entry {
         snapshot = catalog.with_tool(&snapshot, entry.as_bytes());
     }
+    let compiled = snapshot.guard().ok().and_then(|guard| guard.tool(&tool));
+    if options.may_ask.is_none() && compiled.is_some_and(|tool| tool.may_need_approval()) {
+        return Ok(Some(Either::A(true)));
+    }
     let may_block = snapshot.may_block(&tool);
     if let Some(left_out) = &options.left_out {
         let call = Call { caller: caller.claims(), ..Call::new(&tool, arguments) };
         // A path guard reads the disk, which the event loop must not wait for.
-        let guard = snapshot
-            .guard()
-            .ok()
-            .filter(|guard| guard.tool(&tool).is_some_and(|tool| !tool.guards_paths()));
+        let guard =
+            snapshot.guard().ok().filter(|_| compiled.is_some_and(|tool| !tool.guards_paths()));
         if !guard.is_some_and(|guard| accepts_without(guard, call, left_out)) {
             return Ok(Some(Either::A(false)));
         }
@@ -145,7 +149,7 @@ fn admit_request<'env>(
         caller: caller.clone(),
         expected,
     };
-    let header = RequestHeader { request, id, may_ask, options };
+    let header = RequestHeader { request, id, options };
     if !may_block {
         return Ok(Some(Either::B(header.admit(arguments, false).now())));
     }

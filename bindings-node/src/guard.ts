@@ -260,7 +260,7 @@ export class Guard<Tools = Record<string, Arguments>> {
         const objection = await this.#defined?.objectionTo(name, result);
         return (await open.returned(objection ?? result)) ?? objection ?? result;
       },
-      fail: async (error) => (await open.threw(error)) ?? errorResultOf(error),
+      fail: async (error) => (await open.threw(error, "hidden_crash")) ?? errorResultOf(error),
       cancel: async () => (await open.end(End.cancelled)) ?? errorResultOf("Cancelled."),
     };
   }

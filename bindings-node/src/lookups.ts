@@ -31,10 +31,7 @@ export function withoutWaiting<T>(what: string, value: T | PromiseLike<unknown>)
 
 function ask(host: Host, { name, key, tool }: LookupRequest, source: RecordSource): unknown {
   if (tool && source.askTool) return source.askTool(tool.name, tool.arguments);
-  const lookup = host.lookups.get(name);
-  if (!lookup)
-    throw new Error(`the lookup \`${name}\` names a tool, so without a server it needs a function`);
-  return lookup(decode(key), source.caller());
+  return host.lookups.get(name)!(decode(key), source.caller());
 }
 
 /** Adds what a round has found to `records`, and gives the JSON of each. */
@@ -52,9 +49,7 @@ function collect(
 }
 
 function logFailure(host: Host, report: StepReport, error: unknown): StepReport {
-  // A check with no gate raises no events of its own.
-  const event = { level: "error", kind: "unavailable", detail: describe(error) };
-  logAll(host.logger, report.events ?? [JSON.stringify(event)]);
+  logAll(host.logger, report.events ?? [native.failedLookupEvent(describe(error))]);
   return report;
 }
 

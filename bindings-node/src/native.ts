@@ -35,6 +35,7 @@ export type Catalog = External<"Catalog">;
 export type Store = External<"Store">;
 export type ServerTools = External<"ServerTools">;
 export type Snapshot = External<"Snapshot">;
+export type PolicyWatch = External<"PolicyWatch">;
 type Pager = External<"Pager">;
 /** With none, the local caller. */
 export type CallerHandle = External<"ResolvedCaller"> | undefined;
@@ -61,6 +62,7 @@ export interface ApprovalReach {
 }
 
 export interface EarlierRound {
+  mayAsk: boolean;
   answer?: ApprovalAnswer;
   isContinuation: boolean;
   forwarded?: { state?: string; keepsResponses: boolean };
@@ -75,7 +77,15 @@ export interface CallOptions {
   fault?: Unwritable | undefined;
 }
 
+export interface Thrown {
+  errorClass: string;
+  number: number;
+  text: string;
+  trace: string;
+}
+
 export interface RequestOptions {
+  mayAsk?: boolean | undefined;
   answer?: ApprovalAnswer | undefined;
   continuation?: boolean | undefined;
   traceparent?: string | undefined;
@@ -137,19 +147,11 @@ export const PermitFlag = {
   storesResult: 2,
   readsArguments: 4,
   isObserved: 8,
-  showsErrors: 16,
+  runsOnce: 16,
 } as const;
 
-/** How a handler ended. `native/permit.rs` says what text and number go with each. */
-export const End = {
-  result: 0,
-  unread: 1,
-  toolError: 2,
-  rejected: 3,
-  serverError: 4,
-  exception: 5,
-  cancelled: 6,
-} as const;
+/** How a handler ended, unless it threw. `native/permit.rs` says what text goes with each. */
+export const End = { result: 0, unread: 1, unreadError: 2, rejected: 3, cancelled: 4 } as const;
 export type End = (typeof End)[keyof typeof End];
 
 /** What the bytes of a request are. `native/server.rs` describes each. */
@@ -176,9 +178,9 @@ interface SchemaSource {
 }
 
 export interface PolicyStatus {
-  version?: number;
+  hasChanged: boolean;
   mayChangeLists: boolean;
-  pollMs: number;
+  pollMs?: number;
   events?: string[];
 }
 
@@ -218,17 +220,15 @@ interface Addon {
   reportIssues(call: number, json: string, issues: Issue[]): string;
   mask(call: number, detail: string): StepReport;
   followUp(call: number): number | null;
-  finish(
-    call: number,
-    end: End,
-    text: string | undefined,
-    number: number,
-  ): StepReport | Promise<StepReport> | null;
+  finish(call: number, end: End, text: string | undefined): StepReport | Promise<StepReport> | null;
+  fail(call: number, thrown: Thrown): StepReport | Promise<StepReport> | null;
+  isMeantForModel(thrown: Thrown): boolean;
 
   openCatalog(options: SetupOptions, store: Store | undefined): Catalog;
   storeOf(catalog: Catalog): Store;
   isIdle(store: Store): boolean;
-  policyStatus(catalog: Catalog): PolicyStatus;
+  watchPolicy(catalog: Catalog): PolicyWatch;
+  pollPolicy(catalog: Catalog, watch: PolicyWatch): PolicyStatus;
   serverTools(catalog: Catalog): ServerTools;
   invalidate(tools: ServerTools): void;
   currentSnapshot(tools: ServerTools, caller: CallerHandle): Snapshot | null;
@@ -250,31 +250,43 @@ interface Addon {
     json: Uint8Array,
     length: number,
     form: BytesForm,
-    mayAsk: boolean,
     caller: CallerHandle,
     options: RequestOptions | undefined,
     snapshot: Snapshot | undefined,
-  ): Eventual | false | null;
+  ): Eventual | boolean | null;
   channelOf(reach: ApprovalReach): "none" | "function" | "request" | "inputRequired";
   readRound(reach: ApprovalReach, state: string | undefined, responses: string | undefined): EarlierRound;
   answerQuestion(question: Question["handle"], said: boolean | string): ApprovalAnswer;
+  leaveUnanswered(question: Question["handle"], cause: string | undefined): [ApprovalAnswer, fault: string];
   approvedState(call: number, state: string | undefined): Eventual;
   toolLookupMs(): number;
+  failedLookupEvent(detail: string): string;
   recordOfResult(result: string): string | null;
   serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): StepReport | null;
-  checkTaskError(catalog: Catalog, error: string, params: string, caller: CallerHandle): StepReport;
-  checkTask(catalog: Catalog, json: string, params: string | undefined, caller: CallerHandle): StepReport;
+  taskMethods(): string[];
+  checkTaskAnswer(
+    catalog: Catalog,
+    method: string,
+    params: string,
+    answer: string,
+    isError: boolean,
+    caller: CallerHandle,
+  ): StepReport;
+  checkTaskState(catalog: Catalog, state: string, caller: CallerHandle): StepReport;
+  answerInPlace(result: string, task: string | undefined, meta: string | undefined): StepReport;
 
   checkStore(source: Catalog | number): Promise<string[] | null> | null;
   metrics(sources: (Catalog | number)[]): string;
   counters(sources: (Catalog | number)[]): Counter[];
 
   resolveCaller(credentials: Credentials | undefined): NonNullable<CallerHandle>;
-  claimsOf(caller: NonNullable<CallerHandle>): string | null;
+  claimsOf(caller: NonNullable<CallerHandle>): string;
   audienceOf(caller: CallerHandle): string;
 
   writeString(text: string, length: number, bytes: Uint8Array, at: number): number | undefined;
   describeUnwritable(fault: Unwritable): string;
+  setupMistake(name: string, subject?: string): string;
+  errorResult(text: string): string;
   refuseResult(tool: string): string;
   isPublicAddress(address: string): boolean;
 }

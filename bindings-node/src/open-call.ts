@@ -1,11 +1,11 @@
 // An admitted call, until it ends.
 
 import { stringify } from "./encode.js";
-import { ToolError } from "./errors.js";
-import { describe, logAll } from "./log.js";
+import { logAll } from "./log.js";
 import { End, native, type StepReport, PermitFlag } from "./native.js";
 import { isThenable, reportOf } from "./step-report.js";
 import type { Host } from "./setup.js";
+import { type ClassBySdk, messageOf, thrownOf } from "./thrown.js";
 import type { ErrorResult, Logger } from "./types.js";
 
 /** What replaces the handler's result, if anything does; a promise only if a store must be awaited. */
@@ -51,8 +51,11 @@ export class OpenCall {
     return number;
   }
 
-  end(end: End, text?: string, number = 0): Replacement {
-    const report = native.finish(this.handOver(), end, text, number);
+  end(end: End, text?: string): Replacement {
+    return this.#replacementIn(native.finish(this.handOver(), end, text));
+  }
+
+  #replacementIn(report: StepReport | Promise<StepReport> | null): Replacement {
     if (report === null) return undefined;
     return isThenable(report) ? report.then((done) => this.#conclude(done)) : this.#conclude(report);
   }
@@ -70,17 +73,14 @@ export class OpenCall {
       !isTaskHandle(result)
     ) {
       const { isError, resultType } = result as { isError?: unknown; resultType?: unknown };
-      return this.end(
-        End.unread,
-        typeof resultType === "string" ? resultType : undefined,
-        isError === true ? 1 : 0,
-      );
+      const end = isError === true ? End.unreadError : End.unread;
+      return this.end(end, typeof resultType === "string" ? resultType : undefined);
     }
     let json: string;
     try {
       json = stringify(result);
     } catch (error) {
-      return this.threw(error);
+      return this.threw(error, "hidden_crash");
     }
     return this.end(End.result, json);
   }
@@ -94,22 +94,10 @@ export class OpenCall {
     }
   }
 
-  threw(error: unknown): Replacement {
-    if (isDeliberate(this.#host, error)) {
-      const flags =
-        error instanceof ToolError ? (error.nothingHappened ? 1 : 0) | (error.timedOut ? 2 : 0) : 0;
-      return this.end(End.toolError, String(error.message), flags);
-    }
-    const replacement = this.end(End.exception, describe(error));
-    if (!this.has(PermitFlag.showsErrors)) return replacement;
-    // The log has the stack. The model gets what an SDK would give it.
-    return isThenable(replacement) ? replacement.then(() => errorResultOf(error)) : errorResultOf(error);
+  threw(error: unknown, bySdk: ClassBySdk): Replacement {
+    const thrown = thrownOf(error, bySdk, this.#host);
+    return this.#replacementIn(native.fail(this.handOver(), thrown));
   }
-}
-
-/** Whether its message is meant for the model. */
-export function isDeliberate({ shownErrors }: Host, error: unknown): error is Error {
-  return error instanceof ToolError || shownErrors.some((shown) => error instanceof shown);
 }
 
 export function isTaskHandle(result: unknown): boolean {
@@ -117,11 +105,7 @@ export function isTaskHandle(result: unknown): boolean {
   return resultType === "task" || task !== undefined;
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? String(error.message) : String(error);
-}
-
 /** What an SDK makes of an exception. */
 export function errorResultOf(error: unknown): ErrorResult {
-  return { content: [{ type: "text", text: messageOf(error) }], isError: true };
+  return JSON.parse(native.errorResult(messageOf(error))) as ErrorResult;
 }

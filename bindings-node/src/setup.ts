@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { encodeSetup } from "./encode.js";
 import { CompileError } from "./errors.js";
 import { logsEveryCall, STDERR } from "./log.js";
-import type { SetupOptions } from "./native.js";
+import { native, type SetupOptions } from "./native.js";
 import type { ErrorClass, Logger, Lookup, Options } from "./types.js";
 
 /** The host's part in a call. */
@@ -34,13 +34,14 @@ export function readHost(options: Options, furtherKeys: readonly string[]): Host
   requireKeys("the options", options, [...COMMON, ...furtherKeys]);
   const lookups = new Map(Object.entries(options.lookups ?? {}));
   for (const [name, lookup] of lookups) {
-    if (typeof lookup !== "function") throw new CompileError(`the lookup \`${name}\` is no function`);
+    if (typeof lookup !== "function")
+      throw new CompileError(native.setupMistake("lookup_not_a_function", name));
   }
   const { logger, approve, shownErrors = [] } = options;
   if (approve !== undefined && typeof approve !== "function")
-    throw new CompileError("`approve` is no function");
+    throw new CompileError(native.setupMistake("not_a_function", "approve"));
   if (!Array.isArray(shownErrors) || shownErrors.some((given) => typeof given?.prototype !== "object")) {
-    throw new CompileError("`shownErrors` must be an array of classes");
+    throw new CompileError(native.setupMistake("not_error_classes", "shownErrors"));
   }
   return { lookups, logger: logger ?? STDERR, approve, shownErrors };
 }

@@ -266,7 +266,7 @@ test("a mistake in the set-up is a CompileError", () => {
       () => new Guard(TOOLS, { policy: { rate: () => 5 } }),
       /the policy cannot be read as JSON: rate is of type function/,
     ],
-    [() => new Guard(TOOLS, { lookups: { payee: 5 } }), /`payee` is no function/],
+    [() => new Guard(TOOLS, { lookups: { payee: 5 } }), /`payee` is not a function/],
     [() => new Guard([{ name: "t", inputSchema: { type: "strnig" } }]), /strnig/],
     [() => new Schema({ $ref: "https://example.com/a" }), /example\.com/],
     [() => new Schema({}, { format: true }), /unknown key "format"/],

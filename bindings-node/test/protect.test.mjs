@@ -482,7 +482,7 @@ test("a mistake in the set-up throws", async () => {
   refuses({ connect() {} }, {}, /cannot guard this server/);
   refuses(Object.assign(server(), { setToolRequestHandlers: undefined }), {}, /no `setToolRequestHandlers`/);
   refuses(new TooOld({ name: "t", version: "1" }), {}, /older SDK.*1\.17 or later/);
-  refuses(server(), { shownErrors: ["TypeError"] }, /array of classes/);
+  refuses(server(), { shownErrors: ["TypeError"] }, /classes of exception/);
   refuses(protect(server()), {}, /already protected/);
   refuses(server(), "argwall.toml", /expected an object with any of `policy`/);
   refuses(server(), { polcy: {} }, /unknown key "polcy"/);

@@ -3,6 +3,7 @@
 use argwall::Approval;
 use argwall::server::{self, Channel};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 /// Where a call stands: what it says of an earlier round, or the answer that has just come.
 #[pyclass(frozen, module = "argwall._native")]
@@ -50,6 +51,18 @@ impl Round {
 
     fn answered(&self, question: &Question, is_approved: bool) -> Self {
         self.with_answer(question.0.answer(is_approved))
+    }
+
+    /// The next round, and what to log.
+    #[pyo3(signature = (question, cause))]
+    fn unanswered(
+        &self,
+        question: &Question,
+        cause: Option<&Bound<'_, PyString>>,
+    ) -> (Self, String) {
+        let (approval, fault) =
+            question.0.unanswered(cause.map(|cause| cause.to_string_lossy()).as_deref());
+        (self.with_answer(approval), fault)
     }
 
     fn elicited(&self, question: &Question, result: &[u8]) -> Self {

@@ -6,7 +6,6 @@ use argwall::server::{Credentials, ResolvedCaller, VerifiedToken};
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyDict;
 
 use crate::decode;
 
@@ -49,11 +48,8 @@ impl Caller {
 
     #[getter]
     fn claims(&self, py: Python<'_>) -> PyResult<&Py<PyAny>> {
-        self.claims.get_or_try_init(py, || {
-            let claims = self.inner.claims().map(|claims| decode::value(py, claims.root()));
-            let claims = claims.transpose()?.filter(|claims| claims.is_instance_of::<PyDict>());
-            Ok(claims.unwrap_or_else(|| PyDict::new(py).into_any()).unbind())
-        })
+        let decode = || decode::text(py, &self.inner.shown_claims()).map(Bound::unbind);
+        self.claims.get_or_try_init(py, decode)
     }
 
     /// A number that is the same for the requests that are shown one list.

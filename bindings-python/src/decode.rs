@@ -1,5 +1,6 @@
 //! Parsed JSON to Python values. Recursion is bounded by the parser's depth limit.
 
+use argwall::server::Answer;
 use argwall::{Document, Limits, Value};
 use argwall_core::json::Type;
 use pyo3::IntoPyObjectExt;
@@ -13,6 +14,14 @@ pub fn parse(text: &[u8]) -> PyResult<Document> {
 
 pub fn text<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
     value(py, parse(text)?.root())
+}
+
+/// A result as a dict, or an error as its code and message.
+pub fn answer(py: Python<'_>, answer: Answer) -> PyResult<Bound<'_, PyAny>> {
+    match answer {
+        Answer::Result(json) => text(py, json.as_bytes()),
+        Answer::Error { code, message } => (code, message).into_bound_py_any(py),
+    }
 }
 
 pub fn value<'py>(py: Python<'py>, json: Value<'_>) -> PyResult<Bound<'py, PyAny>> {

@@ -5,7 +5,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-pub fn module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+fn module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     Ok(MODULE.get_or_try_init(py, || py.import("argwall._events").map(Bound::unbind))?.bind(py))
 }
@@ -14,7 +14,7 @@ pub fn send(event: &Event<'_>) {
     Python::try_attach(|py| {
         // A permit may be freed while an exception is on its way up.
         let raised = PyErr::take(py);
-        if let Err(error) = log(py, event) {
+        if let Err(error) = log_json(py, event.level, || event.to_json()) {
             error.write_unraisable(py, None);
         }
         if let Some(raised) = raised {
@@ -23,8 +23,8 @@ pub fn send(event: &Event<'_>) {
     });
 }
 
-fn log(py: Python<'_>, event: &Event<'_>) -> PyResult<()> {
-    let level = match event.level {
+pub fn log_json(py: Python<'_>, level: Level, json: impl FnOnce() -> String) -> PyResult<()> {
+    let level = match level {
         Level::Debug => 10,
         Level::Info => 20,
         Level::Warn => 30,
@@ -32,7 +32,7 @@ fn log(py: Python<'_>, event: &Event<'_>) -> PyResult<()> {
     };
     let module = module(py)?;
     if module.call_method1(intern!(py, "is_wanted"), (level,))?.is_truthy()? {
-        module.call_method1(intern!(py, "log"), (level, event.to_json()))?;
+        module.call_method1(intern!(py, "log"), (level, json()))?;
     }
     Ok(())
 }

@@ -108,16 +108,8 @@ impl GuardBase {
         lookups: Vec<String>,
     ) -> PyResult<Self> {
         let has_lookups = !lookups.is_empty();
-        let policy = input::policy(policy)?;
-        // With no server, there is no tool to ask in a function's place.
-        let is_missing = |name: &&str| !lookups.iter().any(|function| function == name);
-        let by_tool = |name: &&str| !policy.function_names().contains(name);
-        if let Some(name) = policy.lookup_names().into_iter().filter(by_tool).find(is_missing) {
-            let cause =
-                format!("the lookup `{name}` has no function, and a Guard cannot call tools");
-            return Err(compile_error(argwall::CompileError::new(cause)));
-        }
-        let builder = Guard::builder().policy(policy).lookups(lookups);
+        let builder = Guard::builder().policy(input::policy(policy)?).lookups(lookups);
+        builder.require_functions().map_err(compile_error)?;
         let text = input::source_or_text("the tools", tools)?;
         let guard = tools.py().detach(|| builder.build(text)).map_err(compile_error)?;
         Ok(Self { guard, builder, has_lookups })

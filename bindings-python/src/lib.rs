@@ -17,6 +17,7 @@ mod permit;
 mod schema;
 mod server;
 mod snapshot;
+mod thrown;
 mod tree;
 mod verdict;
 mod waiting;
@@ -29,6 +30,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("APPROVAL_SECONDS", argwall::APPROVAL_TIME.as_secs_f64())?;
     module.add("TOOL_LOOKUP_SECONDS", argwall::server::TOOL_LOOKUP_TIME.as_secs_f64())?;
+    module.add("TASK_METHODS", argwall::server::Tasks::METHODS)?;
     module.add_class::<approval::Question>()?;
     module.add_class::<approval::Round>()?;
     module.add_class::<caller::Caller>()?;
@@ -40,8 +42,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<server::Pager>()?;
     module.add_class::<server::Server>()?;
     module.add_class::<snapshot::Snapshot>()?;
+    module.add_class::<server::PolicyWatch>()?;
+    module.add_class::<thrown::Thrown>()?;
     module.add_class::<verdict::Verdict>()?;
     module.add_class::<waiting::Waiting>()?;
+    module.add_function(wrap_pyfunction!(errors::setup_mistake, module)?)?;
     module.add_function(wrap_pyfunction!(permit::error_result, module)?)?;
     module.add_function(wrap_pyfunction!(server::can_read_task, module)?)?;
     module.add_function(wrap_pyfunction!(waiting::check_converted, module)?)?;

@@ -4,13 +4,14 @@
 use std::sync::{Mutex, PoisonError};
 
 use argwall::server::refusal;
-use argwall::{Admission, Ending, ToolError};
+use argwall::{Admission, Ending};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::approval::Question;
+use crate::thrown::Thrown;
 use crate::{decode, input};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -64,7 +65,7 @@ pub struct Permit {
     #[pyo3(get)]
     is_observed: bool,
     #[pyo3(get)]
-    shows_errors: bool,
+    runs_once: bool,
     /// Whether the policy must see what the tool's model makes of the arguments.
     #[pyo3(get)]
     reads_arguments: bool,
@@ -83,7 +84,7 @@ impl Permit {
     pub fn new(permit: argwall::Permit<'_>) -> Self {
         Self {
             is_observed: permit.is_observed(),
-            shows_errors: permit.shows_errors(),
+            runs_once: permit.runs_once(),
             reads_arguments: permit.reads_arguments(),
             is_valid: permit.verdict().is_ok(),
             needs_result: permit.needs_result(),
@@ -170,30 +171,14 @@ impl Permit {
         self.finish(py, Ending::Unread { is_error, result_type })
     }
 
-    fn tool_error<'py>(
-        &self,
-        text: &Bound<'py, PyString>,
-        nothing_happened: bool,
-        timed_out: bool,
-    ) -> Replacement<'py> {
-        let error = ToolError { text: &text.to_string_lossy(), nothing_happened, timed_out };
-        self.finish(text.py(), Ending::ToolError(error))
+    fn fail<'py>(&self, py: Python<'py>, thrown: &Thrown) -> Replacement<'py> {
+        let permit = take(&self.permit).ok_or_else(already_finished)?;
+        let reply = input::detach_if(py, self.may_block, || permit.fail(thrown.borrowed()));
+        reply.map(|reply| decode::text(py, reply.as_bytes())).transpose()
     }
 
     fn rejected<'py>(&self, py: Python<'py>) -> Replacement<'py> {
         self.finish(py, Ending::Rejected)
-    }
-
-    fn server_error<'py>(&self, py: Python<'py>, code: i64) -> Replacement<'py> {
-        self.finish(py, Ending::ServerError(code))
-    }
-
-    fn exception<'py>(&self, trace: &Bound<'py, PyString>) -> Replacement<'py> {
-        self.finish(trace.py(), Ending::Exception(&trace.to_string_lossy()))
-    }
-
-    fn cancelled<'py>(&self, py: Python<'py>) -> Replacement<'py> {
-        self.finish(py, Ending::Cancelled)
     }
 
     /// Records an unknown outcome without waiting for the store, unless the call is finished.

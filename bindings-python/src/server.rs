@@ -5,7 +5,6 @@ use std::mem;
 use argwall::server::{self, Answer, Audience, Catalog, Expected, ServerTools};
 use argwall::{Guard, Level, Options};
 use argwall_core::json::write;
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::PyString;
@@ -14,6 +13,7 @@ use crate::caller::Caller;
 use crate::errors::compile_error;
 use crate::permit::Reply;
 use crate::snapshot::Snapshot;
+use crate::thrown::Thrown;
 use crate::{counters, decode, events, input};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -23,6 +23,9 @@ pub struct Server(ServerTools);
 
 #[pyclass(module = "argwall._native")]
 pub struct Pager(server::Pager);
+
+#[pyclass(module = "argwall._native")]
+pub struct PolicyWatch(server::PolicyWatch, Catalog);
 
 fn audience(caller: Option<&Caller>) -> Audience {
     caller.map_or(Audience::EVERYONE, |caller| caller.inner.audience())
@@ -38,14 +41,6 @@ fn expected(task: &Object<'_>, meta: &Object<'_>) -> Expected {
 #[pyfunction]
 pub fn can_read_task(task: &Object<'_>, meta: &Object<'_>) -> bool {
     expected(task, meta) != Expected::Result
-}
-
-/// A result as a dict, or an error as its code and message.
-fn answer_object(py: Python<'_>, answer: Answer) -> PyResult<Object<'_>> {
-    match answer {
-        Answer::Result(json) => decode::text(py, json.as_bytes()),
-        Answer::Error { code, message } => (code, message).into_bound_py_any(py),
-    }
 }
 
 #[pymethods]
@@ -104,7 +99,7 @@ impl Server {
         meta: &Object<'py>,
     ) -> PyResult<Object<'py>> {
         let tasks = self.0.catalog().tasks();
-        answer_object(task.py(), tasks.answer(&reply.0, expected(task, meta), &caller.inner))
+        decode::answer(task.py(), tasks.answer(&reply.0, expected(task, meta), &caller.inner))
     }
 
     /// `answer`, for the result that a permit has put in the place of a handler's.
@@ -115,7 +110,7 @@ impl Server {
         meta: &Object<'py>,
     ) -> PyResult<Object<'py>> {
         let json = String::from_utf8(input::source("the result", result)?)?;
-        answer_object(task.py(), Answer::in_place_of_result(json, expected(task, meta)))
+        decode::answer(task.py(), Answer::in_place_of_result(json, expected(task, meta)))
     }
 
     fn log_fault(&self, detail: &Bound<'_, PyString>) {
@@ -135,7 +130,7 @@ impl Server {
         caller: &Caller,
     ) -> PyResult<Option<Object<'py>>> {
         let answer = self.0.catalog().tasks().serve(method, params, &caller.inner);
-        answer.map(|answer| answer_object(py, answer)).transpose()
+        answer.map(|answer| decode::answer(py, answer)).transpose()
     }
 
     /// The JSON to send in place of the server's own answer to such a request, if any.
@@ -143,18 +138,18 @@ impl Server {
         &self,
         method: &str,
         params: &[u8],
-        result: &[u8],
+        answer: &[u8],
+        is_error: bool,
         caller: &Caller,
     ) -> Option<String> {
-        match method {
-            "tasks/result" => self.0.catalog().tasks().check_result(params, result, &caller.inner),
-            _ => self.0.catalog().tasks().check_state(result, &caller.inner),
-        }
+        let answer = if is_error { Err(answer) } else { Ok(answer) };
+        self.0.catalog().tasks().check_answer(method, params, answer, &caller.inner)
     }
 
     /// Logs an exception outside any permit, and gives the text to send in place of its own, if any.
-    fn mask(&self, tool: &str, trace: &Bound<'_, PyString>) -> Option<String> {
-        self.0.without_tools("").mask(tool, &trace.to_string_lossy())
+    fn mask(&self, tool: &str, thrown: &Thrown) -> Option<String> {
+        let server::Thrown { class, trace, .. } = thrown.borrowed();
+        (!class.is_meant_for_model()).then(|| self.0.without_tools("").mask(tool, trace))?
     }
 
     /// Whether the policy only observes the tool called `name`, or with none every tool.
@@ -172,13 +167,6 @@ impl Server {
         self.0.catalog().may_change_lists()
     }
 
-    fn policy_version(&self) -> u64 {
-        self.0.catalog().policy_version()
-    }
-
-    #[classattr]
-    const POLL_SECONDS: f64 = Catalog::POLL_GAP.as_secs_f64();
-
     fn counters(&self) -> Vec<counters::Counter> {
         counters::of(&self.0.catalog().gate())
     }
@@ -191,6 +179,22 @@ impl Server {
 impl Server {
     fn wrap(&self, inner: server::Snapshot) -> Snapshot {
         Snapshot { inner, catalog: self.0.catalog().clone() }
+    }
+}
+
+#[pymethods]
+impl PolicyWatch {
+    #[classattr]
+    const POLL_SECONDS: f64 = Catalog::POLL_GAP.as_secs_f64();
+
+    #[new]
+    fn new(server: &Server) -> Self {
+        Self(server::PolicyWatch::new(server.0.catalog()), server.0.catalog().clone())
+    }
+
+    /// Whether clients must now be told that their list has changed.
+    fn poll(&mut self) -> bool {
+        self.0.poll(&self.1)
     }
 }
 

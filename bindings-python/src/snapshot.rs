@@ -1,18 +1,17 @@
 //! One list of a protected server's tools, and the calls that are admitted against it.
 
 use argwall::server::refusal::{Issue, IssueReport, PathPart};
-use argwall::server::{self, Catalog};
+use argwall::server::{self, Answer, Catalog};
 use argwall::{Approval, Call, Entry};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::approval::Round;
 use crate::caller::Caller;
-use crate::encode;
 use crate::input::{self, Arguments};
 use crate::permit::admission_object;
 use crate::waiting::{Paused, Waiting};
+use crate::{decode, encode};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -129,8 +128,14 @@ impl Snapshot {
         IssueReport::of_arguments(self.inner.guard().ok(), name, &text, issues).message().into()
     }
 
-    /// Rewrites the JSON of a `tools/list` result for a caller. The error is for the client.
-    fn list_page(&self, result: &[u8], caller: &Caller) -> PyResult<String> {
-        self.inner.list_page(result, &caller.inner).map_err(PyValueError::new_err)
+    /// The answer to a caller's `tools/list`, from the JSON of the server's own result.
+    fn list_page<'py>(
+        &self,
+        py: Python<'py>,
+        result: &[u8],
+        caller: &Caller,
+    ) -> PyResult<Object<'py>> {
+        let page = self.inner.list_page(result, &caller.inner);
+        decode::answer(py, page.map_or_else(Answer::internal_error, Answer::Result))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use argwall::server::record_of_result as read_record;
-use argwall::{Document, Entry, LookupRequest, Pending, Step, Value};
+use argwall::server::{failed_lookup_event, record_of_result as read_record};
+use argwall::{Document, Entry, Level, LookupRequest, Pending, Step, Value};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -156,7 +156,7 @@ impl Waiting {
         let (py, text) = (trace.py(), trace.to_string_lossy());
         match self.take()? {
             Paused::Check(pending) => {
-                events::module(py)?.call_method1("log_failed_lookup", (trace,))?;
+                events::log_json(py, Level::Error, || failed_lookup_event(&text))?;
                 Verdict::of_check(py, &pending.fail(), None).into_bound_py_any(py)
             }
             Paused::Admission(waiting) => {

@@ -115,7 +115,25 @@ async def test_a_tool_that_does_not_answer_in_time(rig, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", MODEL_KINDS)
-@pytest.mark.parametrize("returns", [Line | None, str])
+async def test_a_wrapped_list_of_words_and_a_shown_error(kind):
+    def get_tags(sku: str) -> list[str]:
+        return {"a": ["new", "fragile"], "b": ["frozen"], "c": []}[sku]
+
+    def ship(sku: str):
+        return "shipped"
+
+    rig, rule = Rig(kind), {"check": "!('frozen' in tags)", "deny": True}
+    rig.tool(get_tags)
+    rig.tool(ship)
+    table = {"lookups": {"tags": {"by": "sku", "tool": "get_tags"}}, "rules": [rule]}
+    argwall.protect(rig.server, {"tools": {"ship": table}}, shown_errors=[KeyError])
+    async with rig.connect() as client:
+        for sku, text in [("a", "shipped"), ("b", "denied"), ("c", "shipped"), ("d", "Not found")]:
+            assert text in (await client.call("ship", sku=sku))["text"]
+
+
+@pytest.mark.parametrize("kind", MODEL_KINDS)
+@pytest.mark.parametrize("returns", [Line | None, str, None])
 async def test_a_result_that_the_sdk_wraps(kind, returns):
     def get_line(sku: str) -> returns:
         line = None if sku == "none" else Line(sku=sku)
@@ -124,6 +142,8 @@ async def test_a_result_that_the_sdk_wraps(kind, returns):
     def ship(sku: str):
         return "shipped"
 
+    if returns is None:
+        del get_line.__annotations__["return"]
     rig, rule = Rig(kind), {"check": "line.?sku.orValue('') != 'frozen'", "deny": True}
     rig.tool(get_line)
     rig.tool(ship)

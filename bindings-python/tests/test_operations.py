@@ -123,6 +123,26 @@ async def test_clients_are_told_of_a_changed_policy(tmp_path):
         assert [await client.tools() for client in clients] == [{}] * len(clients)
 
 
+@pytest.mark.skipif("low" not in KINDS, reason="FastMCP runs only on asyncio")
+@pytest.mark.parametrize("anyio_backend", ["trio"])
+async def test_clients_on_trio_are_told_of_a_changed_policy(tmp_path, anyio_backend):
+    policy, told, rig = tmp_path / "argwall.toml", anyio.Event(), Rig("high")
+    policy.write_text("tools.ping.rate = '9/h'")
+
+    async def note(message):
+        if getattr(message, "root", message).method == "notifications/tools/list_changed":
+            told.set()
+
+    rig.tool(ping)
+    argwall.protect(rig.server, policy)
+    async with rig.connect(message_handler=note) as client:
+        assert "ping" in await client.tools()
+        policy.write_text("tools.ping.allow = false")
+        with anyio.fail_after(30):
+            await told.wait()
+        assert await client.tools() == {}
+
+
 async def serve_one(rig, clients, listen, task_status):
     async with rig.connect() as client:
         await client.tools()

@@ -33,7 +33,7 @@ struct Compiled {
 #[must_use]
 pub struct Builder {
     pub(crate) policy: Policy,
-    lookups: Vec<String>,
+    pub(crate) lookups: Vec<String>,
     pub(crate) options: Options,
     file: Option<String>,
 }

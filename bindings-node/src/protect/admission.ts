@@ -4,18 +4,24 @@
 // that it can do without.
 
 import { decodeChanged } from "../decode.js";
-import { type Encoded, encode, encodeAbridged, HIGHEST_LIMITS } from "../encode.js";
+import { type Encoded, encode, encodeAbridged, HIGHEST_LIMITS, stringify } from "../encode.js";
 import { hasModel, type Models } from "../models/describe.js";
 import {
   type ApprovalAnswer,
   BytesForm,
+  type EarlierRound,
   type Eventual,
   native,
   type StepReport,
   type Snapshot,
 } from "../native.js";
+import type { Host } from "../setup.js";
+import { answerOf } from "../step-report.js";
+import type { ErrorResult } from "../types.js";
 import type { Sender } from "./caller.js";
+import { reachOf, takeRound } from "./elicitation.js";
 import { type Context, optionsOf, type Request } from "./messages.js";
+import type { Sdk } from "./sdk.js";
 import { lineOf } from "./stdio.js";
 import type { ToolReader } from "./tool-reader.js";
 
@@ -24,29 +30,51 @@ export class IncomingCall {
   readonly context: Context;
   readonly name: string;
   readonly list: ToolReader;
-  /** Whether there may be a person to ask, and what one has said. */
-  mayAsk = false;
+  /** What a person has said. */
   answer: ApprovalAnswer | undefined;
-  isContinuation = false;
+  readonly #sdk: Sdk;
+  readonly #host: Host;
+  /** Read only for a call that may need approval, or that goes on with an earlier one. */
+  #round: EarlierRound | undefined;
   /** The arguments as they were written out; unset if the transport's own bytes were checked. */
   #encoded: Encoded | undefined;
 
-  constructor(request: Request, context: Context, list: ToolReader) {
+  constructor(sdk: Sdk, host: Host, request: Request, context: Context, list: ToolReader) {
     const name = request.params?.name;
+    this.#sdk = sdk;
+    this.#host = host;
     this.request = request;
     this.context = context;
     this.name = typeof name === "string" ? name : "";
     this.list = list;
   }
 
+  readRound(): void {
+    this.#round = takeRound(reachOf(this.#sdk, this.#host, this.context), this.context);
+    this.answer = this.#round.answer;
+  }
+
   /** Gives null if the list must be read first. `snapshot` is what that reading gave. */
   admit(sender: Sender, models: Models | undefined, snapshot: Snapshot | undefined): Eventual | null {
+    const step = this.#tryToAdmit(sender, models, snapshot);
+    if (step !== true) return step;
+    this.readRound();
+    return this.admit(sender, models, snapshot);
+  }
+
+  /** Gives true if the round must be read first. */
+  #tryToAdmit(
+    sender: Sender,
+    models: Models | undefined,
+    snapshot: Snapshot | undefined,
+  ): Eventual | true | null {
     const { request, list, name } = this;
     const { tools } = list;
     if (!list.hasBeenRead) return null;
     let options = optionsOf(request, this.context);
-    if (this.answer || this.isContinuation)
-      options = { ...options, answer: this.answer, continuation: this.isContinuation };
+    const round = this.#round;
+    if (round)
+      options = { ...options, mayAsk: round.mayAsk, answer: this.answer, continuation: round.isContinuation };
     const entry = models && list.entryFor(name, models);
     const isUnregistered = models === undefined && list.hasOnlyRegistered;
     if (entry !== undefined || isUnregistered) options = { ...options, entry, isUnregistered };
@@ -62,7 +90,6 @@ export class IncomingCall {
         line.bytes,
         line.length,
         form,
-        this.mayAsk,
         sender.handle,
         options,
         snapshot,
@@ -79,13 +106,18 @@ export class IncomingCall {
         bytes,
         length,
         BytesForm.arguments,
-        this.mayAsk,
         sender.handle,
         all,
         snapshot,
       );
       if (step !== false) return step;
     }
+  }
+
+  /** Gives or throws `replacement`, which stands for the handler's result, as the client can read it. */
+  answerInPlace(replacement: ErrorResult): unknown {
+    const { task, meta } = optionsOf(this.request, this.context) ?? {};
+    return answerOf(native.answerInPlace(stringify(replacement), task, meta));
   }
 
   /** The arguments that the gate has admitted. */

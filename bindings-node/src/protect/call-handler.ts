@@ -9,7 +9,7 @@ import { answerOf, isThenable, reportOf } from "../step-report.js";
 import type { Host } from "../setup.js";
 import { IncomingCall } from "./admission.js";
 import type { Sender } from "./caller.js";
-import { ask, reachOf, takeRound, withApprovedState } from "./elicitation.js";
+import { ask, reachOf, withApprovedState } from "./elicitation.js";
 import { endWithError, endWithResult } from "./ending.js";
 import { toolSourceOf } from "./listing.js";
 import {
@@ -21,9 +21,10 @@ import {
   signalOf,
   withArguments,
 } from "./messages.js";
+import type { FollowedCall } from "./registry.js";
 import type { Sdk } from "./sdk.js";
 import { lookAfterAnswer, secondLookOf } from "./second-look.js";
-import { ToolCall } from "./tool-call.js";
+import { type HandlerEnd, ToolCall } from "./tool-call.js";
 import type { ToolReader } from "./tool-reader.js";
 import { recordFromTool } from "./tool-lookup.js";
 
@@ -45,13 +46,8 @@ export class CallHandler {
     sender: Sender | Promise<Sender>,
   ): Promise<unknown> {
     const sdk = this.#sdk;
-    const incoming = new IncomingCall(request, context, list);
-    incoming.mayAsk =
-      this.#host.approve !== undefined || sdk.clientCapabilities(context)?.elicitation !== undefined;
-    if (hasEarlierRound(context)) {
-      const round = takeRound(reachOf(sdk, this.#host, context), context);
-      [incoming.answer, incoming.isContinuation] = [round.answer, round.isContinuation];
-    }
+    const incoming = new IncomingCall(sdk, this.#host, request, context, list);
+    if (hasEarlierRound(context)) incoming.readRound();
     // Most calls need to wait for nothing but their handler, and each `await` would cost them time.
     if (isThenable(sender) || this.#lacksRegistry(incoming)) {
       return this.#callAfterWaits(incoming, sender, null);
@@ -122,7 +118,6 @@ export class CallHandler {
     const args = isObserved ? sent : incoming.argumentsOf(admitted);
     const call = new ToolCall(name, models, sender, args, open);
     if (admitted.records) call.records = admitted.records;
-    if (request.params?.task !== undefined) call.expectsTask = !sdk.isVersion2;
     if (models && open.has(PermitFlag.readsArguments))
       call.secondLook = secondLookOf(host, this.#recordSource(incoming, sender));
     call.attachTo(context);
@@ -135,11 +130,11 @@ export class CallHandler {
       result = await handler(args === sent ? request : withArguments(request, args), context);
     } catch (error) {
       followed?.stop();
-      return endWithError(call, host, { error }, followed, signalOf(context)?.aborted === true);
+      return this.#answerError(incoming, call, { error }, followed);
     }
     followed?.stop();
     if (isErrorResult(result) || call.hasFailed || call.refusal) {
-      return endWithError(call, host, { result }, followed, signalOf(context)?.aborted === true);
+      return this.#answerError(incoming, call, { result }, followed);
     }
     if (isTaskHandle(result)) this.#onTask(sender, context);
     else if (call.secondLook && !call.isLookedAt) await lookAfterAnswer(call);
@@ -148,7 +143,21 @@ export class CallHandler {
     const replacement = endWithResult(call, host, result);
     if (replacement === undefined) return result;
     const settled = await replacement;
-    return settled === undefined || isObserved ? result : settled;
+    return settled === undefined || isObserved ? result : incoming.answerInPlace(settled);
+  }
+
+  async #answerError(
+    incoming: IncomingCall,
+    call: ToolCall,
+    served: HandlerEnd,
+    followed: FollowedCall | undefined,
+  ): Promise<unknown> {
+    if (call.refusal) return answerOf(call.refusal);
+    const isCancelled = signalOf(incoming.context)?.aborted === true;
+    const replacement = await endWithError(call, this.#host, served, followed, isCancelled);
+    if (replacement && !call.open.has(PermitFlag.isObserved)) return incoming.answerInPlace(replacement);
+    if ("error" in served) throw served.error;
+    return served.result;
   }
 
   #recordSource({ request, context }: IncomingCall, sender: Sender): RecordSource {

@@ -41,10 +41,10 @@ function ofToken(context: Context, auth: AuthInfo | undefined): Sender {
     session: context.sessionId,
   });
   const caller = (): Caller | undefined => {
-    const resolved = Object.entries(decode(native.claimsOf(handle) ?? "{}") as Caller);
+    const resolved = Object.entries(decode(native.claimsOf(handle)) as Caller);
     // The verifier's own values are handed on as they are, and not as JSON has them.
     const verified = Object.entries(auth?.extra ?? {}).filter(([name]) => !RESOLVED_CLAIMS.has(name));
-    const claims = [...resolved, ...verified].filter(([name]) => !name.startsWith("argwall/"));
+    const claims = [...resolved, ...verified];
     return claims.length > 0 ? Object.fromEntries(claims) : undefined;
   };
   return { handle, caller };

@@ -1,6 +1,6 @@
 // Asks the person behind a client to approve a call, in the form that the client's revision has.
 
-import { askFunction } from "../approval.js";
+import { askFunction, awaitAnswer } from "../approval.js";
 import { stringify } from "../encode.js";
 import {
   type ApprovalAnswer,
@@ -34,8 +34,8 @@ export function reachOf(sdk: Sdk, host: Host, context: Context): ApprovalReach {
 
 /** Reads what a call says of an earlier round, and takes argwall's own part out of `context`. */
 export function takeRound(reach: ApprovalReach, context: Context): EarlierRound {
-  const mcpReq = context.mcpReq as { inputResponses?: unknown; requestState(): unknown };
-  const [state, { inputResponses }] = [mcpReq.requestState(), mcpReq];
+  const mcpReq: { inputResponses?: unknown; requestState?(): unknown } = context.mcpReq ?? {};
+  const [state, { inputResponses }] = [mcpReq.requestState?.(), mcpReq];
   const responses = inputResponses === undefined ? undefined : stringify(inputResponses);
   const round = native.readRound(reach, state === undefined ? undefined : String(state), responses);
   const { forwarded } = round;
@@ -54,15 +54,10 @@ export async function ask(
   const channel = native.channelOf(reach);
   if (channel === "inputRequired") return undefined;
   if (channel === "function") return askFunction(host, question);
-  if (channel === "none") return native.answerQuestion(question.handle, false);
   const request = { method: "elicitation/create", params: JSON.parse(question.elicitation) };
   const send = context.mcpReq?.send ?? context.sendRequest!;
-  const said = await (async () =>
-    send(request, ANY_RESULT, { signal: signalOf(context), timeout: question.waitMs }))().then(
-    stringify,
-    () => false,
-  );
-  return native.answerQuestion(question.handle, said);
+  const options = { signal: signalOf(context), timeout: question.waitMs };
+  return awaitAnswer(host, question, () => send(request, ANY_RESULT, options).then(stringify));
 }
 
 /** A handler's own request for input, with a state under which its call needs no second approval. */

@@ -3,27 +3,15 @@
 import { stringify } from "../encode.js";
 import { ToolError } from "../errors.js";
 import { describe, logAll, logFault } from "../log.js";
-import { End, native, PermitFlag } from "../native.js";
-import {
-  errorResultOf,
-  isDeliberate,
-  isTaskHandle,
-  messageOf,
-  OpenCall,
-  type Replacement,
-} from "../open-call.js";
+import { End, native } from "../native.js";
+import { errorResultOf, isTaskHandle, OpenCall, type Replacement } from "../open-call.js";
 import { answerOf } from "../step-report.js";
 import type { Host } from "../setup.js";
+import { messageOf, thrownOf } from "../thrown.js";
 import type { ErrorResult } from "../types.js";
-import { firstTextOf, isErrorResult, isProtocolError } from "./messages.js";
+import { classOf, firstTextOf, isErrorResult, isProtocolError } from "./messages.js";
 import type { FollowedCall } from "./registry.js";
 import type { HandlerEnd, ToolCall } from "./tool-call.js";
-
-/** What the server would send unguarded. */
-function unguardedAnswer(end: HandlerEnd): unknown {
-  if ("error" in end) throw end.error;
-  return end.result;
-}
 
 /** Ends a call that the server answered with a result which is no error. */
 export function endWithResult(call: ToolCall, host: Host, result: unknown): Replacement {
@@ -36,21 +24,15 @@ export function endWithResult(call: ToolCall, host: Host, result: unknown): Repl
   return open.returned(result);
 }
 
-/** Ends a call whose handler or server gave an error, and gives or throws what the client is to get. */
-export async function endWithError(
+/** Ends a call whose handler or server gave an error. Gives the result that replaces that, if one does. */
+export function endWithError(
   call: ToolCall,
   host: Host,
   served: HandlerEnd,
   followed: FollowedCall | undefined,
   isCancelled: boolean,
-): Promise<unknown> {
-  if (call.refusal) return answerOf(call.refusal);
-  const { open } = call;
-  const replacement = await new FailedCall(call, host, served, isCancelled).finish(followed);
-  if (replacement === undefined || open.has(PermitFlag.isObserved)) return unguardedAnswer(served);
-  // A client that asked for a task can read an error, but no tool result.
-  if (call.expectsTask) throw new Error(firstTextOf(replacement));
-  return replacement;
+): Promise<ErrorResult | undefined> {
+  return new FailedCall(call, host, served, isCancelled).finish(followed);
 }
 
 class FailedCall {
@@ -86,16 +68,15 @@ class FailedCall {
     const { open } = this.#call;
     const isAbort = typeof error === "string" || (error instanceof Error && error.name === "AbortError");
     if (this.#isCancelled && isAbort) return open.end(End.cancelled);
-    if (isProtocolError(error)) return void (await open.end(End.serverError, undefined, error.code));
-    const replacement = await open.threw(error);
-    return open.has(PermitFlag.showsErrors) && !isDeliberate(this.#host, error) ? undefined : replacement;
+    return open.threw(error, classOf(error));
   }
 
   /** A refinement or a transform threw. Nothing happened, so a retry may run. */
   async #threwBeforeHandler(error: unknown): Promise<ErrorResult | undefined> {
     const { open } = this.#call;
-    if (isDeliberate(this.#host, error))
-      return open.threw(new ToolError(error.message, { nothingHappened: true }));
+    const thrown = thrownOf(error, classOf(error), this.#host);
+    if (native.isMeantForModel(thrown))
+      return open.threw(new ToolError(thrown.text, { nothingHappened: true }), "crash");
     const masked = isProtocolError(error) ? {} : native.mask(open.number, describe(error));
     logAll(this.#host.logger, masked.events);
     await open.end(End.rejected);

@@ -8,6 +8,7 @@
 import { EventEmitter } from "node:events";
 import { CompileError } from "../errors.js";
 import type { Models } from "../models/describe.js";
+import { native } from "../native.js";
 import type { AuthInfo, Context, Handler } from "./messages.js";
 import type { FollowedCall, Registry, SdkError } from "./registry.js";
 import { type LowLevelServer, Sdk } from "./sdk.js";
@@ -105,7 +106,7 @@ function hookSessions(prototype: FastMcpSession): void {
 
 /** Has `guard` called for each session of `server`, before the session connects. */
 export function guardSessions(server: AnyFastMcp, guard: (sdk: Sdk) => void): void {
-  if (protectedServers.has(server)) throw new CompileError("this server is already protected");
+  if (protectedServers.has(server)) throw new CompileError(native.setupMistake("already_protected"));
   if (server.sessions.length > 0)
     throw new CompileError("a FastMCP must be protected before it has a session");
   hookSessions(sessionPrototype(server));
@@ -217,7 +218,7 @@ class SessionRegistry implements Registry {
   }
 
   follow(call: ServerCall): FollowedCall {
-    call.isMeantForClient = isUserError;
+    call.classOf = (error) => (isUserError(error) ? "sdk_tool_error" : "crash");
     const readError = (text: string): SdkError | undefined => {
       const start = `Tool '${call.name}' `;
       if (call.hasStarted) {

@@ -4,7 +4,7 @@
 // No hook between the two exists in every version, so each handler is wrapped when it is first called.
 
 import { translationOf } from "../models/describe.js";
-import { messageOf } from "../open-call.js";
+import { messageOf } from "../thrown.js";
 import { type Context, isProtocolError } from "./messages.js";
 import type { FollowedCall, Registry, SdkError } from "./registry.js";
 import { type ServerCall, serverCallOf } from "./tool-call.js";

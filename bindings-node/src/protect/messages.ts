@@ -3,6 +3,7 @@
 
 import { stringify } from "../encode.js";
 import type { RequestOptions } from "../native.js";
+import type { ClassBySdk } from "../thrown.js";
 
 export interface Request {
   readonly id?: string | number;
@@ -53,6 +54,10 @@ export function isProtocolError(error: unknown): error is Error & { code: number
   const { code, [ERROR_BRANDS]: brands } = error as { code?: unknown; [ERROR_BRANDS]?: Set<string> };
   const isVersion1 = error.message.startsWith(`MCP error ${String(code)}: `) && error.name === "McpError";
   return Number.isSafeInteger(code) && (isVersion1 || brands?.has("mcp.ProtocolError") === true);
+}
+
+export function classOf(error: unknown): ClassBySdk {
+  return isProtocolError(error) ? "protocol" : "crash";
 }
 
 export function signalOf(context: Context): AbortSignal | undefined {

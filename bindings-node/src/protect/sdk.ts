@@ -6,6 +6,7 @@
 
 import { CompileError } from "../errors.js";
 import type { Models } from "../models/describe.js";
+import { native } from "../native.js";
 import type { Tool } from "../types.js";
 import { type McpServer, McpServerRegistry, watchForRegistry } from "./mcp-server.js";
 import {
@@ -59,7 +60,7 @@ function requireSupported(low: LowLevelServer): void {
   const isOld =
     "buildContext" in low ? !low._negotiatedWireCodec : !("_pendingDebouncedNotifications" in low);
   if (isOld) throw unsupported("is of an older SDK");
-  if (guarded.has(low)) throw new CompileError("this server is already protected");
+  if (guarded.has(low)) throw new CompileError(native.setupMistake("already_protected"));
 }
 
 export class Sdk {

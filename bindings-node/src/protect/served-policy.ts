@@ -2,7 +2,14 @@
 
 import { logAll } from "../log.js";
 import { addCounted, type Counted } from "../metrics.js";
-import { type Catalog, native, type SetupOptions, settingUp, type Store } from "../native.js";
+import {
+  type Catalog,
+  native,
+  type PolicyWatch,
+  type SetupOptions,
+  settingUp,
+  type Store,
+} from "../native.js";
 import type { Logger } from "../types.js";
 import { RecentMap } from "./recent-map.js";
 import { ToolReader } from "./tool-reader.js";
@@ -21,7 +28,8 @@ export class ServedPolicy implements Counted {
   readonly #logger: Logger;
   readonly #lists = new RecentMap<string, ToolReader>(RECENT_LISTS);
   readonly #listeners = new Set<WeakRef<PolicyListener>>();
-  #version: number | undefined;
+  readonly #watch: PolicyWatch;
+  readonly hasFile: boolean;
   /** Whether clients must be ready to hear that their list has changed. */
   mayChangeLists = false;
 
@@ -30,12 +38,10 @@ export class ServedPolicy implements Counted {
     this.#logger = logger;
     addCounted(this);
     void native.checkStore(this.catalog)?.then((events) => logAll(logger, events));
+    this.#watch = native.watchPolicy(catalog);
     const pollMs = this.#poll();
-    if (this.hasFile) ServedPolicy.#watch(new WeakRef(this), pollMs);
-  }
-
-  get hasFile(): boolean {
-    return this.#version !== undefined;
+    this.hasFile = pollMs !== undefined;
+    if (pollMs !== undefined) ServedPolicy.#keepPolling(new WeakRef(this), pollMs);
   }
 
   get counted(): Catalog {
@@ -43,7 +49,7 @@ export class ServedPolicy implements Counted {
   }
 
   /** The timer keeps neither the state nor the process alive. */
-  static #watch(state: WeakRef<ServedPolicy>, pollMs: number): void {
+  static #keepPolling(state: WeakRef<ServedPolicy>, pollMs: number): void {
     const timer = setInterval(() => {
       const alive = state.deref();
       if (alive) alive.#poll();
@@ -51,11 +57,10 @@ export class ServedPolicy implements Counted {
     }, pollMs).unref();
   }
 
-  #poll(): number {
-    const { version, mayChangeLists, pollMs, events } = native.policyStatus(this.catalog);
+  #poll(): number | undefined {
+    const { hasChanged, mayChangeLists, pollMs, events } = native.pollPolicy(this.catalog, this.#watch);
     logAll(this.#logger, events);
-    const hasChanged = version !== this.#version && (mayChangeLists || this.mayChangeLists);
-    [this.#version, this.mayChangeLists] = [version, mayChangeLists];
+    this.mayChangeLists = mayChangeLists;
     for (const listener of this.#listeners) {
       const alive = listener.deref();
       if (!alive) this.#listeners.delete(listener);

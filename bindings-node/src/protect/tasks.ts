@@ -7,7 +7,7 @@ import { answerOf } from "../step-report.js";
 import type { Logger } from "../types.js";
 import type { Request } from "./messages.js";
 
-export const TASK_METHODS = ["tasks/get", "tasks/result", "tasks/cancel"];
+export const TASK_METHODS = native.taskMethods();
 
 /** The tasks of one caller. */
 export class CallerTasks {
@@ -24,25 +24,33 @@ export class CallerTasks {
     const params = stringify(request.params ?? {});
     const replayed = native.serveTask(this.#catalog, request.method, params, this.#caller);
     if (replayed) return answerOf(replayed);
-    const asked = request.method === "tasks/result" ? params : undefined;
+    const check = (answer: unknown, isError: boolean): unknown =>
+      this.#read(
+        native.checkTaskAnswer(
+          this.#catalog,
+          request.method,
+          params,
+          stringify(answer),
+          isError,
+          this.#caller,
+        ),
+      );
     let result: unknown;
     try {
       result = await serve();
     } catch (error) {
       const { message, data } = Object(error) as { message?: unknown; data?: unknown };
-      const masked =
-        asked &&
-        this.#read(native.checkTaskError(this.#catalog, stringify({ message, data }), asked, this.#caller));
+      const masked = check({ message, data }, true);
       if (masked) return masked;
       throw error;
     }
-    return this.#read(native.checkTask(this.#catalog, stringify(result), asked, this.#caller)) ?? result;
+    return check(result, false) ?? result;
   }
 
   checkNotification(notification: Request): Request {
     if (!notification.method.startsWith("notifications/tasks")) return notification;
     const params = this.#read(
-      native.checkTask(this.#catalog, stringify(notification.params), undefined, this.#caller),
+      native.checkTaskState(this.#catalog, stringify(notification.params), this.#caller),
     );
     return params ? { ...notification, params } : notification;
   }

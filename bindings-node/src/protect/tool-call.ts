@@ -7,7 +7,7 @@ import { isThenable } from "../step-report.js";
 import { ToolError } from "../errors.js";
 import type { Caller, Records } from "../types.js";
 import type { Sender } from "./caller.js";
-import { type Context, firstTextOf, isInputRequired, isProtocolError } from "./messages.js";
+import { classOf, type Context, firstTextOf, isInputRequired } from "./messages.js";
 
 export interface CheckedCall {
   /** The caller as the token or the `caller` option gave it; `undefined` if neither did. */
@@ -36,8 +36,8 @@ export class ServerCall {
   hasStarted = false;
   /** What the handler gave or threw, before the SDK made anything of it. */
   end: HandlerEnd | undefined;
-  /** Whether the server itself sends the text of this exception, as its author means it to. */
-  isMeantForClient: (error: unknown) => boolean = isProtocolError;
+  /** What the server makes of an exception of the handler's. */
+  classOf = classOf;
 
   constructor(name: string, models: Models | undefined, sender: Sender) {
     this.name = name;
@@ -48,7 +48,7 @@ export class ServerCall {
   /** Whether its handler threw, whatever the SDK or middleware has made of that. */
   get hasFailed(): boolean {
     const { end } = this;
-    return end !== undefined && "error" in end && !this.isMeantForClient(end.error);
+    return end !== undefined && "error" in end && this.classOf(end.error) === "crash";
   }
 
   attachTo(context: object): void {
@@ -98,8 +98,6 @@ export class ToolCall extends ServerCall {
   wasRejected = false;
   /** The client has had its answer, a task's handle, and `open` is for the rest of the handler's work. */
   isInBackground = false;
-  /** Whether the client can read only a task's handle, or an error. */
-  expectsTask = false;
   #lastRun: unknown;
 
   constructor(name: string, models: Models | undefined, sender: Sender, args: unknown, open: OpenCall) {
@@ -120,7 +118,7 @@ export class ToolCall extends ServerCall {
   #mustNotRunAgain(): boolean {
     const { end } = this;
     if (this.refusal !== undefined) return true;
-    if (!this.open.has(PermitFlag.storesResult) || this.open.has(PermitFlag.isObserved)) return false;
+    if (!this.open.has(PermitFlag.runsOnce)) return false;
     if (end === undefined) return true;
     if ("error" in end) return !(end.error instanceof ToolError && end.error.nothingHappened);
     return !isInputRequired(end.result);
@@ -134,9 +132,9 @@ export class ToolCall extends ServerCall {
 
   protected override async threw(error: unknown): Promise<never> {
     this.end = { error };
-    if (!this.isInBackground || this.isMeantForClient(error) || this.open.hasEnded) throw error;
-    const replacement = await this.open.threw(error);
-    throw replacement && !this.open.has(PermitFlag.showsErrors) ? new Error(firstTextOf(replacement)) : error;
+    if (!this.isInBackground || this.classOf(error) !== "crash" || this.open.hasEnded) throw error;
+    const replacement = await this.open.threw(error, "crash");
+    throw replacement ? new Error(firstTextOf(replacement)) : error;
   }
 }
 

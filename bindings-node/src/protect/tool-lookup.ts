@@ -3,8 +3,8 @@
 import { decode } from "../decode.js";
 import { stringify } from "../encode.js";
 import { native } from "../native.js";
-import { isDeliberate } from "../open-call.js";
 import type { Host } from "../setup.js";
+import { thrownOf } from "../thrown.js";
 import type { Sender } from "./caller.js";
 import { type Context, type Request, signalOf } from "./messages.js";
 import type { Sdk } from "./sdk.js";
@@ -57,6 +57,10 @@ export async function recordFromTool(
   call.attachTo(context);
   const followed =
     call.models && sdk.registryOf(name)?.follow(call, context, sdk.hasMiddleware("tools/call", handler));
+  const noRecordFor = (error: unknown): null => {
+    if (native.isMeantForModel(thrownOf(error, call.classOf(error), host))) return null;
+    throw error;
+  };
   let result: unknown;
   try {
     result = await Promise.race([
@@ -64,14 +68,12 @@ export async function recordFromTool(
       stopped,
     ]);
   } catch (error) {
-    if (!isDeliberate(host, error)) throw error;
-    return null;
+    return noRecordFor(error);
   } finally {
     clearTimeout(timer);
     followed?.stop();
   }
   // An SDK makes an error result of an exception, which must not pass for "not found".
-  const { error } = Object(call.end) as { error?: unknown };
-  if (call.hasFailed && !isDeliberate(host, error)) throw error;
+  if (call.end && "error" in call.end) return noRecordFor(call.end.error);
   return decode(native.recordOfResult(stringify(result)) ?? "null");
 }

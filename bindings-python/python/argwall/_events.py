@@ -13,10 +13,5 @@ def log(level: int, event: str) -> None:
     logger.log(level, "%s", event, extra={"argwall": json.loads(event)})
 
 
-def log_failed_lookup(detail: str) -> None:
-    """For `Guard.check`, which has no events otherwise."""
-    log(logging.ERROR, json.dumps({"level": "error", "kind": "unavailable", "detail": detail}))
-
-
 def trace(error: BaseException) -> str:
     return "".join(traceback.format_exception(error))

@@ -8,10 +8,9 @@ from functools import cache
 from typing import Any
 
 from . import _lookups, _plain
-from ._errors import ToolError
-from ._events import trace
 from ._lookups import Lookups
-from ._native import Gate, GuardBase, Permit, Verdict, Waiting, error_result
+from ._native import Gate, GuardBase, Permit, Verdict, Waiting
+from ._thrown import thrown_of
 
 Policy = str | os.PathLike[str] | dict[str, Any]
 Claims = dict[str, Any]
@@ -103,10 +102,10 @@ class Guard(GuardBase):
                 outcome = error
             else:
                 return permit.result(text) or outcome
-        result = end_with_exception(permit, outcome)
+        result = permit.fail(thrown_of(outcome, "hidden_crash"))
         if result is None:
             raise outcome
-        return error_result(str(outcome)) if permit.shows_errors else result
+        return result
 
     async def finish_async(
         self, verdict: Verdict, outcome: dict[str, Any] | BaseException
@@ -139,12 +138,6 @@ class Guard(GuardBase):
 
         verdict: Verdict = await _lookups.look_up_async(step, fetch, {}, _wait_for_store)
         return verdict
-
-
-def end_with_exception(permit: Permit, error: BaseException) -> dict[str, Any] | None:
-    if isinstance(error, ToolError):
-        return permit.tool_error(str(error), bool(error.nothing_happened), bool(error.timed_out))
-    return permit.exception(trace(error)) if isinstance(error, Exception) else permit.cancelled()
 
 
 def _permit_of(verdict: Verdict) -> Permit:

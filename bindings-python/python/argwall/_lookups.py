@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _plain
 from ._events import trace
-from ._native import Waiting
+from ._native import Waiting, setup_mistake
 
 Lookups = Mapping[str, Callable[[Any], Any]]
 Records = dict[str, Any]
@@ -19,7 +19,7 @@ Offload = Callable[..., Awaitable[Any]]
 def copied(lookups: Lookups | None) -> Lookups:
     for name, function in (lookups or {}).items():
         if not callable(function):
-            raise TypeError(f"the lookup {name!r} is not a function")
+            raise TypeError(setup_mistake("lookup_not_a_function", str(name)))
     return dict(lookups or {})
 
 

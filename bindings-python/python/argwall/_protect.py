@@ -48,7 +48,7 @@ def protect(
     """
     shown = tuple(shown_errors)
     if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in shown):
-        raise TypeError("shown_errors must hold classes of exception")
+        raise TypeError(_native.setup_mistake("not_error_classes", "shown_errors"))
     package, release = _sdk_of(server)
     cannot_hook = f"cannot protect a server of {package} {release}"
     numbers, oldest = tuple(map(int, re.findall(r"\d+", release)[:2])), _OLDEST[package]
@@ -62,7 +62,7 @@ def protect(
         adapter = import_module(f"._sdk.{_ADAPTERS[package][numbers[0]]}.adapter", __package__)
         low = adapter.low_level(server)
         if hasattr(low, "_argwall"):
-            raise CompileError("this server is already protected")
+            raise CompileError(_native.setup_mistake("already_protected"))
         protector = Protector(policy, lookups, caller, approve, shown)
         adapter.attach(server, protector)
         low._argwall = server._argwall = protector.server  # type: ignore[attr-defined]

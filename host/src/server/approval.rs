@@ -119,6 +119,12 @@ impl Question {
         self.answer(result.is_some_and(is_acceptance))
     }
 
+    /// The answer where asking has failed for `cause`, or none came in time: a no. Also gives what to log.
+    pub fn unanswered(&self, cause: Option<&str>) -> (Approval, String) {
+        let cause = cause.unwrap_or("no answer came in time");
+        (self.answer(false), format!("a call could not be put to a person: {cause}"))
+    }
+
     /// The result that asks the client, in 2026-07-28.
     pub fn input_required(&self) -> String {
         let params =

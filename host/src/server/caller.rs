@@ -118,6 +118,13 @@ impl ResolvedCaller {
         self.claims.as_deref()
     }
 
+    /// The JSON object of the claims that handlers and lookups are shown: all but argwall's own.
+    pub fn shown_claims(&self) -> Vec<u8> {
+        let claims =
+            self.claims().filter(|_| self.is_readable()).map_or(&b"{}"[..], Document::text);
+        with_members(claims, &[(FORMER_CLAIM, None), (TOKEN_CLAIM, None)])
+    }
+
     /// The requests with the same claims, token and session.
     pub fn audience(&self) -> Audience {
         self.audience

@@ -67,7 +67,7 @@ impl Version {
 }
 
 impl Catalog {
-    /// How often an adapter asks for the [`policy_version`](Self::policy_version).
+    /// How often an adapter polls its [`PolicyWatch`](super::PolicyWatch).
     pub const POLL_GAP: Duration = Duration::from_millis(500);
 
     /// A catalog with the policy, store and events of `gate`. The gate's own tools play no part.
@@ -115,9 +115,7 @@ impl Catalog {
 
     /// Takes up a changed policy file, and gives the number of changes so far. The file is looked at
     /// no more than four times a second, so this is cheap.
-    ///
-    /// Every call does this. An adapter also does it twice a second, and tells its clients that the
-    /// list has changed when the number does.
+    /// Every call does this, and so does a [`PolicyWatch`](super::PolicyWatch).
     pub fn policy_version(&self) -> u64 {
         let Some(file) = &self.0.file else { return 0 };
         let mut file = lock(file);

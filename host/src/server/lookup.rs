@@ -3,52 +3,91 @@
 //! An adapter calls the tool's handler as the same caller and past the guard, so that the call is
 //! charged to nobody, is not shown to the model and cannot start further lookups.
 
+use std::borrow::Cow;
+use std::iter::successors;
 use std::time::Duration;
 
+use argwall_compiler::document::quote;
 use argwall_core::json::raw;
 use serde::de::IgnoredAny;
 
 use crate::raw_json::{members, string, unless_null};
-use crate::{Document, Limits};
+use crate::{Document, Kind, Limits};
 
 /// How long one round of such lookups may take. After that the call is `unavailable`.
 pub const TOOL_LOOKUP_TIME: Duration = Duration::from_secs(10);
+/// How many lists, or members called `result`, around a value are looked into.
+const MOST_WRAPPERS: usize = 8;
 
 /// The record in the JSON of a tool's result: its `structuredContent`, or else its first text block read
-/// as JSON. An error result is "not found". The error, for the log alone, quotes none of the result.
+/// as JSON. An error result, or an empty one, is "not found". The error, for the log alone, quotes none
+/// of the result.
 pub fn record_of_result(result: &[u8]) -> Result<Option<Document>, String> {
-    let [is_error, structured, content] =
-        members(result, ["isError", "structuredContent", "content"]).map(unless_null);
-    if is_error == Some(b"true") {
+    let [is_error, kind, structured, content] =
+        members(result, ["isError", "resultType", "structuredContent", "content"]).map(unless_null);
+    if kind.is_some_and(|kind| string(kind).as_deref() != Some("complete")) {
+        return Err("a lookup's tool answered with a task or a question".into());
+    }
+    // Python's SDKs give no content for a `None`.
+    let is_empty = content.is_some_and(|blocks| raw::items(blocks).next().is_none());
+    if is_error == Some(b"true") || is_empty && structured.is_none() {
         return Ok(None);
     }
-    let first_text = || {
-        raw::items(content?).flatten().find_map(|block| {
-            let [kind, text] = members(block.value, ["type", "text"]).map(|value| string(value?));
-            text.filter(|_| kind.as_deref() == Some("text"))
-        })
-    };
-    let wrapped = structured.and_then(sole_result);
-    let text = if structured.is_none() || wrapped.is_some() { first_text() } else { None };
-    // Python's SDKs wrap a value that may be no object as `{"result": value}`, and give it bare as text.
-    let is_bare = |text: &str| {
-        serde_json::from_str::<IgnoredAny>(text).is_ok() && sole_result(text.as_bytes()).is_none()
-    };
-    let structured = match wrapped {
-        Some(b"null") => return Ok(None),
-        Some([b'"', ..]) if text.as_deref().is_some_and(is_bare) => None,
-        Some(value) if value == b"[]" && text.is_none() || text.as_deref().is_some_and(is_bare) => {
-            wrapped
+    let text = content.and_then(first_text);
+    let json = match (structured, text.as_deref()) {
+        (Some(structured), text) => unwrapped(structured, text).unwrap_or(structured),
+        (None, Some(text)) => text.as_bytes(),
+        (None, None) => {
+            return Err("the result of a lookup's tool has no `structuredContent` or text".into());
         }
-        _ => structured,
     };
-    let json = structured.or(text.as_deref().map(str::as_bytes));
-    let json =
-        json.ok_or("the result of a lookup's tool has neither `structuredContent` nor text")?;
     match Document::parse(json, &Limits::DEFAULT) {
         Ok(record) => Ok(unless_null(Some(record.text().trim_ascii())).is_some().then_some(record)),
         Err(_) => Err("the result of a lookup's tool is not JSON within the limits".into()),
     }
+}
+
+/// The JSON of the event for a lookup that has failed in a check, which has no gate to log it.
+pub fn failed_lookup_event(detail: &str) -> String {
+    let kind = Kind::Unavailable.name();
+    format!(r#"{{"level":"error","kind":"{kind}","detail":{}}}"#, quote(detail))
+}
+
+fn first_text(content: &[u8]) -> Option<Cow<'_, str>> {
+    raw::items(content).flatten().find_map(|block| {
+        let [kind, text] = members(block.value, ["type", "text"]).map(|value| string(value?));
+        text.filter(|_| kind.as_deref() == Some("text"))
+    })
+}
+
+/// What a tool has returned, if its SDK has wrapped that.
+///
+/// Python's SDKs wrap a value that may be no object as `{"result": value}`. The `text` tells that from
+/// a tool's own member of this name, since it has the value bare: a string as it is, and a list with a
+/// block for each item but the nulls.
+fn unwrapped<'a>(structured: &'a [u8], text: Option<&'a str>) -> Option<&'a [u8]> {
+    let value = sole_result(structured)?;
+    if value == b"null" {
+        return Some(value);
+    }
+    let first = first_shown(value, MOST_WRAPPERS);
+    let Some(text) = text else { return first.is_none().then_some(value) };
+    let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
+    if first.and_then(string).as_deref() == Some(text) {
+        // A tool that returns a string may have written its record as JSON itself.
+        return Some(if is_json && value.starts_with(b"\"") { text.as_bytes() } else { value });
+    }
+    let depth =
+        |json: &[u8]| successors(Some(json), |json| sole_result(json)).take(MOST_WRAPPERS).count();
+    (is_json && depth(text.as_bytes()) < depth(structured)).then_some(value)
+}
+
+/// The value, or for a list its first item at any depth that is neither a list nor null.
+fn first_shown(value: &[u8], depth: usize) -> Option<&[u8]> {
+    if !value.starts_with(b"[") || depth == 0 {
+        return unless_null(Some(value));
+    }
+    raw::items(value).flatten().find_map(|item| first_shown(item.value, depth - 1))
 }
 
 /// The value of an object whose only member is `result`.
@@ -72,6 +111,15 @@ fn a_value_that_an_sdk_has_wrapped_is_the_record() {
     assert_eq!(record(().into(), &[]), None);
     assert_eq!(record(order.parse().unwrap(), &[order]).unwrap(), order);
     assert_eq!(record(order.into(), &[order]).unwrap(), order);
+    assert_eq!(record("Ada".into(), &["Ada"]).unwrap(), r#""Ada""#);
+    assert_eq!(
+        record(serde_json::json!([null, ["a"], "b"]), &["a", "b"]).unwrap(),
+        r#"[null,["a"],"b"]"#
+    );
+    assert_eq!(record(serde_json::json!(["1"]), &["1"]).unwrap(), r#"["1"]"#);
+    assert_eq!(record(serde_json::json!([]), &[]).unwrap(), "[]");
+    let nested = r#"{"result":5}"#;
+    assert_eq!(record(nested.parse().unwrap(), &[nested]).unwrap(), nested);
     for own_words in [r#"{"result": 5}"#, "It is five."] {
         assert_eq!(record(5.into(), &[own_words]).unwrap(), r#"{"result":5}"#);
     }
@@ -91,6 +139,8 @@ fn takes_the_structured_content_or_else_the_first_text() {
     );
     assert_eq!(record(&format!(r#"{{{blocks}, "isError": true}}"#)), Ok(None));
     assert_eq!(record(r#"{"content": [{"type": "text", "text": "null"}]}"#), Ok(None));
+    assert_eq!(record(r#"{"content": [], "isError": false}"#), Ok(None));
+    assert!(record(r#"{"content": [], "resultType": "task"}"#).is_err());
     assert!(record(r#"{"content": [{"type": "text", "text": "Order 7"}]}"#).is_err());
     assert!(record(r#"{"resultType": "input_required"}"#).is_err());
 }

@@ -16,9 +16,12 @@ pub mod jsonrpc;
 mod lookup;
 mod pager;
 pub mod refusal;
+mod setup;
 mod snapshot;
 mod tasks;
+mod thrown;
 mod tools;
+mod watch;
 
 /// Reads and edits the outermost members of JSON text, leaving their values as they were written.
 pub mod json {
@@ -28,8 +31,11 @@ pub mod json {
 pub use approval::{Channel, ForwardedRound, Round};
 pub use caller::{Audience, Credentials, ResolvedCaller, VerifiedToken};
 pub use catalog::Catalog;
-pub use lookup::{TOOL_LOOKUP_TIME, record_of_result};
+pub use lookup::{TOOL_LOOKUP_TIME, failed_lookup_event, record_of_result};
 pub use pager::Pager;
+pub use setup::SetupMistake;
 pub use snapshot::Snapshot;
 pub use tasks::{Answer, Expected, Tasks};
+pub use thrown::{ErrorClass, Thrown};
 pub use tools::ServerTools;
+pub use watch::PolicyWatch;

@@ -68,6 +68,11 @@ pub enum Answer {
 }
 
 impl Answer {
+    /// The error for a request that the server could not serve.
+    pub fn internal_error(message: impl Into<String>) -> Self {
+        Self::Error { code: INTERNAL_ERROR, message: message.into() }
+    }
+
     /// For the error result that [`Permit::finish`](crate::Permit::finish) gave. A client that asked for a
     /// task would drop it as unreadable, and so gets its text as an error.
     pub fn in_place_of_result(result: String, expected: Expected) -> Self {
@@ -120,6 +125,10 @@ fn related_to(result: &[u8], id: Option<&str>) -> Vec<u8> {
 }
 
 impl Tasks {
+    /// The requests about a task, which go to [`serve`](Self::serve) and then to
+    /// [`check_answer`](Self::check_answer).
+    pub const METHODS: [&str; 3] = ["tasks/cancel", "tasks/get", "tasks/result"];
+
     pub(super) fn new() -> Self {
         Self(Mutex::new(Cache::new(MOST_BYTES)))
     }
@@ -217,6 +226,22 @@ impl Tasks {
                 message: "The task has already completed.".into(),
             },
         })
+    }
+
+    /// The result to send in place of the server's answer to such a request, if any. `answer` is the
+    /// JSON of its result, or of its error.
+    pub fn check_answer(
+        &self,
+        method: &str,
+        params: &[u8],
+        answer: Result<&[u8], &[u8]>,
+        caller: &ResolvedCaller,
+    ) -> Option<String> {
+        match (method, answer) {
+            ("tasks/result", Ok(result)) => self.check_result(params, result, caller),
+            ("tasks/result", Err(error)) => self.check_error(params, error, caller),
+            (_, state) => self.check_state(state.ok()?, caller),
+        }
     }
 
     /// What to send in place of `result`, the server's answer to a `tasks/result` with `params`, if it

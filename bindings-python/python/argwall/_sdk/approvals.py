@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _lookups
 from .._events import trace
-from .._native import APPROVAL_SECONDS, Question, Round, Server
+from .._native import APPROVAL_SECONDS, Question, Round, Server, setup_mistake
 from .request import Rpc, to_json
 from .threads import offload, within
 
@@ -17,7 +17,7 @@ Approve = Callable[[dict[str, Any]], Any]
 class Approvals:
     def __init__(self, server: Server, approve: Approve | None) -> None:
         if approve is not None and not callable(approve):
-            raise TypeError("approve must be a function")
+            raise TypeError(setup_mistake("not_a_function", "approve"))
         self._server, self._approve = server, approve
 
     def first_round(self, rpc: Rpc) -> Round:
@@ -40,5 +40,7 @@ class Approvals:
             answer = _lookups.call(self._approve, json.loads(question.json), in_thread)
             return last.answered(question, await within(APPROVAL_SECONDS, answer) is True)
         except Exception as error:
-            self._server.log_fault(f"a call could not be put to a person: {trace(error)}")
-            return last.answered(question, False)
+            cause = None if isinstance(error, TimeoutError) else trace(error)
+            refused, fault = last.unanswered(question, cause)
+            self._server.log_fault(fault)
+            return refused

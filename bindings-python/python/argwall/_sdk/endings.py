@@ -4,14 +4,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from .._errors import ToolError
-from .._events import trace
-from .._guard import end_with_exception
 from .._native import Snapshot, error_result
+from .._thrown import ShownErrors, thrown_of
 from .admitted import AdmittedCall, Refused
-from .request import Failure, Request
-
-ShownErrors = tuple[type[BaseException], ...]
+from .request import Request
 
 
 def end_with_failure(
@@ -23,28 +19,16 @@ def end_with_failure(
 ) -> dict[str, Any] | None:
     """Gives the result that replaces the SDK's own, if one does."""
     permit = call.permit
-    failure, cause = request.explain(error)
-    if call.rejection or failure is Failure.REJECTED or isinstance(cause, Refused):
-        permit.rejected()
-        issues = _issues(call.rejection or cause)
-        if issues is None or permit.is_observed:
-            return None
-        # The SDK's own words would quote the values.
-        return error_result(snapshot.describe_issues(call.name, call.arguments, issues))
-    if failure is Failure.DELIBERATE:
-        permit.tool_error(str(error), False, False)
+    by_sdk, cause = request.explain(error)
+    if by_sdk is not None and not call.rejection and not isinstance(cause, Refused):
+        # The record keeps the text that the SDK sends, with whatever its wrappers have added.
+        return permit.fail(thrown_of(error if by_sdk == "sdk_tool_error" else cause, by_sdk, shown))
+    permit.rejected()
+    issues = _issues(call.rejection or cause)
+    if issues is None or permit.is_observed:
         return None
-    if failure is Failure.PROTOCOL:
-        permit.server_error(cause.error.code)  # type: ignore[attr-defined]
-        return None
-    if isinstance(cause, ToolError):
-        return end_with_exception(permit, cause)
-    masked = permit.exception(trace(cause))
-    if permit.is_observed:
-        return None
-    if isinstance(cause, shown) or (permit.shows_errors and failure is Failure.HIDDEN_CRASH):
-        return error_result(str(cause))
-    return None if permit.shows_errors else masked
+    # The SDK's own words would quote the values.
+    return error_result(snapshot.describe_issues(call.name, call.arguments, issues))
 
 
 def _issues(error: BaseException) -> list[tuple[Any, str]] | None:

@@ -47,14 +47,6 @@ class HighLevelTools:
         model = self.model(tool)
         return self.entries.entry(name, tool.description, tool.parameters, outputs, model)
 
-    def listed_entry(self, name: str, description: Any, inputs: Any, outputs: Any) -> ToolEntry:
-        """For a server that makes its own list."""
-        return self.entries.entry(name, description, inputs, outputs, self.model(self.get(name)))
-
-    def wraps_result(self, name: str) -> bool:
-        tool = self.get(name)
-        return tool is not None and tool.fn_metadata.wrap_output is True
-
     def all_entries(self) -> list[ToolEntry]:
         return [entry for name in list(self.by_name) if (entry := self.entry(name))]
 

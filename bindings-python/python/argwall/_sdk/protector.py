@@ -14,17 +14,16 @@ from .._events import trace
 from .._guard import Claims, Policy
 from .._lookups import Lookups
 from .._native import Caller, Permit, Reply, Server, Snapshot, Waiting
+from .._thrown import ShownErrors
 from .admitted import AdmittedCall
 from .approvals import Approvals, Approve
 from .callers import Callers
-from .endings import ShownErrors, end_with_failure
+from .endings import end_with_failure
 from .lists import ToolLists
 from .records import fetch_records
-from .reload import PolicyWatch
+from .reload import ListChanges
 from .request import Request, ToolEntry, data_json, to_json
 from .threads import offload
-
-_INTERNAL_ERROR = -32603
 
 
 class Protector:
@@ -42,7 +41,7 @@ class Protector:
         self.callers = Callers(self.server, caller)
         self._approvals = Approvals(self.server, approve)
         self.lists = ToolLists(self.server)
-        self.watch = PolicyWatch(self.server)
+        self.list_changes = ListChanges(self.server)
 
     async def listed(
         self, request: Request, page: list[ToolEntry], is_whole: bool, caller: Caller | None = None
@@ -165,13 +164,12 @@ class Protector:
         self, request: Request, snapshot: Snapshot, names: Sequence[str], caller: Caller
     ) -> tuple[dict[str, dict[str, Any]], bool]:
         """The tools as the caller is to see them; and whether another caller may see others."""
-        self.watch.add(request.rpc)
-        page = {"tools": [{"name": name} for name in names], "cacheScope": ""}
-        try:
-            page = json.loads(snapshot.list_page(data_json(page), caller))
-        except ValueError as error:
-            raise request.rpc.protocol_error(_INTERNAL_ERROR, str(error)) from None
-        tools: Any = page["tools"]
+        self.list_changes.add(request.rpc)
+        asked = {"tools": [{"name": name} for name in names], "cacheScope": ""}
+        page = snapshot.list_page(data_json(asked), caller)
+        if isinstance(page, tuple):
+            raise request.rpc.protocol_error(*page)
+        tools = page["tools"]
         return {tool["name"]: tool for tool in tools}, page["cacheScope"] == "private"
 
     def _reply(self, request: Request, reply: Reply, caller: Caller) -> Any:
@@ -180,7 +178,7 @@ class Protector:
     async def _look_up(
         self, request: Request, caller: Caller, name: str, found: dict[str, Any], step: Any
     ) -> Any:
-        fetch = partial(fetch_records, self._lookups, request, caller)
+        fetch = partial(fetch_records, self._lookups, self.shown_errors, request, caller)
         return await _lookups.look_up_async(step, fetch, found, partial(offload, name))
 
 

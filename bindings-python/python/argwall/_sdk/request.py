@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Container
-from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import pydantic_core
 
 from .. import _native
 from .._models.model import Model
+from .._thrown import ErrorClass
 
 
 class ToolEntry(NamedTuple):
@@ -29,18 +29,8 @@ ResultSummary = tuple[bool, str | None, Any]
 """A result's `isError` and `resultType`, and its `structuredContent` where that is plain to see."""
 
 
-class Failure(Enum):
-    """What an exception from the SDK stands for."""
-
-    REJECTED = auto()
-    """The SDK refused the call, and the handler never started."""
-    DELIBERATE = auto()
-    """Its text is meant for the model, and the SDK will send it."""
-    PROTOCOL = auto()
-    """It is the SDK's JSON-RPC error, with the code in `error.code`."""
-    CRASH = auto()
-    HIDDEN_CRASH = auto()
-    """A crash whose text the SDK has no setting to send."""
+Explanation = tuple[ErrorClass | None, BaseException]
+"""What an exception stands for, and the one that tells. None: the SDK refused the call itself."""
 
 
 class Rpc(ABC):
@@ -131,10 +121,6 @@ class Request(ABC):
     def call_unguarded(self, name: str, arguments: dict[str, Any]) -> Awaitable[Any]:
         """Calls another tool as the same caller, and gives its result in the form of `wire`."""
 
-    async def wraps_result(self, name: str) -> bool:
-        """Whether the SDK puts what that tool returns under `result` in its `structuredContent`."""
-        return False
-
     @abstractmethod
     def summary(self, result: Any) -> ResultSummary:
         """Reads what `run` gave. Raises it, if it is a JSON-RPC error."""
@@ -148,8 +134,8 @@ class Request(ABC):
         """Returns or raises the SDK's form of a result, or of a JSON-RPC error."""
 
     @abstractmethod
-    def explain(self, error: BaseException) -> tuple[Failure, BaseException]:
-        """What an exception stands for, and the one inside the SDK's wrappers."""
+    def explain(self, error: BaseException) -> Explanation:
+        """Reads an exception that `run` raised, or that the SDK made a result of."""
 
 
 def to_json(value: Any) -> bytes:

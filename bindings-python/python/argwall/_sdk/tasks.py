@@ -6,12 +6,9 @@ from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
 
-from .._errors import ToolError
-from .._events import trace
+from .._thrown import thrown_of
 from .protector import Protector
 from .request import Rpc, to_json
-
-METHODS = ("tasks/cancel", "tasks/get", "tasks/result")
 
 serving: ContextVar[Protector | None] = ContextVar("argwall.tasks", default=None)
 """The protector of the server that is answering such a request."""
@@ -37,15 +34,19 @@ async def serve(
     token = serving.set(protector)
     try:
         result = await ask_server()
+    except Exception as error:
+        data = getattr(error, "error", None) or {"message": str(error)}
+        replacement = server.check_task(method, params, to_json(data), True, caller)
+        if replacement is None:
+            raise
+    else:
+        replacement = server.check_task(method, params, to_json(result), False, caller)
     finally:
         serving.reset(token)
-    replacement = server.check_task(method, params, to_json(result), caller)
     return result if replacement is None else json.loads(replacement)
 
 
 def masked(protector: Protector, tool: str, error: Exception) -> Exception | None:
     """The exception to put in the place of one that a task's handler has crashed with."""
-    if isinstance(error, (ToolError, *protector.shown_errors)):
-        return None
-    text = protector.server.mask(tool, trace(error))
+    text = protector.server.mask(tool, thrown_of(error, "crash", protector.shown_errors))
     return None if text is None else RuntimeError(text)

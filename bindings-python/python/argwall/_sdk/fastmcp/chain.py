@@ -15,7 +15,7 @@ from fastmcp.server.middleware import Middleware
 from fastmcp.server.middleware.error_handling import RetryMiddleware
 
 from ..._native import Caller
-from ..admitted import AdmittedCall, admitted_call
+from ..admitted import admitted_call
 from ..entries import ToolEntries
 from ..protector import Protector, edited
 from ..request import Rpc
@@ -133,7 +133,7 @@ class Chain:
         model = call.model if call.permit.reads_arguments else None
         if model is not None and (model.may_be_skipped or request.is_task()):
             call_next = partial(convert_early, call, call_next)
-        if behind and _holds_key(call):
+        if behind and call.permit.runs_once:
             return await _once(behind, call_next, step)
         # Middleware further in may change which tools the caller can reach.
         token = _running.set(None if behind else request)
@@ -208,10 +208,6 @@ def _is_cache(middleware: Any) -> bool:
     return any(kind.__name__ == "ResponseCachingMiddleware" for kind in type(middleware).__mro__)
 
 
-def _holds_key(call: AdmittedCall) -> bool:
-    return call.permit.stores_result and not call.permit.is_observed
-
-
 async def _once(behind: list[Any], call_next: Next, step: Any) -> Any:
     """Middleware that tries a keyed call again gets the first try's outcome."""
     outcomes: list[Any] = []
@@ -237,6 +233,6 @@ def _stop_retries_of_keyed_calls() -> None:
 
     def should_retry_unless_keyed(middleware: Any, error: Exception) -> bool:
         call = admitted_call()
-        return (call is None or not _holds_key(call)) and should_retry(middleware, error)
+        return (call is None or not call.permit.runs_once) and should_retry(middleware, error)
 
     RetryMiddleware._should_retry = should_retry_unless_keyed  # type: ignore[method-assign,assignment]

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from ..._models.model import Model
 from ..._native import can_read_task
 from ..entries import ToolEntries
-from ..request import Failure, Page, Request, ResultSummary, Rpc, ToolEntry
+from ..request import Explanation, Page, Request, ResultSummary, Rpc, ToolEntry
 from ..tracebacks import origin, stayed_in_sdk, unwrapped
 from . import releases
 from .models import model_of
@@ -124,10 +124,6 @@ class FastMcpRequest(Request):
         run = linked(self.behind, partial(releases.call_without_middleware, self.server))
         return self.wire(await run(step))
 
-    async def wraps_result(self, name: str) -> bool:
-        tool = await releases.get_tool(self.server, name, None)
-        return bool(tool and (tool.output_schema or {}).get("x-fastmcp-wrap-result"))
-
     def summary(self, result: Any) -> ResultSummary:
         if hasattr(result, "input_required"):
             return False, "input_required", None
@@ -163,13 +159,13 @@ class FastMcpRequest(Request):
             result.is_error = True
         return result
 
-    def explain(self, error: BaseException) -> tuple[Failure, BaseException]:
+    def explain(self, error: BaseException) -> Explanation:
         cause, raised = unwrapped(error, _WRAPPERS), unwrapped(error, _ERROR_MIDDLEWARE)
         # The server's own middleware may lie between the guard and the tool.
         if isinstance(cause, _REFUSALS) and cause is raised and stayed_in_sdk(cause, _IN_TOOL):
-            return Failure.REJECTED, cause
+            return None, cause
         # The author of a generated tool has no other way to say what the API found wrong.
         is_client_error = origin(cause).startswith(_GENERATED) and _CLIENT_ERROR.match(str(cause))
         if isinstance(cause, exceptions.FastMCPError) or is_client_error:
-            return Failure.DELIBERATE, cause
-        return Failure.PROTOCOL if isinstance(cause, ProtocolError) else Failure.CRASH, cause
+            return "sdk_tool_error", cause
+        return "protocol" if isinstance(cause, ProtocolError) else "crash", cause

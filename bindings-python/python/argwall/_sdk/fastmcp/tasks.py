@@ -14,6 +14,7 @@ import mcp
 from fastmcp import exceptions
 from fastmcp.tools import FunctionTool
 
+from ..._native import Thrown
 from .. import tasks
 from .models import converted_early
 from .releases import CONVERTS_TASKS, MAJOR
@@ -50,7 +51,8 @@ def _mask_outcomes(execution_class: Any) -> None:
             raise tasks.masked(protector, unquote(found[1]), error) or error from None
         for block in result.content if getattr(result, "is_error", False) is True else ():
             if _CRASH.match(getattr(block, "text", "")):
-                block.text = protector.server.mask(unquote(found[1]), block.text) or block.text
+                crash = Thrown("crash", 0, block.text, block.text)
+                block.text = protector.server.mask(unquote(found[1]), crash) or block.text
         return result
 
     execution_class.get_result = get_masked_result

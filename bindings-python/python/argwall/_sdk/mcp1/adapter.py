@@ -12,13 +12,12 @@ from mcp.server.fastmcp.exceptions import ToolError
 from mcp.server.fastmcp.tools import Tool
 from mcp.server.lowlevel.server import request_ctx
 
-from ..._models.model import Model
 from .. import tasks
 from ..admitted import admitted_call, note_exception
-from ..entries import ToolEntries
+from ..mcp_server import McpRequest, ServerHooks
 from ..mcp_tools import HighLevelTools
 from ..protector import Protector, edited
-from ..request import Failure, Page, Request, ResultSummary, ToolEntry
+from ..request import Explanation, Page, ResultSummary, ToolEntry
 from ..tracebacks import origin, stayed_in_sdk, unwrapped
 from .rpc import Handlers, Mcp1Rpc, Wrapper, on_exception, result_or_error
 
@@ -35,12 +34,11 @@ def attach(server: Any, protector: Protector) -> None:
     Hooks(low_level(server), server if isinstance(server, FastMCP) else None, protector)
 
 
-class Hooks:
+class Hooks(ServerHooks):
     def __init__(self, low: Any, high: Any, protector: Protector) -> None:
         self.low, self.protector = low, protector
-        self.tools = HighLevelTools(high._tool_manager, Tool, ToolError) if high else None
-        self.listed_entry = self.tools.listed_entry if self.tools else self._entry_with_no_model
-        self._entries, self._get_tool = ToolEntries(), low._get_cached_tool_definition
+        super().__init__(HighLevelTools(high._tool_manager, Tool, ToolError) if high else None)
+        self._get_tool = low._get_cached_tool_definition
         is_plain = high and getattr(high.list_tools, "__func__", None) is FastMCP.list_tools
         self._plain_list = low.request_handlers[types.ListToolsRequest] if is_plain else object()
         on_exception(low, note_exception)
@@ -55,14 +53,7 @@ class Hooks:
         return self.handlers.unwrapped.get(types.ListToolsRequest) is self._plain_list
 
     def entry(self, tool: types.Tool) -> ToolEntry:
-        if self.tools and self.lists_its_manager() and (entry := self.tools.entry(tool.name)):
-            return entry
         return self.listed_entry(tool.name, tool.description, tool.inputSchema, tool.outputSchema)
-
-    def _entry_with_no_model(
-        self, name: str, description: Any, inputs: Any, outputs: Any
-    ) -> ToolEntry:
-        return self._entries.entry(name, description, inputs, outputs, None)
 
     async def _get_tool_without_output(self, tool_name: str) -> Any:
         """The SDK's own check of a result would quote it, and not say that the tool did run."""
@@ -88,27 +79,16 @@ class Hooks:
         return self.protector.call(request, params.name, params.arguments)
 
 
-class Mcp1Request(Request):
+class Mcp1Request(McpRequest):
     plain_functions_use_threads = False
+    hooks: Hooks
     rpc: Mcp1Rpc
 
     def __init__(self, hooks: Hooks, handler: Any, message: Any) -> None:
-        self.hooks, self.handler, self.message = hooks, handler, message
+        super().__init__(hooks)
+        self.handler, self.message = handler, message
         self.rpc = Mcp1Rpc(hooks.low)
         self.context = self.rpc.context
-        if hooks.tools and hooks.lists_its_manager():
-            self.registry = hooks.tools.by_name
-
-    def entry_at_hand(self, name: str) -> ToolEntry | None:
-        tools = self.hooks.tools
-        return tools.entry(name) if tools and self.registry is not None else None
-
-    def model(self, name: str) -> Model | None:
-        tools = self.hooks.tools
-        return tools.model(tools.get(name)) if tools else None
-
-    async def registered(self) -> list[ToolEntry]:
-        return self.hooks.tools.all_entries() if self.hooks.tools else []
 
     async def page(self, cursor: str | None, only: str | None) -> Page:
         handler = self.hooks.handlers.unwrapped.get(types.ListToolsRequest)
@@ -157,9 +137,6 @@ class Mcp1Request(Request):
 
         experimental.run_task = run_masked_task
 
-    async def wraps_result(self, name: str) -> bool:
-        return self.hooks.tools is not None and self.hooks.tools.wraps_result(name)
-
     def summary(self, result: Any) -> ResultSummary:
         root = _root(result)
         if type(root) is types.CallToolResult:
@@ -170,16 +147,16 @@ class Mcp1Request(Request):
     def answer(self, answer: dict[str, Any] | tuple[int, str]) -> Any:
         return result_or_error(answer)
 
-    def explain(self, error: BaseException) -> tuple[Failure, BaseException]:
+    def explain(self, error: BaseException) -> Explanation:
         cause = unwrapped(error, "mcp.server.fastmcp.tools.")
         if type(cause).__module__.startswith("jsonschema.") and stayed_in_sdk(error):
             # For an observed call, it may be the SDK's check of the result.
-            return Failure.REJECTED if cause is error else Failure.CRASH, cause
+            return None if cause is error else "crash", cause
         # fastapi-mcp has no other way to pass on what its API found wrong with a call.
         is_client_error = origin(cause) == "fastapi_mcp.server" and _CLIENT_ERROR.match(str(cause))
         if isinstance(cause, ToolError) or is_client_error:
-            return Failure.DELIBERATE, cause
-        return Failure.PROTOCOL if isinstance(cause, McpError) else Failure.CRASH, cause
+            return "sdk_tool_error", cause
+        return "protocol" if isinstance(cause, McpError) else "crash", cause
 
 
 def _root(result: Any) -> Any:

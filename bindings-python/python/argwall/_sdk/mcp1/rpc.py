@@ -10,6 +10,7 @@ from mcp import McpError, types
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.lowlevel.server import request_ctx
 
+from ..._native import TASK_METHODS
 from .. import tasks
 from ..protector import Protector
 from ..request import Rpc, http_token
@@ -20,7 +21,7 @@ Wrapper = Callable[[Any, Any], Awaitable[Any]]
 _TASK_REQUESTS = {
     getattr(types, name): method
     for name, method in zip(
-        ("CancelTaskRequest", "GetTaskRequest", "GetTaskPayloadRequest"), tasks.METHODS, strict=True
+        ("CancelTaskRequest", "GetTaskRequest", "GetTaskPayloadRequest"), TASK_METHODS, strict=True
     )
     if hasattr(types, name)
 }
@@ -86,7 +87,7 @@ class Handlers(dict[type, Any]):
         self.unwrapped: dict[type, Any] = {}
         self.update(low.request_handlers)
         low.request_handlers = self
-        protector.watch.advertise(low, "listChanged")
+        protector.list_changes.advertise(low, "listChanged")
         _survive_cancellation(low)
 
     def __setitem__(self, kind: type, handler: Any) -> None:

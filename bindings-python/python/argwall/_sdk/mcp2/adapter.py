@@ -10,12 +10,11 @@ from mcp.server.mcpserver import exceptions
 from mcp.server.mcpserver.tools import Tool
 
 from ..._errors import ToolError
-from ..._models.model import Model
 from ..admitted import admitted_call, note_exception
-from ..entries import ToolEntries
+from ..mcp_server import McpRequest, ServerHooks
 from ..mcp_tools import HighLevelTools
 from ..protector import Protector, edited
-from ..request import Failure, Page, Request, ResultSummary, ToolEntry
+from ..request import Explanation, Page, ResultSummary, ToolEntry
 from ..tracebacks import unwrapped
 from .rpc import Handlers, Mcp2Rpc, Wrapper, summary, unless_error
 
@@ -62,14 +61,12 @@ def _note_exceptions(server: MCPServer[Any]) -> None:
     server.call_tool = noting  # type: ignore[method-assign]
 
 
-class Hooks:
+class Hooks(ServerHooks):
     def __init__(self, low: Any, high: MCPServer[Any] | None, protector: Protector) -> None:
         self.low, self.high, self.protector = low, high, protector
-        self.tools = (
+        super().__init__(
             HighLevelTools(high._tool_manager, Tool, exceptions.ToolError) if high else None
         )
-        self.listed_entry = self.tools.listed_entry if self.tools else self._entry_with_no_model
-        self._entries = ToolEntries()
         wrappers: dict[str, Wrapper] = {
             "tools/list": self._list_tools,
             "tools/call": self._call_tool,
@@ -85,14 +82,7 @@ class Hooks:
         )
 
     def entry(self, tool: types.Tool) -> ToolEntry:
-        if self.tools and self.lists_its_manager() and (entry := self.tools.entry(tool.name)):
-            return entry
         return self.listed_entry(tool.name, tool.description, tool.input_schema, tool.output_schema)
-
-    def _entry_with_no_model(
-        self, name: str, description: Any, inputs: Any, outputs: Any
-    ) -> ToolEntry:
-        return self._entries.entry(name, description, inputs, outputs, None)
 
     async def _list_tools(self, handler: Any, context: Any, params: Any) -> Any:
         result = await handler(context, params)
@@ -113,25 +103,14 @@ class Hooks:
         return self.protector.call(request, params.name, params.arguments)
 
 
-class Mcp2Request(Request):
+class Mcp2Request(McpRequest):
+    hooks: Hooks
     rpc: Mcp2Rpc
 
     def __init__(self, hooks: Hooks, handler: Any, context: Any, params: Any) -> None:
-        self.hooks, self.handler, self.context, self.params = hooks, handler, context, params
+        super().__init__(hooks)
+        self.handler, self.context, self.params = handler, context, params
         self.rpc = Mcp2Rpc(hooks.low, context)
-        if hooks.tools and hooks.lists_its_manager():
-            self.registry = hooks.tools.by_name
-
-    def entry_at_hand(self, name: str) -> ToolEntry | None:
-        tools = self.hooks.tools
-        return tools.entry(name) if tools and self.registry is not None else None
-
-    def model(self, name: str) -> Model | None:
-        tools = self.hooks.tools
-        return tools.model(tools.get(name)) if tools else None
-
-    async def registered(self) -> list[ToolEntry]:
-        return self.hooks.tools.all_entries() if self.hooks.tools else []
 
     async def page(self, cursor: str | None, only: str | None) -> Page:
         handler = self.hooks.handlers.unwrapped.get("tools/list")
@@ -158,9 +137,6 @@ class Mcp2Request(Request):
         params = types.CallToolRequestParams(name=name, arguments=arguments)
         return unless_error(await self.handler(context, params))
 
-    async def wraps_result(self, name: str) -> bool:
-        return self.hooks.tools is not None and self.hooks.tools.wraps_result(name)
-
     def summary(self, result: Any) -> ResultSummary:
         return summary(result)
 
@@ -169,17 +145,17 @@ class Mcp2Request(Request):
             raise MCPError(*answer)
         return answer
 
-    def explain(self, error: BaseException) -> tuple[Failure, BaseException]:
+    def explain(self, error: BaseException) -> Explanation:
         cause = unwrapped(error, _WRAPPERS)
         if isinstance(error, MCPError):
-            return Failure.PROTOCOL, error
+            return "protocol", error
         if self.hooks.high is None:
             # A low-level server would hide the text even of these.
             is_deliberate = isinstance(error, _DELIBERATE) and not isinstance(error, _CRASHES)
-            return Failure.HIDDEN_CRASH, ToolError(str(error)) if is_deliberate else cause
+            return "hidden_crash", ToolError(str(error)) if is_deliberate else cause
         if isinstance(error, _CRASHES):
-            return Failure.HIDDEN_CRASH, cause
-        return Failure.DELIBERATE if isinstance(cause, _DELIBERATE) else Failure.CRASH, cause
+            return "hidden_crash", cause
+        return "sdk_tool_error" if isinstance(cause, _DELIBERATE) else "crash", cause
 
 
 def _page(result: Any) -> types.ListToolsResult:

@@ -9,6 +9,7 @@ from mcp import MCPError, types
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.subscriptions import ToolsListChanged
 
+from ..._native import TASK_METHODS
 from .. import tasks
 from ..protector import Protector
 from ..request import ResultSummary, Rpc, http_token
@@ -85,15 +86,15 @@ class Handlers:
         caller_context: Callable[[Mcp2Rpc], Any] = lambda rpc: rpc.context,
     ) -> None:
         self._low, self._protector, self._caller_context = low, protector, caller_context
-        self._wrappers = dict.fromkeys(tasks.METHODS, self._serve_task) | wrappers
+        self._wrappers = dict.fromkeys(TASK_METHODS, self._serve_task) | wrappers
         self._add = low.add_request_handler
         self.unwrapped: dict[str, Any] = {}
         for method in self._wrappers:
             if (registered := low.get_request_handler(method)) is not None:
                 self._add_wrapped(method, registered.params_type, registered.handler)
         low.add_request_handler = self._add_wrapped
-        protector.watch.advertise(low, "list_changed")
-        protector.watch.publish = self._publish_list_changed
+        protector.list_changes.advertise(low, "list_changed")
+        protector.list_changes.publish = self._publish_list_changed
 
     def _add_wrapped(self, method: str, params_type: Any, handler: Any) -> None:
         if method in self._wrappers:
