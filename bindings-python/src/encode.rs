@@ -16,9 +16,14 @@ use argwall::{Kind, Limits};
 use argwall_core::json::write;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::left_out::LeftOut;
 
 /// A larger buffer is freed rather than used again.
 const MOST_IDLE_BYTES: usize = 1 << 20;
+/// A shorter text is written faster than it can be asked about.
+const LONG_TEXT: isize = 2048;
 
 thread_local! {
     static IDLE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
@@ -29,7 +34,13 @@ pub struct Encoded {
     text: Vec<u8>,
     /// Why the text is not whole. A text over a limit speaks for itself.
     pub fault: Option<Box<Unwritable>>,
+    pub left_out: LeftOut,
+    /// The size of those texts in UTF-8.
+    pub left_out_bytes: u64,
 }
+
+/// Whether nothing reads a text of this many bytes in this top-level field.
+type IsUnread<'a> = &'a dyn Fn(&str, u64) -> bool;
 
 /// The kind of refusal that the core gives the text of such a value.
 pub fn kind_of(fault: &Unwritable) -> Kind {
@@ -39,13 +50,32 @@ pub fn kind_of(fault: &Unwritable) -> Kind {
 impl Encoded {
     #[inline]
     pub fn new(value: &Bound<'_, PyAny>, limits: &Limits) -> Self {
+        Self::abridged(value, limits, &|_, _| false)
+    }
+
+    /// With a short text in the place of each long one that `is_unread`.
+    #[inline]
+    pub fn abridged(value: &Bound<'_, PyAny>, limits: &Limits, is_unread: IsUnread<'_>) -> Self {
         let mut text = IDLE.try_with(Cell::take).unwrap_or_default();
         text.clear();
-        let mut walk = JsonWalk { py: value.py(), text, most_bytes: limits.bytes as usize };
+        let mut walk = JsonWalk {
+            py: value.py(),
+            text,
+            most_bytes: limits.bytes as usize,
+            top_depth: limits.depth.wrapping_sub(1),
+            is_unread,
+            left_out: LeftOut::default(),
+            left_out_bytes: 0,
+        };
         // SAFETY: `value` is alive, and this thread is attached.
         let outcome = unsafe { walk.value(value.as_ptr(), limits.depth) };
         let fault = outcome.err().and_then(|stop| stop.describe(&walk.text));
-        Self { text: walk.text, fault }
+        Self {
+            text: walk.text,
+            fault,
+            left_out: walk.left_out,
+            left_out_bytes: walk.left_out_bytes,
+        }
     }
 
     #[inline]
@@ -119,17 +149,22 @@ impl Stop {
     }
 }
 
-struct JsonWalk<'py> {
+struct JsonWalk<'a, 'py> {
     py: Python<'py>,
     text: Vec<u8>,
     most_bytes: usize,
+    /// The depth that is left for a top-level field.
+    top_depth: u32,
+    is_unread: IsUnread<'a>,
+    left_out: LeftOut,
+    left_out_bytes: u64,
 }
 
 /// Each `unsafe fn` here needs a live object, of the type that it is named for.
 ///
 /// Items are borrowed from their containers. Python code can run only while a large integer is
 /// spelt or an error is raised, so containers and such integers are held by a reference of our own.
-impl JsonWalk<'_> {
+impl JsonWalk<'_, '_> {
     #[inline(always)]
     unsafe fn value(&mut self, value: *mut PyObject, depth: u32) -> Walked {
         // SAFETY: `value` is alive, and each reader is given the type that was just tested for.
@@ -197,13 +232,40 @@ impl JsonWalk<'_> {
                 }
                 let start = self.text.len();
                 self.string(key)?;
-                let key = start..self.text.len();
+                let (field, key) = (key, start..self.text.len());
                 self.text.push(b':');
+                if depth == self.top_depth
+                    && ffi::PyUnicode_CheckExact(value) != 0
+                    && ffi::PyUnicode_GetLength(value) >= LONG_TEXT
+                {
+                    self.long_text(field, value)
+                        .map_err(|stop| stop.inside(dict, ChildPlace::Key(key)))?;
+                    self.separate()?;
+                    continue;
+                }
                 self.value(value, depth).map_err(|stop| stop.inside(dict, ChildPlace::Key(key)))?;
                 self.separate()?;
             }
         }
         self.close(b'}')
+    }
+
+    /// Writes the `text` of a top-level `field`, or leaves it out.
+    #[inline(never)]
+    unsafe fn long_text(&mut self, field: *mut PyObject, text: *mut PyObject) -> Walked {
+        // SAFETY: both are live strings, and these references keep them so.
+        let [field, text] = [field, text].map(|string| unsafe {
+            Bound::from_borrowed_ptr(self.py, string).cast_into_unchecked::<PyString>()
+        });
+        let bytes = text.to_str().map_or(0, |text| text.len() as u64);
+        let is_exact = field.is_exact_instance_of::<PyString>();
+        if is_exact && field.to_str().is_ok_and(|field| (self.is_unread)(field, bytes)) {
+            self.left_out.0.push((field.unbind(), text.unbind()));
+            self.left_out_bytes += bytes;
+            return self.put(br#""-""#);
+        }
+        // SAFETY: `text` is a live `str`.
+        unsafe { self.string(text.as_ptr()) }
     }
 
     #[inline(never)]

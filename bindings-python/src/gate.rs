@@ -1,10 +1,13 @@
 //! `Guard`'s admissions: the checks with state around them.
 
-use argwall::{Builder, Call, Entry, Guard, Level};
+use std::cell::OnceCell;
+
+use argwall::{Builder, Call, Document, Entry, Guard, Level};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use crate::copied::CopiedValue;
 use crate::errors::compile_error;
 use crate::input::{self, Arguments};
 use crate::verdict::Verdict;
@@ -28,12 +31,11 @@ impl Gate {
         &self,
         name: &str,
         arguments: &Arguments<'_, 'py>,
-        claims: Option<&Object<'py>>,
+        caller: Option<&Document>,
         continuation: bool,
     ) -> PyResult<Object<'py>> {
-        let (py, caller) = (arguments.py(), input::caller(claims)?);
-        let call =
-            Call { caller: caller.as_ref(), continuation, ..Call::new(name, arguments.text()) };
+        let py = arguments.py();
+        let call = Call { caller, continuation, ..Call::new(name, arguments.text()) };
         let (may_block, fault) = (self.0.may_block(name), arguments.fault());
         let enter = || match fault {
             Some(fault) => {
@@ -42,7 +44,9 @@ impl Gate {
             None => self.0.start(call),
         };
         match input::detach_if(py, may_block || input::is_large(call.arguments), enter) {
-            Entry::Done(admission) => Verdict::of_admission(py, admission)?.into_bound_py_any(py),
+            Entry::Done(admission) => Verdict::of_admission(py, admission)?
+                .with_left_out(arguments.left_out())
+                .into_bound_py_any(py),
             Entry::Lookups(waiting) => {
                 Waiting::object(py, Paused::Admission(waiting.into_owned()), may_block)
             }
@@ -66,8 +70,24 @@ impl Gate {
         continuation: bool,
     ) -> PyResult<Object<'py>> {
         let (py, name) = (name.py(), input::name(name));
-        let arguments = Arguments::of_value(py, arguments, self.0.guard().ok().as_ref(), &name);
-        self.enter(&name, &arguments, claims, continuation)
+        let (guard, claims, copy) = (self.0.guard().ok(), input::caller(claims)?, OnceCell::new());
+        let caller = claims.as_ref();
+        let tree = || Some(copy.get_or_init(|| CopiedValue::new(arguments?)).as_ref()?.root());
+        if let Some(accepted) =
+            guard.as_ref().and_then(|guard| guard.accept_tree(&name, caller, tree))
+        {
+            let admit = || self.0.admit_tree(accepted, Call { continuation, ..Call::new("", "") });
+            let verdict =
+                Verdict::of_admission(py, input::detach_if(py, self.0.may_block(&name), admit))?;
+            let copy = copy.into_inner().flatten().expect("the tree was made of it");
+            return verdict.with_copy(copy).into_bound_py_any(py);
+        }
+        self.enter(
+            &name,
+            &Arguments::of_value(py, arguments, guard.as_ref(), &name),
+            caller,
+            continuation,
+        )
     }
 
     /// `start`, for arguments that are JSON text.
@@ -79,7 +99,12 @@ impl Gate {
         claims: Option<&Object<'py>>,
         continuation: bool,
     ) -> PyResult<Object<'py>> {
-        self.enter(&input::name(name), &Arguments::of_text(text)?, claims, continuation)
+        self.enter(
+            &input::name(name),
+            &Arguments::of_text(text)?,
+            input::caller(claims)?.as_ref(),
+            continuation,
+        )
     }
 
     fn counters(&self) -> Vec<counters::Counter> {

@@ -13,6 +13,7 @@ use pyo3::types::{PyByteArray, PyBytes, PyDict, PyMemoryView, PyNone, PyString};
 use crate::decode;
 use crate::encode::Encoded;
 use crate::errors::compile_error;
+use crate::left_out::LeftOut;
 
 /// From this size a check lets other threads run. Below it, getting the GIL back would cost more.
 const LARGE_BYTES: usize = 32 << 10;
@@ -122,7 +123,8 @@ pub enum Arguments<'a, 'py> {
 }
 
 impl<'a, 'py> Arguments<'a, 'py> {
-    /// Reads no more of `value` than the limits of the tool called `name` allow.
+    /// Reads no more of `value` than the limits of the tool called `name` allow, and leaves out the long
+    /// texts that the tool does not read.
     #[inline]
     pub fn of_value(
         py: Python<'py>,
@@ -130,9 +132,20 @@ impl<'a, 'py> Arguments<'a, 'py> {
         guard: Option<&Guard>,
         name: &str,
     ) -> Self {
-        let tool = guard.and_then(|guard| guard.tool(name));
-        let limits = tool.map_or(Limits::DEFAULT, |tool| tool.limits());
-        Self::Value(py, Encoded::new(value.unwrap_or(PyNone::get(py).as_any()), &limits))
+        let (none, tool) = (PyNone::get(py), guard.and_then(|guard| guard.tool(name)));
+        let value = value.unwrap_or(none.as_any());
+        let (Some(guard), Some(tool)) = (guard, tool) else {
+            return Self::Value(py, Encoded::new(value, &Limits::DEFAULT));
+        };
+        // A call that waits for records has only its text.
+        let is_unread = |field: &str, bytes| {
+            guard.leaves_unread(name, field, bytes)
+                && tool.policy().is_ok_and(|policy| !policy.lookups.is_some())
+        };
+        let encoded = Encoded::abridged(value, &tool.limits(), &is_unread);
+        let fits = encoded.left_out_bytes == 0
+            || guard.has_room_for(name, encoded.text().len(), encoded.left_out_bytes);
+        Self::Value(py, if fits { encoded } else { Encoded::new(value, &tool.limits()) })
     }
 
     #[inline(always)]
@@ -160,6 +173,13 @@ impl<'a, 'py> Arguments<'a, 'py> {
     #[inline(always)]
     pub fn bytes(&self) -> Option<&Bound<'py, PyBytes>> {
         if let Self::Text(object, _) = self { object.cast_exact().ok() } else { None }
+    }
+
+    /// What the text is written without, if anything.
+    #[inline(always)]
+    pub fn left_out(&self) -> Option<LeftOut> {
+        let Self::Value(py, encoded) = self else { return None };
+        (encoded.left_out_bytes > 0).then(|| encoded.left_out.clone_ref(*py))
     }
 
     pub fn fault(&self) -> Option<&Unwritable> {

@@ -13,6 +13,7 @@ mod events;
 mod gate;
 mod guard;
 mod input;
+mod left_out;
 mod permit;
 mod schema;
 mod server;

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::approval::Question;
+use crate::left_out::LeftOut;
 use crate::thrown::Thrown;
 use crate::{decode, input};
 
@@ -38,8 +39,17 @@ impl Reply {
 
 /// A `Permit` or a `Reply`.
 pub fn admission_object<'py>(py: Python<'py>, admission: Admission<'_>) -> PyResult<Object<'py>> {
+    abridged_admission(py, admission, LeftOut::default())
+}
+
+/// [`admission_object`], for a call whose text was written without `left_out`.
+pub fn abridged_admission<'py>(
+    py: Python<'py>,
+    admission: Admission<'_>,
+    left_out: LeftOut,
+) -> PyResult<Object<'py>> {
     match admission {
-        Ok(permit) => Permit::new(permit).into_bound_py_any(py),
+        Ok(permit) => Permit { left_out, ..Permit::new(permit) }.into_bound_py_any(py),
         Err(reply) => Reply(reply.into_owned()).into_bound_py_any(py),
     }
 }
@@ -62,6 +72,7 @@ fn already_finished() -> PyErr {
 #[pyclass(frozen, module = "argwall._native")]
 pub struct Permit {
     permit: Mutex<Option<argwall::Permit<'static>>>,
+    left_out: LeftOut,
     #[pyo3(get)]
     is_observed: bool,
     #[pyo3(get)]
@@ -83,6 +94,7 @@ pub struct Permit {
 impl Permit {
     pub fn new(permit: argwall::Permit<'_>) -> Self {
         Self {
+            left_out: LeftOut::default(),
             is_observed: permit.is_observed(),
             runs_once: permit.runs_once(),
             reads_arguments: permit.reads_arguments(),
@@ -141,7 +153,7 @@ impl Permit {
     fn changed_arguments<'py>(&self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
         let text =
             self.with(|permit| (!permit.is_unchanged()).then(|| permit.arguments().to_vec()));
-        text?.map(|text| decode::text(py, &text)).transpose()
+        text?.map(|text| self.left_out.restore(decode::text(py, &text)?)).transpose()
     }
 
     fn note_answered(&self) -> PyResult<()> {

@@ -9,9 +9,9 @@ use pyo3::types::PyString;
 use crate::approval::Round;
 use crate::caller::Caller;
 use crate::input::{self, Arguments};
-use crate::permit::admission_object;
+use crate::permit::{abridged_admission, admission_object};
 use crate::waiting::{Paused, Waiting};
-use crate::{decode, encode};
+use crate::{decode, encode, tree};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -77,7 +77,6 @@ impl Snapshot {
     ) -> PyResult<Object<'py>> {
         let (py, name, snapshot) = (name.py(), input::name(name), &self.inner);
         let request_id = request_id.and_then(|id| Some(input::whole(id).ok()?.text().to_vec()));
-        let arguments = Arguments::of_value(py, Some(arguments), snapshot.guard().ok(), &name);
         let (approval, continuation) = match round.cast::<Round>().map(|round| &round.get().inner) {
             Ok(round) => (round.approval.clone(), round.is_continuation),
             Err(_) => (Approval::NobodyToAsk, round.extract()?),
@@ -87,13 +86,23 @@ impl Snapshot {
             continuation,
             request_id: request_id.as_deref().and_then(|id| str::from_utf8(id).ok()),
             traceparent: traceparent.cast::<PyString>().ok().and_then(|text| text.to_str().ok()),
-            ..Call::new(&name, arguments.text())
+            ..Call::new(&name, "")
         };
+        let (guard, may_block) = (snapshot.guard().ok(), snapshot.may_block(&name));
+        let known = guard.filter(|_| offered.is_none());
+        if let Some(accepted) =
+            known.and_then(|guard| tree::accept(guard, &name, call.caller, arguments))
+        {
+            let admit = || snapshot.gate().admit_tree(accepted, call);
+            return admission_object(py, input::detach_if(py, may_block, admit));
+        }
+        let arguments = Arguments::of_value(py, Some(arguments), guard, &name);
+        let call = Call { arguments: arguments.text(), ..call };
         if let Some(offered) = offered {
             let is_offered = |other: &str| offered.contains(other).unwrap_or(false);
             return admission_object(py, snapshot.refuse_unknown(call, is_offered));
         }
-        let (may_block, fault) = (snapshot.may_block(&name), arguments.fault());
+        let fault = arguments.fault();
         let enter = || match fault {
             Some(fault) => {
                 let message = fault.message(Some(&name));
@@ -102,7 +111,9 @@ impl Snapshot {
             None => snapshot.start_with_approval(call, approval),
         };
         match input::detach_if(py, may_block || input::is_large(call.arguments), enter) {
-            Entry::Done(admission) => admission_object(py, admission),
+            Entry::Done(admission) => {
+                abridged_admission(py, admission, arguments.left_out().unwrap_or_default())
+            }
             Entry::Lookups(waiting) => {
                 Waiting::object(py, Paused::Served(waiting.into_owned()), may_block)
             }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
-use argwall::{Guard, Schema};
+use argwall::{AcceptedTree, Document, Guard, Schema};
 use argwall_core::fast::tree::{Node, Tree};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -16,6 +16,18 @@ use pyo3::prelude::*;
 pub fn is_accepted(guard: &Guard, name: &str, arguments: &Bound<'_, PyAny>) -> bool {
     let _paused = PausedCollector::new(arguments.py());
     guard.accepts_tree(name, BorrowedValue(arguments.py(), arguments.as_ptr()))
+}
+
+/// [`Guard::accept_tree`].
+#[inline(always)]
+pub fn accept<'a>(
+    guard: &'a Guard,
+    name: &'a str,
+    caller: Option<&'a Document>,
+    arguments: &Bound<'_, PyAny>,
+) -> Option<AcceptedTree<'a>> {
+    let _paused = PausedCollector::new(arguments.py());
+    guard.accept_tree(name, caller, || Some(BorrowedValue(arguments.py(), arguments.as_ptr())))
 }
 
 /// True only if the value is valid. False says nothing.

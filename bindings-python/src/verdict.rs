@@ -11,6 +11,7 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 use crate::copied::CopiedValue;
 use crate::decode;
 use crate::input::{self, Arguments};
+use crate::left_out::LeftOut;
 use crate::permit::Permit;
 
 /// Whether a call may go to its handler: with which arguments, or else with which reply.
@@ -39,6 +40,8 @@ pub struct Details {
     retry_after: Option<f64>,
     replay: Option<String>,
     permit: Option<Py<Permit>>,
+    /// What the checked text is written without.
+    left_out: LeftOut,
 }
 
 #[derive(IntoPyObjectRef)]
@@ -75,6 +78,24 @@ impl Verdict {
             None => PyBytes::new(py, &verdict.arguments().unwrap_or_default()),
         };
         Self::accepted(Checked::Text(text.unbind()))
+            .with_left_out(sent.and_then(Arguments::left_out))
+    }
+
+    #[inline(always)]
+    pub fn with_left_out(mut self, left_out: Option<LeftOut>) -> Self {
+        if let Some(left_out) = left_out {
+            self.details().left_out = left_out;
+        }
+        self
+    }
+
+    /// For a call that was admitted as the tree of `copy`.
+    pub fn with_copy(self, copy: CopiedValue) -> Self {
+        Self { checked: self.checked.map(|_| Checked::Copy(copy)), ..self }
+    }
+
+    fn left_out(&self) -> Option<&LeftOut> {
+        self.details.as_ref().map(|details| &details.left_out).filter(|texts| !texts.0.is_empty())
     }
 
     /// For arguments that were accepted as they are.
@@ -170,7 +191,13 @@ impl Verdict {
     fn arguments(&self, py: Python<'_>) -> PyResult<Option<&Py<PyAny>>> {
         let read = |checked: &Checked| {
             self.arguments.get_or_try_init(py, || match checked {
-                Checked::Text(text) => decode::text(py, text.as_bytes(py)).map(Bound::unbind),
+                Checked::Text(text) => {
+                    let arguments = decode::text(py, text.as_bytes(py))?;
+                    self.left_out()
+                        .into_iter()
+                        .try_fold(arguments, |all, texts| texts.restore(all))
+                        .map(Bound::unbind)
+                }
                 Checked::Copy(copy) => copy.to_python(py).map(Bound::unbind),
             })
         };
@@ -181,7 +208,10 @@ impl Verdict {
     #[getter]
     fn arguments_json<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
         let write = |checked: &Checked| match checked {
-            Checked::Text(text) => Ok(text.bind(py).clone()),
+            Checked::Text(text) => match self.left_out() {
+                Some(texts) => Ok(PyBytes::new(py, &texts.restore_json(py, text.as_bytes(py))?)),
+                None => Ok(text.bind(py).clone()),
+            },
             Checked::Copy(copy) => input::dumps(&copy.to_python(py)?),
         };
         self.checked.as_ref().map(write).transpose()

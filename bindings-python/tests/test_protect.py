@@ -496,3 +496,15 @@ async def test_a_schema_that_is_changed_in_place(rig: Rig) -> None:
         assert (await client.call("bill", cents=9))["text"] == "billed"
         cents["maximum"] = 5
         assert "at most 5" in (await client.call("bill", cents=9))["text"]
+
+
+async def test_a_long_text_outlasts_a_change_to_the_other_arguments(rig, tmp_path):
+    def write(path: str, content: str):
+        return f"{path} gets {len(content)}"
+
+    rig.tool(write)
+    fields = {"path": {"path": {"roots": [str(tmp_path)]}}}
+    argwall.protect(rig.server, {"tools": {"write": {"fields": fields}}})
+    async with rig.connect() as client:
+        result = await client.call("write", path=f"{tmp_path}/a/./b", content="x" * 5000)
+        assert result["text"] == f"{tmp_path}/a/b gets 5000"

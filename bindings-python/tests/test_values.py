@@ -262,3 +262,30 @@ def test_memory_stays_flat() -> None:
     work(10_000)
     # A million checks and 10,000 compilations: 100 bytes lost on each compilation would show.
     assert resident_bytes() - before < 1_000_000
+
+
+def test_a_long_text_that_nothing_reads_is_handed_on_as_it_is():
+    fields = {"body": {"type": "string", "maxLength": 9000}, "n": {"type": "integer", "default": 1}}
+    table = {"fill_defaults": True, "rules": [{"check": "args.n < 5"}]}
+    guard, body = guard_of(fields, {"tools": {"t": table}}), 'é"\n' * 2000
+    for decide in (guard.check, guard.admit):
+        verdict = decide("t", {"body": body})
+        assert verdict.arguments == json.loads(verdict.arguments_json) == {"body": body, "n": 1}
+        assert verdict.arguments["body"] is body
+        assert decide("t", {"body": body, "n": 5}).kind == "invalid"
+        assert decide("t", {"body": body * 2}).kind == "invalid"
+        assert decide("t", {"body": body + "\ud800"}).kind == "malformed"
+    small = guard_of(fields, {"limits": {"bytes": 9000}, "tools": {"t": table}})
+    assert small.check("t", {"body": body}).kind == "limit"
+
+
+def test_an_admitted_dict_stays_what_was_checked_and_is_counted():
+    guard, sent = (
+        guard_of({"list": {"items": {"type": "number"}}}, {"rate": "1/h"}),
+        {"list": [0.5]},
+    )
+    verdict = guard.admit("t", sent, {"id": "ada"})
+    sent["list"].append("later")
+    assert verdict.arguments == {"list": [0.5]}
+    assert guard.finish(verdict, {"content": []}) == {"content": []}
+    assert guard.admit("t", {"list": []}, {"id": "ada"}).kind == "rate_limited"

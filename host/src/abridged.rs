@@ -1,11 +1,60 @@
-//! Checks a call without its long texts, where nothing reads them.
+//! Checks a call that a binding holds as values, without the text of what nothing reads.
 
-use crate::{Call, Guard, Step};
+use argwall_core::fast::tree::Tree;
+use argwall_core::{Machine, Tool, Wanted};
 
-/// The most bytes that JSON takes for one UTF-16 unit, or for half of any character.
+use crate::guard::caller_json;
+use crate::workspace::LazyLease;
+use crate::{Call, Document, Guard, Step};
+
+/// The most bytes that JSON takes for one unit of UTF-16 or UTF-8.
 const MOST_BYTES_A_UNIT: u64 = 6;
 
+/// A call whose arguments its tool has accepted as they are, and whose text a gate has no use for.
+#[derive(Clone, Copy)]
+pub struct AcceptedTree<'a> {
+    pub(crate) guard: &'a Guard,
+    pub(crate) tool: Tool<'a>,
+    pub(crate) name: &'a str,
+    pub(crate) caller: Option<&'a Document>,
+}
+
 impl Guard {
+    /// For [`Gate::admit_tree`](crate::Gate::admit_tree). `tree` is asked for only if the tool can do
+    /// without text. `None` says nothing: write the text, and start the call with that.
+    #[inline]
+    pub fn accept_tree<'a, 't, T: Tree<'t>>(
+        &'a self,
+        name: &'a str,
+        caller: Option<&'a Document>,
+        tree: impl FnOnce() -> Option<T>,
+    ) -> Option<AcceptedTree<'a>> {
+        let tool = self.tool(name)?;
+        // The text names a key's record and a charged call's continuation, and a person is shown it.
+        let needs_text = tool.is_idempotent()
+            || tool.is_charged()
+            || tool.may_need_approval()
+            || self.reads_converted(name);
+        let is_accepted = !needs_text
+            && tool.machine(Wanted::Verdict, &caller_json(caller)) == Machine::Plans
+            && tool.accepts_tree_with(tree()?, &mut LazyLease::default());
+        is_accepted.then_some(AcceptedTree { guard: self, tool, name, caller })
+    }
+
+    /// Whether any short text that is not empty can stand for a well-formed one of this many UTF-16 or
+    /// UTF-8 `units`, in the top-level `field` of the tool called `name`.
+    pub fn leaves_unread(&self, name: &str, field: &str, units: u64) -> bool {
+        let mut texts =
+            self.with_unread_texts(name).into_iter().flat_map(|tool| &tool.unread_texts);
+        units > 0 && texts.any(|text| text.field == field && units <= text.most_characters)
+    }
+
+    /// Whether a call of `bytes` is sure to stay within its tool's size with texts of `units` put back.
+    pub fn has_room_for(&self, name: &str, bytes: usize, units: u64) -> bool {
+        let most = bytes as u64 + MOST_BYTES_A_UNIT * units;
+        self.tool(name).is_some_and(|tool| most <= tool.limits().bytes.into())
+    }
+
     /// Whether `call` is accepted as sent, and so is the call that it abridges: the one whose top-level
     /// fields `left_out` are well-formed texts of these lengths in UTF-16 units, where `call` has any
     /// short text that is not empty. False says nothing: the whole call must then be checked.
@@ -14,17 +63,13 @@ impl Guard {
         call: Call<'_>,
         left_out: impl IntoIterator<Item = (&'a str, u32)>,
     ) -> bool {
-        let compiled = self.tools().iter().find(|tool| tool.name == call.name);
-        let Some((compiled, tool)) = compiled.zip(self.tool(call.name)) else { return false };
-        let mut bytes = call.arguments.len() as u64;
+        let mut all_units = 0;
         let are_unread = left_out.into_iter().all(|(field, units)| {
-            bytes += MOST_BYTES_A_UNIT * u64::from(units);
-            let mut texts = compiled.unread_texts.iter();
-            units > 0
-                && texts.any(|text| text.field == field && u64::from(units) <= text.most_characters)
+            all_units += u64::from(units);
+            self.leaves_unread(call.name, field, units.into())
         });
         are_unread
-            && bytes <= tool.limits().bytes.into()
+            && self.has_room_for(call.name, call.arguments.len(), all_units)
             && matches!(self.start(call), Step::Done(verdict) if verdict.is_ok() && verdict.is_unchanged())
     }
 }

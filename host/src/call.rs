@@ -11,7 +11,7 @@ use argwall_core::admit::Objection;
 use argwall_core::fast::tree::Tree;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
-use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Sink, Tool, Wanted, message};
+use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Sink, Tool, Wanted};
 
 use crate::guard::caller_json;
 use crate::known_records::{KnownRecords, question};
@@ -315,12 +315,7 @@ impl Guard {
     #[cold]
     fn unknown_tool<'a>(&'a self, call: &Call<'a>) -> Verdict<'a> {
         Verdict::refused(self, Kind::UnknownTool, |out| {
-            message::write_unknown_tool(
-                self.image(),
-                call.name.as_bytes(),
-                &caller_json(call.caller),
-                out,
-            );
+            self.write_unknown_tool((call.name, call.caller), |_| true, out);
         })
     }
 }

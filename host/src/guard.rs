@@ -1,7 +1,7 @@
 //! A compiled set of tools, and how one is made.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use argwall_compiler::catalog::ToolEntry;
 use argwall_compiler::policy::Misfit;
@@ -10,7 +10,10 @@ use argwall_compiler::{
 };
 use argwall_core::admit::Mode;
 use argwall_core::json::Json;
-use argwall_core::{Image, ImageError, Limits, Tool};
+
+use argwall_core::{Buffer, Image, ImageError, Limits, Tool, message};
+
+use crate::name_index::NameIndex;
 
 /// Checks calls to a set of tools. Clones share everything, and any thread may use one.
 #[derive(Clone)]
@@ -26,6 +29,10 @@ struct Compiled {
     is_listable: Arc<[bool]>,
     /// By tool, for those that have one.
     converted: Arc<foldhash::HashMap<Box<[u8]>, ConvertedCheck>>,
+    /// The position in `tools` of each that has texts which nothing reads.
+    with_unread_texts: Arc<foldhash::HashMap<Box<str>, usize>>,
+    /// Made for the first call to an unknown name.
+    names: Arc<OnceLock<NameIndex>>,
 }
 
 /// Sets up a [`Guard`].
@@ -109,7 +116,12 @@ impl Guard {
         let second_check =
             |tool: &CompiledTool| Some((tool.name.as_bytes().into(), tool.converted.clone()?));
         let converted = Arc::new(tools.iter().filter_map(second_check).collect());
+        let abridged = tools.iter().enumerate().filter(|(_, tool)| !tool.unread_texts.is_empty());
         Self(Arc::new(Compiled {
+            with_unread_texts: Arc::new(
+                abridged.map(|(at, tool)| ((*tool.name).into(), at)).collect(),
+            ),
+            names: Arc::default(),
             image: image.into(),
             tools: tools.into(),
             is_listable,
@@ -141,6 +153,28 @@ impl Guard {
     #[inline]
     pub(crate) fn converted_check(&self, name: &[u8]) -> Option<&ConvertedCheck> {
         self.0.converted.get(name)
+    }
+
+    /// The tool called `name`, if it has texts that nothing reads.
+    pub(crate) fn with_unread_texts(&self, name: &str) -> Option<&CompiledTool> {
+        self.0.tools.get(*self.0.with_unread_texts.get(name)?)
+    }
+
+    /// Refuses the unknown `name`. Only a tool that is open to `caller`, and `is_offered`, is suggested.
+    pub(crate) fn write_unknown_tool(
+        &self,
+        (name, caller): (&str, Option<&Document>),
+        is_offered: impl Fn(&str) -> bool,
+        out: &mut Buffer<'_>,
+    ) {
+        let (image, caller) = (self.image(), caller_json(caller));
+        let is_candidate = |tool: Tool<'_>| {
+            tool.is_open_to(&caller)
+                && str::from_utf8(tool.name()).is_ok_and(|other| other != name && is_offered(other))
+        };
+        let index = self.0.names.get_or_init(|| NameIndex::new(image));
+        let candidates = index.near(image, name.as_bytes(), is_candidate);
+        message::write_unknown_tool_among(name.as_bytes(), candidates, out);
     }
 
     /// Every tool, hidden ones too, with its cost and any fault of its schema.

@@ -26,6 +26,7 @@ mod guard;
 mod known_records;
 mod links;
 mod listing;
+mod name_index;
 mod policy_file;
 mod raw_json;
 #[cfg(feature = "rmcp")]
@@ -39,6 +40,7 @@ pub mod store;
 mod verdict;
 mod workspace;
 
+pub use abridged::AcceptedTree;
 pub use address::is_public_address;
 pub use argwall_compiler::schema::Resources;
 pub use argwall_compiler::{CompileError, CompiledTool, Cost, Document, Options, Policy};

@@ -15,7 +15,7 @@ use super::question::Approval;
 use super::{Gate, Permit, Reply};
 use crate::guard::caller_json;
 use crate::store::Claim;
-use crate::{Call, Guard, LookupRequest, Pending, Step, Verdict};
+use crate::{AcceptedTree, Call, Guard, LookupRequest, Pending, Step, Verdict};
 
 /// A permit to run the handler, or else the reply to send in its place.
 pub type Admission<'a> = Result<Permit<'a>, Reply<'a>>;
@@ -158,6 +158,22 @@ impl Gate {
                 refused(info, reply)
             }
         })
+    }
+
+    /// Admits a call that has been checked as a tree, against the guard that checked it. Of `request`, the
+    /// name, caller and arguments are not read. The permit has no arguments: hand on the tree.
+    pub fn admit_tree<'a>(
+        &'a self,
+        accepted: AcceptedTree<'a>,
+        request: Call<'a>,
+    ) -> Admission<'a> {
+        let AcceptedTree { guard, tool, name, caller } = accepted;
+        let call = Call { name, caller, arguments: b"", ..request };
+        let (info, known) = self.receive(Ok(guard), &call);
+        match info.access().enter(Ok(guard), known, &call) {
+            Ok((_, stages)) => conclude(info, &stages, Verdict::accepted(guard, tool, b""), None),
+            Err(reply) => refused(info, reply),
+        }
     }
 
     /// A permit with no key and no charge, for a tool of `guard` whose call was admitted earlier.

@@ -4,12 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use argwall_core::Buffer;
 use argwall_core::admit::Mode;
-use argwall_core::message::{self, MESSAGE_BYTES};
+use argwall_core::message::MESSAGE_BYTES;
 
 use super::ResolvedCaller;
 use super::cache::Cache;
 use crate::gate::{NotSetUp, Tools};
-use crate::guard::caller_json;
 use crate::raw_json::into_text;
 use crate::served::ServedTools;
 use crate::store::lock;
@@ -139,14 +138,12 @@ impl Snapshot {
         call: Call<'a>,
         is_offered: impl Fn(&str) -> bool,
     ) -> Admission<'a> {
-        let (caller, room) = (caller_json(call.caller), &mut [0; MESSAGE_BYTES]);
-        let tools = self.guard().into_iter().flat_map(|guard| guard.image().tools());
-        let others = tools.filter(|tool| tool.is_open_to(&caller)).map(|tool| tool.name());
-        let others = others.filter(|name| {
-            str::from_utf8(name).is_ok_and(|name| name != call.name && is_offered(name))
-        });
-        let text = Buffer::render(room, |out| {
-            message::write_unknown_tool_among(call.name.as_bytes(), others, out)
+        let room = &mut [0; MESSAGE_BYTES];
+        // With no guard, the call is refused for that.
+        let text = self.guard().map_or("", |guard| {
+            Buffer::render(room, |out| {
+                guard.write_unknown_tool((call.name, call.caller), is_offered, out)
+            })
         });
         self.refuse(call, Kind::UnknownTool, text)
     }

@@ -1,0 +1,92 @@
+//! Finds the few tools whose names may be near an unknown one, in a time that their number hardly changes.
+//!
+//! A slip, or a missing or added word, leaves one end of a name as it was. So the names are sorted by
+//! their starts and by their ends, and the candidates are the neighbours in either order.
+
+use argwall_core::image::layout::Ref;
+use argwall_core::{Image, Tool};
+
+/// How many names are taken on each side, in each order.
+const NEIGHBOURS: usize = 16;
+/// How much of a name it is sorted by.
+const KEY_BYTES: usize = 64;
+
+/// A tool's sort key, its position in the image, and its record.
+type IndexedTool = (Box<[u8]>, usize, Ref);
+
+pub(crate) struct NameIndex {
+    by_start: Vec<IndexedTool>,
+    by_end: Vec<IndexedTool>,
+}
+
+fn sort_key<'a>(name: impl Iterator<Item = &'a u8>) -> Box<[u8]> {
+    let letters =
+        name.take(KEY_BYTES).filter(|byte| !byte.is_ascii_punctuation() && **byte != b' ');
+    letters.map(u8::to_ascii_lowercase).collect()
+}
+
+impl NameIndex {
+    pub(crate) fn new(image: Image<'_>) -> Self {
+        let sorted = |key: fn(&[u8]) -> Box<[u8]>| {
+            let tools = image.tools().enumerate();
+            let mut tools: Vec<_> =
+                tools.map(|(at, tool)| (key(tool.name()), at, tool.place())).collect();
+            tools.sort_by(|a, b| a.0.cmp(&b.0));
+            tools
+        };
+        Self {
+            by_start: sorted(|name| sort_key(name.iter())),
+            by_end: sorted(|name| sort_key(name.iter().rev())),
+        }
+    }
+
+    /// The candidates for `sent` among the tools of `image` that are `is_offered`, in the image's order.
+    /// They are all of those, if there are few.
+    pub(crate) fn near<'a>(
+        &self,
+        image: Image<'a>,
+        sent: &[u8],
+        is_offered: impl Fn(Tool<'a>) -> bool,
+    ) -> impl Iterator<Item = &'a [u8]> {
+        let most = if self.by_start.len() <= 4 * NEIGHBOURS { usize::MAX } else { NEIGHBOURS };
+        let offered = |&(_, at, place): &IndexedTool| {
+            Some((at, Tool::at(image, place).ok().filter(|&tool| is_offered(tool))?.name()))
+        };
+        let orders =
+            [(&self.by_start, sort_key(sent.iter())), (&self.by_end, sort_key(sent.iter().rev()))];
+        let mut found = Vec::new();
+        for (tools, key) in orders {
+            let (before, after) = tools.split_at(tools.partition_point(|tool| tool.0 < key));
+            found.extend(before.iter().rev().filter_map(offered).take(most));
+            found.extend(after.iter().filter_map(offered).take(most));
+        }
+        found.sort_unstable();
+        found.dedup();
+        found.into_iter().map(|(_, name)| name)
+    }
+}
+
+#[test]
+fn suggests_the_tool_that_was_meant_among_thousands() {
+    let verbs = ["create", "delete", "get", "list", "update"];
+    let names = (0..1000).flat_map(|n| verbs.map(|verb| format!("service{n}_{verb}_issue")));
+    let tools: Vec<_> =
+        names.map(|name| serde_json::json!({"name": name, "inputSchema": {}})).collect();
+    let guard = crate::Guard::new(serde_json::to_vec(&tools).unwrap()).unwrap();
+    for sent in [
+        "service987ListIssue",
+        "service987_list_isue",
+        "sevrice987_list_issue",
+        "service987_lst_issue",
+        "mcp__x__service987_list_issue",
+        "service987_list",
+    ] {
+        let verdict = guard.check(sent, "{}");
+        assert!(
+            verdict.message().ends_with(r#"mean "service987_list_issue"?"#),
+            "{}",
+            verdict.message()
+        );
+    }
+    assert!(guard.check("weather", "{}").message().ends_with("Call one of the listed tools."));
+}
