@@ -68,7 +68,7 @@ pub fn check_converted<'py>(
 ) -> PyResult<Object<'py>> {
     let (py, held) = (permit.py(), permit.get());
     match input::detach_if(py, may_block, || {
-        held.with(|permit| permit.check_converted(json, is_exact))
+        held.with(|permit| permit.check_converted(json, is_exact.then_some(json)))
     })? {
         Step::Done(verdict) => held.conclude_converted(py, verdict),
         Step::Lookups(pending) => {

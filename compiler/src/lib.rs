@@ -19,8 +19,8 @@ pub mod structs;
 
 pub use document::Document;
 pub use emit::{
-    Compiled, CompiledTool, ConvertedCheck, Cost, Options, Steps, Unbounded, UnreadText, compile,
-    compile_schema, invalid_defaults,
+    Compiled, CompiledTool, ConvertedCheck, ConvertedKey, Cost, Options, Steps, Unbounded,
+    UnreadText, compile, compile_schema, invalid_defaults,
 };
 pub use error::{CompileError, Mistake};
 pub use policy::Policy;

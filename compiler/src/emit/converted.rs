@@ -22,12 +22,30 @@ pub struct ConvertedCheck {
     pub added: Vec<String>,
     /// Whether a path may have been rewritten that something else must read as it was sent.
     pub restores_paths: bool,
-    /// Whether the idempotency key is derived from values that the model may make of several spellings.
-    pub derives_key: bool,
+    /// The idempotency key, if the model may make the same one of several spellings.
+    pub key: Option<ConvertedKey>,
+}
+
+/// What a call's idempotency key is made from.
+#[derive(Clone, Debug)]
+pub enum ConvertedKey {
+    /// All its arguments.
+    Derived,
+    /// The tool's own field of this name.
+    Field(String),
+}
+
+/// `None` too for a key in a field that the policy adds, which no model sees.
+pub(super) fn key_of(policy: &ToolPolicy, bound: &BoundPolicy) -> Option<ConvertedKey> {
+    policy.idempotency.as_ref()?;
+    match &bound.idempotency_key {
+        Some(field) => field.declared.then(|| ConvertedKey::Field(field.name.clone())),
+        None => Some(ConvertedKey::Derived),
+    }
 }
 
 impl ConvertedCheck {
-    pub(super) fn new(place: Ref, bound: &BoundPolicy, derives_key: bool) -> Self {
+    pub(super) fn new(place: Ref, bound: &BoundPolicy, key: Option<ConvertedKey>) -> Self {
         let is_read = |name: &&String| {
             let mut first = bound.programs().flat_map(|rule| &rule.reads).map(|path| path.first());
             first.any(|first| !matches!(first, Some(Segment::Name(other)) if other != *name))
@@ -42,7 +60,7 @@ impl ConvertedCheck {
             place,
             added: added.map(|added| &added.name).filter(is_read).cloned().collect(),
             restores_paths: rewrites && (has_others || reads_beyond_guards(bound)),
-            derives_key,
+            key,
         }
     }
 }

@@ -48,7 +48,7 @@ use crate::schema::{
     self, Graph, Node, NodeId, Note, NoteKind, ReadOptions, Resources, SchemaError, Types,
 };
 use crate::{CompileError, Mistake, Policy, listing};
-pub use converted::ConvertedCheck;
+pub use converted::{ConvertedCheck, ConvertedKey};
 use cost::StepBounds;
 pub use cost::{Cost, Steps, Unbounded};
 use device::Device;
@@ -325,12 +325,13 @@ impl Compiler<'_> {
         }
         let graph = schemas.input(&mut self.patterns).map_err(fault)?;
         let listed_names = adapter::without_aliases(&graph);
-        let mut bound = policy.bind(&listed_names, &mut self.usage).map_err(Failure::Policy)?;
-        *unread_texts = unread::texts(&graph, policy, &bound);
         let has_model = schemas.adapted.has_model;
-        let derives_key = !schemas.adapted.is_plain
-            && policy.idempotency.as_ref().is_some_and(|idempotency| idempotency.key.is_none());
-        bound.is_checked_again = has_model && (derives_key || converted::is_needed(&bound));
+        let converts = has_model && !schemas.adapted.is_plain;
+        let bound = policy.bind_with(&listed_names, converts, &mut self.usage);
+        let mut bound = bound.map_err(Failure::Policy)?;
+        *unread_texts = unread::texts(&graph, policy, &bound);
+        let key = converted::key_of(policy, &bound).filter(|_| converts);
+        bound.is_checked_again = has_model && (key.is_some() || converted::is_needed(&bound));
         let structure =
             bound.is_checked_again.then(|| converted::without_assertions(&listed_names));
         let plain = |limits| ToolSettings {
@@ -378,7 +379,7 @@ impl Compiler<'_> {
             let settings =
                 ToolSettings { flags, policy: policy_pair, has_model, ..plain(policy.limits) };
             let (place, _) = write(structure, &settings)?;
-            *second_check = Some(ConvertedCheck::new(place, &bound, derives_key));
+            *second_check = Some(ConvertedCheck::new(place, &bound, key));
         }
         Ok((written, bound))
     }

@@ -52,6 +52,8 @@ struct Written<'g> {
     root: Shape<'g>,
     recursion: Recursion<'g>,
     has_model: bool,
+    /// A second check will see what the model made of the values.
+    is_checked_again: bool,
 }
 
 /// The path of a field that has a `schema`, and its repeats.
@@ -76,7 +78,7 @@ fn tighten(
     let automaton = written.recursion.automaton(&path)?;
     for schema in &field.schema {
         let tightening = prepared.add_policy_schema(schema);
-        if !written.has_model {
+        if !written.is_checked_again {
             numeric_text::judge_as_numbers(prepared, tightening, shape.clone());
         }
         let holders = match &automaton {
@@ -274,6 +276,7 @@ pub(super) fn write(
         root: Shape::root(&copy),
         recursion: Recursion::of(&copy),
         has_model: settings.has_model,
+        is_checked_again: settings.policy.is_some_and(|(_, bound)| bound.is_checked_again),
     };
     let (mut prepared, mut places, mut others) = (Prepared::new(graph), Vec::new(), Vec::new());
     if let Some((policy, bound)) = settings.policy {

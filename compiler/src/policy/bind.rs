@@ -15,16 +15,27 @@ pub(super) struct Binder<'a> {
     pub(super) graph: &'a Graph,
     pub(super) root: Shape<'a>,
     pub(super) merger: Merger<'a>,
+    pub(super) is_converted: bool,
 }
 
 impl ToolPolicy {
     /// Checks fields, rules and lookups against `graph`, the tool's input schema, and notes in
     /// `usage` what applied.
     pub fn bind(&self, graph: &Graph, usage: &mut Usage) -> Result<BoundPolicy, CompileError> {
+        self.bind_with(graph, false, usage)
+    }
+
+    /// [`bind`](Self::bind), where `is_converted` says that a model may change the values.
+    pub(crate) fn bind_with(
+        &self,
+        graph: &Graph,
+        is_converted: bool,
+        usage: &mut Usage,
+    ) -> Result<BoundPolicy, CompileError> {
         let root = Shape::root(graph);
         usage.bound(&self.name, root.names());
         let merger = Merger { tool: &self.name, source: &self.origin.source, mistakes: Vec::new() };
-        let mut binder = Binder { policy: self, graph, root, merger };
+        let mut binder = Binder { policy: self, graph, root, merger, is_converted };
         let (confirm, idempotency_key) = (binder.confirm(), binder.idempotency_key());
         let added: Vec<_> = [(&confirm, Types::BOOLEAN), (&idempotency_key, Types::STRING)]
             .into_iter()

@@ -32,6 +32,7 @@ impl Binder<'_> {
             tenant_claim: origin.identity.tenant.as_deref(),
             secret_names: &bound.secret_names,
             single_item: None,
+            is_converted: self.is_converted,
         };
         bound.lookups = self.lookups(&mentions, &scope);
         bound.rules = self.rules(&scope);

@@ -7,6 +7,7 @@ mod assemble;
 mod bound;
 mod call;
 mod check;
+mod converted;
 mod emit;
 mod extensions;
 mod inferred;
@@ -63,6 +64,8 @@ pub struct Environment<'a> {
     pub secret_names: &'a [String],
     /// The lookup whose name stands for one record of its list. A loop over it meets that record.
     pub single_item: Option<usize>,
+    /// Whether the rule also reads what a model has converted, which may be of any type.
+    pub is_converted: bool,
 }
 
 impl<'a> Environment<'a> {
@@ -79,6 +82,7 @@ impl<'a> Environment<'a> {
             tenant_claim: None,
             secret_names: &[],
             single_item: None,
+            is_converted: false,
         }
     }
 }

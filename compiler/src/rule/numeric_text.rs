@@ -55,7 +55,7 @@ impl<'g> TypeChecker<'_, 'g> {
         if !meets_number(&a.known, &right) && !meets_number(&right, &a.known)
             || operation == Binary::In && !b.known.kinds.meets(LIST)
         {
-            return binary((operation, detail), symbol, vec![a, b], span);
+            return self.infix_alike((operation, detail), symbol, [a, b], span);
         }
         if operation == Binary::In {
             let variable = self.new_variable();

@@ -36,6 +36,10 @@ impl Charges {
                     text + if known.spelt { LONGEST_NUMBER as u64 } else { LONGEST_FORMATTED },
                 )
             }
+            Function::EqualAlike => {
+                self.equal(x, parts[1]);
+                Extent::default()
+            }
             Function::ReadNumber | Function::EqualAsNumber => {
                 self.steps += text * PARSED_BYTE + PARSE + MOST_PARSE;
                 if function == Function::ReadNumber {

@@ -166,7 +166,8 @@ impl CallKey {
     }
 }
 
-fn hash_key(key: Value<'_>) -> Option<Digest> {
+/// What names the record of the key that a call has in a field.
+pub fn hash_key(key: Value<'_>) -> Option<Digest> {
     let mut hash = Fingerprint::new();
     hash.put(&[key.kind() as u8]);
     match key.as_decimal() {

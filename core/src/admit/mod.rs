@@ -31,6 +31,7 @@ pub use ending::{Conclusion, Ending, ToolError, reference_text};
 pub use gate::{Admission, Call, Gate, Permit, Unfinished, Waiting};
 #[cfg(feature = "extended-rules")]
 pub use history::{set_marks, spends};
+pub use keys::hash_key;
 pub use mode::Mode;
 pub use objection::{Limited, Objection, Overspent};
 pub use repeats::{Refused, Streak};

@@ -116,6 +116,8 @@ pub enum Function {
     ReadNumber,
     /// `==`, which reads `x` as a number if the argument is one.
     EqualAsNumber,
+    /// `==`, which is an error unless `x` is null or of the argument's type.
+    EqualAlike,
     /// The map whose keys and values alternate in the list `x`.
     ToMap,
     /// `x[?first]`; a number is read as a double if the second argument is true.
@@ -155,7 +157,11 @@ impl Function {
             | Self::Least
             | Self::Distinct
             | Self::Marks => 0,
-            Self::ReadNumber | Self::EqualAsNumber | Self::Substring | Self::Join => 1,
+            Self::ReadNumber
+            | Self::EqualAsNumber
+            | Self::EqualAlike
+            | Self::Substring
+            | Self::Join => 1,
             Self::OptionalIndex | Self::SubstringTo | Self::IndexOf | Self::Split => 2,
             Self::Replace | Self::TimePart => 3,
         }

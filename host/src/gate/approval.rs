@@ -31,12 +31,19 @@ fn record_key(token: &str) -> Digest {
     hash.finish()
 }
 
+/// Whether a call may turn out to need approval once its tool's model has converted it.
+#[inline]
+fn may_need_it_late(verdict: &Verdict<'_>) -> bool {
+    verdict.tool().is_some_and(|tool| tool.may_need_approval())
+        && verdict.converted_check().is_some()
+}
+
 impl Permit<'_> {
     /// Whether a person approved the call.
     pub fn was_approved(&self) -> bool {
         let admitted = self.admitted();
         matches!(admitted.info.approval, Approval::Given(_))
-            && admitted.verdict.needs_approval()
+            && (admitted.verdict.needs_approval() || may_need_it_late(&admitted.verdict))
             && !self.is_observed()
     }
 
@@ -51,7 +58,13 @@ impl GateAccess<'_> {
     /// Whether the call's fate rests on a person's answer. One that was withheld always denies.
     #[inline]
     pub(super) fn rests_on_approval(&self, verdict: &Verdict<'_>) -> bool {
-        verdict.needs_approval() || matches!(self.info.approval, Approval::Withheld(_))
+        verdict.needs_approval()
+            || match self.info.approval {
+                Approval::Withheld(_) => true,
+                // The second check relies on a yes, so its token is always redeemed.
+                Approval::Given(_) => may_need_it_late(verdict),
+                _ => may_need_it_late(verdict) && self.gate.late_approvals.contains(verdict),
+            }
     }
 
     /// Stage 7 for such a call, which nothing else has refused. `clear` is that stage for any other.

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use argwall_compiler::ConvertedKey;
 use argwall_core::admit::{Conclusion, Decision, Ending, Mode, Objection, Stages};
 use argwall_core::{Buffer, Kind, Sink, message};
 
 use super::access::{EventDetails, GateAccess};
 use super::permit::Admitted;
-use super::{Permit, Reply};
+use super::{Approval, Permit, Reply};
 use crate::store::Claim;
 use crate::{Pending, Step, Verdict};
 
@@ -34,14 +35,16 @@ impl<'a> Permit<'a> {
     /// As [`Verdict::check_converted`], for this call. Give its verdict to
     /// [`conclude_converted`](Self::conclude_converted).
     ///
-    /// `is_exact` says that `converted` shows all that the handler gets, so that two calls with the same
-    /// JSON are one call. It is false where an object's JSON only stands in for it.
-    pub fn check_converted(&mut self, converted: &[u8], is_exact: bool) -> Step<'static> {
+    /// `exact` is JSON that two calls share only if their handlers get the same values, for their keys.
+    /// It is often `converted`. There is none where an object's JSON only stands in for it.
+    pub fn check_converted(&mut self, converted: &[u8], exact: Option<&[u8]>) -> Step<'static> {
         let Admitted { info, verdict, is_checked_again, is_answered, converted: claims, .. } =
             self.admitted_mut();
-        let derives_key = verdict.converted_check().is_some_and(|check| check.derives_key);
-        if derives_key && is_exact && !*is_checked_again && !*is_answered {
-            claims.get_or_insert_default().derive_key(converted);
+        let key = verdict.converted_check().and_then(|check| check.key.as_ref());
+        let values = if let Some(ConvertedKey::Field(_)) = key { Some(converted) } else { exact };
+        if let Some((key, values)) = key.zip(values).filter(|_| !*is_checked_again && !*is_answered)
+        {
+            claims.get_or_insert_default().name_record(key, verdict.input(), values);
         }
         verdict.check_converted_as((info.claims.as_deref(), info.now), converted).unwrap_or_else(
             || {
@@ -78,7 +81,9 @@ impl<'a> Permit<'a> {
         if (second.is_ok() || is_waived(&second))
             && second.needs_approval()
             && !first.needs_approval()
+            && !matches!(info.approval, Approval::Given(_))
         {
+            access.gate.late_approvals.remember(first);
             second.refuse(Kind::Denied, |out| write_lacks_approval(first, out));
         }
         let waived_kind = second.kind().filter(|_| is_waived(&second));
@@ -164,7 +169,7 @@ fn write_lacks_approval(first: &Verdict<'_>, out: &mut Buffer<'_>) {
     out.text("The call was not made: once ");
     message::write_name(first.tool().map_or(&[], |tool| tool.name()), out);
     out.text(
-        " has converted the arguments and filled in its defaults, they need a person's approval, which \
-        the arguments as sent did not show. Send every value in full, as the tool will use it.",
+        " has converted the arguments and filled in its defaults, they need a person's approval. \
+        Send the same call again, unchanged, to have a person asked.",
     );
 }

@@ -4,7 +4,10 @@
 //! a call therefore claims a second record, named by its converted values. Neither record can do the
 //! other's job: a default such as a fresh id gives each retry other converted values. Their names are
 //! kept apart, since one call's converted values may be another's arguments, as with dollars and cents.
+//!
+//! A key in a field is claimed again only if the model changes it, under the name that it then has.
 
+use argwall_compiler::ConvertedKey;
 use argwall_core::admit::{self, CallerState, Idempotency, Mode, Objection, Request};
 use argwall_core::state::{Digest, Fingerprint, Outcome, Record};
 use argwall_core::{Kind, Sink, Tool};
@@ -12,7 +15,7 @@ use argwall_core::{Kind, Sink, Tool};
 use super::access::GateAccess;
 use crate::guard::caller_json;
 use crate::store::{Claim, Reference};
-use crate::{Document, Limits, Verdict, canonical};
+use crate::{Document, Limits, Verdict, canonical, raw_json};
 
 /// The first part of a second record's fingerprint is the reference of its call's first record. The rest
 /// is the hash of its caller's claims.
@@ -22,19 +25,29 @@ const REFERENCE_BYTES: usize = 16;
 pub(super) struct ConvertedClaims {
     /// The name of the second record, until it is claimed.
     key: Option<Digest>,
+    /// Whether any call with that name has the same arguments, and so can be shown its result.
+    is_derived: bool,
     /// What each budget has been charged, once that is more than for the arguments as sent.
     charged: Vec<u64>,
     claims: Vec<Claim>,
 }
 
 impl ConvertedClaims {
-    pub(super) fn derive_key(&mut self, converted: &[u8]) {
-        self.key = Document::parse(converted, &Limits::MAX).ok().map(|values| {
-            let mut hash = Fingerprint::new();
-            hash.text("converted ");
-            canonical::write(values.root(), &mut hash);
-            hash.finish()
-        });
+    pub(super) fn name_record(&mut self, key: &ConvertedKey, sent: &[u8], converted: &[u8]) {
+        let parse = |json| Document::parse(json, &Limits::MAX).ok();
+        self.is_derived = matches!(key, ConvertedKey::Derived);
+        self.key = match key {
+            ConvertedKey::Derived => parse(converted).map(|values| {
+                let mut hash = Fingerprint::new();
+                hash.text("converted ");
+                canonical::write(values.root(), &mut hash);
+                hash.finish()
+            }),
+            ConvertedKey::Field(name) => {
+                let key_in = |json| admit::hash_key(parse(raw_json::member(json, name)?)?.root());
+                key_in(converted).filter(|&key| Some(key) != key_in(sent))
+            }
+        };
     }
 
     /// Claims the second record, and charges what `second` spends beyond `first`.
@@ -46,7 +59,7 @@ impl ConvertedClaims {
     ) -> Result<(), Objection> {
         let Some(tool) = first.tool() else { return Ok(()) };
         if let Some((key, first_record)) = self.key.take().zip(first_record) {
-            let claimed = access.claim_second_record(tool, &key, first_record);
+            let claimed = access.claim_second_record(tool, (&key, self.is_derived), first_record);
             self.hold(claimed, access)?;
         }
         if self.charged.is_empty() {
@@ -102,7 +115,7 @@ impl GateAccess<'_> {
     fn claim_second_record(
         &mut self,
         tool: Tool<'_>,
-        key: &Digest,
+        (key, is_derived): (&Digest, bool),
         first_record: Reference,
     ) -> Result<Option<Claim>, Objection> {
         let claims = caller_json(self.info.claims.as_deref());
@@ -120,7 +133,7 @@ impl GateAccess<'_> {
         // Each round but the last frees a record that does not stand in the call's way.
         for _ in 0..3 {
             match claim(self, own) {
-                Err(Objection::Answered(Record::Mismatch(stored))) => {
+                Err(Objection::Answered(Record::Mismatch(stored))) if is_derived => {
                     if stored[REFERENCE_BYTES..] != own[REFERENCE_BYTES..] {
                         return Err(Objection::Answered(Record::Withheld));
                     }

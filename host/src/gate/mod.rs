@@ -15,6 +15,7 @@ mod choice;
 mod converted;
 mod converted_claims;
 mod event;
+mod late_approvals;
 mod metrics;
 mod overall;
 mod permit;
@@ -42,6 +43,7 @@ use choice::store_is_needed;
 pub use converted::ConvertedAdmission;
 use event::Events;
 pub use event::{Event, EventProblem};
+use late_approvals::LateApprovals;
 pub use metrics::{Counter, metrics};
 use overall::DefaultRate;
 pub use permit::Permit;
@@ -81,6 +83,7 @@ struct Shared {
     shards: Arc<Shards>,
     default_rate: Arc<DefaultRate>,
     repeats: Arc<Repeats>,
+    late_approvals: LateApprovals,
     events: Arc<Events>,
 }
 
@@ -144,6 +147,7 @@ impl GateBuilder {
             shards: Arc::new(Shards::new()),
             default_rate: Arc::default(),
             repeats: Arc::default(),
+            late_approvals: LateApprovals::default(),
             events: Arc::new(events),
         })))
     }
@@ -210,6 +214,7 @@ impl Gate {
             shards: shards.clone(),
             default_rate: self.0.default_rate.clone(),
             repeats: repeats.clone(),
+            late_approvals: LateApprovals::default(),
             events: events.clone(),
         })))
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-use argwall::{ConvertedAdmission, Permit, Step};
+use argwall::{Approval, ConvertedAdmission, Permit, Reply, Step};
 
 use super::*;
 
@@ -37,7 +37,9 @@ fn first<'a>(server: &'a Server, sent: &'a str) -> Permit<'a> {
 
 fn second<'a>(mut permit: Permit<'a>, converted: &str) -> ConvertedAdmission<'a> {
     assert!(permit.reads_arguments());
-    let Step::Done(verdict) = permit.check_converted(converted.as_bytes(), true) else {
+    let Step::Done(verdict) =
+        permit.check_converted(converted.as_bytes(), Some(converted.as_bytes()))
+    else {
         panic!("lookups")
     };
     permit.conclude_converted(verdict)
@@ -209,7 +211,7 @@ fn a_record_is_fetched_again_only_for_another_key() {
                 server.gate.admit_with(Call::new("t", r#"{"user": "Ann"}"#), find).unwrap();
             assert_eq!(asked.take().len(), 1 + usize::from(!boss.is_empty()));
             let verdict =
-                match permit.check_converted(json!({"user": user}).to_string().as_bytes(), true) {
+                match permit.check_converted(json!({"user": user}).to_string().as_bytes(), None) {
                     Step::Done(verdict) => verdict,
                     Step::Lookups(pending) => pending.look_up(find),
                 };
@@ -220,7 +222,7 @@ fn a_record_is_fetched_again_only_for_another_key() {
             );
         }
         let mut permit = server.gate.admit_with(Call::new("t", "{}"), find).unwrap();
-        let Step::Lookups(pending) = permit.check_converted(br#"{"user": "ann"}"#, true) else {
+        let Step::Lookups(pending) = permit.check_converted(br#"{"user": "ann"}"#, None) else {
             panic!("no lookups")
         };
         assert_eq!(
@@ -249,8 +251,9 @@ fn a_conversion_cannot_get_round_a_budget_or_an_approval() {
     );
     let sent = r#"{"cents": 60, "role": " Admin"}"#;
     assert_eq!(refusal(&server, sent, r#"{"cents": 6000, "role": ""}"#), Some(Kind::RateLimited));
-    assert_eq!(refusal(&server, sent, r#"{"cents": 60, "role": "admin"}"#), Some(Kind::Denied));
     assert_eq!(refusal(&server, sent, r#"{"cents": 60, "role": ""}"#), None);
+    let sent = r#"{"cents": 6, "role": " Admin"}"#;
+    assert_eq!(refusal(&server, sent, r#"{"cents": 6, "role": "admin"}"#), Some(Kind::Denied));
 }
 
 #[test]
@@ -295,7 +298,7 @@ fn calls_that_only_look_alike_each_run() {
     }
     for sent in [r#"{"user": "a"}"#, r#"{"user": "b"}"#] {
         let mut permit = first(&server, sent);
-        let Step::Done(verdict) = permit.check_converted(b"{}", false) else { panic!("lookups") };
+        let Step::Done(verdict) = permit.check_converted(b"{}", None) else { panic!("lookups") };
         assert_eq!(permit.conclude_converted(verdict).unwrap().0.finish(PAID), None);
     }
 }
@@ -334,4 +337,67 @@ fn a_refusal_after_middleware_has_answered_keeps_the_key() {
     assert_eq!(second(permit, r#"{"role": "admin"}"#).unwrap_err().kind(), Some(Kind::Denied));
     let retry = server.gate.admit(Call::new("t", r#"{"role": " Admin"}"#).by(&ADA));
     assert_eq!(retry.unwrap_err().kind(), Some(Kind::Conflict));
+}
+
+#[test]
+fn a_key_that_the_model_changes_runs_once_in_any_spelling() {
+    for spellings in [["abc", "ABC", " abc"], ["ABC", "abc", " abc"]] {
+        let server = modelled("[tools.t]\nidempotency.key = 'user'");
+        let kinds = spellings.map(|key| {
+            let sent = json!({"user": key}).to_string();
+            let admitted =
+                server.gate.admit(Call::new("t", &sent).by(&ADA)).map_err(Reply::into_owned);
+            match admitted.and_then(|permit| second(permit, r#"{"user": "abc"}"#)) {
+                Ok((permit, _)) => permit.finish(PAID).map(|reply| panic!("{reply}")),
+                Err(reply) => reply.kind(),
+            }
+        });
+        assert_eq!(kinds, [None, Some(Kind::Conflict), Some(Kind::Conflict)]);
+    }
+}
+
+#[test]
+fn a_value_of_another_type_does_not_pass_for_unequal() {
+    for (check, good) in [
+        ("args.role != 'admin'", r#""a""#),
+        ("'admin' != args.role", r#""a""#),
+        ("!(args.role in ['admin', 'root'])", r#""a""#),
+    ] {
+        let server = modelled(&format!("[[tools.t.rules]]\ncheck = \"{check}\""));
+        let kind = |role| refusal(&server, r#"{"role": "A"}"#, &format!(r#"{{"role": {role}}}"#));
+        assert_eq!(kind(good), None, "{check}");
+        for bad in [r#""admin""#, r#"{"name": "admin"}"#, r#"["admin"]"#, "true"] {
+            assert_eq!(kind(bad), Some(Kind::Invalid), "{check} on {bad}");
+        }
+    }
+    let server = modelled("[[tools.t.rules]]\ncheck = 'args.cents == false'");
+    assert_eq!(refusal(&server, r#"{"cents": "no"}"#, r#"{"cents": false}"#), None);
+}
+
+#[test]
+fn text_that_the_model_leaves_as_text_is_held_to_a_numeric_bound() {
+    let server = modelled("tools.t.fields.amount.schema.maximum = 100");
+    let kind = |sent| refusal(&server, sent, sent);
+    assert_eq!(
+        [r#"{"amount": "99"}"#, r#"{"amount": "5000"}"#].map(kind),
+        [None, Some(Kind::Invalid)]
+    );
+}
+
+#[test]
+fn a_call_that_needs_approval_only_once_converted_is_put_to_a_person_when_it_comes_again() {
+    let server = modelled("tools.t.approval.when = 'args.cents > 500'");
+    let admit = |approval| {
+        let call = Call::new("t", r#"{"cents": 6}"#).by(&ADA);
+        let argwall::Entry::Done(admission) = server.gate.start_with_approval(call, approval)
+        else {
+            panic!("lookups")
+        };
+        admission.map_err(Reply::into_owned).and_then(|permit| second(permit, r#"{"cents": 600}"#))
+    };
+    assert_eq!(admit(Approval::Given("made up".into())).unwrap_err().kind(), Some(Kind::Denied));
+    assert!(admit(Approval::MayAsk).unwrap_err().message().contains("same call again"));
+    let question = admit(Approval::MayAsk).unwrap_err().question().unwrap().clone();
+    assert_eq!(admit(question.answer(true)).unwrap().0.finish(PAID), None);
+    assert_eq!(admit(question.answer(true)).unwrap_err().kind(), Some(Kind::Denied));
 }

@@ -45,6 +45,12 @@ impl Interpreter<'_> {
                 let x = if first.is_number() { self.read_number(x, false)? } else { x };
                 Ok(RuleValue::bool(self.equal(x, first)?))
             }
+            Function::EqualAlike => {
+                if x.kind() != kind::NULL && !(x.is_number() && first.is_number()) {
+                    of_kind(x, first.kind())?;
+                }
+                Ok(RuleValue::bool(self.equal(x, first)?))
+            }
             Function::ToMap => Ok(x.with_kind(kind::MAP).with_count(x.count() / 2)),
             Function::OptionalIndex => self.optional_index(x, first, second.bits != 0),
             Function::HasValue => Ok(RuleValue::bool(true)),
