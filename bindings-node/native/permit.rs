@@ -68,7 +68,7 @@ fn check_converted(
     env: &Env,
     call: u32,
     converted: String,
-    is_exact: bool,
+    exact: Option<String>,
     is_answered: bool,
 ) -> Result<Eventual<'_>> {
     let OpenCall { stage: CallStage::Admitted(mut permit), may_block, request } =
@@ -80,7 +80,8 @@ fn check_converted(
         if is_answered {
             permit.note_answered();
         }
-        let step = permit.check_converted(converted.as_bytes(), is_exact);
+        let step =
+            permit.check_converted(converted.as_bytes(), exact.as_deref().map(str::as_bytes));
         UnsentReport::of_second_look(permit, step, may_block, request)
     })
 }

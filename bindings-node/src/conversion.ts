@@ -4,6 +4,7 @@ import { stringify } from "./encode.js";
 import { logAll } from "./log.js";
 import { lookUp, lookUpNow, type RecordSource, type Settled, withoutWaiting } from "./lookups.js";
 import { convertedJson, withChanges } from "./models/converted.js";
+import { exactJson } from "./models/exact.js";
 import {
   type Issue,
   nativeIssues,
@@ -44,7 +45,7 @@ export class Conversion<Args> {
       if (held !== undefined && (!validation || validation.issues)) void native.abandon(held, "");
     }
     if (validation.issues || held === undefined) return this.#withoutSecondLook(validation);
-    const { json } = convertedJson(model, validation.value, accepted.arguments);
+    const json = convertedJson(model, validation.value, accepted.arguments);
     const second = native.checkAgain(held, name, json, options);
     return this.#verdictOf(
       second.lookups ? lookUpNow(host, second, source, accepted.records) : second,
@@ -57,7 +58,7 @@ export class Conversion<Args> {
     const { name, model, accepted } = this.#call;
     const validation = await this.#validate(() => held !== undefined && native.abandon(held, ""));
     if (validation.issues || held === undefined) return this.#withoutSecondLook(validation);
-    const { json } = convertedJson(model, validation.value, accepted.arguments);
+    const json = convertedJson(model, validation.value, accepted.arguments);
     return this.#verdictOf(
       await this.#settle(native.checkAgain(held, name, json, options)),
       validation.value,
@@ -71,9 +72,10 @@ export class Conversion<Args> {
     const validation = await this.#validate(() => open.end(End.rejected));
     if (validation.issues || !open.has(PermitFlag.readsArguments))
       return [this.#withoutSecondLook(validation), open];
-    const { json, isExact } = convertedJson(model, validation.value, accepted.arguments);
+    const json = convertedJson(model, validation.value, accepted.arguments);
+    const exact = open.has(PermitFlag.storesResult) ? exactJson(validation.value) : undefined;
     const second = await this.#settle(
-      reportOf(await native.checkConverted(open.handOver(), json, isExact, false)),
+      reportOf(await native.checkConverted(open.handOver(), json, exact, false)),
     );
     if (second.call === undefined) return [replyOf(second), open];
     return [this.#verdictOf(second, validation.value, json), new OpenCall(second.call, host)];

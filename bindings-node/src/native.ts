@@ -214,7 +214,7 @@ interface Addon {
 
   answer(call: number, records: (string | null)[]): Eventual;
   abandon(call: number, why: string): Eventual;
-  checkConverted(call: number, json: string, isExact: boolean, isAnswered: boolean): Eventual;
+  checkConverted(call: number, json: string, exact: string | undefined, isAnswered: boolean): Eventual;
   wouldReplace(call: number, result: string): boolean;
   withoutSecrets(call: number, json: string, text: string): string;
   reportIssues(call: number, json: string, issues: Issue[]): string;

@@ -217,6 +217,18 @@ const cases = (z, root) => {
       bad: [{ role: " Admin" }, /breaks the rule/],
       good: [{ role: "User" }, { role: new Lowered("user") }],
     },
+    "text that is wrapped in an object": {
+      model: z.object({ role: z.string().transform((role) => (role === "user" ? role : { value: role.toLowerCase() })) }),
+      policy: rule("args.role != 'admin'"),
+      bad: [{ role: "Admin" }, /wrong type/],
+      good: [{ role: "user" }, { role: "user" }],
+    },
+    "a default of no limit": {
+      model: z.object({ n: z.number(), most: z.number().catch(Infinity) }),
+      policy: rule("args.n < args.most"),
+      bad: [{ n: 2, most: 1 }, /breaks the rule/],
+      good: [{ n: 2, most: "none" }, { n: 2, most: Infinity }],
+    },
     "the key of a lookup": {
       model: z.object({ id: z.string().toLowerCase() }),
       policy: { lookups: { order: { by: "id", visible: "order.mine" } } },
@@ -346,6 +358,12 @@ const RETRIES = (z) => ({
   "spells out a default": [{ currency: z.string().default("EUR") }, {}, { currency: "EUR" }, { currency: "USD" }],
   "spells out what a function gives": [{ tags: z.array(z.string()).default(() => []) }, {}, { tags: [] }, { tags: ["a"] }],
   "is the same, though each call gets a new id": [{ id: z.string().default(randomUUID) }, {}, {}, { id: "a" }],
+  "spells a date otherwise": [
+    { at: z.string().transform((text) => new Date(text)) },
+    { at: "2027-01-01T00:00:00Z" },
+    { at: "2027-01-01T00:00:00.000Z" },
+    { at: "2027-01-02T00:00:00Z" },
+  ],
   "unquotes a number": [{ cents: z.coerce.number() }, { cents: "1" }, { cents: 1 }, { cents: "2" }],
   "is not taken for a call that converts to it": [
     { amount: z.number().transform((amount) => amount * 100) },

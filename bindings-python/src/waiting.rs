@@ -63,12 +63,12 @@ impl RecordRequest {
 pub fn check_converted<'py>(
     permit: &Bound<'py, Permit>,
     json: &[u8],
-    is_exact: bool,
+    exact: Option<&[u8]>,
     may_block: bool,
 ) -> PyResult<Object<'py>> {
     let (py, held) = (permit.py(), permit.get());
     match input::detach_if(py, may_block, || {
-        held.with(|permit| permit.check_converted(json, is_exact.then_some(json)))
+        held.with(|permit| permit.check_converted(json, exact))
     })? {
         Step::Done(verdict) => held.conclude_converted(py, verdict),
         Step::Lookups(pending) => {

@@ -1,7 +1,8 @@
 """The policy holds for the values that a tool's own model makes of a call."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
@@ -308,6 +309,33 @@ class Priced(BaseModel):
     amount: Decimal = Decimal(1)
 
 
+class Credit(BaseModel):
+    amount: int
+
+
+class Debit(Credit):
+    pass
+
+
+@dataclass
+class Order:
+    quantity: InitVar[int]
+
+    def __post_init__(self, quantity):
+        self.total = 10 * quantity
+
+
+class Money(int):
+    def __new__(cls, text):
+        money = super().__new__(cls, text.split()[0])
+        money.currency = text.split()[1]
+        return money
+
+
+def signed(amount):
+    return (Credit if amount > 0 else Debit)(amount=abs(amount))
+
+
 class Labelled:
     def __init__(self, _):
         self.label = "the same for all"
@@ -323,6 +351,11 @@ class Labelled:
         (Tagged, {}, {"tags": []}, {"tags": ["a"]}),
         (Fresh, {}, {}, {"id": "a"}),
         (Role, "a", " A", "b"),
+        (set[int], [0, 8], [8, 0], [8]),
+        (datetime, "2027-01-01T10:00:00Z", "2027-01-01T10:00:00.0+00:00", "2027-01-01T11:00:00Z"),
+        (Annotated[int, AfterValidator(signed)], 5, 5, -5),
+        (Annotated[int, AfterValidator(Order)], 2, 2, 3),
+        (Annotated[str, AfterValidator(Money)], "5 EUR", "5 EUR", "5 USD"),
         (Annotated[int, AfterValidator(lambda dollars: dollars * 100)], 1, 1, 100),
         (Annotated[str, AfterValidator(Labelled)], "a", "a", "b"),
     ],
@@ -358,3 +391,26 @@ def test_a_model_that_converts_nothing_is_plain():
     assert is_plain(Line.__pydantic_core_schema__)
     for model in (Choices, Fresh, Priced, Tree):
         assert not is_plain(model.__pydantic_core_schema__)
+
+
+@pytest.mark.parametrize(
+    ("kind", "check", "good", "bad"),
+    [
+        (timedelta, "duration(args.o) <= duration('800d')", "P365D", "P801D"),
+        (datetime, "timestamp(args.o) < timestamp('2030-01-01')", "2029-01-01", "2031-01-01"),
+        (time, "args.o <= '17:00'", "17:00", "17:01"),
+        (Annotated[float, AfterValidator(lambda x: x * 1e308)], "args.o < 1e308", 0.5, 10),
+        (
+            Annotated[str, AfterValidator(lambda s: s if s.islower() else Plain(s))],
+            "args.o != 'a'",
+            "b",
+            "A",
+        ),
+    ],
+)
+async def test_a_rule_reads_a_converted_value_as_it_was_meant(rig, kind, check, good, bad):
+    def plan(o: kind, most: float = float("inf"), least: float = float("nan")):
+        return "planned"
+
+    calls = [{"o": good}, {"o": bad}]
+    assert await texts(rig, plan, {"rules": [{"check": check}]}, *calls) == ["planned", None]

@@ -86,6 +86,21 @@ async def test_a_cache_answers_only_what_the_guard_admits(rig, cache, is_first):
 
 
 @both_orders
+async def test_a_cache_does_not_answer_a_call_with_a_new_key(rig, is_first):
+    runs = []
+
+    def pay(cents: int):
+        runs.append(cents)
+        return f"receipt {len(runs)}"
+
+    rig.tool(pay)
+    protect(rig, ResponseCachingMiddleware(), is_first, KEYED)
+    async with rig.connect() as client:
+        texts = [(await client.call("pay", cents=1, key=key))["text"] for key in "aab"]
+    assert [text[:9] for text in texts] == ["receipt 1", "receipt 1", "receipt 2"]
+
+
+@both_orders
 @pytest.mark.parametrize("retry", [lambda: RetryMiddleware(base_delay=0), OwnRetry])
 async def test_a_keyed_call_is_not_retried(rig, retry, is_first):
     runs = []

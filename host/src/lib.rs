@@ -33,6 +33,7 @@ mod raw_json;
 pub mod rmcp;
 mod rounds;
 mod schema;
+mod secrets;
 mod served;
 pub mod server;
 mod shown_call;

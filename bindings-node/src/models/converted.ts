@@ -12,10 +12,15 @@ const MOST_DEPTH = 1025;
 
 const isObject = (value: unknown): value is Members => typeof value === "object" && value !== null;
 
-/** JSON would have null for NaN or an infinity, which no bound applies to. */
-function finite(value: unknown): unknown {
-  if (typeof value === "number" && !Number.isFinite(value)) throw new RangeError(`the model made ${value}`);
-  return value;
+/**
+ * JSON would have null for these, which no bound applies to. An infinity becomes the largest double. A
+ * NaN that was not sent is a default for "none".
+ */
+function finite(value: unknown, sent: unknown): unknown {
+  if (typeof value !== "number" || Number.isFinite(value)) return value;
+  if (!Number.isNaN(value)) return Math.sign(value) * Number.MAX_VALUE;
+  if (sent === undefined) return undefined;
+  throw new RangeError("the model made NaN");
 }
 
 /** A date that stands for the text that was sent is written as that text, which the policy was written for. */
@@ -44,8 +49,6 @@ function takenAway(twin: Members, members: Members): Members {
 }
 
 class PlainWriter {
-  /** Whether what it has written shows all that the handler gets. */
-  isExact = true;
   readonly #keepsSent: boolean;
   readonly #outer = new Set<unknown>();
 
@@ -55,10 +58,10 @@ class PlainWriter {
   }
 
   plain(given: unknown, sent: unknown): unknown {
-    if (typeof given === "symbol") return this.#standIn(sent);
-    if (!isObject(given) && typeof given !== "function") return finite(given);
+    if (typeof given === "symbol") return sent;
+    if (!isObject(given) && typeof given !== "function") return finite(given, sent);
     // A model may put a record of the application's, with cycles, in place of its id.
-    if (this.#outer.has(given) || this.#outer.size > MOST_DEPTH) return this.#standIn(sent ?? null);
+    if (this.#outer.has(given) || this.#outer.size > MOST_DEPTH) return sent ?? null;
     this.#outer.add(given);
     const input = inputOf(given);
     const before = input === undefined ? sent : this.plain(input, sent);
@@ -66,11 +69,6 @@ class PlainWriter {
     const copy = isObject(value) && value !== before ? this.#copyOf(value, before) : value;
     this.#outer.delete(given);
     return copy;
-  }
-
-  #standIn(value: unknown): unknown {
-    this.isExact = false;
-    return value;
   }
 
   #copyOf(value: Members, before: unknown): unknown {
@@ -89,37 +87,33 @@ class PlainWriter {
     if (value instanceof Set) return [...value];
     if (value instanceof Map) return Object.fromEntries(value);
     if (isData(value)) return value;
-    this.isExact = false;
     if (typeof value === "function" || ArrayBuffer.isView(value)) return before;
     // The decimal libraries' `toJSON` gives text, which no bound applies to.
-    if (typeof value.toNumber === "function") return finite(value.toNumber());
+    if (typeof value.toNumber === "function") return finite(value.toNumber(), before);
     // The date libraries' `valueOf` gives a number, or throws.
-    if (typeof value.toJSON === "function" && typeof before !== "number") return finite(value.toJSON());
+    if (typeof value.toJSON === "function" && typeof before !== "number") return finite(value.toJSON(), before);
     const primitive: unknown = value.valueOf?.();
-    if (/^(number|bigint|string|boolean)$/.test(typeof primitive)) return finite(primitive);
+    if (/^(number|bigint|string|boolean)$/.test(typeof primitive)) return finite(primitive, before);
     if (typeof value.toJSON === "function") return value.toJSON();
-    if (isObject(before)) return { ...before, ...value };
-    const held = Object.values(value);
-    return held.length === 1 && typeof held[0] === typeof before ? finite(held[0]) : before;
+    // A field may have become a getter.
+    const held = (name: string, was: unknown): unknown =>
+      typeof value[name] === typeof was ? value[name] : was;
+    if (isObject(before)) {
+      const fields = Object.entries(before).map(([name, was]) => [name, held(name, was)]);
+      return { ...Object.fromEntries(fields), ...value };
+    }
+    const [name, ...others] = Object.keys(value);
+    return name !== undefined && others.length === 0 ? finite(held(name, before), before) : before;
   }
 }
 
-export interface ConvertedJson {
-  /** `NaN`, which is refused, if the values have no JSON. */
-  readonly json: string;
-  /** Whether it shows all that the handler gets. */
-  readonly isExact: boolean;
-}
-
-/** The JSON of `converted`, which `model` made of `sent`. */
-export function convertedJson(model: unknown, converted: unknown, sent: unknown): ConvertedJson {
-  const writer = new PlainWriter(translationOf(model)?.reshapes ?? true);
+/** The JSON of `converted`, which `model` made of `sent`; `NaN`, which is refused, if it has none. */
+export function convertedJson(model: unknown, converted: unknown, sent: unknown): string {
   try {
-    const value = writer.plain(converted, sent);
-    const isWhole = isObject(value) && !Array.isArray(value);
-    return { json: stringify(isWhole ? value : sent), isExact: isWhole && writer.isExact };
+    const value = new PlainWriter(translationOf(model)?.reshapes ?? true).plain(converted, sent);
+    return stringify(isObject(value) && !Array.isArray(value) ? value : sent);
   } catch {
-    return { json: "NaN", isExact: false };
+    return "NaN";
   }
 }
 

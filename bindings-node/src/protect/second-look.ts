@@ -3,8 +3,9 @@
 import { logAll } from "../log.js";
 import { lookUp, type RecordSource, type Settled } from "../lookups.js";
 import { convertedJson, withChanges } from "../models/converted.js";
+import { exactJson } from "../models/exact.js";
 import { type StandardSchema, validate } from "../models/standard.js";
-import { native } from "../native.js";
+import { native, PermitFlag } from "../native.js";
 import { OpenCall } from "../open-call.js";
 import { answerOf, reportOf } from "../step-report.js";
 import type { Host } from "../setup.js";
@@ -13,8 +14,9 @@ import type { SecondLook, ToolCall } from "./tool-call.js";
 
 export function secondLookOf(host: Host, source: RecordSource): SecondLook {
   return async (call, converted, isAnswered = false) => {
-    const { json, isExact } = convertedJson(call.models!.inputSchema, converted, call.arguments);
-    const step = native.checkConverted(call.open.handOver(), json, isExact, isAnswered);
+    const json = convertedJson(call.models!.inputSchema, converted, call.arguments);
+    const exact = call.open.has(PermitFlag.storesResult) ? exactJson(converted) : undefined;
+    const step = native.checkConverted(call.open.handOver(), json, exact, isAnswered);
     let report: Settled = reportOf(await step);
     logAll(host.logger, report.events);
     if (report.lookups) report = await lookUp(host, report, source, call.records);

@@ -9,6 +9,7 @@ use argwall_core::image::layout::tool_flag;
 
 use super::access::{CallInfo, EventDetails};
 use super::converted_claims::ConvertedClaims;
+use crate::secrets::SecretTexts;
 use crate::store::Claim;
 use crate::{Call, Guard, Kind, ToolError, Verdict};
 
@@ -218,7 +219,12 @@ fn conclude<'a>(
     let (mut access, is_observed) = (info.access(), info.mode == Mode::Observe);
     let (conclusion, output) = judge(verdict, tool, ending);
     let (reference, detail) = match ending {
-        Ending::Exception(text) => (Some(access.gate.events.new_reference()), Some(text.into())),
+        Ending::Exception(text) => {
+            let name = String::from_utf8_lossy(tool.name());
+            let text = SecretTexts::find(Some(verdict.guard()), &name, verdict.input()).hide(text);
+            let text = text.map_or("an exception, whose text may hold a secret".into(), Cow::Owned);
+            (Some(access.gate.events.new_reference()), Some(text))
+        }
         Ending::ServerError(code) => (None, Some(Cow::Owned(format!("JSON-RPC error {code}")))),
         _ => (None, conclusion.fault().map(Cow::Borrowed)),
     };

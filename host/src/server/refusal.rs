@@ -6,16 +6,16 @@ use argwall_compiler::error::printable;
 use argwall_core::Sink;
 use argwall_core::admit::write_error_result;
 use argwall_core::json::write;
-use argwall_core::message::{MESSAGE_BYTES, RESERVED_BYTES, find_credentials, has_secret_name};
-use foldhash::HashSet;
+use argwall_core::message::{MESSAGE_BYTES, RESERVED_BYTES};
 
+use crate::secrets::SecretTexts;
 use crate::{Document, Guard, Kind, Limits};
 
 /// The most characters of a name or path, and of another validator's message, that are shown.
 const PATH_CHARACTERS: usize = 120;
 const ISSUE_CHARACTERS: usize = 240;
-/// A run of this many characters of a secret counts as a quotation of it.
-const QUOTED_CHARACTERS: usize = 4;
+/// What stands for a message in which secrets could not be looked for.
+const UNSHOWN: &str = "is refused by the tool's own checks";
 
 /// One step into a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -143,10 +143,12 @@ impl IssueReport {
         let (name, count) = (shown(tool, PATH_CHARACTERS), issues.len());
         let problems =
             if count == 1 { "this problem".into() } else { format!("these {count} problems") };
-        let secrets = Secrets::find(guard, tool, arguments);
+        let secrets = SecretTexts::find(guard, tool, arguments);
         let hide = |Issue { path, message }| Issue {
             path,
-            message: secrets.hide(&shown(&message, ISSUE_CHARACTERS)),
+            message: secrets
+                .hide(&shown(&message, ISSUE_CHARACTERS))
+                .unwrap_or_else(|| UNSHOWN.into()),
         };
         let heading = format!("Invalid arguments for {name}. Fix {problems} and call again:");
         Self::new(heading, issues.into_iter().map(hide))
@@ -197,100 +199,7 @@ impl IssueReport {
 /// `text`, an SDK's own refusal of a call to `tool`, with whatever it shares with a secret among the
 /// JSON `arguments` starred out.
 pub fn hide_secrets(guard: Option<&Guard>, tool: &str, arguments: &[u8], text: &str) -> String {
-    Secrets::find(guard, tool, arguments).hide(text)
-}
-
-/// The secrets of a call, in lower case: each short one whole, and each run of the others.
-#[derive(Default)]
-struct Secrets {
-    runs: HashSet<Vec<char>>,
-    /// The arguments could not be searched.
-    are_unknown: bool,
-}
-
-fn folded(text: &str) -> Vec<char> {
-    text.chars().map(|letter| letter.to_lowercase().next().unwrap_or(letter)).collect()
-}
-
-impl Secrets {
-    /// More than this would cost more than a message is worth.
-    const MOST_RUNS: usize = 1 << 16;
-
-    fn find(guard: Option<&Guard>, tool: &str, arguments: &[u8]) -> Self {
-        let Ok(arguments) = Document::parse(arguments, &Limits::MAX) else {
-            return Self { are_unknown: true, ..Self::default() };
-        };
-        let tool = guard.and_then(|guard| guard.tool(tool));
-        let is_secret = |name: &[u8]| {
-            tool.map_or_else(|| has_secret_name(name), |tool| tool.keeps_secret(name))
-        };
-        let (mut secrets, mut values) = (Self::default(), vec![(arguments.root(), false)]);
-        while let Some((value, is_inside_secret)) = values.pop() {
-            let is_secret = is_inside_secret || value.key_bytes().is_some_and(is_secret);
-            values.extend(value.children().map(|child| (child, is_secret)));
-            if is_secret {
-                secrets.add(value.number_text().or(value.as_bytes()).unwrap_or_default());
-            } else if let Some(text) = value.as_bytes() {
-                find_credentials(value.key_bytes().unwrap_or_default(), text, |part| {
-                    secrets.add(part)
-                });
-            }
-        }
-        secrets
-    }
-
-    fn add(&mut self, text: &[u8]) {
-        let text = String::from_utf8_lossy(text);
-        self.are_unknown |= self.runs.len() + text.len() > Self::MOST_RUNS;
-        if self.are_unknown || text.is_empty() {
-            return;
-        }
-        // As it is, as Python's `repr` writes it, and as JSON with and without its non-ASCII escaped.
-        let json = quote(&text);
-        let json = &json[1..json.len() - 1];
-        let unit = |unit: u16| match u8::try_from(unit) {
-            Ok(byte @ ..0x80) => char::from(byte).to_string(),
-            _ => format!("\\u{unit:04x}"),
-        };
-        let doubled = text.replace('\\', r"\\");
-        let spellings = [
-            &text,
-            &*doubled,
-            &doubled.replace('\'', r"\'"),
-            json,
-            &json.encode_utf16().map(unit).collect::<String>(),
-        ];
-        for text in spellings.map(|text| folded(&printable(text))) {
-            self.runs.extend(text.windows(QUOTED_CHARACTERS.min(text.len())).map(<[char]>::to_vec));
-        }
-    }
-
-    fn hide(&self, message: &str) -> String {
-        if self.are_unknown {
-            return "is refused by the tool's own checks".into();
-        }
-        let letters = folded(message);
-        let is_word = |at: usize| letters.get(at).is_some_and(|letter| letter.is_alphanumeric());
-        let mut is_hidden = vec![false; letters.len()];
-        for length in 1..=QUOTED_CHARACTERS {
-            for (at, run) in letters.windows(length).enumerate() {
-                // A short secret would be found inside many a word.
-                let stands_alone = !is_word(at.wrapping_sub(1)) && !is_word(at + length);
-                if (length == QUOTED_CHARACTERS || stands_alone) && self.runs.contains(run) {
-                    is_hidden[at..at + length].fill(true);
-                }
-            }
-        }
-        let mut hidden = String::new();
-        for (at, letter) in message.chars().enumerate() {
-            match (is_hidden[at], at > 0 && is_hidden[at - 1]) {
-                (false, _) => hidden.push(letter),
-                (true, false) => hidden.push_str("***"),
-                (true, true) => {}
-            }
-        }
-        hidden
-    }
+    SecretTexts::find(guard, tool, arguments).hide(text).unwrap_or_else(|| UNSHOWN.into())
 }
 
 /// Whether `text`, or JSON text inside it, holds a stack trace. Those of Python, Go, Rust and PHP are

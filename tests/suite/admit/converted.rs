@@ -401,3 +401,11 @@ fn a_call_that_needs_approval_only_once_converted_is_put_to_a_person_when_it_com
     assert_eq!(admit(question.answer(true)).unwrap().0.finish(PAID), None);
     assert_eq!(admit(question.answer(true)).unwrap_err().kind(), Some(Kind::Denied));
 }
+
+#[test]
+fn an_exception_that_quotes_a_secret_is_logged_without_it() {
+    let server = modelled("");
+    let permit = first(&server, r#"{"user": "ann", "pin": "hunter2"}"#);
+    assert!(permit.finish(Ending::Exception("ann cannot log in with 'hunter2'")).is_some());
+    assert_eq!(server.events.lock().unwrap()[0]["detail"], "ann cannot log in with '***'");
+}

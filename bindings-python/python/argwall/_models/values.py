@@ -12,6 +12,7 @@ import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -45,60 +46,78 @@ def _read_iterators(container: Any) -> None:
             container[key] = _ReadItems(value)
 
 
-class Writer:
-    def __init__(self) -> None:
-        self.is_exact = True
-        """Whether what it has written shows all that the handler gets."""
-
-    def to_json(self, value: Any, node: Node, sent: Any) -> bytes:
-        """Raises `ValueError` for NaN."""
-        value = _unwrapped(value)
-        if isinstance(value, _SCALARS):
-            return dumps(value)
-        if isinstance(value, Decimal):
-            return str(value).encode() if value.is_finite() else dumps(float(value))
-        if isinstance(value, numbers.Real):
-            self.is_exact = False
-            return dumps(int(value) if isinstance(value, numbers.Integral) else float(value))
-        if isinstance(value, list | dict):
-            _read_iterators(value)
-        elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
-            _read_iterators(getattr(value, "__dict__", {}))
-            self.is_exact &= not getattr(value, "__pydantic_private__", None)
-        if isinstance(value, _ARRAYS):
-            if type(value) is list and all(type(item) in _SCALARS for item in value):
+def to_json(value: Any, node: Node, sent: Any) -> bytes:
+    """Raises `ValueError` for a NaN that the model has made of what was sent."""
+    value = _unwrapped(value)
+    if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+        return _beyond_json(value, sent)
+    if isinstance(value, _SCALARS):
+        return dumps(value)
+    if isinstance(value, Decimal):
+        return str(value).encode()
+    if isinstance(value, numbers.Real):
+        return dumps(int(value) if isinstance(value, numbers.Integral) else float(value))
+    if isinstance(value, list | dict):
+        _read_iterators(value)
+    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        _read_iterators(getattr(value, "__dict__", {}))
+    if isinstance(value, _ARRAYS):
+        if type(value) is list and all(type(item) in _SCALARS for item in value):
+            with suppress(ValueError):
                 return dumps(value)
-            return b"[%b]" % b",".join(self.to_json(*each) for each in _items(value, node, sent))
-        if (members := _members(value, node, sent)) is not None:
-            return self._object({name: self.to_json(*rest) for name, _, *rest in members})
-        if isinstance(value, Iterator):
-            raise ValueError("an iterator cannot be read without being used up")
-        try:
-            return pydantic_core.to_json(value)
-        except ValueError:
-            self.is_exact = False
-            return self._foreign_object(value, node, sent)
+        return b"[%b]" % b",".join(to_json(*each) for each in _items(value, node, sent))
+    if (members := _members(value, node, sent)) is not None:
+        return _object({name: to_json(*rest) for name, _, *rest in members})
+    if isinstance(value, Iterator):
+        raise ValueError("an iterator cannot be read without being used up")
+    if (text := _time_text(value, sent)) is not None:
+        return dumps(text)
+    try:
+        return pydantic_core.to_json(value)
+    except ValueError:
+        return _foreign_object(value, node, sent)
 
-    def _object(self, texts: Mapping[str, bytes]) -> bytes:
-        return b"{%b}" % b",".join(b"%b:%b" % (dumps(name), text) for name, text in texts.items())
 
-    def _foreign_object(self, value: Any, node: Node, sent: Any) -> bytes:
-        """An object of the application's class. If it shows nothing, what was sent stands in."""
-        if isinstance(value, os.PathLike):
-            return dumps(os.fsdecode(value))
-        held = _attributes(value)
-        if isinstance(sent, dict):
-            shown = {name: held.get(name, held.get(f"_{name}", was)) for name, was in sent.items()}
-            return self._object(
-                {n: self.to_json(v, node.values, sent[n]) for n, v in shown.items()}
-            )
-        forms = [*held.values()] if len(held) == 1 else []
-        for serializer in {id(each.serializer): each.serializer for each in node.branches}.values():
-            with suppress(Exception):
-                forms[:0] = [serializer(value)] if serializer else []
-        like_sent = (form for form in map(_unwrapped, forms) if _is_like(form, sent))
-        form = next(like_sent, sent)
-        return dumps(form) if form is sent else self.to_json(form, node, sent)
+def _object(texts: Mapping[str, bytes]) -> bytes:
+    return b"{%b}" % b",".join(b"%b:%b" % (dumps(name), text) for name, text in texts.items())
+
+
+def _beyond_json(value: float | Decimal, sent: Any) -> bytes:
+    """An infinity is past any bound. A NaN that was not sent is a default for "none"."""
+    if not Decimal(value).is_nan():
+        return b"1e999" if value > 0 else b"-1e999"
+    if sent is None:
+        return b"null"
+    raise ValueError("no bound applies to NaN")
+
+
+def _time_text(value: Any, sent: Any) -> str | None:
+    """Where pydantic's own text would say more than was sent, or count in years."""
+    if isinstance(value, timedelta) and abs(value).days >= 365:
+        size, sign = abs(value), "-" if value.days < 0 else ""
+        return f"{sign}P{size.days}DT{size.seconds}.{size.microseconds:06}S"
+    if isinstance(value, datetime | time) and isinstance(sent, str):
+        whole = value.isoformat()
+        # "17:00" for 17:00:00, or a date for its midnight.
+        if whole in (f"{sent}:00", f"{sent}T00:00:00"):
+            return sent
+    return None
+
+
+def _foreign_object(value: Any, node: Node, sent: Any) -> bytes:
+    """An object of the application's class. If it shows nothing, what was sent stands in."""
+    if isinstance(value, os.PathLike):
+        return dumps(os.fsdecode(value))
+    held = _attributes(value)
+    if isinstance(sent, dict):
+        shown = {name: held.get(name, held.get(f"_{name}", was)) for name, was in sent.items()}
+        return _object({name: to_json(shown[name], node.values, sent[name]) for name in sent})
+    forms = [*held.values()] if len(held) == 1 else []
+    for serializer in {id(each.serializer): each.serializer for each in node.branches}.values():
+        with suppress(Exception):
+            forms[:0] = [serializer(value)] if serializer else []
+    form = next((form for form in map(_unwrapped, forms) if _is_like(form, sent)), sent)
+    return dumps(form) if form is sent else to_json(form, node, sent)
 
 
 def _attributes(value: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from .._current import CheckedCall, current
-from .._models import values
+from .._models import exact, values
 from .._models.model import Model
 from .._native import Caller, Permit, Reply, check_converted
 from .threads import offload
@@ -85,12 +85,12 @@ class AdmittedCall(CheckedCall):
 
     async def _check(self, converted: Any, sent: dict[str, Any]) -> Any:
         assert self.model is not None
-        writer = values.Writer()
         try:
-            text = writer.to_json(converted, self.model.root, sent)
+            text = values.to_json(converted, self.model.root, sent)
         except (ValueError, RecursionError):
             text = b"NaN"  # It is refused as malformed.
-        check = partial(check_converted, self.permit, text, writer.is_exact, self.may_block)
+        for_key = exact.to_json(converted) if self.permit.stores_result else None
+        check = partial(check_converted, self.permit, text, for_key, self.may_block)
         step = await offload(self.name, check) if self.may_block else check()
         step = await self._look_up(step)
         if isinstance(step, Reply):

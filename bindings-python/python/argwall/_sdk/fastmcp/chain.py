@@ -134,7 +134,8 @@ class Chain:
         if model is not None and (model.may_be_skipped or request.is_task()):
             call_next = partial(convert_early, call, call_next)
         if behind and call.permit.runs_once:
-            return await _once(behind, call_next, step)
+            # A cache sees neither key nor caller, and would give one call another's result.
+            return await _once([each for each in behind if not _is_cache(each)], call_next, step)
         # Middleware further in may change which tools the caller can reach.
         token = _running.set(None if behind else request)
         try:
@@ -212,11 +213,11 @@ async def _once(behind: list[Any], call_next: Next, step: Any) -> Any:
     """Middleware that tries a keyed call again gets the first try's outcome."""
     outcomes: list[Any] = []
 
-    async def first_try(step: Any) -> Any:
+    async def first_try(context: Any) -> Any:
         if not outcomes:
             outcomes.append(exceptions.ToolError("This call is already running."))
             try:
-                outcomes[0] = await call_next(step)
+                outcomes[0] = await call_next(context)
             except Exception as error:
                 outcomes[0] = error
         if isinstance(outcomes[0], Exception):
