@@ -60,7 +60,7 @@ class OwnRetry(Middleware):
         try:
             return await call_next(context)
         except Exception:
-            return await call_next(context)
+            return await call_next(context=context)
 
 
 @both_orders

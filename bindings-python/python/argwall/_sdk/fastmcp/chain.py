@@ -87,10 +87,10 @@ class Chain:
         name, latest, is_guarded = step.message.name, step, False
         is_served_ahead = await self._is_served_by_middleware(ahead, step)
 
-        def noting(call_next: Next, step: Any) -> Awaitable[Any]:
+        def noting(call_next: Next, context: Any) -> Awaitable[Any]:
             nonlocal latest
-            latest = step
-            return call_next(step)
+            latest = context
+            return call_next(context)
 
         def at_guard(step: Any) -> Awaitable[Any]:
             nonlocal is_guarded
@@ -213,11 +213,11 @@ async def _once(behind: list[Any], call_next: Next, step: Any) -> Any:
     """Middleware that tries a keyed call again gets the first try's outcome."""
     outcomes: list[Any] = []
 
-    async def first_try(context: Any) -> Any:
+    async def first_try(step: Any) -> Any:
         if not outcomes:
             outcomes.append(exceptions.ToolError("This call is already running."))
             try:
-                outcomes[0] = await call_next(context)
+                outcomes[0] = await call_next(step)
             except Exception as error:
                 outcomes[0] = error
         if isinstance(outcomes[0], Exception):

@@ -39,9 +39,13 @@ reading: ContextVar[Any] = ContextVar("argwall.reading", default=None)
 
 
 def linked(chain: list[Any], end: Next) -> Next:
+    def last(context: Any) -> Any:  # Middleware may pass it by this name.
+        return end(context)
+
+    start: Next = last if chain else end
     for middleware in reversed(chain):
-        end = partial(middleware, call_next=end)
-    return end
+        start = partial(middleware, call_next=start)
+    return start
 
 
 class Answered(exceptions.ToolError):
