@@ -65,7 +65,3 @@ struct Guide;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/guards.md")]
 struct Guards;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/state.md")]
-struct State;
