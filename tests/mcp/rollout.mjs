@@ -2,7 +2,7 @@
 // Usage: node rollout.mjs ARGWALL FOLDER
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/client";
@@ -61,4 +61,9 @@ assert.ok(existsSync(join(files, "a.sh")) && log().includes("no_scripts"));
 const address = new URL(JSON.parse(log().split("\n")[0]).detail);
 const metrics = await (await fetch(scrape.split(" ").at(-1).replace("9464", address.port))).text();
 for (const line of scraped.split("\n")) assert.ok(metrics.split("\n").includes(line), metrics);
+
+renameSync(join(cwd, "events.log"), join(cwd, "events.log.1"));
+await sleep(1000);
+await outside();
+assert.match(log(), /"kind":"invalid"/);
 await client.close();

@@ -2,7 +2,8 @@
 //!
 //! This program is also the server and the clients. Rounds alternate between the two proxies, and each figure
 //! is the median of its rounds. argwall checks a token, a schema, a rule and a rate on every call. It needs
-//! `nginx` on the PATH, and Linux for memory and CPU time. Give `speed` or `memory` to run only that part.
+//! `nginx` on the PATH, and Linux for memory and CPU time. Arguments choose parts: `speed`, `memory`, or
+//! words in a row's name.
 
 mod wire;
 
@@ -17,7 +18,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use serde_json::json;
 
-use self::wire::{Client, request};
+use self::wire::{Client, long_text, request};
 
 const ROUNDS: usize = 9;
 const CONNECTIONS: usize = 32;
@@ -76,6 +77,7 @@ fn nginx(folder: &Path, server: u16) -> io::Result<Proxy> {
         let settings = format!(
             "daemon off; worker_processes auto; pid pid; events {{ worker_connections 1024; }}
             http {{ access_log off; keepalive_requests 100000000; {}
+              client_body_buffer_size 128k; proxy_buffer_size 128k; proxy_buffers 4 128k;
               upstream tools {{ server 127.0.0.1:{server}; keepalive {CONNECTIONS}; keepalive_requests 100000000; }}
               server {{ listen 127.0.0.1:{port} reuseport;
                 location / {{ proxy_pass http://tools; proxy_http_version 1.1; proxy_set_header Connection ''; }} }} }}",
@@ -121,11 +123,12 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// Calls a second, over many connections.
-fn throughput(port: u16, request: &str, calls: usize) -> f64 {
+/// Calls a second, over a connection for each of the requests.
+fn throughput(port: u16, requests: &[String], calls: usize) -> f64 {
     let start = Instant::now();
     thread::scope(|scope| {
-        for mut client in (0..CONNECTIONS).map(|_| Client::connect(port)) {
+        for request in requests {
+            let mut client = Client::connect(port);
             scope.spawn(move || (0..calls / CONNECTIONS).for_each(|_| client.call(request)));
         }
     });
@@ -143,13 +146,13 @@ fn latency(port: u16, request: &str) -> f64 {
     median((0..1000).map(time).collect())
 }
 
-fn compare(name: &str, proxies: [&Proxy; 2], request: &str) {
-    const CALLS: usize = 12_800;
+fn compare(name: &str, proxies: [&Proxy; 2], requests: &[String]) {
+    const CALLS: usize = 6400;
     let round = |proxy: &Proxy| {
         let before = proxy.cpu_time();
-        let rate = throughput(proxy.port, request, CALLS);
+        let rate = throughput(proxy.port, requests, CALLS);
         let cpu = (proxy.cpu_time() - before).as_secs_f64() * 1e6 / CALLS as f64;
-        [rate, latency(proxy.port, request), cpu]
+        [rate, latency(proxy.port, &requests[0]), cpu]
     };
     let rounds: Vec<_> = (0..ROUNDS).map(|_| proxies.map(round)).collect();
     let [nginx, argwall] = [0, 1].map(|proxy| {
@@ -157,27 +160,27 @@ fn compare(name: &str, proxies: [&Proxy; 2], request: &str) {
     });
     for (proxy, [rate, latency, cpu]) in [("nginx", nginx), ("argwall", argwall)] {
         println!(
-            "{name:<22} {proxy:<8} {rate:>7.0} calls/s  median {latency:>5.0} µs  CPU {cpu:>5.1} µs a call"
+            "{name:<26} {proxy:<8} {rate:>7.0} calls/s  median {latency:>5.0} µs  CPU {cpu:>5.1} µs a call"
         );
     }
     println!(
-        "{name:<22} {:.0}% of nginx's throughput, {:+.0} µs at the median\n",
+        "{name:<26} {:.0}% of nginx's throughput, {:+.0} µs at the median\n",
         100.0 * argwall[0] / nginx[0],
         argwall[1] - nginx[1]
     );
 }
 
 fn watch_memory(proxy: &Proxy, token: &str) {
-    let (call, mut done) = (request(token, "tools/call", SMALL), 0);
+    let (call, mut done) = (vec![request(token, None, "tools/call", SMALL); CONNECTIONS], 0);
     for total in [12_800, 128_000, 1_024_000] {
         throughput(proxy.port, &call, total - std::mem::replace(&mut done, total));
         proxy.print_memory(&format!("after {total} calls"));
     }
     let open = |count, method| {
         let mut clients: Vec<_> = (0..count).map(|_| Client::connect(proxy.port)).collect();
-        clients
-            .iter_mut()
-            .for_each(|client| assert!(client.start(&request(token, method, "{}")).is_none()));
+        clients.iter_mut().for_each(|client| {
+            assert!(client.start(&request(token, None, method, "{}")).is_none())
+        });
         clients
     };
     for turn in ["first", "second", "third"] {
@@ -193,22 +196,40 @@ fn watch_memory(proxy: &Proxy, token: &str) {
 }
 
 fn main() -> io::Result<()> {
-    let is_asked = |part| env::args().any(|argument| argument == part);
+    let parts: Vec<_> = env::args().skip(1).filter(|part| part != "--bench").collect();
+    let is_asked = |name: &str| parts.is_empty() || parts.iter().any(|part| name.contains(part));
     let (folder, server) = (tempfile::tempdir()?, wire::serve()?);
     let (argwall, token) = argwall(folder.path(), server)?;
-    if !is_asked("memory") {
-        let nginx = nginx(folder.path(), server)?;
-        let filters = vec![r#"{"field":"created","since":"2026-01-31"}"#; 100].join(",");
-        for (name, arguments) in [
-            ("small call, JSON", SMALL),
-            ("small call, stream", &SMALL.replace("unpaid", "streamed")),
-            ("4 KB call, JSON", &format!(r#"{{"query":"invoices","filters":[{filters}]}}"#)),
-        ] {
-            compare(name, [&nginx, &argwall], &request(&token, "tools/call", arguments));
-        }
-    }
-    if !is_asked("speed") {
+    let nginx = nginx(folder.path(), server)?;
+    if is_asked("memory") {
         watch_memory(&argwall, &token);
+    }
+    let filters = vec![r#"{"field":"created","since":"2026-01-31"}"#; 100].join(",");
+    let small = |words| SMALL.replace("unpaid", words);
+    for (name, has_session, arguments) in [
+        ("small, JSON", false, SMALL.into()),
+        ("small, stream", false, small("streamed")),
+        ("small, stream in a session", true, small("streamed")),
+        ("small, with progress", false, small("stepwise")),
+        ("4 KB of objects", false, format!(r#"{{"query":"invoices","filters":[{filters}]}}"#)),
+        ("64 KB of text", false, format!(r#"{{"query":"invoices","like":"{}"}}"#, long_text())),
+        ("64 KB result, JSON", false, small("long")),
+        ("64 KB result, stream", false, small("long streamed")),
+    ] {
+        let for_connection = |number| {
+            let session = has_session.then_some(number);
+            if has_session {
+                Client::connect(argwall.port).call(&request(&token, session, "initialize", "{}"));
+            }
+            request(&token, session, "tools/call", &arguments)
+        };
+        if is_asked(&format!("speed {name}")) {
+            compare(
+                name,
+                [&nginx, &argwall],
+                &Vec::from_iter((0..CONNECTIONS).map(for_connection)),
+            );
+        }
     }
     Ok(())
 }

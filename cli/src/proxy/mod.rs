@@ -34,6 +34,7 @@ use self::relay::{Relay, RelayOptions};
 use self::remote::Remote;
 use self::stdio::{STACK_BYTES, StdioOptions, StdioServer};
 use crate::output::{Failure, Outcome};
+use crate::server::process::with_extension;
 
 /// A server with a URL announces changes only on streams that nobody need have open.
 const REMOTE_LIST_LIFETIME: Duration = Duration::from_secs(60);
@@ -52,8 +53,10 @@ pub fn run(args: &Args) -> Outcome {
     if let Some(claims) = &args.caller {
         local_caller_with(claims).map_err(|error| Failure::new(format!("--caller: {error}")))?;
     }
-    let find =
-        |program| which::which(program).map_err(|error| Failure::cannot("run", program, error));
+    let find = |program| {
+        which::which(with_extension(program))
+            .map_err(|error| Failure::cannot("run", program, error))
+    };
     let approver = args.approve_command.as_deref().map(find).transpose()?;
     let endpoint = args.endpoint.read()?;
     let log = Arc::new(Log::open(args.log.as_deref(), args.log_level)?);
@@ -125,8 +128,13 @@ async fn serve_http(
     let (http, is_on_loopback) = (&args.http, address.ip().to_canonical().is_loopback());
     let tokens = match http.jwks.as_deref().zip(http.issuer.as_deref()) {
         Some((jwks, issuer)) => {
-            let options =
-                TokenOptions { jwks, issuer, audiences: &http.audience, timeout: args.timeout };
+            let options = TokenOptions {
+                jwks,
+                issuer,
+                audiences: &http.audience,
+                scopes: &http.login_scope,
+                timeout: args.timeout,
+            };
             Some(Arc::new(TokenCheck::new(options, Arc::clone(&relay.log)).await?))
         }
         None if is_on_loopback || http.allow_unauthenticated => None,

@@ -66,6 +66,9 @@ pub struct HttpArgs {
     /// The `aud` that tokens must have: the URL at which clients reach /mcp. Repeat it to accept others too
     #[arg(long, value_name = "URL", requires = "jwks")]
     pub audience: Vec<String>,
+    /// A scope that clients are told to ask for when they log in. May be repeated
+    #[arg(long, value_name = "SCOPE", requires = "jwks", value_parser = scope)]
+    pub login_scope: Vec<String>,
     /// Listen beyond loopback with no token checks, so that anyone who can connect may call
     #[arg(long, requires = "listen", conflicts_with = "jwks")]
     pub allow_unauthenticated: bool,
@@ -102,4 +105,11 @@ fn origin(text: &str) -> Result<Url, &'static str> {
     http_url(text)
         .filter(|url| url.path() == "/")
         .ok_or("expected an origin, such as https://app.example.com")
+}
+
+/// As RFC 6749 has it, so that it can stand between the quotes of a header.
+fn scope(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
+    let is_scope = !text.is_empty() && text.bytes().all(is_allowed);
+    is_scope.then(|| text.into()).ok_or("expected one scope, with no space, quote or backslash")
 }

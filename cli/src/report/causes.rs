@@ -1,23 +1,29 @@
 //! What a report groups refusals by, and the line of policy that would allow each group.
 
+use argwall::Kind;
 use argwall_compiler::document::quote;
+use argwall_core::admit::Decision::{self, Refused};
 
 use super::events::LoggedEvent;
 
-/// The kinds of event that say that a call or its result was refused or changed.
-const REPORTED_KINDS: [&str; 11] = [
-    "unknown_tool",
-    "denied",
-    "malformed",
-    "limit",
-    "invalid",
-    "not_found",
-    "conflict",
-    "rate_limited",
-    "unavailable",
-    "bad_output",
-    "rewritten",
+/// Those that say that a call or its result was refused or changed.
+const REPORTED: [Decision; 11] = [
+    Refused(Kind::UnknownTool),
+    Refused(Kind::Denied),
+    Refused(Kind::Malformed),
+    Refused(Kind::Limit),
+    Refused(Kind::Invalid),
+    Refused(Kind::NotFound),
+    Refused(Kind::Conflict),
+    Refused(Kind::RateLimited),
+    Refused(Kind::Unavailable),
+    Decision::BadOutput,
+    Decision::Rewritten,
 ];
+
+fn reported(kind: &str) -> Option<Decision> {
+    REPORTED.into_iter().find(|decision| decision.name() == kind)
+}
 
 /// One reason for which calls to one tool were refused.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,7 +55,7 @@ fn key(name: &str) -> String {
 impl Cause {
     /// Each cause of an event, once.
     pub fn of(event: &LoggedEvent) -> Vec<Self> {
-        if !REPORTED_KINDS.contains(&event.kind.as_str()) {
+        if reported(&event.kind).is_none() {
             return Vec::new();
         }
         let call = Self { tool: event.tool.clone(), kind: event.kind.clone(), ..Self::default() };
@@ -82,20 +88,24 @@ impl Cause {
         };
         let when = |condition, allowance| Allowance { condition: Some(condition), ..allowance };
         const OR_HIGHER: &str = "or a higher rate";
-        Some(match (self.kind.as_str(), self.code.as_str()) {
-            ("invalid" | "denied", "rule" | "ruleError") if !self.name.is_empty() => Allowance {
-                place: format!("the rule {}", self.name),
-                ..on_tool(r#"mode = "observe""#)
-            },
-            ("invalid", "unknownField") => {
+        Some(match (reported(&self.kind)?, self.code.as_str()) {
+            (Refused(Kind::Invalid | Kind::Denied), "rule" | "ruleError")
+                if !self.name.is_empty() =>
+            {
+                Allowance {
+                    place: format!("the rule {}", self.name),
+                    ..on_tool(r#"mode = "observe""#)
+                }
+            }
+            (Refused(Kind::Invalid), "unknownField") => {
                 let (holder, _) = self.field.rsplit_once('/').unwrap_or_default();
                 on_field(holder, r#"unknown_fields = "allow""#)
             }
-            ("invalid", "type") => {
+            (Refused(Kind::Invalid), "type") => {
                 let line = r#"repair = ["containers", "numbers", "booleans", "nulls", "urls"]"#;
                 when("if the values were quoted, or null", on_field(&self.field, line))
             }
-            ("invalid", guard @ ("path" | "url" | "email" | "safeAs")) => {
+            (Refused(Kind::Invalid), guard @ ("path" | "url" | "email" | "safeAs")) => {
                 let setting = match guard {
                     "path" => "path.roots",
                     "url" => "url.hosts",
@@ -106,23 +116,28 @@ impl Cause {
                 let field = key(self.field.strip_suffix("/*").unwrap_or(&self.field));
                 on_tool(&format!("# widen fields.{field}.{setting}"))
             }
-            ("invalid", "format") => on_field(&self.field, "formats = false"),
-            ("invalid", "required") if self.field == "confirm" => {
+            (Refused(Kind::Invalid), "format") => on_field(&self.field, "formats = false"),
+            (Refused(Kind::Invalid), "required") if self.field == "confirm" => {
                 when("if the policy asks for it", on_tool("confirm = false"))
             }
-            ("invalid" | "bad_output", _) => when(
+            (Refused(Kind::Invalid) | Decision::BadOutput, _) => when(
                 "which lets every invalid call and result through",
                 on_tool(r#"mode = "audit""#),
             ),
-            ("denied", "missing_scope") => on_tool("scopes = []"),
-            ("denied", "not_allowed") => on_tool("allow = true"),
-            ("rate_limited", "overall_rate") => when(
+            (Refused(Kind::Denied), "approval" | "no_approver") => on_tool("approval = false"),
+            (Refused(Kind::Denied), "missing_scope") => on_tool("scopes = []"),
+            (Refused(Kind::Denied), "not_allowed") => on_tool("allow = true"),
+            (Refused(Kind::RateLimited), "overall_rate") => when(
                 OR_HIGHER,
                 Allowance { place: "the top level".into(), ..on_tool(r#"rate = "off""#) },
             ),
-            ("rate_limited", "tool_rate") => when(OR_HIGHER, on_tool(r#"rate = "off""#)),
-            ("rate_limited", "session_rate") => when(OR_HIGHER, on_tool(r#"session_rate = "off""#)),
-            ("rate_limited", "budget") => {
+            (Refused(Kind::RateLimited), "tool_rate") => {
+                when(OR_HIGHER, on_tool(r#"rate = "off""#))
+            }
+            (Refused(Kind::RateLimited), "session_rate") => {
+                when(OR_HIGHER, on_tool(r#"session_rate = "off""#))
+            }
+            (Refused(Kind::RateLimited), "budget") => {
                 when("or a higher `limit` for the budget", on_tool(r#"mode = "audit""#))
             }
             _ => return None,

@@ -115,22 +115,27 @@ fn write_table(rows: &[(Cause, Counts)], out: &mut Output) -> io::Result<()> {
 }
 
 fn write_allowances(rows: &[(Cause, Counts)], out: &mut Output) -> io::Result<()> {
-    let mut written = Vec::new();
+    let mut lines = Vec::<(String, String)>::new();
     for Allowance { place, line, condition } in
         rows.iter().filter_map(|(cause, _)| cause.allowance())
     {
         let condition = condition.map(|condition| format!("  # {condition}")).unwrap_or_default();
-        let text = format!("  in {}:\n    {}{condition}", printable(&place), printable(&line));
-        if written.is_empty() {
-            writeln!(out, "\nIf the commonest of these calls are good, this allows them:")?;
+        let line = (printable(&place), printable(&line) + &condition);
+        if !lines.contains(&line) {
+            // Beside the others for its place.
+            let same_place = lines.iter().rposition(|(place, _)| *place == line.0);
+            lines.insert(same_place.map_or(lines.len(), |last| last + 1), line);
         }
-        if !written.contains(&text) {
-            writeln!(out, "{text}")?;
-            written.push(text);
-        }
-        if written.len() == SUGGESTED_LINES {
+        if lines.len() == SUGGESTED_LINES {
             break;
         }
+    }
+    if !lines.is_empty() {
+        writeln!(out, "\nIf the commonest of these calls are good, this allows them:")?;
+    }
+    for group in lines.chunk_by(|a, b| a.0 == b.0) {
+        writeln!(out, "  in {}:", group[0].0)?;
+        group.iter().try_for_each(|(_, line)| writeln!(out, "    {line}"))?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{ClientBuilder, Url};
+use rustls::crypto::CryptoProvider;
 
 use crate::output::Failure;
 
@@ -91,10 +92,14 @@ impl EndpointArgs {
     }
 }
 
+pub fn cryptography() -> CryptoProvider {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
+    rustls::crypto::ring::default_provider()
+}
+
 /// A client for `url`. It follows no redirect, so the user's headers go only where the user sent them.
 pub fn http_client(url: &Url) -> ClientBuilder {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = cryptography().install_default();
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     let builder =
         if url.host_str().is_some_and(is_loopback) { builder.no_proxy() } else { builder };

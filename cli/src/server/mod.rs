@@ -207,7 +207,11 @@ impl Session<'_> {
             Address::Http(endpoint) => Some(&endpoint.url),
             Address::Command(_) => None,
         };
-        let text = describe(error, url);
+        let mut text = describe(error, url);
+        if url.is_some() && text.contains("HTTP 30") {
+            text = text.trim_end_matches([':', ' ']).to_owned()
+                + "; redirects are not followed, so give the final URL (often it differs by a `/` at the end)";
+        }
         SessionError::Broken(
             text + &self.running.as_mut().map(Running::post_mortem).unwrap_or_default(),
         )

@@ -51,6 +51,7 @@ fn each_suggested_line_allows_its_calls() {
         ("", r#"{"day": "soon"}"#),
         ("", r#"{"cents": 0}"#),
         ("confirm = true", "{}"),
+        ("approval = true", "{}"),
         ("allow = false", "{}"),
         ("scopes = ['a']", "{}"),
         ("rate = '1/h'", "{}"),

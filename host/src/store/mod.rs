@@ -29,6 +29,7 @@ mod backend;
 mod claim;
 mod error;
 mod memory;
+mod options;
 mod process;
 #[cfg(feature = "redis")]
 mod redis;
@@ -53,10 +54,12 @@ use backend::{
 };
 pub use claim::Claim;
 pub use error::{SpecError, StoreError, StoreErrorKind};
+pub(crate) use options::Purpose;
+pub use options::{Clock, Options};
 use process::PerProcess;
 pub(crate) use process::lock;
-pub use spec::{Clock, Options, open, open_with};
-pub(crate) use spec::{Purpose, in_memory, open_for_policy};
+pub(crate) use spec::{in_memory, open_for_policy};
+pub use spec::{open, open_with};
 pub use summary::{RecordSummary, Reference};
 use worker::Worker;
 

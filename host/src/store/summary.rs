@@ -5,7 +5,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::Digest;
-use super::backend::hex;
 
 /// Names one record in events and commands: the first half of its stored name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,7 +23,7 @@ impl Reference {
 /// 32 hexadecimal digits.
 impl fmt::Display for Reference {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&hex(&self.0))
+        write!(out, "{:032x}", u128::from_be_bytes(self.0))
     }
 }
 

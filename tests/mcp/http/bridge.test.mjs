@@ -4,7 +4,7 @@ import { execFile } from "node:child_process";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { META, MODERN, call, event, eventually, launch, mock, rpc, said, stream, textOf } from "./support.mjs";
+import { META, MODERN, call, event, eventually, launch, mock, serve, rpc, said, stream, textOf } from "./support.mjs";
 
 function bridge(t, upstream, options = [], more = {}) {
   const proxy = launch(t, [...options, upstream.url], more);
@@ -86,4 +86,7 @@ test("init and lint take a URL", async (t) => {
   assert.match((await run("init")).stdout, /route/);
   assert.match((await run("lint")).stdout, /4 tools/);
   assert.ok(upstream.seen.every(({ headers }) => headers["x-team"] === "blue"));
+  const moved = await serve(t, (_, response) => response.writeHead(307, { location: upstream.url }).end());
+  upstream.url = moved.origin;
+  assert.match((await run("init")).stderr, /307.*give the final URL/);
 });

@@ -45,6 +45,13 @@ test("a token that is not good reaches nothing", async (t) => {
   assert.equal(upstream.seen[0].headers.authorization, undefined);
 });
 
+test("clients are told which scopes to log in with", async (t) => {
+  const proxy = await listen(t, await mock(t), [...trusting(t, signer()), "--login-scope", "openid", "--login-scope", "invoice:write"]);
+  assert.match((await proxy.ask(PING)).headers["www-authenticate"], /, scope="openid invoice:write"$/);
+  const metadata = await proxy.ask(undefined, { method: "GET", path: "/.well-known/oauth-protected-resource" });
+  assert.deepEqual(metadata.scopes_supported, ["openid", "invoice:write"]);
+});
+
 test("each kind of key works, and a token gives the caller's scopes until it expires", async (t) => {
   const [upstream, keys] = [await mock(t), ["ES256", "ES384", "PS512", "EdDSA"].map((alg) => signer(alg))];
   const proxy = await listen(t, upstream, trusting(t, ...keys), { policy: "tools.admin.scopes = ['admin']" });

@@ -106,6 +106,7 @@ test("a key is freed only if the server cannot have run the call", async (t) => 
     [(response) => response.writeHead(500).end(TRACE), 200, false],
     [(response) => response.writeHead(200, { "content-type": "text/html" }).end(TRACE), 200, false],
     [(response) => stream(response).end('data: {"jsonrpc":"2.0","id":1,"res'), 200, false],
+    [(response) => stream(response).write(":\n\n", () => response.destroy()), 200, false],
     [(response) => response.destroy(), 200, false],
   ];
   for (const [fail, status, isFreed] of failures) {
@@ -115,6 +116,7 @@ test("a key is freed only if the server cannot have run the call", async (t) => 
     const first = await asking;
     assert.equal(first.status, status, String(fail));
     assert.doesNotMatch(JSON.stringify(first), /hunter2|realm|upstream/);
+    await eventually(() => status === 429 || proxy.events.splice(0).some(({ kind }) => kind === "server_fault"));
     if (status === 429) assert.deepEqual([first.error, first.headers["retry-after"]], [refusal.error, "7"]);
     const retrying = proxy.ask(keyed(2, key));
     if (isFreed) await upstream.held().then(({ response, answer }) => json(response, answer(GOOD)));

@@ -18,6 +18,9 @@ use crate::proxy::remote::json_text;
 /// A client that is still sending when its connection closes never reads why.
 const DISCARD_FOR: Duration = Duration::from_secs(2);
 
+/// The most room that is made for a body before it has come, on its header's word.
+const MOST_RESERVED: usize = 128 << 10;
+
 /// A status, and the text for the client.
 pub type BodyFault = (StatusCode, String);
 
@@ -64,7 +67,9 @@ pub async fn read(
         if body.size_hint().lower() > most as u64 {
             return Err(too_long());
         }
-        let (mut text, mut share) = (BytesMut::new(), None::<OwnedSemaphorePermit>);
+        let mut text =
+            BytesMut::with_capacity(MOST_RESERVED.min(body.size_hint().lower() as usize));
+        let mut share = None::<OwnedSemaphorePermit>;
         while let Some(frame) = body.frame().await {
             let frame =
                 frame.map_err(|_| (StatusCode::BAD_REQUEST, "The body was cut off.".into()))?;

@@ -117,7 +117,7 @@ async fn route(
         )
     })?;
 
-    let (outbox, pieces) = mpsc::channel(1);
+    let (outbox, pieces) = mpsc::channel(outbox::MOST_QUEUED);
     let exchange = Exchange::new(Arc::clone(service), sender, headers, outbox);
     tokio::spawn(async move {
         match (head.method, batch) {

@@ -124,6 +124,12 @@ impl<'a> Forwarding<'a> {
                 && !(has_answered
                     && (relay.only_observes() || matches!(cause, NoAnswer::Status(..))))
             {
+                // Otherwise the log has only the call's own event, which reads as if its client had left.
+                if ending.is_ok() {
+                    self.service
+                        .remote
+                        .log_fault("its answer ended with no response to the request");
+                }
                 // The model must read that the outcome is unknown, and clients read no result under an error status.
                 let has_result = matches!(
                     ServerMessage::read(&answer),
@@ -369,7 +375,9 @@ impl<'a> Forwarding<'a> {
                     }
                     continue;
                 }
-                event = next => event?,
+                event = next => event.inspect_err(|cause| if !self.requests.is_empty() {
+                    self.service.remote.log_fault(&cause.error().text);
+                })?,
             };
             let Some(event) = event else { return Ok(()) };
             if let Some((id, session)) =

@@ -74,10 +74,10 @@ pub async fn serve(
     let (log, options) = (&service.relay.log, &service.options);
     let connections = Arc::new(Semaphore::new(options.most_connections as usize));
     let worker = |runtime: &Runtime| {
-        let remote = Arc::new(service.remote.with_own_connections()?);
-        Ok((runtime.handle().clone(), Arc::new(Service { remote, ..Service::clone(&service) })))
+        let remote = Arc::new(service.remote.with_own_connections());
+        (runtime.handle().clone(), Arc::new(Service { remote, ..Service::clone(&service) }))
     };
-    let workers = runtimes.iter().map(worker).collect::<Result<_, Failure>>()?;
+    let workers = runtimes.iter().map(worker).collect();
     log.note(Level::Info, "listening", &format!("http://{address}/mcp"));
     let accepting = tokio::spawn(accept(listener, workers, Arc::clone(&connections)));
     tokio::spawn(sweep(Arc::clone(&service)));

@@ -1,6 +1,6 @@
 //! The response to one HTTP request, as the exchanges that work on it produce it.
 //!
-//! It is a whole body unless an event comes first. Only one piece is ever queued, so a client that reads
+//! It is a whole body unless an event comes first. Only a few pieces are ever queued, so a client that reads
 //! slowly slows the server's stream.
 
 use std::convert::Infallible;
@@ -16,6 +16,9 @@ use tokio::sync::mpsc;
 
 use crate::proxy::remote::StreamEvent;
 use crate::proxy::remote::headers::{EVENT_STREAM, JSON, has_type};
+
+/// Enough for a stream's head and the events that came with it to leave in one write.
+pub const MOST_QUEUED: usize = 4;
 
 pub type HttpResponse = Response<ResponseBody>;
 

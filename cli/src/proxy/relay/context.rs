@@ -67,7 +67,7 @@ impl NoAnswer {
         if self.may_have_run() { Ending::Cancelled } else { Ending::Rejected }
     }
 
-    pub(super) fn error(&self) -> RpcError {
+    pub fn error(&self) -> RpcError {
         match self {
             Self::Unsent(text) | Self::Lost(text) => RpcError::internal(*text),
             Self::Status(status, _) => {

@@ -5,25 +5,21 @@ use std::time::Duration;
 
 use argwall::Level;
 use bytes::{Bytes, BytesMut};
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
-use reqwest::{Method, Request, Response, StatusCode};
+use hyper::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use hyper::{Method, Request, Response, StatusCode};
 
+use super::connector::Connector;
 use super::events::EventStream;
 use super::headers::{EVENT_STREAM, JSON, has_type};
+use super::pool::{Pool, SendError, ServerBody};
 use crate::output::Failure;
 use crate::proxy::log::Log;
 use crate::proxy::relay::NoAnswer;
-use crate::server::endpoint::{Endpoint, describe, http_client};
-
-/// Under the time after which common servers close an idle connection: two seconds in gunicorn, five in
-/// Node and uvicorn. A call that met such a close would have an unknown outcome.
-const REUSE_WITHIN: Duration = Duration::from_millis(1500);
+use crate::server::endpoint::{Endpoint, describe};
 
 pub struct Remote {
-    client: reqwest::Client,
-    endpoint: Endpoint,
+    pool: Arc<Pool>,
     most_bytes: usize,
-    timeout: Duration,
     log: Arc<Log>,
 }
 
@@ -40,18 +36,16 @@ impl Remote {
         timeout: Duration,
         log: Arc<Log>,
     ) -> Result<Self, Failure> {
-        let client =
-            http_client(&endpoint.url).connect_timeout(timeout).pool_idle_timeout(REUSE_WITHIN);
-        let client = client.retry(reqwest::retry::never()).build();
-        let client = client.map_err(|error| {
-            Failure::new(format!("cannot set up HTTP: {}", describe(&error, None)))
+        let connector = Connector::new(endpoint, timeout).map_err(|error| {
+            Failure::new(format!("cannot set up HTTP: {}", describe(&*error, None)))
         })?;
-        Ok(Self { client, endpoint, most_bytes, timeout, log })
+        Ok(Self { pool: Pool::new(connector.into()), most_bytes, log })
     }
 
     /// The same server, over connections of its own.
-    pub fn with_own_connections(&self) -> Result<Self, Failure> {
-        Self::new(self.endpoint.clone(), self.most_bytes, self.timeout, Arc::clone(&self.log))
+    pub fn with_own_connections(&self) -> Self {
+        let pool = Pool::new(Arc::clone(&self.pool.connector));
+        Self { pool, most_bytes: self.most_bytes, log: Arc::clone(&self.log) }
     }
 
     /// `headers` must hold nothing of a client's that was not chosen by name.
@@ -60,23 +54,24 @@ impl Remote {
         method: Method,
         mut headers: HeaderMap,
         body: Option<Bytes>,
-    ) -> Result<Response, NoAnswer> {
-        for (name, value) in &self.endpoint.headers {
+    ) -> Result<Response<ServerBody>, NoAnswer> {
+        let connector = &self.pool.connector;
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+        for (name, value) in &connector.headers {
             headers.insert(name, value.clone());
         }
         if body.is_some() {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         }
-        let mut request = Request::new(method, self.endpoint.url.clone());
-        (*request.headers_mut(), *request.body_mut()) = (headers, body.map(Into::into));
-        let response = self.client.execute(request).await.map_err(|error| {
-            let is_unsent = error.is_connect() || error.is_builder();
-            self.log_fault(&describe(&error.without_url(), None));
-            if is_unsent {
+        let mut request = Request::new(body.unwrap_or_default().into());
+        (*request.method_mut(), *request.uri_mut()) = (method, connector.target.clone());
+        *request.headers_mut() = headers;
+        let response = self.pool.send(request).await.map_err(|error| match error {
+            SendError::Unsent(error) => {
+                self.log_fault(&describe(&*error, None));
                 NoAnswer::Unsent("The server cannot be reached. Try again later.")
-            } else {
-                NoAnswer::BROKEN
             }
+            SendError::Broken(error) => self.broken(&error),
         })?;
         // A client must neither follow a redirect past the proxy, nor log in again for the proxy's sake.
         match response.status() {
@@ -105,6 +100,11 @@ impl Remote {
         }
     }
 
+    fn broken(&self, error: &hyper::Error) -> NoAnswer {
+        self.log_fault(&describe(error, None));
+        NoAnswer::BROKEN
+    }
+
     pub fn log_fault(&self, cause: &str) {
         self.log.note(
             Level::Error,
@@ -113,17 +113,18 @@ impl Remote {
         );
     }
 
-    pub async fn body(&self, mut response: Response) -> Result<RemoteBody, NoAnswer> {
+    pub async fn body(&self, response: Response<ServerBody>) -> Result<RemoteBody, NoAnswer> {
         if response.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
             self.log_fault("it compressed its answer, though it was not asked to");
             return Err(NoAnswer::UNREADABLE);
         }
         if response.status().is_success() && has_type(response.headers(), EVENT_STREAM) {
-            return Ok(RemoteBody::Events(EventStream::new(response, self.most_bytes)));
+            return Ok(RemoteBody::Events(EventStream::new(response.into_body(), self.most_bytes)));
         }
-        let (mut first, mut rest) = (Bytes::new(), BytesMut::new());
-        while let Some(chunk) = response.chunk().await.map_err(|_| NoAnswer::BROKEN)? {
-            if first.len() + rest.len() + chunk.len() > self.most_bytes {
+        let (mut body, mut first, mut rest) = (response.into_body(), Bytes::new(), BytesMut::new());
+        while let Some(chunk) = body.chunk().await.map_err(|error| self.broken(&error))? {
+            let to_come = chunk.len() as u64 + body.remaining().unwrap_or(0);
+            if to_come > (self.most_bytes - first.len() - rest.len()) as u64 {
                 self.log_fault(&format!("its answer is over {} bytes", self.most_bytes));
                 return Err(NoAnswer::TOO_LONG);
             }
@@ -131,6 +132,7 @@ impl Remote {
             if first.is_empty() && rest.is_empty() {
                 first = chunk;
             } else {
+                rest.reserve(first.len() + to_come as usize);
                 rest.extend_from_slice(&std::mem::take(&mut first));
                 rest.extend_from_slice(&chunk);
             }

@@ -1,17 +1,18 @@
 //! Reads the events of a response as they come.
 
 use super::event_text::{Splitter, StreamEvent};
+use super::pool::ServerBody;
 use crate::proxy::relay::NoAnswer;
 
 pub struct EventStream {
-    response: reqwest::Response,
+    body: ServerBody,
     splitter: Splitter,
     most_bytes: usize,
 }
 
 impl EventStream {
-    pub(super) fn new(response: reqwest::Response, most_bytes: usize) -> Self {
-        Self { response, splitter: Splitter::default(), most_bytes }
+    pub(super) fn new(body: ServerBody, most_bytes: usize) -> Self {
+        Self { body, splitter: Splitter::default(), most_bytes }
     }
 
     /// An event that the end of the stream cuts off is dropped, as any client would drop it. Nothing is lost
@@ -28,7 +29,7 @@ impl EventStream {
             if self.splitter.buffer.len() > self.most_bytes {
                 return Err(NoAnswer::TOO_LONG);
             }
-            let Some(chunk) = self.response.chunk().await.map_err(|_| NoAnswer::BROKEN)? else {
+            let Some(chunk) = self.body.chunk().await.map_err(|_| NoAnswer::BROKEN)? else {
                 return Ok(None);
             };
             self.splitter.buffer.extend_from_slice(&chunk);

@@ -9,7 +9,7 @@ use argwall::server::jsonrpc::{ClientRequest, HEADER_MISMATCH, RpcError};
 use argwall_core::json::raw;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use argwall::server::jsonrpc::{RequestId, ServerMessage};
 use bytes::Bytes;
-use reqwest::Method;
-use reqwest::header::{HeaderMap, HeaderValue};
+use hyper::Method;
+use hyper::header::{HeaderMap, HeaderValue};
 use tokio::time::{sleep, timeout};
 
 use super::client::{Remote, RemoteBody};

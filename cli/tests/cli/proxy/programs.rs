@@ -49,6 +49,11 @@ fn http_limits() {
 }
 
 #[test]
+fn http_upstream() {
+    over_http("upstream");
+}
+
+#[test]
 fn approval() {
     over_http("approval");
 }

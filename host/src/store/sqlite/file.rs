@@ -1,5 +1,6 @@
 //! Opens the file: its permissions, its format and its transactions.
 
+use std::cell::Cell;
 use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -19,6 +20,9 @@ const FORMAT: i32 = 1;
 /// A locked file is tried this often, a millisecond apart. SQLite's own pauses grow to 100 ms, and
 /// would starve a process whose neighbours are busy.
 const LOCK_ATTEMPTS: i32 = 2000;
+
+/// How long the write-ahead log grows before it is copied into the file.
+const CHECKPOINT_BYTES: i32 = 12 << 20;
 
 /// Closing a descriptor drops all of the process's locks on that file, so no connection may be
 /// opened while another thread is creating the file.
@@ -67,6 +71,15 @@ pub(super) struct Database {
     path: PathBuf,
     identity: (u64, u64),
     durable: bool,
+    pub done: DoneOnce,
+}
+
+/// Work that one step has done for all the steps of the open transaction.
+#[derive(Default)]
+pub(super) struct DoneOnce {
+    pub pruned_all_windows: Cell<bool>,
+    pub pruned_all_records: Cell<bool>,
+    pub checked_liveness: Cell<bool>,
 }
 
 impl Database {
@@ -77,8 +90,11 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection = Connection::open_with_flags(&path, flags)?;
         connection.busy_handler(Some(wait_for_lock))?;
+        // Otherwise a statement with a bound `LIMIT` is compiled again each time that it runs.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.set_prepared_statement_cache_capacity(32);
-        let mut database = Self { connection, path, identity, durable: true };
+        let mut database =
+            Self { connection, path, identity, durable: true, done: DoneOnce::default() };
 
         // A file that is not ours is refused before anything about it is changed.
         let empty = database.is_empty()?;
@@ -115,11 +131,11 @@ impl Database {
     }
 
     fn configure(&self) -> rusqlite::Result<()> {
-        // On macOS a plain `fsync` leaves the data in the drive's cache.
-        let sql =
-            "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; PRAGMA journal_mode = WAL;
-                   PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 3000;
-                   PRAGMA journal_size_limit = 16777216";
+        // The page size holds only for a new file. A call changes a few bytes on each of several pages, and each
+        // is written and synced whole. On macOS a plain `fsync` leaves the data in the drive's cache.
+        let sql = "PRAGMA page_size = 1024; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;
+                   PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+                   PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384";
         let start = Instant::now();
         loop {
             // Changing the journal mode can fail as busy without a call to the busy handler.
@@ -130,9 +146,11 @@ impl Database {
                 {
                     thread::sleep(Duration::from_millis(10));
                 }
-                result => return result,
+                result => break result?,
             }
         }
+        let page: i32 = self.connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
+        self.connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_BYTES / page)
     }
 
     /// False once the file has been deleted or replaced, when other processes no longer share it.
@@ -147,6 +165,7 @@ impl Database {
     }
 
     pub fn begin(&mut self, access: Access) -> rusqlite::Result<()> {
+        self.done = DoneOnce::default();
         let durable = access == Access::DurableWrite;
         if access != Access::Read && durable != self.durable {
             self.connection.pragma_update(

@@ -1,18 +1,17 @@
 //! Decides which steps share a transaction, and which thread runs them.
 //!
-//! One thread at a time, the leader, runs the steps of all. The others sleep until theirs is
-//! committed, so no step waits for another thread to be scheduled. A leader whose own step is done
-//! passes the role on.
+//! Steps that come while the file is in use gather in a batch. The thread that opened a batch runs it, and the
+//! others sleep until it is committed. They are woken by one system call, since a thread that woke them one by
+//! one would be preempted by each.
 //!
-//! Steps that need a sync of the disk go in rounds. Left alone, threads would split into two halves
+//! Batches that need a sync of the disk are rounds. Left alone, threads would split into two halves
 //! that each wait out the other's sync. So a round waits for as many steps as were under way in the
 //! last one, but for no longer than that one took. One thread alone never waits. The file is unlocked
 //! meanwhile, which is when other processes, and steps that need no sync, have their turn.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, SyncSender, TryRecvError};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::store::process::lock;
@@ -22,122 +21,133 @@ const LONGEST_WAIT: Duration = Duration::from_millis(5);
 const MOST_STEPS_PER_BATCH: usize = 256;
 
 /// Steps of type `S`, each of which gives an `R`.
-pub(super) struct Queue<S, R> {
-    state: Mutex<State<S, R>>,
-    /// Wakes a leader that is waiting for its round to fill.
-    arrived: Condvar,
-}
+pub(super) struct Queue<S, R>(Mutex<State<S, R>>);
 
 struct State<S, R> {
-    quick: VecDeque<Queued<S, R>>,
-    synced: VecDeque<Queued<S, R>>,
-    has_leader: bool,
-    is_leader_waiting: bool,
+    quick: VecDeque<Batch<S, R>>,
+    rounds: VecDeque<Batch<S, R>>,
+    is_running: bool,
     was_round_last: bool,
     /// The size that the next round waits for, and until when.
     expected: usize,
     deadline: Instant,
 }
 
-type Queued<S, R> = (S, SyncSender<Wake<R>>);
+struct Batch<S, R> {
+    steps: Vec<S>,
+    signals: Arc<Signals<R>>,
+}
 
-enum Wake<R> {
-    Done(R),
-    Lead,
+struct Signals<R> {
+    /// Wakes the thread that opened the batch.
+    turn: Condvar,
+    /// One for each step, or none after a panic.
+    results: OnceLock<Vec<Mutex<Option<R>>>>,
 }
 
 impl<S, R> Default for Queue<S, R> {
     fn default() -> Self {
-        let state = State {
+        Self(Mutex::new(State {
             quick: VecDeque::new(),
-            synced: VecDeque::new(),
-            has_leader: false,
-            is_leader_waiting: false,
+            rounds: VecDeque::new(),
+            is_running: false,
             was_round_last: false,
             expected: 0,
             deadline: Instant::now(),
-        };
-        Self { state: Mutex::new(state), arrived: Condvar::new() }
+        }))
     }
 }
 
-/// The leader's role. Dropping it passes it on.
-struct Leader<'a, S, R>(&'a Queue<S, R>);
-
-impl<S, R> Drop for Leader<'_, S, R> {
-    fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
-        // A step that needs a sync keeps its thread in the role for longer.
-        let next = state.synced.front().or(state.quick.front());
-        state.has_leader = next.is_some_and(|(_, thread)| thread.send(Wake::Lead).is_ok());
+impl<S, R> State<S, R> {
+    fn batches(&mut self, are_rounds: bool) -> &mut VecDeque<Batch<S, R>> {
+        if are_rounds { &mut self.rounds } else { &mut self.quick }
     }
+
+    /// The batch that is to run now. Quick ones go first until the deadline; after it the two kinds take turns.
+    fn due(&self, now: Instant) -> Option<&Arc<Signals<R>>> {
+        let (quick, is_overdue) = (self.quick.front(), now >= self.deadline);
+        let round = self.rounds.front().filter(|round| match quick {
+            None => is_overdue || round.steps.len() >= self.expected,
+            Some(_) => is_overdue && !self.was_round_last,
+        });
+        round.or(quick).filter(|_| !self.is_running).map(|batch| &batch.signals)
+    }
+}
+
+/// Unlocks the queue first, or the thread would wake only to wait for that.
+fn wake<S, R>(thread: Option<Arc<Signals<R>>>, state: MutexGuard<'_, State<S, R>>) {
+    drop(state);
+    thread.inspect(|signals| signals.turn.notify_one());
 }
 
 impl<S, R> Queue<S, R> {
     /// Has `step` run, in this thread or another. `run` takes a batch, and gives one result for each
     /// of its steps. `None` means that the step's batch panicked.
-    pub fn run(&self, step: S, needs_sync: bool, run: impl Fn(Vec<S>) -> Vec<R>) -> Option<R> {
-        // A thread is sent the role at most once, and its result once.
-        let (sender, receiver) = mpsc::sync_channel(2);
-        let mut state = lock(&self.state);
-        if needs_sync { &mut state.synced } else { &mut state.quick }.push_back((step, sender));
-        let has_leader = std::mem::replace(&mut state.has_leader, true);
-        let is_awaited = !needs_sync || state.synced.len() >= state.expected;
-        let wakes_leader = is_awaited && std::mem::take(&mut state.is_leader_waiting);
-        drop(state);
-        if wakes_leader {
-            self.arrived.notify_one();
+    pub fn run(&self, step: S, needs_sync: bool, run: impl FnOnce(Vec<S>) -> Vec<R>) -> Option<R> {
+        let mut state = lock(&self.0);
+        let (expected, batches) = (state.expected, state.batches(needs_sync));
+        if batches.back().is_none_or(|batch| batch.steps.len() == MOST_STEPS_PER_BATCH) {
+            let signals = Signals { turn: Condvar::new(), results: OnceLock::new() };
+            batches.push_back(Batch { steps: Vec::new(), signals: signals.into() });
         }
-        if has_leader && let Wake::Done(result) = receiver.recv().ok()? {
-            return Some(result);
+        let batch = batches.back_mut()?;
+        let (index, signals) = (batch.steps.len(), Arc::clone(&batch.signals));
+        batch.steps.push(step);
+        if index == 0 {
+            self.run_batch(self.wait_for_turn(state, &signals), needs_sync, run);
+        } else {
+            let fills_round = needs_sync && index + 1 == expected;
+            wake(fills_round.then(|| state.due(Instant::now()).cloned()).flatten(), state);
         }
-        let _leader = Leader(self);
+        lock(signals.results.wait().get(index)?).take()
+    }
+
+    fn wait_for_turn<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State<S, R>>,
+        own: &Arc<Signals<R>>,
+    ) -> MutexGuard<'a, State<S, R>> {
         loop {
-            self.run_next_batch(&run);
-            match receiver.try_recv() {
-                Ok(Wake::Done(result)) => return Some(result),
-                Err(TryRecvError::Disconnected) => return None,
-                Ok(Wake::Lead) | Err(TryRecvError::Empty) => {}
+            let now = Instant::now();
+            match state.due(now) {
+                Some(due) if Arc::ptr_eq(due, own) => return state,
+                // The turn may have passed on since this thread was woken.
+                Some(due) => due.turn.notify_one(),
+                None => {}
             }
+            let left = state.deadline.saturating_duration_since(now);
+            state = match left.is_zero() {
+                true => own.turn.wait(state).unwrap_or_else(PoisonError::into_inner),
+                false => {
+                    own.turn.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0
+                }
+            };
         }
     }
 
-    fn run_next_batch(&self, run: impl Fn(Vec<S>) -> Vec<R>) {
-        let (mut state, is_round) = self.wait_for_batch();
-        let queue = if is_round { &mut state.synced } else { &mut state.quick };
-        let size = queue.len().min(MOST_STEPS_PER_BATCH);
-        let (steps, threads): (_, Vec<_>) = queue.drain(..size).unzip();
+    fn run_batch(
+        &self,
+        mut state: MutexGuard<'_, State<S, R>>,
+        is_round: bool,
+        run: impl FnOnce(Vec<S>) -> Vec<R>,
+    ) {
+        let Some(Batch { steps, signals }) = state.batches(is_round).pop_front() else { return };
+        (state.is_running, state.was_round_last) = (true, is_round);
         drop(state);
-        let started = Instant::now();
-        // The leader must outlive a panic: its own step may still be queued.
+        let (size, started) = (steps.len(), Instant::now());
+        // The other threads must be woken, panic or not.
         let results = catch_unwind(AssertUnwindSafe(|| run(steps))).unwrap_or_default();
+        let (mut state, now) = (lock(&self.0), Instant::now());
+        state.is_running = false;
         if is_round {
-            let mut state = lock(&self.state);
-            state.expected = size + state.synced.len();
-            state.deadline = Instant::now() + LONGEST_WAIT.min(started.elapsed());
+            let waiting: usize = state.rounds.iter().map(|round| round.steps.len()).sum();
+            state.expected = (size + waiting).min(MOST_STEPS_PER_BATCH);
+            state.deadline = now + LONGEST_WAIT.min(now - started);
         }
-        for (thread, result) in threads.into_iter().zip(results) {
-            let _ = thread.send(Wake::Done(result));
-        }
-    }
-
-    /// Says whether the batch is a round of steps that need a sync. The leader's own step is queued.
-    fn wait_for_batch(&self) -> (MutexGuard<'_, State<S, R>>, bool) {
-        let mut state = lock(&self.state);
-        loop {
-            let left = state.deadline.saturating_duration_since(Instant::now());
-            // Quick steps go first until the deadline. After it the two kinds take turns.
-            let is_full = state.synced.len() >= state.expected && state.quick.is_empty();
-            let is_overdue = left.is_zero() && (state.quick.is_empty() || !state.was_round_last);
-            let is_round = !state.synced.is_empty() && (is_full || is_overdue);
-            if is_round || !state.quick.is_empty() {
-                (state.is_leader_waiting, state.was_round_last) = (false, is_round);
-                return (state, is_round);
-            }
-            state.is_leader_waiting = true;
-            state =
-                self.arrived.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
-        }
+        // A round that is not due must still learn of its deadline.
+        let next = state.due(now).or(state.rounds.front().map(|round| &round.signals));
+        wake(next.cloned(), state);
+        let _ = signals.results.set(results.into_iter().map(Some).map(Mutex::new).collect());
     }
 }
 

@@ -21,7 +21,8 @@ CREATE TABLE records (
     result BLOB NOT NULL DEFAULT x''
 ) STRICT;
 CREATE INDEX records_by_expiry ON records (expires);
-CREATE INDEX records_by_owner ON records (owner, expires);
+-- Each owner's entries lie on a page of their own, so a claim is spared writing one.
+CREATE INDEX records_by_owner ON records (owner, expires) WHERE state <> 'running';
 
 -- What each owner has in `records`. The empty owner is the sum.
 CREATE TABLE usage (
@@ -35,9 +36,12 @@ CREATE TRIGGER record_added AFTER INSERT ON records BEGIN
     ON CONFLICT DO UPDATE SET records = records + 1;
 END;
 
+-- Two statements, since `IN` would build a table on each run.
 CREATE TRIGGER result_stored AFTER UPDATE OF result ON records BEGIN
     UPDATE usage SET bytes = bytes + length(new.result) - length(old.result)
-    WHERE owner IN (new.owner, x'');
+    WHERE owner = new.owner;
+    UPDATE usage SET bytes = bytes + length(new.result) - length(old.result)
+    WHERE owner = x'';
 END;
 
 CREATE TRIGGER record_removed AFTER DELETE ON records BEGIN

@@ -113,9 +113,14 @@ impl Transaction<'_> {
     }
 
     pub fn prune_windows(&self) -> Result<(), Failure> {
+        let is_done = &self.database.done.pruned_all_windows;
+        if is_done.get() {
+            return Ok(());
+        }
         let sql = "SELECT key FROM windows WHERE expires <= ? LIMIT ?";
         let expired: Vec<(Digest,)> =
             self.database.rows(sql, params![self.after(0), PRUNE_BATCH])?;
+        is_done.set(expired.len() < PRUNE_BATCH as usize);
         for (key,) in expired {
             self.database.run("DELETE FROM windows WHERE key = ?", [key])?;
         }
@@ -177,13 +182,18 @@ impl Transaction<'_> {
         mut charges: OwnedCharges,
     ) -> Result<Result<Taken, StoreError>, Failure> {
         let Lease { address, token, ttl_ms } = &claim.lease;
-        let continued = match self.peek(address, &claim.fingerprint)? {
+        let record = self.peek(address, &claim.fingerprint)?;
+        let is_awaiting = record.is_some();
+        let continued = match record {
             Some(Record::Awaiting) => claim.continuation,
             Some(record) => return Ok(Ok(Taken::Answered(record))),
             None => {
                 self.forget(&address.name)?;
-                self.prune(&address.owner)?;
+                self.prune_records()?;
                 let Options { quota, total_records, .. } = self.options;
+                if !self.database.done.pruned_all_records.get() {
+                    self.prune_records_of(&address.owner)?;
+                }
                 if self.usage(&address.owner)?.0 >= quota.caller_records {
                     return Ok(Err(StoreError::quota(quota.caller_records)));
                 }
@@ -200,11 +210,10 @@ impl Transaction<'_> {
         if !matches!(taken, Taken::Granted(_)) {
             return Ok(Ok(taken));
         }
-        let folder = self.database.beside(LIVENESS_FOLDER);
-        let liveness = self.liveness.take().filter(|liveness| liveness.is_in(&folder));
-        let process =
-            self.liveness.insert(liveness.map_or_else(|| LivenessLock::acquire(&folder), Ok)?).id;
-        self.forget(&address.name)?;
+        let process = self.own_process()?;
+        if is_awaiting {
+            self.forget(&address.name)?;
+        }
         self.database.run(
             "INSERT INTO records (key, owner, fingerprint, state, token, process, lease, expires)
              VALUES (?, ?, ?, 'running', ?, ?, ?, ?)",
@@ -219,6 +228,14 @@ impl Transaction<'_> {
             ],
         )?;
         Ok(Ok(taken))
+    }
+
+    /// The id of this process's lock, which it takes anew if the file has gone.
+    fn own_process(&mut self) -> Result<i64, Failure> {
+        let is_checked = self.database.done.checked_liveness.replace(true);
+        let folder = || self.database.beside(LIVENESS_FOLDER);
+        let held = self.liveness.take().filter(|held| is_checked || held.is_in(&folder()));
+        Ok(self.liveness.insert(held.map_or_else(|| LivenessLock::acquire(&folder()), Ok)?).id)
     }
 
     pub fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, Failure> {
@@ -298,14 +315,26 @@ impl Transaction<'_> {
         self.database.run("DELETE FROM records WHERE key = ?", [key])
     }
 
-    /// Deletes a batch of expired records, and one of `owner`'s, whose quota is about to be read.
-    fn prune(&self, owner: &Digest) -> Result<(), Failure> {
-        let sql = "SELECT * FROM (SELECT key, state = 'running', process FROM records
-                                  WHERE expires <= ?1 LIMIT ?2)
-                   UNION SELECT * FROM (SELECT key, state = 'running', process FROM records
-                                        WHERE owner = ?3 AND expires <= ?1 LIMIT ?2)";
-        let expired: Vec<(Digest, bool, i64)> =
-            self.database.rows(sql, params![self.after(0), PRUNE_BATCH, owner])?;
+    /// Deletes a batch of expired records.
+    fn prune_records(&self) -> Result<(), Failure> {
+        let is_done = &self.database.done.pruned_all_records;
+        if is_done.get() {
+            return Ok(());
+        }
+        let sql = "SELECT key, state = 'running', process FROM records WHERE expires <= ? LIMIT ?";
+        let expired = self.database.rows(sql, params![self.after(0), PRUNE_BATCH])?;
+        is_done.set(expired.len() < PRUNE_BATCH as usize);
+        self.delete_expired(expired)
+    }
+
+    /// Deletes a batch of the ended ones of `owner`, whose quota is about to be read.
+    fn prune_records_of(&self, owner: &Digest) -> Result<(), Failure> {
+        let sql = "SELECT key, false, process FROM records
+                   WHERE owner = ? AND state <> 'running' AND expires <= ? LIMIT ?";
+        self.delete_expired(self.database.rows(sql, params![owner, self.after(0), PRUNE_BATCH])?)
+    }
+
+    fn delete_expired(&self, expired: Vec<(Digest, bool, i64)>) -> Result<(), Failure> {
         for (key, running, process) in expired {
             if running && self.is_alive(process) {
                 // Its process is stalled. Out of the way, so that it does not fill every batch.

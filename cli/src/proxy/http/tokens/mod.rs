@@ -34,6 +34,8 @@ pub struct TokenOptions<'a> {
     pub issuer: &'a str,
     /// The first is the proxy's public URL.
     pub audiences: &'a [String],
+    /// Those that clients are to ask the issuer for.
+    pub scopes: &'a [String],
     pub timeout: Duration,
 }
 
@@ -42,7 +44,8 @@ pub struct TokenCheck {
     validation: Validation,
     pub resource: Url,
     metadata: Bytes,
-    metadata_url: String,
+    /// The end of each challenge.
+    directions: String,
     verified: Mutex<LruCache<Arc<str>, Arc<Bearer>>>,
 }
 
@@ -152,16 +155,19 @@ impl TokenCheck {
         validation.set_audience(options.audiences);
         validation.set_required_spec_claims(&["iss", "aud", "exp"]);
         (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW_SECONDS);
-        let metadata = json!({"resource": audience, "authorization_servers": [options.issuer], "bearer_methods_supported": ["header"]});
+        let mut metadata = json!({"resource": audience, "authorization_servers": [options.issuer], "bearer_methods_supported": ["header"]});
         let origin = resource.origin().ascii_serialization();
+        let path = resource.path().trim_end_matches('/');
+        let mut directions = format!(r#"resource_metadata="{origin}{METADATA_PATH}{path}""#);
+        if !options.scopes.is_empty() {
+            metadata["scopes_supported"] = json!(options.scopes);
+            directions += &format!(r#", scope="{}""#, options.scopes.join(" "));
+        }
         Ok(Self {
             keys: Keys::follow(options.jwks, options.timeout, log).await?,
             validation,
             metadata: metadata.to_string().into(),
-            metadata_url: format!(
-                "{origin}{METADATA_PATH}{}",
-                resource.path().trim_end_matches('/')
-            ),
+            directions,
             resource,
             verified: Mutex::new(LruCache::new(MOST_REMEMBERED)),
         })
@@ -184,8 +190,8 @@ impl TokenCheck {
                 format!(r#"error="invalid_token", error_description="{text}", "#)
             }
         };
-        let challenge = format!(r#"Bearer {error}resource_metadata="{}""#, self.metadata_url);
-        HeaderValue::try_from(challenge).expect("a URL is written in printable ASCII")
+        let challenge = format!("Bearer {error}{}", self.directions);
+        HeaderValue::try_from(challenge).expect("a URL and scopes are written in printable ASCII")
     }
 
     pub async fn verify(&self, headers: &HeaderMap) -> Result<Arc<Bearer>, TokenFault> {

@@ -1,0 +1,1 @@
+../../host/benches/stores.rs
