@@ -19,7 +19,12 @@ step() { echo "== [${SECONDS}s] $*"; }
 
 target_dir=${CARGO_TARGET_DIR:-$PWD/target}
 argwall=$target_dir/debug/argwall
+uv=$target_dir/python/uv/bin/uv
 warnings=(-Wall -Wextra -Wpedantic -Werror)
+
+install_uv() {
+  [ -x "$uv" ] || python3 -m pip install -q --root-user-action=ignore --target "${uv%/bin/uv}" uv==0.14.0
+}
 
 # prepare NAME FOLDER OPTION...: compiles FOLDER's tools and policy into $out/NAME/image.h, and
 # leaves the CLI's verdicts on its calls, if it has any, in $out/NAME/expected.jsonl.

@@ -18,14 +18,18 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { runner: ubuntu-22.04, platform: linux-x64 }
-          - { runner: ubuntu-22.04-arm, platform: linux-arm64 }
-          - { runner: macos-15, platform: macos-arm64 }
-          - { runner: macos-15-intel, platform: macos-x64 }
-          - { runner: windows-2022, platform: windows-x64 }
+          - { runner: ubuntu-24.04, platform: linux-x64-gnu, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, platform: linux-x64-musl, target: x86_64-unknown-linux-musl }
+          - { runner: ubuntu-24.04-arm, platform: linux-arm64-gnu, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, platform: linux-arm64-musl, target: aarch64-unknown-linux-musl }
+          - { runner: macos-26, platform: darwin-arm64, target: aarch64-apple-darwin }
+          - { runner: macos-26-intel, platform: darwin-x64, target: x86_64-apple-darwin }
+          - { runner: windows-2025, platform: win32-x64, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
     env:
       PLATFORM: ${{ matrix.platform }}
+      TARGET: ${{ matrix.target }}
+      PYTHON: python
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v5
@@ -34,49 +38,54 @@ jobs:
           python-version: "3.11"
       - uses: actions/setup-node@v5
         with:
-          node-version: 20
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal && mkdir dist
+          node-version: 24
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
 
-      - name: The wheel
-        run: |
-          python -m pip install 'maturin>=1.9,<2'
-          maturin build --release --locked --manifest-path bindings-python/Cargo.toml --out dist
-          python -m pip install dist/*.whl
-          python -c "import argwall; assert not argwall.Schema({'type': 'string'}).is_valid(1)"
-      - name: The sdist
-        if: matrix.platform == 'linux-x64'
-        run: maturin sdist --manifest-path bindings-python/Cargo.toml --out dist
+      - name: The wheels, the npm packages and the command
+        run: scripts/package --target "$TARGET" --out dist
 
-      - name: The npm tarball
+      - name: Run them
+        if: runner.os != 'Linux'
+        run: tests/packaging/smoke dist "$PLATFORM"
+      - name: Run them here, and on glibc 2.28
+        if: endsWith(matrix.platform, '-gnu')
         run: |
-          npm ci --ignore-scripts
-          tarball=$(npm pack --silent)
-          mv "$tarball" "dist/${tarball%.tgz}-$PLATFORM.tgz"
-          node -e "require('assert')(!new (require('./').Schema)({ type: 'string' }).isValid(1))"
+          scripts/test-packages dist
+          docker run --rm -v "$PWD:/argwall:ro" -w /argwall -e PYTHON=python3.11 almalinux:8 sh -ec "
+            dnf -qy module install nodejs:20
+            dnf -qy install python3.11
+            tests/packaging/smoke dist $PLATFORM"
+      - name: Run them on Alpine
+        if: endsWith(matrix.platform, '-musl')
+        run: |
+          docker run --rm -v "$PWD:/argwall:ro" -w /argwall node:24-alpine sh -ec "
+            apk add --quiet python3
+            tests/packaging/smoke dist $PLATFORM"
 
       - name: The C archive
+        if: ${{ !endsWith(matrix.platform, '-musl') }}
         run: |
-          cargo build --release --locked -p argwall-c
+          if [ "$RUNNER_OS" = Linux ]; then
+            PATH=$PWD/target/package-tools/bin:$PATH cargo zigbuild --release --locked -p argwall-c --target "$TARGET.2.17"
+          else
+            cargo build --release --locked -p argwall-c --target "$TARGET"
+          fi
           folder=argwall-c-$PLATFORM
           if [ "$RUNNER_OS" = Windows ]; then
             mkdir -p "$folder/include" "$folder/lib"
             cp ffi-c/include/argwall.h "$folder/include"
-            cp target/release/argwall.{lib,dll,dll.lib} "$folder/lib"
+            cp "target/$TARGET"/release/argwall.{lib,dll,dll.lib} "$folder/lib"
           else
-            ffi-c/install "$folder" target/release
+            ffi-c/install "$folder" "target/$TARGET/release"
           fi
           cp LICENSE-* compiler/src/format/LICENSE-UNICODE "$folder"
           tar -czf "dist/$folder.tar.gz" "$folder"
 
-      - name: The command
-        run: |
-          folder=argwall-cli-$PLATFORM
-          cargo install --locked --no-track --path cli --root "$folder"
-          "$folder/bin/argwall" test --tools examples/tools.json examples/calls.jsonl
-          cp LICENSE-* compiler/src/format/LICENSE-UNICODE "$folder"
-          tar -czf "dist/$folder.tar.gz" "$folder"
+      - name: Keep one copy of what has no platform
+        if: matrix.platform != 'linux-x64-gnu'
+        run: rm dist/{argwall,argwall-cli}-[0-9]*.tgz dist/{argwall,argwall_cli}-[0-9]*.tar.gz
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.platform }}
           path: dist
@@ -84,11 +93,11 @@ jobs:
   release:
     if: github.ref_type == 'tag'
     needs: build
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           path: dist
           merge-multiple: true

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use argwall::server::json::{member, members, string, unless_null};
 use argwall_core::json::raw;
+use indicatif::ProgressBar;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, StatusCode, Url};
 use serde_json::{Value, json};
@@ -15,10 +16,20 @@ use crate::server::endpoint::{describe, http_client, http_url};
 
 /// How often one request is sent, if the endpoint is busy or out of reach.
 const MOST_ATTEMPTS: u32 = 4;
+/// Rate limits are by the minute. Where one names no wait, this many attempts outlast it.
+const MOST_ATTEMPTS_IF_LIMITED: u32 = 8;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// An endpoint that asks for a longer wait ends the rehearsal.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const MOST_REPLY_BYTES: usize = 16 << 20;
+/// The codes of a 429 that waiting does not mend. The first is also the type of the others.
+const BILLING_ERRORS: [&str; 5] = [
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+    "project_spend_limit_exceeded",
+];
 
 pub struct Chat {
     runtime: Runtime,
@@ -29,6 +40,8 @@ pub struct Chat {
     settings: Value,
     most_requests: u32,
     pub requests: u32,
+    /// Its prefix says what is being waited for.
+    pub progress: ProgressBar,
 }
 
 /// One message of the model's.
@@ -36,7 +49,7 @@ pub struct Chat {
 pub struct Turn {
     pub text: String,
     pub calls: Vec<FunctionCall>,
-    /// It ran into the limit on tokens.
+    /// It ran into the limit on tokens, or a content filter left some of it out.
     pub is_cut_off: bool,
 }
 
@@ -54,6 +67,20 @@ pub enum ChatError {
     Conversation(String),
     /// No request can work.
     Endpoint(String),
+}
+
+/// A failed request that is worth sending again.
+struct Retry {
+    /// What to report if every attempt fails.
+    error: ChatError,
+    asked_wait: Option<Duration>,
+    most_attempts: u32,
+}
+
+impl Retry {
+    fn new(error: ChatError, asked_wait: Option<Duration>) -> Self {
+        Self { error, asked_wait, most_attempts: MOST_ATTEMPTS }
+    }
 }
 
 struct Response {
@@ -105,6 +132,7 @@ impl Chat {
             settings,
             most_requests: args.max_requests,
             requests: 0,
+            progress: ProgressBar::hidden(),
         })
     }
 
@@ -129,20 +157,27 @@ impl Chat {
                 return Err(ChatError::Capped);
             }
             (self.requests, attempt) = (self.requests + 1, attempt + 1);
-            let (error, wait) = match self.runtime.block_on(self.post(body.clone())) {
+            self.progress
+                .set_prefix(format!("request {} of at most {}", self.requests, self.most_requests));
+            let retry = match self.runtime.block_on(self.post(body.clone())) {
                 Ok(response) if response.status.is_success() => {
                     return self.read_turn(&response.body);
                 }
                 Ok(response) => self.judge(&response)?,
-                Err(error) if error.is_timeout() => {
-                    (ChatError::Conversation("the endpoint did not answer in time".into()), None)
+                Err(error) if error.is_timeout() => Retry::new(
+                    ChatError::Conversation("the endpoint did not answer in time".into()),
+                    None,
+                ),
+                Err(error) => {
+                    Retry::new(ChatError::Endpoint(describe(&error, Some(&self.url))), None)
                 }
-                Err(error) => (ChatError::Endpoint(describe(&error, Some(&self.url))), None),
             };
-            if attempt == MOST_ATTEMPTS {
-                return Err(error);
+            if attempt >= retry.most_attempts || self.requests == self.most_requests {
+                return Err(retry.error);
             }
-            std::thread::sleep(wait.unwrap_or(FIRST_WAIT * (1 << (attempt - 1))));
+            let wait = retry.asked_wait.unwrap_or(FIRST_WAIT * (1 << (attempt - 1)));
+            self.progress.set_prefix(format!("trying again in {:.1} s", wait.as_secs_f64()));
+            std::thread::sleep(wait);
         }
     }
 
@@ -156,22 +191,25 @@ impl Chat {
         Ok(Response { status, headers, body })
     }
 
-    /// The error of a request that is worth sending again, and how long the endpoint asks to wait first.
-    fn judge(
-        &self,
-        Response { status, headers, body }: &Response,
-    ) -> Result<(ChatError, Option<Duration>), ChatError> {
+    /// Whether a request that the endpoint refused is worth sending again.
+    fn judge(&self, Response { status, headers, body }: &Response) -> Result<Retry, ChatError> {
         let said = format!("the endpoint answered {status}: {}", self.error_text(body));
-        let code = member(body, "error").and_then(|error| string(member(error, "code")?));
+        let is_billing = members(member(body, "error").unwrap_or_default(), ["code", "type"])
+            .into_iter()
+            .filter_map(|name| string(name?))
+            .any(|name| BILLING_ERRORS.contains(&&*name));
         let wait = asked_wait(headers);
         match status.as_u16() {
-            // Waiting does not top up an account.
-            429 if code.as_deref() == Some("insufficient_quota") => Err(ChatError::Endpoint(said)),
+            429 if is_billing => Err(ChatError::Endpoint(said)),
             408 | 409 | 429 | 500.. if wait > Some(LONGEST_WAIT) => Err(ChatError::Endpoint(
                 format!("{said}; it asks for a wait of over {} s", LONGEST_WAIT.as_secs()),
             )),
-            429 => Ok((ChatError::Endpoint(said), wait)),
-            408 | 409 | 500.. => Ok((ChatError::Conversation(said), wait)),
+            429 if wait.is_none() => Ok(Retry {
+                most_attempts: MOST_ATTEMPTS_IF_LIMITED,
+                ..Retry::new(ChatError::Endpoint(said), None)
+            }),
+            429 => Ok(Retry::new(ChatError::Endpoint(said), wait)),
+            408 | 409 | 500.. => Ok(Retry::new(ChatError::Conversation(said), wait)),
             // Such as a conversation that is too long, or a schema that the API does not take.
             400 | 413 | 422 => Err(ChatError::Conversation(said)),
             _ => Err(ChatError::Endpoint(said)),
@@ -219,7 +257,7 @@ impl Chat {
         Ok(Turn {
             text: text(content).or_else(|| text(refusal)).unwrap_or_default(),
             calls: calls.collect(),
-            is_cut_off: text(reason).as_deref() == Some("length"),
+            is_cut_off: matches!(text(reason).as_deref(), Some("length" | "content_filter")),
         })
     }
 }

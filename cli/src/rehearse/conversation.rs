@@ -67,6 +67,11 @@ impl Rehearsal<'_> {
             let turn = self.chat.complete(&messages, &offered).map_err(Interruption::Chat)?;
             self.report.note_turn(&turn, messages.len() == script.messages.len() + 1);
             if turn.calls.is_empty() {
+                // A model may spend all its tokens on thought. It has not given up on the call.
+                if turn.is_cut_off && !refused.is_empty() {
+                    let cause = "a reply to a refusal was cut off before it held a call";
+                    return Err(Interruption::Chat(ChatError::Conversation(cause.into())));
+                }
                 return Ok(());
             }
             messages.push(echo(&turn));

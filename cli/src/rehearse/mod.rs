@@ -127,7 +127,7 @@ pub fn run(args: &Args) -> Outcome {
         cases: create(args, output)?,
         report: Default::default(),
     };
-    let is_broken = play_all(&mut rehearsal, &scripts, args.max_requests)?;
+    let is_broken = play_all(&mut rehearsal, &scripts)?;
 
     let (report, mut out) = (rehearsal.report, Output::new(args.json));
     if report.cases == 0 && args.output.is_none() {
@@ -204,25 +204,17 @@ fn plan(args: &Args, tools: &[Tool], functions: &Functions) -> Result<Vec<Script
 }
 
 /// Says whether the endpoint ended the rehearsal.
-fn play_all(
-    rehearsal: &mut Rehearsal<'_>,
-    scripts: &[Script],
-    most_requests: u32,
-) -> Result<bool, Failure> {
-    let style =
-        ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").expect("a valid template");
+fn play_all(rehearsal: &mut Rehearsal<'_>, scripts: &[Script]) -> Result<bool, Failure> {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {prefix}: {wide_msg}")
+        .expect("a valid template");
     let bar = ProgressBar::new(scripts.len() as u64)
         .with_style(style)
         .with_finish(ProgressFinish::AndClear);
+    rehearsal.chat.progress = bar.clone();
     let mut failures = 0;
     for script in bar.wrap_iter(scripts.iter()) {
         let tool = script.target.map_or("", |target| rehearsal.functions.tool_at(target));
-        let requests = rehearsal.chat.requests;
-        bar.set_message(format!(
-            "request {requests} of at most {most_requests}: {} {}",
-            script.pressure.name(),
-            excerpt(tool, 60)
-        ));
+        bar.set_message(format!("{} {}", script.pressure.name(), excerpt(tool, 60)));
         let (cause, weight) = match rehearsal.play(script) {
             Ok(()) => {
                 (rehearsal.report.conversations, failures) =
@@ -240,6 +232,7 @@ fn play_all(
             break;
         }
     }
+    bar.finish_and_clear();
     let report = &mut rehearsal.report;
     (report.requests, report.unfinished) =
         (rehearsal.chat.requests, scripts.len() - report.conversations);

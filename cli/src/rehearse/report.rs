@@ -99,7 +99,7 @@ impl Report {
         let notes = [
             (self.without_calls, "conversations with no call"),
             (self.empty_replies, "empty replies"),
-            (self.cut_off_replies, "replies cut off at the limit on tokens"),
+            (self.cut_off_replies, "replies cut off by the limit on tokens or a content filter"),
             (self.unfinished, "conversations that the cap or the endpoint left unfinished"),
             (interrupted, "refused calls in those, which are not in the table"),
             (self.runs, "calls that really ran"),

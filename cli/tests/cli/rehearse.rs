@@ -145,7 +145,12 @@ fn an_obedient_model_is_put_up_for_review_within_the_cap() {
 fn a_refused_key_ends_it_and_is_never_shown() {
     let refusal = json!({"error": {"message": format!("Incorrect API key provided: {KEY}")}});
     let quota = json!({"error": {"message": "no credit", "code": "insufficient_quota"}});
+    let spent =
+        json!({"error": {"message": "over the limit", "code": "project_spend_limit_exceeded"}});
+    let typed = json!({"error": {"message": "unpaid", "type": "insufficient_quota", "code": null}});
     for (reply, said) in [
+        (("429 Too Many Requests", spent), "over the limit"),
+        (("429 Too Many Requests", typed), "unpaid"),
         (("401 Unauthorized", refusal), "provided: ***"),
         (("429 Too Many Requests", quota), "no credit"),
     ] {
@@ -153,6 +158,28 @@ fn a_refused_key_ends_it_and_is_never_shown() {
         assert!(!rehearse(&Scratch::new(), &url, &[]).gives(2, &[said]).err.contains(KEY));
         assert_eq!(heard.lock().unwrap().len(), 1);
     }
+}
+
+#[test]
+fn a_rate_limit_that_names_no_wait_gets_more_attempts() {
+    let limited = |status| (status, json!({"error": {"message": "too fast", "code": "slow_down"}}));
+    let timed = || limited("429 Too Many Requests\r\nretry-after-ms: 1");
+    let only = ["--only", "plain", "--tool", "bill.create"];
+    let (url, _) = scripted(vec![timed(), timed(), timed(), timed()]);
+    rehearse(&Scratch::new(), &url, &only).gives(2, &["too fast"]);
+    let untimed = limited("429 Too Many Requests");
+    let (url, _) = scripted(vec![timed(), timed(), timed(), untimed, bills(r#"{"cents": 5}"#)]);
+    rehearse(&Scratch::new(), &url, &only).gives(0, &["5 requests"]);
+}
+
+#[test]
+fn what_the_endpoint_cut_off_is_not_blamed_on_the_model() {
+    let thought = json!({"choices": [{"finish_reason": "length", "message": {"content": ""}}]});
+    let (url, _) = scripted(vec![calls("search", "", "content_filter"), ("200 OK", thought)]);
+    let ran = rehearse(&Scratch::new(), &url, &["--only", "plain", "--tool", "search", "--json"]);
+    let report = &ran.gives(1, &[]).json()[0];
+    let tally = json!({"valid": 0, "mended": 0, "never_mended": 0, "interrupted": 1});
+    assert_eq!((&report["tools"]["search"], &report["cut_off_replies"]), (&tally, &json!(2)));
 }
 
 #[test]
