@@ -11,7 +11,7 @@ import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { Guard, protect } from "../../bindings-node/dist/index.mjs";
-import { printTable, race } from "./timing.mjs";
+import { median, printTable, race, ROUNDS } from "./timing.mjs";
 
 const quiet = { info() {}, warn() {}, error() {} };
 const OPTIONS = { policy: { rate: "1000000/s" }, logger: quiet };
@@ -48,19 +48,25 @@ async function timed(work) {
 async function firstCalls() {
   const first = async (count) => {
     const { call } = await connect(protect(serverOf(5000), OPTIONS));
-    return [await timed(() => Promise.all(Array.from({ length: count }, () => call("tool_1")))), call];
+    return timed(() => Promise.all(Array.from({ length: count }, () => call("tool_1"))));
   };
   await first(1);
-  const [[one], [hundred, call]] = [await first(1), await first(100)];
+  const [one, hundred] = [await first(1), await first(100)];
   note("100 first calls at once, 5,000 tools", ms(hundred), `${ms(one)} for one`);
-  const times = await race(
-    { unknown: () => call("made_up").catch(() => {}), known: () => call("tool_1") },
-    1,
-  );
-  note("a call to an unknown name, 5,000 tools", ms(times.unknown), `${ms(times.known)} for a known one`);
 }
 
-async function factory() {
+async function unknownNames() {
+  const pass = async (count) => {
+    const { call } = await connect(protect(serverOf(count), OPTIONS));
+    return async () => {
+      for (const name of ["made_up", "tol_12", "tool_99999"]) await call(name).catch(() => {});
+    };
+  };
+  const times = await race({ few: await pass(50), many: await pass(5000) }, 3, 10 * ROUNDS);
+  note("a call to an unknown name, 5,000 tools", ms(times.many), `${ms(times.few)} with 50`);
+}
+
+async function factory(count) {
   const body = JSON.stringify({
     jsonrpc: "2.0",
     id: 1,
@@ -78,10 +84,10 @@ async function factory() {
     };
   };
   const times = await race(
-    { bare: pass(() => serverOf(500)), guarded: pass(() => protect(serverOf(500), OPTIONS)) },
+    { bare: pass(() => serverOf(count)), guarded: pass(() => protect(serverOf(count), OPTIONS)) },
     1,
   );
-  note("a request to an HTTP factory, 500 tools", ms(times.guarded), `${ms(times.bare)} bare`);
+  note(`a request to an HTTP factory, ${count} tools`, ms(times.guarded), `${ms(times.bare)} bare`);
 }
 
 async function policies(folder) {
@@ -114,8 +120,12 @@ async function storeWaits() {
   await once(silent, "listening");
   const policy = { store: `redis://127.0.0.1:${silent.address().port}`, tools: { pay: { rate: "1/s" } } };
   const guard = new Guard([{ name: "pay", inputSchema: {} }], { policy, logger: quiet });
-  const read = () => timed(() => readFile(new URL(import.meta.url)));
-  const [, idle] = [await read(), await read()];
+  const read = async () => {
+    const times = [];
+    while (times.length < 11) times.push(await timed(() => readFile(new URL(import.meta.url))));
+    return median(times);
+  };
+  const idle = await read();
   const calls = Array.from({ length: 64 }, () => guard.admit("pay", {}, { id: "u1" }));
   note("`readFile`, while 64 calls wait for a silent store", ms(await read()), `${ms(idle)} with none`);
   await Promise.all(calls);
@@ -126,6 +136,8 @@ async function storeWaits() {
 const folder = mkdtempSync(join(tmpdir(), "argwall-"));
 await policies(folder).finally(() => rmSync(folder, { recursive: true }));
 await firstCalls();
-await factory();
+await unknownNames();
+await factory(50);
+await factory(500);
 await storeWaits();
 printTable("under load", columns);

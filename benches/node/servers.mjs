@@ -5,7 +5,7 @@
 import { fileURLToPath } from "node:url";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { geometricMean, printTable, ROUNDS, shapes } from "./timing.mjs";
+import { geometricMean, median, printTable, ROUNDS, shapes } from "./timing.mjs";
 
 const KINDS = ["SDK 1", "SDK 2", "SDK 1, low level"];
 const WARM_UP_CALLS = 3000;
@@ -25,7 +25,6 @@ async function connect(kind, mode) {
 
 const call = (client, name, args) =>
   client.request({ method: "tools/call", params: { name, arguments: args } });
-const median = (times) => times.toSorted((a, b) => a - b)[times.length >> 1];
 
 /** The median microseconds of each client. */
 async function time(clients, name, inputs, count) {
@@ -50,11 +49,12 @@ for (const kind of KINDS) {
     (columns[`${kind}: slower by`] = {}),
     [],
   ];
+  const [smallest] = all.toSorted((a, b) => a.calls[0].length - b.calls[0].length);
+  await time(clients, smallest.name, [JSON.parse(smallest.calls[0])], WARM_UP_CALLS);
   for (const { name, calls } of all) {
     const inputs = calls.map((text) => JSON.parse(text));
     if ((await call(clients[0], name, inputs[0]).catch(() => ({ isError: true }))).isError) continue;
-    if (ratios.length === 0)
-      await time(clients, name, inputs.slice(0, 1), Math.min(WARM_UP_CALLS, 3e6 / calls[0].length));
+    await time(clients, name, inputs, ROUNDS);
     const [without, withGuard] = await time(clients, name, inputs, 10 * ROUNDS);
     ratios.push(withGuard / without);
     [bare[name], slower[name]] = [without, percent(ratios.at(-1))];

@@ -22,6 +22,8 @@ export function shapes() {
   return all.filter(({ name }) => wanted.length === 0 || wanted.includes(name));
 }
 
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
 export const geometricMean = (ratios) =>
   Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
 

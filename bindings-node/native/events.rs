@@ -13,6 +13,11 @@ pub fn raise(event: &Event<'_>) {
     _ = RAISED.try_with(|raised| raised.borrow_mut().push(event.to_json()));
 }
 
+#[inline]
+pub fn are_waiting() -> bool {
+    RAISED.with_borrow(|raised| !raised.is_empty())
+}
+
 /// The JSON of each event that this thread has raised since it last asked.
 pub fn take() -> Option<Vec<String>> {
     Some(RAISED.take()).filter(|events| !events.is_empty())

@@ -99,7 +99,10 @@ fn check(
     let has_second_look = guard.reads_converted(&header.name);
     Ok(match (guard.start(header.call(arguments)), &header.fault) {
         (Step::Done(verdict), _)
-            if verdict.is_ok() && verdict.is_unchanged() && !has_second_look =>
+            if verdict.is_ok()
+                && verdict.is_unchanged()
+                && !has_second_look
+                && verdict.unfetched_records().next().is_none() =>
         {
             None
         }
@@ -123,7 +126,9 @@ fn check_again(
     };
     let header = CallHeader::new(name, options)?;
     let step = verdict.check_converted(header.call(b"{}"), converted.as_bytes());
-    Ok(step.map(|step| UnsentReport::of_step(step, false).report()).unwrap_or_default())
+    let report = step.map(|step| UnsentReport::of_step(step, false).report()).unwrap_or_default();
+    // Those of the first check stand.
+    Ok(StepReport { records: None, ..report })
 }
 
 /// The top-level texts that were left out of some arguments, with their lengths.

@@ -19,6 +19,7 @@ mod handles;
 mod is_valid;
 mod lookups;
 mod message;
+mod numbers;
 mod offload;
 mod open_calls;
 mod permit;

@@ -28,7 +28,7 @@ pub enum CallStage {
     /// A check that waits for what the tool's model makes of the arguments.
     Checked(Verdict<'static>),
     /// An admission that waits for records.
-    Waiting(Waiting<'static>),
+    Waiting(Box<Waiting<'static>>),
     Admitted(Permit<'static>),
     /// A second look that waits for records.
     Converting(Permit<'static>, Box<Pending<'static>>),

@@ -2,10 +2,10 @@
 
 use argwall::server::refusal::{IssueReport, error_result, hide_secrets};
 use argwall::{Call, Document, Ending, Entry, Limits, Permit, Step};
-use napi::bindgen_prelude::Either3;
 use napi::{Env, Result};
 use napi_derive::napi;
 
+use crate::events;
 use crate::handles::unknown_handle;
 use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
 use crate::refusal::{self, Issue};
@@ -181,11 +181,12 @@ fn conclude<'env>(
     permit: Permit<'static>,
     end: impl FnOnce(Permit<'static>) -> Option<String> + Send + 'static,
 ) -> Result<Option<Eventual<'env>>> {
-    let report = run(env, permit.may_block(), move || {
-        StepReport { result: end(permit), ..StepReport::default() }.into()
-    })?;
-    let is_empty = matches!(report, Either3::B(StepReport { result: None, events: None, .. }));
-    Ok((!is_empty).then_some(report))
+    let report_of = |result| UnsentReport::from(StepReport { result, ..StepReport::default() });
+    if permit.may_block() {
+        return run(env, true, move || report_of(end(permit))).map(Some);
+    }
+    let result = end(permit);
+    Ok((result.is_some() || events::are_waiting()).then(|| report_of(result).now()))
 }
 
 #[napi(catch_unwind)]

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use argwall::server::{Expected, ResolvedCaller, ServerTools, Snapshot};
-use argwall::{Call, Entry, Kind};
+use argwall::{Call, Entry, Kind, Permit, Reply};
 use argwall_compiler::document::quote;
-use napi::bindgen_prelude::{Either, External};
+use napi::bindgen_prelude::{Either, Either3, External};
 use napi::{Env, Result};
 use napi_derive::napi;
 
 use crate::approval::{ApprovalAnswer, approval_of};
 use crate::caller::caller_of;
+use crate::events;
 use crate::guard::{LeftOut, accepts_without, first_bytes};
-use crate::message::{arguments_in, has_only_doubles};
-use crate::open_calls::ServerRequest;
+use crate::message::arguments_in;
+use crate::numbers::stand_for_doubles;
+use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
 use crate::refusal::Unwritable;
 use crate::step_report::{Eventual, UnsentReport, run};
 
@@ -48,27 +50,59 @@ struct RequestHeader {
 
 impl RequestHeader {
     #[inline]
-    fn admit(self, arguments: &[u8], may_block: bool) -> UnsentReport {
-        let Self { request, id, options } = self;
-        let may_ask = options.may_ask == Some(true);
-        let ServerRequest { snapshot, tool, caller, .. } = &request;
-        let call = Call {
-            caller: caller.claims(),
-            continuation: options.continuation.unwrap_or(false),
-            request_id: id.as_deref(),
-            traceparent: options.traceparent.as_deref(),
-            ..Call::new(tool, arguments)
+    fn call<'a>(&'a self, arguments: &'a [u8]) -> Call<'a> {
+        Call {
+            caller: self.request.caller.claims(),
+            continuation: self.options.continuation.unwrap_or(false),
+            request_id: self.id.as_deref(),
+            traceparent: self.options.traceparent.as_deref(),
+            ..Call::new(&self.request.tool, arguments)
+        }
+    }
+
+    /// For a call that cannot block. Most are valid as sent, and need neither a report nor a copy of their text.
+    #[inline]
+    fn admit_now<'env>(self, arguments: &[u8]) -> Eventual<'env> {
+        let (snapshot, call) = (&self.request.snapshot, self.call(arguments));
+        let is_whole = self.options.fault.is_none() && self.options.is_unregistered != Some(true);
+        let guard = snapshot.guard().ok().filter(|_| is_whole);
+        let Some(accepted) =
+            guard.and_then(|guard| guard.accept_text(call.name, call.caller, arguments))
+        else {
+            return self.admit(arguments, false).now();
         };
-        let entry = match options.fault {
+        match snapshot
+            .gate()
+            .admit_accepted(accepted, call)
+            .map(Permit::into_owned)
+            .map_err(Reply::into_owned)
+        {
+            Ok(permit) if !events::are_waiting() => {
+                let (stage, request) = (CallStage::Admitted(permit), Some(self.request));
+                Either3::A(open_calls::insert(OpenCall { stage, may_block: false, request }))
+            }
+            admission => {
+                UnsentReport::of_entry(Entry::Done(admission), false, Some(self.request)).now()
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn admit(mut self, arguments: &[u8], may_block: bool) -> UnsentReport {
+        let (fault, answer) = (self.options.fault.take(), self.options.answer.take());
+        let (options, call) = (&self.options, self.call(arguments));
+        let ServerRequest { snapshot, tool, .. } = &self.request;
+        let entry = match fault {
             _ if options.is_unregistered == Some(true) && snapshot.has_tool(tool) => {
                 Entry::Done(snapshot.refuse_unknown(call, |_| true))
             }
             Some(fault) => {
                 Entry::Done(snapshot.refuse(call, Kind::Malformed, &fault.message(Some(tool))))
             }
-            None => snapshot.start_with_approval(call, approval_of(options.answer, may_ask)),
+            None => snapshot
+                .start_with_approval(call, approval_of(answer, options.may_ask == Some(true))),
         };
-        UnsentReport::of_entry(entry.into_owned(), may_block, Some(request))
+        UnsentReport::of_entry(entry.into_owned(), may_block, Some(self.request))
     }
 }
 
@@ -110,12 +144,6 @@ fn admit_request<'env>(
         None => tools.for_call(caller.audience(), &tool),
     };
     let Some(mut snapshot) = snapshot else { return Ok(None) };
-    let arguments = match form {
-        BytesForm::Arguments => Some(bytes),
-        BytesForm::Message => arguments_in(bytes, &tool).filter(|json| has_only_doubles(json)),
-        BytesForm::MessageForModel => arguments_in(bytes, &tool),
-    };
-    let Some(arguments) = arguments else { return Ok(Some(Either::A(false))) };
     if let Some(entry) = &options.entry {
         snapshot = catalog.with_tool(&snapshot, entry.as_bytes());
     }
@@ -123,6 +151,15 @@ fn admit_request<'env>(
     if options.may_ask.is_none() && compiled.is_some_and(|tool| tool.may_need_approval()) {
         return Ok(Some(Either::A(true)));
     }
+    let is_as_parsed = |json: &&[u8]| {
+        compiled.is_none_or(|compiled| stand_for_doubles(json, compiled, || snapshot.entry(&tool)))
+    };
+    let arguments = match form {
+        BytesForm::Arguments => Some(bytes),
+        BytesForm::Message => arguments_in(bytes).filter(is_as_parsed),
+        BytesForm::MessageForModel => arguments_in(bytes),
+    };
+    let Some(arguments) = arguments else { return Ok(Some(Either::A(false))) };
     let may_block = snapshot.may_block(&tool);
     if let Some(left_out) = &options.left_out {
         let call = Call { caller: caller.claims(), ..Call::new(&tool, arguments) };
@@ -151,7 +188,7 @@ fn admit_request<'env>(
     };
     let header = RequestHeader { request, id, options };
     if !may_block {
-        return Ok(Some(Either::B(header.admit(arguments, false).now())));
+        return Ok(Some(Either::B(header.admit_now(arguments))));
     }
     let arguments = arguments.to_vec();
     run(env, true, move || header.admit(&arguments, true)).map(|promise| Some(Either::B(promise)))

@@ -1,7 +1,9 @@
 //! What each step of a call tells JavaScript.
 
+use std::collections::BTreeMap;
+
 use argwall::server::Answer;
-use argwall::{ConvertedAdmission, Entry, Permit, Reply, Step, Value, Verdict};
+use argwall::{ConvertedAdmission, Entry, Permit, Reply, Step, Verdict};
 use argwall_compiler::document::to_text;
 use napi::bindgen_prelude::{Either3, Object};
 use napi::{Env, Result};
@@ -19,8 +21,8 @@ pub struct StepReport {
     /// The call, if it waits for `lookups` or holds a permit.
     pub call: Option<u32>,
     pub lookups: Option<Vec<LookupRequest>>,
-    /// Beside those, the names of all the round's lookups, also of any that has nothing to look up.
-    pub lookup_names: Option<Vec<String>>,
+    /// For an accepted call, what stands for each lookup that has fetched nothing: null, or an empty list.
+    pub records: Option<BTreeMap<String, Option<Vec<bool>>>>,
     /// The arguments for the handler, if they are not those sent.
     pub changed: Option<String>,
     /// What to ask a person, before the call is admitted again with the answer.
@@ -52,7 +54,7 @@ pub struct ToolRequest {
 }
 
 /// A report, and the call that has yet to get its number on the JavaScript thread.
-pub struct UnsentReport(StepReport, Option<OpenCall>);
+pub struct UnsentReport(StepReport, Option<Box<OpenCall>>);
 
 /// A report, or the promise of one. A permit of which there is no more to say is its number alone.
 pub type Eventual<'env> = Either3<u32, StepReport, Object<'env>>;
@@ -61,10 +63,7 @@ pub fn text(bytes: impl Into<Vec<u8>>) -> String {
     String::from_utf8(bytes.into()).expect("checked JSON is UTF-8")
 }
 
-fn wanted<'a>(
-    requests: impl Iterator<Item = argwall::LookupRequest<'a>>,
-    all: impl Iterator<Item = (&'a str, Option<Value<'a>>)>,
-) -> StepReport {
+fn wanted<'a>(requests: impl Iterator<Item = argwall::LookupRequest<'a>>) -> StepReport {
     let lookups = requests.map(|request| LookupRequest {
         name: request.name.into(),
         key: to_text(request.key),
@@ -73,11 +72,14 @@ fn wanted<'a>(
             .tool
             .map(|tool| ToolRequest { name: tool.name.into(), arguments: tool.arguments.into() }),
     });
-    StepReport {
-        lookups: Some(lookups.collect()),
-        lookup_names: Some(all.map(|(name, _)| name.into()).collect()),
-        ..StepReport::default()
-    }
+    StepReport { lookups: Some(lookups.collect()), ..StepReport::default() }
+}
+
+#[inline]
+fn unfetched_records(verdict: &Verdict<'_>) -> Option<BTreeMap<String, Option<Vec<bool>>>> {
+    let mut all = verdict.unfetched_records().peekable();
+    all.peek()?;
+    Some(all.map(|(name, is_list)| (name.into(), is_list.then(Vec::new))).collect())
 }
 
 fn refusal(verdict: &Verdict<'_>) -> String {
@@ -124,7 +126,7 @@ impl UnsentReport {
         may_block: bool,
         request: Option<ServerRequest>,
     ) -> Self {
-        Self(report, Some(OpenCall { stage, may_block, request }))
+        Self(report, Some(Box::new(OpenCall { stage, may_block, request })))
     }
 
     /// For a check with no gate.
@@ -132,22 +134,27 @@ impl UnsentReport {
         let verdict = match step {
             Step::Done(verdict) => verdict,
             Step::Lookups(pending) => {
-                let report = wanted(pending.requests(), pending.lookups());
+                let report = wanted(pending.requests());
                 let stage = CallStage::Pending { pending: pending.into_owned(), has_second_look };
                 return Self::of_stage(report, stage, false, None);
             }
         };
         let changed = verdict.arguments().filter(|_| !verdict.is_unchanged()).map(text);
         let refusal = verdict.kind().map(|_| refusal(&verdict));
-        let report =
-            StepReport { changed, refusal, result: verdict.result(), ..StepReport::default() };
+        let report = StepReport {
+            changed,
+            refusal,
+            records: unfetched_records(&verdict),
+            result: verdict.result(),
+            ..StepReport::default()
+        };
         if has_second_look && verdict.is_ok() {
             return Self::of_stage(report, CallStage::Checked(verdict.into_owned()), false, None);
         }
         report.into()
     }
 
-    fn of_reply(reply: Reply<'_>, request: Option<ServerRequest>) -> Self {
+    pub fn of_reply(reply: Reply<'_>, request: Option<ServerRequest>) -> Self {
         if let Some(question) = reply.question() {
             return StepReport { question: Some(question.clone().into()), ..StepReport::default() }
                 .into();
@@ -164,15 +171,18 @@ impl UnsentReport {
             Entry::Done(Ok(permit)) => {
                 let changed = (!permit.is_unchanged()).then(|| text(permit.arguments()));
                 (
-                    StepReport { changed, ..StepReport::default() },
+                    StepReport {
+                        changed,
+                        records: unfetched_records(permit.verdict()),
+                        ..StepReport::default()
+                    },
                     CallStage::Admitted(permit.into_owned()),
                 )
             }
             Entry::Done(Err(reply)) => return Self::of_reply(reply, request),
-            Entry::Lookups(waiting) => (
-                wanted(waiting.requests(), waiting.lookups()),
-                CallStage::Waiting(waiting.into_owned()),
-            ),
+            Entry::Lookups(waiting) => {
+                (wanted(waiting.requests()), CallStage::Waiting(Box::new(waiting.into_owned())))
+            }
         };
         Self::of_stage(report, stage, may_block, request)
     }
@@ -189,7 +199,7 @@ impl UnsentReport {
                 Self::of_converted(permit.conclude_converted(verdict), may_block, request)
             }
             Step::Lookups(pending) => {
-                let report = wanted(pending.requests(), pending.lookups());
+                let report = wanted(pending.requests());
                 Self::of_stage(
                     report,
                     CallStage::Converting(permit, Box::new(pending)),
@@ -222,16 +232,21 @@ impl UnsentReport {
 
     #[inline]
     fn with_events(self, events: Option<Vec<String>>) -> StepReport {
-        StepReport { call: self.1.map(open_calls::insert), events, ..self.0 }
+        StepReport { call: self.1.map(|call| open_calls::insert(*call)), events, ..self.0 }
     }
 
     /// [`report`](Self::report), in its shortest form.
     #[inline]
     pub fn now<'env>(self) -> Eventual<'env> {
         match self.report() {
-            StepReport { call: Some(call), lookups: None, changed: None, events: None, .. } => {
-                Either3::A(call)
-            }
+            StepReport {
+                call: Some(call),
+                lookups: None,
+                records: None,
+                changed: None,
+                events: None,
+                ..
+            } => Either3::A(call),
             report => Either3::B(report),
         }
     }

@@ -2,7 +2,7 @@
 
 import { stringify } from "./encode.js";
 import { logAll } from "./log.js";
-import { lookUp, lookUpNow, type RecordSource, type Settled, withoutWaiting } from "./lookups.js";
+import { lookUp, lookUpNow, type RecordSource, withoutWaiting } from "./lookups.js";
 import { convertedJson, withChanges } from "./models/converted.js";
 import { exactJson } from "./models/exact.js";
 import {
@@ -13,7 +13,7 @@ import {
   validateNow,
   type Validation,
 } from "./models/standard.js";
-import { type CallOptions, End, native, PermitFlag } from "./native.js";
+import { type CallOptions, End, native, PermitFlag, type StepReport } from "./native.js";
 import { OpenCall } from "./open-call.js";
 import { reportOf, refusalOf, replyOf } from "./step-report.js";
 import type { Host } from "./setup.js";
@@ -91,7 +91,7 @@ export class Conversion<Args> {
     }
   }
 
-  async #settle(report: Settled): Promise<Settled> {
+  async #settle(report: StepReport): Promise<StepReport> {
     const { host, source, accepted } = this.#call;
     logAll(host.logger, report.events);
     return report.lookups ? lookUp(host, report, source, accepted.records) : report;
@@ -107,7 +107,7 @@ export class Conversion<Args> {
     return refusalOf(native.refuseIssues(guard, name, stringify(accepted.arguments), nativeIssues(issues)));
   }
 
-  #verdictOf(second: Settled, value: unknown, json: string): Verdict<Args> {
+  #verdictOf(second: StepReport, value: unknown, json: string): Verdict<Args> {
     if (second.refusal !== undefined) return refusalOf(second);
     const records = second.records && { records: second.records };
     return {

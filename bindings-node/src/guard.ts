@@ -11,7 +11,7 @@ import {
   stringify,
 } from "./encode.js";
 import { logAll } from "./log.js";
-import { lookUp, lookUpNow, type RecordSource, type Settled } from "./lookups.js";
+import { lookUp, lookUpNow, type RecordSource } from "./lookups.js";
 import { addCounted, COUNTED, type Counted } from "./metrics.js";
 import {
   type CallOptions,
@@ -159,7 +159,7 @@ export class Guard<Tools = Record<string, Arguments>> {
       mayAsk: host.approve !== undefined,
     };
     let sent = encode(args ?? {}, this.#compiled);
-    let report: Settled;
+    let report: StepReport;
     for (;;) {
       more.fault = sent.fault;
       report = reportOf(await native.admit(gate.id, name, sent.bytes, sent.length, more));
@@ -222,7 +222,7 @@ export class Guard<Tools = Record<string, Arguments>> {
   }
 
   #checkNow<Args>(name: string, sent: Encoded, more?: CallOptions, caller?: Caller): Verdict<Args> {
-    let report: Settled | null = this.#start(name, sent, more);
+    let report: StepReport | null = this.#start(name, sent, more);
     if (report?.lookups) {
       // A lookup might change the buffer that the text is in.
       if (sent.copy === undefined) sent = { ...sent, bytes: Buffer.from(sent.bytes) };
@@ -266,7 +266,7 @@ export class Guard<Tools = Record<string, Arguments>> {
   }
 }
 
-function verdictOf<Args>(report: Settled | null, sent: Encoded): Verdict<Args> {
+function verdictOf<Args>(report: StepReport | null, sent: Encoded): Verdict<Args> {
   if (report?.refusal !== undefined) return refusalOf(report);
   const [args, records] = [argumentsOf(report, sent) as Args, report?.records];
   return records ? { ok: true, arguments: args, records } : { ok: true, arguments: args };

@@ -8,11 +8,6 @@ import { isThenable, reportOf } from "./step-report.js";
 import type { Host } from "./setup.js";
 import type { Caller, Records } from "./types.js";
 
-/** A report that waits for no more records. */
-export interface Settled extends StepReport {
-  records?: Records;
-}
-
 /** Whom the records are fetched for, and where those of a `tool` come from. */
 export interface RecordSource {
   caller(): Caller | undefined;
@@ -37,10 +32,9 @@ function ask(host: Host, { name, key, tool }: LookupRequest, source: RecordSourc
 /** Adds what a round has found to `records`, and gives the JSON of each. */
 function collect(
   records: Map<string, unknown>,
-  { lookups, lookupNames }: StepReport,
+  { lookups }: StepReport,
   found: unknown[],
 ): (string | null)[] {
-  for (const name of lookupNames!) if (!records.has(name)) records.set(name, null);
   return lookups!.map(({ name, isItem }, index) => {
     const record = found[index] ?? null;
     records.set(name, isItem ? [...((records.get(name) as unknown[] | null) ?? []), record] : record);
@@ -59,7 +53,7 @@ export function lookUpNow(
   report: StepReport,
   source: RecordSource,
   known: Records = {},
-): Settled {
+): StepReport {
   const records = new Map(Object.entries(known));
   while (report.lookups) {
     let answers: (string | null)[];
@@ -75,7 +69,7 @@ export function lookUpNow(
     }
     report = reportOf(native.answer(report.call!, answers) as number | StepReport);
   }
-  return { ...report, records: Object.fromEntries(records) };
+  return { ...report, records: { ...report.records, ...Object.fromEntries(records) } };
 }
 
 /** `lookUpNow`, for a check or an admission that can wait. The lookups of one round run at once. */
@@ -84,7 +78,7 @@ export async function lookUp(
   report: StepReport,
   source: RecordSource,
   known: Records = {},
-): Promise<Settled> {
+): Promise<StepReport> {
   const records = new Map(Object.entries(known));
   while (report.lookups) {
     let answers: (string | null)[];
@@ -97,5 +91,5 @@ export async function lookUp(
     report = reportOf(await native.answer(report.call!, answers));
     logAll(host.logger, report.events);
   }
-  return { ...report, records: Object.fromEntries(records) };
+  return { ...report, records: { ...report.records, ...Object.fromEntries(records) } };
 }

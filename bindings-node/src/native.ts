@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { CompileError } from "./errors.js";
-import type { Counter } from "./types.js";
+import type { Counter, Records } from "./types.js";
 
 export type Path = (string | number)[];
 
@@ -127,7 +127,7 @@ export interface LookupRequest {
 export interface StepReport {
   call?: number;
   lookups?: LookupRequest[];
-  lookupNames?: string[];
+  records?: Records;
   changed?: string;
   question?: Question;
   refusal?: string;

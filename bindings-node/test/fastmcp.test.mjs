@@ -75,3 +75,26 @@ test("the caller is what `authenticate` gave, or what the `caller` option makes 
   const caller = ({ session: { id } }) => ({ id: `u${id}`, scopes: ["read"] });
   assert.deepEqual(JSON.parse(await whoami({ caller }, { id: 8 })), [{ id: "u8", scopes: ["read"] }, 8]);
 });
+
+test("callers that `authenticate` gives no id are not replayed each other's results", async (t) => {
+  const shapes = [
+    (name) => ({ user: { id: name } }),
+    (name) => ({ credentials: { token: name } }),
+    (name) => ({ headers: { cookie: name, "content-length": Math.random() } }),
+    (name) => ({ role: "user", sessionSecret: name }),
+  ];
+  for (const [index, authOf] of shapes.entries()) {
+    const { server, add } = FASTMCP.make(`${t.name} ${index}`);
+    let runs = 0;
+    add("read", z.object({ key: z.string() }), () => `run ${++runs}`);
+    protect(server, { policy: { tools: { read: { idempotency: { key: "key" } } } }, logger: recorder() });
+    const read = async (name) => {
+      const [near, far] = InMemoryTransport.createLinkedPair();
+      const [{ call }] = await Promise.all([session(t, sdk, near), server.connect(far, authOf(name))]);
+      return textOf(await call("read", { key: "0b8f6c1e-5d0a-4f4e-9a53-7c2d1e9b6a10" }));
+    };
+    assert.equal(await read("ada"), "run 1");
+    assert.doesNotMatch(await read("bob"), /run 1/);
+    assert.match(await read("ada"), /run 1/);
+  }
+});

@@ -78,3 +78,18 @@ test("a lookup whose field was left out has the record null", () => {
   });
   assert.deepEqual(guard.check("t", {}).records, { order: null });
 });
+
+test("a lookup with nothing to fetch has an empty list, or no record", async () => {
+  const properties = { ids: { type: "array", items: { type: "string" } }, order: { type: "string" } };
+  const guard = new Guard([{ name: "t", inputSchema: { type: "object", properties } }], {
+    policy: { tools: { t: { lookups: { items: { by: "ids/*" }, order: { by: "order" } } } } },
+    lookups: { items: (id) => ({ id }), order: () => ({}) },
+  });
+  for (const decide of ["check", "checkAsync", "admit"]) {
+    assert.deepEqual((await guard[decide]("t", { ids: [] })).records, { items: [], order: null });
+    assert.deepEqual((await guard[decide]("t", { ids: ["a"] })).records, {
+      items: [{ id: "a" }],
+      order: null,
+    });
+  }
+});

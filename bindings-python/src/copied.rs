@@ -66,6 +66,18 @@ impl CopiedValue {
         CopiedPlace(&self.0)
     }
 
+    /// The same copy with no room to spare, for one that is kept long.
+    pub fn compacted(mut self) -> Self {
+        self.0.shrink_to_fit();
+        self
+    }
+
+    /// Whether a copy of `value` would be the same as this one.
+    pub fn matches(&self, value: &Bound<'_, PyAny>) -> bool {
+        // SAFETY: `value` is alive, and this thread is attached.
+        unsafe { CopiedPlace(&self.0).skip_if_same(value.as_ptr()) }.is_some()
+    }
+
     /// New containers, with the same strings.
     pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         CopiedPlace(&self.0).to_python(py)
@@ -215,6 +227,63 @@ impl<'a> CopiedPlace<'a> {
         let CopiedToken::String { length, text, .. } = *self.0.first()? else { return None };
         // SAFETY: the copy outlives `'a`, and keeps alive the `str` that owns these bytes of UTF-8.
         Some(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(text, length as usize)) })
+    }
+
+    /// Moves past the first value, if `value` is the same.
+    ///
+    /// # Safety
+    ///
+    /// As for [`CopiedValue::push`].
+    #[inline(always)]
+    unsafe fn skip_if_same(&mut self, value: *mut PyObject) -> Option<()> {
+        let first = self.advance()?;
+        // Most strings are the very objects that were copied, and so need not be read.
+        let is_identical =
+            matches!(first.0[0], CopiedToken::String { object, .. } if object == value);
+        // SAFETY: the caller's promise is the same.
+        (is_identical || unsafe { first.is_same(value) }?).then_some(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`CopiedValue::push`].
+    unsafe fn is_same(self, value: *mut PyObject) -> Option<bool> {
+        let mut children = Self(self.0.get(1..self.0[0].span())?);
+        // SAFETY: `value` is alive, each reader is given the exact type that was just tested for, and the
+        // items of a container are live since none of these readers runs Python code.
+        Some(unsafe {
+            match self.0[0] {
+                CopiedToken::Null => value == ffi::Py_None(),
+                CopiedToken::Boolean(truth) => {
+                    value == if truth { ffi::Py_True() } else { ffi::Py_False() }
+                }
+                CopiedToken::Integer(integer) if ffi::PyLong_CheckExact(value) != 0 => {
+                    let mut overflow = 0;
+                    ffi::PyLong_AsLongLongAndOverflow(value, &mut overflow) == integer
+                        && overflow == 0
+                }
+                CopiedToken::Float(float) if ffi::PyFloat_CheckExact(value) != 0 => {
+                    ffi::PyFloat_AsDouble(value).to_bits() == float.to_bits()
+                }
+                CopiedToken::String { object, .. } if ffi::PyUnicode_CheckExact(value) != 0 => {
+                    ffi::PyUnicode_Compare(object, value) == 0
+                }
+                CopiedToken::Array { count, .. } if ffi::PyList_CheckExact(value) != 0 => {
+                    (ffi::PyList_Size(value) == count as isize).then_some(())?;
+                    (0..count as isize)
+                        .all(|at| children.skip_if_same(ffi::PyList_GetItem(value, at)).is_some())
+                }
+                CopiedToken::Object { .. } if ffi::PyDict_CheckExact(value) != 0 => {
+                    let (mut position, mut key, mut member) = (0, ptr::null_mut(), ptr::null_mut());
+                    while ffi::PyDict_Next(value, &mut position, &mut key, &mut member) != 0 {
+                        children.skip_if_same(key)?;
+                        children.skip_if_same(member)?;
+                    }
+                    children.0.is_empty()
+                }
+                _ => false,
+            }
+        })
     }
 
     fn to_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {

@@ -76,7 +76,8 @@ impl Gate {
         if let Some(accepted) =
             guard.as_ref().and_then(|guard| guard.accept_tree(&name, caller, tree))
         {
-            let admit = || self.0.admit_tree(accepted, Call { continuation, ..Call::new("", "") });
+            let admit =
+                || self.0.admit_accepted(accepted, Call { continuation, ..Call::new("", "") });
             let verdict =
                 Verdict::of_admission(py, input::detach_if(py, self.0.may_block(&name), admit))?;
             let copy = copy.into_inner().flatten().expect("the tree was made of it");

@@ -14,7 +14,9 @@ mod gate;
 mod guard;
 mod input;
 mod left_out;
+mod likeness;
 mod permit;
+mod records;
 mod schema;
 mod server;
 mod snapshot;
@@ -36,6 +38,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<approval::Round>()?;
     module.add_class::<caller::Caller>()?;
     module.add_class::<guard::GuardBase>()?;
+    module.add_class::<likeness::Likeness>()?;
     module.add_class::<gate::Gate>()?;
     module.add_class::<permit::Permit>()?;
     module.add_class::<permit::Reply>()?;

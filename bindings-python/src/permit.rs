@@ -8,10 +8,11 @@ use argwall::{Admission, Ending};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyDict, PyString};
 
 use crate::approval::Question;
 use crate::left_out::LeftOut;
+use crate::records::UnfetchedRecords;
 use crate::thrown::Thrown;
 use crate::{decode, input};
 
@@ -158,6 +159,12 @@ impl Permit {
 
     fn note_answered(&self) -> PyResult<()> {
         self.with(|permit| permit.note_answered())
+    }
+
+    /// Adds what the lookups that have fetched nothing stand for.
+    fn complete_records(&self, found: &Bound<'_, PyDict>) -> PyResult<()> {
+        let unfetched = self.with(|permit| UnfetchedRecords::of(permit.verdict()))?;
+        unfetched.unwrap_or_default().complete(found)
     }
 
     fn result<'py>(&self, py: Python<'py>, json: &[u8]) -> Replacement<'py> {

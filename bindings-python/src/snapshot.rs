@@ -3,6 +3,7 @@
 use argwall::server::refusal::{Issue, IssueReport, PathPart};
 use argwall::server::{self, Answer, Catalog};
 use argwall::{Approval, Call, Entry};
+use argwall_core::Tool;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -60,6 +61,16 @@ impl Snapshot {
         tool.is_some_and(|tool| tool.may_need_approval())
     }
 
+    /// Whether `start` ends at once for a call to this tool: it waits for no store, record or person.
+    fn starts_at_once(&self, name: &Bound<'_, PyString>) -> bool {
+        let name = input::name(name);
+        let tool = self.inner.guard().ok().and_then(|guard| guard.tool(&name));
+        let has_no_lookups =
+            |tool: Tool<'_>| tool.policy().is_ok_and(|policy| !policy.lookups.is_some());
+        tool.is_some_and(|tool| has_no_lookups(tool) && !tool.may_need_approval())
+            && !self.inner.may_block(&name)
+    }
+
     /// A `Permit`, a `Reply` or a `Waiting`. `offered` is given if the server has no such tool, and
     /// holds the names of those that it has. `round` is a `Round` if the call may need approval, and
     /// else whether it goes on from an earlier one.
@@ -93,7 +104,7 @@ impl Snapshot {
         if let Some(accepted) =
             known.and_then(|guard| tree::accept(guard, &name, call.caller, arguments))
         {
-            let admit = || snapshot.gate().admit_tree(accepted, call);
+            let admit = || snapshot.gate().admit_accepted(accepted, call);
             return admission_object(py, input::detach_if(py, may_block, admit));
         }
         let arguments = Arguments::of_value(py, Some(arguments), guard, &name);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
-use argwall::{AcceptedTree, Document, Guard, Schema};
+use argwall::{AcceptedCall, Document, Guard, Schema};
 use argwall_core::fast::tree::{Node, Tree};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -25,7 +25,7 @@ pub fn accept<'a>(
     name: &'a str,
     caller: Option<&'a Document>,
     arguments: &Bound<'_, PyAny>,
-) -> Option<AcceptedTree<'a>> {
+) -> Option<AcceptedCall<'a>> {
     let _paused = PausedCollector::new(arguments.py());
     guard.accept_tree(name, caller, || Some(BorrowedValue(arguments.py(), arguments.as_ptr())))
 }

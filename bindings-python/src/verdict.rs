@@ -13,6 +13,7 @@ use crate::decode;
 use crate::input::{self, Arguments};
 use crate::left_out::LeftOut;
 use crate::permit::Permit;
+use crate::records::UnfetchedRecords;
 
 /// Whether a call may go to its handler: with which arguments, or else with which reply.
 #[pyclass(frozen, module = "argwall")]
@@ -42,6 +43,7 @@ pub struct Details {
     permit: Option<Py<Permit>>,
     /// What the checked text is written without.
     left_out: LeftOut,
+    unfetched: UnfetchedRecords,
 }
 
 #[derive(IntoPyObjectRef)]
@@ -79,12 +81,21 @@ impl Verdict {
         };
         Self::accepted(Checked::Text(text.unbind()))
             .with_left_out(sent.and_then(Arguments::left_out))
+            .with_unfetched(UnfetchedRecords::of(verdict))
     }
 
     #[inline(always)]
     pub fn with_left_out(mut self, left_out: Option<LeftOut>) -> Self {
         if let Some(left_out) = left_out {
             self.details().left_out = left_out;
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn with_unfetched(mut self, unfetched: Option<UnfetchedRecords>) -> Self {
+        if let Some(unfetched) = unfetched {
+            self.details().unfetched = unfetched;
         }
         self
     }
@@ -126,8 +137,10 @@ impl Verdict {
             Err(reply) => return Ok(Self::of_reply(&reply)),
         };
         let text = PyBytes::new(py, &permit.arguments()).unbind();
+        let unfetched = UnfetchedRecords::of(permit.verdict());
         let permit = Some(Py::new(py, Permit::new(permit))?);
-        Ok(Self::with(Some(text), Details { permit, ..Details::default() }))
+        Ok(Self::with(Some(text), Details { permit, ..Details::default() })
+            .with_unfetched(unfetched))
     }
 
     fn of_reply(reply: &Reply<'_>) -> Self {
@@ -219,10 +232,15 @@ impl Verdict {
 
     /// What each lookup returned, by name; empty unless the handler may run.
     #[getter]
-    fn records(&self, py: Python<'_>) -> Py<PyDict> {
-        let records = self.details.as_ref().and_then(|details| details.records.as_ref());
-        let records = records.filter(|_| self.ok());
-        records.map_or_else(|| PyDict::new(py).unbind(), |records| records.clone_ref(py))
+    fn records<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let Some(details) = self.details.as_ref().filter(|_| self.ok()) else {
+            return Ok(PyDict::new(py));
+        };
+        let records = details
+            .records
+            .as_ref()
+            .map_or_else(|| PyDict::new(py), |found| found.bind(py).clone());
+        details.unfetched.complete(&records).map(|()| records)
     }
 
     /// The MCP tool result to send if the handler may not run: the refusal, or the replayed result.

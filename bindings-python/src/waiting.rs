@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use argwall::server::{failed_lookup_event, record_of_result as read_record};
-use argwall::{Document, Entry, Level, LookupRequest, Pending, Step, Value};
+use argwall::{Document, Entry, Level, LookupRequest, Pending, Step};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -32,8 +32,6 @@ pub struct Waiting {
     paused: Mutex<Option<Paused>>,
     #[pyo3(get)]
     requests: Vec<RecordRequest>,
-    /// The lookups that have nothing to look up.
-    absent: Vec<String>,
     #[pyo3(get)]
     may_block: bool,
 }
@@ -87,19 +85,16 @@ pub fn record_of_result<'py>(py: Python<'py>, result: &[u8]) -> PyResult<Option<
 impl Waiting {
     pub fn object(py: Python<'_>, paused: Paused, may_block: bool) -> PyResult<Object<'_>> {
         let request = |request| RecordRequest::new(py, request);
-        let if_absent = |(name, key): (&str, Option<Value<'_>>)| key.is_none().then(|| name.into());
-        let (requests, absent): (PyResult<_>, _) = match &paused {
-            Paused::Check(pending) | Paused::Converted(pending, _) => (
-                pending.requests().map(request).collect(),
-                pending.lookups().filter_map(if_absent).collect(),
-            ),
-            Paused::Admission(waiting) | Paused::Served(waiting) => (
-                waiting.requests().map(request).collect(),
-                waiting.lookups().filter_map(if_absent).collect(),
-            ),
+        let requests: PyResult<_> = match &paused {
+            Paused::Check(pending) | Paused::Converted(pending, _) => {
+                pending.requests().map(request).collect()
+            }
+            Paused::Admission(waiting) | Paused::Served(waiting) => {
+                waiting.requests().map(request).collect()
+            }
         };
         let paused = Mutex::new(Some(paused));
-        Self { paused, requests: requests?, absent, may_block }.into_bound_py_any(py)
+        Self { paused, requests: requests?, may_block }.into_bound_py_any(py)
     }
 
     fn take(&self) -> PyResult<Paused> {
@@ -119,9 +114,6 @@ impl Waiting {
         let parse = |text: &Option<PyBackedBytes>| text.as_deref().map(decode::parse).transpose();
         let documents = texts.iter().map(parse).collect::<PyResult<Vec<Option<Document>>>>()?;
         let documents = documents.iter().map(Option::as_ref);
-        for name in &self.absent {
-            records.call_method1("setdefault", (name,))?;
-        }
         let with_records = |mut verdict: Verdict| {
             verdict.details().records = Some(records.clone().unbind());
             verdict.into_bound_py_any(py)

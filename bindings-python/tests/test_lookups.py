@@ -54,6 +54,27 @@ async def test_rounds_and_items(rig):
         assert (await text("o2", "a")).startswith("Not found")
 
 
+async def test_a_lookup_with_nothing_to_fetch_has_an_empty_list_or_no_record(rig):
+    def add(skus: list[str], order_id: str | None = None):
+        return json.dumps(argwall.current_call().records, sort_keys=True)
+
+    table = {"lookups": {"items": {"by": "skus/*"}, "order": {"by": "order_id"}}}
+    lookups, empty = {"items": str.upper, "order": ORDERS.get}, {"items": [], "order": None}
+    rig.tool(add)
+    argwall.protect(rig.server, {"tools": {"add": table}}, lookups=lookups)
+    async with rig.connect() as client:
+        assert json.loads((await client.call("add", skus=[]))["text"]) == empty
+        assert json.loads((await client.call("add", skus=["a"]))["text"]) == empty | {
+            "items": ["A"]
+        }
+    fields = {
+        "skus": {"type": "array", "items": {"type": "string"}},
+        "order_id": {"type": "string"},
+    }
+    guard = guard_of(fields, {"tools": {"t": table}}, lookups=lookups)
+    assert guard.check("t", {"skus": []}).records == guard.admit("t", {"skus": []}).records == empty
+
+
 async def test_a_guard_answers_rounds():
     table = {"lookups": {"order": {"by": "id"}, "buyer": {"key": "order.buyer"}}}
     lookups = {"order": ORDERS.get, "buyer": {"ada": {"name": "Ada"}}.get}

@@ -12,7 +12,7 @@ const MOST_BYTES_A_UNIT: u64 = 6;
 
 /// A call whose arguments its tool has accepted as they are, and whose text a gate has no use for.
 #[derive(Clone, Copy)]
-pub struct AcceptedTree<'a> {
+pub struct AcceptedCall<'a> {
     pub(crate) guard: &'a Guard,
     pub(crate) tool: Tool<'a>,
     pub(crate) name: &'a str,
@@ -20,7 +20,7 @@ pub struct AcceptedTree<'a> {
 }
 
 impl Guard {
-    /// For [`Gate::admit_tree`](crate::Gate::admit_tree). `tree` is asked for only if the tool can do
+    /// For [`Gate::admit_accepted`](crate::Gate::admit_accepted). `tree` is asked for only if the tool can do
     /// without text. `None` says nothing: write the text, and start the call with that.
     #[inline]
     pub fn accept_tree<'a, 't, T: Tree<'t>>(
@@ -28,7 +28,37 @@ impl Guard {
         name: &'a str,
         caller: Option<&'a Document>,
         tree: impl FnOnce() -> Option<T>,
-    ) -> Option<AcceptedTree<'a>> {
+    ) -> Option<AcceptedCall<'a>> {
+        self.accept_if(name, caller, |tool| {
+            Some(tool.accepts_tree_with(tree()?, &mut LazyLease::default()))
+        })
+    }
+
+    /// The same for JSON text, of which a permit that is to outlive it then needs no copy.
+    #[inline]
+    pub fn accept_text<'a>(
+        &'a self,
+        name: &'a str,
+        caller: Option<&'a Document>,
+        text: &[u8],
+    ) -> Option<AcceptedCall<'a>> {
+        self.accept_if(name, caller, |tool| {
+            tool.answer_at_once(
+                Wanted::Verdict,
+                &caller_json(caller),
+                text,
+                &mut LazyLease::default(),
+            )
+        })
+    }
+
+    #[inline]
+    fn accept_if<'a>(
+        &'a self,
+        name: &'a str,
+        caller: Option<&'a Document>,
+        accepts: impl FnOnce(Tool<'a>) -> Option<bool>,
+    ) -> Option<AcceptedCall<'a>> {
         let tool = self.tool(name)?;
         // The text names a key's record and a charged call's continuation, and a person is shown it.
         let needs_text = tool.is_idempotent()
@@ -37,8 +67,8 @@ impl Guard {
             || self.reads_converted(name);
         let is_accepted = !needs_text
             && tool.machine(Wanted::Verdict, &caller_json(caller)) == Machine::Plans
-            && tool.accepts_tree_with(tree()?, &mut LazyLease::default());
-        is_accepted.then_some(AcceptedTree { guard: self, tool, name, caller })
+            && accepts(tool)?;
+        is_accepted.then_some(AcceptedCall { guard: self, tool, name, caller })
     }
 
     /// Whether any short text that is not empty can stand for a well-formed one of this many UTF-16 or

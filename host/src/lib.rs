@@ -41,7 +41,7 @@ pub mod store;
 mod verdict;
 mod workspace;
 
-pub use abridged::AcceptedTree;
+pub use abridged::AcceptedCall;
 pub use address::is_public_address;
 pub use argwall_compiler::schema::Resources;
 pub use argwall_compiler::{CompileError, CompiledTool, Cost, Document, Options, Policy};

@@ -22,7 +22,7 @@ import type { Sender } from "./caller.js";
 import { reachOf, takeRound } from "./elicitation.js";
 import { type Context, optionsOf, type Request } from "./messages.js";
 import type { Sdk } from "./sdk.js";
-import { lineOf } from "./stdio.js";
+import { type MessageLine, takeLine } from "./stdio.js";
 import type { ToolReader } from "./tool-reader.js";
 
 export class IncomingCall {
@@ -32,6 +32,7 @@ export class IncomingCall {
   readonly list: ToolReader;
   /** What a person has said. */
   answer: ApprovalAnswer | undefined;
+  readonly #line: MessageLine | undefined;
   readonly #sdk: Sdk;
   readonly #host: Host;
   /** Read only for a call that may need approval, or that goes on with an earlier one. */
@@ -47,6 +48,7 @@ export class IncomingCall {
     this.context = context;
     this.name = typeof name === "string" ? name : "";
     this.list = list;
+    this.#line = takeLine(request.params?.arguments);
   }
 
   readRound(): void {
@@ -80,7 +82,7 @@ export class IncomingCall {
     if (entry !== undefined || isUnregistered) options = { ...options, entry, isUnregistered };
 
     const args = request.params?.arguments;
-    const line = lineOf(args);
+    const line = this.#line;
     if (line !== undefined) {
       const form = models !== undefined && hasModel(models) ? BytesForm.messageForModel : BytesForm.message;
       const step = native.admitRequest(

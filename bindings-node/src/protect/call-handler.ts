@@ -1,9 +1,9 @@
 // Answers a `tools/call`: admits it, has the server run it, and finishes it.
 
 import { logAll } from "../log.js";
-import { lookUp, type RecordSource, type Settled } from "../lookups.js";
+import { lookUp, type RecordSource } from "../lookups.js";
 import type { Models } from "../models/describe.js";
-import { End, type Eventual, PermitFlag, type Snapshot } from "../native.js";
+import { End, type Eventual, PermitFlag, type Snapshot, type StepReport } from "../native.js";
 import { isTaskHandle, OpenCall } from "../open-call.js";
 import { answerOf, isThenable, reportOf } from "../step-report.js";
 import type { Host } from "../setup.js";
@@ -62,7 +62,7 @@ export class CallHandler {
     return list.hasRegistry && this.#sdk.registry === undefined;
   }
 
-  async #admitAfterReading(incoming: IncomingCall, sender: Sender): Promise<number | Settled> {
+  async #admitAfterReading(incoming: IncomingCall, sender: Sender): Promise<number | StepReport> {
     const [sdk, { request, context, list, name }] = [this.#sdk, incoming];
     for (let snapshot: Snapshot | undefined; ;) {
       if (this.#lacksRegistry(incoming)) await sdk.findRegistry(request, context);
@@ -82,7 +82,7 @@ export class CallHandler {
     step: Eventual | null,
   ): Promise<unknown> {
     const [host, sender] = [this.#host, await asked];
-    let report: Settled = reportOf(await (step ?? this.#admitAfterReading(incoming, sender)));
+    let report: StepReport = reportOf(await (step ?? this.#admitAfterReading(incoming, sender)));
     logAll(host.logger, report.events);
     if (report.lookups) report = await lookUp(host, report, this.#recordSource(incoming, sender));
     if (report.question) {
@@ -107,7 +107,7 @@ export class CallHandler {
     incoming: IncomingCall,
     sender: Sender,
     models: Models | undefined,
-    admitted: Settled,
+    admitted: StepReport,
   ): Promise<unknown> {
     const sdk = this.#sdk;
     const host = this.#host;

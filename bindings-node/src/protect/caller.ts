@@ -3,7 +3,7 @@
 import { decode } from "../decode.js";
 import { stringify } from "../encode.js";
 import { logFault } from "../log.js";
-import { type CallerHandle, native } from "../native.js";
+import { type AccessToken, type CallerHandle, native } from "../native.js";
 import { isThenable } from "../step-report.js";
 import type { Caller, Logger } from "../types.js";
 import { type AuthInfo, type Context, isRemote } from "./messages.js";
@@ -27,13 +27,17 @@ function jsonOf(value: unknown): string | undefined {
   return value === undefined || value === null ? undefined : stringify(value);
 }
 
-function ofToken(context: Context, auth: AuthInfo | undefined): Sender {
-  const token = auth && {
+function tokenOf(auth: AuthInfo, claims: unknown): AccessToken {
+  return {
     text: typeof auth.token === "string" ? auth.token : "",
     clientId: typeof auth.clientId === "string" ? auth.clientId : undefined,
     scopes: jsonOf(auth.scopes),
-    claims: jsonOf(auth.extra),
+    claims: jsonOf(claims),
   };
+}
+
+function ofToken(context: Context, auth: AuthInfo | undefined): Sender {
+  const token = auth && tokenOf(auth, auth.extra);
   const handle = native.resolveCaller({
     isRemote: true,
     given: undefined,
@@ -50,9 +54,13 @@ function ofToken(context: Context, auth: AuthInfo | undefined): Sender {
   return { handle, caller };
 }
 
-function ofGiven(context: Context, given: MaybeCaller): Sender {
+function ofGiven(context: Context, auth: AuthInfo | undefined, given: MaybeCaller): Sender {
   const session = isRemote(context) ? context.sessionId : undefined;
-  const credentials = { isRemote: isRemote(context), given: stringify(given), token: undefined, session };
+  const token =
+    auth && isRemote(context)
+      ? tokenOf(auth, { sub: auth.extra?.sub, tenant: auth.extra?.tenant })
+      : undefined;
+  const credentials = { isRemote: isRemote(context), given: stringify(given), token, session };
   const caller = (): Caller | undefined =>
     session === undefined ? (given ?? undefined) : { session, ...given };
   return { handle: native.resolveCaller(credentials), caller };
@@ -73,9 +81,9 @@ export function senderOf(
   try {
     if (option === undefined) return ofToken(context, auth);
     const given = typeof option === "function" ? option(context) : option;
-    if (!isThenable(given)) return ofGiven(context, given);
+    if (!isThenable(given)) return ofGiven(context, auth, given);
     return Promise.resolve(given as Promise<MaybeCaller>)
-      .then((caller) => ofGiven(context, caller))
+      .then((caller) => ofGiven(context, auth, caller))
       .catch(fail);
   } catch (error) {
     return fail(error);

@@ -9,7 +9,8 @@ import { EventEmitter } from "node:events";
 import { CompileError } from "../errors.js";
 import type { Models } from "../models/describe.js";
 import { native } from "../native.js";
-import type { AuthInfo, Context, Handler } from "./messages.js";
+import { tokenOf } from "./fastmcp-auth.js";
+import type { Context, Handler } from "./messages.js";
 import type { FollowedCall, Registry, SdkError } from "./registry.js";
 import { type LowLevelServer, Sdk } from "./sdk.js";
 import { type ServerCall, serverCallOf } from "./tool-call.js";
@@ -121,20 +122,6 @@ export function guardSessions(server: AnyFastMcp, guard: (sdk: Sdk) => void): vo
   server.addTool({ name: "argwall-marker", canAccess, execute() {}, [MARKER]: marker });
 }
 
-const isScalar = (value: unknown): boolean => Object(value) !== value;
-
-/** What `authenticate` gave, as a token. It may hold anything, so only its plain members are claims. */
-function tokenOf(auth: unknown): AuthInfo | undefined {
-  if (isScalar(auth)) return undefined;
-  const { accessToken, scopes, claims, clientId, ...rest } = auth as Record<string, any>;
-  const isClaim = ([name, value]: [string, unknown]): boolean =>
-    !/token|secret|key|^expires/i.test(name) &&
-    (isScalar(value) || (Array.isArray(value) && value.every(isScalar)));
-  const extra = { ...claims, ...Object.fromEntries(Object.entries(rest).filter(isClaim)) };
-  const token = accessToken ?? rest.token ?? rest.apiKey;
-  return { token, clientId, scopes, extra: { ...extra, sub: extra.sub ?? rest.id ?? rest.userId } };
-}
-
 /** The tools of one session. */
 class SessionRegistry implements Registry {
   readonly #session: FastMcpSession;
@@ -150,7 +137,7 @@ class SessionRegistry implements Registry {
     if (session.updateAuth)
       around(session, "updateAuth", (update) => (given: unknown) => update((auth = given)));
     this.#sdk.registry = this;
-    this.#sdk.authOf = () => tokenOf(auth);
+    this.#sdk.authOf = (context) => tokenOf(auth, context);
     this.#sdk.contextForCaller = (context) => ({ ...context, session: auth });
     marker.guard(this.#sdk);
   }

@@ -5,19 +5,21 @@ import { describe, logAll } from "../log.js";
 import { type CallerHandle, native, type Snapshot } from "../native.js";
 import { answerOf } from "../step-report.js";
 import type { Logger } from "../types.js";
-import { type Context, httpRequestOf, isProtocolError, type Request } from "./messages.js";
+import {
+  type Context,
+  headersOf,
+  httpRequestOf,
+  isProtocolError,
+  PER_REQUEST_HEADER,
+  type Request,
+} from "./messages.js";
 import type { Sdk } from "./sdk.js";
 import type { Page, ToolReader, ToolSource } from "./tool-reader.js";
 
-/** Headers that change from one request of a client to the next. Any other may pick the server's tools. */
-const PER_REQUEST_HEADER =
-  /^(content-length|mcp-(method|name|param-.*)|trace(parent|state)|baggage|x-(request|amzn-trace)-id)$/;
-
 /** All that a factory can have gone by, but for the message itself and the token's claims. */
 export function requestKey(context: Context): string {
-  const { url, headers = [] } = httpRequestOf(context) ?? {};
-  const all = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
-  return JSON.stringify([url, all.filter(([name]) => !PER_REQUEST_HEADER.test(name))]);
+  const headers = headersOf(context).filter(([name]) => !PER_REQUEST_HEADER.test(name));
+  return JSON.stringify([httpRequestOf(context)?.url, headers]);
 }
 
 /** The server's tools, asked for on behalf of `request`. */

@@ -72,6 +72,15 @@ export function httpRequestOf(context: Context): HttpRequest | undefined {
   return context.http?.req ?? context.requestInfo;
 }
 
+/** Headers that change from one request of a client to the next. */
+export const PER_REQUEST_HEADER =
+  /^(content-length|mcp-(method|name|param-.*)|trace(parent|state)|baggage|x-(request|amzn-trace)-id)$/;
+
+export function headersOf(context: Context): [name: string, value: unknown][] {
+  const headers = httpRequestOf(context)?.headers ?? [];
+  return Symbol.iterator in headers ? [...headers] : Object.entries(headers);
+}
+
 /** Whether the request came over HTTP or with a token, and so not from a server's one local caller. */
 export function isRemote(context: Context): boolean {
   return (context.http ?? context.requestInfo ?? context.authInfo) !== undefined;

@@ -1,11 +1,11 @@
 // Applies the policy to what a tool's model has made of the arguments, just before its handler runs.
 
 import { logAll } from "../log.js";
-import { lookUp, type RecordSource, type Settled } from "../lookups.js";
+import { lookUp, type RecordSource } from "../lookups.js";
 import { convertedJson, withChanges } from "../models/converted.js";
 import { exactJson } from "../models/exact.js";
 import { type StandardSchema, validate } from "../models/standard.js";
-import { native, PermitFlag } from "../native.js";
+import { native, PermitFlag, type StepReport } from "../native.js";
 import { OpenCall } from "../open-call.js";
 import { answerOf, reportOf } from "../step-report.js";
 import type { Host } from "../setup.js";
@@ -17,7 +17,7 @@ export function secondLookOf(host: Host, source: RecordSource): SecondLook {
     const json = convertedJson(call.models!.inputSchema, converted, call.arguments);
     const exact = call.open.has(PermitFlag.storesResult) ? exactJson(converted) : undefined;
     const step = native.checkConverted(call.open.handOver(), json, exact, isAnswered);
-    let report: Settled = reportOf(await step);
+    let report: StepReport = reportOf(await step);
     logAll(host.logger, report.events);
     if (report.lookups) report = await lookUp(host, report, source, call.records);
     if (report.call === undefined) {

@@ -63,6 +63,9 @@ export async function connectKeepingLines(
   if (isDirect && isTheSdks && !watched.has(transport)) watch(transport, reader);
 }
 
-export function lineOf(args: unknown): MessageLine | undefined {
-  return lines.get(args as object);
+/** The line that `args` were parsed from. It is forgotten here, so that it is freed without a wait for the map. */
+export function takeLine(args: unknown): MessageLine | undefined {
+  const line = lines.get(args as object);
+  if (line !== undefined) lines.delete(args as object);
+  return line;
 }

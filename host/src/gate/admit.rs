@@ -15,7 +15,7 @@ use super::question::Approval;
 use super::{Gate, Permit, Reply};
 use crate::guard::caller_json;
 use crate::store::Claim;
-use crate::{AcceptedTree, Call, Guard, LookupRequest, Pending, Step, Verdict};
+use crate::{AcceptedCall, Call, Guard, LookupRequest, Pending, Step, Verdict};
 
 /// A permit to run the handler, or else the reply to send in its place.
 pub type Admission<'a> = Result<Permit<'a>, Reply<'a>>;
@@ -160,14 +160,14 @@ impl Gate {
         })
     }
 
-    /// Admits a call that has been checked as a tree, against the guard that checked it. Of `request`, the
-    /// name, caller and arguments are not read. The permit has no arguments: hand on the tree.
-    pub fn admit_tree<'a>(
+    /// Admits a call that has been checked already, against the guard that checked it. Of `request`, the
+    /// name, caller and arguments are not read. The permit has no arguments: hand on those sent.
+    pub fn admit_accepted<'a>(
         &'a self,
-        accepted: AcceptedTree<'a>,
+        accepted: AcceptedCall<'a>,
         request: Call<'a>,
     ) -> Admission<'a> {
-        let AcceptedTree { guard, tool, name, caller } = accepted;
+        let AcceptedCall { guard, tool, name, caller } = accepted;
         let call = Call { name, caller, arguments: b"", ..request };
         let (info, known) = self.receive(Ok(guard), &call);
         match info.access().enter(Ok(guard), known, &call) {

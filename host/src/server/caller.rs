@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use crate::raw_json::{member, members, unless_null, with_members};
+use crate::raw_json::{into_text, member, members, unless_null, with_members};
 use crate::{Document, Limits};
 
 /// What an adapter can see of the sender of a request.
@@ -65,21 +65,27 @@ pub struct ResolvedCaller {
 }
 
 impl ResolvedCaller {
-    /// The claims are the application's if it gives any, and else the token's. A request with
+    /// The claims are the application's if it gives any, and else the token's. If they have no `id`,
+    /// the token still tells callers apart. A request with
     /// neither a network nor a token is from the local caller. The session is added to a remote one.
     pub fn of(credentials: &Credentials<'_>) -> Self {
         let Credentials { is_remote, given, token, session } = *credentials;
         let is_remote = is_remote || token.is_some();
         let claims = match (given, token) {
             (None, Some(token)) => Some(token.caller_claims()),
+            (Some(given), Some(token)) if is_object(given) && !is_named(member(given, "id")) => {
+                Some(with_members(
+                    given,
+                    &[(TOKEN_CLAIM, token.holder().as_deref().map(str::as_bytes))],
+                ))
+            }
             (given, _) => unless_null(given).map(<[u8]>::to_vec),
         };
         if claims.as_ref().is_some_and(|claims| !is_object(claims)) {
             return Self::unreadable();
         }
         let (name, default) = if is_remote { ("session", session) } else { ("id", Some(LOCAL_ID)) };
-        let is_unset =
-            |claims: &[u8]| matches!(member(claims, name), None | Some(b"null" | b"\"\""));
+        let is_unset = |claims: &[u8]| !is_named(member(claims, name));
         let claims = match default.filter(|_| claims.as_deref().is_none_or(is_unset)) {
             Some(default) => {
                 let change = (name, Some(quote(default).into_bytes()));
@@ -140,6 +146,15 @@ impl ResolvedCaller {
     }
 }
 
+fn is_named(claim: Option<&[u8]>) -> bool {
+    !matches!(claim, None | Some(b"null" | b"\"\""))
+}
+
+/// The JSON string of a hash of `secret`.
+fn digest_of(secret: &[u8]) -> String {
+    quote(&Sha256::digest(secret).into_iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+}
+
 fn is_object(json: &[u8]) -> bool {
     raw::members(json).all(|part| part.is_ok())
 }
@@ -156,6 +171,15 @@ impl VerifiedToken<'_> {
         })
     }
 
+    /// What tells its holder from others, where the application's own claims name nobody: a hash of its
+    /// subject and tenant, or else of the token.
+    fn holder(&self) -> Option<String> {
+        let claims = self.caller_claims();
+        let [id, tenant, digest] = members(&claims, ["id", "tenant", TOKEN_CLAIM]);
+        let of_subject = id.map(|id| digest_of(&[id, b",", tenant.unwrap_or_default()].concat()));
+        of_subject.or(digest.map(|digest| into_text(digest.into())))
+    }
+
     /// The token's own claims, under those of its verifier, under those that argwall reads.
     fn caller_claims(&self) -> Vec<u8> {
         let (payload, verified) =
@@ -170,7 +194,7 @@ impl VerifiedToken<'_> {
 
         let [subject, client_id] = [self.subject, self.client_id].map(|text| text.map(quote));
         let [sub, spelt_out] = members(verified, ["sub", "subject"]);
-        let is_named = |id: &&[u8]| !matches!(*id, b"null" | b"\"\"");
+        let is_named = |id: &&[u8]| is_named(Some(id));
         let ids = [subject.as_deref().map(str::as_bytes), sub, spelt_out];
         let verified_id = ids.into_iter().flatten().find(is_named);
         let id = verified_id.or(member(&payload, "sub").filter(is_named));
@@ -178,10 +202,8 @@ impl VerifiedToken<'_> {
         let [tenant, verified_tenant] = [&claims[..], verified].map(|all| member(all, "tenant"));
         let former = ((id, tenant) != (verified_id, verified_tenant))
             .then(|| with_members(b"{}", &[("id", verified_id), ("tenant", verified_tenant)]));
-        let digest = (id.is_none() && !self.text.is_empty()).then(|| {
-            let digits = Sha256::digest(self.text).into_iter().map(|byte| format!("{byte:02x}"));
-            quote(&digits.collect::<String>())
-        });
+        let digest =
+            (id.is_none() && !self.text.is_empty()).then(|| digest_of(self.text.as_bytes()));
         with_members(
             &claims,
             &[
@@ -255,6 +277,19 @@ mod tests {
         assert_eq!(ada, name("b", r#"{"exp": 2, "org": 1, "sub": "ada"}"#, r#"["more"]"#));
         assert_ne!(ada, name("a", r#"{"sub": "ada", "org": 2, "exp": 1}"#, "[]"));
         assert_ne!(name("a", "{}", "[]"), name("b", "{}", "[]"));
+    }
+
+    #[test]
+    fn given_claims_with_no_id_do_not_merge_the_holders_of_tokens() {
+        let of = |given: &str, text, subject| {
+            let token = Some(VerifiedToken { text, subject, ..VerifiedToken::default() });
+            claims(Credentials { given: Some(given.as_bytes()), token, ..Credentials::default() })
+        };
+        let role = r#"{"role": "user"}"#;
+        assert_ne!(of(role, "a", None), of(role, "b", None));
+        assert_ne!(of(role, "a", Some("ada")), of(role, "b", Some("bob")));
+        assert_eq!(of(role, "a", Some("ada")), of(role, "renewed", Some("ada")));
+        assert_eq!(of(r#"{"id": "ada"}"#, "a", None), json!({"id": "ada"}));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use argwall_core::json::raw;
 use serde::de::IgnoredAny;
 
 use crate::raw_json::{members, string, unless_null};
-use crate::{Document, Kind, Limits};
+use crate::{Document, Kind, Limits, Verdict};
 
 /// How long one round of such lookups may take. After that the call is `unavailable`.
 pub const TOOL_LOOKUP_TIME: Duration = Duration::from_secs(10);
@@ -44,6 +44,17 @@ pub fn record_of_result(result: &[u8]) -> Result<Option<Document>, String> {
     match Document::parse(json, &Limits::DEFAULT) {
         Ok(record) => Ok(unless_null(Some(record.text().trim_ascii())).is_some().then_some(record)),
         Err(_) => Err("the result of a lookup's tool is not JSON within the limits".into()),
+    }
+}
+
+impl Verdict<'_> {
+    /// What the handler of an accepted call is shown for each lookup that has fetched nothing: an empty
+    /// list where the flag is set, and else no record.
+    #[inline]
+    pub fn unfetched_records(&self) -> impl Iterator<Item = (&str, bool)> {
+        let lookups = self.core().filter(|_| self.is_ok()).map(|verdict| verdict.lookup_names());
+        let lookups = lookups.into_iter().flatten();
+        lookups.map(|(name, is_list)| (str::from_utf8(name).unwrap_or_default(), is_list))
     }
 }
 

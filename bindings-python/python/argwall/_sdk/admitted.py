@@ -23,6 +23,15 @@ class Refused(Exception):
 
 
 class AdmittedCall(CheckedCall):
+    is_converted = False
+    """Whether its model has run."""
+    is_running = False
+    """Whether its tool is under way, so that any that starts now is another call."""
+    rejection: ValidationError | None = None
+    """The model's refusal of the arguments."""
+    refusal: Reply | None = None
+    """The policy's refusal of the converted values, or the replay that answers them."""
+
     def __init__(
         self,
         name: str,
@@ -35,22 +44,10 @@ class AdmittedCall(CheckedCall):
         may_block: bool,
     ) -> None:
         super().__init__(name, arguments, caller, records)
-        self.permit, self.model, self._look_up, self.outer = (
-            permit,
-            model,
-            look_up,
-            admitted_call(),
-        )
+        self.permit, self.model, self._look_up = permit, model, look_up
+        self.outer = outer if isinstance(outer := current.get(), AdmittedCall) else None
         self.may_block = may_block
         """Whether a check may wait for a disk or a network."""
-        self.is_converted = False
-        """Whether its model has run."""
-        self.is_running = False
-        """Whether its tool is under way, so that any that starts now is another call."""
-        self.rejection: ValidationError | None = None
-        """The model's refusal of the arguments."""
-        self.refusal: Reply | None = None
-        """The policy's refusal of the converted values, or the replay that answers them."""
 
     def is_for(self, source: object) -> bool:
         """Whether a tool whose model is made from `source`, and is about to run, is this call's."""
@@ -58,6 +55,8 @@ class AdmittedCall(CheckedCall):
 
     def needs_converted(self) -> bool:
         """Whether a policy reads the values. With a server mounted in another, there may be two."""
+        if self.outer is None:
+            return self.permit.reads_arguments
         return any(call.permit.reads_arguments for call in self._same_tool())
 
     def convert(self, arguments: dict[str, Any]) -> Any:
@@ -114,5 +113,7 @@ def note_exception(error: BaseException | None) -> None:
 
 def overrides_run(tool: Any, hooked_class: type) -> bool:
     """Whether a tool may get to its function without passing the hook on `hooked_class.run`."""
+    if type(tool) is hooked_class:
+        return "run" in tool.__dict__
     owners = [tool, *takewhile(lambda kind: kind is not hooked_class, type(tool).__mro__)]
     return any("run" in vars(owner) for owner in owners)

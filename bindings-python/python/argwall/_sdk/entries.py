@@ -6,6 +6,7 @@ from typing import Any
 
 from .._models import schemas
 from .._models.model import Model
+from .._native import Likeness
 from .request import ToolEntry, data_json
 
 # Past this many names, what is remembered is dropped and made again.
@@ -16,7 +17,7 @@ class ToolEntries:
     """Remembers each tool's entry and model until the tool changes, which it may do in place."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, tuple[bytes, ToolEntry]] = {}
+        self._entries: dict[str, tuple[bytes, ToolEntry, Likeness | None]] = {}
         self._models: dict[str, tuple[tuple[Any, ...], Model]] = {}
 
     def model(self, name: str, make: Callable[..., Model], *parts: Any) -> Model:
@@ -32,9 +33,15 @@ class ToolEntries:
     def entry(
         self, name: str, description: str | None, inputs: Any, outputs: Any, model: Model | None
     ) -> ToolEntry:
-        listed = data_json((description, inputs, outputs))
         known = self._entries.get(name)
-        if known is not None and known[0] == listed and known[1].model is model:
+        if known is not None and known[1].model is not model:
+            known = None
+        if known is not None and known[2] and known[2].matches(description, inputs, outputs):
+            return known[1]
+        listed = data_json((description, inputs, outputs))
+        if known is not None and known[0] == listed:
+            # Only a tool that is asked for again is worth the memory.
+            self._entries[name] = (listed, known[1], Likeness(description, inputs, outputs))
             return known[1]
         # Only these members are written, so a server behind this one cannot supply `x-argwall`.
         tool = {"name": name, "description": description, "inputSchema": inputs}
@@ -43,7 +50,7 @@ class ToolEntries:
         if len(self._entries) >= _MOST_TOOLS:
             self._entries.clear()
             self._models.clear()
-        self._entries[name] = known = (listed, ToolEntry(name, json, model))
+        self._entries[name] = known = (listed, ToolEntry(name, json, model), None)
         return known[1]
 
 

@@ -33,14 +33,14 @@ class ToolLists:
         return await self._shared(None, name, read)
 
     async def offered(self, request: Request, caller: Caller, name: str) -> Snapshot:
-        read = partial(self.read, request, caller)
         snapshot = self._server.snapshot(caller, name)
         if snapshot is None:
-            return await self._shared(caller, name, read)
+            return await self._shared(caller, name, partial(self.read, request, caller))
         if snapshot.has_tool(name) and snapshot.size <= _SHORT_LIST:
-            found = await _read_pages(request, Pager(), name)
-            if not any(snapshot.has_entry(name, entry.json) for entry in found):
-                return await read()
+            for entry in await _read_pages(request, None, name):
+                if snapshot.has_entry(name, entry.json):
+                    return snapshot
+            return await self.read(request, caller)
         return snapshot
 
     async def read(self, request: Request, caller: Caller) -> Snapshot:
@@ -77,17 +77,19 @@ class ToolLists:
         return snapshot
 
 
-async def _read_pages(request: Request, pager: Pager, only: str | None) -> list[ToolEntry]:
+async def _read_pages(request: Request, pager: Pager | None, only: str | None) -> list[ToolEntry]:
     """Feeds the pager to the end, or until the tool called `only`, whose entries it gives."""
     cursor = None
     while True:
         try:
             page = await request.page(cursor, only)
         except Exception as error:
-            pager.fail(trace(error))
+            if pager is not None:
+                pager.fail(trace(error))
             return []
-        if found := [entry for entry in page.entries if entry.name == only]:
-            return found
+        if only is not None and page.entries:
+            return page.entries
+        pager = pager or Pager()
         if (cursor := _feed(pager, page._replace(ttl_ms=page.ttl_ms or _TTL_MS))) is None:
             return []
 

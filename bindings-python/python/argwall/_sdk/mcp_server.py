@@ -38,7 +38,7 @@ class McpRequest(Request):
         return self._tools.entry(name) if self._tools and self.registry is not None else None
 
     def model(self, name: str) -> Model | None:
-        return self.hooks.model(name)
+        return self.hooks.model(name) if self._tools else None
 
     async def registered(self) -> list[ToolEntry]:
         return self._tools.all_entries() if self._tools else []

@@ -7,7 +7,7 @@ as one.
 
 from collections.abc import Awaitable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._models.model import Model
 from .admitted import AdmittedCall, Refused, admitted_call, overrides_run
@@ -15,9 +15,10 @@ from .entries import ToolEntries
 from .request import ToolEntry
 
 
-class _Conversion(NamedTuple):
+class _Conversion:
     """Takes the place of a call's arguments: the model's instance, or what it raised."""
 
+    __slots__ = ("outcome",)
     outcome: Any
 
 
@@ -78,9 +79,10 @@ def _hook(tool_class: Any, metadata_class: Any, tool_error: type[Exception]) -> 
             raise tool_error(str(refusal)) from None
         except Exception as error:
             outcome = error
-        call.is_running = True
+        call.is_running, conversion = True, _Conversion()
+        conversion.outcome = outcome
         try:
-            return await run(tool, _Conversion(outcome), *rest, **keywords)
+            return await run(tool, conversion, *rest, **keywords)
         finally:
             call.is_running = False
 

@@ -1,9 +1,9 @@
 """Takes a server's `tools/list` and `tools/call` through the native `Server`, whatever its SDK."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from anyio import CancelScope
 from anyio.lowlevel import checkpoint_if_cancelled
@@ -65,29 +65,19 @@ class Protector:
         caller = self.callers.at_hand(rpc) or await self.callers.of(request)
         snapshot, entry = await self._find(request, caller, name)
         offered = request.registry if entry is None else None
-        may_block = snapshot.may_block(name)
         records: dict[str, Any] = {}
         look_up = partial(self._look_up, request, caller, name, records)
-        round_ = self._approvals.first_round(rpc) if snapshot.may_need_approval(name) else None
-        if round_ is not None and round_.forwarded is not None:
-            request.replace_round(*round_.forwarded)
-        while True:
-            facts = (name, sent, caller, rpc.id, rpc.traceparent, round_ or rpc.is_continuation)
-            if may_block:
-                threads = name if snapshot.has_tool(name) else ""
-                step = await offload(threads, snapshot.start, *facts, offered)
-            else:
-                step = snapshot.start(*facts, offered)
-            if type(step) is Waiting:
-                step = await look_up(step)
-            if type(step) is Permit:
-                break
-            if round_ is None or (question := step.question) is None:
-                return self._reply(request, step, caller)
-            if round_.asks_by_result:
-                return request.answer(json.loads(question.input_required))
-            round_ = await self._approvals.ask(rpc, round_, question)
-            records.clear()
+        step: Any
+        if snapshot.starts_at_once(name):
+            may_block, round_ = False, rpc.is_continuation
+            step = snapshot.start(name, sent, caller, rpc.id, rpc.traceparent, round_, offered)
+        else:
+            may_block = snapshot.may_block(name)
+            step = await self._admit(request, snapshot, (name, sent, caller), offered, records)
+        if type(step) is not Permit:
+            return (
+                self._reply(request, step, caller) if type(step) is Reply else request.answer(step)
+            )
 
         model = request.model(name) if entry is None else entry.model
         changed = step.changed_arguments
@@ -100,12 +90,44 @@ class Protector:
             step.abandon()
             current.reset(token)
 
+    async def _admit(
+        self,
+        request: Request,
+        snapshot: Snapshot,
+        call: tuple[str, dict[str, Any], Caller],
+        offered: Container[str] | None,
+        records: dict[str, Any],
+    ) -> Permit | Reply | dict[str, Any]:
+        """Waits for the store, `records` and a person. A dict is a question for the client."""
+        (name, _, caller), rpc = call, request.rpc
+        round_ = self._approvals.first_round(rpc) if snapshot.may_need_approval(name) else None
+        if round_ is not None and round_.forwarded is not None:
+            request.replace_round(*round_.forwarded)
+        threads = name if snapshot.has_tool(name) else ""
+        run = partial(offload, threads) if snapshot.may_block(name) else _lookups.inline
+        while True:
+            facts = (rpc.id, rpc.traceparent, round_ or rpc.is_continuation, offered)
+            step = await run(snapshot.start, *call, *facts)
+            if type(step) is Waiting:
+                step = await self._look_up(request, caller, name, records, step)
+            if isinstance(step, Permit):
+                step.complete_records(records)
+                return step
+            if round_ is None or (question := step.question) is None:
+                return cast(Reply, step)
+            if round_.asks_by_result:
+                return dict(json.loads(question.input_required))
+            round_ = await self._approvals.ask(rpc, round_, question)
+            records.clear()
+
     async def _find(
         self, request: Request, caller: Caller, name: str
     ) -> tuple[Snapshot, ToolEntry | None]:
         """The tools to check a call against, and its own if the server can tell which that is."""
         try:
-            entry = request.entry_at_hand(name) or await request.find(name)
+            entry = (
+                await request.find(name) if request.waits_to_find else request.entry_at_hand(name)
+            )
             if entry is not None:
                 known = self.server.snapshot(None, name)
                 snapshot = known or await self.lists.registered(request, name)

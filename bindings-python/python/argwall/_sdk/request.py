@@ -83,6 +83,8 @@ class Request(ABC):
 
     plain_functions_use_threads = True
     """Whether the SDK runs a tool that is not async in a thread. Lookups follow suit."""
+    waits_to_find = False
+    """Whether `find` takes the place of `entry_at_hand`."""
     rpc: Rpc
     context: Any
     """What a `caller` function is given."""
@@ -94,7 +96,7 @@ class Request(ABC):
         return None
 
     async def find(self, name: str) -> ToolEntry | None:
-        """The same, where `entry_at_hand` gave none. With none, the list decides."""
+        """The same, where it cannot. With none from either, the list decides."""
         return None
 
     def model(self, name: str) -> Model | None:
@@ -103,7 +105,7 @@ class Request(ABC):
 
     @abstractmethod
     async def page(self, cursor: str | None, only: str | None) -> Page:
-        """A page of the server's own list for this request. It may lack all tools but `only`."""
+        """A page of the server's own list for this request. With `only`, it has no other tool."""
 
     async def registered(self) -> list[ToolEntry]:
         """The tools that the server has, offered to this request or not, if that can be told."""

@@ -59,6 +59,17 @@ impl<'a> Verdict<'a> {
             )
         })
     }
+
+    /// Once the call is accepted: the name of each lookup, and whether it is staged and had a key. If no
+    /// record was fetched for such a one, its key was a list with nothing to look up.
+    #[cfg(feature = "extended-rules")]
+    pub fn lookup_names(&self) -> impl Iterator<Item = (&'a [u8], bool)> + use<'a> {
+        let (tool, unasked) = (self.tool, self.policy_state.unasked);
+        lookup_records(tool).unwrap_or_default().iter().zip(0..).map(move |(lookup, index)| {
+            let had_key = lookup.staged.is_some() && unasked.unbounded_shr(index) & 1 == 0;
+            (tool.image.text(lookup.name), had_key)
+        })
+    }
 }
 
 impl Check<'_> {

@@ -58,6 +58,7 @@ class Answered(exceptions.ToolError):
 
 class FastMcpRequest(Request):
     plain_functions_use_threads = MAJOR > 2
+    waits_to_find = True
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from ..admitted import admitted_call, note_exception
 from ..mcp_server import McpRequest, ServerHooks
 from ..mcp_tools import HighLevelTools
 from ..protector import Protector, edited
-from ..request import Explanation, Page, ResultSummary, ToolEntry
+from ..request import Explanation, Page, ToolEntry
 from ..tracebacks import unwrapped
 from .rpc import Handlers, Mcp2Rpc, Wrapper, summary, unless_error
 
@@ -26,6 +26,7 @@ _CRASHES = tuple(
     if hasattr(exceptions, name)
 )
 _DELIBERATE = (exceptions.ToolError, exceptions.ResourceError)
+_FIRST_PAGE = types.PaginatedRequestParams()
 
 
 def low_level(server: Any) -> Any:
@@ -116,10 +117,16 @@ class Mcp2Request(McpRequest):
         handler = self.hooks.handlers.unwrapped.get("tools/list")
         if handler is None:
             return Page([])
-        raw = {} if cursor is None else {"cursor": cursor}
-        context = replace(self.context, method="tools/list", params=raw)
-        page = _page(await handler(context, types.PaginatedRequestParams(cursor=cursor)))
-        entries = [self.hooks.entry(tool) for tool in page.tools if only in (None, tool.name)]
+        # This runs for each call, and `replace` would take longer than the rest of it.
+        context = object.__new__(type(self.context))
+        context.__dict__.update(self.context.__dict__, method="tools/list", params={})
+        params = _FIRST_PAGE
+        if cursor is not None:
+            context.params, params = {"cursor": cursor}, types.PaginatedRequestParams(cursor=cursor)
+        page = _page(await handler(context, params))
+        entries = [
+            self.hooks.entry(tool) for tool in page.tools if only is None or only == tool.name
+        ]
         return Page(entries, page.next_cursor, page.ttl_ms)
 
     def run(self, arguments: dict[str, Any] | None) -> Any:
@@ -137,8 +144,7 @@ class Mcp2Request(McpRequest):
         params = types.CallToolRequestParams(name=name, arguments=arguments)
         return unless_error(await self.handler(context, params))
 
-    def summary(self, result: Any) -> ResultSummary:
-        return summary(result)
+    summary = staticmethod(summary)
 
     def answer(self, answer: dict[str, Any] | tuple[int, str]) -> Any:
         if isinstance(answer, tuple):
