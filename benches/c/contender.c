@@ -35,3 +35,13 @@ bool verdict(server *it, const char *name, size_t name_length, const char *json,
   if (argwall_verdict_message(&found, &out) != ARGWALL_OK) abort();
   return false;
 }
+
+// The same, and an accepted call's arguments are read, as a handler would.
+bool verdict_and_read(server *it, const char *name, size_t name_length, const char *json,
+                      size_t length) {
+  argwall_call call = {.name = {name, name_length}, .arguments = {json, length}};
+  argwall_verdict found;
+  argwall_type type;
+  return argwall_check(&it->image, &call, it->workspace, it->size, &found) == ARGWALL_OK &&
+         argwall_get_type(&found.arguments, "", &type) == ARGWALL_OK;
+}

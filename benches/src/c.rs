@@ -22,6 +22,7 @@ pub struct Server {
     handle: *mut c_void,
     yes_or_no: Check,
     verdict: Check,
+    verdict_and_read: Check,
 }
 
 impl Server {
@@ -45,6 +46,7 @@ impl Server {
                 handle: library.get::<Load>(b"load").unwrap()(image.as_ptr(), image.len()),
                 yes_or_no: *library.get(b"yes_or_no").unwrap(),
                 verdict: *library.get(b"verdict").unwrap(),
+                verdict_and_read: *library.get(b"verdict_and_read").unwrap(),
             }
         }
     }
@@ -57,6 +59,11 @@ impl Server {
     /// By `argwall_check`, with the message of a refusal.
     pub fn check(&self, tool: &str, json: &[u8]) -> bool {
         self.call(self.verdict, tool, json)
+    }
+
+    /// By `argwall_check`, and then an accessor, which has the arguments parsed.
+    pub fn check_and_read(&self, tool: &str, json: &[u8]) -> bool {
+        self.call(self.verdict_and_read, tool, json)
     }
 
     fn call(&self, check: Check, tool: &str, json: &[u8]) -> bool {

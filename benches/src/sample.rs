@@ -155,10 +155,11 @@ impl Sampler<'_> {
     }
 
     /// `value` as JSON text, with each object's members in a random order. `style` is `spaced`,
-    /// `indented`, `ascii` (with `\u` escapes) or anything else for compact text.
+    /// `indented`, `ascii` (with `\u` escapes) or anything else for compact text. `model` is spaced,
+    /// and keeps the order of the schema.
     pub fn text(&mut self, value: &Value, style: &str, depth: usize) -> String {
         let mut inner = |value| self.text(value, style, depth + 1);
-        let space = if matches!(style, "spaced" | "indented") { " " } else { "" };
+        let space = if matches!(style, "spaced" | "indented" | "model") { " " } else { "" };
         let (open, mut children, close): (_, Vec<String>, _) = match value {
             Value::Array(items) if !items.is_empty() => {
                 ('[', items.iter().map(inner).collect(), ']')
@@ -176,7 +177,7 @@ impl Sampler<'_> {
             }
             _ => return value.to_string(),
         };
-        if open == '{' {
+        if open == '{' && style != "model" {
             self.rng.shuffle(&mut children);
         }
         if style != "indented" {

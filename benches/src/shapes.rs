@@ -10,8 +10,9 @@ use crate::sample::Sampler;
 /// learn, and few enough for the cache.
 const BYTES: usize = 120_000;
 
-const GROUPS: [(&str, &str); 3] = [
+const GROUPS: [(&str, &str); 4] = [
     ("call", include_str!("../shapes/calls.json")),
+    ("call", include_str!("../shapes/tools.json")),
     ("document", include_str!("../shapes/documents.json")),
     ("refusal", include_str!("../shapes/refusals.json")),
 ];

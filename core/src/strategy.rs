@@ -1,6 +1,6 @@
 //! Chooses the machine that a call starts on. Every host, and [`Check`](crate::Check), asks here.
 
-use crate::fast::{self, Scratch};
+use crate::fast::{self, FaultSites, Scratch};
 use crate::image::Tool;
 use crate::image::layout::tool_flag;
 use crate::json::Json;
@@ -19,7 +19,7 @@ pub enum Wanted {
 /// A way to check a call's schema. Each hands what it cannot decide to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
-    /// The plans, keeping nothing of the call, and so needing no workspace.
+    /// The plans, keeping only where the faults lie, and so needing no workspace for a valid call.
     Plans,
     /// The plans, parsing onto the tape. The evaluator then takes only the values in doubt.
     PlansOntoTape,
@@ -46,18 +46,18 @@ impl Tool<'_> {
     }
 
     /// Whether the call is accepted, unchanged, if [`Machine::Plans`] is chosen and can tell. It
-    /// gives no reasons, so it refuses only for [`Wanted::YesOrNo`]. With no answer, run a
-    /// [`Check`](crate::Check).
-    #[inline]
+    /// refuses only for [`Wanted::YesOrNo`]. With no answer, `sites`, which must have been new, may
+    /// lead to one; otherwise run a [`Check`](crate::Check).
+    #[inline(always)]
     pub fn answer_at_once(
         self,
         wanted: Wanted,
         caller: &Json<'_>,
         input: &[u8],
         scratch: &mut dyn Scratch,
+        sites: &mut FaultSites,
     ) -> Option<bool> {
         (self.machine(wanted, caller) == Machine::Plans).then_some(())?;
-        fast::decide(self, input, scratch)
-            .filter(|&is_accepted| is_accepted || wanted == Wanted::YesOrNo)
+        fast::decide(&self, input, scratch, wanted == Wanted::YesOrNo, sites)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::eval::Declaration;
 use crate::image::Tool;
-use crate::json::{Json, Value, write};
+use crate::json::{Json, TokenId, Value, mark, write};
 use crate::memory::take;
 use crate::policy_state::PolicyState;
 use crate::problem::{Code, Record};
@@ -158,17 +158,27 @@ impl<'a> Verdict<'a> {
         budget.saturating_add(self.policy_state.granted_steps()).saturating_sub(self.steps_left)
     }
 
-    /// The arguments, unless they could not be parsed. Only those of an accepted call are checked.
+    /// The arguments, unless they were not parsed. Only those of an accepted call are checked.
     pub fn arguments(&self) -> Option<Value<'a>> {
-        matches!(self.kind(), None | Some(Kind::Invalid)).then(|| self.json.root())
+        (self.has_arguments() && !self.is_partial()).then(|| self.json.root())
+    }
+
+    #[inline(always)]
+    fn has_arguments(&self) -> bool {
+        matches!(self.kind(), None | Some(Kind::Invalid))
+    }
+
+    #[inline(always)]
+    fn is_partial(&self) -> bool {
+        mark::PARTIAL != 0 && self.json.token(TokenId::ROOT).has(mark::PARTIAL)
     }
 
     /// Writes the JSON text that the handler gets: the bytes sent, unless something was changed.
     pub fn write_arguments(&self, out: &mut impl Sink) {
-        match self.arguments() {
-            Some(arguments) if self.edited => write::value(arguments, out),
-            Some(_) => out.put(self.json.input),
-            None => {}
+        match self.has_arguments() {
+            true if self.edited => write::value(self.json.root(), out),
+            true => out.put(self.json.input),
+            false => {}
         }
     }
 

@@ -42,6 +42,21 @@ impl Layout {
         Self::within(tool, input_bytes, u64::MAX)
     }
 
+    /// Room for so many tokens, bytes of decoded text and frames, and for no comparing or matching.
+    #[cfg(feature = "fast")]
+    pub(crate) const fn fixed(tokens: usize, arena_bytes: usize, frames: usize) -> Self {
+        Self {
+            tokens: tokens * size_of::<Token>() / 4,
+            arena: arena_bytes.div_ceil(4),
+            problems: MAX_PROBLEMS * size_of::<Record>() / 4,
+            declarations: DECLARATIONS as usize * size_of::<Declaration>() / 4,
+            frames: frames * size_of::<Frame>() / 4,
+            extras: 0,
+            remembered: 0,
+            scratch: 0,
+        }
+    }
+
     /// For a result, which may be longer than any call that the `memory_words` were sized for. Then
     /// it gets only what this very text needs.
     #[cfg(feature = "state")]

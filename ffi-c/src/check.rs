@@ -7,6 +7,8 @@ use argwall_core::json::{Json, Value};
 #[cfg(feature = "rules")]
 use argwall_core::message::LOOKUP_FAILED;
 use argwall_core::{Check, Context, Kind, Progress, Tool, Verdict};
+#[cfg(feature = "fast")]
+use argwall_core::{Wanted, fast::FaultSites};
 
 use crate::boundary::{Handle, Outcome, exported, input, lent};
 use crate::image::argwall_image;
@@ -145,10 +147,73 @@ pub unsafe extern "C" fn argwall_check(
     verdict: *mut argwall_verdict,
 ) -> argwall_status {
     // SAFETY: `image` is loaded, `call` and its texts are live, and `workspace` and `verdict` are
-    // ours alone. `start` has checked `call` before it is read here.
+    // ours alone.
     exported(|| unsafe {
+        #[cfg(feature = "std")]
+        if let Some(outcome) = check_in_one_pass(image, call, (workspace, size), verdict) {
+            return outcome;
+        }
+        check_whole(image, call, (workspace, size), verdict)
+    })
+}
+
+/// The outcome, if the plans give it with no whole check. A fault of the caller's gives none.
+#[cfg(feature = "std")]
+#[inline(always)]
+unsafe fn check_in_one_pass(
+    image: *const argwall_image,
+    call: *const argwall_call,
+    (memory, size): (*mut c_void, usize),
+    verdict: *mut argwall_verdict,
+) -> Option<Outcome> {
+    use crate::deferred::DeferredArguments;
+    // SAFETY: `verdict` is room for one; the image, the call's texts and `memory` outlast it.
+    unsafe {
+        argwall_verdict::reset(verdict).ok()?;
+        let (image, call) = (*Handle::open(image).ok()?, input(call).ok()?);
+        let (tool, text) = (image.tool(call.name.bytes().ok()?)?, call.arguments().ok()?);
+        let (caller, memory) =
+            (document(call.caller).ok()?, lent::<u32>(memory.cast(), size).ok()?);
+        DeferredArguments::fits(text, memory).then_some(())?;
+        let (scratch, sites) = (&mut &mut *memory, &mut FaultSites::new());
+        if tool.answer_at_once(Wanted::Verdict, caller, text, scratch, sites) != Some(true)
+            && let refusal @ Err(_) = judge_sites(tool, text, sites, memory, verdict)?
+        {
+            return Some(refusal);
+        }
+        Some(argwall_verdict::accept(verdict, DeferredArguments::place(text, memory)?))
+    }
+}
+
+/// The outcome that `sites` lead to, unless it takes a whole check. Only a refusal fills `verdict`.
+#[cfg(feature = "std")]
+#[inline(never)]
+unsafe fn judge_sites(
+    tool: Tool<'_>,
+    text: &[u8],
+    sites: &FaultSites,
+    memory: &mut [u32],
+    verdict: *mut argwall_verdict,
+) -> Option<Outcome> {
+    let parked = tool.conclude_from(sites, text, memory, None)?;
+    // SAFETY: `verdict` has been reset, and all that the check was lent outlasts it.
+    let refuse = |_| unsafe { give_verdict(Verdict::of(&parked, tool, text, memory), verdict) };
+    Some(parked.kind().map_or(Ok(()), refuse))
+}
+
+#[cfg_attr(feature = "std", inline(never))]
+#[cfg_attr(not(feature = "std"), inline(always))]
+unsafe fn check_whole(
+    image: *const argwall_image,
+    call: *const argwall_call,
+    workspace: (*mut c_void, usize),
+    verdict: *mut argwall_verdict,
+) -> Outcome {
+    // SAFETY: `image` is loaded, `call` and its texts are live, and `workspace` and `verdict` are
+    // ours alone. `start` has checked `call` before it is read here.
+    unsafe {
         let mut context = Context::NONE;
-        let check = &mut start(image, call, (workspace, size), verdict, &mut context);
+        let check = &mut start(image, call, workspace, verdict, &mut context);
         let check = check.as_mut().map_err(|status| *status)?;
         if check.run(&context) == Progress::Lookups {
             #[cfg(feature = "rules")]
@@ -156,11 +221,11 @@ pub unsafe extern "C" fn argwall_check(
             check.run(&context);
         }
         conclude(check, verdict)
-    })
+    }
 }
 
 /// Whether `argwall_check` would accept the call with no lookup: `ARGWALL_OK` or `ARGWALL_REFUSED`.
-/// It is faster, but gives neither a message nor the arguments that a handler should get. It needs
+/// It gives neither a message nor the arguments that a handler should get. It needs
 /// the feature `fast`.
 #[cfg(feature = "fast")]
 #[unsafe(no_mangle)]
@@ -177,12 +242,16 @@ pub unsafe extern "C" fn argwall_is_valid(
         let tool = image.tool(call.name.bytes()?).ok_or(ARGWALL_REFUSED)?;
         let (caller, mut scratch) =
             (document(call.caller)?, lent::<u32>(workspace.cast(), size).unwrap_or_default());
+        let sites = &mut FaultSites::new();
         if let Some(is_valid) =
-            tool.answer_at_once(argwall_core::Wanted::YesOrNo, caller, text, &mut scratch)
+            tool.answer_at_once(Wanted::YesOrNo, caller, text, &mut scratch, sites)
         {
             return is_valid.then_some(()).ok_or(ARGWALL_REFUSED);
         }
         let memory = self::workspace(Some(tool), text, workspace, size)?;
+        if let Some(parked) = tool.conclude_from(sites, text, memory, None) {
+            return parked.kind().map_or(Ok(()), |_| Err(ARGWALL_REFUSED));
+        }
         let mut check = Check::new(tool, text, memory);
         check.run_for_yes_or_no(&call.context(Some(tool))?);
         check.park().kind().map_or(Ok(()), |_| Err(ARGWALL_REFUSED))
@@ -236,9 +305,15 @@ unsafe fn answer_lookups(
 
 #[inline(never)]
 unsafe fn conclude(check: &Check<'_>, out: *mut argwall_verdict) -> Outcome {
+    // SAFETY: `out` has been reset, and all that the check was lent outlasts it.
+    unsafe { give_verdict(check.verdict(), out) }
+}
+
+#[inline(always)]
+unsafe fn give_verdict(verdict: Verdict<'_>, out: *mut argwall_verdict) -> Outcome {
     // SAFETY: a verdict borrows only what the check was lent, which the caller keeps.
     unsafe {
-        let verdict = core::mem::transmute::<Verdict<'_>, Verdict<'static>>(check.verdict());
+        let verdict = core::mem::transmute::<Verdict<'_>, Verdict<'static>>(verdict);
         let arguments = verdict.arguments();
         argwall_verdict::label(out, verdict.kind().map_or(Ok(arguments.as_ref()), Err), false);
         Handle::fill(out, MessageSource::Check(verdict))?;

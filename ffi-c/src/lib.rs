@@ -11,6 +11,8 @@ mod admission;
 mod boundary;
 #[cfg(any(feature = "evaluator", not(feature = "device")))]
 mod check;
+#[cfg(feature = "std")]
+mod deferred;
 #[cfg(feature = "state")]
 mod ending;
 #[cfg(feature = "state")]

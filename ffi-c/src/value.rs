@@ -35,23 +35,55 @@ impl Handle for argwall_value {
     const SEAL: u32 = 0xA2A2_A2A2;
 }
 
+/// The whole document, parsed by now, if `value` stands for a call's deferred arguments.
+#[inline(always)]
+#[cfg_attr(not(feature = "std"), expect(unused_variables))]
+unsafe fn deferred(value: *const argwall_value) -> Option<Outcome<&'static Json<'static>>> {
+    cfg_select! {
+        feature = "std" => {
+            // SAFETY: `value` is a handle whose text and workspace are live.
+            let arguments = unsafe { crate::deferred::DeferredValue::open(value.cast()) };
+            arguments.ok().map(|arguments| arguments.document())
+        }
+        _ => { None }
+    }
+}
+
+/// Gives `read` the value that `handle` stands for.
+#[inline(always)]
+unsafe fn with_value<T>(
+    handle: *const argwall_value,
+    read: impl FnOnce(&Value<'static>) -> Outcome<T>,
+) -> Outcome<T> {
+    // SAFETY: the text and memory of `handle` are live.
+    unsafe {
+        let root = deferred(handle).transpose()?.map(Json::root);
+        read(root.as_ref().map_or_else(|| Handle::open(handle), Ok)?)
+    }
+}
+
 /// The document that `value` is the whole of; `null` for NULL.
 pub(crate) unsafe fn document(value: *const argwall_value) -> Outcome<&'static Json<'static>> {
     if value.is_null() {
         return Ok(&Json::NULL);
     }
     // SAFETY: `value` is a handle whose text and memory outlast what is made from it.
-    let value = unsafe { Handle::open(value) }?;
-    (value.id() == TokenId::ROOT).then_some(value.document()).ok_or(ARGWALL_BAD_ARGUMENT)
+    unsafe {
+        deferred(value).unwrap_or_else(|| {
+            let value = Handle::open(value)?;
+            (value.id() == TokenId::ROOT).then_some(value.document()).ok_or(ARGWALL_BAD_ARGUMENT)
+        })
+    }
 }
 
 #[cfg_attr(target_os = "none", inline(never))]
 unsafe fn select(from: *const argwall_value, pointer: *const c_char) -> Outcome<Value<'static>> {
     // SAFETY: `from` is a handle whose text and memory are live, and `pointer` ends in NUL.
-    let (from, pointer) = unsafe { (Handle::open(from)?, c_bytes(pointer)?) };
-    match pointer {
-        [] | [b'/', ..] => from.select(pointer).ok_or(ARGWALL_ABSENT),
-        _ => Err(ARGWALL_BAD_ARGUMENT),
+    unsafe {
+        with_value(from, |from| match c_bytes(pointer)? {
+            pointer @ ([] | [b'/', ..]) => from.select(pointer).ok_or(ARGWALL_ABSENT),
+            _ => Err(ARGWALL_BAD_ARGUMENT),
+        })
     }
 }
 
@@ -257,8 +289,7 @@ pub unsafe extern "C" fn argwall_get_first(
 pub unsafe extern "C" fn argwall_value_next(value: *mut argwall_value) -> argwall_status {
     // SAFETY: `value` is live and ours to write; it is read before it is replaced.
     exported(|| unsafe {
-        let next = Handle::open(value)?.next_forwarded();
-        Handle::fill(value, next.ok_or(ARGWALL_ABSENT)?)
+        Handle::fill(value, with_value(value, |it| it.next_forwarded().ok_or(ARGWALL_ABSENT))?)
     })
 }
 
@@ -270,6 +301,6 @@ pub unsafe extern "C" fn argwall_value_key(
 ) -> argwall_status {
     // SAFETY: `value` is live, and `key` is room for a text.
     exported(|| unsafe {
-        give(key, argwall_text::of(Handle::open(value)?.key_bytes().ok_or(ARGWALL_ABSENT)?))
+        give(key, argwall_text::of(with_value(value, |it| it.key_bytes().ok_or(ARGWALL_ABSENT))?))
     })
 }

@@ -87,6 +87,24 @@ impl argwall_verdict {
         }
     }
 
+    /// Fills a verdict that has been [reset](Self::reset), for a call that is accepted as sent.
+    #[cfg(feature = "std")]
+    #[inline(always)]
+    pub(crate) unsafe fn accept(
+        verdict: *mut Self,
+        arguments: &'static crate::deferred::DeferredArguments,
+    ) -> Outcome {
+        // SAFETY: the pointer was checked, and a deferred value fits the room of any other.
+        unsafe {
+            Self::label(verdict, Ok(None), false);
+            crate::deferred::DeferredValue::fill(
+                (&raw mut (*verdict).arguments).cast(),
+                arguments,
+            )?;
+            Handle::fill(verdict, MessageSource::Message(&[], None))
+        }
+    }
+
     /// Sets the public fields of a verdict that has been [reset](Self::reset).
     #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) unsafe fn label(

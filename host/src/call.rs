@@ -8,6 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use argwall_compiler::Document;
 use argwall_compiler::policy::MOST_LOOKUPS;
 use argwall_core::admit::Objection;
+use argwall_core::fast::FaultSites;
 use argwall_core::fast::tree::Tree;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::{Json, Value};
@@ -151,6 +152,7 @@ pub(crate) fn answer_at_once(
     wanted: Wanted,
     caller: Option<&Document>,
     arguments: &[u8],
+    sites: &mut FaultSites,
 ) -> Option<bool> {
     let caller = caller.map(Document::json);
     tool.answer_at_once(
@@ -158,6 +160,7 @@ pub(crate) fn answer_at_once(
         caller.as_ref().unwrap_or(&Json::NULL),
         arguments,
         &mut LazyLease::default(),
+        sites,
     )
 }
 
@@ -170,16 +173,15 @@ impl Guard {
         arguments: &'a (impl AsRef<[u8]> + ?Sized),
     ) -> Verdict<'a> {
         // As `start` does, but with no `Call` to build for a call that is accepted at once.
-        let (tool, text) = (self.tool(name), arguments.as_ref());
-        match tool {
-            Some(tool) if answer_at_once(tool, Wanted::Verdict, None, text) == Some(true) => {
-                Verdict::accepted(self, tool, text)
-            }
-            Some(tool) => self
-                .start_check(tool, Call::new(name, text), |check, context| check.run(context))
-                .without_records(),
-            None => self.unknown_tool(&Call::new(name, text)),
+        let (text, sites) = (arguments.as_ref(), &mut FaultSites::new());
+        let Some(tool) = self.tool(name) else { return self.unknown_tool(&Call::new(name, text)) };
+        if answer_at_once(tool, Wanted::Verdict, None, text, sites) == Some(true) {
+            return Verdict::accepted(self, tool, text);
         }
+        self.judge_sites(tool, text, sites, true).unwrap_or_else(|| {
+            self.start_check(tool, Call::new(name, text), |check, context| check.run(context))
+                .without_records()
+        })
     }
 
     /// Checks a call, asking `lookup` for each record that the policy needs: it gets the lookup's
@@ -218,12 +220,25 @@ impl Guard {
     #[inline]
     pub fn is_valid(&self, name: &str, arguments: &(impl AsRef<[u8]> + ?Sized)) -> bool {
         self.tool(name).is_some_and(|tool| {
-            answer_at_once(tool, Wanted::YesOrNo, None, arguments.as_ref()).unwrap_or_else(|| {
-                let call = Call::new(name, arguments);
-                self.evaluate(tool, &call, |check, context| check.run_for_yes_or_no(context))
-                    .0
-                    .is_ok()
+            let (text, sites) = (arguments.as_ref(), &mut FaultSites::new());
+            answer_at_once(tool, Wanted::YesOrNo, None, text, sites)
+                .unwrap_or_else(|| self.evaluate_for_yes_or_no(tool, text, sites).is_ok())
+        })
+    }
+
+    /// A verdict with no text, for a call that had no answer at once.
+    #[inline(never)]
+    pub(crate) fn evaluate_for_yes_or_no<'a>(
+        &'a self,
+        tool: Tool<'a>,
+        text: &'a [u8],
+        sites: &FaultSites,
+    ) -> Verdict<'a> {
+        self.judge_sites(tool, text, sites, false).unwrap_or_else(|| {
+            self.evaluate(tool, &Call::new("", text), |check, context| {
+                check.run_for_yes_or_no(context)
             })
+            .0
         })
     }
 
@@ -261,10 +276,30 @@ impl Guard {
         call: Call<'a>,
         run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> Step<'a> {
-        if answer_at_once(tool, Wanted::Verdict, call.caller, call.arguments) == Some(true) {
+        let sites = &mut FaultSites::new();
+        if answer_at_once(tool, Wanted::Verdict, call.caller, call.arguments, sites) == Some(true) {
             return Step::Done(Verdict::accepted(self, tool, call.arguments));
         }
-        self.start_check(tool, call, run)
+        match self.judge_sites(tool, call.arguments, sites, true) {
+            Some(verdict) => Step::Done(verdict),
+            None => self.start_check(tool, call, run),
+        }
+    }
+
+    /// The verdict that `sites` lead to, unless it takes a whole check.
+    #[inline(never)]
+    fn judge_sites<'a>(
+        &'a self,
+        tool: Tool<'a>,
+        text: &'a [u8],
+        sites: &FaultSites,
+        needs_message: bool,
+    ) -> Option<Verdict<'a>> {
+        let mut lease = Lease::new(tool.words_to_conclude_from(sites, text)?);
+        let is_concluded = lease.check_with_message(|memory, out| {
+            tool.conclude_from(sites, text, memory, needs_message.then_some(out))
+        });
+        is_concluded.then(|| Verdict::checked(self, tool, text, lease))
     }
 
     #[inline]
@@ -288,7 +323,7 @@ impl Guard {
 
     /// The verdict without its text and, if records are wanted, the time that rules have seen.
     #[inline(never)]
-    pub(crate) fn evaluate<'a>(
+    fn evaluate<'a>(
         &'a self,
         tool: Tool<'a>,
         call: &Call<'a>,

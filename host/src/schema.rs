@@ -4,6 +4,7 @@ use std::fmt;
 
 use argwall_compiler::schema::{ReadOptions, Resources};
 use argwall_compiler::{CompileError, Cost, compile_schema};
+use argwall_core::fast::FaultSites;
 use argwall_core::image::layout::Ref;
 use argwall_core::{Kind, Limits, Tool, Wanted};
 
@@ -79,18 +80,16 @@ impl Schema {
     #[inline]
     pub fn is_valid(&self, json: &(impl AsRef<[u8]> + ?Sized)) -> Result<bool, Undecided> {
         // A plain "no" would not tell an invalid text from one that is malformed further on.
-        if answer_at_once(self.tool(), Wanted::Verdict, None, json.as_ref()) == Some(true) {
+        let sites = &mut FaultSites::new();
+        if answer_at_once(self.tool(), Wanted::Verdict, None, json.as_ref(), sites) == Some(true) {
             Ok(true)
         } else {
-            self.evaluate(json.as_ref())
+            self.evaluate(json.as_ref(), sites)
         }
     }
 
-    fn evaluate(&self, json: &[u8]) -> Result<bool, Undecided> {
-        let (verdict, _) =
-            self.guard.evaluate(self.tool(), &Call::new("", json), |check, context| {
-                check.run_for_yes_or_no(context)
-            });
+    fn evaluate(&self, json: &[u8], sites: &FaultSites) -> Result<bool, Undecided> {
+        let verdict = self.guard.evaluate_for_yes_or_no(self.tool(), json, sites);
         match verdict.kind() {
             None => Ok(true),
             Some(Kind::Invalid) => Ok(false),

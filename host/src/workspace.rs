@@ -39,6 +39,18 @@ impl Workspace {
         self.message_length = out.finish().map_or(0, <[u8]>::len);
     }
 
+    /// Keeps the check that `run` gives, if any, with the message that it wrote.
+    #[inline]
+    pub(crate) fn check_with_message(
+        &mut self,
+        run: impl FnOnce(&mut [u32], &mut Buffer<'_>) -> Option<Parked>,
+    ) -> bool {
+        let mut out = Buffer::new(&mut self.message);
+        self.parked = run(&mut self.memory, &mut out);
+        self.message_length = out.finish().map_or(0, <[u8]>::len);
+        self.parked.is_some()
+    }
+
     /// Adds to the message, if all of the addition fits.
     pub(crate) fn extend_message(&mut self, write: impl FnOnce(&mut Buffer<'_>)) {
         let mut out = Buffer::new(&mut self.message[self.message_length..]);

@@ -160,10 +160,52 @@ static void threads_share_a_rate(void) {
   argwall_host_free(host);
 }
 
+// Reads a copy of the arguments, which no thread may have had parsed yet.
+static void *read_arguments(void *verdict) {
+  argwall_value copy = ((const argwall_verdict *)verdict)->arguments;
+  argwall_text text;
+  OK(argwall_get_string(&copy, "/v", &text));
+  EXPECT(argwall_text_is(text, "a\nb"));
+  EXPECT(argwall_value_next(&copy) == ARGWALL_ABSENT);
+  return NULL;
+}
+
+static void threads_share_arguments_that_were_accepted_as_sent(void) {
+  argwall_host *host = host_of(setup_of(""));
+  argwall_call call = call_of(argwall_text_of("{\"\\u0076\": \"a\\nb\"}"));
+  argwall_image image;
+  argwall_verdict verdict;
+  size_t size;
+  OK(argwall_host_image(host, &image));
+  OK(argwall_image_workspace_size(&image, call.arguments.length, &size));
+  char *memory = malloc(size + 4);
+  for (int round = 0; round < 8; round++) {
+    pthread_t threads[4];
+    OK(argwall_check(&image, &call, memory + round % 2 * 4, size, &verdict));
+    EXPECT(verdict.kind == ARGWALL_KIND_NONE && verdict.kind_name.length == 0);
+    EXPECT(argwall_verdict_reply(&verdict, BUFFER(out)) == ARGWALL_ABSENT);
+    EXPECT(argwall_verdict_problem(&verdict, 0, NULL, NULL, NULL) == ARGWALL_ABSENT);
+    for (int each = 0; each < 4; each++) {
+      EXPECT(pthread_create(&threads[each], NULL, read_arguments, &verdict) == 0);
+    }
+    for (int each = 0; each < 4; each++) EXPECT(pthread_join(threads[each], NULL) == 0);
+  }
+  EXPECT(argwall_check(&image, &call, memory, 64, &verdict) == ARGWALL_SHORT_BUFFER);
+  EXPECT(argwall_get_count(&verdict.arguments, "", &(size_t){0}) == ARGWALL_BAD_ARGUMENT);
+  call.arguments = JSON({"v": 1});
+  EXPECT(argwall_check(&image, &call, memory, size, &verdict) == ARGWALL_REFUSED);
+  OK(argwall_verdict_message(&verdict, BUFFER(out)));
+  EXPECT(strstr(out, "v: must be a string; received 1."));
+  EXPECT(argwall_get_count(&verdict.arguments, "", &(size_t){0}) == ARGWALL_BAD_ARGUMENT);
+  free(memory);
+  argwall_host_free(host);
+}
+
 int main(void) {
   mistakes_are_named();
   a_check_resolves_links_and_reads_the_clock();
   records_outlive_a_host();
   threads_share_a_rate();
+  threads_share_arguments_that_were_accepted_as_sent();
   return 0;
 }

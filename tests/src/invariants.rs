@@ -3,20 +3,23 @@
 
 use argwall::{Guard, Kind, Verdict};
 use argwall_compiler::document::{Document, to_text};
+use argwall_core::fast::FaultSites;
 use argwall_core::image::checksum;
 use argwall_core::image::layout::{UNCHECKED_BYTES, tool_flag};
+use argwall_core::json::Json;
 use argwall_core::message::MESSAGE_BYTES;
-use argwall_core::{Buffer, Check, Context, Image, Limits, Progress, Tool};
+use argwall_core::{Buffer, Check, Context, Image, Limits, Progress, Tool, Wanted};
 use serde_json::Value;
 
-use crate::{Reference, reference};
+use crate::{Reference, described, reference};
 
 /// Checks `input` against the tool `t` by every path, and gives the verdict.
 pub fn check<'a>(guard: &'a Guard, input: &'a [u8]) -> Verdict<'a> {
     let (tool, verdict) = (guard.tool("t").unwrap(), guard.check("t", input));
-    let Reference { kind, message, is_unchanged, steps } = reference(tool, input);
+    let Reference { kind, message, problems, is_unchanged, steps } = reference(tool, input);
     assert_eq!(verdict.kind(), kind, "the one-pass check and the evaluator disagree");
     assert_eq!(verdict.message(), message, "the paths word it differently");
+    assert_eq!(described(verdict.problems()), problems, "the paths find other problems");
     assert_eq!(guard.is_valid("t", input), verdict.is_ok(), "yes-or-no disagrees");
     assert!(kind.is_some() || verdict.is_unchanged() == is_unchanged, "one path edits the call");
     assert!(steps <= guard.tools()[0].cost.steps(input.len()).0, "{steps} steps is over the bound");
@@ -78,6 +81,14 @@ pub fn survives_forgery(mut image: Vec<u8>, input: &[u8]) -> bool {
     for tool in image.tools().take(4).filter(is_modest) {
         tool.accepts_as_sent(input);
         let mut memory = vec![0; tool.workspace_words(input.len())];
+        let sites = &mut FaultSites::new();
+        tool.answer_at_once(Wanted::Verdict, &Json::NULL, input, &mut (), sites);
+        tool.conclude_from(
+            sites,
+            input,
+            &mut memory,
+            Some(&mut Buffer::new(&mut [0; MESSAGE_BYTES])),
+        );
         let mut check = Check::new(tool, input, &mut memory);
         if check.run(&Context::NONE) == Progress::Lookups {
             let record = crate::document(r#"{"tenantId":"north","status":"active"}"#);

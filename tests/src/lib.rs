@@ -93,12 +93,24 @@ pub fn pointer(problem: &Problem<'_>) -> String {
     Buffer::render(&mut [0; POINTER_BYTES], |out| problem.write_pointer(out)).to_owned()
 }
 
+/// All that a program can learn of each problem.
+pub fn described<'a>(problems: impl Iterator<Item = Problem<'a>>) -> Vec<String> {
+    let describe = |problem: Problem<'_>| {
+        let room = &mut [0; argwall_core::message::MESSAGE_BYTES];
+        let text = Buffer::render(room, |out| problem.write_message(out));
+        format!("{} {} {} {text}", pointer(&problem), problem.code().name(), problem.count())
+    };
+    problems.map(describe).collect()
+}
+
 /// What the reference evaluator alone makes of a call.
 pub struct Reference {
     /// Why it is refused, if it is.
     pub kind: Option<Kind>,
     /// The text for the model.
     pub message: String,
+    /// What [`described`] makes of its problems.
+    pub problems: Vec<String>,
     /// Whether the handler gets the bytes that were sent.
     pub is_unchanged: bool,
     /// The steps taken.
@@ -115,6 +127,7 @@ pub fn reference(tool: Tool<'_>, input: &[u8]) -> Reference {
     Reference {
         kind: verdict.kind(),
         message: argwall_core::Buffer::render(&mut room, |out| verdict.write_message(out)).into(),
+        problems: described(verdict.problems()),
         is_unchanged: check.park().is_unchanged(),
         steps: verdict.steps(),
     }

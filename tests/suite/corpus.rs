@@ -68,7 +68,7 @@ fn the_evaluator_agrees_with_the_one_pass_check_within_its_bound() {
     each_call(false, |guard, call, arguments, is_valid| {
         let name = text(call, "name");
         let tool = guard.tool(name).unwrap();
-        let argwall_tests::Reference { kind, message, is_unchanged, steps } =
+        let argwall_tests::Reference { kind, message, is_unchanged, steps, .. } =
             reference(tool, arguments.as_bytes());
         assert_eq!(guard.check(name, arguments).message(), message);
         let accepted = tool.accepts_as_sent(arguments.as_bytes());

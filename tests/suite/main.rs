@@ -11,6 +11,7 @@ mod conformance;
 mod corpus;
 mod device;
 mod dialects;
+mod fault_sites;
 mod format_settings;
 mod formats;
 mod generated_schemas;

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use argwall::{Guard, Kind};
 use argwall_core::Wanted;
+use argwall_core::fast::FaultSites;
 use argwall_core::json::Json;
 use argwall_tests::generate::{self, Choices};
 use argwall_tests::{guard, invariants, reference};
@@ -14,7 +15,8 @@ use serde_json::{Value, json};
 fn at_once(guard: &Guard, text: &str) -> Option<bool> {
     let mut memory = vec![0; 3 * text.len()];
     let tool = guard.tool("t").unwrap();
-    tool.answer_at_once(Wanted::YesOrNo, &Json::NULL, text.as_bytes(), &mut &mut memory[..])
+    let (scratch, sites) = (&mut &mut memory[..], &mut FaultSites::new());
+    tool.answer_at_once(Wanted::YesOrNo, &Json::NULL, text.as_bytes(), scratch, sites)
 }
 
 /// Checks `text` by every path, and says whether it is accepted. If it is unchanged too, the plans
@@ -306,5 +308,65 @@ fn the_evaluator_takes_only_the_values_in_doubt() {
         assert_eq!(verdict.kind(), kind);
         let whole = reference(guard.tool("t").unwrap(), text.as_bytes()).steps;
         assert!(verdict.core().is_none_or(|verdict| verdict.steps() < whole / 10), "{odd}");
+    }
+}
+
+#[test]
+fn a_wide_union_is_followed_by_a_tag_that_patterns_spell_out() {
+    let task = |number: usize| {
+        let inputs = json!({"properties": {format!("in{number}"): {"type": "string"}}, "additionalProperties": false});
+        let name = json!({"pattern": format!("^Task\\.{number}$")});
+        json!({"properties": {"task": name, "inputs": inputs}, "required": ["task"]})
+    };
+    let script =
+        json!({"properties": {"script": {"type": "string"}}, "additionalProperties": false});
+    let steps = json!({"items": {"anyOf": Vec::from_iter((0..90).map(task).chain([script]))}});
+    for policy in ["", "standard = true"] {
+        let guard = field(steps.clone(), policy);
+        for (step, is_valid) in [
+            (r#"{"inputs":{"in88":"x"},"task":"Task.88"}"#, true),
+            (r#"{"script":"ls"}"#, true),
+            (r#"{"task":"Task.88","inputs":{"in87":"x"}}"#, false),
+            (r#"{"task":"Task.90"}"#, false),
+        ] {
+            assert_eq!(
+                needs_no_evaluator(&guard, &format!(r#"{{"v":[{step}]}}"#)),
+                is_valid,
+                "{step}"
+            );
+        }
+        // A pattern lets any other type pass.
+        assert!(invariants::check(&guard, br#"{"v":[{"task":1,"inputs":{"in3":""}}]}"#).is_ok());
+    }
+}
+
+#[test]
+fn keys_and_small_integers_are_read_alike_in_any_order_and_spelling() {
+    let long = "k".repeat(29);
+    let names =
+        ["a", "ab", "é", "a\"", "", &long[1..], &long, &format!("{long}k"), &format!("{long}kkkk")];
+    let ranges = [[0, 9], [1, 100], [10, 99_999_999], [-1, 100_000_000], [5, 5]];
+    let mut rng = Rng::with_seed(5);
+    for [least, most] in ranges {
+        let integer = json!({"type": "integer", "minimum": least, "maximum": most});
+        let properties =
+            serde_json::Map::from_iter(names.map(|name| (name.into(), integer.clone())));
+        let guard = guard(json!({"properties": properties}), "");
+        for _ in 0..300 {
+            let (first, stride) = (rng.usize(..names.len()), rng.pick(&[1, 1, 2, 0]));
+            let numbers = [0; 3]
+                .map(|_| rng.pick(&[least, most, 10, 99_999_999]) + rng.pick(&[0, 0, 0, 1, -1]));
+            let suffix = rng.pick(&["", "", "", "", " ", ".5", "e0", "x"]);
+            let member = |(at, number): (usize, &i64)| {
+                let name = json!(names[(first + at * stride) % names.len()]);
+                format!("{name}{}{number}", rng.pick(&[":", ": ", " :"]))
+            };
+            let members: Vec<_> = numbers.iter().enumerate().map(member).collect();
+            let text = format!("{{{}{suffix}}}", members.join(","));
+            let is_valid = stride != 0
+                && numbers.iter().all(|number| (least..=most).contains(number))
+                && !matches!(suffix, ".5" | "x");
+            assert_eq!(needs_no_evaluator(&guard, &text), is_valid, "{text}");
+        }
     }
 }

@@ -16,7 +16,7 @@ use argwall_benches::{Contender, Workload, c, fastest_rounds, peers, workloads};
 use argwall_tests::outside_data;
 use serde_json::{Value, json};
 
-const OURS: [&str; 4] = ["Rust", "Rust verdict", "C", "C verdict"];
+const OURS: [&str; 5] = ["Rust", "Rust verdict", "C", "C verdict", "C values"];
 
 fn write(folder: &Path, all: &[Shape]) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
@@ -49,6 +49,7 @@ fn ours(shape: &Shape) -> Vec<Contender<'_>> {
         let server = c::Server::of(&guard);
         all.push(contender("C", shape, move |name, call| server.is_valid(name, call)));
         all.push(contender("C verdict", shape, move |name, call| server.check(name, call)));
+        all.push(contender("C values", shape, move |name, call| server.check_and_read(name, call)));
     }
     all.push(contender("Rust", shape, move |name, call| guard.is_valid(name, call)));
     all.push(contender("Rust verdict", shape, move |name, call| copy.check(name, call).is_ok()));
@@ -57,7 +58,7 @@ fn ours(shape: &Shape) -> Vec<Contender<'_>> {
 }
 
 /// Prints a row of times, and gives the speed of each of [`OURS`] against the fastest peer.
-fn compare(shape: &Shape) -> [Option<f64>; 4] {
+fn compare(shape: &Shape) -> [Option<f64>; OURS.len()] {
     let mut contenders = ours(shape);
     contenders.extend(peers::contenders(shape));
     let times = fastest_rounds(&mut contenders, 0.5);
@@ -123,9 +124,8 @@ fn main() -> std::io::Result<()> {
         [command, names @ ..] if command == "compare" => {
             let mut all =
                 shapes(seed, |name| names.is_empty() || names.iter().any(|it| it == name));
-            if names.is_empty() {
-                all.extend(workload_shapes());
-            }
+            let is_wanted = |shape: &Shape| names.is_empty() || names.contains(&shape.name);
+            all.extend(workload_shapes().into_iter().filter(is_wanted));
             for file in names.iter().filter(|name| name.ends_with(".json")) {
                 all.push(Shape::read(file)?);
             }

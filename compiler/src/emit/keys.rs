@@ -2,7 +2,7 @@
 
 use argwall_core::image::keys::{KeyDigest, MOST_PROBES};
 use argwall_core::image::layout::{Ref, U32, U64};
-use argwall_core::image::plan::{KeyEntry, KeyTable};
+use argwall_core::image::plan::{KeyEntry, KeyTable, SpeltKey};
 
 use super::writer::Writer;
 
@@ -22,7 +22,7 @@ fn digest(key: &Key<'_>) -> KeyDigest {
     KeyDigest::new(key.name.as_bytes())
 }
 
-pub(super) fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
+fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
     KeyEntry {
         head: U64::new(digest(key).head),
         tail: U64::new(digest(key).tail),
@@ -32,7 +32,23 @@ pub(super) fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
         name: writer.text(key.name),
         operand: key.operand,
         tally: key.is_tallied.into(),
+        next: Ref::NONE,
     }
+}
+
+/// The entry of a member, before the one at `next`.
+pub(super) fn spelt(writer: &mut Writer, key: &Key<'_>, next: Ref) -> SpeltKey {
+    let entry = KeyEntry { next, ..entry(writer, key) };
+    let mut spelt = SpeltKey { entry, length: SpeltKey::UNSPELT, ..SpeltKey::default() };
+    let needs_escapes = key.name.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
+    if let Some([quote, name @ .., closing, colon]) =
+        spelt.spelling.get_mut(..key.name.len() + 3).filter(|_| !needs_escapes)
+    {
+        name.copy_from_slice(key.name.as_bytes());
+        (*quote, *closing, *colon) = (b'"', b'"', b':');
+        spelt.length = key.name.len() as u8 + 3;
+    }
+    spelt
 }
 
 /// Gives each key a slot, as its position plus one, and counts the extra probes. `None` if one
@@ -50,6 +66,27 @@ fn place(keys: &[KeyDigest], multiplier: u64, bits: u32, slots: &mut Vec<usize>)
 
 /// `None` if the keys are too much alike to be told apart by their ends.
 pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
+    let write = |key| {
+        let entry = entry(writer, key);
+        writer.record(entry)
+    };
+    let entries: Vec<Ref> = keys.iter().map(write).collect();
+    table_of(writer, keys, &entries)
+}
+
+/// The table of an object's members, which are in the order that they are likely to be sent, and the
+/// entry of the first.
+pub(super) fn member_table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<(KeyTable, Ref)> {
+    let (mut entries, mut next) = (vec![Ref::NONE; keys.len()], Ref::NONE);
+    for (key, entry) in keys.iter().zip(&mut entries).rev() {
+        let spelt = spelt(writer, key, next);
+        next = writer.record(spelt);
+        *entry = next;
+    }
+    Some((table_of(writer, keys, &entries)?, next))
+}
+
+fn table_of(writer: &mut Writer, keys: &[Key<'_>], entries: &[Ref]) -> Option<KeyTable> {
     let digests: Vec<KeyDigest> = keys.iter().map(digest).collect();
     let bits = (4 * keys.len()).next_power_of_two().trailing_zeros().max(1);
     let (mut slots, mut best) = (Vec::new(), None);
@@ -65,12 +102,6 @@ pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
     place(&digests, multiplier, bits, &mut slots)?;
     // A search ends at the first empty slot, so one is enough after the last in use.
     let used = slots.iter().rposition(|&slot| slot != 0).map_or(0, |last| last + 2).max(1 << bits);
-    let entries: Vec<Ref> = (keys.iter())
-        .map(|key| {
-            let entry = entry(writer, key);
-            writer.record(entry)
-        })
-        .collect();
     let slots: Vec<Ref> = slots
         .iter()
         .take(used)

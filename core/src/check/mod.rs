@@ -22,6 +22,8 @@ mod repair;
 mod rule_modes;
 #[cfg(feature = "rules")]
 mod rules;
+#[cfg(feature = "fast")]
+mod sites;
 #[cfg(feature = "url-repair")]
 mod urls;
 
@@ -99,7 +101,7 @@ impl<'a> Check<'a> {
 
     /// Takes up a parked check, with the tool, input and memory that it had.
     #[cfg_attr(target_os = "none", inline(never))]
-    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn resume(
         parked: &Parked,
         tool: Tool<'a>,

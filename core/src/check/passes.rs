@@ -188,7 +188,7 @@ impl Check<'_> {
         if is_settled { Refusal::Invalid } else { limit.into() }
     }
 
-    fn clear_marks(&mut self, marks: u32) -> Result<(), Limit> {
+    pub(super) fn clear_marks(&mut self, marks: u32) -> Result<(), Limit> {
         let tape = &mut self.eval.tape;
         self.eval.budget.spend(steps::LINK * tape.tokens_used as u64)?;
         (0..tape.tokens_used as Offset)
@@ -199,7 +199,7 @@ impl Check<'_> {
     /// Finds the undeclared members of closed objects among the first `sent` tokens. Says
     /// whether a message will list the names that some object allows.
     #[cfg_attr(target_os = "none", inline(never))]
-    fn refuse_unknown_fields(&mut self, sent: usize) -> Result<bool, Limit> {
+    pub(super) fn refuse_unknown_fields(&mut self, sent: usize) -> Result<bool, Limit> {
         let eval = &mut self.eval;
         if eval.pass.marks & mark::CLOSED != 0 {
             eval.budget.spend(steps::LINK * sent as u64)?;

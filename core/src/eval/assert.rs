@@ -75,8 +75,7 @@ impl Evaluator<'_> {
         let marks = match token.kind() {
             Type::String if head.admits != types::ANY => mark::KEEP,
             _ if call.mode == Mode::Survey => return,
-            Type::Object if head.flags & node_flag::OPENS != 0 => mark::OPEN,
-            Type::Object if head.flags & node_flag::CLOSES != 0 => mark::CLOSED,
+            Type::Object => return self.mark_closed_or_open(call.value, head.flags),
             Type::Number
                 if outermost
                     && !token.has(mark::PLAIN)
@@ -88,6 +87,13 @@ impl Evaluator<'_> {
             _ => return,
         };
         self.mark(call.value, marks);
+    }
+
+    /// For an object that a node with these [`node_flag`]s applies to.
+    #[inline]
+    pub(crate) fn mark_closed_or_open(&mut self, object: TokenId, flags: u8) {
+        let closed = if flags & node_flag::CLOSES != 0 { mark::CLOSED } else { 0 };
+        self.mark(object, if flags & node_flag::OPENS != 0 { mark::OPEN } else { closed });
     }
 
     #[cold]
@@ -117,7 +123,7 @@ impl Evaluator<'_> {
 
     /// `None` if the value passes, else the problem's detail.
     #[inline]
-    pub(super) fn failure(
+    pub(crate) fn failure(
         &mut self,
         assertion: Assertion,
         operand: Ref,

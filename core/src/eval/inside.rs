@@ -136,8 +136,7 @@ impl Evaluator<'_> {
 
     /// Applies `node` to an undeclared member, or finds it unknown if the node admits nothing.
     fn apply_to_undeclared(&mut self, node: Ref, unknown: Record, frame: &mut Frame) -> Flow {
-        let head = self.image().node(node)?.head;
-        if head.admits | head.flags & node_flag::UNREADABLE != 0 {
+        if !self.image().node(node)?.is_false() {
             return Ok(Some(frame.apply(node, unknown.value)));
         }
         self.fault(frame, unknown).map(|()| None)
@@ -152,7 +151,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn gather(&mut self, object: TokenId, names: Ref) {
+    pub(crate) fn gather(&mut self, object: TokenId, names: Ref) {
         if self.tape.token(object).has(mark::LIST_NAMES)
             && let Some(slot) = self.declarations.get_mut(self.pass.declarations)
         {

@@ -1,7 +1,5 @@
 //! What the plans say of each scalar, key and container, however those were read.
 
-use core::hint::select_unpredictable;
-
 use bytemuck::Contiguous;
 
 use super::number::Spelling;
@@ -71,7 +69,7 @@ impl<'a> Checker<'a> {
     /// Whether [`string`](Self::string) needs more of a string than its length.
     #[inline(always)]
     pub(super) fn reads_strings(plan: &Plan) -> bool {
-        plan.strings.is_some() || plan.pattern.is_some() || plan.string_tests.is_some()
+        plan.strings.get() | plan.pattern.get() | plan.format.get() | plan.string_tests.get() != 0
     }
 
     /// The faults of a string's length, where escapes add `surplus` bytes to its `text`.
@@ -100,7 +98,9 @@ impl<'a> Checker<'a> {
         let faults = match plan.strings.is_some().then(listed).flatten() {
             Some(entry) => entry.bit.get(),
             None => match Self::length(plan, text, 0) {
-                0 if plan.pattern.is_some() => self.match_string(plan, text).unwrap_or(UNSURE),
+                0 if plan.pattern.is_some() || plan.format.is_some() => {
+                    self.match_string(plan, text).unwrap_or(UNSURE)
+                }
                 0 if plan.string_tests.is_some() => self.test_string(plan.string_tests, text),
                 faults => faults,
             },
@@ -120,9 +120,13 @@ impl<'a> Checker<'a> {
             .ok()
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn match_string(&mut self, plan: &Plan, text: &[u8]) -> Option<u64> {
-        Some(if !self.is_match(self.image.record(plan.pattern).ok()?, text)? {
+        let (image, pattern, format) = (self.image, plan.pattern, plan.format);
+        let fails = pattern.is_some() && !self.is_match(image.record(pattern).ok()?, text)?
+            || format.is_some()
+                && !scalar::has_format(image, format, text, &mut self.budget).ok()?;
+        Some(if fails {
             plan.length_faults.into()
         } else if plan.string_tests.is_some() {
             self.test_string(plan.string_tests, text)
@@ -258,11 +262,18 @@ impl<'a> Checker<'a> {
             seen.faults & STOP
         } else if !Self::has_enough(plan, seen) || seen.count > plan.max_count.get() {
             plan.count_faults.into()
-        } else if plan.tests.is_some() {
+        } else if !plan.tests.is_some() {
+            0
+        } else if plan.outcomes.is_some() {
+            let low = |bits: u64, count: u8| bits as u32 & !u32::MAX.wrapping_shl(count.into());
+            let faults =
+                low(seen.faults >> 2, plan.tested_faults).wrapping_shl(plan.tested_members.into());
+            let at =
+                plan.outcomes.get().wrapping_add(faults | low(seen.members, plan.tested_members));
+            self.image.record::<u8>(Ref::new(at)).map_or(UNSURE, |&faults| faults.into())
+        } else {
             let size = if plan.tests_size != 0 { size() } else { 0 };
             self.test_container(plan.tests, seen, size).unwrap_or(UNSURE)
-        } else {
-            0
         }
     }
 
@@ -272,10 +283,7 @@ impl<'a> Checker<'a> {
         let (mut faults, mut steps) = (0, 0);
         while at.is_some() {
             let test: &ContainerTest = self.image.record(at).ok()?;
-            let difference = ((seen.members & test.members_mask.get()) ^ test.members.get())
-                | ((seen.faults & test.faults_mask.get()) ^ test.faults.get())
-                | u64::from(size < test.min_size.get() as usize);
-            let next = select_unpredictable(difference == 0, test.yes.get(), test.no.get());
+            let next = test.next(seen.members, seen.faults, size).get();
             (next < at.get()).then_some(())?;
             (at, faults, steps) = (Ref::new(next), faults | test.adds.get(), steps + TEST);
         }

@@ -23,8 +23,9 @@ pub(super) struct Hashes<'s> {
     /// How many lie in scratch.
     far: usize,
     scratch: &'s mut dyn Scratch,
-    /// The words of scratch that are enough for the call.
-    words: usize,
+    /// The most that the call has.
+    bytes: usize,
+    values: usize,
 }
 
 impl<'s> Hashes<'s> {
@@ -36,14 +37,13 @@ impl<'s> Hashes<'s> {
         bytes: usize,
         values: usize,
     ) -> Self {
-        // A hash takes two words, and two more in the table that finds its equal.
-        let words = bytes.div_ceil(4).saturating_add(values.min(bytes / 2).saturating_mul(4));
-        Self { near, far: 0, scratch, words }
+        Self { near, far: 0, scratch, bytes, values }
     }
 
-    #[inline(always)]
-    pub(super) fn len(&self) -> usize {
-        self.far + self.near.len()
+    /// The words of scratch that are enough for the call. A hash takes two, and two more in the table
+    /// that finds its equal.
+    fn words(&self) -> usize {
+        self.bytes.div_ceil(4).saturating_add(self.values.min(self.bytes / 2).saturating_mul(4))
     }
 
     /// `None` if there is no room.
@@ -57,7 +57,7 @@ impl<'s> Hashes<'s> {
 
     #[cold]
     fn move_to_scratch(&mut self) -> Option<()> {
-        let room = self.scratch.lend(self.words).get_mut(2 * self.far..)?;
+        let room = self.scratch.lend(self.words()).get_mut(2 * self.far..)?;
         let room = room.as_chunks_mut::<2>().0.get_mut(..self.near.len())?;
         for (slot, &hash) in room.iter_mut().zip(&*self.near) {
             *slot = [hash as u32, (hash >> 32) as u32];
@@ -67,14 +67,14 @@ impl<'s> Hashes<'s> {
         Some(())
     }
 
-    /// Takes off all from `first` on, and says whether they are sure to differ.
+    /// Takes off the last `count`, and says whether they are sure to differ.
     #[inline(always)]
-    pub(super) fn pop_distinct(&mut self, first: usize) -> bool {
-        let start = first.wrapping_sub(self.far);
+    pub(super) fn pop_distinct(&mut self, count: usize) -> bool {
+        let start = self.near.len().wrapping_sub(count);
         let is_distinct = match self.near.get(start..) {
             Some(run) if run.len() <= 12 => are_plainly_distinct(run) || differ(run),
             Some(run) => differ(run),
-            None => return self.pop_far(first),
+            None => return self.pop_far(start.wrapping_add(self.far)),
         };
         self.near.truncate(start);
         is_distinct
@@ -91,7 +91,7 @@ impl<'s> Hashes<'s> {
     /// Enters the hashes from `first` on in a table with open addressing. Input that is made to
     /// crowd it runs out of probes.
     fn far_differ(&mut self, first: usize) -> Option<()> {
-        let (hashes, free) = self.scratch.lend(self.words).split_at_mut_checked(2 * self.far)?;
+        let (hashes, free) = self.scratch.lend(self.words()).split_at_mut_checked(2 * self.far)?;
         let run = hashes.as_chunks::<2>().0.get(first..)?;
         let size = free.len().min(6 * run.len());
         let table = free.get_mut(..size).filter(|_| size > run.len())?;
@@ -120,7 +120,7 @@ impl<'s> Hashes<'s> {
         let room = if near.extend_from_slice(content).is_ok() {
             &mut near[..]
         } else {
-            let free = self.scratch.lend(self.words).get_mut(2 * self.far..)?;
+            let free = self.scratch.lend(self.words()).get_mut(2 * self.far..)?;
             let room = bytemuck::try_cast_slice_mut(free).ok()?.get_mut(..content.len())?;
             crate::sink::copy(room, content);
             room

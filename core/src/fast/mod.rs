@@ -12,14 +12,18 @@ mod checker;
 mod distinct;
 mod number;
 mod record;
+pub(crate) mod sites;
 mod text;
 pub mod tree;
+mod vectors;
 mod windows;
 
 use crate::image::Tool;
-use crate::image::plan::{Container, Plan, fault};
+use crate::image::plan::{Container, Plan};
 use crate::json::{Tape, TokenId, mark};
 use record::TapeRecorder;
+pub use sites::FaultSites;
+use sites::SiteRecorder;
 
 /// Deeper calls are left to the parser and the evaluator.
 const DEPTH: usize = if cfg!(target_os = "none") { 16 } else { 128 };
@@ -49,21 +53,43 @@ impl Tool<'_> {
     /// nothing. The caller's scopes, guards and rules are not looked at.
     #[inline]
     pub fn accepts_as_sent(self, input: &[u8]) -> bool {
-        decide(self, input, &mut ()) == Some(true)
+        decide(&self, input, &mut (), true, &mut FaultSites::new()) == Some(true)
     }
 }
 
-/// `true` if `input` passes the schema as it was sent, and `false` if the call is sure to be
-/// refused. It stops at the first fault, so the text after that may be anything.
-#[inline(never)]
-pub(crate) fn decide(tool: Tool<'_>, input: &[u8], scratch: &mut dyn Scratch) -> Option<bool> {
-    if input == b"{}" && takes_no_members(tool) == Some(true) {
+/// `true` if `input` passes the schema as it was sent. With `stops_at_refusal`, `false` at the first
+/// fault that is sure to refuse the call, so the text after that may be anything.
+#[inline(always)]
+pub(crate) fn decide(
+    tool: &Tool<'_>,
+    input: &[u8],
+    scratch: &mut dyn Scratch,
+    stops_at_refusal: bool,
+    sites: &mut FaultSites,
+) -> Option<bool> {
+    if input == b"{}" && takes_no_members(*tool) == Some(true) {
         return Some(true);
     }
-    match text::scan(tool, input, scratch, &mut ())? {
-        0 => Some(true),
-        faults => (faults & fault::STOP == fault::REFUSED).then_some(false),
+    let mut recorder = SiteRecorder { sites, stops_at_refusal, is_refused: false };
+    match locate_faults(tool, input, scratch, &mut recorder) {
+        Some(0) => Some(true),
+        Some(_) => None,
+        None => {
+            recorder.sites.clear();
+            recorder.is_refused.then_some(false)
+        }
     }
+}
+
+/// Not generic, so that the scan is compiled once, and here.
+#[inline(never)]
+fn locate_faults(
+    tool: &Tool<'_>,
+    input: &[u8],
+    scratch: &mut dyn Scratch,
+    recorder: &mut SiteRecorder<'_>,
+) -> Option<u64> {
+    text::scan(tool, input, scratch, recorder)
 }
 
 /// Many calls have no arguments, and setting up a scan would be most of their cost.
@@ -88,7 +114,7 @@ pub(crate) fn read_onto_tape(
     member_marks: u32,
 ) -> Option<bool> {
     let mut recorder = TapeRecorder::new(tape.tokens, member_marks);
-    let faults = text::scan(tool, tape.input, &mut scratch, &mut recorder)?;
+    let faults = text::scan(&tool, tape.input, &mut scratch, &mut recorder)?;
     let (used, escaped) = recorder.finish();
     for id in escaped.map(TokenId) {
         if tape.token(id).has(mark::TEXT_ESCAPED | mark::KEY_ESCAPED) && tape.decode(id).is_err() {

@@ -28,6 +28,17 @@ fn value(window: &Window, at: usize, count: usize) -> i64 {
     eight_digits(digits_at(window, at).wrapping_shl((8 * count as u32).wrapping_neg()))
 }
 
+/// The integer that starts `window`, if it has no sign and at most eight digits: those digits as one
+/// big-endian word, which grows with their value, and how many they are.
+#[inline(always)]
+pub(super) fn small_integer(window: &Window) -> Option<(u64, usize)> {
+    let count = (Class::NotDigit.mask(part(window, 0)) | 1 << 16).trailing_zeros() as usize;
+    (1..=8).contains(&count).then_some(())?;
+    let after = byte_at(window, count);
+    let is_whole = after != b'.' && after | 0x20 != b'e' && (window[0] != b'0' || count == 1);
+    is_whole.then(|| (u64::from_be_bytes(*part(window, 0)) >> (64 - 8 * count), count))
+}
+
 /// Where the parts of a number lie, counted from its start.
 #[derive(Clone, Copy)]
 pub(super) struct Spelling {

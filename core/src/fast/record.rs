@@ -1,13 +1,23 @@
-//! What the one-pass check leaves behind: nothing, or the tape that the parser would have made.
+//! What the one-pass check leaves behind: where the faults lie, or the tape that the parser would
+//! have made.
 
 use core::ops::Range;
 
+use super::sites::{FaultSite, SiteRecorder};
 use crate::json::{Token, TokenId, Type, mark};
 
 /// Hears of each value, in the order sent.
 pub(super) trait Recorder {
-    /// Whether the scan goes on after a fault that is about the whole call.
-    const GOES_ON: bool = false;
+    /// Whether it is told of each [`fault`](Self::fault).
+    const KEEPS_SITES: bool = false;
+
+    /// A value has `faults` that are about the whole call. With `None` the scan stops.
+    fn fault(&mut self, _site: FaultSite, _faults: u64, _is_under_sole_node: bool) -> Option<()> {
+        Some(())
+    }
+
+    /// The faults so far prove nothing.
+    fn forget_faults(&mut self) {}
 
     /// The next value is a member with this key.
     fn key(&mut self, _start: usize, _end: usize, _is_escaped: bool) {}
@@ -27,7 +37,18 @@ pub(super) trait Recorder {
     fn close(&mut self, _marks: u32) {}
 }
 
-impl Recorder for () {}
+impl Recorder for SiteRecorder<'_> {
+    const KEEPS_SITES: bool = true;
+
+    #[inline(always)]
+    fn fault(&mut self, site: FaultSite, faults: u64, is_under_sole_node: bool) -> Option<()> {
+        self.add(site, faults, is_under_sole_node)
+    }
+
+    fn forget_faults(&mut self) {
+        self.is_refused = false;
+    }
+}
 
 pub(super) struct TapeRecorder<'a> {
     tokens: &'a mut [Token],
@@ -90,8 +111,6 @@ impl<'a> TapeRecorder<'a> {
 }
 
 impl Recorder for TapeRecorder<'_> {
-    const GOES_ON: bool = true;
-
     #[inline(always)]
     fn key(&mut self, start: usize, end: usize, is_escaped: bool) {
         (self.next.flags, self.next.key_start, self.next.key_len) =

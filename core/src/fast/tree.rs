@@ -224,10 +224,12 @@ impl<'p> Walk<'p, '_> {
         let Node::Array(items) = array.read()? else { return None };
         let mut near = NearHashes::new();
         let mut hashes = Hashes::new(&mut near, self.scratch, 2 * items.len(), items.len());
+        let mut count = 0;
         for item in items {
+            count += 1;
             hashes.push(hash(item, &mut self.checker.budget)?)?;
         }
-        hashes.pop_distinct(0).then_some(())
+        hashes.pop_distinct(count).then_some(())
     }
 
     /// The container that the object's tags choose. They are checked later, like any member.
@@ -244,8 +246,8 @@ impl<'p> Walk<'p, '_> {
             for (key, value) in members.clone() {
                 self.checker.budget.spend(1).ok()?;
                 let key = key?.as_bytes();
-                if key.len() == tag.key.length.get() as usize
-                    && KeyDigest::new(key).names(image, &tag.key, key)
+                if key.len() == tag.key.entry.length.get() as usize
+                    && KeyDigest::new(key).names(image, &tag.key.entry, key)
                 {
                     let entry = match value.read()? {
                         Node::String(name) => keys::find(image, &tag.values, name.as_bytes()),

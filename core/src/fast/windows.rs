@@ -1,6 +1,6 @@
 //! Fixed-size views of a text, so that one comparison covers all the reads of a token.
 
-use crate::json::scan::{Class, chunk_at};
+use crate::json::scan::chunk_at;
 
 pub(super) const WINDOW: usize = 48;
 
@@ -36,10 +36,4 @@ impl Tail {
 #[inline(always)]
 pub(super) fn part<const N: usize>(window: &Window, at: usize) -> &[u8; N] {
     chunk_at(window, at).unwrap_or(&[0; N])
-}
-
-/// A bit for each of the 32 bytes at `at` that is in `class`.
-#[inline(always)]
-pub(super) fn wide_mask(class: Class, window: &Window, at: usize) -> u32 {
-    class.mask(part(window, at)) | class.mask(part(window, at + 16)) << 16
 }

@@ -51,8 +51,8 @@ impl KeyDigest {
             };
             (u64::from_le_bytes(*head), tail)
         } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
-            let [first, last] = [first, last].map(|half| u64::from(u32::from_le_bytes(*half)));
-            (first | last << (8 * (length - 4)), 0)
+            let word = |half: &[u8; 4]| u64::from(u32::from_le_bytes(*half));
+            (word(first) | word(last) << (8 * (length - 4)), 0)
         } else {
             let byte = |at: usize| text.get(at).map_or(0, |&byte| u64::from(byte) << (8 * at));
             (byte(0) | byte(1) | byte(2), 0)
@@ -66,6 +66,12 @@ impl KeyDigest {
         let ([head, tail], words) =
             (FILLED.get(length).copied().unwrap_or_default(), u128::from_le_bytes(*block));
         Self { head: words as u64 & head, tail: (words >> 64) as u64 & tail, length }
+    }
+
+    /// The digest of the entry's name.
+    #[inline(always)]
+    pub(crate) fn of_entry(entry: &KeyEntry) -> Self {
+        Self { head: entry.head.get(), tail: entry.tail.get(), length: entry.length.get() as usize }
     }
 
     /// A hash whose top bits choose the slot.

@@ -85,6 +85,14 @@ pub(crate) struct Node<'a> {
     pub(crate) applicators: &'a [Keyword],
 }
 
+impl Node<'_> {
+    /// Whether its schema admits nothing.
+    #[inline]
+    pub(crate) fn is_false(&self) -> bool {
+        self.head.admits | self.head.flags & node_flag::UNREADABLE == 0
+    }
+}
+
 impl<'a> Image<'a> {
     /// Verifies `bytes`, in time linear in their length.
     pub fn load(bytes: &'a [u8]) -> Result<Self, ImageError> {
@@ -163,6 +171,12 @@ impl<'a> Image<'a> {
         let bytes =
             self.bytes.get(start..start.wrapping_add(size_of::<T>())).ok_or(Limit::Image)?;
         bytemuck::try_from_bytes(bytes).map_err(|_| Limit::Image)
+    }
+
+    /// Where one of its records lies.
+    #[inline(always)]
+    pub(crate) fn place_of<T: Pod>(self, record: &T) -> Ref {
+        Ref::new(core::ptr::from_ref(record).addr().wrapping_sub(self.bytes.as_ptr().addr()) as u32)
     }
 
     /// Where a blob's bytes start, and the bytes.

@@ -71,6 +71,10 @@ records! {
         /// The plain integers that have no faults.
         min_integer: I64,
         max_integer: I64,
+        /// Some of those, each as the big-endian word of its at most eight digits: the least, and
+        /// how far from it they reach. With none, all are left to the range above.
+        least_small_integer: U64,
+        small_integers: U64,
         /// Each a [`Container`].
         array: Ref,
         object: Ref,
@@ -78,6 +82,8 @@ records! {
         strings: Ref,
         /// A [`Matcher`]. Another string that it does not match has the faults `length_faults` too.
         pattern: Ref,
+        /// The operand of a `format`, which is like that pattern.
+        format: Ref,
         /// For the other strings.
         string_tests: Ref,
         /// `ranked_tests` are for the numbers whose [`rank`] is in this range and, unless `step` is
@@ -97,6 +103,8 @@ records! {
         vouches: u8,
         /// Nonzero if no number has faults.
         takes_any_number: u8,
+        /// The node that is asked about here, if there is just one.
+        node: Ref,
     }
 
     struct Container {
@@ -129,8 +137,20 @@ records! {
         tests: Ref,
         /// Nonzero if one of those has a `min_size`.
         tests_size: u8,
+        /// The faults that those tests give, a byte each, if they read only the lowest few bits: by
+        /// the children's faults, less the two of [`fault::STOP`], and below those the members.
+        outcomes: Ref,
+        tested_faults: u8,
+        tested_members: u8,
         /// A [`Tag`].
         tag: Ref,
+        /// The [`SpeltKey`] of the member that is likely to come first.
+        first: Ref,
+        /// Nonzero for an array that is not irregular.
+        is_uniform_array: u8,
+        /// The one node whose keywords the evaluator would apply here, if they ask of the container
+        /// only a size, required members and distinct items, and give each child one schema.
+        sole_node: Ref,
     }
 
     struct Matcher {
@@ -154,7 +174,7 @@ records! {
 
     /// A member whose value chooses a simpler [`Container`] for its object.
     struct Tag {
-        key: KeyEntry,
+        key: SpeltKey,
         /// Leads to the container for each listed string.
         values: KeyTable,
         /// The containers for any other value, and for none. Where the container with the tag can
@@ -206,5 +226,31 @@ records! {
         name: Ref,
         /// One for a required member that has no bit.
         tally: u8,
+        /// For a member, the [`SpeltKey`] of the one that its schema declares next.
+        next: Ref,
     }
+
+    /// A member's entry, and its key as a call most likely spells it: in quotes, then a colon.
+    struct SpeltKey {
+        entry: KeyEntry,
+        /// The bytes of `spelling` in use, or [`UNSPELT`](Self::UNSPELT).
+        length: u8,
+        spelling: [u8; 32],
+    }
+}
+
+impl ContainerTest {
+    /// The test that follows, for a container with these members, faults of children, and size.
+    #[inline(always)]
+    pub fn next(&self, members: u64, faults: u64, size: usize) -> Ref {
+        let difference = ((members & self.members_mask.get()) ^ self.members.get())
+            | ((faults & self.faults_mask.get()) ^ self.faults.get())
+            | u64::from(size < self.min_size.get() as usize);
+        Ref::new(core::hint::select_unpredictable(difference == 0, self.yes.get(), self.no.get()))
+    }
+}
+
+impl SpeltKey {
+    /// The length of a key that is too long, or needs escapes.
+    pub const UNSPELT: u8 = u8::MAX;
 }

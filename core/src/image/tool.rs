@@ -21,9 +21,7 @@ impl<'a> Tool<'a> {
 
     /// Where the tool lies in its image, for those who keep an index of their own.
     pub fn place(self) -> Ref {
-        Ref::new(
-            (core::ptr::from_ref(self.record).addr() - self.image.bytes.as_ptr().addr()) as u32,
-        )
+        self.image.place_of(self.record)
     }
 
     pub(super) fn is_whole(self) -> bool {

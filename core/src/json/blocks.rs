@@ -5,8 +5,9 @@
 
 #![allow(unsafe_code, reason = "vector loads and intrinsics")]
 
-use super::lex::StringEnd;
-use super::scan::chunk_at;
+use super::scan::{StringEnd, chunk_at};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86::has_avx2;
 
 /// 64 bytes in vector registers.
 ///
@@ -311,7 +312,7 @@ mod x86 {
 
     use super::{Block, Escapes, ROWS, chunk_at};
 
-    pub(super) mod has_avx2 {
+    pub(crate) mod has_avx2 {
         cpufeatures::new!(features, "avx2", "bmi1", "bmi2", "popcnt");
         pub(crate) use features::get;
     }

@@ -1,6 +1,7 @@
-//! Parses a document of the server's own, such as a caller or a record, into one lent buffer.
+//! Parses a document into one lent buffer: the server's own, such as a caller or a record, or a call
+//! that a check has accepted as sent.
 
-use super::{FEW_VALUES, Json, ParseError, Tape, Token};
+use super::{FEW_VALUES, Json, ParseError, Source, Span, Tape, Token, TokenId, mark};
 use crate::memory::take_mut;
 use crate::{Budget, Limit, Limits};
 
@@ -34,5 +35,28 @@ impl<'a> Json<'a> {
         let mut tape = Tape::new(text, take_mut(&mut memory, tokens), take_mut(&mut memory, arena));
         tape.parse(&Limits::MAX, memory, &mut Budget::new(u64::MAX))?;
         Ok(Self::new(text, tape.tokens, tape.arena))
+    }
+
+    /// The words that [`parse_accepted`](Self::parse_accepted) needs for a text of so many `bytes`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn words_for_accepted(bytes: usize) -> usize {
+        (bytes / 2 + 1).saturating_mul(size_of::<Token>() / 4).saturating_add(bytes.div_ceil(4))
+    }
+
+    /// Parses `text`, which is known to have no duplicate keys.
+    #[doc(hidden)]
+    pub fn parse_accepted(text: &'a [u8], mut memory: &'a mut [u32]) -> Option<Self> {
+        let arena = take_mut(&mut memory, text.len().div_ceil(4));
+        let words = (text.len() / 2 + 1).saturating_mul(size_of::<Token>() / 4);
+        let mut tape = Tape::new(text, take_mut(&mut memory, words), arena);
+        let span = Span { source: Source::Input, start: 0, len: text.len() };
+        let count = tape.scan_span(span, &Limits::MAX, &mut Budget::new(u64::MAX)).ok()?;
+        for id in (0..count).map(|index| TokenId::of(index as u32)) {
+            if tape.token(id).has(mark::TEXT_ESCAPED | mark::KEY_ESCAPED) {
+                tape.decode(id).ok()?;
+            }
+        }
+        Some(Self::new(text, tape.tokens, tape.arena))
     }
 }

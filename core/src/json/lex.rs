@@ -3,6 +3,7 @@
 
 use super::Syntax;
 use super::scan::Class;
+pub(crate) use super::scan::StringEnd;
 #[cfg(feature = "fast")]
 use super::scan::chunk_at;
 
@@ -31,22 +32,6 @@ pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
             return byte;
         }
         *at += 1;
-    }
-}
-
-/// What [`string`] found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct StringEnd {
-    /// The offset of the closing quote.
-    pub(crate) quote: usize,
-    /// The bytes of its escapes, less one for each character that they stand for.
-    pub(crate) surplus: usize,
-}
-
-impl StringEnd {
-    #[inline(always)]
-    pub(crate) fn is_escaped(self) -> bool {
-        self.surplus != 0
     }
 }
 

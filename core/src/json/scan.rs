@@ -1,5 +1,5 @@
-//! Finds the bytes of a class, sixteen at a time. This and `blocks` hold the core's
-//! only `unsafe` code.
+//! Finds the bytes of a class, sixteen at a time. This, `blocks` and `fast::vectors` hold the
+//! core's only `unsafe` code.
 
 /// A set of bytes that ends some run.
 #[derive(Clone, Copy)]
@@ -61,6 +61,22 @@ impl Class {
             from += 1;
         }
         text.len()
+    }
+}
+
+/// Where a string ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct StringEnd {
+    /// The offset of the closing quote.
+    pub(crate) quote: usize,
+    /// The bytes of its escapes, less one for each character that they stand for.
+    pub(crate) surplus: usize,
+}
+
+impl StringEnd {
+    #[inline(always)]
+    pub(crate) fn is_escaped(self) -> bool {
+        self.surplus != 0
     }
 }
 

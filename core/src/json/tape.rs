@@ -6,7 +6,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Json;
 use crate::Limit;
 
 /// A place or a length within one call: 32 bits, or 16 without the feature `wide`.
@@ -144,6 +143,8 @@ pub(crate) mod mark {
     pub(crate) const LIST_NAMES: u32 = 1 << 27;
     /// The member has been taken out of its object.
     pub(crate) const DROPPED: u32 = 1 << 28;
+    /// Only some of the call is on the tape. The root is never dropped, so the two share a bit.
+    pub(crate) const PARTIAL: u32 = if cfg!(feature = "fast") { DROPPED } else { 0 };
     /// The string starts like JSON text, but is not.
     pub(crate) const NOT_JSON: u32 = 1 << 29;
     /// The value is a default, or inside one, that the call would not be valid with.
@@ -257,12 +258,6 @@ impl<'a> Tape<'a> {
     #[inline]
     pub fn new(input: &'a [u8], tokens: &'a mut [Token], arena: &'a mut [u8]) -> Self {
         Self { input, image: &[], tokens, arena, tokens_used: 0, arena_used: 0 }
-    }
-
-    /// A read-only view of what has been parsed.
-    #[inline]
-    pub fn json(&self) -> Json<'_> {
-        Json { input: self.input, image: self.image, tokens: self.tokens, arena: self.arena }
     }
 
     /// The tokens and the arena bytes in use.

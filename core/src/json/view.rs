@@ -1,6 +1,6 @@
 //! Read-only access to a tape. A token that does not exist reads as `null`.
 
-use super::{Decimal, Offset, Source, Token, TokenId, Type, mark};
+use super::{Decimal, Offset, Source, Tape, Token, TokenId, Type, mark};
 
 /// A parsed document, addressed by token.
 #[derive(Clone, Copy, Debug)]
@@ -11,11 +11,19 @@ pub struct Json<'a> {
     pub(crate) arena: &'a [u8],
 }
 
+impl Tape<'_> {
+    /// A read-only view of what has been parsed.
+    #[inline]
+    pub fn json(&self) -> Json<'_> {
+        Json { input: self.input, image: self.image, tokens: self.tokens, arena: self.arena }
+    }
+}
+
 impl<'a> Json<'a> {
     /// The document `null`.
     pub const NULL: Self = Self::new(&[], &[], &[]);
 
-    /// A view of the parts that a [`Tape`](super::Tape) was made of.
+    /// A view of the parts that a [`Tape`] was made of.
     #[inline]
     pub const fn new(input: &'a [u8], tokens: &'a [Token], arena: &'a [u8]) -> Self {
         Self { input, image: &[], tokens, arena }

@@ -23,6 +23,8 @@ pub struct ShortTable {
     start: u8,
     min_length: u8,
     max_length: u8,
+    /// So many bytes settle the answer, as they do for a prefix; the greatest if none do.
+    decisive: u8,
 }
 
 impl ShortTable {
@@ -38,8 +40,12 @@ impl ShortTable {
         };
         let [min_length, max_length] =
             [pass.min_length, pass.max_length].map(|length| length.min(255) as u8);
+        let columns = ascii.map(|class| column(class.into()));
+        let decisive = decisive_bytes(&columns, table.start as u8)
+            .filter(|&bytes| bytes >= min_length && pass.max_length == u32::MAX as usize);
         Some(Self {
-            columns: ascii.map(|class| column(class.into())),
+            columns,
+            decisive: decisive.unwrap_or(u8::MAX),
             matches: column(EDGE).map(|state| (usize::from(state) == FOUND).into()),
             start: table.start as u8,
             min_length,
@@ -50,16 +56,33 @@ impl ShortTable {
     /// Whether the pattern matches `text`, unless that is long or not ASCII.
     #[inline(always)]
     pub(crate) fn is_match(&self, text: &[u8]) -> Option<bool> {
+        let text = text.get(..self.decisive.into()).unwrap_or(text);
         (text.len() <= LONGEST).then_some(())?;
-        let state = cfg_select! {
-            has_blocks => { crate::json::blocks::last_state(&self.columns, self.start, text)? }
-            _ => {
-                text.iter().try_fold(self.start, |state, &byte| {
-                    self.columns.get(usize::from(byte))?.get(usize::from(state)).copied()
-                })?
-            }
+        let state = match text.len() {
+            #[cfg(has_blocks)]
+            5.. => crate::json::blocks::last_state(&self.columns, self.start, text)?,
+            _ => text.iter().try_fold(self.start, |state, &byte| {
+                self.columns.get(usize::from(byte))?.get(usize::from(state & 15)).copied()
+            })?,
         };
         let fits = (self.min_length..=self.max_length).contains(&(text.len() as u8));
         Some(fits & (*self.matches.get(usize::from(state))? != 0))
     }
+}
+
+/// How many ASCII bytes are sure to end the search, if some number is.
+fn decisive_bytes(columns: &[[u8; 16]; 128], start: u8) -> Option<u8> {
+    // A bit for each state that is still searching.
+    let searching = |state: u8| u16::from(usize::from(state) > FOUND) << (state & 15);
+    let mut after = [0; 16];
+    for column in columns {
+        after.iter_mut().zip(column).for_each(|(states, &next)| *states |= searching(next));
+    }
+    let step = |&states: &u16| {
+        let reached = after.iter().enumerate().filter(|(state, _)| states >> state & 1 != 0);
+        Some(reached.fold(0, |all, (_, states)| all | states))
+    };
+    let bytes =
+        core::iter::successors(Some(searching(start)), step).take(16).position(|it| it == 0);
+    bytes.map(|bytes| bytes as u8)
 }

@@ -338,6 +338,7 @@ impl<'s, 'a> Plans<'s, 'a> {
             (!draft.reading.formulas.knows(Fact::Has(name)) && !nodes.any(counts)).then_some(())?;
         }
         draft.plan.tests = decisions::write(draft.reading, self.writer, &bits, &requirements)?;
+        self.add_outcomes(&mut draft.plan);
         if draft.reading.kind == Kind::Array {
             self.items(&mut draft)?;
         } else {
@@ -350,7 +351,12 @@ impl<'s, 'a> Plans<'s, 'a> {
         let plan = draft.plan;
         let is_irregular =
             plan.is_distinct != 0 || [plan.prefix, plan.patterns, plan.names] != [Ref::NONE; 3];
-        Some(Container { is_irregular: is_irregular.into(), ..plan })
+        let is_simple = [plan.tests, plan.patterns, plan.names] == [Ref::NONE; 3]
+            && added.is_empty()
+            && (draft.reading.kind == Kind::Array || plan.min_count.get() == 0);
+        let sole = is_simple.then(|| draft.reading.sole_node(place, applied)).flatten();
+        let sole_node = sole.map_or(Ref::NONE, |id| self.schemas.written[id.0]);
+        Some(Container { is_irregular: is_irregular.into(), sole_node, ..plan })
     }
 
     fn items(&mut self, draft: &mut Draft<'_, '_, 'a>) -> Option<()> {
@@ -371,6 +377,7 @@ impl<'s, 'a> Plans<'s, 'a> {
         let schemas = self.schemas;
         draft.required.extend(draft.added.iter().map(|(name, ..)| name.as_str()));
         names.extend(&draft.required);
+        let first_declared = names.len();
         for &id in draft.applied.always.iter().chain(&draft.applied.sometimes) {
             let node = schemas.node(id);
             let named = node.properties.iter().chain(&node.dependent_schemas).map(|(name, _)| name);
@@ -380,6 +387,8 @@ impl<'s, 'a> Plans<'s, 'a> {
         let unwanted: HashMap<&str, u64> = draft.unwanted.iter().copied().collect();
         names.extend(draft.unwanted.iter().map(|(name, _)| name));
         draft.reading.spend(names.len())?;
+        let declared = names.iter().enumerate().skip(first_declared).rev();
+        let order: HashMap<&str, usize> = declared.map(|(order, &name)| (name, order)).collect();
         names.retain(|name| seen.insert(*name));
         let (mut keys, mut required_bits, mut tally) = (Vec::new(), 0, 0);
         for (position, name) in names.into_iter().enumerate() {
@@ -401,7 +410,8 @@ impl<'s, 'a> Plans<'s, 'a> {
             keys.push(Key { name, bit, faults, operand: self.plan(place), is_tallied });
         }
         self.spend(4 * keys.len());
-        draft.plan.keys = keys::table(self.writer, &keys)?;
+        keys.sort_by_key(|key| order.get(key.name).copied().unwrap_or(usize::MAX));
+        (draft.plan.keys, draft.plan.first) = keys::member_table(self.writer, &keys)?;
         (draft.plan.required, draft.plan.min_count) = (U64::new(required_bits), U32::new(tally));
         Some(())
     }

@@ -50,7 +50,8 @@ impl<'s, 'a> Plans<'s, 'a> {
         };
         let container =
             container.unwrap_or_else(|| self.constant_container(UNSURE, &Place::unsure()));
-        self.writer.record(container)
+        let is_uniform_array = (kind == Kind::Array && container.is_irregular == 0).into();
+        self.writer.record(Container { is_uniform_array, ..container })
     }
 
     fn choose(
@@ -64,7 +65,10 @@ impl<'s, 'a> Plans<'s, 'a> {
             .demands
             .iter()
             .map(|it| (it.node, uncertain(it.faults) == UNSURE && !it.is_negated));
-        let applied = reading.applied(roots.collect())?;
+        let mut applied = reading.applied(roots.collect())?;
+        if !tags.is_empty() && applied.sometimes.len() > MOST_FOLLOWED {
+            reading.forget_ruled_out(&mut applied);
+        }
         let may_have_tag = reading.kind == Kind::Object && tags.len() < MOST_TAGS;
         let mut open = applied.sometimes.clone();
         open.retain(|&id| may_have_tag && reading.passes(id) != Formula::FALSE);
@@ -90,7 +94,7 @@ impl<'s, 'a> Plans<'s, 'a> {
         let (mut lists, mut names) = (HashMap::<&str, HashSet<&[String]>>::default(), Vec::new());
         for &id in open {
             for (name, _) in &self.schemas.node(id).properties {
-                if let Some(values) = self.schemas.tag_values(id, name) {
+                if let Some(values) = self.schemas.likely_tag_values(id, name) {
                     lists.entry(name).or_default().insert(values);
                     names.push(name.as_str());
                 }
@@ -134,7 +138,7 @@ impl<'s, 'a> Plans<'s, 'a> {
         let mut seen = HashSet::default();
         let values = holders
             .iter()
-            .filter_map(|(.., values)| *values)
+            .filter_map(|&(id, ..)| schemas.likely_tag_values(id, name))
             .flatten()
             .filter(|value| seen.insert(*value));
         // A tag that a repair may change chooses its plan only for a call that needs no repair.
@@ -173,7 +177,7 @@ impl<'s, 'a> Plans<'s, 'a> {
             keys.push(Key { name: value, operand, ..Key::default() });
         }
         let mut tag = Tag { values: keys::table(self.writer, &keys)?, ..Tag::default() };
-        tag.key = keys::entry(self.writer, &Key { name, ..Key::default() });
+        tag.key = keys::spelt(self.writer, &Key { name, ..Key::default() }, Ref::NONE);
         if looks_ahead {
             let refusing =
                 holders.iter().filter(|(.., values)| values.is_some()).map(|(id, ..)| (*id, false));

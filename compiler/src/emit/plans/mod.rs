@@ -6,6 +6,8 @@
 //! doubts       the same for what closing objects and offering defaults add
 //! scalars, containers, dispatch    facts that every valid call has become ranges and tables
 //! decisions    what is left of the formulas becomes tests
+//! outcomes     and some tests become tables
+//! sole         the containers whose faults can be reported without the evaluator
 //! ```
 //!
 //! A container's facts are about its children, which gives their places, and so on down. Where that
@@ -16,10 +18,12 @@ mod decisions;
 mod dispatch;
 mod doubts;
 mod formula;
+mod outcomes;
 mod place;
 mod reading;
 mod scalars;
 mod schemas;
+mod sole;
 
 use std::collections::VecDeque;
 
@@ -39,6 +43,8 @@ use schemas::Schemas;
 const EFFORT: usize = 200_000;
 const EFFORT_PER_SCHEMA: usize = 1_000;
 const MOST_EFFORT: usize = 4_000_000;
+/// The most that one tool's tables of outcomes may take.
+const TABLE_BYTES: usize = 1 << 16;
 
 /// Which undeclared members only the evaluator may judge.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +81,8 @@ struct Plans<'s, 'a> {
     /// Places whose plans have room but no content yet. Those nearest the root come first.
     pending: VecDeque<(Place, Ref)>,
     effort: usize,
+    /// What is left of [`TABLE_BYTES`].
+    table_bytes: usize,
 }
 
 /// Writes the plans of the tool whose `record` is nearly complete, and gives that of its root.
@@ -93,6 +101,7 @@ pub(super) fn write(nodes: &mut Nodes<'_>, record: &ToolRecord, undeclared: Unde
         texts: Reading::new(&schemas, Kind::String, &[]),
         pending: VecDeque::new(),
         effort: (EFFORT + EFFORT_PER_SCHEMA * facts.order.len()).min(MOST_EFFORT),
+        table_bytes: TABLE_BYTES,
     };
     let mut root = Place { vouches: true, ..Place::default() };
     // Members that the policy ignores are taken out before the schema sees the call.
@@ -145,6 +154,9 @@ impl<'a> Plans<'_, 'a> {
             number_tests: unsure,
             ..plan
         });
+        if let [demand] = place.demands[..] {
+            plan.node = self.schemas.written[demand.node.0];
+        }
         plan.literal_tests = [0, 1, 2].map(|which| self.literal(place, which));
         plan.array = self.planned(place, Kind::Array, &[], &[]);
         plan.object = self.planned(place, Kind::Object, &[], added);

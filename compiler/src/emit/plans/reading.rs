@@ -99,7 +99,7 @@ pub(super) struct Reading<'s, 'a> {
     pub(super) kind: Kind,
     pub(super) formulas: Formulas<Fact<'a>>,
     pub(super) coverages: Vec<Coverage<'a>>,
-    /// Some schema lay too deep to be read.
+    /// Some schema that the evaluator may apply is not accounted for.
     pub(super) is_cut_short: bool,
     tags: &'s [KnownTag<'a, 's>],
     known: HashMap<NodeId, Formula>,
@@ -139,6 +139,9 @@ impl<'s, 'a> Reading<'s, 'a> {
         }
         if let Some(&known) = self.known.get(&id) {
             return known;
+        }
+        if self.tags.iter().any(|tag| tag.verdicts.get(&id) == Some(&false)) {
+            return Formula::FALSE;
         }
         self.depth += 1;
         let read = (self.depth <= DEEPEST).then(|| self.read(id)).flatten();
@@ -249,9 +252,6 @@ impl<'s, 'a> Reading<'s, 'a> {
             keys.map(|keys| Fact::Keys(self.schemas.canonical(keys))),
             listed(node).map(|_| Fact::Unknown(id)),
         ];
-        parts.push(Formula::constant(
-            self.tags.iter().all(|tag| tag.verdicts.get(&id) != Some(&false)),
-        ));
         parts.extend(facts.into_iter().flatten().map(|fact| self.formulas.fact(fact)));
         self.unevaluated_parts(id, node.unevaluated_properties, parts)
     }
@@ -400,6 +400,13 @@ impl<'s, 'a> Reading<'s, 'a> {
             );
         }
         Some(visits)
+    }
+
+    /// Takes out the nodes that cannot match, whose members would otherwise each get a plan.
+    pub(super) fn forget_ruled_out(&mut self, applied: &mut Applied) {
+        let before = applied.sometimes.len();
+        applied.sometimes.retain(|&id| self.passes(id) != Formula::FALSE);
+        self.is_cut_short |= applied.sometimes.len() < before;
     }
 
     /// The nodes that the evaluator may apply when it is given `roots`, each with whether it always is.

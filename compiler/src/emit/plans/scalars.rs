@@ -1,6 +1,6 @@
 //! The parts of a plan that are for literals, strings and numbers.
 
-use argwall_core::image::layout::{Assertion, I64, Ref, U32};
+use argwall_core::image::layout::{Assertion, I64, Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
 use argwall_core::image::plan::{Plan, rank};
 use argwall_core::json::Decimal;
@@ -121,6 +121,9 @@ impl Plans<'_, '_> {
                     let matcher = decisions::matcher(self.writer, schemas.pattern(id)?);
                     plan.pattern = self.writer.record(matcher);
                 }
+                Assertion::Format if conjuncts.contains(&formula) && !plan.format.is_some() => {
+                    plan.format = Ref::new(operand)
+                }
                 _ => continue,
             }
             given.add(formula);
@@ -138,8 +141,8 @@ impl Plans<'_, '_> {
         let requirements = simplified(reading, &given, &requirements);
         let string_tests =
             decisions::write(reading, self.writer, &HashMap::default(), &requirements)?;
-        let is_plain =
-            [plan.strings, plan.pattern, string_tests] == [Ref::NONE; 3] && least <= most;
+        let is_plain = [plan.strings, plan.pattern, plan.format, string_tests] == [Ref::NONE; 4]
+            && least <= most;
         Some(Plan {
             plain_lengths: U32::new(if is_plain { (most - least).saturating_add(1) } else { 0 }),
             min_length: U32::new(least),
@@ -249,6 +252,10 @@ impl Plans<'_, '_> {
         {
             [plan.min_integer, plan.max_integer] = integers.map(I64::new);
             plan.range_faults = if are_all_needed { requirements[0].faults as u8 } else { 0 };
+            // Where fractions or minus signs are common, trying for a small integer would not pay.
+            if wants_integer && (integers[0] >= -1 || integers[0] < -(1 << 30)) {
+                [plan.least_small_integer, plan.small_integers] = small_integers(integers);
+            }
         }
         [plan.min_rank, plan.max_rank] = ranks.map(I64::new);
         plan.ranked_tests = decisions::write(reading, self.writer, &bits, &ranked)?;
@@ -256,6 +263,14 @@ impl Plans<'_, '_> {
         plan.number_tests = decisions::write(reading, self.writer, &bits, &requirements)?;
         Some(plan)
     }
+}
+
+/// [`Plan::least_small_integer`] and [`Plan::small_integers`] for a range.
+fn small_integers([least, most]: [i64; 2]) -> [U64; 2] {
+    let (least, most) = (least.max(0), most.min(99_999_999));
+    let word =
+        |number: i64| number.to_string().bytes().fold(0, |word, it| word << 8 | u64::from(it));
+    if least > most { [0, 0] } else { [word(least), word(most) - word(least) + 1] }.map(U64::new)
 }
 
 /// `number` times ten to the power of `decimals`, cut towards zero and to twice [`SHORT`], and

@@ -36,6 +36,8 @@ struct Indexes<'a> {
     properties: OnceCell<HashMap<&'a str, NodeId>>,
     /// The strings of `const` and of `enum`, sorted.
     strings: [OnceCell<Vec<String>>; 2],
+    /// The one text that its pattern spells out.
+    spelt_out: OnceCell<Option<String>>,
 }
 
 pub(super) struct Schemas<'a> {
@@ -139,6 +141,17 @@ impl<'a> Schemas<'a> {
         self.only_strings(tags::scalar_list(&self.prepared.graph, self.property(id, name)?)?)
     }
 
+    /// Those strings, or the one that the member's pattern spells out, as `^copy$` does. A pattern
+    /// lets other types pass, so that one only says which value is worth a plan.
+    pub(super) fn likely_tag_values(&self, id: NodeId, name: &str) -> Option<&[String]> {
+        self.tag_values(id, name).or_else(|| {
+            let member = self.property(id, name)?;
+            let source = self.node(member).pattern.as_ref()?;
+            let text = self.indexes[member.0].spelt_out.get_or_init(|| spelt_out(source));
+            text.as_ref().map(std::slice::from_ref)
+        })
+    }
+
     /// Whether the string `text` passes one of the node's assertions.
     pub(super) fn text_passes(&self, id: NodeId, keyword: Keyword, text: &str) -> Option<bool> {
         let (node, length) = (self.node(id), || text.chars().count());
@@ -219,6 +232,18 @@ pub(super) fn unnamed<'a>(patterns: &[&'a Pattern]) -> Vec<(u64, Child<'a>)> {
     sets.into_iter()
         .map(|set| (set, Child::Unnamed(members(set).map(|(it, _)| *it).collect())))
         .collect()
+}
+
+fn spelt_out(pattern: &str) -> Option<String> {
+    let (mut source, mut text) =
+        (pattern.strip_prefix('^')?.strip_suffix('$')?.chars(), String::new());
+    while let Some(character) = source.next() {
+        text.push(match character {
+            '\\' => source.next().filter(char::is_ascii_punctuation)?,
+            _ => Some(character).filter(|&it| !"^$.*+?()[]{}|".contains(it))?,
+        });
+    }
+    Some(text)
 }
 
 fn is_match(pattern: &Pattern, text: &str) -> Option<bool> {

@@ -1,0 +1,491 @@
+//! Drives the one-pass check over JSON text.
+//!
+//! The place in the text is the slice of what is left, `rest`. Near the end that moves to a copy
+//! with zeros after it, so there is always a whole [`Window`] to read.
+//!
+//! The methods that are always inlined make up one loop, and take the commonest spellings from a
+//! single window. Each has a partner that is never inlined, and takes any spelling.
+
+mod keys;
+mod scalars;
+mod tags;
+
+use core::hint::cold_path;
+
+use super::checker::{Checker, Children};
+use super::distinct::{Hashes, NearHashes, ValueHash};
+use super::record::Recorder;
+use super::sites::FaultSite;
+use super::vectors::{Baseline, Vectors};
+use super::windows::{Tail, WINDOW, Window, part};
+use super::{DEPTH, Scratch};
+use crate::Budget;
+use crate::image::Tool;
+use crate::image::keys::KeyDigest;
+use crate::image::layout::Ref;
+use crate::image::plan::fault::{STOP, UNSURE};
+use crate::image::plan::{Container, Plan, vouch};
+use crate::json::scan::Class;
+use crate::json::{Type, mark};
+use scalars::{Read, string_digest};
+
+/// The faults of the whole of `text`. With no answer, the recorder has stopped the scan, or the
+/// text may not be JSON or within the limits.
+#[inline(always)]
+pub(super) fn scan<R: Recorder>(
+    tool: &Tool<'_>,
+    text: &[u8],
+    scratch: &mut dyn Scratch,
+    recorder: &mut R,
+) -> Option<u64> {
+    #[cfg(all(has_blocks, target_arch = "x86_64"))]
+    if let Some(vectors) = super::vectors::Avx2::detect() {
+        return scan_with(vectors, tool, text, scratch, recorder);
+    }
+    scan_with(Baseline, tool, text, scratch, recorder)
+}
+
+#[inline(always)]
+fn scan_with<R: Recorder>(
+    vectors: impl Vectors,
+    tool: &Tool<'_>,
+    text: &[u8],
+    scratch: &mut dyn Scratch,
+    recorder: &mut R,
+) -> Option<u64> {
+    vectors.apart(
+        tool,
+        text,
+        scratch,
+        recorder,
+        #[inline(always)]
+        move |tool, text, scratch, recorder| {
+            let (image, record) = (tool.image, tool.record);
+            let fits = text.len() <= record.max_bytes.get() as usize && record.plan.is_some();
+            fits.then_some(())?;
+            let (values, mut tail, mut near) =
+                (record.max_values.get() as usize, Tail::EMPTY, NearHashes::new());
+            tail.fill(text);
+            let mut scanner = Scanner {
+                checker: Checker { image, budget: Budget::new(4096 + 24 * text.len() as u64) },
+                hashes: Hashes::new(&mut near, scratch, text.len(), values),
+                text,
+                tail: &tail,
+                end: text.len(),
+                is_utf8: false,
+                // Each value but the last takes two bytes, so most calls need no counting.
+                values_left: if text.len() / 2 < values {
+                    None
+                } else {
+                    Some(values.checked_sub(1)?)
+                },
+                recorder,
+            };
+            scanner.root(vectors, image.record(record.plan).ok()?, record.max_depth.get() as usize)
+        },
+    )
+}
+
+/// An open container.
+#[derive(Clone, Copy)]
+struct Frame<'a> {
+    /// The plan of its place, and the one that its tags chose.
+    general: &'a Container,
+    plan: &'a Container,
+    seen: Children,
+    /// The member that is likely to come next.
+    expected: Ref,
+    /// How many hashes it has put on their stack.
+    hashed: u32,
+    /// The offset of its opening bracket.
+    start: u32,
+    /// The bracket that ends it.
+    closer: u8,
+    /// Two of its items may be equal.
+    may_repeat: bool,
+}
+
+impl<'a> Frame<'a> {
+    #[inline(always)]
+    fn new(general: &'a Container, plan: &'a Container, start: usize, closer: u8) -> Self {
+        Self {
+            general,
+            plan,
+            seen: Children { faults: plan.faults.into(), ..Children::default() },
+            expected: plan.first,
+            hashed: 0,
+            start: start as u32,
+            closer,
+            may_repeat: false,
+        }
+    }
+
+    /// The number of its children.
+    #[inline(always)]
+    fn size(&self) -> usize {
+        match self.closer {
+            b']' => self.seen.count as usize,
+            _ => self.seen.members.count_ones() as usize + self.hashed as usize,
+        }
+    }
+
+    fn doubt_items(&mut self) {
+        (self.seen.faults, self.may_repeat) = (self.seen.faults | UNSURE, true);
+    }
+}
+
+struct Scanner<'a, R> {
+    checker: Checker<'a>,
+    hashes: Hashes<'a>,
+    text: &'a [u8],
+    tail: &'a Tail,
+    /// The offset at which `rest` ends.
+    end: usize,
+    /// The text is known to be UTF-8.
+    is_utf8: bool,
+    values_left: Option<usize>,
+    recorder: &'a mut R,
+}
+
+#[inline(always)]
+fn skip(rest: &mut &[u8], length: usize) -> Option<()> {
+    rest.get(length..).map(|after| *rest = after)
+}
+
+/// Reads what follows a child, and says whether another comes.
+#[inline(always)]
+fn has_more(rest: &mut &[u8], closer: u8) -> Option<bool> {
+    loop {
+        let (&byte, after) = rest.split_first()?;
+        if byte == b',' {
+            *rest = after;
+            return Some(true);
+        } else if byte == closer {
+            *rest = after;
+            return Some(false);
+        }
+        skip(rest, Some(Class::NotSpace.find(rest, 0)).filter(|&spaces| spaces > 0)?)?;
+    }
+}
+
+/// The marks of a value that has `faults`, for the [`vouch`] bits of its plan.
+#[inline(always)]
+fn marks(vouches: u8, faults: u64) -> u32 {
+    let passes = if vouches & vouch::PASSES != 0 && faults == 0 { mark::VOUCHED } else { 0 };
+    passes | if vouches & vouch::DECLARED != 0 { mark::DECLARED } else { 0 }
+}
+
+impl<'a, R: Recorder> Scanner<'a, R> {
+    #[inline(always)]
+    fn offset(&self, rest: &[u8]) -> usize {
+        self.end.wrapping_sub(rest.len())
+    }
+
+    /// No token holds a zero, so `rest` never passes the end of the text, and moves only once.
+    #[inline(always)]
+    fn window(&mut self, rest: &mut &'a [u8]) -> Option<&'a Window> {
+        if rest.len() < WINDOW {
+            cold_path();
+            (self.end == self.text.len()).then_some(())?;
+            (*rest, self.end) = (self.tail.last(rest.len()), self.end + WINDOW);
+        }
+        rest.first_chunk()
+    }
+
+    /// Moves past white space, and gives the window there.
+    #[inline(always)]
+    fn token(&mut self, rest: &mut &'a [u8]) -> Option<&'a Window> {
+        let window = self.window(rest)?;
+        if window[0] > b' ' {
+            return Some(window);
+        }
+        if window[0] == b' ' && window[1] > b' ' {
+            skip(rest, 1)?;
+        } else {
+            skip(rest, Class::NotSpace.find(rest, 0))?;
+        }
+        self.window(rest)
+    }
+
+    #[inline(always)]
+    fn is_at_end(&self, rest: &[u8]) -> bool {
+        let at = self.offset(rest);
+        at == self.text.len() || Class::NotSpace.find(self.text, at) == self.text.len()
+    }
+
+    /// Adds the faults of the scalar at `start` to those of its container.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        frame: &mut Frame<'a>,
+        (plan, faults): (&Plan, u64),
+        start: usize,
+    ) -> Option<()> {
+        frame.seen.faults |= faults;
+        if R::KEEPS_SITES && faults & STOP != 0 {
+            cold_path();
+            self.add_scalar_site(frame, plan, faults, start)?;
+        }
+        Some(())
+    }
+
+    #[cold]
+    fn add_scalar_site(
+        &mut self,
+        frame: &Frame<'a>,
+        plan: &Plan,
+        faults: u64,
+        start: usize,
+    ) -> Option<()> {
+        let site = FaultSite {
+            start: start as u32,
+            end: start as u32,
+            index: frame.seen.count.wrapping_sub(1),
+            node: plan.node,
+            is_declared: plan.vouches & vouch::DECLARED != 0,
+            ..FaultSite::default()
+        };
+        self.recorder.fault(site, faults, frame.plan.sole_node.is_some())
+    }
+
+    /// Tells the recorder of the innermost container, which has `faults` and ends at `end`.
+    #[cold]
+    fn add_site(&mut self, stack: &[Frame<'a>], faults: u64, end: usize) -> Option<()> {
+        let (frame, around) = stack.split_last()?;
+        let (plan, seen) = (frame.plan, &frame.seen);
+        let is_traced = plan.sole_node.is_some() && !frame.may_repeat;
+        let site = FaultSite {
+            start: frame.start,
+            end: end as u32,
+            index: around.last().map_or(0, |outer| outer.seen.count.wrapping_sub(1)),
+            size: frame.size() as u32,
+            node: if is_traced { plan.sole_node } else { Ref::NONE },
+            plan: self.checker.image.place_of(plan),
+            members: seen.members,
+            is_traced,
+            is_declared: plan.vouches & vouch::DECLARED != 0,
+            has_own_faults: !Checker::has_enough(plan, seen) || seen.count > plan.max_count.get(),
+            has_others: frame.hashed != 0,
+        };
+        self.recorder.fault(
+            site,
+            faults,
+            around.last().is_none_or(|it| it.plan.sole_node.is_some()),
+        )
+    }
+
+    #[inline(always)]
+    fn root(
+        &mut self,
+        vectors: impl Vectors,
+        mut plan: &'a Plan,
+        most_depth: usize,
+    ) -> Option<u64> {
+        let rest = &mut { self.text };
+        if self.token(rest)?[0] | 0x20 != b'{' {
+            return self.root_scalar(plan, rest);
+        }
+        let mut stack = heapless::Vec::<Frame<'a>, DEPTH>::new();
+        loop {
+            (stack.len() < most_depth).then_some(())?;
+            let closer = rest.first()?.wrapping_add(2);
+            let general = if closer == b'}' { plan.object } else { plan.array };
+            let general = self.checker.image.record(general).ok()?;
+            stack.push(self.open(vectors, general, closer, rest)?).ok()?;
+            let mut frame = stack.last_mut()?;
+            let mut is_open = self.has_children(closer, rest)?;
+            plan = loop {
+                if is_open && let Some(inner) = self.children(vectors, frame, rest)? {
+                    break inner;
+                }
+                let faults = self.close(frame)?;
+                if R::KEEPS_SITES && faults & STOP != 0 {
+                    self.add_site(&stack, faults, self.offset(rest))?;
+                }
+                let [.., outer, closed] = &mut stack[..] else {
+                    return self.is_at_end(rest).then_some(faults);
+                };
+                outer.seen.faults |= faults;
+                if outer.plan.is_distinct != 0 {
+                    self.hash_item(outer, closed.start as usize, self.offset(rest));
+                }
+                is_open = has_more(rest, outer.closer)?;
+                // In a list of objects or of rows, each takes over the frame of the one before.
+                if is_open
+                    && outer.plan.is_uniform_array != 0
+                    && self.token(rest)?[0] == closed.closer.wrapping_sub(2)
+                {
+                    self.count_item(outer);
+                    *closed = self.open(vectors, closed.general, closed.closer, rest)?;
+                    is_open = self.has_children(closed.closer, rest)?;
+                    frame = closed;
+                    continue;
+                }
+                stack.pop();
+                frame = stack.last_mut()?;
+            };
+        }
+    }
+
+    /// A call's `null` stands for `{}`, and its string may be repaired, so no fault here is certain.
+    #[cold]
+    fn root_scalar(&mut self, plan: &Plan, mut rest: &'a [u8]) -> Option<u64> {
+        let holder = self.checker.image.record(plan.array).ok()?;
+        let mut frame = Frame { seen: Children::default(), ..Frame::new(holder, holder, 0, 0) };
+        let read = self.scalar(Baseline, plan, &mut frame, &mut rest);
+        self.recorder.forget_faults();
+        (read.is_some() && frame.seen.faults == 0 && self.is_at_end(rest)).then_some(0)
+    }
+
+    #[inline(always)]
+    fn open(
+        &mut self,
+        vectors: impl Vectors,
+        general: &'a Container,
+        closer: u8,
+        rest: &mut &'a [u8],
+    ) -> Option<Frame<'a>> {
+        let start = self.offset(rest);
+        skip(rest, 1)?;
+        let plan =
+            if general.tag.is_some() { self.by_tags(vectors, general, rest)? } else { general };
+        self.recorder.open(if closer == b'}' { Type::Object } else { Type::Array })?;
+        Some(Frame::new(general, plan, start, closer))
+    }
+
+    /// Passes the closing bracket of a container that has just opened, if it is empty.
+    #[inline(always)]
+    fn has_children(&mut self, closer: u8, rest: &mut &'a [u8]) -> Option<bool> {
+        if self.token(rest)?[0] != closer {
+            return Some(true);
+        }
+        skip(rest, 1).map(|()| false)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, frame: &mut Frame<'a>) -> Option<u64> {
+        if frame.hashed != 0 && !self.hashes.pop_distinct(frame.hashed as usize) {
+            // Equal keys are the parser's to name.
+            (frame.closer == b']').then_some(())?;
+            frame.doubt_items();
+        }
+        if let Some(left) = &mut self.values_left {
+            cold_path();
+            *left = left.checked_sub(frame.size())?;
+        }
+        let faults = self.checker.container(frame.plan, &frame.seen, || frame.size());
+        let (plan, seen) = (frame.plan, &frame.seen);
+        let is_complete =
+            faults != 0 && plan.vouches & vouch::COMPLETE != 0 && Checker::has_enough(plan, seen);
+        self.recorder
+            .close(marks(plan.vouches, faults) | if is_complete { mark::COMPLETE } else { 0 });
+        Some(faults)
+    }
+
+    /// Reads to the end of the container, or to a child that is a container, whose plan it gives.
+    #[inline(always)]
+    fn children(
+        &mut self,
+        vectors: impl Vectors,
+        frame: &mut Frame<'a>,
+        rest: &mut &'a [u8],
+    ) -> Option<Option<&'a Plan>> {
+        if frame.closer == b'}' {
+            loop {
+                let plan = self.key(vectors, frame, rest)?;
+                let plan = self.checker.image.record(plan).ok()?;
+                if self.scalar(vectors, plan, frame, rest)? == Read::Container {
+                    return Some(Some(plan));
+                }
+                if !has_more(rest, b'}')? {
+                    return Some(None);
+                }
+            }
+        }
+        if frame.plan.is_irregular != 0 {
+            let mut copy = *rest;
+            let inner = vectors.apart(
+                self,
+                frame,
+                &mut copy,
+                (),
+                #[inline(always)]
+                move |this, frame, rest, ()| this.irregular_items(vectors, frame, rest),
+            );
+            *rest = copy;
+            return inner;
+        }
+        let plan = self.checker.image.record(frame.plan.others).ok()?;
+        loop {
+            self.count_item(frame);
+            if self.scalar(vectors, plan, frame, rest)? == Read::Container {
+                return Some(Some(plan));
+            }
+            if !has_more(rest, b']')? {
+                return Some(None);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count_item(&mut self, array: &mut Frame<'a>) {
+        self.recorder.item(array.seen.count);
+        array.seen.count = array.seen.count.wrapping_add(1);
+    }
+
+    /// [`children`](Self::children) for a tuple, or for items that must differ.
+    #[inline(always)]
+    fn irregular_items(
+        &mut self,
+        vectors: impl Vectors,
+        frame: &mut Frame<'a>,
+        place: &mut &'a [u8],
+    ) -> Option<Option<&'a Plan>> {
+        let (image, array, rest) = (self.checker.image, frame.plan, &mut { *place });
+        let prefix = image.list::<Ref>(array.prefix).ok()?;
+        let inner = loop {
+            let plan = prefix.get(frame.seen.count as usize).unwrap_or(&array.others);
+            let (plan, window) = (image.record(*plan).ok()?, self.token(rest)?);
+            let start = self.offset(rest);
+            self.count_item(frame);
+            match self.scalar(vectors, plan, frame, rest)? {
+                Read::Container => break Some(plan),
+                _ if array.is_distinct == 0 => {}
+                Read::ShortString(length) => {
+                    let hash = string_digest(window, length).hash();
+                    self.push_item(frame, Some(ValueHash::of_scalar(hash)));
+                }
+                Read::ShortInteger(length) if window[0] != b'-' => {
+                    let hash = !KeyDigest::of_prefix(part(window, 0), length).hash();
+                    self.push_item(frame, Some(ValueHash::of_scalar(hash)));
+                }
+                _ => self.hash_item(frame, start, self.offset(rest)),
+            }
+            if !has_more(rest, b']')? {
+                break None;
+            }
+        };
+        *place = *rest;
+        Some(inner)
+    }
+
+    /// Notes the item that lies from `start` to `end`.
+    #[inline(never)]
+    fn hash_item(&mut self, array: &mut Frame<'a>, start: usize, end: usize) {
+        let paid = self.checker.budget.spend(2 * end.saturating_sub(start) as u64).ok();
+        let hash = paid.and_then(|()| self.hashes.of_value(self.text, start..end));
+        self.push_item(array, hash);
+    }
+
+    #[inline(always)]
+    fn push_item(&mut self, array: &mut Frame<'a>, hash: Option<u64>) {
+        if hash.and_then(|hash| self.push_hash(array, hash)).is_none() {
+            array.doubt_items();
+        }
+    }
+
+    #[inline(always)]
+    fn push_hash(&mut self, frame: &mut Frame<'a>, hash: u64) -> Option<()> {
+        self.hashes.push(hash).map(|()| frame.hashed = frame.hashed.wrapping_add(1))
+    }
+}

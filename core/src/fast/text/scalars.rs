@@ -1,0 +1,294 @@
+//! Reads strings, numbers and literals.
+
+use core::hint::cold_path;
+
+use super::{Frame, Scanner, marks, skip};
+use crate::fast::checker::Checker;
+use crate::fast::number::{Spelling, small_integer};
+use crate::fast::record::Recorder;
+use crate::fast::vectors::{STRIDE, Vectors};
+use crate::fast::windows::{Window, part};
+use crate::image::keys::KeyDigest;
+use crate::image::plan::Plan;
+use crate::image::plan::fault::UNSURE;
+use crate::json::lex::{self, StringEnd, byte_at};
+use crate::json::{Type, mark};
+
+/// Wider vectors cost a call, which a string repays only after about so many bytes.
+const LONG: usize = 8 * STRIDE;
+
+/// What stood where a value belongs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Read {
+    /// The start of a container, which has not been passed.
+    Container,
+    /// A string of so many plain bytes, at most [`STRIDE`].
+    ShortString(usize),
+    /// A plain integer of so many bytes, fewer than 16.
+    ShortInteger(usize),
+    OtherScalar,
+}
+
+impl<'a, R: Recorder> Scanner<'a, R> {
+    /// Reads a scalar and adds its faults to those of `frame`, or stops at a container.
+    #[inline(always)]
+    pub(super) fn scalar(
+        &mut self,
+        vectors: impl Vectors,
+        plan: &Plan,
+        frame: &mut Frame<'a>,
+        rest: &mut &'a [u8],
+    ) -> Option<Read> {
+        let window = self.token(rest)?;
+        if window[0] == b'"' {
+            self.string(vectors, plan, frame, window, rest)
+        } else if window[0] <= b'9' {
+            self.number(plan, frame, window, rest)
+        } else if window[0] | 0x20 == b'{' {
+            Some(Read::Container)
+        } else {
+            // Which of them it is cannot be predicted, so a table stands in for branches.
+            let (spelling, mask, length, flags, which) =
+                *LITERALS.get(usize::from(window[0] >> 3 & 3))?;
+            (u64::from_le_bytes(*part(window, 0)) & mask == spelling).then_some(())?;
+            let (tests, mut faults) = (*plan.literal_tests.get(usize::from(which))?, 0);
+            if tests.is_some() {
+                faults = self.checker.literal(tests);
+                self.add(frame, (plan, faults), self.offset(rest))?;
+            }
+            skip(rest, usize::from(length & 7))?;
+            self.recorder.scalar(flags | marks(plan.vouches, faults), 0, 0)?;
+            Some(Read::OtherScalar)
+        }
+    }
+
+    #[inline(always)]
+    fn string(
+        &mut self,
+        vectors: impl Vectors,
+        plan: &Plan,
+        frame: &mut Frame<'a>,
+        window: &Window,
+        rest: &mut &'a [u8],
+    ) -> Option<Read> {
+        let length = vectors.plain_length(part(window, 1));
+        if byte_at(window, length + 1) != b'"' {
+            return self
+                .longer_string(vectors, plan, frame, length, rest)
+                .map(|()| Read::OtherScalar);
+        }
+        let mut faults = 0;
+        if !takes_plain_length(plan, length) {
+            let (image, is_short) = (self.checker.image, (1..16).contains(&length));
+            faults = if plan.strings.is_some()
+                && is_short
+                && let Ok(table) = image.record(plan.strings)
+                && let Some(entry) =
+                    KeyDigest::of_prefix(part(window, 1), length).find(image, table, &[])
+            {
+                entry.bit.get()
+            } else {
+                self.plain_string(plan, window.get(1..length + 1)?)
+            };
+            self.add(frame, (plan, faults), self.offset(rest))?;
+        }
+        let (flags, first) =
+            (Type::String as u32 | marks(plan.vouches, faults), self.offset(rest) + 1);
+        self.recorder.scalar(flags, first, first + length)?;
+        skip(rest, length + 2).map(|()| Read::ShortString(length))
+    }
+
+    /// For the string that starts `rest`, whose first `length` bytes are plain and are not all.
+    #[inline(always)]
+    fn longer_string(
+        &mut self,
+        vectors: impl Vectors,
+        plan: &Plan,
+        frame: &mut Frame<'a>,
+        mut length: usize,
+        rest: &mut &'a [u8],
+    ) -> Option<()> {
+        let (start, mut run) = (self.offset(rest), length);
+        skip(rest, 1)?;
+        while run == STRIDE && length < LONG {
+            skip(rest, STRIDE)?;
+            run = vectors.plain_length(part(self.window(rest)?, 0));
+            length += run;
+        }
+        let plain = length;
+        // A character takes one to four bytes, which mostly settles the length without counting.
+        let mut fewest = length;
+        if byte_at(rest, run) >= 0x80 {
+            (self.is_utf8 || self.check_utf8()).then_some(())?;
+            length -= run;
+            loop {
+                run = vectors.unescaped_length(part(self.window(rest)?, 0));
+                length += run;
+                if run < STRIDE || length >= LONG {
+                    break;
+                }
+                skip(rest, STRIDE)?;
+            }
+            fewest = length.div_ceil(4);
+        }
+        if byte_at(rest, run) != b'"' {
+            let end = self.any_string(plan, frame, start, start + 1 + plain)?;
+            return skip(rest, end.wrapping_sub(self.offset(rest)));
+        }
+        let (first, mut faults) = (start + 1, 0);
+        if !takes_plain_length(plan, length) || !takes_plain_length(plan, fewest) {
+            faults = self.plain_string(plan, self.text.get(first..first + length)?);
+            self.add(frame, (plan, faults), start)?;
+        }
+        let flags = Type::String as u32 | marks(plan.vouches, faults);
+        self.recorder.scalar(flags, first, first + length)?;
+        skip(rest, run + 1)
+    }
+
+    #[inline(never)]
+    fn plain_string(&mut self, plan: &Plan, text: &[u8]) -> u64 {
+        self.checker.string(plan, || KeyDigest::new(text), text)
+    }
+
+    /// For the string at `start`, which is plain before `from`. Gives the offset after it.
+    #[inline(never)]
+    fn any_string(
+        &mut self,
+        plan: &Plan,
+        frame: &mut Frame<'a>,
+        start: usize,
+        from: usize,
+    ) -> Option<usize> {
+        let end = self.string_end(self.text, from)?;
+        let content = self.text.get(start + 1..end.quote)?;
+        let faults = if !Checker::reads_strings(plan) {
+            Checker::length(plan, content, end.surplus)
+        } else if end.is_escaped() {
+            self.escaped_string(plan, content)
+        } else {
+            self.plain_string(plan, content)
+        };
+        self.add(frame, (plan, faults), start)?;
+        let escaped = if end.is_escaped() { mark::TEXT_ESCAPED } else { 0 };
+        let flags = Type::String as u32 | escaped | marks(plan.vouches, faults);
+        self.recorder.scalar(flags, start + 1, end.quote).map(|()| end.quote + 1)
+    }
+
+    #[inline(never)]
+    fn escaped_string(&mut self, plan: &Plan, content: &[u8]) -> u64 {
+        let check = |text: &[u8]| self.checker.string(plan, || KeyDigest::new(text), text);
+        self.hashes.decoded(content, check).unwrap_or(UNSURE)
+    }
+
+    /// [`lex::string`], which checks no character by itself.
+    #[inline(always)]
+    pub(super) fn string_end(&mut self, rest: &[u8], from: usize) -> Option<StringEnd> {
+        #[cfg(has_blocks)]
+        if let Some((end, is_ascii)) = crate::json::blocks::string_end(rest, from) {
+            return (is_ascii || self.is_utf8 || self.check_utf8()).then_some(end);
+        }
+        lex::string(rest, from).ok()
+    }
+
+    /// Whether the whole text is UTF-8, which is far quicker to check than each string is.
+    #[inline(never)]
+    fn check_utf8(&mut self) -> bool {
+        self.is_utf8 = cfg_select! {
+            has_blocks => { crate::json::blocks::is_utf8(self.text) }
+            _ => { str::from_utf8(self.text).is_ok() }
+        };
+        self.is_utf8
+    }
+
+    #[inline(always)]
+    fn number(
+        &mut self,
+        plan: &Plan,
+        frame: &mut Frame<'a>,
+        window: &Window,
+        rest: &mut &'a [u8],
+    ) -> Option<Read> {
+        let (mut length, mut faults) = (0, 0);
+        if plan.small_integers.get() != 0
+            && let Some((digits, count)) = small_integer(window)
+            && digits.wrapping_sub(plan.least_small_integer.get()) < plan.small_integers.get()
+        {
+            length = count;
+        } else if let Some(number) = Spelling::short(window) {
+            if !number.is_plain() {
+                *rest = self.spelt_number(plan, frame, number, rest)?;
+                return Some(Read::OtherScalar);
+            }
+            let range = plan.min_integer.get()..=plan.max_integer.get();
+            if plan.takes_any_number != 0 || range.contains(&number.integer(window)?) {
+                length = number.length;
+            } else if plan.range_faults != 0 {
+                cold_path();
+                (length, faults) = (number.length, plan.range_faults.into());
+                self.add(frame, (plan, faults), self.offset(rest))?;
+            }
+        }
+        if length == 0 {
+            *rest = self.any_number(plan, frame, rest)?;
+            return Some(Read::OtherScalar);
+        }
+        let flags = Type::Number as u32 | mark::PLAIN | marks(plan.vouches, faults);
+        self.recorder.scalar(flags, self.offset(rest), self.offset(rest) + length)?;
+        skip(rest, length).map(|()| Read::ShortInteger(length))
+    }
+
+    #[inline(always)]
+    fn spelt_number(
+        &mut self,
+        plan: &Plan,
+        frame: &mut Frame<'a>,
+        number: Spelling,
+        rest: &'a [u8],
+    ) -> Option<&'a [u8]> {
+        let ((text, after), start) = (rest.split_at_checked(number.length)?, self.offset(rest));
+        let mut faults = 0;
+        if plan.takes_any_number == 0 {
+            faults = self.checker.number(plan, number, rest.first_chunk()?, text);
+            self.add(frame, (plan, faults), start)?;
+        }
+        let plain = if number.is_plain() { mark::PLAIN } else { 0 };
+        let flags = Type::Number as u32 | plain | marks(plan.vouches, faults);
+        self.recorder.scalar(flags, start, start + number.length).map(|()| after)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn any_number(
+        &mut self,
+        plan: &Plan,
+        frame: &mut Frame<'a>,
+        rest: &'a [u8],
+    ) -> Option<&'a [u8]> {
+        let number = Spelling::short(rest.first_chunk()?).or_else(|| Spelling::any(rest))?;
+        self.spelt_number(plan, frame, number, rest)
+    }
+}
+
+/// Whether every string of `length` plain bytes has no faults.
+#[inline(always)]
+fn takes_plain_length(plan: &Plan, length: usize) -> bool {
+    (length as u32).wrapping_sub(plan.min_length.get()) < plan.plain_lengths.get()
+}
+
+/// `false`, `null` and `true`, by two bits of their first letters: each one's spelling, the mask of
+/// that, its length, its token's flags, and its place in [`Plan::literal_tests`].
+static LITERALS: [(u64, u64, u8, u32, u8); 4] = [
+    (u64::from_le_bytes(*b"false\0\0\0"), 0xFF_FFFF_FFFF, 5, Type::Boolean as u32, 1),
+    (u64::from_le_bytes(*b"null\0\0\0\0"), 0xFFFF_FFFF, 4, Type::Null as u32, 0),
+    (u64::from_le_bytes(*b"true\0\0\0\0"), 0xFFFF_FFFF, 4, Type::Boolean as u32 | mark::TRUE, 2),
+    (1, 0, 0, 0, 0),
+];
+
+/// The digest of the `length` bytes after the quote that starts `window`.
+#[inline(always)]
+pub(super) fn string_digest(window: &Window, length: usize) -> KeyDigest {
+    match window.get(1..length.wrapping_add(1)) {
+        Some(text) if length >= 16 => KeyDigest::new(text),
+        _ => KeyDigest::of_prefix(part(window, 1), length),
+    }
+}

@@ -1,0 +1,138 @@
+//! Looks ahead in an object for the members that choose its plan. What is skipped on the way is
+//! checked later, with the tags themselves.
+
+use super::keys::{plain_key_length, spelt_length};
+use super::scalars::string_digest;
+use super::{Scanner, has_more, skip};
+use crate::fast::record::Recorder;
+use crate::fast::vectors::Vectors;
+use crate::fast::windows::{Window, part};
+use crate::image::keys::{self, KeyDigest};
+use crate::image::layout::Ref;
+use crate::image::plan::{Container, MOST_TAGS, SpeltKey, Tag};
+use crate::json::lex::{self, byte_at};
+use crate::json::raw;
+use crate::json::scan::Class;
+
+/// The length of the string that starts `window`, if it is short and plain.
+#[inline(always)]
+fn short_string_length(vectors: impl Vectors, window: &Window) -> Option<usize> {
+    let length = vectors.plain_length(part(window, 1));
+    (window[0] == b'"' && byte_at(window, length + 1) == b'"').then_some(length)
+}
+
+impl<'a, R: Recorder> Scanner<'a, R> {
+    /// The container that the tags of the object whose members start `rest` choose.
+    #[inline(always)]
+    pub(super) fn by_tags(
+        &mut self,
+        vectors: impl Vectors,
+        plan: &'a Container,
+        rest: &mut &'a [u8],
+    ) -> Option<&'a Container> {
+        let tag: &Tag = self.checker.image.record(plan.tag).ok()?;
+        if !tag.absent.is_some() && spelt_length(vectors, self.token(rest)?, &tag.key).is_none() {
+            return Some(plan);
+        }
+        vectors.apart(
+            self,
+            plan,
+            *rest,
+            (),
+            #[inline(always)]
+            move |this, mut plan, rest, ()| {
+                let (image, end) = (this.checker.image, this.end);
+                for _ in 0..MOST_TAGS {
+                    let chosen = this.by_tag(vectors, image.record(plan.tag).ok()?, rest)?;
+                    // Looking ahead may have moved to the tail, which `rest` has not.
+                    this.end = end;
+                    if !chosen.is_some() {
+                        return Some(plan);
+                    }
+                    plan = image.record(chosen).ok()?;
+                    if !plan.tag.is_some() {
+                        return Some(plan);
+                    }
+                }
+                None
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn by_tag(&mut self, vectors: impl Vectors, tag: &Tag, mut rest: &'a [u8]) -> Option<Ref> {
+        let (image, start, rest) = (self.checker.image, self.offset(rest), &mut rest);
+        let chosen = loop {
+            let window = self.token(rest)?;
+            let is_tag = if let Some(spelt) = spelt_length(vectors, window, &tag.key) {
+                skip(rest, spelt).map(|()| true)?
+            } else if let Some(length) = plain_key_length(vectors, window)
+                && tag.key.length != SpeltKey::UNSPELT
+            {
+                skip(rest, length + 3).map(|()| false)?
+            } else if window[0] == b'}' {
+                break tag.absent;
+            } else {
+                let mut is_tag = false;
+                *rest = self.any_tag_key(tag, rest, &mut is_tag)?;
+                is_tag
+            };
+            if !is_tag && !tag.absent.is_some() {
+                return Some(Ref::NONE);
+            }
+            let window = self.token(rest)?;
+            match (short_string_length(vectors, window), is_tag) {
+                (Some(length), true) => {
+                    let value = window.get(1..length + 1)?;
+                    let entry = string_digest(window, length).find(image, &tag.values, value);
+                    break entry.map_or(tag.unlisted, |entry| entry.operand);
+                }
+                (None, true) => break self.by_any_value(tag, rest)?,
+                (Some(length), false) => skip(rest, length + 2)?,
+                (None, false) => {
+                    let digits = (Class::NotDigit.mask(part(window, 0)) | 1 << 16).trailing_zeros();
+                    let is_integer = byte_at(window, digits as usize) == b',';
+                    skip(
+                        rest,
+                        if is_integer { digits as usize } else { raw::value_end(rest, 0)? },
+                    )?;
+                }
+            }
+            if !has_more(rest, b'}')? {
+                break tag.absent;
+            }
+        };
+        self.checker
+            .budget
+            .spend(self.offset(rest).wrapping_sub(start) as u64)
+            .ok()
+            .map(|()| chosen)
+    }
+
+    /// Reads a key and its colon, and gives what follows.
+    #[inline(never)]
+    fn any_tag_key(
+        &mut self,
+        tag: &Tag,
+        mut rest: &'a [u8],
+        is_tag: &mut bool,
+    ) -> Option<&'a [u8]> {
+        let (image, (key, is_escaped)) = (self.checker.image, self.key_text(&mut rest)?);
+        let names_tag = |key: &[u8]| KeyDigest::new(key).names(image, &tag.key.entry, key);
+        *is_tag = if is_escaped { self.hashes.decoded(key, names_tag)? } else { names_tag(key) };
+        Some(rest)
+    }
+
+    /// The container for the tag's value, which starts `rest`.
+    #[inline(never)]
+    fn by_any_value(&mut self, tag: &Tag, rest: &[u8]) -> Option<Ref> {
+        if byte_at(rest, 0) != b'"' {
+            return Some(tag.unlisted);
+        }
+        let (image, end) = (self.checker.image, lex::string(rest, 1).ok()?);
+        let (value, find) =
+            (rest.get(1..end.quote)?, |it: &[u8]| keys::find(image, &tag.values, it));
+        let entry = if end.is_escaped() { self.hashes.decoded(value, find)? } else { find(value) };
+        Some(entry.map_or(tag.unlisted, |entry| entry.operand))
+    }
+}

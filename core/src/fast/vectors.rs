@@ -1,0 +1,169 @@
+//! The vector code in the loop of the one-pass check, which is built once for each kind.
+
+#![allow(unsafe_code, reason = "vector loads and intrinsics")]
+
+use crate::json::scan::Class;
+
+/// The bytes that are read at once.
+pub(super) const STRIDE: usize = 32;
+
+/// Holding one proves that the processor has the instructions that it uses.
+pub(super) trait Vectors: Copy {
+    /// How many of the first bytes are plain, as [`Class::NotPlain`] has it.
+    fn plain_length(self, bytes: &[u8; STRIDE]) -> usize;
+
+    /// The same, but bytes above 0x7F count as plain.
+    fn unescaped_length(self, bytes: &[u8; STRIDE]) -> usize;
+
+    /// How many of the first bytes are the same in both.
+    fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize;
+
+    /// Runs `work` in a function of its own. The other methods are quick only if inlined there. What
+    /// it captured would be passed in memory, so it is given arguments.
+    fn apart<A, B, C, D, T>(self, a: A, b: B, c: C, d: D, work: impl FnOnce(A, B, C, D) -> T) -> T;
+}
+
+/// What every processor of the target has.
+#[derive(Clone, Copy)]
+pub(super) struct Baseline;
+
+impl Vectors for Baseline {
+    #[inline(always)]
+    fn plain_length(self, bytes: &[u8; STRIDE]) -> usize {
+        let [low, high] = bytemuck::cast_ref::<_, [[u8; 16]; 2]>(bytes);
+        (Class::NotPlain.mask(low) | Class::NotPlain.mask(high) << 16).trailing_zeros() as usize
+    }
+
+    #[inline(always)]
+    fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+        let words = a.as_chunks().0.iter().zip(b.as_chunks().0);
+        let differences = words.map(|(&a, &b)| u64::from_le_bytes(a) ^ u64::from_le_bytes(b));
+        let first = differences.enumerate().find(|&(_, difference)| difference != 0);
+        first.map_or(STRIDE, |(word, bits)| 8 * word + bits.trailing_zeros() as usize / 8)
+    }
+
+    #[inline(always)]
+    fn unescaped_length(self, bytes: &[u8; STRIDE]) -> usize {
+        let mut ascii = *bytes;
+        ascii.iter_mut().for_each(|byte| *byte = (*byte).min(0x7F));
+        self.plain_length(&ascii)
+    }
+
+    #[inline(never)]
+    fn apart<A, B, C, D, T>(self, a: A, b: B, c: C, d: D, work: impl FnOnce(A, B, C, D) -> T) -> T {
+        work(a, b, c, d)
+    }
+}
+
+#[cfg(all(has_blocks, target_arch = "x86_64"))]
+pub(super) use x86::Avx2;
+
+#[cfg(all(has_blocks, target_arch = "x86_64"))]
+mod x86 {
+    use core::arch::x86_64::*;
+
+    use super::{STRIDE, Vectors};
+
+    /// AVX2, with BMI1, BMI2 and POPCNT.
+    #[derive(Clone, Copy)]
+    pub(in crate::fast) struct Avx2(());
+
+    impl Avx2 {
+        #[inline(always)]
+        pub(in crate::fast) fn detect() -> Option<Self> {
+            crate::json::blocks::has_avx2::get().then_some(Self(()))
+        }
+    }
+
+    impl Vectors for Avx2 {
+        #[inline(always)]
+        fn plain_length(self, bytes: &[u8; STRIDE]) -> usize {
+            // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
+            unsafe {
+                let bytes = _mm256_loadu_si256(bytes.as_ptr().cast());
+                // As in `json::scan`, flipping one bit puts the quote just above the controls.
+                let flipped = _mm256_xor_si256(bytes, _mm256_set1_epi8(2));
+                let stops = _mm256_or_si256(
+                    _mm256_cmpgt_epi8(_mm256_set1_epi8(0x21), flipped),
+                    _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'\\' as i8)),
+                );
+                _mm256_movemask_epi8(stops).trailing_zeros() as usize
+            }
+        }
+
+        #[inline(always)]
+        fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+            // SAFETY: `self` exists, so the processor has AVX2; the loads read exactly `a` and `b`.
+            unsafe {
+                let a = _mm256_loadu_si256(a.as_ptr().cast());
+                let b = _mm256_loadu_si256(b.as_ptr().cast());
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)).trailing_ones() as usize
+            }
+        }
+
+        #[inline(always)]
+        fn unescaped_length(self, bytes: &[u8; STRIDE]) -> usize {
+            // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
+            let ascii = unsafe {
+                _mm256_min_epu8(_mm256_loadu_si256(bytes.as_ptr().cast()), _mm256_set1_epi8(0x7F))
+            };
+            self.plain_length(&bytemuck::cast(ascii))
+        }
+
+        #[inline(always)]
+        fn apart<A, B, C, D, T>(
+            self,
+            a: A,
+            b: B,
+            c: C,
+            d: D,
+            work: impl FnOnce(A, B, C, D) -> T,
+        ) -> T {
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+            fn with_features<A, B, C, D, T>(
+                a: A,
+                b: B,
+                c: C,
+                d: D,
+                work: impl FnOnce(A, B, C, D) -> T,
+            ) -> T {
+                work(a, b, c, d)
+            }
+            // The compiler never inlines a function into one that lacks its features.
+            #[inline(never)]
+            fn without_features<A, B, C, D, T>(
+                _: Avx2,
+                a: A,
+                b: B,
+                c: C,
+                d: D,
+                work: impl FnOnce(A, B, C, D) -> T,
+            ) -> T {
+                // SAFETY: an `Avx2` exists, so the processor has every feature that is enabled.
+                unsafe { with_features(a, b, c, d, work) }
+            }
+            without_features(self, a, b, c, d, work)
+        }
+    }
+
+    #[cfg(test)]
+    #[test]
+    fn both_kinds_agree_with_scalar_code() {
+        fn test(vectors: impl Vectors) {
+            for (at, byte) in (0..STRIDE).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let (plain, mut bytes) = ([b'a'; STRIDE], [b'a'; STRIDE]);
+                bytes[at] = byte;
+                let length = |stops: bool| if stops { at } else { STRIDE };
+                assert_eq!(
+                    vectors.plain_length(&bytes),
+                    length(super::Class::NotPlain.holds(byte))
+                );
+                let ends_text = byte < 0x80 && super::Class::NotPlain.holds(byte);
+                assert_eq!(vectors.unescaped_length(&bytes), length(ends_text));
+                assert_eq!(vectors.shared_length(&plain, &bytes), length(byte != b'a'));
+            }
+        }
+        test(super::Baseline);
+        Avx2::detect().into_iter().for_each(test);
+    }
+}
