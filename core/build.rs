@@ -1,4 +1,4 @@
-//! Names the condition under which `json/blocks.rs` is built.
+//! Names the conditions under which `json/blocks.rs` is built, and the evaluator is left out.
 
 use std::env;
 
@@ -11,8 +11,12 @@ fn main() {
         _ => false,
     };
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(has_blocks)");
-    if has_vectors && !setting("FEATURE_FAST").is_empty() {
+    println!("cargo::rustc-check-cfg=cfg(has_blocks, decoder_only)");
+    let is_on = |feature: &str| !setting(&format!("FEATURE_{feature}")).is_empty();
+    if is_on("DEVICE") && !is_on("EVALUATOR") && !is_on("FAST") {
+        println!("cargo::rustc-cfg=decoder_only");
+    }
+    if has_vectors && is_on("FAST") {
         println!("cargo::rustc-cfg=has_blocks");
     }
 }

@@ -6,8 +6,8 @@
 #[inline]
 pub(crate) fn divide(high: u32, low: u32, divisor: u32) -> (u32, u32) {
     if cfg!(target_os = "none") {
-        if high == 0 && low < divisor {
-            return (0, low);
+        if high == 0 {
+            return low.checked_div(divisor).map_or((0, 0), |times| (times, low - times * divisor));
         }
         return bit_by_bit(high, low, divisor);
     }

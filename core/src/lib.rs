@@ -42,6 +42,8 @@ pub mod linked;
 mod memory;
 pub mod message;
 pub mod pattern;
+#[doc(hidden)]
+pub mod phrase;
 mod policy_state;
 mod problem;
 pub mod reply;

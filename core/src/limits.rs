@@ -84,6 +84,30 @@ impl Budget {
     }
 }
 
+/// What a routine pays its steps to.
+pub(crate) trait Meter {
+    fn spend(&mut self, steps: u64) -> Result<(), Limit>;
+}
+
+impl Meter for Budget {
+    #[inline(always)]
+    fn spend(&mut self, steps: u64) -> Result<(), Limit> {
+        Budget::spend(self, steps)
+    }
+}
+
+/// For work that is linear by construction. With it, the counting of steps takes no flash.
+#[cfg(feature = "device")]
+pub(crate) struct Unmetered;
+
+#[cfg(feature = "device")]
+impl Meter for Unmetered {
+    #[inline(always)]
+    fn spend(&mut self, _: u64) -> Result<(), Limit> {
+        Ok(())
+    }
+}
+
 /// A bound that grows with the length of a text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Linear {

@@ -4,12 +4,14 @@
 //! A build has the evaluator, and all that goes with it, unless it has the feature `device` without
 //! the feature `evaluator`. So features only ever add, and a build that names none checks every schema.
 
-pub(crate) const EVALUATOR: bool =
-    cfg!(any(not(feature = "device"), feature = "evaluator", feature = "fast"));
+pub(crate) const EVALUATOR: bool = cfg!(not(decoder_only));
 /// Whether anything runs after the schema.
 pub(crate) const POLICY: bool = EVALUATOR || cfg!(any(feature = "guards", feature = "rules"));
 pub(crate) const DOUBLES: bool = EVALUATOR || cfg!(feature = "doubles");
 pub(crate) const HINTS: bool = EVALUATOR || cfg!(any(feature = "hints", feature = "guards"));
+pub(crate) const LONG_NUMBERS: bool = EVALUATOR || cfg!(feature = "long-numbers");
+pub(crate) const MULTIPLES: bool = EVALUATOR || cfg!(feature = "multiples");
+pub(crate) const UNIQUE_ITEMS: bool = EVALUATOR || cfg!(feature = "unique-items");
 pub(crate) const PATTERNS: bool = EVALUATOR || cfg!(feature = "patterns");
 pub(crate) const SCOPES: bool = EVALUATOR || cfg!(feature = "scopes");
 pub(crate) const EMAIL_FORMAT: bool = EVALUATOR || cfg!(feature = "format-email");
@@ -27,10 +29,13 @@ pub(crate) const RULE_NUMBERS: bool = WHOLE_RULES || cfg!(feature = "rule-number
 pub(crate) const RULE_TIMES: bool = WHOLE_RULES || cfg!(feature = "rule-times");
 
 /// The Cargo features that an image for a device may need, and whether this build has each.
-pub const FEATURES: [(&str, bool); 27] = [
+pub const FEATURES: [(&str, bool); 30] = [
     ("evaluator", EVALUATOR),
     ("doubles", DOUBLES),
     ("hints", HINTS),
+    ("long-numbers", LONG_NUMBERS),
+    ("multiples", MULTIPLES),
+    ("unique-items", UNIQUE_ITEMS),
     ("patterns", PATTERNS),
     ("scopes", SCOPES),
     ("format-email", EMAIL_FORMAT),

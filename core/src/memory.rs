@@ -1,4 +1,4 @@
-//! Divides lent words into typed parts.
+//! Divides lent words into typed parts, and takes parts of bytes.
 
 use bytemuck::Pod;
 
@@ -12,4 +12,26 @@ pub(crate) fn take_mut<'a, T: Pod>(memory: &mut &'a mut [u32], words: usize) -> 
 #[inline]
 pub(crate) fn take<'a, T: Pod>(memory: &mut &'a [u32], words: usize) -> &'a [T] {
     bytemuck::try_cast_slice(memory.split_off(..words).unwrap_or_default()).unwrap_or_default()
+}
+
+/// The bytes from `start` up to `end`; none unless there are such. On a device, a call takes less
+/// code than the tests.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(crate) fn part(bytes: &[u8], start: usize, end: usize) -> &[u8] {
+    let Some(part) = bytes.get(start..end) else { return &[] };
+    part
+}
+
+/// The bytes from `start` on.
+#[inline(always)]
+pub(crate) fn rest(bytes: &[u8], start: usize) -> &[u8] {
+    part(bytes, start, bytes.len())
+}
+
+/// The room from `start` on.
+#[cfg(feature = "device")]
+#[inline(never)]
+pub(crate) fn rest_mut(room: &mut [u8], start: usize) -> &mut [u8] {
+    room.get_mut(start..).unwrap_or_default()
 }

@@ -48,23 +48,12 @@ impl Code {
     pub fn of(assertion: Assertion) -> Self {
         Self::from_integer(assertion as u8).unwrap_or(Self::Type)
     }
-
-    pub(crate) fn is_unknown_field(self) -> bool {
-        matches!(
-            self,
-            Self::AdditionalProperties | Self::UnevaluatedProperties | Self::UnknownField
-        )
-    }
-
-    pub(crate) fn is_missing_field(self) -> bool {
-        matches!(self, Self::Required | Self::DependentRequired)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Record {
-    code: u8,
+    pub(crate) code: u8,
     /// Problems that are alternatives to one another share a nonzero group. Mending all those of
     /// one option is enough.
     pub(crate) group: u8,
@@ -99,6 +88,38 @@ impl Record {
 
     pub(crate) fn code(&self) -> Code {
         Code::from_integer(self.code).unwrap_or(Code::Type)
+    }
+
+    /// Whether `new` is the same problem, on the same value or on another item, which it counts.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    fn absorb(&mut self, new: &Self, json: &Json<'_>) -> bool {
+        let is_alike = self.code == new.code
+            && self.expects.get() == new.expects.get()
+            && self.detail.get() == new.detail.get()
+            && (!crate::linked::POLICY || self.context.get() == new.context.get());
+        if !is_alike || self.value == new.value {
+            return is_alike;
+        }
+        let is_folded = same_place(json, self.value, new.value);
+        self.count = self.count.saturating_add(is_folded.into());
+        is_folded
+    }
+
+    /// Whether its code is one of those from `first` to `last`.
+    #[inline(always)]
+    pub(crate) fn is(&self, first: Code, last: Code) -> bool {
+        (first as u8..=last as u8).contains(&self.code)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_unknown_field(&self) -> bool {
+        self.is(Code::AdditionalProperties, Code::UnknownField)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_missing_field(&self) -> bool {
+        self.is(Code::Required, Code::DependentRequired)
     }
 }
 
@@ -139,33 +160,32 @@ impl Problems<'_> {
         budget: &mut Budget,
     ) -> Result<(), Limit> {
         budget.spend(steps::PROBLEM)?;
-        self.add_unpaid(&new, json);
+        self.add_unpaid(&new, json, true);
         Ok(())
     }
 
-    /// [`add`](Self::add), for a pass that is linear and so has no budget.
+    /// [`add`](Self::add), for a pass that is linear and so has no budget. Unless the list
+    /// `may_grow`, a new problem is only counted. Says whether it has grown.
     #[inline]
-    pub(crate) fn add_unpaid(&mut self, new: &Record, json: &Json<'_>) {
+    pub(crate) fn add_unpaid(&mut self, new: &Record, json: &Json<'_>, may_grow: bool) -> bool {
         // Once the list is full, comparing with its last entry alone keeps a flood cheap.
         let mut position = if self.more > 0 { self.len.saturating_sub(1) } else { 0 };
         while let Some(known) = self.records.get_mut(position) {
             if position == self.len {
-                (*known, self.len) = (*new, self.len + 1);
-                return;
+                if !may_grow {
+                    break;
+                }
+                *known = *new;
+                self.len += 1;
+                return true;
             }
-            let is_alike = known.code == new.code
-                && known.expects.get() == new.expects.get()
-                && known.detail.get() == new.detail.get()
-                && known.context.get() == new.context.get();
-            if is_alike && known.value == new.value {
-                return;
-            } else if is_alike && same_place(json, known.value, new.value) {
-                known.count = known.count.saturating_add(1);
-                return;
+            if known.absorb(new, json) {
+                return false;
             }
             position += 1;
         }
         self.more = self.more.saturating_add(1);
+        false
     }
 }
 
@@ -187,7 +207,7 @@ fn same_place(json: &Json<'_>, mut a: TokenId, mut b: TokenId) -> bool {
     for _ in 0..FOLDED_LEVELS {
         let (left, right) = (json.token(a), json.token(b));
         if left.key_len > 64
-            || left.has(mark::MEMBER) != right.has(mark::MEMBER)
+            || (left.flags ^ right.flags) & mark::MEMBER != 0
             || !lex::same_bytes(json.key(left), json.key(right))
         {
             break;

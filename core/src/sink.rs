@@ -1,5 +1,7 @@
 //! Where text is written. `core::fmt` would bring panic paths into firmware.
 
+use crate::phrase::{self, Phrase, Phrases};
+
 /// Takes UTF-8 text, in pieces that hold whole characters.
 pub trait Sink {
     /// Appends `bytes`.
@@ -43,6 +45,7 @@ pub struct Buffer<'a> {
     /// So many of the first bytes that are put are only counted.
     #[cfg(feature = "device")]
     skipped: usize,
+    pub(crate) phrases: Phrases<'a>,
 }
 
 impl<'a> Buffer<'a> {
@@ -54,14 +57,44 @@ impl<'a> Buffer<'a> {
             needed: 0,
             #[cfg(feature = "device")]
             skipped: 0,
+            phrases: Phrases::BUILT_IN,
         }
     }
 
-    /// A buffer that holds only what is put after the first `skipped` bytes, so that a long text
-    /// can be rendered a piece at a time.
+    /// A buffer for a device, whose `image` has the phrases. It holds only what is put after the
+    /// first `skipped` bytes, so that a long text can be rendered a piece at a time.
     #[cfg(feature = "device")]
-    pub(crate) fn after(skipped: usize, bytes: &'a mut [u8]) -> Self {
-        Self { bytes, needed: 0, skipped }
+    #[inline(always)]
+    pub(crate) fn on_device(bytes: &'a mut [u8], skipped: usize, image: &'a [u8]) -> Self {
+        Self { bytes, needed: 0, skipped, phrases: Phrases::of(image) }
+    }
+
+    /// Appends a phrase.
+    #[cfg_attr(decoder_only, inline(never))]
+    #[cfg_attr(not(decoder_only), inline(always))]
+    pub(crate) fn say(&mut self, phrase: Phrase) {
+        self.put(self.phrases.get(phrase));
+    }
+
+    /// Appends an ASCII character.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(crate) fn byte(&mut self, byte: u8) {
+        let at = self.place(self.needed);
+        if let Some(slot) = self.bytes.get_mut(at) {
+            *slot = byte;
+        }
+        self.needed = self.needed.saturating_add(1);
+    }
+
+    /// Appends `count` in decimal. A device is spared the 64 bits of [`Sink::number`].
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    pub(crate) fn count(&mut self, count: usize) {
+        if cfg!(not(target_os = "none")) {
+            return self.number(count as u64);
+        }
+        each_digit(count, |digit| self.byte(digit));
     }
 
     /// Where the byte at `position` in the text lies; far past the end if it is skipped.
@@ -92,11 +125,13 @@ impl<'a> Buffer<'a> {
     /// Ends the text with "..." at a character's edge, if it is longer than `length` bytes.
     pub fn shorten(&mut self, length: usize) {
         if self.needed > length {
-            let is_edge = |&at: &usize| {
-                self.bytes.get(self.place(at)).is_none_or(|&byte| byte as i8 >= -0x40)
-            };
-            self.needed = (0..length.saturating_sub(2)).rev().find(is_edge).unwrap_or(0);
-            self.text("...");
+            let mut end = length.saturating_sub(3);
+            while end > 0 && self.bytes.get(self.place(end)).is_some_and(|byte| byte & 0xC0 == 0x80)
+            {
+                end -= 1;
+            }
+            self.needed = end;
+            self.say(phrase::ELLIPSIS);
         }
     }
 
@@ -110,17 +145,8 @@ impl<'a> Buffer<'a> {
 impl Sink for Buffer<'_> {
     #[inline]
     fn put(&mut self, bytes: &[u8]) {
-        #[cfg(feature = "device")]
-        if cfg!(target_os = "none") || self.skipped != 0 {
-            let mut at = self.place(self.needed);
-            self.needed = self.needed.saturating_add(bytes.len());
-            for &byte in bytes {
-                if let Some(slot) = self.bytes.get_mut(at) {
-                    *slot = byte;
-                }
-                at = at.wrapping_add(1);
-            }
-            return;
+        if cfg!(target_os = "none") || self.place(0) != 0 {
+            return bytes.iter().for_each(|&byte| self.byte(byte));
         }
         let rest = self.bytes.get_mut(self.needed..).unwrap_or_default();
         match rest.get_mut(..bytes.len()) {
@@ -128,6 +154,19 @@ impl Sink for Buffer<'_> {
             None => rest.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte),
         }
         self.needed = self.needed.saturating_add(bytes.len());
+    }
+}
+
+/// Gives the decimal digits of `count`, the first first.
+#[inline(always)]
+pub(crate) fn each_digit(count: usize, mut put: impl FnMut(u8)) {
+    let mut power = 1;
+    while power <= count / 10 {
+        power *= 10;
+    }
+    while let Some(leading) = count.checked_div(power) {
+        put(b'0' + (leading % 10) as u8);
+        power /= 10;
     }
 }
 
@@ -141,15 +180,19 @@ pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
     }
 }
 
-/// Writes as much of `bytes` as lies within `out`, from `at` on.
+/// Writes as much of `bytes` as fits `room`.
 #[cfg(feature = "device")]
 #[inline(never)]
-pub(crate) fn copy_into(out: &mut [u8], at: usize, bytes: &[u8]) {
-    let (room, mut at) = (out.get_mut(at..).unwrap_or_default(), 0);
-    let bytes = bytes.get(..room.len()).unwrap_or(bytes);
-    while let Some(&byte) = bytes.get(at)
-        && let Some(slot) = room.get_mut(at)
-    {
+pub(crate) fn copy_into(room: &mut [u8], bytes: &[u8]) {
+    let (count, mut at) = (room.len().min(bytes.len()), 0);
+    let (Some(room), Some(bytes)) = (room.get_mut(..count), bytes.get(..count)) else { return };
+    while let (Some(slot), Some(word)) = (
+        room.get_mut(at..).and_then(<[u8]>::first_chunk_mut::<4>),
+        bytes.get(at..).and_then(<[u8]>::first_chunk),
+    ) {
+        (*slot, at) = (*word, at + 4);
+    }
+    while let (Some(slot), Some(&byte)) = (room.get_mut(at), bytes.get(at)) {
         (*slot, at) = (byte, at + 1);
     }
 }

@@ -44,6 +44,16 @@ impl From<ParseError> for Refusal {
     }
 }
 
+/// What a device's decoder leaves in the workspace.
+#[cfg(feature = "device")]
+pub(crate) struct Decoded<'a> {
+    pub(crate) stage: Stage,
+    pub(crate) tape: crate::json::Tape<'a>,
+    pub(crate) problems: crate::problem::Problems<'a>,
+    #[cfg(any(feature = "guards", feature = "rules"))]
+    pub(crate) scratch: &'a mut [u32],
+}
+
 /// A check that has let go of its memory, to be resumed or read later.
 #[derive(Clone, Copy, Debug)]
 pub struct Parked {

@@ -2,6 +2,9 @@
 
 use core::ops::ControlFlow;
 
+use crate::json::lex::starts_with;
+use crate::memory::rest;
+
 /// Longer names get no suggestion, which bounds the work for each candidate.
 const LONGEST: usize = 64;
 
@@ -11,7 +14,7 @@ type Folded = heapless::Vec<u8, LONGEST>;
 /// Writes `name` into `folded`, which is left empty if it is too long.
 #[inline]
 fn fold(name: &[u8], folded: &mut Folded) {
-    for byte in name.iter().take(2 * LONGEST) {
+    for byte in name.get(..2 * LONGEST).unwrap_or(name) {
         if !matches!(byte, b'_' | b'-' | b' ' | b'.')
             && folded.push(byte.to_ascii_lowercase()).is_err()
         {
@@ -26,23 +29,38 @@ pub fn nearest<'a>(
     sent: &[u8],
     candidates: impl IntoIterator<Item = &'a [u8]>,
 ) -> Option<&'a [u8]> {
-    let mut search = Search::new(sent);
+    let mut search = Search::new();
+    search.start(sent);
     _ = candidates.into_iter().try_for_each(|candidate| search.consider(candidate));
     search.best()
 }
 
 /// [`nearest`], given one candidate at a time.
 pub(crate) struct Search<'a> {
+    best: Option<&'a [u8]>,
+    /// Its [`remoteness`].
+    least: usize,
+    sent_bytes: usize,
     sent: Folded,
-    best: Option<(usize, &'a [u8])>,
 }
 
 impl<'a> Search<'a> {
+    /// It is started where it lies, since a device has no stack for a copy.
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self { best: None, least: 0, sent_bytes: 0, sent: Folded::new() }
+    }
+
     #[inline]
-    pub(crate) fn new(sent: &[u8]) -> Self {
-        let mut search = Self { sent: Folded::new(), best: None };
-        fold(sent, &mut search.sent);
-        search
+    pub(crate) fn start(&mut self, sent: &[u8]) {
+        (self.least, self.sent_bytes) = (UNRELATED, sent.len());
+        fold(sent, &mut self.sent);
+    }
+
+    /// A bound on the work of considering `candidate`.
+    #[inline]
+    pub(crate) fn work_for(&self, candidate: &[u8]) -> usize {
+        self.sent_bytes.min(LONGEST) * candidate.len().min(LONGEST) + 32
     }
 
     /// Breaks once no other candidate can be nearer.
@@ -53,14 +71,14 @@ impl<'a> Search<'a> {
         let mut name = Folded::new();
         fold(candidate, &mut name);
         let score = remoteness(&self.sent, &name);
-        if let Some(score) = score.filter(|&score| self.best.is_none_or(|best| score < best.0)) {
-            self.best = Some((score, candidate));
+        if score < self.least {
+            (self.least, self.best) = (score, Some(candidate));
         }
-        if score == Some(0) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if score == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     pub(crate) fn best(&self) -> Option<&'a [u8]> {
-        self.best.map(|(_, candidate)| candidate)
+        self.best
     }
 }
 
@@ -72,53 +90,61 @@ pub fn nearest_str<'a>(
     core::str::from_utf8(nearest(sent.as_bytes(), candidates.into_iter().map(str::as_bytes))?).ok()
 }
 
-fn remoteness(sent: &[u8], name: &[u8]) -> Option<usize> {
-    if sent.iter().eq(name) {
-        return Some(0);
-    }
+const UNRELATED: usize = usize::MAX;
+
+#[cfg_attr(target_os = "none", inline(never))]
+fn remoteness(sent: &[u8], name: &[u8]) -> usize {
     let (short, long) = if sent.len() <= name.len() { (sent, name) } else { (name, sent) };
     let (tolerated, surplus) = ((long.len() / 4).min(3), long.len() - short.len());
-    if tolerated > 0 && surplus <= tolerated {
+    if surplus <= tolerated {
         let edits = edit_distance(short, long);
         if edits <= tolerated {
-            return Some(edits);
+            return edits;
         }
     }
-    if surplus > 0 && short.len() >= 2 && (long.ends_with(short) || long.starts_with(short)) {
-        return Some(LONGEST + surplus);
+    // Equal names have had their answer.
+    if short.len() >= 2 && (starts_with(long, short) || starts_with(rest(long, surplus), short)) {
+        return LONGEST + surplus;
     }
-    let mut letters = name.iter();
-    let abbreviates = sent.len() >= 3
-        && sent.first() == name.first()
-        && sent.iter().all(|letter| letters.any(|other| other == letter));
-    abbreviates.then_some(2 * LONGEST + surplus)
+    let mut matched = 0;
+    for letter in name {
+        if sent.get(matched) == Some(letter) {
+            matched += 1;
+        } else if matched == 0 {
+            break;
+        }
+    }
+    if matched >= 3 && matched == sent.len() { 2 * LONGEST + surplus } else { UNRELATED }
 }
 
 /// Insertions, deletions, replacements and swaps of neighbours, up to 15.
+#[cfg_attr(target_os = "none", inline(never))]
 fn edit_distance(a: &[u8], b: &[u8]) -> usize {
-    const MOST: u8 = 15;
+    const MOST: usize = 15;
+    /// Equals no pair of letters.
+    const NO_PAIR: usize = 0x100;
     // The low half of each cell holds the last row's distance, and the high half the one before.
-    let mut row = [0_u8; LONGEST];
-    row.iter_mut()
-        .zip(1..b.len().min(LONGEST) as u8 + 1)
-        .for_each(|(cell, column)| *cell = 0x11 * MOST.min(column));
-    let (mut distance, mut previous_a) = (b.len() as u8, None);
-    for (&letter_a, line) in a.iter().zip(0..LONGEST as u8) {
-        let (mut diagonal, mut left, mut previous_b) = (line, line + 1, None);
-        let mut two_rows_up = [0, line.saturating_sub(1)];
+    let mut row = Folded::new();
+    (0..b.len()).for_each(|column| _ = row.push(MOST.min(column + 1) as u8));
+    // The last two letters of each, those of `b` swapped.
+    let (mut left, mut pair_a) = (b.len(), NO_PAIR);
+    for (line, &letter_a) in a.iter().enumerate() {
+        pair_a = (pair_a & 0x1FF) << 9 | usize::from(letter_a);
+        // The last two cells, as they were before this row.
+        let (mut earlier, mut pair_b) =
+            (MOST.min(line) | MOST.min(line.wrapping_sub(1)) << 4, NO_PAIR << 9);
+        left = line + 1;
         for (&letter_b, cell) in b.iter().zip(&mut row) {
-            let (above, higher) = (*cell & MOST, *cell >> 4);
-            left =
-                (diagonal + u8::from(letter_a != letter_b)).min(above + 1).min(left + 1).min(MOST);
-            if previous_a == Some(letter_b) && previous_b == Some(letter_a) {
-                left = left.min(two_rows_up[0] + 1);
-            }
-            (*cell, diagonal, previous_b) = (above << 4 | left, above, Some(letter_b));
-            two_rows_up = [two_rows_up[1], higher];
+            pair_b = pair_b >> 9 | usize::from(letter_b) << 9;
+            let above = usize::from(*cell) & MOST;
+            let swapped = if pair_a == pair_b { earlier >> 12 & MOST } else { MOST };
+            left = (left.min(above).min(swapped) + 1).min(MOST);
+            left = left.min((earlier & MOST) + usize::from(letter_a != letter_b));
+            earlier = earlier << 8 | usize::from(*cell);
+            *cell = (above << 4 | left) as u8;
         }
-        (distance, previous_a) = (left, Some(letter_a));
     }
-    distance.into()
+    left
 }
 
 #[cfg(test)]
@@ -139,6 +165,29 @@ mod tests {
             ("", None),
         ] {
             assert_eq!(nearest_str(sent, names), meant, "{sent}");
+        }
+    }
+
+    #[test]
+    fn distances_are_those_of_the_full_table() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let [a, b] =
+                [0; 2].map(|_| Vec::from_iter((0..random.usize(..20)).map(|_| random.u8(..3))));
+            let mut table: Vec<Vec<usize>> =
+                (0..=a.len()).map(|i| (i..=i + b.len()).collect()).collect();
+            for (i, j) in (1..=a.len()).flat_map(|i| (1..=b.len()).map(move |j| (i, j))) {
+                let replaced = table[i - 1][j - 1] + usize::from(a[i - 1] != b[j - 1]);
+                table[i][j] = replaced.min(table[i - 1][j] + 1).min(table[i][j - 1] + 1);
+                if i > 1 && j > 1 && (a[i - 1], a[i - 2]) == (b[j - 2], b[j - 1]) {
+                    table[i][j] = table[i][j].min(table[i - 2][j - 2] + 1);
+                }
+            }
+            assert_eq!(
+                edit_distance(&a, &b).min(15),
+                table[a.len()][b.len()].min(15),
+                "{a:?} {b:?}"
+            );
         }
     }
 

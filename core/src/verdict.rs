@@ -133,7 +133,7 @@ impl<'a> Verdict<'a> {
     #[inline]
     pub(crate) fn of_refusal(tool: Tool<'a>, refusal: Refusal) -> Self {
         let (json, stage, policy_state) =
-            (Json::NULL, Stage::Refused(refusal), PolicyState::default());
+            (Json::new(&[], &[], &[]), Stage::Refused(refusal), PolicyState::default());
         Self {
             tool,
             json,

@@ -125,7 +125,7 @@ impl Layout {
 }
 
 /// The size of what a device's decoder keeps of an open container.
-pub(crate) const LEVEL_BYTES: usize = 16;
+pub(crate) const LEVEL_BYTES: usize = 20;
 
 /// What `argwall generate` sizes a device's workspace from.
 #[derive(Clone, Copy, Debug)]
@@ -141,9 +141,9 @@ pub struct DeviceLayout {
 }
 
 impl DeviceLayout {
-    /// That of `tool`.
-    pub fn of(tool: Tool<'_>) -> Self {
-        let (needs, bytes) = (&tool.record.needs, u64::from(tool.limits().bytes));
+    /// That of `tool`, whose record leaves out its `needs` unless the evaluator checks it.
+    pub fn of(tool: Tool<'_>, needs: &crate::image::layout::Needs) -> Self {
+        let bytes = u64::from(tool.limits().bytes);
         let [scratch, scratch_per_byte, arena_per_byte] =
             [needs.scratch, needs.scratch_per_byte, needs.arena_per_byte]
                 .map(|need| u64::from(need.get()));
@@ -158,11 +158,11 @@ impl DeviceLayout {
     }
 
     /// The words that the decoder needs for `tool`, besides its arena: without the feature `wide`,
-    /// and with it.
-    pub fn workspace_words(tool: &DeviceTool) -> [usize; 2] {
-        let levels = usize::from(tool.levels) * LEVEL_BYTES / 4 + crate::json::double::LIMBS;
-        let others =
-            words::<Record>(MAX_PROBLEMS as u64) + levels.max(tool.scratch_words.get() as usize);
+    /// and with it. `levels` values with a slot lie inside one another.
+    pub fn workspace_words(&self, tool: &DeviceTool, levels: usize) -> [usize; 2] {
+        let own = levels * LEVEL_BYTES / 4 + crate::json::double::LIMBS;
+        let scratch = if tool.keeps_tokens != 0 { own.max(self.scratch_words) } else { own };
+        let others = words::<Record>(MAX_PROBLEMS as u64) + scratch;
         [NARROW_TOKEN_BYTES, size_of::<Token>()]
             .map(|bytes| others + usize::from(tool.tokens.get()) * bytes / 4)
     }

@@ -18,10 +18,18 @@ pub(crate) fn exported(body: impl FnOnce() -> Outcome) -> argwall_status {
 
 #[inline(always)]
 fn usable<T>(pointer: *const T) -> Outcome {
-    match pointer {
-        _ if pointer.is_null() => Err(ARGWALL_NULL),
-        _ if !pointer.is_aligned() => Err(ARGWALL_MISALIGNED),
-        _ => Ok(()),
+    usable_span(pointer.addr(), 1, align_of::<T>())
+}
+
+/// Whether `size` bytes can lie at `address`. NULL will do for none.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(crate) fn usable_span(address: usize, size: usize, alignment: usize) -> Outcome {
+    match size {
+        0 => Ok(()),
+        _ if address == 0 => Err(ARGWALL_NULL),
+        _ if address & (alignment - 1) != 0 => Err(ARGWALL_MISALIGNED),
+        _ => isize::try_from(size).map(drop).or(Err(ARGWALL_BAD_ARGUMENT)),
     }
 }
 
@@ -68,15 +76,13 @@ pub(crate) unsafe fn give<T>(pointer: *mut T, value: T) -> Outcome {
 /// # Safety
 /// Unless it is NULL or misaligned, `start` leads to `size` bytes that nothing else uses during
 /// `'a`.
+#[inline(always)]
 pub(crate) unsafe fn lent_room<'a, T>(
     start: *mut T,
     size: usize,
 ) -> Outcome<&'a mut [MaybeUninit<T>]> {
-    if size == 0 {
-        return Ok(&mut []);
-    }
-    usable(start)?;
-    isize::try_from(size).or(Err(ARGWALL_BAD_ARGUMENT))?;
+    usable_span(start.addr(), size, align_of::<T>())?;
+    let start = if size == 0 { core::ptr::dangling_mut() } else { start };
     // SAFETY: the memory is aligned, this long and ours alone; any bytes are a `MaybeUninit<T>`.
     Ok(unsafe { core::slice::from_raw_parts_mut(start.cast(), size / size_of::<T>()) })
 }
@@ -91,6 +97,7 @@ impl Integer for u64 {}
 ///
 /// # Safety
 /// As for [`lent_room`].
+#[inline(always)]
 pub(crate) unsafe fn lent<'a, T: Integer>(start: *mut T, size: usize) -> Outcome<&'a mut [T]> {
     // SAFETY: the two have the same precondition.
     let room = unsafe { lent_room(start, size) }?;
@@ -182,7 +189,7 @@ pub(crate) trait Handle: Sized {
     /// Makes every use of the handle an error.
     #[inline(always)]
     unsafe fn void(handle: *mut Self) -> Outcome {
-        // SAFETY: the seal comes first.
-        usable(handle).and_then(|()| unsafe { give(handle.cast(), 0_u32) })
+        // SAFETY: the handle is aligned and ours to write, and its seal comes first.
+        usable(handle).map(|()| unsafe { handle.cast::<u32>().write(0) })
     }
 }

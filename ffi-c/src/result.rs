@@ -6,7 +6,7 @@ use argwall_core::device::{Scalar, ToolResult};
 
 use crate::boundary::{exported, input};
 use crate::status::argwall_status::{self, *};
-use crate::text::c_bytes;
+use crate::text::{c_bytes, c_bytes_or_none};
 
 /// The result of a call, which its handler writes and must not keep. With nothing written, it is a
 /// success with no content.
@@ -39,7 +39,7 @@ unsafe fn write(
     // SAFETY: while its handler runs, nothing else uses the result that `inner` leads to.
     exported(|| unsafe {
         let inner = input(result)?.inner.cast::<ToolResult<'_>>().as_mut().ok_or(ARGWALL_NULL)?;
-        write(inner, c_bytes(text).unwrap_or_default());
+        write(inner, c_bytes_or_none(text));
         Ok(())
     })
 }

@@ -2,14 +2,13 @@
 
 use core::ffi::{c_char, c_void};
 
-use argwall_core::Buffer;
 use argwall_core::device::{Checker, Identity, Link, Moment, Server, SetupError, ToolResult};
 
-use crate::boundary::{Handle, Outcome, exported, give, input, lent};
+use crate::boundary::{Handle, Outcome, exported, input, lent, output};
 use crate::kind::argwall_kind;
 use crate::result::argwall_result;
 use crate::status::argwall_status::{self, *};
-use crate::text::{Output, argwall_buffer, argwall_text, c_bytes};
+use crate::text::{Output, argwall_buffer, argwall_text, c_bytes_or_none};
 use crate::value::{argwall_value, document};
 
 /// What `argwall generate` writes for `argwall_server_start`.
@@ -83,7 +82,9 @@ impl Link for &argwall_server_setup {
 
     fn clock_ms(&mut self) -> u64 {
         // SAFETY: the setup's callbacks take its `user`.
-        self.clock_ms.map_or(0, |clock| unsafe { clock(self.user) })
+        self.clock_ms
+            .filter(|_| cfg!(feature = "rates"))
+            .map_or(0, |clock| unsafe { clock(self.user) })
     }
 
     fn unix_seconds(&mut self) -> Option<i64> {
@@ -141,8 +142,7 @@ pub unsafe extern "C" fn argwall_server_start(
         if needs_clock && setup.clock_ms.is_none() || needs_time && setup.unix_seconds.is_none() {
             return Err(ARGWALL_NULL);
         }
-        let [name, version] =
-            [setup.name, setup.version].map(|text| c_bytes(text).unwrap_or_default());
+        let (name, version) = (c_bytes_or_none(setup.name), c_bytes_or_none(setup.version));
         let mut inner = Server::new(checker, Identity { name, version });
         inner.set_page_size(setup.page_size);
         Handle::fill(server, Connection { server: inner, tools, setup, is_busy: false })
@@ -228,33 +228,38 @@ pub unsafe extern "C" fn argwall_server_check(
     checked: *mut argwall_checked,
     message: *mut argwall_buffer,
 ) -> argwall_status {
-    let refused = |kind| argwall_checked { kind, tool: 0, arguments: core::ptr::null() };
+    let kind = argwall_kind::ARGWALL_KIND_UNAVAILABLE;
     // SAFETY: `server` and `message` are ours alone, `checked` is room for one, and the texts are
     // live and outside the server's memory.
     unsafe {
         with(server, |server, _, mut setup| {
-            give(checked, refused(argwall_kind::ARGWALL_KIND_UNAVAILABLE))?;
+            let checked = output(checked)?.write(argwall_checked {
+                kind,
+                tool: 0,
+                arguments: core::ptr::null(),
+            });
             let (name, text, output) = (name.bytes()?, arguments.bytes()?, Output::open(message)?);
-            let room = output.bytes.len().checked_sub(1).ok_or(ARGWALL_SHORT_BUFFER)?;
-            let (checker, context) = server.checker();
-            context.now = setup.unix_seconds().map(|seconds| (seconds, 0));
-            let (moment, mut words) =
-                (Moment { context, clock_ms: setup.clock_ms() }, Buffer::new(output.bytes));
+            let (_, room) = output.bytes.split_last_mut().ok_or(ARGWALL_SHORT_BUFFER)?;
+            let (checker, caller) = server.checker();
+            let (needs_clock, needs_time) = checker.needs_clocks();
+            let moment = Moment {
+                caller,
+                unix_seconds: if needs_time { setup.unix_seconds() } else { None },
+                clock_ms: if needs_clock { setup.clock_ms() } else { 0 },
+            };
             let text = if arguments.data.is_null() { b"{}" } else { text };
-            let outcome = checker.check(name, text, moment, &mut words);
-            words.shorten(room);
-            let length = words.needed().min(room);
-            output.close(length)?;
-            match outcome {
+            let (length, outcome) = match checker.check(name, text, moment, room) {
                 Ok((tool, decoded)) => {
                     let kind = argwall_kind::ARGWALL_KIND_NONE;
-                    give(
-                        checked,
-                        argwall_checked { kind, tool, arguments: decoded.as_ptr().cast() },
-                    )
+                    *checked = argwall_checked { kind, tool, arguments: decoded.as_ptr().cast() };
+                    (0, Ok(()))
                 }
-                Err(kind) => give(checked, refused(kind.into())).and(Err(ARGWALL_REFUSED)),
-            }
+                Err((kind, length)) => {
+                    checked.kind = kind.into();
+                    (length, Err(ARGWALL_REFUSED))
+                }
+            };
+            output.close(length).and(outcome)
         })
     }
 }

@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char};
 use argwall_core::json::write;
 use argwall_core::{Buffer, reply};
 
-use crate::boundary::{Outcome, changed, exported, lent};
+use crate::boundary::{Outcome, changed, exported, lent, usable_span};
 use crate::status::argwall_status::{self, *};
 
 /// Borrowed UTF-8. It need not end in NUL, and a JSON string may hold one.
@@ -37,14 +37,12 @@ impl argwall_text {
         Self { data: bytes.as_ptr().cast(), length: bytes.len() }
     }
 
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(always)]
     pub(crate) unsafe fn bytes<'a>(self) -> Outcome<&'a [u8]> {
-        isize::try_from(self.length).or(Err(ARGWALL_BAD_ARGUMENT))?;
-        match self.data.is_null() {
-            true => (self.length == 0).then_some(&[][..]).ok_or(ARGWALL_NULL),
-            // SAFETY: `data` leads to `length` bytes.
-            false => Ok(unsafe { core::slice::from_raw_parts(self.data.cast(), self.length) }),
-        }
+        usable_span(self.data.addr(), self.length, 1)?;
+        let data = if self.data.is_null() { core::ptr::dangling() } else { self.data };
+        // SAFETY: `data` is not NULL, and leads to `length` bytes.
+        Ok(unsafe { core::slice::from_raw_parts(data.cast(), self.length) })
     }
 
     /// The bytes, which are going into a reply and so must be UTF-8.
@@ -54,9 +52,31 @@ impl argwall_text {
     }
 }
 
+#[inline(always)]
 pub(crate) unsafe fn c_bytes<'a>(string: *const c_char) -> Outcome<&'a [u8]> {
-    // SAFETY: a string that is not NULL ends in NUL.
-    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_bytes()).ok_or(ARGWALL_NULL)
+    // SAFETY: the two have the same precondition.
+    if string.is_null() { Err(ARGWALL_NULL) } else { Ok(unsafe { c_bytes_or_none(string) }) }
+}
+
+/// # Safety
+/// `string` is NULL, or ends in NUL and outlasts `'a`.
+#[cfg_attr(target_os = "none", inline(never))]
+pub(crate) unsafe fn c_bytes_or_none<'a>(string: *const c_char) -> &'a [u8] {
+    if string.is_null() {
+        return &[];
+    }
+    // SAFETY: the string ends in NUL, and no byte after that is read.
+    unsafe {
+        if cfg!(not(target_os = "none")) {
+            return CStr::from_ptr(string).to_bytes();
+        }
+        // Volatile reads are not turned into a call of `strlen`, which takes 220 bytes of newlib.
+        let mut length = 0;
+        while string.add(length).read_volatile() != 0 {
+            length += 1;
+        }
+        core::slice::from_raw_parts(string.cast(), length)
+    }
 }
 
 /// An [`argwall_buffer`] whose pointers have been checked.

@@ -1,8 +1,10 @@
 //! Checks a call that a binding holds as values, without the text of what nothing reads.
 
+use argwall_core::fast::FaultSites;
 use argwall_core::fast::tree::Tree;
 use argwall_core::{Machine, Tool, Wanted};
 
+use crate::call::answer_at_once;
 use crate::guard::caller_json;
 use crate::workspace::LazyLease;
 use crate::{Call, Document, Guard, Step};
@@ -43,12 +45,7 @@ impl Guard {
         text: &[u8],
     ) -> Option<AcceptedCall<'a>> {
         self.accept_if(name, caller, |tool| {
-            tool.answer_at_once(
-                Wanted::Verdict,
-                &caller_json(caller),
-                text,
-                &mut LazyLease::default(),
-            )
+            answer_at_once(tool, Wanted::Verdict, caller, text, &mut FaultSites::new())
         })
     }
 

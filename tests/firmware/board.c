@@ -1,6 +1,6 @@
 // Start-up, console and measures for QEMU's mps2-an386.
 
-#include "platform.h"
+#include "measuring.h"
 
 #define COPROCESSOR_ACCESS (*(volatile uint32_t *)0xE000ED88)
 #define TIMER ((volatile uint32_t *)0x40000000)
@@ -9,7 +9,6 @@ enum { WRITE_STRING = 4, EXIT = 0x20, APPLICATION_EXIT = 0x20026 };
 
 // The timer runs at 25 MHz, and under `-icount shift=6` an instruction takes 64 ns.
 enum { TICK_NS = 40, INSTRUCTION_NS = 64 };
-enum { PAINTED_WORDS = 4096, PAINT = 0x5AC3E10F };
 
 extern char data_source[], data_start[], data_end[], bss_end[], stack_top[];
 int main(void);
@@ -23,34 +22,18 @@ static void semihost(int operation, const void *argument) {
 void print(const char *text) { semihost(WRITE_STRING, text); }
 void stop(int status) { semihost(EXIT, (uint32_t[]){APPLICATION_EXIT, (uint32_t)status}); }
 
-static volatile uint32_t *caller_stack;
-static uint32_t started_at, instructions, stack_bytes;
+static uint32_t started_at;
 
 void start_measuring(void) {
   volatile uint32_t *own_stack;
   __asm__ volatile("mov %0, sp" : "=r"(own_stack));
-  caller_stack = __builtin_dwarf_cfa();
-  for (volatile uint32_t *word = caller_stack - PAINTED_WORDS; word < own_stack;) *word++ = PAINT;
+  paint_stack(own_stack);
   started_at = TIMER[TIMER_VALUE];
 }
 
 void stop_measuring(void) {
   instructions = (started_at - TIMER[TIMER_VALUE]) * TICK_NS / INSTRUCTION_NS;
-  volatile uint32_t *word = caller_stack - PAINTED_WORDS;
-  while (*word == PAINT) word++;
-  stack_bytes = (uint32_t)(caller_stack - word) * 4;
-}
-
-static void print_number(uint32_t number) {
-  char digits[11] = {0}, *first = digits + 10;
-  do *--first = (char)('0' + number % 10);
-  while (number /= 10);
-  print(first);
-}
-
-void print_measures(void) {
-  print(",\"instructions\":"), print_number(instructions);
-  print(",\"stack\":"), print_number(stack_bytes);
+  measure_stack();
 }
 
 // The count of instructions is right only if a loop of known length measures as such.

@@ -10,10 +10,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TARGET_DIR = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 CORTEX_M4 = "thumbv7em-none-eabihf"
+RISCV = "riscv32imc-unknown-none-elf"
 C_FLAGS = {
     CORTEX_M4: "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16",
     "thumbv7em-none-eabi": "-mcpu=cortex-m4 -mthumb -mfloat-abi=soft",
     "thumbv6m-none-eabi": "-mcpu=cortex-m0plus -mthumb",
+    RISCV: "-march=rv32imc -mabi=ilp32",
 }
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
@@ -67,35 +69,57 @@ def library(target: str, features: list[str]) -> Path:
     return path
 
 
-def link(target: str, output: Path, *inputs: str | Path) -> None:
-    """Links firmware for QEMU's mps2-an386, with newlib's and libgcc's routines and no heap."""
+def board(target: str) -> str:
+    """The source of the start-up code and the console."""
+    return "tests/firmware/riscv.c" if target == RISCV else "tests/firmware/board.c"
+
+
+def link(target: str, output: Path, library: Path, *inputs: str | Path) -> None:
+    """Links firmware with no heap, for QEMU.
+
+    An Arm has newlib's and libgcc's routines. RV32 has no libc, and takes them from Rust's archive.
+    """
+    if target == RISCV:
+        compiler = ["riscv64-unknown-elf-gcc", "-ffreestanding", "-nostdlib"]
+        last = [str(library.with_name("libargwall.a"))]
+    else:
+        compiler = ["arm-none-eabi-gcc", "-nostartfiles", "--specs=nano.specs"]
+        last = ["-Wl,--no-enum-size-warning", "-T", "examples/firmware/link.ld"]
     run(
-        *("arm-none-eabi-gcc", *C_FLAGS[target].split(), "-std=c11", "-Os", *WARNINGS),
-        *("-ffunction-sections", "-fdata-sections", "-nostartfiles", "--specs=nano.specs"),
-        f"-Wl,--gc-sections,-z,noexecstack,--no-enum-size-warning,-Map={output}.map",
-        *("-T", "examples/firmware/link.ld", "-Iffi-c/include", "-Itests/c", *inputs, "-o", output),
+        *(*compiler, *C_FLAGS[target].split(), "-std=c11", "-Os", *WARNINGS),
+        *("-ffunction-sections", "-fdata-sections", "-Iffi-c/include", "-Itests/c"),
+        f"-Wl,--gc-sections,-z,noexecstack,-Map={output}.map",
+        *(*inputs, library, *last, "-o", output),
     )
 
 
 def sections(firmware: Path) -> dict[str, int]:
-    listing = run("arm-none-eabi-size", "-A", firmware).decode()
+    listing = run("size", "-A", firmware).decode()
     return {name: int(size) for name, size in re.findall(r"^(\.\S+) +(\d+)", listing, re.MULTILINE)}
 
 
 def flash(firmware: Path) -> int:
-    return sum(sections(firmware).get(name, 0) for name in (".text", ".rodata", ".data"))
+    sizes = sections(firmware)
+    return sum(sizes.get(name, 0) for name in (".text", ".rodata", ".data", ".sdata"))
+
+
+def ram(firmware: Path) -> int:
+    sizes = sections(firmware)
+    return sum(sizes.get(name, 0) for name in (".data", ".sdata", ".bss", ".sbss"))
 
 
 def flash_of_sources(firmware: Path) -> int:
     """What the C files put in flash: all but the library and the routines that it calls."""
     placed = Path(f"{firmware}.map").read_text().split("Linker script and memory map")[1]
-    pattern = r"^ \.(?:vectors|text|rodata|data)\S*\s+0x[0-9a-f]+\s+0x([0-9a-f]+) (.*)"
+    pattern = r"^ \.(?:vectors|text|s?rodata|s?data)\S*\s+0x[0-9a-f]+\s+0x([0-9a-f]+) (.*)"
     pieces = re.findall(pattern, placed, re.MULTILINE)
     return sum(int(size, 16) for size, file in pieces if not file.endswith(("argwall.o", ")")))
 
 
-def emulate(firmware: Path, requests: Path) -> bytes:
+def emulate(target: str, firmware: Path, requests: Path) -> bytes:
     """Runs firmware with `requests` in memory of its own, and gives what it prints."""
+    if target == RISCV:
+        return run("timeout", "300", "qemu-riscv32", firmware, stdin=requests.read_bytes())
     return run(
         *(
             "timeout",

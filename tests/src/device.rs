@@ -5,6 +5,7 @@ use argwall_compiler::generate::Firmware;
 use argwall_compiler::structs::{Member, Storage};
 use argwall_compiler::{Options, Policy, catalog};
 use argwall_core::device::{Checker, Moment};
+use argwall_core::json::Json;
 use argwall_core::{Buffer, Check, Context, Image, Kind, MAX_PROBLEMS};
 use serde_json::{Map, Value, json};
 
@@ -81,6 +82,9 @@ fn scalar_schema(choices: &mut impl Choices) -> Value {
         json!({"type": "number", "minimum": -1.5, "maximum": 100, "multipleOf": choices.pick(&[0.5, 0.1, 2.0])}),
         json!({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 2.5}),
         json!({"enum": [0.5, 2.5, 4]}),
+        json!({"enum": [2, 9_007_199_254_740_993_u64]}),
+        json!({"type": "integer", "minimum": -1, "multipleOf": 2}),
+        json!({"const": choices.below(2) == 0}),
         json!({"type": "string", "enum": ["on", "off", "a\"b\\\n"]}),
         json!({"enum": ["on", "", null]}),
         json!({"const": "on"}),
@@ -298,17 +302,10 @@ impl Pair {
         let mut memory = vec![0xA5A5_A5A5_A5A5_A5A5; self.firmware.sizes.memory[1] / 8];
         let mut checker = Checker::new(&self.firmware.image, &mut memory).unwrap();
         let mut room = [0; 2048];
-        let mut message = Buffer::new(&mut room);
-        match checker.check(
-            b"t",
-            text,
-            Moment { context: &Context::NONE, clock_ms: 0 },
-            &mut message,
-        ) {
+        let moment = Moment { caller: &Json::NULL, unix_seconds: None, clock_ms: 0 };
+        match checker.check(b"t", text, moment, &mut room) {
             Ok((_, bytes)) => Ok(read(self.firmware.tools[0].arguments.as_ref().unwrap(), bytes)),
-            Err(kind) => {
-                Err((kind, String::from_utf8(message.finish().unwrap().to_vec()).unwrap()))
-            }
+            Err((kind, length)) => Err((kind, String::from_utf8(room[..length].to_vec()).unwrap())),
         }
     }
 

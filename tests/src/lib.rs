@@ -1,6 +1,7 @@
 //! What the tests and benchmarks share.
 
 pub mod device;
+pub mod device_server;
 pub mod generate;
 pub mod hostile;
 pub mod invariants;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use argwall_compiler::generate::Firmware;
-use argwall_compiler::{Options, Policy, catalog};
 use argwall_core::Kind;
 use argwall_core::device::{Checker, Identity, Link, Scalar, Server, ToolResult};
 use argwall_core::json::Json;
 use argwall_tests::device::Pair;
+use argwall_tests::device_server::{self, firmware as device_case};
 use argwall_tests::{guard, project_root};
 use serde_json::{Value, json};
 
@@ -116,6 +116,40 @@ fn a_field_with_no_bound_is_an_error_that_says_what_to_add() {
 }
 
 #[test]
+fn a_policy_that_a_device_cannot_enforce_is_an_error() {
+    let schema = json!({"properties": {"v": {"type": "integer"}}, "required": ["v"]});
+    for (policy, named) in [
+        ("store = 'memory'\ntools.t.idempotency = true", "`idempotency`"),
+        ("tools.t.lookups.order = { by = 'v' }", "`lookups`"),
+        ("budgets.b = { limit = 9, per = '1d' }\ntools.t.spends.b = 'args.v'", "`spends`"),
+        ("tools.t.approval = true", "`approval`"),
+        ("tools.t.approval = { when = 'args.v > 5' }", "`approval`"),
+        ("tools.t.marks.untrusted = '5min'", "`marks`"),
+        ("mode = 'audit'", "`mode`"),
+        ("tools.t.mode = 'observe'", "`mode`"),
+        ("tools.t.rules = [{ check = 'args.v > 0', message = 'm', mode = 'observe' }]", "observed"),
+        ("store = 'sqlite:calls.db'\ntools.t.rate = '1/h'", "`store`"),
+    ] {
+        let error = Pair::new(schema.clone(), policy.into()).err().expect(policy).to_string();
+        assert!(error.contains(named) && error.contains("generated server"), "{error}");
+    }
+}
+
+#[test]
+fn names_may_be_as_long_as_a_byte_can_count() {
+    let schema = |length: usize| json!({"properties": {"k".repeat(length): {"enum": ["é".repeat(127)]}}, "required": ["k".repeat(length)]});
+    let policy = "repair = []\nlimits.bytes = 4000";
+    let pair = Pair::new(schema(254), policy.into()).unwrap();
+    assert_eq!(
+        pair.compare(json!({"k".repeat(254): "é".repeat(127)}).to_string().as_bytes()),
+        None
+    );
+    assert_eq!(pair.compare(b"null"), Some(Kind::Invalid));
+    let error = Pair::new(schema(255), policy.into()).err().unwrap().to_string();
+    assert!(error.contains("over 254 bytes"), "{error}");
+}
+
+#[test]
 fn a_union_needs_the_evaluator_and_is_one_struct() {
     let branch = |kind, name: &str, most| json!({"type": "object", "required": ["kind", name], "properties": {"kind": {"const": kind}, name: {"type": "integer", "minimum": 0, "maximum": most}}});
     let pair =
@@ -161,13 +195,6 @@ impl Link for Wire {
     fn clock_ms(&mut self) -> u64 {
         self.clock_ms
     }
-}
-
-fn device_case() -> Firmware {
-    let folder = project_root().join("tests/cases/device");
-    let tools = std::fs::read(folder.join("tools.json")).unwrap();
-    let policy = Policy::from_file(folder.join("argwall.toml").as_path()).unwrap();
-    Firmware::compile(&catalog::read(&tools).unwrap(), &policy, &Options::default()).unwrap()
 }
 
 fn server<'a>(firmware: &'a Firmware, memory: &'a mut Vec<u64>) -> Server<'a> {
@@ -251,6 +278,14 @@ fn odd_messages_get_the_answer_of_the_protocol() {
         text.as_str().unwrap().contains("the limit is 1024 bytes; received 9011 bytes"),
         "{text}"
     );
+}
+
+#[test]
+fn damaged_messages_get_json_and_run_only_what_they_ask_for() {
+    let (firmware, mut random) = (device_case(), fastrand::Rng::with_seed(1));
+    let handled = (0..5000)
+        .filter(|_| device_server::answer(&firmware, &device_server::message(&mut random)));
+    assert!((500..2500).contains(&handled.count()));
 }
 
 #[test]

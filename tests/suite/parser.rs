@@ -88,6 +88,17 @@ fn duplicate_keys_are_found_in_objects_of_any_size() {
 }
 
 #[test]
+fn the_scan_of_a_word_agrees_with_that_of_its_bytes() {
+    use argwall_core::json::scan::{Class, first_not_plain};
+    for [one, other] in (0..=u16::MAX).map(u16::to_le_bytes) {
+        for word in [[one, other, b'a', b'"'], [b' ', b'#', one, other]] {
+            let first = word.iter().position(|&byte| Class::NotPlain.holds(byte));
+            assert_eq!(first_not_plain(u32::from_le_bytes(word)), first.map(|at| 8 * at as u32));
+        }
+    }
+}
+
+#[test]
 fn vector_scan_agrees_with_its_scalar_twin() {
     let mut rng = fastrand::Rng::with_seed(2);
     for _ in 0..5_000 {

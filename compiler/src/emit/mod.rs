@@ -177,6 +177,9 @@ fn compile_for(
         device,
     };
     compiler.writer.expect_source(tools.iter().map(|tool| tool.text.len()).sum());
+    if compiler.device.is_some() {
+        device::begin(&mut compiler.writer);
+    }
     compiler.writer.phrases = options.compact.then(Default::default);
     let (mut compiled, mut directory, mut mistakes) =
         (Vec::new(), Vec::new(), Vec::<Mistake>::new());
@@ -207,7 +210,7 @@ fn compile_for(
     let [id_claim, tenant_claim] = [&policy.identity().id, &policy.identity().tenant]
         .map(|claim| claim.as_ref().map_or(Ref::NONE, |claim| compiler.writer.text(claim)));
     let header = Header {
-        tools: compiler.writer.names(&directory),
+        tools: compiler.writer.names(if compiler.device.is_none() { &directory } else { &[] }),
         tool_keys: if options.compact {
             Ref::NONE
         } else {

@@ -1,5 +1,7 @@
 //! Writes the record that a tool, or a schema on its own, starts from.
 
+use std::mem::offset_of;
+
 use argwall_core::Limits;
 use argwall_core::image::layout::{Ref, ToolRecord, U16, U32, U64, tool_flag};
 
@@ -34,7 +36,8 @@ impl<'a> ToolSettings<'a> {
     }
 }
 
-/// Completes `record` with the settings and the memory that it needs.
+/// Completes `record` with the settings and the memory that it needs. Only the evaluator reads
+/// that, so the record of a tool that a device decodes ends before it.
 pub(super) fn write_record(
     writer: &mut Writer,
     settings: &ToolSettings<'_>,
@@ -54,5 +57,7 @@ pub(super) fn write_record(
         needs: memory.needs(),
         ..record
     };
-    writer.record(record)
+    let length =
+        if record.root.is_some() { size_of::<ToolRecord>() } else { offset_of!(ToolRecord, needs) };
+    writer.records(&bytemuck::bytes_of(&record)[..length])
 }

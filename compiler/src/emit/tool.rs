@@ -257,7 +257,7 @@ pub(super) fn write(
     patterns: &mut Patterns,
     graph: Graph,
     settings: &ToolSettings<'_>,
-    device: Option<&mut Device>,
+    mut device: Option<&mut Device>,
 ) -> Result<(Ref, StepBounds), SchemaError> {
     // Fields are followed through the schema as it was written, so a policy with any needs a copy.
     let has_paths = |bound: &BoundPolicy| {
@@ -289,7 +289,7 @@ pub(super) fn write(
     let watched = watched::find(&written.root, paths, settings.has_model);
     let reads = policy::Reads { guarded: &places, watched };
     let facts = Facts::new(&prepared.graph, &prepared.roots());
-    let needs_nodes = match device.zip(settings.policy) {
+    let needs_nodes = match device.as_deref_mut().zip(settings.policy) {
         Some((device, policy)) => {
             let is_read = !(reads.guarded.is_empty()
                 && reads.watched.is_empty()
@@ -322,14 +322,20 @@ pub(super) fn write(
         record.plan = plans::write(&mut nodes, &record, undeclared);
     }
     let fields = settings.policy.map_or(&[][..], |(_, bound)| &bound.fields);
-    let (mut names, is_all_secret) = secrets::find(&prepared.graph, &facts);
+    let (mut names, mut is_all_secret) = secrets::find(&prepared.graph, &facts);
     names.extend(
         settings.policy.iter().flat_map(|(_, bound)| &bound.secret_names).map(String::as_str),
     );
     names.sort_unstable();
     names.dedup();
-    record.secrets =
-        nodes.writer.names(&names.into_iter().map(|name| (name, Ref::NONE)).collect::<Vec<_>>());
+    record.secrets = if needs_nodes {
+        nodes.writer.names(&names.into_iter().map(|name| (name, Ref::NONE)).collect::<Vec<_>>())
+    } else {
+        let packed =
+            nodes.writer.packed(&names.into_iter().map(|name| (name, ())).collect::<Vec<_>>());
+        is_all_secret |= packed.is_err();
+        packed.unwrap_or_default()
+    };
     record.flags =
         U16::new(record.flags.get() | if is_all_secret { tool_flag::ALL_SECRET } else { 0 });
     let schema = cost::schema_steps(
@@ -348,5 +354,7 @@ pub(super) fn write(
         _ => Steps::default(),
     };
     let structure = schema.and_then(|schema| Ok(cost::with_growth(schema + after?, &memory)));
-    Ok((write_record(nodes.writer, settings, &memory, record), StepBounds { structure, allowance }))
+    device.into_iter().for_each(|device| device.note_memory(memory.needs()));
+    let place = write_record(nodes.writer, settings, &memory, record);
+    Ok((place, StepBounds { structure, allowance }))
 }

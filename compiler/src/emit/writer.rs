@@ -91,7 +91,13 @@ impl Writer {
 
     /// A blob of `parts` joined, even if they are empty.
     pub(super) fn joined(&mut self, parts: &[&[u8]]) -> Ref {
-        let (start, length) = (self.len(), parts.iter().map(|part| part.len()).sum::<usize>());
+        let start = self.len();
+        self.append_blob(parts);
+        self.share(start)
+    }
+
+    fn append_blob(&mut self, parts: &[&[u8]]) {
+        let length = parts.iter().map(|part| part.len()).sum::<usize>();
         match u8::try_from(length) {
             Ok(short) if short != layout::LONG_BLOB => self.bytes.push(short),
             _ => {
@@ -100,7 +106,6 @@ impl Writer {
             }
         }
         parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
-        self.share(start)
     }
 
     pub(super) fn text(&mut self, text: &str) -> Ref {
@@ -148,6 +153,37 @@ impl Writer {
             cast_slice(&entries),
             cast_slice(&sorted),
         ])
+    }
+
+    /// Names for a device, each after its length and before its payload; or else the first that is
+    /// too long.
+    pub(super) fn packed<'n, T: Pod>(&mut self, names: &[(&'n str, T)]) -> Result<Ref, &'n str> {
+        let mut bytes = Vec::new();
+        for (name, payload) in names {
+            if name.len() > argwall_core::image::decoding::LONGEST_NAME {
+                return Err(name);
+            }
+            bytes.extend([&[name.len() as u8], name.as_bytes(), bytes_of(payload)].concat());
+        }
+        Ok(self.list(&bytes))
+    }
+
+    /// A blob of `name`. If the packed names at `list` have it, it takes no more room.
+    pub(super) fn name_within(&mut self, list: Ref, name: &[u8]) -> Ref {
+        let wanted = [&[name.len().min(255) as u8], name].concat();
+        let near = &self.bytes[list.get() as usize..][..self.blob(list).len() + 1];
+        match near.windows(wanted.len()).position(|bytes| bytes == wanted) {
+            Some(at) if name.len() < layout::LONG_BLOB.into() => Ref::new(list.get() + at as u32),
+            _ => self.joined(&[name]),
+        }
+    }
+
+    /// `record`, and just after it a list, to which the result leads.
+    pub(super) fn list_after<R: Pod, T: Pod>(&mut self, record: R, items: &[T]) -> Ref {
+        let start = self.len();
+        self.bytes.extend_from_slice(bytes_of(&record));
+        self.append_blob(&[cast_slice(items)]);
+        Ref::new(self.share(start).get() + size_of::<R>() as u32)
     }
 
     /// The finished image; `header` supplies the directory and the settings.

@@ -11,7 +11,7 @@ use crate::catalog::ToolEntry;
 use crate::document::quote;
 pub use crate::emit::{Need, Sizes};
 use crate::structs::{Member, Storage};
-use crate::{CompileError, CompiledTool, Options, Policy, emit};
+use crate::{CompileError, CompiledTool, Mistake, Options, Policy, emit};
 pub use c::{CFiles, CNames};
 
 /// The least limit that is worked out for the text of a call.
@@ -52,6 +52,14 @@ impl Firmware {
         options: &Options,
     ) -> Result<Self, CompileError> {
         let (mut compiled, mut device) = emit::compile_for_device(tools, policy, options)?;
+        let has_rates = device.needs.all.iter().any(|need| need.feature == "rates");
+        if has_rates && policy.store().is_some_and(|store| store != "memory") {
+            let message =
+                "the policy has a `store`, but a generated server counts rates in its RAM";
+            let help =
+                "set `store = \"memory\"`; a restart then forgets the calls that were counted";
+            CompileError::unless_empty(vec![Mistake::new(message).with_help(help)])?;
+        }
         let limits = || compiled.tools.iter().map(|tool| tool.cost.limits.bytes);
         if limits().any(|bytes| bytes == Limits::DEFAULT.bytes) {
             let longest = limits().zip(&device.tools).map(|(bytes, tool)| match tool {

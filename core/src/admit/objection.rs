@@ -1,6 +1,6 @@
 //! The reasons to stop a call that no check of its arguments finds, and their words.
 
-use crate::message::write_name;
+use crate::message::{counted, write_name};
 use crate::state::{Rate, Record, Scope};
 use crate::{Buffer, Kind, Sink, Tool};
 
@@ -191,20 +191,30 @@ impl Limited {
     pub(crate) fn write_message(self, tool: Option<Tool<'_>>, out: &mut Buffer<'_>) {
         let Self { scope, rate, retry_after_ms } = self;
         out.text("Rate limit reached: at most ");
-        crate::message::counted(rate.calls.into(), "call", out);
+        counted(rate.calls as usize, "call", out);
         if let Some(tool) = tool.filter(|_| scope != Scope::Overall) {
             out.text(" to ");
             write_name(tool.name(), out);
         }
-        write_period(rate.period_ms / 1000, out);
+        write_period(whole_seconds(rate.period_ms), out);
         out.text(if scope == Scope::Session { " in one session" } else { "" });
         out.text(". The call was not made. Retry in ");
-        crate::message::counted(retry_after_ms.div_ceil(1000).max(1), "second", out);
+        write_wait(retry_after_ms, out);
         out.text(".");
     }
 }
 
-fn write_period(seconds: u64, out: &mut Buffer<'_>) {
+/// No period is longer than 32 bits of seconds, and so no wait is.
+fn whole_seconds(milliseconds: u64) -> u32 {
+    let (high, low) = ((milliseconds >> 32) as u32, milliseconds as u32);
+    if high < 1000 { crate::division::divide(high, low, 1000).0 } else { u32::MAX }
+}
+
+fn write_wait(milliseconds: u64, out: &mut Buffer<'_>) {
+    counted(whole_seconds(milliseconds.saturating_add(999)).max(1) as usize, "second", out);
+}
+
+fn write_period(seconds: u32, out: &mut Buffer<'_>) {
     out.text(" per ");
     let (count, unit) = match seconds {
         _ if seconds.is_multiple_of(86_400) => (seconds / 86_400, "day"),
@@ -212,7 +222,7 @@ fn write_period(seconds: u64, out: &mut Buffer<'_>) {
         _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
         _ => (seconds, "second"),
     };
-    if count == 1 { out.text(unit) } else { crate::message::counted(count, unit, out) }
+    if count == 1 { out.text(unit) } else { counted(count as usize, unit, out) }
 }
 
 #[cfg(feature = "extended-rules")]
@@ -224,7 +234,7 @@ fn write_overspent(overspent: Overspent, tool: Option<Tool<'_>>, out: &mut Buffe
     write_name(budget.name, out);
     out.text(" allows ");
     out.number(budget.limit);
-    write_period(budget.seconds.into(), out);
+    write_period(budget.seconds, out);
     out.text(if budget.by_tenant { " for all callers together" } else { "" });
     out.text(". The call was not made. ");
     let Some(wait) = retry_after_ms else {
@@ -232,6 +242,6 @@ fn write_overspent(overspent: Overspent, tool: Option<Tool<'_>>, out: &mut Buffe
     };
     out.number(left);
     out.text(" is left now, and there will be room for this call in ");
-    crate::message::counted(wait.div_ceil(1000).max(1), "second", out);
+    write_wait(wait, out);
     out.text(".");
 }

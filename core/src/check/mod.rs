@@ -9,6 +9,8 @@ mod ambiguity;
 mod as_sent;
 #[cfg(feature = "state")]
 mod canonical;
+#[cfg(all(feature = "device", any(feature = "guards", feature = "rules")))]
+mod decoded;
 mod fields;
 #[cfg(feature = "guards")]
 mod guards;

@@ -396,7 +396,7 @@ impl Check<'_> {
         for problem in 0..self.eval.problems.len {
             let record = self.eval.problems.records.get(problem)?;
             let (mut id, mut objects) =
-                (record.value, if record.code().is_unknown_field() { 2 } else { 0 });
+                (record.value, if record.is_unknown_field() { 2 } else { 0 });
             while objects > 0 && id != TokenId::ROOT {
                 id = self.eval.tape.token(id).parent;
                 if self.eval.tape.tokens.get(id.index())?.kind() == Type::Object {

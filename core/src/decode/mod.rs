@@ -6,80 +6,101 @@
 //! messages are a host's, written by the same code. Strings are decoded where they lie.
 //!
 //! Where rules or guards read a call, no token is given up, and they run on the result.
+//!
+//! All its state is in one struct, and its functions are short and take few arguments. On a
+//! Cortex-M that is both the least code and the fewest instructions.
 
-mod demands;
 mod number;
 #[cfg(any(feature = "guards", feature = "rules"))]
 mod policy;
+mod steps;
 mod store;
 mod text;
 mod tokens;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::image::Tool;
-use crate::image::decoding::{DeviceTool, Slot};
-use crate::image::layout::Ref;
-use crate::json::{Syntax, Token, TokenId};
-use crate::memory::{take, take_mut};
+use crate::image::decoding::{DeviceTool, Inside, Slot};
+use crate::image::layout::ToolRecord;
+use crate::image::{Image, Tool};
+use crate::json::parse::syntax_fault;
+use crate::json::{Syntax, Tape, Token, TokenId, mark};
+use crate::memory::take_mut;
 use crate::problem::{MAX_PROBLEMS, Problems, Record};
-use crate::stage::{Refusal, Stage};
-use crate::{Context, Verdict};
+use crate::stage::{Decoded, Refusal, Stage};
+use crate::{Context, Limit, Verdict};
+use number::Scaled;
 
 /// A value's slot, and what is known of it while it is an open container.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Level {
-    /// None for a value that nothing checks.
-    slot: Ref,
-    /// Where the object or item that holds the value starts in the struct.
+    /// All zeros for a value that nothing checks.
+    slot: Slot,
+    /// How far the value lies from its slot's offset, by the indices of the items around it.
     base: u32,
-    /// A bit for each member seen, by its position modulo 32.
-    members: u32,
-    required: u32,
+    /// For an object, how many required members have yet to come. For an array, not zero if two of
+    /// its items may be equal.
+    doubts: u32,
+    /// A bit for each child, modulo 32: by a member's position, or by what is stored for an item.
+    seen: u32,
 }
 
 const _: () = assert!(size_of::<Level>() == crate::workspace::LEVEL_BYTES);
 
-struct Decoder<'a> {
-    tool: Tool<'a>,
-    record: &'a DeviceTool,
-    text: &'a mut [u8],
-    tokens: &'a mut [Token],
+/// Why the text was not read to its end.
+#[derive(Clone, Copy)]
+enum Halt {
+    Malformed(Syntax),
+    Limit(Limit),
+}
+
+/// The fields that are used most come first, where the shortest instructions reach them. Those that
+/// start as zeros lie together.
+#[repr(C)]
+struct Decoder<'a, 'o> {
+    /// The value that began last, or that is ending: a copy of its token, its place, and its level.
+    value: Token,
+    id: TokenId,
+    /// The repeated member that the parser would name; the root for none.
+    duplicate: TokenId,
+    level: Level,
+    /// The innermost container that is open. Its links are written to its token only when it ends,
+    /// or when another opens.
+    holder: Token,
+    around: Level,
     /// The next byte of the text, and the containers that are open there.
     at: usize,
     depth: usize,
     used: usize,
-    /// One more than the last token that a problem names.
+    /// One more than the last token that must be kept.
     pinned: usize,
-    levels: &'a mut [Level],
+    /// What the value is compared by, and what is stored for it.
+    measure: i32,
+    bits: u64,
+    text: &'a mut [u8],
+    tokens: &'a mut [Token],
+    inside: &'a Inside,
+    children: &'a [u8],
+    parent: TokenId,
+    image: Image<'a>,
+    record: &'a DeviceTool,
+    /// The levels, and at the end what a double is worked out in. Only levels that have no slot
+    /// can reach that far, and no double is made while one of those is open.
+    scratch: &'a mut [u32],
+    out: &'o mut [u8],
+    limits: &'a ToolRecord,
     problems: Problems<'a>,
-    /// The slot of the value that began last, or that is ending.
-    slot: &'a Slot,
-    /// What a double is worked out in.
-    limbs: &'a mut [u32],
-    /// The repeated member that the parser would name.
-    duplicate: TokenId,
-    out: &'a mut [u8],
+    /// The problem that a test would have, if it failed.
+    problem: Record,
+    values: u32,
+    number: Scaled,
     /// For the defaults that rules and guards see.
     #[cfg(any(feature = "guards", feature = "rules"))]
     arena: (&'a mut [u8], usize),
     /// There was no room for one of those.
     #[cfg(any(feature = "guards", feature = "rules"))]
     lacks_default: bool,
-}
-
-/// What a pass leaves in the workspace.
-#[derive(Clone, Copy)]
-struct Decoded {
-    stage: Stage,
-    problems: (usize, u32),
-    #[cfg(any(feature = "guards", feature = "rules"))]
-    used: (usize, usize),
-}
-
-fn token_words(record: &DeviceTool) -> usize {
-    usize::from(record.tokens.get()) * (size_of::<Token>() / 4)
 }
 
 const PROBLEM_WORDS: usize = MAX_PROBLEMS * size_of::<Record>() / 4;
@@ -94,74 +115,120 @@ pub(crate) fn check<'a>(
     text: &'a mut [u8],
     workspace: &'a mut [u32],
     out: &mut [u8],
-    context: &Context<'_>,
+    _context: &Context<'_>,
 ) {
     let decoded = decode(verdict.tool, record, text, workspace, out);
     #[cfg(any(feature = "guards", feature = "rules"))]
-    if record.keeps_tokens != 0 {
-        return *verdict = policy::apply(decoded, (verdict.tool, record), text, workspace, context);
+    let decoded = match decoded.stage {
+        Stage::Accepted | Stage::Refused(Refusal::Invalid) if record.keeps_tokens != 0 => {
+            crate::Check::apply_policy(verdict.tool, decoded, _context)
+        }
+        _ => decoded,
+    };
+    let Decoded { stage, tape, problems, .. } = decoded;
+    (verdict.json.input, verdict.json.tokens) = (tape.input, tape.tokens);
+    if crate::linked::POLICY {
+        (verdict.json.image, verdict.json.arena) = (tape.image, tape.arena);
     }
-    let (_, memory) = (context, &mut &*workspace);
-    (verdict.json.input, verdict.json.tokens) = (text, take(memory, token_words(record)));
-    verdict.records = take(memory, PROBLEM_WORDS).get(..decoded.problems.0).unwrap_or_default();
-    (verdict.stage, verdict.more) = (decoded.stage, decoded.problems.1);
+    let records: &[Record] = problems.records;
+    verdict.records = records.get(..problems.len).unwrap_or_default();
+    (verdict.stage, verdict.more) = (stage, problems.more);
 }
 
-#[inline(never)]
-fn decode(
-    tool: Tool<'_>,
-    record: &DeviceTool,
-    text: &mut [u8],
-    mut workspace: &mut [u32],
+/// Rules need the stack that this takes.
+#[cfg_attr(any(feature = "guards", feature = "rules"), inline(never))]
+#[cfg_attr(not(any(feature = "guards", feature = "rules")), inline(always))]
+fn decode<'a>(
+    tool: Tool<'a>,
+    record: &'a DeviceTool,
+    text: &'a mut [u8],
+    mut workspace: &'a mut [u32],
     out: &mut [u8],
-) -> Decoded {
+) -> Decoded<'a> {
     let memory = &mut workspace;
+    let token_words = usize::from(record.tokens.get()) * (size_of::<Token>() / 4);
+    let records = take_mut::<u32>(memory, PROBLEM_WORDS).first_chunk_mut::<PROBLEM_WORDS>();
+    let records = records.map(bytemuck::must_cast_mut::<_, [Record; MAX_PROBLEMS]>);
+    let tokens =
+        take_mut::<u32>(memory, token_words).as_chunks_mut::<{ size_of::<Token>() / 4 }>().0;
     let mut decoder = Decoder {
-        tool,
-        record,
-        text,
-        tokens: take_mut(memory, token_words(record)),
+        tokens: bytemuck::must_cast_slice_mut(tokens),
+        problems: Problems { records: records.map_or(&mut [], |all| all), len: 0, more: 0 },
         #[cfg(any(feature = "guards", feature = "rules"))]
         arena: (take_mut(memory, policy::arena_words(record)), 0),
         #[cfg(any(feature = "guards", feature = "rules"))]
         lacks_default: false,
-        problems: Problems { records: take_mut(memory, PROBLEM_WORDS), len: 0, more: 0 },
-        levels: take_mut(memory, usize::from(record.levels) * (size_of::<Level>() / 4)),
-        limbs: core::mem::take(memory),
-        slot: &Slot::NOTHING,
+        scratch: workspace,
+        parent: TokenId::NONE,
+        id: TokenId::ROOT,
+        value: Token::zeroed(),
+        problem: Record::zeroed(),
+        duplicate: TokenId::ROOT,
+        level: Level::zeroed(),
         at: 0,
         depth: 0,
         used: 0,
         pinned: 0,
-        duplicate: TokenId::NONE,
+        measure: 0,
+        values: 0,
+        bits: 0,
+        holder: Token::zeroed(),
+        around: Level::zeroed(),
+        inside: &Inside::NOTHING,
+        children: &record.root,
+        text,
+        image: tool.image,
+        record,
         out,
+        limits: tool.record,
+        number: Scaled::default(),
     };
-    let stage = match decoder.read() {
-        Err(error) => Stage::Refused(error.into()),
-        #[cfg(any(feature = "guards", feature = "rules"))]
-        Ok(()) if decoder.lacks_default => Stage::Refused(crate::Limit::Workspace.into()),
-        Ok(()) if decoder.duplicate != TokenId::NONE => {
-            // A host finds it before any key is known to be declared, and so hides more of them.
-            decoder
-                .tokens
-                .iter_mut()
-                .take(decoder.used)
-                .for_each(|token| token.flags &= !crate::json::mark::DECLARED);
-            Stage::Refused(Refusal::Malformed(Syntax::DuplicateKey, decoder.duplicate.index()))
-        }
-        Ok(()) if decoder.problems.is_empty() => Stage::Accepted,
-        Ok(()) => Stage::Refused(Refusal::Invalid),
-    };
-    #[cfg(any(feature = "guards", feature = "rules"))]
-    if stage == Stage::Accepted {
-        decoder.fill_defaults();
+    let stage = decoder.run();
+    let Decoder { text, tokens, mut problems, .. } = decoder;
+    // While the text was read, this field held each problem's turn. Only the evaluator's messages
+    // read it.
+    if crate::linked::EVALUATOR {
+        problems.all().iter_mut().for_each(|problem| problem.option = 0);
     }
-    // While the text was read, this field held each problem's turn.
-    decoder.problems.all().iter_mut().for_each(|problem| problem.option = 0);
+    let (arena, arena_used) = cfg_select! {
+        any(feature = "guards", feature = "rules") => { decoder.arena }
+        _ => { (&mut [][..], 0) }
+    };
+    let (image, tokens_used) = (tool.image.bytes, decoder.used);
     Decoded {
         stage,
-        problems: (decoder.problems.len, decoder.problems.more),
+        tape: Tape { input: text, image, tokens, arena, tokens_used, arena_used },
+        problems,
         #[cfg(any(feature = "guards", feature = "rules"))]
-        used: (decoder.used, decoder.arena.1),
+        scratch: decoder.scratch,
+    }
+}
+
+impl Decoder<'_, '_> {
+    #[inline(never)]
+    fn run(&mut self) -> Stage {
+        if cfg!(any(feature = "guards", feature = "rules")) && self.record.keeps_tokens != 0 {
+            self.pinned = usize::MAX;
+        }
+        Stage::Refused(match self.read() {
+            Err(Halt::Malformed(syntax)) => {
+                let (syntax, at) = syntax_fault(self.text, self.at, syntax);
+                Refusal::Malformed(syntax, at)
+            }
+            Err(Halt::Limit(limit)) => limit.into(),
+            #[cfg(any(feature = "guards", feature = "rules"))]
+            Ok(()) if self.lacks_default => Limit::Workspace.into(),
+            Ok(()) if self.duplicate != TokenId::ROOT => {
+                // A host finds it before any key is known to be declared, and so hides more of them.
+                self.tokens.iter_mut().for_each(|token| token.flags &= !mark::DECLARED);
+                Refusal::Malformed(Syntax::DuplicateKey, self.duplicate.index())
+            }
+            Ok(()) if !self.problems.is_empty() => Refusal::Invalid,
+            Ok(()) => {
+                #[cfg(any(feature = "guards", feature = "rules"))]
+                self.fill_defaults();
+                return Stage::Accepted;
+            }
+        })
     }
 }

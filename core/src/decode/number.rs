@@ -1,9 +1,7 @@
 //! Numbers as scaled integers, which compare exactly with no big numbers and no floating point.
 
-use core::cmp::Ordering;
-
 use crate::division::divide;
-use crate::image::decoding::Bound;
+use crate::image::decoding::{self, Bound, SHORT};
 use crate::json::double;
 
 /// An exponent beyond this outweighs any count of digits that a text can hold.
@@ -13,113 +11,158 @@ const HUGE_EXPONENT: i32 = 1 << 27;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Scaled {
     size: u64,
-    /// Never for zero.
-    is_negative: bool,
+    /// It is spelt with a minus, which zero may be.
+    has_minus: bool,
     /// A digit that was dropped is not zero.
     pub(super) has_fraction: bool,
     /// It is above `u64::MAX`, which `size` then holds.
     is_huge: bool,
 }
 
-/// The digits of a valid number, with any point among them, and how many stand before the point
-/// once the exponent is applied.
-fn split(text: &[u8]) -> (&[u8], i32) {
-    let digits = if let [b'-', rest @ ..] = text { rest } else { text };
-    let (mut end, mut whole) = (0, None);
-    while let Some(byte @ ..=b'9') = digits.get(end) {
-        whole = if *byte == b'.' { Some(end) } else { whole };
-        end += 1;
-    }
-    let (digits, tail) = digits.split_at_checked(end).unwrap_or_default();
-    let (mut exponent, mut sign) = (0, 1);
-    for byte in tail {
+/// How many digits of a valid number stand before its point, once the exponent is applied.
+#[inline(never)]
+fn whole_digits(text: &[u8]) -> i32 {
+    // The sign is zero until the exponent begins, and so is the weight once the point has passed.
+    let (mut whole, mut weight, mut exponent, mut sign) = (0, 1, 0, 0);
+    for &byte in text {
         match byte {
-            b'-' => sign = -1,
-            b'0'..=b'9' => exponent = HUGE_EXPONENT.min(exponent * 10 + i32::from(byte & 15)),
-            _ => {}
+            b'.' => weight = 0,
+            b'-' => sign = -sign,
+            b'E'.. => sign = 1,
+            ..b'0' => {}
+            _ if sign == 0 => whole += weight,
+            _ => exponent = HUGE_EXPONENT.min(exponent * 10 + i32::from(byte & 15)),
         }
     }
-    (digits, whole.unwrap_or(end) as i32 + sign * exponent)
+    whole + sign * exponent
 }
 
 impl Scaled {
-    /// [`read`](Self::read), with a shorter way for an integer of a few digits that is not scaled.
-    #[inline(always)]
-    pub(super) fn of(text: &[u8], is_plain: bool, decimals: u8) -> Self {
-        let ([b'0'..=b'9', ..], true, 0, ..=9) = (text, is_plain, decimals, text.len()) else {
-            return Self::read(text, decimals);
-        };
-        let mut size = 0_u32;
-        for digit in text {
-            size = size * 10 + u32::from(digit & 15);
-        }
-        Self { size: size.into(), ..Self::default() }
-    }
-
-    /// The valid number `text`, times ten to the power of `decimals`.
+    /// Becomes the valid number `text`, times ten to the power of `decimals`.
     #[inline(never)]
-    pub(super) fn read(text: &[u8], decimals: u8) -> Self {
-        let (mut digits, whole) = split(text);
-        let (mut number, mut wanted) = (Self::default(), whole + i32::from(decimals));
+    pub(super) fn read(&mut self, mut text: &[u8], decimals: u8) {
+        *self = Self { has_minus: text.first() == Some(&b'-'), ..Self::default() };
+        let mut wanted = whole_digits(text) + i32::from(decimals);
         loop {
-            let digit = match digits.split_off_first() {
-                Some(b'.') => continue,
-                Some(digit) => digit & 15,
-                None if wanted <= 0 || number.size == 0 || number.is_huge => break,
-                None => 0,
+            let digit = match text {
+                [byte @ ..b'E', rest @ ..] => {
+                    text = rest;
+                    if *byte < b'0' {
+                        continue;
+                    }
+                    byte & 15
+                }
+                _ if wanted <= 0 || self.size == 0 || self.is_huge => return,
+                _ => 0,
             };
-            if wanted <= 0 {
-                number.has_fraction |= digit != 0;
-                continue;
+            if wanted > 0 {
+                self.append(digit);
+            } else if digit != 0 {
+                self.has_fraction = true;
             }
-            let (size, overflows) = number.size.wrapping_mul(10).overflowing_add(digit.into());
-            number.is_huge |= overflows || number.size > u64::MAX / 10;
-            (number.size, wanted) = (if number.is_huge { u64::MAX } else { size }, wanted - 1);
+            wanted -= 1;
         }
-        number.is_negative =
-            text.first() == Some(&b'-') && (number.size != 0 || number.has_fraction);
-        number
     }
 
-    #[inline]
-    pub(super) fn is_exact(&self) -> bool {
+    /// The same for an integer with no point or exponent, if it has a few digits and no sign.
+    #[inline(always)]
+    pub(super) fn read_short(&mut self, text: &[u8]) -> bool {
+        let ([b'0'..=b'9', ..], ..=9) = (text, text.len()) else { return false };
+        let size = text.iter().fold(0, |size, digit| size * 10 + u32::from(digit & 15));
+        *self = Self { size: size.into(), ..Self::default() };
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn is_short(&self) -> bool {
+        self.size < SHORT.into()
+    }
+
+    #[inline(never)]
+    fn append(&mut self, digit: u8) {
+        let low = u64::from(self.size as u32) * 10 + u64::from(digit);
+        let high = (self.size >> 32) * 10 + (low >> 32);
+        self.size = high << 32 | u64::from(low as u32);
+        if high >> 32 != 0 {
+            (self.size, self.is_huge) = (u64::MAX, true);
+        }
+    }
+
+    #[inline(always)]
+    fn is_exact(&self) -> bool {
         !(self.has_fraction | self.is_huge)
     }
 
-    pub(super) fn compare(&self, bound: &Bound) -> Ordering {
-        let is_further = match self.size.cmp(&bound.size.get()) {
-            _ if self.is_negative != (bound.is_negative != 0) => true,
-            Ordering::Equal if self.is_exact() => return Ordering::Equal,
-            order => order.is_ge(),
+    /// Its [`decoding::doubled`]; for a number that is not [`SHORT`], one beyond all that are.
+    #[inline(always)]
+    pub(super) fn doubled(&self) -> i32 {
+        decoding::doubled(self.size.min(SHORT.into()) as u32, !self.has_fraction, self.has_minus)
+    }
+
+    #[inline(never)]
+    pub(super) fn is_within(&self, bound: &Bound) -> bool {
+        let (size, is_negative) = (bound.size.get(), bound.is_negative != 0);
+        // As a bit of `orders`, for the sizes alone. Zero has either sign.
+        let order = if self.size == size && self.is_exact() && size == 0 {
+            1
+        } else if self.has_minus != is_negative || self.size > size {
+            2
+        } else if self.size < size {
+            0
+        } else {
+            2 - u8::from(self.is_exact())
         };
-        if is_further == self.is_negative { Ordering::Less } else { Ordering::Greater }
+        bound.orders >> if self.has_minus { 2 - order } else { order } & 1 != 0
     }
 
     /// `step` is below 2^31.
+    #[inline(never)]
     pub(super) fn is_multiple_of(&self, step: u32) -> bool {
-        let (high, low) = ((self.size >> 32) as u32, self.size as u32);
-        let rest = match high.checked_rem(step) {
-            Some(0) => low.checked_rem(step),
-            rest => rest.map(|rest| divide(rest, low, step).1),
-        };
-        self.is_exact() && rest == Some(0)
+        let rest = ((self.size >> 32) as u32).checked_rem(step);
+        self.is_exact() && rest.is_some_and(|rest| divide(rest, self.size as u32, step).1 == 0)
     }
 
     /// Whether two valid numbers are equal, and whole once scaled.
     #[inline(never)]
     pub(super) fn are_equal(one: &[u8], other: &[u8], decimals: u8) -> bool {
-        let (one, other) = (Self::read(one, decimals), Self::read(other, decimals));
-        one.is_exact()
-            && other.is_exact()
-            && (one.size, one.is_negative) == (other.size, other.is_negative)
+        let (mut first, mut second) = (Self::default(), Self::default());
+        first.read(one, decimals);
+        second.read(other, decimals);
+        first.is_exact()
+            && second.is_exact()
+            && first.size == second.size
+            && (first.has_minus == second.has_minus || first.size == 0)
     }
 
-    /// Its two's complement, if it is an integer that `width` bytes hold.
-    pub(super) fn to_bits(self, width: usize, is_signed: bool) -> Option<u64> {
-        let magnitude = self.size - u64::from(self.is_negative && self.size != 0);
-        let fits = magnitude.leading_zeros() as usize + 8 * width >= 64 + usize::from(is_signed);
-        let bits = if self.is_negative { !magnitude } else { magnitude };
-        (fits && self.is_exact() && (is_signed || !self.is_negative)).then_some(bits)
+    /// Its two's complement.
+    #[inline(always)]
+    pub(super) fn to_bits(&self) -> u64 {
+        if self.has_minus { self.size.wrapping_neg() } else { self.size }
+    }
+
+    /// The bits of the double nearest to its quotient by `divisor`. It is exact, and both are
+    /// [`SHORT`], so the quotient lies halfway between no two doubles.
+    #[inline(never)]
+    pub(super) fn quotient_bits(&self, mut divisor: u32) -> u64 {
+        let (mut rest, mut top) = (self.size as u32, u32::from(self.has_minus) << 11);
+        if rest != 0 {
+            // The quotient's leading one adds to the exponent.
+            top += 1022;
+            while rest >= divisor && divisor.wrapping_sub(1) < SHORT {
+                (divisor, top) = (divisor << 1, top + 1);
+            }
+            while rest < divisor {
+                (rest, top) = (rest << 1, top - 1);
+            }
+        }
+        let (mut bits, mut bit) = (u64::from(top) << 52, 1_u64 << 52);
+        while rest != 0 && bit != 0 {
+            if rest >= divisor {
+                (rest, bits) = (rest - divisor, bits + bit);
+            }
+            (rest, bit) = (rest << 1, bit >> 1);
+        }
+        bits + u64::from(rest >= divisor)
     }
 }
 
@@ -127,14 +170,16 @@ impl Scaled {
 /// are too many digits.
 #[inline(never)]
 pub(super) fn double_bits(text: &[u8], limbs: &mut [u32; double::LIMBS]) -> Option<u64> {
-    let (mut digits, mut magnitude) = split(text);
+    let unsigned = crate::format::ascii::skip_byte(text, b'-').unwrap_or(text);
+    let end = unsigned.iter().position(|&byte| byte >= b'E').unwrap_or(unsigned.len());
+    let (mut digits, mut magnitude) = (crate::memory::part(unsigned, 0, end), whole_digits(text));
     while let [zero @ (b'0' | b'.'), rest @ ..] = digits {
         (digits, magnitude) = (rest, magnitude - i32::from(*zero == b'0'));
     }
     while let [rest @ .., b'0' | b'.'] = digits {
         digits = rest;
     }
-    let sign = u64::from(text.first() == Some(&b'-')) << 63;
+    let sign = u64::from(unsigned.len() < text.len()) << 63;
     Some(sign | double::bits_of_digits(digits, magnitude, limbs)?)
 }
 
@@ -164,21 +209,35 @@ mod tests {
     fn agrees_with_exact_decimals_and_with_std() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..50_000 {
-            let (text, decimals) = (spelling(&mut random), random.u8(..4));
-            let (exact, scaled) =
-                (Decimal::new(text.as_bytes()), Scaled::read(text.as_bytes(), decimals));
+            let (text, decimals) = (spelling(&mut random), random.u8(..9));
+            let read = |decimals| {
+                let mut number = Scaled::default();
+                number.read(text.as_bytes(), decimals);
+                number
+            };
+            let (exact, scaled) = (Decimal::new(text.as_bytes()), read(decimals));
             let size = if random.bool() { scaled.size } else { random.u64(..) >> random.u32(..64) };
             let is_negative = size != 0 && random.bool();
             let bound = format!("{}{size}e-{decimals}", if is_negative { "-" } else { "" });
-            let record = Bound { size: U64::new(size), is_negative: is_negative.into() };
             let order = exact.cmp(&Decimal::new(bound.as_bytes()));
-            assert_eq!(scaled.compare(&record), order, "{text} {bound}");
+            let own = 1 << (order as i8 + 1);
+            for (orders, is_within) in [(own, true), (!own, false)] {
+                let record =
+                    Bound { size: U64::new(size), is_negative: is_negative.into(), orders };
+                assert_eq!(scaled.is_within(&record), is_within, "{text} {bound}");
+            }
+            if size < SHORT.into() {
+                let doubled = decoding::doubled(size as u32, true, is_negative);
+                assert_eq!(scaled.doubled().cmp(&doubled), order, "{text} {bound}");
+            }
+            if scaled.is_exact() && scaled.size < SHORT.into() {
+                let bits = scaled.quotient_bits(10_u32.pow(decimals.into()));
+                assert_eq!(bits, text.parse::<f64>().unwrap().to_bits(), "{text}");
+            }
 
-            let whole = Scaled::read(text.as_bytes(), 0);
-            assert_eq!(whole.to_bits(8, true).map(|bits| bits as i64), exact.to_i64(), "{text}");
-            assert_eq!(whole.to_bits(8, false), exact.to_u64(), "{text}");
-            let narrow = exact.to_i64().and_then(|wide| i8::try_from(wide).ok());
-            assert_eq!(whole.to_bits(1, true).map(|bits| bits as i8), narrow, "{text}");
+            let whole = read(0);
+            assert!(exact.to_i64().is_none_or(|own| own == whole.to_bits() as i64), "{text}");
+            assert!(exact.to_u64().is_none_or(|own| own == whole.to_bits()), "{text}");
             let step = random.u32(1..12);
             let divides = exact.to_u64().map(|size| size % u64::from(step) == 0);
             assert!(divides.is_none_or(|divides| divides == whole.is_multiple_of(step)), "{text}");

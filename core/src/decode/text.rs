@@ -1,178 +1,229 @@
 //! The loop over a call's text. It reads keys and values as the parser does, with the same code.
-//!
-//! Each step is a function that is never inlined. Built for size, one large function spends most of
-//! its instructions moving values to and from the stack.
 
 use bytemuck::Zeroable;
 
-use super::{Decoder, Level};
-use crate::Limit;
-use crate::image::decoding::{Form, Slot, slot_flag, turn};
+use super::{Decoder, Halt, Level};
+use crate::image::decoding::{Inside, Slot, inside_flag, slot_flag, turn};
 use crate::image::layout::Ref;
-use crate::json::lex::{self, fault, skip_space};
-use crate::json::parse::{closer, read_token, syntax_fault};
-use crate::json::{Offset, ParseError, Syntax, Token, TokenId, Type, mark, widen};
+use crate::image::packed::PackedNames;
+use crate::json::lex::{self, Lexer, skip_space};
+use crate::json::parse::{closer, read_token};
+use crate::json::{Offset, Syntax, Token, TokenId, Type, mark, widen};
 use crate::problem::Code;
+use crate::{Limit, linked};
+
+const _: () = assert!(
+    Type::Object as u8 - Type::Array as u8 == inside_flag::OBJECT
+        && Type::Array as u8 & inside_flag::OBJECT == 0
+);
 
 /// The base of an item for which the struct has no room. Nothing is written there.
 const NOWHERE: u32 = 1 << 30;
 
-impl Decoder<'_> {
+impl Decoder<'_, '_> {
     #[inline(always)]
-    pub(super) fn read(&mut self) -> Result<(), ParseError> {
-        let record = self.tool.record;
+    pub(super) fn read(&mut self) -> Result<(), Halt> {
         // The evaluator has applied the limits already, to the text as it was sent.
-        let is_limited = !(crate::linked::EVALUATOR && record.root.is_some());
-        let (mut parent, mut values) = (TokenId::NONE, 0);
+        let is_limited = !(linked::EVALUATOR && self.limits.root.is_some());
         loop {
-            let mut token = Token { parent, ..Token::EMPTY };
-            self.read_token(&mut token)?;
-            values += 1;
-            if values > record.max_values.get() && is_limited {
-                return Err(Limit::Values.into());
+            self.read_token().map_err(Halt::Malformed)?;
+            self.values += 1;
+            if self.values > self.limits.max_values.get() && is_limited {
+                return Err(Halt::Limit(Limit::Values));
+            } else if self.used >= self.tokens.len() {
+                return Err(Halt::Limit(Limit::Workspace));
             }
-            let mut level = Level::zeroed();
-            let mut id = self.begin(&token, &mut level).ok_or(Limit::Workspace)?;
-            if token.is_container() {
-                if self.depth >= record.max_depth.get() as usize && is_limited {
-                    return Err(Limit::Depth.into());
+            if self.depth == 0 && self.value.is(Type::Null) {
+                self.read_null_as_object();
+            }
+            self.begin();
+            let mut has_ended = !self.value.is_container();
+            if !has_ended {
+                if self.depth >= self.limits.max_depth.get() as usize && is_limited {
+                    return Err(Halt::Limit(Limit::Depth));
                 }
-                if self.peek() != closer(token.kind() == Type::Object) {
-                    if let Some(open) = self.levels.get_mut(self.depth) {
-                        *open = level;
-                    }
-                    (parent, self.depth) = (id, self.depth + 1);
-                    continue;
-                }
-                self.at += 1;
+                self.open();
             }
             loop {
-                self.check_value(id, &level);
-                self.keep_or_drop(id);
-                let byte = self.peek();
-                if self.depth == 0 && self.at >= self.text.len() {
-                    return Ok(());
-                } else if self.depth == 0 {
-                    return Err((Syntax::TrailingText, self.at).into());
+                if has_ended {
+                    self.check_value();
+                    self.keep_or_drop();
                 }
-                self.at += 1;
-                if byte == b',' {
+                let byte = skip_space(self.text, &mut self.at);
+                if self.depth == 0 {
+                    let is_whole = self.at >= self.text.len();
+                    return is_whole.then_some(()).ok_or(Halt::Malformed(Syntax::TrailingText));
+                } else if byte == b',' && has_ended {
+                    self.at += 1;
+                    break;
+                } else if byte == closer(self.holder.is(Type::Object)) {
+                    self.close();
+                    has_ended = true;
+                } else if has_ended {
+                    return Err(Halt::Malformed(Syntax::ExpectedComma));
+                } else {
                     break;
                 }
-                let holder = self.token(parent);
-                if byte != closer(holder.kind() == Type::Object) {
-                    return Err(fault(self.text, self.at - 1, Syntax::ExpectedComma).into());
-                }
-                (id, parent, self.depth) = (parent, holder.parent, self.depth - 1);
-                level = self.levels.get(self.depth).copied().unwrap_or(Level::zeroed());
-                self.slot = self.slot_at(level.slot);
             }
         }
     }
 
-    #[inline(always)]
-    fn peek(&mut self) -> u8 {
-        skip_space(self.text, &mut self.at)
-    }
-
-    /// Reads the next child of the token's parent: a scalar, or the bracket that opens a container.
+    /// Reads the next child of the open container: a scalar, or the bracket that opens another.
     /// The token keeps the marks of its escapes.
     #[inline(never)]
-    fn read_token(&mut self, token: &mut Token) -> Result<(), ParseError> {
-        let holder = self.token(token.parent);
-        token.key_start = holder.len;
-        let is_member = holder.kind() == Type::Object;
-        let mut lexer = lex::Lexer::new(self.text, self.at);
-        read_token(&mut lexer, token, is_member)
-            .map_err(|syntax| syntax_fault(self.text, lexer.at, syntax))?;
+    fn read_token(&mut self) -> Result<(), Syntax> {
+        let (parent, key_start) = (self.parent, self.holder.len);
+        self.holder.len += 1;
+        self.value = Token { parent, key_start, next: TokenId::NONE, ..Token::zeroed() };
+        let mut lexer = Lexer::new(self.text, self.at);
+        let outcome = read_token(&mut lexer, &mut self.value, self.holder.is(Type::Object));
         self.at = lexer.at;
+        let token = &mut self.value;
         if token.has(mark::KEY_ESCAPED) {
-            token.key_len = self.unescape(token.key_start, token.key_len);
+            unescape(self.text, token.key_start, &mut token.key_len);
         }
         if token.has(mark::TEXT_ESCAPED) {
-            token.len = self.unescape(token.start, token.len);
+            unescape(self.text, token.start, &mut token.len);
         }
-        Ok(())
+        outcome
     }
 
-    #[inline(never)]
-    fn unescape(&mut self, start: Offset, length: Offset) -> Offset {
-        let content = self.text.get_mut(start as usize..start as usize + length as usize);
-        lex::unescape(content.unwrap_or_default()) as Offset
+    /// A call's `null` stands for `{}`, so its last letter becomes the closing brace.
+    #[inline(always)]
+    fn read_null_as_object(&mut self) {
+        (self.value.flags, self.value.start) = (Type::Object as u32, TokenId::NONE.0);
+        self.at -= 1;
+        self.text.get_mut(self.at).into_iter().for_each(|byte| *byte = b'}');
     }
 
-    /// Holds the token of a value that has just begun, and finds its slot.
+    /// Finds the slot of a value that has just begun, and holds its token.
     #[inline(never)]
-    fn begin(&mut self, token: &Token, level: &mut Level) -> Option<TokenId> {
-        let id = TokenId(self.used as Offset);
-        let held = self.tokens.get_mut(self.used)?;
-        *held = *token;
-        (self.used, self.slot) = (self.used + 1, &Slot::NOTHING);
-        if self.depth == 0 {
-            level.slot = self.record.root;
-            if held.kind() == Type::Null {
-                // A call's `null` stands for `{}`.
-                (held.flags, held.start) = (Type::Object as u32, TokenId::NONE.0);
+    fn begin(&mut self) {
+        let key = self.span(self.value.key_start, self.value.key_len);
+        let mut names = PackedNames::new(self.children, size_of::<Slot>());
+        let position = names.seek(key);
+        (self.id, self.used) = (TokenId::at(self.used), self.used + 1);
+        (self.level.base, self.level.doubts) = (self.around.base, 0);
+        let Some(position) = position else { return self.begin_undeclared() };
+        self.take_slot(names.bytes);
+        if !self.value.has(mark::MEMBER) {
+            let (index, inside) = (widen(self.value.key_start), self.inside);
+            self.level.base += index * u32::from(inside.stride.get());
+            if index >= inside.capacity.get().into() && self.depth > 0 {
+                self.level.base = NOWHERE;
             }
-            self.slot = self.slot_at(level.slot);
-        } else if let Some(around) = self.levels.get(self.depth - 1) {
-            let holder = self.slot_at(around.slot);
-            level.base = around.base.wrapping_add(holder.offset.get().into());
-            if token.has(mark::MEMBER) {
-                level.slot = self.member_slot(id, token, holder);
-            } else if holder.form == Form::Array as u8 {
-                let (index, stride) = (widen(token.key_start), u32::from(holder.stride.get()));
-                level.base = if index < holder.size.get().into() {
-                    level.base + index * stride
-                } else {
-                    NOWHERE
-                };
-                (level.slot, self.slot) = (holder.inner, self.slot_at(holder.inner));
-            }
-        } else if token.has(mark::MEMBER) {
-            self.look_for_duplicate(id, token);
+            return self.hold();
         }
-        if token.is_container() || self.depth == 0 {
-            self.initialise(self.slot, level.base);
+        let flags = self.level.slot.flags;
+        self.value.flags |= mark::DECLARED;
+        if flags & slot_flag::REQUIRED != 0 {
+            self.value.flags |= mark::NEEDED;
+            self.around.doubts = self.around.doubts.wrapping_sub(1);
         }
-        Some(id)
+        if linked::POLICY && flags & slot_flag::ADDED != 0 {
+            self.value.flags |= mark::IMPLIED;
+        }
+        self.hold();
+        if self.see(position as u32) {
+            self.look_for_duplicate();
+        }
     }
 
-    /// Judges the key of a member, and gives its slot.
+    /// The same for one that its container has no slot for.
     #[inline(never)]
-    fn member_slot(&mut self, id: TokenId, token: &Token, holder: &Slot) -> Ref {
-        let (image, key) = (self.tool.image, self.span(token.key_start, token.key_len));
-        let mut found = None;
-        if holder.is_object() {
-            found = image.find_name(holder.inner, key);
-            if found.is_none() && self.depth == 1 {
-                found = image.find_name(self.record.extras, key);
-            }
-        }
-        let (mut slot, mut may_repeat) = (Ref::NONE, true);
-        if let Some((position, entry)) = found {
-            slot = entry.operand;
-            self.slot = self.slot_at(slot);
-            let flags = self.slot.flags;
-            let is_required = flags & slot_flag::REQUIRED != 0;
-            let needed = if is_required { mark::NEEDED } else { 0 };
-            let implied = if flags & slot_flag::ADDED != 0 { mark::IMPLIED } else { 0 };
-            self.mark(id, mark::DECLARED | needed | implied);
-            if let Some(around) = self.levels.get_mut(self.depth.wrapping_sub(1)) {
-                may_repeat = around.members >> (position % 32) & 1 != 0;
-                around.members |= 1 << (position % 32);
-                around.required += u32::from(is_required);
-            }
-        } else if holder.flags & (slot_flag::NO_ADDITIONAL | slot_flag::CLOSED) != 0 {
-            let kind = match holder.flags & slot_flag::NO_ADDITIONAL {
+    fn begin_undeclared(&mut self) {
+        self.level.slot = Slot::zeroed();
+        self.hold();
+        let flags = self.inside.flags;
+        if flags >= inside_flag::NO_ADDITIONAL {
+            let (code, turn) = match flags & inside_flag::NO_ADDITIONAL {
                 0 => (Code::UnknownField, turn::UNKNOWN_FIELDS),
                 _ => (Code::AdditionalProperties, 0),
             };
-            self.report(kind, id, Ref::NONE, holder.inner);
+            let problem = &mut self.problem;
+            (problem.code, problem.option) = (code as u8, turn);
+            (problem.expects, problem.detail) = (Ref::NONE, self.inside.allowed);
+            self.report();
         }
-        if may_repeat {
-            self.look_for_duplicate(id, token);
+        if self.value.has(mark::MEMBER) {
+            self.look_for_duplicate();
         }
-        slot
     }
+
+    #[inline(always)]
+    fn take_slot(&mut self, bytes: &[u8]) {
+        let slot = bytes.first_chunk::<{ size_of::<Slot>() }>();
+        self.level.slot = slot.map_or(Slot::zeroed(), |slot| bytemuck::must_cast(*slot));
+    }
+
+    /// Notes a child of the open container, and says whether one like it has been seen.
+    #[inline(always)]
+    pub(super) fn see(&mut self, child: u32) -> bool {
+        let (seen, bit) = (self.around.seen, 1 << (child % 32));
+        self.around.seen |= bit;
+        seen & bit != 0
+    }
+
+    /// Where the level of the open container is kept while another is open inside it. There is no
+    /// such place far below all that have a slot.
+    #[inline(never)]
+    fn kept_level(&mut self) -> Option<&mut Level> {
+        const WORDS: usize = size_of::<Level>() / 4;
+        let words = self.scratch.get_mut(self.depth * WORDS..)?;
+        words.first_chunk_mut::<WORDS>().map(bytemuck::must_cast_mut)
+    }
+
+    /// Makes the value the open container.
+    #[inline(never)]
+    fn open(&mut self) {
+        self.write_links();
+        let around = self.around;
+        if let Some(kept) = self.kept_level() {
+            *kept = around;
+        }
+        (self.parent, self.holder, self.depth) = (self.id, self.value, self.depth + 1);
+        self.around = Level { seen: 0, ..self.level };
+        self.look_inside();
+        self.around.doubts = self.inside.required.get().into();
+        self.write_runs(self.inside.initial);
+    }
+
+    /// Makes the open container the value that is ending.
+    #[inline(never)]
+    fn close(&mut self) {
+        self.write_links();
+        (self.id, self.value, self.level) = (self.parent, self.holder, self.around);
+        (self.parent, self.at, self.depth) = (self.value.parent, self.at + 1, self.depth - 1);
+        self.around.slot = Slot::zeroed();
+        if let Some(&mut Level { slot, base, doubts, seen }) = self.kept_level() {
+            self.around = Level { slot, base, doubts, seen };
+        }
+        if let Some(holder) = self.tokens.get(self.parent.index()) {
+            self.holder = *holder;
+        }
+        self.look_inside();
+    }
+
+    /// Finds what the open container's slot says of its children, if it has that slot's type.
+    #[inline(never)]
+    fn look_inside(&mut self) {
+        let slot = self.around.slot;
+        let place = Ref::new(slot.steps.get().wrapping_sub(size_of::<Inside>() as u32));
+        self.inside = match self.image.record::<Inside>(place) {
+            Ok(inside)
+                if slot.flags & slot_flag::CONTAINER != 0
+                    && (inside.flags ^ self.holder.flags as u8) & inside_flag::OBJECT == 0 =>
+            {
+                inside
+            }
+            _ => &Inside::NOTHING,
+        };
+        self.children = self.image.text(self.inside.children);
+    }
+}
+
+#[inline(never)]
+fn unescape(text: &mut [u8], start: Offset, length: &mut Offset) {
+    let content = text.get_mut(start as usize..start as usize + *length as usize);
+    *length = lex::unescape(content.unwrap_or_default()) as Offset;
 }

@@ -4,145 +4,147 @@
 //! linked child.
 
 use super::Decoder;
-use crate::Budget;
-use crate::image::decoding::{Slot, slot_flag};
-use crate::image::layout::Ref;
+use crate::image::decoding::inside_flag;
 use crate::json::{Json, Offset, Token, TokenId, lex, mark};
-use crate::problem::{Code, Problems, Record};
+use crate::memory::part;
+use crate::problem::Record;
 
-impl<'a> Decoder<'a> {
-    /// The slot at `at`; for none, one that asks nothing and stores nothing.
+impl Decoder<'_, '_> {
+    /// With no such token, the copy of the open container's takes the change. That is so only for
+    /// what lies around the root.
     #[inline(never)]
-    pub(super) fn slot_at(&self, at: Ref) -> &'a Slot {
-        let rest = self.tool.image.bytes.get(at.get() as usize..).filter(|_| at.is_some());
-        let bytes = rest.and_then(<[u8]>::first_chunk::<{ size_of::<Slot>() }>);
-        bytes.and_then(|bytes| bytemuck::try_from_bytes(bytes).ok()).unwrap_or(&Slot::NOTHING)
+    pub(super) fn token(&mut self, id: TokenId) -> &mut Token {
+        self.tokens.get_mut(id.index()).unwrap_or(&mut self.holder)
     }
 
-    #[inline]
-    pub(super) fn token(&self, id: TokenId) -> &Token {
-        self.tokens.get(id.index()).unwrap_or(&Token::EMPTY)
-    }
-
-    #[inline(always)]
-    pub(super) fn update(&mut self, id: TokenId, change: impl FnOnce(&mut Token)) {
-        if let Some(token) = self.tokens.get_mut(id.index()) {
-            change(token);
+    /// Puts the value's token in its place.
+    #[inline(never)]
+    pub(super) fn hold(&mut self) {
+        if let Some(token) = self.tokens.get_mut(self.id.index()) {
+            *token = self.value;
         }
     }
 
-    #[inline]
-    pub(super) fn mark(&mut self, id: TokenId, marks: u32) {
-        self.update(id, |token| token.flags |= marks);
+    /// Brings the token of the open container up to date.
+    #[inline(never)]
+    pub(super) fn write_links(&mut self) {
+        if let Some(token) = self.tokens.get_mut(self.parent.index()) {
+            (token.start, token.len, token.next) =
+                (self.holder.start, self.holder.len, self.holder.next);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn span(&self, start: Offset, length: Offset) -> &[u8] {
+        part(self.text, start as usize, start as usize + length as usize)
     }
 
     #[inline(never)]
-    pub(super) fn span(&self, start: Offset, length: Offset) -> &[u8] {
-        self.text.get(start as usize..start as usize + length as usize).unwrap_or_default()
+    pub(super) fn text_of(&self, token: &Token) -> &[u8] {
+        self.span(token.start, token.len)
     }
 
-    /// Whether `object` has a member called `name` among those that were sent and have ended.
-    pub(super) fn has_member(&self, object: &Token, name: &[u8]) -> bool {
-        let mut next = TokenId(object.start);
-        while let Some(member) = self.tokens.get(next.index()) {
-            let is_sent = !(crate::linked::POLICY && member.is_default());
-            if is_sent && lex::same_bytes(self.span(member.key_start, member.key_len), name) {
+    /// Whether a member called `name` was sent and has ended, among `next` and those after it.
+    #[inline(never)]
+    pub(super) fn has_member(&self, mut next: Offset, name: &[u8]) -> bool {
+        while let Some(member) = self.tokens.get(next as usize) {
+            if !(crate::linked::POLICY && member.is_default())
+                && lex::same_bytes(self.span(member.key_start, member.key_len), name)
+            {
                 return true;
             }
-            next = member.next;
+            next = member.next.0;
         }
         false
     }
 
-    #[inline]
-    fn keeps_tokens(&self) -> bool {
-        cfg!(any(feature = "guards", feature = "rules")) && self.record.keeps_tokens != 0
+    /// Whether a token can be kept that no valid call needs.
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.used < self.record.spare_tokens.get().into()
     }
 
-    /// Whether a token can be kept that no valid call needs.
-    fn has_room(&self) -> bool {
-        let room = self.tokens.len();
-        self.used + usize::from(self.record.needed_tokens.get()) < room
-            || room >= self.tool.record.max_values.get() as usize
+    #[inline(always)]
+    fn pin(&mut self) {
+        self.pinned = self.pinned.max(self.id.index() + 1);
     }
 
     /// Notes a member whose key has come before. Of several, the parser names the first in the
     /// object that starts last.
     #[inline(never)]
-    pub(super) fn look_for_duplicate(&mut self, id: TokenId, token: &Token) {
+    pub(super) fn look_for_duplicate(&mut self) {
         let is_later =
-            self.duplicate == TokenId::NONE || token.parent > self.token(self.duplicate).parent;
+            self.duplicate == TokenId::ROOT || self.token(self.duplicate).parent.0 < self.parent.0;
         if is_later
-            && self.has_member(self.token(token.parent), self.span(token.key_start, token.key_len))
+            && self
+                .has_member(self.holder.start, self.span(self.value.key_start, self.value.key_len))
         {
-            (self.duplicate, self.pinned) = (id, id.index() + 1);
+            self.duplicate = self.id;
+            self.pin();
         }
     }
 
-    /// Counts a value that has ended, and gives up those of its tokens that are of no
-    /// more use.
+    /// Gives up those tokens of a value that has ended that are of no more use.
     #[inline(never)]
-    pub(super) fn keep_or_drop(&mut self, id: TokenId) {
-        let is_unnamed = !self.keeps_tokens() && self.pinned <= id.index() + 1;
-        let Some(token) = self.tokens.get_mut(id.index()) else { return };
-        token.next = TokenId::NONE;
-        if is_unnamed && token.is_container() {
-            (token.start, self.used) = (TokenId::NONE.0, id.index() + 1);
-        }
-        let (parent, flags) = (token.parent, token.flags);
-        self.update(parent, |holder| holder.len += 1);
-        let is_wanted = flags & mark::DECLARED != 0 && self.duplicate == TokenId::NONE
-            || self.pinned > id.index()
-            || self.keeps_tokens()
-            || (flags & mark::MEMBER != 0 || self.is_in_distinct_array()) && self.has_room();
-        if is_wanted { self.link(id, parent) } else { self.used = id.index() }
-    }
-
-    fn is_in_distinct_array(&self) -> bool {
-        let array = self.levels.get(self.depth.wrapping_sub(1));
-        array.is_some_and(|array| self.slot_at(array.slot).flags & slot_flag::DISTINCT != 0)
-    }
-
-    /// Makes `id` the last child of `parent`, which is open.
-    #[inline]
-    pub(super) fn link(&mut self, id: TokenId, parent: TokenId) {
-        let Some(holder) = self.tokens.get_mut(parent.index()) else { return };
-        match core::mem::replace(&mut holder.next, id) {
-            TokenId::NONE => holder.start = id.0,
-            last => self.update(last, |last| last.next = id),
-        }
-    }
-
-    /// Records a problem where the evaluator would have: by its turn, and then by its value, though
-    /// a container is judged here after what it holds.
-    #[inline(never)]
-    pub(super) fn report(
-        &mut self,
-        (code, turn): (Code, u8),
-        value: TokenId,
-        expects: Ref,
-        detail: Ref,
-    ) {
-        let mut new = Record::new(code, value, expects).with(detail);
-        #[cfg(any(feature = "guards", feature = "rules"))]
-        self.mark_fault(&new);
-        new.option = turn;
-        let Problems { len, more, .. } = self.problems;
-        // With no room for its tokens, a new problem is only counted.
-        let room = if self.has_room() || len == 0 { self.problems.records.len() } else { len };
-        let records = self.problems.records.get_mut(..room).unwrap_or_default();
-        let mut problems = Problems { records, len, more };
-        _ = problems.add(new, &Json::new(self.text, self.tokens, &[]), &mut Budget::new(u64::MAX));
-        if problems.len > len {
-            self.pinned = self.pinned.max(new.value.index() + 1);
-            let mut records = problems.all();
-            while let [.., earlier, last] = records
-                && (earlier.option, earlier.value) > (turn, new.value)
-            {
-                (*earlier, *last) = (new, *earlier);
-                _ = records.split_off_last_mut();
+    pub(super) fn keep_or_drop(&mut self) {
+        let (id, flags) = (self.id, self.value.flags);
+        if self.value.is_container() {
+            let is_emptied = self.pinned <= id.index() + 1;
+            let token = self.token(id);
+            token.next = TokenId::NONE;
+            if is_emptied {
+                (token.start, self.used) = (TokenId::NONE.0, id.index() + 1);
             }
         }
-        (self.problems.len, self.problems.more) = (problems.len, problems.more);
+        let is_compared =
+            crate::linked::UNIQUE_ITEMS && self.inside.flags & inside_flag::DISTINCT != 0;
+        if is_compared && self.see(self.bits as u32) {
+            self.around.doubts = 1;
+        }
+        let is_wanted = flags & mark::DECLARED != 0 && self.duplicate == TokenId::ROOT
+            || self.pinned > id.index()
+            || (flags & mark::MEMBER != 0 || is_compared) && self.has_room();
+        if !is_wanted {
+            self.used = id.index();
+        } else if let Some(last) = self
+            .tokens
+            .get_mut(core::mem::replace(&mut self.holder.next, id).index())
+            .filter(|_| self.depth > 0)
+        {
+            last.next = id;
+        } else {
+            self.holder.start = id.0;
+        }
+    }
+
+    /// Records the problem where the evaluator would have: by its turn, and then by its value,
+    /// though a container is judged here after what it holds.
+    #[inline(never)]
+    pub(super) fn report(&mut self) {
+        (self.problem.value, self.problem.count) = (self.id, 1);
+        #[cfg(any(feature = "guards", feature = "rules"))]
+        self.mark_fault();
+        // With no room for its tokens, a new problem is only counted.
+        let may_grow = self.has_room() || self.problems.len == 0;
+        let (new, json) = (&self.problem, Json::new(self.text, self.tokens, &[]));
+        if self.problems.add_unpaid(new, &json, may_grow) {
+            self.pin();
+            move_last_into_order(self.problems.all());
+        }
+    }
+}
+
+#[inline(never)]
+fn move_last_into_order(mut records: &mut [Record]) {
+    while let [.., earlier, last] = records
+        && (earlier.option > last.option
+            || earlier.option == last.option && earlier.value > last.value)
+    {
+        let words = bytemuck::must_cast_mut::<Record, [u32; size_of::<Record>() / 4]>;
+        words(earlier)
+            .iter_mut()
+            .zip(words(last))
+            .for_each(|(one, other)| core::mem::swap(one, other));
+        _ = records.split_off_last_mut();
     }
 }

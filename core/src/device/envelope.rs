@@ -4,7 +4,9 @@
 //! arguments beyond the limit are only counted. As in [`raw`](crate::json::raw), the message and its
 //! `params` are checked, and the values in them are told apart by quotes and brackets alone.
 
+use crate::image::packed::PackedNames;
 use crate::json::{lex, raw};
+use crate::memory::{part, rest, rest_mut};
 use crate::sink::copy_into;
 
 /// The members that are looked for, in the order of [`NAMES`].
@@ -22,38 +24,30 @@ pub(super) enum Member {
     Arguments,
 }
 
-/// Those of the message, then those of its `params`, each after its length.
-const NAMES: [&[u8]; 2] = [
-    b"\x02id\x07jsonrpc\x06method\x06params\x06result\x05error",
-    b"\x04name\x06cursor\x0fprotocolVersion\x09arguments",
-];
+/// Those of the message, then those of its `params`, packed.
+const NAMES: &[u8] = b"\x02id\x07jsonrpc\x06method\x06params\x06result\x05error\
+    \x04name\x06cursor\x0fprotocolVersion\x09arguments";
 const FIRST_OF_PARAMS: u8 = Member::Name as u8;
 /// Stands for any other member.
 const OTHER: u8 = Member::Arguments as u8 + 1;
+/// Stands for the member while its key is read.
+const KEY: u8 = OTHER + 1;
 
 /// Room for `"arguments"` with every letter escaped. The rest of the memory is for an id, a method
 /// and a tool's name together.
 const KEY_BYTES: usize = 56;
-const _: () = assert!(4 * crate::image::decoding::ENVELOPE_WORDS - KEY_BYTES <= u8::MAX as usize);
+const KEPT_BYTES: usize = 4 * crate::image::decoding::ENVELOPE_WORDS - KEY_BYTES;
+const _: () = assert!(KEPT_BYTES <= u8::MAX as usize);
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Quoting {
-    #[default]
-    Outside,
-    InString,
-    AfterBackslash,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Expecting {
-    #[default]
     Message,
     FirstKey,
     Key,
-    RestOfKey,
     Colon,
     Value,
-    RestOfValue,
+    /// Of a key or a value.
+    RestOfText,
     Comma,
     Nothing,
     /// The message is not a JSON object, and the rest of it is passed over.
@@ -69,83 +63,106 @@ pub(super) enum Reading {
     Whole,
 }
 
-#[derive(Default)]
+/// Its bytes come first, where the shortest instructions reach them.
+#[repr(C)]
 struct Progress {
     expecting: Expecting,
     is_in_params: bool,
-    quoting: Quoting,
+    is_in_string: bool,
+    /// The last byte was a backslash that starts an escape.
+    is_escaped: bool,
     has_repeated_key: bool,
     /// The member whose value is being read.
     member: u8,
+    kept_bytes: u8,
     /// A bit for each member that has come.
     seen: u16,
     /// Where each member's text starts and ends among the kept bytes.
     spans: [[u8; 2]; OTHER as usize],
-    kept_bytes: u8,
     /// The open brackets of the value, and its bytes so far.
     depth: usize,
     length: usize,
     arguments_length: usize,
 }
 
+#[repr(C)]
 pub(super) struct Envelope<'a> {
     progress: Progress,
-    key: &'a mut [u8],
-    kept: &'a mut [u8],
+    /// The bytes that are kept, and at the end room for a key.
+    memory: &'a mut [u8],
 }
 
-/// Decodes the JSON string that `text` is, in place, and gives the length of its content. That
-/// starts after the quote.
+/// The position of `word` among packed `words`, or else [`OTHER`].
 #[inline(never)]
-fn decode_string(text: &mut [u8]) -> Option<usize> {
-    let end = lex::string(text, 1).ok().filter(|_| text.first() == Some(&b'"'))?;
-    let content = text.get_mut(1..end.quote)?;
-    Some(if end.is_escaped() { lex::unescape(content) } else { content.len() })
+fn position_among(words: &[u8], word: &[u8]) -> u8 {
+    PackedNames::new(words, 0).seek(word).map_or(OTHER, |position| position as u8)
+}
+
+/// Where the next bracket, backslash or newline may be. Nearly all of a call passes
+/// through this loop.
+#[inline(never)]
+fn skip_within_brackets(bytes: &[u8], at: usize, is_in_string: &mut bool) -> usize {
+    /// A bit for each of those and for the quote, by its lowest five bits. Few letters share them.
+    const NOTABLE: u32 = 1 << (b'\n' % 32) | 1 << (b'"' % 32) | 7 << (b'[' % 32);
+    let mut rest = rest(bytes, at).iter();
+    while let Some(&byte) = rest.next() {
+        if NOTABLE.rotate_right(byte.into()) & 1 != 0 {
+            if byte != b'"' {
+                return bytes.len() - rest.len() - 1;
+            }
+            *is_in_string ^= true;
+        }
+    }
+    bytes.len()
 }
 
 impl Progress {
+    const START: Self = Self {
+        expecting: Expecting::Message,
+        is_in_params: false,
+        is_in_string: false,
+        is_escaped: false,
+        has_repeated_key: false,
+        member: 0,
+        kept_bytes: 0,
+        seen: 0,
+        spans: [[0; 2]; _],
+        depth: 0,
+        length: 0,
+        arguments_length: 0,
+    };
+
     /// How many of `bytes` belong to the key or value that is being read, up to any
     /// `end_of_message`, and whether it ends there.
     #[inline(never)]
     fn scan(&mut self, bytes: &[u8], end_of_message: u16) -> (usize, bool) {
         let mut at = 0;
         loop {
-            if self.quoting == Quoting::InString
-                || self.quoting == Quoting::Outside && self.depth > 0
-            {
-                // No letter, digit, comma or colon changes anything here.
-                while let Some(&byte) = bytes.get(at)
-                    && byte > b'"'
-                    && byte | 0x20 < b'{'
-                {
-                    at += 1;
-                }
+            if self.depth > 0 && !self.is_escaped {
+                at = skip_within_brackets(bytes, at, &mut self.is_in_string);
             }
-            let Some(&byte) = bytes.get(at) else { return (at, false) };
-            if u16::from(byte) == end_of_message {
+            let Some(&byte) = bytes.get(at).filter(|&&byte| u16::from(byte) != end_of_message)
+            else {
                 return (at, false);
-            }
+            };
             at += 1;
-            match (self.quoting, byte) {
-                (Quoting::InString, b'\\') => self.quoting = Quoting::AfterBackslash,
-                (Quoting::InString, b'"') => {
-                    self.quoting = Quoting::Outside;
-                    if self.depth == 0 {
-                        return (at, true);
-                    }
-                }
-                (Quoting::InString | Quoting::AfterBackslash, _) | (_, b'"') => {
-                    self.quoting = Quoting::InString
-                }
-                (_, b'[' | b'{') => self.depth += 1,
-                (_, ..=b' ' | b',' | b']' | b'}') if self.depth == 0 => return (at - 1, true),
-                (_, b']' | b'}') => {
-                    self.depth -= 1;
-                    if self.depth == 0 {
-                        return (at, true);
-                    }
-                }
-                _ => {}
+            if self.is_escaped {
+                self.is_escaped = false;
+            } else if byte == b'"' {
+                self.is_in_string = !self.is_in_string;
+            } else if self.is_in_string {
+                self.is_escaped = byte == b'\\';
+            } else if byte | 0x20 == b'{' {
+                self.depth += 1;
+            } else if self.depth > 0 {
+                self.depth -= usize::from(byte | 0x20 == b'}');
+            } else if byte <= b' ' || byte == b',' || byte | 0x20 == b'}' {
+                return (at - 1, true);
+            } else {
+                continue;
+            }
+            if self.depth == 0 && !self.is_in_string {
+                return (at, true);
             }
         }
     }
@@ -157,86 +174,82 @@ impl Progress {
 
 impl<'a> Envelope<'a> {
     pub(super) fn new(memory: &'a mut [u8]) -> Self {
-        let (key, kept) = memory.split_at_mut_checked(KEY_BYTES).unwrap_or_default();
-        Self { progress: Progress::default(), key, kept }
+        Self { progress: Progress::START, memory }
     }
 
     /// Makes it ready for the next message.
     pub(super) fn clear(&mut self) {
-        self.progress = Progress::default();
+        self.progress = Progress::START;
     }
 
-    /// Reads the next bytes of the message, up to the byte `end_of_message` if that is one, and
-    /// gives the rest. The text of its arguments goes into `arguments`.
+    /// Takes the next bytes of the message off `bytes`, up to the byte `end_of_message` if that is
+    /// one. The text of its arguments goes into `arguments`.
     #[inline(never)]
-    pub(super) fn read<'b>(
-        &mut self,
-        mut bytes: &'b [u8],
-        arguments: &mut [u8],
-        end_of_message: u16,
-    ) -> &'b [u8] {
-        while let [byte, rest @ ..] = bytes
-            && u16::from(*byte) != end_of_message
+    pub(super) fn read(&mut self, bytes: &mut &[u8], arguments: &mut [u8], end_of_message: u16) {
+        while let [byte, ..] = **bytes
+            && u16::from(byte) != end_of_message
         {
-            let progress = &mut self.progress;
-            progress.expecting = match (progress.expecting, byte) {
-                (Expecting::RestOfKey | Expecting::RestOfValue, _) => {
-                    self.read_text(&mut bytes, arguments, end_of_message);
-                    continue;
-                }
-                (expecting, b' ' | b'\t' | b'\r' | b'\n') => expecting,
-                (Expecting::Message, b'{') => Expecting::FirstKey,
-                (Expecting::Value, b'{') if progress.member == Member::Params as u8 => {
-                    progress.is_in_params = true;
-                    Expecting::FirstKey
-                }
-                (Expecting::FirstKey | Expecting::Key, b'"') => {
-                    (progress.expecting, progress.length) = (Expecting::RestOfKey, 0);
-                    continue;
-                }
-                (Expecting::Value, _) => {
-                    (progress.expecting, progress.length) = (Expecting::RestOfValue, 0);
-                    continue;
-                }
-                (Expecting::FirstKey | Expecting::Comma, b'}') => progress.close_object(),
-                (Expecting::Colon, b':') => Expecting::Value,
-                (Expecting::Comma, b',') => Expecting::Key,
-                _ => Expecting::End,
+            let taken = if self.progress.is_in_text() {
+                self.read_text(bytes, arguments, end_of_message)
+            } else {
+                self.progress.read_punctuation(byte).into()
             };
-            bytes = rest;
+            *bytes = rest(bytes, taken);
         }
-        bytes
     }
 
-    /// Reads on in a key or a value.
-    #[inline(never)]
-    fn read_text(&mut self, bytes: &mut &[u8], arguments: &mut [u8], end_of_message: u16) {
-        let progress = &mut self.progress;
-        let is_key = progress.expecting == Expecting::RestOfKey;
-        let room = match progress.member {
-            _ if is_key => &mut *self.key,
-            member if member == Member::Arguments as u8 => arguments,
-            OTHER => &mut [],
-            _ => self.kept.get_mut(progress.kept_bytes.into()..).unwrap_or_default(),
-        };
-        let (taken, has_ended) = progress.scan(bytes, end_of_message);
-        let piece = bytes.split_off(..taken).unwrap_or_default();
-        copy_into(room, progress.length, piece);
-        progress.length = progress.length.saturating_add(taken);
-        if !has_ended {
-            return;
+    /// Reads on in a key or a value, and says how far.
+    #[inline(always)]
+    fn read_text(&mut self, bytes: &[u8], arguments: &mut [u8], end_of_message: u16) -> usize {
+        let (taken, has_ended) = self.progress.scan(bytes, end_of_message);
+        let length = self.progress.length;
+        self.progress.length = length.saturating_add(taken);
+        let is_arguments = self.progress.member == Member::Arguments as u8;
+        let room = if is_arguments { arguments } else { self.room() };
+        copy_into(rest_mut(room, length), part(bytes, 0, taken));
+        if has_ended {
+            self.end_text();
         }
-        let text = room.get_mut(..progress.length).unwrap_or_default();
-        progress.expecting = if is_key {
-            let key = decode_string(text).and_then(|length| text.get(1..1 + length));
-            progress.note_key(key.unwrap_or_default());
-            Expecting::Colon
-        } else if progress.length == 0 {
-            Expecting::End
-        } else {
-            progress.note_value(text);
-            Expecting::Comma
+        taken
+    }
+
+    /// Where the key or the value that is being read is kept.
+    #[inline(never)]
+    fn room(&mut self) -> &mut [u8] {
+        let range = match self.progress.member {
+            KEY => KEPT_BYTES..KEPT_BYTES + KEY_BYTES,
+            member if member < Member::Arguments as u8 => {
+                self.progress.kept_bytes.into()..KEPT_BYTES
+            }
+            _ => 0..0,
         };
+        self.memory.get_mut(range).unwrap_or_default()
+    }
+
+    #[inline(never)]
+    fn end_text(&mut self) {
+        let Progress { member, length, kept_bytes, .. } = self.progress;
+        // It is empty if there was no room for it.
+        let text = self.room().get_mut(..length).unwrap_or_default();
+        let content = if member == Member::Id as u8 {
+            raw::is_string_or_number(text).then_some(0..length)
+        } else {
+            decode_string(text).map(|length| 1..1 + length)
+        };
+        let (start, end) = content.map_or((0, 0), |content| (content.start, content.end));
+        if member == KEY {
+            let position = position_among(NAMES, part(text, start, end));
+            return self.progress.note_key(position);
+        }
+        let progress = &mut self.progress;
+        progress.expecting = if length == 0 { Expecting::End } else { Expecting::Comma };
+        if member == Member::Arguments as u8 {
+            progress.arguments_length = length;
+        } else if let Some(span) = progress.spans.get_mut(usize::from(member)).filter(|_| end != 0)
+        {
+            progress.kept_bytes = kept_bytes + end as u8;
+            *span = [kept_bytes + start as u8, progress.kept_bytes];
+        }
     }
 
     pub(super) fn reading(&self) -> Reading {
@@ -257,13 +270,13 @@ impl<'a> Envelope<'a> {
     #[inline(never)]
     pub(super) fn text(&self, member: Member) -> Option<&[u8]> {
         let [start, end] = *self.progress.spans.get(member as usize)?;
-        self.kept.get(start.into()..end.into()).filter(|_| end != 0)
+        self.memory.get(start.into()..end.into()).filter(|_| end != 0)
     }
 
-    /// Whether a member is the string `text`.
+    /// The position of a member's string among a few packed `words`; past them all if it is none.
     #[inline(never)]
-    pub(super) fn is(&self, member: Member, text: &str) -> bool {
-        lex::same_bytes(self.text(member).unwrap_or_default(), text.as_bytes())
+    pub(super) fn which(&self, member: Member, words: &[u8]) -> u8 {
+        position_among(words, self.text(member).unwrap_or_default())
     }
 
     /// How long the arguments are, whether or not there was room for them.
@@ -272,41 +285,57 @@ impl<'a> Envelope<'a> {
     }
 }
 
+/// Decodes the JSON string that `text` is, in place, and gives the length of its content. That
+/// starts after the quote.
+#[inline(always)]
+fn decode_string(text: &mut [u8]) -> Option<usize> {
+    let mut lexer = lex::Lexer::new(text, 1);
+    (text.first() == Some(&b'"') && lexer.string().is_ok()).then_some(())?;
+    let (quote, is_escaped) = (lexer.at, lexer.surplus != 0);
+    let content = text.get_mut(1..quote)?;
+    Some(if is_escaped { lex::unescape(content) } else { content.len() })
+}
+
 impl Progress {
-    fn note_key(&mut self, key: &[u8]) {
-        let [of_message, of_params] = NAMES;
-        let (mut names, mut member) =
-            if self.is_in_params { (of_params, FIRST_OF_PARAMS) } else { (of_message, 0) };
-        self.member = OTHER;
-        while let [length, rest @ ..] = names
-            && let Some((name, rest)) = rest.split_at_checked((*length).into())
-        {
-            if lex::same_bytes(name, key) {
-                if self.seen >> member & 1 == 0 {
-                    (self.member, self.seen) = (member, self.seen | 1 << member);
-                } else if let Some(span) = self.spans.get_mut(usize::from(member)) {
-                    (*span, self.has_repeated_key) = ([0; 2], true);
-                }
-                return;
-            }
-            (names, member) = (rest, member + 1);
-        }
+    #[inline(always)]
+    fn is_in_text(&self) -> bool {
+        self.expecting == Expecting::RestOfText
     }
 
-    /// `text` is empty if there was no room for it.
-    fn note_value(&mut self, text: &mut [u8]) {
-        let start = usize::from(self.kept_bytes);
-        let span = match self.member {
-            member if member == Member::Arguments as u8 => {
-                return self.arguments_length = self.length;
+    /// Reads a byte between keys and values. False if it is rather the first of one.
+    #[inline(never)]
+    fn read_punctuation(&mut self, byte: u8) -> bool {
+        self.expecting = match (self.expecting, byte) {
+            (_, b' ' | b'\t' | b'\r' | b'\n') => return true,
+            (Expecting::Message, b'{') => Expecting::FirstKey,
+            (Expecting::Value, b'{') if self.member == Member::Params as u8 => {
+                self.is_in_params = true;
+                Expecting::FirstKey
             }
-            member if member == Member::Id as u8 => {
-                raw::is_string_or_number(text).then_some([start, start + text.len()])
+            (Expecting::Value, _) => Expecting::RestOfText,
+            (Expecting::FirstKey | Expecting::Key, b'"') => {
+                self.member = KEY;
+                Expecting::RestOfText
             }
-            _ => decode_string(text).map(|length| [start + 1, start + 1 + length]),
+            (Expecting::FirstKey | Expecting::Comma, b'}') => self.close_object(),
+            (Expecting::Colon, b':') => Expecting::Value,
+            (Expecting::Comma, b',') => Expecting::Key,
+            _ => Expecting::End,
         };
-        if let Some(([start, end], slot)) = span.zip(self.spans.get_mut(usize::from(self.member))) {
-            (*slot, self.kept_bytes) = ([start as u8, end as u8], end as u8);
+        self.length = 0;
+        !self.is_in_text()
+    }
+
+    /// `member` is the key's position among the [`NAMES`].
+    #[inline(always)]
+    fn note_key(&mut self, member: u8) {
+        (self.expecting, self.member) = (Expecting::Colon, OTHER);
+        let Some(span) = self.spans.get_mut(usize::from(member)) else { return };
+        if self.is_in_params != (member >= FIRST_OF_PARAMS) {
+        } else if self.seen >> member & 1 == 0 {
+            (self.member, self.seen) = (member, self.seen | 1 << member);
+        } else {
+            (*span, self.has_repeated_key) = ([0; 2], true);
         }
     }
 }

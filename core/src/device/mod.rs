@@ -7,6 +7,7 @@
 mod checker;
 mod envelope;
 mod fields;
+mod link;
 #[cfg(feature = "rates")]
 mod rates;
 mod result;
@@ -15,8 +16,9 @@ mod server;
 pub use checker::{Checker, Moment, SetupError};
 pub use fields::Fields;
 pub use heapless;
+pub use link::Link;
 pub use result::{Scalar, ToolResult};
-pub use server::{Dispatch, Identity, Link, Server};
+pub use server::{Dispatch, Identity, Server};
 
 /// Whether this build has the feature `wide`, with which a device needs more memory.
 pub const IS_WIDE: bool = cfg!(feature = "wide");

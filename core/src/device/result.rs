@@ -1,7 +1,6 @@
 //! What a handler answers with. Text is streamed; fields are gathered, since they are sent twice.
 
-use super::Link;
-use super::server::{Escaped, Output};
+use super::link::{Link, Output};
 use crate::json::write;
 use crate::{Buffer, Sink};
 
@@ -23,7 +22,7 @@ pub enum Scalar<'a> {
 
 /// The result of one call. If a handler writes nothing, it is a success with no content.
 pub struct ToolResult<'a> {
-    link: &'a mut dyn Link,
+    out: Output<'a>,
     has_text: bool,
     is_error: bool,
     /// The JSON of the fields, with its containers still open.
@@ -32,6 +31,8 @@ pub struct ToolResult<'a> {
     arrays: u32,
     depth: u32,
     needs_comma: bool,
+    /// Ends a result. It is set by the first field, so handlers that write none link none of that code.
+    write_end: fn(&mut Self),
 }
 
 fn write_lossy(text: &[u8], out: &mut dyn Sink) {
@@ -43,7 +44,7 @@ fn write_lossy(text: &[u8], out: &mut dyn Sink) {
 
 fn write_decimal(number: i64, decimals: u8, out: &mut dyn Sink) {
     let mut digits = [0; 20];
-    let mut buffer = Buffer::new(&mut digits);
+    let mut buffer = Buffer::on_device(&mut digits, 0, &[]);
     buffer.number(number.unsigned_abs());
     let digits = buffer.finish().unwrap_or_default();
     let point = digits.len().saturating_sub(decimals.into());
@@ -57,34 +58,36 @@ fn write_decimal(number: i64, decimals: u8, out: &mut dyn Sink) {
 
 impl<'a> ToolResult<'a> {
     pub(super) fn new(link: &'a mut dyn Link, room: &'a mut [u8]) -> Self {
-        Output(link).text(r#"{"content":["#);
-        let fields = Buffer::new(room);
+        let fields = Buffer::on_device(room, 0, &[]);
         Self {
-            link,
+            out: Output(link),
             has_text: false,
             is_error: false,
             fields,
             arrays: 0,
             depth: 0,
             needs_comma: false,
+            write_end: Self::end_content,
         }
     }
 
-    fn text_sink(&mut self) -> Output<'_> {
-        let is_open = core::mem::replace(&mut self.has_text, true);
-        let mut out = Output(self.link);
-        out.text(if is_open { "" } else { TEXT_BLOCK });
-        out
+    /// Begins a block of text, unless one is open.
+    #[inline(never)]
+    fn text_sink(&mut self) -> &mut Output<'a> {
+        if !core::mem::replace(&mut self.has_text, true) {
+            self.out.text(TEXT_BLOCK);
+        }
+        &mut self.out
     }
 
     /// Appends to the text for the model. Bytes that are not UTF-8 become U+FFFD.
     pub fn text(&mut self, text: impl AsRef<[u8]>) {
-        write_lossy(text.as_ref(), &mut self.text_sink());
+        write_lossy(text.as_ref(), self.text_sink());
     }
 
     /// Appends a number to the text, as [`Scalar::Decimal`] spells it.
     pub fn decimal(&mut self, number: i64, decimals: u8) {
-        write_decimal(number, decimals, &mut self.text_sink());
+        write_decimal(number, decimals, self.text_sink());
     }
 
     /// Makes the result an error, which its text explains.
@@ -95,7 +98,7 @@ impl<'a> ToolResult<'a> {
     fn begin_value(&mut self, key: &[u8]) {
         if self.depth == 0 {
             self.fields.text("{");
-            self.depth = 1;
+            (self.depth, self.write_end) = (1, Self::end_with_fields);
         }
         self.fields.text(if core::mem::replace(&mut self.needs_comma, true) { "," } else { "" });
         if self.arrays & 1 == 0 {
@@ -150,28 +153,36 @@ impl<'a> ToolResult<'a> {
     }
 
     fn close(&mut self) {
-        self.fields.text(if self.arrays & 1 != 0 { "]" } else { "}" });
+        self.fields.byte(if self.arrays & 1 != 0 { b']' } else { b'}' });
         (self.arrays, self.depth, self.needs_comma) = (self.arrays >> 1, self.depth - 1, true);
     }
 
-    /// Writes the rest of the result, but for its closing brace.
-    pub(super) fn finish(mut self) {
-        (0..self.depth).for_each(|_| self.close());
-        let (fields, mut out) = (self.fields.finish(), Output(self.link));
-        out.text(if self.has_text { "\"}" } else { "" });
-        // Clients that do not read `structuredContent` show the model its JSON as text.
-        let text = fields.unwrap_or(TOO_LARGE.as_bytes());
-        if !text.is_empty() {
-            out.text(if self.has_text { "," } else { "" });
-            out.text(TEXT_BLOCK);
-            Escaped(&mut out).put(text);
-            out.text("\"}");
+    /// Writes the rest of the result's `content`, and what follows that but for the closing brace.
+    pub(super) fn finish(&mut self) {
+        (self.write_end)(self);
+        if self.is_error {
+            self.out.text(r#","isError":true"#);
         }
-        out.text("]");
-        if let Some(fields @ [_, ..]) = fields {
+    }
+
+    fn end_content(&mut self) {
+        self.out.text(if self.has_text { "\"}]" } else { "]" });
+    }
+
+    fn end_with_fields(&mut self) {
+        while self.depth > 0 {
+            self.close();
+        }
+        let (fields, out) = (self.fields.bytes.get(..self.fields.needed), &mut self.out);
+        // Clients that do not read `structuredContent` show the model its JSON as text.
+        out.text(if self.has_text { "\"}," } else { "" });
+        out.text(TEXT_BLOCK);
+        out.escaped(fields.unwrap_or(TOO_LARGE.as_bytes()));
+        out.text("\"}]");
+        if let Some(fields) = fields {
             out.text(r#","structuredContent":"#);
             out.put(fields);
         }
-        out.text(if self.is_error || fields.is_none() { r#","isError":true"# } else { "" });
+        self.is_error |= fields.is_none();
     }
 }

@@ -1,33 +1,12 @@
 //! The methods of MCP that a server of tools needs, in every revision from 2024-11-05 to 2026-07-28.
 
+use super::checker::{Checker, Judged, Moment};
 use super::envelope::{Envelope, Member, Reading};
-use super::{Checker, Moment, ToolResult};
-use crate::json::{Json, write};
-use crate::{Buffer, Context, Kind, Sink};
-
-/// A device's side of its connection.
-pub trait Link {
-    /// Sends the next piece of a reply. A reply is one line, and its last piece ends in a newline.
-    fn send(&mut self, bytes: &[u8]);
-
-    /// For rates: milliseconds from any origin, by a clock that never goes back. While it stands
-    /// still, no call is ever forgotten.
-    fn clock_ms(&mut self) -> u64 {
-        0
-    }
-
-    /// For rules: the Unix time in seconds, if it is known. Without it, a rule that reads `now`
-    /// refuses the call.
-    fn unix_seconds(&mut self) -> Option<i64> {
-        None
-    }
-}
-
-impl<F: FnMut(&[u8])> Link for F {
-    fn send(&mut self, bytes: &[u8]) {
-        self(bytes);
-    }
-}
+use super::link::{Link, Output};
+use super::result::ToolResult;
+use crate::json::Json;
+use crate::memory::{part, rest};
+use crate::{Kind, Sink};
 
 /// Runs the handler of the tool at a position, given the bytes of its struct.
 pub type Dispatch<'a> = dyn FnMut(usize, &[u8], &mut ToolResult<'_>) + 'a;
@@ -41,51 +20,89 @@ pub struct Identity<'a> {
     pub version: &'a [u8],
 }
 
-pub(super) struct Output<'a>(pub(super) &'a mut dyn Link);
-
-impl Sink for Output<'_> {
-    #[inline(never)]
-    fn put(&mut self, bytes: &[u8]) {
-        if !bytes.is_empty() {
-            self.0.send(bytes);
-        }
-    }
+/// In the text of a reply, each of these bytes stands for what is named.
+mod hole {
+    /// The start of a reply, up to the first member of its result. The byte 3 is the same for an
+    /// error, up to the last digits of its code.
+    pub(super) const RESULT: u8 = 2;
+    pub(super) const NAME: u8 = 4;
+    pub(super) const VERSION: u8 = 5;
 }
 
-/// Writes the content of a JSON string.
-pub(super) struct Escaped<'a, 'b>(pub(super) &'a mut Output<'b>);
+/// The last digits of an error's code, and its message, which is left open.
+type RpcError = &'static str;
 
-impl Sink for Escaped<'_, '_> {
-    #[inline(never)]
-    fn put(&mut self, bytes: &[u8]) {
-        write::string_content(bytes, self.0);
-    }
+macro_rules! error {
+    ($code:literal, $message:literal) => {
+        concat!("\x03", $code, ",\"message\":\"", $message)
+    };
 }
-
-/// An error's code, and its text.
-type RpcError = (&'static str, &'static str);
 
 const NOT_JSON: RpcError =
-    ("700", "The message is not valid JSON, or not one object. Send the whole of it again.");
-const REPEATED_KEY: RpcError = ("600", "A key of the message is repeated.");
-const NOT_A_REQUEST: RpcError = ("600", "The message is not a JSON-RPC 2.0 request, or too long.");
-const NO_SUCH_METHOD: RpcError = ("601", "Method not found");
-const INVALID_PARAMS: &str = "602";
-const NO_NAME: RpcError = (INVALID_PARAMS, "`params.name` must be a tool's name.");
-const BAD_CURSOR: RpcError = (INVALID_PARAMS, "The cursor is not one of this server's.");
+    error!(700, "The message is not valid JSON, or not one object. Send the whole of it again.");
+const REPEATED_KEY: RpcError = error!(600, "A key of the message is repeated.");
+const NOT_A_REQUEST: RpcError =
+    error!(600, "The message is not a JSON-RPC 2.0 request, or too long.");
+const NO_SUCH_METHOD: RpcError = error!(601, "Method not found");
+const INVALID_PARAMS: RpcError = error!(602, "");
+const NO_NAME: RpcError = error!(602, "`params.name` must be a tool's name.");
+const BAD_CURSOR: RpcError = error!(602, "The cursor is not one of this server's.");
 
+const METHODS: &[u8] = b"\x0atools/call\x0atools/list\x04ping\x0ainitialize\x0fserver/discover";
+/// Any other gets the last. 2025-03-26 requires batches, and its clients also speak the one before.
+const REVISIONS: &[u8] = b"\x0a2025-03-26\x0a2024-11-05\x0a2025-06-18\x0a2025-11-25";
+const REVISION_BYTES: usize = 11;
+
+const IDENTITY: &str = "serverInfo\":{\"name\":\"\x04\",\"version\":\"\x05\"}}";
 /// The list may depend on the caller's scopes.
 const UNCACHED: &str = r#","ttlMs":0,"cacheScope":"private""#;
+const END_OF_RESULT: &str = ",\"resultType\":\"complete\"}}\n";
+const END_OF_ERROR: &str = "\"}}\n";
 /// How many bytes on either side of a piece are rendered with it, so that a cut in a long line
 /// finds the same character's edge whichever piece it is seen from.
 const OVERLAP: usize = 8;
 
-/// Answers JSON-RPC messages on one connection.
-pub struct Server<'a> {
-    checker: Checker<'a>,
+/// What a reply is written from.
+#[repr(C)]
+struct Request<'a> {
     envelope: Envelope<'a>,
     identity: Identity<'a>,
-    context: Context<'a>,
+}
+
+impl Request<'_> {
+    /// Sends `text`, with each [`hole`] filled.
+    #[inline(never)]
+    fn send(&self, out: &mut Output<'_>, text: &str) {
+        let (text, mut start) = (text.as_bytes(), 0);
+        for (at, &byte) in text.iter().enumerate().filter(|(_, byte)| **byte <= hole::VERSION) {
+            out.put(part(text, start, at));
+            start = at + 1;
+            self.fill(out, byte);
+        }
+        out.put(rest(text, start));
+    }
+
+    #[inline(always)]
+    fn fill(&self, out: &mut Output<'_>, hole: u8) {
+        if hole >= hole::NAME {
+            let Identity { name, version } = self.identity;
+            return out.escaped(if hole == hole::NAME { name } else { version });
+        }
+        out.text(r#"{"jsonrpc":"2.0""#);
+        if let Some(id) = self.envelope.text(Member::Id) {
+            out.text(r#","id":"#);
+            out.put(id);
+        }
+        out.text(if hole == hole::RESULT { r#","result":{"# } else { r#","error":{"code":-32"# });
+    }
+}
+
+/// Answers JSON-RPC messages on one connection.
+#[repr(C)]
+pub struct Server<'a> {
+    request: Request<'a>,
+    checker: Checker<'a>,
+    caller: Json<'a>,
     page_size: usize,
 }
 
@@ -93,8 +110,13 @@ impl<'a> Server<'a> {
     /// A server that lists all its tools on one page, to a caller with no scopes.
     #[inline(always)]
     pub fn new(mut checker: Checker<'a>, identity: Identity<'a>) -> Self {
-        let envelope = Envelope::new(core::mem::take(&mut checker.envelope));
-        Self { checker, envelope, identity, context: Context::NONE, page_size: 0 }
+        let envelope = Envelope::new(checker.take_envelope());
+        Self {
+            request: Request { envelope, identity },
+            checker,
+            caller: Json::new(&[], &[], &[]),
+            page_size: 0,
+        }
     }
 
     /// Lists at most this many tools in one reply; with 0, all.
@@ -104,244 +126,199 @@ impl<'a> Server<'a> {
 
     /// Says who is calling from now on: an object of `scopes` and other claims, or [`Json::NULL`].
     pub fn set_caller(&mut self, caller: Json<'a>) {
-        self.context.caller = caller;
+        self.caller = caller;
     }
 
-    /// Its checker, and the context that it would give a call. A message that has partly arrived
+    /// Its checker, and who is calling. A message that has partly arrived
     /// is forgotten, since the two share their memory.
-    pub fn checker(&mut self) -> (&mut Checker<'a>, &mut Context<'a>) {
-        self.envelope.clear();
-        (&mut self.checker, &mut self.context)
+    #[inline]
+    pub fn checker(&mut self) -> (&mut Checker<'a>, &Json<'a>) {
+        self.request.envelope.clear();
+        (&mut self.checker, &self.caller)
     }
 
     /// Takes the next bytes of a stream that has one message on each line, and answers those that
     /// they complete.
     pub fn receive(&mut self, mut bytes: &[u8], link: &mut dyn Link, dispatch: &mut Dispatch<'_>) {
-        while let [_, rest @ ..] = self.envelope.read(bytes, self.checker.text, b'\n'.into()) {
+        loop {
+            self.request.envelope.read(&mut bytes, self.checker.text, b'\n'.into());
+            let Some(_newline) = bytes.split_off_first() else { return };
             self.answer(link, dispatch);
-            bytes = rest;
         }
     }
 
     /// Takes the next bytes of one message, for a transport that marks where messages end.
     #[inline]
-    pub fn read(&mut self, bytes: &[u8]) {
-        self.envelope.read(bytes, self.checker.text, u16::MAX);
+    pub fn read(&mut self, mut bytes: &[u8]) {
+        self.request.envelope.read(&mut bytes, self.checker.text, u16::MAX);
     }
 
     /// Answers the message that has been read, unless it is a notification.
     // A device calls either this or `receive`, so inlining costs no flash, and saves a frame.
     #[inline(always)]
     pub fn answer(&mut self, link: &mut dyn Link, dispatch: &mut Dispatch<'_>) {
-        if let Err((code, text)) = self.run_method(link, dispatch) {
-            let mut out = begin_error(link, &self.envelope, code);
-            out.text(text);
+        let out = &mut Output(link);
+        if let Some(error) = self.run_method(out, dispatch) {
+            self.request.send(out, error);
             out.text(END_OF_ERROR);
         }
-        self.envelope.clear();
+        self.request.envelope.clear();
     }
 
+    /// Gives the error that is the answer, if it has sent no other.
     #[inline(always)]
     fn run_method(
         &mut self,
-        link: &mut dyn Link,
+        out: &mut Output<'_>,
         dispatch: &mut Dispatch<'_>,
-    ) -> Result<(), RpcError> {
-        let envelope = &self.envelope;
-        let method = match (envelope.reading(), envelope.text(Member::Method)) {
-            (Reading::Blank, _) => return Ok(()),
-            (Reading::NotAnObject, _) => return Err(NOT_JSON),
-            (Reading::RepeatedKey, _) => return Err(REPEATED_KEY),
+    ) -> Option<RpcError> {
+        let envelope = &self.request.envelope;
+        match (envelope.reading(), envelope.text(Member::Method)) {
+            (Reading::Blank, _) => return None,
+            (Reading::NotAnObject, _) => return Some(NOT_JSON),
+            (Reading::RepeatedKey, _) => return Some(REPEATED_KEY),
             (_, None) if envelope.has(Member::Result) || envelope.has(Member::Error) => {
-                return Ok(());
+                return None;
             }
-            (_, Some(_)) if !envelope.has(Member::Id) => return Ok(()),
-            (_, method) => method.unwrap_or_default(),
-        };
-        let is = |member, text: &str| envelope.is(member, text);
-        if method.is_empty() || envelope.text(Member::Id).is_none() || !is(Member::Version, "2.0") {
-            return Err(NOT_A_REQUEST);
-        } else if is(Member::Method, "tools/call") {
-            return self.call(link, dispatch);
-        } else if is(Member::Method, "tools/list") {
-            return self.list(link);
-        } else if is(Member::Method, "ping") {
-            // Older clients insist on a result with nothing in it.
-            begin_result(link, envelope).text("{}}\n");
-        } else if is(Member::Method, "initialize") {
-            // 2025-03-26 requires batches, and its clients also speak the revision before it.
-            let revision =
-                if is(Member::Revision, "2024-11-05") || is(Member::Revision, "2025-03-26") {
-                    "2024-11-05"
-                } else if is(Member::Revision, "2025-06-18") {
-                    "2025-06-18"
-                } else {
-                    "2025-11-25"
-                };
-            let mut out = begin_result(link, envelope);
-            out.text(r#"{"protocolVersion":""#);
-            out.text(revision);
-            out.text(r#"","capabilities":{"tools":{}},""#);
-            self.write_identity(&mut out);
-            out.text("}}\n");
-        } else if is(Member::Method, "server/discover") {
-            let mut out = begin_result(link, envelope);
-            out.text(r#"{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},"#);
-            out.text(r#""_meta":{"io.modelcontextprotocol/"#);
-            self.write_identity(&mut out);
-            out.text("}");
-            out.text(UNCACHED);
-            out.text(END_OF_RESULT);
-        } else {
-            return Err(NO_SUCH_METHOD);
+            (_, Some(_)) if !envelope.has(Member::Id) => return None,
+            (_, Some([_, ..]))
+                if envelope.text(Member::Id).is_some()
+                    && envelope.which(Member::Version, b"\x032.0") == 0 => {}
+            _ => return Some(NOT_A_REQUEST),
         }
-        Ok(())
-    }
-
-    fn write_identity(&self, out: &mut Output<'_>) {
-        out.text(r#"serverInfo":{"name":""#);
-        Escaped(out).put(self.identity.name);
-        out.text(r#"","version":""#);
-        Escaped(out).put(self.identity.version);
-        out.text("\"}");
+        match envelope.which(Member::Method, METHODS) {
+            0 => return self.call(out, dispatch),
+            1 => {
+                let Some(first) = self.first_listed() else { return Some(BAD_CURSOR) };
+                self.list(out, first);
+            }
+            // Older clients insist on a result with nothing in it.
+            2 => {
+                self.request.send(out, "\x02}}\n");
+                return None;
+            }
+            3 => {
+                let start = REVISION_BYTES
+                    * usize::from(envelope.which(Member::Revision, REVISIONS).clamp(1, 3));
+                self.request.send(out, "\x02\"protocolVersion\":\"");
+                out.put(part(REVISIONS, start + 1, start + REVISION_BYTES));
+                out.text(r#"","capabilities":{"tools":{}},""#);
+                self.request.send(out, IDENTITY);
+                out.text("}\n");
+                return None;
+            }
+            4 => {
+                let start = "\x02\"supportedVersions\":[\"2026-07-28\"],\"capabilities\":{\"tools\":{}},\
+                    \"_meta\":{\"io.modelcontextprotocol/";
+                self.request.send(out, start);
+                self.request.send(out, IDENTITY);
+            }
+            _ => return Some(NO_SUCH_METHOD),
+        }
+        out.text(UNCACHED);
+        out.text(END_OF_RESULT);
+        None
     }
 
     /// A cursor is the position of the next tool.
+    #[inline(always)]
+    fn first_listed(&self) -> Option<usize> {
+        let mut first = 0;
+        for byte in self.request.envelope.text(Member::Cursor).unwrap_or_default() {
+            first = first * 10 + usize::from(byte & 15);
+            (byte.is_ascii_digit() && self.checker.tools.get(first).is_some()).then_some(())?;
+        }
+        Some(first)
+    }
+
     #[inline(never)]
-    fn list(&self, link: &mut dyn Link) -> Result<(), RpcError> {
-        let Checker { image, tools, .. } = self.checker;
-        let first = self.envelope.text(Member::Cursor).unwrap_or_default().iter().try_fold(
-            0,
-            |sum, byte| {
-                let position = sum * 10 + char::from(*byte).to_digit(10)? as usize;
-                (position < tools.len()).then_some(position)
-            },
-        );
-        let (first, mut listed) = (first.ok_or(BAD_CURSOR)?, 0);
-        let mut out = begin_result(link, &self.envelope);
-        out.text(r#"{"tools":["#);
-        let (mut position, mut next) = (0, None);
-        for (tool, record) in image.tools().zip(tools) {
-            if position >= first && tool.is_open_to(&self.context.caller) {
-                if listed == self.page_size && listed > 0 {
-                    next = Some(position);
-                    break;
+    fn list(&self, out: &mut Output<'_>, mut position: usize) {
+        self.request.send(out, "\x02\"tools\":[");
+        let mut listed = 0;
+        while let Some((tool, record)) = self.checker.tools.get(position) {
+            if tool.is_open_to(&self.caller) {
+                if listed > 0 && listed == self.page_size {
+                    return write_cursor(out, position);
+                } else if listed > 0 {
+                    out.text(",");
                 }
-                out.text(if listed > 0 { "," } else { "" });
-                image.write_quoting(record.listing, &mut out);
+                tool.image.write_quoting(record.listing, out);
                 listed += 1;
             }
             position += 1;
         }
         out.text("]");
-        if let Some(next) = next {
-            out.text(r#","nextCursor":""#);
-            out.number(next as u64);
-            out.text("\"");
-        }
-        out.text(UNCACHED);
-        out.text(END_OF_RESULT);
-        Ok(())
     }
 
     #[inline(always)]
-    fn call(&mut self, link: &mut dyn Link, dispatch: &mut Dispatch<'_>) -> Result<(), RpcError> {
-        let (envelope, checker) = (&self.envelope, &mut self.checker);
-        let (name, mut length) =
-            (envelope.text(Member::Name).ok_or(NO_NAME)?, envelope.arguments_length());
+    fn call(&mut self, out: &mut Output<'_>, dispatch: &mut Dispatch<'_>) -> Option<RpcError> {
+        let (request, checker) = (&self.request, &mut self.checker);
+        let Some(name) = request.envelope.text(Member::Name) else { return Some(NO_NAME) };
+        let mut length = request.envelope.arguments_length();
         if length == 0 {
-            Buffer::new(checker.text).text("{}");
+            crate::sink::copy_into(checker.text, b"{}");
             length = 2;
         }
-        if cfg!(feature = "rules") {
-            self.context.now = link.unix_seconds().map(|seconds| (seconds, 0));
+        let moment = Moment {
+            caller: &self.caller,
+            unix_seconds: if cfg!(feature = "rules") { out.0.unix_seconds() } else { None },
+            clock_ms: if cfg!(feature = "rates") { out.0.clock_ms() } else { 0 },
+        };
+        let is_unknown_a_result = checker.tools.image.unknown_tool_is_result();
+        let mut judged = Judged::new(checker, name, length, moment);
+        let room = checker.judge(&mut judged);
+        match (judged.kind(), judged.position) {
+            (Some(Kind::UnknownTool), _) if !is_unknown_a_result => {
+                request.send(out, INVALID_PARAMS);
+                send_message(out, room, &judged);
+                return Some("");
+            }
+            (Some(_), _) => {
+                request
+                    .send(out, "\x02\"isError\":true,\"content\":[{\"type\":\"text\",\"text\":\"");
+                send_message(out, room, &judged);
+                out.text("\"}]");
+            }
+            (None, tool) => {
+                request.send(out, "\x02\"content\":[");
+                run_handler(checker, tool, out, dispatch);
+            }
         }
-        let clock_ms = if cfg!(feature = "rates") { link.clock_ms() } else { 0 };
-        let is_unknown_a_result = checker.image.unknown_tool_is_result();
-        let moment = Moment { context: &self.context, clock_ms };
-        let tool = checker.admit(name, length, moment, &mut |kind, room, write| {
-            let is_result = kind != Kind::UnknownTool || is_unknown_a_result;
-            send_refusal(link, envelope, is_result, room, write);
-        });
-        if let Some(tool) = tool {
-            run_handler(checker, tool, (link, envelope), dispatch);
-        }
-        Ok(())
+        out.text(END_OF_RESULT);
+        None
     }
 }
 
-const END_OF_RESULT: &str = ",\"resultType\":\"complete\"}}\n";
-const END_OF_ERROR: &str = "\"}}\n";
-
-#[inline(never)]
-fn begin_reply<'l>(link: &'l mut dyn Link, envelope: &Envelope<'_>, key: &str) -> Output<'l> {
-    let mut out = Output(link);
-    out.text(r#"{"jsonrpc":"2.0""#);
-    if let Some(id) = envelope.text(Member::Id) {
-        out.text(r#","id":"#);
-        out.put(id);
-    }
-    out.text(key);
-    out
-}
-
-fn begin_result<'l>(link: &'l mut dyn Link, envelope: &Envelope<'_>) -> Output<'l> {
-    begin_reply(link, envelope, r#","result":"#)
-}
-
-fn begin_error<'l>(link: &'l mut dyn Link, envelope: &Envelope<'_>, code: &str) -> Output<'l> {
-    let mut out = begin_reply(link, envelope, r#","error":{"code":-32"#);
-    out.text(code);
-    out.text(r#","message":""#);
-    out
+#[inline(always)]
+fn write_cursor(out: &mut Output<'_>, position: usize) {
+    out.text(r#"],"nextCursor":""#);
+    crate::sink::each_digit(position, |digit| out.put(&[digit]));
+    out.text("\"");
 }
 
 #[inline(never)]
 fn run_handler(
     checker: &mut Checker<'_>,
     tool: usize,
-    (link, envelope): (&mut dyn Link, &Envelope<'_>),
+    out: &mut Output<'_>,
     dispatch: &mut Dispatch<'_>,
 ) {
-    begin_result(link, envelope);
-    let room = bytemuck::try_cast_slice_mut(checker.workspace).unwrap_or_default();
-    let mut result = ToolResult::new(link, room);
+    let mut result = ToolResult::new(out.0, bytemuck::must_cast_slice_mut(checker.workspace));
     dispatch(tool, checker.decoded, &mut result);
     result.finish();
-    Output(link).text(END_OF_RESULT);
 }
 
 /// A message that is longer than `room` is rendered again for each piece of it.
-#[inline(always)]
-fn send_refusal(
-    link: &mut dyn Link,
-    envelope: &Envelope<'_>,
-    is_result: bool,
-    room: &mut [u8],
-    write: &dyn Fn(&mut Buffer<'_>),
-) {
-    let mut out = if is_result {
-        let mut out = begin_result(link, envelope);
-        out.text(r#"{"isError":true,"content":[{"type":"text","text":""#);
-        out
-    } else {
-        begin_error(link, envelope, INVALID_PARAMS)
-    };
-    let mut sent = 0_usize;
+#[inline(never)]
+fn send_message(out: &mut Output<'_>, room: &mut [u8], judged: &Judged<'_>) {
+    // Where the piece starts in the room, and how much of the message comes before the room.
+    let (mut start, mut skipped, most) = (0, 0, room.len().wrapping_sub(OVERLAP));
     loop {
-        let skipped = sent.saturating_sub(OVERLAP);
-        let mut window = Buffer::after(skipped, room);
-        write(&mut window);
-        let end = window.needed().min((skipped + room.len()).saturating_sub(OVERLAP));
-        let Some(piece @ [_, ..]) = room.get(sent - skipped..end.saturating_sub(skipped)) else {
-            break;
-        };
-        Escaped(&mut out).put(piece);
-        sent = end;
-        if end < skipped + room.len() - OVERLAP {
-            break;
+        let end = judged.write_message(room, skipped, usize::MAX).wrapping_sub(skipped);
+        out.escaped(part(room, start, end.min(most)));
+        if end <= most || most <= OVERLAP {
+            return;
         }
+        (start, skipped) = (OVERLAP, skipped + most - OVERLAP);
     }
-    out.text(if is_result { "\"}]" } else { "" });
-    out.text(if is_result { END_OF_RESULT } else { END_OF_ERROR });
 }

@@ -270,7 +270,7 @@ impl<'a> Evaluator<'a> {
         if self.pass.gathering {
             return Ok(());
         }
-        let own = if record.code().is_missing_field() { mark::INCOMPLETE } else { mark::FAULTY };
+        let own = if record.is_missing_field() { mark::INCOMPLETE } else { mark::FAULTY };
         self.mark(record.value, own);
         // Each container is marked once, so all the climbs together are linear.
         let mut holder = record.value;

@@ -27,8 +27,11 @@ pub(crate) enum Class {
     Word = 128,
 }
 
+/// On a host, an entry for every byte saves a test.
+const BYTES_WITH_AN_ENTRY: usize = if cfg!(target_os = "none") { 128 } else { 256 };
+
 #[expect(clippy::indexing_slicing, reason = "evaluated while compiling")]
-static CLASSES: [u8; 256] = {
+static CLASSES: [u8; BYTES_WITH_AN_ENTRY] = {
     let punctuation: [(Class, &[u8]); 8] = [
         (Class::Label, b"-"),
         (Class::Atom, b"!#$%&'*+-/=?^_`{|}~"),
@@ -39,7 +42,7 @@ static CLASSES: [u8; 256] = {
         (Class::Query, b"-._~!$&'()*+,;=:@/?"),
         (Class::Word, b"_"),
     ];
-    let mut classes = [0; 256];
+    let mut classes = [0; _];
     let mut byte = 0u8;
     while byte < 128 {
         if byte.is_ascii_alphanumeric() {
@@ -111,6 +114,12 @@ pub(crate) fn before<'a>(text: &'a [u8], rest: &[u8]) -> &'a [u8] {
 pub(crate) fn split_once(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
     let rest = skip_while(text, |byte| byte != separator);
     Some((before(text, rest), rest.get(1..)?))
+}
+
+/// What follows a leading `byte`. On a device, `strip_prefix` would link `memcmp`.
+#[inline(always)]
+pub(crate) fn skip_byte(text: &[u8], byte: u8) -> Option<&[u8]> {
+    text.split_first().filter(|(first, _)| **first == byte).map(|(_, rest)| rest)
 }
 
 /// What follows a leading percent escape.

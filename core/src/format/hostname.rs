@@ -5,13 +5,11 @@
 
 use super::ascii::{Class, Repertoire, before};
 use super::idna::{Direction, Tables};
-use super::punycode::{self, Label};
+use super::punycode::{self, Label, MAX_LABEL};
 use crate::pattern::utf8;
 
 /// The most bytes in a name.
 pub(crate) const MAX_NAME: usize = 253;
-/// The most bytes in a label.
-pub(crate) const MAX_LABEL: usize = 63;
 
 /// Whether `text` is an RFC 1123 name, with no regard for what `xn--` labels encode.
 #[cfg_attr(target_os = "none", inline(never))]

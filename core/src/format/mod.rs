@@ -21,7 +21,7 @@ use ascii::Repertoire::{Ascii, Unicode};
 const LONGEST_NAME: usize = email::MAX_LOCAL_PART + 1 + 4 * hostname::MAX_NAME;
 
 /// A string format. The discriminant is its code in an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, bytemuck::Contiguous)]
 #[repr(u8)]
 pub enum Format {
     /// RFC 3339 `date-time`.
@@ -91,7 +91,7 @@ impl Format {
     /// The format whose discriminant is `code`.
     #[inline]
     pub fn from_code(code: u8) -> Option<Self> {
-        Self::ALL.get(usize::from(code)).copied()
+        bytemuck::Contiguous::from_integer(code)
     }
 
     /// Whether it needs the feature `formats`. An image that uses it is refused without that.
@@ -124,7 +124,7 @@ impl Format {
             Self::Time if linked::TIME_FORMATS => time::is_time(text),
             Self::Email if linked::EMAIL_FORMAT => email::is_email(text),
             Self::Ipv4 if linked::IPV4_FORMAT => ip::parse_v4(text).is_some(),
-            Self::Ipv6 if linked::IPV6_FORMAT => ip::parse_v6(text).is_some(),
+            Self::Ipv6 if linked::IPV6_FORMAT => ip::is_v6(text),
             Self::Uri if linked::URI_FORMATS => uri::is_uri(text, Ascii),
             Self::UriReference if linked::URI_FORMATS => uri::is_reference(text, Ascii),
             Self::Uuid if linked::UUID_FORMAT => is_uuid(text),

@@ -2,7 +2,8 @@
 //!
 //! Both directions are quadratic in a label, which has at most 59 code points.
 
-use super::hostname::MAX_LABEL;
+/// The most bytes of a label of a host name.
+pub(super) const MAX_LABEL: usize = 63;
 
 /// The code points of a label. Each takes at least a byte after `xn--`.
 pub(super) type Label = heapless::Vec<u32, { MAX_LABEL - "xn--".len() }>;

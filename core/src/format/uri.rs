@@ -1,6 +1,6 @@
 //! URIs (RFC 3986) and IRIs (RFC 3987). No byte is read more than three times.
 
-use super::ascii::{Class, Repertoire, skip_escape, skip_while, split_digits, split_once};
+use super::ascii::{Class, Repertoire, skip_byte, skip_escape, skip_while, split_once};
 use super::ip;
 use crate::pattern::utf8;
 
@@ -50,7 +50,7 @@ pub(crate) fn escape(byte: u8) -> [u8; 3] {
 #[inline]
 pub(crate) fn skip_scheme(text: &[u8]) -> Option<&[u8]> {
     text.first().filter(|first| first.is_ascii_alphabetic())?;
-    Class::Scheme.skip(text).strip_prefix(b":")
+    skip_byte(Class::Scheme.skip(text), b':')
 }
 
 fn is_after_scheme(mut text: &[u8], repertoire: Repertoire) -> bool {
@@ -77,23 +77,24 @@ fn skip_authority(text: &[u8], wide: Wide) -> Option<&[u8]> {
     let ends_authority = |rest: &[u8]| matches!(rest, [] | [b'/' | b'?' | b'#', ..]);
     // Most authorities are a host name alone, and are read once.
     let after_name = skip_part(text, Class::Host, wide);
-    if ends_authority(after_name) {
+    if cfg!(not(target_os = "none")) && ends_authority(after_name) {
         return Some(after_name);
     }
-    let host = skip_part(after_name, Class::UserInfo, wide).strip_prefix(b"@").unwrap_or(text);
+    let host = skip_byte(skip_part(after_name, Class::UserInfo, wide), b'@').unwrap_or(text);
     let mut rest = match host {
         [b'[', literal @ ..] => split_once(literal, b']').filter(|(ip, _)| is_ip_literal(ip))?.1,
         _ => skip_part(host, Class::Host, wide),
     };
     if let [b':', port @ ..] = rest {
-        rest = split_digits(port).1;
+        rest = skip_while(port, |byte| byte.is_ascii_digit());
     }
     ends_authority(rest).then_some(rest)
 }
 
+#[cfg_attr(target_os = "none", inline(never))]
 fn is_ip_literal(text: &[u8]) -> bool {
-    let [b'v' | b'V', future @ ..] = text else { return ip::parse_v6(text).is_some() };
-    match skip_while(future, |byte| byte.is_ascii_hexdigit()) {
+    let [b'v' | b'V', future @ ..] = text else { return ip::is_v6(text) };
+    match skip_while(future, |byte| crate::json::lex::hex_value(byte).is_some()) {
         [b'.', address @ ..] if future.first() != Some(&b'.') => {
             !address.is_empty() && Class::UserInfo.skip(address).is_empty()
         }

@@ -9,27 +9,72 @@ use bytemuck::{Contiguous, Pod, Zeroable};
 
 use super::layout::{Ref, U16, U32, U64, records};
 
-/// How a value is held in a struct.
+/// What a [`Step`] does. A test that fails is a problem with the step's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-pub enum Form {
-    /// It is checked, and the handler does not get it.
-    Omitted,
-    /// One byte.
-    Boolean,
-    /// [`Slot::size`] bytes.
-    Signed,
-    Unsigned,
-    /// The nearest double.
+pub enum Action {
+    /// Whatever the value's type, sets the words of the problems that follow to the operand, and
+    /// their [`turn`] to the code. Then it refuses the step's types.
+    Describe,
+    /// The same, but a value that has a problem already goes no further.
+    DescribeIfSound,
+    /// Compares a signed operand with the bytes of a string, the items of an array, a boolean, or the
+    /// [`doubled`] of a number.
+    AtLeast,
+    AtMost,
+    /// The same for an array, unless its items explain why there are too many.
+    HasRoom,
+    /// The same for a string, which must also hold no NUL.
+    FitsBytes,
+    FewestCharacters,
+    MostCharacters,
+    /// The operand is a [`doubled`] number.
+    MultipleOf,
+    /// The operand leads to packed strings. The value's position among them is what is stored.
+    ListedText,
+    /// The operand leads to a list of [`doubled`] numbers.
+    ListedNumber,
+    /// For numbers that may not be [`SHORT`]. The operand leads to a list of [`Bound`], of which one
+    /// must hold, or it is the scaled number.
+    Within,
+    LongMultipleOf,
+    /// The operand is how far the point of the items' numbers is moved.
+    Distinct,
+    /// The operand leads to a name, to a format and its tables, or to a program.
+    HasMember,
+    Format,
+    Pattern,
+    /// Makes the nearest double what is stored, if there is one.
     Double,
-    /// Up to [`Slot::size`] bytes of UTF-8, none of them zero, and then a zero.
-    Text,
-    /// Its position among the strings of the `Choices` at [`Slot::inner`], in `size` bytes.
-    Choice,
-    /// [`Slot::size`] items, then their count in [`count_bytes`], aligned.
-    Array,
-    Object,
+    /// The same for a number that is whole once scaled by the operand. Both are below [`SHORT`].
+    Quotient,
+    /// Writes the runs that the operand leads to, as [`Inside::initial`] has them.
+    Write,
+    /// Lets rules and guards see defaults. The operand is a name table of JSON texts.
+    Defaults,
 }
+
+/// Among [`Step::types`]: the step is only for a value in doubt. That is an object that lacks a
+/// required member, an array whose items may repeat, a string with an escape, or a number that is
+/// not [`SHORT`].
+pub const IN_DOUBT: u8 = 128;
+
+/// Scaled numbers below this size are compared, and made doubles, in 32 bits.
+pub const SHORT: u32 = 1 << 29;
+
+/// Twice a scaled number, and one further from zero if it is not exact. So `> n` is `>= 2n + 1`.
+#[inline(always)]
+pub const fn doubled(size: u32, is_exact: bool, is_negative: bool) -> i32 {
+    let doubled = (2 * size + !is_exact as u32) as i32;
+    if is_negative { -doubled } else { doubled }
+}
+
+/// The most bytes of a packed name, which follows a byte of length. So it is a blob too.
+pub const LONGEST_NAME: usize = 254;
+
+/// Where the [`Directory`] lies.
+pub const DIRECTORY: Ref = Ref::new(crate::phrase::TABLE.len() as u32);
+const _: () = assert!(crate::phrase::TABLE_START == size_of::<super::layout::Header>());
 
 /// The width of the count of an array that has room for `capacity` items.
 #[inline]
@@ -42,24 +87,30 @@ pub const ENVELOPE_WORDS: usize = 74;
 
 /// The bits of [`Slot::flags`].
 pub mod slot_flag {
+    /// The bytes of what is stored: a scalar, an array's count, or the zero after a string.
+    pub const WIDTH: u8 = 15;
     /// The member must be present.
-    pub const REQUIRED: u8 = 1;
-    /// The byte at [`Slot::presence`](super::Slot::presence) is one if there is a value but null.
-    pub const HAS_PRESENCE: u8 = 2;
-    /// The byte after that is one for null.
-    pub const HAS_NULL_FLAG: u8 = 4;
-    /// Null fits.
-    pub const NULLABLE: u8 = 8;
-    /// The object's undeclared members are refused, by `additionalProperties` or by the policy.
-    pub const NO_ADDITIONAL: u8 = 16;
-    pub const CLOSED: u8 = 32;
-    /// The array's items are compared with one another.
-    pub const DISTINCT: u8 = 64;
+    pub const REQUIRED: u8 = 16;
     /// The policy added the member.
-    pub const ADDED: u8 = 128;
+    pub const ADDED: u8 = 32;
+    /// It is held as UTF-8 and a zero.
+    pub const TEXT: u8 = 64;
+    /// An [`Inside`](super::Inside) lies just before its steps.
+    pub const CONTAINER: u8 = 128;
 }
 
-/// The last two of the [`Demand::turn`]s, in which the evaluator would find problems. The tool's
+/// The bits of [`Inside::flags`].
+pub mod inside_flag {
+    /// It is an object, and not an array. The two differ in this bit of their type.
+    pub const OBJECT: u8 = 1;
+    /// Its items are compared with one another.
+    pub const DISTINCT: u8 = 2;
+    /// Its undeclared members are refused, by `additionalProperties` or by the policy.
+    pub const NO_ADDITIONAL: u8 = 4;
+    pub const CLOSED: u8 = 8;
+}
+
+/// The last two of the turns in which the evaluator would find problems. The tool's
 /// schema has the first, and each `schema` of the policy one of those between.
 pub mod turn {
     pub const ADDED_MEMBERS: u8 = 254;
@@ -67,10 +118,13 @@ pub mod turn {
 }
 
 records! {
-    /// The last bytes of an image for a device.
+    /// Follows the phrases, in an image for a device.
     struct Directory {
-        /// A list of [`DeviceTool`], in the order of the image's tools.
+        /// The image's.
+        length: U32,
+        /// A [`DeviceTool`] for each tool, side by side. The header lists none.
         tools: Ref,
+        tool_count: U32,
         /// A bit for each of the [`FEATURES`](crate::linked::FEATURES) that the image needs.
         features: U32,
         /// The parts of a device's memory, in their order: the decoded arguments or a piece of a
@@ -79,8 +133,8 @@ records! {
         struct_words: U32,
         window_words: U32,
         text_words: U32,
-        /// Without the feature `wide`, and with it.
-        workspace_words: [U32; 2],
+        /// The sum of them all: without the feature `wide`, and with it.
+        memory_words: [U32; 2],
         /// Nonzero if a rule reads `now`.
         reads_time: u8,
     }
@@ -88,85 +142,73 @@ records! {
     struct DeviceTool {
         /// Its JSON for `tools/list`, with quotations.
         listing: Ref,
-        /// The [`Slot`] of its arguments.
-        root: Ref,
-        /// A name table of the slots of top-level members that only the policy knows.
-        extras: Ref,
-        /// The most tokens that a valid call holds at once, and how many there is room for.
-        needed_tokens: U16,
+        /// Its `ToolRecord`. Unless the evaluator checks the tool, that ends before its `needs`, and
+        /// its secrets are packed.
+        record: Ref,
+        /// The slot of its arguments, as [`Inside::children`] has that of an item.
+        root: [u8; 1 + size_of::<Slot>()],
+        /// While fewer than `spare_tokens` are held, any valid call still has room.
+        spare_tokens: U16,
         tokens: U16,
-        /// The most values with a slot that lie inside one another.
-        levels: u8,
         /// Nonzero if rules or guards read the call, so that no token may be given up.
         keeps_tokens: u8,
         /// Where the windows of its rates start, after that of the overall rate.
         first_window: U16,
-        /// What rules and guards need. If the evaluator checks the tool, the arena is for the
-        /// text of the checked arguments.
+        /// For the defaults that rules and guards see. If the evaluator checks the tool, it is for
+        /// the text of the checked arguments.
         arena_words: U32,
-        scratch_words: U32,
     }
 
     /// One place in a tool's arguments.
     struct Slot {
-        /// A [`Form`].
-        form: u8,
         flags: u8,
         /// Numbers are compared after their point has moved this far to the right.
         decimals: u8,
-        /// Both count from the start of the object or the item that holds the value.
+        /// Where the value is stored, if it is in the first item of each array around it. For an
+        /// array, that is where its count is.
         offset: U16,
-        presence: U16,
-        /// As its form says. For an object, how many members are required.
-        size: U16,
-        /// The bytes of an item.
-        stride: U16,
-        /// An object's name table of slots, or the slot of an array's items.
-        inner: Ref,
-        /// A list of [`Demand`].
-        demands: Ref,
-        /// What is written at `offset` before an object is read, and for null. Each run is a `U16`
-        /// offset, a byte of length, and that many bytes.
-        initial: Ref,
-        /// For an object that rules or guards read, a name table of JSON texts. For any other
-        /// value, what fits the struct, in words.
-        detail: Ref,
+        /// A list of [`Step`], taken once the value has ended.
+        steps: Ref,
     }
 
-    /// One keyword, for one slot.
-    struct Demand {
+    /// What lies in an array or an object.
+    struct Inside {
+        flags: u8,
+        /// How many members are required.
+        required: U16,
+        /// How many items there is room for, and the bytes of each.
+        capacity: U16,
+        stride: U16,
+        /// What is written for the members that may be left out, before any is read. Each run is a
+        /// `U16` offset, a byte of length, and that many bytes.
+        initial: Ref,
+        /// The packed names of the members, each with its [`Slot`]. An item's name
+        /// is empty.
+        children: Ref,
+        /// The same without those that the policy ignores, for messages.
+        allowed: Ref,
+    }
+
+    struct Step {
+        /// The types that it is about.
+        types: u8,
+        /// An [`Action`].
+        action: u8,
         /// The `Code` of its problem.
         code: u8,
-        turn: u8,
-        /// The types that it is about. For `type`, those that fail.
-        types: u8,
-        /// A count, or leads to a [`Bound`], to `Choices` whose numbers are bounds, to a
-        /// format or a program, or to the name of a member. `multipleOf` has the scaled number.
         operand: Ref,
-        /// What the value must be, in words.
-        expects: Ref,
     }
 
     /// A number that is whole once scaled by [`Slot::decimals`].
     struct Bound {
         size: U64,
         is_negative: u8,
+        /// From the lowest bit up: whether a number may be less, equal or greater.
+        orders: u8,
     }
 }
 
-impl Slot {
-    /// The slot of a value that nothing checks or stores.
-    pub const NOTHING: Self = Self {
-        form: Form::Omitted as u8,
-        flags: 0,
-        decimals: 0,
-        offset: U16::new(0),
-        presence: U16::new(0),
-        size: U16::new(0),
-        stride: U16::new(0),
-        inner: Ref::NONE,
-        demands: Ref::NONE,
-        initial: Ref::NONE,
-        detail: Ref::NONE,
-    };
+impl Inside {
+    /// That of a container that nothing checks or stores.
+    pub const NOTHING: Self = bytemuck::must_cast([0_u8; size_of::<Self>()]);
 }

@@ -111,7 +111,7 @@ pub mod quotation {
     }
 
     /// The bytes that `text` starts by quoting, and the rest of it.
-    #[inline]
+    #[inline(always)]
     pub fn split(text: &[u8]) -> Option<(core::ops::Range<usize>, &[u8])> {
         let [high @ 0xF8..=0xFF, middle, low, rest @ ..] = text else { return None };
         let bits = u32::from_be_bytes([0, high & 7, *middle, *low]) as usize;

@@ -12,6 +12,8 @@ pub mod keys;
 #[doc(hidden)]
 pub mod layout;
 mod names;
+#[cfg(feature = "device")]
+pub(crate) mod packed;
 #[cfg(feature = "fast")]
 #[doc(hidden)]
 pub mod plan;
@@ -160,17 +162,20 @@ impl<'a> Image<'a> {
 
     /// Every tool, in the order compiled.
     pub fn tools(self) -> impl Iterator<Item = Tool<'a>> {
-        let directory = self.header().and_then(|header| self.names(header.tools));
-        let entries = directory.map(|directory| directory.entries).unwrap_or_default();
+        let entries = self.entries(self.header().map_or(Ref::NONE, |header| header.tools));
         entries.iter().filter_map(move |entry| Tool::at(self, entry.operand).ok())
     }
 
     #[inline(always)]
     pub(crate) fn record<T: Pod>(self, at: Ref) -> Result<&'a T, Limit> {
         let start = at.get() as usize;
-        let bytes =
-            self.bytes.get(start..start.wrapping_add(size_of::<T>())).ok_or(Limit::Image)?;
-        bytemuck::try_from_bytes(bytes).map_err(|_| Limit::Image)
+        // Each is the fewer instructions where it is used.
+        let bytes = if cfg!(target_os = "none") {
+            self.bytes.get(start..).and_then(|rest| rest.get(..size_of::<T>()))
+        } else {
+            self.bytes.get(start..start.wrapping_add(size_of::<T>()))
+        };
+        bytemuck::try_from_bytes(bytes.ok_or(Limit::Image)?).map_err(|_| Limit::Image)
     }
 
     /// Where one of its records lies.
@@ -204,33 +209,50 @@ impl<'a> Image<'a> {
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn text(self, at: Ref) -> &'a [u8] {
-        // Built for size, this shorter way to the common blob is much of a device's speed.
-        if cfg!(target_os = "none")
-            && let Some([length, rest @ ..]) = self.bytes.get(at.get() as usize..)
-            && *length != layout::LONG_BLOB
-        {
-            return rest
-                .get(..if at.is_some() { usize::from(*length) } else { 0 })
-                .unwrap_or_default();
+        if cfg!(not(target_os = "none")) {
+            return self.blob(at).unwrap_or_default();
         }
-        self.blob(at).unwrap_or_default()
+        // With no error to give, it takes a device half the code and time.
+        let start = at.get() as usize;
+        let (Some(&first), true) = (self.bytes.get(start), at.is_some()) else { return &[] };
+        let (mut length, mut rest) =
+            (first.into(), self.bytes.get(start + 1..).unwrap_or_default());
+        if first == layout::LONG_BLOB {
+            let Some((long, after)) = rest.split_first_chunk() else { return &[] };
+            (length, rest) = (u32::from_le_bytes(*long), after);
+        }
+        let Some(text) = rest.get(..length as usize) else { return &[] };
+        text
     }
 
     /// Writes a text that may hold [`quotation`]s.
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub(crate) fn write_quoting(self, at: Ref, out: &mut dyn crate::Sink) {
+    #[inline]
+    pub(crate) fn write_quoting(&self, at: Ref, out: &mut impl crate::Sink) {
         let mut text = self.text(at);
         // Only compact images have quotations, and this test spares a host the search.
-        while (cfg!(target_os = "none") || !text.is_ascii())
-            && let Some(first) = text.iter().position(|&byte| byte >= 0xF8)
-            && let Some((own, rest)) = text.split_at_checked(first)
-            && let Some((quoted, rest)) = quotation::split(rest)
-        {
-            out.put(own);
-            out.put(self.bytes.get(quoted).unwrap_or_default());
-            text = rest;
+        if cfg!(not(target_os = "none")) && text.is_ascii() {
+            return out.put(text);
         }
-        out.put(text);
+        while !text.is_empty() {
+            out.put(self.take_piece(&mut text));
+        }
+    }
+
+    /// Takes a quotation off such a text, or all before the next, and gives what that stands for.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn take_piece(&self, text: &mut &'a [u8]) -> &'a [u8] {
+        let (source, piece);
+        (source, piece, *text) = match quotation::split(text) {
+            Some((quoted, rest)) => (self.bytes, quoted, rest),
+            None => {
+                let mut own = 1;
+                while text.get(own).is_some_and(|&byte| byte < 0xF8) {
+                    own += 1;
+                }
+                (*text, 0..own, crate::memory::rest(text, own))
+            }
+        };
+        crate::memory::part(source, piece.start, piece.end)
     }
 
     #[inline]

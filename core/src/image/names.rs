@@ -28,26 +28,14 @@ impl<'a> Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    /// [`Names::find`] in the table at `table`, in less code and with no use of its index.
-    #[cfg(feature = "device")]
-    #[inline(never)]
-    pub(crate) fn find_name(self, table: Ref, name: &[u8]) -> Option<(usize, &'a NameEntry)> {
-        let (count, mut rest) = self.text(table).split_first_chunk()?;
-        let length = name.len().min(255) as u8;
-        for position in 0..u32::from_le_bytes(*count) as usize {
-            let entry;
-            (entry, rest) = rest.split_at_checked(size_of::<NameEntry>())?;
-            let entry: &NameEntry = bytemuck::try_from_bytes(entry).ok()?;
-            // Most names of the same length differ in their first byte, which follows that length.
-            let first = || self.bytes.get((entry.name.get() as usize).wrapping_add(1));
-            if entry.length == length
-                && (!(1..u8::MAX).contains(&length) || first() == name.first())
-                && same_bytes(self.text(entry.name), name)
-            {
-                return Some((position, entry));
-            }
-        }
-        None
+    /// The entries of a name table; none if it is damaged.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    pub(crate) fn entries(self, table: Ref) -> &'a [NameEntry] {
+        let Some((count, rest)) = self.text(table).split_first_chunk() else { return &[] };
+        let whole = rest.as_chunks::<{ size_of::<NameEntry>() }>().0;
+        let entries = bytemuck::must_cast_slice(whole);
+        entries.get(..u32::from_le_bytes(*count) as usize).unwrap_or_default()
     }
 }
 
@@ -61,11 +49,9 @@ impl<'a> Names<'a> {
     /// The entry called `name`, and its position.
     #[inline]
     pub(crate) fn find(&self, name: &[u8]) -> Option<(usize, &'a NameEntry)> {
-        // A device's tables are short, and it is spared the code for an index.
-        if self.sorted.is_empty() || !crate::linked::EVALUATOR {
-            let most = if crate::linked::EVALUATOR { steps::UNINDEXED_NAMES } else { usize::MAX };
+        if self.sorted.is_empty() {
             let length = name.len().min(255) as u8;
-            let mut entries = self.entries.iter().take(most).enumerate();
+            let mut entries = self.entries.iter().take(steps::UNINDEXED_NAMES).enumerate();
             return entries.find(|(_, entry)| {
                 entry.length == length && same_bytes(self.image.text(entry.name), name)
             });
@@ -83,9 +69,5 @@ impl<'a> Names<'a> {
             }
         }
         None
-    }
-
-    pub(crate) fn iter(self) -> impl Iterator<Item = &'a [u8]> + Clone {
-        self.entries.iter().map(move |entry| self.image.text(entry.name))
     }
 }

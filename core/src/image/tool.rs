@@ -33,6 +33,13 @@ impl<'a> Tool<'a> {
             && self.policy().is_ok()
     }
 
+    /// Whether a device checks it with no evaluator. Its lists of names are then packed.
+    #[cfg(feature = "device")]
+    #[inline(always)]
+    pub(crate) fn is_decoded(&self) -> bool {
+        !crate::linked::EVALUATOR || !self.record.root.is_some()
+    }
+
     /// Its name, as UTF-8.
     pub fn name(self) -> &'a [u8] {
         self.image.text(self.record.name)
@@ -73,7 +80,9 @@ impl<'a> Tool<'a> {
     #[inline]
     pub fn is_open_to(self, caller: &Json<'_>) -> bool {
         !self.has(tool_flag::BLOCKED)
-            && (!self.record.policy.is_some() || self.has_scopes(caller) == Ok(true))
+            && (!crate::linked::SCOPES
+                || !self.record.policy.is_some()
+                || self.has_scopes(caller) == Ok(true))
     }
 
     pub(crate) fn scopes(self) -> Result<&'a [Ref], Limit> {
@@ -85,9 +94,6 @@ impl<'a> Tool<'a> {
         let needed = self.scopes()?;
         if needed.is_empty() {
             return Ok(true);
-        }
-        if !crate::linked::SCOPES {
-            return Ok(false);
         }
         let held = caller.member(TokenId::ROOT, b"scopes");
         let Some(held) = held.filter(|&list| caller.token(list).kind() == Type::Array) else {

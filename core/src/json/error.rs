@@ -36,21 +36,7 @@ pub enum Syntax {
 impl Syntax {
     /// The fault in words.
     pub fn describe(self) -> &'static str {
-        match self {
-            Self::Incomplete => "the JSON is incomplete",
-            Self::ExpectedValue => "expected a value",
-            Self::ExpectedKey => "expected a key in double quotes",
-            Self::ExpectedColon => "expected a colon after the key",
-            Self::ExpectedComma => "expected a comma or the closing bracket",
-            Self::TrailingText => "more text follows the value",
-            Self::BadNumber => "a number is misspelt",
-            Self::NotFinite => "NaN and Infinity are not JSON numbers",
-            Self::BadEscape => "a string has an invalid backslash escape",
-            Self::LoneSurrogate => "a string has a lone surrogate escape",
-            Self::ControlCharacter => "a string has an unescaped newline or control character",
-            Self::BadUtf8 => "the text is not valid UTF-8",
-            Self::DuplicateKey => "an object has a duplicate key",
-        }
+        crate::phrase::SYNTAX_FAULTS.get(self as usize).unwrap_or(&"")
     }
 }
 

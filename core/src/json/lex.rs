@@ -23,9 +23,17 @@ pub(crate) fn byte_at(text: &[u8], at: usize) -> u8 {
 }
 
 /// Moves `at` past white space and gives the byte there.
+#[inline(always)]
+pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
+    match text.get(*at) {
+        Some(&byte) if byte > b' ' && cfg!(target_os = "none") => byte,
+        _ => skip_any_space(text, at),
+    }
+}
+
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
-pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
+fn skip_any_space(text: &[u8], at: &mut usize) -> u8 {
     loop {
         let byte = byte_at(text, *at);
         if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
@@ -33,6 +41,13 @@ pub(crate) fn skip_space(text: &[u8], at: &mut usize) -> u8 {
         }
         *at += 1;
     }
+}
+
+/// Whether `text` starts as an array or an object does.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(crate) fn starts_container(text: &[u8]) -> bool {
+    skip_any_space(text, &mut 0) | 0x20 == b'{'
 }
 
 /// Checks a string from `start`, which is in no escape or character.
@@ -111,7 +126,7 @@ impl<'t> Lexer<'t> {
     pub(crate) fn string(&mut self) -> Result<(), Syntax> {
         self.surplus = 0;
         if cfg!(target_os = "none") {
-            return self.characters();
+            return if self.skip_plain_words() { Ok(()) } else { self.characters() };
         }
         // Wider vectors cost a call, which only a long run repays.
         let text = self.text;
@@ -132,6 +147,22 @@ impl<'t> Lexer<'t> {
         let outcome = copy.characters();
         (self.at, self.surplus) = (copy.at, copy.surplus);
         outcome
+    }
+
+    /// Moves past plain bytes, four at a time, and says whether it stopped at a quote.
+    #[inline(always)]
+    fn skip_plain_words(&mut self) -> bool {
+        let mut at = self.at;
+        while let Some(word) = self.text.get(at..).and_then(<[u8]>::first_chunk) {
+            let word = u32::from_le_bytes(*word);
+            if let Some(shift) = super::scan::first_not_plain(word) {
+                self.at = at + shift as usize / 8;
+                return (word >> shift) as u8 == b'"';
+            }
+            at += 4;
+        }
+        self.at = at;
+        false
     }
 
     #[inline(never)]
@@ -364,6 +395,7 @@ pub(crate) fn position_of(byte: u8, text: &[u8]) -> usize {
 }
 
 /// The bytes of each code point of valid UTF-8.
+#[cfg(any(feature = "guards", feature = "rules"))]
 pub(crate) fn characters(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     core::iter::from_fn(move || text.split_off(..text.first()?.leading_ones().max(1) as usize))
 }

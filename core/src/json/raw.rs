@@ -68,11 +68,10 @@ pub fn pick<'a, const N: usize>(
 
 /// Whether `text` is exactly one string or number.
 pub fn is_string_or_number(text: &[u8]) -> bool {
-    let end = match text {
-        [b'"', ..] => lex::string(text, 1).map(|end| end.quote + 1),
-        _ => lex::number(text, 0).map(|(end, _)| end),
-    };
-    end == Ok(text.len())
+    let is_string = text.first() == Some(&b'"');
+    let mut lexer = lex::Lexer::new(text, is_string.into());
+    let is_valid = if is_string { lexer.string().is_ok() } else { lexer.number().is_ok() };
+    is_valid && lexer.at + usize::from(is_string) == text.len()
 }
 
 /// The content of the string that `text` is. One with escapes is decoded into the front of `room`,

@@ -80,6 +80,17 @@ impl StringEnd {
     }
 }
 
+/// Where the first byte of a little-endian `word` that is [`Class::NotPlain`] starts, in bits.
+#[inline(always)]
+pub fn first_not_plain(word: u32) -> Option<u32> {
+    // Flipping one bit puts the quote just above the control characters. A subtraction borrows only
+    // from the bytes after one that is found.
+    let low = (word ^ 0x0202_0202).wrapping_sub(0x2121_2121);
+    let backslash = (word ^ 0x5C5C_5C5C).wrapping_sub(0x0101_0101);
+    let found = (low | backslash | word) & 0x8080_8080;
+    (found != 0).then(|| found.trailing_zeros() - 7)
+}
+
 /// The `N` bytes at `at`. It makes one comparison, where `get` would make two.
 #[inline(always)]
 #[allow(unsafe_code, reason = "it is in every inner loop")]

@@ -200,6 +200,11 @@ impl Token {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn is(&self, kind: Type) -> bool {
+        self.flags & mark::TYPE == kind as u32
+    }
+
     #[inline]
     pub(crate) fn has(&self, marks: u32) -> bool {
         self.flags & marks != 0

@@ -23,8 +23,8 @@ impl<'a> Json<'a> {
     /// The document `null`.
     pub const NULL: Self = Self::new(&[], &[], &[]);
 
-    /// A view of the parts that a [`Tape`] was made of.
-    #[inline]
+    /// A view of the parts that a [`Tape`](super::Tape) was made of.
+    #[inline(always)]
     pub const fn new(input: &'a [u8], tokens: &'a [Token], arena: &'a [u8]) -> Self {
         Self { input, image: &[], tokens, arena }
     }
@@ -54,7 +54,7 @@ impl<'a> Json<'a> {
             Source::Arena => self.arena,
             Source::Image => self.image,
         };
-        bytes.get(start as usize..(start as usize).wrapping_add(len as usize)).unwrap_or_default()
+        crate::memory::part(bytes, start as usize, (start as usize).wrapping_add(len as usize))
     }
 
     /// The decoded UTF-8 of a string, or the spelling of a number.
@@ -113,6 +113,19 @@ impl<'a> Json<'a> {
             return None;
         }
         self.children(id).find(|(_, token)| self.has_key(token, name)).map(|(id, _)| id)
+    }
+
+    /// Whether `object` has a member called `name` that no default stands for.
+    #[inline]
+    pub(crate) fn has_sent_member(&self, object: &Token, name: &[u8]) -> bool {
+        let mut next = TokenId(object.start);
+        while let Some(member) = self.tokens.get(next.index()) {
+            if self.has_key(member, name) && !(crate::linked::POLICY && member.is_default()) {
+                return true;
+            }
+            next = member.next;
+        }
+        false
     }
 
     #[inline]

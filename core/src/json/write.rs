@@ -64,35 +64,53 @@ pub fn string(text: &[u8], out: &mut impl Sink) {
 pub fn string_content(text: &[u8], out: &mut impl Sink) {
     let (mut start, mut at) = (0, 0);
     loop {
-        at = Class::NotPlain.find(text, at);
-        while text.get(at).is_some_and(|byte| !byte.is_ascii()) {
-            at += 1;
+        if cfg!(not(target_os = "none")) {
+            at = Class::NotPlain.find(text, at);
         }
         let byte = text.get(at).copied();
-        if matches!(byte, Some(0x20..)) && !matches!(byte, Some(b'"' | b'\\')) {
-            continue;
+        at += 1;
+        match byte {
+            None | Some(..0x20 | b'"' | b'\\') => out.put(crate::memory::part(text, start, at - 1)),
+            Some(_) => {
+                while cfg!(not(target_os = "none"))
+                    && text.get(at).is_some_and(|byte| !byte.is_ascii())
+                {
+                    at += 1;
+                }
+                continue;
+            }
         }
-        out.put(text.get(start..at).unwrap_or_default());
         let Some(byte) = byte else { return };
         escape(u16::from(byte), out);
-        at += 1;
         start = at;
     }
 }
 
 /// Writes the shortest escape of a UTF-16 code unit.
+#[inline]
 pub(crate) fn escape(unit: u16, out: &mut impl Sink) {
-    let hex = |shift: u16| match (unit >> shift & 15) as u8 {
-        digit @ ..10 => b'0' + digit,
-        digit => b'a' - 10 + digit,
+    out.put(spell_escape(unit, &mut [b'\\'; 6]));
+}
+
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
+fn spell_escape(mut unit: u16, room: &mut [u8; 6]) -> &[u8] {
+    let [_, letter, digits @ ..] = room;
+    *letter = match unit {
+        0x22 | 0x5C => unit as u8,
+        0x0A => b'n',
+        0x0D => b'r',
+        0x09 => b't',
+        _ => b'u',
     };
-    match u8::try_from(unit) {
-        Ok(byte @ (b'"' | b'\\')) => out.put(&[b'\\', byte]),
-        Ok(b'\n') => out.text("\\n"),
-        Ok(b'\r') => out.text("\\r"),
-        Ok(b'\t') => out.text("\\t"),
-        _ => out.put(&[b'\\', b'u', hex(12), hex(8), hex(4), hex(0)]),
+    if *letter != b'u' {
+        return room.get(..2).unwrap_or_default();
     }
+    for digit in digits.iter_mut().rev() {
+        let value = (unit & 15) as u8;
+        (*digit, unit) = (value + if value < 10 { b'0' } else { b'a' - 10 }, unit >> 4);
+    }
+    room
 }
 
 /// The values from just below the root down to one of them. Each step climbs again, which spares a

@@ -40,7 +40,7 @@ impl Error {
             }
             Mismatch::Room(most) => {
                 out.text("must have at most ");
-                counted(most as u64, child, out);
+                counted(most, child, out);
             }
             Mismatch::Wants | Mismatch::Length(_) => {
                 out.text("must be ");
@@ -53,8 +53,8 @@ impl Error {
             Mismatch::Room(_) | Mismatch::Length(_) => {
                 out.text("; received ");
                 match value.as_bytes() {
-                    Some(text) => counted(text.len() as u64, "byte", out),
-                    None => counted(value.forwarded().count() as u64, child, out),
+                    Some(text) => counted(text.len(), "byte", out),
+                    None => counted(value.forwarded().count(), child, out),
                 }
             }
             Mismatch::Wants | Mismatch::UnknownVariant(_) => {

@@ -3,10 +3,11 @@
 //! It follows the schema again from its root, and only so far: what it misses costs a sentence.
 
 use super::path;
+use super::problem::Line;
 use crate::image::layout::{Applicator, Branch, Items, Members, Ref, Union, types};
 use crate::image::{Image, Names};
 use crate::json::{Token, TokenId, Type, lex, mark, write};
-use crate::verdict::{Problem, Verdict};
+use crate::verdict::Verdict;
 use crate::{Buffer, Sink};
 
 /// The most schemas of one value, members of one object and levels that are looked at.
@@ -89,10 +90,10 @@ impl<'a> Applying<'a> {
     }
 }
 
-impl Problem<'_> {
+impl Line<'_, '_> {
     /// For an unknown field, says where it or what it holds belongs. False if that is not known.
     pub(super) fn write_where_it_belongs(&self, out: &mut Buffer<'_>) -> bool {
-        let (verdict, json) = (&self.verdict, &self.verdict.json);
+        let (verdict, json) = (self.verdict, &self.verdict.json);
         let sent = json.token(self.record.value);
         let (object, key) = (sent.parent, json.key(sent));
         let here = Applying::at(verdict, object);
@@ -133,7 +134,7 @@ impl Problem<'_> {
 
     /// For a missing field, says what was sent in its place, unless another problem tells.
     pub(super) fn write_where_it_went(&self, name: &[u8], out: &mut Buffer<'_>) {
-        let (verdict, json, object) = (&self.verdict, &self.verdict.json, self.record.value);
+        let (verdict, json, object) = (self.verdict, &self.verdict.json, self.record.value);
         let mut bytes_left = MOST_BYTES;
         for (id, sent) in json.children(object).take(MOST_MEMBERS) {
             let (key, is_unexplained) = (json.key(sent), !sent.has(mark::DECLARED | mark::FAULTY));

@@ -9,20 +9,23 @@ mod misplaced;
 mod path;
 mod problem;
 mod secret;
+mod suggestion;
 #[cfg(feature = "advice")]
 mod url;
 
 use crate::image::Image;
 use crate::image::layout::tool_flag;
-use crate::json::{Json, Syntax};
+use crate::json::{Json, Syntax, TokenId};
+use crate::phrase::{self, Phrase};
 use crate::problem::EXCLUSIVE_GROUP;
 use crate::stage::{Refusal, Stage};
-use crate::verdict::{Problem, Verdict};
+use crate::verdict::Verdict;
 use crate::{Buffer, Limit, Sink, linked};
 pub use echo::write_name;
 pub use path::POINTER_BYTES;
-use problem::Suggester;
+use problem::Line;
 pub use secret::{find_credentials, has_secret_name};
+use suggestion::Suggester;
 
 /// The longest message.
 pub const MESSAGE_BYTES: usize = 2048;
@@ -32,16 +35,16 @@ pub const LOOKUP_FAILED: &str = "The call was not made: the server could not loo
 /// Kept free for the count of problems left out, and for a host's closing sentence.
 pub const RESERVED_BYTES: usize = 160;
 
-const SEND_AGAIN: &str = " Send the whole call again.";
-
 /// The longest line, so that the first always fits.
 const LINE_BYTES: usize = 1400;
 
-pub(crate) fn counted(count: u64, noun: &str, out: &mut Buffer<'_>) {
-    out.number(count);
-    out.text(" ");
+pub(crate) fn counted(count: usize, noun: &str, out: &mut Buffer<'_>) {
+    out.count(count);
+    out.byte(b' ');
     out.text(noun);
-    out.text(if count == 1 { "" } else { "s" });
+    if count != 1 {
+        out.byte(b's');
+    }
 }
 
 /// Says that no tool is called `name`, and suggests the nearest that `caller` can see.
@@ -56,26 +59,33 @@ pub fn write_unknown_tool_among<'a>(
     visible: impl Iterator<Item = &'a [u8]>,
     out: &mut Buffer<'_>,
 ) {
-    out.text("Unknown tool ");
+    out.say(phrase::UNKNOWN_TOOL);
     echo::quoted(name, out);
-    out.text(".");
+    out.byte(b'.');
     if !Suggester::new().suggest(name, visible, out) {
-        out.text(" Call one of the listed tools.");
+        out.say(phrase::CALL_A_LISTED_TOOL);
     }
 }
 
 /// Goes on from a subject such as "The call is", to say that it is not strict JSON.
 pub fn write_malformed(syntax: Syntax, offset: usize, out: &mut Buffer<'_>) {
+    out.say(phrase::NOT_JSON);
     write_syntax_fault(syntax, offset, out);
-    out.text(SEND_AGAIN);
+    out.byte(b'.');
+    out.say(phrase::SEND_AGAIN);
 }
 
 fn write_syntax_fault(syntax: Syntax, offset: usize, out: &mut Buffer<'_>) {
-    out.text(" not valid JSON: ");
-    out.text(syntax.describe());
-    out.text(if syntax == Syntax::Incomplete { ", cut off after byte " } else { ", at byte " });
-    out.number(offset as u64);
-    out.text(".");
+    out.say(phrase::syntax_fault(syntax as u8));
+    out.say(if syntax == Syntax::Incomplete { phrase::CUT_OFF_AFTER } else { phrase::AT_BYTE });
+    out.count(offset);
+}
+
+/// Counts what there is no room for.
+fn write_more(count: usize, out: &mut Buffer<'_>) {
+    out.say(phrase::AND);
+    out.count(count);
+    out.say(phrase::MORE);
 }
 
 impl Verdict<'_> {
@@ -93,37 +103,60 @@ impl Verdict<'_> {
             Stage::Refused(refusal) => refusal,
             _ => Refusal::Uncompiled,
         };
-        match refusal {
-            Refusal::Closed => self.write_closed(out),
+        let advice = match refusal {
+            Refusal::Closed => return self.write_closed(out),
+            Refusal::Malformed(syntax, place) => {
+                self.write_subject(out);
+                out.say(phrase::NOT_JSON);
+                if syntax == Syntax::DuplicateKey {
+                    out.say(phrase::DUPLICATE_KEY);
+                    path::write_steps(self, TokenId::at(place), out);
+                    phrase::SEND_EACH_KEY_ONCE
+                } else {
+                    write_syntax_fault(syntax, place, out);
+                    phrase::SEND_AGAIN
+                }
+            }
+            // The decoder alone never comes to either.
             Refusal::Uncompiled | Refusal::Limit(Limit::Image) => {
-                self.name_tool("The tool ", " is unavailable: its calls cannot be checked.", out);
-                out.text(" This is a fault of the server, and changing the call will not help.");
+                if linked::POLICY {
+                    self.name_tool(
+                        "The tool ",
+                        " is unavailable: its calls cannot be checked.",
+                        out,
+                    );
+                    out.text(
+                        " This is a fault of the server, and changing the call will not help.",
+                    );
+                }
+                return;
             }
-            Refusal::Malformed(Syntax::DuplicateKey, member) => {
-                let member = crate::json::TokenId::at(member);
+            Refusal::Limit(limit) => {
                 self.write_subject(out);
-                out.text(" not valid JSON: duplicate key ");
-                path::write_readable(self, member, &[], None, out);
-                out.text(".");
-                self.advise(" Send the whole call again, with each key once.", out);
+                self.write_limit(limit, length, out);
+                phrase::SEND_SMALLER
             }
-            Refusal::Malformed(syntax, offset) => {
-                self.write_subject(out);
-                write_syntax_fault(syntax, offset, out);
-                self.advise(SEND_AGAIN, out);
+            Refusal::Invalid => {
+                self.write_invalid(out);
+                return self.write_lines(out);
             }
-            Refusal::Limit(limit) => self.write_limit(limit, length, out),
-            Refusal::Invalid => self.write_invalid(out),
             #[cfg(feature = "rules")]
             Refusal::Denied => {
                 self.name_tool("This call to ", " is denied:", out);
-                self.write_lines(out);
+                return self.write_lines(out);
             }
             #[cfg(feature = "rules")]
             Refusal::NotFound => {
-                self.name_tool("Not found. Check this value and call ", " again:", out);
-                self.write_lines(out);
+                if linked::EVALUATOR {
+                    self.name_tool("Not found. Check this value and call ", " again:", out);
+                }
+                return self.write_lines(out);
             }
+        };
+        out.byte(b'.');
+        // Only arguments can be mended. To send a call again for its result would repeat its effect.
+        if self.is_call() {
+            out.say(advice);
         }
     }
 
@@ -139,9 +172,16 @@ impl Verdict<'_> {
         out.text(after);
     }
 
+    /// [`name_tool`](Self::name_tool), between phrases.
+    fn say_with_tool(&self, out: &mut Buffer<'_>, before: Phrase, after: Phrase) {
+        out.say(before);
+        write_name(self.tool.name(), out);
+        out.say(after);
+    }
+
     fn write_subject(&self, out: &mut Buffer<'_>) {
         if self.is_call() {
-            self.name_tool("The arguments for ", " are", out);
+            self.say_with_tool(out, phrase::THE_ARGUMENTS_FOR, phrase::ARE);
         } else if self.tool.name().is_empty() {
             out.text("The value is");
         } else {
@@ -150,62 +190,52 @@ impl Verdict<'_> {
     }
 
     fn write_closed(&self, out: &mut Buffer<'_>) {
-        self.name_tool("Calls to ", " are denied: ", out);
-        let scopes = self.tool.scopes().unwrap_or_default();
+        self.say_with_tool(out, phrase::CALLS_TO, phrase::ARE_DENIED);
         if !linked::SCOPES || self.tool.has(tool_flag::BLOCKED) {
-            out.text("the tool is turned off on this server");
+            out.say(phrase::TURNED_OFF);
         } else {
-            out.text(if scopes.len() == 1 {
-                "the caller needs the scope "
-            } else {
-                "the caller needs the scopes "
-            });
+            let scopes = self.tool.scopes().unwrap_or_default();
+            out.text("the caller needs the scope");
+            out.text(if scopes.len() == 1 { " " } else { "s " });
             echo::list(scopes.iter().map(|&scope| self.tool.image.text(scope)), out);
         }
-        out.text(". Other arguments will not help.");
+        out.say(phrase::NO_ARGUMENTS_HELP);
     }
 
     fn write_limit(&self, limit: Limit, length: usize, out: &mut Buffer<'_>) {
         let limits = self.tool.limits();
-        self.write_subject(out);
         let (fault, most, unit) = match limit {
-            Limit::Bytes => (" too large", limits.bytes.into(), "byte"),
-            Limit::Depth => (" nested too deeply", limits.depth.into(), "level"),
-            Limit::Values => (" too large", limits.values.into(), "value"),
+            Limit::Bytes => (phrase::TOO_LARGE, limits.bytes, "byte"),
+            Limit::Depth => (phrase::TOO_DEEP, limits.depth, "level"),
+            Limit::Values => (phrase::TOO_LARGE, limits.values, "value"),
             Limit::Steps if linked::POLICY => {
-                (" too costly to check", limits.steps_for(length), "step")
+                let most = limits.steps_for(length);
+                out.text(" too costly to check");
+                out.say(phrase::THE_LIMIT_IS);
+                out.number(most);
+                return out.text(if most == 1 { " step" } else { " steps" });
             }
             Limit::Steps | Limit::Workspace | Limit::Image => {
-                (" too large for the memory that checks have", 0, "")
+                return out.say(phrase::TOO_LARGE_FOR_MEMORY);
             }
         };
-        out.text(fault);
-        if !unit.is_empty() {
-            out.text(": the limit is ");
-            counted(most, unit, out);
-        }
+        out.say(fault);
+        out.say(phrase::THE_LIMIT_IS);
+        counted(most as usize, unit, out);
         if limit == Limit::Bytes {
-            out.text("; received ");
-            counted(length as u64, unit, out);
+            out.say(phrase::SEMICOLON);
+            out.say(phrase::RECEIVED);
+            counted(length, unit, out);
         }
-        out.text(".");
-        self.advise(" Send something smaller or simpler, in several calls if need be.", out);
     }
 
-    /// Only arguments can be mended. To send a call again for its result would repeat its effect.
-    fn advise(&self, advice: &str, out: &mut Buffer<'_>) {
-        out.text(if self.is_call() { advice } else { "" });
-    }
-
-    fn write_heading(&self, count: u64, out: &mut Buffer<'_>) {
-        self.name_tool("Invalid arguments for ", ". Fix ", out);
-        if count == 1 {
-            out.text("this problem");
-        } else {
-            out.text("these ");
+    fn write_heading(&self, count: usize, out: &mut Buffer<'_>) {
+        let fix = if count == 1 { phrase::FIX_THIS } else { phrase::FIX_THESE };
+        self.say_with_tool(out, phrase::INVALID_ARGUMENTS, fix);
+        if count != 1 {
             counted(count, "problem", out);
         }
-        out.text(" and call again:");
+        out.say(phrase::AND_CALL_AGAIN);
     }
 
     fn write_invalid(&self, out: &mut Buffer<'_>) {
@@ -215,23 +245,18 @@ impl Verdict<'_> {
                 .iter()
                 .filter(|record| !linked::EVALUATOR || record.hidden == 0 && record.option <= 1)
                 .count();
-            self.write_heading(needed as u64 + u64::from(self.more), out);
+            self.write_heading(needed + self.more as usize, out);
         } else {
             self.write_subject(out);
             out.text(" not as its schema says:");
         }
-        self.write_lines(out);
     }
 
     fn write_lines(&self, out: &mut Buffer<'_>) {
-        let (mut left_out, mut place, mut suggester) = (0, (0, 0), Suggester::new());
-        // A problem holds a copy of its verdict, so a device's stack has room for only one.
-        let Some(first) = self.records.first() else { return };
-        let mut problem = Problem { verdict: *self, record: first };
+        let (mut left_out, mut place, suggester) = (0, (0, 0), Suggester::new());
         for record in self.records.iter().filter(|record| !linked::EVALUATOR || record.hidden == 0)
         {
             let start = out.needed();
-            problem.record = record;
             if left_out == 0 {
                 let group = if linked::EVALUATOR { record.group } else { 0 };
                 match (group, record.option) {
@@ -249,8 +274,12 @@ impl Verdict<'_> {
                     _ => {}
                 }
                 place = (record.group, record.option);
-                out.text(if group == 0 { "\n- " } else { "\n  - " });
-                problem.write_line(&mut suggester, out);
+                if group == 0 {
+                    out.say(phrase::NEXT_LINE)
+                } else {
+                    out.text("\n  - ")
+                }
+                Line::new(self, record, &suggester).write(out);
                 out.shorten(start + LINE_BYTES);
             }
             if left_out > 0 || out.needed() > MESSAGE_BYTES - RESERVED_BYTES {
@@ -258,10 +287,10 @@ impl Verdict<'_> {
                 left_out += 1;
             }
         }
-        if left_out > 0 || self.more > 0 {
-            out.text("\n- and ");
-            out.number(left_out + u64::from(self.more));
-            out.text(" more");
+        left_out += self.more as usize;
+        if left_out > 0 {
+            out.say(phrase::NEXT_LINE);
+            write_more(left_out, out);
         }
     }
 }

@@ -4,8 +4,9 @@ use super::{echo, secret};
 use crate::check::select_first;
 use crate::image::layout::Segment;
 use crate::json::{Offset, Token, TokenId, mark, write};
+use crate::problem::Record;
 use crate::verdict::{Problem, Verdict};
-use crate::{Buffer, Sink};
+use crate::{Buffer, Sink, phrase};
 
 /// The longest pointer. A longer one stops at the deepest container that fits.
 pub const POINTER_BYTES: usize = 512;
@@ -22,17 +23,21 @@ fn is_secret_key(verdict: &Verdict<'_>, step: &Token) -> bool {
 }
 
 pub(super) fn write_key(key: &[u8], is_first: bool, out: &mut Buffer<'_>) {
-    if key.len() <= 64 && echo::needs_no_quotes(key, b"") {
-        out.text(if is_first { "" } else { "." });
-        out.put(key);
-    } else {
-        out.text(if is_first { "" } else { "[" });
-        echo::quoted(key, out);
-        out.text(if is_first { "" } else { "]" });
+    let is_plain = echo::is_plain_key(key);
+    if !is_first {
+        out.byte(if is_plain { b'.' } else { b'[' });
+    }
+    if is_plain {
+        return out.put(key);
+    }
+    echo::quoted(key, out);
+    if !is_first {
+        out.byte(b']');
     }
 }
 
 /// Writes the path of `value`, followed by the `rest` of a policy's path or by an `absent` member.
+#[inline(always)]
 pub(super) fn write_readable(
     verdict: &Verdict<'_>,
     value: TokenId,
@@ -40,25 +45,8 @@ pub(super) fn write_readable(
     absent: Option<&[u8]>,
     out: &mut Buffer<'_>,
 ) {
-    let (json, start, mut skipping) = (&verdict.json, out.needed(), false);
-    let levels = json.depth(value);
-    for level in 0..levels {
-        let is_middle = level >= SHOWN_STEPS.0 && level + SHOWN_STEPS.1 < levels;
-        if is_middle || out.needed() - start > READABLE_BYTES && level + 1 < levels {
-            out.text(if core::mem::replace(&mut skipping, true) { "" } else { "[...]" });
-            continue;
-        }
-        let step = json.token(json.ancestor(value, levels - level - 1));
-        if !step.has(mark::MEMBER) {
-            out.text("[");
-            out.number(step.key_start.into());
-            out.text("]");
-        } else if is_secret_key(verdict, step) {
-            out.text(if level == 0 { "*" } else { ".*" });
-        } else {
-            write_key(json.key(step), level == 0, out);
-        }
-    }
+    let start = out.needed();
+    write_steps(verdict, value, out);
     // Only a rule names a field that may not be there.
     let rest = if cfg!(feature = "rules") { rest } else { &[] };
     for segment in rest {
@@ -67,34 +55,70 @@ pub(super) fn write_readable(
             false => out.text("[*]"),
         }
     }
-    if let Some(name) = absent {
-        write_key(name, out.needed() == start, out);
-    }
-    if out.needed() == start {
-        out.text(if verdict.is_call() { "arguments" } else { "value" });
+    let is_first = out.needed() == start;
+    match absent {
+        Some(name) => write_key(name, is_first, out),
+        None if !is_first => {}
+        None if verdict.is_call() => out.say(phrase::ARGUMENTS),
+        None => out.text("value"),
     }
 }
 
-impl<'a> Problem<'a> {
-    /// The name of the member that is missing.
-    pub(super) fn absent(&self) -> Option<&'a [u8]> {
-        self.code().is_missing_field().then(|| self.verdict.tool.image.text(self.record.detail))
+/// Writes the path from the root to `value`, which is empty for the root.
+#[inline(never)]
+pub(super) fn write_steps(verdict: &Verdict<'_>, value: TokenId, out: &mut Buffer<'_>) {
+    let (json, start, mut is_skipping) = (&verdict.json, out.needed(), false);
+    let levels = json.depth(value);
+    for (level, above) in (0..levels).rev().enumerate() {
+        let is_middle = level >= SHOWN_STEPS.0 && above >= SHOWN_STEPS.1;
+        if is_middle || out.needed() - start > READABLE_BYTES && above > 0 {
+            if !core::mem::replace(&mut is_skipping, true) {
+                out.say(phrase::STEPS_LEFT_OUT);
+            }
+        } else {
+            write_step(verdict, json.token(json.ancestor(value, above)), level == 0, out);
+        }
     }
+}
 
-    /// For a rule, the part of its field's path that leads to no value.
-    pub(super) fn rest(&self) -> &'a [Segment] {
-        let image = self.verdict.tool.image;
-        let path = self.rule().and_then(|rule| image.list(rule.field).ok());
-        path.map_or(&[], |path| select_first(image, &self.verdict.json, path).1)
+#[cfg_attr(target_os = "none", inline(never))]
+fn write_step(verdict: &Verdict<'_>, step: &Token, is_first: bool, out: &mut Buffer<'_>) {
+    if !step.has(mark::MEMBER) {
+        out.byte(b'[');
+        out.count(step.key_start as usize);
+        out.byte(b']');
+    } else if is_secret_key(verdict, step) {
+        if !is_first {
+            out.byte(b'.');
+        }
+        out.byte(b'*');
+    } else {
+        write_key(verdict.json.key(step), is_first, out);
     }
+}
 
+/// The name of the member that is missing.
+#[inline]
+pub(super) fn absent<'a>(verdict: &Verdict<'a>, record: &Record) -> Option<&'a [u8]> {
+    record.is_missing_field().then(|| verdict.tool.image.text(record.detail))
+}
+
+/// For a rule, the part of its field's path that leads to no value.
+#[inline]
+pub(super) fn rest<'a>(verdict: &Verdict<'a>, record: &Record) -> &'a [Segment] {
+    let image = verdict.tool.image;
+    let path = verdict.rule_of(record).and_then(|rule| image.list(rule.field).ok());
+    path.map_or(&[], |path| select_first(image, &verdict.json, path).1)
+}
+
+impl Problem<'_> {
     /// Appends the JSON Pointer of the value, or of where a missing one belongs. It takes at most
     /// [`POINTER_BYTES`].
     pub fn write_pointer(&self, out: &mut Buffer<'_>) {
         let (verdict, limit) = (&self.verdict, out.needed() + POINTER_BYTES);
         let lineage = write::Lineage::new(verdict.json.value(self.record.value));
         let steps = (0..lineage.len()).map(|level| lineage.step(level));
-        let rest = self.rest().iter().map_while(|segment| {
+        let rest = rest(verdict, self.record).iter().map_while(|segment| {
             segment.name.is_some().then(|| verdict.tool.image.text(segment.name))
         });
         let mut put = |key: Option<&[u8]>, index: Offset| {
@@ -115,6 +139,6 @@ impl<'a> Problem<'a> {
                 return;
             }
         }
-        rest.chain(self.absent()).all(|name| put(Some(name), 0));
+        rest.chain(absent(verdict, self.record)).all(|name| put(Some(name), 0));
     }
 }

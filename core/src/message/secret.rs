@@ -2,24 +2,16 @@
 
 use crate::image::layout::tool_flag;
 use crate::json::{TokenId, lex, mark};
+use crate::memory::{part, rest};
+use crate::phrase::{self, Phrase, Phrases};
 use crate::verdict::Verdict;
 
-/// Names that end in one of these hold secrets. Case, separators and digits do not count.
-const SECRETS: Endings = Endings::of(
-    b"password passwords passwd pwd passphrase passphrases passcode secret secrets token apikey \
-      apikeys privatekey accesskey secretkey signingkey encryptionkey accountkey masterkey authkey \
-      credential credentials authorization bearer cookie jwt otp cvv mnemonic seedphrase",
-);
+const SECRETS: Endings = Endings::of(phrase::SECRET_NAMES, phrase::SECRET_WORDS);
+const QUALIFIERS: Endings = Endings::of(phrase::QUALIFIERS, phrase::QUALIFIER_WORDS);
 
-/// Words that may follow one of those, and name a copy or a spelling of the same secret.
-const QUALIFIERS: Endings = Endings::of(
-    b"confirmation confirm confirmed again repeat repeated retype verify verification check new \
-      old current value text plain raw hash pem hex base b string str data json header",
-);
-
-/// Words between spaces.
+/// Words, each after a space. None ends in another of its list but for secrets, where any will do.
 struct Endings {
-    words: &'static [u8],
+    words: Phrase,
     /// For each last letter, by its low five bits, the [`pair_bit`] of the two before it in some
     /// word. With this, most names are told from all the words at once.
     pairs: [u64; 32],
@@ -31,8 +23,8 @@ const fn pair_bit(first: u8, second: u8) -> u64 {
 
 impl Endings {
     #[allow(clippy::indexing_slicing, reason = "it is evaluated when compiling")]
-    const fn of(words: &'static [u8]) -> Self {
-        let (mut pairs, mut end) = ([0; 32], 3);
+    const fn of(phrase: Phrase, words: &str) -> Self {
+        let (words, mut pairs, mut end) = (words.as_bytes(), [0; 32], 3);
         while end <= words.len() {
             if end == words.len() || words[end] == b' ' {
                 let is_short = words[end - 2] == b' ' || words[end - 3] == b' ';
@@ -42,44 +34,64 @@ impl Endings {
             }
             end += 1;
         }
-        Self { words, pairs }
+        Self { words: phrase, pairs }
     }
 
-    /// What is left of `name` without the first word that it ends in.
-    fn strip<'a>(&self, name: &'a [u8]) -> Option<&'a [u8]> {
-        let (rest, last) = pop_letter(name)?;
-        let (rest, before) = pop_letter(rest)?;
+    /// What is left of `name` without the word that it ends in.
+    #[inline(always)]
+    fn strip<'a>(&self, name: &'a [u8], phrases: &Phrases<'_>) -> Option<&'a [u8]> {
         // On a device, the table would cost more flash than the time is worth.
-        if cfg!(not(target_os = "none"))
-            && self.pairs.get(usize::from(last & 31))?
-                & pair_bit(pop_letter(rest).map_or(0, |it| it.1), before)
-                == 0
-        {
-            return None;
+        if cfg!(not(target_os = "none")) {
+            let mut rest = name;
+            let [last, before, first] = [0; 3].map(|_| pop_letter(&mut rest));
+            if self.pairs.get(usize::from(last & 31))? & pair_bit(first, before) == 0 {
+                return None;
+            }
         }
-        self.words.split(|&byte| byte == b' ').find_map(|word| {
-            word.iter().try_rfold(name, |name, &wanted| {
-                pop_letter(name).filter(|(_, letter)| *letter == wanted).map(|(rest, _)| rest)
-            })
-        })
+        strip_word(phrases.get(self.words), name)
     }
 }
 
-/// The last letter in lower case, and what comes before it. Bytes beyond ASCII count as letters.
-fn pop_letter(name: &[u8]) -> Option<(&[u8], u8)> {
-    let at = name.iter().rposition(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii())?;
-    Some((name.get(..at)?, name.get(at)? | 0x20))
+#[cfg_attr(target_os = "none", inline(never))]
+fn strip_word<'a>(words: &[u8], name: &'a [u8]) -> Option<&'a [u8]> {
+    let (mut rest, mut is_matching) = (name, true);
+    for &wanted in words.iter().rev() {
+        if wanted != b' ' {
+            is_matching = is_matching && pop_letter(&mut rest) == wanted;
+        } else if is_matching {
+            return Some(rest);
+        } else {
+            (rest, is_matching) = (name, true);
+        }
+    }
+    None
+}
+
+/// Takes the last letter off `name`, and gives it in lower case; zero if there is none. Bytes beyond
+/// ASCII count as letters.
+#[inline(always)]
+fn pop_letter(name: &mut &[u8]) -> u8 {
+    while let Some(byte) = name.split_off_last() {
+        if (byte | 0x20).is_ascii_lowercase() || !byte.is_ascii() {
+            return byte | 0x20;
+        }
+    }
+    0
 }
 
 /// Whether a member is secret by its name alone.
 pub fn has_secret_name(key: &[u8]) -> bool {
-    let mut name = key.get(key.len().saturating_sub(64)..);
+    is_secret_name(key, &Phrases::BUILT_IN)
+}
+
+fn is_secret_name(key: &[u8], phrases: &Phrases<'_>) -> bool {
+    let mut name = rest(key, key.len().saturating_sub(64));
     for _ in 0..3 {
-        let Some(rest) = name else { break };
-        if SECRETS.strip(rest).is_some() {
+        if SECRETS.strip(name, phrases).is_some() {
             return true;
         }
-        name = QUALIFIERS.strip(rest);
+        let Some(shorter) = QUALIFIERS.strip(name, phrases) else { break };
+        name = shorter;
     }
     false
 }
@@ -87,8 +99,20 @@ pub fn has_secret_name(key: &[u8]) -> bool {
 impl crate::Tool<'_> {
     /// Whether a member called `name`, anywhere in a call, is secret.
     pub fn keeps_secret(self, name: &[u8]) -> bool {
+        self.has(tool_flag::ALL_SECRET) || self.names_as_secret(name)
+    }
+
+    #[inline(always)]
+    fn names_as_secret(&self, name: &[u8]) -> bool {
+        #[cfg(feature = "device")]
+        if self.is_decoded() {
+            let mut names =
+                crate::image::packed::PackedNames::new(self.image.text(self.record.secrets), 0);
+            return names.seek(name).is_some()
+                || is_secret_name(name, &Phrases::of(self.image.bytes));
+        }
         let Ok(names) = self.image.names(self.record.secrets) else { return true };
-        names.find(name).is_some() || has_secret_name(name) || self.has(tool_flag::ALL_SECRET)
+        names.find(name).is_some() || has_secret_name(name)
     }
 }
 
@@ -96,7 +120,7 @@ impl crate::Tool<'_> {
 pub(super) fn is_secret(verdict: &Verdict<'_>, mut id: TokenId) -> bool {
     while id != TokenId::NONE {
         let token = verdict.json.token(id);
-        if token.has(mark::MEMBER) && verdict.tool.keeps_secret(verdict.json.key(token)) {
+        if token.has(mark::MEMBER) && verdict.tool.names_as_secret(verdict.json.key(token)) {
             return true;
         }
         id = token.parent;
@@ -108,32 +132,41 @@ pub(super) fn is_secret(verdict: &Verdict<'_>, mut id: TokenId) -> bool {
 pub(super) fn may_show(verdict: &Verdict<'_>, id: TokenId) -> bool {
     let (token, text) = (verdict.json.token(id), verdict.json.text(verdict.json.token(id)));
     // Text that stands for a container may hold a secret under any name.
-    let spells_container = matches!(lex::skip_space(text, &mut 0), b'[' | b'{')
-        && text.iter().any(|byte| matches!(byte, b'"' | b'\'' | b':' | b'='));
-    let is_password = mentions_password(verdict.json.key(token));
-    !(token.has(mark::WANTS_CONTAINER) || spells_container || is_password || is_secret(verdict, id))
+    let is_hidden = token.has(mark::WANTS_CONTAINER)
+        || lex::starts_container(text) && text.iter().any(|&byte| lex::holds(b"\"':=", byte))
+        || mentions_password(verdict.json.key(token));
+    !is_hidden && !is_secret(verdict, id)
 }
 
 /// `password_length` is no secret, but a string such as `password_for_db` is.
 fn mentions_password(key: &[u8]) -> bool {
-    key.windows(5).take(64).any(|word| word.eq_ignore_ascii_case(b"passw"))
+    (5..key.len().min(68) + 1).any(|end| is_word(part(key, end - 5, end), b"passw"))
+}
+
+/// Whether `text` is `word` in any case. That has only lower-case letters.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+fn is_word(text: &[u8], word: &[u8]) -> bool {
+    text.len() == word.len() && text.iter().zip(word).all(|(byte, letter)| byte | 0x20 == *letter)
 }
 
 /// Where `text` gives a value to a secret name, as `Password=x`, `token: x`, `--api-key x` and
 /// `Bearer x` do: the position of each separator.
-pub(super) fn assignments(text: &[u8]) -> impl Iterator<Item = usize> {
+pub(super) fn assignments(text: &[u8], phrases: &Phrases<'_>) -> impl Iterator<Item = usize> {
     let mut word_start = 0;
-    (0..text.len()).filter(move |&at| match text.split_at_checked(at) {
-        Some((before, [b'=' | b':', ..])) => has_secret_name(before),
-        Some((before, [b' ', ..])) => {
-            let word =
-                before.get(core::mem::replace(&mut word_start, at + 1)..).unwrap_or_default();
-            word.starts_with(b"-") && has_secret_name(word)
-                || word.eq_ignore_ascii_case(b"bearer")
-                || word.eq_ignore_ascii_case(b"password")
-        }
+    (0..text.len()).filter(move |&at| match lex::byte_at(text, at) {
+        b'=' | b':' => is_secret_name(part(text, 0, at), phrases),
+        b' ' => takes_secret(part(text, core::mem::replace(&mut word_start, at + 1), at), phrases),
         _ => false,
     })
+}
+
+/// Whether the word after `word` is a secret.
+#[cfg_attr(target_os = "none", inline(never))]
+fn takes_secret(word: &[u8], phrases: &Phrases<'_>) -> bool {
+    word.first() == Some(&b'-') && is_secret_name(word, phrases)
+        || is_word(word, b"bearer")
+        || is_word(word, b"password")
 }
 
 /// Calls `found` on each part of the string `text`, the value of the member `key`, that may be a
@@ -147,7 +180,7 @@ pub fn find_credentials(key: &[u8], text: &[u8], mut found: impl FnMut(&[u8])) {
         let rest = text.get(at + 1..).unwrap_or_default().trim_ascii_start();
         rest.get(..128).unwrap_or(rest).split(|&byte| byte == b'\n').next().unwrap_or_default()
     };
-    assignments(text).for_each(|at| found(line_after(at)));
+    assignments(text, &Phrases::BUILT_IN).for_each(|at| found(line_after(at)));
     for (at, _) in text.windows(3).enumerate().filter(|(_, bytes)| *bytes == b"://") {
         let location = line_after(at + 2).split(|&byte| byte == b' ').next().unwrap_or_default();
         let user_info =

@@ -22,6 +22,7 @@ mod table;
 mod threads;
 pub(crate) mod utf8;
 
+use crate::limits::Meter;
 use crate::{Budget, Limit};
 use program::{Alphabet, cost, engine, role, section};
 use table::Table;
@@ -36,9 +37,7 @@ pub fn is_match(
     scratch: &mut [u32],
     budget: &mut Budget,
 ) -> Result<bool, Limit> {
-    let (ascii, rest) = program.split_first_chunk().ok_or(Limit::Image)?;
-    let (ranges, passes) = section(rest).ok_or(Limit::Image)?;
-    let alphabet = Alphabet { ascii, ranges: ranges.as_chunks().0 };
+    let (alphabet, passes) = Alphabet::split(program).ok_or(Limit::Image)?;
     // Most programs are one small table, and the loop's set-up would cost as much as a short search.
     #[cfg(feature = "fast")]
     if let Some((pass, [])) = Pass::split(passes)
@@ -49,6 +48,25 @@ pub fn is_match(
             && Table::<1>::read(pass.body)?.search(&alphabet, text, budget)?);
     }
     run_passes(&alphabet, passes, text, scratch, budget)
+}
+
+/// [`is_match`] for a program that has only tables, which read each byte once. A damaged one matches
+/// nothing.
+#[cfg(feature = "device")]
+#[inline(never)]
+pub(crate) fn is_table_match(program: &[u8], text: &[u8]) -> bool {
+    let Some((alphabet, mut passes)) = Alphabet::split(program) else { return false };
+    while let Some((pass, rest)) = Pass::split(passes) {
+        let free = &mut crate::limits::Unmetered;
+        let found = pass.admits_length(text, free) == Ok(true) && pass.finds(&alphabet, text);
+        if found != (pass.role == role::REQUIRE) {
+            break;
+        } else if rest.is_empty() {
+            return true;
+        }
+        passes = rest;
+    }
+    false
 }
 
 #[cfg_attr(feature = "fast", inline(never))]
@@ -106,14 +124,26 @@ impl<'a> Pass<'a> {
         let (min, rest) = rest.split_first_chunk()?;
         let (max, rest) = rest.split_first_chunk()?;
         let (body, rest) = section(rest)?;
-        let [min_length, max_length] = [min, max].map(|n| u32::from_le_bytes(*n) as usize);
+        let (min_length, max_length) =
+            (u32::from_le_bytes(*min) as usize, u32::from_le_bytes(*max) as usize);
         Some((Self { engine, role, min_length, max_length, body }, rest))
     }
 
+    #[cfg(feature = "device")]
+    #[inline(never)]
+    fn finds(&self, alphabet: &Alphabet, text: &[u8]) -> bool {
+        let Ok(table) = Table::read(self.body) else { return false };
+        let table = table.with_width(if self.engine == engine::WIDE_TABLE { 2 } else { 1 });
+        table.search(alphabet, text, &mut crate::limits::Unmetered) == Ok(true)
+    }
+
     #[inline]
-    fn admits_length(&self, text: &[u8], budget: &mut Budget) -> Result<bool, Limit> {
+    fn admits_length(&self, text: &[u8], budget: &mut impl Meter) -> Result<bool, Limit> {
         // A code point takes one to four bytes, which often settles it without counting.
-        if self.min_length <= text.len().div_ceil(4) && text.len() <= self.max_length {
+        if crate::linked::EVALUATOR
+            && self.min_length <= text.len().div_ceil(4)
+            && text.len() <= self.max_length
+        {
             return Ok(true);
         }
         budget.spend(cost::LENGTH * text.len() as u64)?;

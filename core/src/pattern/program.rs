@@ -144,7 +144,15 @@ pub(super) struct Alphabet<'a> {
     pub ranges: &'a [[u8; 4]],
 }
 
-impl Alphabet<'_> {
+impl<'a> Alphabet<'a> {
+    /// The alphabet of `program`, and its passes.
+    #[inline(always)]
+    pub fn split(program: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (ascii, rest) = program.split_first_chunk()?;
+        let (ranges, passes) = section(rest)?;
+        Some((Self { ascii, ranges: ranges.as_chunks().0 }, passes))
+    }
+
     /// Takes the first code point off `text`, and gives its class.
     #[inline(always)]
     pub fn take(&self, text: &mut &[u8], steps: &mut u64) -> usize {
@@ -160,10 +168,16 @@ impl Alphabet<'_> {
     }
 
     /// The class of a code point past ASCII. Its price is added to `steps`.
-    #[inline]
+    #[inline(always)]
     pub fn search(&self, point: u32, steps: &mut u64) -> usize {
-        const CLASS: u32 = (1 << CLASS_BITS) - 1;
         *steps = steps.wrapping_add(cost::classify(self.ranges.len()));
+        self.class_in_ranges(point)
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    fn class_in_ranges(&self, point: u32) -> usize {
+        const CLASS: u32 = (1 << CLASS_BITS) - 1;
         let key = point << CLASS_BITS | CLASS;
         let after = self.ranges.partition_point(|range| u32::from_le_bytes(*range) <= key);
         let range = self.ranges.get(after.wrapping_sub(1));

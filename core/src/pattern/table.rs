@@ -1,17 +1,28 @@
 //! Runs a DFA table: one look-up for each code point.
 
 use super::program::{Alphabet, EDGE, FOUND, cost};
-use crate::{Budget, Limit};
+use crate::Limit;
+use crate::limits::Meter;
 
 /// For a shorter text, working out the bytes of a run costs more than reading them.
 #[cfg(has_blocks)]
 pub(super) const LONG: usize = 160;
 
-/// A table whose cells take `WIDTH` bytes.
+/// A table whose cells take `WIDTH` bytes. With a `WIDTH` of zero they take `width`, so that a
+/// device has one search for both kinds.
 pub(super) struct Table<'a, const WIDTH: usize> {
     pub states: usize,
     pub start: usize,
-    cells: &'a [[u8; WIDTH]],
+    width: usize,
+    cells: &'a [u8],
+}
+
+#[cfg(feature = "device")]
+impl Table<'_, 0> {
+    #[inline(always)]
+    pub fn with_width(self, width: usize) -> Self {
+        Self { width, ..self }
+    }
 }
 
 impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
@@ -21,14 +32,17 @@ impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
         Ok(Self {
             states: u16::from_le_bytes([s0, s1]).into(),
             start: u16::from_le_bytes([t0, t1]).into(),
-            cells: cells.as_chunks().0,
+            width: WIDTH,
+            cells,
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, state: usize, class: usize) -> Result<usize, Limit> {
-        let cell = self.cells.get(class * self.states + state).ok_or(Limit::Image)?;
-        Ok(cell.iter().rev().fold(0, |value, byte| value << 8 | usize::from(*byte)))
+        let width = if WIDTH == 0 { self.width } else { WIDTH };
+        let at = (class * self.states + state) * width;
+        let byte = |at| self.cells.get(at).map(|&byte: &u8| usize::from(byte)).ok_or(Limit::Image);
+        Ok(if width == 1 { 0 } else { byte(at + 1)? << 8 } | byte(at)?)
     }
 
     /// Pays afterwards, for the bytes read, so that an early answer is cheap. The budget is
@@ -39,7 +53,7 @@ impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
         &self,
         alphabet: &Alphabet,
         text: &[u8],
-        budget: &mut Budget,
+        budget: &mut impl Meter,
     ) -> Result<bool, Limit> {
         let (mut state, mut rest, mut steps) = (self.start, text, 0);
         #[cfg(has_blocks)]
@@ -61,11 +75,12 @@ impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
             rest = after;
         }
         while state > FOUND {
-            if rest.is_empty() {
-                state = self.cell(state, EDGE)?;
+            let is_end = rest.is_empty();
+            let class = if is_end { EDGE } else { alphabet.take(&mut rest, &mut steps) };
+            state = self.cell(state, class)?;
+            if is_end {
                 break;
             }
-            state = self.cell(state, alphabet.take(&mut rest, &mut steps))?;
         }
         let read = text.len().wrapping_sub(rest.len()) as u64;
         budget.spend(steps.wrapping_add(cost::TABLE.wrapping_mul(read)))?;

@@ -1,9 +1,19 @@
 //! Code points at either end of a text. Bytes that are not UTF-8 give some value, and no panic.
 
 /// The first code point, and the text after it.
-#[inline]
-pub(crate) fn first(text: &[u8]) -> Option<(u32, &[u8])> {
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(crate) fn first(mut text: &[u8]) -> Option<(u32, &[u8])> {
     let low = |byte: &u8| u32::from(byte & 0x3f);
+    // A loop takes a third of the flash.
+    if cfg!(target_os = "none") {
+        let lead = *text.split_off_first()?;
+        let (mut point, mut mask) = (u32::from(lead), 0x40);
+        while lead >= 0xc0 && point & mask != 0 && mask < 1 << 20 {
+            (point, mask) = ((point & (mask - 1)) << 6 | low(text.split_off_first()?), mask << 5);
+        }
+        return Some((point, text));
+    }
     match text {
         [a @ ..0xc0, rest @ ..] => Some((u32::from(*a), rest)),
         [a @ ..0xe0, b, rest @ ..] => Some((low(a) << 6 | low(b), rest)),

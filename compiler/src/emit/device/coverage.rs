@@ -52,6 +52,12 @@ fn at(node: &Node, what: &str) -> Reason {
     }
 }
 
+/// Null is not counted.
+fn has_several_types(values: &[String]) -> bool {
+    let mut types = values.iter().map(|json| type_of(json)).filter(|types| *types != Types::NULL);
+    types.next().is_some_and(|first| types.any(|other| other != first))
+}
+
 /// The setting of a tool's policy that needs the evaluator, if any.
 pub(super) fn of_policy(policy: &ToolPolicy, bound: &BoundPolicy) -> Result<(), Reason> {
     let fields = || bound.fields.iter();
@@ -150,6 +156,10 @@ impl Coverage<'_> {
             (
                 listed(node).is_some_and(|values| values.iter().any(is_container)),
                 "a listed array or object",
+            ),
+            (
+                listed(node).is_some_and(|values| has_several_types(values)),
+                "an `enum` of several types",
             ),
             (node.constant.is_some() && node.choices.is_some(), "`const` beside `enum`"),
             (node.unreadable.0 != Types::NONE, "a schema that cannot be read"),

@@ -18,12 +18,13 @@ impl Bytes {
         self.0.extend((at..).zip(bytes.iter().copied()));
     }
 
-    /// As [`Slot::initial`](argwall_core::image::decoding::Slot::initial) has them.
-    pub(super) fn runs(&self) -> Vec<u8> {
+    /// As [`Inside::initial`](argwall_core::image::decoding::Inside::initial) has them.
+    /// Their offsets count from `start`.
+    pub(super) fn runs(&self, start: usize) -> Vec<u8> {
         let (mut runs, mut length_at, mut next) = (Vec::new(), 0, None);
         for (&at, &byte) in &self.0 {
             if next != Some(at) || runs[length_at] == u8::MAX {
-                runs.extend((at as u16).to_le_bytes());
+                runs.extend(((start + at) as u16).to_le_bytes());
                 length_at = runs.len();
                 runs.push(0);
             }
@@ -119,17 +120,25 @@ pub(super) fn of_default(member: &Member, json: &str) -> Option<Bytes> {
     bytes.member(member, 0, parse(json)?.root()).map(|()| bytes)
 }
 
-/// What is written before a value is read: all that null, or a member left out, leaves unwritten.
-pub(super) fn of(member: &Member) -> Bytes {
+/// What is written before an object is read: its members that may be left out.
+pub(super) fn of_members(object: &Member) -> Bytes {
     let mut bytes = Bytes::default();
-    match &member.storage {
-        storage if member.is_nullable => bytes.empty(storage, 0),
-        Storage::Object(members) => {
-            let may_be_absent =
-                members.iter().filter(|inner| inner.is_optional || inner.default.is_some());
-            may_be_absent.for_each(|inner| bytes.absent(inner, 0));
-        }
-        _ => {}
+    if let Storage::Object(members) = &object.storage {
+        let may_be_absent =
+            members.iter().filter(|inner| inner.is_optional || inner.default.is_some());
+        may_be_absent.for_each(|inner| bytes.absent(inner, object.offset));
     }
     bytes
+}
+
+/// The flags of a value that is present, and not null.
+pub(super) fn of_presence(member: &Member) -> Bytes {
+    let mut bytes = Bytes::default();
+    bytes.put(member.flags_offset, &[1, 0][..member.flags()]);
+    bytes
+}
+
+/// All that null stands for, if it fits.
+pub(super) fn of_null(member: &Member) -> Bytes {
+    of_default(member, "null").unwrap_or_default()
 }

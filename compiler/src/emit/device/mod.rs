@@ -8,15 +8,17 @@
 
 mod coverage;
 mod extent;
+mod fit;
 mod initial;
 mod needs;
 mod numbers;
 mod sizes;
 mod slots;
+mod steps;
 mod storage;
 
-use argwall_core::image::decoding::DeviceTool;
-use argwall_core::image::layout::U16;
+use argwall_core::image::decoding::{DeviceTool, LONGEST_NAME};
+use argwall_core::image::layout;
 
 use super::defaults;
 use super::facts::Facts;
@@ -25,13 +27,14 @@ use super::patterns::Patterns;
 use super::prepare::Prepared;
 use super::writer::Writer;
 use crate::Mistake;
-use crate::policy::{BoundPolicy, Mode, Repairs, RuleRole, ToolPolicy};
+use crate::document::quote;
+use crate::policy::{BoundPolicy, BoundRule, Mode, Repairs, RuleMode, RuleRole, ToolPolicy};
 use crate::schema::SchemaError;
 use crate::structs::{Member, Storage};
 pub use needs::Need;
 use needs::Needs;
 pub use sizes::Sizes;
-pub(super) use sizes::finish;
+pub(super) use sizes::{begin, finish};
 
 /// What has been gathered of a device's tools while its image is written.
 #[derive(Default)]
@@ -50,18 +53,25 @@ pub(crate) struct DecodedTool {
     pub(crate) reads_caller: bool,
     record: DeviceTool,
     rates: usize,
+    /// The most tokens that a valid call holds at once.
+    needed_tokens: usize,
+    levels: usize,
+    memory: layout::Needs,
 }
 
-/// The setting that needs more than a generated server has, if any.
-fn unsupported(policy: &ToolPolicy, bound: &BoundPolicy) -> Option<&'static str> {
+/// The settings that need more than a generated server has.
+fn unsupported(policy: &ToolPolicy, bound: &BoundPolicy) -> impl Iterator<Item = &'static str> {
+    let has_rule = |test: fn(&BoundRule) -> bool| bound.rules.iter().any(test);
     let settings = [
         (policy.mode != Mode::Enforce, "`mode`"),
+        (has_rule(|rule| rule.mode == Some(RuleMode::Observe)), "a rule that is only observed"),
         (policy.idempotency.is_some(), "`idempotency`"),
         (!bound.lookups.is_empty(), "`lookups`"),
         (!bound.marks.is_empty() || !bound.marks_read.is_empty(), "`marks`"),
-        (bound.rules.iter().any(|rule| rule.role != RuleRole::Check), "`spends` or `approval`"),
+        (has_rule(|rule| rule.role == RuleRole::Approval), "`approval`"),
+        (has_rule(|rule| matches!(rule.role, RuleRole::Spend(_))), "`spends`"),
     ];
-    settings.into_iter().find(|(holds, _)| *holds).map(|(_, name)| name)
+    settings.into_iter().filter(|(holds, _)| *holds).map(|(_, name)| name)
 }
 
 impl Device {
@@ -87,10 +97,10 @@ impl Device {
             Nodes::write(prepared, facts, &mut Writer::new(), patterns)?;
             return Ok(true);
         }
-        if let Some(setting) = unsupported(policy, bound) {
+        for setting in unsupported(policy, bound) {
             let message =
                 format!("the tool `{}` has {setting}, which a generated server lacks", policy.name);
-            let help = "take it out, or use `argwall compile` and the gate of the C library";
+            let help = "take it out, or use the gate of the C library, or `argwall proxy`";
             self.mistakes.push(Mistake::new(message).with_help(help));
         }
         let Some(root) = self.arguments(patterns, prepared, policy)? else { return Ok(false) };
@@ -108,16 +118,20 @@ impl Device {
         let keeps_tokens = is_read && covered.is_ok();
         let mut slots =
             slots::Slots { nodes: &mut nodes, writer, policy, bound, needs, keeps_tokens };
-        let (slot, extras) = slots.arguments(&root, covered.as_ref().ok());
+        let slot = slots.arguments(&root, covered.as_ref().ok()).map_err(|name| {
+            let message = format!(
+                "the name or choice that starts {} has over {LONGEST_NAME} bytes, the most for a device",
+                quote(&name[..name.floor_char_boundary(40)])
+            );
+            SchemaError { place: "#".into(), message }
+        })?;
+        let mut packed_root = [0; _];
+        packed_root[1..].copy_from_slice(bytemuck::bytes_of(&slot));
         let extra_members = prepared.added.len() + bound.ignored.len();
         let (tokens, levels) =
             sizes::tokens_and_levels(&root.storage, covered.as_ref().ok(), prepared);
         let record = DeviceTool {
-            root: slot,
-            extras,
-            needed_tokens: U16::new((tokens + extra_members).try_into().unwrap_or(u16::MAX)),
-            // A container may also be sent where the deepest scalar belongs.
-            levels: levels as u8 + 1,
+            root: packed_root,
             keeps_tokens: keeps_tokens.into(),
             ..DeviceTool::default()
         };
@@ -128,8 +142,17 @@ impl Device {
                 || bound.programs().any(|rule| rule.reads_caller),
             record,
             rates: policy.rates.len() + policy.session_rates.len(),
+            // A container may also be sent where the deepest scalar belongs.
+            levels: levels + 1,
+            needed_tokens: tokens + extra_members,
+            memory: layout::Needs::default(),
         });
         Ok(covered.is_ok())
+    }
+
+    /// Notes what the workspace of the tool that was written last is worked out from.
+    pub(super) fn note_memory(&mut self, memory: layout::Needs) {
+        self.tools.last_mut().into_iter().flatten().for_each(|tool| tool.memory = memory);
     }
 
     /// The struct of a tool's arguments, unless a mistake has been added.

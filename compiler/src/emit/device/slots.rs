@@ -1,18 +1,13 @@
-//! Writes the slots of a tool's struct. Their words are copied from the evaluator's nodes, so that
-//! the two cannot differ.
+//! Writes the slots of a tool's struct.
 
-use argwall_core::Code;
-use argwall_core::image::decoding::{self, Demand, Form, Slot, slot_flag, turn};
-use argwall_core::image::layout::{
-    Assertion, Choices, Keyword, NameEntry, NodeHead, Ref, U16, U64,
-};
-use bytemuck::{Contiguous, cast_slice, from_bytes};
+use argwall_core::image::decoding::{Action, Inside, Slot, count_bytes, inside_flag, slot_flag};
+use argwall_core::image::layout::{Ref, U16};
 
 use super::coverage::{Applied, Covered};
-use super::numbers::scaled;
-use super::{Needs, initial};
-use crate::emit::facts::{listed, type_of};
-use crate::emit::nodes::{Nodes, literals, unquote};
+use super::needs::Needs;
+use super::steps::{Packing, StepList};
+use super::{fit, initial};
+use crate::emit::nodes::Nodes;
 use crate::emit::writer::Writer;
 use crate::policy::{BoundPolicy, Segment, ToolPolicy, UnknownFields};
 use crate::schema::{NodeId, Types};
@@ -29,202 +24,139 @@ pub(super) struct Slots<'a, 'n> {
     pub(super) keeps_tokens: bool,
 }
 
-/// What fits `storage`, to follow "must be ".
-fn fits(storage: &Storage) -> String {
-    match storage {
-        Storage::Integer { bytes, is_signed } => {
-            let bits = 8 * bytes - usize::from(*is_signed);
-            format!(
-                "an integer from {} to {}",
-                if *is_signed { -(1_i128 << bits) } else { 0 },
-                (1_i128 << bits) - 1
-            )
+/// Where a member or an item lies.
+struct Site<'a> {
+    member: &'a Member,
+    /// With none, the evaluator has checked the call, and the slots only store it.
+    covered: Option<&'a Covered>,
+    path: Vec<Segment>,
+    /// What its offsets count from, in the first item of each array around it.
+    start: usize,
+}
+
+impl<'a> Site<'a> {
+    fn schemas(&self) -> &'a [Applied] {
+        self.covered.map_or(&[], |covered| &covered.schemas)
+    }
+
+    fn inside(&self, position: usize, member: &'a Member, step: Segment) -> Self {
+        Self {
+            member,
+            covered: self.covered.map(|covered| &covered.inside[position]),
+            path: [&self.path[..], &[step]].concat(),
+            start: self.start + self.member.offset,
         }
-        Storage::Double => "a number that a double can hold, of at most 100 digits".into(),
-        Storage::Text(bytes) => format!("a string of at most {bytes} bytes, with no NUL"),
-        Storage::Array(capacity, _) => format!("an array of at most {capacity} items"),
-        Storage::Boolean => "a boolean (true or false)".into(),
-        Storage::Choice(_) | Storage::Object(_) => "one of the values that its schema lists".into(),
     }
 }
 
-/// The types of value that a keyword is about. A listed container is left to the evaluator.
-fn types_of(code: Code) -> Types {
-    match code {
-        Code::Const | Code::Enum => Types::ANY.without(Types::ARRAY | Types::OBJECT),
-        Code::MinLength | Code::MaxLength | Code::MaxBytes | Code::Format | Code::Pattern => {
-            Types::STRING
-        }
-        Code::MinItems | Code::MaxItems | Code::UniqueItems => Types::ARRAY,
-        Code::Required => Types::OBJECT,
-        _ => Types::NUMBER,
-    }
-}
-
-fn bound(number: i128) -> decoding::Bound {
-    decoding::Bound {
-        size: U64::new(number.unsigned_abs() as u64),
-        is_negative: (number < 0).into(),
-    }
-}
-
-impl Slots<'_, '_> {
-    /// The slot of the arguments, and the name table of the members that only the policy knows.
-    /// With no `covered`, the evaluator has checked the call, and the slots only store it.
-    pub(super) fn arguments(&mut self, root: &Member, covered: Option<&Covered>) -> (Ref, Ref) {
-        let mut extras = Vec::new();
-        if covered.is_some() {
-            let omitted = Slot { form: Form::Omitted as u8, ..Slot::default() };
-            for (name, node, _) in
-                self.nodes.prepared.added.iter().filter(|(.., is_declared)| !is_declared)
-            {
-                let demands = self.added_demands(*node, Ref::NONE);
-                let (flags, demands) =
-                    (slot_flag::REQUIRED | slot_flag::ADDED, self.writer.list(&demands));
-                extras
-                    .push((name.as_str(), self.writer.record(Slot { flags, demands, ..omitted })));
-            }
-            extras.extend(
-                self.bound.ignored.iter().map(|name| (name.as_str(), self.writer.record(omitted))),
-            );
-        }
-        (self.slot(root, covered, &[], false), self.writer.names(&extras))
+impl<'n> Slots<'_, 'n> {
+    /// The slot of the arguments.
+    pub(super) fn arguments(&mut self, root: &Member, covered: Option<&Covered>) -> Packing<Slot> {
+        self.slot(&Site { member: root, covered, path: Vec::new(), start: 0 }, 0)
     }
 
-    fn slot(
-        &mut self,
-        member: &Member,
-        covered: Option<&Covered>,
-        path: &[Segment],
-        is_required: bool,
-    ) -> Ref {
-        let flags = [
-            (is_required, slot_flag::REQUIRED),
-            (member.flags() > 0, slot_flag::HAS_PRESENCE),
-            (member.flags() > 1, slot_flag::HAS_NULL_FLAG),
-            (member.is_nullable, slot_flag::NULLABLE),
-        ];
-        let mut slot = Slot {
-            flags: crate::emit::bits(flags),
-            decimals: covered.map_or(0, |covered| covered.decimals),
-            offset: U16::new(member.offset as u16),
-            presence: U16::new(if member.flags() > 0 { member.flags_offset as u16 } else { 0 }),
-            initial: self.writer.list(&initial::of(member).runs()),
-            ..Slot::default()
-        };
-        let schemas = covered.map_or(&[][..], |covered| &covered.schemas);
-        let (form, size) = self.contents(member, covered, path, &mut slot);
-        (slot.form, slot.size) = (form as u8, U16::new(size as u16));
-        if covered.is_none() && form != Form::Object || self.may_not_fit(&member.storage, schemas) {
-            slot.detail = self.writer.expects(&fits(&member.storage));
-        }
-        let mut demands = Vec::new();
-        for applied in schemas {
-            self.demands(applied, &slot, &mut demands);
-        }
-        for (name, node, _) in self.nodes.prepared.added.iter().filter(|_| covered.is_some()) {
-            if path.is_empty() {
-                let (operand, expects) = (self.writer.text(name), self.head(*node).1);
-                demands.push(Demand {
-                    code: Code::Required as u8,
-                    types: Types::OBJECT.0,
-                    turn: turn::ADDED_MEMBERS,
-                    operand,
-                    expects,
-                });
-            } else if path.len() == 1 && member.name == *name {
-                demands.extend(self.added_demands(*node, slot.inner));
-            }
-        }
-        slot.demands = self.writer.list(&demands);
-        self.writer.record(slot)
+    fn step_list(&mut self, decimals: u8) -> StepList<'_, 'n> {
+        StepList::new(self.nodes, self.writer, self.needs, decimals)
     }
 
-    /// Whether a value that passes `schemas` can still be refused for its storage.
-    fn may_not_fit(&self, storage: &Storage, schemas: &[Applied]) -> bool {
-        let nodes = || schemas.iter().map(|applied| &self.nodes.prepared.graph[applied.inner]);
-        match storage {
-            Storage::Integer { bytes, .. } => *bytes == 8,
-            Storage::Double => true,
-            Storage::Text(_) => nodes().all(|node| node.max_bytes.is_none()),
-            Storage::Array(capacity, _) => {
-                nodes().all(|node| node.max_items.is_none_or(|most| most > *capacity as u64))
-            }
-            _ => false,
-        }
-    }
-
-    /// Writes what lies inside `slot`, and gives its form and size.
-    fn contents(
-        &mut self,
-        member: &Member,
-        covered: Option<&Covered>,
-        path: &[Segment],
-        slot: &mut Slot,
-    ) -> (Form, usize) {
-        let prepared = self.nodes.prepared;
-        let schemas = covered.map_or(&[][..], |covered| &covered.schemas);
-        let nodes = || schemas.iter().map(|applied| &prepared.graph[applied.inner]);
-        let inside = |position: usize| covered.map(|covered| &covered.inside[position]);
-        match &member.storage {
-            Storage::Boolean => (Form::Boolean, 1),
-            Storage::Integer { bytes, is_signed } => {
-                (if *is_signed { Form::Signed } else { Form::Unsigned }, *bytes)
-            }
-            Storage::Double => {
-                self.needs.add("doubles", "a `number` that may have a fraction");
-                (Form::Double, 8)
-            }
-            Storage::Text(capacity) => (Form::Text, *capacity),
-            Storage::Choice(strings) => {
-                let strings: Vec<_> =
-                    strings.iter().map(|text| (text.as_str(), Ref::NONE)).collect();
-                let choices = Choices {
-                    strings: self.writer.names(&strings),
-                    literals: member.is_nullable.into(),
-                    ..Choices::default()
-                };
-                slot.inner = self.writer.record(choices);
-                (Form::Choice, member.storage.size())
-            }
+    fn slot(&mut self, site: &Site<'_>, flags: u8) -> Packing<Slot> {
+        let (member, prepared) = (site.member, self.nodes.prepared);
+        let mut offset = site.start + member.offset;
+        let (own_flags, inside) = match &member.storage {
+            Storage::Text(_) => (slot_flag::TEXT | 1, None),
             Storage::Array(capacity, item) => {
-                slot.inner = self.slot(item, inside(0), &[path, &[Segment::Any]].concat(), false);
-                slot.stride = U16::new(item.stride() as u16);
-                slot.flags |=
-                    if nodes().any(|node| node.unique_items) { slot_flag::DISTINCT } else { 0 };
-                (Form::Array, *capacity)
+                let width = count_bytes(*capacity);
+                offset += member.storage.unpadded_size() - width;
+                (slot_flag::CONTAINER | width as u8, Some(self.items(site, *capacity, item)?))
             }
-            Storage::Object(members) => {
-                let added = prepared.added.iter().filter(|_| path.is_empty() && covered.is_some());
-                let mut required: Vec<&String> = nodes()
-                    .flat_map(|node| &node.required)
-                    .chain(added.map(|(name, ..)| name))
-                    .collect();
-                required.sort();
-                required.dedup();
-                let mut names = Vec::new();
-                for (position, inner) in members.iter().enumerate() {
-                    let path = [path, &[Segment::Name(inner.name.clone())]].concat();
-                    let is_required = required.contains(&&inner.name);
-                    names.push((
-                        inner.name.as_str(),
-                        self.slot(inner, inside(position), &path, is_required),
-                    ));
-                }
-                slot.inner = self.writer.names(&names);
-                if let Some(own) = schemas.first() {
-                    slot.flags |= self.closing(own.inner, path);
-                    let defaults = prepared.defaults.get(&own.inner).filter(|_| self.keeps_tokens);
-                    let defaults: Vec<_> = defaults
-                        .into_iter()
-                        .flatten()
-                        .map(|(name, json)| (name.as_str(), self.writer.text(json)))
-                        .collect();
-                    slot.detail = self.writer.names(&defaults);
-                }
-                (Form::Object, required.len())
+            Storage::Object(members) => (slot_flag::CONTAINER, Some(self.members(site, members)?)),
+            scalar => (scalar.size() as u8, None),
+        };
+        let decimals = site.covered.map_or(0, |covered| covered.decimals);
+        let keeps_tokens = self.keeps_tokens;
+        let mut steps = self.step_list(decimals);
+        steps.members = inside.map_or(Ref::NONE, |inside| inside.children);
+        steps.item_decimals =
+            site.covered.and_then(|covered| covered.inside.first()).map_or(0, |item| item.decimals);
+        site.schemas().iter().try_for_each(|applied| steps.add_schema(applied))?;
+        for (name, node, _) in prepared.added.iter().filter(|_| site.covered.is_some()) {
+            if site.path.is_empty() {
+                steps.require_added(name, *node);
+            } else if site.path.len() == 1 && member.name == *name {
+                steps.add_added(*node)?;
             }
         }
+        let own = site.schemas().first().filter(|_| keeps_tokens);
+        if let Some(defaults) = own.and_then(|own| prepared.defaults.get(&own.inner))
+            && matches!(member.storage, Storage::Object(_))
+        {
+            let defaults: Vec<_> = defaults
+                .iter()
+                .map(|(name, json)| (name.as_str(), steps.writer.text(json)))
+                .collect();
+            let table = steps.writer.names(&defaults);
+            steps.act(Action::Defaults, Types::OBJECT, table);
+        }
+        fit::add(&mut steps, member, site.schemas())?;
+        let others = Types::ANY.without(Types::NULL);
+        for (types, bytes) in
+            [(others, initial::of_presence(member)), (Types::NULL, initial::of_null(member))]
+        {
+            let runs = steps.writer.list(&bytes.runs(site.start));
+            if runs.is_some() {
+                steps.act(Action::Write, types, runs);
+            }
+        }
+        let (offset, steps) = (U16::new(offset as u16), steps.finish(inside));
+        Ok(Slot { flags: flags | own_flags, decimals, offset, steps })
+    }
+
+    fn items(&mut self, site: &Site<'_>, capacity: usize, item: &Member) -> Packing<Inside> {
+        let graph = &self.nodes.prepared.graph;
+        let is_distinct = site.schemas().iter().any(|applied| graph[applied.inner].unique_items);
+        let slot = self.slot(&site.inside(0, item, Segment::Any), 0)?;
+        Ok(Inside {
+            flags: if is_distinct { inside_flag::DISTINCT } else { 0 },
+            capacity: U16::new(capacity as u16),
+            stride: U16::new(item.stride() as u16),
+            children: self.writer.packed(&[("", slot)])?,
+            ..Inside::default()
+        })
+    }
+
+    fn members(&mut self, site: &Site<'_>, members: &[Member]) -> Packing<Inside> {
+        let prepared = self.nodes.prepared;
+        let is_root = site.path.is_empty() && site.covered.is_some();
+        let added = || prepared.added.iter().filter(move |_| is_root);
+        let nodes = site.schemas().iter().map(|applied| &prepared.graph[applied.inner]);
+        let mut required: Vec<&String> =
+            nodes.flat_map(|node| &node.required).chain(added().map(|(name, ..)| name)).collect();
+        required.sort();
+        required.dedup();
+        let mut names = Vec::new();
+        for (position, inner) in members.iter().enumerate() {
+            let flags = if required.contains(&&inner.name) { slot_flag::REQUIRED } else { 0 };
+            let inside = site.inside(position, inner, Segment::Name(inner.name.clone()));
+            names.push((inner.name.as_str(), self.slot(&inside, flags)?));
+        }
+        for (name, node, _) in added().filter(|(.., is_declared)| !is_declared) {
+            let mut steps = self.step_list(0);
+            steps.add_added(*node)?;
+            let (flags, steps) = (slot_flag::REQUIRED | slot_flag::ADDED, steps.finish(None));
+            names.push((name, Slot { flags, steps, ..Slot::default() }));
+        }
+        let allowed = self.writer.packed(&names)?;
+        let ignored = self.bound.ignored.iter().filter(|_| is_root);
+        names.extend(ignored.map(|name| (name.as_str(), Slot::default())));
+        let closing = site.schemas().first().map_or(0, |own| self.closing(own.inner, &site.path));
+        Ok(Inside {
+            flags: inside_flag::OBJECT | closing,
+            required: U16::new(required.len() as u16),
+            initial: self.writer.list(&initial::of_members(site.member).runs(site.start)),
+            children: self.writer.packed(&names)?,
+            allowed,
+            ..Inside::default()
+        })
     }
 
     /// How the object at `path`, whose own schema is `id`, refuses undeclared members.
@@ -247,105 +179,8 @@ impl Slots<'_, '_> {
             .additional_properties
             .is_some_and(|other| prepared.graph[other].is_false());
         crate::emit::bits([
-            (forbids, slot_flag::NO_ADDITIONAL),
-            (is_refused && prepared.closes_and_opens(id) == (true, false), slot_flag::CLOSED),
+            (forbids, inside_flag::NO_ADDITIONAL),
+            (is_refused && prepared.closes_and_opens(id) == (true, false), inside_flag::CLOSED),
         ])
-    }
-
-    /// A text of the nodes' image, in this one.
-    fn words(&mut self, at: Ref) -> Ref {
-        if !at.is_some() {
-            return Ref::NONE;
-        }
-        self.writer.expects(&String::from_utf8_lossy(self.nodes.writer.blob(at)))
-    }
-
-    /// A node's head, and what it expects.
-    fn head(&mut self, id: NodeId) -> (NodeHead, Ref) {
-        let at = self.nodes.at(id);
-        let head = *from_bytes::<NodeHead>(&self.nodes.writer.blob(at)[..size_of::<NodeHead>()]);
-        (head, self.words(head.expects))
-    }
-
-    fn added_demands(&mut self, node: NodeId, inner: Ref) -> Vec<Demand> {
-        let applied =
-            Applied { outer: node, inner: node, skips_null: false, turn: turn::ADDED_MEMBERS };
-        let mut demands = Vec::new();
-        self.demands(&applied, &Slot { inner, ..Slot::default() }, &mut demands);
-        demands
-    }
-
-    fn demands(&mut self, applied: &Applied, slot: &Slot, demands: &mut Vec<Demand>) {
-        let demand = |code: Code, operand, expects| Demand {
-            code: code as u8,
-            types: types_of(code).0,
-            turn: applied.turn,
-            operand,
-            expects,
-        };
-        let (head, expects) = self.head(applied.outer);
-        // A type that only a list of values leaves out is a problem of its own, with the same words.
-        let first = self.nodes.assertions[applied.outer.0].first();
-        let is_listed = first.is_some_and(|first| first.code <= Assertion::Enum as u8);
-        let unlisted = if is_listed { head.types & !head.admits } else { 0 };
-        let refused = [Types::ANY.0 & !head.admits & !unlisted, unlisted];
-        for (types, detail) in refused.into_iter().zip(0..).filter(|(types, _)| *types != 0) {
-            demands.push(Demand { types, ..demand(Code::Type, Ref::new(detail), expects) });
-        }
-        let node = &self.nodes.prepared.graph[applied.inner];
-        for Keyword { code, operand } in self.nodes.assertions[applied.inner.0].clone() {
-            let assertion = Assertion::from_integer(code).expect("the nodes hold only assertions");
-            let blob = |this: &Self| this.nodes.writer.blob(operand).to_vec();
-            let number = |this: &Self| scaled(&String::from_utf8_lossy(&blob(this)), slot.decimals);
-            let operand = match assertion {
-                Assertion::Defaults => continue,
-                Assertion::Required | Assertion::DependentRequired => {
-                    let table = blob(self);
-                    let count = u32::from_le_bytes(*from_bytes(&table[..4])) as usize;
-                    for entry in
-                        cast_slice::<_, NameEntry>(&table[4..][..count * size_of::<NameEntry>()])
-                    {
-                        let name = self.writer.joined(&[self.nodes.writer.blob(entry.name)]);
-                        demands.push(demand(Code::Required, name, self.words(entry.operand)));
-                    }
-                    continue;
-                }
-                Assertion::Const | Assertion::Enum => self.choices(
-                    listed(node).unwrap_or_default(),
-                    applied.skips_null,
-                    slot.decimals,
-                ),
-                Assertion::Minimum
-                | Assertion::ExclusiveMinimum
-                | Assertion::Maximum
-                | Assertion::ExclusiveMaximum => self.writer.record(bound(number(self))),
-                Assertion::MultipleOf => Ref::new(number(self) as u32),
-                Assertion::Format | Assertion::Pattern => {
-                    let program = blob(self);
-                    self.needs.add_for(assertion, &program);
-                    self.writer.joined(&[&program])
-                }
-                _ => operand,
-            };
-            let expects = self.head(applied.inner).1;
-            demands.push(demand(Code::of(assertion), operand, expects));
-        }
-    }
-
-    fn choices(&mut self, values: &[String], has_null: bool, decimals: u8) -> Ref {
-        let mut strings: Vec<String> = Vec::new();
-        for text in values.iter().filter_map(|json| unquote(json)) {
-            strings.extend((!strings.contains(&text)).then_some(text));
-        }
-        let strings: Vec<_> = strings.iter().map(|text| (text.as_str(), Ref::NONE)).collect();
-        let numbers = values.iter().filter(|json| type_of(json) == Types::NUMBER);
-        let numbers: Vec<_> = numbers.map(|json| bound(scaled(json, decimals))).collect();
-        let choices = Choices {
-            literals: literals(values) | u8::from(has_null),
-            strings: self.writer.names(&strings),
-            numbers: self.writer.list(&numbers),
-            containers: Ref::NONE,
-        };
-        self.writer.record(choices)
     }
 }

@@ -1,0 +1,122 @@
+//! The steps that refuse a value which its schemas allow and its storage cannot hold, and that work
+//! out what is stored. They are left out where the schemas leave no such value.
+
+use argwall_core::Code;
+use argwall_core::image::decoding::{Action, SHORT};
+use argwall_core::image::layout::{Assertion, Ref};
+
+use super::coverage::Applied;
+use super::numbers::scaled;
+use super::steps::{Packing, StepList, count, in_doubt};
+use crate::emit::facts::{listed, type_of};
+use crate::schema::{Bound, Node, Types};
+use crate::structs::{Member, Storage};
+
+/// The least and the greatest integer of a storage.
+fn range(bytes: usize, is_signed: bool) -> (i128, i128) {
+    let bits = 8 * bytes - usize::from(is_signed);
+    (if is_signed { -(1 << bits) } else { 0 }, (1 << bits) - 1)
+}
+
+/// What fits `storage`, to follow "must be ".
+fn fits(storage: &Storage) -> String {
+    match storage {
+        Storage::Integer { bytes, is_signed } => {
+            let (least, most) = range(*bytes, *is_signed);
+            format!("an integer from {least} to {most}")
+        }
+        Storage::Double => "a number that a double can hold, of at most 100 digits".into(),
+        Storage::Text(bytes) => format!("a string of at most {bytes} bytes, with no NUL"),
+        Storage::Array(capacity, _) => format!("an array of at most {capacity} items"),
+        Storage::Boolean => "a boolean (true or false)".into(),
+        Storage::Choice(_) | Storage::Object(_) => "one of the values that its schema lists".into(),
+    }
+}
+
+/// Whether each number that passes `nodes` is whole and [`SHORT`] once scaled, as is the scale.
+fn is_short_decimal(nodes: &[&Node], decimals: u8) -> bool {
+    let is_short = |number: &String| scaled(number, decimals).unsigned_abs() < SHORT.into();
+    let has = |bound: fn(&Node) -> &Option<Bound>| {
+        nodes.iter().filter_map(|node| bound(node).as_ref()).any(|bound| is_short(&bound.number))
+    };
+    let is_stepped = nodes.iter().any(|node| node.multiple_of.is_some())
+        && has(|node| &node.minimum)
+        && has(|node| &node.maximum);
+    let is_listed = nodes
+        .iter()
+        .filter_map(|node| listed(node))
+        .any(|values| values.iter().filter(|json| type_of(json) == Types::NUMBER).all(is_short));
+    10_u64.pow(decimals.into()) < SHORT.into() && (is_stepped || is_listed)
+}
+
+/// Adds them for `member`, after the steps of its `schemas`. With no schemas, the evaluator has
+/// checked the value.
+pub(super) fn add(
+    steps: &mut StepList<'_, '_>,
+    member: &Member,
+    schemas: &[Applied],
+) -> Packing<()> {
+    let graph = &steps.nodes.prepared.graph;
+    let nodes: Vec<&Node> = schemas.iter().map(|applied| &graph[applied.inner]).collect();
+    let describe = |steps: &mut StepList<'_, '_>| {
+        let words = steps.writer.expects(&fits(&member.storage));
+        steps.describe(Action::DescribeIfSound, 0, words);
+    };
+    let test = |steps: &mut StepList<'_, '_>, action, types, operand| {
+        describe(steps);
+        steps.test(action, Code::Type, types, operand);
+    };
+    let held = match member.storage {
+        Storage::Boolean => Types::BOOLEAN,
+        Storage::Integer { .. } => Types::INTEGER,
+        Storage::Double => Types::NUMBER,
+        Storage::Text(_) | Storage::Choice(_) => Types::STRING,
+        Storage::Array(..) => Types::ARRAY,
+        Storage::Object(_) => Types::OBJECT,
+    };
+    let null = if member.is_nullable { Types::NULL } else { Types::NONE };
+    let unfit = Types::ANY.without(held | null | steps.refused);
+    if unfit != Types::NONE {
+        describe(steps);
+        steps.refuse(unfit);
+    }
+    // What its own schemas let through fits, unless it is a long number or holds a NUL.
+    let doubtful = if nodes.is_empty() { held } else { in_doubt(held) };
+    match &member.storage {
+        Storage::Integer { bytes, is_signed } if *bytes == 8 || nodes.is_empty() => {
+            let (least, most) = range(*bytes, *is_signed);
+            describe(steps);
+            steps.limit(Assertion::Minimum, (Code::Type, doubtful), least);
+            steps.limit(Assertion::Maximum, (Code::Type, doubtful), most);
+        }
+        Storage::Double if is_short_decimal(&nodes, steps.decimals) => {
+            steps.needs.add("multiples", "an `enum` of fractions");
+            steps.act(Action::Quotient, held, Ref::new(10_u32.pow(steps.decimals.into())));
+        }
+        Storage::Double => {
+            steps.needs.add("doubles", "a `number` with no `multipleOf`, or no bounds");
+            test(steps, Action::Double, held, Ref::NONE);
+        }
+        Storage::Text(capacity) if nodes.iter().all(|node| node.max_bytes.is_none()) => {
+            test(steps, Action::FitsBytes, doubtful, count(*capacity as u64));
+        }
+        Storage::Choice(strings) => {
+            let strings: Vec<_> = strings.iter().map(|text| (text.as_str(), ())).collect();
+            let strings = steps.writer.packed(&strings)?;
+            // The last list that a string is found in gives the position that is stored.
+            if steps.strings != Some(strings) {
+                test(steps, Action::ListedText, held, strings);
+            }
+        }
+        // Items that must differ can have less room than `maxItems` says.
+        Storage::Array(capacity, _)
+            if nodes
+                .iter()
+                .all(|node| node.max_items.is_none_or(|most| most > *capacity as u64)) =>
+        {
+            test(steps, Action::HasRoom, held, count(*capacity as u64));
+        }
+        _ => {}
+    }
+    Ok(())
+}
