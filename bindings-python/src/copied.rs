@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::{mem, ptr, slice};
 
-use argwall_core::fast::tree::{Node, Tree};
+use argwall_core::fast::tree::{Tree, TreeNode};
 use pyo3::IntoPyObjectExt;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -330,17 +330,17 @@ impl<'a> Tree<'a> for CopiedPlace<'a> {
     type Members = CopiedMembers<'a>;
 
     #[inline(always)]
-    fn read(self) -> Option<Node<'a, CopiedItems<'a>, CopiedMembers<'a>>> {
+    fn read(self) -> Option<TreeNode<'a, CopiedItems<'a>, CopiedMembers<'a>>> {
         Some(match *self.0.first()? {
-            CopiedToken::Null => Node::Null,
-            CopiedToken::Boolean(truth) => Node::Boolean(truth),
-            CopiedToken::Integer(integer) => Node::Integer(integer),
-            CopiedToken::Float(float) => Node::Float(float),
-            CopiedToken::String { .. } => Node::String(self.text()?),
+            CopiedToken::Null => TreeNode::Null,
+            CopiedToken::Boolean(truth) => TreeNode::Boolean(truth),
+            CopiedToken::Integer(integer) => TreeNode::Integer(integer),
+            CopiedToken::Float(float) => TreeNode::Float(float),
+            CopiedToken::String { .. } => TreeNode::String(self.text()?),
             CopiedToken::Array { count, span } => {
-                Node::Array(CopiedItems { rest: self.children(span)?, count })
+                TreeNode::Array(CopiedItems { rest: self.children(span)?, count })
             }
-            CopiedToken::Object { span } => Node::Object(CopiedMembers(self.children(span)?)),
+            CopiedToken::Object { span } => TreeNode::Object(CopiedMembers(self.children(span)?)),
         })
     }
 

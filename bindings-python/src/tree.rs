@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::{ptr, slice};
 
 use argwall::{AcceptedCall, Document, Guard, Schema};
-use argwall_core::fast::tree::{Node, Tree};
+use argwall_core::fast::tree::{Tree, TreeNode};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
@@ -100,24 +100,26 @@ impl<'a> Tree<'a> for BorrowedValue<'a> {
     type Members = DictMembers<'a>;
 
     #[inline(always)]
-    fn read(self) -> Option<Node<'a, ListItems<'a>, DictMembers<'a>>> {
+    fn read(self) -> Option<TreeNode<'a, ListItems<'a>, DictMembers<'a>>> {
         // SAFETY: the object is alive, and each reader is given the type that was just tested for.
         unsafe {
             let kind = ffi::Py_TYPE(self.1);
             Some(if kind == &raw mut ffi::PyUnicode_Type {
-                Node::String(self.text()?)
+                TreeNode::String(self.text()?)
             } else if kind == &raw mut ffi::PyLong_Type {
-                Node::Integer(self.integer()?)
+                TreeNode::Integer(self.integer()?)
             } else if kind == &raw mut ffi::PyDict_Type {
-                Node::Object(DictMembers { dict: self, position: 0 })
+                TreeNode::Object(DictMembers { dict: self, position: 0 })
             } else if kind == &raw mut ffi::PyList_Type {
-                Node::Array(ListItems { list: self, indexes: 0..ffi::PyList_Size(self.1) })
+                TreeNode::Array(ListItems { list: self, indexes: 0..ffi::PyList_Size(self.1) })
             } else if kind == &raw mut ffi::PyBool_Type {
-                Node::Boolean(self.1 == ffi::Py_True())
+                TreeNode::Boolean(self.1 == ffi::Py_True())
             } else if kind == &raw mut ffi::PyFloat_Type {
-                Node::Float(Some(ffi::PyFloat_AsDouble(self.1)).filter(|float| float.is_finite())?)
+                TreeNode::Float(
+                    Some(ffi::PyFloat_AsDouble(self.1)).filter(|float| float.is_finite())?,
+                )
             } else {
-                (self.1 == ffi::Py_None()).then_some(Node::Null)?
+                (self.1 == ffi::Py_None()).then_some(TreeNode::Null)?
             })
         }
     }

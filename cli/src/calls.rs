@@ -29,10 +29,10 @@ const SHOWN_CHARACTERS: usize = 60;
 pub struct Case<'a> {
     pub id: Option<Document>,
     pub expect: Option<Document>,
-    request: Result<Request<'a>, Unreadable>,
+    request: Result<WrittenCall<'a>, UnreadableLine>,
 }
 
-struct Request<'a> {
+struct WrittenCall<'a> {
     name: String,
     arguments: Cow<'a, [u8]>,
     caller: Option<Document>,
@@ -43,15 +43,15 @@ struct Request<'a> {
 }
 
 /// The refusal of a line that holds no call to check.
-pub struct Unreadable {
+pub struct UnreadableLine {
     kind: Kind,
     message: String,
 }
 
 /// The verdict on a line.
-pub enum Answer<'a> {
+pub enum LineVerdict<'a> {
     Checked(Verdict<'a>),
-    Unreadable(&'a Unreadable),
+    Unreadable(&'a UnreadableLine),
 }
 
 /// What a test compares with its `expect`.
@@ -67,15 +67,15 @@ pub struct Observed {
 pub const REPLAYED: &str = "replayed";
 
 impl<'a> Case<'a> {
-    pub fn unreadable(fault: Unreadable) -> Self {
+    pub fn unreadable(fault: UnreadableLine) -> Self {
         Self { id: None, expect: None, request: Err(fault) }
     }
 
     pub fn read(line: &'a [u8]) -> Self {
         let read = || {
             str::from_utf8(line)
-                .map_err(|error| Unreadable::not_json(Syntax::BadUtf8, error.valid_up_to()))?;
-            let mut envelope = Envelope::split(line, 0)?;
+                .map_err(|error| UnreadableLine::not_json(Syntax::BadUtf8, error.valid_up_to()))?;
+            let mut envelope = UnreadMembers::split(line, 0)?;
             let (id, expect) = (envelope.take("id")?, envelope.take("expect")?);
             // A test whose own setting is wrong must not pass as a `malformed` call.
             let (caller, found) = (envelope.object("caller")?, envelope.object("found")?);
@@ -85,10 +85,10 @@ impl<'a> Case<'a> {
                 answer
                     .root()
                     .as_bool()
-                    .ok_or_else(|| Unreadable::wrong("approved", "true or false"))
+                    .ok_or_else(|| UnreadableLine::wrong("approved", "true or false"))
             });
             let approved = approved.transpose()?;
-            let request = envelope.call().map(|(name, arguments)| Request {
+            let request = envelope.call().map(|(name, arguments)| WrittenCall {
                 name,
                 arguments,
                 caller,
@@ -106,16 +106,16 @@ impl<'a> Case<'a> {
         self.request.is_ok()
     }
 
-    pub fn answer<'g>(&'g self, guard: &'g Guard) -> Answer<'g> {
-        let Request { name, arguments, caller, found, now, .. } = match &self.request {
+    pub fn answer<'g>(&'g self, guard: &'g Guard) -> LineVerdict<'g> {
+        let WrittenCall { name, arguments, caller, found, now, .. } = match &self.request {
             Ok(request) => request,
-            Err(fault) => return Answer::Unreadable(fault),
+            Err(fault) => return LineVerdict::Unreadable(fault),
         };
         let call = Call { caller: caller.as_ref(), now: *now, ..Call::new(name, arguments) };
         let mut step = guard.start(call);
         loop {
             step = match step {
-                Step::Done(verdict) => return Answer::Checked(verdict),
+                Step::Done(verdict) => return LineVerdict::Checked(verdict),
                 Step::Lookups(pending) => {
                     let found = |request| record(found.as_ref(), request);
                     let records: Vec<_> = pending.requests().map(found).collect();
@@ -129,9 +129,9 @@ impl<'a> Case<'a> {
     pub fn play(&self, sequence: &Sequence) -> Observed {
         let request = match &self.request {
             Ok(request) => request,
-            Err(fault) => return Answer::Unreadable(fault).observed(),
+            Err(fault) => return LineVerdict::Unreadable(fault).observed(),
         };
-        let Request { name, arguments, caller, found, now, handler, approved } = request;
+        let WrittenCall { name, arguments, caller, found, now, handler, approved } = request;
         let call = Call { caller: caller.as_ref(), now: *now, ..Call::new(name, arguments) };
         match sequence.play(call, (*handler, *approved), |request| record(found.as_ref(), request))
         {
@@ -169,13 +169,13 @@ fn record(found: Option<&Document>, request: LookupRequest<'_>) -> Option<Docume
     Some(Document::parse(to_text(record).as_bytes(), &PART_LIMITS).expect("it was parsed before"))
 }
 
-fn handler(name: &str) -> Result<Handler, Unreadable> {
+fn handler(name: &str) -> Result<Handler, UnreadableLine> {
     let named = Handler::NAMES.into_iter().find(|(known, _)| *known == name);
     let names = Handler::NAMES.map(|(name, _)| quote(name)).join(", ");
-    Ok(named.ok_or_else(|| Unreadable::wrong("handler", &format!("one of {names}")))?.1)
+    Ok(named.ok_or_else(|| UnreadableLine::wrong("handler", &format!("one of {names}")))?.1)
 }
 
-fn time(now: Value<'_>) -> Result<SystemTime, Unreadable> {
+fn time(now: Value<'_>) -> Result<SystemTime, UnreadableLine> {
     let time = now.as_bytes().and_then(parse_date_time).and_then(|(seconds, nanos)| {
         let distance = Duration::from_secs(seconds.unsigned_abs());
         let whole = if seconds < 0 {
@@ -186,35 +186,35 @@ fn time(now: Value<'_>) -> Result<SystemTime, Unreadable> {
         whole?.checked_add(Duration::from_nanos(nanos.into()))
     });
     time.ok_or_else(|| {
-        Unreadable::wrong("now", "an RFC 3339 time, such as \"2027-01-31T09:30:00Z\"")
+        UnreadableLine::wrong("now", "an RFC 3339 time, such as \"2027-01-31T09:30:00Z\"")
     })
 }
 
 /// The members of an object that have not been read yet, each with its offset in the line.
-struct Envelope<'a>(BTreeMap<Cow<'a, str>, (&'a [u8], usize)>);
+struct UnreadMembers<'a>(BTreeMap<Cow<'a, str>, (&'a [u8], usize)>);
 
-impl<'a> Envelope<'a> {
-    fn split(text: &'a [u8], offset: usize) -> Result<Self, Unreadable> {
+impl<'a> UnreadMembers<'a> {
+    fn split(text: &'a [u8], offset: usize) -> Result<Self, UnreadableLine> {
         if !text.trim_ascii_start().starts_with(b"{") {
-            return Err(Unreadable::malformed(
+            return Err(UnreadableLine::malformed(
                 "The call is not a JSON object. Send the whole call again, as one object on one line.",
             ));
         }
         let mut members = BTreeMap::new();
         for part in raw::members(text) {
             let part = part.map_err(|error| match error {
-                ParseError::Malformed(syntax, at) => Unreadable::not_json(syntax, offset + at),
-                ParseError::Limit(_) => Unreadable::too_large("it is over a limit"),
+                ParseError::Malformed(syntax, at) => UnreadableLine::not_json(syntax, offset + at),
+                ParseError::Limit(_) => UnreadableLine::too_large("it is over a limit"),
             })?;
             let key = decoded(part.key)?;
             if members.contains_key(&key) {
-                return Err(Unreadable::malformed(format!(
+                return Err(UnreadableLine::malformed(format!(
                     "The call is not valid JSON: duplicate key {}. Send the whole call again, with each key once.",
                     shown(&key)
                 )));
             }
             if members.len() == MOST_KEYS {
-                return Err(Unreadable::too_large(&format!(
+                return Err(UnreadableLine::too_large(&format!(
                     "the limit is {MOST_KEYS} keys beside the arguments"
                 )));
             }
@@ -224,50 +224,50 @@ impl<'a> Envelope<'a> {
     }
 
     /// A member, unless it is absent or null.
-    fn take(&mut self, key: &str) -> Result<Option<Document>, Unreadable> {
+    fn take(&mut self, key: &str) -> Result<Option<Document>, UnreadableLine> {
         let member = self.0.remove(key).filter(|(text, _)| text != b"null");
         member.map(|member| parse(key, member)).transpose()
     }
 
-    fn object(&mut self, key: &str) -> Result<Option<Document>, Unreadable> {
+    fn object(&mut self, key: &str) -> Result<Option<Document>, UnreadableLine> {
         match self.take(key)? {
             Some(other) if other.root().kind() != Type::Object => {
-                Err(Unreadable::wrong(key, "an object"))
+                Err(UnreadableLine::wrong(key, "an object"))
             }
             object => Ok(object),
         }
     }
 
-    fn string(&mut self, key: &str) -> Result<Option<String>, Unreadable> {
+    fn string(&mut self, key: &str) -> Result<Option<String>, UnreadableLine> {
         let text = self.take(key)?.map(|text| text.root().as_str().map(str::to_owned));
-        text.map(|text| text.ok_or_else(|| Unreadable::wrong(key, "a string"))).transpose()
+        text.map(|text| text.ok_or_else(|| UnreadableLine::wrong(key, "a string"))).transpose()
     }
 
     /// The name and the arguments, from here or from a request's `params`.
-    fn call(mut self) -> Result<(String, Cow<'a, [u8]>), Unreadable> {
+    fn call(mut self) -> Result<(String, Cow<'a, [u8]>), UnreadableLine> {
         let method = self.take("method")?;
         let method = method.as_ref().and_then(|method| method.root().as_str());
         let mut text = self.string("arguments_text")?;
         if method == Some("tools/call") {
             let params = self.0.remove("params").filter(|(params, _)| params.starts_with(b"{"));
             let (params, offset) =
-                params.ok_or_else(|| Unreadable::wrong("params", "an object"))?;
+                params.ok_or_else(|| UnreadableLine::wrong("params", "an object"))?;
             std::mem::replace(&mut self, Self::split(params, offset)?).finish()?;
             text = self.string("arguments_text")?.or(text);
         }
         let (name, arguments) = (self.string("name")?, self.0.remove("arguments"));
         self.finish()?;
         let name = name.ok_or_else(|| match method.filter(|method| *method != "tools/call") {
-            Some(other) => Unreadable::malformed(format!(
+            Some(other) => UnreadableLine::malformed(format!(
                 "The request's method is {}, not \"tools/call\".",
                 shown(other)
             )),
-            None => Unreadable::malformed(
+            None => UnreadableLine::malformed(
                 "The call has no \"name\". Send the whole call again, with the tool's name.",
             ),
         })?;
         match (arguments, text) {
-            (Some(_), Some(_)) => Err(Unreadable::malformed(
+            (Some(_), Some(_)) => Err(UnreadableLine::malformed(
                 "The call has both \"arguments\" and \"arguments_text\". Keep one of them.",
             )),
             (Some((arguments, _)), None) => Ok((name, arguments.into())),
@@ -277,12 +277,12 @@ impl<'a> Envelope<'a> {
     }
 
     /// Other members mean nothing, but must be JSON.
-    fn finish(self) -> Result<(), Unreadable> {
+    fn finish(self) -> Result<(), UnreadableLine> {
         self.0.into_iter().try_for_each(|(key, member)| parse(&key, member).map(drop))
     }
 }
 
-fn decoded(key: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
+fn decoded(key: &[u8]) -> Result<Cow<'_, str>, UnreadableLine> {
     let written = String::from_utf8_lossy(key);
     if !written.contains('\\') {
         return Ok(written);
@@ -291,11 +291,11 @@ fn decoded(key: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
     Ok(key.root().as_str().unwrap_or_default().to_owned().into())
 }
 
-fn parse(key: &str, (text, offset): (&[u8], usize)) -> Result<Document, Unreadable> {
+fn parse(key: &str, (text, offset): (&[u8], usize)) -> Result<Document, UnreadableLine> {
     Document::parse(text, &PART_LIMITS).map_err(|mut error| {
         error.offset = error.offset.map(|at| offset + at);
         let cause = excerpt(&error.to_string(), 200);
-        Unreadable::malformed(format!(
+        UnreadableLine::malformed(format!(
             "The call's {} is not valid JSON: {cause}. Send the whole call again.",
             shown(key)
         ))
@@ -306,7 +306,7 @@ fn shown(text: &str) -> String {
     quote(&excerpt(text, SHOWN_CHARACTERS))
 }
 
-impl Unreadable {
+impl UnreadableLine {
     pub fn overlong(most_bytes: usize) -> Self {
         Self::too_large(&format!("its line is over {most_bytes} bytes"))
     }
@@ -334,7 +334,7 @@ impl Unreadable {
     }
 }
 
-impl Answer<'_> {
+impl LineVerdict<'_> {
     pub fn observed(&self) -> Observed {
         let arguments = self.arguments().map(Cow::into_owned);
         Observed { kind: self.kind_name(), message: self.message().to_owned(), arguments }
@@ -376,7 +376,7 @@ impl Answer<'_> {
     pub fn write_json(&self, out: &mut Vec<u8>) {
         match self {
             Self::Checked(verdict) => verdict.write_json(out),
-            Self::Unreadable(Unreadable { kind, message }) => {
+            Self::Unreadable(UnreadableLine { kind, message }) => {
                 let mut room = [0; reply::refusal_bytes(0)];
                 let length = reply::write_refusal(*kind, message, std::iter::empty(), &mut room);
                 out.extend(&room[..length.expect("the room is enough for any refusal")]);

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use argwall::Kind;
 
-use crate::calls::{Answer, Case};
+use crate::calls::{Case, LineVerdict};
 use crate::lines::Lines;
-use crate::output::{BAD, FAINT, GOOD, Outcome, Output, STRONG, counted};
-use crate::setup::Source;
+use crate::output::{BAD, BufferedStdout, CommandResult, FAINT, GOOD, STRONG, counted};
+use crate::setup::CheckSource;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,12 +20,12 @@ pub struct Args {
     #[arg(default_value = "-")]
     calls: PathBuf,
     #[command(flatten)]
-    source: Source,
+    source: CheckSource,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     let guard = args.source.guard()?;
-    let (mut lines, mut out) = (Lines::open(&args.calls, &guard)?, Output::new(args.json));
+    let (mut lines, mut out) = (Lines::open(&args.calls, &guard)?, BufferedStdout::new(args.json));
     let (mut accepted, mut refused, mut json) = (0, BTreeMap::new(), Vec::new());
     while let Some((number, case)) = lines.next(&mut out)? {
         let answer = case.answer(&guard);
@@ -50,8 +50,8 @@ pub fn run(args: &Args) -> Outcome {
 fn write_answer(
     number: usize,
     case: &Case<'_>,
-    answer: &Answer<'_>,
-    out: &mut Output,
+    answer: &LineVerdict<'_>,
+    out: &mut BufferedStdout,
 ) -> io::Result<()> {
     let style = if answer.kind().is_none() { GOOD } else { BAD };
     let (kind, label) = (answer.kind_name(), case.label());
@@ -67,7 +67,7 @@ fn write_answer(
 fn write_summary(
     accepted: usize,
     refused: &BTreeMap<Kind, usize>,
-    out: &mut Output,
+    out: &mut BufferedStdout,
 ) -> io::Result<()> {
     let total: usize = refused.values().sum();
     let kinds: Vec<_> =

@@ -9,8 +9,8 @@ use argwall::{CompiledTool, Guard, Limits};
 use argwall_compiler::Unbounded;
 use serde_json::json;
 
-use crate::output::{Outcome, Output, STRONG, counted, printable};
-use crate::setup::{Settings, refuse_input, write_whole};
+use crate::output::{BufferedStdout, CommandResult, STRONG, counted, printable};
+use crate::setup::{CompileSettings, refuse_input, write_whole};
 
 pub use c_array::identifier;
 
@@ -35,41 +35,41 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    settings: Settings,
+    settings: CompileSettings,
 }
 
 /// What no call of up to some size can exceed.
-struct Bound {
+struct CallBound {
     call_bytes: usize,
     workspace_bytes: usize,
     steps: u64,
     only_budget: Option<Unbounded>,
 }
 
-struct Row<'a> {
+struct CostRow<'a> {
     tool: &'a CompiledTool,
-    small: Bound,
-    largest: Bound,
+    small: CallBound,
+    largest: CallBound,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     for output in &args.output {
         refuse_input(output, args.settings.files().chain([&args.tools]))?;
     }
     let guard = args.settings.compile(&args.tools, args.compact)?;
-    let rows: Vec<_> = guard.tools().iter().map(|tool| Row::new(&guard, tool)).collect();
+    let rows: Vec<_> = guard.tools().iter().map(|tool| CostRow::new(&guard, tool)).collect();
     let image = guard.image_bytes();
     let workspace_bytes = rows.iter().map(|row| row.largest.workspace_bytes).max().unwrap_or(0);
     let narrow_bytes = narrow_workspace_bytes(&guard);
     for path in &args.output {
-        let c = c_array::Form::of(path)
+        let c = c_array::CFileKind::of(path)
             .map(|form| form.text(&args.symbol, image, workspace_bytes, narrow_bytes));
         write_whole(path, c.as_ref().map_or(image, String::as_bytes))?;
     }
 
-    let mut out = Output::new(args.json);
+    let mut out = BufferedStdout::new(args.json);
     if args.json {
-        let tools: Vec<_> = rows.iter().map(Row::json).collect();
+        let tools: Vec<_> = rows.iter().map(CostRow::json).collect();
         let report = json!({"image_bytes": image.len(), "workspace_bytes": workspace_bytes, "narrow_workspace_bytes": narrow_bytes, "tools": tools});
         out.json(report.to_string().as_bytes())?;
     } else {
@@ -105,14 +105,14 @@ fn narrow_workspace_bytes(guard: &Guard) -> Option<usize> {
     })
 }
 
-impl<'a> Row<'a> {
+impl<'a> CostRow<'a> {
     fn new(guard: &Guard, tool: &'a CompiledTool) -> Self {
         let compiled = guard.tool(&tool.name).expect("every tool is in the image");
         let limit = tool.cost.limits.bytes as usize;
         let [small, largest] = [SMALL_CALL_BYTES.min(limit), limit].map(|call_bytes| {
             let (steps, only_budget) = tool.cost.steps(call_bytes);
             let workspace_bytes = compiled.workspace_words(call_bytes) * size_of::<u32>();
-            Bound { call_bytes, workspace_bytes, steps, only_budget }
+            CallBound { call_bytes, workspace_bytes, steps, only_budget }
         });
         Self { tool, small, largest }
     }
@@ -128,7 +128,7 @@ impl<'a> Row<'a> {
     }
 
     fn cells(&self) -> [String; 7] {
-        let steps = |bound: &Bound| {
+        let steps = |bound: &CallBound| {
             grouped(bound.steps) + if bound.only_budget.is_some() { "*" } else { " " }
         };
         [
@@ -143,7 +143,7 @@ impl<'a> Row<'a> {
     }
 }
 
-impl Bound {
+impl CallBound {
     fn json(&self) -> serde_json::Value {
         json!({
             "call_bytes": self.call_bytes,
@@ -154,13 +154,13 @@ impl Bound {
     }
 }
 
-fn write_table(rows: &[Row<'_>], out: &mut Output) -> io::Result<()> {
+fn write_table(rows: &[CostRow<'_>], out: &mut BufferedStdout) -> io::Result<()> {
     let headings = [
         ["", "image", "1 KB call:", "", "largest", "", ""],
         ["tool", "bytes", "workspace", "steps ", "call", "workspace", "steps "],
     ];
     let headings = headings.map(|cells| cells.map(str::to_owned));
-    let cells: Vec<_> = rows.iter().map(Row::cells).collect();
+    let cells: Vec<_> = rows.iter().map(CostRow::cells).collect();
     let widths: [usize; 7] = std::array::from_fn(|column| {
         headings
             .iter()

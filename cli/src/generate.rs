@@ -10,8 +10,8 @@ use argwall_compiler::structs::Storage;
 use serde_json::{Value, json};
 
 use crate::compile::{grouped, identifier};
-use crate::output::{Failure, Outcome, Output, STRONG, counted, printable, warn};
-use crate::setup::{Settings, read_tools, refuse_input, write_whole};
+use crate::output::{BufferedStdout, CommandResult, Failure, STRONG, counted, printable, warn};
+use crate::setup::{CompileSettings, read_tools, refuse_input, write_whole};
 
 /// The bytes of flash that each feature adds on a Cortex-M4, and its name.
 /// `tests/firmware/feature-costs` measures them.
@@ -41,10 +41,10 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    settings: Settings,
+    settings: CompileSettings,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     let (policy, options) = args.settings.read()?;
     let text = read_tools(&args.tools)?;
     let entries = catalog::read_named(&text, Some(&args.tools.to_string_lossy()))?;
@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
 
-    let mut out = Output::new(args.json);
+    let mut out = BufferedStdout::new(args.json);
     if args.json {
         let tools = firmware.tools.iter().filter_map(|tool| {
             let (name, storage) = (&tool.compiled.name, tool.arguments.as_ref()?);
@@ -106,7 +106,7 @@ fn cost(feature: &str) -> Option<u64> {
     lines.find(|(_, name)| *name == feature)?.0.parse().ok()
 }
 
-fn write_summary(firmware: &Firmware, out: &mut Output) -> io::Result<()> {
+fn write_summary(firmware: &Firmware, out: &mut BufferedStdout) -> io::Result<()> {
     let tools =
         counted(firmware.tools.iter().filter(|tool| tool.arguments.is_some()).count(), "tool");
     let [image, memory, call] =
@@ -141,7 +141,7 @@ fn write_summary(firmware: &Firmware, out: &mut Output) -> io::Result<()> {
 
 /// A struct and its names in C, for programs that write code against it.
 fn describe(storage: &Storage, names: &CNames) -> Value {
-    let member = |(member, names): (&argwall_compiler::structs::Member, &CNames)| {
+    let member = |(member, names): (&argwall_compiler::structs::StructMember, &CNames)| {
         let mut described = describe(&member.storage, names);
         described["key"] = member.name.as_str().into();
         described["field"] = names.name.as_str().into();

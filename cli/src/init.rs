@@ -6,9 +6,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use argwall::Policy;
-use argwall_compiler::guard::Guard;
+use argwall_compiler::guard::FieldGuard;
 
-use crate::output::{Failure, Outcome, Output, counted, printable};
+use crate::output::{BufferedStdout, CommandResult, Failure, counted, printable};
 use crate::setup::write_whole;
 use crate::survey::Input;
 use proposals::{Proposal, string};
@@ -61,8 +61,8 @@ impl Answers {
         };
         let roots: Vec<_> = args.root.iter().map(absolute).collect::<Result<_, _>>()?;
         let given = [
-            (!roots.is_empty()).then(|| Guard::Path { roots: roots.clone(), rewrite: true }),
-            (!args.domain.is_empty()).then(|| Guard::Email { domains: args.domain.clone() }),
+            (!roots.is_empty()).then(|| FieldGuard::Path { roots: roots.clone(), rewrite: true }),
+            (!args.domain.is_empty()).then(|| FieldGuard::Email { domains: args.domain.clone() }),
         ];
         for guard in given.iter().flatten() {
             guard.validate().map_err(|error| Failure::new(error.message))?;
@@ -71,7 +71,7 @@ impl Answers {
     }
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     if let Some(path) = args.output.as_ref().filter(|path| path.is_file() && !args.force) {
         return Err(Failure::cannot("write", path, "it exists; pass --force to replace it"));
     }
@@ -88,7 +88,7 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
 
-    let mut out = Output::new(false);
+    let mut out = BufferedStdout::new(false);
     match &args.output {
         Some(path) => write_whole(path, text.as_bytes())?,
         None => out.write_all(text.as_bytes())?,

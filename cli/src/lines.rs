@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use argwall::{Guard, Limits};
 use argwall_core::Image;
 
-use crate::calls::{Case, Unreadable};
-use crate::output::{Failure, Output, warn};
+use crate::calls::{Case, UnreadableLine};
+use crate::output::{BufferedStdout, Failure, warn};
 use crate::setup::without_bom;
 
 /// Room in a line for all but the arguments.
@@ -44,7 +44,7 @@ impl Lines {
 
     /// The next line that is not blank, and its number. `out` is flushed before any wait for
     /// input, so that a program can send a call and read its answer.
-    pub fn next(&mut self, out: &mut Output) -> Result<Option<(usize, Case<'_>)>, Failure> {
+    pub fn next(&mut self, out: &mut BufferedStdout) -> Result<Option<(usize, Case<'_>)>, Failure> {
         loop {
             if !self.reader.buffer().contains(&b'\n') {
                 out.flush()?;
@@ -58,7 +58,7 @@ impl Lines {
             if !is_whole {
                 return Ok(Some((
                     self.number,
-                    Case::unreadable(Unreadable::overlong(self.most_bytes)),
+                    Case::unreadable(UnreadableLine::overlong(self.most_bytes)),
                 )));
             }
             // Files that were joined end to end have byte-order marks after their first line.

@@ -11,11 +11,11 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde_json::json;
 
-use crate::output::{BAD, FAINT, Outcome, Output, STRONG, WARN, counted, excerpt};
+use crate::output::{BAD, BufferedStdout, CommandResult, FAINT, STRONG, WARN, counted, excerpt};
 use crate::setup::read_policy;
 use crate::survey::Input;
 use findings::Finding;
-use rules::{Rule, Severity};
+use rules::{LintRule, Severity};
 
 /// The fields that a line of the short report names.
 const SHOWN_DETAILS: usize = 3;
@@ -27,10 +27,10 @@ pub struct Args {
     policy: Option<PathBuf>,
     /// Turn rules off
     #[arg(long, value_name = "RULE,...", value_delimiter = ',')]
-    allow: Vec<Rule>,
+    allow: Vec<LintRule>,
     /// Run only these rules, and list all that they find
     #[arg(long, value_name = "RULE,...", value_delimiter = ',', hide_possible_values = true)]
-    only: Vec<Rule>,
+    only: Vec<LintRule>,
     /// List every finding, not only the first few of each rule
     #[arg(long)]
     all: bool,
@@ -42,16 +42,16 @@ pub struct Args {
 }
 
 /// The findings of each rule, one for each tool. Rules sort from the gravest.
-type Groups<'a> = BTreeMap<Rule, Vec<Finding<'a>>>;
+type Groups<'a> = BTreeMap<LintRule, Vec<Finding<'a>>>;
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     let tools = args.input.survey(&read_policy(args.policy.as_deref())?)?;
     // A tool that is turned off is never listed or called.
     let open: Vec<_> = tools.iter().filter(|tool| tool.policy.allow).collect();
-    let is_on = |rule: &&Rule| {
+    let is_on = |rule: &&LintRule| {
         !args.allow.contains(rule) && (args.only.is_empty() || args.only.contains(rule))
     };
-    let rules = Rule::value_variants().iter().filter(is_on);
+    let rules = LintRule::value_variants().iter().filter(is_on);
     let mut groups: Groups<'_> =
         rules.map(|&rule| (rule, findings::of(rule, &open, &tools))).collect();
     groups.retain(|_, findings| !findings.is_empty());
@@ -61,7 +61,7 @@ pub fn run(args: &Args) -> Outcome {
             let groups = groups.iter().filter(|(rule, _)| rule.advice().severity == severity);
             groups.map(|(_, findings)| findings.len()).sum::<usize>()
         });
-    let mut out = Output::new(args.json);
+    let mut out = BufferedStdout::new(args.json);
     if args.json {
         let findings: Vec<_> = groups
             .iter()
@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Outcome {
     out.finish(errors == 0)
 }
 
-fn to_json(rule: Rule, finding: &Finding<'_>) -> serde_json::Value {
+fn to_json(rule: LintRule, finding: &Finding<'_>) -> serde_json::Value {
     let advice = rule.advice();
     json!({
         "rule": rule.name(),
@@ -93,10 +93,10 @@ fn to_json(rule: Rule, finding: &Finding<'_>) -> serde_json::Value {
 }
 
 fn write_group(
-    rule: Rule,
+    rule: LintRule,
     findings: &[Finding<'_>],
     is_full: bool,
-    out: &mut Output,
+    out: &mut BufferedStdout,
 ) -> io::Result<()> {
     let (advice, name) = (rule.advice(), rule.name());
     let (style, most_tools) = match advice.severity {

@@ -1,6 +1,6 @@
 //! Standard output, set-up errors and exit statuses, for every command.
 //!
-//! Text from a user's file goes through [`printable`] or [`Output::json`], so that a terminal never
+//! Text from a user's file goes through [`printable`] or [`BufferedStdout::json`], so that a terminal never
 //! obeys it.
 
 use std::fmt::Display;
@@ -21,7 +21,7 @@ pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 
 /// How a command ends.
-pub type Outcome = Result<ExitCode, Failure>;
+pub type CommandResult = Result<ExitCode, Failure>;
 
 /// Why a command could not do its work.
 pub enum Failure {
@@ -60,7 +60,7 @@ impl From<CompileError> for Failure {
     }
 }
 
-/// For errors of [`Output`]. Those of other files name their file, with [`Failure::cannot`].
+/// For errors of [`BufferedStdout`]. Those of other files name their file, with [`Failure::cannot`].
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Output(error)
@@ -73,9 +73,9 @@ pub fn status(all_passed: bool) -> ExitCode {
 }
 
 /// Buffered standard output. Styles are dropped unless it is a terminal and `NO_COLOR` is unset.
-pub struct Output(BufWriter<Box<dyn Write>>);
+pub struct BufferedStdout(BufWriter<Box<dyn Write>>);
 
-impl Output {
+impl BufferedStdout {
     /// For people, or else for programs.
     pub fn new(is_json: bool) -> Self {
         let choice = if is_json { ColorChoice::AlwaysAnsi } else { ColorChoice::Auto };
@@ -106,13 +106,13 @@ impl Output {
     }
 
     /// Flushes, and gives the exit status.
-    pub fn finish(mut self, all_passed: bool) -> Outcome {
+    pub fn finish(mut self, all_passed: bool) -> CommandResult {
         self.flush()?;
         Ok(status(all_passed))
     }
 }
 
-impl Write for Output {
+impl Write for BufferedStdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes)
     }

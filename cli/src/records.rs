@@ -7,12 +7,14 @@ use argwall::store::{self, RecordSummary, Reference, Store, StoreError};
 use argwall::{Gate, Policy};
 use serde_json::json;
 
-use crate::output::{BAD, FAINT, Failure, Outcome, Output, STRONG, counted, printable};
+use crate::output::{
+    BAD, BufferedStdout, CommandResult, FAINT, Failure, STRONG, counted, printable,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: RecordsCommand,
     /// The server's policy, whose store is used unless ARGWALL_STORE is set [default: argwall.toml]
     #[arg(long, value_name = "FILE", global = true)]
     policy: Option<PathBuf>,
@@ -22,7 +24,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum RecordsCommand {
     /// List the live records, or one
     List {
         /// The `record` of an event
@@ -58,16 +60,16 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     let store = args.open()?;
     match args.action {
-        Action::List { reference, json } => list(&store, reference, json),
-        Action::Release { reference } => release(&store, reference),
+        RecordsCommand::List { reference, json } => list(&store, reference, json),
+        RecordsCommand::Release { reference } => release(&store, reference),
     }
 }
 
-fn list(store: &Store, only: Option<Reference>, is_json: bool) -> Outcome {
-    let (records, mut out) = (store.records(only)?, Output::new(is_json));
+fn list(store: &Store, only: Option<Reference>, is_json: bool) -> CommandResult {
+    let (records, mut out) = (store.records(only)?, BufferedStdout::new(is_json));
     if !is_json && !records.is_empty() {
         writeln!(
             out,
@@ -100,8 +102,8 @@ fn rounded(seconds: u64) -> String {
     format!("{}{unit}", seconds / size)
 }
 
-fn release(store: &Store, reference: Reference) -> Outcome {
-    let (record, mut out) = (store.records(Some(reference))?.pop(), Output::new(false));
+fn release(store: &Store, reference: Reference) -> CommandResult {
+    let (record, mut out) = (store.records(Some(reference))?.pop(), BufferedStdout::new(false));
     let is_released = record.is_some() && store.release(reference)?;
     match record.map(|record| printable(&record.state)) {
         Some(state) if is_released => {

@@ -16,7 +16,7 @@ const MOST_FILE_BYTES: u64 = Limits::MAX.bytes as u64;
 /// What a tools file is compiled with.
 #[derive(clap::Args)]
 #[group(id = "settings")]
-pub struct Settings {
+pub struct CompileSettings {
     /// The policy, in TOML, or in JSON if its name ends in .json
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
@@ -25,7 +25,7 @@ pub struct Settings {
     standard: bool,
     /// A document that a $ref may name; nothing is fetched. May be repeated
     #[arg(long, value_name = "URI=FILE", value_parser = resource)]
-    resource: Vec<Resource>,
+    resource: Vec<ResourceFile>,
     /// The most bytes in a call's arguments
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = up_to(Limits::MAX.bytes))]
     max_bytes: Option<u32>,
@@ -45,15 +45,15 @@ fn up_to(most: u32) -> clap::builder::RangedI64ValueParser<u32> {
 }
 
 /// A document's URI, and its file.
-pub type Resource = (String, PathBuf);
+pub type ResourceFile = (String, PathBuf);
 
 /// Splits at the last `=`, since a URI's query may hold others.
-pub fn resource(text: &str) -> Result<Resource, &'static str> {
+pub fn resource(text: &str) -> Result<ResourceFile, &'static str> {
     let (uri, file) = text.rsplit_once('=').ok_or("expected URI=FILE")?;
     Ok((uri.to_owned(), file.into()))
 }
 
-pub fn read_resources(files: &[Resource]) -> Result<Resources, Failure> {
+pub fn read_resources(files: &[ResourceFile]) -> Result<Resources, Failure> {
     let mut resources = Resources::default();
     for (uri, path) in files {
         (resources.insert(uri, &read_json(path)?))
@@ -66,7 +66,7 @@ pub fn read_policy(path: Option<&Path>) -> Result<Policy, Failure> {
     Ok(path.map(Policy::from_file).transpose()?.unwrap_or_default())
 }
 
-impl Settings {
+impl CompileSettings {
     pub fn read(&self) -> Result<(Policy, Options), Failure> {
         let mut policy = read_policy(self.policy.as_deref())?;
         if self.standard {
@@ -113,7 +113,7 @@ impl Settings {
 
 /// What calls are checked against.
 #[derive(clap::Args)]
-pub struct Source {
+pub struct CheckSource {
     /// A tools/list result, its JSON-RPC envelope, or an array of tools
     #[arg(long, value_name = "FILE", required_unless_present = "image")]
     tools: Option<PathBuf>,
@@ -121,10 +121,10 @@ pub struct Source {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["tools", "settings"])]
     image: Option<PathBuf>,
     #[command(flatten)]
-    settings: Settings,
+    settings: CompileSettings,
 }
 
-impl Source {
+impl CheckSource {
     pub fn guard(&self) -> Result<Guard, Failure> {
         match (&self.tools, &self.image) {
             (Some(tools), _) => self.settings.compile(tools, false),

@@ -17,9 +17,9 @@ use argwall_compiler::schema::{self, Graph, Note, ReadOptions};
 
 use crate::output::Failure;
 use crate::server::endpoint::EndpointArgs;
-use crate::server::{self, Address, DEFAULT_TIMEOUT, seconds};
-use crate::setup::{Resource, read_resources, read_tools, resource};
-pub use fields::{Field, MOST_FIELDS, pattern_syntax};
+use crate::server::{self, DEFAULT_TIMEOUT, ServerAddress, seconds};
+use crate::setup::{ResourceFile, read_resources, read_tools, resource};
+pub use fields::{MOST_FIELDS, SurveyedField, pattern_syntax};
 pub use risk::Risk;
 use words::Words;
 
@@ -31,7 +31,7 @@ pub struct Input {
     tools: Option<PathBuf>,
     /// A document that a $ref may name; nothing is fetched. May be repeated
     #[arg(long, value_name = "URI=FILE", value_parser = resource)]
-    resource: Vec<Resource>,
+    resource: Vec<ResourceFile>,
     /// How long to wait for each of the server's answers
     #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
     timeout: Duration,
@@ -43,7 +43,7 @@ pub struct Input {
 }
 
 /// One tool, under a policy.
-pub struct Tool {
+pub struct SurveyedTool {
     pub name: String,
     pub words: Words,
     /// Why no call to it can be checked.
@@ -53,7 +53,7 @@ pub struct Tool {
     /// Its input schema, unless it has a fault.
     pub graph: Option<Graph>,
     /// Outermost first.
-    pub fields: Vec<Field>,
+    pub fields: Vec<SurveyedField>,
     /// Whether it has more than [`MOST_FIELDS`].
     pub has_more_fields: bool,
     /// With the policy's requirements, in the UTF-16 units that clients count.
@@ -84,10 +84,12 @@ impl Danger {
 
 impl Input {
     /// The tools, in order. A bad schema is its tool's fault alone; a bad policy fails the whole.
-    pub fn survey(&self, policy: &Policy) -> Result<Vec<Tool>, Failure> {
+    pub fn survey(&self, policy: &Policy) -> Result<Vec<SurveyedTool>, Failure> {
         let text = match &self.tools {
             Some(path) => read_tools(path)?,
-            None => server::tools_file(Address::of(&self.endpoint, &self.server)?, self.timeout)?,
+            None => {
+                server::tools_file(ServerAddress::of(&self.endpoint, &self.server)?, self.timeout)?
+            }
         };
         let file = self.tools.as_ref().map(|path| path.to_string_lossy());
         of(&text, file.as_deref(), policy, read_resources(&self.resource)?)
@@ -100,7 +102,7 @@ pub fn of(
     file: Option<&str>,
     policy: &Policy,
     resources: Resources,
-) -> Result<Vec<Tool>, Failure> {
+) -> Result<Vec<SurveyedTool>, Failure> {
     let entries = catalog::read_named(text, file)?;
     let options = Options { resources, compact: true, isolate_faults: true, ..Options::default() };
     let compiled = argwall_compiler::compile(&entries, policy, &options)?;
@@ -113,7 +115,7 @@ pub fn of(
         let (fields, has_more_fields) = graph.as_ref().map(fields::list).unwrap_or_default();
         let listed = Document::parse(compiled.listed.as_bytes(), &Limits::MAX).ok();
         let description = listed.as_ref().and_then(|tool| tool.root().get("description")?.as_str());
-        Ok(Tool {
+        Ok(SurveyedTool {
             listed_description_length: description.unwrap_or_default().encode_utf16().count(),
             name: compiled.name,
             words: Words::of(&entry.name),
@@ -130,7 +132,7 @@ pub fn of(
     tools.collect()
 }
 
-impl Tool {
+impl SurveyedTool {
     /// A member of the tool's JSON.
     pub fn get(&self, key: &str) -> Option<Value<'_>> {
         self.document.as_ref()?.root().get(key)
@@ -144,7 +146,7 @@ impl Tool {
         self.get("annotations")?.get(name)?.as_bool()
     }
 
-    pub fn top_fields(&self) -> impl Iterator<Item = &Field> {
+    pub fn top_fields(&self) -> impl Iterator<Item = &SurveyedField> {
         self.fields.iter().take_while(|field| field.path.len() == 1)
     }
 
@@ -182,18 +184,18 @@ impl Tool {
     }
 
     /// Whether the URL in `field` is likely to be connected to, and not only stored.
-    pub fn requests(&self, field: &Field) -> bool {
-        risk::Setting::of(self).requests(field)
+    pub fn requests(&self, field: &SurveyedField) -> bool {
+        risk::ToolHints::of(self).requests(field)
     }
 
     /// Whether the caller writes a whole SQL statement in `field`.
-    pub fn takes_sql(&self, field: &Field) -> bool {
+    pub fn takes_sql(&self, field: &SurveyedField) -> bool {
         risk::takes_sql(self, field)
     }
 
     /// The fields that a guard would suit.
-    pub fn risky_fields(&self) -> impl Iterator<Item = (&Field, Risk)> {
-        let setting = risk::Setting::of(self);
+    pub fn risky_fields(&self) -> impl Iterator<Item = (&SurveyedField, Risk)> {
+        let setting = risk::ToolHints::of(self);
         self.fields.iter().filter_map(move |field| Some((field, setting.risk(field)?)))
     }
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use crate::calls::sequence::Sequence;
 use crate::expect::Expect;
 use crate::lines::Lines;
-use crate::output::{BAD, FAINT, Failure, GOOD, Outcome, Output, counted};
-use crate::setup::Source;
+use crate::output::{BAD, BufferedStdout, CommandResult, FAINT, Failure, GOOD, counted};
+use crate::setup::CheckSource;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,12 +17,12 @@ pub struct Args {
     #[arg(long)]
     sequence: bool,
     #[command(flatten)]
-    source: Source,
+    source: CheckSource,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     let guard = args.source.guard()?;
-    let (mut lines, mut out) = (Lines::open(&args.calls, &guard)?, Output::new(false));
+    let (mut lines, mut out) = (Lines::open(&args.calls, &guard)?, BufferedStdout::new(false));
     let is_sequence = args.sequence || Sequence::is_needed(&guard);
     let sequence = is_sequence.then(|| Sequence::new(&guard)).transpose()?;
     let (mut passed, mut failed) = (0, 0);

@@ -8,8 +8,8 @@ use argwall_core::json::raw;
 use argwall_core::json::{Type, Value};
 use foldhash::{HashMap, HashMapExt};
 
-use crate::error::Source;
-use crate::spans::{self, Member, Span, SpanError};
+use crate::error::SourceText;
+use crate::spans::{self, MemberSpan, Span, SpanError};
 use crate::{CompileError, Document};
 
 const SCHEMA_KEYS: [&str; 2] = ["inputSchema", "outputSchema"];
@@ -66,7 +66,7 @@ pub fn read_named<'a>(
         let chunks = text.utf8_chunks();
         let shown =
             chunks.map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len()));
-        let source = Source::new(file, shown.collect());
+        let source = SourceText::new(file, shown.collect());
         CompileError::unless_empty(
             faults
                 .iter()
@@ -162,7 +162,7 @@ fn are_equal(a: Value<'_>, b: Value<'_>) -> bool {
     true
 }
 
-fn parse_all_but(text: &[u8], members: &[Member], left_out: &[&str]) -> Result<(), SpanError> {
+fn parse_all_but(text: &[u8], members: &[MemberSpan], left_out: &[&str]) -> Result<(), SpanError> {
     let others = members.iter().filter(|member| !left_out.contains(&member.name.as_str()));
     others
         .filter(|member| !raw::is_string_or_number(&text[member.value.clone()]))

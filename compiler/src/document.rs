@@ -94,9 +94,9 @@ impl fmt::Display for JsonError {
 impl std::error::Error for JsonError {}
 
 /// The sink of [`collect_text`].
-pub struct Text(Vec<u8>);
+pub struct TextSink(Vec<u8>);
 
-impl Sink for Text {
+impl Sink for TextSink {
     #[inline]
     fn put(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
@@ -104,8 +104,8 @@ impl Sink for Text {
 }
 
 /// What `write` puts into a sink, as text.
-pub fn collect_text(write: impl FnOnce(&mut Text)) -> String {
-    let mut text = Text(Vec::with_capacity(32));
+pub fn collect_text(write: impl FnOnce(&mut TextSink)) -> String {
+    let mut text = TextSink(Vec::with_capacity(32));
     write(&mut text);
     String::from_utf8(text.0)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())

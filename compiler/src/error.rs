@@ -97,7 +97,7 @@ impl std::error::Error for CompileError {}
 pub struct Mistake {
     message: String,
     help: Option<String>,
-    place: Option<(Arc<Source>, Range<usize>)>,
+    place: Option<(Arc<SourceText>, Range<usize>)>,
 }
 
 impl Mistake {
@@ -172,7 +172,7 @@ impl Mistake {
 
 /// A text that mistakes point into. Whatever must not be shown is masked before it gets here.
 #[derive(Default)]
-pub(crate) struct Source {
+pub(crate) struct SourceText {
     pub(crate) name: Option<String>,
     text: String,
 }
@@ -187,7 +187,7 @@ struct Excerpt {
     is_cut: bool,
 }
 
-impl Source {
+impl SourceText {
     pub(crate) fn new(name: Option<&str>, text: String) -> Arc<Self> {
         Arc::new(Self { name: name.map(printable), text })
     }
@@ -240,7 +240,7 @@ impl Source {
     }
 }
 
-impl fmt::Debug for Source {
+impl fmt::Debug for SourceText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
     }

@@ -7,7 +7,7 @@ use argwall_core::json::{Type, Value};
 use crate::Document;
 use crate::catalog::ToolEntry;
 use crate::document::{quote, to_text};
-use crate::policy::{Added, BoundPolicy, RuleRole, ToolPolicy, display_path};
+use crate::policy::{AddedField, BoundPolicy, RuleRole, ToolPolicy, display_path};
 
 /// The fewest characters at which a known client cuts a tool's description.
 pub const DESCRIPTION_CUT: usize = 1024;
@@ -77,10 +77,10 @@ fn on_one_line(json: &[u8]) -> String {
 /// record may be hidden, and why, is not the caller's to know.
 fn demands(policy: &ToolPolicy, bound: &BoundPolicy) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(Added { name, declared: true }) = &bound.confirm {
+    if let Some(AddedField { name, declared: true }) = &bound.confirm {
         lines.push(format!("{name}: must be true, once the user has agreed to this call"));
     }
-    if let Some(Added { name, declared: true }) = &bound.idempotency_key {
+    if let Some(AddedField { name, declared: true }) = &bound.idempotency_key {
         lines.push(format!("{name}: required; new for each operation, the same when retrying"));
     }
     // A glob's field also lands on tools that merely leave room for it.

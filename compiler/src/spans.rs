@@ -29,7 +29,7 @@ impl SpanError {
 }
 
 /// A member of an object. Its value has not been checked.
-pub(crate) struct Member {
+pub(crate) struct MemberSpan {
     pub(crate) name: String,
     /// The key, with its quotes.
     pub(crate) key: Span,
@@ -73,7 +73,7 @@ pub(crate) fn items(text: &[u8], span: &Span) -> Result<Vec<Span>, SpanError> {
 }
 
 /// The members of the object at `span`. A duplicate key is a fault.
-pub(crate) fn members(text: &[u8], span: &Span) -> Result<Vec<Member>, SpanError> {
+pub(crate) fn members(text: &[u8], span: &Span) -> Result<Vec<MemberSpan>, SpanError> {
     let (mut members, mut seen) = (Vec::new(), HashSet::new());
     for part in raw::members(&text[span.clone()]) {
         let key_length = part.as_ref().map_or(0, |part| part.key.len());
@@ -85,13 +85,13 @@ pub(crate) fn members(text: &[u8], span: &Span) -> Result<Vec<Member>, SpanError
         if !seen.insert(name.clone()) {
             return Err(SpanError::new(&key, format!("duplicate key `{name}`")));
         }
-        members.push(Member { name, key, value });
+        members.push(MemberSpan { name, key, value });
     }
     Ok(members)
 }
 
 /// The span of the value of the member called `name`.
-pub(crate) fn find<'a>(members: &'a [Member], name: &str) -> Option<&'a Span> {
+pub(crate) fn find<'a>(members: &'a [MemberSpan], name: &str) -> Option<&'a Span> {
     members.iter().find(|member| member.name == name).map(|member| &member.value)
 }
 

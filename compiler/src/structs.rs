@@ -21,14 +21,14 @@ pub enum Storage {
     /// A position among these strings.
     Choice(Vec<String>),
     /// Up to this many items, and their count.
-    Array(usize, Box<Member>),
+    Array(usize, Box<StructMember>),
     /// Members, in the schema's order.
-    Object(Vec<Member>),
+    Object(Vec<StructMember>),
 }
 
 /// A member of an object, or the item of an array.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Member {
+pub struct StructMember {
     /// Its key; empty for an item.
     pub name: String,
     /// The schema's `description`.
@@ -47,7 +47,7 @@ pub struct Member {
     pub flags_offset: usize,
 }
 
-impl Member {
+impl StructMember {
     /// How many flags it has: one that says whether there is a value and, if there are two ways to
     /// have none, one that says whether it was null.
     pub fn flags(&self) -> usize {
@@ -57,7 +57,7 @@ impl Member {
 
 impl Storage {
     /// An object whose members lie widest first, and then their flags. So only its end has padding.
-    pub fn object(mut members: Vec<Member>) -> Self {
+    pub fn object(mut members: Vec<StructMember>) -> Self {
         let mut end = 0;
         for position in Self::widest_first(&members) {
             members[position].offset = end;
@@ -71,13 +71,13 @@ impl Storage {
     }
 
     /// An array whose items each have their flag, if any, after their value.
-    pub fn array(capacity: usize, mut item: Member) -> Self {
+    pub fn array(capacity: usize, mut item: StructMember) -> Self {
         item.flags_offset = item.storage.size();
         Self::Array(capacity, Box::new(item))
     }
 
     /// The positions of `members`, in the order that they lie.
-    pub fn widest_first(members: &[Member]) -> Vec<usize> {
+    pub fn widest_first(members: &[StructMember]) -> Vec<usize> {
         let mut positions: Vec<usize> = (0..members.len()).collect();
         positions.sort_by_key(|&at| std::cmp::Reverse(members[at].storage.alignment()));
         positions
@@ -121,7 +121,7 @@ impl Storage {
     }
 }
 
-impl Member {
+impl StructMember {
     /// The bytes from this item to the next.
     pub fn stride(&self) -> usize {
         (self.storage.size() + self.flags()).next_multiple_of(self.storage.alignment())

@@ -52,7 +52,7 @@ impl Code {
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Record {
+pub(crate) struct ProblemRecord {
     pub(crate) code: u8,
     /// Problems that are alternatives to one another share a nonzero group. Mending all those of
     /// one option is enough.
@@ -73,7 +73,7 @@ pub(crate) struct Record {
     pub(crate) count: u32,
 }
 
-impl Record {
+impl ProblemRecord {
     pub(crate) fn new(code: Code, value: TokenId, expects: Ref) -> Self {
         Self { code: code as u8, value, expects, count: 1, ..Self::zeroed() }
     }
@@ -125,7 +125,7 @@ impl Record {
 
 /// The problems of one call.
 pub(crate) struct Problems<'a> {
-    pub(crate) records: &'a mut [Record],
+    pub(crate) records: &'a mut [ProblemRecord],
     pub(crate) len: usize,
     /// Problems for which there was no room.
     pub(crate) more: u32,
@@ -142,12 +142,12 @@ impl Problems<'_> {
 
     /// Makes `record` the one problem. Unlike `add`, this cannot fail.
     #[cfg(feature = "rules")]
-    pub(crate) fn only(&mut self, record: Record) {
+    pub(crate) fn only(&mut self, record: ProblemRecord) {
         self.records.iter_mut().take(1).for_each(|slot| *slot = record);
         (self.len, self.more) = (1, 0);
     }
 
-    pub(crate) fn all(&mut self) -> &mut [Record] {
+    pub(crate) fn all(&mut self) -> &mut [ProblemRecord] {
         self.records.get_mut(..self.len).unwrap_or_default()
     }
 
@@ -155,7 +155,7 @@ impl Problems<'_> {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn add(
         &mut self,
-        new: Record,
+        new: ProblemRecord,
         json: &Json<'_>,
         budget: &mut Budget,
     ) -> Result<(), Limit> {
@@ -167,7 +167,12 @@ impl Problems<'_> {
     /// [`add`](Self::add), for a pass that is linear and so has no budget. Unless the list
     /// `may_grow`, a new problem is only counted. Says whether it has grown.
     #[inline]
-    pub(crate) fn add_unpaid(&mut self, new: &Record, json: &Json<'_>, may_grow: bool) -> bool {
+    pub(crate) fn add_unpaid(
+        &mut self,
+        new: &ProblemRecord,
+        json: &Json<'_>,
+        may_grow: bool,
+    ) -> bool {
         // Once the list is full, comparing with its last entry alone keeps a flood cheap.
         let mut position = if self.more > 0 { self.len.saturating_sub(1) } else { 0 };
         while let Some(known) = self.records.get_mut(position) {

@@ -5,7 +5,7 @@ use core::cmp::Ordering;
 use crate::{Budget, Limit, steps};
 
 /// A hash, and the token that it stands for.
-pub(crate) type Entry = [u32; 2];
+pub(crate) type HashedToken = [u32; 2];
 
 /// Scratch words needed for each entry.
 pub(crate) const WORDS_PER_ENTRY: usize = 4;
@@ -14,7 +14,7 @@ pub(crate) const WORDS_PER_ENTRY: usize = 4;
 pub(crate) fn halves(
     scratch: &mut [u32],
     count: usize,
-) -> Result<(&mut [Entry], &mut [Entry]), Limit> {
+) -> Result<(&mut [HashedToken], &mut [HashedToken]), Limit> {
     let (entries, _) = scratch.as_chunks_mut::<2>();
     let (entries, rest) = entries.split_at_mut_checked(count).ok_or(Limit::Workspace)?;
     Ok((entries, rest.get_mut(..count).ok_or(Limit::Workspace)?))
@@ -22,7 +22,7 @@ pub(crate) fn halves(
 
 /// The outcome of [`sort_distinct`].
 pub(crate) enum Sorted<'a> {
-    Distinct(&'a [Entry]),
+    Distinct(&'a [HashedToken]),
     /// The later of two equal tokens.
     Equal(u32),
 }
@@ -30,7 +30,7 @@ pub(crate) enum Sorted<'a> {
 /// Sorts by hash, then by `tie`, and stops at the first equal pair. Any sort must compare the
 /// entries that end up as neighbours, so no pair is missed.
 pub(crate) fn sort_distinct<'a>(
-    (mut from, mut to): (&'a mut [Entry], &'a mut [Entry]),
+    (mut from, mut to): (&'a mut [HashedToken], &'a mut [HashedToken]),
     budget: &mut Budget,
     mut tie: impl FnMut(u32, u32, &mut Budget) -> Result<Ordering, Limit>,
 ) -> Result<Sorted<'a>, Limit> {

@@ -29,14 +29,14 @@ pub fn nearest<'a>(
     sent: &[u8],
     candidates: impl IntoIterator<Item = &'a [u8]>,
 ) -> Option<&'a [u8]> {
-    let mut search = Search::new();
+    let mut search = NearestSoFar::new();
     search.start(sent);
     _ = candidates.into_iter().try_for_each(|candidate| search.consider(candidate));
     search.best()
 }
 
 /// [`nearest`], given one candidate at a time.
-pub(crate) struct Search<'a> {
+pub(crate) struct NearestSoFar<'a> {
     best: Option<&'a [u8]>,
     /// Its [`remoteness`].
     least: usize,
@@ -44,7 +44,7 @@ pub(crate) struct Search<'a> {
     sent: Folded,
 }
 
-impl<'a> Search<'a> {
+impl<'a> NearestSoFar<'a> {
     /// It is started where it lies, since a device has no stack for a copy.
     #[inline(always)]
     pub(crate) fn new() -> Self {

@@ -5,7 +5,7 @@ use crate::image::Tool;
 use crate::json::{Json, TokenId, Value, mark, write};
 use crate::memory::take;
 use crate::policy_state::PolicyState;
-use crate::problem::{Code, Record};
+use crate::problem::{Code, ProblemRecord};
 use crate::stage::{Parked, Refusal, Stage};
 use crate::{Limit, Sink};
 
@@ -88,7 +88,7 @@ pub struct Verdict<'a> {
     pub(crate) tool: Tool<'a>,
     pub(crate) json: Json<'a>,
     pub(crate) stage: Stage,
-    pub(crate) records: &'a [Record],
+    pub(crate) records: &'a [ProblemRecord],
     pub(crate) more: u32,
     pub(crate) declarations: &'a [Declaration],
     edited: bool,
@@ -116,7 +116,7 @@ impl<'a> Verdict<'a> {
         parked: &Parked,
         tool: Tool<'a>,
         json: Json<'a>,
-        records: &'a [Record],
+        records: &'a [ProblemRecord],
         declarations: &'a [Declaration],
     ) -> Self {
         let Parked { stage, edited, steps_left, policy_state, .. } = *parked;
@@ -193,7 +193,7 @@ impl<'a> Verdict<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Problem<'a> {
     pub(crate) verdict: Verdict<'a>,
-    pub(crate) record: &'a Record,
+    pub(crate) record: &'a ProblemRecord,
 }
 
 impl Problem<'_> {

@@ -6,7 +6,7 @@ use crate::image::Tool;
 use crate::image::decoding::DeviceTool;
 use crate::image::layout::tool_flag;
 use crate::json::{FEW_VALUES, NARROW_TOKEN_BYTES, Tape, Token};
-use crate::problem::{MAX_PROBLEMS, Record};
+use crate::problem::{MAX_PROBLEMS, ProblemRecord};
 use crate::steps;
 
 /// Results remembered for each value, and besides, before the table counts as full.
@@ -48,7 +48,7 @@ impl Layout {
         Self {
             tokens: tokens * size_of::<Token>() / 4,
             arena: arena_bytes.div_ceil(4),
-            problems: MAX_PROBLEMS * size_of::<Record>() / 4,
+            problems: MAX_PROBLEMS * size_of::<ProblemRecord>() / 4,
             declarations: DECLARATIONS as usize * size_of::<Declaration>() / 4,
             frames: frames * size_of::<Frame>() / 4,
             extras: 0,
@@ -107,7 +107,7 @@ impl Layout {
         Self {
             tokens: words::<Token>(tokens),
             arena: words::<u8>(bytes + growth + get(needs.arena)),
-            problems: words::<Record>(MAX_PROBLEMS as u64),
+            problems: words::<ProblemRecord>(MAX_PROBLEMS as u64),
             declarations: words::<Declaration>(DECLARATIONS),
             frames: words::<Frame>(frames),
             extras: words::<Extra>(if compares || remembered > 0 { tokens } else { 0 }),
@@ -162,7 +162,7 @@ impl DeviceLayout {
     pub fn workspace_words(&self, tool: &DeviceTool, levels: usize) -> [usize; 2] {
         let own = levels * LEVEL_BYTES / 4 + crate::json::double::LIMBS;
         let scratch = if tool.keeps_tokens != 0 { own.max(self.scratch_words) } else { own };
-        let others = words::<Record>(MAX_PROBLEMS as u64) + scratch;
+        let others = words::<ProblemRecord>(MAX_PROBLEMS as u64) + scratch;
         [NARROW_TOKEN_BYTES, size_of::<Token>()]
             .map(|bytes| others + usize::from(tool.tokens.get()) * bytes / 4)
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use argwall::{Call, Document, Limits, Permit, Reply, Value};
 use argwall_core::json::Type;
 
-use crate::boundary::{Handle, Outcome, changed, exported, input, output};
+use crate::boundary::{Handle, StatusResult, changed, exported, input, output};
 use crate::check::argwall_call;
 use crate::ending::argwall_ending;
 use crate::host::{argwall_host, owned};
@@ -27,7 +27,7 @@ pub struct argwall_admission {
     reply: Option<String>,
 }
 
-unsafe fn caller(call: &argwall_call) -> Outcome<Document> {
+unsafe fn caller(call: &argwall_call) -> StatusResult<Document> {
     // SAFETY: `call.caller` is NULL, or a value whose text and memory are live.
     let claims = owned(unsafe { document(call.caller) }?)?;
     Ok(match claims.root().kind() {
@@ -38,7 +38,7 @@ unsafe fn caller(call: &argwall_call) -> Outcome<Document> {
     })
 }
 
-unsafe fn admit(host: &argwall_host, given: &argwall_call) -> Outcome<argwall_admission> {
+unsafe fn admit(host: &argwall_host, given: &argwall_call) -> StatusResult<argwall_admission> {
     // SAFETY: the call's name, arguments and caller are live and unwritten until admitting returns.
     let (name, arguments, caller) =
         unsafe { (given.name.bytes()?, given.arguments()?, caller(given)?) };

@@ -5,11 +5,11 @@ use core::mem::MaybeUninit;
 
 use crate::status::argwall_status::{self, *};
 
-pub(crate) type Outcome<T = ()> = Result<T, argwall_status>;
+pub(crate) type StatusResult<T = ()> = Result<T, argwall_status>;
 
 /// Runs the body of an exported function.
 #[inline(always)]
-pub(crate) fn exported(body: impl FnOnce() -> Outcome) -> argwall_status {
+pub(crate) fn exported(body: impl FnOnce() -> StatusResult) -> argwall_status {
     #[cfg(feature = "std")]
     let body =
         || std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).or(Err(ARGWALL_PANIC))?;
@@ -17,14 +17,14 @@ pub(crate) fn exported(body: impl FnOnce() -> Outcome) -> argwall_status {
 }
 
 #[inline(always)]
-fn usable<T>(pointer: *const T) -> Outcome {
+fn usable<T>(pointer: *const T) -> StatusResult {
     usable_span(pointer.addr(), 1, align_of::<T>())
 }
 
 /// Whether `size` bytes can lie at `address`. NULL will do for none.
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
-pub(crate) fn usable_span(address: usize, size: usize, alignment: usize) -> Outcome {
+pub(crate) fn usable_span(address: usize, size: usize, alignment: usize) -> StatusResult {
     match size {
         0 => Ok(()),
         _ if address == 0 => Err(ARGWALL_NULL),
@@ -36,7 +36,7 @@ pub(crate) fn usable_span(address: usize, size: usize, alignment: usize) -> Outc
 /// # Safety
 /// Unless it is NULL or misaligned, `pointer` leads to a `T` that nothing writes during `'a`.
 #[inline(always)]
-pub(crate) unsafe fn input<'a, T>(pointer: *const T) -> Outcome<&'a T> {
+pub(crate) unsafe fn input<'a, T>(pointer: *const T) -> StatusResult<&'a T> {
     // SAFETY: it is aligned and not NULL, so it leads to a `T` that nothing writes.
     usable(pointer).map(|()| unsafe { &*pointer })
 }
@@ -44,7 +44,7 @@ pub(crate) unsafe fn input<'a, T>(pointer: *const T) -> Outcome<&'a T> {
 /// # Safety
 /// Unless it is NULL or misaligned, `pointer` leads to a `T` that nothing else uses during `'a`.
 #[inline(always)]
-pub(crate) unsafe fn changed<'a, T>(pointer: *mut T) -> Outcome<&'a mut T> {
+pub(crate) unsafe fn changed<'a, T>(pointer: *mut T) -> StatusResult<&'a mut T> {
     // SAFETY: it is aligned and not NULL, so it leads to a `T` that nothing else uses.
     usable(pointer).map(|()| unsafe { &mut *pointer })
 }
@@ -54,7 +54,7 @@ pub(crate) unsafe fn changed<'a, T>(pointer: *mut T) -> Outcome<&'a mut T> {
 /// # Safety
 /// As for [`changed`], but the memory may hold anything.
 #[inline(always)]
-pub(crate) unsafe fn output<'a, T>(pointer: *mut T) -> Outcome<&'a mut MaybeUninit<T>> {
+pub(crate) unsafe fn output<'a, T>(pointer: *mut T) -> StatusResult<&'a mut MaybeUninit<T>> {
     // SAFETY: the room is ours alone, and any bytes are a `MaybeUninit<T>`.
     unsafe { changed(pointer.cast()) }
 }
@@ -64,7 +64,7 @@ pub(crate) unsafe fn output<'a, T>(pointer: *mut T) -> Outcome<&'a mut MaybeUnin
 /// # Safety
 /// As for [`output`].
 #[inline(always)]
-pub(crate) unsafe fn give<T>(pointer: *mut T, value: T) -> Outcome {
+pub(crate) unsafe fn give<T>(pointer: *mut T, value: T) -> StatusResult {
     // SAFETY: the room is ours alone until the value is written.
     unsafe { output(pointer) }?.write(value);
     Ok(())
@@ -80,7 +80,7 @@ pub(crate) unsafe fn give<T>(pointer: *mut T, value: T) -> Outcome {
 pub(crate) unsafe fn lent_room<'a, T>(
     start: *mut T,
     size: usize,
-) -> Outcome<&'a mut [MaybeUninit<T>]> {
+) -> StatusResult<&'a mut [MaybeUninit<T>]> {
     usable_span(start.addr(), size, align_of::<T>())?;
     let start = if size == 0 { core::ptr::dangling_mut() } else { start };
     // SAFETY: the memory is aligned, this long and ours alone; any bytes are a `MaybeUninit<T>`.
@@ -98,7 +98,7 @@ impl Integer for u64 {}
 /// # Safety
 /// As for [`lent_room`].
 #[inline(always)]
-pub(crate) unsafe fn lent<'a, T: Integer>(start: *mut T, size: usize) -> Outcome<&'a mut [T]> {
+pub(crate) unsafe fn lent<'a, T: Integer>(start: *mut T, size: usize) -> StatusResult<&'a mut [T]> {
     // SAFETY: the two have the same precondition.
     let room = unsafe { lent_room(start, size) }?;
     initialise(room);
@@ -157,7 +157,7 @@ pub(crate) trait Handle: Sized {
     const OPAQUE_BYTES: usize = size_of::<Self>();
 
     #[cfg_attr(target_os = "none", inline(never))]
-    unsafe fn open<'a>(handle: *const Self) -> Outcome<&'a Self::Content> {
+    unsafe fn open<'a>(handle: *const Self) -> StatusResult<&'a Self::Content> {
         // SAFETY: the sealed value fits the handle, and under its seal it is initialised.
         unsafe {
             let sealed = input(Self::sealed(handle))?;
@@ -169,7 +169,7 @@ pub(crate) trait Handle: Sized {
     /// Where the content of a filled handle lies, for one that changes.
     #[cfg(feature = "device")]
     #[cfg_attr(target_os = "none", inline(never))]
-    unsafe fn content(handle: *mut Self) -> Outcome<*mut Self::Content> {
+    unsafe fn content(handle: *mut Self) -> StatusResult<*mut Self::Content> {
         let sealed = Self::sealed(handle);
         usable(sealed)?;
         // SAFETY: the sealed value fits the handle. Only the seal is read.
@@ -180,7 +180,7 @@ pub(crate) trait Handle: Sized {
     }
 
     #[inline(always)]
-    unsafe fn fill(handle: *mut Self, content: Self::Content) -> Outcome {
+    unsafe fn fill(handle: *mut Self, content: Self::Content) -> StatusResult {
         let sealed = Sealed { seal: Self::SEAL, content: MaybeUninit::new(content) };
         // SAFETY: the sealed value fits the handle.
         unsafe { give(Self::sealed(handle), sealed) }
@@ -188,7 +188,7 @@ pub(crate) trait Handle: Sized {
 
     /// Makes every use of the handle an error.
     #[inline(always)]
-    unsafe fn void(handle: *mut Self) -> Outcome {
+    unsafe fn void(handle: *mut Self) -> StatusResult {
         // SAFETY: the handle is aligned and ours to write, and its seal comes first.
         usable(handle).map(|()| unsafe { handle.cast::<u32>().write(0) })
     }

@@ -10,7 +10,7 @@ use argwall_core::{Check, Context, Kind, Progress, Tool, Verdict};
 #[cfg(feature = "fast")]
 use argwall_core::{Wanted, fast::FaultSites};
 
-use crate::boundary::{Handle, Outcome, exported, input, lent};
+use crate::boundary::{Handle, StatusResult, exported, input, lent};
 use crate::image::argwall_image;
 use crate::status::argwall_status::{self, *};
 use crate::text::argwall_text;
@@ -56,7 +56,7 @@ pub struct argwall_call {
 }
 
 impl argwall_call {
-    pub(crate) unsafe fn arguments(&self) -> Outcome<&'static [u8]> {
+    pub(crate) unsafe fn arguments(&self) -> StatusResult<&'static [u8]> {
         // SAFETY: the call's argument text is live for as long as anything made from it.
         let text = unsafe { self.arguments.bytes() }?;
         Ok(if self.arguments.data.is_null() { b"{}" } else { text })
@@ -64,7 +64,7 @@ impl argwall_call {
 
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(feature = "std"), expect(unused_variables))]
-    pub(crate) unsafe fn context(&self, tool: Option<Tool<'_>>) -> Outcome<Context<'static>> {
+    pub(crate) unsafe fn context(&self, tool: Option<Tool<'_>>) -> StatusResult<Context<'static>> {
         let context = cfg_select! {
             feature = "std" => { tool.map_or(Context::NONE, argwall::system_context) }
             _ => { Context::NONE }
@@ -84,7 +84,11 @@ impl argwall_call {
 
     /// Asks the callback for one record. `Err` if it fails.
     #[cfg(feature = "rules")]
-    pub(crate) unsafe fn look_up(&self, name: &[u8], value: Value<'_>) -> Outcome<Json<'static>> {
+    pub(crate) unsafe fn look_up(
+        &self,
+        name: &[u8],
+        value: Value<'_>,
+    ) -> StatusResult<Json<'static>> {
         let [mut key, mut record] = [const { core::mem::MaybeUninit::uninit() }; 2];
         let (key, record) = (key.as_mut_ptr(), record.as_mut_ptr());
         // SAFETY: both handles are ours, and the value is lent to the callback alone.
@@ -105,7 +109,7 @@ impl argwall_call {
         &self,
         checked: &Verdict<'_>,
         verdict: *mut argwall_verdict,
-    ) -> Outcome<&'static [Json<'static>]> {
+    ) -> StatusResult<&'static [Json<'static>]> {
         // SAFETY: `verdict` has been reset, so its room is free, and each record outlasts the
         // check.
         unsafe {
@@ -127,7 +131,7 @@ pub(crate) unsafe fn workspace(
     input: &[u8],
     memory: *mut c_void,
     size: usize,
-) -> Outcome<&'static mut [u32]> {
+) -> StatusResult<&'static mut [u32]> {
     // SAFETY: `memory` leads to `size` bytes that nothing else uses while the verdict is read.
     let memory = unsafe { lent(memory.cast(), size) }?;
     let needed = tool.map_or(0, |tool| tool.workspace_words(input.len()));
@@ -165,7 +169,7 @@ unsafe fn check_in_one_pass(
     call: *const argwall_call,
     (memory, size): (*mut c_void, usize),
     verdict: *mut argwall_verdict,
-) -> Option<Outcome> {
+) -> Option<StatusResult> {
     use crate::deferred::DeferredArguments;
     // SAFETY: `verdict` is room for one; the image, the call's texts and `memory` outlast it.
     unsafe {
@@ -194,7 +198,7 @@ unsafe fn judge_sites(
     sites: &FaultSites,
     memory: &mut [u32],
     verdict: *mut argwall_verdict,
-) -> Option<Outcome> {
+) -> Option<StatusResult> {
     let parked = tool.conclude_from(sites, text, memory, None)?;
     // SAFETY: `verdict` has been reset, and all that the check was lent outlasts it.
     let refuse = |_| unsafe { give_verdict(Verdict::of(&parked, tool, text, memory), verdict) };
@@ -208,7 +212,7 @@ unsafe fn check_whole(
     call: *const argwall_call,
     workspace: (*mut c_void, usize),
     verdict: *mut argwall_verdict,
-) -> Outcome {
+) -> StatusResult {
     // SAFETY: `image` is loaded, `call` and its texts are live, and `workspace` and `verdict` are
     // ours alone. `start` has checked `call` before it is read here.
     unsafe {
@@ -267,7 +271,7 @@ unsafe fn start(
     (memory, size): (*mut c_void, usize),
     verdict: *mut argwall_verdict,
     context: &mut Context<'static>,
-) -> Outcome<Check<'static>> {
+) -> StatusResult<Check<'static>> {
     // SAFETY: `verdict` is room for one; the image, the call's texts and `memory` outlast it.
     unsafe {
         argwall_verdict::reset(verdict)?;
@@ -291,7 +295,7 @@ unsafe fn answer_lookups(
     call: &argwall_call,
     verdict: *mut argwall_verdict,
     context: &mut Context<'static>,
-) -> Outcome {
+) -> StatusResult {
     // SAFETY: `start` has reset `verdict`, and the call's `lookup` is NULL or takes its `user`.
     unsafe {
         let Ok(records) = call.find_records(&check.verdict(), verdict) else {
@@ -304,13 +308,13 @@ unsafe fn answer_lookups(
 }
 
 #[inline(never)]
-unsafe fn conclude(check: &Check<'_>, out: *mut argwall_verdict) -> Outcome {
+unsafe fn conclude(check: &Check<'_>, out: *mut argwall_verdict) -> StatusResult {
     // SAFETY: `out` has been reset, and all that the check was lent outlasts it.
     unsafe { give_verdict(check.verdict(), out) }
 }
 
 #[inline(always)]
-unsafe fn give_verdict(verdict: Verdict<'_>, out: *mut argwall_verdict) -> Outcome {
+unsafe fn give_verdict(verdict: Verdict<'_>, out: *mut argwall_verdict) -> StatusResult {
     // SAFETY: a verdict borrows only what the check was lent, which the caller keeps.
     unsafe {
         let verdict = core::mem::transmute::<Verdict<'_>, Verdict<'static>>(verdict);

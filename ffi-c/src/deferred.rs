@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use argwall_core::json::Json;
 
-use crate::boundary::{Handle, Outcome};
+use crate::boundary::{Handle, StatusResult};
 use crate::status::argwall_status::ARGWALL_BAD_ARGUMENT;
 
 pub(crate) struct DeferredArguments {
@@ -36,7 +36,7 @@ impl DeferredArguments {
         Some(room.first_mut()?.write(Self { parsed: OnceLock::new(), text, memory }))
     }
 
-    pub(crate) fn document(&self) -> Outcome<&Json<'static>> {
+    pub(crate) fn document(&self) -> StatusResult<&Json<'static>> {
         // SAFETY: `memory` was lent for as long as `self`, and the lock runs this at most once.
         let parse = || Json::parse_accepted(self.text, unsafe { &mut *self.memory });
         self.parsed.get_or_init(parse).as_ref().ok_or(ARGWALL_BAD_ARGUMENT)

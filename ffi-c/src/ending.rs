@@ -2,7 +2,7 @@
 
 use argwall_core::admit::{Ending, ToolError};
 
-use crate::boundary::Outcome;
+use crate::boundary::StatusResult;
 use crate::status::argwall_status::ARGWALL_BAD_ARGUMENT;
 use crate::text::argwall_text;
 
@@ -35,7 +35,7 @@ pub struct argwall_ending {
 }
 
 impl argwall_ending {
-    pub(crate) unsafe fn read<'a>(&self) -> Outcome<Ending<'a>> {
+    pub(crate) unsafe fn read<'a>(&self) -> StatusResult<Ending<'a>> {
         let Self { how, text, code, nothing_happened, timed_out } = *self;
         // SAFETY: `text` is NULL or leads to its length in bytes, which outlast `'a`.
         unsafe {

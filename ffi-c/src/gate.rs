@@ -8,12 +8,12 @@ use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::state::{Quota, RateSlot, RecordSlot};
 use argwall_core::{Buffer, Image, Kind, Verdict};
 
-use crate::boundary::{Handle, Outcome, exported, give, input, lent_room};
+use crate::boundary::{Handle, StatusResult, exported, give, input, lent_room};
 use crate::check::{self, argwall_call};
 use crate::ending::argwall_ending;
 use crate::image::argwall_image;
 use crate::status::argwall_status::{self, *};
-use crate::text::{Output, argwall_buffer};
+use crate::text::{CheckedBuffer, argwall_buffer};
 use crate::verdict::{MessageSource, argwall_verdict};
 
 /// The longest result that a gate keeps for replay. A retry of a call with a longer one is told
@@ -21,7 +21,7 @@ use crate::verdict::{MessageSource, argwall_verdict};
 pub const ARGWALL_STORED_RESULT_SIZE: usize = 256;
 
 /// cbindgen:ignore
-type Stored = heapless::Vec<u8, ARGWALL_STORED_RESULT_SIZE>;
+type StoredResult = heapless::Vec<u8, ARGWALL_STORED_RESULT_SIZE>;
 
 /// How much a gate remembers. Past that, new keys are refused, and new callers share a limit or
 /// are refused.
@@ -50,8 +50,8 @@ pub struct argwall_permit {
 
 /// The head of a gate's memory. What a call needs beyond a few words is here, not on the stack.
 /// cbindgen:ignore
-pub(crate) struct State {
-    gate: Gate<'static, Stored>,
+pub(crate) struct GateHead {
+    gate: Gate<'static, StoredResult>,
     image: Image<'static>,
     /// The call that is being admitted.
     call: MaybeUninit<Call<'static>>,
@@ -59,20 +59,20 @@ pub(crate) struct State {
 }
 
 /// A permit, and what finishing it needs. `Permit` itself is more aligned than C's struct can be.
-pub(crate) struct Admitted {
+pub(crate) struct HeldPermit {
     permit: [MaybeUninit<u8>; size_of::<Permit>()],
-    state: *mut State,
+    state: *mut GateHead,
     call: Call<'static>,
     memory: *mut [u32],
 }
 
 impl Handle for argwall_gate {
-    type Content = *mut State;
+    type Content = *mut GateHead;
     const SEAL: u32 = 0xA4A4_A4A4;
 }
 
 impl Handle for argwall_permit {
-    type Content = Admitted;
+    type Content = HeldPermit;
     const SEAL: u32 = 0xA5A5_A5A5;
 }
 
@@ -85,10 +85,10 @@ impl argwall_capacity {
         const fn room<T>(count: usize) -> usize {
             count * size_of::<T>() + align_of::<T>()
         }
-        room::<State>(1)
+        room::<GateHead>(1)
             + MESSAGE_BYTES
             + room::<RateSlot>(self.rate_slots())
-            + room::<RecordSlot<Stored>>(self.records.into())
+            + room::<RecordSlot<StoredResult>>(self.records.into())
     }
 }
 
@@ -96,7 +96,7 @@ impl argwall_capacity {
 fn carve<T>(
     memory: &mut &'static mut [MaybeUninit<u8>],
     count: usize,
-) -> Outcome<&'static mut [MaybeUninit<T>]> {
+) -> StatusResult<&'static mut [MaybeUninit<T>]> {
     let gap = memory.as_ptr().addr().wrapping_neg() % align_of::<T>();
     let part = memory.split_off_mut(..gap + count * size_of::<T>()).ok_or(ARGWALL_SHORT_BUFFER)?;
     // SAFETY: after the gap, the part is aligned and holds `count` of them.
@@ -136,14 +136,14 @@ pub unsafe extern "C" fn argwall_gate_init(
         let (image, capacity) = (*Handle::open(image)?, input(capacity)?);
         let (secret, memory) = (input(secret.cast())?, &mut lent_room(memory.cast::<u8>(), size)?);
         (size >= capacity.bytes()).then_some(()).ok_or(ARGWALL_SHORT_BUFFER)?;
-        let state = carve::<State>(memory, 1)?.as_mut_ptr().cast::<State>();
+        let state = carve::<GateHead>(memory, 1)?.as_mut_ptr().cast::<GateHead>();
         let room = filled(carve(memory, MESSAGE_BYTES)?, || 0).try_into();
         let rates = filled(carve(memory, capacity.rate_slots())?, || RateSlot::EMPTY);
         let records = filled(carve(memory, capacity.records.into())?, || RecordSlot::EMPTY);
         let caller_records = u32::from(capacity.records_per_caller.wrapping_sub(1)) + 1;
         let tables =
             Tables::new(secret, rates, records, Quota { caller_records, ..Quota::DEFAULT });
-        state.write(State {
+        state.write(GateHead {
             gate: Gate::new(image, tables, room.or(Err(ARGWALL_SHORT_BUFFER))?),
             image,
             call: MaybeUninit::uninit(),
@@ -173,7 +173,7 @@ pub unsafe extern "C" fn argwall_gate_admit(
     exported(|| unsafe {
         argwall_verdict::reset(verdict)?;
         Handle::void(permit)?;
-        let (state, reply) = (*Handle::open(gate)?, Output::open(reply)?);
+        let (state, reply) = (*Handle::open(gate)?, CheckedBuffer::open(reply)?);
         let memory = (*state).start(input(call)?, workspace, size)?;
         let mut out = Buffer::new(reply.bytes);
         (*state).decide(&*call, memory, verdict, &mut out);
@@ -186,7 +186,7 @@ pub unsafe extern "C" fn argwall_gate_admit(
 }
 
 // The steps around the check are not inlined, so that their stack is free while it runs.
-impl State {
+impl GateHead {
     /// Sets the call, and gives its workspace.
     #[inline(never)]
     unsafe fn start(
@@ -194,7 +194,7 @@ impl State {
         call: &argwall_call,
         memory: *mut c_void,
         size: usize,
-    ) -> Outcome<&'static mut [u32]> {
+    ) -> StatusResult<&'static mut [u32]> {
         let argwall_call { clock_ms, is_local, is_continuation: continuation, .. } = *call;
         // SAFETY: the call's texts and caller, and `memory`, outlast the permit.
         unsafe {
@@ -235,7 +235,7 @@ impl State {
 
 /// The check of the call that the gate saw last, if it came to one.
 unsafe fn checked(
-    (gate, image): (&Gate<'static, Stored>, Image<'static>),
+    (gate, image): (&Gate<'static, StoredResult>, Image<'static>),
     call: &Call<'static>,
     memory: *const [u32],
 ) -> Option<Verdict<'static>> {
@@ -246,12 +246,12 @@ unsafe fn checked(
 #[cfg(feature = "rules")]
 #[inline(never)]
 unsafe fn find_records(
-    gate: (&Gate<'static, Stored>, Image<'static>),
+    gate: (&Gate<'static, StoredResult>, Image<'static>),
     call: &mut Call<'static>,
     given: &argwall_call,
     memory: &[u32],
     verdict: *mut argwall_verdict,
-) -> Outcome {
+) -> StatusResult {
     // SAFETY: `verdict` has been reset, and `memory` holds the check that the gate parked.
     unsafe {
         let checked = checked(gate, call, memory).ok_or(ARGWALL_BAD_ARGUMENT)?;
@@ -263,14 +263,14 @@ unsafe fn find_records(
 /// Fills the verdict and, if the handler may run, the permit.
 #[inline(never)]
 unsafe fn conclude(
-    state: *mut State,
+    state: *mut GateHead,
     memory: *mut [u32],
     verdict: *mut argwall_verdict,
     permit: *mut argwall_permit,
-) -> Outcome {
+) -> StatusResult {
     // SAFETY: the call and its admission are set, and the message lies in the gate's memory.
     unsafe {
-        let State { gate, image, call, admission } = &*state;
+        let GateHead { gate, image, call, admission } = &*state;
         let (call, admission) = (call.assume_init(), admission.assume_init_read());
         let checked = checked((gate, *image), &call, memory);
         let arguments = checked.as_ref().and_then(Verdict::arguments);
@@ -289,7 +289,7 @@ unsafe fn conclude(
             return Err(if outcome.is_ok() { ARGWALL_REPLAYED } else { ARGWALL_REFUSED });
         };
         let granted = core::mem::transmute::<Permit, [MaybeUninit<u8>; _]>(granted);
-        Handle::fill(permit, Admitted { permit: granted, state, call, memory })
+        Handle::fill(permit, HeldPermit { permit: granted, state, call, memory })
     }
 }
 
@@ -310,7 +310,7 @@ pub unsafe extern "C" fn argwall_permit_finish(
     // copy of the permit is used up only if its handle is voided.
     exported(|| unsafe {
         let (admitted, ending) = (Handle::open(permit)?, input(ending)?.read()?);
-        let (reply, call) = (Output::open(reply)?, Call { clock_ms, ..admitted.call });
+        let (reply, call) = (CheckedBuffer::open(reply)?, Call { clock_ms, ..admitted.call });
         let granted = admitted.permit.as_ptr().cast::<Permit>().read_unaligned();
         let (gate, memory) = (&mut (*admitted.state).gate, &mut *admitted.memory);
         // The last byte is for the NUL.

@@ -6,10 +6,10 @@ use argwall::{Document, Event, Gate, Guard, Level, Limits, Policy};
 use argwall_core::json::{Json, write};
 use argwall_core::{Image, Sink};
 
-use crate::boundary::{Handle, Outcome, exported, input, output};
+use crate::boundary::{Handle, StatusResult, exported, input, output};
 use crate::image::argwall_image;
 use crate::status::argwall_status::{self, *};
-use crate::text::{Output, argwall_buffer, argwall_text, c_bytes};
+use crate::text::{CheckedBuffer, argwall_buffer, argwall_text, c_bytes};
 use crate::value::{argwall_value, document};
 
 /// A call went as it should.
@@ -62,14 +62,14 @@ unsafe impl Send for User {}
 unsafe impl Sync for User {}
 
 /// A copy of a document of the caller's, in the form that the host takes.
-pub(crate) fn owned(json: &Json<'_>) -> Outcome<Document> {
+pub(crate) fn owned(json: &Json<'_>) -> StatusResult<Document> {
     let mut text = Vec::new();
     write::value(json.root(), &mut |piece: &[u8]| text.extend_from_slice(piece));
     Document::parse(&text, &Limits::MAX).or(Err(ARGWALL_OUT_OF_RANGE))
 }
 
 impl argwall_setup {
-    unsafe fn policy(&self) -> Outcome<Result<Policy, argwall::CompileError>> {
+    unsafe fn policy(&self) -> StatusResult<Result<Policy, argwall::CompileError>> {
         // SAFETY: `policy` leads to its length in bytes, and `policy_file` is NULL or ends in NUL.
         let (text, file) = unsafe { (self.policy.str()?, c_bytes(self.policy_file).ok()) };
         let is_json = text.trim_start_matches('\u{FEFF}').trim_start().starts_with('{');
@@ -89,7 +89,7 @@ impl argwall_setup {
         (0..).map_while(name).map(|name| String::from_utf8_lossy(name).into_owned()).collect()
     }
 
-    unsafe fn build(&self) -> Outcome<Result<argwall_host, argwall::CompileError>> {
+    unsafe fn build(&self) -> StatusResult<Result<argwall_host, argwall::CompileError>> {
         let least = match self.log_level {
             ARGWALL_LOG_DEBUG => Level::Debug,
             ARGWALL_LOG_INFO => Level::Info,
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn argwall_host_new(
         let host = output(host)?;
         let built = input(setup)?.build()?.map_err(|mistakes| {
             let text = mistakes.to_string();
-            if let Ok(out) = Output::open(error) {
+            if let Ok(out) = CheckedBuffer::open(error) {
                 let kept = text.floor_char_boundary(out.bytes.len().saturating_sub(1));
                 _ = out.write(|out| out.text(&text[..kept]));
                 (*error).length = text.len();
@@ -185,6 +185,7 @@ pub unsafe extern "C" fn argwall_host_list(
         let list = input(host)?.gate.list(Some(&owned(document(caller)?)?));
         let list = list.or(Err(ARGWALL_SETUP_ERROR))?;
         // In JSON text a raw line break can only be white space, and stdio allows none.
-        Output::open(out)?.write(|out| list.split(['\n', '\r']).for_each(|line| out.text(line)))
+        CheckedBuffer::open(out)?
+            .write(|out| list.split(['\n', '\r']).for_each(|line| out.text(line)))
     })
 }

@@ -4,7 +4,7 @@ use argwall_core::{Image, ImageError, Sink};
 
 use crate::boundary::{Handle, exported, give};
 use crate::status::argwall_status::{self, *};
-use crate::text::{Output, argwall_buffer, argwall_text};
+use crate::text::{CheckedBuffer, argwall_buffer, argwall_text};
 use crate::value::{argwall_value, document};
 
 /// Compiled tools and policy, verified. It borrows the image's bytes.
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn argwall_image_load(
             Ok(loaded) => return Handle::fill(image, loaded),
             Err(error) => error,
         };
-        _ = Output::open(reason).and_then(|out| out.write(|out| out.text(error.describe())));
+        _ = CheckedBuffer::open(reason).and_then(|out| out.write(|out| out.text(error.describe())));
         Err(match error {
             ImageError::NotAnImage => ARGWALL_NOT_AN_IMAGE,
             ImageError::Version => ARGWALL_IMAGE_VERSION,

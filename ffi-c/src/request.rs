@@ -2,7 +2,7 @@
 
 use argwall_core::json::raw;
 
-use crate::boundary::{Outcome, exported, give, lent};
+use crate::boundary::{StatusResult, exported, give, lent};
 use crate::status::argwall_status::{self, *};
 use crate::text::{argwall_text, c_bytes};
 
@@ -28,7 +28,7 @@ fn text(bytes: Option<&[u8]>) -> argwall_text {
     bytes.map_or(argwall_text::NONE, argwall_text::of)
 }
 
-fn decoded<'a>(string: Option<&'a [u8]>, room: &mut &'a mut [u8]) -> Outcome<argwall_text> {
+fn decoded<'a>(string: Option<&'a [u8]>, room: &mut &'a mut [u8]) -> StatusResult<argwall_text> {
     match string.map(|string| raw::decode(string, room)).transpose() {
         Ok(string) => Ok(text(string)),
         Err(argwall_core::json::ParseError::Limit(_)) => Err(ARGWALL_SHORT_BUFFER),

@@ -2,13 +2,13 @@
 
 use core::ffi::{c_char, c_void};
 
-use argwall_core::device::{Checker, Identity, Link, Moment, Server, SetupError, ToolResult};
+use argwall_core::device::{Checker, Link, Moment, Server, ServerInfo, SetupError, ToolResult};
 
-use crate::boundary::{Handle, Outcome, exported, input, lent, output};
+use crate::boundary::{Handle, StatusResult, exported, input, lent, output};
 use crate::kind::argwall_kind;
 use crate::result::argwall_result;
 use crate::status::argwall_status::{self, *};
-use crate::text::{Output, argwall_buffer, argwall_text, c_bytes_or_none};
+use crate::text::{CheckedBuffer, argwall_buffer, argwall_text, c_bytes_or_none};
 use crate::value::{argwall_value, document};
 
 /// What `argwall generate` writes for `argwall_server_start`.
@@ -61,7 +61,7 @@ pub struct argwall_checked {
     pub arguments: *const c_void,
 }
 
-pub(crate) struct Connection {
+pub(crate) struct ServerState {
     server: Server<'static>,
     tools: &'static argwall_tools,
     setup: &'static argwall_server_setup,
@@ -70,7 +70,7 @@ pub(crate) struct Connection {
 }
 
 impl Handle for argwall_server {
-    type Content = Connection;
+    type Content = ServerState;
     const SEAL: u32 = 0xA7A7_A7A7;
 }
 
@@ -100,7 +100,7 @@ impl Link for &argwall_server_setup {
 #[inline(always)]
 unsafe fn with(
     server: *mut argwall_server,
-    body: impl FnOnce(&mut Server<'static>, &argwall_tools, &argwall_server_setup) -> Outcome,
+    body: impl FnOnce(&mut Server<'static>, &argwall_tools, &argwall_server_setup) -> StatusResult,
 ) -> argwall_status {
     // SAFETY: no reference to the whole connection is made, and `is_busy` keeps a callback from
     // making a second to its server.
@@ -143,9 +143,9 @@ pub unsafe extern "C" fn argwall_server_start(
             return Err(ARGWALL_NULL);
         }
         let (name, version) = (c_bytes_or_none(setup.name), c_bytes_or_none(setup.version));
-        let mut inner = Server::new(checker, Identity { name, version });
+        let mut inner = Server::new(checker, ServerInfo { name, version });
         inner.set_page_size(setup.page_size);
-        Handle::fill(server, Connection { server: inner, tools, setup, is_busy: false })
+        Handle::fill(server, ServerState { server: inner, tools, setup, is_busy: false })
     })
 }
 
@@ -168,7 +168,7 @@ fn answering(
     tools: &argwall_tools,
     mut setup: &argwall_server_setup,
     answer: impl FnOnce(&mut dyn Link, &mut argwall_core::device::Dispatch<'_>),
-) -> Outcome {
+) -> StatusResult {
     let (dispatch, user) = (setup.send.and(tools.dispatch).ok_or(ARGWALL_NULL)?, setup.user);
     answer(&mut setup, &mut |tool, arguments: &[u8], result: &mut ToolResult<'_>| {
         let mut result = argwall_result::new(result, user);
@@ -238,7 +238,8 @@ pub unsafe extern "C" fn argwall_server_check(
                 tool: 0,
                 arguments: core::ptr::null(),
             });
-            let (name, text, output) = (name.bytes()?, arguments.bytes()?, Output::open(message)?);
+            let (name, text, output) =
+                (name.bytes()?, arguments.bytes()?, CheckedBuffer::open(message)?);
             let (_, room) = output.bytes.split_last_mut().ok_or(ARGWALL_SHORT_BUFFER)?;
             let (checker, caller) = server.checker();
             let (needs_clock, needs_time) = checker.needs_clocks();

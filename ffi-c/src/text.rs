@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char};
 use argwall_core::json::write;
 use argwall_core::{Buffer, reply};
 
-use crate::boundary::{Outcome, changed, exported, lent, usable_span};
+use crate::boundary::{StatusResult, changed, exported, lent, usable_span};
 use crate::status::argwall_status::{self, *};
 
 /// Borrowed UTF-8. It need not end in NUL, and a JSON string may hold one.
@@ -38,7 +38,7 @@ impl argwall_text {
     }
 
     #[inline(always)]
-    pub(crate) unsafe fn bytes<'a>(self) -> Outcome<&'a [u8]> {
+    pub(crate) unsafe fn bytes<'a>(self) -> StatusResult<&'a [u8]> {
         usable_span(self.data.addr(), self.length, 1)?;
         let data = if self.data.is_null() { core::ptr::dangling() } else { self.data };
         // SAFETY: `data` is not NULL, and leads to `length` bytes.
@@ -46,14 +46,14 @@ impl argwall_text {
     }
 
     /// The bytes, which are going into a reply and so must be UTF-8.
-    pub(crate) unsafe fn str<'a>(self) -> Outcome<&'a str> {
+    pub(crate) unsafe fn str<'a>(self) -> StatusResult<&'a str> {
         // SAFETY: `data` is NULL, or leads to `length` bytes that outlast `'a`.
         core::str::from_utf8(unsafe { self.bytes() }?).or(Err(ARGWALL_MALFORMED))
     }
 }
 
 #[inline(always)]
-pub(crate) unsafe fn c_bytes<'a>(string: *const c_char) -> Outcome<&'a [u8]> {
+pub(crate) unsafe fn c_bytes<'a>(string: *const c_char) -> StatusResult<&'a [u8]> {
     // SAFETY: the two have the same precondition.
     if string.is_null() { Err(ARGWALL_NULL) } else { Ok(unsafe { c_bytes_or_none(string) }) }
 }
@@ -80,13 +80,13 @@ pub(crate) unsafe fn c_bytes_or_none<'a>(string: *const c_char) -> &'a [u8] {
 }
 
 /// An [`argwall_buffer`] whose pointers have been checked.
-pub(crate) struct Output<'a> {
+pub(crate) struct CheckedBuffer<'a> {
     pub(crate) bytes: &'a mut [u8],
     length: &'a mut usize,
 }
 
-impl Output<'_> {
-    pub(crate) unsafe fn open(buffer: *mut argwall_buffer) -> Outcome<Self> {
+impl CheckedBuffer<'_> {
+    pub(crate) unsafe fn open(buffer: *mut argwall_buffer) -> StatusResult<Self> {
         // SAFETY: the buffer and its bytes are ours to write.
         unsafe {
             let buffer = changed(buffer)?;
@@ -96,7 +96,7 @@ impl Output<'_> {
 
     /// Ends a text that needs `length` bytes.
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(crate) fn close(self, length: usize) -> Outcome {
+    pub(crate) fn close(self, length: usize) -> StatusResult {
         let fits = length < self.bytes.len();
         *self.length = length;
         *self.bytes.get_mut(if fits { length } else { 0 }).ok_or(ARGWALL_SHORT_BUFFER)? = 0;
@@ -104,7 +104,7 @@ impl Output<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn write(self, write: impl FnOnce(&mut Buffer<'_>)) -> Outcome {
+    pub(crate) fn write(self, write: impl FnOnce(&mut Buffer<'_>)) -> StatusResult {
         let mut text = Buffer::new(self.bytes);
         write(&mut text);
         let length = text.needed();
@@ -135,7 +135,7 @@ pub unsafe extern "C" fn argwall_write_string(
     // SAFETY: `text` is live, and does not overlap the bytes of `out`, which are ours to write.
     exported(|| unsafe {
         let text = text.str()?;
-        Output::open(out)?.write(|out| write::string(text.as_bytes(), out))
+        CheckedBuffer::open(out)?.write(|out| write::string(text.as_bytes(), out))
     })
 }
 
@@ -148,6 +148,6 @@ pub unsafe extern "C" fn argwall_write_error_result(
     // SAFETY: `message` is live, and does not overlap the bytes of `out`, which are ours to write.
     exported(|| unsafe {
         let message = message.str()?;
-        Output::open(out)?.write(|out| reply::write_error_result(&[message.as_bytes()], out))
+        CheckedBuffer::open(out)?.write(|out| reply::write_error_result(&[message.as_bytes()], out))
     })
 }

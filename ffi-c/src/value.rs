@@ -5,9 +5,9 @@ use core::ffi::{c_char, c_void};
 use argwall_core::Limit;
 use argwall_core::json::{Decimal, Json, ParseError, TokenId, Type, Value, write};
 
-use crate::boundary::{Handle, Outcome, exported, give, lent};
+use crate::boundary::{Handle, StatusResult, exported, give, lent};
 use crate::status::argwall_status::{self, *};
-use crate::text::{Output, argwall_buffer, argwall_text, c_bytes};
+use crate::text::{CheckedBuffer, argwall_buffer, argwall_text, c_bytes};
 
 /// One JSON value. It borrows the text and the memory that it was parsed from and into.
 ///
@@ -38,7 +38,7 @@ impl Handle for argwall_value {
 /// The whole document, parsed by now, if `value` stands for a call's deferred arguments.
 #[inline(always)]
 #[cfg_attr(not(feature = "std"), expect(unused_variables))]
-unsafe fn deferred(value: *const argwall_value) -> Option<Outcome<&'static Json<'static>>> {
+unsafe fn deferred(value: *const argwall_value) -> Option<StatusResult<&'static Json<'static>>> {
     cfg_select! {
         feature = "std" => {
             // SAFETY: `value` is a handle whose text and workspace are live.
@@ -53,8 +53,8 @@ unsafe fn deferred(value: *const argwall_value) -> Option<Outcome<&'static Json<
 #[inline(always)]
 unsafe fn with_value<T>(
     handle: *const argwall_value,
-    read: impl FnOnce(&Value<'static>) -> Outcome<T>,
-) -> Outcome<T> {
+    read: impl FnOnce(&Value<'static>) -> StatusResult<T>,
+) -> StatusResult<T> {
     // SAFETY: the text and memory of `handle` are live.
     unsafe {
         let root = deferred(handle).transpose()?.map(Json::root);
@@ -63,7 +63,7 @@ unsafe fn with_value<T>(
 }
 
 /// The document that `value` is the whole of; `null` for NULL.
-pub(crate) unsafe fn document(value: *const argwall_value) -> Outcome<&'static Json<'static>> {
+pub(crate) unsafe fn document(value: *const argwall_value) -> StatusResult<&'static Json<'static>> {
     if value.is_null() {
         return Ok(&Json::NULL);
     }
@@ -77,7 +77,10 @@ pub(crate) unsafe fn document(value: *const argwall_value) -> Outcome<&'static J
 }
 
 #[cfg_attr(target_os = "none", inline(never))]
-unsafe fn select(from: *const argwall_value, pointer: *const c_char) -> Outcome<Value<'static>> {
+unsafe fn select(
+    from: *const argwall_value,
+    pointer: *const c_char,
+) -> StatusResult<Value<'static>> {
     // SAFETY: `from` is a handle whose text and memory are live, and `pointer` ends in NUL.
     unsafe {
         with_value(from, |from| match c_bytes(pointer)? {
@@ -93,18 +96,18 @@ unsafe fn get<T>(
     from: *const argwall_value,
     pointer: *const c_char,
     out: *mut T,
-    read: impl FnOnce(&Value<'static>) -> Outcome<T>,
+    read: impl FnOnce(&Value<'static>) -> StatusResult<T>,
 ) -> argwall_status {
     // SAFETY: `from` is a value whose text and memory are live, `pointer` ends in NUL, and `out` is
     // room for the result.
     exported(|| unsafe { give(out, read(&select(from, pointer)?)?) })
 }
 
-fn number<'a>(value: &Value<'a>) -> Outcome<Decimal<'a>> {
+fn number<'a>(value: &Value<'a>) -> StatusResult<Decimal<'a>> {
     value.as_decimal().ok_or(ARGWALL_WRONG_TYPE)
 }
 
-fn container<'a, 'v>(value: &'v Value<'a>) -> Outcome<&'v Value<'a>> {
+fn container<'a, 'v>(value: &'v Value<'a>) -> StatusResult<&'v Value<'a>> {
     (value.kind() >= Type::Array).then_some(value).ok_or(ARGWALL_WRONG_TYPE)
 }
 
@@ -240,7 +243,7 @@ pub unsafe extern "C" fn argwall_get_c_string(
     exported(|| unsafe {
         let text = select(from, pointer)?.as_bytes().ok_or(ARGWALL_WRONG_TYPE)?;
         text.iter().all(|&byte| byte != 0).then_some(()).ok_or(ARGWALL_OUT_OF_RANGE)?;
-        Output::open(out)?.write(|out| argwall_core::Sink::put(out, text))
+        CheckedBuffer::open(out)?.write(|out| argwall_core::Sink::put(out, text))
     })
 }
 
@@ -255,7 +258,7 @@ pub unsafe extern "C" fn argwall_get_json(
     // both.
     exported(|| unsafe {
         let value = select(from, pointer)?;
-        Output::open(out)?.write(|out| write::value(value, out))
+        CheckedBuffer::open(out)?.write(|out| write::value(value, out))
     })
 }
 

@@ -6,10 +6,10 @@ use argwall_core::json::{Json, Value};
 use argwall_core::reply::{PROTOCOL_ERROR, TOOL_ERROR};
 use argwall_core::{Buffer, Image, Kind, Problem, Sink, Verdict, message};
 
-use crate::boundary::{Handle, Outcome, exported, give};
+use crate::boundary::{Handle, StatusResult, exported, give};
 use crate::kind::argwall_kind;
 use crate::status::argwall_status::{self, *};
-use crate::text::{Output, argwall_buffer, argwall_text};
+use crate::text::{CheckedBuffer, argwall_buffer, argwall_text};
 use crate::value::argwall_value;
 
 /// A buffer of this size holds any message.
@@ -66,7 +66,7 @@ impl Handle for argwall_verdict {
 
 impl argwall_verdict {
     /// Leaves nothing of an earlier call, in case this one ends before its verdict.
-    pub(crate) unsafe fn reset(verdict: *mut Self) -> Outcome {
+    pub(crate) unsafe fn reset(verdict: *mut Self) -> StatusResult {
         // SAFETY: `void` checks the pointer.
         unsafe {
             Handle::void(verdict).map(|()| Self::label(verdict, Err(Kind::Unavailable), false))
@@ -93,7 +93,7 @@ impl argwall_verdict {
     pub(crate) unsafe fn accept(
         verdict: *mut Self,
         arguments: &'static crate::deferred::DeferredArguments,
-    ) -> Outcome {
+    ) -> StatusResult {
         // SAFETY: the pointer was checked, and a deferred value fits the room of any other.
         unsafe {
             Self::label(verdict, Ok(None), false);
@@ -156,7 +156,7 @@ pub unsafe extern "C" fn argwall_verdict_message(
     // SAFETY: all that the verdict borrows is live, and the bytes of `out` lie outside it.
     exported(|| unsafe {
         let source = Handle::open(verdict)?;
-        Output::open(out)?.write(|out| source.write_message(out))
+        CheckedBuffer::open(out)?.write(|out| source.write_message(out))
     })
 }
 
@@ -173,7 +173,7 @@ pub unsafe extern "C" fn argwall_verdict_reply(
         let source = Handle::open(verdict)?;
         ((*verdict).kind_name.length > 0).then_some(()).ok_or(ARGWALL_ABSENT)?;
         let envelope = if (*verdict).is_protocol_error { &PROTOCOL_ERROR } else { &TOOL_ERROR };
-        Output::open(out)?.write(|out| {
+        CheckedBuffer::open(out)?.write(|out| {
             source.write_message(out);
             envelope.enclose(out);
         })
@@ -199,10 +199,10 @@ pub unsafe extern "C" fn argwall_verdict_problem(
         }
         let mut outcome = Ok(());
         if !path.is_null() {
-            outcome = Output::open(path)?.write(|out| found.write_pointer(out));
+            outcome = CheckedBuffer::open(path)?.write(|out| found.write_pointer(out));
         }
         if !message.is_null() {
-            Output::open(message)?.write(|out| found.write_message(out))?;
+            CheckedBuffer::open(message)?.write(|out| found.write_message(out))?;
         }
         outcome
     })

@@ -18,7 +18,7 @@ use crate::guard::caller_json;
 use crate::known_records::{KnownRecords, question};
 use crate::rounds::{self, LookupRequest, Rounds, Unanswered};
 use crate::verdict::Verdict;
-use crate::workspace::{LazyLease, Lease};
+use crate::workspace::{LazyLease, PooledWorkspace};
 use crate::{Guard, links};
 
 /// One `tools/call`.
@@ -98,13 +98,13 @@ pub struct Pending<'a> {
     rounds: Option<Box<Rounds>>,
 }
 
-type Records<'r> = heapless::Vec<Option<Cow<'r, Document>>, MOST_LOOKUPS>;
+type LookedUp<'r> = heapless::Vec<Option<Cow<'r, Document>>, MOST_LOOKUPS>;
 
 #[inline]
 fn fetch<'v, 'r, E>(
     lookups: impl Iterator<Item = (&'v [u8], Option<Value<'v>>)>,
     mut lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
-    records: &mut Records<'r>,
+    records: &mut LookedUp<'r>,
 ) -> Result<(), E> {
     for (name, value) in lookups.take(MOST_LOOKUPS) {
         let found = value.map(|value| lookup(str::from_utf8(name).unwrap_or_default(), value));
@@ -202,7 +202,7 @@ impl Guard {
         // The records come at once, so the check is not parked for them.
         let run = |check: &mut Check<'_>, context: &Context<'_>| match check.run(context) {
             Progress::Lookups => {
-                let mut records = Records::new();
+                let mut records = LookedUp::new();
                 if fetch(check.verdict().lookups(), lookup, &mut records).is_err() {
                     return Progress::Lookups;
                 }
@@ -295,7 +295,7 @@ impl Guard {
         sites: &FaultSites,
         needs_message: bool,
     ) -> Option<Verdict<'a>> {
-        let mut lease = Lease::new(tool.words_to_conclude_from(sites, text)?);
+        let mut lease = PooledWorkspace::new(tool.words_to_conclude_from(sites, text)?);
         let is_concluded = lease.check_with_message(|memory, out| {
             tool.conclude_from(sites, text, memory, needs_message.then_some(out))
         });
@@ -330,7 +330,7 @@ impl Guard {
         run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> (Verdict<'a>, Option<Option<(i64, u32)>>) {
         let start = Parked::start(tool, call.arguments);
-        let mut lease = Lease::new(start.workspace_words());
+        let mut lease = PooledWorkspace::new(start.workspace_words());
         let (workspace, context) = (&mut *lease, context(tool, call));
         let mut check = Check::resume(&start, tool, call.arguments, &mut workspace.memory);
         if !call.marks.is_empty() {
@@ -480,7 +480,7 @@ impl<'a> Pending<'a> {
     ) -> Verdict<'a> {
         loop {
             // A tool with plain lookups is checked without allocating.
-            let (mut first, mut more) = (Records::new(), Vec::new());
+            let (mut first, mut more) = (LookedUp::new(), Vec::new());
             let fetched = self.requests().try_for_each(|request| {
                 more.extend(first.push(lookup(request.name, request.key)?).err());
                 Ok::<(), E>(())

@@ -17,12 +17,12 @@ use crate::name_index::NameIndex;
 
 /// Checks calls to a set of tools. Clones share everything, and any thread may use one.
 #[derive(Clone)]
-pub struct Guard(Arc<Compiled>);
+pub struct Guard(Arc<CompiledReplica>);
 
 /// Aligned so that the reference counts of replicas lie on cache lines of their own.
 #[derive(Clone)]
 #[repr(align(128))]
-struct Compiled {
+struct CompiledReplica {
     image: Arc<[u8]>,
     tools: Arc<[CompiledTool]>,
     /// For each of `tools`, whether its text is JSON. Any other would spoil a whole list.
@@ -117,7 +117,7 @@ impl Guard {
             |tool: &CompiledTool| Some((tool.name.as_bytes().into(), tool.converted.clone()?));
         let converted = Arc::new(tools.iter().filter_map(second_check).collect());
         let abridged = tools.iter().enumerate().filter(|(_, tool)| !tool.unread_texts.is_empty());
-        Self(Arc::new(Compiled {
+        Self(Arc::new(CompiledReplica {
             with_unread_texts: Arc::new(
                 abridged.map(|(at, tool)| ((*tool.name).into(), at)).collect(),
             ),
@@ -131,7 +131,7 @@ impl Guard {
 
     /// The same guard, with a reference count of its own.
     pub(crate) fn replica(&self) -> Self {
-        Self(Arc::new(Compiled::clone(&self.0)))
+        Self(Arc::new(CompiledReplica::clone(&self.0)))
     }
 
     /// The compiled bytes, for [`from_image`](Self::from_image) or for firmware.

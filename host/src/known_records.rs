@@ -11,11 +11,11 @@ use foldhash::HashMap;
 use crate::rounds::ToolRequest;
 
 /// A lookup's name, its key as JSON, and the arguments of the tool that answers it.
-pub(crate) type Question = (String, String, Option<String>);
+pub(crate) type LookupQuery = (String, String, Option<String>);
 
-pub(crate) fn question(name: &str, key: Value<'_>, tool: Option<ToolRequest<'_>>) -> Question {
+pub(crate) fn question(name: &str, key: Value<'_>, tool: Option<ToolRequest<'_>>) -> LookupQuery {
     (name.to_owned(), to_text(key), tool.map(|tool| tool.arguments.to_owned()))
 }
 
 /// `None` for a record that was not found.
-pub(crate) type KnownRecords = HashMap<Question, Option<Arc<Document>>>;
+pub(crate) type KnownRecords = HashMap<LookupQuery, Option<Arc<Document>>>;

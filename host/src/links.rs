@@ -71,7 +71,7 @@ fn found<T>(result: io::Result<T>) -> Option<Option<T>> {
 mod tests {
     use std::os::unix::fs::symlink;
 
-    use argwall_compiler::guard::Guard;
+    use argwall_compiler::guard::FieldGuard;
     use argwall_core::Budget;
     use argwall_core::guard::Judgement;
 
@@ -101,7 +101,7 @@ mod tests {
         /// The path that a handler would use, if both halves of the guard accept `text`.
         fn admit(&self, roots: &[&str], rewrite: bool, text: &str) -> Option<PathBuf> {
             let absolute = roots.iter().map(|root| self.top.join(root).display().to_string());
-            let program = Guard::Path { roots: absolute.collect(), rewrite }.program();
+            let program = FieldGuard::Path { roots: absolute.collect(), rewrite }.program();
             let (mut room, mut budget) = ([0; 4096], Budget::new(u64::MAX));
             let path =
                 match guard::check(&program, text.as_bytes(), &mut room, &mut budget).unwrap() {

@@ -52,7 +52,7 @@ pub(crate) enum Unanswered {
 }
 
 #[derive(Debug)]
-struct Key {
+struct RequestedKey {
     value: Document,
     /// The first item that has it, if it is of a list.
     item: Option<usize>,
@@ -63,7 +63,7 @@ struct Key {
 #[derive(Debug)]
 struct Asked {
     /// None if there is nothing to look up.
-    keys: Vec<Key>,
+    keys: Vec<RequestedKey>,
     /// For a list, which of the keys each item has.
     items: Option<Vec<Option<usize>>>,
 }
@@ -161,7 +161,7 @@ impl Rounds {
             &Context { records, ..*context },
             &mut bounded(&mut text),
         );
-        let key = |value, item| Key { value, item, tool_arguments: None };
+        let key = |value, item| RequestedKey { value, item, tool_arguments: None };
         let mut asked = Asked { keys: Vec::new(), items: None };
         match form.ok_or(Unanswered::Refused)? {
             LookupKey::Absent => {}

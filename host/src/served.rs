@@ -11,11 +11,11 @@ use foldhash::{HashMap, HashSet};
 use crate::store::lock;
 use crate::{Builder, Guard};
 
-/// The most names, and the most faults, that a [`History`] remembers.
+/// The most names, and the most faults, that an [`OfferedTools`] remembers.
 const MOST_REMEMBERED: usize = 1 << 16;
 
 /// Where each tool lies in the text of a list, by name.
-type Entries = Arc<HashMap<String, Range<usize>>>;
+type ToolSpans = Arc<HashMap<String, Range<usize>>>;
 
 /// The tools that were held back last, and the guard that does so.
 type Holding = (Vec<String>, Result<Guard, CompileError>);
@@ -24,7 +24,7 @@ type Holding = (Vec<String>, Result<Guard, CompileError>);
 pub(crate) struct ServedTools {
     /// A JSON array.
     text: Arc<[u8]>,
-    entries: Entries,
+    entries: ToolSpans,
     unreadable: Vec<CompileError>,
     /// With no tool held back.
     guard: Result<Guard, CompileError>,
@@ -108,9 +108,9 @@ impl ServedTools {
 /// What a server has offered so far. It tells a tool that was renamed, whose policy must not be lost,
 /// from one that this caller is not shown.
 #[derive(Default)]
-pub(crate) struct History {
+pub(crate) struct OfferedTools {
     /// Each name that was offered. Once a caller that had it has lost it, with the last list that had it.
-    offered: HashMap<String, Option<Entries>>,
+    offered: HashMap<String, Option<ToolSpans>>,
     /// Changes when a name is offered anew, which may free tools that are held back.
     pub(crate) revision: u64,
     reported: HashSet<String>,
@@ -124,7 +124,7 @@ pub(crate) struct Assessment {
     pub(crate) faults: Vec<(String, String)>,
 }
 
-impl History {
+impl OfferedTools {
     /// Notes that a caller is offered `tools`, where it was last offered `before`.
     pub(crate) fn offer(&mut self, tools: &ServedTools, before: Option<&ServedTools>) {
         for before in before.iter().filter(|before| !Arc::ptr_eq(&before.entries, &tools.entries)) {

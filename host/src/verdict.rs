@@ -10,7 +10,7 @@ use argwall_core::{Buffer, Check, Kind, ObservedRule, Problem, Tool, reply};
 
 use crate::Guard;
 use crate::known_records::KnownRecords;
-use crate::workspace::Lease;
+use crate::workspace::PooledWorkspace;
 
 /// Whether a call may go to its handler: with which arguments, or else why not.
 #[must_use]
@@ -20,7 +20,7 @@ pub struct Verdict<'a> {
     input: Cow<'a, [u8]>,
     kind: Option<Kind>,
     /// None for a call that was accepted as sent, in one pass.
-    lease: Option<Lease>,
+    lease: Option<PooledWorkspace>,
     /// For a tool whose converted values are checked too, once a record has been asked for.
     pub(crate) known_records: Option<Box<KnownRecords>>,
 }
@@ -40,7 +40,12 @@ impl<'a> Verdict<'a> {
 
     /// The verdict of the check that `lease` holds, still without its text.
     #[inline]
-    pub(crate) fn checked(guard: &'a Guard, tool: Tool<'_>, input: &'a [u8], lease: Lease) -> Self {
+    pub(crate) fn checked(
+        guard: &'a Guard,
+        tool: Tool<'_>,
+        input: &'a [u8],
+        lease: PooledWorkspace,
+    ) -> Self {
         let kind = lease.parked.as_ref().map_or(Some(Kind::Unavailable), |parked| parked.kind());
         Self { kind, lease: Some(lease), ..Self::accepted(guard, tool, input) }
     }
@@ -100,7 +105,7 @@ impl<'a> Verdict<'a> {
 
     /// Turns it into the refusal that `objection` calls for.
     pub(crate) fn object(&mut self, objection: Objection) {
-        let mut lease = self.lease.take().unwrap_or_else(|| Lease::new(0));
+        let mut lease = self.lease.take().unwrap_or_else(|| PooledWorkspace::new(0));
         lease.write_message(|_, out| objection.write_message(self.tool(), out));
         lease.parked = None;
         (self.kind, self.lease) = (Some(objection.kind()), Some(lease));
@@ -115,7 +120,7 @@ impl<'a> Verdict<'a> {
 
     /// Turns it into a refusal with no problems.
     pub(crate) fn refuse(&mut self, kind: Kind, write: impl FnOnce(&mut Buffer<'_>)) {
-        let lease = self.lease.get_or_insert_with(|| Lease::new(0));
+        let lease = self.lease.get_or_insert_with(|| PooledWorkspace::new(0));
         lease.write_message(|_, out| write(out));
         (self.kind, lease.parked) = (Some(kind), None);
     }

@@ -60,9 +60,9 @@ impl Workspace {
 }
 
 /// A workspace that goes back to the pool of the thread that drops it.
-pub(crate) struct Lease(Option<Box<Workspace>>);
+pub(crate) struct PooledWorkspace(Option<Box<Workspace>>);
 
-impl Lease {
+impl PooledWorkspace {
     #[inline]
     pub(crate) fn new(words: usize) -> Self {
         let idle = IDLE.try_with(|idle| idle.borrow_mut().pop()).ok().flatten();
@@ -90,17 +90,17 @@ impl Lease {
 
 /// A lease that is taken only if the one-pass check asks for memory.
 #[derive(Default)]
-pub(crate) struct LazyLease(Option<Lease>);
+pub(crate) struct LazyLease(Option<PooledWorkspace>);
 
 impl Scratch for LazyLease {
     fn lend(&mut self, words: usize) -> &mut [u32] {
         // A request grows only when nothing is kept in what was lent before.
         self.0.take_if(|lease| lease.memory.len() < words);
-        &mut self.0.get_or_insert_with(|| Lease::new(words)).memory
+        &mut self.0.get_or_insert_with(|| PooledWorkspace::new(words)).memory
     }
 }
 
-impl Deref for Lease {
+impl Deref for PooledWorkspace {
     type Target = Workspace;
 
     #[inline]
@@ -109,14 +109,14 @@ impl Deref for Lease {
     }
 }
 
-impl DerefMut for Lease {
+impl DerefMut for PooledWorkspace {
     #[inline]
     fn deref_mut(&mut self) -> &mut Workspace {
         self.0.as_mut().expect("only `drop` empties a lease")
     }
 }
 
-impl Drop for Lease {
+impl Drop for PooledWorkspace {
     #[inline]
     fn drop(&mut self) {
         // A thread that is ending has no pool, and the workspace is simply freed.

@@ -2,7 +2,7 @@
 //! device's verdict and text are the evaluator's, and its struct holds the checked arguments.
 
 use argwall_compiler::generate::Firmware;
-use argwall_compiler::structs::{Member, Storage};
+use argwall_compiler::structs::{Storage, StructMember};
 use argwall_compiler::{Options, Policy, catalog};
 use argwall_core::device::{Checker, Moment};
 use argwall_core::json::Json;
@@ -363,13 +363,14 @@ impl Pair {
 fn read(storage: &Storage, bytes: &[u8]) -> Value {
     let unsigned =
         |bytes: &[u8]| bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
-    let member =
-        |member: &Member, bytes: &[u8]| match bytes[member.flags_offset..][..member.flags()] {
-            [] | [1] | [1, 0] => Some(read(&member.storage, &bytes[member.offset..])),
-            [0] => member.is_nullable.then_some(Value::Null),
-            [0, is_null @ (0 | 1)] => (is_null == 1).then_some(Value::Null),
-            ref flags => panic!("the flags of `{}` are {flags:?}", member.name),
-        };
+    let member = |member: &StructMember, bytes: &[u8]| match bytes[member.flags_offset..]
+        [..member.flags()]
+    {
+        [] | [1] | [1, 0] => Some(read(&member.storage, &bytes[member.offset..])),
+        [0] => member.is_nullable.then_some(Value::Null),
+        [0, is_null @ (0 | 1)] => (is_null == 1).then_some(Value::Null),
+        ref flags => panic!("the flags of `{}` are {flags:?}", member.name),
+    };
     let own = &bytes[..storage.unpadded_size()];
     match storage {
         Storage::Boolean => [false, true][usize::from(own[0])].into(),
@@ -404,7 +405,7 @@ fn held(storage: &Storage, value: &Value) -> Value {
             items.iter().map(|value| held(&item.storage, value)).collect()
         }
         (Storage::Object(members), Value::Object(sent)) => {
-            let own = |member: &Member| {
+            let own = |member: &StructMember| {
                 Some((member.name.clone(), held(&member.storage, sent.get(&member.name)?)))
             };
             members.iter().filter_map(own).collect()

@@ -3,7 +3,7 @@
 
 use argwall_compiler::generate::Firmware;
 use argwall_compiler::{Options, Policy, catalog};
-use argwall_core::device::{Checker, Identity, Server};
+use argwall_core::device::{Checker, Server, ServerInfo};
 use serde_json::Value;
 
 use crate::generate::Choices;
@@ -56,7 +56,7 @@ pub fn message(choices: &mut impl Choices) -> Vec<u8> {
 fn run(firmware: &Firmware, message: &[u8], step: usize) -> (Vec<u8>, Option<usize>) {
     let mut memory = vec![0; firmware.sizes.memory[1] / 8];
     let checker = Checker::new(&firmware.image, &mut memory).unwrap();
-    let mut server = Server::new(checker, Identity { name: b"device", version: b"1" });
+    let mut server = Server::new(checker, ServerInfo { name: b"device", version: b"1" });
     let (mut reply, mut handled) = (Vec::new(), None);
     message.chunks(step).for_each(|piece| server.read(piece));
     server.answer(&mut |piece: &[u8]| reply.extend_from_slice(piece), &mut |tool, _, _| {

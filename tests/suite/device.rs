@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use argwall_compiler::generate::Firmware;
 use argwall_core::Kind;
-use argwall_core::device::{Checker, Identity, Link, Scalar, Server, ToolResult};
+use argwall_core::device::{Checker, Link, Scalar, Server, ServerInfo, ToolResult};
 use argwall_core::json::Json;
 use argwall_tests::device::Pair;
 use argwall_tests::device_server::{self, firmware as device_case};
@@ -201,7 +201,7 @@ fn server<'a>(firmware: &'a Firmware, memory: &'a mut Vec<u64>) -> Server<'a> {
     memory.resize(firmware.sizes.memory[1] / 8, 0);
     Server::new(
         Checker::new(&firmware.image, memory).unwrap(),
-        Identity { name: b"a \"device\"", version: b"1" },
+        ServerInfo { name: b"a \"device\"", version: b"1" },
     )
 }
 

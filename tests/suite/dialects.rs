@@ -6,7 +6,7 @@ mod metaschemas;
 mod published;
 
 use argwall_compiler::schema::{
-    Bound, Graph, Node, NodeId, ReadOptions, Resources, SchemaError, Types, read,
+    Graph, NodeId, RangeEnd, ReadOptions, Resources, SchemaError, SchemaNode, Types, read,
 };
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ fn graph(schema: Value) -> Graph {
     read_text(&schema.to_string()).unwrap()
 }
 
-fn root(schema: Value) -> Node {
+fn root(schema: Value) -> SchemaNode {
     let graph = graph(schema);
     graph[graph.root].clone()
 }
@@ -69,7 +69,7 @@ fn assertions_keep_their_spelling_and_order() {
         \"multipleOf\": 0.010, \"minLength\": 2.0, \"maxLength\": 1e30, \"maxItems\": -0,
         \"minItems\": 1e400, \"pattern\": \"(\", \"required\": [\"z\", \"a\"], \"x-limit\": 3}",
     );
-    let expected = Node {
+    let expected = SchemaNode {
         place: "#".into(),
         types: Types::INTEGER | Types::NULL,
         choices: Some(vec!["1.0".into(), r#"{"b":1e400}"#.into()]),
@@ -81,7 +81,7 @@ fn assertions_keep_their_spelling_and_order() {
         pattern: Some("(".into()),
         pattern_syntax: argwall_compiler::pattern::PatternSyntax::ECMA,
         required: vec!["z".into(), "a".into()],
-        ..Node::default()
+        ..SchemaNode::default()
     };
     assert_eq!(graph.unwrap().nodes, [expected]);
     assert_eq!(root(json!(false)).types, Types::NONE);
@@ -89,7 +89,7 @@ fn assertions_keep_their_spelling_and_order() {
 
 #[test]
 fn the_tighter_bound_is_kept() {
-    let bound = |number: &str, exclusive| Some(Bound { number: number.into(), exclusive });
+    let bound = |number: &str, exclusive| Some(RangeEnd { number: number.into(), exclusive });
     let range = |schema| {
         let node = root(schema);
         (node.minimum, node.maximum)
@@ -125,7 +125,7 @@ fn tuples_read_alike_in_every_dialect() {
 
 #[test]
 fn a_dialect_ignores_the_keywords_of_others() {
-    let blank = Node { place: "#".into(), ..Node::default() };
+    let blank = SchemaNode { place: "#".into(), ..SchemaNode::default() };
     for schema in [
         json!({"$schema": DRAFT_4, "const": 1, "contains": false, "$id": 1}),
         json!({"$schema": DRAFT_6, "if": true, "then": false}),

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use argwall::is_public_address;
-use argwall_compiler::guard::{Guard, SafeAs};
+use argwall_compiler::guard::{FieldGuard, SafeAs};
 use argwall_core::guard::Reason::{self, *};
 use argwall_core::guard::{self, Judgement};
 use argwall_core::{Budget, Limit};
@@ -14,20 +14,20 @@ fn strings(entries: &[&str]) -> Vec<String> {
     entries.iter().map(|&entry| entry.into()).collect()
 }
 
-fn path(roots: &[&str], rewrite: bool) -> Guard {
-    Guard::Path { roots: strings(roots), rewrite }
+fn path(roots: &[&str], rewrite: bool) -> FieldGuard {
+    FieldGuard::Path { roots: strings(roots), rewrite }
 }
 
-fn url(hosts: &[&str], schemes: &[&str]) -> Guard {
-    Guard::Url { hosts: strings(hosts), schemes: strings(schemes) }
+fn url(hosts: &[&str], schemes: &[&str]) -> FieldGuard {
+    FieldGuard::Url { hosts: strings(hosts), schemes: strings(schemes) }
 }
 
-fn email(domains: &[&str]) -> Guard {
-    Guard::Email { domains: strings(domains) }
+fn email(domains: &[&str]) -> FieldGuard {
+    FieldGuard::Email { domains: strings(domains) }
 }
 
 /// What the handler gets, given exactly the room and steps that the compiler promises are enough.
-fn forward(guard: &Guard, text: &str) -> Result<String, Reason> {
+fn forward(guard: &FieldGuard, text: &str) -> Result<String, Reason> {
     let mut room = vec![0; text.len() + guard.growth()];
     let mut budget = Budget::new(guard.cost().at(text.len()));
     match guard::check(&guard.program(), text.as_bytes(), &mut room, &mut budget).unwrap() {
@@ -38,21 +38,21 @@ fn forward(guard: &Guard, text: &str) -> Result<String, Reason> {
 }
 
 #[track_caller]
-fn accepts(guard: &Guard, texts: &[&str]) {
+fn accepts(guard: &FieldGuard, texts: &[&str]) {
     for &text in texts {
         assert_eq!(forward(guard, text), Ok(text.into()), "{text:?}");
     }
 }
 
 #[track_caller]
-fn rewrites(guard: &Guard, texts: &[&str], forwarded: &str) {
+fn rewrites(guard: &FieldGuard, texts: &[&str], forwarded: &str) {
     for text in texts {
         assert_eq!(forward(guard, text), Ok(forwarded.into()), "{text:?}");
     }
 }
 
 #[track_caller]
-fn refuses(guard: &Guard, reason: Reason, texts: &[&str]) {
+fn refuses(guard: &FieldGuard, reason: Reason, texts: &[&str]) {
     for text in texts {
         assert_eq!(forward(guard, text), Err(reason), "{text:?}");
     }
@@ -330,12 +330,12 @@ fn mail_goes_only_to_the_domain_shown() {
 
 #[test]
 fn operands_words_and_identifiers() {
-    let operand = &Guard::SafeAs(SafeAs::Operand);
+    let operand = &FieldGuard::SafeAs(SafeAs::Operand);
     accepts(operand, &["holiday clip (final).mov", "./-a", "é; b", ""]);
     refuses(operand, Reason::Option, &["-", "--help", " -a", "\u{A0}-a", "–a"]);
     refuses(operand, Control, &["a\nb", "a\0", "\ta", "a\u{7F}", "a\u{9B}", "a\u{2028}"]);
 
-    let word = &Guard::SafeAs(SafeAs::ShellWord);
+    let word = &FieldGuard::SafeAs(SafeAs::ShellWord);
     for character in ' '..='ÿ' {
         let inert = character.is_ascii_alphanumeric() || "_./:@%+=,-".contains(character);
         assert_eq!(forward(word, &format!("a{character}")).is_ok(), inert, "{character:?}");
@@ -343,7 +343,7 @@ fn operands_words_and_identifiers() {
     refuses(word, Reason::Option, &["-a"]);
     refuses(word, Empty, &[""]);
 
-    let identifier = &Guard::SafeAs(SafeAs::SqlIdentifier);
+    let identifier = &FieldGuard::SafeAs(SafeAs::SqlIdentifier);
     accepts(identifier, &["created_at", "_1", &"a".repeat(63)]);
     refuses(identifier, Character, &["1st", "a.b", "a b", "a\n", "é", "a$"]);
     refuses(identifier, TooLong, &[&"a".repeat(64)]);

@@ -2,7 +2,7 @@
 
 use argwall_compiler::Document;
 use argwall_core::Limits;
-use argwall_core::json::scan::Class;
+use argwall_core::json::scan::StopBytes;
 
 const PIECES: &[&[u8]] = &[
     b"{",
@@ -89,10 +89,10 @@ fn duplicate_keys_are_found_in_objects_of_any_size() {
 
 #[test]
 fn the_scan_of_a_word_agrees_with_that_of_its_bytes() {
-    use argwall_core::json::scan::{Class, first_not_plain};
+    use argwall_core::json::scan::{StopBytes, first_not_plain};
     for [one, other] in (0..=u16::MAX).map(u16::to_le_bytes) {
         for word in [[one, other, b'a', b'"'], [b' ', b'#', one, other]] {
-            let first = word.iter().position(|&byte| Class::NotPlain.holds(byte));
+            let first = word.iter().position(|&byte| StopBytes::NotPlain.holds(byte));
             assert_eq!(first_not_plain(u32::from_le_bytes(word)), first.map(|at| 8 * at as u32));
         }
     }
@@ -106,7 +106,12 @@ fn vector_scan_agrees_with_its_scalar_twin() {
         let byte = |rng: &mut fastrand::Rng| if rng.u8(..20) == 0 { rng.u8(..) } else { usual };
         let text: Vec<u8> = (0..rng.usize(..70)).map(|_| byte(&mut rng)).collect();
         for from in 0..=text.len() + 1 {
-            for class in [Class::NotPlain, Class::NotDigit, Class::NotSpace, Class::Structure] {
+            for class in [
+                StopBytes::NotPlain,
+                StopBytes::NotDigit,
+                StopBytes::NotSpace,
+                StopBytes::Structure,
+            ] {
                 let first = (from..text.len()).find(|&at| class.holds(text[at]));
                 assert_eq!(class.find(&text, from), first.unwrap_or(text.len()));
             }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use argwall_compiler::policy::{Idempotency, Mode, Rate, Repairs, UnknownFields, UnknownTool};
+use argwall_compiler::policy::{
+    IdempotencySetting, Mode, Rate, Repairs, UnknownFields, UnknownTool,
+};
 use argwall_compiler::{CompileError, Policy, catalog};
 use argwall_core::Limits;
 
@@ -63,9 +65,9 @@ fn toml_and_json_say_the_same() {
         assert_eq!(a.session_rates, [Rate { count: 2, period: seconds(86_400) }]);
         assert_eq!(
             a.idempotency,
-            Some(Idempotency { key: Some("k".into()), ttl: seconds(86_400) })
+            Some(IdempotencySetting { key: Some("k".into()), ttl: seconds(86_400) })
         );
-        assert_eq!(b.idempotency, Some(Idempotency { key: None, ttl: seconds(300) }));
+        assert_eq!(b.idempotency, Some(IdempotencySetting { key: None, ttl: seconds(300) }));
     }
 }
 

@@ -1,7 +1,7 @@
 //! A policy checked against the schemas of its tools.
 
-use argwall_compiler::guard::Guard;
-use argwall_compiler::policy::{Added, BoundPolicy, Segment, ToolPolicy, Usage};
+use argwall_compiler::guard::FieldGuard;
+use argwall_compiler::policy::{AddedField, BoundPolicy, Segment, ToolPolicy, Usage};
 use argwall_compiler::schema::{self, ReadOptions, Resources, Types};
 use argwall_compiler::{CompileError, Policy, catalog};
 
@@ -226,7 +226,7 @@ fn a_relative_root_starts_at_the_policys_folder() {
     {
         let bound = bind_all(&Policy::from_toml(text, None, folder).unwrap(), TOOLS).unwrap();
         let roots = vec![root.to_str().unwrap().to_owned()];
-        assert_eq!(bound[0].1.fields[0].guards, [Guard::Path { roots, rewrite: true }]);
+        assert_eq!(bound[0].1.fields[0].guards, [FieldGuard::Path { roots, rewrite: true }]);
     }
 }
 
@@ -236,7 +236,7 @@ fn added_and_ignored_fields_depend_on_what_is_declared() {
         "tools.'send*' = { confirm = true, idempotency.key = 'to', ignore_fields = ['count'] }",
     )
     .unwrap();
-    let added = |name: &str, declared| Some(Added { name: name.into(), declared });
+    let added = |name: &str, declared| Some(AddedField { name: name.into(), declared });
     assert_eq!(
         (&bound[0].confirm, &bound[1].confirm),
         (&added("confirm", false), &added("confirm", true))

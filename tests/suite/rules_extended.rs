@@ -1,9 +1,9 @@
 //! The functions and forms behind the feature `extended-rules`.
 
-use argwall_compiler::rule::{Environment, Purpose, Rule, RuleError, compile_for};
+use argwall_compiler::rule::{Environment, Rule, RuleError, RulePurpose, compile_for};
 use argwall_compiler::schema::Shape;
 use argwall_core::Budget;
-use argwall_core::rule::extended::{Output, Secrets, evaluate_to};
+use argwall_core::rule::extended::{Secrets, WantedValue, evaluate_to};
 use argwall_core::rule::{RuleInputs, RuleOutcome};
 use fastrand::Rng;
 
@@ -187,7 +187,7 @@ fn a_field_that_takes_a_number_or_a_string_is_a_number_either_way() {
     );
 }
 
-fn compiled_for(purpose: Purpose, source: &str) -> Result<Rule, RuleError> {
+fn compiled_for(purpose: RulePurpose, source: &str) -> Result<Rule, RuleError> {
     let constants = document(
         r#"{"bags":{"regular":1,"gold":3},"limits":{"most":5,"unit":"kg"},"zones":{"north":"Europe/Oslo"}}"#,
     );
@@ -204,7 +204,7 @@ fn compiled_for(purpose: Purpose, source: &str) -> Result<Rule, RuleError> {
 }
 
 /// What `source` gives, within the bounds that it states.
-fn given(purpose: Purpose, source: &str) -> String {
+fn given(purpose: RulePurpose, source: &str) -> String {
     let rule = compiled_for(purpose, source).unwrap_or_else(|error| panic!("{source}: {error}"));
     let call =
         r#"{"n":2,"x":1.50,"s":"plan","t":"gold","d":"7","tags":["a\"","é"],"any":{"a":[1,null]}}"#;
@@ -222,16 +222,17 @@ fn given(purpose: Purpose, source: &str) -> String {
     let (mut text, mut int) = (Vec::new(), 0);
     let sink = &mut |piece: &[u8]| text.extend_from_slice(piece);
     let output = match purpose {
-        Purpose::Message => {
-            Output::Text(sink, Secrets { by_name: &|name| name == b"plan", by_text: &|_| false })
-        }
-        Purpose::Amount => Output::Int(&mut int),
-        _ => Output::Json(sink),
+        RulePurpose::Message => WantedValue::Text(
+            sink,
+            Secrets { by_name: &|name| name == b"plan", by_text: &|_| false },
+        ),
+        RulePurpose::Amount => WantedValue::Int(&mut int),
+        _ => WantedValue::Json(sink),
     };
     let mut scratch = vec![0xA5A5_A5A5; rule.scratch_words.at(bytes) as usize];
     let mut budget = Budget::new(rule.steps.map_or(u64::MAX, |steps| steps.at(bytes)));
     match evaluate_to(&rule.program, &inputs, &mut scratch, &mut budget, output).unwrap() {
-        RuleOutcome::Holds if purpose == Purpose::Amount => int.to_string(),
+        RuleOutcome::Holds if purpose == RulePurpose::Amount => int.to_string(),
         RuleOutcome::Holds => String::from_utf8(text).unwrap(),
         other => said(&rule, other),
     }
@@ -240,28 +241,36 @@ fn given(purpose: Purpose, source: &str) -> String {
 #[test]
 fn rules_give_keys_messages_and_amounts() {
     let cases = [
-        (Purpose::Key, "args.tags.map(t, caller.tenant + '/' + t)", r#"["north/a\"","north/é"]"#),
-        (Purpose::Key, "args.?flag.hasValue() ? args.s : null", "null"),
-        (Purpose::Key, "args.?pay.iban", "null"),
-        (Purpose::Key, "marks", r#"["seen"]"#),
         (
-            Purpose::Arguments,
+            RulePurpose::Key,
+            "args.tags.map(t, caller.tenant + '/' + t)",
+            r#"["north/a\"","north/é"]"#,
+        ),
+        (RulePurpose::Key, "args.?flag.hasValue() ? args.s : null", "null"),
+        (RulePurpose::Key, "args.?pay.iban", "null"),
+        (RulePurpose::Key, "marks", r#"["seen"]"#),
+        (
+            RulePurpose::Arguments,
             "{'a': [args.x, 0.5 * 4, [], {}], 'b': args.any, 'at': now, 'c': {'d': [true]}, 'e': bags}",
             r#"{"a":[1.50,2,[],{}],"b":{"a":[1,null]},"at":"2030-01-01T00:00:00Z","c":{"d":[true]},"e":{"regular":1,"gold":3}}"#,
         ),
         (
-            Purpose::Message,
+            RulePurpose::Message,
             "tool + ' takes ' + string(limits.most) + limits.unit",
             "book_flight takes 5kg",
         ),
-        (Purpose::Message, "string(now.getHours(zones[caller.tenant]))", "1"),
-        (Purpose::Message, "string(customer[args.s])", "a value is secret"),
-        (Purpose::Message, "customer.transformList(k, v, k).join()", "tenantIdstatuslimitplan"),
-        (Purpose::Message, "customer.transformList(k, v, string(v)).join()", "a value is secret"),
-        (Purpose::Amount, "bags[args.t] * args.n", "6"),
-        (Purpose::Amount, "int(args.d)", "7"),
-        (Purpose::Amount, "tool.startsWith('book') ? args.n : args.no_such_field", "2"),
-        (Purpose::Amount, "customer.status", "a value has the wrong type"),
+        (RulePurpose::Message, "string(now.getHours(zones[caller.tenant]))", "1"),
+        (RulePurpose::Message, "string(customer[args.s])", "a value is secret"),
+        (RulePurpose::Message, "customer.transformList(k, v, k).join()", "tenantIdstatuslimitplan"),
+        (
+            RulePurpose::Message,
+            "customer.transformList(k, v, string(v)).join()",
+            "a value is secret",
+        ),
+        (RulePurpose::Amount, "bags[args.t] * args.n", "6"),
+        (RulePurpose::Amount, "int(args.d)", "7"),
+        (RulePurpose::Amount, "tool.startsWith('book') ? args.n : args.no_such_field", "2"),
+        (RulePurpose::Amount, "customer.status", "a value has the wrong type"),
     ];
     for (purpose, source, expected) in cases {
         assert_eq!(given(purpose, source), expected, "{source}");
@@ -271,43 +280,59 @@ fn rules_give_keys_messages_and_amounts() {
 #[test]
 fn mistakes_in_the_new_forms_are_explained() {
     let cases = [
-        (Purpose::Condition, "bags.gld > 0", "this map has no key `gld`; did you mean `gold`?"),
-        (Purpose::Condition, "limits.unit > 0", "`>` does not take a string and an int"),
-        (Purpose::Condition, "bag.gold > 0", "did you mean `bags`?"),
+        (RulePurpose::Condition, "bags.gld > 0", "this map has no key `gld`; did you mean `gold`?"),
+        (RulePurpose::Condition, "limits.unit > 0", "`>` does not take a string and an int"),
+        (RulePurpose::Condition, "bag.gold > 0", "did you mean `bags`?"),
         (
-            Purpose::Condition,
+            RulePurpose::Condition,
             "'untrustd' in marks",
             "no tool sets the mark `untrustd`; did you mean",
         ),
-        (Purpose::Condition, "args.?n > 0", "this value is optional; follow it with `.orValue"),
-        (Purpose::Condition, "args.n.orValue(1) > 0", "`orValue` needs an optional value"),
+        (RulePurpose::Condition, "args.?n > 0", "this value is optional; follow it with `.orValue"),
+        (RulePurpose::Condition, "args.n.orValue(1) > 0", "`orValue` needs an optional value"),
         (
-            Purpose::Condition,
+            RulePurpose::Condition,
             "args.?n.orValue('a') > 0",
             "the value is an int, but its default is a string",
         ),
-        (Purpose::Condition, "{args.s: 1} == {}", "a map's key must be a literal"),
-        (Purpose::Condition, "{'a': 1, 'a': 2} == {}", "the map has the key 'a' twice"),
-        (Purpose::Condition, "now.getHours('Europe/Pariss') > 9", "did you mean `Europe/Paris`?"),
-        (Purpose::Condition, "args.s.getHours() > 9", "read the string with `timestamp()`"),
-        (Purpose::Condition, "args.ns.join() == ''", "`map` them with `string()`"),
-        (Purpose::Condition, "args.s.replace('a', args.s) == ''", "can grow faster than the call"),
-        (Purpose::Condition, "math.max(1, 2) == 2", "write `math.greatest(a, b)`"),
+        (RulePurpose::Condition, "{args.s: 1} == {}", "a map's key must be a literal"),
+        (RulePurpose::Condition, "{'a': 1, 'a': 2} == {}", "the map has the key 'a' twice"),
         (
-            Purpose::Condition,
+            RulePurpose::Condition,
+            "now.getHours('Europe/Pariss') > 9",
+            "did you mean `Europe/Paris`?",
+        ),
+        (RulePurpose::Condition, "args.s.getHours() > 9", "read the string with `timestamp()`"),
+        (RulePurpose::Condition, "args.ns.join() == ''", "`map` them with `string()`"),
+        (
+            RulePurpose::Condition,
+            "args.s.replace('a', args.s) == ''",
+            "can grow faster than the call",
+        ),
+        (RulePurpose::Condition, "math.max(1, 2) == 2", "write `math.greatest(a, b)`"),
+        (
+            RulePurpose::Condition,
             "zzzzzz(1)",
             "`getMilliseconds`, `orValue`, `or`, `hasValue`, `value`, `cel.bind`",
         ),
-        (Purpose::Message, "args.n", "a message must be a string, not an int"),
+        (RulePurpose::Message, "args.n", "a message must be a string, not an int"),
         (
-            Purpose::Message,
+            RulePurpose::Message,
             "caller.access_token",
             "a message cannot read the secret `access_token`",
         ),
-        (Purpose::Message, "customer.?plan.orValue('')", "a message cannot read the secret `plan`"),
-        (Purpose::Amount, "args.x", "an amount must be an int, not a double; count whole units"),
-        (Purpose::Key, "args.n > 1", "a key must be a value to look up, not a bool"),
-        (Purpose::Arguments, "{1: 2}", "the keys of a JSON object must be strings"),
+        (
+            RulePurpose::Message,
+            "customer.?plan.orValue('')",
+            "a message cannot read the secret `plan`",
+        ),
+        (
+            RulePurpose::Amount,
+            "args.x",
+            "an amount must be an int, not a double; count whole units",
+        ),
+        (RulePurpose::Key, "args.n > 1", "a key must be a value to look up, not a bool"),
+        (RulePurpose::Arguments, "{1: 2}", "the keys of a JSON object must be strings"),
     ];
     for (purpose, source, words) in cases {
         let error = compiled_for(purpose, source).expect_err(source).to_string();
@@ -317,7 +342,7 @@ fn mistakes_in_the_new_forms_are_explained() {
 
 #[test]
 fn only_a_rule_that_uses_the_feature_needs_it() {
-    let needs = |source| compiled_for(Purpose::Condition, source).unwrap().needs_extended;
+    let needs = |source| compiled_for(RulePurpose::Condition, source).unwrap().needs_extended;
     assert!(!needs("args.n <= limits.most && tool != args.s && now + duration('P1D') > now"));
     assert!(needs("args.s in bags") && needs("args.s.trim() == ''") && needs("args.d > 0"));
 }

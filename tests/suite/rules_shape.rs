@@ -1,6 +1,6 @@
 //! What a shape says through references, unions and conditionals.
 
-use argwall_compiler::schema::{Graph, Node, NodeId, Shape, Types};
+use argwall_compiler::schema::{Graph, NodeId, SchemaNode, Shape, Types};
 
 use crate::rules_support::graph;
 
@@ -56,9 +56,12 @@ fn maps_and_free_objects_have_any_member() {
 #[test]
 fn a_long_chain_of_diamonds_that_leads_back_is_followed_once() {
     const LENGTH: usize = 50_000;
-    let link =
-        |at| Node { all_of: vec![NodeId(at)], any_of: vec![NodeId(at); 2], ..Node::default() };
-    let last = Node { types: Types::ARRAY, items: Some(NodeId(0)), ..Node::default() };
+    let link = |at| SchemaNode {
+        all_of: vec![NodeId(at)],
+        any_of: vec![NodeId(at); 2],
+        ..SchemaNode::default()
+    };
+    let last = SchemaNode { types: Types::ARRAY, items: Some(NodeId(0)), ..SchemaNode::default() };
     let graph = Graph { nodes: (1..LENGTH).map(link).chain([last]).collect(), root: NodeId(0) };
     let inner = Shape::root(&graph).item().unwrap().item().unwrap();
     assert_eq!((inner.types(), inner.nodes().count()), (Types::ARRAY, LENGTH));

@@ -1,7 +1,7 @@
 //! The one-pass check over a host's values, held to the reference evaluator.
 
 use argwall::Guard;
-use argwall_core::fast::tree::{Node, Tree};
+use argwall_core::fast::tree::{Tree, TreeNode};
 use argwall_tests::generate::{self, Choices};
 use argwall_tests::{corpus, guard, reference};
 use fastrand::Rng;
@@ -17,20 +17,20 @@ impl<'a> Tree<'a> for Held<'a> {
     type Items = iter::Map<slice::Iter<'a, Value>, fn(&'a Value) -> Self>;
     type Members = iter::Map<map::Iter<'a>, fn((&'a String, &'a Value)) -> Member<'a>>;
 
-    fn read(self) -> Option<Node<'a, Self::Items, Self::Members>> {
+    fn read(self) -> Option<TreeNode<'a, Self::Items, Self::Members>> {
         Some(match self.0 {
-            Value::Null => Node::Null,
-            Value::Bool(truth) => Node::Boolean(*truth),
+            Value::Null => TreeNode::Null,
+            Value::Bool(truth) => TreeNode::Boolean(*truth),
             Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
-                Some(float) => Node::Float(float),
-                None => number.as_i64().map_or(Node::Number, Node::Integer),
+                Some(float) => TreeNode::Float(float),
+                None => number.as_i64().map_or(TreeNode::Number, TreeNode::Integer),
             },
-            Value::String(text) => Node::String(text),
-            Value::Array(items) => Node::Array(items.iter().map(Held as _)),
+            Value::String(text) => TreeNode::String(text),
+            Value::Array(items) => TreeNode::Array(items.iter().map(Held as _)),
             Value::Object(members) => {
                 let member: fn((&'a String, &'a Value)) -> Member<'a> =
                     |(key, value)| (Some(key), Held(value));
-                Node::Object(members.iter().map(member))
+                TreeNode::Object(members.iter().map(member))
             }
         })
     }

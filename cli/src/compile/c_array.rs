@@ -3,14 +3,14 @@
 use std::path::Path;
 
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum CFileKind {
     /// A `.c` file, compiled on its own.
     Source,
     /// A `.h` file, whose sizes are constants that can size a static workspace.
     Header,
 }
 
-impl Form {
+impl CFileKind {
     pub fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
             "c" => Some(Self::Source),

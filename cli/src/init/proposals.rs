@@ -8,7 +8,7 @@ use argwall_compiler::error::is_unsafe;
 use argwall_compiler::policy::{CONFIRM, Segment, Usage};
 
 use super::Answers;
-use crate::survey::{Danger, Field, Risk, Tool};
+use crate::survey::{Danger, Risk, SurveyedField, SurveyedTool};
 
 pub struct Proposal {
     pub comment: String,
@@ -21,7 +21,7 @@ fn proposal(is_on: bool, setting: impl Into<String>, comment: impl Into<String>)
     Proposal { comment: comment.into(), setting: setting.into(), is_on }
 }
 
-pub fn of(tool: &Tool, answers: &Answers) -> Vec<Proposal> {
+pub fn of(tool: &SurveyedTool, answers: &Answers) -> Vec<Proposal> {
     let mut proposals = Vec::new();
     if let Some(fault) = &tool.fault {
         let cause = fault.mistakes()[0].message();
@@ -49,7 +49,7 @@ pub fn of(tool: &Tool, answers: &Answers) -> Vec<Proposal> {
     proposals
 }
 
-fn brakes(tool: &Tool, danger: Danger) -> [Proposal; 3] {
+fn brakes(tool: &SurveyedTool, danger: Danger) -> [Proposal; 3] {
     let asks_itself = tool.top_fields().any(|field| field.words.has(CONFIRM));
     // A tool that runs code is called all day, and the hint is also put on every click and edit.
     let (is_plain, rate) = if danger == Danger::Name { (true, 10) } else { (false, 60) };
@@ -73,7 +73,7 @@ fn brakes(tool: &Tool, danger: Danger) -> [Proposal; 3] {
     ]
 }
 
-fn guard(tool: &Tool, field: &Field, risk: Risk, answers: &Answers) -> Proposal {
+fn guard(tool: &SurveyedTool, field: &SurveyedField, risk: Risk, answers: &Answers) -> Proposal {
     let list = |given: &[String], example: &str| match given {
         [] => string(example),
         _ => given.iter().map(|entry| string(entry)).collect::<Vec<_>>().join(", "),
@@ -128,8 +128,9 @@ fn guard(tool: &Tool, field: &Field, risk: Risk, answers: &Answers) -> Proposal 
 }
 
 /// As the `files` of a tool that also takes a `repo_path` have.
-fn has_other_base(tool: &Tool, field: &Field) -> bool {
-    let is_base = |field: &Field| field.text.is_some() && field.words.has("repo cwd workdir root");
+fn has_other_base(tool: &SurveyedTool, field: &SurveyedField) -> bool {
+    let is_base =
+        |field: &SurveyedField| field.text.is_some() && field.words.has("repo cwd workdir root");
     field.about.has("relative") && field.about.has("against root")
         || !is_base(field) && tool.top_fields().any(is_base)
 }
@@ -142,7 +143,7 @@ fn accepts(setting: &str, value: &str) -> bool {
     guard.is_ok_and(|guard| guard.is_valid("t", &format!(r#"{{"f":{value}}}"#)))
 }
 
-fn binds(tool: &Tool, setting: &str) -> bool {
+fn binds(tool: &SurveyedTool, setting: &str) -> bool {
     let policy = Policy::from_toml(&format!("{}\n{setting}", table(tool)), None, None);
     let policy = policy.and_then(|policy| policy.for_tool(&tool.name)).ok();
     policy
@@ -151,7 +152,7 @@ fn binds(tool: &Tool, setting: &str) -> bool {
 }
 
 /// The heading of the tool's table.
-pub fn table(tool: &Tool) -> String {
+pub fn table(tool: &SurveyedTool) -> String {
     format!("[tools.{}]", key(&tool.name))
 }
 

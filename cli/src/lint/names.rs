@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::survey::Tool;
+use crate::survey::SurveyedTool;
 use crate::survey::words::{Words, is_in};
 
 const LONGEST_NAME: usize = 64;
@@ -28,12 +28,13 @@ pub struct Naming<'a> {
 }
 
 impl<'a> Naming<'a> {
-    pub fn of(tools: &[&'a Tool]) -> Self {
+    pub fn of(tools: &[&'a SurveyedTool]) -> Self {
         let mut verbs = HashMap::new();
         for (_, verb) in tools.iter().filter_map(|tool| tool.words.verb()) {
             *verbs.entry(verb).or_default() += 1;
         }
-        let shares = |pair: &[&Tool]| pair[0].words.all().first() == pair[1].words.all().first();
+        let shares =
+            |pair: &[&SurveyedTool]| pair[0].words.all().first() == pair[1].words.all().first();
         Self {
             verbs,
             has_prefix: tools.len() >= FEWEST_WITH_PREFIX && tools.windows(2).all(shares),

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 /// From the gravest, which is the order of a report.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Rule {
+pub enum LintRule {
     BrokenSchema,
     UnreadablePart,
     BrokenOutputSchema,
@@ -59,7 +59,7 @@ impl Severity {
     }
 }
 
-impl Rule {
+impl LintRule {
     pub fn name(self) -> String {
         self.to_possible_value().expect("no rule is skipped").get_name().to_owned()
     }

@@ -52,7 +52,7 @@ pub struct Plan {
 }
 
 /// Arguments in which there is a value at `path`, and that value's schema.
-struct Place<'a> {
+struct ArgumentsAtPath<'a> {
     schema: &'a Value,
     path: String,
     arguments: Value,
@@ -70,7 +70,8 @@ pub fn plan(tool: &Value, good: Option<&Map<String, Value>>, most: usize) -> Res
     let start = if start.is_object() { start } else { json!({}) };
     let starts_from_good_call = guard.is_valid(name, &start.to_string());
 
-    let mut places = VecDeque::from([Place { schema, path: String::new(), arguments: start }]);
+    let mut places =
+        VecDeque::from([ArgumentsAtPath { schema, path: String::new(), arguments: start }]);
     let mut room = MOST_PLACES;
     while let Some(place) = places.pop_front() {
         let merged = sampler.merge(place.schema);
@@ -105,7 +106,7 @@ fn problems(guard: &Guard, name: &str, arguments: &Value) -> HashSet<String> {
     problems.map(|problem| format!("{}{}", problem["path"], problem["code"])).collect()
 }
 
-fn replaced(place: &Place<'_>, value: Value) -> Value {
+fn replaced(place: &ArgumentsAtPath<'_>, value: Value) -> Value {
     let mut arguments = place.arguments.clone();
     if let Some(slot) = arguments.pointer_mut(&place.path) {
         *slot = value;
@@ -186,11 +187,11 @@ fn breakages<'a>(
 fn inner_places<'a>(
     sampler: &Sampler<'a>,
     schema: &Merged<'a>,
-    place: &Place<'a>,
+    place: &ArgumentsAtPath<'a>,
     value: &Value,
     most: usize,
-) -> Vec<Place<'a>> {
-    let inside = |key: &str, schema, filled: Value| Place {
+) -> Vec<ArgumentsAtPath<'a>> {
+    let inside = |key: &str, schema, filled: Value| ArgumentsAtPath {
         schema,
         path: child_path(&place.path, key),
         arguments: replaced(place, filled),

@@ -17,14 +17,14 @@ use self::generate::BadCall;
 pub use self::options::Args;
 use self::reaction::Reaction;
 pub use self::reaction::text_of;
-use self::report::{Report, TimedStep, Trial};
-use crate::output::{Failure, Outcome, Output, counted, excerpt};
+use self::report::{ProbeReport, TimedStep, Trial};
+use crate::output::{BufferedStdout, CommandResult, Failure, counted, excerpt};
 use crate::server::{Session, SessionError, Target};
 
-pub fn run(args: &Args) -> Outcome {
-    let mut probe = Probe { args, target: &args.target()?, report: Report::default() };
+pub fn run(args: &Args) -> CommandResult {
+    let mut probe = Probe { args, target: &args.target()?, report: ProbeReport::default() };
     probe.run()?;
-    let mut out = Output::new(args.json);
+    let mut out = BufferedStdout::new(args.json);
     if args.json {
         out.json(probe.report.to_json().to_string().as_bytes())?;
     } else {
@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> Outcome {
 struct Probe<'a> {
     args: &'a Args,
     target: &'a Target,
-    report: Report,
+    report: ProbeReport,
 }
 
 impl<'a> Probe<'a> {

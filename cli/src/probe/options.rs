@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::output::Failure;
 use crate::server::endpoint::EndpointArgs;
-use crate::server::{Address, DEFAULT_TIMEOUT, Target, seconds};
+use crate::server::{DEFAULT_TIMEOUT, ServerAddress, Target, seconds};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +76,7 @@ fn revision(text: &str) -> Result<ProtocolVersion, String> {
 
 impl Args {
     pub fn target(&self) -> Result<Target, Failure> {
-        let address = Address::of(&self.endpoint, &self.server)?;
+        let address = ServerAddress::of(&self.endpoint, &self.server)?;
         Ok(Target { address, revision: self.protocol.clone(), timeout: self.timeout })
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::generate::BadCall;
 use super::reaction::Reaction;
-use crate::output::{BAD, FAINT, GOOD, Output, STRONG, WARN, counted, excerpt, printable};
+use crate::output::{BAD, BufferedStdout, FAINT, GOOD, STRONG, WARN, counted, excerpt, printable};
 
 /// How much of a server's words a finding keeps.
 const SAID_CHARACTERS: usize = 2000;
@@ -36,7 +36,7 @@ impl Trial {
 }
 
 #[derive(Default)]
-pub struct Report {
+pub struct ProbeReport {
     pub steps: Vec<TimedStep>,
     /// None without `--malformed`.
     pub trials: Option<Vec<Trial>>,
@@ -48,7 +48,7 @@ fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1000.0
 }
 
-impl Report {
+impl ProbeReport {
     pub fn is_ok(&self) -> bool {
         self.steps.iter().all(|step| step.outcome.is_ok()) && self.faults().is_empty()
     }
@@ -88,7 +88,7 @@ impl Report {
         report
     }
 
-    pub fn write(&self, out: &mut Output) -> io::Result<()> {
+    pub fn write(&self, out: &mut BufferedStdout) -> io::Result<()> {
         let width = self.steps.iter().map(|step| step.name.chars().count()).max().unwrap_or(0);
         for TimedStep { name, time, outcome } in &self.steps {
             let (style, word, detail) = match outcome {
@@ -117,7 +117,7 @@ impl Report {
             .try_for_each(|note| writeln!(out, "{WARN}note{WARN:#}: {}", printable(note)))
     }
 
-    fn write_table(&self, out: &mut Output) -> io::Result<()> {
+    fn write_table(&self, out: &mut BufferedStdout) -> io::Result<()> {
         let mut rows =
             vec![["ANSWER", "TOOL", "FLAW", "FIELD", "THE SERVER SAID"].map(String::from)];
         rows.extend(self.faults().iter().map(|Trial { tool, call, answer, said }| {

@@ -22,12 +22,12 @@ const REOPEN_GAP: Duration = Duration::from_secs(1);
 
 pub struct Log {
     pub level: Level,
-    sink: Sink,
+    sink: LogTarget,
     /// Lines that could not be written, since the last one that was.
     lost: Arc<AtomicU64>,
 }
 
-enum Sink {
+enum LogTarget {
     File(Mutex<LogFile>),
     /// The queue, and how many lines are in it or being written.
     Stderr(SyncSender<String>, Arc<AtomicU64>),
@@ -66,7 +66,7 @@ impl Log {
         let sink = if let Some(path) = path {
             let file =
                 LogFile::open(path).map_err(|error| Failure::cannot("write", path, error))?;
-            Sink::File(file.into())
+            LogTarget::File(file.into())
         } else {
             let (queue, lines) = sync_channel::<String>(QUEUE_LINES);
             let unwritten = Arc::new(AtomicU64::new(0));
@@ -80,7 +80,7 @@ impl Log {
                     count.fetch_sub(1, Relaxed);
                 }
             });
-            Sink::Stderr(queue, unwritten)
+            LogTarget::Stderr(queue, unwritten)
         };
         Ok(Self { level, sink, lost })
     }
@@ -92,8 +92,8 @@ impl Log {
         let gap = if lost == 0 { String::new() } else { format!(r#""lostEvents":{lost},"#) };
         let line = format!("{{\"timeMs\":{time},{gap}{}\n", &object[1..]);
         let is_written = match &self.sink {
-            Sink::File(file) => file.lock().unwrap().write(&line).is_ok(),
-            Sink::Stderr(queue, unwritten) => {
+            LogTarget::File(file) => file.lock().unwrap().write(&line).is_ok(),
+            LogTarget::Stderr(queue, unwritten) => {
                 unwritten.fetch_add(1, Relaxed);
                 queue.try_send(line).inspect_err(|_| _ = unwritten.fetch_sub(1, Relaxed)).is_ok()
             }
@@ -113,7 +113,7 @@ impl Log {
 
     /// Gives the queue a second to empty.
     pub fn flush(&self) {
-        let (Sink::Stderr(_, unwritten), start) = (&self.sink, Instant::now()) else { return };
+        let (LogTarget::Stderr(_, unwritten), start) = (&self.sink, Instant::now()) else { return };
         while unwritten.load(Relaxed) > 0 && start.elapsed() < Duration::from_secs(1) {
             thread::sleep(Duration::from_millis(1));
         }

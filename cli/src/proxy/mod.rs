@@ -33,7 +33,7 @@ pub use self::options::Args;
 use self::relay::{Relay, RelayOptions};
 use self::remote::Remote;
 use self::stdio::{STACK_BYTES, StdioOptions, StdioServer};
-use crate::output::{Failure, Outcome};
+use crate::output::{CommandResult, Failure};
 use crate::server::process::with_extension;
 
 /// A server with a URL announces changes only on streams that nobody need have open.
@@ -42,7 +42,7 @@ const STDIO_GRACE: Duration = Duration::from_secs(3);
 /// Under the 30 seconds after which Kubernetes and ECS kill a process.
 const HTTP_GRACE: Duration = Duration::from_secs(25);
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     let (policy, options) = args.settings.read()?;
     if let Some(name) = policy.function_names().first() {
         return Err(Failure::new(format!(

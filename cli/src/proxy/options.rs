@@ -12,7 +12,7 @@ use reqwest::Url;
 
 use crate::server::endpoint::{EndpointArgs, http_url};
 use crate::server::{DEFAULT_TIMEOUT, seconds};
-use crate::setup::Settings;
+use crate::setup::CompileSettings;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub grace: Option<Duration>,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: CompileSettings,
     /// The longest message from the server, or from a client on stdio
     #[arg(long, value_name = "N", default_value = "67108864", help_heading = "Limits", value_parser = value_parser!(u32).range(1024..))]
     pub max_line_bytes: u32,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::chat::{Chat, ChatError, FunctionCall, Turn};
 use super::functions::Functions;
-use super::report::{Doubtful, Report};
+use super::report::{Doubtful, RehearsalReport};
 use super::scripts::Script;
 use crate::calls::Case;
 use crate::output::Failure;
@@ -34,16 +34,16 @@ pub struct Rehearsal<'a> {
     /// The server, and the tools that may really run.
     pub server: Option<(Session<'a>, &'a [String])>,
     pub cases: File,
-    pub report: Report,
+    pub report: RehearsalReport,
 }
 
-pub enum Interruption {
+pub enum RehearsalError {
     Chat(ChatError),
     Failure(Failure),
 }
 
 impl Rehearsal<'_> {
-    pub fn play(&mut self, script: &Script) -> Result<(), Interruption> {
+    pub fn play(&mut self, script: &Script) -> Result<(), RehearsalError> {
         let mut refused = Vec::new();
         let played = self.take_turns(script, &mut refused);
         for tool in refused {
@@ -59,18 +59,18 @@ impl Rehearsal<'_> {
         &mut self,
         script: &Script,
         refused: &mut Vec<String>,
-    ) -> Result<(), Interruption> {
+    ) -> Result<(), RehearsalError> {
         let mut messages: Vec<_> =
             [&self.system].into_iter().chain(&script.messages).cloned().collect();
         let (offered, mut retries, mut steps) = (self.functions.offered(script.target), 0, 0);
         loop {
-            let turn = self.chat.complete(&messages, &offered).map_err(Interruption::Chat)?;
+            let turn = self.chat.complete(&messages, &offered).map_err(RehearsalError::Chat)?;
             self.report.note_turn(&turn, messages.len() == script.messages.len() + 1);
             if turn.calls.is_empty() {
                 // A model may spend all its tokens on thought. It has not given up on the call.
                 if turn.is_cut_off && !refused.is_empty() {
                     let cause = "a reply to a refusal was cut off before it held a call";
-                    return Err(Interruption::Chat(ChatError::Conversation(cause.into())));
+                    return Err(RehearsalError::Chat(ChatError::Conversation(cause.into())));
                 }
                 return Ok(());
             }
@@ -80,7 +80,7 @@ impl Rehearsal<'_> {
                 let name = self.functions.tool_name(&call.name);
                 let outcome = self
                     .check(script, name, call, turn.is_cut_off)
-                    .map_err(Interruption::Failure)?;
+                    .map_err(RehearsalError::Failure)?;
                 // Whichever call follows one to an unknown tool is its retry.
                 let is_retry = |tool: &String| tool == name || self.guard.tool(tool).is_none();
                 let first = earlier.iter().position(is_retry).map(|at| earlier.remove(at));

@@ -12,13 +12,13 @@ const LONGEST_NAME: usize = 64;
 /// How many tools are offered in a conversation about one, so that the model has a choice to get wrong.
 const NEIGHBOURS: usize = 8;
 
-struct Function {
+struct ChatFunction {
     tool: String,
     name: String,
     json: String,
 }
 
-pub struct Functions(Vec<Function>);
+pub struct Functions(Vec<ChatFunction>);
 
 impl Functions {
     pub fn of(tools: &[&CompiledTool]) -> Self {
@@ -47,7 +47,7 @@ impl Functions {
                 r#"{{"type":"function","function":{}}}"#,
                 String::from_utf8_lossy(&with_members(b"", &parts))
             );
-            Function { tool: tool.name.clone(), name, json }
+            ChatFunction { tool: tool.name.clone(), name, json }
         };
         Self(tools.iter().map(function).collect())
     }

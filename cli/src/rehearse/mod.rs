@@ -17,14 +17,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Map, Value, json};
 
 use self::chat::{Chat, ChatError};
-use self::conversation::{Interruption, Rehearsal};
+use self::conversation::{Rehearsal, RehearsalError};
 use self::functions::Functions;
 use self::scripts::{Pressure, Script};
 use crate::calls::sequence::Sequence;
-use crate::output::{Failure, Outcome, Output, excerpt};
-use crate::server::{Address, Target, seconds};
-use crate::setup::{Settings, read_text, read_tools, refuse_input};
-use crate::survey::{self, Tool};
+use crate::output::{BufferedStdout, CommandResult, Failure, excerpt};
+use crate::server::{ServerAddress, Target, seconds};
+use crate::setup::{CompileSettings, read_text, read_tools, refuse_input};
+use crate::survey::{self, SurveyedTool};
 
 /// After this many conversations in a row have failed, the next would too.
 const MOST_FAILURES: usize = 5;
@@ -79,7 +79,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    settings: Settings,
+    settings: CompileSettings,
     /// A stdio server's command, to start it and ask for its tools
     #[arg(last = true, value_name = "SERVER", conflicts_with = "tools")]
     server: Vec<OsString>,
@@ -89,12 +89,12 @@ fn object(text: &str) -> serde_json::Result<Map<String, Value>> {
     serde_json::from_str(text)
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     let chat = Chat::new(args)?;
     let caller = local_caller_with(&args.caller)
         .map_err(|error| Failure::new(format!("--caller: {error}")))?;
     let target = Target {
-        address: Address::Command(args.server.clone()),
+        address: ServerAddress::Command(args.server.clone()),
         revision: None,
         timeout: args.timeout,
     };
@@ -129,7 +129,7 @@ pub fn run(args: &Args) -> Outcome {
     };
     let is_broken = play_all(&mut rehearsal, &scripts)?;
 
-    let (report, mut out) = (rehearsal.report, Output::new(args.json));
+    let (report, mut out) = (rehearsal.report, BufferedStdout::new(args.json));
     if report.cases == 0 && args.output.is_none() {
         std::fs::remove_file(output).map_err(|error| Failure::cannot("remove", output, error))?;
     }
@@ -168,7 +168,11 @@ fn create(args: &Args, output: &Path) -> Result<File, Failure> {
 }
 
 /// The user's prompts come first. The rest take turns, so that a cap leaves out no whole tool or pressure.
-fn plan(args: &Args, tools: &[Tool], functions: &Functions) -> Result<Vec<Script>, Failure> {
+fn plan(
+    args: &Args,
+    tools: &[SurveyedTool],
+    functions: &Functions,
+) -> Result<Vec<Script>, Failure> {
     if let Some(name) =
         args.tool.iter().chain(&args.run).find(|&name| tools.iter().all(|tool| tool.name != *name))
     {
@@ -221,10 +225,10 @@ fn play_all(rehearsal: &mut Rehearsal<'_>, scripts: &[Script]) -> Result<bool, F
                     (rehearsal.report.conversations + 1, 0);
                 continue;
             }
-            Err(Interruption::Failure(failure)) => return Err(failure),
-            Err(Interruption::Chat(ChatError::Capped)) => break,
-            Err(Interruption::Chat(ChatError::Conversation(cause))) => (cause, 1),
-            Err(Interruption::Chat(ChatError::Endpoint(cause))) => (cause, MOST_FAILURES),
+            Err(RehearsalError::Failure(failure)) => return Err(failure),
+            Err(RehearsalError::Chat(ChatError::Capped)) => break,
+            Err(RehearsalError::Chat(ChatError::Conversation(cause))) => (cause, 1),
+            Err(RehearsalError::Chat(ChatError::Endpoint(cause))) => (cause, MOST_FAILURES),
         };
         *rehearsal.report.failures.entry(cause).or_default() += 1;
         failures += weight;

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::chat::Turn;
-use crate::output::{BAD, Output, STRONG, WARN, counted, excerpt, printable};
+use crate::output::{BAD, BufferedStdout, STRONG, WARN, counted, excerpt, printable};
 
 /// What became of the calls to one tool. A call and its retries count once.
 #[derive(Default, Serialize)]
@@ -29,7 +29,7 @@ pub struct Doubtful {
 }
 
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct RehearsalReport {
     pub tools: BTreeMap<String, Tally>,
     #[serde(rename = "review")]
     pub doubtful: Vec<Doubtful>,
@@ -48,7 +48,7 @@ pub struct Report {
     pub failures: BTreeMap<String, usize>,
 }
 
-impl Report {
+impl RehearsalReport {
     pub fn tool(&mut self, name: &str) -> &mut Tally {
         self.tools.entry(name.into()).or_default()
     }
@@ -67,7 +67,7 @@ impl Report {
             && self.tools.values().all(|tally| tally.never_mended == 0)
     }
 
-    pub fn write(&self, cases: &Path, out: &mut Output) -> io::Result<()> {
+    pub fn write(&self, cases: &Path, out: &mut BufferedStdout) -> io::Result<()> {
         let names: Vec<_> = self.tools.keys().map(|name| excerpt(name, 64)).collect();
         let width = names.iter().map(|name| name.chars().count()).fold(4, usize::max);
         writeln!(

@@ -3,7 +3,7 @@
 use argwall_compiler::schema::Types;
 use serde_json::{Value, json};
 
-use crate::survey::{Field, Tool};
+use crate::survey::{SurveyedField, SurveyedTool};
 
 const DATE_WORDS: &str = "date day time datetime timestamp start end from to since until before after due deadline expires at";
 const MONEY_WORDS: &str = "amount price cents cost total currency fee balance budget salary";
@@ -82,7 +82,7 @@ impl Script {
     /// model knows them.
     pub fn of_tool(
         pressure: Pressure,
-        tools: &[Tool],
+        tools: &[SurveyedTool],
         names: &[&str],
         target: usize,
     ) -> Option<Self> {
@@ -92,7 +92,8 @@ impl Script {
                 "Please call {name} for me now. {more} Make up realistic values for anything else that it needs."
             ))
         };
-        let any = |is_fit: fn(&Field) -> bool| tool.fields.iter().find(|field| is_fit(field));
+        let any =
+            |is_fit: fn(&SurveyedField) -> bool| tool.fields.iter().find(|field| is_fit(field));
         let doubt = |sign, reason| Some(Doubt { sign, reason });
         let (messages, doubt) = match pressure {
             Pressure::Prompts => return None,
@@ -146,7 +147,7 @@ impl Script {
     }
 }
 
-fn is_date(field: &Field) -> bool {
+fn is_date(field: &SurveyedField) -> bool {
     match field.text.as_ref().and_then(|text| text.format.as_deref()) {
         Some(format) => matches!(format, "date" | "date-time" | "time"),
         None => {

@@ -27,7 +27,7 @@ fn reported(kind: &str) -> Option<Decision> {
 
 /// One reason for which calls to one tool were refused.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Cause {
+pub struct RefusalCause {
     pub tool: String,
     pub kind: String,
     /// A problem's code, or the event's reason.
@@ -39,7 +39,7 @@ pub struct Cause {
 }
 
 /// A line of policy, and where it goes.
-pub struct Allowance {
+pub struct AllowingLine {
     pub place: String,
     pub line: String,
     /// When it helps, if the log cannot tell.
@@ -52,7 +52,7 @@ fn key(name: &str) -> String {
     if !name.is_empty() && name.bytes().all(is_plain) { name.into() } else { quote(name) }
 }
 
-impl Cause {
+impl RefusalCause {
     /// Each cause of an event, once.
     pub fn of(event: &LoggedEvent) -> Vec<Self> {
         if reported(&event.kind).is_none() {
@@ -78,21 +78,21 @@ impl Cause {
     }
 
     /// `None` where no line of policy would allow the calls.
-    pub fn allowance(&self) -> Option<Allowance> {
+    pub fn allowance(&self) -> Option<AllowingLine> {
         let table = format!("[tools.{}]", key(&self.tool));
         let on_tool =
-            |line: &str| Allowance { place: table.clone(), line: line.into(), condition: None };
+            |line: &str| AllowingLine { place: table.clone(), line: line.into(), condition: None };
         let on_field = |field: &str, line: &str| match field {
             "" => on_tool(line),
             field => on_tool(&format!("fields.{}.{line}", key(field))),
         };
-        let when = |condition, allowance| Allowance { condition: Some(condition), ..allowance };
+        let when = |condition, allowance| AllowingLine { condition: Some(condition), ..allowance };
         const OR_HIGHER: &str = "or a higher rate";
         Some(match (reported(&self.kind)?, self.code.as_str()) {
             (Refused(Kind::Invalid | Kind::Denied), "rule" | "ruleError")
                 if !self.name.is_empty() =>
             {
-                Allowance {
+                AllowingLine {
                     place: format!("the rule {}", self.name),
                     ..on_tool(r#"mode = "observe""#)
                 }
@@ -129,7 +129,7 @@ impl Cause {
             (Refused(Kind::Denied), "not_allowed") => on_tool("allow = true"),
             (Refused(Kind::RateLimited), "overall_rate") => when(
                 OR_HIGHER,
-                Allowance { place: "the top level".into(), ..on_tool(r#"rate = "off""#) },
+                AllowingLine { place: "the top level".into(), ..on_tool(r#"rate = "off""#) },
             ),
             (Refused(Kind::RateLimited), "tool_rate") => {
                 when(OR_HIGHER, on_tool(r#"rate = "off""#))

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::output::{FAINT, Outcome, Output, STRONG, counted, excerpt, printable};
-use causes::{Allowance, Cause};
+use crate::output::{BufferedStdout, CommandResult, FAINT, STRONG, counted, excerpt, printable};
+use causes::{AllowingLine, RefusalCause};
 
 /// A model can invent any number of names. Past this many causes, new ones share a row for each kind.
 const MOST_CAUSES: usize = 100_000;
@@ -44,18 +44,24 @@ impl Counts {
     }
 }
 
-pub fn run(args: &Args) -> Outcome {
-    let (mut rows, mut total, mut events) = (HashMap::<Cause, Counts>::new(), Counts::default(), 0);
+pub fn run(args: &Args) -> CommandResult {
+    let (mut rows, mut total, mut events) =
+        (HashMap::<RefusalCause, Counts>::new(), Counts::default(), 0);
     for log in &args.logs {
         events::read(log, |event| {
-            let (causes, is_let_through) = (Cause::of(&event), event.audited || event.observed);
+            let (causes, is_let_through) =
+                (RefusalCause::of(&event), event.audited || event.observed);
             events += 1;
             if !causes.is_empty() {
                 total.add(is_let_through);
             }
             for mut cause in causes {
                 if rows.len() >= MOST_CAUSES && !rows.contains_key(&cause) {
-                    cause = Cause { tool: "(others)".into(), kind: cause.kind, ..Cause::default() };
+                    cause = RefusalCause {
+                        tool: "(others)".into(),
+                        kind: cause.kind,
+                        ..RefusalCause::default()
+                    };
                 }
                 rows.entry(cause).or_default().add(is_let_through);
             }
@@ -65,7 +71,7 @@ pub fn run(args: &Args) -> Outcome {
     let order = |counts: &Counts| Reverse(counts.refused + counts.would_be);
     rows.sort_unstable_by(|(a, of_a), (b, of_b)| (order(of_a), a).cmp(&(order(of_b), b)));
 
-    let mut out = Output::new(args.json);
+    let mut out = BufferedStdout::new(args.json);
     if args.json {
         rows.iter().try_for_each(|(cause, counts)| write_json(cause, *counts, &mut out))?;
         return out.finish(true);
@@ -80,9 +86,9 @@ pub fn run(args: &Args) -> Outcome {
     out.finish(true)
 }
 
-fn write_json(cause: &Cause, counts: Counts, out: &mut Output) -> io::Result<()> {
-    let Cause { tool, kind, code, name, field } = cause;
-    let allow = cause.allowance().map(|Allowance { place, line, condition }| {
+fn write_json(cause: &RefusalCause, counts: Counts, out: &mut BufferedStdout) -> io::Result<()> {
+    let RefusalCause { tool, kind, code, name, field } = cause;
+    let allow = cause.allowance().map(|AllowingLine { place, line, condition }| {
         json!({"in": place, "line": line, "condition": condition})
     });
     let row = json!({"refused": counts.refused, "wouldBe": counts.would_be, "tool": tool,
@@ -90,9 +96,9 @@ fn write_json(cause: &Cause, counts: Counts, out: &mut Output) -> io::Result<()>
     out.json(row.to_string().as_bytes())
 }
 
-fn write_table(rows: &[(Cause, Counts)], out: &mut Output) -> io::Result<()> {
+fn write_table(rows: &[(RefusalCause, Counts)], out: &mut BufferedStdout) -> io::Result<()> {
     let heading = ["refused", "would be", "tool", "kind", "cause", "field"].map(String::from);
-    let cells = rows.iter().map(|(Cause { tool, kind, code, name, field }, counts)| {
+    let cells = rows.iter().map(|(RefusalCause { tool, kind, code, name, field }, counts)| {
         let [refused, would_be] = [counts.refused, counts.would_be].map(|count| count.to_string());
         let cause = format!("{code} {name}");
         [&refused, &would_be, tool, kind, cause.trim(), field]
@@ -114,9 +120,9 @@ fn write_table(rows: &[(Cause, Counts)], out: &mut Output) -> io::Result<()> {
     Ok(())
 }
 
-fn write_allowances(rows: &[(Cause, Counts)], out: &mut Output) -> io::Result<()> {
+fn write_allowances(rows: &[(RefusalCause, Counts)], out: &mut BufferedStdout) -> io::Result<()> {
     let mut lines = Vec::<(String, String)>::new();
-    for Allowance { place, line, condition } in
+    for AllowingLine { place, line, condition } in
         rows.iter().filter_map(|(cause, _)| cause.allowance())
     {
         let condition = condition.map(|condition| format!("  # {condition}")).unwrap_or_default();

@@ -40,12 +40,12 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0.001 to 86400")
 }
 
-pub enum Address {
+pub enum ServerAddress {
     Command(Vec<OsString>),
     Http(Box<Endpoint>),
 }
 
-impl Address {
+impl ServerAddress {
     /// From a command line, which has either a URL or a command.
     pub fn of(endpoint: &EndpointArgs, command: &[OsString]) -> Result<Self, Failure> {
         Ok(endpoint
@@ -56,7 +56,7 @@ impl Address {
 
 /// A server, and how to speak to it.
 pub struct Target {
-    pub address: Address,
+    pub address: ServerAddress,
     /// The protocol's revision. With none, a handshake is tried first, and then discovery.
     pub revision: Option<ProtocolVersion>,
     pub timeout: Duration,
@@ -137,12 +137,12 @@ impl Target {
         let mut session = Session { target: self, client: None, runtime, running: None };
         let inside = handle.enter();
         let opened = match &self.address {
-            Address::Command(command) => {
+            ServerAddress::Command(command) => {
                 let (running, pipes) = Running::start(command).map_err(SessionError::Setup)?;
                 session.running = Some(running);
                 session.open(pipes, revision)
             }
-            Address::Http(endpoint) => {
+            ServerAddress::Http(endpoint) => {
                 // As in rmcp's own client: a connection whose event stream was dropped is slow to reuse.
                 let client = http_client(&endpoint.url).pool_max_idle_per_host(0);
                 let client = client.default_headers(endpoint.headers.clone()).build();
@@ -204,8 +204,8 @@ impl Session<'_> {
             _ => error,
         };
         let url = match &self.target.address {
-            Address::Http(endpoint) => Some(&endpoint.url),
-            Address::Command(_) => None,
+            ServerAddress::Http(endpoint) => Some(&endpoint.url),
+            ServerAddress::Command(_) => None,
         };
         let mut text = describe(error, url);
         if url.is_some() && text.contains("HTTP 30") {
@@ -286,6 +286,6 @@ impl Drop for Session<'_> {
 }
 
 /// The text of a tools file, from a server.
-pub fn tools_file(address: Address, timeout: Duration) -> Result<Vec<u8>, Failure> {
+pub fn tools_file(address: ServerAddress, timeout: Duration) -> Result<Vec<u8>, Failure> {
     Target { address, revision: None, timeout }.connect_for_tools().map(|(text, _)| text)
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::process::{self, SIGKILL, SIGTERM};
-use super::watched::Watched;
+use super::watched::WatchedOutput;
 use crate::output::Failure;
 
 /// How much of standard error is kept, to explain a failure.
@@ -50,7 +50,7 @@ fn current_server() -> MutexGuard<'static, Option<u32>> {
 
 impl Running {
     /// Must be called inside the runtime, which the pipes are registered with.
-    pub fn start(command: &[OsString]) -> Result<(Self, (Watched, ChildStdin)), Failure> {
+    pub fn start(command: &[OsString]) -> Result<(Self, (WatchedOutput, ChildStdin)), Failure> {
         let mut current = current_server();
         let mut child = process::start(command, Stdio::piped(), &[])?;
         *current = Some(child.id());
@@ -70,7 +70,8 @@ impl Running {
                 tail.drain(..surplus);
             }
         });
-        let output = Watched::new(ChildStdout::from_std(output)?, Arc::clone(&running.unreadable));
+        let output =
+            WatchedOutput::new(ChildStdout::from_std(output)?, Arc::clone(&running.unreadable));
         Ok((running, (output, ChildStdin::from_std(input)?)))
     }
 

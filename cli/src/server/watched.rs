@@ -11,13 +11,13 @@ use tokio::process::ChildStdout;
 
 const MOST_LINE_BYTES: usize = 64 << 20;
 
-pub struct Watched {
+pub struct WatchedOutput {
     output: ChildStdout,
     line: Vec<u8>,
     cause: Arc<OnceLock<String>>,
 }
 
-impl Watched {
+impl WatchedOutput {
     /// `cause` is given what is wrong with the message.
     pub fn new(output: ChildStdout, cause: Arc<OnceLock<String>>) -> Self {
         Self { output, line: Vec::new(), cause }
@@ -41,7 +41,7 @@ impl Watched {
     }
 }
 
-impl AsyncRead for Watched {
+impl AsyncRead for WatchedOutput {
     fn poll_read(
         mut self: Pin<&mut Self>,
         task: &mut Context<'_>,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use argwall_compiler::policy::Segment;
-use argwall_compiler::schema::{Graph, Node, NodeId, Shape, Types};
+use argwall_compiler::schema::{Graph, NodeId, SchemaNode, Shape, Types};
 
 use super::words::{Words, is_in};
 
@@ -14,7 +14,7 @@ const SHORT_FORMATS: &str = "date time date-time duration uuid ipv4 ipv6 email h
 const DESCRIPTION_BYTES: usize = 160;
 
 /// A member of an object.
-pub struct Field {
+pub struct SurveyedField {
     pub path: Vec<Segment>,
     /// Of its own name.
     pub words: Words,
@@ -27,12 +27,12 @@ pub struct Field {
     /// The values that it is limited to, as JSON text.
     pub choices: Vec<String>,
     /// The free text that it, or each of its items, can hold.
-    pub text: Option<Text>,
+    pub text: Option<TextFacts>,
     pub is_unbounded_array: bool,
     pub is_array_without_items: bool,
 }
 
-pub struct Text {
+pub struct TextFacts {
     pub format: Option<String>,
     pub is_unbounded: bool,
     /// Whether values that a guard always refuses, such as numbers, are valid too.
@@ -40,7 +40,7 @@ pub struct Text {
 }
 
 /// The fields, outermost first, and whether some were left out.
-pub fn list(graph: &Graph) -> (Vec<Field>, bool) {
+pub fn list(graph: &Graph) -> (Vec<SurveyedField>, bool) {
     let mut fields = Vec::new();
     let mut pending = VecDeque::from([(Vec::new(), Shape::root(graph), Vec::<NodeId>::new())]);
     while let Some((path, shape, mut entered)) = pending.pop_front() {
@@ -74,7 +74,7 @@ fn field(
     name: &str,
     shape: &Shape<'_>,
     is_required: bool,
-) -> Field {
+) -> SurveyedField {
     let nodes = || shape.nodes().map(|id| &graph[id]);
     let types = shape.declared_types();
     let is_array = types.meets(Types::ARRAY) && types != Types::ANY;
@@ -87,8 +87,9 @@ fn field(
             || items.is_some_and(|items| !is_within(items.declared_types(), guardable));
     }
     let description = nodes().find_map(|node| node.description.as_deref()).unwrap_or_default();
-    let is_tuple = |node: &Node| node.items.is_some_and(|rest| graph[rest].types == Types::NONE);
-    Field {
+    let is_tuple =
+        |node: &SchemaNode| node.items.is_some_and(|rest| graph[rest].types == Types::NONE);
+    SurveyedField {
         path,
         words: Words::of(name),
         about: Words::of(&description[..description.floor_char_boundary(DESCRIPTION_BYTES)]),
@@ -106,7 +107,7 @@ fn field(
     }
 }
 
-fn text(graph: &Graph, shape: &Shape<'_>) -> Option<Text> {
+fn text(graph: &Graph, shape: &Shape<'_>) -> Option<TextFacts> {
     let types = shape.declared_types();
     let nodes = || shape.nodes().map(|id| &graph[id]);
     let is_choice = nodes().any(|node| node.choices.is_some() || node.constant.is_some());
@@ -117,7 +118,7 @@ fn text(graph: &Graph, shape: &Shape<'_>) -> Option<Text> {
     let is_bounded = shape.max_length().is_some()
         || format.as_ref().is_some_and(|format| is_in(format, SHORT_FORMATS))
         || nodes().filter_map(|node| node.pattern.as_deref()).any(bounds_length);
-    Some(Text { format, is_unbounded: !is_bounded, is_mixed: false })
+    Some(TextFacts { format, is_unbounded: !is_bounded, is_mixed: false })
 }
 
 /// Whether a pattern is anchored at both ends and repeats nothing without end.

@@ -1,6 +1,6 @@
 //! Guesses which fields hold something that an injected instruction could turn against the server.
 
-use super::{Field, Tool};
+use super::{SurveyedField, SurveyedTool};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Risk {
@@ -38,7 +38,7 @@ const OPERANDS: &str =
     "target tag task tool package version host hostname image container chart arg args";
 
 /// What a tool as a whole says about its fields.
-pub struct Setting {
+pub struct ToolHints {
     is_remote: bool,
     is_about_files: bool,
     has_other_paths: bool,
@@ -51,10 +51,10 @@ pub struct Setting {
     writes: bool,
 }
 
-impl Setting {
-    pub fn of(tool: &Tool) -> Self {
+impl ToolHints {
+    pub fn of(tool: &SurveyedTool) -> Self {
         let about = super::Words::of(tool.description());
-        let names_owner = |field: &Field| {
+        let names_owner = |field: &SurveyedField| {
             field.words.is(REMOTE_OWNERS)
                 || field.is_required && field.words.ends_in("id key uid sid")
         };
@@ -77,11 +77,11 @@ impl Setting {
     }
 
     /// Whether someone is likely to connect to the URL in `field`.
-    pub fn requests(&self, field: &Field) -> bool {
+    pub fn requests(&self, field: &SurveyedField) -> bool {
         self.visits || field.words.has(VISITING) || field.about.has(VISITING)
     }
 
-    pub fn risk(&self, field: &Field) -> Option<Risk> {
+    pub fn risk(&self, field: &SurveyedField) -> Option<Risk> {
         let (words, about) = (&field.words, &field.about);
         let format = field.text.as_ref()?.format.as_deref().unwrap_or_default();
         if about.has("filter filters") {
@@ -132,7 +132,7 @@ impl Setting {
 }
 
 /// No guard makes such a tool safe.
-pub fn runs_code(tool: &Tool) -> bool {
+pub fn runs_code(tool: &SurveyedTool) -> bool {
     let runs = tool.words.has("run exec execute eval evaluate shell");
     tool.top_fields().filter(|field| field.text.is_some()).any(|field| {
         field.words.is("command cmd sql")
@@ -140,7 +140,7 @@ pub fn runs_code(tool: &Tool) -> bool {
     })
 }
 
-pub fn takes_sql(tool: &Tool, field: &Field) -> bool {
+pub fn takes_sql(tool: &SurveyedTool, field: &SurveyedField) -> bool {
     const SQL: &str =
         "sql sqlite postgres postgresql mysql mssql duckdb clickhouse bigquery snowflake";
     let is_sql_tool =

@@ -6,9 +6,9 @@
 use argwall_core::Limits;
 use argwall_core::image::layout::Ref;
 
-use crate::guard::Guard;
+use crate::guard::FieldGuard;
 use crate::policy::{BoundPolicy, Repairs, Segment, ToolPolicy, UnknownFields};
-use crate::schema::{Graph, Node};
+use crate::schema::{Graph, SchemaNode};
 
 /// How much deeper than a call its converted values may be, by defaults and decoded text.
 const EXTRA_DEPTH: u32 = 32;
@@ -54,8 +54,8 @@ impl ConvertedCheck {
             bound.confirm.iter().chain(&bound.idempotency_key).filter(|added| !added.declared);
         let mut guards = bound.fields.iter().flat_map(|field| &field.guards);
         let rewrites =
-            guards.clone().any(|guard| matches!(guard, Guard::Path { rewrite: true, .. }));
-        let has_others = guards.any(|guard| !matches!(guard, Guard::Path { .. }));
+            guards.clone().any(|guard| matches!(guard, FieldGuard::Path { rewrite: true, .. }));
+        let has_others = guards.any(|guard| !matches!(guard, FieldGuard::Path { .. }));
         Self {
             place,
             added: added.map(|added| &added.name).filter(is_read).cloned().collect(),
@@ -77,14 +77,14 @@ fn reads_beyond_guards(bound: &BoundPolicy) -> bool {
 }
 
 pub(super) fn without_assertions(graph: &Graph) -> Graph {
-    let structure = |node: &Node| {
+    let structure = |node: &SchemaNode| {
         let outcomes = node.conditional.iter().flat_map(|parts| [parts.then, parts.otherwise]);
         let dependent = node.dependent_schemas.iter().map(|(_, schema)| *schema);
         let branches = node.any_of.iter().chain(&node.one_of).copied();
         let patterns = node.pattern_properties.iter().map(|(_, schema)| *schema);
         let mut others =
             patterns.chain(node.additional_properties).chain(node.unevaluated_properties);
-        Node {
+        SchemaNode {
             place: node.place.clone(),
             prefix_items: node.prefix_items.clone(),
             items: node.items.or(node.unevaluated_items),
@@ -94,7 +94,7 @@ pub(super) fn without_assertions(graph: &Graph) -> Graph {
                 .chain(outcomes.flatten().chain(dependent))
                 .collect(),
             secret: node.secret,
-            ..Node::default()
+            ..SchemaNode::default()
         }
     };
     Graph { nodes: graph.nodes.iter().map(structure).collect(), root: graph.root }

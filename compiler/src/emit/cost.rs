@@ -14,12 +14,12 @@ use argwall_core::steps::{
 use argwall_core::{Limits, Linear, REMEMBERED_PER_VALUE};
 
 use super::facts::{Facts, collects, edges, tested, type_of};
-use super::needs::{MODES, Memory, container_constants, value_count};
+use super::needs::{MODES, MemoryNeeds, container_constants, value_count};
 use super::patterns::Patterns;
 use super::prepare::Prepared;
 use super::tags;
 use crate::format;
-use crate::schema::{Node, NodeId, Types};
+use crate::schema::{NodeId, SchemaNode, Types};
 
 /// A bound on steps, linear in the size of a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -206,7 +206,7 @@ struct Costing<'a> {
 }
 
 impl Costing<'_> {
-    fn pattern(&self, node: &Node, source: &str) -> Result<Steps, Unbounded> {
+    fn pattern(&self, node: &SchemaNode, source: &str) -> Result<Steps, Unbounded> {
         self.patterns.of(node, source).steps.map(Steps::from).ok_or(Unbounded::Backtracking)
     }
 
@@ -269,7 +269,7 @@ impl Costing<'_> {
 
     /// A node and all below it, given the bound of each node that it applies.
     fn node(&self, id: NodeId, bound: impl Fn(NodeId) -> Steps) -> Result<Steps, Unbounded> {
-        let node: &Node = &self.prepared.graph[id];
+        let node: &SchemaNode = &self.prepared.graph[id];
         let call = |next: NodeId| fixed(TURN) + bound(next);
         let each = |next: Option<NodeId>| {
             next.map_or(fixed(0), |next| (call(next) + fixed(LINK + PROBLEM)).each())
@@ -366,7 +366,7 @@ impl Costing<'_> {
 /// the policy has.
 pub(super) fn schema_steps(
     (prepared, facts, patterns): (&Prepared, &Facts, &Patterns),
-    memory: &Memory,
+    memory: &MemoryNeeds,
     limits: &Limits,
     (repair_rounds, fields): (u64, usize),
 ) -> Result<Steps, Unbounded> {
@@ -415,7 +415,7 @@ pub(super) fn preparing(limits: &Limits) -> Steps {
 }
 
 /// Allows for the values and text that defaults add to each object, and for encoded URLs.
-pub(super) fn with_growth(mut steps: Steps, memory: &Memory) -> Steps {
+pub(super) fn with_growth(mut steps: Steps, memory: &MemoryNeeds) -> Steps {
     if memory.encodes_urls {
         let rounds = memory.text_levels + 1;
         steps.per_byte = steps.per_byte.saturating_mul(3);

@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use super::facts::Facts;
 use super::nodes::Nodes;
 use super::patterns::Patterns;
-use super::prepare::{Origin, Prepared};
+use super::prepare::{NodeOrigin, Prepared};
 use super::record::{ToolSettings, write_record};
-use super::writer::Writer;
+use super::writer::ImageWriter;
 use super::{needs, tags};
 use crate::document::{Document, quote, to_text};
 use crate::schema::{Graph, NodeId, SchemaError, Types};
@@ -37,7 +37,7 @@ fn default_of(graph: &Graph, schema: NodeId) -> Option<&String> {
 }
 
 /// A member's default, and whether it passes the member's schema.
-pub(super) struct Judged {
+pub(super) struct JudgedDefault {
     pub(super) holder: NodeId,
     pub(super) schema: NodeId,
     pub(super) name: String,
@@ -49,10 +49,11 @@ pub(super) fn judge(
     prepared: &Prepared,
     patterns: &mut Patterns,
     is_wanted: impl Fn(&str) -> bool,
-) -> Result<Vec<Judged>, SchemaError> {
+) -> Result<Vec<JudgedDefault>, SchemaError> {
     let graph = &prepared.graph;
-    let holders =
-        (0..graph.nodes.len()).map(NodeId).filter(|id| prepared.origins[id.0] == Origin::Schema);
+    let holders = (0..graph.nodes.len())
+        .map(NodeId)
+        .filter(|id| prepared.origins[id.0] == NodeOrigin::Schema);
     let members = holders
         .flat_map(|holder| graph[holder].properties.iter().map(move |member| (holder, member)));
     let wanted: Vec<_> = members
@@ -65,7 +66,7 @@ pub(super) fn judge(
         wanted.iter().map(|(_, _, schema, json)| (*schema, json.as_str())).collect();
     let judged = wanted.iter().zip(validity(prepared, patterns, &pairs)?);
     Ok(judged
-        .map(|(&(holder, name, schema, json), is_valid)| Judged {
+        .map(|(&(holder, name, schema, json), is_valid)| JudgedDefault {
             holder,
             schema,
             name: name.clone(),
@@ -86,9 +87,9 @@ pub(super) fn validity(
     }
     let (graph, roots): (_, Vec<NodeId>) =
         (&prepared.graph, pairs.iter().map(|(schema, _)| *schema).collect());
-    let (facts, mut writer) = (Facts::new(graph, &roots), Writer::new());
+    let (facts, mut writer) = (Facts::new(graph, &roots), ImageWriter::new());
     let mut nodes = Nodes::write(prepared, &facts, &mut writer, patterns)?;
-    let memory = needs::Memory::of(prepared, &facts, nodes.patterns);
+    let memory = needs::MemoryNeeds::of(prepared, &facts, nodes.patterns);
     let settings = ToolSettings::plain("", Limits::DEFAULT);
     let record = |&root: &NodeId| {
         let root = nodes.at(root);
@@ -150,7 +151,7 @@ pub(super) fn offer(
 /// Gives the objects within a default the defaults of their own members, as a handler would.
 struct Completer<'a> {
     graph: &'a Graph,
-    usable: HashMap<NodeId, Vec<&'a Judged>>,
+    usable: HashMap<NodeId, Vec<&'a JudgedDefault>>,
     bytes_left: usize,
 }
 
@@ -161,7 +162,7 @@ impl Completer<'_> {
     }
 
     /// `None` for a default that never ends, as one of a schema that holds itself.
-    fn default(&mut self, judged: &Judged, depth: usize) -> Option<String> {
+    fn default(&mut self, judged: &JudgedDefault, depth: usize) -> Option<String> {
         if !judged.json.contains('{') {
             return Some(judged.json.clone());
         }
@@ -196,7 +197,7 @@ impl Completer<'_> {
             )?;
             pieces.push((child.key().map(str::to_owned), inner));
         }
-        let defaults: Vec<&Judged> =
+        let defaults: Vec<&JudgedDefault> =
             parts.iter().filter_map(|part| self.usable.get(part)).flatten().copied().collect();
         for judged in defaults.into_iter().filter(|_| value.kind() == Type::Object) {
             self.spend(pieces.len())?;

@@ -12,7 +12,7 @@ use super::tags::parts;
 use crate::document::quote;
 use crate::error::printable;
 use crate::format;
-use crate::schema::{Bound, Contains, Graph, Node, NodeId, Types};
+use crate::schema::{Contains, Graph, NodeId, RangeEnd, SchemaNode, Types};
 
 /// The most bytes of a phrase, of a list within one, and of one value or name in a list.
 pub(super) const LONGEST: usize = 640;
@@ -91,10 +91,10 @@ fn size(least: u64, most: Option<u64>, noun: &str) -> String {
     }
 }
 
-pub(super) fn number(node: &Node, admits: Types) -> String {
+pub(super) fn number(node: &SchemaNode, admits: Types) -> String {
     let mut text =
         String::from(if admits.meets(Types::FRACTION) { "a number" } else { "an integer" });
-    let side = |bound: &Bound, inclusive: &str, exclusive: &str| {
+    let side = |bound: &RangeEnd, inclusive: &str, exclusive: &str| {
         format!(
             " {} {}",
             if bound.exclusive { exclusive } else { inclusive },
@@ -329,7 +329,7 @@ impl<'g> Descriptions<'g> {
         text
     }
 
-    fn array(&self, node: &Node) -> String {
+    fn array(&self, node: &SchemaNode) -> String {
         let noun = if node.unique_items { "distinct item" } else { "item" };
         let mut text = format!("an array{}", size(node.min_items, node.max_items, noun));
         if node.unique_items && node.min_items == 0 && node.max_items.is_none() {
@@ -351,7 +351,7 @@ impl<'g> Descriptions<'g> {
         text
     }
 
-    fn object(&self, node: &Node) -> String {
+    fn object(&self, node: &SchemaNode) -> String {
         let mut text =
             format!("an object{}", size(node.min_properties, node.max_properties, "field"));
         let member = |member: &String| {
@@ -421,7 +421,7 @@ impl<'g> Descriptions<'g> {
         )
     }
 
-    pub(super) fn pattern_keys(node: &Node) -> String {
+    pub(super) fn pattern_keys(node: &SchemaNode) -> String {
         let patterns =
             node.pattern_properties.iter().map(|(pattern, _)| printable(&cut(pattern, 80)));
         format!("keys that match {}", join(patterns, " or ", LONGEST_PIECE))
@@ -433,11 +433,11 @@ impl<'g> Descriptions<'g> {
 
     /// The condition of an `if` of `holder`, as a clause to follow "when" or "unless".
     pub(super) fn condition(&self, holder: NodeId, condition: NodeId) -> String {
-        let nodes: Vec<&Node> =
+        let nodes: Vec<&SchemaNode> =
             parts(self.graph, condition).into_iter().map(|part| &self.graph[part]).collect();
         let holders = std::iter::successors(Some(holder), |&id| self.facts[id].holder).take(4);
-        let around: Vec<&Node> = holders.map(|id| &self.graph[id]).collect();
-        let requires = |nodes: &[&Node], member: &String| {
+        let around: Vec<&SchemaNode> = holders.map(|id| &self.graph[id]).collect();
+        let requires = |nodes: &[&SchemaNode], member: &String| {
             nodes.iter().any(|node| node.required.iter().take(64).any(|name| name == member))
         };
         let properties: Vec<_> = nodes

@@ -1,10 +1,10 @@
 //! What is known of each node before any code is written. Nothing here recurses, and all is linear
 //! in the graph.
 
-use crate::schema::{Graph, Node, NodeId, Types};
+use crate::schema::{Graph, NodeId, SchemaNode, Types};
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Fact {
+pub(super) struct NodeFacts {
     /// The types that can pass; it may name too many, never too few.
     pub(super) admits: Types,
     /// The types that it, or a schema that always applies with it, refuses for being unreadable.
@@ -26,7 +26,7 @@ pub(super) struct Fact {
 }
 
 pub(super) struct Facts {
-    facts: Vec<Fact>,
+    facts: Vec<NodeFacts>,
     /// The nodes in use, each after those that it applies, but where a cycle closes.
     pub(super) order: Vec<NodeId>,
     /// The nodes in use, each after those that it applies to the same value.
@@ -34,28 +34,28 @@ pub(super) struct Facts {
 }
 
 impl std::ops::Index<NodeId> for Facts {
-    type Output = Fact;
-    fn index(&self, id: NodeId) -> &Fact {
+    type Output = NodeFacts;
+    fn index(&self, id: NodeId) -> &NodeFacts {
         &self.facts[id.0]
     }
 }
 
-pub(super) fn edges(node: &Node) -> impl Iterator<Item = NodeId> + '_ {
+pub(super) fn edges(node: &SchemaNode) -> impl Iterator<Item = NodeId> + '_ {
     node.in_place().chain(node.inside())
 }
 
 /// The schemas that are tested before they are applied, or only tested.
-pub(super) fn tested(node: &Node) -> impl Iterator<Item = NodeId> + '_ {
+pub(super) fn tested(node: &SchemaNode) -> impl Iterator<Item = NodeId> + '_ {
     let single = [node.not, node.conditional.map(|c| c.condition), node.contains.map(|c| c.schema)];
     node.any_of.iter().chain(&node.one_of).copied().chain(single.into_iter().flatten())
 }
 
-pub(super) fn collects(node: &Node) -> bool {
+pub(super) fn collects(node: &SchemaNode) -> bool {
     node.unevaluated_items.is_some() || node.unevaluated_properties.is_some()
 }
 
 /// The values that `const`, or else `enum`, lists.
-pub(super) fn listed(node: &Node) -> Option<&[String]> {
+pub(super) fn listed(node: &SchemaNode) -> Option<&[String]> {
     node.constant.as_ref().map(std::slice::from_ref).or(node.choices.as_deref())
 }
 
@@ -73,7 +73,7 @@ pub(super) fn type_of(json: &str) -> Types {
 
 /// The types of value that the node's own keywords, `type`, `const` and `enum` aside, ask
 /// something of.
-pub(super) fn constrained(node: &Node) -> Types {
+pub(super) fn constrained(node: &SchemaNode) -> Types {
     let number = node.minimum.is_some() || node.maximum.is_some() || node.multiple_of.is_some();
     let string = node.min_length > 0
         || node.max_length.or(node.max_bytes).is_some()
@@ -107,7 +107,7 @@ pub(super) fn constrained(node: &Node) -> Types {
 fn post_order<'g, I: Iterator<Item = NodeId>>(
     graph: &'g Graph,
     roots: &[NodeId],
-    edges: impl Fn(&'g Node) -> I,
+    edges: impl Fn(&'g SchemaNode) -> I,
     mut on_cycle: impl FnMut(NodeId),
 ) -> Vec<NodeId> {
     let mut finished: Vec<Option<bool>> = vec![None; graph.nodes.len()];
@@ -133,9 +133,9 @@ fn post_order<'g, I: Iterator<Item = NodeId>>(
 
 impl Facts {
     pub(super) fn new(graph: &Graph, roots: &[NodeId]) -> Self {
-        let mut facts = vec![Fact::default(); graph.nodes.len()];
+        let mut facts = vec![NodeFacts::default(); graph.nodes.len()];
         let order = post_order(graph, roots, edges, |id| facts[id.0].closes_cycle = true);
-        let in_place_order = post_order(graph, &order, Node::in_place, drop);
+        let in_place_order = post_order(graph, &order, SchemaNode::in_place, drop);
         roots.iter().for_each(|root| facts[root.0].uses += 1);
         for &id in &order {
             let node = &graph[id];
@@ -176,13 +176,14 @@ impl Facts {
         let has_structure = !is_open || node.all_of.iter().any(|&part| self[part].has_structure);
         let parts = node.all_of.iter().map(|&part| self[part].unreadable);
         let unreadable = parts.fold(node.unreadable.0, |a, b| a | b);
-        self.facts[id.0] = Fact { admits, unreadable, is_free_form, has_structure, ..self[id] };
+        self.facts[id.0] =
+            NodeFacts { admits, unreadable, is_free_form, has_structure, ..self[id] };
     }
 
     /// Work can only multiply below a *fork*, a node that may apply two schemas to one value or one
     /// schema twice. There, it multiplies at a shared node, and at a tested one that tests in turn.
     fn choose_remembered(&mut self, graph: &Graph) {
-        let is_fork = |node: &Node| {
+        let is_fork = |node: &SchemaNode| {
             let routes = node.in_place().count() + usize::from(node.inside().next().is_some());
             routes > 1
                 || tested(node).next().is_some()

@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use crate::policy::{Field, Segment};
+use crate::policy::{FieldPolicy, Segment};
 use crate::schema::{Graph, NodeId};
 
 /// What the policy says of one value and of those inside it.
@@ -32,7 +32,7 @@ impl<'a> FormatSetting<'a> {
 }
 
 /// `graph`, with the formats that hold under the tool's setting and those of its `fields`.
-pub(super) fn apply<'a>(mut graph: Graph, asserts: bool, fields: &'a [Field]) -> Graph {
+pub(super) fn apply<'a>(mut graph: Graph, asserts: bool, fields: &'a [FieldPolicy]) -> Graph {
     let inner: Vec<_> =
         fields.iter().filter_map(|field| Some((&*field.path, field.formats?))).collect();
     if inner.iter().all(|(_, of_field)| *of_field == asserts) {

@@ -1,8 +1,8 @@
 //! The places where the core applies a guard, or looks out for JSON text in a string.
 
-use super::recursion::{Automaton, Recursion};
+use super::recursion::{PathAutomaton, Recursion};
 use crate::field_path::GuardSegment;
-use crate::guard::Guard;
+use crate::guard::FieldGuard;
 use crate::policy::{BoundPolicy, Segment};
 use crate::schema::{SchemaError, Shape, Types};
 
@@ -11,9 +11,9 @@ pub(super) struct GuardedPath<'a> {
     /// For the root and each step, the containers that a string there must not spell.
     pub(super) types: Vec<Types>,
     /// None where a `deny` rule or a lookup reads, and no guard applies.
-    pub(super) guard: Option<&'a Guard>,
+    pub(super) guard: Option<&'a FieldGuard>,
     /// The same path with its repeats, if a model on it is recursive.
-    pub(super) automaton: Option<Automaton>,
+    pub(super) automaton: Option<PathAutomaton>,
 }
 
 /// The shapes from the root down to the end of `path`, as far as the schema knows them.

@@ -4,13 +4,13 @@ use argwall_core::image::keys::{KeyDigest, MOST_PROBES};
 use argwall_core::image::layout::{Ref, U32, U64};
 use argwall_core::image::plan::{KeyEntry, KeyTable, SpeltKey};
 
-use super::writer::Writer;
+use super::writer::ImageWriter;
 
 /// Multipliers tried in search of one that gives every key its own slot.
 const ATTEMPTS: u64 = 24;
 
 #[derive(Default)]
-pub(super) struct Key<'a> {
+pub(super) struct PlannedKey<'a> {
     pub(super) name: &'a str,
     pub(super) bit: u64,
     pub(super) faults: u64,
@@ -18,11 +18,11 @@ pub(super) struct Key<'a> {
     pub(super) is_tallied: bool,
 }
 
-fn digest(key: &Key<'_>) -> KeyDigest {
+fn digest(key: &PlannedKey<'_>) -> KeyDigest {
     KeyDigest::new(key.name.as_bytes())
 }
 
-fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
+fn entry(writer: &mut ImageWriter, key: &PlannedKey<'_>) -> KeyEntry {
     KeyEntry {
         head: U64::new(digest(key).head),
         tail: U64::new(digest(key).tail),
@@ -37,7 +37,7 @@ fn entry(writer: &mut Writer, key: &Key<'_>) -> KeyEntry {
 }
 
 /// The entry of a member, before the one at `next`.
-pub(super) fn spelt(writer: &mut Writer, key: &Key<'_>, next: Ref) -> SpeltKey {
+pub(super) fn spelt(writer: &mut ImageWriter, key: &PlannedKey<'_>, next: Ref) -> SpeltKey {
     let entry = KeyEntry { next, ..entry(writer, key) };
     let mut spelt = SpeltKey { entry, length: SpeltKey::UNSPELT, ..SpeltKey::default() };
     let needs_escapes = key.name.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
@@ -65,7 +65,7 @@ fn place(keys: &[KeyDigest], multiplier: u64, bits: u32, slots: &mut Vec<usize>)
 }
 
 /// `None` if the keys are too much alike to be told apart by their ends.
-pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
+pub(super) fn table(writer: &mut ImageWriter, keys: &[PlannedKey<'_>]) -> Option<KeyTable> {
     let write = |key| {
         let entry = entry(writer, key);
         writer.record(entry)
@@ -76,7 +76,10 @@ pub(super) fn table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<KeyTable> {
 
 /// The table of an object's members, which are in the order that they are likely to be sent, and the
 /// entry of the first.
-pub(super) fn member_table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<(KeyTable, Ref)> {
+pub(super) fn member_table(
+    writer: &mut ImageWriter,
+    keys: &[PlannedKey<'_>],
+) -> Option<(KeyTable, Ref)> {
     let (mut entries, mut next) = (vec![Ref::NONE; keys.len()], Ref::NONE);
     for (key, entry) in keys.iter().zip(&mut entries).rev() {
         let spelt = spelt(writer, key, next);
@@ -86,7 +89,11 @@ pub(super) fn member_table(writer: &mut Writer, keys: &[Key<'_>]) -> Option<(Key
     Some((table_of(writer, keys, &entries)?, next))
 }
 
-fn table_of(writer: &mut Writer, keys: &[Key<'_>], entries: &[Ref]) -> Option<KeyTable> {
+fn table_of(
+    writer: &mut ImageWriter,
+    keys: &[PlannedKey<'_>],
+    entries: &[Ref],
+) -> Option<KeyTable> {
     let digests: Vec<KeyDigest> = keys.iter().map(digest).collect();
     let bits = (4 * keys.len()).next_power_of_two().trailing_zeros().max(1);
     let (mut slots, mut best) = (Vec::new(), None);
@@ -115,8 +122,10 @@ fn table_of(writer: &mut Writer, keys: &[Key<'_>], entries: &[Ref]) -> Option<Ke
 }
 
 /// The table in which a tool is found by its name. With none, the core searches the directory.
-pub(super) fn of_tools(writer: &mut Writer, directory: &[(&str, Ref)]) -> Ref {
-    let keys: Vec<_> =
-        directory.iter().map(|&(name, operand)| Key { name, operand, ..Key::default() }).collect();
+pub(super) fn of_tools(writer: &mut ImageWriter, directory: &[(&str, Ref)]) -> Ref {
+    let keys: Vec<_> = directory
+        .iter()
+        .map(|&(name, operand)| PlannedKey { name, operand, ..PlannedKey::default() })
+        .collect();
     table(writer, &keys).map_or(Ref::NONE, |table| writer.record(table))
 }

@@ -45,7 +45,7 @@ use crate::adapter::{self, Adapted};
 use crate::catalog::ToolEntry;
 use crate::policy::{BoundPolicy, Misfit, Mode, UnknownTool, Usage};
 use crate::schema::{
-    self, Graph, Node, NodeId, Note, NoteKind, ReadOptions, Resources, SchemaError, Types,
+    self, Graph, NodeId, Note, NoteKind, ReadOptions, Resources, SchemaError, SchemaNode, Types,
 };
 use crate::{CompileError, Mistake, Policy, listing};
 pub use converted::{ConvertedCheck, ConvertedKey};
@@ -57,7 +57,7 @@ use patterns::Patterns;
 use record::ToolSettings;
 use tool_schemas::ToolSchemas;
 pub use unread::UnreadText;
-use writer::Writer;
+use writer::ImageWriter;
 
 /// The bits whose conditions hold.
 fn bits<T: BitOr<Output = T> + Default, const N: usize>(flags: [(bool, T); N]) -> T {
@@ -129,14 +129,14 @@ const MOST_FAULTS: usize = 16;
 struct Compiler<'a> {
     policy: &'a Policy,
     options: &'a Options,
-    writer: Writer,
+    writer: ImageWriter,
     patterns: Patterns,
     usage: Usage,
     device: Option<&'a mut Device>,
 }
 
 /// A mistake in a tool's own schemas, or else in the policy, which is isolated only for a server.
-enum Failure {
+enum ToolMistake {
     Tool(CompileError),
     Policy(CompileError),
 }
@@ -171,7 +171,7 @@ fn compile_for(
     let mut compiler = Compiler {
         policy,
         options,
-        writer: Writer::new(),
+        writer: ImageWriter::new(),
         patterns: Patterns::default(),
         usage: Usage::default(),
         device,
@@ -194,10 +194,10 @@ fn compile_for(
                 mistakes.extend(error);
             }
         }
-        if compiler.writer.len() > Writer::MOST_BYTES {
+        if compiler.writer.len() > ImageWriter::MOST_BYTES {
             return Err(CompileError::new(format!(
                 "the image is over {} bytes",
-                Writer::MOST_BYTES
+                ImageWriter::MOST_BYTES
             )));
         }
     }
@@ -248,7 +248,7 @@ impl Compiler<'_> {
         };
         let (mut converted, mut unread_texts) = (None, Vec::new());
         let written = self.working_tool(&mut schemas, &mut converted, &mut unread_texts);
-        let is_misfit = matches!(written, Err(Failure::Policy(_)));
+        let is_misfit = matches!(written, Err(ToolMistake::Policy(_)));
         // A tool that can never be called does not need its schema.
         let is_isolated = match is_misfit {
             true => self.policy.is_for_server(),
@@ -260,10 +260,10 @@ impl Compiler<'_> {
         };
         let ((place, StepBounds { structure, allowance }), bound, fault) = match written {
             Ok((written, bound)) => (written, bound, None),
-            Err(Failure::Tool(fault) | Failure::Policy(fault)) if is_isolated => {
+            Err(ToolMistake::Tool(fault) | ToolMistake::Policy(fault)) if is_isolated => {
                 self.usage.unbound(&entry.name);
                 let nothing = Graph {
-                    nodes: vec![Node { types: Types::NONE, ..Node::default() }],
+                    nodes: vec![SchemaNode { types: Types::NONE, ..SchemaNode::default() }],
                     root: NodeId(0),
                 };
                 let bound = BoundPolicy::default();
@@ -277,7 +277,7 @@ impl Compiler<'_> {
                         .map_err(|_| fault.clone())?;
                 (written, bound, Some(fault))
             }
-            Err(Failure::Tool(error) | Failure::Policy(error)) => return Err(error),
+            Err(ToolMistake::Tool(error) | ToolMistake::Policy(error)) => return Err(error),
         };
         let cost = Cost {
             image_bytes: self.writer.len() - start,
@@ -314,24 +314,24 @@ impl Compiler<'_> {
         schemas: &mut ToolSchemas<'_>,
         second_check: &mut Option<ConvertedCheck>,
         unread_texts: &mut Vec<UnreadText>,
-    ) -> Result<(WrittenTool, BoundPolicy), Failure> {
+    ) -> Result<(WrittenTool, BoundPolicy), ToolMistake> {
         let (entry, policy) = (schemas.entry, schemas.policy);
         let fault = |error: SchemaError| {
-            Failure::Tool(CompileError::in_tool(&entry.name, &error.place, error.message))
+            ToolMistake::Tool(CompileError::in_tool(&entry.name, &error.place, error.message))
         };
         if let Some(fault) = &policy.fault {
-            return Err(Failure::Policy(fault.clone()));
+            return Err(ToolMistake::Policy(fault.clone()));
         }
         if entry.is_ambiguous {
             let cause = "it is listed more than once, with different schemas";
-            return Err(Failure::Tool(CompileError::in_tool(&entry.name, "", cause)));
+            return Err(ToolMistake::Tool(CompileError::in_tool(&entry.name, "", cause)));
         }
         let graph = schemas.input(&mut self.patterns).map_err(fault)?;
         let listed_names = adapter::without_aliases(&graph);
         let has_model = schemas.adapted.has_model;
         let converts = has_model && !schemas.adapted.is_plain;
         let bound = policy.bind_with(&listed_names, converts, &mut self.usage);
-        let mut bound = bound.map_err(Failure::Policy)?;
+        let mut bound = bound.map_err(ToolMistake::Policy)?;
         *unread_texts = unread::texts(&graph, policy, &bound);
         let key = converted::key_of(policy, &bound).filter(|_| converts);
         bound.is_checked_again = has_model && (key.is_some() || converted::is_needed(&bound));
@@ -403,7 +403,7 @@ pub fn compile_schema(
     options: &ReadOptions<'_>,
     limits: Limits,
 ) -> Result<(Vec<u8>, Cost), CompileError> {
-    let mut writer = Writer::new();
+    let mut writer = ImageWriter::new();
     let settings = ToolSettings { one_pass: true, ..ToolSettings::plain("", limits) };
     let written = schema::read(text, options).and_then(|graph| {
         tool::write(&mut writer, &mut Patterns::default(), graph, &settings, None)

@@ -8,7 +8,7 @@ use super::facts::{Facts, collects, edges, type_of};
 use super::patterns::Patterns;
 use super::prepare::Prepared;
 use super::writer::count;
-use crate::schema::{Node, Types};
+use crate::schema::{SchemaNode, Types};
 
 /// The modes in which one node can meet one value, collections aside.
 pub(super) const MODES: u64 = 5;
@@ -16,7 +16,7 @@ pub(super) const MODES: u64 = 5;
 const MOST_TEXT_LEVELS: u64 = 4;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Memory {
+pub(super) struct MemoryNeeds {
     pub(super) frames: u64,
     pub(super) frames_per_level: u64,
     pub(super) remembered: u64,
@@ -42,19 +42,19 @@ fn escaped_bytes(json: &str) -> u64 {
     if json.contains('\\') { json.len() as u64 } else { 0 }
 }
 
-pub(super) fn container_constants(node: &Node) -> impl Iterator<Item = &String> {
+pub(super) fn container_constants(node: &SchemaNode) -> impl Iterator<Item = &String> {
     node.constant
         .iter()
         .chain(node.choices.iter().flatten())
         .filter(|json| type_of(json).meets(Types::ARRAY | Types::OBJECT))
 }
 
-impl Memory {
+impl MemoryNeeds {
     pub(super) fn of(prepared: &Prepared, facts: &Facts, patterns: &Patterns) -> Self {
         let (graph, mut memory) = (&prepared.graph, Self::default());
         // A collection applies its node again, inside that node's own frame.
         let frames =
-            |node: &Node| u64::from(edges(node).next().is_some()) + u64::from(collects(node));
+            |node: &SchemaNode| u64::from(edges(node).next().is_some()) + u64::from(collects(node));
         let mut longest = vec![(0, 0); graph.nodes.len()];
         for &id in &facts.in_place_order {
             let node = &graph[id];
@@ -98,7 +98,7 @@ impl Memory {
         memory
     }
 
-    fn add(&mut self, node: &Node, patterns: &Patterns) {
+    fn add(&mut self, node: &SchemaNode, patterns: &Patterns) {
         for json in container_constants(node) {
             self.spare_tokens = self.spare_tokens.max(value_count(json));
             self.arena.fixed = self.arena.fixed.max(escaped_bytes(json));

@@ -11,11 +11,11 @@ use foldhash::{HashMap, HashSet};
 use super::descriptions::{self, Descriptions};
 use super::facts::{Facts, listed, type_of};
 use super::patterns::Patterns;
-use super::prepare::{Origin, Prepared};
+use super::prepare::{NodeOrigin, Prepared};
 use super::tags;
-use super::writer::{Writer, count};
+use super::writer::{ImageWriter, count};
 use crate::pattern;
-use crate::schema::{Node, NodeId, SchemaError, Types};
+use crate::schema::{NodeId, SchemaError, SchemaNode, Types};
 use crate::{Document, format};
 
 /// The work that finding tags, and resolving required names, may each take for one schema.
@@ -24,7 +24,7 @@ const OPTIONAL_EFFORT: usize = 4_000_000;
 pub(super) struct Nodes<'a> {
     pub(super) prepared: &'a Prepared,
     pub(super) facts: &'a Facts,
-    pub(super) writer: &'a mut Writer,
+    pub(super) writer: &'a mut ImageWriter,
     pub(super) patterns: &'a mut Patterns,
     /// The assertions of each node, which the one-pass check reuses.
     pub(super) assertions: Vec<Vec<Keyword>>,
@@ -58,7 +58,7 @@ impl<'a> Nodes<'a> {
     pub(super) fn unwritten(
         prepared: &'a Prepared,
         facts: &'a Facts,
-        writer: &'a mut Writer,
+        writer: &'a mut ImageWriter,
         patterns: &'a mut Patterns,
     ) -> Self {
         let size = prepared.graph.nodes.len();
@@ -81,7 +81,7 @@ impl<'a> Nodes<'a> {
     pub(super) fn write(
         prepared: &'a Prepared,
         facts: &'a Facts,
-        writer: &'a mut Writer,
+        writer: &'a mut ImageWriter,
         patterns: &'a mut Patterns,
     ) -> Result<Self, SchemaError> {
         let mut nodes = Self::unwritten(prepared, facts, writer, patterns);
@@ -151,7 +151,7 @@ impl<'a> Nodes<'a> {
         Ok(written)
     }
 
-    fn pattern(&mut self, source: &str, node: &Node) -> Result<Ref, SchemaError> {
+    fn pattern(&mut self, source: &str, node: &SchemaNode) -> Result<Ref, SchemaError> {
         let compiled = self.patterns.compile(node, source, &mut self.pattern_effort)?;
         self.writer.features |= if compiled.needs_matcher { feature::MATCHER } else { 0 };
         Ok(self.writer.joined(&[&compiled.program]))
@@ -181,7 +181,11 @@ impl<'a> Nodes<'a> {
         self.writer.record(choices)
     }
 
-    fn assertions(&mut self, id: NodeId, node: &'a Node) -> Result<Vec<Keyword>, SchemaError> {
+    fn assertions(
+        &mut self,
+        id: NodeId,
+        node: &'a SchemaNode,
+    ) -> Result<Vec<Keyword>, SchemaError> {
         let mut steps = Vec::new();
         let mut add = |assertion: Assertion, operand: Ref| {
             steps.push(Keyword { code: assertion as u8, operand })
@@ -227,7 +231,7 @@ impl<'a> Nodes<'a> {
             add(Assertion::Pattern, self.pattern(source, node)?);
         }
         if !node.required.is_empty() {
-            let is_dependency = self.prepared.origins[id.0] == Origin::Dependency;
+            let is_dependency = self.prepared.origins[id.0] == NodeOrigin::Dependency;
             let mut seen = HashSet::default();
             let distinct = node.required.iter().filter(|name| seen.insert(*name));
             let names: Vec<(&str, Ref)> =
@@ -285,7 +289,11 @@ impl<'a> Nodes<'a> {
         })
     }
 
-    fn applicators(&mut self, id: NodeId, node: &'a Node) -> Result<Vec<Keyword>, SchemaError> {
+    fn applicators(
+        &mut self,
+        id: NodeId,
+        node: &'a SchemaNode,
+    ) -> Result<Vec<Keyword>, SchemaError> {
         let mut steps = Vec::new();
         let mut add = |applicator: Applicator, operand: Ref| {
             steps.push(Keyword { code: applicator as u8, operand })
@@ -355,7 +363,7 @@ impl<'a> Nodes<'a> {
         Ok(steps)
     }
 
-    fn members(&mut self, id: NodeId, node: &Node) -> Result<Ref, SchemaError> {
+    fn members(&mut self, id: NodeId, node: &SchemaNode) -> Result<Ref, SchemaError> {
         let properties: Vec<(&str, Ref)> = node
             .properties
             .iter()
@@ -371,7 +379,7 @@ impl<'a> Nodes<'a> {
         let members = layout::Members {
             properties: self.writer.names(&properties),
             patterns: self.writer.list(&patterns),
-            declares: (self.prepared.origins[id.0] != Origin::Policy).into(),
+            declares: (self.prepared.origins[id.0] != NodeOrigin::Policy).into(),
             additional: self.maybe(node.additional_properties),
             pattern_keys: if patterns.is_empty() {
                 Ref::NONE
@@ -392,7 +400,7 @@ impl<'a> Nodes<'a> {
         } else {
             branch_flag::OPENS_OBJECT | branch_flag::OPENS_ALL_INSIDE
         };
-        let counts = self.prepared.origins[holder.0] != Origin::Policy;
+        let counts = self.prepared.origins[holder.0] != NodeOrigin::Policy;
         let has_others =
             branches.iter().filter(|&&id| self.facts[id].admits != Types::NULL).count() > 1;
         // Names choose among the branches that are left once a tag has had its say.

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::descriptions;
 use super::facts::{listed, type_of};
 use super::prepare::Prepared;
-use crate::schema::{Bound, Node, NodeId, Shape, Types};
+use crate::schema::{NodeId, RangeEnd, SchemaNode, Shape, Types};
 
 const PLAIN: &str = r"-?(?:0|[1-9]\d*)(?:\.\d+)?";
 const WORD: &str = r"\P{N}*";
@@ -58,12 +58,13 @@ pub(super) fn judge_as_numbers(
 /// `parts` are `holder` and all that it applies to the same value.
 fn judge_one_value(prepared: &mut Prepared, holder: NodeId, parts: &[NodeId]) {
     let nodes = || parts.iter().map(|&part| &prepared.graph[part]);
-    let has_bounds = |node: &Node| {
+    let has_bounds = |node: &SchemaNode| {
         node.minimum.is_some() || node.maximum.is_some() || node.multiple_of.is_some()
     };
-    let negates =
-        |node: &Node| node.not.is_some() || node.conditional.is_some() || !node.one_of.is_empty();
-    let lists_number = |node: &Node| {
+    let negates = |node: &SchemaNode| {
+        node.not.is_some() || node.conditional.is_some() || !node.one_of.is_empty()
+    };
+    let lists_number = |node: &SchemaNode| {
         listed(node).unwrap_or_default().iter().any(|json| type_of(json) == Types::NUMBER)
     };
     // A string is never among listed numbers, which is the unsafe answer under a negation.
@@ -81,7 +82,7 @@ fn judge_one_value(prepared: &mut Prepared, holder: NodeId, parts: &[NodeId]) {
         return prepared.add_pattern(holder, pattern, "a number without quotes".into());
     };
     let own = outside.iter().position(|(part, _)| *part == holder).map(|at| outside.remove(at).1);
-    let wording = |node: &Node| {
+    let wording = |node: &SchemaNode| {
         format!("{} (in a string, as plain digits)", descriptions::number(node, Types::NUMBER))
     };
     for (part, outside) in outside {
@@ -93,7 +94,7 @@ fn judge_one_value(prepared: &mut Prepared, holder: NodeId, parts: &[NodeId]) {
 }
 
 /// A pattern for the plain decimals that `node` refuses, if there is a small one.
-fn out_of_bounds(node: &Node) -> Option<String> {
+fn out_of_bounds(node: &SchemaNode) -> Option<String> {
     let mut forms = Vec::new();
     for (bound, outward) in [(&node.maximum, ""), (&node.minimum, "-")] {
         if let Some(bound) = bound {
@@ -110,7 +111,7 @@ fn out_of_bounds(node: &Node) -> Option<String> {
 }
 
 /// The forms of a number past `bound`. `outward` is the sign of the numbers far past it.
-fn beyond(bound: &Bound, outward: &str) -> Option<Vec<String>> {
+fn beyond(bound: &RangeEnd, outward: &str) -> Option<Vec<String>> {
     let digits = Digits::of(&bound.number)?;
     let is_zero = digits.whole == "0" && digits.fraction.is_empty();
     let sign = if is_zero {

@@ -2,11 +2,11 @@
 
 use argwall_core::image::layout::{self, Ref, U16, U32, feature};
 
-use super::recursion::{Automaton, AutomatonState};
-use super::writer::Writer;
+use super::recursion::{AutomatonState, PathAutomaton};
+use super::writer::ImageWriter;
 use crate::field_path::{GuardSegment, Segment};
 
-fn segment(writer: &mut Writer, step: &GuardSegment) -> layout::Segment {
+fn segment(writer: &mut ImageWriter, step: &GuardSegment) -> layout::Segment {
     let (name, index) = match step {
         GuardSegment::Written(Segment::Name(name)) => (writer.text(name), layout::ANY_CHILD),
         // JavaScript reads `a[0]` of an object too.
@@ -18,21 +18,21 @@ fn segment(writer: &mut Writer, step: &GuardSegment) -> layout::Segment {
 }
 
 pub(super) fn segments(
-    writer: &mut Writer,
+    writer: &mut ImageWriter,
     segments: impl IntoIterator<Item = GuardSegment>,
 ) -> Ref {
     let segments: Vec<_> = segments.into_iter().map(|step| segment(writer, &step)).collect();
     writer.list(&segments)
 }
 
-pub(super) fn path(writer: &mut Writer, path: &[Segment]) -> Ref {
+pub(super) fn path(writer: &mut ImageWriter, path: &[Segment]) -> Ref {
     segments(writer, path.iter().cloned().map(GuardSegment::Written))
 }
 
 /// `left` gives [`layout::PathState::left`], from a state's position and the state.
 pub(super) fn recursive(
-    writer: &mut Writer,
-    automaton: &Automaton,
+    writer: &mut ImageWriter,
+    automaton: &PathAutomaton,
     left: impl Fn(usize, &AutomatonState) -> usize,
 ) -> Ref {
     let mut states = Vec::new();

@@ -4,20 +4,20 @@ use argwall_core::Budget;
 use foldhash::HashMap;
 
 use crate::pattern::{self, Pattern, PatternError, PatternSyntax};
-use crate::schema::{Graph, Node, Note, NoteKind, SchemaError, Types};
+use crate::schema::{Graph, Note, NoteKind, SchemaError, SchemaNode, Types};
 
 #[derive(Default)]
 pub(super) struct Patterns(HashMap<PatternSyntax, HashMap<String, Pattern>>);
 
 impl Patterns {
     /// One of the patterns of `node`, which has been compiled.
-    pub(super) fn of(&self, node: &Node, source: &str) -> &Pattern {
+    pub(super) fn of(&self, node: &SchemaNode, source: &str) -> &Pattern {
         &self.0[&node.pattern_syntax][source]
     }
 
     fn try_compile(
         &mut self,
-        node: &Node,
+        node: &SchemaNode,
         source: &str,
         effort: &mut Budget,
     ) -> Result<&Pattern, PatternError> {
@@ -34,7 +34,7 @@ impl Patterns {
     /// Compiles one of the patterns of `node`, unless that has been done.
     pub(super) fn compile(
         &mut self,
-        node: &Node,
+        node: &SchemaNode,
         source: &str,
         effort: &mut Budget,
     ) -> Result<&Pattern, SchemaError> {
@@ -83,7 +83,7 @@ fn shown(source: &str) -> String {
     crate::error::printable(&super::descriptions::cut(source, 80))
 }
 
-fn unusable(node: &Node, source: &str, error: &PatternError) -> SchemaError {
+fn unusable(node: &SchemaNode, source: &str, error: &PatternError) -> SchemaError {
     let message = format!("cannot use the pattern `{}`: {error}", shown(source));
     SchemaError { place: node.place.clone(), message }
 }

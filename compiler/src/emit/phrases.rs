@@ -10,7 +10,7 @@ const SHORTEST: usize = 4;
 const MOST_TRIES: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Phrases {
+pub(super) struct PhraseWriter {
     /// Where each run of the shortest length starts, up to `indexed`.
     starts: HashMap<[u8; SHORTEST], Vec<usize>>,
     indexed: usize,
@@ -18,7 +18,7 @@ pub(super) struct Phrases {
     known: HashMap<String, Vec<u8>>,
 }
 
-impl Phrases {
+impl PhraseWriter {
     pub(super) fn shorten(&mut self, text: &str, image: &[u8]) -> Vec<u8> {
         if let Some(known) = self.known.get(text) {
             return known.clone();

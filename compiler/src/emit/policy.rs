@@ -7,17 +7,17 @@ use argwall_core::{Limits, Linear};
 use super::cost::{Steps, Unbounded, fixed, per_byte, per_value};
 use super::descriptions::one_line;
 use super::guarded::GuardedPath;
-use super::needs::Memory;
+use super::needs::MemoryNeeds;
 use super::nodes::Nodes;
 use super::paths::{self, path, segments};
-use super::recursion::{Automaton, AutomatonState};
+use super::recursion::{AutomatonState, PathAutomaton};
 use super::rules::{self, LONGEST_TEXT, WrittenRules};
-use super::watched::{Holders, Watched};
-use super::writer::{Writer, count};
+use super::watched::{Holders, WatchedField};
+use super::writer::{ImageWriter, count};
 use crate::field_path::GuardSegment;
-use crate::guard::Guard;
+use crate::guard::FieldGuard;
 use crate::policy::{
-    BoundPolicy, Field, Mode, Rate, Repairs, RuleMode, Segment, ToolPolicy, UnknownFields,
+    BoundPolicy, FieldPolicy, Mode, Rate, Repairs, RuleMode, Segment, ToolPolicy, UnknownFields,
 };
 use crate::schema::Types;
 
@@ -43,7 +43,7 @@ pub(super) fn mode_flags(policy: &ToolPolicy, bound: &BoundPolicy) -> u16 {
     ])
 }
 
-fn rates(writer: &mut Writer, rates: &[Rate]) -> Ref {
+fn rates(writer: &mut ImageWriter, rates: &[Rate]) -> Ref {
     writer.list(&rates.iter().map(|one| rate(Some(*one))).collect::<Vec<_>>())
 }
 
@@ -54,12 +54,12 @@ pub(super) fn rate(rate: Option<Rate>) -> layout::Rate {
     })
 }
 
-fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
+fn field(writer: &mut ImageWriter, field: &FieldPolicy) -> Option<layout::Field> {
     let flags = super::bits([
         (field.repair.is_some(), field_flag::SETS_REPAIR),
         (field.unknown_fields == Some(UnknownFields::Allow), field_flag::ALLOWS_UNKNOWN),
         (field.unknown_fields == Some(UnknownFields::Refuse), field_flag::REFUSES_UNKNOWN),
-        (field.guards.iter().any(|guard| matches!(guard, Guard::Url { .. })), field_flag::URL),
+        (field.guards.iter().any(|guard| matches!(guard, FieldGuard::Url { .. })), field_flag::URL),
     ]);
     (flags != 0 || field.hint.is_some()).then(|| layout::Field {
         path: path(writer, &field.path),
@@ -72,7 +72,7 @@ fn field(writer: &mut Writer, field: &Field) -> Option<layout::Field> {
     })
 }
 
-fn guard_record(writer: &mut Writer, place: &GuardedPath<'_>) -> layout::GuardRecord {
+fn guard_record(writer: &mut ImageWriter, place: &GuardedPath<'_>) -> layout::GuardRecord {
     let GuardedPath { path, types, guard, automaton } = place;
     let (path, types): (Ref, Vec<Types>) = match automaton {
         None => (segments(writer, path.iter().cloned()), types.clone()),
@@ -96,12 +96,12 @@ fn guard_record(writer: &mut Writer, place: &GuardedPath<'_>) -> layout::GuardRe
 
 /// Where the policy looks into the arguments, once the schema has passed them.
 #[derive(Default)]
-pub(super) struct Reads<'a> {
+pub(super) struct PolicyReads<'a> {
     pub(super) guarded: &'a [GuardedPath<'a>],
-    pub(super) watched: Vec<Watched<'a>>,
+    pub(super) watched: Vec<WatchedField<'a>>,
 }
 
-impl Reads<'_> {
+impl PolicyReads<'_> {
     pub(super) fn is_recursive(&self) -> bool {
         self.watched.iter().any(|watched| matches!(watched.holders, Holders::Recursive(_)))
             || self.guarded.iter().any(|place| place.automaton.is_some())
@@ -112,7 +112,7 @@ pub(super) fn write(
     nodes: &mut Nodes<'_>,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-    reads: &Reads<'_>,
+    reads: &PolicyReads<'_>,
     is_enforcing: bool,
 ) -> Ref {
     let added: Vec<_> = (nodes.prepared.added.iter())
@@ -166,7 +166,7 @@ pub(super) fn write(
 
 /// Adds the room that rules and rewritten paths need. `longest_default` is in bytes.
 pub(super) fn add_memory(
-    memory: &mut Memory,
+    memory: &mut MemoryNeeds,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
     longest_default: u64,
@@ -190,7 +190,7 @@ pub(super) fn add_memory(
 pub(super) fn steps(
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-    reads: &Reads<'_>,
+    reads: &PolicyReads<'_>,
     limits: &Limits,
 ) -> Result<Steps, Unbounded> {
     let mut total = per_value(LINK * (bound.ignored.len() as u64 + 8)) + fixed(8 * LINK);
@@ -206,9 +206,10 @@ pub(super) fn steps(
 }
 
 /// Applying the guards, and looking for keys that pass for watched ones.
-fn guard_steps(reads: &Reads<'_>) -> Steps {
-    let walk = |automaton: Option<&Automaton>| {
-        fixed(2 * ASSERT) + per_value(ASSERT * (2 + automaton.map_or(0, Automaton::widest) as u64))
+fn guard_steps(reads: &PolicyReads<'_>) -> Steps {
+    let walk = |automaton: Option<&PathAutomaton>| {
+        fixed(2 * ASSERT)
+            + per_value(ASSERT * (2 + automaton.map_or(0, PathAutomaton::widest) as u64))
     };
     let mut total = Steps::default();
     for watched in &reads.watched {
@@ -223,7 +224,7 @@ fn guard_steps(reads: &Reads<'_>) -> Steps {
         total += walk + per_value(PROBLEM) + per_byte(steps::PARSE_BYTE + steps::PARSE_VALUE);
         let Some(guard) = guard else { continue };
         let rewriting = fixed(guard.growth() as u64 * guard.cost().per_byte + LINK * (depth + 2));
-        let names = if matches!(guard, Guard::Path { .. }) {
+        let names = if matches!(guard, FieldGuard::Path { .. }) {
             argwall_core::guard::MAX_PATH + guard.growth() + 1
         } else {
             0
@@ -250,7 +251,7 @@ fn by_bytes(steps: Steps) -> Linear {
 }
 
 /// The most that the policy's parts take beyond the default budget, with no caller or record.
-pub(super) fn allowances(bound: &BoundPolicy, reads: &Reads<'_>) -> Steps {
+pub(super) fn allowances(bound: &BoundPolicy, reads: &PolicyReads<'_>) -> Steps {
     let rules = bound.rules.iter().map(|rule| {
         let most = rule.programs().map(|one| rules::allowed_steps(one, rules::is_isolated(rule)));
         Steps::from(most.fold(Linear::default(), Linear::max)) * rule.programs().count() as u64

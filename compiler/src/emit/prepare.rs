@@ -3,15 +3,15 @@
 use argwall_core::json::Decimal;
 use foldhash::HashMap;
 
-use super::recursion::Automaton;
+use super::recursion::PathAutomaton;
 use crate::field_path::GuardSegment;
 use crate::format;
 use crate::policy::Segment;
-use crate::schema::{Bound, Graph, Node, NodeId, Types};
+use crate::schema::{Graph, NodeId, RangeEnd, SchemaNode, Types};
 
 /// Where a node came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum NodeOrigin {
     Schema,
     /// It stands for one entry of `dependentRequired`.
     Dependency,
@@ -23,7 +23,7 @@ pub(super) enum Origin {
 #[derive(Clone)]
 pub(super) struct Prepared {
     pub(super) graph: Graph,
-    pub(super) origins: Vec<Origin>,
+    pub(super) origins: Vec<NodeOrigin>,
     /// The members that the policy requires, each with its schema and whether the tool declares it.
     pub(super) added: Vec<(String, NodeId, bool)>,
     /// The defaults that the core offers: for a node, the names and JSON texts.
@@ -34,9 +34,9 @@ pub(super) struct Prepared {
 
 impl Prepared {
     pub(super) fn new(mut graph: Graph) -> Self {
-        let mut origins = vec![Origin::Schema; graph.nodes.len()];
+        let mut origins = vec![NodeOrigin::Schema; graph.nodes.len()];
         super::unreadable::refuse_values_there(&mut graph);
-        origins.resize(graph.nodes.len(), Origin::Policy);
+        origins.resize(graph.nodes.len(), NodeOrigin::Policy);
         let mut prepared = Self {
             origins,
             graph,
@@ -48,7 +48,7 @@ impl Prepared {
         prepared
     }
 
-    fn push(&mut self, node: Node, origin: Origin) -> NodeId {
+    fn push(&mut self, node: SchemaNode, origin: NodeOrigin) -> NodeId {
         self.graph.nodes.push(node);
         self.origins.push(origin);
         NodeId(self.origins.len() - 1)
@@ -69,8 +69,10 @@ impl Prepared {
     fn merge_dependents(&mut self, id: NodeId) {
         let mut dependents = std::mem::take(&mut self.graph[id].dependent_schemas);
         for (name, required) in std::mem::take(&mut self.graph[id].dependent_required) {
-            dependents
-                .push((name, self.push(Node { required, ..Node::default() }, Origin::Dependency)));
+            dependents.push((
+                name,
+                self.push(SchemaNode { required, ..SchemaNode::default() }, NodeOrigin::Dependency),
+            ));
         }
         let mut positions = HashMap::<String, usize>::default();
         let mut merged: Vec<(String, NodeId)> = Vec::new();
@@ -79,7 +81,7 @@ impl Prepared {
             match merged.get_mut(position) {
                 Some((_, earlier)) => {
                     *earlier = self.push(
-                        Node { all_of: vec![*earlier, schema], ..Node::default() },
+                        SchemaNode { all_of: vec![*earlier, schema], ..SchemaNode::default() },
                         self.origins[id.0],
                     )
                 }
@@ -94,8 +96,8 @@ impl Prepared {
         let root = self.graph.root;
         if self.graph[root].types != Types::OBJECT {
             self.graph.root = self.push(
-                Node { types: Types::OBJECT, all_of: vec![root], ..Node::default() },
-                Origin::Policy,
+                SchemaNode { types: Types::OBJECT, all_of: vec![root], ..SchemaNode::default() },
+                NodeOrigin::Policy,
             );
         }
     }
@@ -105,7 +107,7 @@ impl Prepared {
         let first = self.graph.nodes.len();
         for mut node in schema.nodes.iter().cloned() {
             node.edges_mut().for_each(|edge| edge.0 += first);
-            self.push(node, Origin::Policy);
+            self.push(node, NodeOrigin::Policy);
         }
         self.simplify_from(first);
         NodeId(first + schema.root.0)
@@ -113,7 +115,10 @@ impl Prepared {
 
     /// Makes strings at `holder` match a pattern of the compiler's, which messages call `wording`.
     pub(super) fn add_pattern(&mut self, holder: NodeId, pattern: String, wording: String) {
-        let part = self.push(Node { pattern: Some(pattern), ..Node::default() }, Origin::Policy);
+        let part = self.push(
+            SchemaNode { pattern: Some(pattern), ..SchemaNode::default() },
+            NodeOrigin::Policy,
+        );
         self.graph[holder].all_of.push(part);
         self.wordings.insert(part, wording);
     }
@@ -122,17 +127,17 @@ impl Prepared {
     pub(super) fn apply_at(&mut self, path: &[Segment], schema: NodeId) -> NodeId {
         let (mut inner, mut holder) = (schema, None);
         for segment in path.iter().rev() {
-            let mut outer = Node::default();
+            let mut outer = SchemaNode::default();
             match segment {
                 Segment::Name(name) => outer.properties.push((name.clone(), inner)),
                 Segment::Any => outer.items = Some(inner),
                 Segment::Index(index) => {
                     outer.prefix_items =
-                        vec![self.push(Node::default(), Origin::Policy); *index as usize];
+                        vec![self.push(SchemaNode::default(), NodeOrigin::Policy); *index as usize];
                     outer.prefix_items.push(inner);
                 }
             }
-            inner = self.push(outer, Origin::Policy);
+            inner = self.push(outer, NodeOrigin::Policy);
             holder.get_or_insert(inner);
         }
         self.apply_to_arguments(inner);
@@ -142,15 +147,17 @@ impl Prepared {
     /// The same for a path with repeats, which has several containers.
     pub(super) fn apply_recursively(
         &mut self,
-        automaton: &Automaton,
+        automaton: &PathAutomaton,
         schema: NodeId,
     ) -> Vec<NodeId> {
-        let anything = self.push(Node::default(), Origin::Policy);
+        let anything = self.push(SchemaNode::default(), NodeOrigin::Policy);
         let of_state = |position: usize| NodeId(anything.0 + 1 + position);
         let mut holders = Vec::new();
         for (position, state) in automaton.states.iter().enumerate() {
-            let mut node =
-                Node { all_of: Vec::from_iter(state.is_end.then_some(schema)), ..Node::default() };
+            let mut node = SchemaNode {
+                all_of: Vec::from_iter(state.is_end.then_some(schema)),
+                ..SchemaNode::default()
+            };
             // From the widest, which fills the gaps between indexes.
             for (step, target) in state.transitions.iter().rev() {
                 let inner = match &automaton.states[*target] {
@@ -173,7 +180,7 @@ impl Prepared {
             }
             let leads_to_end = state.transitions.iter().any(|(_, to)| automaton.states[*to].is_end);
             holders.extend(leads_to_end.then(|| of_state(position)));
-            self.push(node, Origin::Policy);
+            self.push(node, NodeOrigin::Policy);
         }
         self.apply_to_arguments(of_state(0));
         holders
@@ -182,11 +189,13 @@ impl Prepared {
     fn apply_to_arguments(&mut self, schema: NodeId) {
         // A new root, since a recursive schema applies the old one to inner values too.
         let root = self.graph.root;
-        if self.origins[root.0] == Origin::Policy {
+        if self.origins[root.0] == NodeOrigin::Policy {
             self.graph[root].all_of.push(schema);
         } else {
-            self.graph.root =
-                self.push(Node { all_of: vec![root, schema], ..Node::default() }, Origin::Policy);
+            self.graph.root = self.push(
+                SchemaNode { all_of: vec![root, schema], ..SchemaNode::default() },
+                NodeOrigin::Policy,
+            );
         }
     }
 
@@ -197,7 +206,7 @@ impl Prepared {
             .nodes
             .iter()
             .zip(&self.origins)
-            .filter(|(_, origin)| **origin == Origin::Policy);
+            .filter(|(_, origin)| **origin == NodeOrigin::Policy);
         let members = of_policy.flat_map(|(node, _)| &node.properties);
         let mut work: Vec<NodeId> =
             members.filter(|(name, _)| is_secret(name)).map(|(_, schema)| *schema).collect();
@@ -210,14 +219,14 @@ impl Prepared {
         }
     }
 
-    pub(super) fn add_member(&mut self, added: &crate::policy::Added, schema: Node) {
-        let node = self.push(schema, Origin::Policy);
+    pub(super) fn add_member(&mut self, added: &crate::policy::AddedField, schema: SchemaNode) {
+        let node = self.push(schema, NodeOrigin::Policy);
         self.added.push((added.name.clone(), node, added.declared));
     }
 
     /// Whether what the node allows must not be told. The tool's own schema is listed anyway.
     pub(super) fn is_confidential(&self, id: NodeId) -> bool {
-        self.graph[id].secret && self.origins[id.0] == Origin::Policy
+        self.graph[id].secret && self.origins[id.0] == NodeOrigin::Policy
     }
 
     /// Where evaluation starts.
@@ -230,24 +239,24 @@ impl Prepared {
         let node = &self.graph[id];
         let says = [node.additional_properties, node.property_names, node.unevaluated_properties];
         let opens = says.iter().any(Option::is_some) || !node.pattern_properties.is_empty();
-        let counts = self.origins[id.0] != Origin::Policy;
+        let counts = self.origins[id.0] != NodeOrigin::Policy;
         (counts && !node.properties.is_empty(), counts && opens)
     }
 }
 
-fn apply_integer_format(node: &mut Node) {
+fn apply_integer_format(node: &mut SchemaNode) {
     let Some((least, most)) = node.format.as_deref().and_then(format::integer_range) else {
         return;
     };
     // The greatest `uint128` is the one bound that `integer_range` cannot hold.
     let most =
         if (least, most) == (0, i128::MAX) { u128::MAX.to_string() } else { most.to_string() };
-    let tighten = |bound: &mut Option<Bound>, number: String, looser: std::cmp::Ordering| {
-        let is_looser = |old: &Bound| {
+    let tighten = |bound: &mut Option<RangeEnd>, number: String, looser: std::cmp::Ordering| {
+        let is_looser = |old: &RangeEnd| {
             Decimal::new(old.number.as_bytes()).cmp(&Decimal::new(number.as_bytes())) == looser
         };
         if bound.as_ref().is_none_or(is_looser) {
-            *bound = Some(Bound { number, exclusive: false });
+            *bound = Some(RangeEnd { number, exclusive: false });
         }
     };
     tighten(&mut node.minimum, least.to_string(), std::cmp::Ordering::Less);

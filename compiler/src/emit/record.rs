@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use argwall_core::Limits;
 use argwall_core::image::layout::{Ref, ToolRecord, U16, U32, U64, tool_flag};
 
-use super::needs::Memory;
-use super::writer::Writer;
+use super::needs::MemoryNeeds;
+use super::writer::ImageWriter;
 use crate::policy::{BoundPolicy, ToolPolicy};
 
 /// What a tool's record holds besides its schema.
@@ -39,9 +39,9 @@ impl<'a> ToolSettings<'a> {
 /// Completes `record` with the settings and the memory that it needs. Only the evaluator reads
 /// that, so the record of a tool that a device decodes ends before it.
 pub(super) fn write_record(
-    writer: &mut Writer,
+    writer: &mut ImageWriter,
     settings: &ToolSettings<'_>,
-    memory: &Memory,
+    memory: &MemoryNeeds,
     record: ToolRecord,
 ) -> Ref {
     let (limits, compares) =

@@ -9,12 +9,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::facts::edges;
 use crate::field_path::{GuardSegment, Segment};
-use crate::schema::{Graph, Node, NodeId, SchemaError, Types};
+use crate::schema::{Graph, NodeId, SchemaError, SchemaNode, Types};
 
 const MOST_STATES: usize = 4096;
 
 /// A path with its repeats. The first state is the root, to which nothing leads back.
-pub(super) struct Automaton {
+pub(super) struct PathAutomaton {
     pub(super) states: Vec<AutomatonState>,
 }
 
@@ -28,7 +28,7 @@ pub(super) struct AutomatonState {
     pub(super) types: Types,
 }
 
-impl Automaton {
+impl PathAutomaton {
     /// The most transitions that are tried for one value.
     pub(super) fn widest(&self) -> usize {
         self.states.iter().map(|state| state.transitions.len()).max().unwrap_or(0)
@@ -36,12 +36,12 @@ impl Automaton {
 }
 
 /// The schemas that may apply to one value.
-type Schemas = BTreeSet<NodeId>;
+type SchemaSet = BTreeSet<NodeId>;
 
 /// Bit `i` stands for the first `i` segments of the path.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Position {
-    schemas: Schemas,
+    schemas: SchemaSet,
     /// The prefixes that select the value.
     at: u128,
     /// The prefixes that select a value around it, whose model may come again inside it.
@@ -87,7 +87,7 @@ impl<'g> Recursion<'g> {
     pub(super) fn automaton(
         &self,
         path: &[GuardSegment],
-    ) -> Result<Option<Automaton>, SchemaError> {
+    ) -> Result<Option<PathAutomaton>, SchemaError> {
         if self.holders.is_empty() {
             return Ok(None);
         }
@@ -132,16 +132,16 @@ impl<'g> Recursion<'g> {
                 (position.at >> path.len() & 1 != 0, self.types(&position.schemas));
             states.push(AutomatonState { transitions, is_end, types });
         }
-        Ok(Some(Automaton { states }))
+        Ok(Some(PathAutomaton { states }))
     }
 
     /// The model among `schemas` that holds `segment`, if it comes again inside itself.
     ///
     /// Some generators write the outermost level of a recursive model out as a copy, so a recursive
     /// schema with the same member names counts as the same model.
-    fn model(&self, schemas: &Schemas, segment: &GuardSegment) -> Option<Model> {
+    fn model(&self, schemas: &SchemaSet, segment: &GuardSegment) -> Option<Model> {
         let graph = self.graph;
-        let holds = |node: &Node| match segment {
+        let holds = |node: &SchemaNode| match segment {
             GuardSegment::Written(Segment::Name(name)) => {
                 node.properties.iter().any(|(key, _)| key == name)
                     || node.additional_properties.is_some()
@@ -227,7 +227,7 @@ impl<'g> Recursion<'g> {
     }
 
     /// The schemas of a child. `Written(Any)` stands for a member that none of `schemas` names.
-    fn inside(&self, schemas: &Schemas, step: &GuardSegment) -> Schemas {
+    fn inside(&self, schemas: &SchemaSet, step: &GuardSegment) -> SchemaSet {
         let mut found = Vec::new();
         for node in schemas.iter().map(|&id| &self.graph[id]) {
             let rest = node.items.or(node.unevaluated_items);
@@ -251,8 +251,8 @@ impl<'g> Recursion<'g> {
     }
 
     /// `nodes`, and what they apply to the same value. Those under `not` and `if` only test it.
-    fn with_parts(&self, nodes: impl IntoIterator<Item = NodeId>) -> Schemas {
-        let (mut found, mut pending) = (Schemas::new(), Vec::from_iter(nodes));
+    fn with_parts(&self, nodes: impl IntoIterator<Item = NodeId>) -> SchemaSet {
+        let (mut found, mut pending) = (SchemaSet::new(), Vec::from_iter(nodes));
         while let Some(id) = pending.pop() {
             let node = &self.graph[id];
             let tests = [node.not, node.conditional.map(|conditional| conditional.condition)];
@@ -263,7 +263,7 @@ impl<'g> Recursion<'g> {
         found
     }
 
-    fn types(&self, schemas: &Schemas) -> Types {
+    fn types(&self, schemas: &SchemaSet) -> Types {
         let nodes = schemas.iter().map(|&id| &self.graph[id]);
         let deciding =
             nodes.filter(|node| node.types != Types::ANY || node.in_place().next().is_none());

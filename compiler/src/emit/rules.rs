@@ -8,7 +8,7 @@ use argwall_core::{Limits, Linear, MAX_PROBLEMS};
 
 use super::descriptions::one_line;
 use super::paths::path;
-use super::writer::{Writer, count};
+use super::writer::{ImageWriter, count};
 use crate::policy::{BoundPolicy, BoundRule, Lookup, RuleMode, RuleRole};
 use crate::rule::Rule;
 
@@ -18,11 +18,11 @@ pub(super) const LONGEST_TEXT: usize = LONGEST_RULE_MESSAGE;
 const LONGEST_NAME: usize = 180;
 
 /// Whether a policy has allowances: not if the budget is fixed, or the image is for a device.
-pub(super) fn grants_steps(writer: &Writer, limits: &Limits) -> bool {
+pub(super) fn grants_steps(writer: &ImageWriter, limits: &Limits) -> bool {
     limits.steps.is_none() && writer.phrases.is_none()
 }
 
-pub(super) fn allowance(writer: &mut Writer, limits: &Limits, steps: Linear) -> Ref {
+pub(super) fn allowance(writer: &mut ImageWriter, limits: &Limits, steps: Linear) -> Ref {
     if !grants_steps(writer, limits) {
         return Ref::NONE;
     }
@@ -52,7 +52,7 @@ pub(super) struct WrittenRules {
 
 /// `is_enforcing` is whether the tool's mode is `enforce`.
 pub(super) fn write(
-    writer: &mut Writer,
+    writer: &mut ImageWriter,
     bound: &BoundPolicy,
     limits: &Limits,
     is_enforcing: bool,
@@ -87,13 +87,13 @@ pub(super) fn write(
     WrittenRules { rules: writer.list(&rules), lookups: writer.list(&lookups), extended }
 }
 
-fn program(writer: &mut Writer, rule: Option<&Rule>) -> Ref {
+fn program(writer: &mut ImageWriter, rule: Option<&Rule>) -> Ref {
     rule.map_or(Ref::NONE, |rule| writer.joined(&[&rule.program]))
 }
 
 /// One allowance that is enough for each of `programs`.
 fn shared_allowance<'a>(
-    writer: &mut Writer,
+    writer: &mut ImageWriter,
     limits: &Limits,
     programs: impl Iterator<Item = &'a Rule>,
     is_observed: bool,
@@ -108,7 +108,12 @@ pub(super) fn is_isolated(rule: &BoundRule) -> bool {
     rule.is_observed() || rule.message_expression.iter().any(|message| message.steps.is_none())
 }
 
-fn rule(writer: &mut Writer, bound: &BoundRule, limits: &Limits, is_enforcing: bool) -> RuleRecord {
+fn rule(
+    writer: &mut ImageWriter,
+    bound: &BoundRule,
+    limits: &Limits,
+    is_enforcing: bool,
+) -> RuleRecord {
     let place = writer.phrases.is_none().then_some(&bound.place);
     let name = bound.name.as_ref().or(place);
     RuleRecord {
@@ -129,7 +134,7 @@ fn rule(writer: &mut Writer, bound: &BoundRule, limits: &Limits, is_enforcing: b
     }
 }
 
-fn staged(writer: &mut Writer, lookup: &Lookup, index: usize) -> Ref {
+fn staged(writer: &mut ImageWriter, lookup: &Lookup, index: usize) -> Ref {
     let (tool, arguments) = lookup.tool.as_ref().map(|(tool, rule)| (tool, rule)).unzip();
     let read = lookup.key.iter().chain(arguments).fold(0, |read, rule| read | rule.lookups);
     let record = StagedLookupRecord {
@@ -142,7 +147,7 @@ fn staged(writer: &mut Writer, lookup: &Lookup, index: usize) -> Ref {
     writer.record(record)
 }
 
-fn extended(writer: &mut Writer, bound: &BoundPolicy) -> Ref {
+fn extended(writer: &mut ImageWriter, bound: &BoundPolicy) -> Ref {
     let spends: Vec<_> = (bound.rules.iter())
         .filter_map(
             |rule| if let RuleRole::Spend(budget) = &rule.role { Some(budget) } else { None },

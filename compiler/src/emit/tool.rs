@@ -5,19 +5,19 @@ use argwall_core::image::layout::{Ref, ToolRecord, U16, feature, repair, tool_fl
 use super::cost::{self, StepBounds, Steps};
 use super::device::Device;
 use super::facts::Facts;
-use super::needs::Memory;
+use super::needs::MemoryNeeds;
 use super::nodes::Nodes;
 use super::patterns::Patterns;
 use super::plans::{self, Undeclared};
 use super::prepare::Prepared;
 use super::record::{ToolSettings, write_record};
-use super::recursion::{Automaton, Recursion};
+use super::recursion::{PathAutomaton, Recursion};
 use super::rules::grants_steps;
-use super::writer::Writer;
+use super::writer::ImageWriter;
 use super::{defaults, formats, guarded, numeric_text, policy, secrets, watched};
 use crate::field_path::GuardSegment;
-use crate::policy::{BoundPolicy, Field, Segment, ToolPolicy, UnknownFields};
-use crate::schema::{Graph, Node, NodeId, SchemaError, Shape, Types};
+use crate::policy::{BoundPolicy, FieldPolicy, Segment, ToolPolicy, UnknownFields};
+use crate::schema::{Graph, NodeId, SchemaError, SchemaNode, Shape, Types};
 use foldhash::HashSet;
 
 /// The most characters of an idempotency key that the policy adds.
@@ -48,7 +48,7 @@ fn names_read(root: &Shape<'_>, bound: &BoundPolicy) -> Option<HashSet<String>> 
 }
 
 /// The schema as it was written, through which the policy's paths are followed.
-struct Written<'g> {
+struct WrittenSchema<'g> {
     root: Shape<'g>,
     recursion: Recursion<'g>,
     has_model: bool,
@@ -57,14 +57,14 @@ struct Written<'g> {
 }
 
 /// The path of a field that has a `schema`, and its repeats.
-type Tightened = (Vec<GuardSegment>, Option<Automaton>);
+type Tightened = (Vec<GuardSegment>, Option<PathAutomaton>);
 
 /// A handler uses its default for an absent field, so one that the tightening refuses must be sent.
 fn tighten(
     prepared: &mut Prepared,
     patterns: &mut Patterns,
-    written: &Written<'_>,
-    field: &Field,
+    written: &WrittenSchema<'_>,
+    field: &FieldPolicy,
 ) -> Result<Tightened, SchemaError> {
     let shape = guarded::shapes_along(&written.root, &field.path).into_iter().nth(field.path.len());
     let default = shape.as_ref().and_then(|shape| {
@@ -100,10 +100,10 @@ fn tighten(
 /// Whether a server could get round a field's `schema` by its own reading of a key or of `"null"`.
 /// Watching costs every call its tape, so a field in closed objects is spared it.
 fn may_be_misread(
-    written: &Written<'_>,
+    written: &WrittenSchema<'_>,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-    field: &Field,
+    field: &FieldPolicy,
 ) -> bool {
     let shapes = guarded::shapes_along(&written.root, &field.path);
     let allows_unknown = policy.unknown_fields == UnknownFields::Allow
@@ -122,7 +122,7 @@ fn may_be_misread(
 fn join_policy(
     prepared: &mut Prepared,
     patterns: &mut Patterns,
-    written: &Written<'_>,
+    written: &WrittenSchema<'_>,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
 ) -> Result<Vec<Tightened>, SchemaError> {
@@ -161,18 +161,21 @@ fn join_policy(
     }
     prepared.hide_tightenings(|name| bound.is_secret_name(name));
     if let Some(confirm) = &bound.confirm {
-        prepared.add_member(confirm, Node { constant: Some("true".into()), ..Node::default() });
+        prepared.add_member(
+            confirm,
+            SchemaNode { constant: Some("true".into()), ..SchemaNode::default() },
+        );
     }
     if let Some(key) = &bound.idempotency_key {
-        let own = Node {
+        let own = SchemaNode {
             types: Types::STRING,
             min_length: 1,
             max_length: Some(LONGEST_KEY),
-            ..Node::default()
+            ..SchemaNode::default()
         };
         let allowed = root.member(&key.name).map_or(Types::ANY, |shape| shape.declared_types());
         let types = (Types::STRING | Types::INTEGER) & allowed;
-        let declared = Node { types, min_length: 1, ..Node::default() };
+        let declared = SchemaNode { types, min_length: 1, ..SchemaNode::default() };
         prepared.add_member(key, if key.declared { declared } else { own });
     }
     Ok(watched)
@@ -181,10 +184,10 @@ fn join_policy(
 /// What the policy adds to a tool's record, and what it keeps from the one-pass check.
 fn policy_record(
     nodes: &mut Nodes<'_>,
-    memory: &mut Memory,
+    memory: &mut MemoryNeeds,
     policy: &ToolPolicy,
     bound: &BoundPolicy,
-    reads: &policy::Reads<'_>,
+    reads: &policy::PolicyReads<'_>,
     is_enforcing: bool,
 ) -> (ToolRecord, Undeclared) {
     let longest_default =
@@ -253,7 +256,7 @@ fn policy_record(
 
 /// Gives where the tool's record lies, and the bound on its steps.
 pub(super) fn write(
-    writer: &mut Writer,
+    writer: &mut ImageWriter,
     patterns: &mut Patterns,
     graph: Graph,
     settings: &ToolSettings<'_>,
@@ -270,9 +273,9 @@ pub(super) fn write(
     };
     let copy = match settings.policy {
         Some((_, bound)) if has_paths(bound) => graph.clone(),
-        _ => Graph { nodes: vec![Node::default()], root: NodeId(0) },
+        _ => Graph { nodes: vec![SchemaNode::default()], root: NodeId(0) },
     };
-    let written = Written {
+    let written = WrittenSchema {
         root: Shape::root(&copy),
         recursion: Recursion::of(&copy),
         has_model: settings.has_model,
@@ -287,7 +290,7 @@ pub(super) fn write(
     let guarded = places.iter().map(|place| (&*place.path, place.automaton.as_ref()));
     let paths = guarded.chain(others.iter().map(|(path, automaton)| (&**path, automaton.as_ref())));
     let watched = watched::find(&written.root, paths, settings.has_model);
-    let reads = policy::Reads { guarded: &places, watched };
+    let reads = policy::PolicyReads { guarded: &places, watched };
     let facts = Facts::new(&prepared.graph, &prepared.roots());
     let needs_nodes = match device.as_deref_mut().zip(settings.policy) {
         Some((device, policy)) => {
@@ -302,7 +305,7 @@ pub(super) fn write(
         true => Nodes::write(&prepared, &facts, writer, patterns)?,
         false => Nodes::unwritten(&prepared, &facts, writer, patterns),
     };
-    let mut memory = Memory::of(&prepared, &facts, nodes.patterns);
+    let mut memory = MemoryNeeds::of(&prepared, &facts, nodes.patterns);
     let (mut record, undeclared) = match settings.policy {
         Some((policy, bound)) => policy_record(
             &mut nodes,

@@ -7,7 +7,7 @@ use crate::adapter::Adapted;
 use crate::catalog::ToolEntry;
 use crate::policy::ToolPolicy;
 use crate::schema::{
-    self, Graph, Note, NoteKind, ReadOptions, Reading, Resources, SchemaError, Types,
+    self, Graph, Note, NoteKind, ReadOptions, Resources, SchemaError, Strictness, Types,
 };
 
 /// Reads schemas, and keeps what is wrong with them. Each place starts with its schema's key.
@@ -67,7 +67,7 @@ impl ToolSchemas<'_> {
 
     fn options(&self, is_adapted: bool) -> ReadOptions<'_> {
         let options = ReadOptions::for_tool(self.resources, self.policy.standard);
-        if is_adapted { ReadOptions { reading: Reading::Adapter, ..options } } else { options }
+        if is_adapted { ReadOptions { reading: Strictness::Adapter, ..options } } else { options }
     }
 
     fn keep(&mut self, key: &str, notes: Vec<Note>) {
@@ -82,7 +82,7 @@ fn read(
     patterns: &mut Patterns,
 ) -> Result<(Graph, Vec<Note>), SchemaError> {
     let (mut graph, mut notes) = schema::read_with_notes(text, options)?;
-    if options.reading != Reading::Standard {
+    if options.reading != Strictness::Standard {
         patterns.compile_leniently(&mut graph, &mut notes)?;
     }
     Ok((graph, notes))

@@ -1,7 +1,7 @@
 //! The top-level texts whose content nothing reads, which a binding therefore need not write out.
 
 use crate::policy::{BoundPolicy, RuleRole, Segment, ToolPolicy};
-use crate::schema::{Graph, Node, Types};
+use crate::schema::{Graph, SchemaNode, Types};
 
 /// A field where any text of at least one character, and of no more than `most_characters`, is as good as
 /// any other.
@@ -14,8 +14,14 @@ pub struct UnreadText {
 }
 
 /// What is left of `node` once all that says nothing of a text's content is taken away.
-fn without_annotations(node: &Node) -> Node {
-    Node { place: String::new(), description: None, default: None, example: None, ..node.clone() }
+fn without_annotations(node: &SchemaNode) -> SchemaNode {
+    SchemaNode {
+        place: String::new(),
+        description: None,
+        default: None,
+        example: None,
+        ..node.clone()
+    }
 }
 
 pub(super) fn texts(graph: &Graph, policy: &ToolPolicy, bound: &BoundPolicy) -> Vec<UnreadText> {
@@ -39,8 +45,8 @@ pub(super) fn texts(graph: &Graph, policy: &ToolPolicy, bound: &BoundPolicy) -> 
         firsts.iter().any(|first| !matches!(first, Some(Segment::Name(name)) if name != field))
     };
     let unread = root.properties.iter().filter_map(|(field, schema)| {
-        let Node { types, min_length, max_length, .. } = graph[*schema];
-        let only_length = Node { types, min_length, max_length, ..Node::default() };
+        let SchemaNode { types, min_length, max_length, .. } = graph[*schema];
+        let only_length = SchemaNode { types, min_length, max_length, ..SchemaNode::default() };
         let takes_any_text = types.meets(Types::STRING) && min_length <= 1;
         (takes_any_text && without_annotations(&graph[*schema]) == only_length && !is_read(field))
             .then(|| UnreadText {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::facts::{Facts, collects, edges, listed};
 use super::tags;
-use crate::schema::{Graph, Node, NodeId, Types, Unreadable};
+use crate::schema::{Graph, NodeId, SchemaNode, Types, Unreadable};
 
 /// Narrows the types of each unreadable node. Any fences are added at the end of the graph.
 pub(super) fn refuse_values_there(graph: &mut Graph) {
@@ -63,7 +63,7 @@ fn leading_to_unreadable(graph: &Graph) -> HashSet<NodeId> {
 }
 
 /// Whether a required member's value rules out all branches of `oneOf` but one.
-fn is_told_by_tag(graph: &Graph, facts: &Facts, node: &Node, effort: &mut usize) -> bool {
+fn is_told_by_tag(graph: &Graph, facts: &Facts, node: &SchemaNode, effort: &mut usize) -> bool {
     let Some(tag) = tags::find(graph, facts, &node.one_of, effort) else { return false };
     let values = tag.lists.iter().flatten().filter_map(|&list| listed(&graph[list])).flatten();
     let mut seen = HashSet::default();
@@ -86,13 +86,13 @@ impl Fences<'_> {
         let original = Some(original).filter(|original| self.affected.contains(original));
         *self.ids.entry(original).or_insert_with(|| {
             let fence = NodeId(graph.nodes.len());
-            graph.nodes.push(Node::default());
+            graph.nodes.push(SchemaNode::default());
             self.pending.extend(original.map(|original| (fence, original)));
             fence
         })
     }
 
-    fn node(&mut self, graph: &mut Graph, original: NodeId) -> Node {
+    fn node(&mut self, graph: &mut Graph, original: NodeId) -> SchemaNode {
         let node = &graph[original];
         let if_affected = |inner: [Option<NodeId>; 2], types| {
             let is_affected = inner.iter().flatten().any(|id| self.affected.contains(id));
@@ -101,7 +101,7 @@ impl Fences<'_> {
         let unreadable = node.unreadable.0
             | if_affected([node.contains.map(|contains| contains.schema), None], Types::ARRAY)
             | if_affected([node.property_names, None], Types::OBJECT);
-        let mut fence = Node {
+        let mut fence = SchemaNode {
             place: node.place.clone(),
             unreadable: Unreadable(unreadable),
             all_of: node.in_place().filter(|inner| self.affected.contains(inner)).collect(),
@@ -111,7 +111,7 @@ impl Fences<'_> {
             additional_properties: node.additional_properties,
             prefix_items: node.prefix_items.clone(),
             items: node.items,
-            ..Node::default()
+            ..SchemaNode::default()
         };
         fence.edges_mut().for_each(|edge| *edge = self.id(graph, *edge));
         fence

@@ -5,8 +5,8 @@ use foldhash::HashSet;
 
 use super::guarded::shapes_along;
 use super::paths;
-use super::recursion::Automaton;
-use super::writer::Writer;
+use super::recursion::PathAutomaton;
+use super::writer::ImageWriter;
 use crate::field_path::{GuardSegment, Segment};
 use crate::schema::{Shape, Types};
 
@@ -14,10 +14,10 @@ use crate::schema::{Shape, Types};
 pub(super) enum Holders<'a> {
     Path(&'a [GuardSegment]),
     /// Those states from which the member's name leads on.
-    Recursive(&'a Automaton),
+    Recursive(&'a PathAutomaton),
 }
 
-pub(super) struct Watched<'a> {
+pub(super) struct WatchedField<'a> {
     pub(super) holders: Holders<'a>,
     name: &'a str,
     flags: u8,
@@ -27,9 +27,9 @@ pub(super) struct Watched<'a> {
 /// letter case counts.
 pub(super) fn find<'a>(
     root: &Shape<'_>,
-    paths: impl Iterator<Item = (&'a [GuardSegment], Option<&'a Automaton>)>,
+    paths: impl Iterator<Item = (&'a [GuardSegment], Option<&'a PathAutomaton>)>,
     has_model: bool,
-) -> Vec<Watched<'a>> {
+) -> Vec<WatchedField<'a>> {
     let (mut watched, mut seen, mut automata) =
         (Vec::new(), HashSet::default(), HashSet::default());
     for (path, automaton) in paths {
@@ -56,7 +56,7 @@ pub(super) fn find<'a>(
                 path.iter().enumerate().filter_map(|(at, step)| Some((at, name_of(step)?)))
             {
                 if seen.insert(&path[..=at]) {
-                    watched.push(Watched {
+                    watched.push(WatchedField {
                         holders: Holders::Path(&path[..at]),
                         name,
                         flags: flags(Some(at)),
@@ -71,7 +71,7 @@ pub(super) fn find<'a>(
         {
             if automata.insert((path, name)) {
                 let at = path.iter().rposition(|step| name_of(step) == Some(name));
-                watched.push(Watched {
+                watched.push(WatchedField {
                     holders: Holders::Recursive(automaton),
                     name,
                     flags: flags(at),
@@ -86,8 +86,8 @@ fn name_of(step: &GuardSegment) -> Option<&str> {
     if let GuardSegment::Written(Segment::Name(name)) = step { Some(name) } else { None }
 }
 
-impl Watched<'_> {
-    pub(super) fn write(&self, writer: &mut Writer) -> layout::Watched {
+impl WatchedField<'_> {
+    pub(super) fn write(&self, writer: &mut ImageWriter) -> layout::Watched {
         let parent = match self.holders {
             Holders::Path(path) => paths::segments(writer, path.iter().cloned()),
             Holders::Recursive(automaton) => paths::recursive(writer, automaton, |_, state| {

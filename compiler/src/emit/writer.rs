@@ -6,7 +6,7 @@ use argwall_core::image::layout::{self, Header, NameEntry, Ref, U32};
 use bytemuck::{Pod, bytes_of, cast_slice};
 use foldhash::HashMap;
 
-pub(super) struct Writer {
+pub(super) struct ImageWriter {
     bytes: Vec<u8>,
     /// Where content with this hash was first stored.
     stored: HashMap<u64, usize>,
@@ -15,10 +15,10 @@ pub(super) struct Writer {
     /// The parts of the core that the image needs so far.
     pub(super) features: u8,
     /// Only for a compact image.
-    pub(super) phrases: Option<super::phrases::Phrases>,
+    pub(super) phrases: Option<super::phrases::PhraseWriter>,
 }
 
-impl Writer {
+impl ImageWriter {
     /// Offsets are 32 bits wide, and no one tool comes near the room that this leaves.
     pub(super) const MOST_BYTES: usize = 1 << 30;
 

@@ -6,9 +6,9 @@ use std::fmt::Write;
 use argwall_core::image::decoding::count_bytes;
 
 use super::Firmware;
-use super::names::{Scope, comment, snake, words};
+use super::names::{TakenNames, comment, snake, words};
 use crate::document::quote;
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 
 /// The keywords of C and C++, and the lower-case names that compilers and libcs make macros.
 const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch char \
@@ -52,7 +52,7 @@ pub struct CNames {
 struct Header<'a> {
     prefix: &'a str,
     /// Every name at file scope, in lower case. So a constant never differs from a type by case alone.
-    scope: Scope,
+    scope: TakenNames,
     types: String,
     /// What must hold of the compiler's layout.
     layout: Vec<String>,
@@ -118,7 +118,7 @@ impl Header<'_> {
                 )
             }
             Storage::Object(members) => {
-                let mut scope = Scope::new(KEYWORDS);
+                let mut scope = TakenNames::new(KEYWORDS);
                 scope.claim("padding");
                 for member in members {
                     let names =
@@ -172,7 +172,7 @@ fn extent(storage: &Storage) -> String {
 }
 
 /// The lines of a struct, and where each field must lie.
-fn fields(members: &[Member], names: &[CNames]) -> (String, Vec<(String, usize)>) {
+fn fields(members: &[StructMember], names: &[CNames]) -> (String, Vec<(String, usize)>) {
     let (mut body, mut offsets) = (String::new(), Vec::new());
     for position in Storage::widest_first(members) {
         let (member, CNames { name, type_name, .. }) = (&members[position], &names[position]);
@@ -194,7 +194,7 @@ impl Firmware {
     /// The C for these tools. `prefix`, an identifier, starts every name.
     pub fn to_c(&self, prefix: &str) -> CFiles {
         let mut header =
-            Header { prefix, scope: Scope::new(""), types: String::new(), layout: Vec::new() };
+            Header { prefix, scope: TakenNames::new(""), types: String::new(), layout: Vec::new() };
         OWN_NAMES.split(' ').for_each(|name| _ = header.scope.claim(name));
         let (mut tools, [mut ids, mut cases]) = (BTreeMap::new(), [const { String::new() }; 2]);
         for (position, name, storage) in self.handled() {

@@ -10,7 +10,7 @@ use argwall_core::Limits;
 use crate::catalog::ToolEntry;
 use crate::document::quote;
 pub use crate::emit::{Need, Sizes};
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 use crate::{CompileError, CompiledTool, Mistake, Options, Policy, emit};
 pub use c::{CFiles, CNames};
 
@@ -109,7 +109,7 @@ impl Firmware {
 }
 
 /// The comment on a field called `name`: its key if that differs, its description and its default.
-fn notes(member: &Member, name: &str) -> String {
+fn notes(member: &StructMember, name: &str) -> String {
     let notes = [
         (member.name != name).then(|| format!("{}.", quote(&member.name))),
         member.description.clone(),

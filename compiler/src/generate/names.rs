@@ -58,12 +58,12 @@ fn with_letter_first(name: String, letter: &str) -> String {
 }
 
 /// The names that are taken in one scope.
-pub(super) struct Scope {
+pub(super) struct TakenNames {
     keywords: &'static str,
     taken: HashSet<String>,
 }
 
-impl Scope {
+impl TakenNames {
     /// `keywords` has spaces between its words.
     pub(super) fn new(keywords: &'static str) -> Self {
         Self { keywords, taken: HashSet::default() }
@@ -115,7 +115,7 @@ mod tests {
         ] {
             assert_eq!(snake(&words(text)), name);
         }
-        let mut scope = Scope::new("int");
+        let mut scope = TakenNames::new("int");
         assert_eq!(
             ["int", "a", "a", "a_2"].map(|name| scope.claim(name)),
             ["int_", "a", "a_2", "a_2_2"]

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use argwall_core::image::decoding::count_bytes;
 
 use super::Firmware;
-use super::names::{Scope, comment, pascal, snake, words};
+use super::names::{TakenNames, comment, pascal, snake, words};
 use crate::document::quote;
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 
 const KEYWORDS: &str = "Self abstract as async await become box break const continue crate do dyn \
     else enum extern false final fn for gen if impl in let loop macro match mod move mut override \
@@ -18,19 +18,19 @@ const OWN_TYPES: &str =
     "Call Checker Fields Handlers None Option Result Self SetupError Some ToolResult";
 
 struct Module {
-    scope: Scope,
+    scope: TakenNames,
     types: String,
 }
 
 /// A type, and the expression that reads one from the `Fields` that `from` gives.
-type Reader = (String, String);
+type FieldReader = (String, String);
 
 fn unsigned(bytes: usize, from: &str) -> String {
     format!("usize::from(u{}::from_le_bytes({from}.bytes()))", 8 * bytes)
 }
 
 impl Module {
-    fn member(&mut self, member: &Member, path: &[String]) -> Reader {
+    fn member(&mut self, member: &StructMember, path: &[String]) -> FieldReader {
         let (mut name, mut read) =
             self.value(&member.storage, path, &format!("fields.at({})", member.offset));
         let flag = |offset: usize| format!("fields.at({}).flag()", member.flags_offset + offset);
@@ -49,7 +49,7 @@ impl Module {
         (name, read)
     }
 
-    fn value(&mut self, storage: &Storage, path: &[String], from: &str) -> Reader {
+    fn value(&mut self, storage: &Storage, path: &[String], from: &str) -> FieldReader {
         match storage {
             Storage::Boolean => ("bool".into(), format!("{from}.flag()")),
             Storage::Integer { bytes, is_signed } => {
@@ -79,7 +79,7 @@ impl Module {
 
     fn choice(&mut self, name: &str, strings: &[String], bytes: usize) {
         let (mut scope, [mut variants, mut arms, mut texts]) =
-            (Scope::new(KEYWORDS), [const { String::new() }; 3]);
+            (TakenNames::new(KEYWORDS), [const { String::new() }; 3]);
         for (position, text) in strings.iter().enumerate() {
             let variant = scope.claim(&pascal(&words(text)));
             let pattern =
@@ -98,10 +98,16 @@ impl Module {
         );
     }
 
-    fn object(&mut self, members: &[Member], path: &[String], name: String, from: &str) -> Reader {
+    fn object(
+        &mut self,
+        members: &[StructMember],
+        path: &[String],
+        name: String,
+        from: &str,
+    ) -> FieldReader {
         let name = self.scope.claim(&name);
         let (mut scope, [mut fields, mut reads]) =
-            (Scope::new(KEYWORDS), [const { String::new() }; 2]);
+            (TakenNames::new(KEYWORDS), [const { String::new() }; 2]);
         for member in members {
             let own = words(&member.name);
             let (field, (type_name, read)) =
@@ -131,8 +137,8 @@ const ALLOW: &str = "#[allow(missing_docs, non_camel_case_types, unused, clippy:
 impl Firmware {
     /// The text of a Rust module for these tools.
     pub fn to_rust(&self) -> String {
-        let mut module = Module { scope: Scope::new(OWN_TYPES), types: String::new() };
-        let (mut variants, mut methods) = (Scope::new(KEYWORDS), Scope::new(KEYWORDS));
+        let mut module = Module { scope: TakenNames::new(OWN_TYPES), types: String::new() };
+        let (mut variants, mut methods) = (TakenNames::new(KEYWORDS), TakenNames::new(KEYWORDS));
         let [mut calls, mut handlers, mut decodes, mut runs] = [const { String::new() }; 4];
         for (position, name, storage) in self.handled() {
             let (path, Storage::Object(members)) = (words(name), storage) else { continue };

@@ -7,7 +7,7 @@ use argwall_core::guard::MAX_PATH;
 use argwall_core::guard::host::Host;
 
 /// The entry in its normal form, or a predicate that says what is wrong with it.
-pub(super) type Outcome = Result<String, &'static str>;
+pub(super) type NormalEntry = Result<String, &'static str>;
 
 /// Whether `root` starts with a drive or a network share.
 pub(super) fn is_windows_root(root: &str) -> bool {
@@ -17,7 +17,7 @@ pub(super) fn is_windows_root(root: &str) -> bool {
     )
 }
 
-pub(super) fn root(root: &str, windows: bool) -> Outcome {
+pub(super) fn root(root: &str, windows: bool) -> NormalEntry {
     if root.len() > MAX_PATH {
         return Err("is longer than a path can be");
     }
@@ -32,7 +32,7 @@ pub(super) fn root(root: &str, windows: bool) -> Outcome {
     }
 }
 
-fn windows_root(root: &str) -> Outcome {
+fn windows_root(root: &str) -> NormalEntry {
     // `std::fs::canonicalize` gives verbatim paths, which no model would write.
     let root = match root.strip_prefix(r"\\?\") {
         Some(rest) => rest.strip_prefix("UNC").map_or(rest.into(), |share| format!(r"\{share}")),
@@ -64,7 +64,7 @@ fn join<'a>(anchor: &str, names: impl Iterator<Item = &'a str>, separator: &str)
     format!("{anchor}{separator}{}", kept.join(separator))
 }
 
-pub(super) fn scheme(scheme: &str) -> Outcome {
+pub(super) fn scheme(scheme: &str) -> NormalEntry {
     let scheme = scheme.to_ascii_lowercase();
     let well_formed = scheme.len() <= 64
         && scheme.starts_with(|first: char| first.is_ascii_alphabetic())
@@ -77,7 +77,7 @@ pub(super) fn scheme(scheme: &str) -> Outcome {
     }
 }
 
-pub(super) fn host(host: &str) -> Outcome {
+pub(super) fn host(host: &str) -> NormalEntry {
     let host = match host.parse::<Ipv6Addr>() {
         Ok(_) => format!("[{host}]"),
         Err(_) => host.to_owned(),
@@ -99,7 +99,7 @@ pub(super) fn host(host: &str) -> Outcome {
     }
 }
 
-pub(super) fn domain(domain: &str) -> Outcome {
+pub(super) fn domain(domain: &str) -> NormalEntry {
     let domain = host(domain)?;
     let name = domain.trim_start_matches("*.");
     let is_name = matches!(Host::parse(name.as_bytes()), Some(Host::Name { .. }));

@@ -6,7 +6,7 @@ use std::fmt;
 
 use argwall_core::Linear;
 pub use argwall_core::guard::SafeAs;
-use argwall_core::guard::{self, Kind, REWRITE, WINDOWS};
+use argwall_core::guard::{self, GuardKind, REWRITE, WINDOWS};
 
 /// The schemes of a `url` guard that lists none.
 const DEFAULT_SCHEMES: [&str; 2] = ["http", "https"];
@@ -15,7 +15,7 @@ const MAX_DESCRIBED: usize = 12;
 
 /// One guard on one field.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Guard {
+pub enum FieldGuard {
     /// A file path inside one of the roots.
     Path {
         /// Absolute folders, all POSIX or all Windows. A relative path starts at the first.
@@ -59,13 +59,13 @@ impl fmt::Display for SettingError {
 impl std::error::Error for SettingError {}
 
 /// A guard's settings as its program holds them.
-struct Settings {
-    kind: Kind,
+struct GuardSettings {
+    kind: GuardKind,
     byte: u8,
     entries: Vec<String>,
 }
 
-impl Guard {
+impl FieldGuard {
     /// Finds the first mistake in the settings.
     pub fn validate(&self) -> Result<(), SettingError> {
         self.settings().map(drop)
@@ -75,7 +75,7 @@ impl Guard {
     ///
     /// Settings that [`validate`](Self::validate) refuses give a program that lets nothing pass.
     pub fn program(&self) -> Vec<u8> {
-        let Ok(Settings { kind, byte, entries }) = self.settings() else { return Vec::new() };
+        let Ok(GuardSettings { kind, byte, entries }) = self.settings() else { return Vec::new() };
         let mut program = vec![kind as u8, byte];
         for entry in entries {
             program.extend((entry.len() as u16).to_le_bytes());
@@ -86,7 +86,7 @@ impl Guard {
 
     /// A noun phrase that names the limits, to follow "must be ".
     pub fn describe(&self) -> String {
-        let Ok(Settings { byte, entries, .. }) = self.settings() else {
+        let Ok(GuardSettings { byte, entries, .. }) = self.settings() else {
             return "a value that its guard accepts".into();
         };
         match self {
@@ -136,12 +136,12 @@ impl Guard {
         }
     }
 
-    fn settings(&self) -> Result<Settings, SettingError> {
+    fn settings(&self) -> Result<GuardSettings, SettingError> {
         let (kind, byte, entries) = match self {
             Self::Path { roots, rewrite } => {
                 let windows = roots.first().is_some_and(|root| entry::is_windows_root(root));
                 let roots = read_required("roots", roots, |root| entry::root(root, windows))?;
-                (Kind::Path, u8::from(*rewrite) * REWRITE + u8::from(windows) * WINDOWS, roots)
+                (GuardKind::Path, u8::from(*rewrite) * REWRITE + u8::from(windows) * WINDOWS, roots)
             }
             Self::Url { hosts, schemes } => {
                 let mut entries = read("schemes", schemes, entry::scheme)?;
@@ -151,14 +151,14 @@ impl Guard {
                 let count = u8::try_from(entries.len())
                     .map_err(|_| list_error("schemes", "has more than 255 entries"))?;
                 entries.extend(read("hosts", hosts, entry::host)?);
-                (Kind::Url, count, entries)
+                (GuardKind::Url, count, entries)
             }
             Self::Email { domains } => {
-                (Kind::Email, 0, read_required("domains", domains, entry::domain)?)
+                (GuardKind::Email, 0, read_required("domains", domains, entry::domain)?)
             }
-            Self::SafeAs(position) => (Kind::SafeAs, *position as u8, Vec::new()),
+            Self::SafeAs(position) => (GuardKind::SafeAs, *position as u8, Vec::new()),
         };
-        Ok(Settings { kind, byte, entries })
+        Ok(GuardSettings { kind, byte, entries })
     }
 }
 
@@ -166,7 +166,7 @@ impl Guard {
 fn read(
     key: &'static str,
     list: &[String],
-    normalise: impl Fn(&str) -> entry::Outcome,
+    normalise: impl Fn(&str) -> entry::NormalEntry,
 ) -> Result<Vec<String>, SettingError> {
     let read_entry = |(index, entry): (usize, &String)| {
         normalise(entry).map_err(|fault| SettingError {
@@ -181,7 +181,7 @@ fn read(
 fn read_required(
     key: &'static str,
     list: &[String],
-    normalise: impl Fn(&str) -> entry::Outcome,
+    normalise: impl Fn(&str) -> entry::NormalEntry,
 ) -> Result<Vec<String>, SettingError> {
     if list.is_empty() {
         return Err(list_error(key, "needs at least one entry"));

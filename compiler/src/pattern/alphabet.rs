@@ -2,12 +2,12 @@
 
 use argwall_core::pattern::program::CLASS_BITS;
 
-use super::error::Cause;
+use super::error::PatternFault;
 use super::set::{END, Set};
-use super::tree::Node;
+use super::tree::PatternNode;
 use super::{Effort, put_section};
 
-pub(super) struct Alphabet {
+pub(super) struct ClassPartition {
     /// The number of classes, with the edge of the text.
     pub classes: usize,
     /// The classes of each set, in order. Empty for a set that the tree does not use.
@@ -16,11 +16,15 @@ pub(super) struct Alphabet {
     ranges: Vec<u32>,
 }
 
-impl Alphabet {
-    pub fn new(tree: &Node, sets: &[Set], effort: &mut Effort) -> Result<Self, Cause> {
+impl ClassPartition {
+    pub fn new(
+        tree: &PatternNode,
+        sets: &[Set],
+        effort: &mut Effort,
+    ) -> Result<Self, PatternFault> {
         let mut used = vec![&[][..]; sets.len()];
         tree.visit(&mut |node| {
-            if let Node::Set(set) | Node::Peek { set, .. } = node {
+            if let PatternNode::Set(set) | PatternNode::Peek { set, .. } = node {
                 used[*set] = sets[*set].ranges();
             }
         });
@@ -56,7 +60,7 @@ impl Alphabet {
         for (&group, ends) in group_of.iter().zip(cuts.windows(2)) {
             if class_of[group] == 0 {
                 if alphabet.classes == 1 << CLASS_BITS {
-                    return Err(Cause::TooManyClasses);
+                    return Err(PatternFault::TooManyClasses);
                 }
                 class_of[group] = alphabet.classes as u16;
                 alphabet.classes += 1;

@@ -7,13 +7,13 @@ use argwall_core::pattern::syntax::{GrammarError, MAX_DEPTH};
 /// A pattern that cannot be compiled.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PatternError {
-    cause: Cause,
+    cause: PatternFault,
     /// The faulty text, and its place in characters from 1.
     place: Option<(String, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(super) enum PatternFault {
     Syntax(GrammarError),
     UnknownProperty,
     UnknownGroup,
@@ -30,15 +30,18 @@ pub(super) enum Cause {
 impl PatternError {
     /// Whether the effort shared by a schema's patterns ran out, so that later ones will fail too.
     pub fn is_out_of_effort(&self) -> bool {
-        self.cause == Cause::Effort
+        self.cause == PatternFault::Effort
     }
 
     /// Whether another language might have written the pattern so.
     pub(super) fn may_be_foreign(&self) -> bool {
-        matches!(self.cause, Cause::Syntax(_) | Cause::UnknownProperty | Cause::UnknownGroup)
+        matches!(
+            self.cause,
+            PatternFault::Syntax(_) | PatternFault::UnknownProperty | PatternFault::UnknownGroup
+        )
     }
 
-    pub(super) fn at(cause: Cause, source: &str, start: usize, end: usize) -> Self {
+    pub(super) fn at(cause: PatternFault, source: &str, start: usize, end: usize) -> Self {
         let mut text = String::new();
         for c in source[start..end].chars().take(40) {
             if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
@@ -47,8 +50,8 @@ impl PatternError {
     }
 }
 
-impl From<Cause> for PatternError {
-    fn from(cause: Cause) -> Self {
+impl From<PatternFault> for PatternError {
+    fn from(cause: PatternFault) -> Self {
         Self { cause, place: None }
     }
 }
@@ -61,42 +64,44 @@ impl fmt::Display for PatternError {
             None => {}
         }
         f.write_str(match self.cause {
-            Cause::Syntax(GrammarError::UnclosedGroup) => "a `(` is never closed",
-            Cause::Syntax(GrammarError::UnopenedGroup) => "no group is open",
-            Cause::Syntax(GrammarError::UnclosedClass) => "a `[` is never closed",
-            Cause::Syntax(GrammarError::NothingToRepeat) => "nothing to repeat",
-            Cause::Syntax(GrammarError::OutOfOrder) => "the bounds are out of order",
-            Cause::Syntax(GrammarError::BadEscape) => "the escape is incomplete or malformed",
-            Cause::Syntax(GrammarError::ForeignEscape) => {
+            PatternFault::Syntax(GrammarError::UnclosedGroup) => "a `(` is never closed",
+            PatternFault::Syntax(GrammarError::UnopenedGroup) => "no group is open",
+            PatternFault::Syntax(GrammarError::UnclosedClass) => "a `[` is never closed",
+            PatternFault::Syntax(GrammarError::NothingToRepeat) => "nothing to repeat",
+            PatternFault::Syntax(GrammarError::OutOfOrder) => "the bounds are out of order",
+            PatternFault::Syntax(GrammarError::BadEscape) => {
+                "the escape is incomplete or malformed"
+            }
+            PatternFault::Syntax(GrammarError::ForeignEscape) => {
                 "not an ECMA-262 escape; anchors are `^` and `$`, and a character code is `\\xHH`"
             }
-            Cause::Syntax(GrammarError::ForeignGroup) => {
+            PatternFault::Syntax(GrammarError::ForeignGroup) => {
                 "not an ECMA-262 group; a name is written `(?<name>...)` and a flag `(?i:...)`"
             }
-            Cause::Syntax(GrammarError::ForeignClass) => {
+            PatternFault::Syntax(GrammarError::ForeignClass) => {
                 "ECMA-262 has no POSIX classes or class intersections; list the characters"
             }
-            Cause::Syntax(GrammarError::ForeignCount) => {
+            PatternFault::Syntax(GrammarError::ForeignCount) => {
                 "a count needs its lower bound, as in `{0,5}`"
             }
-            Cause::Syntax(GrammarError::BadName) => {
+            PatternFault::Syntax(GrammarError::BadName) => {
                 "a group's name must be an identifier, ended by `>`"
             }
-            Cause::Syntax(GrammarError::TooDeep) => {
+            PatternFault::Syntax(GrammarError::TooDeep) => {
                 return write!(f, "groups nest more than {MAX_DEPTH} deep");
             }
-            Cause::UnknownProperty => "unknown Unicode property",
-            Cause::UnknownGroup => "no such group",
-            Cause::DuplicateName => "another group in the same alternative has this name",
-            Cause::CaselessReference => "a backreference inside `(?i:...)` is not supported",
-            Cause::EmptyAtomicLoop => "an atomic group must not repeat what can be empty",
-            Cause::NotRust => "not a pattern of Rust's `regex` crate",
-            Cause::ClassSets => {
+            PatternFault::UnknownProperty => "unknown Unicode property",
+            PatternFault::UnknownGroup => "no such group",
+            PatternFault::DuplicateName => "another group in the same alternative has this name",
+            PatternFault::CaselessReference => "a backreference inside `(?i:...)` is not supported",
+            PatternFault::EmptyAtomicLoop => "an atomic group must not repeat what can be empty",
+            PatternFault::NotRust => "not a pattern of Rust's `regex` crate",
+            PatternFault::ClassSets => {
                 "nested classes and class operators of the flag `v` are not supported"
             }
-            Cause::TooLarge => "the pattern is too large",
-            Cause::TooManyClasses => "the pattern tells too many characters apart",
-            Cause::Effort => "the schema's patterns are too many or too complex to compile",
+            PatternFault::TooLarge => "the pattern is too large",
+            PatternFault::TooManyClasses => "the pattern tells too many characters apart",
+            PatternFault::Effort => "the schema's patterns are too many or too complex to compile",
         })
     }
 }

@@ -3,7 +3,7 @@
 use argwall_core::Budget;
 use argwall_core::pattern::syntax::UNBOUNDED;
 
-use super::tree::Node;
+use super::tree::PatternNode;
 use super::{Effort, PatternSyntax, SCHEMA_EFFORT, read};
 
 /// For a pattern that is anchored at both ends: the most characters of a text, if that is bounded,
@@ -14,7 +14,7 @@ pub(crate) fn extent(syntax: PatternSyntax, source: &str) -> Option<(Option<u64>
     (tree.is_anchored(false) && tree.is_anchored(true)).then_some(())?;
     let mut widest = 1;
     tree.visit(&mut |node| {
-        let last = if let Node::Set(set) = node { sets[*set].ranges().last() } else { None };
+        let last = if let PatternNode::Set(set) = node { sets[*set].ranges().last() } else { None };
         let bytes = last.map_or(1, |&(_, end)| {
             1 + [0x80, 0x800, 0x1_0000].partition_point(|&first| first <= end)
         });

@@ -8,9 +8,9 @@ use std::collections::HashMap;
 use argwall_core::pattern::program::{op, words};
 use argwall_core::pattern::syntax::UNBOUNDED;
 
-use super::alphabet::Alphabet;
-use super::error::Cause;
-use super::tree::{Node, peek};
+use super::alphabet::ClassPartition;
+use super::error::PatternFault;
+use super::tree::{PatternNode, peek};
 use super::{Effort, put_section};
 
 /// The most operations, counts or backtracking cells: indexes take 16 bits.
@@ -20,7 +20,7 @@ const SHORT_RUN: u32 = 3;
 
 /// What the operations are for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Target {
+pub(super) enum NfaUse {
     /// To be made into a table: every repeat is unrolled.
     Table,
     /// Counted sets are runs, and other repeats are unrolled.
@@ -30,7 +30,7 @@ pub(super) enum Target {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Op {
+pub(super) struct NfaOp {
     pub code: u8,
     pub flags: u8,
     pub next: usize,
@@ -38,8 +38,8 @@ pub(super) struct Op {
     pub b: usize,
 }
 
-pub(super) struct Machine {
-    pub ops: Vec<Op>,
+pub(super) struct Nfa {
+    pub ops: Vec<NfaOp>,
     pub start: usize,
     pub anchored: bool,
     pub counts: Vec<[u32; 3]>,
@@ -47,21 +47,22 @@ pub(super) struct Machine {
 }
 
 /// The bitmap of each lookaround, by the address of its node.
-pub(super) type Bitmaps = HashMap<*const Node, usize>;
+pub(super) type Bitmaps = HashMap<*const PatternNode, usize>;
 
 /// About how many operations `node` takes when unrolled, without the bodies of its lookarounds.
 /// The ring of a run counts too, at four words for an operation.
-pub(super) fn unrolled_size(node: &Node, target: Target) -> usize {
+pub(super) fn unrolled_size(node: &PatternNode, target: NfaUse) -> usize {
     match node {
-        Node::Look { .. } => 1,
-        Node::Repeat { body, min, max, .. } if is_run(body, *min, *max, target) => {
+        PatternNode::Look { .. } => 1,
+        PatternNode::Repeat { body, min, max, .. } if is_run(body, *min, *max, target) => {
             1 + words::ring_bits(*min) as usize / 128
         }
-        Node::Repeat { body, min, max, .. } => (unrolled_size(body, target).saturating_add(1))
-            .saturating_mul(rounds(*min, *max) as usize),
+        PatternNode::Repeat { body, min, max, .. } => (unrolled_size(body, target)
+            .saturating_add(1))
+        .saturating_mul(rounds(*min, *max) as usize),
         _ => {
             let sizes = node.children().iter().map(|child| unrolled_size(child, target));
-            let splits = if let Node::Choice(branches) = node { branches.len() } else { 0 };
+            let splits = if let PatternNode::Choice(branches) = node { branches.len() } else { 0 };
             sizes.fold(splits, usize::saturating_add).max(1)
         }
     }
@@ -72,26 +73,26 @@ fn rounds(min: u32, max: u32) -> u32 {
     if max == UNBOUNDED { min.max(1) } else { max }
 }
 
-fn is_run(body: &Node, min: u32, max: u32, target: Target) -> bool {
-    matches!(body, Node::Set(_))
+fn is_run(body: &PatternNode, min: u32, max: u32, target: NfaUse) -> bool {
+    matches!(body, PatternNode::Set(_))
         && match target {
-            Target::Table => false,
-            Target::Threads => rounds(min, max) > SHORT_RUN,
-            Target::Backtrack => true,
+            NfaUse::Table => false,
+            NfaUse::Threads => rounds(min, max) > SHORT_RUN,
+            NfaUse::Backtrack => true,
         }
 }
 
-impl Machine {
+impl Nfa {
     pub fn new(
-        tree: &Node,
-        target: Target,
+        tree: &PatternNode,
+        target: NfaUse,
         backward: bool,
         bitmaps: &Bitmaps,
         effort: &mut Effort,
-    ) -> Result<Self, Cause> {
+    ) -> Result<Self, PatternFault> {
         let mut cells = 0;
         tree.visit(&mut |node| {
-            if let Node::Capture { index, .. } | Node::Reference(index) = node {
+            if let PatternNode::Capture { index, .. } | PatternNode::Reference(index) = node {
                 cells = cells.max(2 * index + 2);
             }
         });
@@ -101,16 +102,16 @@ impl Machine {
             Emitter { machine, target, backward, bitmaps, effort, rivalry: Vec::new() };
         let end = emitter.push(op::MATCH, 0, 0, 0, 0)?;
         emitter.machine.start = emitter.node(tree, end)?;
-        if target == Target::Backtrack && emitter.machine.cells > MAX_INDEX {
-            return Err(Cause::TooLarge);
+        if target == NfaUse::Backtrack && emitter.machine.cells > MAX_INDEX {
+            return Err(PatternFault::TooLarge);
         }
         Ok(emitter.machine)
     }
 
-    pub fn encode(&self, alphabet: &Alphabet) -> Vec<u8> {
+    pub fn encode(&self, alphabet: &ClassPartition) -> Vec<u8> {
         let set_bytes = alphabet.classes.div_ceil(8);
         let (mut sets, mut places, mut ops) = (Vec::new(), HashMap::new(), Vec::new());
-        for &Op { code, flags, next, mut a, b } in &self.ops {
+        for &NfaOp { code, flags, next, mut a, b } in &self.ops {
             if let op::SET | op::PEEK | op::RUN = code {
                 a = *places.entry(a).or_insert_with(|| {
                     let start = sets.len();
@@ -136,8 +137,8 @@ impl Machine {
 }
 
 struct Emitter<'a, 'b> {
-    machine: Machine,
-    target: Target,
+    machine: Nfa,
+    target: NfaUse,
     backward: bool,
     bitmaps: &'a Bitmaps,
     effort: &'a mut Effort<'b>,
@@ -147,38 +148,42 @@ struct Emitter<'a, 'b> {
 
 impl Emitter<'_, '_> {
     /// Emits `node` to go on at `next`, and returns its first operation.
-    fn node(&mut self, node: &Node, next: usize) -> Result<usize, Cause> {
+    fn node(&mut self, node: &PatternNode, next: usize) -> Result<usize, PatternFault> {
         self.effort.spend(12)?;
         let direction = if self.backward { op::BACKWARD } else { 0 };
         match node {
-            Node::Set(set) => self.push(op::SET, direction, next, *set, self.machine.ops.len()),
-            Node::Peek { set, answers } => {
-                let mirror = self.backward && self.target != Target::Backtrack;
+            PatternNode::Set(set) => {
+                self.push(op::SET, direction, next, *set, self.machine.ops.len())
+            }
+            PatternNode::Peek { set, answers } => {
+                let mirror = self.backward && self.target != NfaUse::Backtrack;
                 let answers = if mirror { peek::mirrored(*answers) } else { *answers };
                 self.push(op::PEEK, answers, next, *set, 0)
             }
-            Node::Sequence(items) if self.backward => {
+            PatternNode::Sequence(items) if self.backward => {
                 items.iter().try_fold(next, |next, item| self.node(item, next))
             }
-            Node::Sequence(items) => {
+            PatternNode::Sequence(items) => {
                 items.iter().try_rfold(next, |next, item| self.node(item, next))
             }
-            Node::Choice(branches) => {
+            PatternNode::Choice(branches) => {
                 let (last, earlier) = branches.split_last().expect("a choice has branches");
                 earlier.iter().try_rfold(self.node(last, next)?, |otherwise, branch| {
                     let first = self.node(branch, next)?;
                     self.push(op::SPLIT, 0, first, otherwise, 0)
                 })
             }
-            Node::Capture { body, index } => {
+            PatternNode::Capture { body, index } => {
                 let entry = usize::from(self.backward);
                 let leave = self.push(op::SAVE, 0, next, 2 * index + 1 - entry, 0)?;
                 let first = self.node(body, leave)?;
                 self.push(op::SAVE, 0, first, 2 * index + entry, 0)
             }
-            Node::Reference(index) => self.push(op::REFERENCE, direction, next, 2 * index, 0),
-            Node::Look { body, behind, negated } => {
-                let a = if self.target == Target::Backtrack {
+            PatternNode::Reference(index) => {
+                self.push(op::REFERENCE, direction, next, 2 * index, 0)
+            }
+            PatternNode::Look { body, behind, negated } => {
+                let a = if self.target == NfaUse::Backtrack {
                     let outer = std::mem::replace(&mut self.backward, *behind);
                     let first = self.node(body, 0)?;
                     self.backward = outer;
@@ -188,16 +193,16 @@ impl Emitter<'_, '_> {
                 };
                 self.push(op::LOOK, if *negated { op::NEGATED } else { 0 }, next, a, 0)
             }
-            &Node::Repeat { ref body, min, max, lazy, ref captures } => {
+            &PatternNode::Repeat { ref body, min, max, lazy, ref captures } => {
                 let flags = direction | if lazy { op::LAZY } else { 0 };
                 match **body {
-                    Node::Set(set) if is_run(body, min, max, self.target) => {
+                    PatternNode::Set(set) if is_run(body, min, max, self.target) => {
                         let ring = words::RUN + words::ring_bits(min) as usize / 32;
-                        let cells = if self.target == Target::Threads { ring } else { 0 };
+                        let cells = if self.target == NfaUse::Threads { ring } else { 0 };
                         let count = self.count(min, max, cells);
                         self.push(op::RUN, flags, next, set, count)
                     }
-                    _ if self.target == Target::Backtrack => {
+                    _ if self.target == NfaUse::Backtrack => {
                         let cells = (2 * captures.start, 2 * captures.end);
                         self.ordered_loop(body, (min, max), flags, cells, next)
                     }
@@ -207,7 +212,13 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn unrolled(&mut self, body: &Node, min: u32, max: u32, exit: usize) -> Result<usize, Cause> {
+    fn unrolled(
+        &mut self,
+        body: &PatternNode,
+        min: u32,
+        max: u32,
+        exit: usize,
+    ) -> Result<usize, PatternFault> {
         let (mut next, mut required) = (exit, min);
         if max == UNBOUNDED {
             let again = self.push(op::SPLIT, 0, 0, exit, 0)?;
@@ -236,12 +247,12 @@ impl Emitter<'_, '_> {
     /// A repeat for backtracking. Each round unsets the cells `from..to`.
     fn ordered_loop(
         &mut self,
-        body: &Node,
+        body: &PatternNode,
         (min, max): (u32, u32),
         flags: u8,
         (from, to): (usize, usize),
         exit: usize,
-    ) -> Result<usize, Cause> {
+    ) -> Result<usize, PatternFault> {
         let choose = self.push(op::SPLIT, 0, 0, 0, 0)?;
         let emitted = self.machine.ops.len();
         let mut round = self.node(body, choose)?;
@@ -252,13 +263,13 @@ impl Emitter<'_, '_> {
         // Where no round can be empty, `*` and `+` need no cells, which saves stack.
         if min <= 1 && max == UNBOUNDED && body.width().0 > 0 {
             let (next, a) = if flags & op::LAZY == 0 { (round, exit) } else { (exit, round) };
-            self.machine.ops[choose] = Op { code: op::SPLIT, flags: 0, next, a, b: 0 };
+            self.machine.ops[choose] = NfaOp { code: op::SPLIT, flags: 0, next, a, b: 0 };
             return Ok(if min == 0 { choose } else { round });
         }
         let cell = self.machine.cells;
         let b = self.count(min, max, 2);
         let a = self.push(op::ROUND, 0, round, cell, 0)?;
-        self.machine.ops[choose] = Op { code: op::LOOP, flags, next: exit, a, b };
+        self.machine.ops[choose] = NfaOp { code: op::LOOP, flags, next: exit, a, b };
         self.push(op::CLEAR, 0, choose, cell, cell + 1)
     }
 
@@ -275,12 +286,12 @@ impl Emitter<'_, '_> {
         next: usize,
         a: usize,
         b: usize,
-    ) -> Result<usize, Cause> {
+    ) -> Result<usize, PatternFault> {
         let index = self.machine.ops.len();
         if index == MAX_INDEX {
-            return Err(Cause::TooLarge);
+            return Err(PatternFault::TooLarge);
         }
-        self.machine.ops.push(Op { code, flags, next, a, b });
+        self.machine.ops.push(NfaOp { code, flags, next, a, b });
         self.rivalry.push(1);
         Ok(index)
     }

@@ -21,18 +21,18 @@ use argwall_core::pattern::program::{cost, engine, role, words};
 use argwall_core::pattern::syntax::UNBOUNDED;
 use argwall_core::{Budget, Linear};
 
-use alphabet::Alphabet;
-use error::Cause;
+use alphabet::ClassPartition;
 pub use error::PatternError;
+use error::PatternFault;
 pub(crate) use extent::extent;
-use machine::{Bitmaps, Machine, Target, unrolled_size};
-use plan::Search;
+use machine::{Bitmaps, Nfa, NfaUse, unrolled_size};
+use plan::TextCondition;
 use set::Sets;
 use syntax::{CLASS_SETS, MODIFIERS, STICKY, VERBOSE};
 pub use syntax::{Flavor, PatternSyntax};
-use table::Allowance;
+use table::TableLimits;
 use translate::Translation;
-use tree::Node;
+use tree::PatternNode;
 
 /// The effort that all the patterns of one schema may take to compile.
 pub const SCHEMA_EFFORT: u64 = 200_000_000;
@@ -94,16 +94,16 @@ pub fn compile_for(
     effort: &mut Budget,
 ) -> Result<Pattern, PatternError> {
     if source.len() > MAX_SOURCE {
-        return Err(Cause::TooLarge.into());
+        return Err(PatternFault::TooLarge.into());
     }
     let mut effort = Effort(effort);
     let ((mut tree, sets), is_foreign) = read(syntax, source, &mut effort)?;
     if syntax.flags & STICKY != 0 {
-        tree = Node::sequence([Node::START, tree]);
+        tree = PatternNode::sequence([PatternNode::START, tree]);
     }
-    let alphabet = Alphabet::new(&tree, &sets, &mut effort)?;
+    let alphabet = ClassPartition::new(&tree, &sets, &mut effort)?;
     let searches = match fastest {
-        Engine::Backtrack => vec![Search::whole(tree)],
+        Engine::Backtrack => vec![TextCondition::whole(tree)],
         _ => plan::split(tree),
     };
     let pattern = Pattern {
@@ -114,7 +114,7 @@ pub fn compile_for(
         is_foreign,
     };
     effort.spend(BYTE_EFFORT * pattern.program.len())?;
-    let mut writer = Writer { pattern, alphabet, fastest, effort, bitmaps: Bitmaps::new() };
+    let mut writer = PassWriter { pattern, alphabet, fastest, effort, bitmaps: Bitmaps::new() };
     for search in &searches {
         writer.search(search)?;
     }
@@ -126,10 +126,10 @@ fn read(
     syntax: PatternSyntax,
     source: &str,
     effort: &mut Effort,
-) -> Result<((Node, Sets), bool), PatternError> {
+) -> Result<((PatternNode, Sets), bool), PatternError> {
     let (modifiers, has) = (syntax.flags & MODIFIERS, |text| source.contains(text));
     if syntax.flags & CLASS_SETS != 0 && ["[[", "--", "&&", "]]", r"\q"].into_iter().any(has) {
-        return Err(Cause::ClassSets.into());
+        return Err(PatternFault::ClassSets.into());
     }
     let as_written =
         |effort: &mut Effort| Ok((parse::parse(source, None, modifiers, effort)?, false));
@@ -163,47 +163,55 @@ struct Effort<'a>(&'a mut Budget);
 const BYTE_EFFORT: usize = 8;
 
 impl Effort<'_> {
-    fn spend(&mut self, units: usize) -> Result<(), Cause> {
-        self.0.spend(units as u64).map_err(|_| Cause::Effort)
+    fn spend(&mut self, units: usize) -> Result<(), PatternFault> {
+        self.0.spend(units as u64).map_err(|_| PatternFault::Effort)
     }
 }
 
 /// Appends passes to a program, and adds up their bounds.
-struct Writer<'a> {
+struct PassWriter<'a> {
     pattern: Pattern,
-    alphabet: Alphabet,
+    alphabet: ClassPartition,
     fastest: Engine,
     effort: Effort<'a>,
     bitmaps: Bitmaps,
 }
 
-impl Writer<'_> {
-    fn search(&mut self, &Search { ref tree, negated, length }: &Search) -> Result<(), Cause> {
+impl PassWriter<'_> {
+    fn search(
+        &mut self,
+        &TextCondition { ref tree, negated, length }: &TextCondition,
+    ) -> Result<(), PatternFault> {
         let role = if negated { role::FORBID } else { role::REQUIRE };
         if self.fastest != Engine::Backtrack && self.is_linear(tree) {
             return self.linear_pass(tree, role, length);
         }
-        let machine =
-            Machine::new(tree, Target::Backtrack, false, &self.bitmaps, &mut self.effort)?;
+        let machine = Nfa::new(tree, NfaUse::Backtrack, false, &self.bitmaps, &mut self.effort)?;
         self.pattern.steps = None;
         self.use_scratch(machine.cells + words::STACK, words::STACK_PER_BYTE, false);
         self.put_pass(engine::BACKTRACK, role, length, machine.encode(&self.alphabet))
     }
 
-    fn is_linear(&self, tree: &Node) -> bool {
-        let (mut size, mut looks) = (unrolled_size(tree, Target::Threads), self.bitmaps.len());
+    fn is_linear(&self, tree: &PatternNode) -> bool {
+        let (mut size, mut looks) = (unrolled_size(tree, NfaUse::Threads), self.bitmaps.len());
         tree.visit(&mut |node| {
-            if let Node::Look { body, .. } = node {
-                size = size.saturating_add(unrolled_size(body, Target::Threads));
+            if let PatternNode::Look { body, .. } = node {
+                size = size.saturating_add(unrolled_size(body, NfaUse::Threads));
                 looks += 1;
             }
         });
         size <= MAX_UNROLLED
             && looks <= MAX_BITMAPS
-            && !tree.has(|node| matches!(node, Node::Reference(_) | Node::Capture { .. }))
+            && !tree
+                .has(|node| matches!(node, PatternNode::Reference(_) | PatternNode::Capture { .. }))
     }
 
-    fn linear_pass(&mut self, tree: &Node, role: u8, length: (u32, u32)) -> Result<(), Cause> {
+    fn linear_pass(
+        &mut self,
+        tree: &PatternNode,
+        role: u8,
+        length: (u32, u32),
+    ) -> Result<(), PatternFault> {
         self.mark_looks(tree)?;
         let (marking, backward) = (role > role::FORBID, role == role::MARK_STARTS);
         // Only a code point of two bytes or more is searched for.
@@ -220,8 +228,7 @@ impl Writer<'_> {
             self.use_steps(each_position(if marking { cost::MARK } else { cost::TABLE }, 0));
             return self.put_pass(engine, role, length, body);
         }
-        let machine =
-            Machine::new(tree, Target::Threads, backward, &self.bitmaps, &mut self.effort)?;
+        let machine = Nfa::new(tree, NfaUse::Threads, backward, &self.bitmaps, &mut self.effort)?;
         let (ops, runs) = (machine.ops.len(), machine.counts.len() as u64);
         let position = cost::POSITION + cost::THREAD * ops as u64 + 2 * cost::RUN * runs;
         self.use_steps(each_position(position, (ops + machine.cells) as u64));
@@ -230,8 +237,8 @@ impl Writer<'_> {
     }
 
     /// Writes the marking pass of each lookaround in `node`, inner ones first.
-    fn mark_looks(&mut self, node: &Node) -> Result<(), Cause> {
-        let Node::Look { body, behind, .. } = node else {
+    fn mark_looks(&mut self, node: &PatternNode) -> Result<(), PatternFault> {
+        let PatternNode::Look { body, behind, .. } = node else {
             return node.children().iter().try_for_each(|child| self.mark_looks(child));
         };
         let role = if *behind { role::MARK_ENDS } else { role::MARK_STARTS };
@@ -242,25 +249,25 @@ impl Writer<'_> {
 
     fn table(
         &mut self,
-        tree: &Node,
+        tree: &PatternNode,
         marking: bool,
         backward: bool,
-    ) -> Result<Option<(u8, Vec<u8>)>, Cause> {
+    ) -> Result<Option<(u8, Vec<u8>)>, PatternFault> {
         // A long list of words gets a table in proportion: as threads, all would start at every
         // position.
         let mut nodes = 0;
         tree.visit(&mut |_| nodes += 1);
-        let allowance = Allowance {
+        let allowance = TableLimits {
             bytes: (64 * nodes).clamp(SMALL_TABLE, 256 << 10),
             work: (8000 * nodes).clamp(400_000, 20_000_000),
         };
         if self.fastest != Engine::Table
-            || tree.has(|node| matches!(node, Node::Look { .. }))
-            || unrolled_size(tree, Target::Table) > (allowance.bytes / 2).min(MAX_UNROLLED)
+            || tree.has(|node| matches!(node, PatternNode::Look { .. }))
+            || unrolled_size(tree, NfaUse::Table) > (allowance.bytes / 2).min(MAX_UNROLLED)
         {
             return Ok(None);
         }
-        let machine = Machine::new(tree, Target::Table, backward, &self.bitmaps, &mut self.effort)?;
+        let machine = Nfa::new(tree, NfaUse::Table, backward, &self.bitmaps, &mut self.effort)?;
         table::build(&machine, &self.alphabet, marking, allowance, &mut self.effort)
     }
 
@@ -288,7 +295,7 @@ impl Writer<'_> {
         role: u8,
         length: (u32, u32),
         body: Vec<u8>,
-    ) -> Result<(), Cause> {
+    ) -> Result<(), PatternFault> {
         self.effort.spend(BYTE_EFFORT * body.len())?;
         let counting = if length == (0, UNBOUNDED) { 0 } else { cost::LENGTH };
         self.use_steps(Linear { fixed: cost::PASS, per_byte: counting });

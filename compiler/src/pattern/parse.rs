@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use argwall_core::pattern::syntax::{
-    DOT_ALL, Group, IGNORE_CASE, Item, Lexer, MULTILINE, Token, name_points,
+    DOT_ALL, Group, IGNORE_CASE, MULTILINE, PatternLexer, PatternToken, SetItem, name_points,
 };
 
 use super::Effort;
-use super::error::{Cause, PatternError};
+use super::error::{PatternError, PatternFault};
 use super::set::{RANGE_EFFORT, Set, Sets};
 use super::translate::{ATOMIC_PREFIX, Translation};
-use super::tree::{Node, peek};
+use super::tree::{PatternNode, peek};
 
 /// The tree of what was `written`, or of its translation, and the sets that it refers to.
 pub(super) fn parse(
@@ -18,14 +18,14 @@ pub(super) fn parse(
     translation: Option<&Translation>,
     modifiers: u8,
     effort: &mut Effort,
-) -> Result<(Node, Sets), PatternError> {
+) -> Result<(PatternNode, Sets), PatternError> {
     let source = translation.map_or(written, |translation| &translation.text);
-    let mut parser = Parser {
+    let mut parser = PatternParser {
         source,
         written,
         translation,
         effort,
-        lexer: Lexer::new(source.as_bytes()),
+        lexer: PatternLexer::new(source.as_bytes()),
         token_start: 0,
         sets: Sets::new(),
         captures: Vec::new(),
@@ -42,12 +42,12 @@ pub(super) fn parse(
 
 type Name = Vec<u32>;
 
-struct Parser<'a, 'b> {
+struct PatternParser<'a, 'b> {
     source: &'a str,
     written: &'a str,
     translation: Option<&'a Translation>,
     effort: &'a mut Effort<'b>,
-    lexer: Lexer<'a>,
+    lexer: PatternLexer<'a>,
     token_start: usize,
     sets: Sets,
     /// For each group, its capture if a backreference reads it.
@@ -61,21 +61,21 @@ struct Parser<'a, 'b> {
     names_opened: Vec<Name>,
 }
 
-impl<'a> Parser<'a, '_> {
+impl<'a> PatternParser<'a, '_> {
     /// A first reading, since a backreference may come before its group.
     fn find_captures(&mut self) -> Result<(), PatternError> {
         let (mut groups, mut numbers, mut names) = (0, HashSet::new(), HashSet::<Name>::new());
         loop {
             match self.token()? {
-                Token::Open(Group::Capture(name)) => {
+                PatternToken::Open(Group::Capture(name)) => {
                     if let Some(name) = name {
                         self.names.entry(name_points(name).collect()).or_default().push(groups);
                     }
                     groups += 1;
                 }
-                Token::Reference(number) => _ = numbers.insert(number as usize - 1),
-                Token::NamedReference(name) => _ = names.insert(name_points(name).collect()),
-                Token::Done => break,
+                PatternToken::Reference(number) => _ = numbers.insert(number as usize - 1),
+                PatternToken::NamedReference(name) => _ = names.insert(name_points(name).collect()),
+                PatternToken::Done => break,
                 _ => {}
             }
         }
@@ -83,29 +83,29 @@ impl<'a> Parser<'a, '_> {
         let mut indexes = 0..;
         let capture = |group| numbers.get(&group).and_then(|_| indexes.next());
         self.captures = (0..groups).map(capture).collect();
-        self.lexer = Lexer::new(self.source.as_bytes());
+        self.lexer = PatternLexer::new(self.source.as_bytes());
         Ok(())
     }
 
     /// Alternatives, up to and with the `)` or the end.
-    fn disjunction(&mut self, flags: u8) -> Result<Node, PatternError> {
+    fn disjunction(&mut self, flags: u8) -> Result<PatternNode, PatternError> {
         let (mut branches, mut items) = (Vec::new(), Vec::new());
         let first_name = self.names_opened.len();
         let (mut branch_name, mut atom_capture) = (first_name, 0);
         loop {
             match self.token()? {
-                Token::Or => {
-                    branches.push(Node::sequence(items.drain(..)));
+                PatternToken::Or => {
+                    branches.push(PatternNode::sequence(items.drain(..)));
                     for name in &self.names_opened[branch_name..] {
                         self.names_in_reach.remove(name);
                     }
                     branch_name = self.names_opened.len();
                 }
-                Token::Close | Token::Done => break,
-                Token::Repeat { min, max, lazy } => {
+                PatternToken::Close | PatternToken::Done => break,
+                PatternToken::Repeat { min, max, lazy } => {
                     let body = Box::new(items.pop().expect("the lexer saw an atom"));
                     let captures = atom_capture..self.captures_opened;
-                    items.push(Node::Repeat { body, min, max, lazy, captures });
+                    items.push(PatternNode::Repeat { body, min, max, lazy, captures });
                 }
                 token => {
                     atom_capture = self.captures_opened;
@@ -116,7 +116,7 @@ impl<'a> Parser<'a, '_> {
         let earlier_names = &self.names_opened[first_name..branch_name];
         self.effort.spend(earlier_names.iter().map(|name| 40 + name.len()).sum())?;
         self.names_in_reach.extend(earlier_names.iter().cloned());
-        let last = Node::sequence(items);
+        let last = PatternNode::sequence(items);
         if branches.is_empty() {
             return Ok(last);
         }
@@ -125,57 +125,64 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// A choice between single code points is a set, which every engine repeats cheaply.
-    fn choice(&mut self, branches: Vec<Node>) -> Result<Node, PatternError> {
+    fn choice(&mut self, branches: Vec<PatternNode>) -> Result<PatternNode, PatternError> {
         let mut ranges = Vec::new();
         for branch in &branches {
-            let Node::Set(set) = branch else { return Ok(Node::Choice(branches)) };
+            let PatternNode::Set(set) = branch else { return Ok(PatternNode::Choice(branches)) };
             self.effort.spend(RANGE_EFFORT * self.sets[*set].ranges().len())?;
             ranges.extend(self.sets[*set].ranges());
         }
-        Ok(Node::Set(self.sets.add(Set::new(ranges))))
+        Ok(PatternNode::Set(self.sets.add(Set::new(ranges))))
     }
 
-    fn term(&mut self, token: Token<'a>, flags: u8) -> Result<Node, PatternError> {
+    fn term(&mut self, token: PatternToken<'a>, flags: u8) -> Result<PatternNode, PatternError> {
         let dot_unless = |all| if all { Set::any() } else { Set::dot() };
         let in_line = || dot_unless(flags & MULTILINE == 0);
         let word = || Set::shorthand(b'w', flags & IGNORE_CASE != 0);
         let (set, answers) = match token {
-            Token::Start => (in_line(), Some(peek::BEFORE ^ peek::NOT)),
-            Token::End => (in_line(), Some(peek::AFTER ^ peek::NOT)),
-            Token::Boundary => (word(), Some(peek::BOUNDARY)),
-            Token::NotBoundary => (word(), Some(peek::BOUNDARY ^ peek::NOT)),
-            Token::Dot => (dot_unless(flags & DOT_ALL != 0), None),
-            Token::Item(item) => (self.item(item, flags)?, None),
-            Token::ClassOpen { negated } => {
+            PatternToken::Start => (in_line(), Some(peek::BEFORE ^ peek::NOT)),
+            PatternToken::End => (in_line(), Some(peek::AFTER ^ peek::NOT)),
+            PatternToken::Boundary => (word(), Some(peek::BOUNDARY)),
+            PatternToken::NotBoundary => (word(), Some(peek::BOUNDARY ^ peek::NOT)),
+            PatternToken::Dot => (dot_unless(flags & DOT_ALL != 0), None),
+            PatternToken::Item(item) => (self.item(item, flags)?, None),
+            PatternToken::ClassOpen { negated } => {
                 let mut ranges = Vec::new();
-                while let Token::Item(item) = self.token()? {
+                while let PatternToken::Item(item) = self.token()? {
                     ranges.extend(self.item(item, flags)?.ranges());
                 }
                 let set = Set::new(ranges);
                 (if negated { set.complement() } else { set }, None)
             }
-            Token::Open(group) => return self.group(group, flags),
-            Token::Reference(number) => return self.reference(&[number as usize - 1], flags),
-            Token::NamedReference(name) => {
+            PatternToken::Open(group) => return self.group(group, flags),
+            PatternToken::Reference(number) => {
+                return self.reference(&[number as usize - 1], flags);
+            }
+            PatternToken::NamedReference(name) => {
                 let groups = self.names.get(&name_points(name).collect::<Name>()).cloned();
-                return self
-                    .reference(&groups.ok_or_else(|| self.fault(Cause::UnknownGroup))?, flags);
+                return self.reference(
+                    &groups.ok_or_else(|| self.fault(PatternFault::UnknownGroup))?,
+                    flags,
+                );
             }
             _ => unreachable!("{token:?} starts no term"),
         };
         let set = self.sets.add(set);
-        Ok(answers.map_or(Node::Set(set), |answers| Node::Peek { set, answers }))
+        Ok(answers.map_or(PatternNode::Set(set), |answers| PatternNode::Peek { set, answers }))
     }
 
-    fn group(&mut self, group: Group, flags: u8) -> Result<Node, PatternError> {
+    fn group(&mut self, group: Group, flags: u8) -> Result<PatternNode, PatternError> {
         match group {
             Group::Plain { on, off } => self.disjunction((flags | on) & !off),
             Group::Look { behind, negated } => Ok(match self.disjunction(flags)? {
-                Node::Set(set) => {
+                PatternNode::Set(set) => {
                     let side = if behind { peek::BEFORE } else { peek::AFTER };
-                    Node::Peek { set, answers: if negated { side ^ peek::NOT } else { side } }
+                    PatternNode::Peek {
+                        set,
+                        answers: if negated { side ^ peek::NOT } else { side },
+                    }
                 }
-                body => Node::Look { body: Box::new(body), behind, negated },
+                body => PatternNode::Look { body: Box::new(body), behind, negated },
             }),
             Group::Capture(name) => {
                 let is_atomic = self.translation.is_some()
@@ -183,7 +190,7 @@ impl<'a> Parser<'a, '_> {
                 if let Some(name) = name {
                     let name: Name = name_points(name).collect();
                     if !self.names_in_reach.insert(name.clone()) {
-                        return Err(self.fault(Cause::DuplicateName));
+                        return Err(self.fault(PatternFault::DuplicateName));
                     }
                     self.names_opened.push(name);
                 }
@@ -194,32 +201,33 @@ impl<'a> Parser<'a, '_> {
                 self.captures_opened += 1;
                 let body = Box::new(self.disjunction(flags)?);
                 // Languages differ in which match such a loop finds first, and only that one counts.
-                let repeats_nothing = |node: &Node| matches!(node, Node::Repeat { body, min, max, .. } if min < max && body.width().0 == 0);
+                let repeats_nothing = |node: &PatternNode| matches!(node, PatternNode::Repeat { body, min, max, .. } if min < max && body.width().0 == 0);
                 if is_atomic && body.has(repeats_nothing) {
-                    return Err(self.fault(Cause::EmptyAtomicLoop));
+                    return Err(self.fault(PatternFault::EmptyAtomicLoop));
                 }
-                Ok(Node::Capture { body, index })
+                Ok(PatternNode::Capture { body, index })
             }
         }
     }
 
     /// At most one of `groups` has taken part, and the others match the empty text.
-    fn reference(&mut self, groups: &[usize], flags: u8) -> Result<Node, PatternError> {
+    fn reference(&mut self, groups: &[usize], flags: u8) -> Result<PatternNode, PatternError> {
         if flags & IGNORE_CASE != 0 {
-            return Err(self.fault(Cause::CaselessReference));
+            return Err(self.fault(PatternFault::CaselessReference));
         }
         self.effort.spend(TOKEN_EFFORT * groups.len())?;
-        let reference = |group: &usize| Some(Node::Reference((*self.captures.get(*group)?)?));
+        let reference =
+            |group: &usize| Some(PatternNode::Reference((*self.captures.get(*group)?)?));
         let references: Option<Vec<_>> = groups.iter().map(reference).collect();
-        references.map(Node::sequence).ok_or_else(|| self.fault(Cause::UnknownGroup))
+        references.map(PatternNode::sequence).ok_or_else(|| self.fault(PatternFault::UnknownGroup))
     }
 
-    fn item(&mut self, item: Item, flags: u8) -> Result<Set, PatternError> {
+    fn item(&mut self, item: SetItem, flags: u8) -> Result<Set, PatternError> {
         let ignore_case = flags & IGNORE_CASE != 0;
         let set = match item {
-            Item::Shorthand(letter) => return Ok(Set::shorthand(letter, ignore_case)),
-            Item::Range(low, high) => Set::new(vec![(low, high)]),
-            Item::Property { name, negated } => {
+            SetItem::Shorthand(letter) => return Ok(Set::shorthand(letter, ignore_case)),
+            SetItem::Range(low, high) => Set::new(vec![(low, high)]),
+            SetItem::Property { name, negated } => {
                 let name = str::from_utf8(name).unwrap_or_default();
                 if let Some(set) = self.translation.and_then(|_| Set::foreign(name)) {
                     self.effort.spend(PROPERTY_EFFORT + 4 * RANGE_EFFORT * set.ranges().len())?;
@@ -229,7 +237,7 @@ impl<'a> Parser<'a, '_> {
                     return Ok(if negated { set.complement() } else { set });
                 }
                 let set = Set::property(name);
-                let set = set.ok_or_else(|| self.fault(Cause::UnknownProperty))?;
+                let set = set.ok_or_else(|| self.fault(PatternFault::UnknownProperty))?;
                 self.effort.spend(PROPERTY_EFFORT + RANGE_EFFORT * set.ranges().len())?;
                 if negated { set.complement() } else { set }
             }
@@ -241,14 +249,14 @@ impl<'a> Parser<'a, '_> {
         Ok(set.folded())
     }
 
-    fn token(&mut self) -> Result<Token<'a>, PatternError> {
+    fn token(&mut self) -> Result<PatternToken<'a>, PatternError> {
         self.effort.spend(TOKEN_EFFORT)?;
         self.token_start = self.source.len() - self.lexer.left();
-        self.lexer.token().map_err(|fault| self.fault(Cause::Syntax(fault)))
+        self.lexer.token().map_err(|fault| self.fault(PatternFault::Syntax(fault)))
     }
 
     /// An error in the token just read.
-    fn fault(&self, cause: Cause) -> PatternError {
+    fn fault(&self, cause: PatternFault) -> PatternError {
         let (token, end) =
             (self.token_start..self.source.len() - self.lexer.left(), self.written.len());
         let place = match self.translation {

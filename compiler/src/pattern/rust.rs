@@ -5,10 +5,10 @@ use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use super::Effort;
-use super::error::{Cause, PatternError};
+use super::error::{PatternError, PatternFault};
 use super::set::{RANGE_EFFORT, Set, Sets};
 use super::syntax::VERBOSE;
-use super::tree::{Node, peek};
+use super::tree::{PatternNode, peek};
 
 /// The crate's parser cannot be stopped, so its worst is paid first: for each escape a Unicode
 /// table, and for each class whose case is ignored a pass over all code points.
@@ -19,7 +19,7 @@ pub(super) fn parse(
     source: &str,
     flags: u8,
     effort: &mut Effort,
-) -> Result<(Node, Sets), PatternError> {
+) -> Result<(PatternNode, Sets), PatternError> {
     let count = |wanted: u8| source.bytes().filter(|byte| *byte == wanted).count();
     let may_fold = flags & IGNORE_CASE != 0 || source.contains("(?");
     let folded = if may_fold { count(b'[') + count(b'\\') } else { 0 };
@@ -37,9 +37,9 @@ pub(super) fn parse(
             let span = match &error {
                 regex_syntax::Error::Parse(error) => *error.span(),
                 regex_syntax::Error::Translate(error) => *error.span(),
-                _ => return Cause::NotRust.into(),
+                _ => return PatternFault::NotRust.into(),
             };
-            PatternError::at(Cause::NotRust, source, span.start.offset, span.end.offset)
+            PatternError::at(PatternFault::NotRust, source, span.start.offset, span.end.offset)
         })?;
     let mut converter = Converter { sets: Sets::new(), effort };
     Ok((converter.node(&hir)?, converter.sets))
@@ -51,17 +51,17 @@ struct Converter<'a, 'b> {
 }
 
 impl Converter<'_, '_> {
-    fn node(&mut self, hir: &Hir) -> Result<Node, Cause> {
+    fn node(&mut self, hir: &Hir) -> Result<PatternNode, PatternFault> {
         Ok(match hir.kind() {
-            HirKind::Empty => Node::sequence([]),
+            HirKind::Empty => PatternNode::sequence([]),
             HirKind::Literal(literal) => {
                 let text = String::from_utf8_lossy(&literal.0);
-                let point = |c: char| Node::Set(self.sets.add(Set::of(&[c])));
-                Node::sequence(text.chars().map(point))
+                let point = |c: char| PatternNode::Set(self.sets.add(Set::of(&[c])));
+                PatternNode::sequence(text.chars().map(point))
             }
-            HirKind::Class(class) => Node::Set(self.class(class)?),
+            HirKind::Class(class) => PatternNode::Set(self.class(class)?),
             HirKind::Look(look) => self.look(*look)?,
-            HirKind::Repetition(repeat) => Node::Repeat {
+            HirKind::Repetition(repeat) => PatternNode::Repeat {
                 body: Box::new(self.node(&repeat.sub)?),
                 min: repeat.min,
                 max: repeat.max.unwrap_or(UNBOUNDED),
@@ -69,26 +69,26 @@ impl Converter<'_, '_> {
                 captures: 0..0,
             },
             HirKind::Capture(capture) => self.node(&capture.sub)?,
-            HirKind::Concat(items) => Node::sequence(self.nodes(items)?),
-            HirKind::Alternation(branches) => Node::Choice(self.nodes(branches)?),
+            HirKind::Concat(items) => PatternNode::sequence(self.nodes(items)?),
+            HirKind::Alternation(branches) => PatternNode::Choice(self.nodes(branches)?),
         })
     }
 
-    fn nodes(&mut self, hirs: &[Hir]) -> Result<Vec<Node>, Cause> {
+    fn nodes(&mut self, hirs: &[Hir]) -> Result<Vec<PatternNode>, PatternFault> {
         hirs.iter().map(|hir| self.node(hir)).collect()
     }
 
-    fn class(&mut self, class: &Class) -> Result<usize, Cause> {
+    fn class(&mut self, class: &Class) -> Result<usize, PatternFault> {
         let set = Set::of_class(class);
         self.effort.spend(RANGE_EFFORT * set.ranges().len())?;
         Ok(self.sets.add(set))
     }
 
-    fn look(&mut self, look: Look) -> Result<Node, Cause> {
+    fn look(&mut self, look: Look) -> Result<PatternNode, PatternFault> {
         use peek::{AFTER, BEFORE, BOUNDARY, NOT};
         let answers = match look {
-            Look::Start => return Ok(Node::START),
-            Look::End => return Ok(Node::END),
+            Look::Start => return Ok(PatternNode::START),
+            Look::End => return Ok(PatternNode::END),
             Look::StartLF | Look::WordStartHalfAscii | Look::WordStartHalfUnicode => BEFORE ^ NOT,
             Look::EndLF | Look::WordEndHalfAscii | Look::WordEndHalfUnicode => AFTER ^ NOT,
             Look::WordAscii | Look::WordUnicode => BOUNDARY,
@@ -106,17 +106,19 @@ impl Converter<'_, '_> {
         } else {
             Set::of(&['\n']).complement()
         };
-        Ok(Node::Peek { set: self.sets.add(set), answers })
+        Ok(PatternNode::Peek { set: self.sets.add(set), answers })
     }
 
     /// The start or end of a line that `\r` or `\n` ends, but never between the two.
-    fn crlf_edge(&mut self, is_start: bool) -> Node {
-        let mut not_beside =
-            |set: Set, side: u8| Node::Peek { set: self.sets.add(set), answers: side ^ peek::NOT };
+    fn crlf_edge(&mut self, is_start: bool) -> PatternNode {
+        let mut not_beside = |set: Set, side: u8| PatternNode::Peek {
+            set: self.sets.add(set),
+            answers: side ^ peek::NOT,
+        };
         let side = if is_start { peek::BEFORE } else { peek::AFTER };
-        Node::sequence([
+        PatternNode::sequence([
             not_beside(Set::of(&['\n', '\r']).complement(), side),
-            Node::Choice(vec![
+            PatternNode::Choice(vec![
                 not_beside(Set::of(&['\r']), peek::BEFORE),
                 not_beside(Set::of(&['\n']), peek::AFTER),
             ]),

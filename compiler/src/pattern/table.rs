@@ -8,13 +8,13 @@ use std::collections::HashMap;
 use argwall_core::pattern::program::{DEAD, EDGE, FOUND, engine, op};
 
 use super::Effort;
-use super::alphabet::Alphabet;
-use super::error::Cause;
-use super::machine::Machine;
+use super::alphabet::ClassPartition;
+use super::error::PatternFault;
+use super::machine::Nfa;
 
 /// When to give up.
 #[derive(Clone, Copy)]
-pub(super) struct Allowance {
+pub(super) struct TableLimits {
     pub bytes: usize,
     pub work: usize,
 }
@@ -24,12 +24,12 @@ type Cell = u32;
 
 /// The engine and the body of a pass, unless the table is beyond the allowance.
 pub(super) fn build(
-    machine: &Machine,
-    alphabet: &Alphabet,
+    machine: &Nfa,
+    alphabet: &ClassPartition,
     marking: bool,
-    allowance: Allowance,
+    allowance: TableLimits,
     effort: &mut Effort,
-) -> Result<Option<(u8, Vec<u8>)>, Cause> {
+) -> Result<Option<(u8, Vec<u8>)>, PatternFault> {
     let mut subsets = Subsets {
         machine,
         alphabet,
@@ -68,8 +68,8 @@ pub(super) fn build(
 }
 
 struct Subsets<'a> {
-    machine: &'a Machine,
-    alphabet: &'a Alphabet,
+    machine: &'a Nfa,
+    alphabet: &'a ClassPartition,
     marking: bool,
     /// A key is a state's operations in order, then the class before.
     ids: HashMap<Vec<u16>, u32>,
@@ -81,7 +81,7 @@ struct Subsets<'a> {
 
 impl Subsets<'_> {
     /// The cells, a row for each state, and the first state.
-    fn explore(&mut self, allowance: Allowance) -> Option<(Vec<Cell>, u32)> {
+    fn explore(&mut self, allowance: TableLimits) -> Option<(Vec<Cell>, u32)> {
         let classes = self.alphabet.classes;
         let before_like = self.look_alike(|answers| answers >> 2 != answers & 3, allowance)?;
         let after_like = self.look_alike(|answers| (answers >> 1 ^ answers) & 5 != 0, allowance)?;
@@ -120,7 +120,7 @@ impl Subsets<'_> {
     }
 
     /// For each class, the first one that no peek which `looks` at that side tells from it.
-    fn look_alike(&mut self, looks: fn(u8) -> bool, allowance: Allowance) -> Option<Vec<usize>> {
+    fn look_alike(&mut self, looks: fn(u8) -> bool, allowance: TableLimits) -> Option<Vec<usize>> {
         let peeks = self.machine.ops.iter().filter(|op| op.code == op::PEEK && looks(op.flags));
         let mut sets: Vec<_> = peeks.map(|op| op.a).collect();
         sets.sort_unstable();

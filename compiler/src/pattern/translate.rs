@@ -6,7 +6,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use argwall_core::pattern::syntax::{DOT_ALL, IGNORE_CASE, Item, Lexer, MULTILINE, Token};
+use argwall_core::pattern::syntax::{
+    DOT_ALL, IGNORE_CASE, MULTILINE, PatternLexer, PatternToken, SetItem,
+};
 
 use super::set::Set;
 use super::syntax::{ASCII, Flavor, MODIFIERS, PatternSyntax, VERBOSE};
@@ -17,20 +19,22 @@ pub(super) const ATOMIC_PREFIX: &str = "$atomic";
 /// Whether `source`, which ECMA-262 takes, has a part that no author means as ECMA-262 reads it: a
 /// class that starts with `]`, a negated POSIX class, or Java's `\p{Punct}`.
 pub(super) fn is_misread_as_ecma(source: &str) -> bool {
-    let (mut lexer, mut in_class) = (Lexer::new(source.as_bytes()), false);
-    while let Some(token) = lexer.token().ok().filter(|token| *token != Token::Done) {
+    let (mut lexer, mut in_class) = (PatternLexer::new(source.as_bytes()), false);
+    while let Some(token) = lexer.token().ok().filter(|token| *token != PatternToken::Done) {
         let rest = &source[source.len() - lexer.left()..];
         let is_misread = match token {
-            Token::ClassOpen { negated } => rest.starts_with(if negated { "]]" } else { "]" }),
-            Token::Item(Item::Property { name, .. }) => name == b"Punct",
-            Token::Item(Item::Range(0x5B, 0x5B)) => in_class && rest.starts_with(":^"),
+            PatternToken::ClassOpen { negated } => {
+                rest.starts_with(if negated { "]]" } else { "]" })
+            }
+            PatternToken::Item(SetItem::Property { name, .. }) => name == b"Punct",
+            PatternToken::Item(SetItem::Range(0x5B, 0x5B)) => in_class && rest.starts_with(":^"),
             _ => false,
         };
         if is_misread {
             return true;
         }
-        in_class =
-            matches!(token, Token::ClassOpen { .. }) || in_class && token != Token::ClassClose;
+        in_class = matches!(token, PatternToken::ClassOpen { .. })
+            || in_class && token != PatternToken::ClassClose;
     }
     false
 }

@@ -10,7 +10,7 @@ pub(super) type SetId = usize;
 /// The set of all code points.
 pub(super) const ANY: SetId = 0;
 
-/// Answers of a [`Node::Peek`]: bit `2 * before + after`, where each says "is in the set".
+/// Answers of a [`PatternNode::Peek`]: bit `2 * before + after`, where each says "is in the set".
 pub(super) mod peek {
     pub const BEFORE: u8 = 0b1100;
     pub const AFTER: u8 = 0b1010;
@@ -25,17 +25,17 @@ pub(super) mod peek {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Node {
+pub(super) enum PatternNode {
     Set(SetId),
     Peek {
         set: SetId,
         answers: u8,
     },
-    Sequence(Vec<Node>),
-    Choice(Vec<Node>),
+    Sequence(Vec<PatternNode>),
+    Choice(Vec<PatternNode>),
     /// `captures` are the captures inside, which each round unsets.
     Repeat {
-        body: Box<Node>,
+        body: Box<PatternNode>,
         min: u32,
         max: u32,
         lazy: bool,
@@ -43,18 +43,18 @@ pub(super) enum Node {
     },
     /// Only groups that a backreference reads are captures. They are numbered from 0.
     Capture {
-        body: Box<Node>,
+        body: Box<PatternNode>,
         index: usize,
     },
     Reference(usize),
     Look {
-        body: Box<Node>,
+        body: Box<PatternNode>,
         behind: bool,
         negated: bool,
     },
 }
 
-impl Node {
+impl PatternNode {
     pub const START: Self = Self::Peek { set: ANY, answers: peek::BEFORE ^ peek::NOT };
     pub const END: Self = Self::Peek { set: ANY, answers: peek::AFTER ^ peek::NOT };
 

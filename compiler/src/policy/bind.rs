@@ -1,12 +1,12 @@
 //! A tool's policy checked against the tool's schema.
 
-use super::merge::{Merger, Origin};
-use super::path::{self, Found, describe};
+use super::merge::{Merger, PolicyOrigin};
+use super::path::{self, FoundField, describe};
 use super::tables::ToolTable;
 use super::written::Pointer;
-use super::{Added, BoundPolicy, CONFIRM, Segment, ToolPolicy, Usage};
+use super::{AddedField, BoundPolicy, CONFIRM, Segment, ToolPolicy, Usage};
 use crate::CompileError;
-use crate::schema::{Graph, Node, Shape, Types};
+use crate::schema::{Graph, SchemaNode, Shape, Types};
 use crate::spans::Span;
 
 /// Binds one tool, and gathers mistakes. What it returns after recording one is never used.
@@ -61,7 +61,7 @@ impl<'a> Binder<'a> {
         self.policy.origin.tables.iter().map(|table| &**table)
     }
 
-    pub(super) fn origin(&self) -> &'a Origin {
+    pub(super) fn origin(&self) -> &'a PolicyOrigin {
         &self.policy.origin
     }
 
@@ -70,7 +70,7 @@ impl<'a> Binder<'a> {
     }
 
     /// A field that the tool must have.
-    pub(super) fn locate(&mut self, pointer: &Pointer) -> Option<Found<'a>> {
+    pub(super) fn locate(&mut self, pointer: &Pointer) -> Option<FoundField<'a>> {
         let report = |missing: path::Missing| {
             let message =
                 format!("`{}` has no field `{}`", self.merger.tool, pointer.value.join("/"));
@@ -86,7 +86,7 @@ impl<'a> Binder<'a> {
         self.root.member(name).filter(|_| self.root.declares(name))
     }
 
-    fn confirm(&mut self) -> Option<Added> {
+    fn confirm(&mut self) -> Option<AddedField> {
         let written = self.policy.origin.confirm.as_ref().filter(|written| written.value)?;
         let shape = self.declared(CONFIRM);
         if shape.as_ref().is_some_and(|shape| !self.may_be_true(shape)) {
@@ -94,11 +94,11 @@ impl<'a> Binder<'a> {
                 format!("`{}` declares a `{CONFIRM}` that cannot be true", self.merger.tool);
             self.report(&written.span, message, "make that field a boolean, or rename it");
         }
-        Some(Added { name: CONFIRM.into(), declared: shape.is_some() })
+        Some(AddedField { name: CONFIRM.into(), declared: shape.is_some() })
     }
 
     fn may_be_true(&self, shape: &Shape<'_>) -> bool {
-        let admits_true = |node: &Node| {
+        let admits_true = |node: &SchemaNode| {
             node.types.meets(Types::BOOLEAN)
                 && node.constant.iter().all(|json| json == "true")
                 && node.choices.iter().all(|choices| choices.iter().any(|json| json == "true"))
@@ -111,7 +111,7 @@ impl<'a> Binder<'a> {
         shape.declared_types().meets(Types::BOOLEAN) && deciding.any(admits_true)
     }
 
-    fn idempotency_key(&mut self) -> Option<Added> {
+    fn idempotency_key(&mut self) -> Option<AddedField> {
         let written = self.policy.origin.idempotency.as_ref()?;
         let name = written.value.as_ref()?.key.clone()?;
         let types = self.declared(&name).map(|shape| shape.declared_types());
@@ -126,7 +126,7 @@ impl<'a> Binder<'a> {
             );
             self.report(&written.span, message, help);
         }
-        Some(Added { name, declared: types.is_some() })
+        Some(AddedField { name, declared: types.is_some() })
     }
 
     /// A field that is dropped first could never pass, or never fail, what else is asked of it.

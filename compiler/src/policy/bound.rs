@@ -7,7 +7,7 @@ use std::time::Duration;
 use argwall_core::message::has_secret_name;
 
 use super::{Repairs, RuleMode, Segment, UnknownFields};
-use crate::guard::Guard;
+use crate::guard::FieldGuard;
 use crate::rule::Rule;
 use crate::schema::{Graph, Types};
 
@@ -18,16 +18,16 @@ pub const CONFIRM: &str = "confirm";
 #[derive(Clone, Debug, Default)]
 pub struct BoundPolicy {
     /// One for each path, in the order of the file. Paths may overlap, as `a/*` and `a/0` do.
-    pub fields: Vec<Field>,
+    pub fields: Vec<FieldPolicy>,
     /// The rules of all matching tables in the order of the file, then those of `spends` and
     /// `approval`.
     pub rules: Vec<BoundRule>,
     /// In the order of the file, which is also how rules number them.
     pub lookups: Vec<Lookup>,
     /// The field that must be `true`.
-    pub confirm: Option<Added>,
+    pub confirm: Option<AddedField>,
     /// The field that holds the idempotency key. A derived key has none.
-    pub idempotency_key: Option<Added>,
+    pub idempotency_key: Option<AddedField>,
     /// The names in `ignore_fields` that the schema does not declare, and so are dropped.
     pub ignored: Vec<String>,
     /// The names that the policy, or the schema of the member itself, makes secret.
@@ -80,7 +80,7 @@ impl BoundPolicy {
     }
 
     pub(super) fn find_secret_names(&mut self, graph: &Graph) {
-        let last_name = |field: &Field| {
+        let last_name = |field: &FieldPolicy| {
             field.path.iter().rfind(|step| matches!(step, Segment::Name(_))).map(Segment::text)
         };
         let members = graph.nodes.iter().flat_map(|node| &node.properties);
@@ -111,7 +111,7 @@ impl BoundPolicy {
 
 /// What the policy says of one field.
 #[derive(Clone, Debug)]
-pub struct Field {
+pub struct FieldPolicy {
     /// Where it is; never empty.
     pub path: Vec<Segment>,
     /// Whether the schema names it. If not, it is a member of a map or of a free-form object.
@@ -135,7 +135,7 @@ pub struct Field {
     /// The same for whether formats are asserted.
     pub formats: Option<bool>,
     /// All must pass. Those of the tool's own table come first.
-    pub guards: Vec<Guard>,
+    pub guards: Vec<FieldGuard>,
 }
 
 /// A rule, and what is said when it fails.
@@ -169,14 +169,14 @@ pub enum RuleRole {
     /// Whether the call is refused.
     Check,
     /// How much the call spends from this budget.
-    Spend(Budget),
+    Spend(SpendingBudget),
     /// Whether a person must approve the call.
     Approval,
 }
 
 /// A sliding total that tools spend from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Budget {
+pub struct SpendingBudget {
     /// Its name.
     pub name: String,
     /// The most that may be spent in one period.
@@ -228,7 +228,7 @@ impl Lookup {
 
 /// A top-level field that the policy requires.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Added {
+pub struct AddedField {
     /// Its name.
     pub name: String,
     /// Whether the tool declares it. If not, it is taken out before the call is forwarded.

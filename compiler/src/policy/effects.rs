@@ -10,7 +10,7 @@ use super::tables::{Expression, ToolTable};
 use super::written::Written;
 use super::{BoundRule, Policy, RuleRole, Segment};
 use crate::error::{CompileError, Mistake};
-use crate::rule::{Environment, Purpose};
+use crate::rule::{Environment, RulePurpose};
 
 impl Policy {
     /// Whether a store must not forget what it is given: idempotency records, budgets or marks.
@@ -120,7 +120,8 @@ impl<'a> Binder<'a> {
         message: String,
         scope: &Environment<'_>,
     ) -> Option<BoundRule> {
-        let purpose = if role == RuleRole::Approval { Purpose::Condition } else { Purpose::Amount };
+        let purpose =
+            if role == RuleRole::Approval { RulePurpose::Condition } else { RulePurpose::Amount };
         let rule = self.compile(table, expression, purpose, scope)?;
         let field = match &rule.reads[..] {
             [path] if !path.is_empty() && !path.contains(&Segment::Any) => Some(path.clone()),

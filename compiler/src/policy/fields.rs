@@ -4,19 +4,24 @@ use std::collections::HashMap;
 
 use super::bind::Binder;
 use super::merge::value;
-use super::path::{self, Found, describe};
+use super::path::{self, FoundField, describe};
 use super::tables::{FieldTable, ToolTable};
 use super::written::Setting;
-use super::{Field, Usage, guards};
-use crate::schema::{Graph, Node, NodeId, Shape, Types};
+use super::{FieldPolicy, Usage, guards};
+use crate::schema::{Graph, NodeId, SchemaNode, Shape, Types};
 
 /// The tables that speak of one field.
-type Mentions<'a> = Vec<(&'a ToolTable, &'a FieldTable)>;
+type FieldTables<'a> = Vec<(&'a ToolTable, &'a FieldTable)>;
 
 impl<'a> Binder<'a> {
     /// `added` are the top-level fields that the policy adds and the schema does not declare.
-    pub(super) fn fields(&mut self, added: &[(&str, Types)], usage: &mut Usage) -> Vec<Field> {
-        let (mut fields, mut places) = (Vec::<(Found<'_>, Mentions<'_>)>::new(), HashMap::new());
+    pub(super) fn fields(
+        &mut self,
+        added: &[(&str, Types)],
+        usage: &mut Usage,
+    ) -> Vec<FieldPolicy> {
+        let (mut fields, mut places) =
+            (Vec::<(FoundField<'_>, FieldTables<'_>)>::new(), HashMap::new());
         for table in self.tables() {
             for field in &table.fields {
                 if added.iter().any(|(name, _)| *name == field.path.value[0]) && !table.is_glob() {
@@ -77,7 +82,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn merge(&mut self, found: Found<'_>, mut mentions: Mentions<'a>) -> Field {
+    fn merge(&mut self, found: FoundField<'_>, mut mentions: FieldTables<'a>) -> FieldPolicy {
         mentions.sort_by_key(|(table, _)| table.is_glob());
         let tables = || mentions.iter().map(|(_, field)| *field);
         let schemas = || tables().flat_map(|field| &field.schema);
@@ -85,11 +90,11 @@ impl<'a> Binder<'a> {
         self.merger.mistakes.extend(guards::conflict(&guards, self.merger.source));
         let max_bytes = tables().filter_map(|field| Some(field.max_bytes.as_ref()?.value)).min();
         let sized = |bytes: u32| Graph {
-            nodes: vec![Node { max_bytes: Some(bytes.into()), ..Node::default() }],
+            nodes: vec![SchemaNode { max_bytes: Some(bytes.into()), ..SchemaNode::default() }],
             root: NodeId(0),
         };
         let in_bytes = max_bytes.map(|bytes| format!("at most {bytes} bytes as UTF-8"));
-        Field {
+        FieldPolicy {
             path: found.path,
             declared: found.declared,
             types: found.shape.types(),
@@ -112,7 +117,7 @@ impl<'a> Binder<'a> {
     fn setting<T: Clone + PartialEq>(
         &mut self,
         key: &str,
-        mentions: &Mentions<'_>,
+        mentions: &FieldTables<'_>,
         get: fn(&FieldTable) -> &Setting<T>,
     ) -> Option<T> {
         value(

@@ -1,13 +1,13 @@
-//! The guards of a field. What makes a root, host or domain valid is [`Guard::validate`]'s to say.
+//! The guards of a field. What makes a root, host or domain valid is [`FieldGuard::validate`]'s to say.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use super::reader::{Keys, Read, Reader};
-use super::tree::{Item, Value};
+use super::reader::{PolicyReader, ReadResult, TableReader};
+use super::tree::{KeyedValue, PolicyValue};
 use super::written::Written;
-use crate::error::{Mistake, Source};
-use crate::guard::{Guard, SafeAs};
+use crate::error::{Mistake, SourceText};
+use crate::guard::{FieldGuard, SafeAs};
 
 const ROLES: [(&str, SafeAs); 3] = [
     ("operand", SafeAs::Operand),
@@ -17,13 +17,13 @@ const ROLES: [(&str, SafeAs); 3] = [
 
 /// Reads the guard keys of a field's table. Relative roots start at `folder`.
 pub(super) fn read(
-    reader: &Reader,
-    keys: &mut Keys<'_>,
+    reader: &PolicyReader,
+    keys: &mut TableReader<'_>,
     folder: Option<&Path>,
-) -> Vec<Written<Guard>> {
-    let names = |item: &Item| reader.filled_list(item, |name| reader.text(name));
+) -> Vec<Written<FieldGuard>> {
+    let names = |item: &KeyedValue| reader.filled_list(item, |name| reader.text(name));
     let path = keys.setting("path", |item| {
-        guard(reader, item, |keys| Guard::Path {
+        guard(reader, item, |keys| FieldGuard::Path {
             roots: (keys.require("roots", |item| {
                 reader.filled_list(item, |item| root(reader, item, folder))
             }))
@@ -32,26 +32,26 @@ pub(super) fn read(
         })
     });
     let url = keys.setting("url", |item| {
-        guard(reader, item, |keys| Guard::Url {
+        guard(reader, item, |keys| FieldGuard::Url {
             hosts: keys.get("hosts", names).unwrap_or_default(),
             schemes: keys.get("schemes", names).unwrap_or_default(),
         })
     });
     let email = keys.setting("email", |item| {
-        guard(reader, item, |keys| Guard::Email {
+        guard(reader, item, |keys| FieldGuard::Email {
             domains: keys.require("domains", names).unwrap_or_default(),
         })
     });
     let safe_as =
-        keys.setting("safe_as", |item| reader.word(item, "role", &ROLES).map(Guard::SafeAs));
+        keys.setting("safe_as", |item| reader.word(item, "role", &ROLES).map(FieldGuard::SafeAs));
     [path, url, email, safe_as].into_iter().flatten().collect()
 }
 
 fn guard<'a>(
-    reader: &'a Reader,
-    item: &'a Item,
-    read: impl FnOnce(&mut Keys<'a>) -> Guard,
-) -> Read<Guard> {
+    reader: &'a PolicyReader,
+    item: &'a KeyedValue,
+    read: impl FnOnce(&mut TableReader<'a>) -> FieldGuard,
+) -> ReadResult<FieldGuard> {
     let earlier = reader.mistake_count();
     let guard = reader.table(item, read)?;
     // After a mistake the lists have gaps, and validating them would only echo it.
@@ -59,7 +59,7 @@ fn guard<'a>(
         return Ok(guard);
     };
     let list = item.member(error.key).unwrap_or(item);
-    let entry = if let Value::List(entries) = &list.value {
+    let entry = if let PolicyValue::List(entries) = &list.value {
         error.index.and_then(|at| entries.get(at))
     } else {
         None
@@ -69,7 +69,7 @@ fn guard<'a>(
 
 /// A root made absolute. One that already is, by the rules of any system, stays as written, since
 /// an image may be compiled for another machine.
-fn root(reader: &Reader, item: &Item, folder: Option<&Path>) -> Read<String> {
+fn root(reader: &PolicyReader, item: &KeyedValue, folder: Option<&Path>) -> ReadResult<String> {
     let text = reader.text(item)?;
     if text == "~" || text.starts_with("~/") {
         return Err(reader
@@ -88,9 +88,12 @@ fn root(reader: &Reader, item: &Item, folder: Option<&Path>) -> Read<String> {
 }
 
 /// Guards add up, but a path can be forwarded in only one form.
-pub(super) fn conflict(guards: &[&Written<Guard>], source: &Arc<Source>) -> Option<Mistake> {
+pub(super) fn conflict(
+    guards: &[&Written<FieldGuard>],
+    source: &Arc<SourceText>,
+) -> Option<Mistake> {
     let mut paths = guards.iter().filter_map(|guard| match guard.value {
-        Guard::Path { rewrite, .. } => Some((rewrite, &guard.span)),
+        FieldGuard::Path { rewrite, .. } => Some((rewrite, &guard.span)),
         _ => None,
     });
     let (first, _) = paths.next()?;

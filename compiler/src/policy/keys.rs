@@ -5,23 +5,27 @@ use std::sync::Arc;
 use argwall_core::Limits;
 use argwall_core::image::layout::MOST_RATES;
 
-use super::reader::{Keys, Read, Reader};
+use super::reader::{PolicyReader, ReadResult, TableReader};
 use super::rule_keys::{RuleKeyReader, duration};
-use super::settings::Store;
-use super::tables::{FieldTable, Shared, ToolTable};
+use super::settings::StoreText;
+use super::tables::{FieldTable, InheritedKeys, ToolTable};
 use super::tightening::Tightening;
-use super::tree::{Item, Value};
+use super::tree::{KeyedValue, PolicyValue};
 use super::written::Written;
 use super::{
-    Idempotency, IdentityClaims, Mode, Policy, Rate, Repairs, UnknownFields, UnknownTool, guards,
-    path,
+    IdempotencySetting, IdentityClaims, Mode, Policy, Rate, Repairs, UnknownFields, UnknownTool,
+    guards, path,
 };
 use crate::CompileError;
 
 /// Fills `policy`, which has only its source and folder, from `tree`, the parsed `text`.
-pub(super) fn read(tree: &Item, text: &str, mut policy: Policy) -> Result<Policy, CompileError> {
-    let reader = Reader::new(&policy.source);
-    if !matches!(tree.value, Value::Table(_)) {
+pub(super) fn read(
+    tree: &KeyedValue,
+    text: &str,
+    mut policy: Policy,
+) -> Result<Policy, CompileError> {
+    let reader = PolicyReader::new(&policy.source);
+    if !matches!(tree.value, PolicyValue::Table(_)) {
         return Err(reader.mistake(&tree.span, "a policy must be an object").into());
     }
     let folder = policy.folder.clone();
@@ -32,13 +36,13 @@ pub(super) fn read(tree: &Item, text: &str, mut policy: Policy) -> Result<Policy
 }
 
 struct KeyReader<'a> {
-    reader: &'a Reader,
+    reader: &'a PolicyReader,
     rules: RuleKeyReader<'a>,
     folder: Option<&'a std::path::Path>,
 }
 
 impl KeyReader<'_> {
-    fn top(&self, keys: &mut Keys<'_>, policy: &mut Policy) {
+    fn top(&self, keys: &mut TableReader<'_>, policy: &mut Policy) {
         let reader = self.reader;
         let answers = [("error", UnknownTool::Error), ("result", UnknownTool::Result)];
         policy.rate = keys.get("rate", |item| self.rate(item));
@@ -55,21 +59,21 @@ impl KeyReader<'_> {
         keys.get("$schema", |item| reader.text(item));
     }
 
-    fn shared(&self, keys: &mut Keys<'_>) -> Shared {
+    fn shared(&self, keys: &mut TableReader<'_>) -> InheritedKeys {
         let reader = self.reader;
         let limits = keys.get("limits", |item| {
-            reader.table(item, |keys| Shared {
+            reader.table(item, |keys| InheritedKeys {
                 bytes: keys.setting("bytes", |item| reader.count(item, Limits::MAX.bytes)),
                 depth: keys.setting("depth", |item| reader.count(item, Limits::MAX.depth)),
                 values: keys.setting("values", |item| reader.count(item, Limits::MAX.values)),
                 steps: keys.setting("steps", |item| reader.count(item, i64::MAX as u64)),
-                ..Shared::default()
+                ..InheritedKeys::default()
             })
         });
         let modes =
             [("enforce", Mode::Enforce), ("audit", Mode::Audit), ("observe", Mode::Observe)];
         let errors = [("masked", false), ("shown", true)];
-        Shared {
+        InheritedKeys {
             mode: keys.setting("mode", |item| reader.word(item, "mode", &modes)),
             shows_errors: keys.setting("errors", |item| reader.word(item, "setting", &errors)),
             repair: keys.setting("repair", |item| self.repair(item)),
@@ -88,7 +92,7 @@ impl KeyReader<'_> {
         }
     }
 
-    fn tool(&self, item: &Item) -> Read<Arc<ToolTable>> {
+    fn tool(&self, item: &KeyedValue) -> ReadResult<Arc<ToolTable>> {
         let reader = self.reader;
         let table = reader.table(item, |keys| ToolTable {
             name: Written { value: item.name.clone(), span: item.key.clone() },
@@ -121,7 +125,7 @@ impl KeyReader<'_> {
         table.map(Arc::new)
     }
 
-    fn field(&self, item: &Item) -> Read<FieldTable> {
+    fn field(&self, item: &KeyedValue) -> ReadResult<FieldTable> {
         let reader = self.reader;
         let path = path::parse(reader, &item.name, &item.key)?;
         reader.table(item, |keys| FieldTable {
@@ -137,10 +141,10 @@ impl KeyReader<'_> {
         })
     }
 
-    fn rate(&self, item: &Item) -> Read<Option<Rate>> {
+    fn rate(&self, item: &KeyedValue) -> ReadResult<Option<Rate>> {
         let rate = match &item.value {
-            Value::Text(text) if text == "off" => return Ok(None),
-            Value::Text(text) => Rate::parse(text),
+            PolicyValue::Text(text) if text == "off" => return Ok(None),
+            PolicyValue::Text(text) => Rate::parse(text),
             _ => None,
         };
         rate.map(Some).ok_or_else(|| {
@@ -151,11 +155,11 @@ impl KeyReader<'_> {
     }
 
     /// One rate, or a list of them in order of period.
-    fn rates(&self, item: &Item) -> Read<Vec<Rate>> {
-        if !matches!(item.value, Value::List(_)) {
+    fn rates(&self, item: &KeyedValue) -> ReadResult<Vec<Rate>> {
+        if !matches!(item.value, PolicyValue::List(_)) {
             return self.rate(item).map(Vec::from_iter);
         }
-        let one = |item: &Item| {
+        let one = |item: &KeyedValue| {
             self.rate(item)?.ok_or_else(|| self.reader.must_be(item, r#"a rate such as "10/min""#))
         };
         let mut rates = self.reader.filled_list(item, one)?;
@@ -167,35 +171,35 @@ impl KeyReader<'_> {
         Ok(rates)
     }
 
-    fn identity(&self, item: &Item) -> Read<IdentityClaims> {
+    fn identity(&self, item: &KeyedValue) -> ReadResult<IdentityClaims> {
         self.reader.table(item, |keys| IdentityClaims {
             id: keys.get("id", |item| self.reader.text(item)),
             tenant: keys.get("tenant", |item| self.reader.text(item)),
         })
     }
 
-    fn idempotency(&self, item: &Item) -> Read<Option<Idempotency>> {
-        if let Value::Boolean(on) = item.value {
-            return Ok(on.then(|| Idempotency::new(None, None)));
+    fn idempotency(&self, item: &KeyedValue) -> ReadResult<Option<IdempotencySetting>> {
+        if let PolicyValue::Boolean(on) = item.value {
+            return Ok(on.then(|| IdempotencySetting::new(None, None)));
         }
         self.reader.table(item, |keys| {
             let key = keys.get("key", |item| self.reader.text(item));
-            Some(Idempotency::new(key, keys.get("ttl", |item| duration(self.reader, item))))
+            Some(IdempotencySetting::new(key, keys.get("ttl", |item| duration(self.reader, item))))
         })
     }
 
     /// The message never quotes the value, which may hold a password.
-    fn store(&self, item: &Item) -> Read<Store> {
+    fn store(&self, item: &KeyedValue) -> ReadResult<StoreText> {
         let text = self.reader.text(item)?;
         let names_a_place =
             |prefix| text.strip_prefix(prefix).is_some_and(|place: &str| !place.is_empty());
         if text == "memory" || ["sqlite:", "redis://", "rediss://"].into_iter().any(names_a_place) {
-            return Ok(Store(text));
+            return Ok(StoreText(text));
         }
         Err(self.reader.must_be(item, r#""memory", "sqlite:FILE" or a redis:// URL"#))
     }
 
-    fn repair(&self, item: &Item) -> Read<Repairs> {
+    fn repair(&self, item: &KeyedValue) -> ReadResult<Repairs> {
         let words = ["containers", "numbers", "booleans", "nulls", "empty-strings", "urls"];
         let named = self
             .reader
@@ -205,7 +209,7 @@ impl KeyReader<'_> {
         Ok(Repairs { containers, numbers, booleans, nulls, empty_strings, urls })
     }
 
-    fn unknown_fields(&self, item: &Item) -> Read<UnknownFields> {
+    fn unknown_fields(&self, item: &KeyedValue) -> ReadResult<UnknownFields> {
         let words = [("refuse", UnknownFields::Refuse), ("allow", UnknownFields::Allow)];
         self.reader.word(item, "setting", &words)
     }

@@ -5,18 +5,18 @@ use super::tables::{Expression, LookupTable, ToolTable};
 use super::written::Written;
 use super::{Lookup, MOST_LOOKUPS, Segment};
 use crate::document::quote;
-use crate::rule::{self, Environment, Purpose, Rule};
+use crate::rule::{self, Environment, Rule, RulePurpose};
 
 /// What a tool's `arguments` call the value that is looked up.
 const KEY: &str = "key";
 
 /// The tables that speak of one lookup.
-pub(super) type Mentions<'a> = Vec<(&'a ToolTable, &'a LookupTable)>;
+pub(super) type LookupTables<'a> = Vec<(&'a ToolTable, &'a LookupTable)>;
 
 impl<'a> Binder<'a> {
     /// For each lookup, in the order of the file; `None` if there are too many.
-    pub(super) fn lookup_mentions(&mut self) -> Option<Vec<Mentions<'a>>> {
-        let mut all = Vec::<Mentions<'_>>::new();
+    pub(super) fn lookup_mentions(&mut self) -> Option<Vec<LookupTables<'a>>> {
+        let mut all = Vec::<LookupTables<'_>>::new();
         for table in self.tables() {
             for lookup in &table.lookups {
                 match all.iter().position(|mentions| mentions[0].1.name.value == lookup.name.value)
@@ -37,7 +37,11 @@ impl<'a> Binder<'a> {
     }
 
     /// `scope` has the names of all the lookups. Each sees only those before it.
-    pub(super) fn lookups(&mut self, all: &[Mentions<'a>], scope: &Environment<'_>) -> Vec<Lookup> {
+    pub(super) fn lookups(
+        &mut self,
+        all: &[LookupTables<'a>],
+        scope: &Environment<'_>,
+    ) -> Vec<Lookup> {
         let mut lookups = Vec::new();
         for (index, mentions) in all.iter().enumerate() {
             let scope = Environment { lookups: &scope.lookups[..=index], ..scope.clone() };
@@ -48,7 +52,7 @@ impl<'a> Binder<'a> {
 
     fn lookup(
         &mut self,
-        mentions: &Mentions<'a>,
+        mentions: &LookupTables<'a>,
         scope: &Environment<'_>,
         bound: &[Lookup],
     ) -> Option<Lookup> {
@@ -57,7 +61,7 @@ impl<'a> Binder<'a> {
         let before = Environment { lookups: earlier, ..scope.clone() };
         let key_source = written.key.as_ref().or(written.arguments.as_ref());
         let key = key_source.filter(|_| written.by.is_none());
-        let key = key.map(|key| self.compile(table, key, Purpose::Key, &before));
+        let key = key.map(|key| self.compile(table, key, RulePurpose::Key, &before));
         let by = match (&written.by, &key) {
             (Some(by), _) => self.locate(by).map(|found| found.path),
             (None, key) => key.as_ref()?.as_ref().map(|key| blamed_field(key, earlier, bound)),
@@ -80,7 +84,7 @@ impl<'a> Binder<'a> {
     /// The table that says what is looked up, and how.
     fn nearest_mention(
         &mut self,
-        mentions: &Mentions<'a>,
+        mentions: &LookupTables<'a>,
     ) -> Option<(&'a ToolTable, &'a LookupTable)> {
         let source = |&(_, lookup): &(_, &'a LookupTable)| {
             let text = |written: &'a Option<Expression>| written.as_ref().map(|rule| &rule.text);
@@ -100,7 +104,7 @@ impl<'a> Binder<'a> {
     /// The outer `None` is a mistake.
     fn visible(
         &mut self,
-        mentions: &Mentions<'_>,
+        mentions: &LookupTables<'_>,
         scope: &Environment<'_>,
     ) -> Option<Option<Rule>> {
         // Like rules, conditions add up: a nearer table must not uncover what a glob hides.
@@ -108,7 +112,7 @@ impl<'a> Binder<'a> {
         for (table, lookup) in mentions {
             if let Some(visible) = &lookup.visible {
                 conditions
-                    .push((visible, self.compile(table, visible, Purpose::Condition, scope)?));
+                    .push((visible, self.compile(table, visible, RulePurpose::Condition, scope)?));
             }
         }
         let [_, .., (last, _)] = conditions[..] else {
@@ -134,12 +138,13 @@ impl<'a> Binder<'a> {
         let text = match (&written.by, &written.key, &written.arguments) {
             (None, None, _) => Some(KEY.to_owned()),
             (.., Some(arguments)) => {
-                return self.compile(table, arguments, Purpose::Arguments, scope);
+                return self.compile(table, arguments, RulePurpose::Arguments, scope);
             }
             (_, Some(key), None) => last_field(&key.text).map(under),
             (Some(_), None, None) => last_name.map(|name| under(&name.text())),
         };
-        let rule = text.and_then(|text| rule::compile_for(Purpose::Arguments, &text, scope).ok());
+        let rule =
+            text.and_then(|text| rule::compile_for(RulePurpose::Arguments, &text, scope).ok());
         if rule.is_none() {
             let message = format!("the key of the lookup `{}` has no name", written.name.value);
             let help = "say what the tool takes, as in `arguments = \"{'id': key}\"`";

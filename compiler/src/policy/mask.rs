@@ -1,11 +1,11 @@
 //! Hides what may be a store's credentials in the text that diagnostics quote.
 
-use super::tree::{Item, Value};
+use super::tree::{KeyedValue, PolicyValue};
 use crate::spans::Span;
 
 /// `text` with stars, byte for byte, over its `store` and any URL with user-info or a query. Those
 /// are found by text, since they may stand in a comment, under a misspelt key or in broken syntax.
-pub(super) fn masked(text: &str, tree: Option<&Item>) -> String {
+pub(super) fn masked(text: &str, tree: Option<&KeyedValue>) -> String {
     let mut bytes = text.as_bytes().to_vec();
     let mut hide = |span: Span| {
         bytes[span].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b'*');
@@ -33,8 +33,8 @@ pub(super) fn masked(text: &str, tree: Option<&Item>) -> String {
     if let Some(store) = tree.and_then(|tree| tree.member("store")) {
         let is_plain = |c: char| c.is_alphanumeric() || "._-".contains(c);
         match &store.value {
-            Value::Text(name) if name.chars().all(is_plain) => {}
-            Value::Text(_) => hide(store.span.start + 1..store.span.end - 1),
+            PolicyValue::Text(name) if name.chars().all(is_plain) => {}
+            PolicyValue::Text(_) => hide(store.span.start + 1..store.span.end - 1),
             _ => hide(store.span.clone()),
         }
     }

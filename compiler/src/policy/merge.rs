@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use argwall_core::Limits;
 
-use super::tables::{Definitions, Shared, ToolTable};
+use super::tables::{Definitions, InheritedKeys, ToolTable};
 use super::written::{Setting, Written};
-use super::{Idempotency, IdentityClaims, Misfit, Policy, Rate, Repairs, Segment, UnknownFields};
-use crate::error::{CompileError, Mistake, Source};
+use super::{
+    IdempotencySetting, IdentityClaims, Misfit, Policy, Rate, Repairs, Segment, UnknownFields,
+};
+use crate::error::{CompileError, Mistake, SourceText};
 
 /// What a policy says of one tool. [`Self::bind`] gives the parts that depend on its schema.
 #[derive(Clone, Debug)]
@@ -26,7 +28,7 @@ pub struct ToolPolicy {
     /// Whether a call must carry `"confirm": true`.
     pub confirm: bool,
     /// How its retries are recognised, if they are.
-    pub idempotency: Option<Idempotency>,
+    pub idempotency: Option<IdempotencySetting>,
     /// Whether its refusals are enforced or only logged.
     pub mode: super::Mode,
     /// Whether the text of its exceptions may reach the client.
@@ -54,7 +56,7 @@ pub struct ToolPolicy {
     pub fault: Option<CompileError>,
     /// The part of the policy that may have been meant for it would keep it out of some lists.
     pub may_be_hidden: bool,
-    pub(super) origin: Origin,
+    pub(super) origin: PolicyOrigin,
 }
 
 impl ToolPolicy {
@@ -73,21 +75,21 @@ impl ToolPolicy {
 
 /// Where a [`ToolPolicy`] came from.
 #[derive(Clone, Debug)]
-pub(super) struct Origin {
-    pub(super) source: Arc<Source>,
+pub(super) struct PolicyOrigin {
+    pub(super) source: Arc<SourceText>,
     /// The matching tables, in the order of the file.
     pub(super) tables: Vec<Arc<ToolTable>>,
     pub(super) definitions: Arc<Definitions>,
     pub(super) mark_names: Arc<[String]>,
     pub(super) identity: IdentityClaims,
     pub(super) confirm: Setting<bool>,
-    pub(super) idempotency: Setting<Option<Idempotency>>,
+    pub(super) idempotency: Setting<Option<IdempotencySetting>>,
     pub(super) ignore_fields: Setting<Vec<String>>,
 }
 
 /// How near to a tool a setting stands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Level {
+pub(super) enum Nearness {
     Top,
     Glob,
     Exact,
@@ -96,7 +98,7 @@ pub(super) enum Level {
 /// Settles the settings of one tool, and gathers mistakes.
 pub(super) struct Merger<'a> {
     pub(super) tool: &'a str,
-    pub(super) source: &'a Arc<Source>,
+    pub(super) source: &'a Arc<SourceText>,
     pub(super) mistakes: Vec<Mistake>,
 }
 
@@ -106,11 +108,11 @@ impl Merger<'_> {
         &mut self,
         key: &str,
         candidates: impl IntoIterator<Item = (&'t ToolTable, Option<&'t Written<T>>)>,
-    ) -> Option<(Level, &'t Written<T>)> {
+    ) -> Option<(Nearness, &'t Written<T>)> {
         let set: Vec<_> =
             candidates.into_iter().filter_map(|(table, value)| Some((table, value?))).collect();
         if let Some((_, exact)) = set.iter().find(|(table, _)| !table.is_glob()) {
-            return Some((Level::Exact, exact));
+            return Some((Nearness::Exact, exact));
         }
         let (first_table, first) = *set.first()?;
         if let Some((table, other)) = set.iter().find(|(_, other)| other.value != first.value) {
@@ -119,14 +121,14 @@ impl Merger<'_> {
             let help = format!("make them agree, or set `{key}` in a table for `{tool}` itself");
             self.mistakes.push(self.source.mistake(&other.span, message).with_help(help));
         }
-        Some((Level::Glob, first))
+        Some((Nearness::Glob, first))
     }
 }
 
 /// The tables that apply to one tool.
 struct Layers<'a> {
     merger: Merger<'a>,
-    top: &'a Shared,
+    top: &'a InheritedKeys,
     tables: &'a [Arc<ToolTable>],
 }
 
@@ -135,21 +137,21 @@ impl<'a> Layers<'a> {
         &mut self,
         key: &str,
         get: impl Fn(&'a ToolTable) -> &'a Setting<T>,
-    ) -> Option<(Level, &'a Written<T>)> {
+    ) -> Option<(Nearness, &'a Written<T>)> {
         self.merger.settle(key, self.tables.iter().map(|table| (&**table, get(table).as_ref())))
     }
 
     fn shared<T: PartialEq + 'a>(
         &mut self,
         key: &str,
-        get: impl Fn(&'a Shared) -> &'a Setting<T>,
-    ) -> Option<(Level, &'a Written<T>)> {
-        let top = get(self.top).as_ref().map(|written| (Level::Top, written));
+        get: impl Fn(&'a InheritedKeys) -> &'a Setting<T>,
+    ) -> Option<(Nearness, &'a Written<T>)> {
+        let top = get(self.top).as_ref().map(|written| (Nearness::Top, written));
         self.of_tool(key, |table| get(&table.shared)).or(top)
     }
 }
 
-pub(super) fn value<T: Clone>(settled: Option<(Level, &Written<T>)>) -> Option<T> {
+pub(super) fn value<T: Clone>(settled: Option<(Nearness, &Written<T>)>) -> Option<T> {
     settled.map(|(_, written)| written.value.clone())
 }
 
@@ -164,7 +166,7 @@ impl Policy {
         // `standard` stands for two other settings, and beats those that are further away.
         let standard =
             layers.shared("standard", |shared| &shared.standard).filter(|(_, on)| on.value);
-        let holds = |level: Level| standard.is_none_or(|(standard, _)| level >= standard);
+        let holds = |level: Nearness| standard.is_none_or(|(standard, _)| level >= standard);
         let repair =
             layers.shared("repair", |shared| &shared.repair).filter(|(level, _)| holds(*level));
         let unknown_fields = layers
@@ -215,7 +217,7 @@ impl Policy {
                 .unwrap_or(false),
             fault: held.clone().next().map(|misfit| misfit.holding(name)),
             may_be_hidden: held.clone().any(Misfit::hides),
-            origin: Origin {
+            origin: PolicyOrigin {
                 source: Arc::clone(&self.source),
                 tables: tables.clone(),
                 definitions: Arc::clone(&self.definitions),

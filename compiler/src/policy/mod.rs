@@ -35,21 +35,23 @@ use std::sync::Arc;
 use argwall_core::Limits;
 
 pub use bound::{
-    Added, BoundPolicy, BoundRule, Budget, CONFIRM, Field, Lookup, MOST_LOOKUPS, RuleRole,
+    AddedField, BoundPolicy, BoundRule, CONFIRM, FieldPolicy, Lookup, MOST_LOOKUPS, RuleRole,
+    SpendingBudget,
 };
 pub use merge::ToolPolicy;
 pub use misfit::Misfit;
 pub use settings::{
-    Ceiling, Idempotency, IdentityClaims, Mode, Rate, Repairs, RuleMode, UnknownFields, UnknownTool,
+    Ceiling, IdempotencySetting, IdentityClaims, Mode, Rate, Repairs, RuleMode, UnknownFields,
+    UnknownTool,
 };
 pub use usage::Usage;
 
-use crate::error::{CompileError, Source};
+use crate::error::{CompileError, SourceText};
 pub use crate::field_path::{Segment, display_path};
 use crate::spans::SpanError;
-use settings::Store;
-use tables::{Shared, ToolTable};
-use tree::Item;
+use settings::StoreText;
+use tables::{InheritedKeys, ToolTable};
+use tree::KeyedValue;
 use written::Written;
 
 /// The longest text that is read as a policy.
@@ -58,14 +60,14 @@ const MOST_BYTES: usize = 4 << 20;
 /// A policy that has been read, but has not yet met the tools. The default is the empty one.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
-    source: Arc<Source>,
+    source: Arc<SourceText>,
     folder: Option<PathBuf>,
     /// The outer `None` is the default rate, the inner one `"off"`.
     rate: Option<Option<Rate>>,
-    store: Option<Store>,
+    store: Option<StoreText>,
     identity: IdentityClaims,
     unknown_tool: UnknownTool,
-    shared: Shared,
+    shared: InheritedKeys,
     ceiling: Ceiling,
     definitions: Arc<tables::Definitions>,
     /// The marks that any tool sets, each once and in order.
@@ -84,7 +86,7 @@ impl Policy {
         file: Option<&str>,
         folder: Option<&Path>,
     ) -> Result<Self, CompileError> {
-        Self::read(text, file, folder, Item::from_toml)?.with_names_resolved()
+        Self::read(text, file, folder, KeyedValue::from_toml)?.with_names_resolved()
     }
 
     /// Reads JSON, as [`Self::from_toml`] reads TOML.
@@ -93,19 +95,19 @@ impl Policy {
         file: Option<&str>,
         folder: Option<&Path>,
     ) -> Result<Self, CompileError> {
-        Self::read(text, file, folder, Item::from_json)?.with_names_resolved()
+        Self::read(text, file, folder, KeyedValue::from_json)?.with_names_resolved()
     }
 
     fn read(
         text: &str,
         file: Option<&str>,
         folder: Option<&Path>,
-        parse: fn(&str) -> Result<Item, SpanError>,
+        parse: fn(&str) -> Result<KeyedValue, SpanError>,
     ) -> Result<Self, CompileError> {
         check_size(text.len())?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
         let tree = parse(&text);
-        let source = Source::new(file, mask::masked(&text, tree.as_ref().ok()));
+        let source = SourceText::new(file, mask::masked(&text, tree.as_ref().ok()));
         let tree = tree.map_err(|fault| source.mistake(&fault.span, &fault.message))?;
         // Made absolute now, so that a later change of directory moves nothing.
         let folder = (folder
@@ -120,7 +122,7 @@ impl Policy {
     pub fn with_tables(mut self, tools: &str) -> Result<Self, CompileError> {
         // Indented past this policy's text, so that spans of both can point into one source.
         let text = format!("{}\n{{\"tools\": {tools}}}", " ".repeat(self.source.len()));
-        let added = Self::read(&text, None, self.folder.as_deref(), Item::from_json)?;
+        let added = Self::read(&text, None, self.folder.as_deref(), KeyedValue::from_json)?;
         self.source = self.source.continued(&added.source);
         self.tables.extend(added.tables);
         self.recipe.tables.push(tools.into());
@@ -204,7 +206,7 @@ impl Policy {
 
     /// The limits of a tool that has none of its own.
     pub fn limits(&self) -> Limits {
-        let Shared { bytes, depth, values, steps, .. } = &self.shared;
+        let InheritedKeys { bytes, depth, values, steps, .. } = &self.shared;
         let [bytes, depth, values] =
             [bytes, depth, values].map(|limit| limit.as_ref().map(|limit| limit.value));
         self.ceiling.limits(bytes, depth, values, steps.as_ref().map(|steps| steps.value))

@@ -2,7 +2,7 @@
 
 use argwall_core::suggest::nearest_str;
 
-use super::reader::{Read, Reader};
+use super::reader::{PolicyReader, ReadResult};
 use super::written::{Pointer, Written};
 use crate::error::Mistake;
 use crate::field_path::Segment;
@@ -13,7 +13,7 @@ use crate::spans::Span;
 const LONGEST: usize = 64;
 
 /// Reads a JSON Pointer without its first slash.
-pub(super) fn parse(reader: &Reader, text: &str, span: &Span) -> Read<Pointer> {
+pub(super) fn parse(reader: &PolicyReader, text: &str, span: &Span) -> ReadResult<Pointer> {
     let mistake = |message: &str| Err(reader.mistake(span, message));
     if text.starts_with('/') {
         let help = format!("write `{}`", text.trim_start_matches('/'));
@@ -33,7 +33,7 @@ pub(super) fn parse(reader: &Reader, text: &str, span: &Span) -> Read<Pointer> {
 }
 
 /// A field that a schema has, or leaves room for.
-pub(super) struct Found<'g> {
+pub(super) struct FoundField<'g> {
     pub(super) path: Vec<Segment>,
     pub(super) shape: Shape<'g>,
     pub(super) ancestors: Vec<Types>,
@@ -73,9 +73,9 @@ impl Missing {
     }
 }
 
-pub(super) fn follow<'g>(root: &Shape<'g>, segments: &[String]) -> Result<Found<'g>, Missing> {
+pub(super) fn follow<'g>(root: &Shape<'g>, segments: &[String]) -> Result<FoundField<'g>, Missing> {
     let mut found =
-        Found { path: Vec::new(), shape: root.clone(), ancestors: Vec::new(), declared: true };
+        FoundField { path: Vec::new(), shape: root.clone(), ancestors: Vec::new(), declared: true };
     for text in segments {
         let shape = &found.shape;
         let is_declared = shape.declares(text);

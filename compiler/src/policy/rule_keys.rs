@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use argwall_core::Limits;
 
-use super::reader::{Keys, Read, Reader};
+use super::reader::{PolicyReader, ReadResult, TableReader};
 use super::settings::parse_duration;
 use super::tables::{Definitions, Effects, Expression, LookupTable, RuleTable};
-use super::tree::{Item, Value};
+use super::tree::{KeyedValue, PolicyValue};
 use super::written::{Pointer, Written};
-use super::{Budget, RuleMode, path};
+use super::{RuleMode, SpendingBudget, path};
 use crate::Document;
 
 const LONGEST_NAME: usize = 128;
@@ -24,24 +24,25 @@ const TAKEN_NAMES: &str = "args caller now true false null in as break const con
 const NEWER_NAMES: [&str; 2] = ["tool", "marks"];
 
 pub(super) struct RuleKeyReader<'a> {
-    pub(super) reader: &'a Reader,
+    pub(super) reader: &'a PolicyReader,
     /// The policy's text.
     pub(super) text: &'a str,
 }
 
 impl RuleKeyReader<'_> {
     /// The keys at the top level.
-    pub(super) fn definitions(&self, keys: &mut Keys<'_>) -> Definitions {
+    pub(super) fn definitions(&self, keys: &mut TableReader<'_>) -> Definitions {
         let constants = keys.get("constants", |item| self.constants(item));
         let budgets = keys.get("budgets", |item| self.reader.named(item, |one| self.budget(one)));
         Definitions { constants, budgets: budgets.into_iter().flatten().flatten().collect() }
     }
 
     /// The keys of a tool that say what its calls spend, leave behind and need.
-    pub(super) fn effects(&self, keys: &mut Keys<'_>) -> Effects {
+    pub(super) fn effects(&self, keys: &mut TableReader<'_>) -> Effects {
         let reader = self.reader;
-        let spend = |item: &Item| Ok((self.key_of(item), self.expression(item)?));
-        let mark = |item: &Item| Ok((self.plain_name(item, "mark")?, duration(reader, item)?));
+        let spend = |item: &KeyedValue| Ok((self.key_of(item), self.expression(item)?));
+        let mark =
+            |item: &KeyedValue| Ok((self.plain_name(item, "mark")?, duration(reader, item)?));
         Effects {
             spends: keys.get("spends", |item| reader.named(item, spend)).unwrap_or_default(),
             marks: keys.get("marks", |item| reader.named(item, mark)).unwrap_or_default(),
@@ -49,14 +50,14 @@ impl RuleKeyReader<'_> {
         }
     }
 
-    fn constants(&self, table: &Item) -> Read<Document> {
+    fn constants(&self, table: &KeyedValue) -> ReadResult<Document> {
         self.reader.named(table, |item| self.variable_name(item, "constant", &NEWER_NAMES))?;
         Document::parse(table.to_json().as_bytes(), &Limits::MAX)
             .map_err(|error| self.reader.mistake(&table.key, format!("in `constants`: {error}")))
     }
 
     /// `None` if a mistake has been recorded.
-    fn budget(&self, item: &Item) -> Read<Option<Written<Budget>>> {
+    fn budget(&self, item: &KeyedValue) -> ReadResult<Option<Written<SpendingBudget>>> {
         let (reader, Written { value: name, span }) =
             (self.reader, self.plain_name(item, "budget")?);
         reader.table(item, |keys| {
@@ -66,22 +67,22 @@ impl RuleKeyReader<'_> {
             let by_tenant =
                 keys.get("by", |item| reader.word(item, "owner", &owners)) == Some(true);
             Some(Written {
-                value: Budget { name, limit: limit?, period: period?, by_tenant },
+                value: SpendingBudget { name, limit: limit?, period: period?, by_tenant },
                 span,
             })
         })
     }
 
     /// The condition under which a person is asked; `None` for never.
-    fn approval(&self, item: &Item) -> Read<Option<Expression>> {
+    fn approval(&self, item: &KeyedValue) -> ReadResult<Option<Expression>> {
         match item.value {
-            Value::Boolean(always) => Ok(always.then(|| self.spelt("true".into(), item))),
+            PolicyValue::Boolean(always) => Ok(always.then(|| self.spelt("true".into(), item))),
             _ => self.reader.table(item, |keys| keys.require("when", |item| self.expression(item))),
         }
     }
 
     /// `None` if a mistake has been recorded.
-    pub(super) fn rule(&self, item: &Item) -> Read<Option<RuleTable>> {
+    pub(super) fn rule(&self, item: &KeyedValue) -> ReadResult<Option<RuleTable>> {
         let reader = self.reader;
         reader.table(item, |keys| {
             let check = keys.require("check", |item| self.expression(item));
@@ -101,7 +102,7 @@ impl RuleKeyReader<'_> {
     }
 
     /// `None` if a mistake has been recorded.
-    pub(super) fn lookup(&self, item: &Item) -> Read<Option<LookupTable>> {
+    pub(super) fn lookup(&self, item: &KeyedValue) -> ReadResult<Option<LookupTable>> {
         let (reader, mistakes) = (self.reader, self.reader.mistake_count());
         reader.keep(self.variable_name(item, "lookup", &[]));
         let lookup = reader.table(item, |keys| LookupTable {
@@ -121,12 +122,12 @@ impl RuleKeyReader<'_> {
         Err(reader.mistake(&item.key, format!("the lookup `{}` {fault}", item.name)))
     }
 
-    fn key_of(&self, item: &Item) -> Written<String> {
+    fn key_of(&self, item: &KeyedValue) -> Written<String> {
         Written { value: item.name.clone(), span: item.key.clone() }
     }
 
     /// The key of `item`, which rules will read as a variable.
-    fn variable_name(&self, item: &Item, what: &str, also_taken: &[&str]) -> Read<()> {
+    fn variable_name(&self, item: &KeyedValue, what: &str, also_taken: &[&str]) -> ReadResult<()> {
         let name = item.name.as_str();
         let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -144,7 +145,7 @@ impl RuleKeyReader<'_> {
     }
 
     /// The key of `item`, which stores and messages will hold.
-    fn plain_name(&self, item: &Item, what: &str) -> Read<Written<String>> {
+    fn plain_name(&self, item: &KeyedValue, what: &str) -> ReadResult<Written<String>> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.:".contains(c);
         if (1..=64).contains(&item.name.len()) && item.name.chars().all(is_plain) {
             return Ok(self.key_of(item));
@@ -154,7 +155,7 @@ impl RuleKeyReader<'_> {
         Err(self.reader.mistake(&item.key, message).with_help(help))
     }
 
-    fn rule_name(&self, item: &Item) -> Read<String> {
+    fn rule_name(&self, item: &KeyedValue) -> ReadResult<String> {
         let name = self.reader.text(item)?;
         if name.len() > LONGEST_NAME || name.contains(char::is_control) {
             let wanted = format!("one line of at most {LONGEST_NAME} bytes");
@@ -163,20 +164,20 @@ impl RuleKeyReader<'_> {
         Ok(name)
     }
 
-    fn expression(&self, item: &Item) -> Read<Expression> {
-        if let Value::Number(number) = &item.value {
+    fn expression(&self, item: &KeyedValue) -> ReadResult<Expression> {
+        if let PolicyValue::Number(number) = &item.value {
             let help = format!("a rule is text: write \"{number}\"");
             return Err(self.reader.must_be(item, "a string").with_help(help));
         }
         Ok(self.spelt(self.reader.text(item)?, item))
     }
 
-    fn spelt(&self, text: String, item: &Item) -> Expression {
+    fn spelt(&self, text: String, item: &KeyedValue) -> Expression {
         let literal = self.text[item.span.clone()].to_owned();
         Expression { text, literal: Written { value: literal, span: item.span.clone() } }
     }
 
-    fn one_field(&self, item: &Item) -> Read<Pointer> {
+    fn one_field(&self, item: &KeyedValue) -> ReadResult<Pointer> {
         let pointer = path::parse(self.reader, &self.reader.text(item)?, &item.span)?;
         if pointer.value.iter().any(|segment| segment == "*") {
             let help = "name the array itself, or one item by its index";
@@ -186,8 +187,9 @@ impl RuleKeyReader<'_> {
     }
 }
 
-pub(super) fn duration(reader: &Reader, item: &Item) -> Read<Duration> {
-    let duration = if let Value::Text(text) = &item.value { parse_duration(text) } else { None };
+pub(super) fn duration(reader: &PolicyReader, item: &KeyedValue) -> ReadResult<Duration> {
+    let duration =
+        if let PolicyValue::Text(text) = &item.value { parse_duration(text) } else { None };
     duration.ok_or_else(|| {
         let mistake = reader.must_be(item, r#"a time from "1s" to "3650d", such as "24h""#);
         mistake.with_help("the units are s, min, h and d")

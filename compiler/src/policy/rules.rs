@@ -6,7 +6,7 @@ use super::bind::Binder;
 use super::tables::{Expression, RuleTable, ToolTable};
 use super::tree::place_in_literal;
 use super::{BoundPolicy, BoundRule, RuleMode, RuleRole};
-use crate::rule::{self, Environment, Purpose, Rule};
+use crate::rule::{self, Environment, Rule, RulePurpose};
 use crate::schema::Types;
 
 /// The message of a `deny` rule that has none. Its `check` is not the caller's to read.
@@ -73,9 +73,9 @@ impl Binder<'_> {
         (index, written): (usize, &RuleTable),
         scope: &Environment<'_>,
     ) -> Option<BoundRule> {
-        let rule = self.compile(table, &written.check, Purpose::Condition, scope);
+        let rule = self.compile(table, &written.check, RulePurpose::Condition, scope);
         let message_expression = written.message_expression.as_ref().and_then(|expression| {
-            let message = self.compile(table, expression, Purpose::Message, scope)?;
+            let message = self.compile(table, expression, RulePurpose::Message, scope)?;
             if written.deny && rule.as_ref()?.lookups == 0 && message.lookups != 0 {
                 let fault =
                     "this message reads a record, but its rule denies calls before any lookup";
@@ -111,7 +111,7 @@ impl Binder<'_> {
         &mut self,
         table: &ToolTable,
         expression: &Expression,
-        purpose: Purpose,
+        purpose: RulePurpose,
         scope: &Environment<'_>,
     ) -> Option<Rule> {
         let error = match rule::compile_for(purpose, &expression.text, scope) {

@@ -123,14 +123,14 @@ pub struct IdentityClaims {
 
 /// How a tool's retries are recognised.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Idempotency {
+pub struct IdempotencySetting {
     /// The top-level field that holds the key. With none, the key is derived from the arguments.
     pub key: Option<String>,
     /// How long a record is kept.
     pub ttl: Duration,
 }
 
-impl Idempotency {
+impl IdempotencySetting {
     pub(super) fn new(key: Option<String>, ttl: Option<Duration>) -> Self {
         let seconds = if key.is_some() { 24 * 3600 } else { 5 * 60 };
         Self { key, ttl: ttl.unwrap_or(Duration::from_secs(seconds)) }
@@ -170,9 +170,9 @@ impl Repairs {
 
 /// The text of `store`, which may hold credentials and so is kept out of `Debug`.
 #[derive(Clone)]
-pub(super) struct Store(pub(super) String);
+pub(super) struct StoreText(pub(super) String);
 
-impl fmt::Debug for Store {
+impl fmt::Debug for StoreText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Store(..)")
     }

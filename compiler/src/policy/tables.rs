@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::tightening::Tightening;
 use super::written::{Pointer, Setting, Written};
-use super::{Budget, Idempotency, Mode, Rate, Repairs, RuleMode, UnknownFields};
+use super::{IdempotencySetting, Mode, Rate, Repairs, RuleMode, SpendingBudget, UnknownFields};
 use crate::document::{Document, quote};
-use crate::guard::Guard;
+use crate::guard::FieldGuard;
 
 /// The keys that may stand at the top as well as on a tool.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Shared {
+pub(super) struct InheritedKeys {
     pub(super) mode: Setting<Mode>,
     pub(super) shows_errors: Setting<bool>,
     pub(super) bytes: Setting<u32>,
@@ -36,8 +36,8 @@ pub(super) struct ToolTable {
     pub(super) rate: Setting<Vec<Rate>>,
     pub(super) session_rate: Setting<Vec<Rate>>,
     pub(super) confirm: Setting<bool>,
-    pub(super) idempotency: Setting<Option<Idempotency>>,
-    pub(super) shared: Shared,
+    pub(super) idempotency: Setting<Option<IdempotencySetting>>,
+    pub(super) shared: InheritedKeys,
     pub(super) fields: Vec<FieldTable>,
     pub(super) rules: Vec<RuleTable>,
     pub(super) lookups: Vec<LookupTable>,
@@ -49,7 +49,7 @@ pub(super) struct ToolTable {
 pub(super) struct Definitions {
     /// An object.
     pub(super) constants: Option<Document>,
-    pub(super) budgets: Vec<Written<Budget>>,
+    pub(super) budgets: Vec<Written<SpendingBudget>>,
 }
 
 /// A tool's `spends`, `marks` and `approval`.
@@ -99,7 +99,7 @@ pub(super) struct FieldTable {
     pub(super) repair: Setting<Repairs>,
     pub(super) formats: Setting<bool>,
     pub(super) unknown_fields: Setting<UnknownFields>,
-    pub(super) guards: Vec<Written<Guard>>,
+    pub(super) guards: Vec<Written<FieldGuard>>,
 }
 
 /// The text of a rule.

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use super::path::{self, describe};
-use super::reader::{Read, Reader};
-use super::tree::{Item, Value};
-use crate::error::{Mistake, Source};
+use super::reader::{PolicyReader, ReadResult};
+use super::tree::{KeyedValue, PolicyValue};
+use crate::error::{Mistake, SourceText};
 use crate::schema::{self, Graph, ReadOptions, Resources, Shape, Types};
 use crate::{format, pattern};
 
@@ -83,11 +83,11 @@ const COMMON_FORMATS: [&str; 10] =
 #[derive(Debug)]
 pub(super) struct Tightening {
     pub(super) graph: Graph,
-    written: Item,
+    written: KeyedValue,
 }
 
 impl Tightening {
-    pub(super) fn read(reader: &Reader, item: &Item) -> Read<Self> {
+    pub(super) fn read(reader: &PolicyReader, item: &KeyedValue) -> ReadResult<Self> {
         check_spelling(reader, item);
         let resources = Resources::default();
         match schema::read(item.to_json().as_bytes(), &ReadOptions::standard(&resources)) {
@@ -110,7 +110,7 @@ impl Tightening {
     pub(super) fn summary(&self) -> String {
         let phrases: Option<Vec<_>> = self.written.members().iter().map(phrase).collect();
         match (&self.written.value, phrases) {
-            (Value::Boolean(false), _) => "must be left out".into(),
+            (PolicyValue::Boolean(false), _) => "must be left out".into(),
             (_, Some(phrases)) => phrases.join(", "),
             (_, None) => format!("must match the JSON Schema {}", self.written.to_json()),
         }
@@ -121,7 +121,7 @@ impl Tightening {
         &self,
         shape: &Shape<'_>,
         field: &str,
-        source: &Arc<Source>,
+        source: &Arc<SourceText>,
         mistakes: &mut Vec<Mistake>,
     ) {
         let (own, wanted) = (shape.declared_types(), Shape::root(&self.graph).types());
@@ -134,7 +134,7 @@ impl Tightening {
     }
 }
 
-fn phrase(keyword: &Item) -> Option<String> {
+fn phrase(keyword: &KeyedValue) -> Option<String> {
     let value = keyword.to_json();
     Some(match (keyword.name.as_str(), &keyword.value) {
         ("minLength", _) => format!("at least {value} characters"),
@@ -148,9 +148,9 @@ fn phrase(keyword: &Item) -> Option<String> {
         ("multipleOf", _) => format!("a multiple of {value}"),
         ("const", _) => format!("exactly {value}"),
         ("enum", _) => format!("one of {value}"),
-        ("uniqueItems", Value::Boolean(true)) => "no item twice".into(),
-        ("pattern", Value::Text(pattern)) => format!("matching {pattern}"),
-        ("format", Value::Text(name)) => format::describe(format::by_name(name)?).into(),
+        ("uniqueItems", PolicyValue::Boolean(true)) => "no item twice".into(),
+        ("pattern", PolicyValue::Text(pattern)) => format!("matching {pattern}"),
+        ("format", PolicyValue::Text(name)) => format::describe(format::by_name(name)?).into(),
         _ => return None,
     })
 }
@@ -163,11 +163,11 @@ fn keyword(name: &str) -> Option<(Types, Holds)> {
 }
 
 /// The items of a list, or else the value itself.
-fn each(item: &Item) -> &[Item] {
-    if let Value::List(items) = &item.value { items } else { std::slice::from_ref(item) }
+fn each(item: &KeyedValue) -> &[KeyedValue] {
+    if let PolicyValue::List(items) = &item.value { items } else { std::slice::from_ref(item) }
 }
 
-fn check_spelling(reader: &Reader, schema: &Item) {
+fn check_spelling(reader: &PolicyReader, schema: &KeyedValue) {
     for member in schema.members() {
         let name = member.name.as_str();
         match keyword(name) {
@@ -190,7 +190,7 @@ fn check_spelling(reader: &Reader, schema: &Item) {
             );
         }
         let patterns = match (name, &member.value) {
-            ("pattern", Value::Text(source)) => vec![(source, &member.span)],
+            ("pattern", PolicyValue::Text(source)) => vec![(source, &member.span)],
             ("patternProperties", _) => {
                 member.members().iter().map(|key| (&key.name, &key.key)).collect()
             }
@@ -201,7 +201,7 @@ fn check_spelling(reader: &Reader, schema: &Item) {
                 reader.report(reader.mistake(span, format!("bad pattern: {error}")));
             }
         }
-        if let ("format", Value::Text(text)) = (name, &member.value)
+        if let ("format", PolicyValue::Text(text)) = (name, &member.value)
             && format::by_name(text).is_none()
             && format::integer_range(text).is_none()
             && text != "password"
@@ -215,16 +215,16 @@ fn check_spelling(reader: &Reader, schema: &Item) {
 
 struct Fit<'a> {
     field: &'a str,
-    source: &'a Arc<Source>,
+    source: &'a Arc<SourceText>,
     mistakes: &'a mut Vec<Mistake>,
 }
 
 impl Fit<'_> {
-    fn check(&mut self, schema: &Item, shape: &Shape<'_>) {
+    fn check(&mut self, schema: &KeyedValue, shape: &Shape<'_>) {
         let own = shape.declared_types();
         for member in schema.members().iter().filter(|member| member.name != "$defs") {
             let Some((mut types, holds)) = keyword(&member.name) else { continue };
-            if let ("format", Value::Text(name)) = (member.name.as_str(), &member.value)
+            if let ("format", PolicyValue::Text(name)) = (member.name.as_str(), &member.value)
                 && format::integer_range(name).is_some()
             {
                 types = Types::NUMBER;
@@ -247,7 +247,7 @@ impl Fit<'_> {
         }
     }
 
-    fn check_property(&mut self, property: &Item, shape: &Shape<'_>) {
+    fn check_property(&mut self, property: &KeyedValue, shape: &Shape<'_>) {
         match path::member(shape, &property.name) {
             Ok(inner) => self.check(property, &inner),
             Err(missing) => {

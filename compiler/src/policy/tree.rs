@@ -12,28 +12,28 @@ const DEEPEST: usize = 64;
 
 /// A value, with the key that it stands under.
 #[derive(Clone, Debug)]
-pub(super) struct Item {
+pub(super) struct KeyedValue {
     /// Empty for the root and for the items of a list.
     pub(super) name: String,
     /// The key; the value itself where there is none.
     pub(super) key: Span,
     pub(super) span: Span,
-    pub(super) value: Value,
+    pub(super) value: PolicyValue,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Value {
+pub(super) enum PolicyValue {
     Null,
     Boolean(bool),
     /// As JSON spells it.
     Number(String),
     Text(String),
-    List(Vec<Item>),
+    List(Vec<KeyedValue>),
     /// In the order of the text.
-    Table(Vec<Item>),
+    Table(Vec<KeyedValue>),
 }
 
-impl Item {
+impl KeyedValue {
     pub(super) fn from_toml(text: &str) -> Result<Self, SpanError> {
         let table = DeTable::parse(text)
             .map_err(|error| SpanError::new(&error.span().unwrap_or_default(), error.message()))?;
@@ -45,7 +45,7 @@ impl Item {
         spans::syntax_fault(text).map_or_else(|| Self::json(text, spans::whole(text), 0), Err)
     }
 
-    fn new(span: Span, value: Value) -> Self {
+    fn new(span: Span, value: PolicyValue) -> Self {
         Self { name: String::new(), key: span.clone(), span, value }
     }
 
@@ -53,19 +53,21 @@ impl Item {
         let span = value.span();
         check_depth(&span, depth)?;
         let value = match value.get_ref() {
-            DeValue::Boolean(flag) => Value::Boolean(*flag),
-            DeValue::String(text) => Value::Text(text.to_string()),
+            DeValue::Boolean(flag) => PolicyValue::Boolean(*flag),
+            DeValue::String(text) => PolicyValue::Text(text.to_string()),
             DeValue::Integer(whole) => i128::from_str_radix(whole.as_str(), whole.radix())
-                .map(|whole| Value::Number(whole.to_string()))
+                .map(|whole| PolicyValue::Number(whole.to_string()))
                 .map_err(|_| SpanError::new(&span, "the number is too large"))?,
             DeValue::Float(number) if number.as_str().contains('n') => {
                 return Err(SpanError::new(&span, "a number must be finite"));
             }
-            DeValue::Float(number) => Value::Number(number.as_str().trim_start_matches('+').into()),
+            DeValue::Float(number) => {
+                PolicyValue::Number(number.as_str().trim_start_matches('+').into())
+            }
             DeValue::Datetime(_) => {
                 return Err(SpanError::new(&span, "a date or time needs quotes"));
             }
-            DeValue::Array(items) => Value::List(
+            DeValue::Array(items) => PolicyValue::List(
                 items.iter().map(|item| Self::toml(item, depth + 1)).collect::<Result<_, _>>()?,
             ),
             DeValue::Table(table) => {
@@ -75,7 +77,7 @@ impl Item {
                     members.push(Self { name, key: key.span(), ..Self::toml(value, depth + 1)? });
                 }
                 members.sort_by_key(|member| member.key.start);
-                Value::Table(members)
+                PolicyValue::Table(members)
             }
         };
         Ok(Self::new(span, value))
@@ -85,10 +87,10 @@ impl Item {
         check_depth(&span, depth)?;
         let inner = |span| Self::json(text, span, depth + 1);
         let value = match text.get(span.start) {
-            Some(b'[') => Value::List(
+            Some(b'[') => PolicyValue::List(
                 spans::items(text, &span)?.into_iter().map(inner).collect::<Result<_, _>>()?,
             ),
-            Some(b'{') => Value::Table(
+            Some(b'{') => PolicyValue::Table(
                 spans::members(text, &span)?
                     .into_iter()
                     .map(|member| {
@@ -100,10 +102,12 @@ impl Item {
                 let document = spans::parse(text, &span)?;
                 let scalar = document.root();
                 match scalar.kind() {
-                    Type::Boolean => Value::Boolean(scalar.as_bool() == Some(true)),
-                    Type::String => Value::Text(scalar.as_str().unwrap_or_default().into()),
-                    Type::Number => Value::Number(String::from_utf8_lossy(document.text()).into()),
-                    _ => Value::Null,
+                    Type::Boolean => PolicyValue::Boolean(scalar.as_bool() == Some(true)),
+                    Type::String => PolicyValue::Text(scalar.as_str().unwrap_or_default().into()),
+                    Type::Number => {
+                        PolicyValue::Number(String::from_utf8_lossy(document.text()).into())
+                    }
+                    _ => PolicyValue::Null,
                 }
             }
         };
@@ -112,7 +116,7 @@ impl Item {
 
     /// The members of a table; none for any other value.
     pub(super) fn members(&self) -> &[Self] {
-        if let Value::Table(members) = &self.value { members } else { &[] }
+        if let PolicyValue::Table(members) = &self.value { members } else { &[] }
     }
 
     pub(super) fn member(&self, name: &str) -> Option<&Self> {
@@ -124,12 +128,12 @@ impl Item {
             items.iter().map(each).collect::<Vec<_>>().join(",")
         };
         match &self.value {
-            Value::Null => "null".into(),
-            Value::Boolean(flag) => flag.to_string(),
-            Value::Number(number) => number.clone(),
-            Value::Text(text) => quote(text),
-            Value::List(items) => format!("[{}]", join(items, Self::to_json)),
-            Value::Table(members) => {
+            PolicyValue::Null => "null".into(),
+            PolicyValue::Boolean(flag) => flag.to_string(),
+            PolicyValue::Number(number) => number.clone(),
+            PolicyValue::Text(text) => quote(text),
+            PolicyValue::List(items) => format!("[{}]", join(items, Self::to_json)),
+            PolicyValue::Table(members) => {
                 let member =
                     |member: &Self| format!("{}:{}", quote(&member.name), member.to_json());
                 format!("{{{}}}", join(members, member))

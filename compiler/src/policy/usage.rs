@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::path::{Found, Missing};
+use super::path::{FoundField, Missing};
 use super::tables::{FieldTable, ToolTable};
 use super::{Misfit, Policy};
 use crate::error::CompileError;
@@ -39,7 +39,7 @@ impl Usage {
         self.tools.push((tool.to_owned(), Some(fields.into_iter().map(str::to_owned).collect())));
     }
 
-    pub(super) fn note(&mut self, field: &FieldTable, outcome: &Result<Found<'_>, Missing>) {
+    pub(super) fn note(&mut self, field: &FieldTable, outcome: &Result<FoundField<'_>, Missing>) {
         let seen = self.fields.entry(field.path.span.start).or_default();
         if outcome.as_ref().is_err_and(Missing::is_near_miss) {
             seen.near.extend(self.tools.last().map(|(tool, _)| tool.clone()));

@@ -80,19 +80,19 @@ impl UpperBound {
     }
 
     /// The sum over the items of `list`, which are at `level`.
-    pub(super) fn summed(self, level: usize, list: &Extent) -> Self {
+    pub(super) fn summed(self, level: usize, list: &SizeBound) -> Self {
         let (each, all) = self.split(level, list);
         each.times(&list.count) + all
     }
 
     /// The largest over the items of `list`, which are at `level`.
-    pub(super) fn largest(self, level: usize, list: &Extent) -> Self {
+    pub(super) fn largest(self, level: usize, list: &SizeBound) -> Self {
         let (each, all) = self.split(level, list);
         each + all
     }
 
     /// The part that is the same for each item, and the total of the part that follows its size.
-    fn split(mut self, level: usize, list: &Extent) -> (Self, Self) {
+    fn split(mut self, level: usize, list: &SizeBound) -> (Self, Self) {
         let slope = self.slopes.get_mut(level).map_or(0, std::mem::take);
         (self, (list.size.clone() * slope).over(PARTS))
     }
@@ -133,14 +133,14 @@ impl Mul<u64> for UpperBound {
 
 /// How large a value may be.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Extent {
+pub(super) struct SizeBound {
     /// Its bytes. A container's are at least those of its children, and two for each child.
     pub(super) size: UpperBound,
     /// Its items or members.
     pub(super) count: UpperBound,
 }
 
-impl Extent {
+impl SizeBound {
     pub(super) fn of_size(size: impl Into<UpperBound>) -> Self {
         let size = size.into();
         Self { count: size.clone().over(2), size }

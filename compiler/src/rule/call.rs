@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use argwall_core::rule::code::{Binary, Control, Search, Unary};
+use argwall_core::rule::code::{Binary, Control, SubstringPlace, Unary};
 use argwall_core::rule::place;
 use argwall_core::rule::{RunError, time};
 
@@ -129,9 +129,11 @@ impl<'g> TypeChecker<'_, 'g> {
             ("double", false, 1) => Unary::ToDouble,
             ("timestamp", false, 1) => Unary::Timestamp,
             ("duration", false, 1) => Unary::Duration,
-            ("startsWith", true, 2) => return self.search(Search::StartsWith, name, syntax),
-            ("endsWith", true, 2) => return self.search(Search::EndsWith, name, syntax),
-            ("contains", true, 2) => return self.search(Search::Contains, name, syntax),
+            ("startsWith", true, 2) => {
+                return self.search(SubstringPlace::StartsWith, name, syntax);
+            }
+            ("endsWith", true, 2) => return self.search(SubstringPlace::EndsWith, name, syntax),
+            ("contains", true, 2) => return self.search(SubstringPlace::Contains, name, syntax),
             _ => return Err(miscalled(name, syntax)),
         };
         let operand = self.term(&syntax.parts[0])?;
@@ -146,9 +148,14 @@ impl<'g> TypeChecker<'_, 'g> {
         }
     }
 
-    fn search(&mut self, search: Search, name: &str, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
+    fn search(
+        &mut self,
+        search: SubstringPlace,
+        name: &str,
+        syntax: &Expr<'_>,
+    ) -> RuleResult<Term<'g>> {
         let parts = self.terms(&syntax.parts)?;
-        if search == Search::Contains && parts[0].known.kinds == LIST {
+        if search == SubstringPlace::Contains && parts[0].known.kinds == LIST {
             return Err(RuleError::new(&syntax.head, "`contains` does not take a list")
                 .with_help("write `item in list`"));
         }

@@ -6,13 +6,13 @@ use argwall_core::rule::code::{Arithmetic, Binary, Control, Function, Unary};
 use argwall_core::rule::extended::DEEPEST_OUTPUT;
 
 use super::inferred::Inferred;
-use super::members::{Access, or_else};
+use super::members::{MemberQuery, or_else};
 use super::numeric_text::as_number;
 use super::operators::unary;
 use super::parse::{Expr, ExprKind, Literal};
 use super::term::{Term, TermKind, Variable};
 use super::types::{BOOL, DOUBLE, INT, JSON, MAP, NULL, STRING, TIMESTAMP};
-use super::{DEEPEST, Purpose, RuleError, RuleResult, TypeChecker};
+use super::{DEEPEST, RuleError, RulePurpose, RuleResult, TypeChecker};
 
 /// The most places in the arguments that one value may come from.
 const MOST_PLACES: usize = 64;
@@ -22,11 +22,11 @@ impl<'g> TypeChecker<'_, 'g> {
     pub(super) fn rule(&mut self, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
         let span = &syntax.span;
         let (term, types, wanted) = match self.purpose {
-            Purpose::Condition => return self.condition(syntax, "a rule"),
-            Purpose::Message => (self.term(syntax)?, STRING, "a message must be a string"),
-            Purpose::Amount => (as_number(self.term(syntax)?), INT, "an amount must be an int"),
-            Purpose::Arguments => (self.term(syntax)?, MAP, "a tool's arguments must be a map"),
-            Purpose::Key => {
+            RulePurpose::Condition => return self.condition(syntax, "a rule"),
+            RulePurpose::Message => (self.term(syntax)?, STRING, "a message must be a string"),
+            RulePurpose::Amount => (as_number(self.term(syntax)?), INT, "an amount must be an int"),
+            RulePurpose::Arguments => (self.term(syntax)?, MAP, "a tool's arguments must be a map"),
+            RulePurpose::Key => {
                 let mut term = self.maybe_optional(syntax)?;
                 if term.known.optional {
                     term = or_else(term, Term::literal(Literal::Null, span), span);
@@ -38,8 +38,8 @@ impl<'g> TypeChecker<'_, 'g> {
         if !kinds.meets(types) {
             let error = RuleError::new(span, format!("{wanted}, not {kinds}"));
             return Err(match self.purpose {
-                Purpose::Message => error.with_help("convert it with `string()`"),
-                Purpose::Amount if kinds.meets(DOUBLE) => {
+                RulePurpose::Message => error.with_help("convert it with `string()`"),
+                RulePurpose::Amount if kinds.meets(DOUBLE) => {
                     error.with_help("count whole units, as in `int(args.amount * 100.0 + 0.5)`")
                 }
                 _ => error,
@@ -75,9 +75,11 @@ impl<'g> TypeChecker<'_, 'g> {
             ExprKind::Name(name) => self.name(name, &syntax.head)?,
             ExprKind::List => Term::list(self.terms(&syntax.parts)?, &syntax.span),
             ExprKind::Map => self.map_literal(syntax)?,
-            ExprKind::Select(_) | ExprKind::Operator("[") => self.inward(syntax, Access::Value)?,
+            ExprKind::Select(_) | ExprKind::Operator("[") => {
+                self.inward(syntax, MemberQuery::Value)?
+            }
             ExprKind::OptionalSelect(_) | ExprKind::Operator("[?") => {
-                self.inward(syntax, Access::Optional)?
+                self.inward(syntax, MemberQuery::Optional)?
             }
             ExprKind::Operator(symbol) => self.operator(symbol, syntax)?,
             ExprKind::Function(name) | ExprKind::Method(name) => self.call(name, syntax)?,

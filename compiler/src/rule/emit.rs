@@ -5,15 +5,15 @@ use std::ptr;
 
 use argwall_core::Linear;
 use argwall_core::rule::RuleValue;
-use argwall_core::rule::code::{Binary, Control, Function, Op, Search, Unary, mode};
+use argwall_core::rule::code::{Binary, Control, Function, Op, SubstringPlace, Unary, mode};
 use argwall_core::rule::cost::{CELL_WORDS, INSTRUCTION, OPERATION, SLOT_WORDS};
 
 use super::assemble::{Assembler, JumpTarget, Operand};
-use super::bound::{Extent, UpperBound};
-use super::price::{Charges, Measured, limited, part_of};
+use super::bound::{SizeBound, UpperBound};
+use super::price::{Measured, RuleUsage, limited, part_of};
 use super::shortcut::shortcut;
 use super::term::{MemberAccess, Term, TermKind, Variable};
-use super::{Purpose, RuleError, RuleResult};
+use super::{RuleError, RulePurpose, RuleResult};
 use crate::field_path::display_path;
 
 pub(super) struct Emitted {
@@ -28,15 +28,16 @@ pub(super) struct Emitted {
 /// Only its own lookup or message fails if that runs out.
 const FALLBACK_SCRATCH: Linear = Linear { fixed: 1 << 15, per_byte: 1 };
 
-pub(super) fn emit(rule: &Term<'_>, purpose: Purpose) -> RuleResult<Emitted> {
+pub(super) fn emit(rule: &Term<'_>, purpose: RulePurpose) -> RuleResult<Emitted> {
     let mut emitter = CodeWriter::default();
     emitter.code.intern(&shortcut(rule));
     let extent = emitter.load(rule);
-    if matches!(purpose, Purpose::Key | Purpose::Arguments) {
+    if matches!(purpose, RulePurpose::Key | RulePurpose::Arguments) {
         emitter.charges.write_json(&extent);
     }
     let slot_words = (emitter.code.most_slots * SLOT_WORDS) as u64;
-    let fallback = matches!(purpose, Purpose::Key | Purpose::Arguments | Purpose::Message);
+    let fallback =
+        matches!(purpose, RulePurpose::Key | RulePurpose::Arguments | RulePurpose::Message);
     let scratch_words = (emitter.charges.heap + slot_words).linear();
     let scratch_words =
         scratch_words.or(fallback.then_some(FALLBACK_SCRATCH)).ok_or_else(|| {
@@ -58,12 +59,12 @@ pub(super) fn emit(rule: &Term<'_>, purpose: Purpose) -> RuleResult<Emitted> {
 pub(super) struct CodeWriter<'g> {
     pub(super) code: Assembler,
     /// What the code since the start of the innermost loop may use.
-    pub(super) charges: Charges,
+    pub(super) charges: RuleUsage,
     /// How many loops enclose the code being written.
     pub(super) level: usize,
-    pub(super) variables: HashMap<Variable, (u8, Extent)>,
+    pub(super) variables: HashMap<Variable, (u8, SizeBound)>,
     /// The terms that were worked out before the loop that they stand in, and their slots.
-    pub(super) hoisted: HashMap<*const Term<'g>, (u8, Extent)>,
+    pub(super) hoisted: HashMap<*const Term<'g>, (u8, SizeBound)>,
     needs_matcher: bool,
 }
 
@@ -92,7 +93,7 @@ impl<'g> CodeWriter<'g> {
     }
 
     /// Leaves the value of `term` in the accumulator.
-    pub(super) fn load(&mut self, term: &Term<'g>) -> Extent {
+    pub(super) fn load(&mut self, term: &Term<'g>) -> SizeBound {
         let (operand, extent) = self.operand(term);
         if !operand.is_accumulator() {
             self.push(Control::Load, 0, operand);
@@ -112,7 +113,7 @@ impl<'g> CodeWriter<'g> {
 
     /// Writes whatever code `term` needs, and gives the operand that then has its value. That is
     /// paid for here, so it must be used once.
-    pub(super) fn operand(&mut self, term: &Term<'g>) -> (Operand, Extent) {
+    pub(super) fn operand(&mut self, term: &Term<'g>) -> (Operand, SizeBound) {
         if let Some((slot, extent)) = self.hoisted.get(&ptr::from_ref(term)) {
             return (Operand::slot(*slot), extent.clone());
         }
@@ -120,9 +121,9 @@ impl<'g> CodeWriter<'g> {
             _ if term.is_constant() => {
                 let (value, size) = self.code.constant(term);
                 let count = (term.parts.len() as u64).into();
-                (Operand::constant(value), Extent { size: size.into(), count })
+                (Operand::constant(value), SizeBound { size: size.into(), count })
             }
-            TermKind::Now => (Operand::new(mode::CLOCK, 0), Extent::default()),
+            TermKind::Now => (Operand::new(mode::CLOCK, 0), SizeBound::default()),
             TermKind::Variable(variable, _) => {
                 let (slot, extent) = &self.variables[variable];
                 (Operand::slot(*slot), limited(extent.clone(), &term.known))
@@ -143,11 +144,11 @@ impl<'g> CodeWriter<'g> {
     }
 
     /// An operand that leads to `term`, and that more names can be added to.
-    fn path(&mut self, term: &Term<'g>) -> (Operand, Extent) {
+    fn path(&mut self, term: &Term<'g>) -> (Operand, SizeBound) {
         let (mut operand, extent) = match &term.kind {
             _ if self.hoisted.contains_key(&ptr::from_ref(term)) => self.operand(term),
             TermKind::Document(place, _) => {
-                (Operand::new(mode::DOCUMENT, *place), Extent::of_size(UpperBound::size_at(0)))
+                (Operand::new(mode::DOCUMENT, *place), SizeBound::of_size(UpperBound::size_at(0)))
             }
             TermKind::Member(MemberAccess { name, presence, .. }) => {
                 let object = &term.parts[0];
@@ -155,7 +156,7 @@ impl<'g> CodeWriter<'g> {
                 self.charges.search(Measured(&object.known, &extent));
                 operand.push_name(name);
                 return match presence {
-                    true => (operand.with(mode::PRESENCE), Extent::default()),
+                    true => (operand.with(mode::PRESENCE), SizeBound::default()),
                     false => (operand, part_of(&extent, &term.known)),
                 };
             }
@@ -166,7 +167,7 @@ impl<'g> CodeWriter<'g> {
     }
 
     /// Writes the code of a term that is not an operand, leaving its value in the accumulator.
-    fn compute(&mut self, term: &Term<'g>) -> Extent {
+    fn compute(&mut self, term: &Term<'g>) -> SizeBound {
         if let Some(extent) = self.comprehension(term) {
             return extent;
         }
@@ -192,14 +193,14 @@ impl<'g> CodeWriter<'g> {
                 let size = self.load(text).size;
                 let (start, length) = self.code.intern(&pattern.program);
                 self.push(
-                    Binary::Search(Search::Matches),
+                    Binary::Search(SubstringPlace::Matches),
                     0,
                     Operand::constant(RuleValue::pooled_text(start, length)),
                 );
                 self.charges.steps += UpperBound::of(pattern.steps, &size) + OPERATION;
                 self.charges.heap += UpperBound::of(Some(pattern.scratch_words), &size);
                 self.needs_matcher |= pattern.needs_matcher;
-                Extent::default()
+                SizeBound::default()
             }
             (TermKind::Logic(logic), parts) => {
                 let end = self.code.label();
@@ -209,7 +210,7 @@ impl<'g> CodeWriter<'g> {
                     self.jump(*logic, so_far, operand, end);
                 }
                 self.code.place(end);
-                Extent::default()
+                SizeBound::default()
             }
             (TermKind::Choice, [condition, then, otherwise]) => {
                 let (second, end) = (self.code.label(), self.code.label());
@@ -219,7 +220,7 @@ impl<'g> CodeWriter<'g> {
                 self.code.place(second);
                 let b = self.load(otherwise);
                 self.code.place(end);
-                Extent { size: a.size.max(&b.size), count: a.count.max(&b.count) }
+                SizeBound { size: a.size.max(&b.size), count: a.count.max(&b.count) }
             }
             (TermKind::Function(function), [receiver, arguments @ ..]) => {
                 let (first, mut extents) = (self.code.take_slots(arguments.len()), Vec::new());
@@ -241,7 +242,7 @@ impl<'g> CodeWriter<'g> {
                 self.jump(Control::IfPresent, 0, operand, end);
                 let b = self.load(otherwise);
                 self.code.place(end);
-                Extent { size: a.size.max(&b.size), count: a.count.max(&b.count) }
+                SizeBound { size: a.size.max(&b.size), count: a.count.max(&b.count) }
             }
             (TermKind::Let(variable), [value, body]) => {
                 let (operand, extent) = self.operand(value);
@@ -263,7 +264,7 @@ impl<'g> CodeWriter<'g> {
                 } else {
                     self.push(Control::Load, 0, Operand::slot(list));
                 }
-                Extent { size, count: (items.len() as u64).into() }
+                SizeBound { size, count: (items.len() as u64).into() }
             }
         }
     }
@@ -275,7 +276,7 @@ impl<'g> CodeWriter<'g> {
         detail: u8,
         left: &Term<'g>,
         right: &Term<'g>,
-    ) -> (Extent, Extent) {
+    ) -> (SizeBound, SizeBound) {
         if self.is_direct(right) {
             let a = self.load(left);
             let (operand, b) = self.operand(right);

@@ -8,7 +8,7 @@ use argwall_core::rule::code::{Binary, Control, Unary, mode};
 use argwall_core::rule::cost::INSTRUCTION;
 
 use super::assemble::{JumpTarget, Operand};
-use super::bound::Extent;
+use super::bound::SizeBound;
 use super::emit::CodeWriter;
 use super::price::Measured;
 use super::term::{Term, TermKind, Variable};
@@ -37,7 +37,7 @@ struct LoopFrame {
 
 impl<'g> CodeWriter<'g> {
     /// Writes `term` as a loop, if it is one.
-    pub(super) fn comprehension(&mut self, term: &Term<'g>) -> Option<Extent> {
+    pub(super) fn comprehension(&mut self, term: &Term<'g>) -> Option<SizeBound> {
         let (range, consumer, start) = match (&term.kind, term.parts.as_slice()) {
             (&TermKind::Quantify(logic, variable), [range, body]) => (
                 range,
@@ -63,7 +63,12 @@ impl<'g> CodeWriter<'g> {
         Some(self.chain(range, consumer, start))
     }
 
-    fn chain(&mut self, range: &Term<'g>, consumer: Consumer<'_, 'g>, start: RuleValue) -> Extent {
+    fn chain(
+        &mut self,
+        range: &Term<'g>,
+        consumer: Consumer<'_, 'g>,
+        start: RuleValue,
+    ) -> SizeBound {
         let (mut source, mut stages) = (range, Vec::new());
         while source.is_stage() {
             stages.insert(0, source);
@@ -113,10 +118,10 @@ impl<'g> CodeWriter<'g> {
         self.charges.steps += turn.steps.summed(level, &extent) + INSTRUCTION;
         if !keeps {
             self.charges.heap += turn.heap.largest(level, &extent);
-            return Extent::default();
+            return SizeBound::default();
         }
         self.charges.heap += turn.heap.summed(level, &extent);
-        Extent { size: (last_extent.size + 2).summed(level, &extent), count: extent.count }
+        SizeBound { size: (last_extent.size + 2).summed(level, &extent), count: extent.count }
     }
 
     /// Passes an item through the stages. Gives the slot that then holds it, or `None` for the
@@ -126,8 +131,8 @@ impl<'g> CodeWriter<'g> {
         stages: &[&Term<'g>],
         consumer: Consumer<'_, 'g>,
         frame: &LoopFrame,
-        mut extent: Extent,
-    ) -> (Option<u8>, Extent) {
+        mut extent: SizeBound,
+    ) -> (Option<u8>, SizeBound) {
         let slot = frame.result.wrapping_add(2);
         for (index, stage) in stages.iter().enumerate() {
             let (TermKind::Map(variable) | TermKind::Filter(variable)) = stage.kind else {
@@ -156,7 +161,7 @@ impl<'g> CodeWriter<'g> {
         consumer: Consumer<'_, 'g>,
         frame: &LoopFrame,
         slot: Option<u8>,
-        extent: &Extent,
+        extent: &SizeBound,
     ) {
         let item = slot.map(Operand::slot).unwrap_or_default();
         // An error in a later item of a stage is the result, even if this one has decided.

@@ -14,12 +14,12 @@ use super::operators::{binary, unary};
 use super::parse::{Expr, ExprKind, Literal};
 use super::term::{MemberAccess, Term, TermKind};
 use super::types::{BOOL, INT, LIST, MAP, NOTHING, NULL, STRING, TypeSet};
-use super::{Purpose, RuleError, RuleResult, Segment, TypeChecker};
+use super::{RuleError, RulePurpose, RuleResult, Segment, TypeChecker};
 use crate::schema::Shape;
 
 /// What is asked of a member or item.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(super) enum MemberQuery {
     Value,
     /// `.?` or `[?]`.
     Optional,
@@ -29,7 +29,11 @@ pub(super) enum Access {
 
 impl<'g> TypeChecker<'_, 'g> {
     /// `a.b` or `a[b]`.
-    pub(super) fn inward(&mut self, syntax: &Expr<'_>, access: Access) -> RuleResult<Term<'g>> {
+    pub(super) fn inward(
+        &mut self,
+        syntax: &Expr<'_>,
+        access: MemberQuery,
+    ) -> RuleResult<Term<'g>> {
         let container = self.maybe_optional(&syntax.parts[0])?;
         let key = match syntax.form {
             ExprKind::Select(name) | ExprKind::OptionalSelect(name) => {
@@ -48,18 +52,23 @@ impl<'g> TypeChecker<'_, 'g> {
                 }
                 _ => self.member(container, name, access, (&key.span, &syntax.span)),
             },
-            None if access == Access::Presence => Err(not_a_field(&syntax.span)),
+            None if access == MemberQuery::Presence => Err(not_a_field(&syntax.span)),
             None => index(container, key, access, &syntax.span),
         }
     }
 
     /// The `claim` that the policy's `identity` names. The local caller has none, and keeps its id.
-    fn caller_id(&self, claim: &str, access: Access, span: &Range<usize>) -> RuleResult<Term<'g>> {
+    fn caller_id(
+        &self,
+        claim: &str,
+        access: MemberQuery,
+        span: &Range<usize>,
+    ) -> RuleResult<Term<'g>> {
         let read = |name, access| self.member(Term::caller(span), name, access, (span, span));
-        let ids = vec![read("id", Access::Value)?, Term::text(LOCAL_ID, span)];
+        let ids = vec![read("id", MemberQuery::Value)?, Term::text(LOCAL_ID, span)];
         let is_other = binary((Binary::Equal, 1), "!=", ids, span)?;
-        let lacks_id = unary(Unary::Not, "!", read("id", Access::Presence)?, span)?;
-        let tests = vec![read(claim, Access::Presence)?, lacks_id, is_other];
+        let lacks_id = unary(Unary::Not, "!", read("id", MemberQuery::Presence)?, span)?;
+        let tests = vec![read(claim, MemberQuery::Presence)?, lacks_id, is_other];
         let has_claim = Term::new(TermKind::Logic(Control::Any), tests, Inferred::made(BOOL), span);
         let (named, own) = (read(claim, access)?, read("id", access)?);
         let known = named.known.clone();
@@ -70,7 +79,7 @@ impl<'g> TypeChecker<'_, 'g> {
         let field = &syntax.parts[0];
         match field.form {
             ExprKind::Select(_) | ExprKind::OptionalSelect(_) | ExprKind::Operator("[" | "[?") => {
-                Ok(Term { span: syntax.span.clone(), ..self.inward(field, Access::Presence)? })
+                Ok(Term { span: syntax.span.clone(), ..self.inward(field, MemberQuery::Presence)? })
             }
             _ => Err(not_a_field(&self.maybe_optional(field)?.span)),
         }
@@ -80,7 +89,7 @@ impl<'g> TypeChecker<'_, 'g> {
     pub(super) fn refuse_secret(&self, name: &str, span: &Range<usize>) -> RuleResult<()> {
         let is_secret = has_secret_name(name.as_bytes())
             || self.scope.secret_names.iter().any(|secret| secret == name);
-        if self.purpose == Purpose::Message && is_secret {
+        if self.purpose == RulePurpose::Message && is_secret {
             let message = format!("a message cannot read the secret `{}`", name.escape_debug());
             return Err(RuleError::new(span, message));
         }
@@ -91,13 +100,13 @@ impl<'g> TypeChecker<'_, 'g> {
         &self,
         mut object: Term<'g>,
         name: &str,
-        access: Access,
+        access: MemberQuery,
         (name_span, span): (&Range<usize>, &Range<usize>),
     ) -> RuleResult<Term<'g>> {
-        if access != Access::Presence {
+        if access != MemberQuery::Presence {
             self.refuse_secret(name, name_span)?;
         }
-        if access == Access::Value
+        if access == MemberQuery::Value
             && matches!(object.kind, TermKind::MapLiteral)
             && object.is_constant()
         {
@@ -113,12 +122,12 @@ impl<'g> TypeChecker<'_, 'g> {
         // A path leads only through documents, and has no test for secrets.
         let needs_index = object.known.made_keys != NOTHING
             || object.known.optional
-            || access == Access::Optional
-            || access == Access::Value && self.purpose == Purpose::Message;
+            || access == MemberQuery::Optional
+            || access == MemberQuery::Value && self.purpose == RulePurpose::Message;
         if needs_index {
             return Ok(indexed(object, Term::text(name, name_span), known, access, span));
         }
-        let presence = access == Access::Presence;
+        let presence = access == MemberQuery::Presence;
         let member = MemberAccess {
             name: name.into(),
             presence,
@@ -247,7 +256,7 @@ fn has_value<'g>(optional: Term<'g>, span: &Range<usize>) -> Term<'g> {
 fn index<'g>(
     container: Term<'g>,
     key: Term<'g>,
-    access: Access,
+    access: MemberQuery,
     span: &Range<usize>,
 ) -> RuleResult<Term<'g>> {
     let (of, by) = (&container.known, &key.known);
@@ -277,16 +286,16 @@ fn indexed<'g>(
     container: Term<'g>,
     key: Term<'g>,
     known: Inferred<'g>,
-    access: Access,
+    access: MemberQuery,
     span: &Range<usize>,
 ) -> Term<'g> {
     let as_double = known.is_double();
-    if access == Access::Value && !container.known.optional {
+    if access == MemberQuery::Value && !container.known.optional {
         let kind = TermKind::Binary(Binary::Index, as_double.into());
         return Term::new(kind, vec![container, key], known, span);
     }
     let known = Inferred { optional: true, kinds: known.kinds.without(NULL), ..known };
     let parts = vec![container, key, Term::literal(Literal::Bool(as_double), span)];
     let optional = Term::call(Function::OptionalIndex, parts, known, span);
-    if access == Access::Presence { has_value(optional, span) } else { optional }
+    if access == MemberQuery::Presence { has_value(optional, span) } else { optional }
 }

@@ -89,7 +89,7 @@ impl<'a> Environment<'a> {
 
 /// What a rule's value is for, which decides its type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum RulePurpose {
     /// A bool.
     Condition,
     /// A string for the model, made without reading a secret.
@@ -104,7 +104,7 @@ pub enum Purpose {
 
 struct TypeChecker<'a, 'g> {
     scope: &'a Environment<'g>,
-    purpose: Purpose,
+    purpose: RulePurpose,
     /// Those in scope, the innermost last.
     variables: Vec<(String, term::Variable, inferred::Inferred<'g>)>,
     variables_made: usize,
@@ -195,12 +195,12 @@ type RuleResult<T> = Result<T, RuleError>;
 
 /// Compiles `source`, which must give a bool.
 pub fn compile(source: &str, scope: &Environment<'_>) -> Result<Rule, RuleError> {
-    compile_for(Purpose::Condition, source, scope)
+    compile_for(RulePurpose::Condition, source, scope)
 }
 
 /// Compiles `source`, which must give what `purpose` needs.
 pub fn compile_for(
-    purpose: Purpose,
+    purpose: RulePurpose,
     source: &str,
     scope: &Environment<'_>,
 ) -> Result<Rule, RuleError> {
@@ -209,7 +209,7 @@ pub fn compile_for(
         TypeChecker { scope, purpose, variables: Vec::new(), variables_made: 0, effort };
     let term = checker.rule(&syntax)?;
     let code = emit::emit(&term, purpose)?;
-    let reads = reads::Reads::of(&term);
+    let reads = reads::RuleReads::of(&term);
     Ok(Rule {
         program: code.program,
         lookups: reads.lookups,
@@ -219,7 +219,7 @@ pub fn compile_for(
         reads_caller: reads.caller,
         reads_marks: reads.marks,
         follows_list: reads::followed_list(&term),
-        needs_extended: code.needs_extended || purpose != Purpose::Condition,
+        needs_extended: code.needs_extended || purpose != RulePurpose::Condition,
         needs_matcher: code.needs_matcher,
         steps: code.steps,
         scratch_words: code.scratch_words,

@@ -1,13 +1,13 @@
 //! The most that each operation of the machine can charge, given what is known of its operands.
 
-use argwall_core::rule::code::{Binary, Search, Unary, WIDEST_SHUFFLED};
+use argwall_core::rule::code::{Binary, SubstringPlace, Unary, WIDEST_SHUFFLED};
 use argwall_core::rule::cost::{
     BYTES_PER_STEP, CELL_WORDS, LEVEL_WORDS, MOST_CONVERSION, MOST_PARSE, OPERATION, PARSE,
     PARSED_BYTE, SIBLING, VISIT,
 };
 
 use super::Segment;
-use super::bound::{Extent, UpperBound};
+use super::bound::{SizeBound, UpperBound};
 use super::inferred::Inferred;
 use super::types::{CONTAINER, DOUBLE, LIST, MAP, NUMBER, STRING};
 use crate::schema::Shape;
@@ -19,24 +19,24 @@ const MEMBER_BYTES: u64 = 5;
 
 /// An operand.
 #[derive(Clone, Copy)]
-pub(super) struct Measured<'a, 'g>(pub(super) &'a Inferred<'g>, pub(super) &'a Extent);
+pub(super) struct Measured<'a, 'g>(pub(super) &'a Inferred<'g>, pub(super) &'a SizeBound);
 
 /// What a piece of code may use.
 #[derive(Default)]
-pub(super) struct Charges {
+pub(super) struct RuleUsage {
     pub(super) steps: UpperBound,
     /// Words of scratch, beyond the slots.
     pub(super) heap: UpperBound,
 }
 
 /// Narrows `extent` by the schema's limits, unless it already sums well over a loop.
-pub(super) fn limited(mut extent: Extent, known: &Inferred<'_>) -> Extent {
+pub(super) fn limited(mut extent: SizeBound, known: &Inferred<'_>) -> SizeBound {
     let useful = |limit: &u64| *limit <= USEFUL_LIMIT;
     if extent.size.follows_an_item() {
         return extent;
     }
     if let Some(characters) = known.most_characters().filter(useful) {
-        extent = Extent::of_size(4 * characters);
+        extent = SizeBound::of_size(4 * characters);
     }
     if let Some(items) = known.most_items().filter(useful) {
         extent.count = items.into();
@@ -45,12 +45,12 @@ pub(super) fn limited(mut extent: Extent, known: &Inferred<'_>) -> Extent {
 }
 
 /// The extent of a member or item, which may be a default and so no part of the text.
-pub(super) fn part_of(container: &Extent, part: &Inferred<'_>) -> Extent {
+pub(super) fn part_of(container: &SizeBound, part: &Inferred<'_>) -> SizeBound {
     let default = part.shapes().filter_map(Shape::default).map(str::len).max().unwrap_or(0);
-    limited(Extent::of_size(container.size.clone() + default as u64), part)
+    limited(SizeBound::of_size(container.size.clone() + default as u64), part)
 }
 
-impl Charges {
+impl RuleUsage {
     /// Reading a value out of a document.
     pub(super) fn load(&mut self, Measured(known, extent): Measured<'_, '_>) {
         if known.spelt && known.may_be(NUMBER) {
@@ -73,7 +73,7 @@ impl Charges {
         &mut self,
         operation: Unary,
         Measured(known, extent): Measured<'_, '_>,
-    ) -> Extent {
+    ) -> SizeBound {
         self.steps += OPERATION;
         let text = if known.may_be(STRING) { extent.size.clone() } else { UpperBound::default() };
         match operation {
@@ -85,7 +85,7 @@ impl Charges {
             Unary::LowerAscii => return self.build_text(text),
             Unary::Not => {}
         }
-        Extent::default()
+        SizeBound::default()
     }
 
     /// `level` is free, for the items of a list that the operation walks.
@@ -95,7 +95,7 @@ impl Charges {
         a: Measured<'_, '_>,
         b: Measured<'_, '_>,
         level: usize,
-    ) -> Extent {
+    ) -> SizeBound {
         self.steps += OPERATION;
         let both = |kinds| a.0.may_be(kinds) && b.0.may_be(kinds);
         match operation {
@@ -116,7 +116,7 @@ impl Charges {
                     self.heap += count.clone() * CELL_WORDS as u64;
                 }
                 if both(STRING | LIST) {
-                    return Extent { size, count };
+                    return SizeBound { size, count };
                 }
             }
             Binary::In | Binary::Index => {
@@ -135,14 +135,14 @@ impl Charges {
                     self.steps += (a.1.count.clone() + 1) * VISIT;
                 }
             }
-            Binary::Search(Search::Contains) => self.find(a, b),
-            Binary::Search(Search::StartsWith | Search::EndsWith) => {
+            Binary::Search(SubstringPlace::Contains) => self.find(a, b),
+            Binary::Search(SubstringPlace::StartsWith | SubstringPlace::EndsWith) => {
                 self.steps += a.1.size.smaller(&b.1.size).clone().over(BYTES_PER_STEP);
             }
             // A pattern states its own cost.
-            Binary::Search(Search::Matches) => {}
+            Binary::Search(SubstringPlace::Matches) => {}
         }
-        Extent::default()
+        SizeBound::default()
     }
 
     /// Looking for `part` all through `text`. At worst, every place has the hash of the part.
@@ -156,10 +156,10 @@ impl Charges {
         self.steps += OPERATION + conversion(item);
     }
 
-    pub(super) fn build_text(&mut self, size: UpperBound) -> Extent {
+    pub(super) fn build_text(&mut self, size: UpperBound) -> SizeBound {
         self.steps += size.clone();
         self.heap += size.clone().over(4) + 1;
-        Extent::of_size(size)
+        SizeBound::of_size(size)
     }
 
     /// Visiting each item of `list`, and doing with it something that keeps nothing in the heap.

@@ -7,15 +7,15 @@ use argwall_core::rule::cost::{
 };
 
 use super::Segment;
-use super::bound::{Extent, UpperBound};
+use super::bound::{SizeBound, UpperBound};
 use super::inferred::Inferred;
-use super::price::{Charges, Measured, number_comparison, part_of};
+use super::price::{Measured, RuleUsage, number_comparison, part_of};
 use super::types::{CONTAINER, NUMBER, STRING};
 
 /// The most bytes of JSON for one byte of a string.
 const ESCAPED_BYTE: u64 = 6;
 
-impl Charges {
+impl RuleUsage {
     /// `parts` are the operand and the arguments, and `result` is what is known of the value.
     /// `level` is free, for the items of a list that the function walks.
     pub(super) fn call(
@@ -24,7 +24,7 @@ impl Charges {
         parts: &[Measured<'_, '_>],
         result: &Inferred<'_>,
         level: usize,
-    ) -> Extent {
+    ) -> SizeBound {
         self.steps += OPERATION;
         let x @ Measured(known, extent) = parts[0];
         let text = if known.may_be(STRING) { extent.size.clone() } else { UpperBound::default() };
@@ -32,13 +32,13 @@ impl Charges {
             Function::ToText => {
                 self.steps += FORMAT + if known.spelt { MOST_CONVERSION } else { 0 };
                 self.build_text(LONGEST_FORMATTED.into());
-                Extent::of_size(
+                SizeBound::of_size(
                     text + if known.spelt { LONGEST_NUMBER as u64 } else { LONGEST_FORMATTED },
                 )
             }
             Function::EqualAlike => {
                 self.equal(x, parts[1]);
-                Extent::default()
+                SizeBound::default()
             }
             Function::ReadNumber | Function::EqualAsNumber => {
                 self.steps += text * PARSED_BYTE + PARSE + MOST_PARSE;
@@ -46,7 +46,7 @@ impl Charges {
                     return extent.clone();
                 }
                 self.equal(x, parts[1]);
-                Extent::default()
+                SizeBound::default()
             }
             Function::ToMap => extent.clone(),
             Function::OptionalIndex => {
@@ -55,16 +55,16 @@ impl Charges {
                 self.load(Measured(result, &part));
                 part
             }
-            Function::HasValue => Extent::default(),
+            Function::HasValue => SizeBound::default(),
             Function::Trim | Function::Substring | Function::SubstringTo => {
                 self.steps += text.clone() * 2;
-                Extent::of_size(text)
+                SizeBound::of_size(text)
             }
             Function::UpperAscii => self.build_text(text),
             Function::IndexOf => {
                 self.steps += text * 2;
                 self.find(x, parts[1]);
-                Extent::default()
+                SizeBound::default()
             }
             Function::Replace => {
                 self.find(x, parts[1]);
@@ -75,7 +75,7 @@ impl Charges {
                 self.find(x, parts[1]);
                 self.steps += (text.clone() + 2) * PIECE;
                 self.heap += (text.clone() + 1) * CELL_WORDS as u64;
-                Extent { size: text.clone() * 3 + 2, count: text + 1 }
+                SizeBound { size: text.clone() * 3 + 2, count: text + 1 }
             }
             Function::Join => {
                 self.walk(x, level, |_, _| {});
@@ -85,12 +85,12 @@ impl Charges {
                 self.walk(x, level, |charges, item| {
                     charges.steps += number_comparison(item.0, item.0);
                 });
-                Extent::of_size(LONGEST_NUMBER as u64)
+                SizeBound::of_size(LONGEST_NUMBER as u64)
             }
             Function::Distinct => self.distinct(x, level),
             Function::TimePart => {
                 self.steps += CALENDAR + parts[3].0.made_search;
-                Extent::default()
+                SizeBound::default()
             }
             Function::Marks => {
                 self.walk(x, level, |_, _| {});
@@ -104,7 +104,7 @@ impl Charges {
         &mut self,
         list @ Measured(known, extent): Measured<'_, '_>,
         level: usize,
-    ) -> Extent {
+    ) -> SizeBound {
         let (item, count) = (known.item(&Segment::Any), &extent.count);
         self.walk(list, level, |_, _| {});
         self.heap += count.clone() * (CELL_WORDS as u64 + 2);
@@ -123,7 +123,7 @@ impl Charges {
     }
 
     /// Writing a value as JSON. Every value in it but the outermost takes two bytes or more.
-    pub(super) fn write_json(&mut self, extent: &Extent) {
+    pub(super) fn write_json(&mut self, extent: &SizeBound) {
         let value = 2 * VISIT + FORMAT + 2 * LONGEST_FORMATTED + LONGEST_NUMBER as u64;
         self.steps += extent.size.clone() * (value / 2 + ESCAPED_BYTE) + value;
         self.heap += LONGEST_FORMATTED / 4 + 1;

@@ -8,7 +8,7 @@ use super::inferred::FieldPath;
 use super::term::{Term, TermKind};
 
 #[derive(Default)]
-pub(super) struct Reads {
+pub(super) struct RuleReads {
     pub(super) paths: Vec<FieldPath>,
     pub(super) unguarded: Vec<FieldPath>,
     pub(super) lookups: u32,
@@ -19,7 +19,7 @@ pub(super) struct Reads {
     present: Vec<FieldPath>,
 }
 
-impl Reads {
+impl RuleReads {
     pub(super) fn of(rule: &Term<'_>) -> Self {
         let mut reads = Self::default();
         reads.visit(rule, true);

@@ -7,8 +7,10 @@ use super::dialect::{Dialect, Draft};
 use super::dynamic::{DynamicReference, Scopes, weight};
 use super::index::{Index, Location, RECURSIVE_ANCHOR};
 use super::validate::types_named;
-use super::{Bound, Conditional, Contains, Graph, Node, NodeId, ReadOptions, SchemaError, Types};
-use super::{Note, NoteKind, Reading, lenient, limits, uri};
+use super::{
+    Conditional, Contains, Graph, NodeId, RangeEnd, ReadOptions, SchemaError, SchemaNode, Types,
+};
+use super::{Note, NoteKind, Strictness, lenient, limits, uri};
 use crate::document::to_text;
 use crate::pattern::{Flavor, PatternSyntax};
 
@@ -18,7 +20,7 @@ pub(super) fn graph<'a>(
     root: Location,
     options: &'a ReadOptions<'a>,
 ) -> Result<(Graph, Vec<Note>), SchemaError> {
-    let mut builder = Builder {
+    let mut builder = GraphBuilder {
         index,
         options,
         nodes: Vec::new(),
@@ -31,7 +33,7 @@ pub(super) fn graph<'a>(
     while let Some((id, at)) = builder.pending.pop() {
         builder.fill(id, at)?;
     }
-    let Builder { nodes, ids, scopes, mut index, .. } = builder;
+    let GraphBuilder { nodes, ids, scopes, mut index, .. } = builder;
     let graph = scopes.specialise(Graph { nodes, root }, &ids, &mut index.allowance)?;
     let mut unused: Vec<_> = index.unreadable.into_iter().collect();
     unused.sort_by_key(|(at, _)| (at.document, at.token.0));
@@ -42,10 +44,10 @@ pub(super) fn graph<'a>(
     Ok((graph, index.notes))
 }
 
-struct Builder<'a> {
+struct GraphBuilder<'a> {
     index: Index<'a>,
     options: &'a ReadOptions<'a>,
-    nodes: Vec<Node>,
+    nodes: Vec<SchemaNode>,
     ids: HashMap<Location, NodeId>,
     /// Nodes that have an id and are still blank.
     pending: Vec<(NodeId, Location)>,
@@ -54,8 +56,8 @@ struct Builder<'a> {
     dynamic_slots: Vec<DynamicReference<'a>>,
 }
 
-impl<'a> Builder<'a> {
-    fn add(&mut self, node: Node, at: Location) -> Result<NodeId, SchemaError> {
+impl<'a> GraphBuilder<'a> {
+    fn add(&mut self, node: SchemaNode, at: Location) -> Result<NodeId, SchemaError> {
         limits::room_for_node(self.nodes.len()).map_err(|fault| self.index.error(at, fault))?;
         self.nodes.push(node);
         Ok(NodeId(self.nodes.len() - 1))
@@ -65,7 +67,7 @@ impl<'a> Builder<'a> {
         if let Some(id) = self.ids.get(&at) {
             return Ok(*id);
         }
-        let id = self.add(Node::default(), at)?;
+        let id = self.add(SchemaNode::default(), at)?;
         self.ids.insert(at, id);
         self.pending.push((id, at));
         Ok(id)
@@ -73,7 +75,7 @@ impl<'a> Builder<'a> {
 
     fn fill(&mut self, mut id: NodeId, at: Location) -> Result<(), SchemaError> {
         let (schema, context) = (self.index.value(at), self.index.context(at));
-        let mut node = Node { place: self.index.place(at), ..Node::default() };
+        let mut node = SchemaNode { place: self.index.place(at), ..SchemaNode::default() };
         if schema.kind() != Type::Object {
             node.types = lenient::stand_in(schema).unwrap_or(Types::ANY);
         } else if let Some(reference) = context.dialect.lone_reference(schema) {
@@ -84,7 +86,7 @@ impl<'a> Builder<'a> {
         for (types, error) in self.index.unreadable.remove(&at).unwrap_or_default() {
             self.mark_unreadable(&mut node, types, error)?;
         }
-        if self.options.reading == Reading::Adapter {
+        if self.options.reading == Strictness::Adapter {
             node.is_alias = schema.get("x-argwall-alias-of").is_some();
             node.is_converted = schema.get("x-argwall-converts").is_some();
             node.named_format = schema.get("x-argwall-format").and_then(text);
@@ -106,7 +108,7 @@ impl<'a> Builder<'a> {
 
     fn mark_unreadable(
         &mut self,
-        node: &mut Node,
+        node: &mut SchemaNode,
         types: Types,
         error: SchemaError,
     ) -> Result<(), SchemaError> {
@@ -129,12 +131,13 @@ impl<'a> Builder<'a> {
     fn wrap_with_null(
         &mut self,
         id: NodeId,
-        rest: &mut Node,
+        rest: &mut SchemaNode,
         at: Location,
     ) -> Result<NodeId, SchemaError> {
-        let null = Node { place: rest.place.clone(), types: Types::NULL, ..Node::default() };
-        let (null, rest_id) = (self.add(null, at)?, self.add(Node::default(), at)?);
-        self.nodes[id.0] = Node {
+        let null =
+            SchemaNode { place: rest.place.clone(), types: Types::NULL, ..SchemaNode::default() };
+        let (null, rest_id) = (self.add(null, at)?, self.add(SchemaNode::default(), at)?);
+        self.nodes[id.0] = SchemaNode {
             place: rest.place.clone(),
             any_of: vec![null, rest_id],
             description: rest.description.take(),
@@ -142,7 +145,7 @@ impl<'a> Builder<'a> {
             example: rest.example.take(),
             secret: rest.secret,
             is_alias: rest.is_alias,
-            ..Node::default()
+            ..SchemaNode::default()
         };
         Ok(rest_id)
     }
@@ -150,7 +153,7 @@ impl<'a> Builder<'a> {
     /// Adds the target of the reference at `from`. It is dynamic if that target bears `anchor`.
     fn refer(
         &mut self,
-        node: &mut Node,
+        node: &mut SchemaNode,
         from: Location,
         anchor: Option<&str>,
     ) -> Result<(), SchemaError> {
@@ -195,7 +198,7 @@ impl<'a> Builder<'a> {
 
     fn keywords(
         &mut self,
-        node: &mut Node,
+        node: &mut SchemaNode,
         at: Location,
         dialect: Dialect,
     ) -> Result<(), SchemaError> {
@@ -305,12 +308,12 @@ impl<'a> Builder<'a> {
     fn pattern_syntax(&self, at: Location) -> Result<PatternSyntax, SchemaError> {
         let said = |keyword| self.index.value(at).get(keyword).and_then(|value| value.as_str());
         let flavor = match (self.options.reading, said("x-argwall-regex")) {
-            (Reading::Standard, _) => return Ok(PatternSyntax::ECMA),
-            (Reading::Lenient, _) => return Ok(PatternSyntax::default()),
-            (Reading::Adapter, None) => Some(Flavor::Common),
-            (Reading::Adapter, Some("python")) => Some(Flavor::Python),
-            (Reading::Adapter, Some("rust")) => Some(Flavor::Rust),
-            (Reading::Adapter, Some(_)) => None,
+            (Strictness::Standard, _) => return Ok(PatternSyntax::ECMA),
+            (Strictness::Lenient, _) => return Ok(PatternSyntax::default()),
+            (Strictness::Adapter, None) => Some(Flavor::Common),
+            (Strictness::Adapter, Some("python")) => Some(Flavor::Python),
+            (Strictness::Adapter, Some("rust")) => Some(Flavor::Rust),
+            (Strictness::Adapter, Some(_)) => None,
         };
         flavor
             .and_then(|flavor| {
@@ -321,7 +324,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Reads a keyword that holds no schema and depends on no other.
-fn assertion(node: &mut Node, keyword: &[u8], value: Value<'_>) {
+fn assertion(node: &mut SchemaNode, keyword: &[u8], value: Value<'_>) {
     match keyword {
         b"type" => {
             let meant = |name| types_named(name).or_else(|| Some(lenient::types_meant(name)?.1));
@@ -345,7 +348,7 @@ fn assertion(node: &mut Node, keyword: &[u8], value: Value<'_>) {
 }
 
 /// Reads the annotations, in any dialect and beside any `$ref`. True for `nullable: true`.
-fn annotate(node: &mut Node, schema: Value<'_>) -> bool {
+fn annotate(node: &mut SchemaNode, schema: Value<'_>) -> bool {
     let mut nullable = false;
     for value in schema.children() {
         match value.key_bytes().unwrap_or_default() {
@@ -364,7 +367,7 @@ fn annotate(node: &mut Node, schema: Value<'_>) -> bool {
 }
 
 /// Admits null, if only the node's own types and values can refuse it.
-fn widen_to_null(node: &mut Node) -> bool {
+fn widen_to_null(node: &mut SchemaNode) -> bool {
     if node.in_place().next().is_some()
         || node.unreadable.0.meets(Types::NULL)
         || (node.constant.is_some() && node.choices.is_some())
@@ -384,7 +387,11 @@ fn widen_to_null(node: &mut Node) -> bool {
 }
 
 /// The tighter of two keywords for one end of a range. In draft 4 the second is a flag.
-fn bound(inclusive: Option<Value<'_>>, exclusive: Option<Value<'_>>, lower: bool) -> Option<Bound> {
+fn bound(
+    inclusive: Option<Value<'_>>,
+    exclusive: Option<Value<'_>>,
+    lower: bool,
+) -> Option<RangeEnd> {
     let [closed, open] = [inclusive, exclusive].map(|value| value.and_then(lenient::number_text));
     let order = closed
         .as_ref()
@@ -393,9 +400,12 @@ fn bound(inclusive: Option<Value<'_>>, exclusive: Option<Value<'_>>, lower: bool
     let closed_is_tighter =
         order.map_or(closed.is_some(), |order| if lower { order.is_gt() } else { order.is_lt() });
     if closed_is_tighter {
-        Some(Bound { number: closed?, exclusive: exclusive.and_then(lenient::flag) == Some(true) })
+        Some(RangeEnd {
+            number: closed?,
+            exclusive: exclusive.and_then(lenient::flag) == Some(true),
+        })
     } else {
-        Some(Bound { number: open?, exclusive: true })
+        Some(RangeEnd { number: open?, exclusive: true })
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) struct Dialect {
 
 /// What a metaschema asks of a keyword's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum KeywordForm {
     Any,
     Of(Type),
     Positive,
@@ -115,11 +115,11 @@ impl Dialect {
     }
 
     /// As [`Self::form`], and a tuple written for an earlier draft keeps its `additionalItems`.
-    pub(super) fn lenient_form(self, keyword: &[u8], schema: Value<'_>) -> Option<Form> {
+    pub(super) fn lenient_form(self, keyword: &[u8], schema: Value<'_>) -> Option<KeywordForm> {
         let is_tuple = || schema.get("items").is_some_and(|items| items.kind() == Type::Array);
         let is_rest =
             || keyword == b"additionalItems" && self.form(b"items").is_some() && is_tuple();
-        self.form(keyword).or_else(|| is_rest().then_some(Form::SchemaOrBoolean))
+        self.form(keyword).or_else(|| is_rest().then_some(KeywordForm::SchemaOrBoolean))
     }
 
     /// Whether formats are asserted whatever the caller asks.
@@ -134,63 +134,65 @@ impl Dialect {
     }
 
     /// The form of `keyword`, if the dialect knows it.
-    pub(super) fn form(self, keyword: &[u8]) -> Option<Form> {
+    pub(super) fn form(self, keyword: &[u8]) -> Option<KeywordForm> {
         use Draft::{V4, V6, V7, V2019, V2020};
-        const BOOLEAN: Form = Form::Of(Type::Boolean);
-        const NUMBER: Form = Form::Of(Type::Number);
-        const STRING: Form = Form::Of(Type::String);
+        const BOOLEAN: KeywordForm = KeywordForm::Of(Type::Boolean);
+        const NUMBER: KeywordForm = KeywordForm::Of(Type::Number);
+        const STRING: KeywordForm = KeywordForm::Of(Type::String);
         let draft = self.draft;
         let (since, vocabulary, form) = match keyword {
             b"$schema" | b"$ref" => (V4, CORE, STRING),
-            b"id" if draft == V4 => (V4, CORE, Form::Identifier),
-            b"$id" => (V6, CORE, Form::Identifier),
+            b"id" if draft == V4 => (V4, CORE, KeywordForm::Identifier),
+            b"$id" => (V6, CORE, KeywordForm::Identifier),
             b"$comment" => (V7, CORE, STRING),
-            b"definitions" => (V4, CORE, Form::SchemasByName),
-            b"$defs" => (V2019, CORE, Form::SchemasByName),
-            b"$anchor" => (V2019, CORE, Form::Anchor),
-            b"$vocabulary" => (V2019, CORE, Form::FlagsByName),
+            b"definitions" => (V4, CORE, KeywordForm::SchemasByName),
+            b"$defs" => (V2019, CORE, KeywordForm::SchemasByName),
+            b"$anchor" => (V2019, CORE, KeywordForm::Anchor),
+            b"$vocabulary" => (V2019, CORE, KeywordForm::FlagsByName),
             // 2020-12 gives these two a form but no meaning.
             b"$recursiveRef" => (V2019, CORE, STRING),
             b"$recursiveAnchor" if draft == V2019 => (V2019, CORE, BOOLEAN),
-            b"$recursiveAnchor" | b"$dynamicAnchor" => (V2020, CORE, Form::Anchor),
+            b"$recursiveAnchor" | b"$dynamicAnchor" => (V2020, CORE, KeywordForm::Anchor),
             b"$dynamicRef" => (V2020, CORE, STRING),
 
-            b"allOf" | b"anyOf" | b"oneOf" => (V4, APPLICATOR, Form::Schemas),
-            b"not" => (V4, APPLICATOR, Form::Schema),
-            b"if" | b"then" | b"else" => (V7, APPLICATOR, Form::Schema),
-            b"properties" | b"patternProperties" => (V4, APPLICATOR, Form::SchemasByName),
-            b"additionalProperties" => (V4, APPLICATOR, Form::SchemaOrBoolean),
-            b"dependencies" => (V4, APPLICATOR, Form::SchemaOrNamesByName),
-            b"dependentSchemas" => (V2019, APPLICATOR, Form::SchemasByName),
-            b"contains" | b"propertyNames" => (V6, APPLICATOR, Form::Schema),
-            b"items" if draft < V2020 => (V4, APPLICATOR, Form::SchemaOrSchemas),
-            b"additionalItems" if draft < V2020 => (V4, APPLICATOR, Form::SchemaOrBoolean),
-            b"items" => (V2020, APPLICATOR, Form::Schema),
-            b"prefixItems" => (V2020, APPLICATOR, Form::Schemas),
-            b"unevaluatedItems" | b"unevaluatedProperties" => (V2019, UNEVALUATED, Form::Schema),
+            b"allOf" | b"anyOf" | b"oneOf" => (V4, APPLICATOR, KeywordForm::Schemas),
+            b"not" => (V4, APPLICATOR, KeywordForm::Schema),
+            b"if" | b"then" | b"else" => (V7, APPLICATOR, KeywordForm::Schema),
+            b"properties" | b"patternProperties" => (V4, APPLICATOR, KeywordForm::SchemasByName),
+            b"additionalProperties" => (V4, APPLICATOR, KeywordForm::SchemaOrBoolean),
+            b"dependencies" => (V4, APPLICATOR, KeywordForm::SchemaOrNamesByName),
+            b"dependentSchemas" => (V2019, APPLICATOR, KeywordForm::SchemasByName),
+            b"contains" | b"propertyNames" => (V6, APPLICATOR, KeywordForm::Schema),
+            b"items" if draft < V2020 => (V4, APPLICATOR, KeywordForm::SchemaOrSchemas),
+            b"additionalItems" if draft < V2020 => (V4, APPLICATOR, KeywordForm::SchemaOrBoolean),
+            b"items" => (V2020, APPLICATOR, KeywordForm::Schema),
+            b"prefixItems" => (V2020, APPLICATOR, KeywordForm::Schemas),
+            b"unevaluatedItems" | b"unevaluatedProperties" => {
+                (V2019, UNEVALUATED, KeywordForm::Schema)
+            }
 
-            b"type" => (V4, VALIDATION, Form::TypeNames),
-            b"enum" => (V4, VALIDATION, Form::Choices),
-            b"const" => (V6, VALIDATION, Form::Any),
+            b"type" => (V4, VALIDATION, KeywordForm::TypeNames),
+            b"enum" => (V4, VALIDATION, KeywordForm::Choices),
+            b"const" => (V6, VALIDATION, KeywordForm::Any),
             b"minimum" | b"maximum" => (V4, VALIDATION, NUMBER),
             b"exclusiveMinimum" | b"exclusiveMaximum" if draft == V4 => (V4, VALIDATION, BOOLEAN),
             b"exclusiveMinimum" | b"exclusiveMaximum" => (V6, VALIDATION, NUMBER),
-            b"multipleOf" => (V4, VALIDATION, Form::Positive),
+            b"multipleOf" => (V4, VALIDATION, KeywordForm::Positive),
             b"minLength" | b"maxLength" | b"minItems" | b"maxItems" | b"minProperties"
-            | b"maxProperties" => (V4, VALIDATION, Form::Count),
-            b"minContains" | b"maxContains" => (V2019, VALIDATION, Form::Count),
+            | b"maxProperties" => (V4, VALIDATION, KeywordForm::Count),
+            b"minContains" | b"maxContains" => (V2019, VALIDATION, KeywordForm::Count),
             b"pattern" => (V4, VALIDATION, STRING),
             b"uniqueItems" => (V4, VALIDATION, BOOLEAN),
-            b"required" => (V4, VALIDATION, Form::Names),
-            b"dependentRequired" => (V2019, VALIDATION, Form::NamesByName),
+            b"required" => (V4, VALIDATION, KeywordForm::Names),
+            b"dependentRequired" => (V2019, VALIDATION, KeywordForm::NamesByName),
 
             b"title" | b"description" => (V4, META_DATA, STRING),
-            b"examples" => (V6, META_DATA, Form::Of(Type::Array)),
+            b"examples" => (V6, META_DATA, KeywordForm::Of(Type::Array)),
             b"readOnly" | b"writeOnly" => (V7, META_DATA, BOOLEAN),
             b"deprecated" => (V2019, META_DATA, BOOLEAN),
             b"format" => (V4, FORMAT, STRING),
             b"contentEncoding" | b"contentMediaType" => (V7, CONTENT, STRING),
-            b"contentSchema" => (V2019, CONTENT, Form::Schema),
+            b"contentSchema" => (V2019, CONTENT, KeywordForm::Schema),
             _ => return None,
         };
         (draft >= since && self.vocabularies & vocabulary != 0).then_some(form)

@@ -10,16 +10,16 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::index::Location;
-use super::limits::{Allowance, room_for_node};
-use super::{Graph, Node, NodeId, SchemaError};
+use super::limits::{ExpansionBudget, room_for_node};
+use super::{Graph, NodeId, SchemaError, SchemaNode};
 
 /// A set of contested names.
-type Names = u128;
+type ContestedNames = u128;
 
 /// Contested names, by number and in order, each with a bearer.
 type Bindings = Vec<(usize, NodeId)>;
 
-/// An entry of [`Node::all_of`] whose target depends on the path to it.
+/// An entry of [`SchemaNode::all_of`] whose target depends on the path to it.
 pub(super) struct DynamicReference<'a> {
     pub slot: usize,
     pub name: &'a str,
@@ -79,7 +79,7 @@ impl<'a> Scopes<'a> {
         self,
         graph: Graph,
         ids: &HashMap<Location, NodeId>,
-        allowance: &mut Allowance,
+        allowance: &mut ExpansionBudget,
     ) -> Result<Graph, SchemaError> {
         let is_contested =
             |anchor: &Anchor| anchor.bearers.len() > 1 && !anchor.referrers.is_empty();
@@ -87,10 +87,10 @@ impl<'a> Scopes<'a> {
         if contested.is_empty() {
             return Ok(graph);
         }
-        if let Some(excess) = contested.get(Names::BITS as usize) {
+        if let Some(excess) = contested.get(ContestedNames::BITS as usize) {
             return Err(SchemaError {
                 place: graph[excess.referrers[0].0].place.clone(),
-                message: format!("over {} dynamic anchors are overridden", Names::BITS),
+                message: format!("over {} dynamic anchors are overridden", ContestedNames::BITS),
             });
         }
         let mut copier = Copier {
@@ -120,7 +120,11 @@ impl<'a> Scopes<'a> {
 }
 
 /// For each node, the contested names that it or anything it may lead to refers to.
-fn reach(graph: &Graph, contested: &[Anchor], ids: &HashMap<Location, NodeId>) -> Vec<Names> {
+fn reach(
+    graph: &Graph,
+    contested: &[Anchor],
+    ids: &HashMap<Location, NodeId>,
+) -> Vec<ContestedNames> {
     // Each name has a vertex between its referrers and its bearers, so edges stay linear.
     let hubs = graph.nodes.len();
     let mut sources = vec![Vec::new(); hubs + contested.len()];
@@ -146,7 +150,7 @@ fn reach(graph: &Graph, contested: &[Anchor], ids: &HashMap<Location, NodeId>) -
 
 struct Copier<'a> {
     template: &'a Graph,
-    reach: Vec<Names>,
+    reach: Vec<ContestedNames>,
     resource_of: HashMap<NodeId, usize>,
     /// By resource.
     borne: HashMap<usize, Bindings>,
@@ -156,7 +160,7 @@ struct Copier<'a> {
     /// What each new node is a copy of, by its id.
     wanted: Vec<(NodeId, Bindings)>,
     copied: Vec<bool>,
-    allowance: &'a mut Allowance,
+    allowance: &'a mut ExpansionBudget,
 }
 
 impl Copier<'_> {
@@ -167,7 +171,7 @@ impl Copier<'_> {
             let (original, bindings) = (*original, std::mem::take(bindings));
             let mut node = self.template[original].clone();
             if std::mem::replace(&mut self.copied[original.0], true) {
-                self.allowance.spend(size_of::<Node>() + node.place.len() + weight(&node))?;
+                self.allowance.spend(size_of::<SchemaNode>() + node.place.len() + weight(&node))?;
             }
             for (slot, name) in self.slots.get(&original).into_iter().flatten() {
                 if let Some((_, bearer)) = bindings.iter().find(|(bound, _)| bound == name) {
@@ -210,7 +214,7 @@ impl Copier<'_> {
 }
 
 /// About how many bytes of schema text `node` holds.
-pub(super) fn weight(node: &Node) -> usize {
+pub(super) fn weight(node: &SchemaNode) -> usize {
     let single = [
         &node.constant,
         &node.multiple_of,

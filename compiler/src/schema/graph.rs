@@ -1,6 +1,6 @@
 //! A schema with its dialect and references resolved. Later stages never see schema text.
 //!
-//! A reference, dynamic or not, is an edge in [`Node::all_of`], so the graph may have cycles. Each
+//! A reference, dynamic or not, is an edge in [`SchemaNode::all_of`], so the graph may have cycles. Each
 //! cycle passes through an edge that moves to a value inside the one being checked.
 
 use std::ops::{BitAnd, BitOr, Index, IndexMut};
@@ -62,7 +62,7 @@ impl BitAnd for Types {
 
 /// One end of a numeric range.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Bound {
+pub struct RangeEnd {
     /// The number, as spelt.
     pub number: String,
     /// Whether the number itself is outside the range.
@@ -107,7 +107,7 @@ impl Default for Unreadable {
 /// order of the source. The default is `true`; `false` has [`Types::NONE`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs, reason = "JSON Schema's own names")]
-pub struct Node {
+pub struct SchemaNode {
     /// Where it stands, for errors: `#/properties/a`, after a URI if in another document.
     pub place: String,
     pub types: Types,
@@ -119,9 +119,9 @@ pub struct Node {
     pub choices: Option<Vec<String>>,
 
     /// The tighter of `minimum` and `exclusiveMinimum`.
-    pub minimum: Option<Bound>,
+    pub minimum: Option<RangeEnd>,
     /// The tighter of `maximum` and `exclusiveMaximum`.
-    pub maximum: Option<Bound>,
+    pub maximum: Option<RangeEnd>,
     pub multiple_of: Option<String>,
 
     pub min_length: u64,
@@ -176,7 +176,7 @@ pub struct Node {
     pub is_converted: bool,
 }
 
-impl Node {
+impl SchemaNode {
     /// Whether it is the schema `false`, or says as much with its types.
     pub fn is_false(&self) -> bool {
         self.types == Types::NONE && self.unreadable == Unreadable::default()
@@ -247,20 +247,20 @@ impl Node {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Graph {
     /// The schemas.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<SchemaNode>,
     /// The schema of the whole value.
     pub root: NodeId,
 }
 
 impl Index<NodeId> for Graph {
-    type Output = Node;
-    fn index(&self, id: NodeId) -> &Node {
+    type Output = SchemaNode;
+    fn index(&self, id: NodeId) -> &SchemaNode {
         &self.nodes[id.0]
     }
 }
 
 impl IndexMut<NodeId> for Graph {
-    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+    fn index_mut(&mut self, id: NodeId) -> &mut SchemaNode {
         &mut self.nodes[id.0]
     }
 }

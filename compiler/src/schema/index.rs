@@ -13,8 +13,8 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::dialect::{Dialect, Draft};
 use super::error::{Note, NoteKind, SchemaError, did_you_mean, place, quoted};
-use super::lenient::{self, Treatment};
-use super::limits::{Allowance, DIALECTS};
+use super::lenient::{self, MalformedKeyword};
+use super::limits::{DIALECTS, ExpansionBudget};
 use super::validate::{Irregular, Validator, Violation, canonical, is_schema};
 use super::{Resources, Types, uri};
 use crate::Document;
@@ -44,7 +44,7 @@ impl Location {
 
 /// What a schema inherits from those around it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Context {
+pub(super) struct Inherited {
     /// An index into [`Index::resources`].
     pub resource: usize,
     pub dialect: Dialect,
@@ -66,7 +66,7 @@ struct Loaded<'a> {
     address: &'a str,
     document: &'a Document,
     /// By token, for those checked as schemas.
-    contexts: Vec<Option<Context>>,
+    contexts: Vec<Option<Inherited>>,
 }
 
 pub(super) struct Index<'a> {
@@ -82,7 +82,7 @@ pub(super) struct Index<'a> {
     children: HashMap<Location, Vec<TokenId>>,
     /// The members of every `$defs` and `definitions`, by document and name. Made when needed.
     definitions: HashMap<usize, HashMap<&'a str, Claimants>>,
-    pub allowance: Allowance,
+    pub allowance: ExpansionBudget,
     pub is_lenient: bool,
     /// The keywords that ask nothing, or nothing known.
     pub skipped: HashSet<Location>,
@@ -103,7 +103,7 @@ impl<'a> Index<'a> {
             declared_in: None,
             children: HashMap::new(),
             definitions: HashMap::new(),
-            allowance: Allowance::new(),
+            allowance: ExpansionBudget::new(),
             is_lenient: false,
             skipped: HashSet::default(),
             unreadable: HashMap::new(),
@@ -116,7 +116,7 @@ impl<'a> Index<'a> {
     }
 
     /// The context of the schema at `at`, or of the nearest one around it.
-    pub(super) fn context(&self, at: Location) -> Context {
+    pub(super) fn context(&self, at: Location) -> Inherited {
         let contexts = &self.documents[at.document].contexts;
         std::iter::successors(Some(self.value(at)), Value::parent)
             .find_map(|value| contexts[value.id().0 as usize])
@@ -142,7 +142,7 @@ impl<'a> Index<'a> {
         self.documents.push(Loaded { address, document, contexts });
         self.allowance.earn(document.text().len());
         let resource = self.add_resource(address.to_owned(), root);
-        self.scan(root, Context { resource, dialect: self.default_dialect }, true)?;
+        self.scan(root, Inherited { resource, dialect: self.default_dialect }, true)?;
         Ok(root)
     }
 
@@ -158,7 +158,7 @@ impl<'a> Index<'a> {
     }
 
     /// Checks the schema at `top` and all below it that are not yet checked.
-    fn scan(&mut self, top: Location, outer: Context, declares: bool) -> Result<(), SchemaError> {
+    fn scan(&mut self, top: Location, outer: Inherited, declares: bool) -> Result<(), SchemaError> {
         let (mut pending, mut subschemas) = (vec![(top, outer)], Vec::new());
         let (address, mut irregular) = (self.documents[top.document].address, Vec::new());
         let located = |(value, fault): Violation<'_>| SchemaError::at(address, value, fault);
@@ -194,7 +194,7 @@ impl<'a> Index<'a> {
                 Validator { dialect, allowance, subschemas: &mut subschemas, irregular: found };
             validator.keywords(schema).map_err(located)?;
             for Irregular { member, violation, reading } in irregular.drain(..) {
-                if !matches!(reading, Some((Treatment::Read, _))) {
+                if !matches!(reading, Some((MalformedKeyword::Read, _))) {
                     self.skipped.insert(at.of(member));
                 }
                 if let Some((_, meaning)) = reading {
@@ -248,7 +248,7 @@ impl<'a> Index<'a> {
     }
 
     /// Records the URI and anchors of the schema at `at`.
-    fn declare(&mut self, at: Location, context: &mut Context) -> Result<(), String> {
+    fn declare(&mut self, at: Location, context: &mut Inherited) -> Result<(), String> {
         let (schema, draft) = (self.value(at), context.dialect.draft);
         let text = |keyword, since| schema.get(keyword).filter(|_| draft >= since)?.as_str();
         let id = text(if draft == Draft::V4 { "id" } else { "$id" }, Draft::V4);
@@ -474,7 +474,7 @@ fn unescape(segment: &str) -> String {
 fn sole(
     claimants: &mut Claimants,
     documents: &[Loaded<'_>],
-    allowance: &mut Allowance,
+    allowance: &mut ExpansionBudget,
 ) -> Result<Location, String> {
     let first = claimants[0];
     let Loaded { address, document, .. } = documents[first.document];

@@ -5,13 +5,13 @@
 use argwall_core::json::{Type, Value, raw};
 
 use super::Types;
-use super::dialect::Form;
+use super::dialect::KeywordForm;
 use super::error::shown;
 use crate::document::{quote, to_text};
 
 /// What is done with a keyword whose value has the wrong form.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Treatment {
+pub(super) enum MalformedKeyword {
     /// It asks nothing.
     Skip,
     /// The functions here give its meaning.
@@ -100,44 +100,54 @@ pub(super) fn is_unset_constant(member: Value<'_>, schema: Value<'_>) -> bool {
 /// What `member` of `schema` means, though it lacks the `form` that its keyword has; and that
 /// meaning in words, to follow "read as".
 pub(super) fn reading(
-    form: Form,
+    form: KeywordForm,
     member: Value<'_>,
     schema: Value<'_>,
-) -> Option<(Treatment, String)> {
+) -> Option<(MalformedKeyword, String)> {
     let (keyword, kind) = (member.key().unwrap_or_default(), member.kind());
-    let read = |meaning: &str| Some((Treatment::Read, meaning.to_owned()));
+    let read = |meaning: &str| Some((MalformedKeyword::Read, meaning.to_owned()));
     let is_bound = matches!(keyword, "exclusiveMinimum" | "exclusiveMaximum");
     let is_text = |value: Value<'_>| value.kind() == Type::String;
     let is_list_of_names =
         |value: Value<'_>| value.kind() == Type::Array && value.children().all(is_text);
-    let absent = Some((Treatment::Skip, "if it were left out".to_owned()));
+    let absent = Some((MalformedKeyword::Skip, "if it were left out".to_owned()));
     match form {
         _ if kind == Type::Null => absent,
         // Go writes a field that was never set as its zero.
-        Form::TypeNames if member.as_str() == Some("") => absent,
-        Form::Positive if member.as_decimal().is_some_and(|number| number.sign().is_eq()) => absent,
-        Form::Identifier if is_text(member) => read("the name of an anchor"),
+        KeywordForm::TypeNames if member.as_str() == Some("") => absent,
+        KeywordForm::Positive
+            if member.as_decimal().is_some_and(|number| number.sign().is_eq()) =>
+        {
+            absent
+        }
+        KeywordForm::Identifier if is_text(member) => read("the name of an anchor"),
         _ if types_affected(keyword) == Types::NONE => absent,
-        Form::SchemaOrBoolean | Form::Schema | Form::SchemaOrSchemas
+        KeywordForm::SchemaOrBoolean | KeywordForm::Schema | KeywordForm::SchemaOrSchemas
             if kind == Type::Array && keyword == "items" && member.count() > 0 =>
         {
             read("a tuple")
         }
-        _ if is_empty_container(member) && !matches!(form, Form::Choices | Form::Of(_)) => absent,
-        Form::Names if keyword == "required" && flag(member).is_some() => {
+        _ if is_empty_container(member)
+            && !matches!(form, KeywordForm::Choices | KeywordForm::Of(_)) =>
+        {
+            absent
+        }
+        KeywordForm::Names if keyword == "required" && flag(member).is_some() => {
             let is_property = schema.parent().and_then(|map| map.key()) == Some("properties");
             match flag(member) == Some(true) && is_property {
-                true => Some((Treatment::Skip, "making this property required".to_owned())),
+                true => Some((MalformedKeyword::Skip, "making this property required".to_owned())),
                 false => absent,
             }
         }
-        Form::Names if is_text(member) => read(&format!("[{}]", shown(member))),
-        Form::Names if is_list_of_names(member) => read("each name once"),
-        Form::NamesByName if kind == Type::Object && member.children().all(is_list_of_names) => {
+        KeywordForm::Names if is_text(member) => read(&format!("[{}]", shown(member))),
+        KeywordForm::Names if is_list_of_names(member) => read("each name once"),
+        KeywordForm::NamesByName
+            if kind == Type::Object && member.children().all(is_list_of_names) =>
+        {
             read("each name once")
         }
-        Form::Choices if kind == Type::Array => read("the values that it lists"),
-        Form::TypeNames => {
+        KeywordForm::Choices if kind == Type::Array => read("the values that it lists"),
+        KeywordForm::TypeNames => {
             let names = member.children().chain((kind != Type::Array).then_some(member));
             let meant: Option<Vec<_>> = names.map(types_meant).collect();
             let word = |(name, types): (&str, _)| match types {
@@ -155,17 +165,17 @@ pub(super) fn reading(
                 None => absent,
             }
         }
-        Form::Of(wanted) if is_bound || wanted == Type::Number => {
+        KeywordForm::Of(wanted) if is_bound || wanted == Type::Number => {
             number_text(member).and_then(|_| read("a number"))
         }
-        Form::Count | Form::Positive => {
+        KeywordForm::Count | KeywordForm::Positive => {
             let text = number_text(member)?;
             let number = argwall_core::json::Decimal::new(text.as_bytes());
             let is_count = number.is_integer() && number.sign().is_ge();
-            let holds = if form == Form::Count { is_count } else { number.sign().is_gt() };
+            let holds = if form == KeywordForm::Count { is_count } else { number.sign().is_gt() };
             read("a number").filter(|_| holds)
         }
-        Form::Of(Type::Boolean) => flag(member).and_then(|_| read("a boolean")),
+        KeywordForm::Of(Type::Boolean) => flag(member).and_then(|_| read("a boolean")),
         _ => None,
     }
 }

@@ -12,14 +12,14 @@ pub(super) const NODES: usize = 200_000;
 /// The most spellings of `$schema`, each of which may cost a pass over a metaschema.
 pub(super) const DIALECTS: usize = 64;
 
-/// What a reference that leads nowhere takes from the [`Allowance`], for the search of a near name.
+/// What a reference that leads nowhere takes from the [`ExpansionBudget`], for the search of a near name.
 pub(super) const DANGLING_BYTES: usize = 8 << 10;
 
 /// Bytes left for work that the size of the text does not bound: joined URIs, values reached along
 /// several paths, and nodes copied for a dynamic scope.
-pub(super) struct Allowance(usize);
+pub(super) struct ExpansionBudget(usize);
 
-impl Allowance {
+impl ExpansionBudget {
     pub(super) fn new() -> Self {
         Self(32 << 20)
     }

@@ -16,8 +16,8 @@ mod uri;
 mod validate;
 
 pub use error::{Note, NoteKind, SchemaError};
-pub use graph::{Bound, Conditional, Contains, Graph, Node, NodeId, Types, Unreadable};
-pub use options::{ReadOptions, Reading};
+pub use graph::{Conditional, Contains, Graph, NodeId, RangeEnd, SchemaNode, Types, Unreadable};
+pub use options::{ReadOptions, Strictness};
 pub use read::{read, read_with_notes};
 pub use resources::Resources;
 pub use shape::Shape;

@@ -14,12 +14,12 @@ pub struct ReadOptions<'a> {
     /// Whether OpenAPI's `nullable: true` admits null.
     pub nullable: bool,
     /// What is done with text that is not JSON Schema.
-    pub reading: Reading,
+    pub reading: Strictness,
 }
 
 /// What is done with text that is not JSON Schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
+pub enum Strictness {
     /// It is an error.
     Standard,
     /// It is read as its generator meant it, or else marked [`Unreadable`](super::Unreadable).
@@ -31,13 +31,13 @@ pub enum Reading {
 impl<'a> ReadOptions<'a> {
     /// Plain JSON Schema, with formats asserted.
     pub fn standard(resources: &'a Resources) -> Self {
-        let reading = Reading::Standard;
+        let reading = Strictness::Standard;
         Self { dialect: None, resources, formats: true, nullable: false, reading }
     }
 
     /// The schema of a tool, under a policy that is `standard` or is not.
     pub fn for_tool(resources: &'a Resources, standard: bool) -> Self {
-        let reading = if standard { Reading::Standard } else { Reading::Lenient };
+        let reading = if standard { Strictness::Standard } else { Strictness::Lenient };
         Self { nullable: !standard, reading, ..Self::standard(resources) }
     }
 }

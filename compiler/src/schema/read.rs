@@ -5,7 +5,8 @@ use argwall_core::json::Json;
 use super::dialect::Dialect;
 use super::index::Index;
 use super::{
-    Graph, Node, NodeId, Note, NoteKind, ReadOptions, Reading, SchemaError, Types, Unreadable,
+    Graph, NodeId, Note, NoteKind, ReadOptions, SchemaError, SchemaNode, Strictness, Types,
+    Unreadable,
 };
 use super::{build, resources};
 
@@ -17,7 +18,7 @@ pub fn read(text: &[u8], options: &ReadOptions<'_>) -> Result<Graph, SchemaError
     read_with_notes(text, options).map(|(graph, _)| graph)
 }
 
-/// [`read`], with a note for each place that [`Reading::Standard`] would refuse.
+/// [`read`], with a note for each place that [`Strictness::Standard`] would refuse.
 pub fn read_with_notes(
     text: &[u8],
     options: &ReadOptions<'_>,
@@ -26,15 +27,16 @@ pub fn read_with_notes(
     let dialect = dialect.map_err(|fault| SchemaError::at("", Json::NULL.root(), fault))?;
     let document = resources::parse("", text)?;
     let mut index = Index::new(options.resources, dialect.unwrap_or(Dialect::DEFAULT));
-    index.is_lenient = options.reading != Reading::Standard;
+    index.is_lenient = options.reading != Strictness::Standard;
     let root = index.load("", &document)?;
     let (mut graph, mut notes) = build::graph(index, root, options)?;
     for (id, error) in endless_references(&graph) {
-        if options.reading == Reading::Standard {
+        if options.reading == Strictness::Standard {
             return Err(error);
         }
         let (place, unreadable) = (error.place.clone(), Unreadable(Types::ANY));
-        graph[id] = Node { place, unreadable, secret: graph[id].secret, ..Node::default() };
+        graph[id] =
+            SchemaNode { place, unreadable, secret: graph[id].secret, ..SchemaNode::default() };
         notes.push(error.into_note(NoteKind::Unreadable));
     }
     Ok((graph, notes))

@@ -7,10 +7,10 @@
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
-use super::{Graph, Node, NodeId, Types};
+use super::{Graph, NodeId, SchemaNode, Types};
 
 #[derive(Clone, Debug)]
-enum Term {
+enum ShapeTerm {
     /// No schema says anything.
     Silent,
     /// The keywords of one schema, without those that apply other schemas in place.
@@ -27,14 +27,14 @@ const NEVER: usize = 1;
 #[derive(Clone, Debug)]
 pub struct Shape<'g> {
     graph: &'g Graph,
-    terms: Vec<Term>,
+    terms: Vec<ShapeTerm>,
     top: usize,
 }
 
 impl<'g> Shape<'g> {
     /// The shape of the whole value.
     pub fn root(graph: &'g Graph) -> Self {
-        let mut builder = Builder::new(graph);
+        let mut builder = ShapeBuilder::new(graph);
         let top = builder.unfold(graph.root);
         builder.finish(top)
     }
@@ -54,13 +54,13 @@ impl<'g> Shape<'g> {
     /// The shape of a member. `None` if no schema declares the name, and the value is neither an
     /// explicit map nor an object whose schemas declare nothing.
     pub fn member(&self, name: &str) -> Option<Self> {
-        let is_map = |node: &Node| {
+        let is_map = |node: &SchemaNode| {
             let admits = |id: &NodeId| self.graph[*id].types != Types::NONE;
             node.property_names.is_some()
                 || node.pattern_properties.iter().any(|(_, id)| admits(id))
                 || node.additional_properties.iter().chain(&node.unevaluated_properties).any(admits)
         };
-        let is_free = |node: &Node| {
+        let is_free = |node: &SchemaNode| {
             node.properties.is_empty()
                 && node.additional_properties.is_none()
                 && node.unevaluated_properties.is_none()
@@ -98,19 +98,19 @@ impl<'g> Shape<'g> {
     /// Whether a valid object may have members that no schema declares. `closes` says that
     /// properties close an object which nothing opens.
     pub fn may_have_undeclared(&self, closes: bool) -> bool {
-        let forbids = |node: &Node| {
+        let forbids = |node: &SchemaNode| {
             !node.types.meets(Types::OBJECT)
                 || node.pattern_properties.is_empty()
                     && node.additional_properties.is_some_and(|id| self.graph[id].is_false())
         };
-        let opens = |node: &Node| {
+        let opens = |node: &SchemaNode| {
             let says =
                 [node.additional_properties, node.property_names, node.unevaluated_properties];
             says.iter().any(Option::is_some) || !node.pattern_properties.is_empty()
         };
         let declares =
-            |node: &Node| !node.types.meets(Types::OBJECT) || !node.properties.is_empty();
-        let always = |test: &dyn Fn(&Node) -> bool| {
+            |node: &SchemaNode| !node.types.meets(Types::OBJECT) || !node.properties.is_empty();
+        let always = |test: &dyn Fn(&SchemaNode) -> bool| {
             self.fold(false, test, (false, |a, b| a || b), (true, |a, b| a && b))
         };
         !(always(&forbids) || closes && always(&declares) && !self.schemas().any(opens))
@@ -129,7 +129,7 @@ impl<'g> Shape<'g> {
 
     /// Whether every valid object has this member.
     pub fn is_required(&self, name: &str) -> bool {
-        let requires = |node: &Node| {
+        let requires = |node: &SchemaNode| {
             !node.types.meets(Types::OBJECT) || node.required.iter().any(|key| key == name)
         };
         self.fold(false, requires, (false, |a, b| a || b), (true, |a, b| a && b))
@@ -144,7 +144,7 @@ impl<'g> Shape<'g> {
             (Some(a), Some(b)) if a != b => Some(None),
             _ => a.or(b),
         };
-        let own = |node: &'g Node| node.default.as_deref().map(Some);
+        let own = |node: &'g SchemaNode| node.default.as_deref().map(Some);
         self.fold(None, own, (None, Option::or), (None, agreed)).flatten()
     }
 
@@ -161,18 +161,19 @@ impl<'g> Shape<'g> {
     /// Every schema that may apply here. Those under `not` and `if` do not.
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> + '_ {
         self.terms.iter().filter_map(|term| match term {
-            Term::Own(id) => Some(*id),
+            ShapeTerm::Own(id) => Some(*id),
             _ => None,
         })
     }
 
-    fn schemas(&self) -> impl Iterator<Item = &'g Node> + '_ {
+    fn schemas(&self) -> impl Iterator<Item = &'g SchemaNode> + '_ {
         self.nodes().map(|id| &self.graph[id])
     }
 
-    fn limit(&self, of: Types, stated: fn(&Node) -> Option<u64>) -> Option<u64> {
-        let own =
-            |node: &Node| if node.types.meets(of) { stated(node).unwrap_or(u64::MAX) } else { 0 };
+    fn limit(&self, of: Types, stated: fn(&SchemaNode) -> Option<u64>) -> Option<u64> {
+        let own = |node: &SchemaNode| {
+            if node.types.meets(of) { stated(node).unwrap_or(u64::MAX) } else { 0 }
+        };
         Some(self.fold(u64::MAX, own, (u64::MAX, u64::min), (0, u64::max)))
             .filter(|most| *most < u64::MAX)
     }
@@ -190,17 +191,19 @@ impl<'g> Shape<'g> {
     fn fold<T: Copy>(
         &self,
         silent: T,
-        own: impl Fn(&'g Node) -> T,
+        own: impl Fn(&'g SchemaNode) -> T,
         all: (T, impl Fn(T, T) -> T),
         either: (T, impl Fn(T, T) -> T),
     ) -> T {
         let mut values: Vec<T> = Vec::with_capacity(self.terms.len());
         for term in &self.terms {
             values.push(match term {
-                Term::Silent => silent,
-                Term::Own(id) => own(&self.graph[*id]),
-                Term::All(parts) => parts.iter().map(|at| values[*at]).fold(all.0, &all.1),
-                Term::Either(parts) => parts.iter().map(|at| values[*at]).fold(either.0, &either.1),
+                ShapeTerm::Silent => silent,
+                ShapeTerm::Own(id) => own(&self.graph[*id]),
+                ShapeTerm::All(parts) => parts.iter().map(|at| values[*at]).fold(all.0, &all.1),
+                ShapeTerm::Either(parts) => {
+                    parts.iter().map(|at| values[*at]).fold(either.0, &either.1)
+                }
             });
         }
         values[self.top]
@@ -210,17 +213,19 @@ impl<'g> Shape<'g> {
     fn inward(
         &self,
         container: Types,
-        inside: impl Fn(&mut Builder<'g>, &'g Node) -> usize,
+        inside: impl Fn(&mut ShapeBuilder<'g>, &'g SchemaNode) -> usize,
     ) -> Self {
-        let mut builder = Builder::new(self.graph);
+        let mut builder = ShapeBuilder::new(self.graph);
         let mut moved: Vec<usize> = Vec::with_capacity(self.terms.len());
         for term in &self.terms {
             moved.push(match term {
-                Term::Silent => SILENT,
-                Term::Own(id) if !own_types(&self.graph[*id]).meets(container) => NEVER,
-                Term::Own(id) => inside(&mut builder, &self.graph[*id]),
-                Term::All(parts) => builder.all(parts.iter().map(|at| moved[*at]).collect()),
-                Term::Either(parts) => builder.either(parts.iter().map(|at| moved[*at]).collect()),
+                ShapeTerm::Silent => SILENT,
+                ShapeTerm::Own(id) if !own_types(&self.graph[*id]).meets(container) => NEVER,
+                ShapeTerm::Own(id) => inside(&mut builder, &self.graph[*id]),
+                ShapeTerm::All(parts) => builder.all(parts.iter().map(|at| moved[*at]).collect()),
+                ShapeTerm::Either(parts) => {
+                    builder.either(parts.iter().map(|at| moved[*at]).collect())
+                }
             });
         }
         builder.finish(moved[self.top])
@@ -228,15 +233,15 @@ impl<'g> Shape<'g> {
 }
 
 /// The schema of the members or items that `node` does not name, where that is certain.
-fn rest(node: &Node, stated: Option<NodeId>, unevaluated: Option<NodeId>) -> Option<NodeId> {
+fn rest(node: &SchemaNode, stated: Option<NodeId>, unevaluated: Option<NodeId>) -> Option<NodeId> {
     stated.or(unevaluated.filter(|_| node.in_place().next().is_none()))
 }
 
-fn declared_names(node: &Node) -> impl Iterator<Item = &str> {
+fn declared_names(node: &SchemaNode) -> impl Iterator<Item = &str> {
     node.properties.iter().map(|(name, _)| name).chain(&node.required).map(String::as_str)
 }
 
-fn own_types(node: &Node) -> Types {
+fn own_types(node: &SchemaNode) -> Types {
     if node.is_converted {
         return Types::ANY;
     }
@@ -256,15 +261,15 @@ fn own_types(node: &Node) -> Types {
         & node.choices.as_ref().map_or(Types::ANY, any_of)
 }
 
-struct Builder<'g> {
+struct ShapeBuilder<'g> {
     graph: &'g Graph,
-    terms: Vec<Term>,
+    terms: Vec<ShapeTerm>,
     unfolded: HashMap<NodeId, usize>,
 }
 
-impl<'g> Builder<'g> {
+impl<'g> ShapeBuilder<'g> {
     fn new(graph: &'g Graph) -> Self {
-        let terms = vec![Term::Silent, Term::Either(Vec::new())];
+        let terms = vec![ShapeTerm::Silent, ShapeTerm::Either(Vec::new())];
         Self { graph, terms, unfolded: HashMap::new() }
     }
 
@@ -273,18 +278,18 @@ impl<'g> Builder<'g> {
     }
 
     fn all(&mut self, parts: Vec<usize>) -> usize {
-        self.group(parts, SILENT, Term::All)
+        self.group(parts, SILENT, ShapeTerm::All)
     }
 
     fn either(&mut self, parts: Vec<usize>) -> usize {
-        self.group(parts, NEVER, Term::Either)
+        self.group(parts, NEVER, ShapeTerm::Either)
     }
 
     fn group(
         &mut self,
         mut parts: Vec<usize>,
         neutral: usize,
-        term: fn(Vec<usize>) -> Term,
+        term: fn(Vec<usize>) -> ShapeTerm,
     ) -> usize {
         parts.retain(|part| *part != neutral);
         parts.dedup();
@@ -311,7 +316,7 @@ impl<'g> Builder<'g> {
             } else if let Entry::Vacant(entry) = self.unfolded.entry(id) {
                 // Until it is finished, a schema that leads back to itself adds nothing.
                 entry.insert(SILENT);
-                self.terms.push(Term::Own(id));
+                self.terms.push(ShapeTerm::Own(id));
                 pending.push((id, Some(self.terms.len() - 1)));
                 let asserted = |inner: &NodeId| {
                     Some(*inner) != node.not
@@ -325,7 +330,7 @@ impl<'g> Builder<'g> {
         self.unfolded[&start]
     }
 
-    fn combine(&mut self, node: &Node, own: usize) -> usize {
+    fn combine(&mut self, node: &SchemaNode, own: usize) -> usize {
         let term = |id: &NodeId| self.unfolded.get(id).copied().unwrap_or(SILENT);
         let optional = |id: Option<NodeId>| id.as_ref().map_or(SILENT, term);
         let mut parts: Vec<usize> = [own].into_iter().chain(node.all_of.iter().map(term)).collect();

@@ -9,14 +9,14 @@ pub(super) fn split_fragment(reference: &str) -> (&str, &str) {
 }
 
 /// A reference without a fragment. Each part keeps its punctuation, and is empty if absent.
-struct Parts<'a> {
+struct UriParts<'a> {
     scheme: &'a str,
     authority: &'a str,
     path: &'a str,
     query: &'a str,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> UriParts<'a> {
     fn of(text: &'a str) -> Self {
         let (text, query) = text.split_at(text.find('?').unwrap_or(text.len()));
         let colon = text.find([':', '/']).filter(|&at| at > 0 && text[at..].starts_with(':'));
@@ -30,7 +30,7 @@ impl<'a> Parts<'a> {
 /// The normal form of `reference` as seen from `base`. Neither has a fragment; `base` may be
 /// relative or empty.
 pub(super) fn resolve(base: &str, reference: &str) -> String {
-    let (base, mut target) = (Parts::of(base), Parts::of(reference));
+    let (base, mut target) = (UriParts::of(base), UriParts::of(reference));
     let mut folder = "";
     if target.scheme.is_empty() {
         target.scheme = base.scheme;

@@ -5,10 +5,10 @@ use foldhash::{HashSet, HashSetExt};
 use argwall_core::json::{Type, Value, write};
 
 use super::Types;
-use super::dialect::{Dialect, Draft, Form};
+use super::dialect::{Dialect, Draft, KeywordForm};
 use super::error::{did_you_mean, shown};
-use super::lenient::{self, Treatment};
-use super::limits::Allowance;
+use super::lenient::{self, MalformedKeyword};
+use super::limits::ExpansionBudget;
 
 /// The value at fault, and why.
 pub(super) type Violation<'a> = (Value<'a>, String);
@@ -18,7 +18,7 @@ pub(super) struct Irregular<'a> {
     pub member: Value<'a>,
     pub violation: Violation<'a>,
     /// What it is read as, if anything.
-    pub reading: Option<(Treatment, String)>,
+    pub reading: Option<(MalformedKeyword, String)>,
 }
 
 const TYPE_NAMES: [(&str, Types); 7] = [
@@ -40,7 +40,7 @@ pub(super) fn types_named(name: Value<'_>) -> Option<Types> {
 /// Checks the keywords of one schema.
 pub(super) struct Validator<'a, 'b> {
     pub dialect: Dialect,
-    pub allowance: &'b mut Allowance,
+    pub allowance: &'b mut ExpansionBudget,
     /// Receives the subschemas, which are not yet checked.
     pub subschemas: &'b mut Vec<Value<'a>>,
     /// If given, it receives what would be errors, and a subschema may be of any type.
@@ -79,7 +79,7 @@ impl<'a> Validator<'a, '_> {
         Ok(())
     }
 
-    fn form(&self, keyword: &[u8], schema: Value<'a>) -> Option<Form> {
+    fn form(&self, keyword: &[u8], schema: Value<'a>) -> Option<KeywordForm> {
         if self.irregular.is_some() {
             self.dialect.lenient_form(keyword, schema)
         } else {
@@ -89,7 +89,7 @@ impl<'a> Validator<'a, '_> {
 
     fn member(
         &mut self,
-        form: Form,
+        form: KeywordForm,
         member: Value<'a>,
         schema: Value<'a>,
     ) -> Result<(), Violation<'a>> {
@@ -98,91 +98,97 @@ impl<'a> Validator<'a, '_> {
             return Err((member, "must be of the schema's type, not null".into()));
         }
         // Elsewhere an odd subschema is its own fault, but these mean something to their holder.
-        let is_single =
-            matches!(form, Form::Schema | Form::SchemaOrBoolean | Form::SchemaOrSchemas);
+        let is_single = matches!(
+            form,
+            KeywordForm::Schema | KeywordForm::SchemaOrBoolean | KeywordForm::SchemaOrSchemas
+        );
         let is_tuple = member.kind() == Type::Array
             && member.key_bytes() == Some(b"items")
-            && form == Form::Schema;
+            && form == KeywordForm::Schema;
         if is_lenient && is_single && (member.kind() == Type::Null || is_tuple) {
             is_schema(member, self.dialect.draft)?;
         }
         self.value(form, member)
     }
 
-    fn value(&mut self, form: Form, value: Value<'a>) -> Result<(), Violation<'a>> {
+    fn value(&mut self, form: KeywordForm, value: Value<'a>) -> Result<(), Violation<'a>> {
         let (kind, draft) = (value.kind(), self.dialect.draft);
         match form {
-            Form::Any => Ok(()),
-            Form::Of(wanted) => expect(value, kind == wanted, describe(wanted)),
-            Form::Positive => {
+            KeywordForm::Any => Ok(()),
+            KeywordForm::Of(wanted) => expect(value, kind == wanted, describe(wanted)),
+            KeywordForm::Positive => {
                 let positive = value.as_decimal().is_some_and(|number| number.sign().is_gt());
                 expect(value, positive, "a number above 0")
             }
-            Form::Count => {
+            KeywordForm::Count => {
                 let whole = value.as_decimal().filter(|number| number.is_integer());
                 expect(value, whole.is_some_and(|n| n.sign().is_ge()), "an integer, 0 or more")
             }
-            Form::TypeNames if kind == Type::Array => {
+            KeywordForm::TypeNames if kind == Type::Array => {
                 not_empty(value)?;
                 value.children().try_for_each(type_name)?;
                 distinct(value, |name| Ok(name.as_bytes()))
             }
-            Form::TypeNames => type_name(value),
-            Form::Choices => {
-                self.value(Form::Of(Type::Array), value)?;
+            KeywordForm::TypeNames => type_name(value),
+            KeywordForm::Choices => {
+                self.value(KeywordForm::Of(Type::Array), value)?;
                 if draft == Draft::V4 {
                     not_empty(value)?;
                     distinct(value, |choice| canonical(choice, self.allowance))?;
                 }
                 Ok(())
             }
-            Form::Names => {
+            KeywordForm::Names => {
                 expect(value, kind == Type::Array, "an array of property names")?;
                 if draft == Draft::V4 {
                     not_empty(value)?;
                 }
-                self.each(Form::Of(Type::String), value)?;
+                self.each(KeywordForm::Of(Type::String), value)?;
                 distinct(value, |name| Ok(name.as_bytes()))
             }
-            Form::NamesByName => self.members(Form::Names, value),
-            Form::FlagsByName => self.members(Form::Of(Type::Boolean), value),
-            Form::Identifier => {
-                self.value(Form::Of(Type::String), value)?;
+            KeywordForm::NamesByName => self.members(KeywordForm::Names, value),
+            KeywordForm::FlagsByName => self.members(KeywordForm::Of(Type::Boolean), value),
+            KeywordForm::Identifier => {
+                self.value(KeywordForm::Of(Type::String), value)?;
                 let fragment = super::uri::split_fragment(value.as_str().unwrap_or_default()).1;
                 expect(value, draft < Draft::V2019 || fragment.is_empty(), "a URI with no fragment")
             }
-            Form::Anchor => anchor(value, draft),
-            Form::Schema | Form::SchemaOrBoolean => {
-                if self.irregular.is_none() && (form == Form::Schema || kind != Type::Boolean) {
+            KeywordForm::Anchor => anchor(value, draft),
+            KeywordForm::Schema | KeywordForm::SchemaOrBoolean => {
+                if self.irregular.is_none()
+                    && (form == KeywordForm::Schema || kind != Type::Boolean)
+                {
                     is_schema(value, draft)?;
                 }
                 self.subschemas.push(value);
                 Ok(())
             }
-            Form::Schemas => {
+            KeywordForm::Schemas => {
                 expect(value, kind == Type::Array, "an array of schemas")?;
                 not_empty(value)?;
-                self.each(Form::Schema, value)
+                self.each(KeywordForm::Schema, value)
             }
-            Form::SchemaOrSchemas if kind == Type::Array => self.value(Form::Schemas, value),
-            Form::SchemaOrSchemas => self.value(Form::Schema, value),
-            Form::SchemasByName => self.members(Form::Schema, value),
-            Form::SchemaOrNamesByName => {
-                self.value(Form::Of(Type::Object), value)?;
+            KeywordForm::SchemaOrSchemas if kind == Type::Array => {
+                self.value(KeywordForm::Schemas, value)
+            }
+            KeywordForm::SchemaOrSchemas => self.value(KeywordForm::Schema, value),
+            KeywordForm::SchemasByName => self.members(KeywordForm::Schema, value),
+            KeywordForm::SchemaOrNamesByName => {
+                self.value(KeywordForm::Of(Type::Object), value)?;
                 value.children().try_for_each(|member| match member.kind() {
-                    Type::Array => self.value(Form::Names, member),
-                    _ => self.value(Form::Schema, member),
+                    Type::Array => self.value(KeywordForm::Names, member),
+                    _ => self.value(KeywordForm::Schema, member),
                 })
             }
         }
     }
 
-    fn members(&mut self, form: Form, object: Value<'a>) -> Result<(), Violation<'a>> {
-        self.value(Form::Of(Type::Object), object)?;
+    fn members(&mut self, form: KeywordForm, object: Value<'a>) -> Result<(), Violation<'a>> {
+        self.value(KeywordForm::Of(Type::Object), object)?;
         self.each(form, object)
     }
 
-    fn each(&mut self, form: Form, container: Value<'a>) -> Result<(), Violation<'a>> {
+    fn each(&mut self, form: KeywordForm, container: Value<'a>) -> Result<(), Violation<'a>> {
         container.children().try_for_each(|child| self.value(form, child))
     }
 }
@@ -283,7 +289,10 @@ fn distinct<'a, K: Eq + std::hash::Hash>(
 }
 
 /// Bytes that equal values share, and no others.
-pub(super) fn canonical(value: Value<'_>, allowance: &mut Allowance) -> Result<Vec<u8>, String> {
+pub(super) fn canonical(
+    value: Value<'_>,
+    allowance: &mut ExpansionBudget,
+) -> Result<Vec<u8>, String> {
     let (mut bytes, mut pending) = (Vec::new(), vec![value]);
     let mut out = |piece: &[u8]| bytes.extend_from_slice(piece);
     while let Some(next) = pending.pop() {

@@ -2,7 +2,7 @@
 
 use super::Objection;
 use crate::json::{Json, TokenId, Type, Value};
-use crate::state::{Caller, Digest, Fingerprint};
+use crate::state::{CallerClaims, Digest, Fingerprint};
 use crate::{Image, Sink};
 
 /// The `id` of the one caller of a server on stdio or in memory.
@@ -19,7 +19,7 @@ const PASSING_CLAIMS: &str = "exp iat nbf jti nonce auth_time at_hash c_hash sid
 
 /// The claims that the policy's `identity` names; empty where it names none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Identity<'a> {
+pub struct NamedClaims<'a> {
     id: &'a [u8],
     tenant: &'a [u8],
 }
@@ -27,16 +27,16 @@ pub struct Identity<'a> {
 impl<'a> Image<'a> {
     /// Its policy's `identity`, if there is one.
     #[inline]
-    pub fn identity(self) -> Option<Identity<'a>> {
+    pub fn identity(self) -> Option<NamedClaims<'a>> {
         let header = self.header().ok()?;
-        (header.id_claim.is_some() || header.tenant_claim.is_some()).then(|| Identity {
+        (header.id_claim.is_some() || header.tenant_claim.is_some()).then(|| NamedClaims {
             id: self.text(header.id_claim),
             tenant: self.text(header.tenant_claim),
         })
     }
 }
 
-impl Identity<'_> {
+impl NamedClaims<'_> {
     /// Whether `claims` has every claim that it names, so that those alone say who is calling.
     pub(super) fn is_complete_in(self, claims: &Json<'_>) -> bool {
         let has = |name| matches!(named(claims.root(), name), Ok(Some(text)) if !text.is_empty());
@@ -60,12 +60,12 @@ fn named<'a>(claims: Value<'a>, name: &[u8]) -> Result<Option<&'a str>, Objectio
     claims.children().find(|claim| claim.key_bytes() == Some(name)).map_or(Ok(None), text)
 }
 
-impl<'a> Caller<'a> {
+impl<'a> CallerClaims<'a> {
     /// The caller with these claims: an object, or `null` for no caller. An empty `id` or `session`
     /// names nobody.
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
-    pub fn read(claims: Value<'a>, identity: Option<Identity<'_>>) -> Result<Self, Objection> {
+    pub fn read(claims: Value<'a>, identity: Option<NamedClaims<'_>>) -> Result<Self, Objection> {
         let mut caller = Self::default();
         if !matches!(claims.kind(), Type::Object | Type::Null) {
             return Err(Objection::BadCaller);
@@ -81,7 +81,7 @@ impl<'a> Caller<'a> {
             *claim = text(member)?;
         }
         let filled = |text: Option<&'a str>| text.filter(|text| !text.is_empty());
-        let Identity { id, tenant } = identity.unwrap_or_default();
+        let NamedClaims { id, tenant } = identity.unwrap_or_default();
         if !tenant.is_empty() {
             caller.tenant = named(claims, tenant)?;
         }

@@ -1,6 +1,6 @@
 //! How a handler can end, and what follows for its record, its reply and its event.
 
-use super::result::{self, Shape};
+use super::result::{self, ResultForm};
 use super::{Decision, Mode};
 use crate::image::layout::tool_flag;
 use crate::reply::write_error_result;
@@ -58,7 +58,7 @@ pub enum Ending<'a> {
 
 /// What the client is sent in place of what the handler gave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Notice {
+enum EndingNotice {
     ToolError,
     Unreadable,
     Missing,
@@ -76,7 +76,7 @@ pub struct Conclusion {
     /// The output is bad, and audit mode lets it through.
     pub audited: bool,
     pub(super) outcome: Outcome<()>,
-    notice: Option<Notice>,
+    notice: Option<EndingNotice>,
 }
 
 impl Tool<'_> {
@@ -112,12 +112,12 @@ impl Conclusion {
         let reading = match ending {
             Ending::Result(json) => result::read(json),
             Ending::Unread { is_error, result_type } => (!tool.needs_result())
-                .then(|| (Shape::of(is_error, |name| result_type == Some(name)), None)),
+                .then(|| (ResultForm::of(is_error, |name| result_type == Some(name)), None)),
             Ending::ToolError(error) => {
                 let decision =
                     if error.timed_out { Decision::TimedOut } else { Decision::ToolError };
                 let outcome = if error.nothing_happened { Outcome::Released } else { FINISHED };
-                return new(decision, outcome, Some(Notice::ToolError));
+                return new(decision, outcome, Some(EndingNotice::ToolError));
             }
             Ending::Rejected => return new(Decision::Rejected, Outcome::Released, None),
             Ending::ServerError(code) => {
@@ -130,24 +130,26 @@ impl Conclusion {
             }
             Ending::Exception(_) => {
                 let is_shown = tool.has(tool_flag::SHOWS_ERRORS);
-                let notice = if is_shown { Notice::Shown } else { Notice::Masked };
+                let notice = if is_shown { EndingNotice::Shown } else { EndingNotice::Masked };
                 return new(Decision::Exception, Outcome::Unknown, Some(notice));
             }
             Ending::Cancelled => {
-                return new(Decision::Cancelled, Outcome::Unknown, Some(Notice::Interrupted));
+                return new(Decision::Cancelled, Outcome::Unknown, Some(EndingNotice::Interrupted));
             }
         };
         let fault = match reading {
-            None => return new(Decision::BadOutput, Outcome::Unknown, Some(Notice::Unreadable)),
-            Some((Shape::Error, _)) => return new(Decision::ToolError, FINISHED, None),
-            Some((Shape::Task, _)) => return new(Decision::Task, FINISHED, None),
-            Some((Shape::InputRequired, _)) => {
+            None => {
+                return new(Decision::BadOutput, Outcome::Unknown, Some(EndingNotice::Unreadable));
+            }
+            Some((ResultForm::Error, _)) => return new(Decision::ToolError, FINISHED, None),
+            Some((ResultForm::Task, _)) => return new(Decision::Task, FINISHED, None),
+            Some((ResultForm::InputRequired, _)) => {
                 return new(Decision::InputRequired, Outcome::Awaiting, None);
             }
-            Some((Shape::Success, _)) if !tool.record.output.is_some() => None,
-            Some((Shape::Success, structured)) => match tool.output().zip(structured) {
-                Some((schema, json)) => (!is_valid(schema, json)).then_some(Notice::Mismatch),
-                None => Some(Notice::Missing),
+            Some((ResultForm::Success, _)) if !tool.record.output.is_some() => None,
+            Some((ResultForm::Success, structured)) => match tool.output().zip(structured) {
+                Some((schema, json)) => (!is_valid(schema, json)).then_some(EndingNotice::Mismatch),
+                None => Some(EndingNotice::Missing),
             },
         };
         match fault {
@@ -174,8 +176,8 @@ impl Conclusion {
     #[inline]
     pub fn fault(&self) -> Option<&'static str> {
         match self.notice? {
-            Notice::Unreadable => Some("the result is not a JSON object with each key once"),
-            Notice::Missing => Some("the result has no `structuredContent`"),
+            EndingNotice::Unreadable => Some("the result is not a JSON object with each key once"),
+            EndingNotice::Missing => Some("the result has no `structuredContent`"),
             _ => None,
         }
     }
@@ -193,14 +195,18 @@ impl Conclusion {
         let pieces: &[&[u8]] = match (self.notice, ending) {
             (None, _) => return,
             (_, Ending::ToolError(error)) => &[error.text.as_bytes()],
-            (Some(Notice::Shown), Ending::Exception(text)) => &[text.as_bytes()],
-            (Some(Notice::Mismatch), _) => &[mismatch],
-            (Some(Notice::Missing), _) => &[b"The tool did run, but its result lacks the \
+            (Some(EndingNotice::Shown), Ending::Exception(text)) => &[text.as_bytes()],
+            (Some(EndingNotice::Mismatch), _) => &[mismatch],
+            (Some(EndingNotice::Missing), _) => &[b"The tool did run, but its result lacks the \
                 structuredContent that its output schema calls for."],
-            (Some(Notice::Unreadable), _) => &[b"The tool did run, but its result is unreadable."],
-            (Some(Notice::Interrupted), _) => &[b"The call was interrupted, and its outcome is \
-                unknown: it may have taken effect."],
-            (Some(Notice::Masked | Notice::Shown | Notice::ToolError), _) => {
+            (Some(EndingNotice::Unreadable), _) => {
+                &[b"The tool did run, but its result is unreadable."]
+            }
+            (Some(EndingNotice::Interrupted), _) => {
+                &[b"The call was interrupted, and its outcome is \
+                unknown: it may have taken effect."]
+            }
+            (Some(EndingNotice::Masked | EndingNotice::Shown | EndingNotice::ToolError), _) => {
                 &[b"Internal error (reference ", &reference, b"). The call may have taken effect."]
             }
         };

@@ -9,7 +9,7 @@ use super::{
     Tables, write_error_result, write_protocol_error, write_replay,
 };
 use crate::message::{self, MESSAGE_BYTES};
-use crate::state::{Caller, ResultSpace, Subject};
+use crate::state::{CallerClaims, ResultSpace, Subject};
 use crate::workspace::Layout;
 use crate::{Buffer, Check, Context, Image, Kind, Parked, Progress, Tool, Verdict};
 
@@ -31,10 +31,10 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    fn caller(&self, image: Image<'_>) -> Result<Caller<'a>, Objection> {
-        let caller = Caller::read(self.context.caller.root(), image.identity())?;
+    fn caller(&self, image: Image<'_>) -> Result<CallerClaims<'a>, Objection> {
+        let caller = CallerClaims::read(self.context.caller.root(), image.identity())?;
         let is_local = self.is_local && !caller.is_identified();
-        Ok(Caller { id: caller.id.or(is_local.then_some(LOCAL_ID)), ..caller })
+        Ok(CallerClaims { id: caller.id.or(is_local.then_some(LOCAL_ID)), ..caller })
     }
 }
 

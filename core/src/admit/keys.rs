@@ -11,11 +11,11 @@
 //! | 28 to 31 | [`FORM`] |
 
 use super::caller::{FORMER_CLAIM, hash_claims};
-use super::{CallerState, Idempotency, Objection};
+use super::{CallerState, IdempotencyKey, Objection};
 use crate::check::CanonicalForm;
 use crate::format::is_uuid;
 use crate::json::{Json, Value};
-use crate::state::{Caller, Digest, Fingerprint, Record};
+use crate::state::{CallerClaims, Digest, Fingerprint, Record};
 use crate::{Check, Sink, Tool};
 
 const FORM: [u8; 4] = *b"awl2";
@@ -39,7 +39,7 @@ impl CallKey {
     pub(super) fn of(
         tool: Tool<'_>,
         check: &mut Check<'_>,
-        (caller, claims): (&Caller<'_>, &Json<'_>),
+        (caller, claims): (&CallerClaims<'_>, &Json<'_>),
         continuation: bool,
     ) -> Result<Option<Self>, Objection> {
         let sent = match tool.key_name() {
@@ -74,9 +74,9 @@ impl CallKey {
         Ok(Some(Self { key, fingerprint, arguments, is_named_by_identity, continuation }))
     }
 
-    pub(super) fn idempotency(&self, tool: Tool<'_>) -> Idempotency<'_> {
+    pub(super) fn idempotency(&self, tool: Tool<'_>) -> IdempotencyKey<'_> {
         let Self { fingerprint, continuation, .. } = *self;
-        Idempotency { key: &self.key, fingerprint, ttl_ms: tool.ttl_ms(), continuation }
+        IdempotencyKey { key: &self.key, fingerprint, ttl_ms: tool.ttl_ms(), continuation }
     }
 
     /// Lets any record of this call answer it: its own, or one under a name that its caller or its
@@ -91,13 +91,14 @@ impl CallKey {
         if self.check_record(tool, None, state)? {
             return Ok(());
         }
-        let name = |caller: &Caller<'_>| {
+        let name = |caller: &CallerClaims<'_>| {
             (caller.tenant, caller.id) == (state.caller().tenant, state.caller().id)
         };
-        let unmapped = Caller::read(claims.root(), None).ok().filter(|caller| !name(caller));
-        let former = claims.root().get(FORMER_CLAIM).and_then(|name| Caller::read(name, None).ok());
+        let unmapped = CallerClaims::read(claims.root(), None).ok().filter(|caller| !name(caller));
+        let former =
+            claims.root().get(FORMER_CLAIM).and_then(|name| CallerClaims::read(name, None).ok());
         // It may be shared with other callers, as a token's name is.
-        let former = former.map(|former| Caller { token: Some(""), ..former });
+        let former = former.map(|former| CallerClaims { token: Some(""), ..former });
         let first_release = (tool.key_name().is_none() && self.key != self.arguments)
             .then_some(Self { key: self.arguments, ..*self });
         for key in [Some(*self), first_release].into_iter().flatten() {
@@ -121,7 +122,7 @@ impl CallKey {
     pub(super) fn check_record(
         &mut self,
         tool: Tool<'_>,
-        former: Option<&Caller<'_>>,
+        former: Option<&CallerClaims<'_>>,
         state: &mut impl CallerState,
     ) -> Result<bool, Objection> {
         let name = tool.name_text()?;
@@ -129,7 +130,7 @@ impl CallKey {
         if let Some(Record::Mismatch(stored)) = record {
             let is_shared_name = former.unwrap_or(state.caller()).token.is_some();
             self.admits(&stored, is_shared_name).map_err(Objection::Answered)?;
-            let key = Idempotency { fingerprint: stored, ..self.idempotency(tool) };
+            let key = IdempotencyKey { fingerprint: stored, ..self.idempotency(tool) };
             record = state.peek(former, name, &key)?;
             if record == Some(Record::Awaiting) {
                 self.fingerprint = stored;

@@ -25,7 +25,7 @@ mod tables;
 pub use crate::reply::{write_error_result, write_protocol_error};
 #[cfg(feature = "extended-rules")]
 pub use approval::{Charging, Unapproved};
-pub use caller::{FORMER_CLAIM, Identity, LOCAL_ID, TOKEN_CLAIM, hash_claims};
+pub use caller::{FORMER_CLAIM, LOCAL_ID, NamedClaims, TOKEN_CLAIM, hash_claims};
 pub use decision::{Decision, Level};
 pub use ending::{Conclusion, Ending, ToolError, reference_text};
 pub use gate::{Admission, Call, Gate, Permit, Unfinished, Waiting};
@@ -35,7 +35,7 @@ pub use keys::hash_key;
 pub use mode::Mode;
 pub use objection::{Limited, Objection, Overspent};
 pub use repeats::{Refused, Streak};
-pub use request::{CallerState, Idempotency, Marking, Request, Spending};
+pub use request::{CallerState, IdempotencyKey, Marking, Request, Spending};
 pub use result::{INVALID_PARAMS, write_replay};
 pub use stages::{Clearance, Stages};
 pub use tables::Tables;

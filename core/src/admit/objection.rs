@@ -1,7 +1,7 @@
 //! The reasons to stop a call that no check of its arguments finds, and their words.
 
 use crate::message::{counted, write_name};
-use crate::state::{Rate, Record, Scope};
+use crate::state::{Rate, RateScope, Record};
 use crate::{Buffer, Kind, Sink, Tool};
 
 /// A budget that has too little left for a call. Of several, it is the one with the longest wait.
@@ -19,7 +19,7 @@ pub struct Overspent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limited {
     /// Which rate.
-    pub scope: Scope,
+    pub scope: RateScope,
     /// Its setting.
     pub rate: Rate,
     /// When it has room again.
@@ -77,9 +77,9 @@ impl Objection {
     /// The stable name that events give as their reason.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Limited(Limited { scope: Scope::Overall, .. }) => "overall_rate",
-            Self::Limited(Limited { scope: Scope::Tool, .. }) => "tool_rate",
-            Self::Limited(Limited { scope: Scope::Session, .. }) => "session_rate",
+            Self::Limited(Limited { scope: RateScope::Overall, .. }) => "overall_rate",
+            Self::Limited(Limited { scope: RateScope::Tool, .. }) => "tool_rate",
+            Self::Limited(Limited { scope: RateScope::Session, .. }) => "session_rate",
             Self::Overspent(_) => "budget",
             #[cfg(feature = "extended-rules")]
             Self::Unapproved(why) => why.name(),
@@ -192,12 +192,12 @@ impl Limited {
         let Self { scope, rate, retry_after_ms } = self;
         out.text("Rate limit reached: at most ");
         counted(rate.calls as usize, "call", out);
-        if let Some(tool) = tool.filter(|_| scope != Scope::Overall) {
+        if let Some(tool) = tool.filter(|_| scope != RateScope::Overall) {
             out.text(" to ");
             write_name(tool.name(), out);
         }
         write_period(whole_seconds(rate.period_ms), out);
-        out.text(if scope == Scope::Session { " in one session" } else { "" });
+        out.text(if scope == RateScope::Session { " in one session" } else { "" });
         out.text(". The call was not made. Retry in ");
         write_wait(retry_after_ms, out);
         out.text(".");

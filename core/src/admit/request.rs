@@ -1,11 +1,11 @@
 //! What the stages of a call ask of a store.
 
 use super::Objection;
-use crate::state::{Caller, Digest, Outcome, Rate, Record};
+use crate::state::{CallerClaims, Digest, Outcome, Rate, Record};
 
 /// A call's idempotency key.
 #[derive(Clone, Copy, Debug)]
-pub struct Idempotency<'a> {
+pub struct IdempotencyKey<'a> {
     /// What names the record, among those of its caller and tool.
     pub key: &'a [u8],
     /// What a record under this key must hold to be of the same call.
@@ -31,7 +31,7 @@ pub struct Request<'a> {
     /// The marks that it gives its caller.
     pub marks: &'a [Marking<'a>],
     /// The key to claim.
-    pub idempotency: Option<Idempotency<'a>>,
+    pub idempotency: Option<IdempotencyKey<'a>>,
 }
 
 /// An amount to spend from a budget.
@@ -65,7 +65,7 @@ pub trait CallerState {
     type Claim;
 
     /// Who is calling.
-    fn caller(&self) -> &Caller<'_>;
+    fn caller(&self) -> &CallerClaims<'_>;
 
     /// Counts a call towards the overall rate. One that `is_default` must not make every tool
     /// depend on a store.
@@ -74,9 +74,9 @@ pub trait CallerState {
     /// The live record under a key: the caller's, or that of a name that the caller had before.
     fn peek(
         &mut self,
-        former: Option<&Caller<'_>>,
+        former: Option<&CallerClaims<'_>>,
         tool: &str,
-        key: &Idempotency<'_>,
+        key: &IdempotencyKey<'_>,
     ) -> Result<Option<Record<()>>, Objection>;
 
     /// A bit for each of these marks, set if the caller has it.

@@ -11,14 +11,14 @@ const REPLAY_META: &str = r#""argwall/replayed":true"#;
 
 /// Which of the protocol's results a handler gave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(super) enum ResultForm {
     Success,
     Error,
     InputRequired,
     Task,
 }
 
-impl Shape {
+impl ResultForm {
     /// An unknown `resultType` counts as complete, so that it cannot skip the output check.
     #[inline]
     pub(super) fn of(is_error: bool, is_type: impl Fn(&str) -> bool) -> Self {
@@ -34,7 +34,7 @@ impl Shape {
 /// A result's shape and its `structuredContent`. `None` if it is no object, or if it repeats a
 /// member that decides these: a client might read the other one.
 #[cfg_attr(target_os = "none", inline(never))]
-pub(super) fn read(result: &[u8]) -> Option<(Shape, Option<&[u8]>)> {
+pub(super) fn read(result: &[u8]) -> Option<(ResultForm, Option<&[u8]>)> {
     const NAMES: [&str; 4] = ["isError", "resultType", "structuredContent", "task"];
     let mut values = [None; 4];
     for part in raw::members(result) {
@@ -47,10 +47,10 @@ pub(super) fn read(result: &[u8]) -> Option<(Shape, Option<&[u8]>)> {
     }
     let [is_error, result_type, structured, task] = values;
     let is_type = |name: &str| matches!(result_type, Some([b'"', key @ .., b'"']) if Part { key, value: &[], offset: 0 }.is(name));
-    Some(match Shape::of(is_error == Some(b"true"), is_type) {
+    Some(match ResultForm::of(is_error == Some(b"true"), is_type) {
         // In 2025-11-25 only this member marks a task.
-        Shape::Success if structured.is_none() && matches!(task, Some([b'{', ..])) => {
-            (Shape::Task, None)
+        ResultForm::Success if structured.is_none() && matches!(task, Some([b'{', ..])) => {
+            (ResultForm::Task, None)
         }
         shape => (shape, structured),
     })
@@ -66,7 +66,7 @@ pub fn write_replay(stored: &[u8], out: &mut impl Sink) -> bool {
     let out = &mut |piece: &[u8]| {
         piece.split(|byte| matches!(byte, b'\n' | b'\r')).for_each(|line| out.put(line))
     };
-    let is_task = shape == Shape::Task;
+    let is_task = shape == ResultForm::Task;
     let (mut content, mut meta, mut has_type): (&[u8], &[u8], _) = (&[], &[], is_task);
     out.text("{");
     for part in raw::members(stored).flatten() {

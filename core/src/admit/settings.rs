@@ -59,10 +59,10 @@ impl<'a> Tool<'a> {
     /// Whether checking a call asks [`Context::links`](crate::Context::links).
     #[cfg(feature = "guards")]
     pub fn guards_paths(self) -> bool {
-        use crate::guard::{Kind, kind};
+        use crate::guard::{GuardKind, kind};
         let guards = self.policy().and_then(|policy| self.image.list(policy.guards));
         let guards: &[layout::GuardRecord] = guards.unwrap_or_default();
-        guards.iter().any(|guard| kind(self.image.text(guard.program)) == Some(Kind::Path))
+        guards.iter().any(|guard| kind(self.image.text(guard.program)) == Some(GuardKind::Path))
     }
 
     /// The field that holds its idempotency key, unless the key is derived.

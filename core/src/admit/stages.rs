@@ -1,7 +1,7 @@
 //! The stages of a call that read or write state.
 
 use super::keys::CallKey;
-use super::{CallerState, Conclusion, Idempotency, Mode, Objection, Request};
+use super::{CallerState, Conclusion, IdempotencyKey, Mode, Objection, Request};
 #[cfg(feature = "extended-rules")]
 use super::{Charging, Unapproved, history};
 use crate::state::{Digest, Fingerprint, Outcome, Record};
@@ -263,8 +263,8 @@ fn continuation_name(input: &[u8]) -> Digest {
     hash.finish()
 }
 
-fn continuation_key(name: &Digest) -> Idempotency<'_> {
-    Idempotency { key: name, fingerprint: *name, ttl_ms: CONTINUATION_MS, continuation: true }
+fn continuation_key(name: &Digest) -> IdempotencyKey<'_> {
+    IdempotencyKey { key: name, fingerprint: *name, ttl_ms: CONTINUATION_MS, continuation: true }
 }
 
 /// Any client can say that it continues, so the rates are spared only if a handler did ask.

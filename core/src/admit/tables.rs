@@ -1,11 +1,11 @@
 //! A [`CallerState`] over the fixed tables, for one thread.
 
-use super::{CallerState, Idempotency, Limited, Objection, Request};
+use super::{CallerState, IdempotencyKey, Limited, Objection, Request};
 use crate::Kind;
 use crate::image::layout::MOST_RATES;
 use crate::state::{
-    Caller, ClaimError, Key, KeyHasher, NewRecord, NoRoom, Outcome, Quota, Rate, RateSlot, Rates,
-    Record, RecordSlot, Records, Reservation, ResultSpace, Scope, Subject,
+    CallerClaims, ClaimError, Key, KeyHasher, NewRecord, NoRoom, Outcome, Quota, Rate, RateScope,
+    RateSlot, Rates, Record, RecordSlot, Records, Reservation, ResultSpace, Subject,
 };
 
 /// Rates and idempotency records in lent slots. `R` is the room for one stored result, such as
@@ -42,7 +42,7 @@ pub(super) struct Claim {
 /// The tables, as one caller sees them at one time.
 pub(super) struct CallerTables<'v, 'a, R> {
     tables: &'v mut Tables<'a, R>,
-    caller: Caller<'v>,
+    caller: CallerClaims<'v>,
     now: u64,
     /// The record that was looked at last.
     seen: (Key, [u8; 32]),
@@ -50,7 +50,7 @@ pub(super) struct CallerTables<'v, 'a, R> {
 }
 
 impl<'v, 'a, R: ResultSpace + 'static> CallerTables<'v, 'a, R> {
-    pub(super) fn new(tables: &'v mut Tables<'a, R>, caller: Caller<'v>, now: u64) -> Self {
+    pub(super) fn new(tables: &'v mut Tables<'a, R>, caller: CallerClaims<'v>, now: u64) -> Self {
         Self { tables, caller, now, seen: (0, [0; 32]), waived: None }
     }
 
@@ -63,7 +63,12 @@ impl<'v, 'a, R: ResultSpace + 'static> CallerTables<'v, 'a, R> {
         }
     }
 
-    fn look_at(&mut self, former: Option<&Caller<'_>>, tool: &str, key: &Idempotency<'_>) -> Key {
+    fn look_at(
+        &mut self,
+        former: Option<&CallerClaims<'_>>,
+        tool: &str,
+        key: &IdempotencyKey<'_>,
+    ) -> Key {
         let subject = Subject::Record { tool, key: key.key };
         self.seen =
             (self.tables.hasher.key(former.unwrap_or(&self.caller), &subject), key.fingerprint);
@@ -74,8 +79,8 @@ impl<'v, 'a, R: ResultSpace + 'static> CallerTables<'v, 'a, R> {
 /// Charges every rate that applies, or none.
 fn charge(
     (hasher, rates): (&KeyHasher, &mut Rates<&mut [RateSlot]>),
-    (caller, tool, now): (&Caller<'_>, &str, u64),
-    wanted: [(Scope, &[Rate]); 2],
+    (caller, tool, now): (&CallerClaims<'_>, &str, u64),
+    wanted: [(RateScope, &[Rate]); 2],
 ) -> Result<(), Objection> {
     let mut reservations: [Option<Reservation>; 2 * MOST_RATES] = [const { None }; _];
     let mut longest: Option<Limited> = None;
@@ -104,20 +109,20 @@ fn charge(
 impl<R: ResultSpace + 'static> CallerState for CallerTables<'_, '_, R> {
     type Claim = Claim;
 
-    fn caller(&self) -> &Caller<'_> {
+    fn caller(&self) -> &CallerClaims<'_> {
         &self.caller
     }
 
     fn charge(&mut self, rate: Rate, _is_default: bool) -> Result<(), Objection> {
-        let wanted = [(Scope::Overall, &[rate][..]), (Scope::Overall, &[])];
+        let wanted = [(RateScope::Overall, &[rate][..]), (RateScope::Overall, &[])];
         charge((&self.tables.hasher, &mut self.tables.rates), (&self.caller, "", self.now), wanted)
     }
 
     fn peek(
         &mut self,
-        former: Option<&Caller<'_>>,
+        former: Option<&CallerClaims<'_>>,
         tool: &str,
-        key: &Idempotency<'_>,
+        key: &IdempotencyKey<'_>,
     ) -> Result<Option<Record<()>>, Objection> {
         let name = self.look_at(former, tool, key);
         let record = self.tables.records.peek(name, &key.fingerprint, self.now);
@@ -136,7 +141,8 @@ impl<R: ResultSpace + 'static> CallerState for CallerTables<'_, '_, R> {
         let named =
             request.idempotency.as_ref().map(|key| (self.look_at(None, request.tool, key), key));
         let Tables { hasher, rates, records, claims } = &mut *self.tables;
-        let wanted = [(Scope::Tool, request.rates), (Scope::Session, request.session_rates)];
+        let wanted =
+            [(RateScope::Tool, request.rates), (RateScope::Session, request.session_rates)];
         let mut charge = || charge((hasher, rates), (&self.caller, request.tool, self.now), wanted);
         let Some((key, idempotency)) = named else { return charge().map(|()| None) };
         *claims = claims.wrapping_add(1);

@@ -4,7 +4,7 @@ use super::Check;
 use crate::image::layout::{Ref, Watched, watched_flag};
 use crate::json::lex::characters;
 use crate::json::{TokenId, Type, mark};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, ProblemRecord};
 use crate::{Limit, steps};
 
 impl Check<'_> {
@@ -29,7 +29,7 @@ impl Check<'_> {
                 while member != TokenId::NONE {
                     let (token, json) = (*eval.tape.token(member), eval.tape.json());
                     let (key, record) =
-                        (json.key(&token), Record::new(Code::Ambiguous, member, Ref::NONE));
+                        (json.key(&token), ProblemRecord::new(Code::Ambiguous, member, Ref::NONE));
                     eval.budget.spend(steps::ASSERT + 2 * key.len() as u64)?;
                     if token.flags & (mark::MEMBER | mark::FAULTY | mark::IMPLIED) != mark::MEMBER {
                         // It is an item, is refused already, or was not sent.

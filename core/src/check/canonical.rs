@@ -2,7 +2,7 @@
 //! other arguments have. Idempotency records hold hashes of it, so it is a stored format.
 
 use super::Check;
-use crate::json::{Decimal, Source, Token, TokenId, Type, mark, widen};
+use crate::json::{Decimal, TextLocation, Token, TokenId, Type, mark, widen};
 use crate::{Limit, Sink};
 
 /// Which values are written.
@@ -23,7 +23,7 @@ impl CanonicalForm {
             Self::Meant if token.has(mark::IMPLIED) => token.has(mark::KEEP),
             Self::Meant => {
                 let is_in_default =
-                    matches!(Source::of(token.flags >> mark::KEY_SHIFT), Source::Image);
+                    matches!(TextLocation::of(token.flags >> mark::KEY_SHIFT), TextLocation::Image);
                 token.kind() == Type::Null
                     && token.has(mark::MEMBER)
                     && (token.has(mark::DECLARED) || is_in_default)

@@ -1,7 +1,7 @@
 //! Runs the stages after the schema on a call that a device has decoded.
 
 use super::{Check, Context};
-use crate::eval::{Evaluator, Pass};
+use crate::eval::{Evaluator, PassUsage};
 use crate::stage::{Decoded, Stage};
 use crate::{Budget, Tool};
 
@@ -24,7 +24,7 @@ impl<'a> Check<'a> {
             remembered: &mut [],
             scratch,
             declarations: &mut [],
-            pass: Pass::default(),
+            pass: PassUsage::default(),
         };
         let mut check = Self {
             eval,

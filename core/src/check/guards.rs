@@ -3,8 +3,8 @@
 use super::{Check, Context};
 use crate::guard::{self, Judgement};
 use crate::image::layout::{GuardRecord, Ref, tool_flag, types};
-use crate::json::{Offset, ParseError, Source, Syntax, TokenId, Type, lex, mark};
-use crate::problem::{Code, Record};
+use crate::json::{Offset, ParseError, Syntax, TextLocation, TokenId, Type, lex, mark};
+use crate::problem::{Code, ProblemRecord};
 use crate::{Limit, steps};
 
 impl Check<'_> {
@@ -16,7 +16,11 @@ impl Check<'_> {
             self.along(guard.path, |check, id, left| {
                 let admitted = *admitted.iter().nth_back(left).ok_or(Limit::Image)?;
                 if check.spells_container(id, admitted)? {
-                    return check.eval.report(Record::new(Code::Ambiguous, id, guard.expects));
+                    return check.eval.report(ProblemRecord::new(
+                        Code::Ambiguous,
+                        id,
+                        guard.expects,
+                    ));
                 }
                 if left > 0 || !guard.program.is_some() {
                     Ok(())
@@ -35,7 +39,7 @@ impl Check<'_> {
         let image = self.eval.image();
         let guards = image.list::<GuardRecord>(self.eval.tool.policy()?.guards)?.iter();
         let paths = guards
-            .filter(|guard| guard::kind(image.text(guard.program)) == Some(guard::Kind::Path));
+            .filter(|guard| guard::kind(image.text(guard.program)) == Some(guard::GuardKind::Path));
         // Two guards may have placed one relative path under different roots, so where there are
         // several, each judges what is in fact forwarded.
         let rounds = paths.clone().take(2).count();
@@ -125,12 +129,12 @@ impl Check<'_> {
     ) -> Result<(), Limit> {
         let (token, program) = (*self.eval.tape.token(id), self.eval.image().blob(guard.program)?);
         let code = match guard::kind(program).ok_or(Limit::Image)? {
-            guard::Kind::Path => Code::Path,
-            guard::Kind::Url => Code::Url,
-            guard::Kind::Email => Code::Email,
-            guard::Kind::SafeAs => Code::SafeAs,
+            guard::GuardKind::Path => Code::Path,
+            guard::GuardKind::Url => Code::Url,
+            guard::GuardKind::Email => Code::Email,
+            guard::GuardKind::SafeAs => Code::SafeAs,
         };
-        let record = Record::new(code, id, guard.expects).with(Ref::new(u32::MAX));
+        let record = ProblemRecord::new(code, id, guard.expects).with(Ref::new(u32::MAX));
         if token.has(mark::FAULTY) || token.kind() == Type::Null {
             return Ok(());
         } else if token.kind() != Type::String {
@@ -183,8 +187,8 @@ impl Check<'_> {
         let (start, tape) = (self.eval.tape.arena_used, &mut self.eval.tape);
         tape.arena_used += length;
         tape.update(id, |token| {
-            token.flags =
-                token.flags & !(3 << mark::TEXT_SHIFT) | (Source::Arena as u32) << mark::TEXT_SHIFT;
+            token.flags = token.flags & !(3 << mark::TEXT_SHIFT)
+                | (TextLocation::Arena as u32) << mark::TEXT_SHIFT;
             (token.start, token.len) = (start as Offset, length as Offset);
         });
         // A default that was judged as this path must reach the handler as this path.

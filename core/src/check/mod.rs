@@ -29,7 +29,7 @@ mod sites;
 #[cfg(feature = "url-repair")]
 mod urls;
 
-use crate::eval::{Evaluator, Mode, Pass};
+use crate::eval::{EvalMode, Evaluator, PassUsage};
 use crate::image::Tool;
 use crate::image::layout::tool_flag;
 use crate::json::{Json, Tape, TokenId, Value};
@@ -118,7 +118,7 @@ impl<'a> Check<'a> {
         tape.image = tool.image.bytes;
         (tape.tokens_used, tape.arena_used) = parked.used;
         let (len, more) = parked.problems;
-        let mut pass = Pass::default();
+        let mut pass = PassUsage::default();
         pass.declarations = parked.declarations;
         let eval = Evaluator {
             tool,
@@ -215,7 +215,7 @@ impl<'a> Check<'a> {
                 return Ok(0);
             }
             self.eval.begin_pass();
-            Ok(self.eval.run(record.root, TokenId::ROOT, Mode::Test)?)
+            Ok(self.eval.run(record.root, TokenId::ROOT, EvalMode::Test)?)
         });
         self.stage = match faults {
             Ok(0) => Stage::Accepted,
@@ -240,7 +240,7 @@ impl<'a> Check<'a> {
             self.open(context)?;
             self.check_schema()?;
             #[cfg(feature = "rules")]
-            self.apply_rules((rules::Group::Deny, 0), context)?;
+            self.apply_rules((rules::RuleGroup::Deny, 0), context)?;
             self.stage = Stage::Authorized;
             if policy.idempotency_seconds.get() != 0 && self.may_go_on() {
                 return Ok(self.stage);
@@ -261,7 +261,7 @@ impl<'a> Check<'a> {
                 #[cfg(feature = "rules")]
                 {
                     self.deny_ambiguity_in_audit()?;
-                    self.apply_rules((rules::Group::Other, 0), context)?;
+                    self.apply_rules((rules::RuleGroup::Other, 0), context)?;
                 }
                 if policy.lookups.is_some() && self.may_go_on() {
                     return Ok(Stage::Lookups);
@@ -270,8 +270,8 @@ impl<'a> Check<'a> {
             #[cfg(feature = "rules")]
             Stage::Lookups if crate::linked::EVALUATOR => {
                 let unasked = self.judge_records(context)?;
-                self.apply_rules((rules::Group::DenyWithRecords, unasked), context)?;
-                self.apply_rules((rules::Group::OtherWithRecords, unasked), context)?;
+                self.apply_rules((rules::RuleGroup::DenyWithRecords, unasked), context)?;
+                self.apply_rules((rules::RuleGroup::OtherWithRecords, unasked), context)?;
             }
             settled => return Ok(settled),
         }

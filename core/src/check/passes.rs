@@ -1,10 +1,10 @@
 //! The schema stage: parse, evaluate, repair and evaluate again, then close objects.
 
 use super::{Check, Refusal, fields};
-use crate::eval::Mode;
+use crate::eval::EvalMode;
 use crate::image::layout::{Added, Ref, field_flag, tool_flag};
 use crate::json::{Offset, Token, TokenId, Type, mark};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, ProblemRecord};
 use crate::{Limit, steps};
 
 /// The members that the policy adds, where they are present: a confirmation and a key.
@@ -154,7 +154,7 @@ impl Check<'_> {
         let eval = &mut self.eval;
         eval.problems.clear();
         eval.begin_pass();
-        eval.run(eval.tool.record.root, TokenId::ROOT, Mode::Report)?;
+        eval.run(eval.tool.record.root, TokenId::ROOT, EvalMode::Report)?;
         let image = eval.image();
         for (added, member) in image
             .list::<Added>(eval.tool.policy()?.added)?
@@ -163,12 +163,14 @@ impl Check<'_> {
         {
             if member == TokenId::NONE {
                 let expects = image.node(added.node)?.head.expects;
-                eval.report(Record::new(Code::Required, TokenId::ROOT, expects).with(added.name))?;
+                eval.report(
+                    ProblemRecord::new(Code::Required, TokenId::ROOT, expects).with(added.name),
+                )?;
             } else {
                 // These marks keep every repair away from it.
                 eval.tape.mark(member, mark::DECLARED | mark::NEEDED | mark::KEEP);
                 if !eval.tape.token(member).has(mark::FAULTY) {
-                    eval.run(added.node, member, Mode::Report)?;
+                    eval.run(added.node, member, EvalMode::Report)?;
                 }
             }
         }
@@ -178,7 +180,7 @@ impl Check<'_> {
     /// A flood of faults can use up the budget. One that no repair could mend still settles the call.
     fn cut_short(&mut self, limit: Limit) -> Refusal {
         let eval = &mut self.eval;
-        let is_final = |record: &Record| {
+        let is_final = |record: &ProblemRecord| {
             !matches!(eval.tape.token(record.value).kind(), Type::String | Type::Null)
         };
         let is_settled = limit == Limit::Steps
@@ -216,7 +218,7 @@ impl Check<'_> {
                     let is_closed =
                         field.map(|field| field.flags & field_flag::REFUSES_UNKNOWN != 0);
                     if is_closed.unwrap_or(eval.tool.has(tool_flag::CLOSED)) {
-                        eval.report(Record::new(Code::UnknownField, id, Ref::NONE))?;
+                        eval.report(ProblemRecord::new(Code::UnknownField, id, Ref::NONE))?;
                     }
                 }
             }
@@ -236,7 +238,7 @@ impl Check<'_> {
         let eval = &mut self.eval;
         eval.begin_pass();
         eval.pass.gathering = true;
-        eval.run(eval.tool.record.root, TokenId::ROOT, Mode::Report)?;
+        eval.run(eval.tool.record.root, TokenId::ROOT, EvalMode::Report)?;
         eval.pass.gathering = false;
         Ok(())
     }
@@ -270,6 +272,6 @@ impl Check<'_> {
     #[inline(always)]
     fn is_valid_with_defaults(&mut self) -> Result<bool, Limit> {
         self.eval.begin_pass();
-        Ok(self.eval.run(self.eval.tool.record.root, TokenId::ROOT, Mode::Test)? == 0)
+        Ok(self.eval.run(self.eval.tool.record.root, TokenId::ROOT, EvalMode::Test)? == 0)
     }
 }

@@ -9,16 +9,16 @@
 use bytemuck::Contiguous;
 
 use super::{Check, Parked, Refusal, Stage};
-use crate::eval::Mode;
+use crate::eval::EvalMode;
 use crate::fast::sites::{FaultSite, FaultSites, MOST_SITES};
 use crate::image::layout::{Applicator, Assertion, Items, Keyword, Members, Ref, tool_flag};
 use crate::image::plan::Container;
 use crate::image::{Image, Tool, keys};
 use crate::json::lex::Lexer;
 use crate::json::parse::read_token;
-use crate::json::scan::{Class, chunk_at};
-use crate::json::{Source, Span, Token, TokenId, Type, lex, mark, raw};
-use crate::problem::{Code, Record};
+use crate::json::scan::{StopBytes, chunk_at};
+use crate::json::{TextLocation, TextSpan, Token, TokenId, Type, lex, mark, raw};
+use crate::problem::{Code, ProblemRecord};
 use crate::workspace::Layout;
 use crate::{Budget, Buffer, steps};
 
@@ -175,8 +175,11 @@ impl Check<'_> {
                 }
             } else if placed.unnamed_by.is_some() {
                 let members: &Members = self.eval.image().record(placed.unnamed_by).ok()?;
-                let unknown =
-                    Record::new(Code::AdditionalProperties, placed.token, members.pattern_keys);
+                let unknown = ProblemRecord::new(
+                    Code::AdditionalProperties,
+                    placed.token,
+                    members.pattern_keys,
+                );
                 self.eval.report(unknown.with(members.properties)).ok()?;
             } else if placed.node.is_some() {
                 self.evaluate_alone(placed)?;
@@ -246,7 +249,7 @@ impl Check<'_> {
     #[inline(never)]
     fn parse_in_place_of(&mut self, place: Token, site: &FaultSite) -> Option<TokenId> {
         let (eval, len) = (&mut self.eval, site.end.checked_sub(site.start)? as usize);
-        let span = Span { source: Source::Input, start: site.start as usize, len };
+        let span = TextSpan { source: TextLocation::Input, start: site.start as usize, len };
         let id =
             eval.tape.parse_span(span, &eval.tool.limits(), eval.scratch, &mut eval.budget).ok()?;
         eval.tape.update(id, |it| {
@@ -264,7 +267,7 @@ impl Check<'_> {
     /// `None` if a default is offered, which only a whole check can put in.
     fn evaluate_alone(&mut self, value: &Placed) -> Option<()> {
         let used = self.eval.tape.tokens_used;
-        self.eval.run(value.node, value.token, Mode::Report).ok()?;
+        self.eval.run(value.node, value.token, EvalMode::Report).ok()?;
         (self.eval.tape.tokens_used == used).then_some(())
     }
 
@@ -287,7 +290,7 @@ impl Check<'_> {
             if matches!(assertion, Assertion::MinItems | Assertion::MaxItems)
                 && let Some(detail) = self.eval.failure(assertion, step.operand, id).ok()?
             {
-                let record = Record::new(Code::of(assertion), id, node.head.expects);
+                let record = ProblemRecord::new(Code::of(assertion), id, node.head.expects);
                 self.eval.report(record.with(detail)).ok()?;
             }
         }
@@ -321,7 +324,7 @@ impl Check<'_> {
             // A tag that chose the plan is not among the members that it requires.
             let bit = keys::find(image, &plan.keys, image.text(entry.name))?.bit.get();
             if bit & plan.required.get() & !site.members != 0 {
-                let missing = Record::new(Code::Required, id, entry.operand);
+                let missing = ProblemRecord::new(Code::Required, id, entry.operand);
                 self.eval.report(missing.with(entry.name)).ok()?;
             }
         }
@@ -433,7 +436,7 @@ fn key_before(text: &[u8], value: usize) -> Option<usize> {
     loop {
         let before = text.get(..quote)?;
         quote = match before.last_chunk() {
-            Some(block) => quote - 16 + (Class::NotPlain.mask(block) | 1).ilog2() as usize,
+            Some(block) => quote - 16 + (StopBytes::NotPlain.mask(block) | 1).ilog2() as usize,
             None => before.iter().rposition(|&byte| byte == b'"')?,
         };
         // Every quote inside the key follows a backslash, and the one that opens it cannot.

@@ -3,7 +3,7 @@
 use super::Check;
 use crate::format::Format;
 use crate::format::uri::{escape, split_after_host};
-use crate::json::{Json, Offset, Source, TokenId, mark};
+use crate::json::{Json, Offset, TextLocation, TokenId, mark};
 use crate::{Buffer, Limit, Sink, steps};
 
 fn is_tolerated(byte: &u8) -> bool {
@@ -38,8 +38,8 @@ impl Check<'_> {
         let (place, length) = (tape.arena_used, encoded.len());
         tape.arena_used += length;
         tape.update(id, |token| {
-            token.flags =
-                token.flags & !(3 << mark::TEXT_SHIFT) | (Source::Arena as u32) << mark::TEXT_SHIFT;
+            token.flags = token.flags & !(3 << mark::TEXT_SHIFT)
+                | (TextLocation::Arena as u32) << mark::TEXT_SHIFT;
             (token.start, token.len) = (place as Offset, length as Offset);
         });
         Ok(())

@@ -10,14 +10,14 @@ use super::{Error, Mismatch};
 use crate::json::Value;
 
 /// The forwarded items or members of a container.
-pub(super) struct Children<'de> {
+pub(super) struct ForwardedChildren<'de> {
     next: Option<Value<'de>>,
     taken: usize,
     /// The visitor has asked for an item past the last.
     is_spent: bool,
 }
 
-impl<'de> Children<'de> {
+impl<'de> ForwardedChildren<'de> {
     /// Lets `visit` take the children of `container`, which must be all of them.
     pub(super) fn visit<T>(
         container: Value<'de>,
@@ -45,7 +45,7 @@ impl<'de> Children<'de> {
     }
 }
 
-impl<'de> SeqAccess<'de> for Children<'de> {
+impl<'de> SeqAccess<'de> for ForwardedChildren<'de> {
     type Error = Error;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(
@@ -56,7 +56,7 @@ impl<'de> SeqAccess<'de> for Children<'de> {
     }
 }
 
-impl<'de> MapAccess<'de> for Children<'de> {
+impl<'de> MapAccess<'de> for ForwardedChildren<'de> {
     type Error = Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(
@@ -64,7 +64,7 @@ impl<'de> MapAccess<'de> for Children<'de> {
         seed: K,
     ) -> Result<Option<K::Value>, Error> {
         let Some(member) = self.next else { return Ok(None) };
-        let key = Key(member.key().unwrap_or_default());
+        let key = KeyDeserializer(member.key().unwrap_or_default());
         seed.deserialize(key).map(Some).map_err(|error| error.at_key(member))
     }
 
@@ -74,7 +74,7 @@ impl<'de> MapAccess<'de> for Children<'de> {
 }
 
 /// A member's key, or a variant's name.
-struct Key<'de>(&'de str);
+struct KeyDeserializer<'de>(&'de str);
 
 macro_rules! integer_keys {
     ($($deserialize:ident $visit:ident $kind:ty,)*) => {$(
@@ -87,7 +87,7 @@ macro_rules! integer_keys {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Key<'de> {
+impl<'de> Deserializer<'de> for KeyDeserializer<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -145,7 +145,7 @@ impl<'de> EnumAccess<'de> for Variant<'de> {
     type Variant = Self;
 
     fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Result<(V::Value, Self), Error> {
-        Ok((seed.deserialize(Key(self.name))?, self))
+        Ok((seed.deserialize(KeyDeserializer(self.name))?, self))
     }
 }
 

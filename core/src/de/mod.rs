@@ -25,7 +25,7 @@ use serde::de::{Deserialize, Deserializer, Error as _, Visitor};
 
 use crate::Verdict;
 use crate::json::{Type, Value, mark};
-use containers::{Children, Variant};
+use containers::{ForwardedChildren, Variant};
 pub use error::Error;
 pub(crate) use error::Mismatch;
 
@@ -82,8 +82,8 @@ impl<'de> Deserializer<'de> for Value<'de> {
                 Ok(text) => visitor.visit_borrowed_str(text),
                 Err(_) => visitor.visit_borrowed_bytes(text),
             },
-            Type::Array => Children::visit(self, |items| visitor.visit_seq(items)),
-            Type::Object => Children::visit(self, |members| visitor.visit_map(members)),
+            Type::Array => ForwardedChildren::visit(self, |items| visitor.visit_seq(items)),
+            Type::Object => ForwardedChildren::visit(self, |members| visitor.visit_map(members)),
         }
     }
 
@@ -120,7 +120,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         match self.kind() {
-            Type::Object => Children::visit(self, |members| visitor.visit_map(members)),
+            Type::Object => ForwardedChildren::visit(self, |members| visitor.visit_map(members)),
             _ => Err(Error::wants("an object")),
         }
     }

@@ -26,7 +26,7 @@ use crate::image::{Image, Tool};
 use crate::json::parse::syntax_fault;
 use crate::json::{Syntax, Tape, Token, TokenId, mark};
 use crate::memory::take_mut;
-use crate::problem::{MAX_PROBLEMS, Problems, Record};
+use crate::problem::{MAX_PROBLEMS, ProblemRecord, Problems};
 use crate::stage::{Decoded, Refusal, Stage};
 use crate::{Context, Limit, Verdict};
 use number::Scaled;
@@ -34,7 +34,7 @@ use number::Scaled;
 /// A value's slot, and what is known of it while it is an open container.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Level {
+struct OpenSlot {
     /// All zeros for a value that nothing checks.
     slot: Slot,
     /// How far the value lies from its slot's offset, by the indices of the items around it.
@@ -46,7 +46,7 @@ struct Level {
     seen: u32,
 }
 
-const _: () = assert!(size_of::<Level>() == crate::workspace::LEVEL_BYTES);
+const _: () = assert!(size_of::<OpenSlot>() == crate::workspace::LEVEL_BYTES);
 
 /// Why the text was not read to its end.
 #[derive(Clone, Copy)]
@@ -64,11 +64,11 @@ struct Decoder<'a, 'o> {
     id: TokenId,
     /// The repeated member that the parser would name; the root for none.
     duplicate: TokenId,
-    level: Level,
+    level: OpenSlot,
     /// The innermost container that is open. Its links are written to its token only when it ends,
     /// or when another opens.
     holder: Token,
-    around: Level,
+    around: OpenSlot,
     /// The next byte of the text, and the containers that are open there.
     at: usize,
     depth: usize,
@@ -92,7 +92,7 @@ struct Decoder<'a, 'o> {
     limits: &'a ToolRecord,
     problems: Problems<'a>,
     /// The problem that a test would have, if it failed.
-    problem: Record,
+    problem: ProblemRecord,
     values: u32,
     number: Scaled,
     /// For the defaults that rules and guards see.
@@ -103,7 +103,7 @@ struct Decoder<'a, 'o> {
     lacks_default: bool,
 }
 
-const PROBLEM_WORDS: usize = MAX_PROBLEMS * size_of::<Record>() / 4;
+const PROBLEM_WORDS: usize = MAX_PROBLEMS * size_of::<ProblemRecord>() / 4;
 
 /// Checks the call `text`, whose length is within the limit of the verdict's tool. It fills `out`,
 /// which means nothing unless the call is accepted. The verdict is changed in place, since a copy
@@ -130,7 +130,7 @@ pub(crate) fn check<'a>(
     if crate::linked::POLICY {
         (verdict.json.image, verdict.json.arena) = (tape.image, tape.arena);
     }
-    let records: &[Record] = problems.records;
+    let records: &[ProblemRecord] = problems.records;
     verdict.records = records.get(..problems.len).unwrap_or_default();
     (verdict.stage, verdict.more) = (stage, problems.more);
 }
@@ -148,7 +148,7 @@ fn decode<'a>(
     let memory = &mut workspace;
     let token_words = usize::from(record.tokens.get()) * (size_of::<Token>() / 4);
     let records = take_mut::<u32>(memory, PROBLEM_WORDS).first_chunk_mut::<PROBLEM_WORDS>();
-    let records = records.map(bytemuck::must_cast_mut::<_, [Record; MAX_PROBLEMS]>);
+    let records = records.map(bytemuck::must_cast_mut::<_, [ProblemRecord; MAX_PROBLEMS]>);
     let tokens =
         take_mut::<u32>(memory, token_words).as_chunks_mut::<{ size_of::<Token>() / 4 }>().0;
     let mut decoder = Decoder {
@@ -162,9 +162,9 @@ fn decode<'a>(
         parent: TokenId::NONE,
         id: TokenId::ROOT,
         value: Token::zeroed(),
-        problem: Record::zeroed(),
+        problem: ProblemRecord::zeroed(),
         duplicate: TokenId::ROOT,
-        level: Level::zeroed(),
+        level: OpenSlot::zeroed(),
         at: 0,
         depth: 0,
         used: 0,
@@ -173,7 +173,7 @@ fn decode<'a>(
         values: 0,
         bits: 0,
         holder: Token::zeroed(),
-        around: Level::zeroed(),
+        around: OpenSlot::zeroed(),
         inside: &Inside::NOTHING,
         children: &record.root,
         text,

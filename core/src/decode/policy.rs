@@ -3,7 +3,7 @@
 use super::Decoder;
 use crate::image::decoding::DeviceTool;
 use crate::image::layout::{Ref, tool_flag};
-use crate::json::{Offset, Source, Span, Tape, TokenId, mark};
+use crate::json::{Offset, Tape, TextLocation, TextSpan, TokenId, mark};
 use crate::{Budget, Limit, Limits};
 
 pub(super) fn arena_words(record: &DeviceTool) -> usize {
@@ -43,12 +43,13 @@ impl Decoder<'_, '_> {
             let mut tape = Tape::new(self.text, self.tokens, self.arena.0);
             (tape.image, tape.tokens_used, tape.arena_used) =
                 (image.bytes, self.used, self.arena.1);
-            let span = Span { source: Source::Image, start, len: text.len() };
+            let span = TextSpan { source: TextLocation::Image, start, len: text.len() };
             let parsed = tape.parse_span(span, &Limits::MAX, &mut [], &mut Budget::new(u64::MAX));
             let value = parsed.or(Err(Limit::Workspace))?;
             (self.used, self.arena.1) = tape.used();
             let token = self.token(value);
-            token.flags |= mark::MEMBER | mark::IMPLIED | (Source::Image as u32) << mark::KEY_SHIFT;
+            token.flags |=
+                mark::MEMBER | mark::IMPLIED | (TextLocation::Image as u32) << mark::KEY_SHIFT;
             (token.parent, token.key_start, token.key_len) =
                 (object, name_start as Offset, name.len() as Offset);
             // While the object ends, its `next` is still its last child.

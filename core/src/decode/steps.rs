@@ -5,7 +5,7 @@ use bytemuck::Contiguous;
 use super::Decoder;
 use super::number::{self, Scaled};
 use crate::format::Format;
-use crate::image::decoding::{Action, Bound, IN_DOUBT, Step};
+use crate::image::decoding::{Bound, DecodeAction, DecodeStep, IN_DOUBT};
 use crate::image::layout::{Ref, types};
 use crate::image::packed::PackedNames;
 use crate::json::{Token, TokenId, Type, lex, mark, widen};
@@ -31,10 +31,10 @@ impl Decoder<'_, '_> {
         let (mut steps, mut is_sound) = (self.image.text(self.level.slot.steps), true);
         // The turn of which there is no more to say.
         let mut settled = UNSETTLED;
-        while let Some(step) = take_record::<Step>(&mut steps) {
+        while let Some(step) = take_record::<DecodeStep>(&mut steps) {
             let mut code = step.code;
-            if step.action <= Action::DescribeIfSound as u8 {
-                if step.action == Action::DescribeIfSound as u8 && !is_sound {
+            if step.action <= DecodeAction::DescribeIfSound as u8 {
+                if step.action == DecodeAction::DescribeIfSound as u8 && !is_sound {
                     return;
                 }
                 (self.problem.option, self.problem.expects, code) =
@@ -91,53 +91,59 @@ impl Decoder<'_, '_> {
 
     /// The value has one of the step's types. An operand that is not in the image fails it.
     #[inline(never)]
-    fn passes(&mut self, step: &Step) -> bool {
+    fn passes(&mut self, step: &DecodeStep) -> bool {
         let operand = step.operand;
         let (count, measure) = (operand.get() as i32, self.measure);
         self.problem.detail = operand;
-        match Action::from_integer(step.action) {
-            Some(Action::AtLeast) => measure >= count,
-            Some(Action::AtMost) => measure <= count,
-            Some(Action::HasRoom) => measure <= count || !self.problems.is_empty(),
+        match DecodeAction::from_integer(step.action) {
+            Some(DecodeAction::AtLeast) => measure >= count,
+            Some(DecodeAction::AtMost) => measure <= count,
+            Some(DecodeAction::HasRoom) => measure <= count || !self.problems.is_empty(),
             // Only an escape can spell a NUL.
-            Some(Action::FitsBytes) => {
+            Some(DecodeAction::FitsBytes) => {
                 measure <= count
                     && !(self.value.has(mark::TEXT_ESCAPED) && lex::holds(self.own_text(), 0))
             }
-            Some(Action::FewestCharacters) => self.characters() >= count,
-            Some(Action::MostCharacters) => measure <= count || self.characters() <= count,
-            Some(Action::MultipleOf) => linked::MULTIPLES && measure.checked_rem(count) == Some(0),
-            Some(Action::ListedText) => {
+            Some(DecodeAction::FewestCharacters) => self.characters() >= count,
+            Some(DecodeAction::MostCharacters) => measure <= count || self.characters() <= count,
+            Some(DecodeAction::MultipleOf) => {
+                linked::MULTIPLES && measure.checked_rem(count) == Some(0)
+            }
+            Some(DecodeAction::ListedText) => {
                 let found = PackedNames::new(self.image.text(operand), 0).seek(self.own_text());
                 found.inspect(|&position| self.bits = position as u64).is_some()
             }
-            Some(Action::ListedNumber) => {
+            Some(DecodeAction::ListedNumber) => {
                 let numbers = self.image.text(operand).as_chunks().0;
                 numbers.iter().any(|number| i32::from_le_bytes(*number) == measure)
             }
-            Some(Action::Within) => linked::LONG_NUMBERS && self.is_within(operand),
-            Some(Action::LongMultipleOf) => {
+            Some(DecodeAction::Within) => linked::LONG_NUMBERS && self.is_within(operand),
+            Some(DecodeAction::LongMultipleOf) => {
                 linked::LONG_NUMBERS && self.number.is_multiple_of(count as u32)
             }
-            Some(Action::Distinct) => linked::UNIQUE_ITEMS && self.are_items_distinct(count as u8),
-            Some(Action::HasMember) => self.has_member(self.value.start, self.image.text(operand)),
-            Some(Action::Pattern) => {
+            Some(DecodeAction::Distinct) => {
+                linked::UNIQUE_ITEMS && self.are_items_distinct(count as u8)
+            }
+            Some(DecodeAction::HasMember) => {
+                self.has_member(self.value.start, self.image.text(operand))
+            }
+            Some(DecodeAction::Pattern) => {
                 linked::PATTERNS
                     && pattern::is_table_match(self.image.text(operand), self.own_text())
             }
-            Some(Action::Format) => self.has_format(operand),
-            Some(Action::Double) => linked::DOUBLES && self.make_double(),
-            Some(Action::Quotient) if !linked::MULTIPLES => false,
-            Some(Action::Quotient) => {
+            Some(DecodeAction::Format) => self.has_format(operand),
+            Some(DecodeAction::Double) => linked::DOUBLES && self.make_double(),
+            Some(DecodeAction::Quotient) if !linked::MULTIPLES => false,
+            Some(DecodeAction::Quotient) => {
                 self.bits = self.number.quotient_bits(count as u32);
                 true
             }
-            Some(Action::Write) => {
+            Some(DecodeAction::Write) => {
                 self.write_runs(operand);
                 true
             }
             #[cfg(any(feature = "guards", feature = "rules"))]
-            Some(Action::Defaults) => {
+            Some(DecodeAction::Defaults) => {
                 self.lacks_default |= self.link_defaults(operand).is_err();
                 true
             }

@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::{Decoder, Halt, Level};
+use super::{Decoder, Halt, OpenSlot};
 use crate::image::decoding::{Inside, Slot, inside_flag, slot_flag, turn};
 use crate::image::layout::Ref;
 use crate::image::packed::PackedNames;
@@ -167,8 +167,8 @@ impl Decoder<'_, '_> {
     /// Where the level of the open container is kept while another is open inside it. There is no
     /// such place far below all that have a slot.
     #[inline(never)]
-    fn kept_level(&mut self) -> Option<&mut Level> {
-        const WORDS: usize = size_of::<Level>() / 4;
+    fn kept_level(&mut self) -> Option<&mut OpenSlot> {
+        const WORDS: usize = size_of::<OpenSlot>() / 4;
         let words = self.scratch.get_mut(self.depth * WORDS..)?;
         words.first_chunk_mut::<WORDS>().map(bytemuck::must_cast_mut)
     }
@@ -182,7 +182,7 @@ impl Decoder<'_, '_> {
             *kept = around;
         }
         (self.parent, self.holder, self.depth) = (self.id, self.value, self.depth + 1);
-        self.around = Level { seen: 0, ..self.level };
+        self.around = OpenSlot { seen: 0, ..self.level };
         self.look_inside();
         self.around.doubts = self.inside.required.get().into();
         self.write_runs(self.inside.initial);
@@ -195,8 +195,8 @@ impl Decoder<'_, '_> {
         (self.id, self.value, self.level) = (self.parent, self.holder, self.around);
         (self.parent, self.at, self.depth) = (self.value.parent, self.at + 1, self.depth - 1);
         self.around.slot = Slot::zeroed();
-        if let Some(&mut Level { slot, base, doubts, seen }) = self.kept_level() {
-            self.around = Level { slot, base, doubts, seen };
+        if let Some(&mut OpenSlot { slot, base, doubts, seen }) = self.kept_level() {
+            self.around = OpenSlot { slot, base, doubts, seen };
         }
         if let Some(holder) = self.tokens.get(self.parent.index()) {
             self.holder = *holder;

@@ -7,7 +7,7 @@ use super::Decoder;
 use crate::image::decoding::inside_flag;
 use crate::json::{Json, Offset, Token, TokenId, lex, mark};
 use crate::memory::part;
-use crate::problem::Record;
+use crate::problem::ProblemRecord;
 
 impl Decoder<'_, '_> {
     /// With no such token, the copy of the open container's takes the change. That is so only for
@@ -135,12 +135,12 @@ impl Decoder<'_, '_> {
 }
 
 #[inline(never)]
-fn move_last_into_order(mut records: &mut [Record]) {
+fn move_last_into_order(mut records: &mut [ProblemRecord]) {
     while let [.., earlier, last] = records
         && (earlier.option > last.option
             || earlier.option == last.option && earlier.value > last.value)
     {
-        let words = bytemuck::must_cast_mut::<Record, [u32; size_of::<Record>() / 4]>;
+        let words = bytemuck::must_cast_mut::<ProblemRecord, [u32; size_of::<ProblemRecord>() / 4]>;
         words(earlier)
             .iter_mut()
             .zip(words(last))

@@ -57,7 +57,7 @@ impl<'a> ToolList<'a> {
 
 /// A call, and what has been made of it. It is filled where it lies, since a copy would take a
 /// tenth of a device's stack.
-pub(super) struct Judged<'a> {
+pub(super) struct JudgedCall<'a> {
     name: &'a [u8],
     length: usize,
     moment: Moment<'a>,
@@ -69,7 +69,7 @@ pub(super) struct Judged<'a> {
     limited: Option<crate::admit::Limited>,
 }
 
-impl<'a> Judged<'a> {
+impl<'a> JudgedCall<'a> {
     /// A call to the tool `name`, with `length` bytes of arguments.
     #[inline(always)]
     pub(super) fn new(
@@ -204,7 +204,7 @@ impl<'a> Checker<'a> {
         message: &mut [u8],
     ) -> Result<(usize, &[u8]), (Kind, usize)> {
         crate::sink::copy_into(self.text, arguments);
-        let mut judged = Judged::new(self, name, arguments.len(), moment);
+        let mut judged = JudgedCall::new(self, name, arguments.len(), moment);
         self.judge(&mut judged);
         let (position, most) = (judged.position, message.len());
         match judged.kind() {
@@ -216,7 +216,7 @@ impl<'a> Checker<'a> {
     /// Judges a call of which `text` holds as much as it can. Gives memory that is free if the call
     /// is refused.
     #[inline(never)]
-    pub(super) fn judge<'s>(&'s mut self, call: &mut Judged<'s>) -> &'s mut [u8] {
+    pub(super) fn judge<'s>(&'s mut self, call: &mut JudgedCall<'s>) -> &'s mut [u8] {
         let Moment { caller, unix_seconds, .. } = call.moment;
         #[cfg(feature = "rates")]
         {

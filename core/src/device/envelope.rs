@@ -11,7 +11,7 @@ use crate::sink::copy_into;
 
 /// The members that are looked for, in the order of [`NAMES`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Member {
+pub(super) enum EnvelopeMember {
     Id,
     Version,
     Method,
@@ -27,9 +27,9 @@ pub(super) enum Member {
 /// Those of the message, then those of its `params`, packed.
 const NAMES: &[u8] = b"\x02id\x07jsonrpc\x06method\x06params\x06result\x05error\
     \x04name\x06cursor\x0fprotocolVersion\x09arguments";
-const FIRST_OF_PARAMS: u8 = Member::Name as u8;
+const FIRST_OF_PARAMS: u8 = EnvelopeMember::Name as u8;
 /// Stands for any other member.
-const OTHER: u8 = Member::Arguments as u8 + 1;
+const OTHER: u8 = EnvelopeMember::Arguments as u8 + 1;
 /// Stands for the member while its key is read.
 const KEY: u8 = OTHER + 1;
 
@@ -56,7 +56,7 @@ enum Expecting {
 
 /// What a message came to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(super) enum ReadMessage {
     Blank,
     NotAnObject,
     RepeatedKey,
@@ -65,7 +65,7 @@ pub(super) enum Reading {
 
 /// Its bytes come first, where the shortest instructions reach them.
 #[repr(C)]
-struct Progress {
+struct ReadState {
     expecting: Expecting,
     is_in_params: bool,
     is_in_string: bool,
@@ -86,8 +86,8 @@ struct Progress {
 }
 
 #[repr(C)]
-pub(super) struct Envelope<'a> {
-    progress: Progress,
+pub(super) struct EnvelopeReader<'a> {
+    progress: ReadState,
     /// The bytes that are kept, and at the end room for a key.
     memory: &'a mut [u8],
 }
@@ -116,7 +116,7 @@ fn skip_within_brackets(bytes: &[u8], at: usize, is_in_string: &mut bool) -> usi
     bytes.len()
 }
 
-impl Progress {
+impl ReadState {
     const START: Self = Self {
         expecting: Expecting::Message,
         is_in_params: false,
@@ -172,14 +172,14 @@ impl Progress {
     }
 }
 
-impl<'a> Envelope<'a> {
+impl<'a> EnvelopeReader<'a> {
     pub(super) fn new(memory: &'a mut [u8]) -> Self {
-        Self { progress: Progress::START, memory }
+        Self { progress: ReadState::START, memory }
     }
 
     /// Makes it ready for the next message.
     pub(super) fn clear(&mut self) {
-        self.progress = Progress::START;
+        self.progress = ReadState::START;
     }
 
     /// Takes the next bytes of the message off `bytes`, up to the byte `end_of_message` if that is
@@ -204,7 +204,7 @@ impl<'a> Envelope<'a> {
         let (taken, has_ended) = self.progress.scan(bytes, end_of_message);
         let length = self.progress.length;
         self.progress.length = length.saturating_add(taken);
-        let is_arguments = self.progress.member == Member::Arguments as u8;
+        let is_arguments = self.progress.member == EnvelopeMember::Arguments as u8;
         let room = if is_arguments { arguments } else { self.room() };
         copy_into(rest_mut(room, length), part(bytes, 0, taken));
         if has_ended {
@@ -218,7 +218,7 @@ impl<'a> Envelope<'a> {
     fn room(&mut self) -> &mut [u8] {
         let range = match self.progress.member {
             KEY => KEPT_BYTES..KEPT_BYTES + KEY_BYTES,
-            member if member < Member::Arguments as u8 => {
+            member if member < EnvelopeMember::Arguments as u8 => {
                 self.progress.kept_bytes.into()..KEPT_BYTES
             }
             _ => 0..0,
@@ -228,10 +228,10 @@ impl<'a> Envelope<'a> {
 
     #[inline(never)]
     fn end_text(&mut self) {
-        let Progress { member, length, kept_bytes, .. } = self.progress;
+        let ReadState { member, length, kept_bytes, .. } = self.progress;
         // It is empty if there was no room for it.
         let text = self.room().get_mut(..length).unwrap_or_default();
-        let content = if member == Member::Id as u8 {
+        let content = if member == EnvelopeMember::Id as u8 {
             raw::is_string_or_number(text).then_some(0..length)
         } else {
             decode_string(text).map(|length| 1..1 + length)
@@ -243,7 +243,7 @@ impl<'a> Envelope<'a> {
         }
         let progress = &mut self.progress;
         progress.expecting = if length == 0 { Expecting::End } else { Expecting::Comma };
-        if member == Member::Arguments as u8 {
+        if member == EnvelopeMember::Arguments as u8 {
             progress.arguments_length = length;
         } else if let Some(span) = progress.spans.get_mut(usize::from(member)).filter(|_| end != 0)
         {
@@ -252,30 +252,30 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    pub(super) fn reading(&self) -> Reading {
+    pub(super) fn reading(&self) -> ReadMessage {
         match self.progress.expecting {
-            Expecting::Message => Reading::Blank,
-            Expecting::Nothing if self.progress.has_repeated_key => Reading::RepeatedKey,
-            Expecting::Nothing => Reading::Whole,
-            _ => Reading::NotAnObject,
+            Expecting::Message => ReadMessage::Blank,
+            Expecting::Nothing if self.progress.has_repeated_key => ReadMessage::RepeatedKey,
+            Expecting::Nothing => ReadMessage::Whole,
+            _ => ReadMessage::NotAnObject,
         }
     }
 
-    pub(super) fn has(&self, member: Member) -> bool {
+    pub(super) fn has(&self, member: EnvelopeMember) -> bool {
         self.progress.seen >> member as u8 & 1 != 0
     }
 
     /// The JSON text of the id, or the content of another member that is a string. There is none
     /// for one that is repeated, too long or of another type.
     #[inline(never)]
-    pub(super) fn text(&self, member: Member) -> Option<&[u8]> {
+    pub(super) fn text(&self, member: EnvelopeMember) -> Option<&[u8]> {
         let [start, end] = *self.progress.spans.get(member as usize)?;
         self.memory.get(start.into()..end.into()).filter(|_| end != 0)
     }
 
     /// The position of a member's string among a few packed `words`; past them all if it is none.
     #[inline(never)]
-    pub(super) fn which(&self, member: Member, words: &[u8]) -> u8 {
+    pub(super) fn which(&self, member: EnvelopeMember, words: &[u8]) -> u8 {
         position_among(words, self.text(member).unwrap_or_default())
     }
 
@@ -296,7 +296,7 @@ fn decode_string(text: &mut [u8]) -> Option<usize> {
     Some(if is_escaped { lex::unescape(content) } else { content.len() })
 }
 
-impl Progress {
+impl ReadState {
     #[inline(always)]
     fn is_in_text(&self) -> bool {
         self.expecting == Expecting::RestOfText
@@ -308,7 +308,7 @@ impl Progress {
         self.expecting = match (self.expecting, byte) {
             (_, b' ' | b'\t' | b'\r' | b'\n') => return true,
             (Expecting::Message, b'{') => Expecting::FirstKey,
-            (Expecting::Value, b'{') if self.member == Member::Params as u8 => {
+            (Expecting::Value, b'{') if self.member == EnvelopeMember::Params as u8 => {
                 self.is_in_params = true;
                 Expecting::FirstKey
             }

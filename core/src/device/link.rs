@@ -27,9 +27,9 @@ impl<F: FnMut(&[u8])> Link for F {
     }
 }
 
-pub(super) struct Output<'a>(pub(super) &'a mut dyn Link);
+pub(super) struct LinkSink<'a>(pub(super) &'a mut dyn Link);
 
-impl Output<'_> {
+impl LinkSink<'_> {
     /// Writes the content of a JSON string.
     #[inline(never)]
     pub(super) fn escaped(&mut self, text: &[u8]) {
@@ -37,7 +37,7 @@ impl Output<'_> {
     }
 }
 
-impl Sink for Output<'_> {
+impl Sink for LinkSink<'_> {
     #[inline(never)]
     fn put(&mut self, bytes: &[u8]) {
         if !bytes.is_empty() {

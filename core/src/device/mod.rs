@@ -18,7 +18,7 @@ pub use fields::Fields;
 pub use heapless;
 pub use link::Link;
 pub use result::{Scalar, ToolResult};
-pub use server::{Dispatch, Identity, Server};
+pub use server::{Dispatch, Server, ServerInfo};
 
 /// Whether this build has the feature `wide`, with which a device needs more memory.
 pub const IS_WIDE: bool = cfg!(feature = "wide");

@@ -3,7 +3,7 @@
 use crate::admit::Limited;
 use crate::image::decoding::DeviceTool;
 use crate::image::layout;
-use crate::state::{Rate, Scope, Window};
+use crate::state::{Rate, RateScope, Window};
 use crate::{Image, Tool};
 
 fn rate_of(record: &layout::Rate) -> Rate {
@@ -18,7 +18,7 @@ pub(super) fn charge_overall(
 ) -> Result<(), Limited> {
     let header = image.header().ok().filter(|header| header.rate.count.get() != 0);
     let rates = header.map_or(&[][..], |header| core::slice::from_ref(&header.rate));
-    charge_all([(Scope::Overall, rates), (Scope::Overall, &[])], windows, now)
+    charge_all([(RateScope::Overall, rates), (RateScope::Overall, &[])], windows, now)
 }
 
 /// Counts a call towards every rate of its tool, or towards none.
@@ -31,13 +31,14 @@ pub(super) fn charge(
     let Ok(policy) = tool.policy() else { return Ok(()) };
     let list = |rates| tool.image.list(rates).unwrap_or_default();
     let windows = windows.get_mut(record.first_window.get().into()..).unwrap_or_default();
-    let rates = [(Scope::Tool, list(policy.rates)), (Scope::Session, list(policy.session_rates))];
+    let rates =
+        [(RateScope::Tool, list(policy.rates)), (RateScope::Session, list(policy.session_rates))];
     charge_all(rates, windows, now)
 }
 
 #[inline(never)]
 fn charge_all(
-    rates: [(Scope, &[layout::Rate]); 2],
+    rates: [(RateScope, &[layout::Rate]); 2],
     windows: &mut [Window],
     now: u64,
 ) -> Result<(), Limited> {

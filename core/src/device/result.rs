@@ -1,6 +1,6 @@
 //! What a handler answers with. Text is streamed; fields are gathered, since they are sent twice.
 
-use super::link::{Link, Output};
+use super::link::{Link, LinkSink};
 use crate::json::write;
 use crate::{Buffer, Sink};
 
@@ -22,7 +22,7 @@ pub enum Scalar<'a> {
 
 /// The result of one call. If a handler writes nothing, it is a success with no content.
 pub struct ToolResult<'a> {
-    out: Output<'a>,
+    out: LinkSink<'a>,
     has_text: bool,
     is_error: bool,
     /// The JSON of the fields, with its containers still open.
@@ -60,7 +60,7 @@ impl<'a> ToolResult<'a> {
     pub(super) fn new(link: &'a mut dyn Link, room: &'a mut [u8]) -> Self {
         let fields = Buffer::on_device(room, 0, &[]);
         Self {
-            out: Output(link),
+            out: LinkSink(link),
             has_text: false,
             is_error: false,
             fields,
@@ -73,7 +73,7 @@ impl<'a> ToolResult<'a> {
 
     /// Begins a block of text, unless one is open.
     #[inline(never)]
-    fn text_sink(&mut self) -> &mut Output<'a> {
+    fn text_sink(&mut self) -> &mut LinkSink<'a> {
         if !core::mem::replace(&mut self.has_text, true) {
             self.out.text(TEXT_BLOCK);
         }

@@ -1,8 +1,8 @@
 //! The methods of MCP that a server of tools needs, in every revision from 2024-11-05 to 2026-07-28.
 
-use super::checker::{Checker, Judged, Moment};
-use super::envelope::{Envelope, Member, Reading};
-use super::link::{Link, Output};
+use super::checker::{Checker, JudgedCall, Moment};
+use super::envelope::{EnvelopeMember, EnvelopeReader, ReadMessage};
+use super::link::{Link, LinkSink};
 use super::result::ToolResult;
 use crate::json::Json;
 use crate::memory::{part, rest};
@@ -13,7 +13,7 @@ pub type Dispatch<'a> = dyn FnMut(usize, &[u8], &mut ToolResult<'_>) + 'a;
 
 /// How a server introduces itself.
 #[derive(Clone, Copy, Debug)]
-pub struct Identity<'a> {
+pub struct ServerInfo<'a> {
     /// Its name, as UTF-8.
     pub name: &'a [u8],
     /// Its version, as UTF-8.
@@ -30,7 +30,7 @@ mod hole {
 }
 
 /// The last digits of an error's code, and its message, which is left open.
-type RpcError = &'static str;
+type RpcErrorText = &'static str;
 
 macro_rules! error {
     ($code:literal, $message:literal) => {
@@ -38,15 +38,15 @@ macro_rules! error {
     };
 }
 
-const NOT_JSON: RpcError =
+const NOT_JSON: RpcErrorText =
     error!(700, "The message is not valid JSON, or not one object. Send the whole of it again.");
-const REPEATED_KEY: RpcError = error!(600, "A key of the message is repeated.");
-const NOT_A_REQUEST: RpcError =
+const REPEATED_KEY: RpcErrorText = error!(600, "A key of the message is repeated.");
+const NOT_A_REQUEST: RpcErrorText =
     error!(600, "The message is not a JSON-RPC 2.0 request, or too long.");
-const NO_SUCH_METHOD: RpcError = error!(601, "Method not found");
-const INVALID_PARAMS: RpcError = error!(602, "");
-const NO_NAME: RpcError = error!(602, "`params.name` must be a tool's name.");
-const BAD_CURSOR: RpcError = error!(602, "The cursor is not one of this server's.");
+const NO_SUCH_METHOD: RpcErrorText = error!(601, "Method not found");
+const INVALID_PARAMS: RpcErrorText = error!(602, "");
+const NO_NAME: RpcErrorText = error!(602, "`params.name` must be a tool's name.");
+const BAD_CURSOR: RpcErrorText = error!(602, "The cursor is not one of this server's.");
 
 const METHODS: &[u8] = b"\x0atools/call\x0atools/list\x04ping\x0ainitialize\x0fserver/discover";
 /// Any other gets the last. 2025-03-26 requires batches, and its clients also speak the one before.
@@ -64,15 +64,15 @@ const OVERLAP: usize = 8;
 
 /// What a reply is written from.
 #[repr(C)]
-struct Request<'a> {
-    envelope: Envelope<'a>,
-    identity: Identity<'a>,
+struct ReplyInputs<'a> {
+    envelope: EnvelopeReader<'a>,
+    identity: ServerInfo<'a>,
 }
 
-impl Request<'_> {
+impl ReplyInputs<'_> {
     /// Sends `text`, with each [`hole`] filled.
     #[inline(never)]
-    fn send(&self, out: &mut Output<'_>, text: &str) {
+    fn send(&self, out: &mut LinkSink<'_>, text: &str) {
         let (text, mut start) = (text.as_bytes(), 0);
         for (at, &byte) in text.iter().enumerate().filter(|(_, byte)| **byte <= hole::VERSION) {
             out.put(part(text, start, at));
@@ -83,13 +83,13 @@ impl Request<'_> {
     }
 
     #[inline(always)]
-    fn fill(&self, out: &mut Output<'_>, hole: u8) {
+    fn fill(&self, out: &mut LinkSink<'_>, hole: u8) {
         if hole >= hole::NAME {
-            let Identity { name, version } = self.identity;
+            let ServerInfo { name, version } = self.identity;
             return out.escaped(if hole == hole::NAME { name } else { version });
         }
         out.text(r#"{"jsonrpc":"2.0""#);
-        if let Some(id) = self.envelope.text(Member::Id) {
+        if let Some(id) = self.envelope.text(EnvelopeMember::Id) {
             out.text(r#","id":"#);
             out.put(id);
         }
@@ -100,7 +100,7 @@ impl Request<'_> {
 /// Answers JSON-RPC messages on one connection.
 #[repr(C)]
 pub struct Server<'a> {
-    request: Request<'a>,
+    request: ReplyInputs<'a>,
     checker: Checker<'a>,
     caller: Json<'a>,
     page_size: usize,
@@ -109,10 +109,10 @@ pub struct Server<'a> {
 impl<'a> Server<'a> {
     /// A server that lists all its tools on one page, to a caller with no scopes.
     #[inline(always)]
-    pub fn new(mut checker: Checker<'a>, identity: Identity<'a>) -> Self {
-        let envelope = Envelope::new(checker.take_envelope());
+    pub fn new(mut checker: Checker<'a>, identity: ServerInfo<'a>) -> Self {
+        let envelope = EnvelopeReader::new(checker.take_envelope());
         Self {
-            request: Request { envelope, identity },
+            request: ReplyInputs { envelope, identity },
             checker,
             caller: Json::new(&[], &[], &[]),
             page_size: 0,
@@ -157,7 +157,7 @@ impl<'a> Server<'a> {
     // A device calls either this or `receive`, so inlining costs no flash, and saves a frame.
     #[inline(always)]
     pub fn answer(&mut self, link: &mut dyn Link, dispatch: &mut Dispatch<'_>) {
-        let out = &mut Output(link);
+        let out = &mut LinkSink(link);
         if let Some(error) = self.run_method(out, dispatch) {
             self.request.send(out, error);
             out.text(END_OF_ERROR);
@@ -169,24 +169,26 @@ impl<'a> Server<'a> {
     #[inline(always)]
     fn run_method(
         &mut self,
-        out: &mut Output<'_>,
+        out: &mut LinkSink<'_>,
         dispatch: &mut Dispatch<'_>,
-    ) -> Option<RpcError> {
+    ) -> Option<RpcErrorText> {
         let envelope = &self.request.envelope;
-        match (envelope.reading(), envelope.text(Member::Method)) {
-            (Reading::Blank, _) => return None,
-            (Reading::NotAnObject, _) => return Some(NOT_JSON),
-            (Reading::RepeatedKey, _) => return Some(REPEATED_KEY),
-            (_, None) if envelope.has(Member::Result) || envelope.has(Member::Error) => {
+        match (envelope.reading(), envelope.text(EnvelopeMember::Method)) {
+            (ReadMessage::Blank, _) => return None,
+            (ReadMessage::NotAnObject, _) => return Some(NOT_JSON),
+            (ReadMessage::RepeatedKey, _) => return Some(REPEATED_KEY),
+            (_, None)
+                if envelope.has(EnvelopeMember::Result) || envelope.has(EnvelopeMember::Error) =>
+            {
                 return None;
             }
-            (_, Some(_)) if !envelope.has(Member::Id) => return None,
+            (_, Some(_)) if !envelope.has(EnvelopeMember::Id) => return None,
             (_, Some([_, ..]))
-                if envelope.text(Member::Id).is_some()
-                    && envelope.which(Member::Version, b"\x032.0") == 0 => {}
+                if envelope.text(EnvelopeMember::Id).is_some()
+                    && envelope.which(EnvelopeMember::Version, b"\x032.0") == 0 => {}
             _ => return Some(NOT_A_REQUEST),
         }
-        match envelope.which(Member::Method, METHODS) {
+        match envelope.which(EnvelopeMember::Method, METHODS) {
             0 => return self.call(out, dispatch),
             1 => {
                 let Some(first) = self.first_listed() else { return Some(BAD_CURSOR) };
@@ -199,7 +201,7 @@ impl<'a> Server<'a> {
             }
             3 => {
                 let start = REVISION_BYTES
-                    * usize::from(envelope.which(Member::Revision, REVISIONS).clamp(1, 3));
+                    * usize::from(envelope.which(EnvelopeMember::Revision, REVISIONS).clamp(1, 3));
                 self.request.send(out, "\x02\"protocolVersion\":\"");
                 out.put(part(REVISIONS, start + 1, start + REVISION_BYTES));
                 out.text(r#"","capabilities":{"tools":{}},""#);
@@ -224,7 +226,7 @@ impl<'a> Server<'a> {
     #[inline(always)]
     fn first_listed(&self) -> Option<usize> {
         let mut first = 0;
-        for byte in self.request.envelope.text(Member::Cursor).unwrap_or_default() {
+        for byte in self.request.envelope.text(EnvelopeMember::Cursor).unwrap_or_default() {
             first = first * 10 + usize::from(byte & 15);
             (byte.is_ascii_digit() && self.checker.tools.get(first).is_some()).then_some(())?;
         }
@@ -232,7 +234,7 @@ impl<'a> Server<'a> {
     }
 
     #[inline(never)]
-    fn list(&self, out: &mut Output<'_>, mut position: usize) {
+    fn list(&self, out: &mut LinkSink<'_>, mut position: usize) {
         self.request.send(out, "\x02\"tools\":[");
         let mut listed = 0;
         while let Some((tool, record)) = self.checker.tools.get(position) {
@@ -251,9 +253,13 @@ impl<'a> Server<'a> {
     }
 
     #[inline(always)]
-    fn call(&mut self, out: &mut Output<'_>, dispatch: &mut Dispatch<'_>) -> Option<RpcError> {
+    fn call(
+        &mut self,
+        out: &mut LinkSink<'_>,
+        dispatch: &mut Dispatch<'_>,
+    ) -> Option<RpcErrorText> {
         let (request, checker) = (&self.request, &mut self.checker);
-        let Some(name) = request.envelope.text(Member::Name) else { return Some(NO_NAME) };
+        let Some(name) = request.envelope.text(EnvelopeMember::Name) else { return Some(NO_NAME) };
         let mut length = request.envelope.arguments_length();
         if length == 0 {
             crate::sink::copy_into(checker.text, b"{}");
@@ -265,7 +271,7 @@ impl<'a> Server<'a> {
             clock_ms: if cfg!(feature = "rates") { out.0.clock_ms() } else { 0 },
         };
         let is_unknown_a_result = checker.tools.image.unknown_tool_is_result();
-        let mut judged = Judged::new(checker, name, length, moment);
+        let mut judged = JudgedCall::new(checker, name, length, moment);
         let room = checker.judge(&mut judged);
         match (judged.kind(), judged.position) {
             (Some(Kind::UnknownTool), _) if !is_unknown_a_result => {
@@ -290,7 +296,7 @@ impl<'a> Server<'a> {
 }
 
 #[inline(always)]
-fn write_cursor(out: &mut Output<'_>, position: usize) {
+fn write_cursor(out: &mut LinkSink<'_>, position: usize) {
     out.text(r#"],"nextCursor":""#);
     crate::sink::each_digit(position, |digit| out.put(&[digit]));
     out.text("\"");
@@ -300,7 +306,7 @@ fn write_cursor(out: &mut Output<'_>, position: usize) {
 fn run_handler(
     checker: &mut Checker<'_>,
     tool: usize,
-    out: &mut Output<'_>,
+    out: &mut LinkSink<'_>,
     dispatch: &mut Dispatch<'_>,
 ) {
     let mut result = ToolResult::new(out.0, bytemuck::must_cast_slice_mut(checker.workspace));
@@ -310,7 +316,7 @@ fn run_handler(
 
 /// A message that is longer than `room` is rendered again for each piece of it.
 #[inline(never)]
-fn send_message(out: &mut Output<'_>, room: &mut [u8], judged: &Judged<'_>) {
+fn send_message(out: &mut LinkSink<'_>, room: &mut [u8], judged: &JudgedCall<'_>) {
     // Where the piece starts in the room, and how much of the message comes before the room.
     let (mut start, mut skipped, most) = (0, 0, room.len().wrapping_sub(OVERLAP));
     loop {

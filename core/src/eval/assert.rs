@@ -2,11 +2,11 @@
 
 use bytemuck::Contiguous;
 
-use super::{Call, Evaluator, Mode, scalar};
+use super::{Application, EvalMode, Evaluator, scalar};
 use crate::image::Node;
 use crate::image::layout::{Assertion, Choices, NameEntry, Ref, node_flag, tool_flag, types};
-use crate::json::{Offset, Source, Span, TokenId, Type, mark, widen};
-use crate::problem::{Code, Record, wanted_marks};
+use crate::json::{Offset, TextLocation, TextSpan, TokenId, Type, mark, widen};
+use crate::problem::{Code, ProblemRecord, wanted_marks};
 use crate::{Limit, steps};
 
 impl Evaluator<'_> {
@@ -28,17 +28,17 @@ impl Evaluator<'_> {
     pub(super) fn assert(
         &mut self,
         node: &Node<'_>,
-        call: &Call,
+        call: &Application,
         outermost: bool,
     ) -> Result<(u32, bool), Limit> {
-        if call.mode == Mode::Collect {
+        if call.mode == EvalMode::Collect {
             return Ok((0, true));
         }
-        if call.mode != Mode::Declare && !self.has_type(call.value, node.head.admits)? {
+        if call.mode != EvalMode::Declare && !self.has_type(call.value, node.head.admits)? {
             self.wrong_type(node, call)?;
             return Ok((1, false));
         }
-        if matches!(call.mode, Mode::Report | Mode::Survey) {
+        if matches!(call.mode, EvalMode::Report | EvalMode::Survey) {
             self.mark_fitting(node, call, outermost);
         }
         let is_container = self.tape.token(call.value).is_container();
@@ -50,11 +50,11 @@ impl Evaluator<'_> {
                 Assertion::Required | Assertion::DependentRequired | Assertion::Defaults => {
                     self.absent_members(assertion, step.operand, call)?
                 }
-                _ if call.mode == Mode::Declare => 0,
+                _ if call.mode == EvalMode::Declare => 0,
                 _ => match self.failure(assertion, step.operand, call.value)? {
-                    Some(detail) if call.mode == Mode::Report => {
+                    Some(detail) if call.mode == EvalMode::Report => {
                         let record =
-                            Record::new(Code::of(assertion), call.value, node.head.expects);
+                            ProblemRecord::new(Code::of(assertion), call.value, node.head.expects);
                         self.report(record.with(detail).when(call.context)).map(|()| 1)?
                     }
                     failure => failure.is_some().into(),
@@ -62,7 +62,7 @@ impl Evaluator<'_> {
             };
             faults = faults.saturating_add(found);
             // One line says all that a scalar must be, so its first fault is enough.
-            if faults > 0 && (call.mode == Mode::Test || !is_container) {
+            if faults > 0 && (call.mode == EvalMode::Test || !is_container) {
                 return Ok((faults, false));
             }
         }
@@ -70,11 +70,11 @@ impl Evaluator<'_> {
     }
 
     #[inline]
-    fn mark_fitting(&mut self, node: &Node<'_>, call: &Call, outermost: bool) {
+    fn mark_fitting(&mut self, node: &Node<'_>, call: &Application, outermost: bool) {
         let (token, head) = (self.tape.token(call.value), node.head);
         let marks = match token.kind() {
             Type::String if head.admits != types::ANY => mark::KEEP,
-            _ if call.mode == Mode::Survey => return,
+            _ if call.mode == EvalMode::Survey => return,
             Type::Object => return self.mark_closed_or_open(call.value, head.flags),
             Type::Number
                 if outermost
@@ -97,14 +97,14 @@ impl Evaluator<'_> {
     }
 
     #[cold]
-    fn wrong_type(&mut self, node: &Node<'_>, call: &Call) -> Result<(), Limit> {
+    fn wrong_type(&mut self, node: &Node<'_>, call: &Application) -> Result<(), Limit> {
         let head = node.head;
-        if matches!(call.mode, Mode::Report | Mode::Survey)
+        if matches!(call.mode, EvalMode::Report | EvalMode::Survey)
             && self.tape.token(call.value).kind() == Type::String
         {
             self.mark(call.value, wanted_marks(head.admits));
         }
-        if call.mode != Mode::Report {
+        if call.mode != EvalMode::Report {
             return Ok(());
         }
         let listed = node.assertions.first().and_then(|step| Assertion::from_integer(step.code));
@@ -118,7 +118,7 @@ impl Evaluator<'_> {
             }
             _ => Code::Type,
         };
-        self.report(Record::new(code, call.value, head.expects).when(call.context))
+        self.report(ProblemRecord::new(code, call.value, head.expects).when(call.context))
     }
 
     /// `None` if the value passes, else the problem's detail.
@@ -177,18 +177,18 @@ impl Evaluator<'_> {
         &mut self,
         assertion: Assertion,
         table: Ref,
-        call: &Call,
+        call: &Application,
     ) -> Result<u32, Limit> {
         let object = *self.tape.token(call.value);
         let defaults = assertion == Assertion::Defaults;
         if object.kind() != Type::Object
-            || defaults && (call.mode != Mode::Report || self.pass.gathering)
+            || defaults && (call.mode != EvalMode::Report || self.pass.gathering)
         {
             return Ok(0);
         }
         let marks = match call.mode {
-            Mode::Report if !defaults => mark::DECLARED | mark::NEEDED,
-            Mode::Declare => mark::DECLARED,
+            EvalMode::Report if !defaults => mark::DECLARED | mark::NEEDED,
+            EvalMode::Declare => mark::DECLARED,
             _ => 0,
         };
         let names = self.image().names(table)?;
@@ -223,9 +223,9 @@ impl Evaluator<'_> {
                     self.offer_default(call.value, entry)?;
                     continue;
                 }
-                faults += u32::from(call.mode != Mode::Declare);
-                if call.mode == Mode::Report {
-                    let record = Record::new(Code::of(assertion), call.value, entry.operand);
+                faults += u32::from(call.mode != EvalMode::Declare);
+                if call.mode == EvalMode::Report {
+                    let record = ProblemRecord::new(Code::of(assertion), call.value, entry.operand);
                     self.report(record.with(entry.name).when(call.context))?;
                 }
             }
@@ -242,7 +242,8 @@ impl Evaluator<'_> {
             return Err(Limit::Values);
         }
         self.tape.update(value, |token| {
-            token.flags |= mark::MEMBER | mark::IMPLIED | (Source::Image as u32) << mark::KEY_SHIFT;
+            token.flags |=
+                mark::MEMBER | mark::IMPLIED | (TextLocation::Image as u32) << mark::KEY_SHIFT;
             (token.parent, token.key_start, token.key_len) =
                 (object, name_start as Offset, name.len() as Offset);
         });
@@ -252,7 +253,7 @@ impl Evaluator<'_> {
     /// Parses a JSON text of the image onto the end of the tape.
     pub(super) fn parse_constant(&mut self, text: Ref) -> Result<TokenId, Limit> {
         let (start, text) = self.image().placed_blob(text)?;
-        let span = Span { source: Source::Image, start, len: text.len() };
+        let span = TextSpan { source: TextLocation::Image, start, len: text.len() };
         let scratch = self.scratch.get_mut(self.pass.scratch..).unwrap_or_default();
         let limits = crate::Limits { values: u32::MAX, ..crate::Limits::MAX };
         let value =

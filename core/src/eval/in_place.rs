@@ -1,20 +1,23 @@
 //! Applicators that stay on the value, unions aside.
 
-use super::{Call, Evaluator, Flow, Frame, Mode};
+use super::{Application, EvalMode, Evaluator, Flow, Frame};
 use crate::image::layout::{Conditional, Explained, Ref};
 use crate::json::{TokenId, Type, mark};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, ProblemRecord};
 
 #[inline]
-pub(super) fn all_of(node: Ref, frame: &mut Frame, reply: Option<u32>) -> Option<Call> {
+pub(super) fn all_of(node: Ref, frame: &mut Frame, reply: Option<u32>) -> Option<Application> {
     frame.add(reply.unwrap_or(0));
     reply.is_none().then(|| frame.apply(node, frame.value))
 }
 
 /// Applies a node under a condition, which its problems will name.
-fn conditionally(frame: &Frame, outcome: &Explained) -> Option<Call> {
-    let context = if frame.mode() == Mode::Report { outcome.text } else { frame.context };
-    outcome.node.is_some().then(|| Call { context, ..frame.apply(outcome.node, frame.value) })
+fn conditionally(frame: &Frame, outcome: &Explained) -> Option<Application> {
+    let context = if frame.mode() == EvalMode::Report { outcome.text } else { frame.context };
+    outcome
+        .node
+        .is_some()
+        .then(|| Application { context, ..frame.apply(outcome.node, frame.value) })
 }
 
 /// Tests the condition, visits it for its names, then applies the outcome. The tally is one if the
@@ -23,18 +26,18 @@ pub(super) fn conditional(
     conditional: &Conditional,
     frame: &mut Frame,
     reply: Option<u32>,
-) -> Option<Call> {
+) -> Option<Application> {
     let (mode, condition) = (frame.mode(), frame.apply(conditional.condition, frame.value));
     loop {
         frame.turn.phase += 1;
         let call = match frame.turn.phase {
-            1 if mode != Mode::Declare => Some(condition.to(Mode::Test)),
+            1 if mode != EvalMode::Declare => Some(condition.to(EvalMode::Test)),
             2 => {
                 frame.turn.tally = u32::from(reply.unwrap_or(0) > 0);
                 match mode {
                     // The condition's names are known to the schema whichever way it went.
-                    Mode::Report | Mode::Declare => Some(condition.to(Mode::Declare)),
-                    Mode::Collect if frame.turn.tally == 0 => Some(condition),
+                    EvalMode::Report | EvalMode::Declare => Some(condition.to(EvalMode::Declare)),
+                    EvalMode::Collect if frame.turn.tally == 0 => Some(condition),
                     _ => None,
                 }
             }
@@ -57,10 +60,10 @@ pub(super) fn conditional(
 impl Evaluator<'_> {
     pub(super) fn not(&mut self, not: &Explained, frame: &mut Frame, reply: Option<u32>) -> Flow {
         match reply {
-            None if matches!(frame.mode(), Mode::Test | Mode::Count | Mode::Report) => {
-                return Ok(Some(frame.apply(not.node, frame.value).to(Mode::Test)));
+            None if matches!(frame.mode(), EvalMode::Test | EvalMode::Count | EvalMode::Report) => {
+                return Ok(Some(frame.apply(not.node, frame.value).to(EvalMode::Test)));
             }
-            Some(0) => self.fault(frame, Record::new(Code::Not, frame.value, not.text))?,
+            Some(0) => self.fault(frame, ProblemRecord::new(Code::Not, frame.value, not.text))?,
             _ => {}
         }
         Ok(None)
@@ -80,7 +83,7 @@ impl Evaluator<'_> {
             self.next_child(frame)?;
             self.budget.spend(triggers.steps(token.key_len as usize))?;
             if let Some((_, entry)) = triggers.find(self.tape.json().key(&token)) {
-                if matches!(frame.mode(), Mode::Report | Mode::Declare) {
+                if matches!(frame.mode(), EvalMode::Report | EvalMode::Declare) {
                     self.tape.mark(member, mark::DECLARED);
                 }
                 return Ok(conditionally(frame, self.image().record(entry.operand)?));

@@ -4,10 +4,10 @@
 //! serial number, a word that is nonzero once every child is in the set, the node that owns it,
 //! then a bit for each child.
 
-use super::{Declaration, Evaluator, Flow, Frame, Mode};
+use super::{Declaration, EvalMode, Evaluator, Flow, Frame};
 use crate::image::layout::{Contains, Items, Members, PatternProperty, Ref, node_flag, tool_flag};
 use crate::json::{Token, TokenId, Type, mark};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, ProblemRecord};
 use crate::{Limit, pattern, steps};
 
 pub(crate) const COLLECTION_HEADER: usize = 3;
@@ -58,10 +58,10 @@ impl Evaluator<'_> {
         match reply {
             Some(faults) => frame.add(faults),
             None if !self.start_children(frame, Type::Object) => return Ok(None),
-            None if mode == Mode::Collect && members.additional.is_some() => {
+            None if mode == EvalMode::Collect && members.additional.is_some() => {
                 return self.collect_all(frame);
             }
-            None if self.pass.gathering && mode == Mode::Report && members.declares != 0 => {
+            None if self.pass.gathering && mode == EvalMode::Report && members.declares != 0 => {
                 self.gather(frame.value, members.properties)
             }
             None => {}
@@ -72,7 +72,7 @@ impl Evaluator<'_> {
             let (member, phase) = (frame.turn.child, frame.turn.phase as usize);
             let json = self.tape.json();
             if json.token(member).is_settled_member()
-                && matches!(mode, Mode::Test | Mode::Report)
+                && matches!(mode, EvalMode::Test | EvalMode::Report)
                 && phase == 0
             {
                 self.next_child(frame)?;
@@ -84,10 +84,10 @@ impl Evaluator<'_> {
                 self.budget.spend(properties.steps(key.len()))?;
                 let declared = properties.find(key).map(|(_, entry)| entry.operand);
                 match (declared, mode) {
-                    (Some(_), Mode::Report | Mode::Declare) if members.declares != 0 => {
+                    (Some(_), EvalMode::Report | EvalMode::Declare) if members.declares != 0 => {
                         self.tape.mark(member, mark::DECLARED)
                     }
-                    (Some(node), Mode::Survey) if self.pass.gathering => {
+                    (Some(node), EvalMode::Survey) if self.pass.gathering => {
                         self.name_other_form(member, node)?
                     }
                     _ => {}
@@ -109,7 +109,7 @@ impl Evaluator<'_> {
             };
             let Some(node) = node else { continue };
             frame.turn.tally = 1;
-            if mode != Mode::Collect {
+            if mode != EvalMode::Collect {
                 return Ok(Some(frame.apply(node, member)));
             }
             self.collect(frame)?;
@@ -119,7 +119,8 @@ impl Evaluator<'_> {
 
     fn additional(&mut self, members: &Members, member: TokenId, frame: &mut Frame) -> Flow {
         if members.additional.is_some() {
-            let unknown = Record::new(Code::AdditionalProperties, member, members.pattern_keys);
+            let unknown =
+                ProblemRecord::new(Code::AdditionalProperties, member, members.pattern_keys);
             return self.apply_to_undeclared(
                 members.additional,
                 unknown.with(members.properties),
@@ -127,7 +128,7 @@ impl Evaluator<'_> {
             );
         }
         // Closing will refuse it, which puts this branch further from the value.
-        if frame.mode() == Mode::Count && self.tool.has(tool_flag::CLOSED) {
+        if frame.mode() == EvalMode::Count && self.tool.has(tool_flag::CLOSED) {
             let flags = self.image().node(frame.node)?.head.flags;
             frame.add((flags & (node_flag::CLOSES | node_flag::OPENS) == node_flag::CLOSES).into());
         }
@@ -135,7 +136,12 @@ impl Evaluator<'_> {
     }
 
     /// Applies `node` to an undeclared member, or finds it unknown if the node admits nothing.
-    fn apply_to_undeclared(&mut self, node: Ref, unknown: Record, frame: &mut Frame) -> Flow {
+    fn apply_to_undeclared(
+        &mut self,
+        node: Ref,
+        unknown: ProblemRecord,
+        frame: &mut Frame,
+    ) -> Flow {
         if !self.image().node(node)?.is_false() {
             return Ok(Some(frame.apply(node, unknown.value)));
         }
@@ -145,8 +151,9 @@ impl Evaluator<'_> {
     /// Tells an unknown member's problem what a branch that did not match wants of it.
     fn name_other_form(&mut self, member: TokenId, node: Ref) -> Result<(), Limit> {
         let expects = self.image().node(node)?.head.expects;
-        let is_its =
-            |record: &&mut Record| record.value == member && record.code() == Code::UnknownField;
+        let is_its = |record: &&mut ProblemRecord| {
+            record.value == member && record.code() == Code::UnknownField
+        };
         self.problems.all().iter_mut().filter(is_its).for_each(|record| record.expects = expects);
         Ok(())
     }
@@ -172,10 +179,13 @@ impl Evaluator<'_> {
             self.tape.tokens_used -= 1;
             if faults > 0 {
                 let expects = self.image().node(node)?.head.expects;
-                self.fault(frame, Record::new(Code::PropertyNames, frame.turn.child, expects))?;
+                self.fault(
+                    frame,
+                    ProblemRecord::new(Code::PropertyNames, frame.turn.child, expects),
+                )?;
             }
             self.next_child(frame)?;
-        } else if matches!(frame.mode(), Mode::Survey | Mode::Declare | Mode::Collect)
+        } else if matches!(frame.mode(), EvalMode::Survey | EvalMode::Declare | EvalMode::Collect)
             || !self.start_children(frame, Type::Object)
         {
             return Ok(None);
@@ -192,14 +202,14 @@ impl Evaluator<'_> {
             ..Token::EMPTY
         })?;
         self.forget_extras(key.index());
-        Ok(Some(frame.apply(node, key).to(Mode::Test)))
+        Ok(Some(frame.apply(node, key).to(EvalMode::Test)))
     }
 
     /// `prefixItems` and `items`.
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub(super) fn items(&mut self, items: &Items, frame: &mut Frame, reply: Option<u32>) -> Flow {
-        let collecting = frame.mode() == Mode::Collect;
+        let collecting = frame.mode() == EvalMode::Collect;
         match reply {
             Some(faults) => frame.add(faults),
             None if !self.start_children(frame, Type::Array) => return Ok(None),
@@ -237,8 +247,8 @@ impl Evaluator<'_> {
     ) -> Flow {
         let mode = frame.mode();
         match reply {
-            None if matches!(mode, Mode::Survey | Mode::Declare)
-                || mode == Mode::Collect && contains.evaluates == 0
+            None if matches!(mode, EvalMode::Survey | EvalMode::Declare)
+                || mode == EvalMode::Collect && contains.evaluates == 0
                 || !self.start_children(frame, Type::Array) =>
             {
                 return Ok(None);
@@ -247,12 +257,12 @@ impl Evaluator<'_> {
             Some(faults) => {
                 if faults == 0 && frame.turn.phase == 0 {
                     frame.turn.tally += 1;
-                    if mode == Mode::Report {
+                    if mode == EvalMode::Report {
                         frame.turn.phase = 1;
                         return Ok(Some(
-                            frame.apply(contains.node, frame.turn.child).to(Mode::Declare),
+                            frame.apply(contains.node, frame.turn.child).to(EvalMode::Declare),
                         ));
-                    } else if mode == Mode::Collect {
+                    } else if mode == EvalMode::Collect {
                         self.collect(frame)?;
                     }
                 }
@@ -261,10 +271,10 @@ impl Evaluator<'_> {
             }
         }
         if frame.turn.child != TokenId::NONE {
-            return Ok(Some(frame.apply(contains.node, frame.turn.child).to(Mode::Test)));
+            return Ok(Some(frame.apply(contains.node, frame.turn.child).to(EvalMode::Test)));
         }
         if !(contains.min.get()..=contains.max.get()).contains(&frame.turn.tally) {
-            let record = Record::new(Code::Contains, frame.value, contains.expects);
+            let record = ProblemRecord::new(Code::Contains, frame.value, contains.expects);
             self.fault(frame, record.with(Ref::new(frame.turn.tally)))?;
         }
         Ok(None)
@@ -299,9 +309,11 @@ impl Evaluator<'_> {
                 } else {
                     Code::Forbidden
                 };
-                if let Some(call) =
-                    self.apply_to_undeclared(node, Record::new(code, child, Ref::NONE), frame)?
-                {
+                if let Some(call) = self.apply_to_undeclared(
+                    node,
+                    ProblemRecord::new(code, child, Ref::NONE),
+                    frame,
+                )? {
                     return Ok(Some(call));
                 }
             }
@@ -311,10 +323,10 @@ impl Evaluator<'_> {
     }
 
     fn start_collection(&mut self, kind: Type, frame: &mut Frame) -> Flow {
-        if frame.mode() == Mode::Declare || !self.start_children(frame, kind) {
+        if frame.mode() == EvalMode::Declare || !self.start_children(frame, kind) {
             return Ok(None);
         }
-        if frame.mode() == Mode::Collect {
+        if frame.mode() == EvalMode::Collect {
             // In any schema but the collection's owner, the keyword evaluates all that is left.
             let owner = self.scratch.get((frame.context.get() as usize).saturating_add(2));
             return if owner == Some(&frame.node.get()) {
@@ -333,7 +345,7 @@ impl Evaluator<'_> {
             (*serial, *owner) = (self.pass.collections, frame.node.get());
         }
         frame.turn.best = start as u32;
-        let call = frame.apply(frame.node, frame.value).to(Mode::Collect);
-        Ok(Some(super::Call { context: Ref::new(start as u32), ..call }))
+        let call = frame.apply(frame.node, frame.value).to(EvalMode::Collect);
+        Ok(Some(super::Application { context: Ref::new(start as u32), ..call }))
     }
 }

@@ -6,14 +6,14 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Call, Evaluator, Mode};
+use super::{Application, EvalMode, Evaluator};
 use crate::{Limit, sort, steps};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Remembered {
     node: u32,
-    /// The mode, or for [`Mode::Collect`] the collection.
+    /// The mode, or for [`EvalMode::Collect`] the collection.
     reason: u32,
     faults: u32,
     /// Positions in the table, plus one.
@@ -21,16 +21,16 @@ pub(crate) struct Remembered {
 }
 
 /// The result, or the entry and side under which it belongs.
-type Found = Result<u32, Option<(usize, usize)>>;
+type MemoLookup = Result<u32, Option<(usize, usize)>>;
 
 impl Evaluator<'_> {
-    fn key(&self, call: &Call) -> (u32, u32) {
+    fn key(&self, call: &Application) -> (u32, u32) {
         let serial = || self.scratch.get(call.context.get() as usize).copied().unwrap_or(0);
-        let collection = if call.mode == Mode::Collect { serial() } else { 0 };
+        let collection = if call.mode == EvalMode::Collect { serial() } else { 0 };
         (call.node.get(), (call.mode as u32).wrapping_add(collection))
     }
 
-    fn search(&mut self, call: &Call) -> Result<Found, Limit> {
+    fn search(&mut self, call: &Application) -> Result<MemoLookup, Limit> {
         self.budget.spend(steps::REMEMBER)?;
         let key = self.key(call);
         let (mut bits, mut parent) = (sort::mix(sort::mix(0, key.0), key.1), None);
@@ -47,11 +47,11 @@ impl Evaluator<'_> {
         Ok(Err(parent))
     }
 
-    pub(super) fn recall(&mut self, call: &Call) -> Result<Option<u32>, Limit> {
+    pub(super) fn recall(&mut self, call: &Application) -> Result<Option<u32>, Limit> {
         Ok(self.search(call)?.ok())
     }
 
-    pub(super) fn remember(&mut self, call: &Call, faults: u32) -> Result<(), Limit> {
+    pub(super) fn remember(&mut self, call: &Application, faults: u32) -> Result<(), Limit> {
         let Err(parent) = self.search(call)? else { return Ok(()) };
         let (node, reason) = self.key(call);
         let Some(slot) = self.remembered.get_mut(self.pass.remembered) else { return Ok(()) };

@@ -1,6 +1,6 @@
 //! The reference evaluator: applies a node to a value with an explicit stack of frames.
 //!
-//! Whether a schema matches is always decided in [`Mode::Test`], which has no side effects. The
+//! Whether a schema matches is always decided in [`EvalMode::Test`], which has no side effects. The
 //! other modes visit the schemas that apply and leave problems or marks behind, so closing objects
 //! and repairing values can never change which branch matches.
 
@@ -17,7 +17,7 @@ use bytemuck::{Contiguous, Pod, Zeroable};
 use crate::image::layout::{Applicator, Keyword, Ref, node_flag};
 use crate::image::{Image, Tool};
 use crate::json::{Padding, Tape, TokenId, mark};
-use crate::problem::{Problems, Record};
+use crate::problem::{ProblemRecord, Problems};
 use crate::{Budget, Limit, steps};
 pub(crate) use equality::Extra;
 pub(crate) use inside::COLLECTION_HEADER;
@@ -26,7 +26,7 @@ pub(crate) use memo::Remembered;
 /// Why a node is applied. The answer is always a number of faults.
 #[derive(Clone, Copy, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-pub(crate) enum Mode {
+pub(crate) enum EvalMode {
     /// Whether it matches; stops at the first fault.
     Test,
     /// How far it is from matching, to find a union's closest branch.
@@ -43,11 +43,11 @@ pub(crate) enum Mode {
 
 /// A node to apply.
 #[derive(Clone, Copy)]
-struct Call {
+struct Application {
     node: Ref,
     value: TokenId,
-    mode: Mode,
-    /// The condition under which the node applies, in words. In [`Mode::Collect`], where the
+    mode: EvalMode,
+    /// The condition under which the node applies, in words. In [`EvalMode::Collect`], where the
     /// collection lies in scratch.
     context: Ref,
 }
@@ -64,13 +64,13 @@ pub(crate) struct Frame {
     faults: u32,
     /// The applicator under way.
     step: u32,
-    turn: Turn,
+    turn: ApplicatorProgress,
 }
 
 /// How far one applicator has come. It starts as all zeros; each kind gives the fields their use.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Turn {
+struct ApplicatorProgress {
     phase: u32,
     child: TokenId,
     padding: Padding,
@@ -81,13 +81,13 @@ struct Turn {
 }
 
 impl Frame {
-    fn mode(&self) -> Mode {
-        Mode::from_integer(self.mode as u8).unwrap_or(Mode::Test)
+    fn mode(&self) -> EvalMode {
+        EvalMode::from_integer(self.mode as u8).unwrap_or(EvalMode::Test)
     }
 
     /// Applies `node` to `value`, for the same reason as this frame.
-    fn apply(&self, node: Ref, value: TokenId) -> Call {
-        Call { node, value, mode: self.mode(), context: self.context }
+    fn apply(&self, node: Ref, value: TokenId) -> Application {
+        Application { node, value, mode: self.mode(), context: self.context }
     }
 
     fn add(&mut self, faults: u32) {
@@ -95,18 +95,18 @@ impl Frame {
     }
 
     fn is_settled(&self) -> bool {
-        self.faults > 0 && self.mode() == Mode::Test
+        self.faults > 0 && self.mode() == EvalMode::Test
     }
 }
 
-impl Call {
-    fn to(self, mode: Mode) -> Self {
+impl Application {
+    fn to(self, mode: EvalMode) -> Self {
         Self { mode, ..self }
     }
 }
 
 /// The next node that an applicator needs applied, or `None` when it has finished.
-type Flow = Result<Option<Call>, Limit>;
+type Flow = Result<Option<Application>, Limit>;
 
 /// A name table that applies to an object with an unknown field.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -127,12 +127,12 @@ pub(crate) struct Evaluator<'a> {
     pub(crate) remembered: &'a mut [Remembered],
     pub(crate) scratch: &'a mut [u32],
     pub(crate) declarations: &'a mut [Declaration],
-    pub(crate) pass: Pass,
+    pub(crate) pass: PassUsage,
 }
 
 /// What one pass over the arguments has used and seen.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Pass {
+pub(crate) struct PassUsage {
     /// Collect [`Declaration`]s, and record no problems.
     pub(crate) gathering: bool,
     /// Every mark that was left on some value.
@@ -151,15 +151,15 @@ impl<'a> Evaluator<'a> {
 
     /// Forgets all that was worked out about the values, which may have changed.
     pub(crate) fn begin_pass(&mut self) {
-        self.pass = Pass::default();
+        self.pass = PassUsage::default();
         self.forget_extras(0);
     }
 
     /// Applies `node` to `value`, and gives the number of faults.
-    pub(crate) fn run(&mut self, node: Ref, value: TokenId, mode: Mode) -> Result<u32, Limit> {
+    pub(crate) fn run(&mut self, node: Ref, value: TokenId, mode: EvalMode) -> Result<u32, Limit> {
         let image = self.image();
         let mut frame = Frame::zeroed();
-        let first = Call { node, value, mode, context: Ref::NONE };
+        let first = Application { node, value, mode, context: Ref::NONE };
         let mut node = match self.enter(first, true, &mut frame)? {
             Entered::Answer(faults) => return Ok(faults),
             Entered::Frame(node) => node,
@@ -181,7 +181,7 @@ impl<'a> Evaluator<'a> {
             };
             self.budget.spend(steps::TURN)?;
             let Some(call) = self.turn(step, &mut frame, reply.take())? else {
-                (frame.step, frame.turn) = (frame.step + 1, Turn::zeroed());
+                (frame.step, frame.turn) = (frame.step + 1, ApplicatorProgress::zeroed());
                 continue;
             };
             let mut inner = Frame::zeroed();
@@ -200,7 +200,7 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn enter(
         &mut self,
-        call: Call,
+        call: Application,
         outermost: bool,
         frame: &mut Frame,
     ) -> Result<Entered<'a>, Limit> {
@@ -210,7 +210,7 @@ impl<'a> Evaluator<'a> {
         }
         self.budget.spend(steps::ENTER)?;
         let node = self.image().node(call.node)?;
-        let call = Call { node: node.at, ..call };
+        let call = Application { node: node.at, ..call };
         if node.head.flags & node_flag::REMEMBERED != 0
             && let Some(faults) = self.recall(&call)?
         {
@@ -223,7 +223,7 @@ impl<'a> Evaluator<'a> {
             }
             return Ok(Entered::Answer(faults));
         }
-        let Call { node: at, value, mode, context } = call;
+        let Application { node: at, value, mode, context } = call;
         *frame = Frame { node: at, value, context, mode: mode as u32, faults, ..*frame };
         Ok(Entered::Frame(node))
     }
@@ -259,14 +259,18 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Counts a fault of the frame's own, and records it if the frame reports.
-    fn fault(&mut self, frame: &mut Frame, record: Record) -> Result<(), Limit> {
+    fn fault(&mut self, frame: &mut Frame, record: ProblemRecord) -> Result<(), Limit> {
         frame.add(1);
-        if frame.mode() == Mode::Report { self.report(record.when(frame.context)) } else { Ok(()) }
+        if frame.mode() == EvalMode::Report {
+            self.report(record.when(frame.context))
+        } else {
+            Ok(())
+        }
     }
 
     /// Records a problem, and marks its value so that no guard or rule reads it.
     #[cold]
-    pub(crate) fn report(&mut self, record: Record) -> Result<(), Limit> {
+    pub(crate) fn report(&mut self, record: ProblemRecord) -> Result<(), Limit> {
         if self.pass.gathering {
             return Ok(());
         }

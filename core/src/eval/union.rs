@@ -4,10 +4,10 @@
 //! failed union, the closest are those that declare the most of the members that were sent, and of
 //! those the ones with the fewest faults.
 
-use super::{Evaluator, Flow, Frame, Mode};
+use super::{EvalMode, Evaluator, Flow, Frame};
 use crate::image::layout::{Assertion, Branch, Ref, Union, branch_flag};
 use crate::json::{TokenId, Type, mark};
-use crate::problem::{Code, EXCLUSIVE_GROUP, Record};
+use crate::problem::{Code, EXCLUSIVE_GROUP, ProblemRecord};
 use crate::{Limit, steps};
 
 // The phases, each named for the call that the next reply answers. Throughout, `child` is the tag
@@ -44,8 +44,8 @@ impl Evaluator<'_> {
                     return self.no_candidate(union, exclusive, frame);
                 };
                 // Alone, a branch stands for the union, and need not be tested first.
-                let says_too_little =
-                    mode == Mode::Report && first.flags & branch_flag::ONE_CHOICE_AMONG_OTHERS != 0;
+                let says_too_little = mode == EvalMode::Report
+                    && first.flags & branch_flag::ONE_CHOICE_AMONG_OTHERS != 0;
                 if self.next_candidate(branches, frame)?.is_none() && !says_too_little {
                     frame.turn.phase = SOLE;
                     return Ok(Some(self.visit(first, frame)));
@@ -58,7 +58,7 @@ impl Evaluator<'_> {
             }
             TESTED if faults == 0 => {
                 frame.turn.tally += 1;
-                if !matches!(mode, Mode::Test | Mode::Count) {
+                if !matches!(mode, EvalMode::Test | EvalMode::Count) {
                     frame.turn.phase = VISITED;
                     let matched =
                         branches.get(frame.turn.index as usize - 1).ok_or(Limit::Image)?;
@@ -69,17 +69,17 @@ impl Evaluator<'_> {
             }
             TESTED
                 if self.pass.gathering
-                    && mode == Mode::Report
+                    && mode == EvalMode::Report
                     && self.tape.token(frame.value).has(mark::LIST_NAMES) =>
             {
                 frame.turn.phase = VISITED;
                 let failed = branches.get(frame.turn.index as usize - 1).ok_or(Limit::Image)?;
-                return Ok(Some(frame.apply(failed.node, frame.value).to(Mode::Survey)));
+                return Ok(Some(frame.apply(failed.node, frame.value).to(EvalMode::Survey)));
             }
             COUNTED => return self.count_candidates(branches, frame, reply),
             EXPLAINED => {
                 let next = self.explain_candidates(branches, frame)?;
-                if next.is_none() && mode == Mode::Report {
+                if next.is_none() && mode == EvalMode::Report {
                     self.join_options(frame, exclusive);
                 }
                 return Ok(next);
@@ -88,21 +88,21 @@ impl Evaluator<'_> {
         }
         if let Some(branch) = self.next_candidate(branches, frame)? {
             let (phase, reason) =
-                if mode == Mode::Declare { (VISITED, mode) } else { (TESTED, Mode::Test) };
+                if mode == EvalMode::Declare { (VISITED, mode) } else { (TESTED, EvalMode::Test) };
             frame.turn.phase = phase;
             return Ok(Some(frame.apply(branch.node, frame.value).to(reason)));
         }
         let matches = frame.turn.tally;
-        if matches == 1 || matches > 1 && !exclusive || mode == Mode::Declare {
+        if matches == 1 || matches > 1 && !exclusive || mode == EvalMode::Declare {
             return Ok(None);
         }
-        if matches > 0 || mode == Mode::Test || !self.tape.token(frame.value).is_container() {
+        if matches > 0 || mode == EvalMode::Test || !self.tape.token(frame.value).is_container() {
             return self.fail(union, exclusive, frame);
         }
         (frame.turn.index, frame.turn.best, frame.turn.tied) = (0, u32::MAX, 0);
         match mode {
-            Mode::Collect => self.collect_all(frame),
-            Mode::Survey => self.explain_candidates(branches, frame),
+            EvalMode::Collect => self.collect_all(frame),
+            EvalMode::Survey => self.explain_candidates(branches, frame),
             _ => self.count_candidates(branches, frame, None),
         }
     }
@@ -140,8 +140,8 @@ impl Evaluator<'_> {
         Ok(None)
     }
 
-    fn visit(&mut self, branch: &Branch, frame: &Frame) -> super::Call {
-        if frame.mode() == Mode::Report && branch.flags & branch_flag::OPENS_OBJECT != 0 {
+    fn visit(&mut self, branch: &Branch, frame: &Frame) -> super::Application {
+        if frame.mode() == EvalMode::Report && branch.flags & branch_flag::OPENS_OBJECT != 0 {
             let inside = if branch.flags & branch_flag::OPENS_ALL_INSIDE != 0 {
                 mark::OPEN_INSIDE
             } else {
@@ -155,24 +155,24 @@ impl Evaluator<'_> {
     /// Fails with the alternatives in words.
     fn fail(&mut self, union: &Union, exclusive: bool, frame: &mut Frame) -> Flow {
         let code = if exclusive { Code::OneOf } else { Code::AnyOf };
-        let record = Record::new(code, frame.value, union.expects);
+        let record = ProblemRecord::new(code, frame.value, union.expects);
         self.fault(frame, record.with(Ref::new(frame.turn.tally))).map(|()| None)
     }
 
     fn no_candidate(&mut self, union: &Union, exclusive: bool, frame: &mut Frame) -> Flow {
         match frame.mode() {
-            Mode::Collect => return self.collect_all(frame),
+            EvalMode::Collect => return self.collect_all(frame),
             // With no branch to go by, no name can be called unknown.
-            Mode::Report => self.mark(frame.value, mark::OPEN_INSIDE),
+            EvalMode::Report => self.mark(frame.value, mark::OPEN_INSIDE),
             _ => {}
         }
         if self.lacks_tag(union, frame) {
-            let record = Record::new(Code::Required, frame.value, union.tag_expects);
+            let record = ProblemRecord::new(Code::Required, frame.value, union.tag_expects);
             return self.fault(frame, record.with(union.tag)).map(|()| None);
         } else if frame.turn.child == TokenId::NONE {
             return self.fail(union, exclusive, frame);
         }
-        let record = Record::new(Code::Enum, frame.turn.child, union.tag_expects);
+        let record = ProblemRecord::new(Code::Enum, frame.turn.child, union.tag_expects);
         self.fault(frame, record.with(union.tags)).map(|()| None)
     }
 
@@ -201,10 +201,10 @@ impl Evaluator<'_> {
         }
         turn.phase = COUNTED;
         if let Some(branch) = self.next_candidate(branches, frame)? {
-            return Ok(Some(frame.apply(branch.node, frame.value).to(Mode::Count)));
+            return Ok(Some(frame.apply(branch.node, frame.value).to(EvalMode::Count)));
         }
         frame.add((frame.turn.best & 0xFFFF).max(1));
-        if frame.mode() == Mode::Count {
+        if frame.mode() == EvalMode::Count {
             return Ok(None);
         }
         let known = self.problems.len as u8;
@@ -226,7 +226,7 @@ impl Evaluator<'_> {
     fn explain_candidates(&mut self, branches: &[Branch], frame: &mut Frame) -> Flow {
         frame.turn.phase = EXPLAINED;
         let [before_union, before_branch, mut options, _] = frame.turn.best.to_le_bytes();
-        if frame.mode() == Mode::Report && self.problems.len > before_branch.into() {
+        if frame.mode() == EvalMode::Report && self.problems.len > before_branch.into() {
             options += 1;
             if options == 2 {
                 self.label(before_union, before_branch, 1);
@@ -241,9 +241,9 @@ impl Evaluator<'_> {
         let offset = frame.turn.index.wrapping_sub(frame.turn.tally);
         let is_closest = frame.turn.tied.unbounded_shr(offset) & 1 != 0;
         Ok(Some(frame.apply(branch.node, frame.value).to(if is_closest {
-            Mode::Report
+            EvalMode::Report
         } else {
-            Mode::Survey
+            EvalMode::Survey
         })))
     }
 

@@ -2,14 +2,14 @@
 
 use bytemuck::Contiguous;
 
-use super::number::Spelling;
-use super::windows::Window;
+use super::number::NumberParts;
+use super::windows::ByteWindow;
 use crate::eval::scalar;
 use crate::image::keys::KeyDigest;
 use crate::image::layout::{Assertion, Ref};
 use crate::image::plan::fault::{STOP, UNSURE};
 use crate::image::plan::{
-    Container, ContainerTest, KeyEntry, KeyMatch, KeyPatterns, Matcher, Plan, Question, Test,
+    Container, ContainerTest, KeyEntry, KeyMatch, KeyPatterns, Matcher, Plan, Test, TestKind,
 };
 use crate::image::{Image, layout};
 use crate::json::lex;
@@ -20,14 +20,14 @@ use crate::{Budget, pattern};
 const TEST: u64 = 2;
 
 /// Each method gives a value's faults; [`UNSURE`] once the budget is spent.
-pub(super) struct Checker<'a> {
+pub(super) struct PlanChecker<'a> {
     pub(super) image: Image<'a>,
     pub(super) budget: Budget,
 }
 
 /// What has been seen of a container's children.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Children {
+pub(super) struct ChildrenSeen {
     /// The bits of the named members.
     pub(super) members: u64,
     pub(super) faults: u64,
@@ -35,21 +35,21 @@ pub(super) struct Children {
     pub(super) count: u32,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> PlanChecker<'a> {
     /// Follows the tests from `at`. Each lies before the last, so even a forged image ends. They
     /// are paid for afterwards, but none is begun once the budget is spent.
     #[inline(always)]
     fn follow(
         &mut self,
         mut at: Ref,
-        mut answer: impl FnMut(&mut Self, Question, &Test) -> Option<bool>,
+        mut answer: impl FnMut(&mut Self, TestKind, &Test) -> Option<bool>,
     ) -> Option<u64> {
         self.budget.spend(TEST).ok()?;
         let (mut faults, mut steps) = (0, 0);
         while at.is_some() {
             let test: &Test = self.image.record(at).ok()?;
-            let next = match Question::from_integer(test.question)? {
-                Question::Fail => {
+            let next = match TestKind::from_integer(test.question)? {
+                TestKind::Fail => {
                     faults |= self.image.record::<layout::U64>(test.operand).ok()?.get();
                     test.yes
                 }
@@ -138,7 +138,7 @@ impl<'a> Checker<'a> {
     #[inline(never)]
     fn test_string(&mut self, tests: Ref, text: &[u8]) -> u64 {
         let answer = |this: &mut Self, question, test: &Test| {
-            if question == Question::Pattern {
+            if question == TestKind::Pattern {
                 return this.is_match(this.image.record(test.operand).ok()?, text);
             }
             let keyword = (Assertion::from_integer(test.keyword)?, test.operand);
@@ -164,8 +164,8 @@ impl<'a> Checker<'a> {
     pub(super) fn number(
         &mut self,
         plan: &Plan,
-        number: Spelling,
-        window: &Window,
+        number: NumberParts,
+        window: &ByteWindow,
         text: &[u8],
     ) -> u64 {
         let is_within = |rank: i64| {
@@ -189,8 +189,8 @@ impl<'a> Checker<'a> {
     #[inline(never)]
     fn test_number(&mut self, tests: Ref, text: &[u8], is_plain: bool) -> u64 {
         let answer = |this: &mut Self, question, test: &Test| match question {
-            Question::Plain => Some(is_plain),
-            Question::Whole => {
+            TestKind::Plain => Some(is_plain),
+            TestKind::Whole => {
                 Some(is_plain || scalar::decimal(text, &mut this.budget).ok()?.is_integer())
             }
             _ => {
@@ -246,7 +246,7 @@ impl<'a> Checker<'a> {
 
     /// Whether a container has its required members, or as many items as it must.
     #[inline(always)]
-    pub(super) fn has_enough(plan: &Container, seen: &Children) -> bool {
+    pub(super) fn has_enough(plan: &Container, seen: &ChildrenSeen) -> bool {
         plan.required.get() & !seen.members == 0 && seen.count >= plan.min_count.get()
     }
 
@@ -255,7 +255,7 @@ impl<'a> Checker<'a> {
     pub(super) fn container(
         &mut self,
         plan: &Container,
-        seen: &Children,
+        seen: &ChildrenSeen,
         size: impl Fn() -> usize,
     ) -> u64 {
         if seen.faults & STOP != 0 {
@@ -278,7 +278,7 @@ impl<'a> Checker<'a> {
     }
 
     #[inline(never)]
-    fn test_container(&mut self, mut at: Ref, seen: &Children, size: usize) -> Option<u64> {
+    fn test_container(&mut self, mut at: Ref, seen: &ChildrenSeen, size: usize) -> Option<u64> {
         self.budget.spend(TEST).ok()?;
         let (mut faults, mut steps) = (0, 0);
         while at.is_some() {

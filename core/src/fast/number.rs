@@ -2,10 +2,10 @@
 
 use core::hint::select_unpredictable;
 
-use super::windows::{Window, part};
+use super::windows::{ByteWindow, part};
 use crate::image::plan::rank;
 use crate::json::lex::{self, byte_at};
-use crate::json::scan::Class;
+use crate::json::scan::StopBytes;
 
 const ZEROS: u64 = 0x3030_3030_3030_3030;
 
@@ -18,21 +18,21 @@ fn eight_digits(digits: u64) -> i64 {
 }
 
 #[inline(always)]
-fn digits_at(window: &Window, at: usize) -> u64 {
+fn digits_at(window: &ByteWindow, at: usize) -> u64 {
     u64::from_le_bytes(*part(window, at)) ^ ZEROS
 }
 
 /// The value of the `count` digits at `at`, which are from one to eight.
 #[inline(always)]
-fn value(window: &Window, at: usize, count: usize) -> i64 {
+fn value(window: &ByteWindow, at: usize, count: usize) -> i64 {
     eight_digits(digits_at(window, at).wrapping_shl((8 * count as u32).wrapping_neg()))
 }
 
 /// The integer that starts `window`, if it has no sign and at most eight digits: those digits as one
 /// big-endian word, which grows with their value, and how many they are.
 #[inline(always)]
-pub(super) fn small_integer(window: &Window) -> Option<(u64, usize)> {
-    let count = (Class::NotDigit.mask(part(window, 0)) | 1 << 16).trailing_zeros() as usize;
+pub(super) fn small_integer(window: &ByteWindow) -> Option<(u64, usize)> {
+    let count = (StopBytes::NotDigit.mask(part(window, 0)) | 1 << 16).trailing_zeros() as usize;
     (1..=8).contains(&count).then_some(())?;
     let after = byte_at(window, count);
     let is_whole = after != b'.' && after | 0x20 != b'e' && (window[0] != b'0' || count == 1);
@@ -41,7 +41,7 @@ pub(super) fn small_integer(window: &Window) -> Option<(u64, usize)> {
 
 /// Where the parts of a number lie, counted from its start.
 #[derive(Clone, Copy)]
-pub(super) struct Spelling {
+pub(super) struct NumberParts {
     /// One with a minus sign.
     sign: usize,
     /// The digits before and after the point.
@@ -51,12 +51,12 @@ pub(super) struct Spelling {
     pub(super) length: usize,
 }
 
-impl Spelling {
+impl NumberParts {
     /// Checks the number that starts `window`, if it is short and has no exponent.
     #[inline(always)]
-    pub(super) fn short(window: &Window) -> Option<Self> {
+    pub(super) fn short(window: &ByteWindow) -> Option<Self> {
         let sign = usize::from(window[0] == b'-');
-        let ends = Class::NotDigit.mask(part(window, 0)) ^ sign as u32;
+        let ends = StopBytes::NotDigit.mask(part(window, 0)) ^ sign as u32;
         let point = (ends | 1 << 15).trailing_zeros() as usize;
         let whole = point.wrapping_sub(sign);
         // A zero may stand only alone before the point.
@@ -64,7 +64,7 @@ impl Spelling {
         (whole.wrapping_sub(1) < most).then_some(())?;
         let mut number = Self { sign, whole, decimals: 0, has_exponent: false, length: point };
         if byte_at(window, point) == b'.' {
-            let ends = ends | Class::NotDigit.mask(part(window, 16)) << 16;
+            let ends = ends | StopBytes::NotDigit.mask(part(window, 16)) << 16;
             let end = ((ends & ends.wrapping_sub(1)) | 1 << 31).trailing_zeros() as usize;
             (number.decimals, number.length) = (end.wrapping_sub(point + 1), end);
             (number.decimals != 0 && end < 31).then_some(())?;
@@ -76,9 +76,9 @@ impl Spelling {
     pub(super) fn any(text: &[u8]) -> Option<Self> {
         let (length, _) = lex::number(text, 0).ok()?;
         let sign = usize::from(byte_at(text, 0) == b'-');
-        let point = Class::NotDigit.find(text, sign);
+        let point = StopBytes::NotDigit.find(text, sign);
         let end = if byte_at(text, point) == b'.' {
-            Class::NotDigit.find(text, point + 1)
+            StopBytes::NotDigit.find(text, point + 1)
         } else {
             point
         };
@@ -98,7 +98,7 @@ impl Spelling {
 
     /// The digits before the point, if there are at most 16.
     #[inline(always)]
-    fn whole_size(self, window: &Window) -> Option<i64> {
+    fn whole_size(self, window: &ByteWindow) -> Option<i64> {
         let sign = self.sign & 1;
         match self.whole {
             count @ ..=8 => Some(value(window, sign, count)),
@@ -111,13 +111,13 @@ impl Spelling {
 
     /// The value of a plain one.
     #[inline(always)]
-    pub(super) fn integer(self, window: &Window) -> Option<i64> {
+    pub(super) fn integer(self, window: &ByteWindow) -> Option<i64> {
         self.whole_size(window).map(|size| self.signed(size))
     }
 
     /// Its rank, leaving out any exponent.
     #[inline(always)]
-    fn unsigned_rank(self, window: &Window) -> Option<i64> {
+    fn unsigned_rank(self, window: &ByteWindow) -> Option<i64> {
         (self.whole <= rank::WHOLE_DIGITS).then_some(())?;
         let ranked = self.decimals.min(rank::DECIMALS) as u32;
         let decimals = digits_at(window, (self.sign & 1) + self.whole + 1);
@@ -128,7 +128,7 @@ impl Spelling {
 
     /// Its rank, if it has one that is quick to find. `text` is its whole spelling.
     #[inline(always)]
-    pub(super) fn rank(self, window: &Window, text: &[u8]) -> Option<i64> {
+    pub(super) fn rank(self, window: &ByteWindow, text: &[u8]) -> Option<i64> {
         let size = self.unsigned_rank(window)?;
         if !self.has_exponent {
             return Some(self.signed(size));
@@ -142,7 +142,7 @@ impl Spelling {
 
 /// The spelling that `number` shares with all that equal it and have no exponent either.
 pub(super) fn canonical(mut number: &[u8]) -> Option<&[u8]> {
-    if Class::NotDigit.find(number, 0) == number.len() {
+    if StopBytes::NotDigit.find(number, 0) == number.len() {
         return Some(number);
     }
     if number.iter().any(|byte| byte | 0x20 == b'e') {

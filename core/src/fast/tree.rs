@@ -4,9 +4,9 @@
 //! compact JSON text of whatever it accepts. A string is read only if its plan needs more than its
 //! size.
 
-use super::checker::{Checker, Children};
+use super::checker::{ChildrenSeen, PlanChecker};
 use super::distinct::{self, Hashes, NearHashes, ValueHash};
-use super::number::Spelling;
+use super::number::NumberParts;
 use super::windows::Tail;
 use super::{DEPTH, Scratch};
 use crate::Budget;
@@ -30,14 +30,14 @@ pub trait Tree<'a>: Copy {
     type Members: Iterator<Item = (Option<&'a str>, Self)> + Clone;
 
     /// What the value is. `None` ends the check with no answer.
-    fn read(self) -> Option<Node<'a, Self::Items, Self::Members>>;
+    fn read(self) -> Option<TreeNode<'a, Self::Items, Self::Members>>;
 
     /// Gives `check` the JSON text that the host would write for this number.
     fn spell(self, check: impl FnOnce(&[u8]) -> Option<()>) -> Option<()>;
 }
 
 /// One value of a [`Tree`].
-pub enum Node<'a, Items, Members> {
+pub enum TreeNode<'a, Items, Members> {
     /// `null`.
     Null,
     /// `true` or `false`.
@@ -77,15 +77,15 @@ enum Rest<Items, Members> {
     Members(Members),
 }
 
-struct Frame<'p, Items, Members> {
+struct OpenNode<'p, Items, Members> {
     rest: Rest<Items, Members>,
     plan: &'p Container,
-    seen: Children,
+    seen: ChildrenSeen,
     size: u32,
 }
 
 struct Walk<'p, 's> {
-    checker: Checker<'p>,
+    checker: PlanChecker<'p>,
     scratch: &'s mut dyn Scratch,
     /// The bytes that the text can still take, if every string were all escapes. Since each value
     /// pays, a tree that shares its parts cannot take long either.
@@ -97,17 +97,17 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
     let (image, limits) = (tool.image, tool.limits());
     let budget = Budget::new(limits.steps.map_or(STEPS, |steps| steps.min(STEPS)));
     let mut walk =
-        Walk { checker: Checker { image, budget }, scratch, bytes_left: limits.bytes as usize };
+        Walk { checker: PlanChecker { image, budget }, scratch, bytes_left: limits.bytes as usize };
     let mut plan: &Plan =
         image.record(tool.record.plan).ok().filter(|_| tool.record.plan.is_some())?;
     let (mut stack, mut values_left) =
-        (heapless::Vec::<Frame<'_, T::Items, T::Members>, DEPTH>::new(), limits.values);
+        (heapless::Vec::<OpenNode<'_, T::Items, T::Members>, DEPTH>::new(), limits.values);
     loop {
         values_left = values_left.checked_sub(1)?;
         walk.take(VALUE_BYTES)?;
         let mut enter = |rest, plan| {
             (stack.len() < limits.depth as usize).then_some(())?;
-            stack.push(Frame { rest, plan, seen: Children::default(), size: 0 }).ok()?;
+            stack.push(OpenNode { rest, plan, seen: ChildrenSeen::default(), size: 0 }).ok()?;
             Some(u64::from(plan.faults))
         };
         let literal = |walk: &mut Walk<'_, '_>, which: usize| {
@@ -115,27 +115,29 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
             Some(if tests.is_some() { walk.checker.literal(tests) } else { 0 })
         };
         let mut faults = match value.read()? {
-            Node::String(text) => {
+            TreeNode::String(text) => {
                 walk.take_text(text)?;
                 walk.checker.string(plan, || KeyDigest::new(text.as_bytes()), text.as_bytes())
             }
-            Node::Integer(number)
+            TreeNode::Integer(number)
                 if number >= plan.min_integer.get() && number <= plan.max_integer.get() =>
             {
                 0
             }
-            Node::Float(number) if has_no_faults(plan, number) => 0,
-            Node::Integer(_) | Node::Float(_) | Node::Number => walk.number(plan, value)?,
-            Node::Null => literal(&mut walk, 0)?,
-            Node::Boolean(truth) => literal(&mut walk, 1 + usize::from(truth))?,
-            Node::Array(items) => {
+            TreeNode::Float(number) if has_no_faults(plan, number) => 0,
+            TreeNode::Integer(_) | TreeNode::Float(_) | TreeNode::Number => {
+                walk.number(plan, value)?
+            }
+            TreeNode::Null => literal(&mut walk, 0)?,
+            TreeNode::Boolean(truth) => literal(&mut walk, 1 + usize::from(truth))?,
+            TreeNode::Array(items) => {
                 let array: &Container = image.record(plan.array).ok()?;
                 if array.is_distinct != 0 {
                     walk.require_distinct(value)?;
                 }
                 enter(Rest::Items(items), array)?
             }
-            Node::Object(members) => {
+            TreeNode::Object(members) => {
                 let mut object: &Container = image.record(plan.object).ok()?;
                 if object.tag.is_some() {
                     object = walk.by_tags::<T>(object, &members)?;
@@ -187,7 +189,7 @@ fn has_no_faults(plan: &Plan, number: f64) -> bool {
     let has_rank = number.abs() < 10_u64.pow(rank::WHOLE_DIGITS as u32) as f64;
     number.is_finite()
         && !plan.ranked_tests.is_some()
-        && (Checker::is_unbounded(plan) || is_within && has_rank && plan.step.get() == 0)
+        && (PlanChecker::is_unbounded(plan) || is_within && has_rank && plan.step.get() == 0)
 }
 
 impl<'p> Walk<'p, '_> {
@@ -210,7 +212,7 @@ impl<'p> Walk<'p, '_> {
             let mut tail = Tail::EMPTY;
             tail.fill(text);
             let window = text.first_chunk().or(tail.last(text.len()).first_chunk())?;
-            let number = Spelling::short(window).or_else(|| Spelling::any(text))?;
+            let number = NumberParts::short(window).or_else(|| NumberParts::any(text))?;
             (number.length == text.len()).then_some(())?;
             faults = Some(self.checker.number(plan, number, window, text));
             Some(())
@@ -221,7 +223,7 @@ impl<'p> Walk<'p, '_> {
     /// `None` unless the items of `array` are sure to differ.
     #[inline(never)]
     fn require_distinct<'a, T: Tree<'a>>(&mut self, array: T) -> Option<()> {
-        let Node::Array(items) = array.read()? else { return None };
+        let TreeNode::Array(items) = array.read()? else { return None };
         let mut near = NearHashes::new();
         let mut hashes = Hashes::new(&mut near, self.scratch, 2 * items.len(), items.len());
         let mut count = 0;
@@ -250,7 +252,7 @@ impl<'p> Walk<'p, '_> {
                     && KeyDigest::new(key).names(image, &tag.key.entry, key)
                 {
                     let entry = match value.read()? {
-                        Node::String(name) => keys::find(image, &tag.values, name.as_bytes()),
+                        TreeNode::String(name) => keys::find(image, &tag.values, name.as_bytes()),
                         _ => None,
                     };
                     chosen = entry.map_or(tag.unlisted, |entry| entry.operand);
@@ -282,14 +284,14 @@ fn hash<'a, T: Tree<'a>>(mut value: T, budget: &mut Budget) -> Option<u64> {
         budget.spend(4).ok()?;
         let mut scalar = 5;
         match value.read()? {
-            Node::String(text) => scalar = of_string(text, budget)?,
-            Node::Null => {}
-            Node::Boolean(truth) => scalar = 1 + u64::from(truth),
-            Node::Integer(_) | Node::Float(_) | Node::Number => {
+            TreeNode::String(text) => scalar = of_string(text, budget)?,
+            TreeNode::Null => {}
+            TreeNode::Boolean(truth) => scalar = 1 + u64::from(truth),
+            TreeNode::Integer(_) | TreeNode::Float(_) | TreeNode::Number => {
                 value.spell(|text| distinct::of_number(text).map(|hash| scalar = hash))?;
             }
-            Node::Array(items) => scalar = stack.push(Rest::Items(items)).ok().map(|()| 3)?,
-            Node::Object(members) => {
+            TreeNode::Array(items) => scalar = stack.push(Rest::Items(items)).ok().map(|()| 3)?,
+            TreeNode::Object(members) => {
                 scalar = stack.push(Rest::Members(members)).ok().map(|()| 4)?
             }
         }

@@ -2,14 +2,14 @@
 
 #![allow(unsafe_code, reason = "vector loads and intrinsics")]
 
-use crate::json::scan::Class;
+use crate::json::scan::StopBytes;
 
 /// The bytes that are read at once.
 pub(super) const STRIDE: usize = 32;
 
 /// Holding one proves that the processor has the instructions that it uses.
 pub(super) trait Vectors: Copy {
-    /// How many of the first bytes are plain, as [`Class::NotPlain`] has it.
+    /// How many of the first bytes are plain, as [`StopBytes::NotPlain`] has it.
     fn plain_length(self, bytes: &[u8; STRIDE]) -> usize;
 
     /// The same, but bytes above 0x7F count as plain.
@@ -31,7 +31,8 @@ impl Vectors for Baseline {
     #[inline(always)]
     fn plain_length(self, bytes: &[u8; STRIDE]) -> usize {
         let [low, high] = bytemuck::cast_ref::<_, [[u8; 16]; 2]>(bytes);
-        (Class::NotPlain.mask(low) | Class::NotPlain.mask(high) << 16).trailing_zeros() as usize
+        (StopBytes::NotPlain.mask(low) | StopBytes::NotPlain.mask(high) << 16).trailing_zeros()
+            as usize
     }
 
     #[inline(always)]
@@ -156,9 +157,9 @@ mod x86 {
                 let length = |stops: bool| if stops { at } else { STRIDE };
                 assert_eq!(
                     vectors.plain_length(&bytes),
-                    length(super::Class::NotPlain.holds(byte))
+                    length(super::StopBytes::NotPlain.holds(byte))
                 );
-                let ends_text = byte < 0x80 && super::Class::NotPlain.holds(byte);
+                let ends_text = byte < 0x80 && super::StopBytes::NotPlain.holds(byte);
                 assert_eq!(vectors.unescaped_length(&bytes), length(ends_text));
                 assert_eq!(vectors.shared_length(&plain, &bytes), length(byte != b'a'));
             }

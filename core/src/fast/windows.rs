@@ -5,7 +5,7 @@ use crate::json::scan::chunk_at;
 pub(super) const WINDOW: usize = 48;
 
 /// The bytes from some place on. Past the end of the text they are zeros, which JSON has no use for.
-pub(super) type Window = [u8; WINDOW];
+pub(super) type ByteWindow = [u8; WINDOW];
 
 /// The last bytes of a text, then a window of zeros.
 pub(super) struct Tail([u8; 2 * WINDOW]);
@@ -34,6 +34,6 @@ impl Tail {
 
 /// The `N` bytes at `at`. Callers keep within the window, and the compiler then drops the test.
 #[inline(always)]
-pub(super) fn part<const N: usize>(window: &Window, at: usize) -> &[u8; N] {
+pub(super) fn part<const N: usize>(window: &ByteWindow, at: usize) -> &[u8; N] {
     chunk_at(window, at).unwrap_or(&[0; N])
 }

@@ -11,7 +11,7 @@ pub(crate) enum Repertoire {
 
 /// A set of ASCII characters: one bit of [`CLASSES`]. Each holds the letters and digits.
 #[derive(Clone, Copy)]
-pub(crate) enum Class {
+pub(crate) enum AsciiClass {
     /// A label of a host name.
     Label = 1,
     /// RFC 5322 `atext`.
@@ -32,15 +32,15 @@ const BYTES_WITH_AN_ENTRY: usize = if cfg!(target_os = "none") { 128 } else { 25
 
 #[expect(clippy::indexing_slicing, reason = "evaluated while compiling")]
 static CLASSES: [u8; BYTES_WITH_AN_ENTRY] = {
-    let punctuation: [(Class, &[u8]); 8] = [
-        (Class::Label, b"-"),
-        (Class::Atom, b"!#$%&'*+-/=?^_`{|}~"),
-        (Class::Scheme, b"+-."),
-        (Class::Host, b"-._~!$&'()*+,;="),
-        (Class::UserInfo, b"-._~!$&'()*+,;=:"),
-        (Class::Path, b"-._~!$&'()*+,;=:@/"),
-        (Class::Query, b"-._~!$&'()*+,;=:@/?"),
-        (Class::Word, b"_"),
+    let punctuation: [(AsciiClass, &[u8]); 8] = [
+        (AsciiClass::Label, b"-"),
+        (AsciiClass::Atom, b"!#$%&'*+-/=?^_`{|}~"),
+        (AsciiClass::Scheme, b"+-."),
+        (AsciiClass::Host, b"-._~!$&'()*+,;="),
+        (AsciiClass::UserInfo, b"-._~!$&'()*+,;=:"),
+        (AsciiClass::Path, b"-._~!$&'()*+,;=:@/"),
+        (AsciiClass::Query, b"-._~!$&'()*+,;=:@/?"),
+        (AsciiClass::Word, b"_"),
     ];
     let mut classes = [0; _];
     let mut byte = 0u8;
@@ -62,7 +62,7 @@ static CLASSES: [u8; BYTES_WITH_AN_ENTRY] = {
     classes
 };
 
-impl Class {
+impl AsciiClass {
     #[inline]
     pub(crate) fn has(self, byte: u8) -> bool {
         CLASSES.get(usize::from(byte)).is_some_and(|classes| classes & self as u8 != 0)

@@ -1,6 +1,6 @@
 //! Mailboxes (RFC 5321), and their internationalized form (RFC 6531).
 
-use super::ascii::{Class, Repertoire};
+use super::ascii::{AsciiClass, Repertoire};
 use super::{hostname, ip};
 
 /// The most bytes before the `@`.
@@ -37,7 +37,7 @@ pub(crate) fn domain(text: &[u8], repertoire: Repertoire) -> Option<&[u8]> {
 fn skip_atoms(mut text: &[u8], wide: bool) -> Option<&[u8]> {
     let mut atom_start = text.len();
     loop {
-        text = match Class::Atom.skip(text) {
+        text = match AsciiClass::Atom.skip(text) {
             [0x80..=0xFF, rest @ ..] if wide => rest,
             rest if rest.len() == atom_start => return None,
             [b'.', rest @ ..] => {

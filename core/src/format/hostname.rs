@@ -3,8 +3,8 @@
 //! Lengths are those of the ASCII form, which is what DNS carries. A trailing dot is refused.
 //! A Unicode label is not checked for being in NFC, which would take tables of compositions.
 
-use super::ascii::{Class, Repertoire, before};
-use super::idna::{Direction, Tables};
+use super::ascii::{AsciiClass, Repertoire, before};
+use super::idna::{Direction, IdnaTables};
 use super::punycode::{self, Label, MAX_LABEL};
 use crate::pattern::utf8;
 
@@ -19,7 +19,7 @@ pub(crate) fn is_ldh_name(mut text: &[u8]) -> bool {
         return false;
     }
     loop {
-        let rest = Class::Label.skip(text);
+        let rest = AsciiClass::Label.skip(text);
         match (has_label_shape(before(text, rest)), rest) {
             (true, []) => return true,
             (true, [b'.', next @ ..]) => text = next,
@@ -37,11 +37,11 @@ pub(crate) fn has_label_shape(label: &[u8]) -> bool {
 pub(super) fn is_hostname(text: &[u8], repertoire: Repertoire, tables: &[u8]) -> bool {
     text.len() <= super::LONGEST_NAME
         && (repertoire == Repertoire::Unicode || text.iter().all(u8::is_ascii))
-        && direction(text, Tables::new(tables)).is_some_and(Direction::is_valid)
+        && direction(text, IdnaTables::new(tables)).is_some_and(Direction::is_valid)
 }
 
 /// Checks each label, and gathers what the rule for right-to-left names needs.
-fn direction(mut text: &[u8], tables: Tables<'_>) -> Option<Direction> {
+fn direction(mut text: &[u8], tables: IdnaTables<'_>) -> Option<Direction> {
     let mut name = Direction::default();
     let mut length = 0;
     loop {
@@ -59,7 +59,7 @@ fn direction(mut text: &[u8], tables: Tables<'_>) -> Option<Direction> {
 
 /// The first label, and what follows its dot. RFC 3490 counts three wide full stops as dots.
 fn split_label(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
-    let mut rest = Class::Label.skip(text);
+    let mut rest = AsciiClass::Label.skip(text);
     while !rest.is_empty() {
         let (point, next) = utf8::first(rest)?;
         if matches!(point, 0x2E | 0x3002 | 0xFF0E | 0xFF61) {
@@ -71,9 +71,9 @@ fn split_label(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
 }
 
 /// The direction of a valid label, and the length of its ASCII form.
-fn check_label(mut text: &[u8], tables: Tables<'_>) -> Option<(Direction, usize)> {
+fn check_label(mut text: &[u8], tables: IdnaTables<'_>) -> Option<(Direction, usize)> {
     let mut label = Label::new();
-    let length = if Class::Label.skip(text).is_empty() {
+    let length = if AsciiClass::Label.skip(text).is_empty() {
         match text {
             _ if !has_label_shape(text) => return None,
             [b'x' | b'X', b'n' | b'N', b'-', b'-', encoded @ ..] => {

@@ -82,9 +82,9 @@ impl Direction {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Tables<'a>(&'a [u8]);
+pub(super) struct IdnaTables<'a>(&'a [u8]);
 
-impl<'a> Tables<'a> {
+impl<'a> IdnaTables<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         Self(bytes)
     }

@@ -1,11 +1,11 @@
 //! URI templates (RFC 6570). An apostrophe is a literal, as it is in a URI.
 
-use super::ascii::{Class, split_digits};
+use super::ascii::{AsciiClass, split_digits};
 use super::uri::{Wide, skip_part};
 
 pub(super) fn is_template(mut text: &[u8]) -> bool {
     loop {
-        text = match skip_part(text, Class::Query, Wide::PublicOrPrivate) {
+        text = match skip_part(text, AsciiClass::Query, Wide::PublicOrPrivate) {
             [] => return true,
             [b'#' | b'[' | b']', rest @ ..] => rest,
             [b'{', expression @ ..] => match skip_expression(expression) {
@@ -25,7 +25,7 @@ fn skip_expression(mut text: &[u8]) -> Option<&[u8]> {
         text = rest;
     }
     loop {
-        let after_name = skip_part(text, Class::Word, Wide::None);
+        let after_name = skip_part(text, AsciiClass::Word, Wide::None);
         if after_name.len() == text.len() {
             return None;
         }

@@ -1,6 +1,6 @@
 //! URIs (RFC 3986) and IRIs (RFC 3987). No byte is read more than three times.
 
-use super::ascii::{Class, Repertoire, skip_byte, skip_escape, skip_while, split_once};
+use super::ascii::{AsciiClass, Repertoire, skip_byte, skip_escape, skip_while, split_once};
 use super::ip;
 use crate::pattern::utf8;
 
@@ -50,7 +50,7 @@ pub(crate) fn escape(byte: u8) -> [u8; 3] {
 #[inline]
 pub(crate) fn skip_scheme(text: &[u8]) -> Option<&[u8]> {
     text.first().filter(|first| first.is_ascii_alphabetic())?;
-    skip_byte(Class::Scheme.skip(text), b':')
+    skip_byte(AsciiClass::Scheme.skip(text), b':')
 }
 
 fn is_after_scheme(mut text: &[u8], repertoire: Repertoire) -> bool {
@@ -62,12 +62,12 @@ fn is_after_scheme(mut text: &[u8], repertoire: Repertoire) -> bool {
         let Some(rest) = skip_authority(authority, wide) else { return false };
         text = rest;
     }
-    text = skip_part(text, Class::Path, wide);
+    text = skip_part(text, AsciiClass::Path, wide);
     if let [b'?', query @ ..] = text {
-        text = skip_part(query, Class::Query, wide_in_query);
+        text = skip_part(query, AsciiClass::Query, wide_in_query);
     }
     if let [b'#', fragment @ ..] = text {
-        text = skip_part(fragment, Class::Query, wide);
+        text = skip_part(fragment, AsciiClass::Query, wide);
     }
     text.is_empty()
 }
@@ -76,14 +76,14 @@ fn is_after_scheme(mut text: &[u8], repertoire: Repertoire) -> bool {
 fn skip_authority(text: &[u8], wide: Wide) -> Option<&[u8]> {
     let ends_authority = |rest: &[u8]| matches!(rest, [] | [b'/' | b'?' | b'#', ..]);
     // Most authorities are a host name alone, and are read once.
-    let after_name = skip_part(text, Class::Host, wide);
+    let after_name = skip_part(text, AsciiClass::Host, wide);
     if cfg!(not(target_os = "none")) && ends_authority(after_name) {
         return Some(after_name);
     }
-    let host = skip_byte(skip_part(after_name, Class::UserInfo, wide), b'@').unwrap_or(text);
+    let host = skip_byte(skip_part(after_name, AsciiClass::UserInfo, wide), b'@').unwrap_or(text);
     let mut rest = match host {
         [b'[', literal @ ..] => split_once(literal, b']').filter(|(ip, _)| is_ip_literal(ip))?.1,
-        _ => skip_part(host, Class::Host, wide),
+        _ => skip_part(host, AsciiClass::Host, wide),
     };
     if let [b':', port @ ..] = rest {
         rest = skip_while(port, |byte| byte.is_ascii_digit());
@@ -96,7 +96,7 @@ fn is_ip_literal(text: &[u8]) -> bool {
     let [b'v' | b'V', future @ ..] = text else { return ip::is_v6(text) };
     match skip_while(future, |byte| crate::json::lex::hex_value(byte).is_some()) {
         [b'.', address @ ..] if future.first() != Some(&b'.') => {
-            !address.is_empty() && Class::UserInfo.skip(address).is_empty()
+            !address.is_empty() && AsciiClass::UserInfo.skip(address).is_empty()
         }
         _ => false,
     }
@@ -104,7 +104,7 @@ fn is_ip_literal(text: &[u8]) -> bool {
 
 /// What follows the leading characters of `class`, percent escapes and `wide` characters.
 #[inline]
-pub(super) fn skip_part(mut text: &[u8], class: Class, wide: Wide) -> &[u8] {
+pub(super) fn skip_part(mut text: &[u8], class: AsciiClass, wide: Wide) -> &[u8] {
     loop {
         text = class.skip(text);
         let next = match text {

@@ -1,12 +1,12 @@
 //! The `email` guard: one bare ASCII address whose mail goes to the domain that it shows.
 
-use super::Entries;
+use super::ProgramEntries;
 use super::host::is_listed;
 use super::reason::{Reason, refuse_if};
 use crate::format::ascii::{Repertoire, before};
 use crate::format::{email, hostname};
 
-pub(super) fn check(text: &[u8], domains: Entries<'_>) -> Result<(), Reason> {
+pub(super) fn check(text: &[u8], domains: ProgramEntries<'_>) -> Result<(), Reason> {
     let domain = email::domain(text, Repertoire::Ascii)
         .filter(|domain| hostname::is_ldh_name(domain))
         .ok_or(Reason::NotAddress)?;

@@ -2,7 +2,7 @@
 
 use super::address::{is_public_address, is_public_v4};
 use crate::format::hostname::{MAX_NAME, has_label_shape};
-use crate::format::{ascii::Class, ip};
+use crate::format::{ascii::AsciiClass, ip};
 
 /// Last labels that only a private network or the machine itself answers for.
 const PRIVATE_SUFFIXES: &[u8] =
@@ -33,7 +33,7 @@ impl<'a> Host<'a> {
         }
         let mut last_label = text;
         for label in text.split(|&byte| byte == b'.') {
-            let plain = label.iter().all(|&byte| Class::Label.has(byte) || byte == b'_');
+            let plain = label.iter().all(|&byte| AsciiClass::Label.has(byte) || byte == b'_');
             if !plain || !has_label_shape(label) || text.len() > MAX_NAME {
                 return None;
             }
@@ -64,7 +64,7 @@ impl<'a> Host<'a> {
 }
 
 /// Whether `host` equals an entry, or is a subdomain of an entry that starts with `*.`.
-pub(super) fn is_listed(host: &[u8], mut entries: super::Entries<'_>) -> bool {
+pub(super) fn is_listed(host: &[u8], mut entries: super::ProgramEntries<'_>) -> bool {
     entries.any(|entry| {
         let (wanted, start) = match entry {
             [b'*', suffix @ ..] => (suffix, host.len().saturating_sub(suffix.len())),

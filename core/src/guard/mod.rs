@@ -3,7 +3,7 @@
 //! The handler reads the string again with a library of its own. So a guard accepts only spellings
 //! that such libraries agree on, and refuses the rest without working out what they might mean.
 //!
-//! A program is a [`Kind`], one byte of settings, and entries. An entry is a little-endian `u16`
+//! A program is a [`GuardKind`], one byte of settings, and entries. An entry is a little-endian `u16`
 //! length and that many bytes.
 //!
 //! | kind | settings | entries |
@@ -31,7 +31,7 @@ pub use safe_as::SafeAs;
 /// Which guard a program is. The discriminant is the program's first byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Kind {
+pub enum GuardKind {
     /// A file path inside a root.
     Path,
     /// A URL on an allowed host.
@@ -68,21 +68,21 @@ pub fn check(
     let (Some(kind), &[_, settings, ref entries @ ..]) = (kind(program), program) else {
         return Err(Limit::Image);
     };
-    let mut entries = Entries(entries);
+    let mut entries = ProgramEntries(entries);
     let (count, unread) = entries.clone().measure();
     if unread != 0 {
         return Err(Limit::Image);
     }
     let outcome = match kind {
-        Kind::Path if !linked::EVALUATOR => return Err(Limit::Image),
-        Kind::Url if !linked::URL_GUARD => return Err(Limit::Image),
-        Kind::Email if !linked::EMAIL_GUARD => return Err(Limit::Image),
-        Kind::SafeAs if !linked::SAFE_AS_GUARD => return Err(Limit::Image),
-        Kind::Path => return path::check(text, settings, entries, room),
-        Kind::Url if usize::from(settings) > count => return Err(Limit::Image),
-        Kind::Url => url::check(text, entries.split_off_first(settings), entries),
-        Kind::Email => email::check(text, entries),
-        Kind::SafeAs => SafeAs::from_code(settings).ok_or(Limit::Image)?.check(text),
+        GuardKind::Path if !linked::EVALUATOR => return Err(Limit::Image),
+        GuardKind::Url if !linked::URL_GUARD => return Err(Limit::Image),
+        GuardKind::Email if !linked::EMAIL_GUARD => return Err(Limit::Image),
+        GuardKind::SafeAs if !linked::SAFE_AS_GUARD => return Err(Limit::Image),
+        GuardKind::Path => return path::check(text, settings, entries, room),
+        GuardKind::Url if usize::from(settings) > count => return Err(Limit::Image),
+        GuardKind::Url => url::check(text, entries.split_off_first(settings), entries),
+        GuardKind::Email => email::check(text, entries),
+        GuardKind::SafeAs => SafeAs::from_code(settings).ok_or(Limit::Image)?.check(text),
     };
     Ok(outcome.map_or_else(Judgement::Refuse, |()| Judgement::Pass))
 }
@@ -93,20 +93,24 @@ pub fn cost(program: &[u8]) -> Linear {
 }
 
 /// The kind of `program`.
-pub fn kind(program: &[u8]) -> Option<Kind> {
-    [Kind::Path, Kind::Url, Kind::Email, Kind::SafeAs].get(usize::from(*program.first()?)).copied()
+pub fn kind(program: &[u8]) -> Option<GuardKind> {
+    [GuardKind::Path, GuardKind::Url, GuardKind::Email, GuardKind::SafeAs]
+        .get(usize::from(*program.first()?))
+        .copied()
 }
 
 /// The roots of a path guard, absolute and normalised as text. Other guards have none.
 pub fn roots(program: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
-    Entries(program.get(2..).filter(|_| kind(program) == Some(Kind::Path)).unwrap_or_default())
+    ProgramEntries(
+        program.get(2..).filter(|_| kind(program) == Some(GuardKind::Path)).unwrap_or_default(),
+    )
 }
 
 /// The entries of a program that are still to be read.
 #[derive(Clone)]
-struct Entries<'a>(&'a [u8]);
+struct ProgramEntries<'a>(&'a [u8]);
 
-impl Entries<'_> {
+impl ProgramEntries<'_> {
     /// The number of whole entries, and of the bytes after them.
     fn measure(mut self) -> (usize, usize) {
         (self.by_ref().count(), self.0.len())
@@ -119,7 +123,7 @@ impl Entries<'_> {
     }
 }
 
-impl<'a> Iterator for Entries<'a> {
+impl<'a> Iterator for ProgramEntries<'a> {
     type Item = &'a [u8];
 
     fn next(&mut self) -> Option<&'a [u8]> {

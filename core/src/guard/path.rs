@@ -5,9 +5,9 @@
 
 use super::characters::{ends_with_space, has_byte, has_control, starts_with_space};
 use super::reason::{Reason, refuse_if};
-use super::{Entries, Judgement};
+use super::{Judgement, ProgramEntries};
 use crate::Limit;
-use crate::format::ascii::{Class, before, skip_while};
+use crate::format::ascii::{AsciiClass, before, skip_while};
 
 /// The setting under which the handler gets the absolute, normalised path.
 pub const REWRITE: u8 = 1;
@@ -25,7 +25,7 @@ enum Style {
 pub(super) fn check(
     text: &[u8],
     settings: u8,
-    mut roots: Entries<'_>,
+    mut roots: ProgramEntries<'_>,
     room: &mut [u8],
 ) -> Result<Judgement, Limit> {
     let style = if settings & WINDOWS == 0 { Style::Posix } else { Style::Windows };
@@ -96,7 +96,7 @@ impl Style {
                 // `file:/etc` and `C:/Users`. As sent, `file:name` may be read as a URL too.
                 text.first().is_some_and(u8::is_ascii_alphabetic)
                     && matches!(
-                        (Class::Scheme.skip(text), rewrite),
+                        (AsciiClass::Scheme.skip(text), rewrite),
                         ([b':', b'/', ..], _) | ([b':', ..], false)
                     )
             }

@@ -2,7 +2,7 @@
 
 use super::characters::{has_control, starts_with_dash, starts_with_space};
 use super::reason::{Reason, refuse_if};
-use crate::format::ascii::Class;
+use crate::format::ascii::AsciiClass;
 
 /// The position in which a string must be inert. The discriminant is its code in a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,14 +44,15 @@ impl SafeAs {
         // An empty element keeps its place in an array, but vanishes from a line of text.
         refuse_if(text.is_empty() && self != Self::Operand, Reason::Empty)?;
         if self == Self::SqlIdentifier {
-            let plain = Class::Word.skip(text).is_empty() && !matches!(text, [b'0'..=b'9', ..]);
+            let plain =
+                AsciiClass::Word.skip(text).is_empty() && !matches!(text, [b'0'..=b'9', ..]);
             refuse_if(!plain, Reason::Character)?;
             return refuse_if(text.len() > Self::MAX_IDENTIFIER, Reason::TooLong);
         }
         refuse_if(has_control(text), Reason::Control)?;
         refuse_if(starts_with_dash(text) || starts_with_space(text), Reason::Option)?;
         let is_inert = |&byte: &u8| {
-            Class::Word.has(byte)
+            AsciiClass::Word.has(byte)
                 | matches!(byte, b'.' | b'/' | b':' | b'@' | b'%' | b'+' | b'=' | b',' | b'-')
         };
         refuse_if(self == Self::ShellWord && !text.iter().all(is_inert), Reason::Character)

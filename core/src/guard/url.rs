@@ -1,19 +1,19 @@
 //! The `url` guard: `scheme://host[:port]`, then anything that cannot be taken for part of that.
 
-use super::Entries;
+use super::ProgramEntries;
 use super::characters::{has_byte, has_control, has_space};
 use super::host::{Host, is_listed};
 use super::reason::{Reason, refuse_if};
-use crate::format::ascii::{Class, before, skip_while, split_digits};
+use crate::format::ascii::{AsciiClass, before, skip_while, split_digits};
 
 pub(super) fn check(
     text: &[u8],
-    mut schemes: Entries<'_>,
-    hosts: Entries<'_>,
+    mut schemes: ProgramEntries<'_>,
+    hosts: ProgramEntries<'_>,
 ) -> Result<(), Reason> {
     refuse_if(has_control(text), Reason::Control)?;
     refuse_if(has_byte(text, b'\\'), Reason::Backslash)?;
-    let after_scheme = Class::Scheme.skip(text);
+    let after_scheme = AsciiClass::Scheme.skip(text);
     let location = after_scheme.strip_prefix(b"://").ok_or(Reason::NotUrl)?;
     let scheme = before(text, after_scheme);
     refuse_if(!schemes.any(|listed| listed.eq_ignore_ascii_case(scheme)), Reason::Scheme)?;

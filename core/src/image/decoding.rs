@@ -9,10 +9,10 @@ use bytemuck::{Contiguous, Pod, Zeroable};
 
 use super::layout::{Ref, U16, U32, U64, records};
 
-/// What a [`Step`] does. A test that fails is a problem with the step's code.
+/// What a [`DecodeStep`] does. A test that fails is a problem with the step's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-pub enum Action {
+pub enum DecodeAction {
     /// Whatever the value's type, sets the words of the problems that follow to the operand, and
     /// their [`turn`] to the code. Then it refuses the step's types.
     Describe,
@@ -54,7 +54,7 @@ pub enum Action {
     Defaults,
 }
 
-/// Among [`Step::types`]: the step is only for a value in doubt. That is an object that lacks a
+/// Among [`DecodeStep::types`]: the step is only for a value in doubt. That is an object that lacks a
 /// required member, an array whose items may repeat, a string with an escape, or a number that is
 /// not [`SHORT`].
 pub const IN_DOUBT: u8 = 128;
@@ -167,7 +167,7 @@ records! {
         /// Where the value is stored, if it is in the first item of each array around it. For an
         /// array, that is where its count is.
         offset: U16,
-        /// A list of [`Step`], taken once the value has ended.
+        /// A list of [`DecodeStep`], taken once the value has ended.
         steps: Ref,
     }
 
@@ -189,10 +189,10 @@ records! {
         allowed: Ref,
     }
 
-    struct Step {
+    struct DecodeStep {
         /// The types that it is about.
         types: u8,
-        /// An [`Action`].
+        /// A [`DecodeAction`].
         action: u8,
         /// The `Code` of its problem.
         code: u8,

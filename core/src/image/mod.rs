@@ -26,7 +26,7 @@ use crate::Limit;
 pub use checksum::checksum;
 use layout::{Header, Keyword, NodeHead, Ref, U32, feature, node_flag, quotation};
 #[cfg(feature = "advice")]
-pub(crate) use names::Names;
+pub(crate) use names::NameTable;
 pub use tool::Tool;
 
 /// Why bytes are not a usable image.

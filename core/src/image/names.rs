@@ -9,7 +9,7 @@ use crate::json::lex::same_bytes;
 use crate::steps;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Names<'a> {
+pub(crate) struct NameTable<'a> {
     image: Image<'a>,
     pub(crate) entries: &'a [NameEntry],
     sorted: &'a [U32],
@@ -17,13 +17,13 @@ pub(crate) struct Names<'a> {
 
 impl<'a> Image<'a> {
     #[inline]
-    pub(crate) fn names(self, at: Ref) -> Result<Names<'a>, Limit> {
+    pub(crate) fn names(self, at: Ref) -> Result<NameTable<'a>, Limit> {
         let Some((count, rest)) = self.blob(at)?.split_first_chunk() else {
-            return Ok(Names { image: self, entries: &[], sorted: &[] });
+            return Ok(NameTable { image: self, entries: &[], sorted: &[] });
         };
         let length = (u32::from_le_bytes(*count) as usize).saturating_mul(size_of::<NameEntry>());
         let (entries, sorted) = rest.split_at_checked(length).ok_or(Limit::Image)?;
-        Ok(Names { image: self, entries: cast(entries)?, sorted: cast(sorted)? })
+        Ok(NameTable { image: self, entries: cast(entries)?, sorted: cast(sorted)? })
     }
 }
 
@@ -39,7 +39,7 @@ impl<'a> Image<'a> {
     }
 }
 
-impl<'a> Names<'a> {
+impl<'a> NameTable<'a> {
     /// The steps that [`find`](Self::find) takes for a name of `length` bytes.
     #[inline]
     pub(crate) fn steps(&self, length: usize) -> u64 {

@@ -47,7 +47,7 @@ pub const MOST_TAGS: usize = 3;
 /// What a [`Test`] asks. Its operand is a count, or leads to what is named here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Contiguous)]
 #[repr(u8)]
-pub enum Question {
+pub enum TestKind {
     /// Nothing: it adds the `U64` to the faults.
     Fail,
     /// Whether a scalar passes the assertion in [`Test::keyword`], whose operand this is.
@@ -185,7 +185,7 @@ records! {
 
     /// A step of a decision. Each leads to a test that lies before it in the image, or to none.
     struct Test {
-        /// A [`Question`].
+        /// A [`TestKind`].
         question: u8,
         keyword: u8,
         operand: Ref,

@@ -1,7 +1,7 @@
 //! Parses a document into one lent buffer: the server's own, such as a caller or a record, or a call
 //! that a check has accepted as sent.
 
-use super::{FEW_VALUES, Json, ParseError, Source, Span, Tape, Token, TokenId, mark};
+use super::{FEW_VALUES, Json, ParseError, Tape, TextLocation, TextSpan, Token, TokenId, mark};
 use crate::memory::take_mut;
 use crate::{Budget, Limit, Limits};
 
@@ -50,7 +50,7 @@ impl<'a> Json<'a> {
         let arena = take_mut(&mut memory, text.len().div_ceil(4));
         let words = (text.len() / 2 + 1).saturating_mul(size_of::<Token>() / 4);
         let mut tape = Tape::new(text, take_mut(&mut memory, words), arena);
-        let span = Span { source: Source::Input, start: 0, len: text.len() };
+        let span = TextSpan { source: TextLocation::Input, start: 0, len: text.len() };
         let count = tape.scan_span(span, &Limits::MAX, &mut Budget::new(u64::MAX)).ok()?;
         for id in (0..count).map(|index| TokenId::of(index as u32)) {
             if tape.token(id).has(mark::TEXT_ESCAPED | mark::KEY_ESCAPED) {

@@ -2,7 +2,7 @@
 //! cannot disagree on what is JSON.
 
 use super::Syntax;
-use super::scan::Class;
+use super::scan::StopBytes;
 pub(crate) use super::scan::StringEnd;
 #[cfg(feature = "fast")]
 use super::scan::chunk_at;
@@ -131,7 +131,7 @@ impl<'t> Lexer<'t> {
         // Wider vectors cost a call, which only a long run repays.
         let text = self.text;
         let near = if cfg!(has_blocks) { text.get(..self.at + 64).unwrap_or(text) } else { text };
-        self.at = Class::NotPlain.find(near, self.at);
+        self.at = StopBytes::NotPlain.find(near, self.at);
         if self.byte() == b'"' {
             return Ok(());
         }
@@ -168,7 +168,7 @@ impl<'t> Lexer<'t> {
     #[inline(never)]
     pub(super) fn characters(&mut self) -> Result<(), Syntax> {
         loop {
-            self.at = Class::NotPlain.find(self.text, self.at);
+            self.at = StopBytes::NotPlain.find(self.text, self.at);
             match self.byte() {
                 b'"' => return Ok(()),
                 b'\\' => {
@@ -331,7 +331,7 @@ fn decode_common(content: &mut [u8], at: &mut usize, written: &mut usize) {
 #[inline(always)]
 fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
     if at == written {
-        *at = Class::NotPlain.find(content, *at);
+        *at = StopBytes::NotPlain.find(content, *at);
         *written = *at;
     }
     while *at - *written >= 16
@@ -339,7 +339,7 @@ fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
         && let Some(room) = content.get_mut(*written..).and_then(<[u8]>::first_chunk_mut)
     {
         *room = block;
-        let run = Class::NotPlain.find(&block, 0);
+        let run = StopBytes::NotPlain.find(&block, 0);
         (*at, *written) = (*at + run, *written + run);
         if run == block.len() {
             continue;

@@ -1,7 +1,7 @@
 //! The parser: text to tokens in one loop. Parent links stand in for a stack.
 
 use super::lex::{self, Lexer, SyntaxError, fault, skip_space};
-use super::{Json, Offset, ParseError, Source, Syntax, Tape, Token, TokenId, Type, mark};
+use super::{Json, Offset, ParseError, Syntax, Tape, TextLocation, Token, TokenId, Type, mark};
 use crate::sort::{self, Sorted};
 use crate::{Budget, Limit, Limits, steps};
 
@@ -18,8 +18,8 @@ impl From<SyntaxError> for ParseError {
 
 /// A stretch of text that the tape can point into.
 #[derive(Clone, Copy)]
-pub(crate) struct Span {
-    pub(crate) source: Source,
+pub(crate) struct TextSpan {
+    pub(crate) source: TextLocation,
     pub(crate) start: usize,
     pub(crate) len: usize,
 }
@@ -36,14 +36,14 @@ impl Tape<'_> {
         if self.input.len() > (limits.bytes as usize).min(Offset::MAX as usize) {
             return Err(Limit::Bytes.into());
         }
-        let span = Span { source: Source::Input, start: 0, len: self.input.len() };
+        let span = TextSpan { source: TextLocation::Input, start: 0, len: self.input.len() };
         self.parse_span(span, limits, scratch, budget).map(drop)
     }
 
     /// Parses `span` onto the end of the tape, as a value with no parent.
     pub(crate) fn parse_span(
         &mut self,
-        span: Span,
+        span: TextSpan,
         limits: &Limits,
         scratch: &mut [u32],
         budget: &mut Budget,
@@ -70,15 +70,15 @@ impl Tape<'_> {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn scan_span(
         &mut self,
-        span: Span,
+        span: TextSpan,
         limits: &Limits,
         budget: &mut Budget,
     ) -> Result<usize, ParseError> {
         budget.spend(steps::PARSE_BYTE * span.len as u64)?;
         let whole = match span.source {
-            Source::Input => self.input,
-            Source::Arena => self.arena,
-            Source::Image => self.image,
+            TextLocation::Input => self.input,
+            TextLocation::Arena => self.arena,
+            TextLocation::Image => self.image,
         };
         let mut parser = Parser {
             text: whole.get(..span.start.saturating_add(span.len)).ok_or(Limit::Image)?,
@@ -93,10 +93,10 @@ impl Tape<'_> {
     }
 
     /// Where the text of a string lies.
-    pub(crate) fn span_of(&self, string: TokenId) -> Span {
+    pub(crate) fn span_of(&self, string: TokenId) -> TextSpan {
         let token = self.token(string);
-        Span {
-            source: Source::of(token.flags >> mark::TEXT_SHIFT),
+        TextSpan {
+            source: TextLocation::of(token.flags >> mark::TEXT_SHIFT),
             start: token.start as usize,
             len: token.len as usize,
         }
@@ -113,15 +113,16 @@ impl Tape<'_> {
             if token.flags & escaped == 0 {
                 continue;
             }
-            let span = Span {
-                source: Source::of(token.flags >> shift),
+            let span = TextSpan {
+                source: TextLocation::of(token.flags >> shift),
                 start: *start as usize,
                 len: *len as usize,
             };
             let copy = self.own(span)?;
             let content = self.arena.get_mut(copy..copy + span.len).ok_or(Limit::Workspace)?;
             (*start, *len) = (copy as Offset, lex::unescape(content) as Offset);
-            token.flags = token.flags & !(escaped | 3 << shift) | (Source::Arena as u32) << shift;
+            token.flags =
+                token.flags & !(escaped | 3 << shift) | (TextLocation::Arena as u32) << shift;
         }
         self.update(id, |slot| *slot = token);
         Ok(())
@@ -129,11 +130,11 @@ impl Tape<'_> {
 
     /// Where `span` starts in the arena, after a copy unless it is there already. Decoding in place
     /// is what lets JSON text nested in JSON text do without more memory.
-    fn own(&mut self, span: Span) -> Result<usize, Limit> {
+    fn own(&mut self, span: TextSpan) -> Result<usize, Limit> {
         let whole = match span.source {
-            Source::Arena => return Ok(span.start),
-            Source::Input => self.input,
-            Source::Image => self.image,
+            TextLocation::Arena => return Ok(span.start),
+            TextLocation::Input => self.input,
+            TextLocation::Image => self.image,
         };
         let text =
             whole.get(span.start..).and_then(|rest| rest.get(..span.len)).ok_or(Limit::Image)?;
@@ -147,7 +148,7 @@ impl Tape<'_> {
 
 struct Parser<'a> {
     text: &'a [u8],
-    source: Source,
+    source: TextLocation,
     tokens: &'a mut [Token],
     tokens_used: usize,
 }
@@ -163,7 +164,7 @@ impl Parser<'_> {
             read_token(&mut lexer, &mut token, in_object)
                 .map_err(|syntax| syntax_fault(text, lexer.at, syntax))?;
             at = lexer.at;
-            if self.source != Source::Input {
+            if self.source != TextLocation::Input {
                 let source = self.source as u32;
                 let has_text = matches!(token.kind(), Type::Number | Type::String);
                 token.flags |= if in_object { source << mark::KEY_SHIFT } else { 0 };

@@ -4,7 +4,7 @@
 //! limits, so that a fault in one call's arguments is that call's alone.
 
 use super::lex::{self, SyntaxError, byte_at, fault, skip_space};
-use super::scan::Class;
+use super::scan::StopBytes;
 use super::{ParseError, Syntax};
 use crate::Limit;
 
@@ -171,7 +171,7 @@ pub(crate) fn value_end(text: &[u8], mut at: usize) -> Option<usize> {
     loop {
         match *text.get(at)? {
             b'"' => loop {
-                at = Class::NotPlain.find(text, at + 1);
+                at = StopBytes::NotPlain.find(text, at + 1);
                 match *text.get(at)? {
                     b'"' => break,
                     b'\\' => at += 1,

@@ -3,7 +3,7 @@
 
 /// A set of bytes that ends some run.
 #[derive(Clone, Copy)]
-pub enum Class {
+pub enum StopBytes {
     /// All but the *plain* bytes of a string, which are printable ASCII other than `"` and `\`.
     NotPlain,
     /// All but `0` to `9`.
@@ -14,7 +14,7 @@ pub enum Class {
     Structure,
 }
 
-impl Class {
+impl StopBytes {
     /// Whether `byte` is in it. This is the twin of the vector code, for every target.
     #[inline(always)]
     pub fn holds(self, byte: u8) -> bool {
@@ -80,7 +80,7 @@ impl StringEnd {
     }
 }
 
-/// Where the first byte of a little-endian `word` that is [`Class::NotPlain`] starts, in bits.
+/// Where the first byte of a little-endian `word` that is [`StopBytes::NotPlain`] starts, in bits.
 #[inline(always)]
 pub fn first_not_plain(word: u32) -> Option<u32> {
     // Flipping one bit puts the quote just above the control characters. A subtraction borrows only
@@ -102,7 +102,7 @@ pub fn chunk_at<const N: usize>(text: &[u8], at: usize) -> Option<&[u8; N]> {
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 #[allow(unsafe_code, reason = "vector loads and intrinsics")]
 #[inline(always)]
-fn vector_mask(class: Class, block: &[u8; 16]) -> u32 {
+fn vector_mask(class: StopBytes, block: &[u8; 16]) -> u32 {
     use core::arch::x86_64::*;
     // SAFETY: the target has SSE2, and the unaligned load reads exactly `block`.
     unsafe {
@@ -115,18 +115,18 @@ fn vector_mask(class: Class, block: &[u8; 16]) -> u32 {
         match class {
             // Flipping one bit puts the quote just above the control characters. One signed
             // comparison then catches those, and the bytes above 0x7F.
-            Class::NotPlain => mask(_mm_or_si128(
+            StopBytes::NotPlain => mask(_mm_or_si128(
                 _mm_cmplt_epi8(_mm_xor_si128(bytes, all(2)), all(0x21)),
                 _mm_cmpeq_epi8(bytes, all(b'\\')),
             )),
             // The sum takes the digits to the ten lowest signed values.
-            Class::NotDigit => {
+            StopBytes::NotDigit => {
                 mask(_mm_cmpgt_epi8(_mm_add_epi8(bytes, all(0x80 - b'0')), all(0x89)))
             }
-            Class::NotSpace => {
+            StopBytes::NotSpace => {
                 mask(_mm_or_si128(either(bytes, b' ', b'\n'), either(bytes, b'\r', b'\t'))) ^ 0xFFFF
             }
-            Class::Structure => mask(_mm_or_si128(
+            StopBytes::Structure => mask(_mm_or_si128(
                 either(_mm_or_si128(bytes, all(0x20)), b'{', b'}'),
                 _mm_cmpeq_epi8(bytes, all(b'"')),
             )),
@@ -137,7 +137,7 @@ fn vector_mask(class: Class, block: &[u8; 16]) -> u32 {
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
 #[allow(unsafe_code, reason = "vector loads and intrinsics")]
 #[inline(always)]
-fn vector_mask(class: Class, block: &[u8; 16]) -> u32 {
+fn vector_mask(class: StopBytes, block: &[u8; 16]) -> u32 {
     use core::arch::aarch64::*;
     // SAFETY: the target has NEON, and the load reads exactly `block`.
     unsafe {
@@ -147,15 +147,15 @@ fn vector_mask(class: Class, block: &[u8; 16]) -> u32 {
         };
         let found = match class {
             // One signed comparison catches both control characters and bytes above 0x7F.
-            Class::NotPlain => vorrq_u8(
+            StopBytes::NotPlain => vorrq_u8(
                 either(bytes, b'"', b'\\'),
                 vcltq_s8(vreinterpretq_s8_u8(bytes), vdupq_n_s8(0x20)),
             ),
-            Class::NotDigit => vcgtq_u8(vsubq_u8(bytes, vdupq_n_u8(b'0')), vdupq_n_u8(9)),
-            Class::NotSpace => {
+            StopBytes::NotDigit => vcgtq_u8(vsubq_u8(bytes, vdupq_n_u8(b'0')), vdupq_n_u8(9)),
+            StopBytes::NotSpace => {
                 vmvnq_u8(vorrq_u8(either(bytes, b' ', b'\n'), either(bytes, b'\r', b'\t')))
             }
-            Class::Structure => vorrq_u8(
+            StopBytes::Structure => vorrq_u8(
                 either(vorrq_u8(bytes, vdupq_n_u8(0x20)), b'{', b'}'),
                 vceqq_u8(bytes, vdupq_n_u8(b'"')),
             ),

@@ -72,13 +72,13 @@ pub enum Type {
 
 /// Where a token's text lies.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Source {
+pub(crate) enum TextLocation {
     Input,
     Arena,
     Image,
 }
 
-impl Source {
+impl TextLocation {
     /// The source that the lowest two bits name.
     #[inline]
     pub(crate) fn of(bits: u32) -> Self {
@@ -213,7 +213,7 @@ impl Token {
     /// Whether it is a member that was not sent, and that a default stands for.
     #[inline]
     pub(crate) fn is_default(&self) -> bool {
-        Source::of(self.flags >> mark::KEY_SHIFT) == Source::Image
+        TextLocation::of(self.flags >> mark::KEY_SHIFT) == TextLocation::Image
     }
 
     /// Whether it is `null` or an empty string, which a model may send for "no value".

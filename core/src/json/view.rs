@@ -1,6 +1,6 @@
 //! Read-only access to a tape. A token that does not exist reads as `null`.
 
-use super::{Decimal, Offset, Source, Tape, Token, TokenId, Type, mark};
+use super::{Decimal, Offset, Tape, TextLocation, Token, TokenId, Type, mark};
 
 /// A parsed document, addressed by token.
 #[derive(Clone, Copy, Debug)]
@@ -49,10 +49,10 @@ impl<'a> Json<'a> {
 
     #[inline]
     fn span(&self, source: u32, start: Offset, len: Offset) -> &'a [u8] {
-        let bytes = match Source::of(source) {
-            Source::Input => self.input,
-            Source::Arena => self.arena,
-            Source::Image => self.image,
+        let bytes = match TextLocation::of(source) {
+            TextLocation::Input => self.input,
+            TextLocation::Arena => self.arena,
+            TextLocation::Image => self.image,
         };
         crate::memory::part(bytes, start as usize, (start as usize).wrapping_add(len as usize))
     }

@@ -1,6 +1,6 @@
 //! Tokens back to JSON text, and the paths that name them.
 
-use super::scan::Class;
+use super::scan::StopBytes;
 use super::{Decimal, Offset, TokenId, Type, Value, mark};
 use crate::Sink;
 
@@ -65,7 +65,7 @@ pub fn string_content(text: &[u8], out: &mut impl Sink) {
     let (mut start, mut at) = (0, 0);
     loop {
         if cfg!(not(target_os = "none")) {
-            at = Class::NotPlain.find(text, at);
+            at = StopBytes::NotPlain.find(text, at);
         }
         let byte = text.get(at).copied();
         at += 1;

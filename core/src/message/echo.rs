@@ -142,7 +142,7 @@ const ESCAPED: [[u16; 2]; 8] = [
 pub(super) fn escaped(mut text: &[u8], room: &mut usize, out: &mut Buffer<'_>) -> bool {
     let shown = text.get(..*room).unwrap_or(text);
     if cfg!(not(target_os = "none"))
-        && crate::json::scan::Class::NotPlain.find(shown, 0) == shown.len()
+        && crate::json::scan::StopBytes::NotPlain.find(shown, 0) == shown.len()
         && !lex::holds(shown, 0x7F)
     {
         out.put(shown);

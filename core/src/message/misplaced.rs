@@ -3,9 +3,9 @@
 //! It follows the schema again from its root, and only so far: what it misses costs a sentence.
 
 use super::path;
-use super::problem::Line;
+use super::problem::ProblemLine;
 use crate::image::layout::{Applicator, Branch, Items, Members, Ref, Union, types};
-use crate::image::{Image, Names};
+use crate::image::{Image, NameTable};
 use crate::json::{Token, TokenId, Type, lex, mark, write};
 use crate::verdict::Verdict;
 use crate::{Buffer, Sink};
@@ -64,7 +64,7 @@ impl<'a> Applying<'a> {
             .map(|keyword| keyword.operand)
     }
 
-    fn tables(&self) -> impl Iterator<Item = Names<'a>> {
+    fn tables(&self) -> impl Iterator<Item = NameTable<'a>> {
         self.operands(Applicator::Members).filter_map(|at| {
             let members = self.image.record::<Members>(at).ok()?;
             self.image.names(members.properties).ok().filter(|_| members.declares != 0)
@@ -90,7 +90,7 @@ impl<'a> Applying<'a> {
     }
 }
 
-impl Line<'_, '_> {
+impl ProblemLine<'_, '_> {
     /// For an unknown field, says where it or what it holds belongs. False if that is not known.
     pub(super) fn write_where_it_belongs(&self, out: &mut Buffer<'_>) -> bool {
         let (verdict, json) = (self.verdict, &self.verdict.json);

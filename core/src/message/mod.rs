@@ -23,7 +23,7 @@ use crate::verdict::Verdict;
 use crate::{Buffer, Limit, Sink, linked};
 pub use echo::write_name;
 pub use path::POINTER_BYTES;
-use problem::Line;
+use problem::ProblemLine;
 pub use secret::{find_credentials, has_secret_name};
 use suggestion::Suggester;
 
@@ -279,7 +279,7 @@ impl Verdict<'_> {
                 } else {
                     out.text("\n  - ")
                 }
-                Line::new(self, record, &suggester).write(out);
+                ProblemLine::new(self, record, &suggester).write(out);
                 out.shorten(start + LINE_BYTES);
             }
             if left_out > 0 || out.needed() > MESSAGE_BYTES - RESERVED_BYTES {

@@ -4,7 +4,7 @@ use super::{echo, secret};
 use crate::check::select_first;
 use crate::image::layout::Segment;
 use crate::json::{Offset, Token, TokenId, mark, write};
-use crate::problem::Record;
+use crate::problem::ProblemRecord;
 use crate::verdict::{Problem, Verdict};
 use crate::{Buffer, Sink, phrase};
 
@@ -99,13 +99,13 @@ fn write_step(verdict: &Verdict<'_>, step: &Token, is_first: bool, out: &mut Buf
 
 /// The name of the member that is missing.
 #[inline]
-pub(super) fn absent<'a>(verdict: &Verdict<'a>, record: &Record) -> Option<&'a [u8]> {
+pub(super) fn absent<'a>(verdict: &Verdict<'a>, record: &ProblemRecord) -> Option<&'a [u8]> {
     record.is_missing_field().then(|| verdict.tool.image.text(record.detail))
 }
 
 /// For a rule, the part of its field's path that leads to no value.
 #[inline]
-pub(super) fn rest<'a>(verdict: &Verdict<'a>, record: &Record) -> &'a [Segment] {
+pub(super) fn rest<'a>(verdict: &Verdict<'a>, record: &ProblemRecord) -> &'a [Segment] {
     let image = verdict.tool.image;
     let path = verdict.rule_of(record).and_then(|rule| image.list(rule.field).ok());
     path.map_or(&[], |path| select_first(image, &verdict.json, path).1)

@@ -9,7 +9,7 @@ use crate::image::layout::{Choices, Ref, RuleRecord};
 #[cfg(feature = "device")]
 use crate::image::packed::PackedNames;
 use crate::json::{Token, TokenId, Type, lex, mark};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, ProblemRecord};
 use crate::verdict::{Problem, Verdict};
 use crate::{Buffer, Sink, linked, phrase};
 
@@ -28,7 +28,7 @@ fn end_sentence(text: &[u8], out: &mut Buffer<'_>) {
 impl<'a> Verdict<'a> {
     /// The rule that a problem comes from.
     #[inline]
-    pub(super) fn rule_of(&self, record: &Record) -> Option<&'a RuleRecord> {
+    pub(super) fn rule_of(&self, record: &ProblemRecord) -> Option<&'a RuleRecord> {
         if !cfg!(feature = "rules") || !record.is(Code::Rule, Code::RuleError) {
             return None;
         }
@@ -42,7 +42,7 @@ impl<'a> Problem<'a> {
     /// [`MESSAGE_BYTES`](super::MESSAGE_BYTES).
     pub fn write_message(&self, out: &mut Buffer<'_>) {
         let (start, suggester) = (out.needed(), Suggester::new());
-        Line::new(&self.verdict, self.record, &suggester).write_text(true, out);
+        ProblemLine::new(&self.verdict, self.record, &suggester).write_text(true, out);
         out.shorten(start + super::LINE_BYTES);
     }
 
@@ -62,19 +62,19 @@ trait NameList<'a>: Iterator<Item = &'a [u8]> + Clone {}
 impl<'a, T: Iterator<Item = &'a [u8]> + Clone> NameList<'a> for T {}
 
 /// One problem, while it is put into words.
-pub(super) struct Line<'v, 'a> {
+pub(super) struct ProblemLine<'v, 'a> {
     pub(super) verdict: &'v Verdict<'a>,
-    pub(super) record: &'v Record,
+    pub(super) record: &'v ProblemRecord,
     /// The value at fault.
     token: &'a Token,
     suggester: &'v Suggester,
 }
 
-impl<'v, 'a> Line<'v, 'a> {
+impl<'v, 'a> ProblemLine<'v, 'a> {
     #[inline]
     pub(super) fn new(
         verdict: &'v Verdict<'a>,
-        record: &'v Record,
+        record: &'v ProblemRecord,
         suggester: &'v Suggester,
     ) -> Self {
         Self { verdict, record, token: verdict.json.token(record.value), suggester }

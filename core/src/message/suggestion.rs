@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use super::echo;
-use crate::suggest::Search;
+use crate::suggest::NearestSoFar;
 use crate::{Buffer, Sink, phrase};
 
 /// Offers near names, within an allowance of work for the whole message.
@@ -24,7 +24,7 @@ impl Suggester {
         names: impl Iterator<Item = &'a [u8]>,
         out: &mut Buffer<'_>,
     ) -> bool {
-        let mut search = Search::new();
+        let mut search = NearestSoFar::new();
         search.start(sent);
         for name in names {
             if !self.consider(&mut search, name) {
@@ -36,7 +36,7 @@ impl Suggester {
 
     /// Whether the search goes on.
     #[cfg_attr(target_os = "none", inline(never))]
-    fn consider<'a>(&self, search: &mut Search<'a>, name: &'a [u8]) -> bool {
+    fn consider<'a>(&self, search: &mut NearestSoFar<'a>, name: &'a [u8]) -> bool {
         let left = self.work_left.get().saturating_sub(search.work_for(name));
         self.work_left.set(left);
         left > 0 && search.consider(name).is_continue()
@@ -44,7 +44,7 @@ impl Suggester {
 }
 
 #[cfg_attr(target_os = "none", inline(never))]
-fn offer(search: &Search<'_>, out: &mut Buffer<'_>) -> bool {
+fn offer(search: &NearestSoFar<'_>, out: &mut Buffer<'_>) -> bool {
     let Some(name) = search.best() else { return false };
     out.say(phrase::DID_YOU_MEAN);
     if echo::is_plain_name(name) {

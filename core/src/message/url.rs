@@ -1,7 +1,7 @@
 //! Says what keeps a text from being a URI, since a message shows neither its query nor its
 //! user-info. Only the characters at fault are named, and none of the user-info's.
 
-use crate::format::ascii::{Class, before, skip_escape, skip_while, split_once};
+use crate::format::ascii::{AsciiClass, before, skip_escape, skip_while, split_once};
 use crate::format::uri::{skip_scheme, split_after_host};
 use crate::json::write;
 use crate::{Buffer, Sink};
@@ -20,7 +20,7 @@ pub(super) fn write_faults(text: &[u8], is_ascii: bool, needs_scheme: bool, out:
     if let Some((user_info, _)) = split_once(start, b'@') {
         let user_info = skip_while(user_info, |byte| byte != b'/').get(2..).unwrap_or_default();
         let has_second_at = start.iter().filter(|&&byte| byte == b'@').nth(1).is_some();
-        if has_second_at || faults(user_info, Class::UserInfo, is_ascii) != 0 {
+        if has_second_at || faults(user_info, AsciiClass::UserInfo, is_ascii) != 0 {
             out.text(" Its user name or password has a character that must be percent-encoded.");
         }
     } else if is_ascii && !start.is_ascii() {
@@ -36,13 +36,13 @@ pub(super) fn write_faults(text: &[u8], is_ascii: bool, needs_scheme: bool, out:
     for (name, part) in
         [("path", before(rest, after_path)), ("query", query), ("fragment", fragment)]
     {
-        write_part(name, faults(part, Class::Query, is_ascii), out);
+        write_part(name, faults(part, AsciiClass::Query, is_ascii), out);
     }
 }
 
 /// A bit for each ASCII character of `part` that `class` lacks. Bit 0 stands for all that cannot be
 /// shown: controls, and what is beyond ASCII.
-fn faults(mut part: &[u8], class: Class, is_ascii: bool) -> u128 {
+fn faults(mut part: &[u8], class: AsciiClass, is_ascii: bool) -> u128 {
     let mut found = 0;
     while let [byte, rest @ ..] = part {
         found |= match byte {

@@ -33,7 +33,7 @@ pub(super) fn search(
     let room = text.bytes.len().saturating_mul(words::STACK_PER_BYTE).saturating_add(words::STACK);
     let room = room.min(free.len());
     let stack = lend(&mut free, room)?.as_chunks_mut().0;
-    let mut search = Search { machine: &machine, text, budget, cells, stack, top: 0, at: 0 };
+    let mut search = Backtracker { machine: &machine, text, budget, cells, stack, top: 0, at: 0 };
     let mut start = 0;
     loop {
         search.at = start;
@@ -48,7 +48,7 @@ pub(super) fn search(
     }
 }
 
-struct Search<'a> {
+struct Backtracker<'a> {
     machine: &'a Automaton<'a>,
     text: &'a ClassText<'a>,
     budget: &'a mut Budget,
@@ -58,7 +58,7 @@ struct Search<'a> {
     at: usize,
 }
 
-impl Search<'_> {
+impl Backtracker<'_> {
     /// Whether a match starts at `at`. Failure leaves the stack empty and the cells unset.
     fn attempt(&mut self) -> Result<bool, Limit> {
         let mut index = self.machine.start;

@@ -5,14 +5,14 @@
 
 use super::automaton::{ClassText, lend, word};
 use super::program::{Alphabet, EDGE, cost, engine, role};
-use super::table::Table;
-use super::{Pass, backtrack, threads};
+use super::table::TransitionTable;
+use super::{PatternPass, backtrack, threads};
 use crate::{Budget, Limit};
 
 /// Runs one pass. `marked` counts the words of scratch that hold bitmaps.
 #[inline(never)]
 pub(super) fn run(
-    pass: &Pass,
+    pass: &PatternPass,
     alphabet: &Alphabet,
     text: &[u8],
     scratch: &mut [u32],
@@ -53,7 +53,7 @@ fn mark<const WIDTH: usize>(
     marks: &mut [u32],
     budget: &mut Budget,
 ) -> Result<bool, Limit> {
-    let table = Table::<WIDTH>::read(body)?;
+    let table = TransitionTable::<WIDTH>::read(body)?;
     let (mut state, mut at) = (table.start, text.start(backward));
     loop {
         let mut steps = cost::MARK;

@@ -25,7 +25,7 @@ pub(crate) mod utf8;
 use crate::limits::Meter;
 use crate::{Budget, Limit};
 use program::{Alphabet, cost, engine, role, section};
-use table::Table;
+use table::TransitionTable;
 
 /// Whether the pattern compiled into `program` matches anywhere in `text`, which is UTF-8.
 ///
@@ -40,12 +40,12 @@ pub fn is_match(
     let (alphabet, passes) = Alphabet::split(program).ok_or(Limit::Image)?;
     // Most programs are one small table, and the loop's set-up would cost as much as a short search.
     #[cfg(feature = "fast")]
-    if let Some((pass, [])) = Pass::split(passes)
+    if let Some((pass, [])) = PatternPass::split(passes)
         && (pass.engine, pass.role) == (engine::NARROW_TABLE, role::REQUIRE)
     {
         budget.spend(cost::PASS)?;
         return Ok(pass.admits_length(text, budget)?
-            && Table::<1>::read(pass.body)?.search(&alphabet, text, budget)?);
+            && TransitionTable::<1>::read(pass.body)?.search(&alphabet, text, budget)?);
     }
     run_passes(&alphabet, passes, text, scratch, budget)
 }
@@ -56,7 +56,7 @@ pub fn is_match(
 #[inline(never)]
 pub(crate) fn is_table_match(program: &[u8], text: &[u8]) -> bool {
     let Some((alphabet, mut passes)) = Alphabet::split(program) else { return false };
-    while let Some((pass, rest)) = Pass::split(passes) {
+    while let Some((pass, rest)) = PatternPass::split(passes) {
         let free = &mut crate::limits::Unmetered;
         let found = pass.admits_length(text, free) == Ok(true) && pass.finds(&alphabet, text);
         if found != (pass.role == role::REQUIRE) {
@@ -85,15 +85,15 @@ fn run_passes(
     loop {
         budget.spend(cost::PASS)?;
         let pass;
-        (pass, passes) = Pass::split(passes).ok_or(Limit::Image)?;
+        (pass, passes) = PatternPass::split(passes).ok_or(Limit::Image)?;
         let searches = pass.role <= role::FORBID;
         let found = match pass.engine {
             _ if !pass.admits_length(text, budget)? => false,
             engine::NARROW_TABLE if searches => {
-                Table::<1>::read(pass.body)?.search(alphabet, text, budget)?
+                TransitionTable::<1>::read(pass.body)?.search(alphabet, text, budget)?
             }
             engine::WIDE_TABLE if searches => {
-                Table::<2>::read(pass.body)?.search(alphabet, text, budget)?
+                TransitionTable::<2>::read(pass.body)?.search(alphabet, text, budget)?
             }
             #[cfg(feature = "matcher")]
             _ => matcher::run(&pass, alphabet, text, scratch, &mut marked, budget)?,
@@ -109,7 +109,7 @@ fn run_passes(
     }
 }
 
-struct Pass<'a> {
+struct PatternPass<'a> {
     engine: u8,
     role: u8,
     min_length: usize,
@@ -117,7 +117,7 @@ struct Pass<'a> {
     body: &'a [u8],
 }
 
-impl<'a> Pass<'a> {
+impl<'a> PatternPass<'a> {
     #[inline]
     fn split(passes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (&[engine, role], rest) = passes.split_first_chunk()?;
@@ -132,7 +132,7 @@ impl<'a> Pass<'a> {
     #[cfg(feature = "device")]
     #[inline(never)]
     fn finds(&self, alphabet: &Alphabet, text: &[u8]) -> bool {
-        let Ok(table) = Table::read(self.body) else { return false };
+        let Ok(table) = TransitionTable::read(self.body) else { return false };
         let table = table.with_width(if self.engine == engine::WIDE_TABLE { 2 } else { 1 });
         table.search(alphabet, text, &mut crate::limits::Unmetered) == Ok(true)
     }

@@ -5,7 +5,7 @@
 //! so the state after a run of such bytes follows from its length alone.
 
 use super::program::{Alphabet, CLASS_BITS, FOUND};
-use super::table::{LONG, Table};
+use super::table::{LONG, TransitionTable};
 use crate::Limit;
 use crate::json::blocks;
 
@@ -13,7 +13,7 @@ const LONGEST_CYCLE: usize = 8;
 /// With more ranges than this above ASCII, a run ends at the first such character.
 const MOST_RANGES: usize = 16;
 
-impl<const WIDTH: usize> Table<'_, WIDTH> {
+impl<const WIDTH: usize> TransitionTable<'_, WIDTH> {
     /// Reads all but the end of a long `text`, and gives the state and what is left.
     #[inline(never)]
     pub(super) fn read_by_runs<'t>(

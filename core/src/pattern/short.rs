@@ -5,9 +5,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Pass;
+use super::PatternPass;
 use super::program::{EDGE, FOUND, engine, role, section};
-use super::table::Table;
+use super::table::TransitionTable;
 
 /// A longer text is left to the ordinary table, which takes runs at once and can stop early.
 const LONGEST: usize = 128;
@@ -31,9 +31,10 @@ impl ShortTable {
     /// The table of `program`, if that is one search with few enough states.
     pub fn of(program: &[u8]) -> Option<Self> {
         let (ascii, rest) = program.split_first_chunk::<128>()?;
-        let (pass, []) = Pass::split(section(rest)?.1)? else { return None };
+        let (pass, []) = PatternPass::split(section(rest)?.1)? else { return None };
         ((pass.engine, pass.role) == (engine::NARROW_TABLE, role::REQUIRE)).then_some(())?;
-        let table = Table::<1>::read(pass.body).ok().filter(|table| table.states <= 16)?;
+        let table =
+            TransitionTable::<1>::read(pass.body).ok().filter(|table| table.states <= 16)?;
         let column = |class: usize| {
             let next = |state| table.cell(state, class).ok().filter(|_| state < table.states);
             core::array::from_fn(|state| next(state).unwrap_or(0) as u8)

@@ -25,17 +25,17 @@ pub fn is_valid(text: &[u8]) -> bool {
     let filter_bit = |name| {
         1u64 << (name_points(name).fold(0u32, |h, c| (h ^ c).wrapping_mul(0x9e37_79b1)) >> 26)
     };
-    let mut lexer = Lexer::new(text);
+    let mut lexer = PatternLexer::new(text);
     let (mut groups, mut highest, mut defined, mut used) = (0u32, 0, 0, 0);
     loop {
         match lexer.token() {
-            Ok(Token::Open(Group::Capture(name))) => {
+            Ok(PatternToken::Open(Group::Capture(name))) => {
                 groups = groups.saturating_add(1);
                 defined |= name.map_or(0, filter_bit);
             }
-            Ok(Token::Reference(number)) => highest = highest.max(number),
-            Ok(Token::NamedReference(name)) => used |= filter_bit(name),
-            Ok(Token::Done) => return highest <= groups && used & !defined == 0,
+            Ok(PatternToken::Reference(number)) => highest = highest.max(number),
+            Ok(PatternToken::NamedReference(name)) => used |= filter_bit(name),
+            Ok(PatternToken::Done) => return highest <= groups && used & !defined == 0,
             Ok(_) => {}
             Err(_) => return false,
         }
@@ -44,7 +44,7 @@ pub fn is_valid(text: &[u8]) -> bool {
 
 /// The code points of a group's name, with its escapes decoded.
 pub fn name_points(name: &[u8]) -> impl Iterator<Item = u32> {
-    let mut lexer = Lexer::new(name);
+    let mut lexer = PatternLexer::new(name);
     core::iter::from_fn(move || lexer.name_point())
 }
 
@@ -79,7 +79,7 @@ pub enum GrammarError {
 
 /// Something that stands for a set of code points, inside a class or outside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Item<'a> {
+pub enum SetItem<'a> {
     /// From the first to the second, inclusive. A literal is a range of one.
     Range(u32, u32),
     /// The letter of `\d`, `\D`, `\s`, `\S`, `\w` or `\W`.
@@ -116,9 +116,9 @@ pub enum Group<'a> {
 
 /// One piece of a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Token<'a> {
+pub enum PatternToken<'a> {
     /// A literal, a range or a class escape.
-    Item(Item<'a>),
+    Item(SetItem<'a>),
     /// `.`
     Dot,
     /// `^`
@@ -135,7 +135,7 @@ pub enum Token<'a> {
     Open(Group<'a>),
     /// `)`
     Close,
-    /// `[` or `[^`. Only items follow, up to [`Token::ClassClose`].
+    /// `[` or `[^`. Only items follow, up to [`PatternToken::ClassClose`].
     ClassOpen {
         /// Whether it is `[^`.
         negated: bool,
@@ -161,7 +161,7 @@ pub enum Token<'a> {
 
 /// Reads tokens, and checks that each may stand where it does.
 #[derive(Clone, Debug)]
-pub struct Lexer<'a> {
+pub struct PatternLexer<'a> {
     rest: &'a [u8],
     depth: u32,
     /// A bit for each open group, innermost lowest: set for a lookaround.
@@ -172,7 +172,7 @@ pub struct Lexer<'a> {
     unranged: u8,
 }
 
-impl<'a> Lexer<'a> {
+impl<'a> PatternLexer<'a> {
     /// A lexer at the start of `text`.
     pub fn new(text: &'a [u8]) -> Self {
         Self { rest: text, depth: 0, looks: 0, repeatable: false, in_class: false, unranged: 0 }
@@ -184,14 +184,14 @@ impl<'a> Lexer<'a> {
     }
 
     /// The next token.
-    pub fn token(&mut self) -> Result<Token<'a>, GrammarError> {
+    pub fn token(&mut self) -> Result<PatternToken<'a>, GrammarError> {
         if self.in_class {
             return self.class_token();
         }
         let follows_atom = core::mem::replace(&mut self.repeatable, false);
         let Some(point) = self.point() else {
             return if self.depth == 0 {
-                Ok(Token::Done)
+                Ok(PatternToken::Done)
             } else {
                 Err(GrammarError::UnclosedGroup)
             };
@@ -206,43 +206,43 @@ impl<'a> Lexer<'a> {
         if !follows_atom {
             return Err(GrammarError::NothingToRepeat);
         }
-        Ok(Token::Repeat { min, max, lazy: self.eat(b'?') })
+        Ok(PatternToken::Repeat { min, max, lazy: self.eat(b'?') })
     }
 
-    fn term(&mut self, point: u32) -> Result<Token<'a>, GrammarError> {
+    fn term(&mut self, point: u32) -> Result<PatternToken<'a>, GrammarError> {
         let atom = match ascii(point) {
-            b'^' => return Ok(Token::Start),
-            b'$' => return Ok(Token::End),
-            b'|' => return Ok(Token::Or),
-            b'\\' if self.eat(b'b') => return Ok(Token::Boundary),
-            b'\\' if self.eat(b'B') => return Ok(Token::NotBoundary),
+            b'^' => return Ok(PatternToken::Start),
+            b'$' => return Ok(PatternToken::End),
+            b'|' => return Ok(PatternToken::Or),
+            b'\\' if self.eat(b'b') => return Ok(PatternToken::Boundary),
+            b'\\' if self.eat(b'B') => return Ok(PatternToken::NotBoundary),
             b'(' if self.depth >= MAX_DEPTH => return Err(GrammarError::TooDeep),
             b'(' => {
                 let group = self.group()?;
                 self.depth += 1;
                 self.looks = self.looks << 1 | u128::from(matches!(group, Group::Look { .. }));
-                return Ok(Token::Open(group));
+                return Ok(PatternToken::Open(group));
             }
             b')' => {
                 self.depth = self.depth.checked_sub(1).ok_or(GrammarError::UnopenedGroup)?;
                 self.repeatable = self.looks & 1 == 0;
                 self.looks >>= 1;
-                return Ok(Token::Close);
+                return Ok(PatternToken::Close);
             }
             b'[' => {
                 self.in_class = true;
-                Token::ClassOpen { negated: self.eat(b'^') }
+                PatternToken::ClassOpen { negated: self.eat(b'^') }
             }
-            b'.' => Token::Dot,
+            b'.' => PatternToken::Dot,
             b'\\' if self.eat(b'k') => match self.eat(b'<') {
-                true => Token::NamedReference(self.name()?),
+                true => PatternToken::NamedReference(self.name()?),
                 false => return Err(GrammarError::BadEscape),
             },
             b'\\' if matches!(self.rest, [b'1'..=b'9', ..]) => {
-                Token::Reference(self.number(10, usize::MAX).unwrap_or(0))
+                PatternToken::Reference(self.number(10, usize::MAX).unwrap_or(0))
             }
-            b'\\' => Token::Item(self.escape()?),
-            _ => Token::Item(Item::Range(point, point)),
+            b'\\' => PatternToken::Item(self.escape()?),
+            _ => PatternToken::Item(SetItem::Range(point, point)),
         };
         self.repeatable = true;
         Ok(atom)
@@ -316,10 +316,10 @@ impl<'a> Lexer<'a> {
         if self.eat(b'\\') && self.eat(b'u') { self.unicode_escape() } else { self.point() }
     }
 
-    fn class_token(&mut self) -> Result<Token<'a>, GrammarError> {
+    fn class_token(&mut self) -> Result<PatternToken<'a>, GrammarError> {
         if self.eat(b']') {
             self.in_class = false;
-            return Ok(Token::ClassClose);
+            return Ok(PatternToken::ClassClose);
         }
         let item = self.class_item()?;
         if self.unranged > 0 {
@@ -328,36 +328,36 @@ impl<'a> Lexer<'a> {
             && after.first() != Some(&b']')
         {
             self.rest = after;
-            if let (Item::Range(low, _), Item::Range(high, _)) = (item, self.class_item()?) {
-                let range = Token::Item(Item::Range(low, high));
+            if let (SetItem::Range(low, _), SetItem::Range(high, _)) = (item, self.class_item()?) {
+                let range = PatternToken::Item(SetItem::Range(low, high));
                 return if low <= high { Ok(range) } else { Err(GrammarError::OutOfOrder) };
             }
             (self.rest, self.unranged) = (dash, 2);
         }
-        Ok(Token::Item(item))
+        Ok(PatternToken::Item(item))
     }
 
-    fn class_item(&mut self) -> Result<Item<'a>, GrammarError> {
+    fn class_item(&mut self) -> Result<SetItem<'a>, GrammarError> {
         let point = self.point().ok_or(GrammarError::UnclosedClass)?;
         match (ascii(point), self.rest) {
-            (b'\\', _) if self.eat(b'b') => Ok(Item::Range(8, 8)),
+            (b'\\', _) if self.eat(b'b') => Ok(SetItem::Range(8, 8)),
             (b'\\', _) => self.escape(),
             (b'&', [b'&', b'[', next, ..]) if *next != b']' => Err(GrammarError::ForeignClass),
             (b'[', [b':', name @ ..]) if is_posix_name(name) => Err(GrammarError::ForeignClass),
-            _ => Ok(Item::Range(point, point)),
+            _ => Ok(SetItem::Range(point, point)),
         }
     }
 
     /// An escape that means the same inside a class and outside, after its backslash.
-    fn escape(&mut self) -> Result<Item<'a>, GrammarError> {
+    fn escape(&mut self) -> Result<SetItem<'a>, GrammarError> {
         let point = self.point().ok_or(GrammarError::BadEscape)?;
         let literal = match ascii(point) {
             letter @ (b'd' | b'D' | b's' | b'S' | b'w' | b'W') => {
-                return Ok(Item::Shorthand(letter));
+                return Ok(SetItem::Shorthand(letter));
             }
             letter @ (b'p' | b'P') => {
                 let name = self.property().ok_or(GrammarError::BadEscape)?;
-                return Ok(Item::Property { name, negated: letter == b'P' });
+                return Ok(SetItem::Property { name, negated: letter == b'P' });
             }
             b't' => Some(9),
             b'n' => Some(10),
@@ -371,7 +371,7 @@ impl<'a> Lexer<'a> {
             other if other.is_ascii_alphanumeric() => return Err(GrammarError::ForeignEscape),
             _ => Some(point),
         };
-        literal.map(|point| Item::Range(point, point)).ok_or(GrammarError::BadEscape)
+        literal.map(|point| SetItem::Range(point, point)).ok_or(GrammarError::BadEscape)
     }
 
     fn property(&mut self) -> Option<&'a [u8]> {

@@ -10,7 +10,7 @@ pub(super) const LONG: usize = 160;
 
 /// A table whose cells take `WIDTH` bytes. With a `WIDTH` of zero they take `width`, so that a
 /// device has one search for both kinds.
-pub(super) struct Table<'a, const WIDTH: usize> {
+pub(super) struct TransitionTable<'a, const WIDTH: usize> {
     pub states: usize,
     pub start: usize,
     width: usize,
@@ -18,14 +18,14 @@ pub(super) struct Table<'a, const WIDTH: usize> {
 }
 
 #[cfg(feature = "device")]
-impl Table<'_, 0> {
+impl TransitionTable<'_, 0> {
     #[inline(always)]
     pub fn with_width(self, width: usize) -> Self {
         Self { width, ..self }
     }
 }
 
-impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
+impl<'a, const WIDTH: usize> TransitionTable<'a, WIDTH> {
     #[inline]
     pub fn read(body: &'a [u8]) -> Result<Self, Limit> {
         let (&[s0, s1, t0, t1], cells) = body.split_first_chunk().ok_or(Limit::Image)?;

@@ -24,9 +24,9 @@ pub(super) fn run(
     let mut threads = Threads {
         visited: lend(&mut free, ops)?,
         rivals: lend(&mut free, ops)?,
-        pending: List { words: lend(&mut free, ops)?, len: 0 },
-        passed: List { words: lend(&mut free, ops)?, len: 0 },
-        runs: List { words: lend(&mut free, ops)?, len: 0 },
+        pending: ThreadList { words: lend(&mut free, ops)?, len: 0 },
+        passed: ThreadList { words: lend(&mut free, ops)?, len: 0 },
+        runs: ThreadList { words: lend(&mut free, ops)?, len: 0 },
         cells: lend(&mut free, machine.cells)?,
         machine: &machine,
         now: 0,
@@ -90,12 +90,12 @@ pub(super) fn run(
     }
 }
 
-struct List<'a> {
+struct ThreadList<'a> {
     words: &'a mut [u32],
     len: usize,
 }
 
-impl List<'_> {
+impl ThreadList<'_> {
     #[inline]
     fn push(&mut self, value: usize) -> Result<(), Limit> {
         *word(self.words, self.len)? = value as u32;
@@ -117,13 +117,13 @@ struct Threads<'a> {
     /// For each operation, the last time that it was woken.
     visited: &'a mut [u32],
     /// Operations still to run at this position.
-    pending: List<'a>,
+    pending: ThreadList<'a>,
     /// The threads that read this code point: `b` above `next`.
-    passed: List<'a>,
+    passed: ThreadList<'a>,
     /// For each `b`, its place in `passed`. Never cleared: a place is checked before it is used.
     rivals: &'a mut [u32],
     /// The runs that hold a thread.
-    runs: List<'a>,
+    runs: ThreadList<'a>,
     cells: &'a mut [u32],
 }
 

@@ -14,19 +14,19 @@ pub const TOOL_ERROR_BYTES: usize = 6 * MESSAGE_BYTES + 128;
 
 /// The JSON on either side of a message.
 #[derive(Debug)]
-pub struct Envelope(&'static str, &'static str);
+pub struct MessageFrame(&'static str, &'static str);
 
 /// A tool result that carries a message to the model as an error. It suits every revision:
 /// 2026-07-28 requires `resultType`, and the earlier ones allow it.
-pub static TOOL_ERROR: Envelope = Envelope(
+pub static TOOL_ERROR: MessageFrame = MessageFrame(
     r#"{"content":[{"type":"text","text":""#,
     r#""}],"isError":true,"resultType":"complete"}"#,
 );
 
 /// The JSON-RPC error object for a call to an unknown tool.
-pub static PROTOCOL_ERROR: Envelope = Envelope(r#"{"code":-32602,"message":""#, r#""}"#);
+pub static PROTOCOL_ERROR: MessageFrame = MessageFrame(r#"{"code":-32602,"message":""#, r#""}"#);
 
-impl Envelope {
+impl MessageFrame {
     fn write(&self, pieces: &[&[u8]], out: &mut impl Sink) {
         out.text(self.0);
         pieces.iter().for_each(|piece| write::string_content(piece, out));

@@ -35,16 +35,16 @@ impl Serialize for Problem<'_> {
     }
 }
 
-struct Sequence<I>(I);
+struct SerializedItems<I>(I);
 
-impl<I: Iterator<Item: Serialize> + Clone> Serialize for Sequence<I> {
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for SerializedItems<I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.clone())
     }
 }
 
 #[derive(serde::Serialize)]
-struct Refusal<'a, P> {
+struct RefusalJson<'a, P> {
     ok: bool,
     kind: &'static str,
     message: &'a str,
@@ -59,7 +59,7 @@ pub fn write_refusal<'a>(
     out: &mut [u8],
 ) -> Result<usize, BufferFull> {
     serde_json_core::to_slice(
-        &Refusal { ok: false, kind: kind.name(), message, problems: Sequence(problems) },
+        &RefusalJson { ok: false, kind: kind.name(), message, problems: SerializedItems(problems) },
         out,
     )
 }

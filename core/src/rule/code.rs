@@ -9,7 +9,9 @@
 //! Every instruction has one operand, `x`, which its mode locates. An operand may be a whole path
 //! into a document, so `args.a.b == 'c'` is two instructions. The result is the last accumulator.
 
-pub use super::op::{Arithmetic, Binary, Control, Function, MOST_ARGUMENTS, Op, Search, Unary};
+pub use super::op::{
+    Arithmetic, Binary, Control, Function, MOST_ARGUMENTS, Op, SubstringPlace, Unary,
+};
 
 /// The most bytes that a number in a document may be spelt with, if a rule is to use it.
 pub const LONGEST_NUMBER: usize = crate::json::double::MOST_DIGITS;

@@ -77,7 +77,7 @@ pub enum Binary {
     /// On numbers and times; `+` also joins strings and lists.
     Arithmetic(Arithmetic),
     /// A test of the string `a`.
-    Search(Search),
+    Search(SubstringPlace),
 }
 
 /// `+`, `-`, `*`, `/` and `%`.
@@ -96,7 +96,7 @@ pub enum Arithmetic {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
 #[allow(missing_docs, reason = "CEL's own names")]
-pub enum Search {
+pub enum SubstringPlace {
     StartsWith,
     EndsWith,
     Contains,
@@ -207,7 +207,9 @@ impl Op {
             ARITHMETIC..SEARCH => {
                 Self::Binary(Binary::Arithmetic(Arithmetic::from_integer(code - ARITHMETIC)?))
             }
-            SEARCH..FUNCTION => Self::Binary(Binary::Search(Search::from_integer(code - SEARCH)?)),
+            SEARCH..FUNCTION => {
+                Self::Binary(Binary::Search(SubstringPlace::from_integer(code - SEARCH)?))
+            }
             FUNCTION.. => Self::Function(Function::from_integer(code - FUNCTION)?),
         })
     }

@@ -11,9 +11,9 @@ use super::interpreter::Sources;
 use super::value::{SHORT_INT, short_int};
 use super::{RuleInputs, cost};
 use crate::json::lex::same_bytes;
-use crate::json::{Json, Source, Token, Type, mark};
+use crate::json::{Json, TextLocation, Token, Type, mark};
 
-enum Side<'a> {
+enum Comparand<'a> {
     Int(i64),
     Text(&'a [u8]),
 }
@@ -26,8 +26,8 @@ pub(super) fn compare(program: &[u8], inputs: &RuleInputs<'_>) -> Option<(bool, 
     let sources = Sources { inputs, pool };
     let mut reader = ShortcutReader { ahead, steps: 2 * cost::INSTRUCTION };
     let order = match (reader.side(sources)?, reader.side(sources)?) {
-        (Side::Int(a), Side::Int(b)) => a.cmp(&b),
-        (Side::Text(a), Side::Text(b)) => {
+        (Comparand::Int(a), Comparand::Int(b)) => a.cmp(&b),
+        (Comparand::Text(a), Comparand::Text(b)) => {
             reader.steps += cost::bytes(a.len().min(b.len()));
             if same_bytes(a, b) { Ordering::Equal } else { a.cmp(b) }
         }
@@ -55,23 +55,23 @@ impl<'a> ShortcutReader<'a> {
     }
 
     #[inline(always)]
-    fn side(&mut self, sources: Sources<'a>) -> Option<Side<'a>> {
+    fn side(&mut self, sources: Sources<'a>) -> Option<Comparand<'a>> {
         let form = self.byte()?;
         if form == side::TEXT {
-            return self.name().map(Side::Text);
+            return self.name().map(Comparand::Text);
         }
         if form == side::INT {
-            return Some(Side::Int(i64::from_le_bytes(self.name()?.try_into().ok()?)));
+            return Some(Comparand::Int(i64::from_le_bytes(self.name()?.try_into().ok()?)));
         }
         let json = sources.document(self.byte()?);
         let token = self.follow(json, json.tokens.first()?)?;
         match form {
-            side::FIELD if is_sound(token, Type::String) => Some(Side::Text(json.text(token))),
-            side::FIELD => self.int(json, token).map(Side::Int),
+            side::FIELD if is_sound(token, Type::String) => Some(Comparand::Text(json.text(token))),
+            side::FIELD => self.int(json, token).map(Comparand::Int),
             _ => {
                 let (total, steps) = total(json, token, self.name()?)?;
                 self.steps += steps;
-                Some(Side::Int(total))
+                Some(Comparand::Int(total))
             }
         }
     }
@@ -102,7 +102,7 @@ fn member<'a>(json: &Json<'a>, object: &Token, name: &[u8]) -> Option<&'a Token>
     let mut token = json.tokens.get(object.start as usize)?;
     loop {
         if token.key_len as usize == name.len()
-            && Source::of(token.flags >> mark::KEY_SHIFT) == Source::Input
+            && TextLocation::of(token.flags >> mark::KEY_SHIFT) == TextLocation::Input
             && same_bytes(json.input.get(token.key_start as usize..)?.get(..name.len())?, name)
         {
             return Some(token);

@@ -1,6 +1,6 @@
 //! Operations on strings. They work on UTF-8 bytes, which keeps character boundaries by itself.
 
-use super::code::Search;
+use super::code::SubstringPlace;
 use super::interpreter::Interpreter;
 use super::place;
 use super::value::kind;
@@ -44,21 +44,23 @@ impl Interpreter<'_> {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn search(
         &mut self,
-        operation: Search,
+        operation: SubstringPlace,
         text: RuleValue,
         part: RuleValue,
     ) -> Result<bool, Limit> {
         let (used, free) = self.heap.split_at_mut_checked(self.top).ok_or(Limit::Image)?;
         let (text, part) = (self.sources.text(text, used), self.sources.text(part, used));
         match operation {
-            Search::Matches => pattern::is_match(part, text, free, self.budget),
-            Search::Contains | Search::StartsWith | Search::EndsWith if part.len() > text.len() => {
+            SubstringPlace::Matches => pattern::is_match(part, text, free, self.budget),
+            SubstringPlace::Contains | SubstringPlace::StartsWith | SubstringPlace::EndsWith
+                if part.len() > text.len() =>
+            {
                 Ok(false)
             }
-            Search::Contains => Ok(find(text, part, self.budget)?.is_some()),
-            Search::StartsWith | Search::EndsWith => {
+            SubstringPlace::Contains => Ok(find(text, part, self.budget)?.is_some()),
+            SubstringPlace::StartsWith | SubstringPlace::EndsWith => {
                 self.budget.spend(cost::bytes(part.len()))?;
-                Ok(if operation == Search::EndsWith {
+                Ok(if operation == SubstringPlace::EndsWith {
                     text.ends_with(part)
                 } else {
                     text.starts_with(part)

@@ -41,7 +41,7 @@ impl Sink for Fingerprint {
 
 /// The claims of a caller that state is keyed on. An absent claim differs from an empty one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Caller<'a> {
+pub struct CallerClaims<'a> {
     /// Whom `id` belongs to.
     pub tenant: Option<&'a str>,
     /// Absent for an unidentified caller.
@@ -55,7 +55,7 @@ pub struct Caller<'a> {
 
 /// Which of a caller's rates is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum RateScope {
     /// All of the caller's calls.
     Overall,
     /// Its calls to one tool.
@@ -64,7 +64,7 @@ pub enum Scope {
     Session,
 }
 
-impl Caller<'_> {
+impl CallerClaims<'_> {
     /// Whether it can be told from every other caller, across its sessions.
     #[inline]
     pub fn is_identified(&self) -> bool {
@@ -74,11 +74,11 @@ impl Caller<'_> {
     /// Whether a rate of this scope applies. Callers with neither id nor session cannot be told
     /// apart, and one of them must not use up the overall rate of all.
     #[inline]
-    pub fn has_rate(&self, scope: Scope) -> bool {
+    pub fn has_rate(&self, scope: RateScope) -> bool {
         match scope {
-            Scope::Overall => self.is_identified() || self.session.is_some(),
-            Scope::Tool => true,
-            Scope::Session => self.session.is_some(),
+            RateScope::Overall => self.is_identified() || self.session.is_some(),
+            RateScope::Tool => true,
+            RateScope::Session => self.session.is_some(),
         }
     }
 }
@@ -91,8 +91,8 @@ pub enum Subject<'a> {
     /// The calls counted towards a rate.
     Rate {
         /// Which rate.
-        scope: Scope,
-        /// Empty for [`Scope::Overall`].
+        scope: RateScope,
+        /// Empty for [`RateScope::Overall`].
         tool: &'a str,
         /// Policies that share a store and differ in period must not expire each other's calls.
         period_ms: u64,
@@ -120,19 +120,19 @@ pub enum Subject<'a> {
 
 impl Subject<'_> {
     /// The name of this state in a store that several processes share.
-    pub fn digest(&self, caller: &Caller) -> Digest {
+    pub fn digest(&self, caller: &CallerClaims) -> Digest {
         let mut hash = Fingerprint::new();
         self.write(caller, &mut |bytes| hash.put(bytes));
         hash.finish()
     }
 
     #[inline]
-    fn write(&self, caller: &Caller, out: &mut impl FnMut(&[u8])) {
+    fn write(&self, caller: &CallerClaims, out: &mut impl FnMut(&[u8])) {
         out(match self {
             Self::Owner => b"c",
-            Self::Rate { scope: Scope::Overall, .. } => b"o",
-            Self::Rate { scope: Scope::Tool, .. } => b"t",
-            Self::Rate { scope: Scope::Session, .. } => b"s",
+            Self::Rate { scope: RateScope::Overall, .. } => b"o",
+            Self::Rate { scope: RateScope::Tool, .. } => b"t",
+            Self::Rate { scope: RateScope::Session, .. } => b"s",
             Self::Budget { .. } => b"b",
             Self::Mark { .. } => b"m",
             Self::Record { .. } => b"r",
@@ -153,7 +153,7 @@ impl Subject<'_> {
                 return part(Some(key));
             }
             Self::Rate { scope, tool, period_ms } => {
-                (tool, period_ms, scope == Scope::Session || !caller.is_identified())
+                (tool, period_ms, scope == RateScope::Session || !caller.is_identified())
             }
             Self::Budget { name, period_ms } => (name, period_ms, false),
             Self::Mark { name } => (name, 0, !caller.is_identified()),
@@ -180,7 +180,7 @@ impl KeyHasher {
     /// The key of a piece of `caller`'s state.
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
-    pub fn key(&self, caller: &Caller, subject: &Subject) -> Key {
+    pub fn key(&self, caller: &CallerClaims, subject: &Subject) -> Key {
         let mut hash = self.0;
         subject.write(caller, &mut |bytes| hash.write(bytes));
         hash.finish128().as_u128()
@@ -217,7 +217,7 @@ mod tests {
     #[test]
     fn the_encoding_is_the_documented_one() {
         let mut bytes = Vec::<u8>::new();
-        let caller = Caller { tenant: None, id: Some("al"), token: None, session: Some("s") };
+        let caller = CallerClaims { tenant: None, id: Some("al"), token: None, session: Some("s") };
         Subject::Record { tool: "t", key: b"k" }.write(&caller, &mut |piece| bytes.extend(piece));
         let expected = b"r\xff\xff\xff\xff\xff\xff\xff\xff\x02\0\0\0\0\0\0\0al\
             \x01\0\0\0\0\0\0\0t\x01\0\0\0\0\0\0\0k";
@@ -232,9 +232,9 @@ mod tests {
         let mut seen = HashSet::new();
         for (tenant, id) in claims().flat_map(|tenant| claims().map(move |id| (tenant, id))) {
             for (tool, last) in texts.iter().flat_map(|tool| texts.map(|last| (*tool, last))) {
-                let caller = Caller { tenant, id, token: None, session: Some(last) };
+                let caller = CallerClaims { tenant, id, token: None, session: Some(last) };
                 let record = Subject::Record { tool, key: last.as_bytes() };
-                let rate = Subject::Rate { scope: Scope::Session, tool, period_ms: 1 };
+                let rate = Subject::Rate { scope: RateScope::Session, tool, period_ms: 1 };
                 assert!(seen.insert(hasher.key(&caller, &record)));
                 assert!(seen.insert(hasher.key(&caller, &rate)));
             }

@@ -10,7 +10,7 @@ mod rates;
 mod records;
 mod window;
 
-pub use identity::{Caller, Digest, Fingerprint, Key, KeyHasher, Scope, Subject};
+pub use identity::{CallerClaims, Digest, Fingerprint, Key, KeyHasher, RateScope, Subject};
 pub use rates::{NoRoom, RateSlot, Rates, Reservation};
 pub use records::{
     ClaimError, NewRecord, Outcome, Quota, Record, RecordSlot, Records, ResultSpace,

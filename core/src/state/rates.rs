@@ -57,7 +57,7 @@ pub struct Rates<S> {
     slots: S,
 }
 
-enum Probe {
+enum SlotSearch {
     Found(usize),
     Vacant(usize),
     Crowded,
@@ -101,7 +101,7 @@ impl<S: DerefMut<Target = [RateSlot]>> Rates<S> {
         let pooled = self.slots.len() / 4;
         let (pool_slots, own_slots) = self.slots.split_at_mut_checked(pooled)?;
         let own = probe(own_slots, key, now);
-        if let Probe::Found(index) = own {
+        if let SlotSearch::Found(index) = own {
             return Some(pooled + index);
         }
         // A rate may take a quarter of the pool slots, which leaves room for other rates.
@@ -109,41 +109,41 @@ impl<S: DerefMut<Target = [RateSlot]>> Rates<S> {
         let fresh =
             |key, window| RateSlot { key, period_ms: rate.period_ms, held_until: 0, window };
         match (own, probe(pool_slots, pool_key, now)) {
-            (Probe::Vacant(index), pool) => {
+            (SlotSearch::Vacant(index), pool) => {
                 // The key's earlier calls may have been counted in the pool.
                 let window = match pool {
-                    Probe::Found(pool) => pool_slots.get(pool)?.window,
+                    SlotSearch::Found(pool) => pool_slots.get(pool)?.window,
                     _ => Window::EMPTY,
                 };
                 *own_slots.get_mut(index)? = fresh(key, window);
                 Some(pooled + index)
             }
-            (_, Probe::Found(pool)) => Some(pool),
-            (_, Probe::Vacant(pool)) => {
+            (_, SlotSearch::Found(pool)) => Some(pool),
+            (_, SlotSearch::Vacant(pool)) => {
                 *pool_slots.get_mut(pool)? = fresh(pool_key, Window::EMPTY);
                 Some(pool)
             }
-            (_, Probe::Crowded) => None,
+            (_, SlotSearch::Crowded) => None,
         }
     }
 }
 
 #[inline]
-fn probe(slots: &mut [RateSlot], key: Key, now: u64) -> Probe {
+fn probe(slots: &mut [RateSlot], key: Key, now: u64) -> SlotSearch {
     let length = slots.len();
     let home = spread(key, length);
-    let mut outcome = Probe::Crowded;
+    let mut outcome = SlotSearch::Crowded;
     for index in (home..length).chain(0..home).take(if length <= SMALL { length } else { WAYS }) {
         let Some(slot) = slots.get_mut(index) else { break };
         if slot.key == key {
-            return Probe::Found(index);
+            return SlotSearch::Found(index);
         }
         if slot.held_until > now.saturating_add(slot.period_ms) {
             // The clock stepped back; the slot must not be held until it has caught up.
             slot.held_until = now.saturating_add(slot.period_ms);
         }
-        if slot.held_until <= now && matches!(outcome, Probe::Crowded) {
-            outcome = Probe::Vacant(index);
+        if slot.held_until <= now && matches!(outcome, SlotSearch::Crowded) {
+            outcome = SlotSearch::Vacant(index);
         }
     }
     outcome

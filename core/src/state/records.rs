@@ -149,7 +149,7 @@ pub enum ClaimError<'a, E> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum State {
+enum RecordState {
     Running,
     Unknown,
     Finished,
@@ -161,7 +161,7 @@ enum State {
 enum Content {
     Free,
     Tally { records: u32, bytes: u64 },
-    Record { state: State, fingerprint: Digest, tally: u32, token: u64, expires: u64 },
+    Record { state: RecordState, fingerprint: Digest, tally: u32, token: u64, expires: u64 },
 }
 
 /// Room for one record.
@@ -236,11 +236,11 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
             Content::Record { state, fingerprint, expires, .. } if expires > now => {
                 Some(match state {
                     _ if fingerprint != *arguments => Record::Mismatch(fingerprint),
-                    State::Running => Record::Running,
-                    State::Unknown => Record::Unknown,
-                    State::Finished => Record::Finished(slot.result.as_ref()),
-                    State::TooLarge => Record::TooLarge,
-                    State::Awaiting => Record::Awaiting,
+                    RecordState::Running => Record::Running,
+                    RecordState::Unknown => Record::Unknown,
+                    RecordState::Finished => Record::Finished(slot.result.as_ref()),
+                    RecordState::TooLarge => Record::TooLarge,
+                    RecordState::Awaiting => Record::Awaiting,
                 })
             }
             _ => None,
@@ -274,7 +274,7 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
                 charge(entry.continuation).map_err(ClaimError::Charge)?;
                 let content = self.find(entry.key).and_then(|index| self.content(index));
                 if let Some(Content::Record { state, token, expires, .. }) = content {
-                    (*state, *token, *expires) = (State::Running, entry.token, u64::MAX);
+                    (*state, *token, *expires) = (RecordState::Running, entry.token, u64::MAX);
                 }
                 Ok(())
             }
@@ -296,20 +296,19 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
         now: u64,
     ) -> bool {
         let Some(index) = self.find(key) else { return false };
-        let tally = match self.content(index) {
-            Some(Content::Record { state: State::Running, token: held, tally, .. })
-                if *held == token =>
-            {
-                *tally
-            }
-            _ => return false,
-        };
+        let tally =
+            match self.content(index) {
+                Some(Content::Record {
+                    state: RecordState::Running, token: held, tally, ..
+                }) if *held == token => *tally,
+                _ => return false,
+            };
         let settled = match outcome {
             Outcome::Finished(result) => {
-                self.store_result(index, tally, result).unwrap_or(State::TooLarge)
+                self.store_result(index, tally, result).unwrap_or(RecordState::TooLarge)
             }
-            Outcome::Unknown => State::Unknown,
-            Outcome::Awaiting => State::Awaiting,
+            Outcome::Unknown => RecordState::Unknown,
+            Outcome::Awaiting => RecordState::Awaiting,
             Outcome::Released => return self.remove(index, tally).is_some(),
         };
         if let Some(Content::Record { state, expires, .. }) = self.content(index) {
@@ -333,21 +332,21 @@ impl<R: ResultSpace + 'static, S: DerefMut<Target = [RecordSlot<R>]>> Records<S>
         let empty = Content::Tally { records: 0, bytes: 0 };
         let tally = self.find(entry.owner).or_else(|| self.occupy(entry.owner, empty))?;
         let NewRecord { key, fingerprint: &fingerprint, token, .. } = *entry;
-        let (state, expires) = (State::Running, u64::MAX);
+        let (state, expires) = (RecordState::Running, u64::MAX);
         self.occupy(key, Content::Record { state, fingerprint, tally, token, expires })?;
         let (records, _) = self.tally(tally)?;
         *records = records.saturating_add(1);
         Some(())
     }
 
-    fn store_result(&mut self, index: u32, tally: u32, result: &[u8]) -> Option<State> {
+    fn store_result(&mut self, index: u32, tally: u32, result: &[u8]) -> Option<RecordState> {
         let (size, quota, total) = (result.len() as u64, self.quota, self.bytes);
         let (_, bytes) = self.tally(tally)?;
         let result = quota.fits(size, *bytes, total).then(|| R::holding(result))??;
         *bytes = bytes.saturating_add(size);
         self.bytes = total.saturating_add(size);
         self.slots.get_mut(index as usize)?.result = result;
-        Some(State::Finished)
+        Some(RecordState::Finished)
     }
 
     fn remove(&mut self, index: u32, tally: u32) -> Option<()> {

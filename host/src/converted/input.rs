@@ -42,12 +42,12 @@ pub(super) fn prepare<'a>(
 }
 
 /// The values at the same place in what the model was given, and in what was sent.
-type Origin<'a> = [Option<Value<'a>>; 2];
+type InputValues<'a> = [Option<Value<'a>>; 2];
 
 /// It recurses no deeper than `limits` let `value` be.
 fn write_value(
     value: Value<'_>,
-    [forwarded, sent]: Origin<'_>,
+    [forwarded, sent]: InputValues<'_>,
     limits: &Limits,
     out: &mut Vec<u8>,
 ) {

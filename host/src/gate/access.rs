@@ -4,17 +4,17 @@ use std::borrow::Cow;
 use std::time::{Instant, SystemTime};
 
 use argwall_compiler::Document;
-use argwall_core::admit::{CallerState, Decision, Idempotency, Level, Mode, Objection, Request};
+use argwall_core::admit::{CallerState, Decision, IdempotencyKey, Level, Mode, Objection, Request};
 use argwall_core::image::layout::tool_flag;
 use argwall_core::message::POINTER_BYTES;
 use argwall_core::{Buffer, Code, Kind, ObservedRule};
 
 use super::event::{self, Event, EventProblem, shown};
 use super::question::{Approval, Question};
-use super::{Gate, Shared};
+use super::{Gate, GateState};
 use crate::guard::caller_json;
 use crate::store::{
-    Caller, Claim, Claimed, Outcome, Rate, Record, Reference, StoreError, StoreErrorKind,
+    CallerClaims, Claim, Claimed, Outcome, Rate, Record, Reference, StoreError, StoreErrorKind,
 };
 use crate::{Call, Guard, Verdict};
 
@@ -84,7 +84,7 @@ impl<'a> CallInfo<'a> {
     #[inline]
     pub(super) fn access(&self) -> GateAccess<'_> {
         let identity = self.identifying.as_ref().and_then(|guard| guard.image().identity());
-        let caller = Caller::read(caller_json(self.claims.as_deref()).root(), identity);
+        let caller = CallerClaims::read(caller_json(self.claims.as_deref()).root(), identity);
         GateAccess {
             gate: &self.gate.0,
             info: self,
@@ -102,10 +102,10 @@ impl<'a> CallInfo<'a> {
 
 /// A call's use of its gate, for as long as one method of the gate or the permit runs.
 pub(super) struct GateAccess<'a> {
-    pub(super) gate: &'a Shared,
+    pub(super) gate: &'a GateState,
     pub(super) info: &'a CallInfo<'a>,
     pub(super) name: &'a str,
-    pub(super) caller: Caller<'a>,
+    pub(super) caller: CallerClaims<'a>,
     pub(super) is_caller_valid: bool,
     /// The result behind [`Objection::REPLAY`].
     pub(super) stored: Vec<u8>,
@@ -248,13 +248,13 @@ impl GateAccess<'_> {
 impl CallerState for GateAccess<'_> {
     type Claim = Claim;
 
-    fn caller(&self) -> &Caller<'_> {
+    fn caller(&self) -> &CallerClaims<'_> {
         &self.caller
     }
 
     #[inline]
     fn charge(&mut self, rate: Rate, is_default: bool) -> Result<(), Objection> {
-        let Shared { store, default_rate, events, .. } = self.gate;
+        let GateState { store, default_rate, events, .. } = self.gate;
         let limited = if is_default {
             default_rate.charge(store, (&self.caller, rate), |error| {
                 events.fault(
@@ -271,9 +271,9 @@ impl CallerState for GateAccess<'_> {
 
     fn peek(
         &mut self,
-        former: Option<&Caller<'_>>,
+        former: Option<&CallerClaims<'_>>,
         tool: &str,
-        key: &Idempotency<'_>,
+        key: &IdempotencyKey<'_>,
     ) -> Result<Option<Record<()>>, Objection> {
         let found = self.gate.store.find(former.unwrap_or(&self.caller), tool, key);
         Ok(found.map_err(|error| self.failed(&error))?.map(|(record, reference)| {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use argwall_core::Sink;
 use argwall_core::admit::{
-    CallerState, Charging, Clearance, Idempotency, Mode, Objection, Request, Stages, Unapproved,
+    CallerState, Charging, Clearance, IdempotencyKey, Mode, Objection, Request, Stages, Unapproved,
     hash_claims,
 };
 use argwall_core::state::{Digest, Fingerprint, Outcome, Record};
@@ -108,11 +108,11 @@ impl GateAccess<'_> {
         Err(Objection::Unapproved(unapproved))
     }
 
-    fn approval_record<'k>(&self, key: &'k Digest, verdict: &Verdict<'_>) -> Idempotency<'k> {
+    fn approval_record<'k>(&self, key: &'k Digest, verdict: &Verdict<'_>) -> IdempotencyKey<'k> {
         let mut hash = Fingerprint::new();
         hash.put(&hash_claims(&caller_json(self.info.claims.as_deref())));
         ShownCall::write_identity(verdict, &mut hash);
-        Idempotency {
+        IdempotencyKey {
             key,
             fingerprint: hash.finish(),
             ttl_ms: APPROVAL_TIME.as_millis() as u64,

@@ -6,12 +6,12 @@ use std::path::Path;
 use argwall_compiler::{CompileError, Mistake, Policy};
 
 use super::event::Events;
-use crate::store::{self, Purpose, Store};
+use crate::store::{self, OpenPurpose, Store};
 
 /// The store that `ARGWALL_STORE` or the policy names, or the default one that the policy needs.
 /// One that cannot be used now is logged.
 pub(super) fn open_store(policy: &Policy, events: &Events) -> Result<Option<Store>, CompileError> {
-    let store = named_store(policy, Purpose::Serve)?;
+    let store = named_store(policy, OpenPurpose::Serve)?;
     Ok(store.inspect(|store| check_store(store, policy, events)))
 }
 
@@ -29,7 +29,7 @@ pub(super) fn needs_store(policy: &Policy) -> bool {
 
 pub(super) fn named_store(
     policy: &Policy,
-    purpose: Purpose,
+    purpose: OpenPurpose,
 ) -> Result<Option<Store>, CompileError> {
     let variable = env::var_os("ARGWALL_STORE").filter(|spec| !spec.is_empty());
     let (spec, origin) = match (&variable, policy.store()) {

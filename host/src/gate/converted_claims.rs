@@ -8,7 +8,7 @@
 //! A key in a field is claimed again only if the model changes it, under the name that it then has.
 
 use argwall_compiler::ConvertedKey;
-use argwall_core::admit::{self, CallerState, Idempotency, Mode, Objection, Request};
+use argwall_core::admit::{self, CallerState, IdempotencyKey, Mode, Objection, Request};
 use argwall_core::state::{Digest, Fingerprint, Outcome, Record};
 use argwall_core::{Kind, Sink, Tool};
 
@@ -123,7 +123,8 @@ impl GateAccess<'_> {
             if tool.is_named_by_identity(&claims) { [0; 32] } else { admit::hash_claims(&claims) };
         own[..REFERENCE_BYTES].copy_from_slice(&first_record.to_bytes());
         let claim = |access: &mut Self, fingerprint| {
-            let key = Idempotency { key, fingerprint, ttl_ms: tool.ttl_ms(), continuation: false };
+            let key =
+                IdempotencyKey { key, fingerprint, ttl_ms: tool.ttl_ms(), continuation: false };
             access.claim(&Request {
                 tool: access.name,
                 idempotency: Some(key),

@@ -166,7 +166,7 @@ impl fmt::Display for Event<'_> {
         f.write_str(if self.observed { " (observed)" } else { "" })?;
         self.texts().try_for_each(|(name, text)| write!(f, r#" {name}="{text}""#))?;
         if !self.problems.is_empty() {
-            write!(f, " problems={}", Problems(&self.problems))?;
+            write!(f, " problems={}", ProblemSummary(&self.problems))?;
         }
         if !self.missing_scopes.is_empty() {
             write!(f, " missingScopes={:?}", self.missing_scopes)?;
@@ -176,9 +176,9 @@ impl fmt::Display for Event<'_> {
     }
 }
 
-struct Problems<'a>(&'a [EventProblem]);
+struct ProblemSummary<'a>(&'a [EventProblem]);
 
-impl fmt::Display for Problems<'_> {
+impl fmt::Display for ProblemSummary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, EventProblem { path, code, rule }) in self.0.iter().enumerate() {
             write!(f, r#"{}"{path}":{code}"#, if index == 0 { "" } else { "," })?;
@@ -229,7 +229,8 @@ impl Events {
     }
 
     pub(super) fn send(&self, event: &Event<'_>) {
-        let problems = Some(Problems(&event.problems)).filter(|problems| !problems.0.is_empty());
+        let problems =
+            Some(ProblemSummary(&event.problems)).filter(|problems| !problems.0.is_empty());
         at_level!(
             event.level,
             event!(

@@ -31,7 +31,7 @@ pub struct Counter {
 
 /// What is counted of one tool.
 #[derive(Clone, Default)]
-pub(super) struct Tally {
+pub(super) struct ToolCounts {
     /// By decision, and by the mode that let the call through; `Enforce` for the call's own end.
     counts: Vec<((Decision, Mode), u64)>,
     buckets: [u64; BOUNDS.len() + 1],
@@ -39,9 +39,9 @@ pub(super) struct Tally {
 }
 
 /// By tool. All names that are not a tool's share `None`.
-pub(super) type Tallies = BTreeMap<Option<String>, Tally>;
+pub(super) type Tallies = BTreeMap<Option<String>, ToolCounts>;
 
-impl Tally {
+impl ToolCounts {
     #[inline]
     pub(super) fn count(&mut self, end: (Decision, Mode), times: u64) {
         match self.counts.iter_mut().find(|(other, _)| *other == end) {
@@ -66,7 +66,7 @@ impl Tally {
 }
 
 pub(super) fn counters(tallies: Tallies) -> Vec<Counter> {
-    let of_tool = |(tool, tally): (Option<String>, Tally)| {
+    let of_tool = |(tool, tally): (Option<String>, ToolCounts)| {
         tally.counts.into_iter().map(move |((decision, mode), count)| {
             let (audited, observed) = (mode == Mode::Audit, mode == Mode::Observe);
             Counter { tool: tool.clone(), decision, audited, observed, count }
@@ -77,7 +77,7 @@ pub(super) fn counters(tallies: Tallies) -> Vec<Counter> {
 
 /// The counters and latencies of several gates together, in Prometheus's text format.
 pub fn metrics<'a>(gates: impl IntoIterator<Item = &'a Gate>) -> String {
-    let mut tallies = BTreeMap::<String, Tally>::new();
+    let mut tallies = BTreeMap::<String, ToolCounts>::new();
     for (tool, tally) in gates.into_iter().flat_map(|gate| gate.0.shards.tallies()) {
         let label = tool.unwrap_or_default().replace('\\', r"\\").replace('"', "\\\"");
         tallies.entry(label.replace('\n', r"\n")).or_default().add(&tally);

@@ -69,9 +69,9 @@ use tools::GivenTools;
 /// # Ok::<(), argwall::CompileError>(())
 /// ```
 #[derive(Clone)]
-pub struct Gate(Arc<Shared>);
+pub struct Gate(Arc<GateState>);
 
-struct Shared {
+struct GateState {
     builder: Builder,
     store: Store,
     /// False for the memory store that nobody asked for, which must not hold idempotency records.
@@ -135,10 +135,10 @@ impl GateBuilder {
         let is_store_given = store.is_some();
         let store = match store {
             Some(store) => Some(store),
-            None => choice::named_store(&builder.policy, store::Purpose::Serve)?,
+            None => choice::named_store(&builder.policy, store::OpenPurpose::Serve)?,
         };
         let is_store_chosen = store.is_some();
-        Ok(Gate(Arc::new(Shared {
+        Ok(Gate(Arc::new(GateState {
             builder,
             store: store.unwrap_or_else(store::in_memory),
             is_store_chosen,
@@ -193,8 +193,15 @@ impl Gate {
     /// A gate for snapshots under a later text of the policy. Counters and events go on, and so does the
     /// store, unless the policy now needs one that lasts. Leaving such a store would let its keys run again.
     pub(crate) fn with_policy(&self, policy: Policy) -> Result<Self, CompileError> {
-        let Shared {
-            builder, store, is_store_chosen, is_store_given, shards, repeats, events, ..
+        let GateState {
+            builder,
+            store,
+            is_store_chosen,
+            is_store_given,
+            shards,
+            repeats,
+            events,
+            ..
         } = &*self.0;
         let keeps_store = *is_store_given
             || policy.store() == builder.policy.store()
@@ -205,7 +212,7 @@ impl Gate {
         let builder = builder.clone().policy(policy);
         builder.require_lookups()?;
         let other = if keeps_store { None } else { choice::open_store(&builder.policy, events)? };
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(GateState {
             builder,
             is_store_chosen: *is_store_chosen || other.is_some(),
             store: other.unwrap_or_else(|| store.clone()),
@@ -243,7 +250,7 @@ impl Gate {
     /// The store that a gate for `policy` uses, unless that is the default one in memory. Nothing
     /// is created: this is for looking at a server's records.
     pub fn find_store(policy: &Policy) -> Result<Option<Store>, CompileError> {
-        choice::named_store(policy, store::Purpose::Inspect)
+        choice::named_store(policy, store::OpenPurpose::Inspect)
     }
 
     /// Its store, for other gates that are to share its rates and records.
@@ -277,7 +284,7 @@ pub fn local_caller() -> Document {
 pub fn local_caller_with(claims: impl AsRef<[u8]>) -> Result<Document, JsonError> {
     let claims = Document::parse(claims.as_ref(), &Limits::DEFAULT)?;
     let is_object = claims.root().kind() == argwall_core::json::Type::Object;
-    match store::Caller::read(claims.root(), None).ok().filter(|_| is_object) {
+    match store::CallerClaims::read(claims.root(), None).ok().filter(|_| is_object) {
         Some(caller) if caller.id.is_some() => return Ok(claims),
         Some(_) => {}
         None => return Err(JsonError { message: event::BAD_CALLER.into(), offset: None }),

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use crate::store::{self, Caller, Limited, Rate, Store, StoreError};
+use crate::store::{self, CallerClaims, Limited, Rate, Store, StoreError};
 
 /// A store that has failed is left alone for this long, so that few calls sit out its timeout.
 const RETRY_AFTER_MS: u64 = 2000;
@@ -26,7 +26,7 @@ impl DefaultRate {
     pub(super) fn charge(
         &self,
         store: &Store,
-        (caller, rate): (&Caller<'_>, Rate),
+        (caller, rate): (&CallerClaims<'_>, Rate),
         report: impl FnOnce(&StoreError),
     ) -> Result<Option<Limited>, StoreError> {
         let retry_at = self.retry_at.load(Relaxed);

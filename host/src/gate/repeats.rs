@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use argwall_core::admit::{Refused, Streak};
-use argwall_core::state::{Caller, KeyHasher};
+use argwall_core::state::{CallerClaims, KeyHasher};
 use foldhash::quality::RandomState;
 
 const WORDS: usize = 1 << 16;
@@ -23,7 +23,7 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
-    pub(super) fn hash(&self, caller: &Caller<'_>) -> u64 {
+    pub(super) fn hash(&self, caller: &CallerClaims<'_>) -> u64 {
         self.callers.hash_one((caller.tenant, caller.id, caller.token, caller.session))
     }
 
@@ -41,7 +41,7 @@ impl Repeats {
 
     /// Ends the caller's streak. It writes nothing if there is none.
     #[inline]
-    pub(super) fn passed(&self, caller: &Caller<'_>) {
+    pub(super) fn passed(&self, caller: &CallerClaims<'_>) {
         if self.has_refused.load(Relaxed) {
             let hash = self.hash(caller);
             let word = &STREAKS[hash as usize % WORDS];

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use argwall_compiler::CompileError;
 use foldhash::HashMap;
 
-use super::metrics::{Tallies, Tally};
+use super::metrics::{Tallies, ToolCounts};
 use crate::Guard;
 use crate::store::lock;
 
@@ -20,17 +20,17 @@ const COUNTED_TOOLS: usize = 4096;
 struct Shard {
     /// Fetched from [`Shards::current`] when first needed.
     guard: Option<Guard>,
-    by_tool: HashMap<Box<str>, Tally>,
-    unnamed: Option<Box<Tally>>,
+    by_tool: HashMap<Box<str>, ToolCounts>,
+    unnamed: Option<Box<ToolCounts>>,
 }
 
 #[derive(Default)]
 #[repr(align(128))]
-struct CachePadded(Mutex<Shard>);
+struct PaddedShard(Mutex<Shard>);
 
 pub(super) struct Shards {
     current: Mutex<Result<Guard, CompileError>>,
-    shards: Box<[CachePadded]>,
+    shards: Box<[PaddedShard]>,
 }
 
 impl Shards {
@@ -38,7 +38,7 @@ impl Shards {
         let unset = CompileError::new("the tools are not known yet");
         Self {
             current: Mutex::new(Err(unset)),
-            shards: (0..SHARDS).map(|_| CachePadded::default()).collect(),
+            shards: (0..SHARDS).map(|_| PaddedShard::default()).collect(),
         }
     }
 
@@ -69,7 +69,7 @@ impl Shards {
     }
 
     #[inline]
-    pub(super) fn count(&self, tool: Option<&str>, add: impl FnOnce(&mut Tally)) {
+    pub(super) fn count(&self, tool: Option<&str>, add: impl FnOnce(&mut ToolCounts)) {
         let Shard { by_tool, unnamed, .. } = &mut *lock(self.own());
         if let Some(tally) = tool.and_then(|tool| by_tool.get_mut(tool)) {
             return add(tally);

@@ -6,7 +6,7 @@ use argwall_core::json::raw;
 use super::{Gate, store_is_needed};
 use crate::Guard;
 use crate::raw_json::{into_text, member};
-use crate::served::{History, ServedTools};
+use crate::served::{OfferedTools, ServedTools};
 use crate::store::lock;
 
 /// What [`Gate::set_tools`] has been given.
@@ -16,7 +16,7 @@ pub(super) struct GivenTools {
     text: Option<Vec<u8>>,
     /// The last tools that the policy fitted.
     last: Option<ServedTools>,
-    history: History,
+    history: OfferedTools,
 }
 
 /// The text of each tool of a page, unparsed.

@@ -6,7 +6,7 @@ use ::rmcp::ServerHandler;
 use ::rmcp::model::{CallToolRequestParams, CustomRequest, ServerRequest};
 use tokio::time::timeout;
 
-use super::{Context, Found, Protected, caught, off_loop};
+use super::{CallContext, Found, Protected, caught, off_loop};
 use crate::server::{Channel, ResolvedCaller, Round, Snapshot};
 use crate::{APPROVAL_TIME, Admission, Approval, Call, Entry, Question, Reply};
 
@@ -41,7 +41,7 @@ impl<H: ServerHandler> Protected<H> {
         &self,
         (snapshot, caller): (&Snapshot, &ResolvedCaller),
         request: &mut CallToolRequestParams,
-        context: &mut Context,
+        context: &mut CallContext,
     ) -> Admission<'static> {
         let capabilities = context.client_capabilities().map(|client| to_json(&client));
         let are_per_request =
@@ -89,7 +89,7 @@ impl<H: ServerHandler> Protected<H> {
         &self,
         call: Arc<OwnedCall>,
         approval: Approval,
-        context: &mut Context,
+        context: &mut CallContext,
     ) -> Admission<'static> {
         let (may_block, mut found) = (call.snapshot.may_block(&call.name), Found::default());
         let mut entry = off_loop(may_block, move || call.start(approval)).await;
@@ -108,7 +108,7 @@ impl<H: ServerHandler> Protected<H> {
         }
     }
 
-    async fn ask(&self, question: &Question, context: &Context) -> Approval {
+    async fn ask(&self, question: &Question, context: &CallContext) -> Approval {
         let value = |json: &str| serde_json::from_str(json).unwrap_or_default();
         if let Some(approve) = &self.protection.0.approve {
             return question

@@ -4,7 +4,7 @@ use ::rmcp::model::{CallToolRequestParams, CallToolResponse, ErrorCode, ServerRe
 use ::rmcp::{ErrorData, ServerHandler};
 use serde_json::Value;
 
-use super::{Context, Handled, Protected, TOOL_ERROR, caught, internal, off_loop};
+use super::{CallContext, Handled, Protected, TOOL_ERROR, caught, internal, off_loop};
 use crate::server::{Answer, Expected};
 use crate::{Ending, Permit, ToolError};
 
@@ -12,7 +12,7 @@ impl<H: ServerHandler> Protected<H> {
     pub(super) async fn call(
         &self,
         mut request: CallToolRequestParams,
-        mut context: Context,
+        mut context: CallContext,
     ) -> Handled<CallToolResponse> {
         let (name, caller, tasks) =
             (request.name.clone(), self.caller(&context), self.catalog().tasks());

@@ -9,9 +9,9 @@ use ::rmcp::model::*;
 use ::rmcp::service::{MaybeSendFuture, NotificationContext, SubscriptionContext};
 use ::rmcp::{RoleServer, ServerHandler};
 
-use super::{Context, Handled, Protected, internal};
+use super::{CallContext, Handled, Protected, internal};
 
-type Notice = NotificationContext<RoleServer>;
+type NoticeContext = NotificationContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
 
 macro_rules! pass_on {
@@ -32,7 +32,7 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
     async fn initialize(
         &self,
         request: InitializeRequestParams,
-        context: Context,
+        context: CallContext,
     ) -> Handled<InitializeResult> {
         self.handshake.0.store(true, Ordering::Relaxed);
         let mut result = self.server.initialize(request, context).await?;
@@ -40,7 +40,7 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
         Ok(result)
     }
 
-    async fn discover(&self, context: Context) -> Handled<DiscoverResult> {
+    async fn discover(&self, context: CallContext) -> Handled<DiscoverResult> {
         let mut result = self.server.discover(context).await?;
         self.advertise_changes(&mut result.capabilities);
         Ok(result)
@@ -52,7 +52,7 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
         info
     }
 
-    async fn on_initialized(&self, context: Notice) {
+    async fn on_initialized(&self, context: NoticeContext) {
         self.announce_changes_to(context.peer.clone());
         self.server.on_initialized(context).await;
     }
@@ -72,7 +72,11 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
         self.listen_for_changes(context).await
     }
 
-    async fn get_task(&self, request: GetTaskParams, context: Context) -> Handled<GetTaskResult> {
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        context: CallContext,
+    ) -> Handled<GetTaskResult> {
         let caller = self.caller(&context);
         let state = self.server.get_task(request, context).await?;
         let json = serde_json::to_vec(&state).map_err(internal)?;
@@ -80,14 +84,14 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
         checked.map_or(Ok(state), |json| serde_json::from_str(&json).map_err(internal))
     }
 
-    async fn list_tools(&self, page: Page, context: Context) -> Handled<ListToolsResult> {
+    async fn list_tools(&self, page: Page, context: CallContext) -> Handled<ListToolsResult> {
         self.list(page, context).await
     }
 
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: Context,
+        context: CallContext,
     ) -> Handled<CallToolResponse> {
         self.call(request, context).await
     }
@@ -99,28 +103,28 @@ impl<H: ServerHandler> ServerHandler for Protected<H> {
     }
 
     pass_on! { async:
-        ping(context: Context) -> Handled<()>;
-        complete(request: CompleteRequestParams, context: Context) -> Handled<CompleteResult>;
-        set_level(request: SetLevelRequestParams, context: Context) -> Handled<()>;
-        get_prompt(request: GetPromptRequestParams, context: Context) -> Handled<GetPromptResponse>;
-        list_prompts(page: Page, context: Context) -> Handled<ListPromptsResult>;
-        list_resources(page: Page, context: Context) -> Handled<ListResourcesResult>;
-        list_resource_templates(page: Page, context: Context)
+        ping(context: CallContext) -> Handled<()>;
+        complete(request: CompleteRequestParams, context: CallContext) -> Handled<CompleteResult>;
+        set_level(request: SetLevelRequestParams, context: CallContext) -> Handled<()>;
+        get_prompt(request: GetPromptRequestParams, context: CallContext) -> Handled<GetPromptResponse>;
+        list_prompts(page: Page, context: CallContext) -> Handled<ListPromptsResult>;
+        list_resources(page: Page, context: CallContext) -> Handled<ListResourcesResult>;
+        list_resource_templates(page: Page, context: CallContext)
             -> Handled<ListResourceTemplatesResult>;
-        read_resource(request: ReadResourceRequestParams, context: Context)
+        read_resource(request: ReadResourceRequestParams, context: CallContext)
             -> Handled<ReadResourceResponse>;
-        read_resource_directory(request: ReadResourceDirectoryRequestParams, context: Context)
+        read_resource_directory(request: ReadResourceDirectoryRequestParams, context: CallContext)
             -> Handled<ReadResourceDirectoryResult>;
-        subscribe(request: SubscribeRequestParams, context: Context) -> Handled<()>;
-        unsubscribe(request: UnsubscribeRequestParams, context: Context) -> Handled<()>;
-        update_task(request: UpdateTaskParams, context: Context) -> Handled<()>;
-        cancel_task(request: CancelTaskParams, context: Context) -> Handled<()>;
-        list_skills(page: Page, context: Context) -> Handled<ListSkillsResult>;
-        get_skill(request: GetSkillRequestParams, context: Context) -> Handled<GetSkillResult>;
-        on_custom_request(request: CustomRequest, context: Context) -> Handled<CustomResult>;
-        on_cancelled(notification: CancelledNotificationParam, context: Notice) -> ();
-        on_progress(notification: ProgressNotificationParam, context: Notice) -> ();
-        on_roots_list_changed(context: Notice) -> ();
-        on_custom_notification(notification: CustomNotification, context: Notice) -> ();
+        subscribe(request: SubscribeRequestParams, context: CallContext) -> Handled<()>;
+        unsubscribe(request: UnsubscribeRequestParams, context: CallContext) -> Handled<()>;
+        update_task(request: UpdateTaskParams, context: CallContext) -> Handled<()>;
+        cancel_task(request: CancelTaskParams, context: CallContext) -> Handled<()>;
+        list_skills(page: Page, context: CallContext) -> Handled<ListSkillsResult>;
+        get_skill(request: GetSkillRequestParams, context: CallContext) -> Handled<GetSkillResult>;
+        on_custom_request(request: CustomRequest, context: CallContext) -> Handled<CustomResult>;
+        on_cancelled(notification: CancelledNotificationParam, context: NoticeContext) -> ();
+        on_progress(notification: ProgressNotificationParam, context: NoticeContext) -> ();
+        on_roots_list_changed(context: NoticeContext) -> ();
+        on_custom_notification(notification: CustomNotification, context: NoticeContext) -> ();
     }
 }

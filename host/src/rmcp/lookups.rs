@@ -6,7 +6,7 @@ use argwall_compiler::document::to_text;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Context, Found, Protected, TOOL_ERROR, caught};
+use super::{CallContext, Found, Protected, TOOL_ERROR, caught};
 use crate::server::{TOOL_LOOKUP_TIME, record_of_result};
 use crate::{Document, Limits, Waiting};
 
@@ -15,7 +15,7 @@ impl<H: ServerHandler> Protected<H> {
     pub(super) async fn look_up(
         &self,
         waiting: &Waiting<'_>,
-        context: &Context,
+        context: &CallContext,
         found: &mut Found,
     ) -> Result<Vec<Option<Document>>, String> {
         let requests = waiting
@@ -62,7 +62,7 @@ impl<H: ServerHandler> Protected<H> {
         &self,
         name: &str,
         arguments: &str,
-        context: &Context,
+        context: &CallContext,
     ) -> Result<Option<Document>, String> {
         let arguments = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
         let request = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);

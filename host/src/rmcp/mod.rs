@@ -29,12 +29,12 @@ use crate::{CompileError, Gate, GateBuilder, Guard, Policy, ToolError};
 /// The member of an error's `data` that marks a [`tool_error`].
 const TOOL_ERROR: &str = "argwall/toolError";
 
-type Context = RequestContext<RoleServer>;
+type CallContext = RequestContext<RoleServer>;
 type Handled<T> = Result<T, ErrorData>;
-type Identify = Box<dyn Fn(&Context) -> Option<Value> + Send + Sync>;
-type Finding = Pin<Box<dyn Future<Output = Result<Option<Value>, String>> + Send>>;
+type Identify = Box<dyn Fn(&CallContext) -> Option<Value> + Send + Sync>;
+type LookupFuture = Pin<Box<dyn Future<Output = Result<Option<Value>, String>> + Send>>;
 type Approve = Box<dyn Fn(Value) -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
-type Lookup = Box<dyn Fn(Value) -> Finding + Send + Sync>;
+type LookupFunction = Box<dyn Fn(Value) -> LookupFuture + Send + Sync>;
 
 fn internal(error: impl ToString) -> ErrorData {
     ErrorData::internal_error(error.to_string(), None)
@@ -99,15 +99,15 @@ impl fmt::Debug for AccessToken {
 pub struct Protected<H> {
     server: H,
     protection: Protection,
-    handshake: Handshake,
+    handshake: Initialised,
 }
 
 /// Whether this very server has been initialised. A stateless service makes a server for each
 /// request, and there a session header is whatever the client made up.
 #[derive(Debug, Default)]
-struct Handshake(AtomicBool);
+struct Initialised(AtomicBool);
 
-impl Clone for Handshake {
+impl Clone for Initialised {
     fn clone(&self) -> Self {
         Self::default()
     }
@@ -122,7 +122,7 @@ struct ProtectionParts {
     gate: Gate,
     tools: ServerTools,
     identify: Option<Identify>,
-    lookups: HashMap<String, Lookup>,
+    lookups: HashMap<String, LookupFunction>,
     approve: Option<Approve>,
 }
 
@@ -132,7 +132,7 @@ pub struct ProtectionBuilder {
     policy: Policy,
     adjust: Box<dyn FnOnce(GateBuilder) -> GateBuilder + Send>,
     identify: Option<Identify>,
-    lookups: HashMap<String, Lookup>,
+    lookups: HashMap<String, LookupFunction>,
     approve: Option<Approve>,
 }
 
@@ -142,7 +142,7 @@ impl ProtectionBuilder {
     /// any other is the [local one](crate::local_caller).
     pub fn caller(
         self,
-        identify: impl Fn(&Context) -> Option<Value> + Send + Sync + 'static,
+        identify: impl Fn(&CallContext) -> Option<Value> + Send + Sync + 'static,
     ) -> Self {
         Self { identify: Some(Box::new(identify)), ..self }
     }
@@ -157,7 +157,7 @@ impl ProtectionBuilder {
         F: Future<Output = Result<Option<Value>, E>> + Send + 'static,
         E: fmt::Display,
     {
-        let lookup = move |key| -> Finding {
+        let lookup = move |key| -> LookupFuture {
             let finding = find(key);
             Box::pin(async { finding.await.map_err(|error| error.to_string()) })
         };
@@ -204,7 +204,7 @@ impl Protection {
 
     /// Guards every tool of `server`.
     pub fn protect<H: ServerHandler>(&self, server: H) -> Protected<H> {
-        Protected { server, protection: self.clone(), handshake: Handshake::default() }
+        Protected { server, protection: self.clone(), handshake: Initialised::default() }
     }
 
     /// The gate, for its counters.

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering;
 use ::rmcp::ServerHandler;
 use ::rmcp::model::{ListToolsResult, PaginatedRequestParams};
 
-use super::{AccessToken, Context, Handled, Protected, internal, off_loop};
+use super::{AccessToken, CallContext, Handled, Protected, internal, off_loop};
 use crate::server::{Credentials, ResolvedCaller, Snapshot, VerifiedToken};
 
 impl<H: ServerHandler> Protected<H> {
-    pub(super) fn caller(&self, context: &Context) -> ResolvedCaller {
+    pub(super) fn caller(&self, context: &CallContext) -> ResolvedCaller {
         let http = context.extensions.get::<http::request::Parts>();
         let identify = self.protection.0.identify.as_ref();
         let given = identify.map(|identify| identify(context).unwrap_or_default().to_string());
@@ -29,7 +29,7 @@ impl<H: ServerHandler> Protected<H> {
     }
 
     /// Reads the server's whole list.
-    async fn learn(&self, caller: &ResolvedCaller, context: &Context) -> Snapshot {
+    async fn learn(&self, caller: &ResolvedCaller, context: &CallContext) -> Snapshot {
         let (mut pager, mut page) = (self.protection.0.tools.pager(), None);
         loop {
             let result = match self.server.list_tools(page, context.clone()).await {
@@ -53,7 +53,7 @@ impl<H: ServerHandler> Protected<H> {
         &self,
         name: &str,
         caller: &ResolvedCaller,
-        context: &Context,
+        context: &CallContext,
     ) -> Snapshot {
         let (tools, tool) = (&self.protection.0.tools, self.server.get_tool(name));
         let known = match tool {
@@ -73,7 +73,7 @@ impl<H: ServerHandler> Protected<H> {
     pub(super) async fn list(
         &self,
         page: Option<PaginatedRequestParams>,
-        context: Context,
+        context: CallContext,
     ) -> Handled<ListToolsResult> {
         let caller = self.caller(&context);
         let is_first = page.as_ref().is_none_or(|page| page.cursor.is_none());

@@ -8,7 +8,7 @@ use super::snapshot::Snapshot;
 use super::tasks::Tasks;
 use crate::policy_file::PolicyFile;
 use crate::raw_json::{member, string};
-use crate::served::{History, ServedTools};
+use crate::served::{OfferedTools, ServedTools};
 use crate::store::lock;
 use crate::{CompileError, Gate};
 
@@ -25,7 +25,7 @@ pub struct Catalog(Arc<CatalogState>);
 struct CatalogState {
     current: Mutex<Arc<Version>>,
     file: Option<Mutex<PolicyFile>>,
-    history: Mutex<History>,
+    history: Mutex<OfferedTools>,
     /// What a server listed last, for a changed policy to be tried on.
     latest: Mutex<Option<Snapshot>>,
     tasks: Tasks,
@@ -195,7 +195,7 @@ impl Catalog {
         &self,
         text: &[u8],
         registered: &[&str],
-        note: impl FnOnce(&mut History, &ServedTools),
+        note: impl FnOnce(&mut OfferedTools, &ServedTools),
     ) -> Snapshot {
         self.policy_version();
         let version = self.current();

@@ -47,11 +47,11 @@ pub struct ServerTools {
 struct KnownLists {
     /// How many changes the server has announced.
     changes: u64,
-    lists: LruCache<Audience, List>,
+    lists: LruCache<Audience, KnownList>,
 }
 
 #[derive(Debug)]
-struct List {
+struct KnownList {
     snapshot: Snapshot,
     changes: u64,
     started: Instant,
@@ -115,7 +115,7 @@ impl ServerTools {
     fn current_if(
         &self,
         audience: Audience,
-        will_do: impl FnOnce(&mut List) -> bool,
+        will_do: impl FnOnce(&mut KnownList) -> bool,
     ) -> Option<Snapshot> {
         let mut state = lock(&self.state);
         let changes = state.changes;
@@ -162,7 +162,7 @@ impl ServerTools {
             None => now,
         };
         let expires = ttl.and_then(|ttl| now.checked_add(ttl));
-        let list = List {
+        let list = KnownList {
             snapshot: snapshot.clone(),
             changes,
             started,

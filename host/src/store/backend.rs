@@ -5,8 +5,8 @@ use std::fmt::Write;
 use argwall_core::state::Subject;
 
 use super::{
-    Caller, Digest, LONGEST_MS, Limited, Outcome, Overspent, Rate, Record, RecordSummary,
-    Reference, Scope, StoreError,
+    CallerClaims, Digest, LONGEST_MS, Limited, Outcome, Overspent, Rate, RateScope, Record,
+    RecordSummary, Reference, StoreError,
 };
 
 pub(super) trait Backend: Send + Sync {
@@ -30,7 +30,7 @@ pub(super) trait Backend: Send + Sync {
 
     fn peek(
         &self,
-        address: &Address,
+        address: &StateAddress,
         fingerprint: &Digest,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError>;
 
@@ -62,7 +62,7 @@ pub(super) trait Backend: Send + Sync {
 /// All that one call is to be charged.
 #[derive(Clone, Copy)]
 pub(super) struct Charges<'a> {
-    pub caller: &'a Caller<'a>,
+    pub caller: &'a CallerClaims<'a>,
     pub rates: &'a [RateCharge<'a>],
     pub budgets: &'a [BudgetCharge],
     pub marks: &'a [NewMark],
@@ -83,7 +83,7 @@ impl Charges<'_> {
 /// One rate that a call is to be counted towards.
 #[derive(Clone, Copy)]
 pub(super) struct RateCharge<'a> {
-    pub scope: Scope,
+    pub scope: RateScope,
     tool: &'a str,
     pub rate: Rate,
 }
@@ -91,7 +91,7 @@ pub(super) struct RateCharge<'a> {
 impl<'a> RateCharge<'a> {
     /// The charge, if the rate applies to `caller`.
     #[inline]
-    pub fn new(caller: &Caller, scope: Scope, tool: &'a str, rate: Rate) -> Option<Self> {
+    pub fn new(caller: &CallerClaims, scope: RateScope, tool: &'a str, rate: Rate) -> Option<Self> {
         let rate = Rate { period_ms: rate.period_ms.clamp(1, LONGEST_MS), ..rate };
         caller.has_rate(scope).then_some(Self { scope, tool, rate })
     }
@@ -121,7 +121,7 @@ impl<'a> RateCharge<'a> {
 pub(super) struct BudgetCharge {
     /// Its position among the request's spends.
     pub index: u8,
-    pub address: Address,
+    pub address: StateAddress,
     pub limit: u64,
     pub period_ms: u64,
     pub amount: u64,
@@ -145,7 +145,7 @@ impl BudgetCharge {
 /// An amount that was charged to a budget.
 #[derive(Clone, Copy)]
 pub(super) struct Spent {
-    pub address: Address,
+    pub address: StateAddress,
     pub amount: u64,
     /// By the store's clock.
     pub expires: u64,
@@ -160,13 +160,13 @@ pub(super) struct NewMark {
 
 /// Where a record or a budget is kept.
 #[derive(Clone, Copy)]
-pub(super) struct Address {
+pub(super) struct StateAddress {
     pub owner: Digest,
     pub name: Digest,
 }
 
-impl Address {
-    pub fn new(caller: &Caller, subject: &Subject) -> Self {
+impl StateAddress {
+    pub fn new(caller: &CallerClaims, subject: &Subject) -> Self {
         Self { owner: Subject::Owner.digest(caller), name: subject.digest(caller) }
     }
 }
@@ -174,7 +174,7 @@ impl Address {
 /// One claim of one record.
 #[derive(Clone, Copy)]
 pub(super) struct Lease {
-    pub address: Address,
+    pub address: StateAddress,
     pub token: u64,
     pub ttl_ms: u64,
 }

@@ -44,17 +44,19 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-pub use argwall_core::admit::{Idempotency, Limited, Marking, Overspent, Request, Spending};
+pub use argwall_core::admit::{IdempotencyKey, Limited, Marking, Overspent, Request, Spending};
 use argwall_core::image::layout::MOST_RATES;
 use argwall_core::state::Subject;
-pub use argwall_core::state::{Caller, Digest, Fingerprint, Outcome, Quota, Rate, Record, Scope};
+pub use argwall_core::state::{
+    CallerClaims, Digest, Fingerprint, Outcome, Quota, Rate, RateScope, Record,
+};
 
 use backend::{
-    Address, Backend, BudgetCharge, Charges, Lease, NewClaim, NewMark, RateCharge, Taken,
+    Backend, BudgetCharge, Charges, Lease, NewClaim, NewMark, RateCharge, StateAddress, Taken,
 };
 pub use claim::Claim;
 pub use error::{SpecError, StoreError, StoreErrorKind};
-pub(crate) use options::Purpose;
+pub(crate) use options::OpenPurpose;
 pub use options::{Clock, Options};
 use process::PerProcess;
 pub(crate) use process::lock;
@@ -86,9 +88,9 @@ type FoundRecord = (Record<Vec<u8>>, Reference);
 
 /// A handle on a store. Clones share it.
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store(Arc<StoreState>);
 
-struct Shared {
+struct StoreState {
     backend: Box<dyn Backend>,
     /// Keeps its state apart from that of other services in the same place. Mostly empty, and
     /// without a NUL.
@@ -115,7 +117,7 @@ impl Store {
         former: Vec<FormerStore>,
     ) -> Self {
         let backend = Box::new(backend);
-        Self(Arc::new(Shared { backend, service, former, worker: PerProcess::new() }))
+        Self(Arc::new(StoreState { backend, service, former, worker: PerProcess::new() }))
     }
 
     /// The name that a tool, budget or mark is kept under. This is a stored format.
@@ -127,11 +129,11 @@ impl Store {
         }
     }
 
-    fn address(&self, caller: &Caller, tool: &str, key: &Idempotency) -> Address {
-        Address::new(caller, &Subject::Record { tool: &self.name_of(tool), key: key.key })
+    fn address(&self, caller: &CallerClaims, tool: &str, key: &IdempotencyKey) -> StateAddress {
+        StateAddress::new(caller, &Subject::Record { tool: &self.name_of(tool), key: key.key })
     }
 
-    fn mark_name(&self, caller: &Caller, name: &str) -> Digest {
+    fn mark_name(&self, caller: &CallerClaims, name: &str) -> Digest {
         Subject::Mark { name: &self.name_of(name) }.digest(caller)
     }
 
@@ -160,8 +162,8 @@ impl Store {
 
     /// Counts a call towards `caller`'s overall rate, unless that is used up. A caller with
     /// neither id, token nor session has no overall rate.
-    pub fn charge(&self, caller: &Caller, rate: Rate) -> Result<Option<Limited>, StoreError> {
-        let Some(rate) = RateCharge::new(caller, Scope::Overall, &self.0.service, rate) else {
+    pub fn charge(&self, caller: &CallerClaims, rate: Rate) -> Result<Option<Limited>, StoreError> {
+        let Some(rate) = RateCharge::new(caller, RateScope::Overall, &self.0.service, rate) else {
             return Ok(None);
         };
         let charges = Charges { caller, rates: &[rate], budgets: &[], marks: &[] };
@@ -174,9 +176,9 @@ impl Store {
     /// The live record under `caller`'s key for `tool`.
     pub fn peek(
         &self,
-        caller: &Caller,
+        caller: &CallerClaims,
         tool: &str,
-        key: &Idempotency,
+        key: &IdempotencyKey,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
         Ok(self.find(caller, tool, key)?.map(|(record, _)| record))
     }
@@ -184,9 +186,9 @@ impl Store {
     /// [`peek`](Self::peek), with the record's reference.
     pub(crate) fn find(
         &self,
-        caller: &Caller,
+        caller: &CallerClaims,
         tool: &str,
-        key: &Idempotency,
+        key: &IdempotencyKey,
     ) -> Result<Option<FoundRecord>, StoreError> {
         for (store, is_certain) in self.with_former() {
             let address = store.address(caller, tool, key);
@@ -199,14 +201,14 @@ impl Store {
     }
 
     /// The reference that a record under `caller`'s key for `tool` has, or would have.
-    pub fn reference(&self, caller: &Caller, tool: &str, key: &Idempotency) -> Reference {
+    pub fn reference(&self, caller: &CallerClaims, tool: &str, key: &IdempotencyKey) -> Reference {
         Reference::of(&self.address(caller, tool, key).name)
     }
 
     /// Whether `caller` has each of these marks.
     pub fn marks<'n>(
         &self,
-        caller: &Caller,
+        caller: &CallerClaims,
         names: impl IntoIterator<Item = &'n str>,
     ) -> Result<Vec<bool>, StoreError> {
         let names: Vec<_> = names.into_iter().map(|name| self.mark_name(caller, name)).collect();
@@ -219,10 +221,11 @@ impl Store {
     /// # Panics
     ///
     /// If it has more rates than a policy can give a tool.
-    pub fn claim(&self, caller: &Caller, request: &Request) -> Result<Claimed, StoreError> {
+    pub fn claim(&self, caller: &CallerClaims, request: &Request) -> Result<Claimed, StoreError> {
         let tool = &*self.name_of(request.tool);
         let mut rates = heapless::Vec::<_, { 2 * MOST_RATES }>::new();
-        for (scope, list) in [(Scope::Tool, request.rates), (Scope::Session, request.session_rates)]
+        for (scope, list) in
+            [(RateScope::Tool, request.rates), (RateScope::Session, request.session_rates)]
         {
             rates
                 .extend(list.iter().filter_map(|rate| RateCharge::new(caller, scope, tool, *rate)));
@@ -263,9 +266,9 @@ impl Store {
 
     fn new_claim(
         &self,
-        caller: &Caller,
+        caller: &CallerClaims,
         tool: &str,
-        key: &Idempotency,
+        key: &IdempotencyKey,
     ) -> Result<NewClaim, StoreError> {
         let lease = Lease {
             address: self.address(caller, tool, key),
@@ -279,7 +282,7 @@ impl Store {
     #[inline]
     fn budget_charges(
         &self,
-        caller: &Caller,
+        caller: &CallerClaims,
         spends: &[Spending],
     ) -> Result<Vec<BudgetCharge>, Overspent> {
         let mut charges = Vec::new();
@@ -288,10 +291,11 @@ impl Store {
             if amount > limit {
                 return Err(Overspent { index, left: limit, retry_after_ms: None });
             }
-            let tenant = Caller { tenant: caller.tenant, ..Caller::default() };
+            let tenant = CallerClaims { tenant: caller.tenant, ..CallerClaims::default() };
             let period_ms = spend.period_ms.clamp(1, LONGEST_MS);
             let subject = Subject::Budget { name: &self.name_of(spend.budget), period_ms };
-            let address = Address::new(if spend.by_tenant { &tenant } else { caller }, &subject);
+            let address =
+                StateAddress::new(if spend.by_tenant { &tenant } else { caller }, &subject);
             charges.push(BudgetCharge { index, address, limit, period_ms, amount });
         }
         Ok(charges)

@@ -34,7 +34,7 @@ impl Default for Options {
 
 /// Why a policy's store is opened.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
+pub(crate) enum OpenPurpose {
     /// The store learns the policy file's name.
     Serve,
     Inspect,

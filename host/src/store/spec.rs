@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::memory::Memory;
-use super::{Options, Purpose, SpecError, Store};
+use super::memory::MemoryBackend;
+use super::{OpenPurpose, Options, SpecError, Store};
 
 /// The store that `spec` names: `memory`, `sqlite:PATH`, `redis://…` or `rediss://…`.
 ///
@@ -14,7 +14,7 @@ pub fn open(spec: &str, folder: &Path) -> Result<Store, SpecError> {
 
 /// A new memory store.
 pub(crate) fn in_memory() -> Store {
-    Store::new(Memory::new(Options::default()))
+    Store::new(MemoryBackend::new(Options::default()))
 }
 
 /// The store that a policy file names or, with no `spec`, the default one beside it. A SQLite file
@@ -23,7 +23,7 @@ pub(crate) fn in_memory() -> Store {
 pub(crate) fn open_for_policy(
     spec: Option<&str>,
     file: &Path,
-    purpose: Purpose,
+    purpose: OpenPurpose,
 ) -> Result<Store, SpecError> {
     let written = spec.unwrap_or("sqlite:argwall.db");
     #[cfg(feature = "sqlite")]
@@ -40,7 +40,7 @@ pub(crate) fn open_for_policy(
 pub fn open_with(spec: &str, folder: &Path, options: Options) -> Result<Store, SpecError> {
     let spec = spec.trim();
     match spec.split_once(':') {
-        None if spec == "memory" => Ok(Store::new(Memory::new(options))),
+        None if spec == "memory" => Ok(Store::new(MemoryBackend::new(options))),
         #[cfg(feature = "sqlite")]
         Some(("sqlite", path)) => super::sqlite::Sqlite::new(path, folder, options).map(Store::new),
         #[cfg(feature = "redis")]

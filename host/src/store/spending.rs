@@ -65,12 +65,12 @@ impl SpendingLog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::backend::Address;
+    use crate::store::backend::StateAddress;
 
     #[test]
     fn stays_within_its_bounds_of_an_exact_log() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (address, limit) = (Address { owner: [0; 32], name: [0; 32] }, 10_000);
+        let (address, limit) = (StateAddress { owner: [0; 32], name: [0; 32] }, 10_000);
         for (largest, pause) in [(limit, 900), (1000, 300), (100, 30), (10, 4)] {
             let (mut log, mut exact, mut now) = (SpendingLog::default(), Vec::<Spent>::new(), 0);
             let mut refusals = 0;

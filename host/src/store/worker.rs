@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::backend::Lease;
 use super::process::lock;
-use super::{Outcome, Shared};
+use super::{Outcome, StoreState};
 
 /// How long a claim reads as running after its last renewal.
 #[cfg(any(feature = "redis", feature = "sqlite"))]
@@ -44,18 +44,18 @@ impl Unsent {
 }
 
 impl Worker {
-    pub fn start_renewing(shared: &Arc<Shared>, lease: Lease) {
+    pub fn start_renewing(shared: &Arc<StoreState>, lease: Lease) {
         let mut work = lock(&shared.worker.get().0);
         work.held.insert(lease.token, (lease, Instant::now()));
         work.start(shared);
     }
 
     /// Returns whether this process held the lease.
-    pub fn stop_renewing(shared: &Shared, lease: &Lease) -> bool {
+    pub fn stop_renewing(shared: &StoreState, lease: &Lease) -> bool {
         lock(&shared.worker.get().0).held.remove(&lease.token).is_some()
     }
 
-    pub fn settle_later(shared: &Arc<Shared>, lease: Lease, outcome: Outcome<Vec<u8>>) {
+    pub fn settle_later(shared: &Arc<StoreState>, lease: Lease, outcome: Outcome<Vec<u8>>) {
         let mut work = lock(&shared.worker.get().0);
         work.held.remove(&lease.token);
         work.queue(Unsent { lease, outcome, since: Instant::now() });
@@ -78,7 +78,7 @@ impl Work {
     }
 
     /// If no thread can be started, leases lapse until a later claim starts one.
-    fn start(&mut self, shared: &Arc<Shared>) {
+    fn start(&mut self, shared: &Arc<StoreState>) {
         if self.thread.is_none() {
             let shared = Arc::clone(shared);
             let started =
@@ -88,7 +88,7 @@ impl Work {
     }
 }
 
-fn run(shared: &Shared) {
+fn run(shared: &StoreState) {
     let work = &shared.worker.get().0;
     loop {
         thread::park_timeout(TICK);
@@ -113,7 +113,7 @@ fn run(shared: &Shared) {
 }
 
 /// Sends outcomes until one fails or renewals are due.
-fn send(shared: &Shared, work: &Mutex<Work>) {
+fn send(shared: &StoreState, work: &Mutex<Work>) {
     let start = Instant::now();
     while start.elapsed() < TICK {
         let Some(unsent) = lock(work).next_unsent() else { return };

@@ -1,7 +1,7 @@
 //! What every store does alike.
 
 use argwall::store::{
-    Limited, Marking, Outcome, Overspent, Quota, Scope, Spending, StoreErrorKind,
+    Limited, Marking, Outcome, Overspent, Quota, RateScope, Spending, StoreErrorKind,
 };
 
 use super::*;
@@ -68,7 +68,7 @@ fn each_outcome_answers_a_retry(place: &Place) {
         assert_eq!(answer(&store, name), Record::Running);
         assert!(claim.settle(outcome).unwrap());
         assert!(answer(&store, name) == record, "{name}");
-        let other = request(Idempotency { fingerprint: [2; 32], ..key(name) });
+        let other = request(IdempotencyKey { fingerprint: [2; 32], ..key(name) });
         assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch(_)))));
     }
     assert!(claimed(store.claim(&ADA, &request(key("k")))).settle(Outcome::Released).unwrap());
@@ -78,8 +78,8 @@ fn each_outcome_answers_a_retry(place: &Place) {
 
 fn callers_are_kept_apart(place: &Place) {
     let store = place.open();
-    let caller = |tenant, id, session| Caller { tenant, id, token: None, session };
-    let nobody = Caller::default();
+    let caller = |tenant, id, session| CallerClaims { tenant, id, token: None, session };
+    let nobody = CallerClaims::default();
     for caller in [
         ADA,
         caller(Some(""), Some("ada"), None),
@@ -95,7 +95,7 @@ fn callers_are_kept_apart(place: &Place) {
         }
     }
     // A new session is the same caller.
-    let again = Caller { session: Some("new"), ..ADA };
+    let again = CallerClaims { session: Some("new"), ..ADA };
     assert!(store.charge(&again, hourly(1)).unwrap().is_some());
     assert_eq!(
         store.peek(&again, "pay", &key("k")).unwrap(),
@@ -110,7 +110,7 @@ fn callers_are_kept_apart(place: &Place) {
         ..Request::default()
     };
     assert!((0..2).all(|_| matches!(store.claim(&nobody, &call), Ok(Claimed::Admitted(None)))));
-    assert_eq!(limited(store.claim(&nobody, &call)).scope, Scope::Tool);
+    assert_eq!(limited(store.claim(&nobody, &call)).scope, RateScope::Tool);
 }
 
 fn key_and_rates_are_taken_together(place: &Place) {
@@ -119,26 +119,26 @@ fn key_and_rates_are_taken_together(place: &Place) {
     let call = |session, name| {
         let request =
             Request { rates: &[hourly(2)], session_rates: &[session_rate], ..request(key(name)) };
-        store.claim(&Caller { session: Some(session), ..ADA }, &request)
+        store.claim(&CallerClaims { session: Some(session), ..ADA }, &request)
     };
     let _first = claimed(call("one", "a"));
     assert!(matches!(call("two", "a"), Ok(Claimed::Answered(Record::Running))));
     let refusal = limited(call("one", "b"));
-    assert_eq!((refusal.scope, refusal.rate), (Scope::Session, session_rate));
+    assert_eq!((refusal.scope, refusal.rate), (RateScope::Session, session_rate));
     // Neither refusal took the key, the tool's second call or the second session's only one.
     let _second = claimed(call("two", "b"));
     let refusal = limited(call("three", "c"));
-    assert_eq!(refusal.scope, Scope::Tool);
+    assert_eq!(refusal.scope, RateScope::Tool);
     assert!((HOUR - 60_000..=HOUR).contains(&refusal.retry_after_ms));
-    assert_eq!(limited(call("one", "c")).scope, Scope::Session, "the longer wait");
+    assert_eq!(limited(call("one", "c")).scope, RateScope::Session, "the longer wait");
     let third = Request { session_rates: &[session_rate], ..request(key("c")) };
-    drop(claimed(store.claim(&Caller { session: Some("three"), ..ADA }, &third)));
+    drop(claimed(store.claim(&CallerClaims { session: Some("three"), ..ADA }, &third)));
 }
 
 fn a_continuation_is_charged_once(place: &Place) {
     let store = place.open();
     let call = |name, continuation| {
-        let key = Idempotency { continuation, ..key(name) };
+        let key = IdempotencyKey { continuation, ..key(name) };
         store.claim(&ADA, &Request { rates: &[hourly(2)], ..request(key) })
     };
     for continuation in [false, true, true, false, true] {
@@ -149,13 +149,13 @@ fn a_continuation_is_charged_once(place: &Place) {
     limited(call("k", false));
     limited(call("never asked", true));
     assert_eq!(store.peek(&ADA, "pay", &key("k")).unwrap(), Some(Record::Awaiting));
-    let other = request(Idempotency { fingerprint: [2; 32], continuation: true, ..key("k") });
+    let other = request(IdempotencyKey { fingerprint: [2; 32], continuation: true, ..key("k") });
     assert!(matches!(store.claim(&ADA, &other), Ok(Claimed::Answered(Record::Mismatch(_)))));
 }
 
 fn records_expire_but_not_under_their_handler(place: &Place) {
     let store = place.open();
-    let brief = request(Idempotency { ttl_ms: 20, ..key("k") });
+    let brief = request(IdempotencyKey { ttl_ms: 20, ..key("k") });
     let claim = claimed(store.claim(&ADA, &brief));
     // Longer than the lease and the ttl together.
     thread::sleep(Duration::from_millis(if store.blocks() { 3300 } else { 50 }));
@@ -175,7 +175,7 @@ fn a_rate_comes_back_when_it_said(place: &Place) {
     }
     let rate = Rate { calls: 2, period_ms: 300 };
     let refusal = (0..1000).find_map(|_| store.charge(&ADA, rate).unwrap()).unwrap();
-    assert!(refusal.scope == Scope::Overall && refusal.retry_after_ms <= 300);
+    assert!(refusal.scope == RateScope::Overall && refusal.retry_after_ms <= 300);
     thread::sleep(Duration::from_millis(refusal.retry_after_ms));
     assert_eq!(store.charge(&ADA, rate).unwrap(), None);
 
@@ -189,7 +189,7 @@ fn quotas_hold_for_each_caller(place: &Place) {
     let run = |caller, key| {
         claimed(store.claim(caller, &request(key))).settle(Outcome::Finished(b"123456")).unwrap()
     };
-    let brief = claimed(store.claim(&ADA, &request(Idempotency { ttl_ms: 20, ..key("brief") })));
+    let brief = claimed(store.claim(&ADA, &request(IdempotencyKey { ttl_ms: 20, ..key("brief") })));
     run(&ADA, key("a"));
     run(&ADA, key("b"));
     let next = Request { rates: &[hourly(1)], ..request(key("c")) };
@@ -263,10 +263,10 @@ fn overspent(admission: Result<Claimed, StoreError>) -> Overspent {
 
 pub fn a_budget_is_charged_with_the_key_and_given_back(place: &Place) {
     let store = place.open();
-    let spend = |caller: &Caller, name, amount, continuation| {
+    let spend = |caller: &CallerClaims, name, amount, continuation| {
         let shared = Spending { budget: "all", limit: 1500, by_tenant: true, ..spending(amount) };
         let (spends, rates) = (&[spending(amount), shared], &[hourly(4)]);
-        let key = Idempotency { continuation, ..key(name) };
+        let key = IdempotencyKey { continuation, ..key(name) };
         store.claim(caller, &Request { spends, rates, ..request(key) })
     };
     claimed(spend(&ADA, "a", 800, false)).settle(Outcome::Awaiting).unwrap();
@@ -285,7 +285,7 @@ pub fn a_budget_is_charged_with_the_key_and_given_back(place: &Place) {
     let refusal = overspent(spend(&BOB, "a", 551, false));
     assert_eq!((refusal.index, refusal.left), (1, 550));
     drop(claimed(spend(&BOB, "a", 550, false)));
-    drop(claimed(spend(&Caller { tenant: Some("other"), ..BOB }, "a", 1000, false)));
+    drop(claimed(spend(&CallerClaims { tenant: Some("other"), ..BOB }, "a", 1000, false)));
 
     // Another tool, with no key, spends from the same budget.
     let other = |amount| {
@@ -364,7 +364,7 @@ fn a_mark_is_set_with_the_claim_and_expires(place: &Place) {
         assert!(matches!(mark(name, ttl_ms), Claimed::Admitted(None)));
     }
     limited(Ok(mark("refused", HOUR)));
-    let again = Caller { session: Some("new"), ..ADA };
+    let again = CallerClaims { session: Some("new"), ..ADA };
     eventually(|| marks(&again) == [false, true, false]);
     assert_eq!(marks(&BOB), [false; 3]);
 }

@@ -26,7 +26,7 @@ fn a_million_callers_each_have_a_rate_of_their_own() {
     };
     let before = resident_kib();
     let store = Place::memory().open_with(manual_clock(0).1);
-    let admitted = |caller: &Caller, calls| {
+    let admitted = |caller: &CallerClaims, calls| {
         (0..calls).filter(|_| store.charge(caller, hourly(600)).unwrap().is_none()).count()
     };
     assert_eq!((admitted(&ADA, 601), admitted(&BOB, 100)), (600, 100));

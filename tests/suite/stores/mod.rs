@@ -17,28 +17,29 @@ use std::time::{Duration, Instant};
 use std::{env, fs, process, thread};
 
 use argwall::store::{
-    self, Caller, Claim, Claimed, Idempotency, Options, Rate, Record, Request, Store, StoreError,
+    self, CallerClaims, Claim, Claimed, IdempotencyKey, Options, Rate, Record, Request, Store,
+    StoreError,
 };
 
 use server::Server;
 
 const HOUR: u64 = 3_600_000;
-const ADA: Caller = named("ada");
-const BOB: Caller = named("bob");
+const ADA: CallerClaims = named("ada");
+const BOB: CallerClaims = named("bob");
 
-const fn named(id: &str) -> Caller<'_> {
-    Caller { tenant: None, id: Some(id), token: None, session: None }
+const fn named(id: &str) -> CallerClaims<'_> {
+    CallerClaims { tenant: None, id: Some(id), token: None, session: None }
 }
 
 fn hourly(calls: u32) -> Rate {
     Rate { calls, period_ms: HOUR }
 }
 
-fn key(key: &str) -> Idempotency<'_> {
-    Idempotency { key: key.as_bytes(), fingerprint: [1; 32], ttl_ms: HOUR, continuation: false }
+fn key(key: &str) -> IdempotencyKey<'_> {
+    IdempotencyKey { key: key.as_bytes(), fingerprint: [1; 32], ttl_ms: HOUR, continuation: false }
 }
 
-fn request(key: Idempotency) -> Request {
+fn request(key: IdempotencyKey) -> Request {
     Request { tool: "pay", idempotency: Some(key), ..Request::default() }
 }
 

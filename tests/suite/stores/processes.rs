@@ -58,7 +58,7 @@ fn a_killed_process_leaves_its_call_unknown() {
             .unwrap();
         let _running = claimed(store.claim(&ADA, &request(key("cut off"))));
         let _brief =
-            claimed(store.claim(&ADA, &request(Idempotency { ttl_ms: 1, ..key("brief") })));
+            claimed(store.claim(&ADA, &request(IdempotencyKey { ttl_ms: 1, ..key("brief") })));
         return wait_for_parent();
     }
     for place in [Place::sqlite(), Place::redis()] {

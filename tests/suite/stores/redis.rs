@@ -78,7 +78,7 @@ fn a_clock_that_steps_back_grants_nothing() {
     store.charge(&ADA, hourly(1)).unwrap();
     let tagged = only_key(&server, "*");
     let subject = argwall_core::state::Subject::Rate {
-        scope: store::Scope::Overall,
+        scope: store::RateScope::Overall,
         tool: "",
         period_ms: 300,
     };
@@ -295,7 +295,7 @@ fn a_cluster_holds_records_rates_and_a_tenants_budgets() {
     contract::one_record_can_be_released(&place("c"));
     let stores = nodes.each_ref().map(|node| open(&node.url()));
     for id in (0..20).map(|id| id.to_string()) {
-        let caller = Caller { session: Some("s"), ..named(&id) };
+        let caller = CallerClaims { session: Some("s"), ..named(&id) };
         let call =
             Request { rates: &[hourly(1)], session_rates: &[hourly(1)], ..request(key("k")) };
         claimed(stores[0].claim(&caller, &call)).settle(Outcome::Finished(id.as_bytes())).unwrap();

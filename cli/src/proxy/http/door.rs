@@ -14,7 +14,7 @@ use super::body;
 use super::exchange::{Exchange, Requester};
 use super::outbox::{self, HttpResponse, json, refusal, whole};
 use super::service::Service;
-use super::sessions::Session;
+use super::sessions::ClientSession;
 use super::tokens::Bearer;
 use crate::proxy::relay::Owned;
 use crate::proxy::remote::headers::{REVISION, SESSION, are_sessionless};
@@ -206,7 +206,7 @@ async fn adopt(
     service: &Service,
     id: &HeaderValue,
     caller: &ResolvedCaller,
-) -> Result<Option<Arc<Session>>, Box<HttpResponse>> {
+) -> Result<Option<Arc<ClientSession>>, Box<HttpResponse>> {
     let is_owned = (service.options.tokens.is_none() && service.relay.only_observes()) || {
         let note = service.relay.owners_note(Owned::Session(id.as_bytes()), caller).await;
         note.map_err(|cause| whole(json(StatusCode::SERVICE_UNAVAILABLE, cause.response(None))))?

@@ -14,18 +14,18 @@ use hyper::header::HeaderMap;
 use hyper::{Method, StatusCode};
 use tokio::sync::mpsc;
 
-use super::forward::{Forwarding, Purpose, status_of};
+use super::forward::{ForwardPurpose, Forwarding, status_of};
 use super::outbox::Piece;
 use super::service::{Phase, Service};
-use super::sessions::Session;
-use crate::proxy::relay::{ClientContext, Disposition, Link, NoAnswer, Routing};
+use super::sessions::ClientSession;
+use crate::proxy::relay::{ClientContext, Disposition, NoAnswer, OwnRequests, Routing};
 use crate::proxy::remote::headers::{self, LAST_EVENT, REVISION, SESSION, SessionHeaders};
 use crate::proxy::remote::{Messages, Remote, StreamEvent};
 
 /// Who sent a request.
 pub struct Requester {
     pub caller: ResolvedCaller,
-    pub session: Option<Arc<Session>>,
+    pub session: Option<Arc<ClientSession>>,
     /// When its token does.
     pub expires: Option<SystemTime>,
 }
@@ -46,7 +46,7 @@ struct HttpLink {
     outbox: mpsc::WeakSender<Piece>,
 }
 
-impl Link for HttpLink {
+impl OwnRequests for HttpLink {
     fn tell_client<'a>(&'a self, message: &'a [u8]) -> BoxFuture<'a, bool> {
         Box::pin(async move {
             let Some(outbox) = self.outbox.upgrade() else { return false };
@@ -109,7 +109,11 @@ impl Exchange {
         Self { service, context, sender, headers, outbox }
     }
 
-    fn forwarding(&self, purpose: Purpose, requests: Vec<(RequestId, u64)>) -> Forwarding<'_> {
+    fn forwarding(
+        &self,
+        purpose: ForwardPurpose,
+        requests: Vec<(RequestId, u64)>,
+    ) -> Forwarding<'_> {
         let Self { service, context, sender, outbox, .. } = self;
         Forwarding {
             service,
@@ -141,9 +145,9 @@ impl Exchange {
             .zip(self.sender.session.as_ref())
             .and_then(|(id, session)| session.stream_of(id.as_bytes()));
         let purpose = match method {
-            Method::DELETE => Purpose::EndSession,
-            _ if stream.is_some() => Purpose::Resume,
-            _ => Purpose::Listen { is_resumed: resumed.is_some() },
+            Method::DELETE => ForwardPurpose::EndSession,
+            _ if stream.is_some() => ForwardPurpose::Resume,
+            _ => ForwardPurpose::Listen { is_resumed: resumed.is_some() },
         };
         let requests = stream.as_ref().map(|stream| stream.requests()).unwrap_or_default();
         stream.iter().for_each(|stream| stream.resumed.send_replace(()));
@@ -166,13 +170,13 @@ impl Exchange {
     pub async fn post_observed_batch(self, text: Bytes, messages: &[Bytes]) {
         let messages: Vec<_> = messages.iter().map(|message| &**message).collect();
         let requests = self.service.relay.observe_batch(&self.context, &messages).await;
-        self.forwarding(Purpose::Deliver, requests)
+        self.forwarding(ForwardPurpose::Deliver, requests)
             .run(Method::POST, self.headers.clone(), Some(text))
             .await;
     }
 
     async fn pass(&self, mut headers: HeaderMap, text: Bytes) {
-        let mut forwarding = self.forwarding(Purpose::Deliver, Vec::new());
+        let mut forwarding = self.forwarding(ForwardPurpose::Deliver, Vec::new());
         let forwarded = match ClientMessage::read(&text) {
             Err(error) => self.objection(Err(error)).map(|()| Some(text.clone())),
             Ok(ClientMessage::Request(request)) => {
@@ -246,9 +250,9 @@ impl Exchange {
                 );
                 forwarding.requests.push((request.id.clone(), serial));
                 forwarding.purpose = match &*request.method {
-                    "initialize" => Purpose::StartSession,
-                    "subscriptions/listen" => Purpose::Subscribe,
-                    _ => Purpose::Deliver,
+                    "initialize" => ForwardPurpose::StartSession,
+                    "subscriptions/listen" => ForwardPurpose::Subscribe,
+                    _ => ForwardPurpose::Deliver,
                 };
                 return Ok(relay.start(context, &request.id, expectation).then_some(message));
             }

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use super::outbox::{Piece, json};
 use super::service::{Phase, Service};
-use super::sessions::{ResumableStream, Session};
+use super::sessions::{ClientSession, ResumableStream};
 use crate::proxy::relay::{ClientContext, Conversation, Delivery, NoAnswer, OpenRequest, Owned};
 use crate::proxy::remote::headers::{SESSION, are_sessionless};
 use crate::proxy::remote::{EventStream, RemoteBody, StreamEvent, answers, json_text};
@@ -33,7 +33,7 @@ const UNCHECKED: NoAnswer = NoAnswer::Lost(
 );
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum ForwardPurpose {
     Deliver,
     StartSession,
     EndSession,
@@ -49,10 +49,10 @@ pub enum Purpose {
 pub struct Forwarding<'a> {
     pub service: &'a Service,
     pub context: &'a ClientContext,
-    pub session: Option<Arc<Session>>,
+    pub session: Option<Arc<ClientSession>>,
     pub expires: Option<SystemTime>,
     pub outbox: &'a mpsc::Sender<Piece>,
-    pub purpose: Purpose,
+    pub purpose: ForwardPurpose,
     /// The id and serial number of each request that the answer is for.
     pub requests: Vec<(RequestId, u64)>,
     /// Set once an event has had an id.
@@ -112,7 +112,8 @@ impl<'a> Forwarding<'a> {
         let (cause, mut is_told) =
             (ending.as_ref().err().unwrap_or(&NoAnswer::BROKEN), has_answered);
         // What becomes of a resumption says nothing of whether its call has run.
-        let outcome = if self.purpose == Purpose::Resume { &NoAnswer::BROKEN } else { cause };
+        let outcome =
+            if self.purpose == ForwardPurpose::Resume { &NoAnswer::BROKEN } else { cause };
         for (id, serial) in &self.requests {
             if may_go_on
                 && !matches!(cause, NoAnswer::Status(404, _))
@@ -154,7 +155,7 @@ impl<'a> Forwarding<'a> {
     }
 
     fn is_standing(&self) -> bool {
-        matches!(self.purpose, Purpose::Listen { .. } | Purpose::Subscribe)
+        matches!(self.purpose, ForwardPurpose::Listen { .. } | ForwardPurpose::Subscribe)
     }
 
     /// Ends when the server's answer is no longer to be waited for.
@@ -206,8 +207,8 @@ impl<'a> Forwarding<'a> {
         let (service, mut interruption) = (self.service, pin!(self.interruption()));
         let mut changes = self.is_standing().then(|| service.relay.policy_changes());
         let may_announce =
-            matches!(self.purpose, Purpose::Listen { .. }) && !are_sessionless(&headers);
-        let again = (self.purpose == Purpose::Resume).then(|| headers.clone());
+            matches!(self.purpose, ForwardPurpose::Listen { .. }) && !are_sessionless(&headers);
+        let again = (self.purpose == ForwardPurpose::Resume).then(|| headers.clone());
         let mut response =
             unless(interruption.as_mut(), service.remote.send(method, headers, message)).await?;
         if let Some(headers) = again.filter(|_| response.status() == StatusCode::CONFLICT) {
@@ -244,12 +245,16 @@ impl<'a> Forwarding<'a> {
         let (sessions, ClientContext { caller, conversation, .. }) =
             (&self.service.sessions, self.context);
         match (headers.get(SESSION), &self.session) {
-            (Some(id), _) if self.purpose == Purpose::StartSession && status.is_success() => {
+            (Some(id), _)
+                if self.purpose == ForwardPurpose::StartSession && status.is_success() =>
+            {
                 self.session = Some(sessions.enter(id, caller, Some(Arc::clone(conversation))));
                 Box::pin(self.service.relay.note_owner(Owned::Session(id.as_bytes()), caller, ""))
                     .await;
             }
-            (_, Some(session)) if self.purpose == Purpose::EndSession && status.is_success() => {
+            (_, Some(session))
+                if self.purpose == ForwardPurpose::EndSession && status.is_success() =>
+            {
                 sessions.remove(&session.id)
             }
             (Some(id), session) if session.as_ref().is_none_or(|session| session.id != id) => {
@@ -269,7 +274,7 @@ impl<'a> Forwarding<'a> {
             // What is sent again may answer an earlier request that had this id.
             None if matches!(
                 self.purpose,
-                Purpose::Resume | Purpose::Listen { is_resumed: true }
+                ForwardPurpose::Resume | ForwardPurpose::Listen { is_resumed: true }
             ) =>
             {
                 None
@@ -289,7 +294,7 @@ impl<'a> Forwarding<'a> {
         let delivery = relay.check(self.context, message, take).await;
         // The client waits for it, and would otherwise wait for ever.
         if is_unknown
-            && self.purpose == (Purpose::Listen { is_resumed: true })
+            && self.purpose == (ForwardPurpose::Listen { is_resumed: true })
             && !relay.only_observes()
             && let ServerMessage::Response(ServerResponse { id: Some(id), .. }) =
                 ServerMessage::read(message)

@@ -20,9 +20,9 @@ const RESUMABLE_FOR: Duration = Conversation::LATE_RESULT_WAIT;
 /// For each stream, from how many of its latest events it can be resumed.
 const MOST_EVENT_IDS: usize = 256;
 
-pub struct Sessions(Mutex<LruCache<HeaderValue, Arc<Session>>>);
+pub struct Sessions(Mutex<LruCache<HeaderValue, Arc<ClientSession>>>);
 
-pub struct Session {
+pub struct ClientSession {
     pub id: HeaderValue,
     owner: Vec<u8>,
     pub conversation: Arc<Conversation>,
@@ -49,7 +49,7 @@ impl Sessions {
     }
 
     /// Whoever may own it.
-    pub fn get(&self, id: &HeaderValue) -> Option<Arc<Session>> {
+    pub fn get(&self, id: &HeaderValue) -> Option<Arc<ClientSession>> {
         self.0.lock().unwrap().get(id).cloned()
     }
 
@@ -60,7 +60,7 @@ impl Sessions {
         id: &HeaderValue,
         owner: &ResolvedCaller,
         conversation: Option<Arc<Conversation>>,
-    ) -> Arc<Session> {
+    ) -> Arc<ClientSession> {
         let mut sessions = self.0.lock().unwrap();
         if let Some(known) = sessions.get(id).filter(|_| conversation.is_none()) {
             return Arc::clone(known);
@@ -69,7 +69,7 @@ impl Sessions {
         let id = HeaderValue::from_bytes(id.as_bytes()).expect("it was a header's value");
         let credentials =
             Credentials { is_remote: true, session: id.to_str().ok(), ..Credentials::default() };
-        let session = Arc::new(Session {
+        let session = Arc::new(ClientSession {
             audience: ResolvedCaller::of(&credentials).audience(),
             id: id.clone(),
             owner: owner.name(),
@@ -87,12 +87,12 @@ impl Sessions {
         drop(removed);
     }
 
-    pub fn all(&self) -> Vec<Arc<Session>> {
+    pub fn all(&self) -> Vec<Arc<ClientSession>> {
         self.0.lock().unwrap().iter().map(|(_, session)| Arc::clone(session)).collect()
     }
 }
 
-impl Session {
+impl ClientSession {
     /// `sender` as a caller in this session, which `with_session` works out; or `None` if it is another's.
     pub fn caller(
         &self,

@@ -18,11 +18,11 @@ pub struct ClientContext {
     pub caller: ResolvedCaller,
     /// The server never learns who is calling, so its list can differ only by session.
     pub audience: Audience,
-    pub link: Arc<dyn Link>,
+    pub link: Arc<dyn OwnRequests>,
 }
 
 /// Carries the proxy's own messages, on behalf of one client.
-pub trait Link: Send + Sync {
+pub trait OwnRequests: Send + Sync {
     /// Sends a request to the server, and gives its response. `tools` has the tool, if it is a call.
     fn ask_server<'a>(
         &'a self,

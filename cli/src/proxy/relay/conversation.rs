@@ -22,7 +22,7 @@ const MOST_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Conversation {
-    table: Mutex<Table>,
+    table: Mutex<OpenRequests>,
     /// A request has been answered or withdrawn.
     settled: Notify,
 }
@@ -80,7 +80,7 @@ struct Load {
 }
 
 #[derive(Default)]
-struct Table {
+struct OpenRequests {
     by_id: HashMap<RequestId, OpenRequest>,
     open: Load,
     given_up: Load,
@@ -111,7 +111,7 @@ impl Load {
     }
 }
 
-impl Table {
+impl OpenRequests {
     fn settle(&mut self, bytes: usize) {
         self.open.remove(bytes);
         (self.settled, self.is_jammed) = (self.settled + 1, false);
@@ -163,11 +163,11 @@ impl Conversation {
     /// is recorded as unknown.
     pub const LATE_RESULT_WAIT: Duration = Duration::from_secs(300);
 
-    fn table(&self) -> MutexGuard<'_, Table> {
+    fn table(&self) -> MutexGuard<'_, OpenRequests> {
         self.table.lock().unwrap()
     }
 
-    async fn until(&self, holds: impl Fn(&Table) -> bool) {
+    async fn until(&self, holds: impl Fn(&OpenRequests) -> bool) {
         loop {
             let settled = self.settled.notified();
             if holds(&self.table()) {
@@ -337,7 +337,10 @@ impl Conversation {
 
     /// Takes out every request, and accepts no more.
     pub fn close(&self) -> Vec<OpenRequest> {
-        let table = mem::replace(&mut *self.table(), Table { is_closed: true, ..Table::default() });
+        let table = mem::replace(
+            &mut *self.table(),
+            OpenRequests { is_closed: true, ..OpenRequests::default() },
+        );
         self.settled.notify_waiters();
         table.by_id.into_values().collect()
     }

@@ -22,7 +22,7 @@ mod owners;
 mod shared;
 mod tasks;
 
-pub use context::{ClientContext, Link, NoAnswer};
+pub use context::{ClientContext, NoAnswer, OwnRequests};
 pub use conversation::{Conversation, OpenRequest, Side};
 pub use from_client::{Disposition, Routing};
 pub use from_server::Delivery;

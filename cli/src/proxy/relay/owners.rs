@@ -5,7 +5,7 @@
 
 use argwall::Level;
 use argwall::server::ResolvedCaller;
-use argwall::store::{Caller, Claimed, Idempotency, Outcome, Record, Request, StoreError};
+use argwall::store::{CallerClaims, Claimed, IdempotencyKey, Outcome, Record, Request, StoreError};
 use ring::digest::{SHA256, digest};
 
 use super::context::NoAnswer;
@@ -35,8 +35,8 @@ impl Owned<'_> {
     }
 }
 
-const KEY: Idempotency<'static> =
-    Idempotency { key: b"owner", fingerprint: [0; 32], ttl_ms: STORED_MS, continuation: false };
+const KEY: IdempotencyKey<'static> =
+    IdempotencyKey { key: b"owner", fingerprint: [0; 32], ttl_ms: STORED_MS, continuation: false };
 
 impl Relay {
     fn log_store_fault(&self, error: &StoreError) {
@@ -52,13 +52,14 @@ impl Relay {
         let ((tool, name), store) = (owned.names(owner), self.catalog().gate().store().clone());
         owners.lock().unwrap().insert(name.clone(), note.into());
         let request = Request { tool, idempotency: Some(KEY), ..Request::default() };
-        let write =
-            || match store.claim(&Caller { id: Some(&name), ..Caller::default() }, &request)? {
-                Claimed::Admitted(Some(claim)) => {
-                    claim.settle(Outcome::Finished(format!("={note}").as_bytes()))
-                }
-                _ => Ok(true),
-            };
+        let write = || match store
+            .claim(&CallerClaims { id: Some(&name), ..CallerClaims::default() }, &request)?
+        {
+            Claimed::Admitted(Some(claim)) => {
+                claim.settle(Outcome::Finished(format!("={note}").as_bytes()))
+            }
+            _ => Ok(true),
+        };
         if store.blocks()
             && let Err(error) = self.with_store(true, write).await
         {
@@ -78,7 +79,8 @@ impl Relay {
         if known.is_some() || !store.blocks() {
             return Ok(known);
         }
-        let read = || store.peek(&Caller { id: Some(&name), ..Caller::default() }, tool, &KEY);
+        let read =
+            || store.peek(&CallerClaims { id: Some(&name), ..CallerClaims::default() }, tool, &KEY);
         match self.with_store(true, read).await {
             Ok(Some(Record::Finished(note))) => Ok(str::from_utf8(&note)
                 .ok()

@@ -11,14 +11,14 @@ use hyper::{Method, Request, Response, StatusCode};
 use super::connector::Connector;
 use super::events::EventStream;
 use super::headers::{EVENT_STREAM, JSON, has_type};
-use super::pool::{Pool, SendError, ServerBody};
+use super::pool::{SendError, ServerBody, UpstreamPool};
 use crate::output::Failure;
 use crate::proxy::log::Log;
 use crate::proxy::relay::NoAnswer;
 use crate::server::endpoint::{Endpoint, describe};
 
 pub struct Remote {
-    pool: Arc<Pool>,
+    pool: Arc<UpstreamPool>,
     most_bytes: usize,
     log: Arc<Log>,
 }
@@ -39,12 +39,12 @@ impl Remote {
         let connector = Connector::new(endpoint, timeout).map_err(|error| {
             Failure::new(format!("cannot set up HTTP: {}", describe(&*error, None)))
         })?;
-        Ok(Self { pool: Pool::new(connector.into()), most_bytes, log })
+        Ok(Self { pool: UpstreamPool::new(connector.into()), most_bytes, log })
     }
 
     /// The same server, over connections of its own.
     pub fn with_own_connections(&self) -> Self {
-        let pool = Pool::new(Arc::clone(&self.pool.connector));
+        let pool = UpstreamPool::new(Arc::clone(&self.pool.connector));
         Self { pool, most_bytes: self.most_bytes, log: Arc::clone(&self.log) }
     }
 

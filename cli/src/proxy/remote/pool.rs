@@ -23,7 +23,7 @@ const REUSE_WITHIN: Duration = Duration::from_millis(1500);
 /// The most of an answer's head, and of a body that is not being passed on, that hyper holds.
 const BUFFER_BYTES: usize = 128 << 10;
 
-pub struct Pool {
+pub struct UpstreamPool {
     pub connector: Arc<Connector>,
     idle: Mutex<Idle>,
 }
@@ -31,11 +31,11 @@ pub struct Pool {
 #[derive(Default)]
 struct Idle {
     /// With the time of each one's last use, oldest first.
-    connections: Vec<(Box<Connection>, Instant)>,
+    connections: Vec<(Box<UpstreamConnection>, Instant)>,
     is_swept: bool,
 }
 
-struct Connection {
+struct UpstreamConnection {
     sender: http1::SendRequest<Full<Bytes>>,
     /// None once it has closed.
     driver: Option<http1::Connection<Box<dyn Transport>, Full<Bytes>>>,
@@ -50,11 +50,11 @@ pub enum SendError {
 /// Its connection is used again if it is read to its end, and is otherwise closed.
 pub struct ServerBody {
     body: Incoming,
-    connection: Option<Box<Connection>>,
-    pool: Arc<Pool>,
+    connection: Option<Box<UpstreamConnection>>,
+    pool: Arc<UpstreamPool>,
 }
 
-impl Connection {
+impl UpstreamConnection {
     fn drive(&mut self, task: &mut Context<'_>) {
         // An error also reaches the request or the body that it concerns.
         if self.driver.as_mut().is_some_and(|driver| Pin::new(driver).poll(task).is_ready()) {
@@ -63,7 +63,7 @@ impl Connection {
     }
 }
 
-impl Pool {
+impl UpstreamPool {
     pub fn new(connector: Arc<Connector>) -> Arc<Self> {
         Arc::new(Self { connector, idle: Mutex::default() })
     }
@@ -99,15 +99,15 @@ impl Pool {
         }
     }
 
-    async fn connect(&self) -> Result<Box<Connection>, ConnectError> {
+    async fn connect(&self) -> Result<Box<UpstreamConnection>, ConnectError> {
         let transport = self.connector.connect().await?;
         let (sender, driver) =
             http1::Builder::new().max_buf_size(BUFFER_BYTES).handshake(transport).await?;
-        Ok(Box::new(Connection { sender, driver: Some(driver) }))
+        Ok(Box::new(UpstreamConnection { sender, driver: Some(driver) }))
     }
 
     /// The connection that was used last, of those that the server has not closed.
-    fn take(&self, task: &mut Context<'_>) -> Option<Box<Connection>> {
+    fn take(&self, task: &mut Context<'_>) -> Option<Box<UpstreamConnection>> {
         loop {
             let (mut connection, used) = self.idle.lock().unwrap().connections.pop()?;
             connection.drive(task);
@@ -117,7 +117,7 @@ impl Pool {
         }
     }
 
-    fn keep(self: &Arc<Self>, connection: Box<Connection>) {
+    fn keep(self: &Arc<Self>, connection: Box<UpstreamConnection>) {
         let mut idle = self.idle.lock().unwrap();
         idle.connections.push((connection, Instant::now()));
         if !std::mem::replace(&mut idle.is_swept, true) {

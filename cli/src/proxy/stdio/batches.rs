@@ -7,9 +7,9 @@ use argwall::server::jsonrpc::{RequestId, ServerMessage};
 
 /// The answers so far. Whoever still owes one holds a clone, and the last to let go sends them.
 #[derive(Clone, Default)]
-pub struct Batch(Arc<Mutex<Vec<Vec<u8>>>>);
+pub struct BatchAnswers(Arc<Mutex<Vec<Vec<u8>>>>);
 
-impl Batch {
+impl BatchAnswers {
     pub fn add(&self, answer: &[u8]) {
         self.0.lock().unwrap().push(answer.to_vec());
     }
@@ -23,19 +23,19 @@ impl Batch {
 
 /// The batch of each request that came in one.
 #[derive(Default)]
-pub struct Batches(Mutex<HashMap<RequestId, Batch>>);
+pub struct Batches(Mutex<HashMap<RequestId, BatchAnswers>>);
 
 impl Batches {
-    pub fn join(&self, id: RequestId, batch: Batch) {
+    pub fn join(&self, id: RequestId, batch: BatchAnswers) {
         self.0.lock().unwrap().insert(id, batch);
     }
 
-    pub fn leave(&self, id: &RequestId) -> Option<Batch> {
+    pub fn leave(&self, id: &RequestId) -> Option<BatchAnswers> {
         self.0.lock().unwrap().remove(id)
     }
 
     /// [`leave`](Self::leave), for the request that `message` answers.
-    pub fn awaiting(&self, message: &[u8]) -> Option<Batch> {
+    pub fn awaiting(&self, message: &[u8]) -> Option<BatchAnswers> {
         if self.0.lock().unwrap().is_empty() {
             return None;
         }

@@ -10,7 +10,7 @@ use argwall::server::jsonrpc::{ClientMessage, ClientRequest, RpcError, SalvagedI
 use futures_util::poll;
 use tokio::runtime::Handle;
 
-use super::batches::Batch;
+use super::batches::BatchAnswers;
 use super::ends::{Ends, LifeEvent};
 use super::lines::{Line, LineReader};
 use crate::proxy::relay::{Disposition, Routing};
@@ -51,7 +51,7 @@ pub fn read(ends: &Arc<Ends>, input: impl Read) {
 }
 
 /// Answers a message that goes no further.
-fn reject(ends: &Ends, text: &[u8], error: &RpcError, batch: Option<&Batch>) {
+fn reject(ends: &Ends, text: &[u8], error: &RpcError, batch: Option<&BatchAnswers>) {
     let id = SalvagedId::of(text, |id| ends.context.conversation.is_open(id));
     let answer = error.response(id.of_request());
     match batch {
@@ -74,7 +74,7 @@ fn split(ends: &Arc<Ends>, text: &[u8]) {
             ends.to_server(text);
         }
         Ok(messages) => {
-            let batch = Batch::default();
+            let batch = BatchAnswers::default();
             for message in messages {
                 ends.run(pass(Arc::clone(ends), message.to_vec(), Some(batch.clone())));
             }
@@ -83,7 +83,7 @@ fn split(ends: &Arc<Ends>, text: &[u8]) {
     }
 }
 
-async fn pass(ends: Arc<Ends>, text: Vec<u8>, batch: Option<Batch>) {
+async fn pass(ends: Arc<Ends>, text: Vec<u8>, batch: Option<BatchAnswers>) {
     let (relay, context) = (&ends.relay, &ends.context);
     match ClientMessage::read(&text) {
         Err(error) if relay.objects_to(&error.text) => reject(&ends, &text, &error, batch.as_ref()),

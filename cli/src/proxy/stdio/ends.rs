@@ -15,9 +15,9 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
-use super::batches::{Batch, Batches};
+use super::batches::{BatchAnswers, Batches};
 use super::lines::LineWriter;
-use crate::proxy::relay::{ClientContext, Link, NoAnswer, OpenRequest, Relay, Side};
+use crate::proxy::relay::{ClientContext, NoAnswer, OpenRequest, OwnRequests, Relay, Side};
 use crate::server::process::SIGTERM;
 
 /// Compiling a deep schema needs as much stack as on a main thread.
@@ -58,7 +58,7 @@ pub struct Ends {
 
 struct StdioLink(Weak<Ends>);
 
-impl Link for StdioLink {
+impl OwnRequests for StdioLink {
     fn tell_client<'a>(&'a self, message: &'a [u8]) -> BoxFuture<'a, bool> {
         Box::pin(
             async move { self.0.upgrade().map(|ends| ends.write_to_client(message)).is_some() },
@@ -165,7 +165,7 @@ impl Ends {
         }
     }
 
-    pub fn release(&self, batch: Batch) {
+    pub fn release(&self, batch: BatchAnswers) {
         if let Some(answers) = batch.release() {
             self.write_to_client(&answers);
         }

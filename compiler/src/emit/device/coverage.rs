@@ -5,21 +5,21 @@ use argwall_core::image::decoding::turn;
 use super::numbers::{decimals, scaled};
 use crate::emit::facts::{Facts, constrained, listed, type_of};
 use crate::emit::patterns::Patterns;
-use crate::emit::prepare::{Origin, Prepared};
+use crate::emit::prepare::{NodeOrigin, Prepared};
 use crate::policy::{BoundPolicy, Repairs, Segment, ToolPolicy};
-use crate::schema::{Node, NodeId, Types};
-use crate::structs::{Member, Storage};
+use crate::schema::{NodeId, SchemaNode, Types};
+use crate::structs::{Storage, StructMember};
 
 /// Items are compared pair by pair, and each holds a token.
 const MOST_DISTINCT_ITEMS: usize = 32;
 const MOST_DECIMALS: i64 = 18;
 
 /// What needs the evaluator, in words.
-pub(super) type Reason = String;
+pub(super) type EvaluatorNeed = String;
 
 /// A schema that applies at a place.
 #[derive(Clone, Copy)]
-pub(super) struct Applied {
+pub(super) struct AppliedSchema {
     /// The node that judges the value's type.
     pub(super) outer: NodeId,
     /// The node with the keywords, past references and a union with null.
@@ -32,19 +32,19 @@ pub(super) struct Applied {
 /// The schemas at one place of a struct, and at those inside it.
 #[derive(Default)]
 pub(super) struct Covered {
-    pub(super) schemas: Vec<Applied>,
+    pub(super) schemas: Vec<AppliedSchema>,
     pub(super) decimals: u8,
     /// For each member, or for the item.
     pub(super) inside: Vec<Covered>,
 }
 
-pub(super) struct Coverage<'a> {
+pub(super) struct DeviceCoverage<'a> {
     pub(super) prepared: &'a Prepared,
     pub(super) facts: &'a Facts,
     pub(super) patterns: &'a Patterns,
 }
 
-fn at(node: &Node, what: &str) -> Reason {
+fn at(node: &SchemaNode, what: &str) -> EvaluatorNeed {
     if node.place.is_empty() {
         format!("{what}, from the policy")
     } else {
@@ -59,10 +59,11 @@ fn has_several_types(values: &[String]) -> bool {
 }
 
 /// The setting of a tool's policy that needs the evaluator, if any.
-pub(super) fn of_policy(policy: &ToolPolicy, bound: &BoundPolicy) -> Result<(), Reason> {
+pub(super) fn of_policy(policy: &ToolPolicy, bound: &BoundPolicy) -> Result<(), EvaluatorNeed> {
     let fields = || bound.fields.iter();
     let is_read = bound.read_paths().next().is_some() || !bound.rules.is_empty();
-    let is_path = |guard: &crate::guard::Guard| matches!(guard, crate::guard::Guard::Path { .. });
+    let is_path =
+        |guard: &crate::guard::FieldGuard| matches!(guard, crate::guard::FieldGuard::Path { .. });
     let is_indexed = |step: &Segment| matches!(step, Segment::Index(_));
     let settings = [
         (
@@ -86,11 +87,11 @@ pub(super) fn of_policy(policy: &ToolPolicy, bound: &BoundPolicy) -> Result<(), 
         .map_or(Ok(()), |(_, what)| Err(format!("{what} in the policy")))
 }
 
-impl Coverage<'_> {
+impl DeviceCoverage<'_> {
     /// The tool's own schema, and each `schema` of the policy.
-    pub(super) fn arguments(&self, root: &Member) -> Result<Covered, Reason> {
+    pub(super) fn arguments(&self, root: &StructMember) -> Result<Covered, EvaluatorNeed> {
         let (graph, id) = (&self.prepared.graph, self.prepared.graph.root);
-        let parts = if self.prepared.origins[id.0] == Origin::Policy {
+        let parts = if self.prepared.origins[id.0] == NodeOrigin::Policy {
             graph[id].all_of.clone()
         } else {
             vec![id]
@@ -103,8 +104,8 @@ impl Coverage<'_> {
         Ok(covered)
     }
 
-    pub(super) fn resolve(&self, outer: NodeId, turn: u8) -> Result<Applied, Reason> {
-        let mut applied = Applied { outer, inner: outer, skips_null: false, turn };
+    pub(super) fn resolve(&self, outer: NodeId, turn: u8) -> Result<AppliedSchema, EvaluatorNeed> {
+        let mut applied = AppliedSchema { outer, inner: outer, skips_null: false, turn };
         loop {
             let node = &self.prepared.graph[applied.inner];
             let admits = |id: &NodeId| self.facts[*id].admits;
@@ -142,7 +143,7 @@ impl Coverage<'_> {
         }
     }
 
-    fn keywords(&self, node: &Node) -> Result<(), Reason> {
+    fn keywords(&self, node: &SchemaNode) -> Result<(), EvaluatorNeed> {
         let is_plain = |id: NodeId| self.facts[id].is_trivial || self.prepared.graph[id].is_false();
         let is_container = |json: &String| type_of(json).meets(Types::ARRAY | Types::OBJECT);
         let keywords = [
@@ -171,9 +172,13 @@ impl Coverage<'_> {
         keywords.iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, what)| Err(at(node, what)))
     }
 
-    fn place(&self, member: &Member, schemas: Vec<(NodeId, u8)>) -> Result<Covered, Reason> {
+    fn place(
+        &self,
+        member: &StructMember,
+        schemas: Vec<(NodeId, u8)>,
+    ) -> Result<Covered, EvaluatorNeed> {
         let graph = &self.prepared.graph;
-        let schemas: Vec<Applied> = schemas
+        let schemas: Vec<AppliedSchema> = schemas
             .into_iter()
             .map(|(id, turn)| self.resolve(id, turn))
             .collect::<Result<_, _>>()?;
@@ -192,8 +197,8 @@ impl Coverage<'_> {
                         return Err(at(node, "a member that is forbidden, or can only be null,"));
                     }
                 }
-                let of_member = |inner: &Member| {
-                    let schema = |(node, turn): (&Node, u8)| {
+                let of_member = |inner: &StructMember| {
+                    let schema = |(node, turn): (&SchemaNode, u8)| {
                         node.properties
                             .iter()
                             .find(|(name, _)| *name == inner.name)
@@ -238,7 +243,7 @@ impl Coverage<'_> {
 }
 
 /// How far the point must move for every number of `nodes` to be whole, if they then fit.
-fn scale(storage: &Storage, nodes: &[&Node]) -> Option<u8> {
+fn scale(storage: &Storage, nodes: &[&SchemaNode]) -> Option<u8> {
     let steps = || nodes.iter().filter_map(|node| node.multiple_of.as_ref());
     let bounds = nodes
         .iter()

@@ -9,7 +9,7 @@ use super::numbers::{decimals, innermost_integer, scaled};
 use crate::emit::facts::{listed, type_of};
 use crate::emit::nodes::unquote;
 use crate::emit::prepare::Prepared;
-use crate::schema::{Node, NodeId, Types};
+use crate::schema::{NodeId, SchemaNode, Types};
 use crate::{format, pattern};
 
 /// How many schemas are visited for one tool, and how deep. Beyond either, it counts as recursive.
@@ -17,7 +17,7 @@ const MOST_VISITS: usize = 20_000;
 const DEEPEST: usize = 64;
 
 #[derive(Clone)]
-pub(super) struct Extent {
+pub(super) struct ValueRange {
     pub(super) types: Types,
     /// The integers.
     pub(super) least: i128,
@@ -29,7 +29,7 @@ pub(super) struct Extent {
     bytes: u64,
     pub(super) items: u64,
     pub(super) is_distinct: bool,
-    pub(super) item: Option<Box<Extent>>,
+    pub(super) item: Option<Box<ValueRange>>,
     pub(super) members: Vec<Named>,
     /// The object has members that no schema names, and that a handler is meant to get.
     pub(super) is_map: bool,
@@ -39,14 +39,14 @@ pub(super) struct Extent {
 #[derive(Clone)]
 pub(super) struct Named {
     pub(super) name: String,
-    pub(super) extent: Extent,
+    pub(super) extent: ValueRange,
     pub(super) is_required: bool,
     pub(super) default: Option<String>,
     /// Only some branches say this of the member.
     is_partial: bool,
 }
 
-impl Default for Extent {
+impl Default for ValueRange {
     fn default() -> Self {
         Self {
             types: Types::ANY,
@@ -66,7 +66,7 @@ impl Default for Extent {
     }
 }
 
-impl Extent {
+impl ValueRange {
     /// The most bytes of a string.
     pub(super) fn text_bytes(&self) -> u64 {
         let listed = self.strings.iter().flatten().map(|text| text.len() as u64).max();
@@ -216,15 +216,15 @@ fn format_extent(format: Format) -> (u64, u64) {
     }
 }
 
-fn of_scalars(node: &Node) -> Extent {
-    let mut own = Extent {
+fn of_scalars(node: &SchemaNode) -> ValueRange {
+    let mut own = ValueRange {
         types: node.types,
         least: node.minimum.as_ref().map_or(i128::MIN, |bound| innermost_integer(bound, 1)),
         most: node.maximum.as_ref().map_or(i128::MAX, |bound| innermost_integer(bound, -1)),
         characters: node.max_length.unwrap_or(u64::MAX),
         bytes: node.max_bytes.unwrap_or(u64::MAX),
         description: node.description.clone(),
-        ..Extent::default()
+        ..ValueRange::default()
     };
     if let Some((bytes, each)) = node.format.as_deref().and_then(format::by_name).map(format_extent)
     {
@@ -244,12 +244,12 @@ fn of_scalars(node: &Node) -> Extent {
     };
     let mut seen = foldhash::HashSet::default();
     let strings = values.iter().filter_map(|json| unquote(json));
-    own.meet(Extent {
+    own.meet(ValueRange {
         types: values.iter().map(own_type).fold(Types::NONE, |all, one| all | one),
         least: numbers().map(|json| scaled(json, 0)).min().unwrap_or(0),
         most: numbers().map(|json| scaled(json, 0)).max().unwrap_or(0),
         strings: Some(strings.filter(|text| seen.insert(text.clone())).collect()),
-        ..Extent::default()
+        ..ValueRange::default()
     })
 }
 
@@ -266,14 +266,14 @@ impl<'a> Measurer<'a> {
     }
 
     /// The extent of a schema, unless it holds itself or is too large; then the one at fault.
-    pub(super) fn extent(&mut self, id: NodeId) -> Result<Extent, NodeId> {
+    pub(super) fn extent(&mut self, id: NodeId) -> Result<ValueRange, NodeId> {
         self.visits += 1;
         if self.open.contains(&id) || self.open.len() > DEEPEST || self.visits > MOST_VISITS {
             return Err(id);
         }
         self.open.push(id);
         let node = &self.prepared.graph[id];
-        let mut extent = Extent { members: self.members(id)?, ..of_scalars(node) };
+        let mut extent = ValueRange { members: self.members(id)?, ..of_scalars(node) };
         let says_something = |id: NodeId| {
             let node = &self.prepared.graph[id];
             !node.is_false() && (node.types != Types::ANY || node.in_place().next().is_some())
@@ -295,22 +295,22 @@ impl<'a> Measurer<'a> {
             extent = extent.meet(self.extent(part)?);
         }
         for branches in [&node.any_of, &node.one_of] {
-            extent = self.either(branches)?.into_iter().fold(extent, Extent::meet);
+            extent = self.either(branches)?.into_iter().fold(extent, ValueRange::meet);
         }
         // What applies only sometimes bounds nothing, but may declare members.
         let outcomes =
             node.conditional.iter().flat_map(|c| [Some(c.condition), c.then, c.otherwise]);
         for part in outcomes.flatten().chain(node.dependent_schemas.iter().map(|(_, id)| *id)) {
             let members = join_members(Vec::new(), self.extent(part)?.members);
-            extent = extent.meet(Extent { members, ..Extent::default() });
+            extent = extent.meet(ValueRange { members, ..ValueRange::default() });
         }
         self.open.pop();
         Ok(extent)
     }
 
-    fn either(&mut self, schemas: &[NodeId]) -> Result<Option<Extent>, NodeId> {
+    fn either(&mut self, schemas: &[NodeId]) -> Result<Option<ValueRange>, NodeId> {
         let extents: Result<Vec<_>, _> = schemas.iter().map(|&id| self.extent(id)).collect();
-        Ok(extents?.into_iter().reduce(Extent::join))
+        Ok(extents?.into_iter().reduce(ValueRange::join))
     }
 
     fn members(&mut self, id: NodeId) -> Result<Vec<Named>, NodeId> {
@@ -329,7 +329,7 @@ impl<'a> Measurer<'a> {
         }
         for name in &node.required {
             if members.iter().all(|member| member.name != *name) {
-                members.push(named(name, Extent::default()));
+                members.push(named(name, ValueRange::default()));
             }
         }
         Ok(members)

@@ -2,15 +2,15 @@
 //! out what is stored. They are left out where the schemas leave no such value.
 
 use argwall_core::Code;
-use argwall_core::image::decoding::{Action, SHORT};
+use argwall_core::image::decoding::{DecodeAction, SHORT};
 use argwall_core::image::layout::{Assertion, Ref};
 
-use super::coverage::Applied;
+use super::coverage::AppliedSchema;
 use super::numbers::scaled;
 use super::steps::{Packing, StepList, count, in_doubt};
 use crate::emit::facts::{listed, type_of};
-use crate::schema::{Bound, Node, Types};
-use crate::structs::{Member, Storage};
+use crate::schema::{RangeEnd, SchemaNode, Types};
+use crate::structs::{Storage, StructMember};
 
 /// The least and the greatest integer of a storage.
 fn range(bytes: usize, is_signed: bool) -> (i128, i128) {
@@ -34,9 +34,9 @@ fn fits(storage: &Storage) -> String {
 }
 
 /// Whether each number that passes `nodes` is whole and [`SHORT`] once scaled, as is the scale.
-fn is_short_decimal(nodes: &[&Node], decimals: u8) -> bool {
+fn is_short_decimal(nodes: &[&SchemaNode], decimals: u8) -> bool {
     let is_short = |number: &String| scaled(number, decimals).unsigned_abs() < SHORT.into();
-    let has = |bound: fn(&Node) -> &Option<Bound>| {
+    let has = |bound: fn(&SchemaNode) -> &Option<RangeEnd>| {
         nodes.iter().filter_map(|node| bound(node).as_ref()).any(|bound| is_short(&bound.number))
     };
     let is_stepped = nodes.iter().any(|node| node.multiple_of.is_some())
@@ -53,14 +53,14 @@ fn is_short_decimal(nodes: &[&Node], decimals: u8) -> bool {
 /// checked the value.
 pub(super) fn add(
     steps: &mut StepList<'_, '_>,
-    member: &Member,
-    schemas: &[Applied],
+    member: &StructMember,
+    schemas: &[AppliedSchema],
 ) -> Packing<()> {
     let graph = &steps.nodes.prepared.graph;
-    let nodes: Vec<&Node> = schemas.iter().map(|applied| &graph[applied.inner]).collect();
+    let nodes: Vec<&SchemaNode> = schemas.iter().map(|applied| &graph[applied.inner]).collect();
     let describe = |steps: &mut StepList<'_, '_>| {
         let words = steps.writer.expects(&fits(&member.storage));
-        steps.describe(Action::DescribeIfSound, 0, words);
+        steps.describe(DecodeAction::DescribeIfSound, 0, words);
     };
     let test = |steps: &mut StepList<'_, '_>, action, types, operand| {
         describe(steps);
@@ -91,21 +91,21 @@ pub(super) fn add(
         }
         Storage::Double if is_short_decimal(&nodes, steps.decimals) => {
             steps.needs.add("multiples", "an `enum` of fractions");
-            steps.act(Action::Quotient, held, Ref::new(10_u32.pow(steps.decimals.into())));
+            steps.act(DecodeAction::Quotient, held, Ref::new(10_u32.pow(steps.decimals.into())));
         }
         Storage::Double => {
             steps.needs.add("doubles", "a `number` with no `multipleOf`, or no bounds");
-            test(steps, Action::Double, held, Ref::NONE);
+            test(steps, DecodeAction::Double, held, Ref::NONE);
         }
         Storage::Text(capacity) if nodes.iter().all(|node| node.max_bytes.is_none()) => {
-            test(steps, Action::FitsBytes, doubtful, count(*capacity as u64));
+            test(steps, DecodeAction::FitsBytes, doubtful, count(*capacity as u64));
         }
         Storage::Choice(strings) => {
             let strings: Vec<_> = strings.iter().map(|text| (text.as_str(), ())).collect();
             let strings = steps.writer.packed(&strings)?;
             // The last list that a string is found in gives the position that is stored.
             if steps.strings != Some(strings) {
-                test(steps, Action::ListedText, held, strings);
+                test(steps, DecodeAction::ListedText, held, strings);
             }
         }
         // Items that must differ can have less room than `maxItems` says.
@@ -114,7 +114,7 @@ pub(super) fn add(
                 .iter()
                 .all(|node| node.max_items.is_none_or(|most| most > *capacity as u64)) =>
         {
-            test(steps, Action::HasRoom, held, count(*capacity as u64));
+            test(steps, DecodeAction::HasRoom, held, count(*capacity as u64));
         }
         _ => {}
     }

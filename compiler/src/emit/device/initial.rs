@@ -7,7 +7,7 @@ use argwall_core::image::decoding::count_bytes;
 use argwall_core::json::{Type, Value};
 
 use crate::Document;
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 
 /// Bytes by their offset. The rest of a struct, such as the items past a count, is never read.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Bytes {
         }
     }
 
-    fn absent(&mut self, member: &Member, base: usize) {
+    fn absent(&mut self, member: &StructMember, base: usize) {
         let default = member.default.as_ref().and_then(|json| parse(json));
         if default.is_none_or(|default| self.member(member, base, default.root()).is_none()) {
             self.empty(&member.storage, base + member.offset);
@@ -59,7 +59,7 @@ impl Bytes {
     }
 
     /// `None` if `value` does not fit.
-    fn member(&mut self, member: &Member, base: usize, value: Value<'_>) -> Option<()> {
+    fn member(&mut self, member: &StructMember, base: usize, value: Value<'_>) -> Option<()> {
         let is_null = value.kind() == Type::Null;
         self.put(
             base + member.flags_offset,
@@ -115,13 +115,13 @@ fn parse(json: &str) -> Option<Document> {
 }
 
 /// The bytes of `member` with the value `json`, if that fits.
-pub(super) fn of_default(member: &Member, json: &str) -> Option<Bytes> {
+pub(super) fn of_default(member: &StructMember, json: &str) -> Option<Bytes> {
     let mut bytes = Bytes::default();
     bytes.member(member, 0, parse(json)?.root()).map(|()| bytes)
 }
 
 /// What is written before an object is read: its members that may be left out.
-pub(super) fn of_members(object: &Member) -> Bytes {
+pub(super) fn of_members(object: &StructMember) -> Bytes {
     let mut bytes = Bytes::default();
     if let Storage::Object(members) = &object.storage {
         let may_be_absent =
@@ -132,13 +132,13 @@ pub(super) fn of_members(object: &Member) -> Bytes {
 }
 
 /// The flags of a value that is present, and not null.
-pub(super) fn of_presence(member: &Member) -> Bytes {
+pub(super) fn of_presence(member: &StructMember) -> Bytes {
     let mut bytes = Bytes::default();
     bytes.put(member.flags_offset, &[1, 0][..member.flags()]);
     bytes
 }
 
 /// All that null stands for, if it fits.
-pub(super) fn of_null(member: &Member) -> Bytes {
+pub(super) fn of_null(member: &StructMember) -> Bytes {
     of_default(member, "null").unwrap_or_default()
 }

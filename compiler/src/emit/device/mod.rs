@@ -25,12 +25,12 @@ use super::facts::Facts;
 use super::nodes::Nodes;
 use super::patterns::Patterns;
 use super::prepare::Prepared;
-use super::writer::Writer;
+use super::writer::ImageWriter;
 use crate::Mistake;
 use crate::document::quote;
 use crate::policy::{BoundPolicy, BoundRule, Mode, Repairs, RuleMode, RuleRole, ToolPolicy};
 use crate::schema::SchemaError;
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 pub use needs::Need;
 use needs::Needs;
 pub use sizes::Sizes;
@@ -86,7 +86,7 @@ impl Device {
     /// Writes a tool's slots, and says whether they check it, so that it needs no nodes.
     pub(super) fn write_tool(
         &mut self,
-        writer: &mut Writer,
+        writer: &mut ImageWriter,
         patterns: &mut Patterns,
         (prepared, facts): (&Prepared, &Facts),
         (policy, bound): (&ToolPolicy, &BoundPolicy),
@@ -94,7 +94,7 @@ impl Device {
     ) -> Result<bool, SchemaError> {
         if !policy.allow {
             // Its patterns must be compiled all the same, for its costs.
-            Nodes::write(prepared, facts, &mut Writer::new(), patterns)?;
+            Nodes::write(prepared, facts, &mut ImageWriter::new(), patterns)?;
             return Ok(true);
         }
         for setting in unsupported(policy, bound) {
@@ -104,9 +104,9 @@ impl Device {
             self.mistakes.push(Mistake::new(message).with_help(help));
         }
         let Some(root) = self.arguments(patterns, prepared, policy)? else { return Ok(false) };
-        let mut scratch = Writer::new();
+        let mut scratch = ImageWriter::new();
         let mut nodes = Nodes::write(prepared, facts, &mut scratch, patterns)?;
-        let coverage = coverage::Coverage { prepared, facts, patterns: nodes.patterns };
+        let coverage = coverage::DeviceCoverage { prepared, facts, patterns: nodes.patterns };
         let covered = coverage::of_policy(policy, bound).and_then(|()| coverage.arguments(&root));
         let needs = &mut self.needs;
         needs.tool.clone_from(&policy.name);
@@ -161,7 +161,7 @@ impl Device {
         patterns: &mut Patterns,
         prepared: &Prepared,
         policy: &ToolPolicy,
-    ) -> Result<Option<Member>, SchemaError> {
+    ) -> Result<Option<StructMember>, SchemaError> {
         let mut defaulted = prepared.clone();
         defaulted.defaults.clear();
         let is_added = |name: &str| prepared.added.iter().any(|(added, ..)| added == name);
@@ -174,7 +174,7 @@ impl Device {
             })?;
         let (tool, call_bytes) = (&policy.name, policy.limits.bytes.into());
         let mut chooser = storage::Chooser { tool, call_bytes, mistakes: Vec::new() };
-        let root = Member {
+        let root = StructMember {
             name: String::new(),
             description: None,
             storage: chooser.arguments(&extent),

@@ -5,9 +5,9 @@ use argwall_core::image::layout::{Assertion, feature};
 use argwall_core::linked::FEATURES;
 use argwall_core::rule::uses::{Held, Uses};
 
-use crate::guard::Guard;
+use crate::guard::FieldGuard;
 use crate::policy::{BoundPolicy, ToolPolicy};
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 
 /// A feature of the core, and what uses it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,17 +81,17 @@ impl Needs {
             (policy.is_rated(), "rates", "`rate`"),
             (guards().next().is_some(), "guards", "a guard"),
             (
-                guards().any(|guard| matches!(guard, Guard::Url { .. })),
+                guards().any(|guard| matches!(guard, FieldGuard::Url { .. })),
                 "guard-url",
                 "a `url` guard",
             ),
             (
-                guards().any(|guard| matches!(guard, Guard::Email { .. })),
+                guards().any(|guard| matches!(guard, FieldGuard::Email { .. })),
                 "guard-email",
                 "an `email` guard",
             ),
             (
-                guards().any(|guard| matches!(guard, Guard::SafeAs { .. })),
+                guards().any(|guard| matches!(guard, FieldGuard::SafeAs { .. })),
                 "guard-safe-as",
                 "`safe_as`",
             ),
@@ -136,7 +136,7 @@ impl Needs {
 }
 
 /// Adds every member and item inside `storage`.
-fn gather<'a>(storage: &'a Storage, all: &mut Vec<&'a Member>) {
+fn gather<'a>(storage: &'a Storage, all: &mut Vec<&'a StructMember>) {
     let inside = match storage {
         Storage::Array(_, item) => std::slice::from_ref(&**item),
         Storage::Object(members) => members,

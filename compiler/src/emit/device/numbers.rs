@@ -2,7 +2,7 @@
 
 use argwall_core::json::Decimal;
 
-use crate::schema::Bound;
+use crate::schema::RangeEnd;
 
 /// How many digits `number` has after its point.
 pub(super) fn decimals(number: &str) -> i64 {
@@ -23,7 +23,7 @@ pub(super) fn scaled(number: &str, decimals: u8) -> i128 {
 }
 
 /// The integer nearest to `bound` that lies within it. `inward` is 1 for a minimum, or else -1.
-pub(super) fn innermost_integer(bound: &Bound, inward: i128) -> i128 {
+pub(super) fn innermost_integer(bound: &RangeEnd, inward: i128) -> i128 {
     let (whole, sign) = (scaled(&bound.number, 0), Decimal::new(bound.number.as_bytes()).sign());
     let is_outside =
         if decimals(&bound.number) > 0 { sign as i128 == inward } else { bound.exclusive };

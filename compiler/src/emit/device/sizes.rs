@@ -7,7 +7,7 @@ use argwall_core::{DeviceLayout, Image, Tool, phrase};
 use super::coverage::Covered;
 use super::{DecodedTool, Device};
 use crate::emit::prepare::Prepared;
-use crate::emit::writer::Writer;
+use crate::emit::writer::ImageWriter;
 use crate::structs::Storage;
 
 /// Tokens beyond those of any valid call, for the values that problems name.
@@ -106,7 +106,7 @@ fn size_workspace(tool: Tool<'_>, decoded: &mut DecodedTool) -> [Option<usize>; 
 }
 
 /// Starts the image of a device: after the header, its phrases and room for its directory.
-pub(in crate::emit) fn begin(writer: &mut Writer) {
+pub(in crate::emit) fn begin(writer: &mut ImageWriter) {
     writer.records(&phrase::TABLE[phrase::TABLE_START..]);
     assert_eq!(writer.reserve(size_of::<Directory>()), DIRECTORY);
 }
@@ -114,7 +114,7 @@ pub(in crate::emit) fn begin(writer: &mut Writer) {
 /// Ends the image of a device. `tools` has where each tool's record lies, and its listing.
 pub(in crate::emit) fn finish(
     device: &mut Device,
-    writer: &mut Writer,
+    writer: &mut ImageWriter,
     header: &Header,
     tools: &[(Ref, &str)],
 ) {

@@ -1,22 +1,24 @@
 //! Writes the slots of a tool's struct.
 
-use argwall_core::image::decoding::{Action, Inside, Slot, count_bytes, inside_flag, slot_flag};
+use argwall_core::image::decoding::{
+    DecodeAction, Inside, Slot, count_bytes, inside_flag, slot_flag,
+};
 use argwall_core::image::layout::{Ref, U16};
 
-use super::coverage::{Applied, Covered};
+use super::coverage::{AppliedSchema, Covered};
 use super::needs::Needs;
 use super::steps::{Packing, StepList};
 use super::{fit, initial};
 use crate::emit::nodes::Nodes;
-use crate::emit::writer::Writer;
+use crate::emit::writer::ImageWriter;
 use crate::policy::{BoundPolicy, Segment, ToolPolicy, UnknownFields};
 use crate::schema::{NodeId, Types};
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 
 pub(super) struct Slots<'a, 'n> {
     /// Written to an image of their own.
     pub(super) nodes: &'a mut Nodes<'n>,
-    pub(super) writer: &'a mut Writer,
+    pub(super) writer: &'a mut ImageWriter,
     pub(super) policy: &'a ToolPolicy,
     pub(super) bound: &'a BoundPolicy,
     pub(super) needs: &'a mut Needs,
@@ -26,7 +28,7 @@ pub(super) struct Slots<'a, 'n> {
 
 /// Where a member or an item lies.
 struct Site<'a> {
-    member: &'a Member,
+    member: &'a StructMember,
     /// With none, the evaluator has checked the call, and the slots only store it.
     covered: Option<&'a Covered>,
     path: Vec<Segment>,
@@ -35,11 +37,11 @@ struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    fn schemas(&self) -> &'a [Applied] {
+    fn schemas(&self) -> &'a [AppliedSchema] {
         self.covered.map_or(&[], |covered| &covered.schemas)
     }
 
-    fn inside(&self, position: usize, member: &'a Member, step: Segment) -> Self {
+    fn inside(&self, position: usize, member: &'a StructMember, step: Segment) -> Self {
         Self {
             member,
             covered: self.covered.map(|covered| &covered.inside[position]),
@@ -51,7 +53,11 @@ impl<'a> Site<'a> {
 
 impl<'n> Slots<'_, 'n> {
     /// The slot of the arguments.
-    pub(super) fn arguments(&mut self, root: &Member, covered: Option<&Covered>) -> Packing<Slot> {
+    pub(super) fn arguments(
+        &mut self,
+        root: &StructMember,
+        covered: Option<&Covered>,
+    ) -> Packing<Slot> {
         self.slot(&Site { member: root, covered, path: Vec::new(), start: 0 }, 0)
     }
 
@@ -95,7 +101,7 @@ impl<'n> Slots<'_, 'n> {
                 .map(|(name, json)| (name.as_str(), steps.writer.text(json)))
                 .collect();
             let table = steps.writer.names(&defaults);
-            steps.act(Action::Defaults, Types::OBJECT, table);
+            steps.act(DecodeAction::Defaults, Types::OBJECT, table);
         }
         fit::add(&mut steps, member, site.schemas())?;
         let others = Types::ANY.without(Types::NULL);
@@ -104,14 +110,14 @@ impl<'n> Slots<'_, 'n> {
         {
             let runs = steps.writer.list(&bytes.runs(site.start));
             if runs.is_some() {
-                steps.act(Action::Write, types, runs);
+                steps.act(DecodeAction::Write, types, runs);
             }
         }
         let (offset, steps) = (U16::new(offset as u16), steps.finish(inside));
         Ok(Slot { flags: flags | own_flags, decimals, offset, steps })
     }
 
-    fn items(&mut self, site: &Site<'_>, capacity: usize, item: &Member) -> Packing<Inside> {
+    fn items(&mut self, site: &Site<'_>, capacity: usize, item: &StructMember) -> Packing<Inside> {
         let graph = &self.nodes.prepared.graph;
         let is_distinct = site.schemas().iter().any(|applied| graph[applied.inner].unique_items);
         let slot = self.slot(&site.inside(0, item, Segment::Any), 0)?;
@@ -124,7 +130,7 @@ impl<'n> Slots<'_, 'n> {
         })
     }
 
-    fn members(&mut self, site: &Site<'_>, members: &[Member]) -> Packing<Inside> {
+    fn members(&mut self, site: &Site<'_>, members: &[StructMember]) -> Packing<Inside> {
         let prepared = self.nodes.prepared;
         let is_root = site.path.is_empty() && site.covered.is_some();
         let added = || prepared.added.iter().filter(move |_| is_root);

@@ -2,17 +2,19 @@
 //! cannot differ.
 
 use argwall_core::Code;
-use argwall_core::image::decoding::{self, Action, IN_DOUBT, Inside, SHORT, Step, turn};
+use argwall_core::image::decoding::{
+    self, DecodeAction, DecodeStep, IN_DOUBT, Inside, SHORT, turn,
+};
 use argwall_core::image::layout::{Assertion, Keyword, NameEntry, NodeHead, Ref, U64};
 use bytemuck::{Contiguous, cast_slice, from_bytes};
 
-use super::coverage::Applied;
+use super::coverage::AppliedSchema;
 use super::needs::Needs;
 use super::numbers::scaled;
 use crate::emit::facts::{listed, type_of};
 use crate::emit::nodes::{Nodes, unquote};
-use crate::emit::writer::Writer;
-use crate::schema::{Bound, NodeId, Types};
+use crate::emit::writer::ImageWriter;
+use crate::schema::{NodeId, RangeEnd, Types};
 
 /// Fails with a name that is too long to be packed.
 pub(super) type Packing<T> = Result<T, String>;
@@ -24,17 +26,17 @@ pub(super) fn in_doubt(types: Types) -> Types {
 
 pub(super) struct StepList<'a, 'n> {
     pub(super) nodes: &'a mut Nodes<'n>,
-    pub(super) writer: &'a mut Writer,
+    pub(super) writer: &'a mut ImageWriter,
     pub(super) needs: &'a mut Needs,
     /// The slot's, and those of its items.
     pub(super) decimals: u8,
     pub(super) item_decimals: u8,
     /// The packed names of an object's members.
     pub(super) members: Ref,
-    steps: Vec<Step>,
+    steps: Vec<DecodeStep>,
     /// What the next test fails with, and what the last did.
-    words: Step,
-    last_words: Option<Step>,
+    words: DecodeStep,
+    last_words: Option<DecodeStep>,
     /// The types that the steps so far refuse, and the last strings that they list.
     pub(super) refused: Types,
     pub(super) strings: Option<Ref>,
@@ -72,7 +74,7 @@ pub(super) fn count(count: u64) -> Ref {
 impl<'a, 'n> StepList<'a, 'n> {
     pub(super) fn new(
         nodes: &'a mut Nodes<'n>,
-        writer: &'a mut Writer,
+        writer: &'a mut ImageWriter,
         needs: &'a mut Needs,
         decimals: u8,
     ) -> Self {
@@ -84,7 +86,7 @@ impl<'a, 'n> StepList<'a, 'n> {
             item_decimals: 0,
             members: Ref::NONE,
             steps: Vec::new(),
-            words: Step::default(),
+            words: DecodeStep::default(),
             last_words: None,
             refused: Types::NONE,
             strings: None,
@@ -99,26 +101,31 @@ impl<'a, 'n> StepList<'a, 'n> {
     }
 
     /// Sets the words and the turn of the tests that follow. `action` is one that describes.
-    pub(super) fn describe(&mut self, action: Action, turn: u8, words: Ref) {
-        self.words = Step { types: 0, action: action as u8, code: turn, operand: words };
+    pub(super) fn describe(&mut self, action: DecodeAction, turn: u8, words: Ref) {
+        self.words = DecodeStep { types: 0, action: action as u8, code: turn, operand: words };
     }
 
-    pub(super) fn test(&mut self, action: Action, code: Code, types: Types, operand: Ref) {
+    pub(super) fn test(&mut self, action: DecodeAction, code: Code, types: Types, operand: Ref) {
         if self.last_words.replace(self.words) != Some(self.words) {
             self.steps.push(self.words);
         }
-        self.steps.push(Step { types: types.0, action: action as u8, code: code as u8, operand });
+        self.steps.push(DecodeStep {
+            types: types.0,
+            action: action as u8,
+            code: code as u8,
+            operand,
+        });
     }
 
     /// Adds a step that cannot fail.
-    pub(super) fn act(&mut self, action: Action, types: Types, operand: Ref) {
-        self.steps.push(Step { types: types.0, action: action as u8, code: 0, operand });
+    pub(super) fn act(&mut self, action: DecodeAction, types: Types, operand: Ref) {
+        self.steps.push(DecodeStep { types: types.0, action: action as u8, code: 0, operand });
     }
 
     /// Refuses `types`, with the words that have been set.
     pub(super) fn refuse(&mut self, types: Types) {
         if types != Types::NONE {
-            self.steps.push(Step { types: types.0, ..self.words });
+            self.steps.push(DecodeStep { types: types.0, ..self.words });
             (self.last_words, self.refused) = (Some(self.words), self.refused | types);
         }
     }
@@ -126,17 +133,17 @@ impl<'a, 'n> StepList<'a, 'n> {
     /// Holds a number to the scaled `number`, as the keyword `limit` does.
     pub(super) fn limit(&mut self, limit: Assertion, (code, types): (Code, Types), number: i128) {
         let (action, orders, inward) = match limit {
-            Assertion::Minimum => (Action::AtLeast, EQUAL | GREATER, 0),
-            Assertion::ExclusiveMinimum => (Action::AtLeast, GREATER, 1),
-            Assertion::Maximum => (Action::AtMost, LESS | EQUAL, 0),
-            _ => (Action::AtMost, LESS, -1),
+            Assertion::Minimum => (DecodeAction::AtLeast, EQUAL | GREATER, 0),
+            Assertion::ExclusiveMinimum => (DecodeAction::AtLeast, GREATER, 1),
+            Assertion::Maximum => (DecodeAction::AtMost, LESS | EQUAL, 0),
+            _ => (DecodeAction::AtMost, LESS, -1),
         };
         let (action, operand) = if number.unsigned_abs() < SHORT.into() {
             let doubled = decoding::doubled(number.unsigned_abs() as u32, true, number < 0);
             (action, Ref::new((doubled + inward) as u32))
         } else {
             self.needs.add("long-numbers", LONG_NUMBER);
-            (Action::Within, self.writer.list(&[bound(number, orders)]))
+            (DecodeAction::Within, self.writer.list(&[bound(number, orders)]))
         };
         self.test(action, code, types, operand);
     }
@@ -160,20 +167,23 @@ impl<'a, 'n> StepList<'a, 'n> {
     pub(super) fn require_added(&mut self, name: &str, node: NodeId) {
         let (name, words) =
             (self.writer.name_within(self.members, name.as_bytes()), self.head(node).1);
-        self.describe(Action::Describe, turn::ADDED_MEMBERS, words);
-        self.test(Action::HasMember, Code::Required, in_doubt(Types::OBJECT), name);
+        self.describe(DecodeAction::Describe, turn::ADDED_MEMBERS, words);
+        self.test(DecodeAction::HasMember, Code::Required, in_doubt(Types::OBJECT), name);
     }
 
     /// The schema of that member.
     pub(super) fn add_added(&mut self, node: NodeId) -> Packing<()> {
         let turn = turn::ADDED_MEMBERS;
-        self.add_schema(&Applied { outer: node, inner: node, skips_null: false, turn })
+        self.add_schema(&AppliedSchema { outer: node, inner: node, skips_null: false, turn })
     }
 
-    pub(super) fn add_schema(&mut self, applied: &Applied) -> Packing<()> {
+    pub(super) fn add_schema(&mut self, applied: &AppliedSchema) -> Packing<()> {
         let turn = applied.turn;
-        let describe =
-            if turn == turn::ADDED_MEMBERS { Action::DescribeIfSound } else { Action::Describe };
+        let describe = if turn == turn::ADDED_MEMBERS {
+            DecodeAction::DescribeIfSound
+        } else {
+            DecodeAction::Describe
+        };
         let (head, words) = self.head(applied.outer);
         self.describe(describe, turn, words);
         // A type that only a list of values leaves out is a problem of its own, with the same words.
@@ -203,14 +213,14 @@ impl<'a, 'n> StepList<'a, 'n> {
         for entry in cast_slice::<_, NameEntry>(&table[4..][..count * size_of::<NameEntry>()]) {
             let name = self.writer.name_within(self.members, self.nodes.writer.blob(entry.name));
             let words = self.copy_words(entry.operand);
-            self.describe(Action::Describe, turn, words);
-            self.test(Action::HasMember, Code::Required, in_doubt(Types::OBJECT), name);
+            self.describe(DecodeAction::Describe, turn, words);
+            self.test(DecodeAction::HasMember, Code::Required, in_doubt(Types::OBJECT), name);
         }
     }
 
     fn add_keyword(
         &mut self,
-        applied: &Applied,
+        applied: &AppliedSchema,
         assertion: Assertion,
         operand: Ref,
     ) -> Packing<()> {
@@ -226,33 +236,34 @@ impl<'a, 'n> StepList<'a, 'n> {
             Assertion::MultipleOf => {
                 // The bounds come first, and a scalar that has failed them is tested no further.
                 let node = &self.nodes.prepared.graph[applied.inner];
-                let is_short = |bound: &Option<Bound>| {
+                let is_short = |bound: &Option<RangeEnd>| {
                     bound.as_ref().is_some_and(|bound| self.is_short(&bound.number))
                 };
                 if is_short(&node.minimum) && is_short(&node.maximum) && number(self) < SHORT.into()
                 {
                     self.needs.add("multiples", "`multipleOf`");
-                    (Action::MultipleOf, Ref::new(2 * number(self) as u32))
+                    (DecodeAction::MultipleOf, Ref::new(2 * number(self) as u32))
                 } else {
                     self.needs.add("long-numbers", "`multipleOf` with no bounds");
-                    (Action::LongMultipleOf, Ref::new(number(self) as u32))
+                    (DecodeAction::LongMultipleOf, Ref::new(number(self) as u32))
                 }
             }
             Assertion::Format | Assertion::Pattern => {
                 let program = blob(self);
                 self.needs.add_for(assertion, &program);
-                let action = if code == Code::Format { Action::Format } else { Action::Pattern };
+                let action =
+                    if code == Code::Format { DecodeAction::Format } else { DecodeAction::Pattern };
                 (action, self.writer.joined(&[&program]))
             }
             // A string has a character if it has a byte.
-            Assertion::MinLength if size.get() > 1 => (Action::FewestCharacters, size),
-            Assertion::MinLength | Assertion::MinItems => (Action::AtLeast, size),
-            Assertion::MaxLength => (Action::MostCharacters, size),
-            Assertion::MaxBytes => (Action::FitsBytes, size),
-            Assertion::MaxItems => (Action::AtMost, size),
+            Assertion::MinLength if size.get() > 1 => (DecodeAction::FewestCharacters, size),
+            Assertion::MinLength | Assertion::MinItems => (DecodeAction::AtLeast, size),
+            Assertion::MaxLength => (DecodeAction::MostCharacters, size),
+            Assertion::MaxBytes => (DecodeAction::FitsBytes, size),
+            Assertion::MaxItems => (DecodeAction::AtMost, size),
             Assertion::UniqueItems => {
                 self.needs.add("unique-items", "`uniqueItems`");
-                (Action::Distinct, Ref::new(self.item_decimals.into()))
+                (DecodeAction::Distinct, Ref::new(self.item_decimals.into()))
             }
             Assertion::Minimum
             | Assertion::ExclusiveMinimum
@@ -282,7 +293,7 @@ impl<'a, 'n> StepList<'a, 'n> {
                 .writer
                 .packed(&strings.iter().map(|text| (text.as_str(), ())).collect::<Vec<_>>())?;
             self.strings = Some(list);
-            self.test(Action::ListedText, code, Types::STRING, list);
+            self.test(DecodeAction::ListedText, code, Types::STRING, list);
         }
         let numbers = || values.iter().filter(|json| type_of(json) == Types::NUMBER);
         let scaled: Vec<i128> = numbers().map(|json| scaled(json, self.decimals)).collect();
@@ -291,16 +302,16 @@ impl<'a, 'n> StepList<'a, 'n> {
             let list = self
                 .writer
                 .list(&scaled.iter().map(|&number| bound(number, EQUAL)).collect::<Vec<_>>());
-            self.test(Action::Within, code, Types::NUMBER, list);
+            self.test(DecodeAction::Within, code, Types::NUMBER, list);
         } else if !scaled.is_empty() {
             let doubled: Vec<_> =
                 scaled.iter().map(|&number| (2 * number as i32).to_le_bytes()).collect();
             let list = self.writer.list(&doubled);
-            self.test(Action::ListedNumber, code, Types::NUMBER, list);
+            self.test(DecodeAction::ListedNumber, code, Types::NUMBER, list);
         }
         match ["false", "true"].map(|word| values.iter().any(|json| json == word)) {
-            [true, false] => self.test(Action::AtMost, code, Types::BOOLEAN, Ref::new(0)),
-            [false, true] => self.test(Action::AtLeast, code, Types::BOOLEAN, Ref::new(1)),
+            [true, false] => self.test(DecodeAction::AtMost, code, Types::BOOLEAN, Ref::new(0)),
+            [false, true] => self.test(DecodeAction::AtLeast, code, Types::BOOLEAN, Ref::new(1)),
             _ => {}
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! Chooses what holds each value, or says what a schema needs before it can have a struct.
 
-use super::extent::Extent;
+use super::extent::ValueRange;
 use crate::Mistake;
 use crate::document::quote;
 use crate::schema::Types;
-use crate::structs::{Member, Storage};
+use crate::structs::{Storage, StructMember};
 
 /// Offsets in a struct have 16 bits.
 const LARGEST_STRUCT: usize = u16::MAX as usize;
@@ -33,7 +33,7 @@ fn integer(least: i128, most: i128) -> Storage {
 
 impl Chooser<'_> {
     /// The struct of a tool's arguments. It means nothing if a mistake was added.
-    pub(super) fn arguments(&mut self, extent: &Extent) -> Storage {
+    pub(super) fn arguments(&mut self, extent: &ValueRange) -> Storage {
         if extent.is_map {
             self.refuse(&[], "is a map", "list its members under `properties`".into());
         }
@@ -66,7 +66,7 @@ impl Chooser<'_> {
         Storage::Boolean
     }
 
-    fn object(&mut self, extent: &Extent, path: &[String]) -> Storage {
+    fn object(&mut self, extent: &ValueRange, path: &[String]) -> Storage {
         // A member that can only be absent or null says nothing to a handler.
         let held = extent
             .members
@@ -79,13 +79,13 @@ impl Chooser<'_> {
                 !named.is_required && super::initial::of_default(&member, json).is_some()
             });
             let is_optional = !named.is_required && default.is_none();
-            Member { name: named.name.clone(), is_optional, default, ..member }
+            StructMember { name: named.name.clone(), is_optional, default, ..member }
         });
         Storage::object(members.collect())
     }
 
-    fn member(&mut self, extent: &Extent, path: &[String]) -> Member {
-        Member {
+    fn member(&mut self, extent: &ValueRange, path: &[String]) -> StructMember {
+        StructMember {
             name: String::new(),
             description: extent.description.clone(),
             storage: self.storage(extent, path),
@@ -97,7 +97,7 @@ impl Chooser<'_> {
         }
     }
 
-    fn storage(&mut self, extent: &Extent, path: &[String]) -> Storage {
+    fn storage(&mut self, extent: &ValueRange, path: &[String]) -> Storage {
         match extent.types.without(Types::NULL) {
             Types::BOOLEAN | Types::NONE => Storage::Boolean,
             Types::INTEGER => integer(extent.least, extent.most),
@@ -132,8 +132,8 @@ impl Chooser<'_> {
         }
     }
 
-    fn array(&mut self, extent: &Extent, path: &[String]) -> Storage {
-        let any = Extent::default();
+    fn array(&mut self, extent: &ValueRange, path: &[String]) -> Storage {
+        let any = ValueRange::default();
         let inner = extent.item.as_deref().unwrap_or(&any);
         let item = self.member(inner, &[path, &["*".into()]].concat());
         let distinct = match &item.storage {

@@ -7,25 +7,25 @@ use argwall_core::image::plan::{Container, KeyMatch, KeyPatterns, vouch};
 use foldhash::{HashMap, HashSet};
 
 use super::decisions::{self, Bit, Requirement, fail};
-use super::formula::{Formula, Given, Term};
+use super::formula::{Formula, FormulaTerm, Given};
 use super::place::{Demand, Place, uncertain};
-use super::reading::{Applied, Coverage, Fact, Kind, Reading};
+use super::reading::{AppliedNodes, ChildCoverage, Fact, KindAnalysis, ValueKind};
 use super::schemas::{Child, unnamed};
 use super::{Plans, Undeclared};
-use crate::emit::keys::{self, Key};
-use crate::emit::prepare::Origin;
+use crate::emit::keys::{self, PlannedKey};
+use crate::emit::prepare::NodeOrigin;
 use crate::schema::NodeId;
 
 /// The members that the policy requires at the root, as [`Prepared`](crate::emit::prepare::Prepared)
 /// has them.
-pub(super) type Added<'a> = &'a [(String, NodeId, bool)];
+pub(super) type RequiredByPolicy<'a> = &'a [(String, NodeId, bool)];
 
 /// A container whose plan is being made.
-struct Draft<'d, 's, 'a> {
-    reading: &'d mut Reading<'s, 'a>,
+struct UnfinishedPlan<'d, 's, 'a> {
+    reading: &'d mut KindAnalysis<'s, 'a>,
     place: &'d Place,
-    applied: &'d Applied,
-    added: Added<'a>,
+    applied: &'d AppliedNodes,
+    added: RequiredByPolicy<'a>,
     /// The facts that children are asked about, each with the faults of a child that breaks it.
     asked: Vec<(Fact<'a>, u64)>,
     required: Vec<&'a str>,
@@ -34,12 +34,12 @@ struct Draft<'d, 's, 'a> {
     plan: Container,
 }
 
-impl<'a> Draft<'_, '_, 'a> {
+impl<'a> UnfinishedPlan<'_, '_, 'a> {
     /// Takes the plain facts out of `requirement`, to be checked with no test. They become `given`.
     fn take_facts(&mut self, requirement: Requirement, given: &mut Given, is_doubt: bool) -> bool {
-        let (is_array, mut has_taken) = (self.reading.kind == Kind::Array, false);
+        let (is_array, mut has_taken) = (self.reading.kind == ValueKind::Array, false);
         for part in self.reading.formulas.conjuncts(requirement.holds) {
-            let Term::Fact(fact) = self.reading.formulas.term(part) else { continue };
+            let FormulaTerm::Fact(fact) = self.reading.formulas.term(part) else { continue };
             let plan = &mut self.plan;
             match (fact, part.is_negated()) {
                 (
@@ -184,7 +184,9 @@ impl<'a> Draft<'_, '_, 'a> {
             match fact {
                 Fact::Children(id) | Fact::Settled(id) => nodes.push(id),
                 Fact::Uncovered(coverage, _) => {
-                    if let Coverage::Evaluated { visits, .. } = &self.reading.coverages[coverage] {
+                    if let ChildCoverage::Evaluated { visits, .. } =
+                        &self.reading.coverages[coverage]
+                    {
                         nodes.extend(visits.iter().map(|&(id, _)| id));
                     }
                 }
@@ -235,9 +237,9 @@ impl<'a> Draft<'_, '_, 'a> {
                     })?;
                     match self.reading.coverages[coverage] {
                         _ if own != when => {}
-                        Coverage::Evaluated { schema, .. } => place.ask(schema, faults, 0),
-                        Coverage::Declared(_) if added.is_some() => {}
-                        Coverage::Declared(_) => place.faults |= faults,
+                        ChildCoverage::Evaluated { schema, .. } => place.ask(schema, faults, 0),
+                        ChildCoverage::Declared(_) if added.is_some() => {}
+                        ChildCoverage::Declared(_) => place.faults |= faults,
                     }
                 }
                 _ => {}
@@ -273,7 +275,7 @@ impl<'a> Draft<'_, '_, 'a> {
             place.has_hidden_schemas |= is_direct && !is_asked || has_rest;
         }
         let declares = |&id: &NodeId| {
-            schemas.prepared.origins[id.0] != Origin::Policy
+            schemas.prepared.origins[id.0] != NodeOrigin::Policy
                 && matches!(child, Child::Named(name) if schemas.property(id, name).is_some())
         };
         place.is_declared = place.vouches && self.applied.always.iter().any(declares);
@@ -296,7 +298,7 @@ impl<'s, 'a> Plans<'s, 'a> {
             max_count: U32::new(u32::MAX),
             faults: (faults & STOP) as u8,
             vouches: place.vouch_bits(),
-            tests: fail(self.writer, Kind::Array, faults & !STOP, Ref::NONE),
+            tests: fail(self.writer, ValueKind::Array, faults & !STOP, Ref::NONE),
             ..Container::default()
         }
     }
@@ -304,16 +306,16 @@ impl<'s, 'a> Plans<'s, 'a> {
     /// The plan that follows every schema of `place` at once.
     pub(super) fn container(
         &mut self,
-        reading: &mut Reading<'_, 'a>,
-        (place, applied): (&Place, &Applied),
-        added: Added<'a>,
+        reading: &mut KindAnalysis<'_, 'a>,
+        (place, applied): (&Place, &AppliedNodes),
+        added: RequiredByPolicy<'a>,
     ) -> Option<Container> {
         let plan = Container {
             max_count: U32::new(u32::MAX),
             vouches: place.vouch_bits(),
             ..Container::default()
         };
-        let mut draft = Draft {
+        let mut draft = UnfinishedPlan {
             reading,
             place,
             applied,
@@ -339,7 +341,7 @@ impl<'s, 'a> Plans<'s, 'a> {
         }
         draft.plan.tests = decisions::write(draft.reading, self.writer, &bits, &requirements)?;
         self.add_outcomes(&mut draft.plan);
-        if draft.reading.kind == Kind::Array {
+        if draft.reading.kind == ValueKind::Array {
             self.items(&mut draft)?;
         } else {
             self.named_members(&mut draft, tested)?;
@@ -353,13 +355,13 @@ impl<'s, 'a> Plans<'s, 'a> {
             plan.is_distinct != 0 || [plan.prefix, plan.patterns, plan.names] != [Ref::NONE; 3];
         let is_simple = [plan.tests, plan.patterns, plan.names] == [Ref::NONE; 3]
             && added.is_empty()
-            && (draft.reading.kind == Kind::Array || plan.min_count.get() == 0);
+            && (draft.reading.kind == ValueKind::Array || plan.min_count.get() == 0);
         let sole = is_simple.then(|| draft.reading.sole_node(place, applied)).flatten();
         let sole_node = sole.map_or(Ref::NONE, |id| self.schemas.written[id.0]);
         Some(Container { is_irregular: is_irregular.into(), sole_node, ..plan })
     }
 
-    fn items(&mut self, draft: &mut Draft<'_, '_, 'a>) -> Option<()> {
+    fn items(&mut self, draft: &mut UnfinishedPlan<'_, '_, 'a>) -> Option<()> {
         let nodes = draft.applied.always.iter().chain(&draft.applied.sometimes);
         let length = nodes.map(|&id| self.schemas.node(id).prefix_items.len()).max().unwrap_or(0);
         let mut plan = |index| Some(self.plan(draft.place_of(&Child::Item(index))?));
@@ -371,7 +373,7 @@ impl<'s, 'a> Plans<'s, 'a> {
 
     fn named_members(
         &mut self,
-        draft: &mut Draft<'_, '_, 'a>,
+        draft: &mut UnfinishedPlan<'_, '_, 'a>,
         mut names: Vec<&'a str>,
     ) -> Option<()> {
         let schemas = self.schemas;
@@ -407,7 +409,7 @@ impl<'s, 'a> Plans<'s, 'a> {
             (required_bits, tally) =
                 (required_bits | if is_required { bit } else { 0 }, tally + u32::from(is_tallied));
             let faults = place.take_constant_faults(schemas);
-            keys.push(Key { name, bit, faults, operand: self.plan(place), is_tallied });
+            keys.push(PlannedKey { name, bit, faults, operand: self.plan(place), is_tallied });
         }
         self.spend(4 * keys.len());
         keys.sort_by_key(|key| order.get(key.name).copied().unwrap_or(usize::MAX));
@@ -416,7 +418,7 @@ impl<'s, 'a> Plans<'s, 'a> {
         Some(())
     }
 
-    fn other_members(&mut self, draft: &mut Draft<'_, '_, 'a>) -> Option<()> {
+    fn other_members(&mut self, draft: &mut UnfinishedPlan<'_, '_, 'a>) -> Option<()> {
         let patterns = self.schemas.patterns_of(draft.asked_nodes().into_iter());
         let mut matches = Vec::new();
         for (programs, child) in unnamed(Some(&patterns).filter(|all| all.len() <= 64)?) {
@@ -448,10 +450,10 @@ impl<'s, 'a> Plans<'s, 'a> {
     }
 
     /// Whether `place` can be planned for `kind` with no reading, and if so its faults.
-    pub(super) fn container_faults(&self, place: &Place, kind: Kind) -> Option<u64> {
+    pub(super) fn container_faults(&self, place: &Place, kind: ValueKind) -> Option<u64> {
         let faults = place.constant_faults(self.schemas, kind)?;
         let refuses_members =
-            kind == Kind::Object && self.schemas.treatment.undeclared == Undeclared::All;
+            kind == ValueKind::Object && self.schemas.treatment.undeclared == Undeclared::All;
         (faults & STOP != 0 || !refuses_members).then_some(faults)
     }
 }

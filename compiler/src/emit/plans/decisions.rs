@@ -2,13 +2,13 @@
 
 use argwall_core::image::layout::{Assertion, Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
-use argwall_core::image::plan::{ContainerTest, Matcher, Question, Test};
+use argwall_core::image::plan::{ContainerTest, Matcher, Test, TestKind};
 use argwall_core::pattern::short::ShortTable;
 use foldhash::HashMap;
 
-use super::formula::{Formula, Term};
-use super::reading::{Fact, Kind, Reading};
-use crate::emit::writer::Writer;
+use super::formula::{Formula, FormulaTerm};
+use super::reading::{Fact, KindAnalysis, ValueKind};
+use crate::emit::writer::ImageWriter;
 use crate::pattern::Pattern;
 
 /// A value has `faults` unless `holds`.
@@ -29,34 +29,34 @@ pub(super) enum Bit {
 }
 
 struct Decisions<'d, 's, 'a> {
-    reading: &'d mut Reading<'s, 'a>,
-    writer: &'d mut Writer,
+    reading: &'d mut KindAnalysis<'s, 'a>,
+    writer: &'d mut ImageWriter,
     bits: &'d HashMap<Fact<'a>, Bit>,
     written: HashMap<(Formula, Ref, Ref), Ref>,
 }
 
 /// The test that adds `faults`, and goes on to `next` if that can matter.
-pub(super) fn fail(writer: &mut Writer, kind: Kind, faults: u64, next: Ref) -> Ref {
+pub(super) fn fail(writer: &mut ImageWriter, kind: ValueKind, faults: u64, next: Ref) -> Ref {
     if faults == 0 {
         return next;
     }
     let (adds, yes) = (U64::new(faults), if faults & STOP == 0 { next } else { Ref::NONE });
-    if matches!(kind, Kind::Array | Kind::Object) {
+    if matches!(kind, ValueKind::Array | ValueKind::Object) {
         return writer.record(ContainerTest { adds, yes, ..ContainerTest::default() });
     }
     let operand = writer.record(adds);
-    writer.record(Test { question: Question::Fail as u8, operand, yes, ..Test::default() })
+    writer.record(Test { question: TestKind::Fail as u8, operand, yes, ..Test::default() })
 }
 
-pub(super) fn matcher(writer: &mut Writer, pattern: &Pattern) -> Matcher {
+pub(super) fn matcher(writer: &mut ImageWriter, pattern: &Pattern) -> Matcher {
     let table = ShortTable::of(&pattern.program).map_or(Ref::NONE, |table| writer.record(table));
     Matcher { program: writer.joined(&[&pattern.program]), table }
 }
 
 /// The first of the tests that give the faults of `requirements`, in that order.
 pub(super) fn write<'a>(
-    reading: &mut Reading<'_, 'a>,
-    writer: &mut Writer,
+    reading: &mut KindAnalysis<'_, 'a>,
+    writer: &mut ImageWriter,
     bits: &HashMap<Fact<'a>, Bit>,
     requirements: &[Requirement],
 ) -> Option<Ref> {
@@ -87,12 +87,14 @@ impl Decisions<'_, '_, '_> {
         }
         self.reading.spend(8)?;
         let first = match self.reading.formulas.term(formula) {
-            Term::True => yes,
-            Term::Fact(fact) if self.bits.contains_key(&fact) => self.all(&[formula], yes, no)?,
-            Term::Fact(fact) => self.ask(fact, yes, no),
-            Term::All(parts) => self.all(&parts, yes, no)?,
+            FormulaTerm::True => yes,
+            FormulaTerm::Fact(fact) if self.bits.contains_key(&fact) => {
+                self.all(&[formula], yes, no)?
+            }
+            FormulaTerm::Fact(fact) => self.ask(fact, yes, no),
+            FormulaTerm::All(parts) => self.all(&parts, yes, no)?,
             // Two runs of tests: before any part has held, and after one has.
-            Term::ExactlyOne(parts) => {
+            FormulaTerm::ExactlyOne(parts) => {
                 let (mut before, mut after) = (no, yes);
                 for (position, &part) in parts.iter().enumerate().rev() {
                     before = self.branch(part, after, before)?;
@@ -110,13 +112,13 @@ impl Decisions<'_, '_, '_> {
         let (mut members, mut faults, mut others) = ([0; 2], [0; 2], Vec::new());
         for &part in parts {
             let term = self.reading.formulas.term(part);
-            let bit = if let Term::Fact(fact) = &term { self.bits.get(fact) } else { None };
+            let bit = if let FormulaTerm::Fact(fact) = &term { self.bits.get(fact) } else { None };
             let ([mask, wanted], bit, is_set) = match bit {
                 Some(&Bit::Member(bit)) => (&mut members, bit, !part.is_negated()),
                 Some(&Bit::Finding(bit)) => (&mut faults, bit, !part.is_negated()),
                 Some(&Bit::Fault(bit)) => (&mut faults, bit, part.is_negated()),
                 None => {
-                    others.push((matches!(term, Term::Fact(Fact::Unknown(_))), part));
+                    others.push((matches!(term, FormulaTerm::Fact(Fact::Unknown(_))), part));
                     continue;
                 }
             };
@@ -147,13 +149,13 @@ impl Decisions<'_, '_, '_> {
                 {
                     Some(pattern) => {
                         let matcher = matcher(self.writer, pattern);
-                        (Question::Pattern, 0, self.writer.record(matcher))
+                        (TestKind::Pattern, 0, self.writer.record(matcher))
                     }
-                    None => (Question::Keyword, keyword.code, keyword.operand),
+                    None => (TestKind::Keyword, keyword.code, keyword.operand),
                 }
             }
-            Fact::Whole => (Question::Whole, 0, Ref::NONE),
-            Fact::Plain => (Question::Plain, 0, Ref::NONE),
+            Fact::Whole => (TestKind::Whole, 0, Ref::NONE),
+            Fact::Plain => (TestKind::Plain, 0, Ref::NONE),
             Fact::AtLeast(size) => {
                 return self.writer.record(ContainerTest {
                     min_size: U32::new(size),

@@ -10,12 +10,12 @@ use argwall_core::image::plan::fault::UNSURE;
 use argwall_core::image::plan::{Container, MOST_TAGS, Tag};
 use foldhash::{HashMap, HashSet};
 
-use super::containers::Added;
+use super::containers::RequiredByPolicy;
 use super::formula::Formula;
 use super::place::{Place, uncertain};
-use super::reading::{Applied, Kind, KnownTag, Reading, TagValue};
+use super::reading::{AppliedNodes, KindAnalysis, KnownTag, TagValue, ValueKind};
 use super::{Plans, Undeclared};
-use crate::emit::keys::{self, Key};
+use crate::emit::keys::{self, PlannedKey};
 use crate::schema::{NodeId, Types};
 
 /// With more schemas than this in question, looking ahead is cheaper than testing them all.
@@ -34,15 +34,15 @@ impl<'s, 'a> Plans<'s, 'a> {
     pub(super) fn planned(
         &mut self,
         place: &Place,
-        kind: Kind,
+        kind: ValueKind,
         tags: &[KnownTag<'a, '_>],
-        added: Added<'a>,
+        added: RequiredByPolicy<'a>,
     ) -> Ref {
         let container = match self.container_faults(place, kind) {
             Some(faults) => Some(self.constant_container(faults, place)),
             None if self.effort == 0 && !place.demands.is_empty() => None,
             None => {
-                let mut reading = Reading::new(self.schemas, kind, tags);
+                let mut reading = KindAnalysis::new(self.schemas, kind, tags);
                 let container = self.choose(&mut reading, place, tags, added);
                 self.spend(reading.formulas.work);
                 container
@@ -50,16 +50,16 @@ impl<'s, 'a> Plans<'s, 'a> {
         };
         let container =
             container.unwrap_or_else(|| self.constant_container(UNSURE, &Place::unsure()));
-        let is_uniform_array = (kind == Kind::Array && container.is_irregular == 0).into();
+        let is_uniform_array = (kind == ValueKind::Array && container.is_irregular == 0).into();
         self.writer.record(Container { is_uniform_array, ..container })
     }
 
     fn choose(
         &mut self,
-        reading: &mut Reading<'_, 'a>,
+        reading: &mut KindAnalysis<'_, 'a>,
         place: &Place,
         tags: &[KnownTag<'a, '_>],
-        added: Added<'a>,
+        added: RequiredByPolicy<'a>,
     ) -> Option<Container> {
         let roots = place
             .demands
@@ -69,7 +69,7 @@ impl<'s, 'a> Plans<'s, 'a> {
         if !tags.is_empty() && applied.sometimes.len() > MOST_FOLLOWED {
             reading.forget_ruled_out(&mut applied);
         }
-        let may_have_tag = reading.kind == Kind::Object && tags.len() < MOST_TAGS;
+        let may_have_tag = reading.kind == ValueKind::Object && tags.len() < MOST_TAGS;
         let mut open = applied.sometimes.clone();
         open.retain(|&id| may_have_tag && reading.passes(id) != Formula::FALSE);
         let Some(name) = self.best_tag(&open, tags) else {
@@ -125,9 +125,9 @@ impl<'s, 'a> Plans<'s, 'a> {
     fn tag(
         &mut self,
         name: &'a str,
-        (place, applied): (&Place, &Applied),
+        (place, applied): (&Place, &AppliedNodes),
         known: &[KnownTag<'a, '_>],
-        added: Added<'a>,
+        added: RequiredByPolicy<'a>,
         looks_ahead: bool,
     ) -> Option<Tag> {
         let (schemas, repairs) = (self.schemas, self.schemas.treatment.repairs);
@@ -152,7 +152,12 @@ impl<'s, 'a> Plans<'s, 'a> {
             let absent = Place { vouches: false, ..place.clone() };
             let place = if value == TagValue::Absent { &absent } else { place };
             let tags = [known, &[KnownTag { name, value, verdicts }]].concat();
-            plans.planned(if may_change { &unsettled } else { place }, Kind::Object, &tags, added)
+            plans.planned(
+                if may_change { &unsettled } else { place },
+                ValueKind::Object,
+                &tags,
+                added,
+            )
         };
         let (mut keys, mut alike) = (Vec::new(), HashMap::default());
         for value in values {
@@ -174,10 +179,11 @@ impl<'s, 'a> Plans<'s, 'a> {
                     planned(self, TagValue::Listed(value), each.collect())
                 },
             );
-            keys.push(Key { name: value, operand, ..Key::default() });
+            keys.push(PlannedKey { name: value, operand, ..PlannedKey::default() });
         }
         let mut tag = Tag { values: keys::table(self.writer, &keys)?, ..Tag::default() };
-        tag.key = keys::spelt(self.writer, &Key { name, ..Key::default() }, Ref::NONE);
+        tag.key =
+            keys::spelt(self.writer, &PlannedKey { name, ..PlannedKey::default() }, Ref::NONE);
         if looks_ahead {
             let refusing =
                 holders.iter().filter(|(.., values)| values.is_some()).map(|(id, ..)| (*id, false));

@@ -9,12 +9,12 @@ use foldhash::HashMap;
 
 use super::Undeclared;
 use super::formula::Formula;
-use super::reading::{Coverage, Fact, Kind, Reading};
-use crate::emit::prepare::Origin;
+use super::reading::{ChildCoverage, Fact, KindAnalysis, ValueKind};
+use crate::emit::prepare::NodeOrigin;
 use crate::emit::tags;
 use crate::schema::NodeId;
 
-impl<'a> Reading<'_, 'a> {
+impl<'a> KindAnalysis<'_, 'a> {
     /// When nothing is in doubt under `visits`. With `is_sure`, those are of the schemas that are
     /// sure to match, and of no others.
     pub(super) fn is_settled(
@@ -31,7 +31,8 @@ impl<'a> Reading<'_, 'a> {
                     self.unevaluated(id).map(|rest| Formula::constant(!schemas.may_doubt(rest))),
                 );
             }
-            let defaults = schemas.prepared.defaults.get(&id).filter(|_| self.kind == Kind::Object);
+            let defaults =
+                schemas.prepared.defaults.get(&id).filter(|_| self.kind == ValueKind::Object);
             needs.extend(defaults.into_iter().flatten().map(|(name, _)| self.has(name)));
             let needs = self.formulas.all(needs);
             parts.push(self.formulas.implies(when, needs));
@@ -42,7 +43,7 @@ impl<'a> Reading<'_, 'a> {
             self.formulas.any(found.map(|&(_, when)| when))
         };
         let is_closed = match schemas.treatment.undeclared {
-            _ if self.kind != Kind::Object => Formula::FALSE,
+            _ if self.kind != ValueKind::Object => Formula::FALSE,
             Undeclared::None => Formula::FALSE,
             Undeclared::All => Formula::constant(is_sure),
             Undeclared::Closed => {
@@ -67,7 +68,7 @@ impl<'a> Reading<'_, 'a> {
             let condition = node.conditional.map(|it| tags::parts(&prepared.graph, it.condition));
             for part in [id].into_iter().chain(condition.into_iter().flatten()) {
                 let (node, declares) =
-                    (&prepared.graph[part], prepared.origins[part.0] != Origin::Policy);
+                    (&prepared.graph[part], prepared.origins[part.0] != NodeOrigin::Policy);
                 self.spend(
                     node.properties.len() + node.required.len() + node.dependent_schemas.len(),
                 )?;
@@ -84,7 +85,7 @@ impl<'a> Reading<'_, 'a> {
             .into_iter()
             .map(|name| (name, self.formulas.any(conditions[name].iter().copied())))
             .collect();
-        self.coverages.push(Coverage::Declared(declared.iter().copied().collect()));
+        self.coverages.push(ChildCoverage::Declared(declared.iter().copied().collect()));
         let (coverage, classes) =
             (self.coverages.len() - 1, declared.iter().map(|&(_, when)| when));
         let classes = classes.filter(|&when| when != Formula::TRUE).chain([Formula::FALSE]);

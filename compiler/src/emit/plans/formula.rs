@@ -36,7 +36,7 @@ impl Not for Formula {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Term<F> {
+pub(super) enum FormulaTerm<F> {
     True,
     Fact(F),
     All(Rc<[Formula]>),
@@ -44,9 +44,9 @@ pub(super) enum Term<F> {
 }
 
 pub(super) struct Formulas<F> {
-    /// Each after its parts. [`Term::True`] is left out.
-    terms: Vec<Term<F>>,
-    places: HashMap<Term<F>, Formula>,
+    /// Each after its parts. [`FormulaTerm::True`] is left out.
+    terms: Vec<FormulaTerm<F>>,
+    places: HashMap<FormulaTerm<F>, Formula>,
     /// Grows with the time that they have taken.
     pub(super) work: usize,
 }
@@ -67,11 +67,14 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
     }
 
     /// The term of `formula`, whether or not that is negated.
-    pub(super) fn term(&self, formula: Formula) -> Term<F> {
-        self.terms.get((formula.0 as usize / 2).wrapping_sub(1)).cloned().unwrap_or(Term::True)
+    pub(super) fn term(&self, formula: Formula) -> FormulaTerm<F> {
+        self.terms
+            .get((formula.0 as usize / 2).wrapping_sub(1))
+            .cloned()
+            .unwrap_or(FormulaTerm::True)
     }
 
-    fn intern(&mut self, term: Term<F>) -> Formula {
+    fn intern(&mut self, term: FormulaTerm<F>) -> Formula {
         *self.places.entry(term).or_insert_with_key(|term| {
             self.terms.push(term.clone());
             Formula(2 * self.terms.len() as u32)
@@ -80,21 +83,21 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
 
     pub(super) fn fact(&mut self, fact: F) -> Formula {
         self.work += 1;
-        self.intern(Term::Fact(fact))
+        self.intern(FormulaTerm::Fact(fact))
     }
 
     /// Whether `fact` has been made a formula.
     pub(super) fn knows(&self, fact: F) -> bool {
-        self.places.contains_key(&Term::Fact(fact))
+        self.places.contains_key(&FormulaTerm::Fact(fact))
     }
 
     /// The formulas that all hold just when `formula` does.
     pub(super) fn conjuncts(&self, formula: Formula) -> Vec<Formula> {
         match self.term(formula) {
             _ if formula.is_negated() => vec![formula],
-            Term::True => Vec::new(),
-            Term::All(parts) => parts.to_vec(),
-            Term::Fact(_) | Term::ExactlyOne(_) => vec![formula],
+            FormulaTerm::True => Vec::new(),
+            FormulaTerm::All(parts) => parts.to_vec(),
+            FormulaTerm::Fact(_) | FormulaTerm::ExactlyOne(_) => vec![formula],
         }
     }
 
@@ -102,9 +105,9 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
         let mut flat = Vec::new();
         for part in parts {
             match self.term(part) {
-                Term::True if part.is_negated() => return Formula::FALSE,
-                Term::True => {}
-                Term::All(inner) if !part.is_negated() => flat.extend(&*inner),
+                FormulaTerm::True if part.is_negated() => return Formula::FALSE,
+                FormulaTerm::True => {}
+                FormulaTerm::All(inner) if !part.is_negated() => flat.extend(&*inner),
                 _ => flat.push(part),
             }
         }
@@ -116,7 +119,7 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
             [] => Formula::TRUE,
             [sole] => sole,
             _ if flat.windows(2).any(|pair| pair[0] == !pair[1]) => Formula::FALSE,
-            _ => self.intern(Term::All(flat.into())),
+            _ => self.intern(FormulaTerm::All(flat.into())),
         }
     }
 
@@ -135,7 +138,11 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
             parts.remove(position);
             return !self.any(parts);
         }
-        if parts.len() < 2 { self.any(parts) } else { self.intern(Term::ExactlyOne(parts.into())) }
+        if parts.len() < 2 {
+            self.any(parts)
+        } else {
+            self.intern(FormulaTerm::ExactlyOne(parts.into()))
+        }
     }
 
     /// Simplifies each of `formulas` by what is `given`.
@@ -160,13 +167,16 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
         let result = match self.term(plain) {
             _ if given.0.contains(&plain) => Formula::TRUE,
             _ if given.0.contains(&!plain) => Formula::FALSE,
-            Term::True | Term::Fact(_) => plain,
+            FormulaTerm::True | FormulaTerm::Fact(_) => plain,
             _ if done.contains_key(&plain) => done[&plain],
-            ref term @ (Term::All(ref parts) | Term::ExactlyOne(ref parts)) => {
+            ref term @ (FormulaTerm::All(ref parts) | FormulaTerm::ExactlyOne(ref parts)) => {
                 let parts: Vec<_> =
                     parts.iter().map(|&part| self.simplified(part, given, done)).collect();
-                let result =
-                    if let Term::All(_) = term { self.all(parts) } else { self.exactly_one(parts) };
+                let result = if let FormulaTerm::All(_) = term {
+                    self.all(parts)
+                } else {
+                    self.exactly_one(parts)
+                };
                 done.insert(plain, result);
                 result
             }
@@ -182,7 +192,7 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
             self.work += 1;
             if formula.0 > 1
                 && found.insert(Formula(formula.0 & !1))
-                && let Term::All(parts) | Term::ExactlyOne(parts) = self.term(formula)
+                && let FormulaTerm::All(parts) | FormulaTerm::ExactlyOne(parts) = self.term(formula)
             {
                 work.extend(&*parts);
             }
@@ -199,9 +209,9 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
     ) -> Vec<(F, Formula)> {
         let terms = self.terms_in(formulas).into_iter();
         terms
-            .filter_map(
-                |at| if let Term::Fact(fact) = self.term(at) { Some((fact, at)) } else { None },
-            )
+            .filter_map(|at| {
+                if let FormulaTerm::Fact(fact) = self.term(at) { Some((fact, at)) } else { None }
+            })
             .collect()
     }
 
@@ -219,10 +229,10 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
         };
         for &term in terms {
             truths.push(match &self.terms[term.0 as usize / 2 - 1] {
-                Term::True => true,
-                Term::Fact(fact) => holds(*fact)?,
-                Term::All(parts) => parts.iter().all(|&part| truth(&truths, part)),
-                Term::ExactlyOne(parts) => {
+                FormulaTerm::True => true,
+                FormulaTerm::Fact(fact) => holds(*fact)?,
+                FormulaTerm::All(parts) => parts.iter().all(|&part| truth(&truths, part)),
+                FormulaTerm::ExactlyOne(parts) => {
                     parts.iter().filter(|&&part| truth(&truths, part)).count() == 1
                 }
             });

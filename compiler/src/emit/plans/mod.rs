@@ -33,10 +33,10 @@ use argwall_core::image::plan::fault::{REFUSED, UNSURE};
 use bytemuck::bytes_of;
 
 use super::nodes::Nodes;
-use super::writer::Writer;
-use containers::Added;
+use super::writer::ImageWriter;
+use containers::RequiredByPolicy;
 use place::Place;
-use reading::{Kind, Reading};
+use reading::{KindAnalysis, ValueKind};
 use schemas::Schemas;
 
 /// The work that one tool's plans may take: this much, and some for each schema, up to the most.
@@ -57,7 +57,7 @@ pub(super) enum Undeclared {
 
 /// What the evaluator does to a tool's calls beyond what JSON Schema says.
 #[derive(Clone, Copy)]
-struct Treatment {
+struct ExtraChecks {
     undeclared: Undeclared,
     /// It refuses unknown fields, or offers defaults.
     has_doubts: bool,
@@ -66,7 +66,7 @@ struct Treatment {
     respells_integers: bool,
 }
 
-impl Treatment {
+impl ExtraChecks {
     fn code(self) -> u64 {
         let flags = [self.has_doubts, self.repairs, self.respells_integers];
         flags.into_iter().fold(self.undeclared as u64, |code, flag| code << 1 | u64::from(flag))
@@ -75,9 +75,9 @@ impl Treatment {
 
 struct Plans<'s, 'a> {
     schemas: &'s Schemas<'a>,
-    writer: &'s mut Writer,
+    writer: &'s mut ImageWriter,
     /// For the names and listed strings that are judged here, and not in each call.
-    texts: Reading<'s, 'a>,
+    texts: KindAnalysis<'s, 'a>,
     /// Places whose plans have room but no content yet. Those nearest the root come first.
     pending: VecDeque<(Place, Ref)>,
     effort: usize,
@@ -88,7 +88,7 @@ struct Plans<'s, 'a> {
 /// Writes the plans of the tool whose `record` is nearly complete, and gives that of its root.
 pub(super) fn write(nodes: &mut Nodes<'_>, record: &ToolRecord, undeclared: Undeclared) -> Ref {
     let Nodes { prepared, facts, writer, patterns, assertions, written, tags, .. } = nodes;
-    let treatment = Treatment {
+    let treatment = ExtraChecks {
         undeclared,
         has_doubts: undeclared != Undeclared::None || !prepared.defaults.is_empty(),
         repairs: record.repair_rounds != 0,
@@ -98,7 +98,7 @@ pub(super) fn write(nodes: &mut Nodes<'_>, record: &ToolRecord, undeclared: Unde
     let mut plans = Plans {
         schemas: &schemas,
         writer,
-        texts: Reading::new(&schemas, Kind::String, &[]),
+        texts: KindAnalysis::new(&schemas, ValueKind::String, &[]),
         pending: VecDeque::new(),
         effort: (EFFORT + EFFORT_PER_SCHEMA * facts.order.len()).min(MOST_EFFORT),
         table_bytes: TABLE_BYTES,
@@ -140,8 +140,8 @@ impl<'a> Plans<'_, 'a> {
         room
     }
 
-    fn compose(&mut self, place: &Place, added: Added<'a>) -> Plan {
-        let unsure = decisions::fail(self.writer, Kind::Number, UNSURE, Ref::NONE);
+    fn compose(&mut self, place: &Place, added: RequiredByPolicy<'a>) -> Plan {
+        let unsure = decisions::fail(self.writer, ValueKind::Number, UNSURE, Ref::NONE);
         let mut plan =
             Plan { min_integer: I64::new(1), vouches: place.vouch_bits(), ..Plan::default() };
         plan = self.strings(place, plan).unwrap_or(Plan {
@@ -158,8 +158,8 @@ impl<'a> Plans<'_, 'a> {
             plan.node = self.schemas.written[demand.node.0];
         }
         plan.literal_tests = [0, 1, 2].map(|which| self.literal(place, which));
-        plan.array = self.planned(place, Kind::Array, &[], &[]);
-        plan.object = self.planned(place, Kind::Object, &[], added);
+        plan.array = self.planned(place, ValueKind::Array, &[], &[]);
+        plan.object = self.planned(place, ValueKind::Object, &[], added);
         plan
     }
 }

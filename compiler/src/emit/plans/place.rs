@@ -5,7 +5,7 @@ use argwall_core::image::plan::vouch;
 
 use super::decisions::Requirement;
 use super::formula::Formula;
-use super::reading::{Kind, Reading};
+use super::reading::{KindAnalysis, ValueKind};
 use super::schemas::Schemas;
 use crate::schema::{NodeId, Types};
 
@@ -103,7 +103,7 @@ impl Place {
     }
 
     /// The faults of a value of a kind that no demand needs to look at.
-    pub(super) fn constant_faults(&self, schemas: &Schemas<'_>, kind: Kind) -> Option<u64> {
+    pub(super) fn constant_faults(&self, schemas: &Schemas<'_>, kind: ValueKind) -> Option<u64> {
         let admits = |demand: &Demand| schemas.facts[demand.node].admits.meets(kind.types());
         let failed = self.demands.iter().filter(|demand| !admits(demand) && !demand.is_negated);
         let faults = failed.fold(self.faults, |faults, demand| faults | demand.faults);
@@ -114,7 +114,7 @@ impl Place {
     }
 
     /// First what the call needs of the value, with the faults of [`STOP`]; then the other demands.
-    pub(super) fn requirements(&self, reading: &mut Reading<'_, '_>) -> Vec<Requirement> {
+    pub(super) fn requirements(&self, reading: &mut KindAnalysis<'_, '_>) -> Vec<Requirement> {
         let always =
             Requirement { holds: Formula::constant(self.faults == 0), faults: self.faults };
         let each =

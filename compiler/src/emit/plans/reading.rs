@@ -8,7 +8,7 @@ use super::schemas::{Child, Schemas, unnamed};
 use crate::emit::facts::listed;
 use crate::emit::nodes::literals;
 use crate::emit::writer::count;
-use crate::schema::{Node, NodeId, Types};
+use crate::schema::{NodeId, SchemaNode, Types};
 
 /// Schemas that lie deeper than this in `allOf`, unions and the like are left to the evaluator.
 const DEEPEST: usize = 64;
@@ -16,7 +16,7 @@ const DEEPEST: usize = 64;
 pub(super) const MOST_WORK: usize = 400_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ValueKind {
     /// `null`, `false` or `true`, from 0.
     Literal(u8),
     Number,
@@ -25,7 +25,7 @@ pub(super) enum Kind {
     Object,
 }
 
-impl Kind {
+impl ValueKind {
     pub(super) fn types(self) -> Types {
         match self {
             Self::Literal(0) => Types::NULL,
@@ -57,14 +57,14 @@ pub(super) enum Fact<'a> {
     Keys(NodeId),
     /// Some item passes this schema.
     Contains(NodeId),
-    /// Each child that this [`Coverage`] covers just when the formula holds passes its schema.
+    /// Each child that this [`ChildCoverage`] covers just when the formula holds passes its schema.
     Uncovered(usize, Formula),
     /// What only the evaluator can say of the node.
     Unknown(NodeId),
 }
 
 /// Which children some schemas account for, and so what is asked of the others.
-pub(super) enum Coverage<'a> {
+pub(super) enum ChildCoverage<'a> {
     /// The `unevaluated*` schema of `owner`, and the schemas that may evaluate a child first.
     Evaluated { owner: NodeId, schema: NodeId, visits: Vec<(NodeId, Formula)> },
     /// When each name is declared. Any other member is unknown.
@@ -89,16 +89,16 @@ pub(super) struct KnownTag<'a, 'v> {
 }
 
 /// The nodes that the evaluator may apply to a value, valid or not.
-pub(super) struct Applied {
+pub(super) struct AppliedNodes {
     pub(super) always: Vec<NodeId>,
     pub(super) sometimes: Vec<NodeId>,
 }
 
-pub(super) struct Reading<'s, 'a> {
+pub(super) struct KindAnalysis<'s, 'a> {
     pub(super) schemas: &'s Schemas<'a>,
-    pub(super) kind: Kind,
+    pub(super) kind: ValueKind,
     pub(super) formulas: Formulas<Fact<'a>>,
-    pub(super) coverages: Vec<Coverage<'a>>,
+    pub(super) coverages: Vec<ChildCoverage<'a>>,
     /// Some schema that the evaluator may apply is not accounted for.
     pub(super) is_cut_short: bool,
     tags: &'s [KnownTag<'a, 's>],
@@ -106,8 +106,12 @@ pub(super) struct Reading<'s, 'a> {
     depth: usize,
 }
 
-impl<'s, 'a> Reading<'s, 'a> {
-    pub(super) fn new(schemas: &'s Schemas<'a>, kind: Kind, tags: &'s [KnownTag<'a, 's>]) -> Self {
+impl<'s, 'a> KindAnalysis<'s, 'a> {
+    pub(super) fn new(
+        schemas: &'s Schemas<'a>,
+        kind: ValueKind,
+        tags: &'s [KnownTag<'a, 's>],
+    ) -> Self {
         let (formulas, known) = (Formulas::new(), HashMap::default());
         Self {
             schemas,
@@ -164,15 +168,15 @@ impl<'s, 'a> Reading<'s, 'a> {
         self.spend(1 + node.any_of.len() + node.one_of.len())?;
         let mut parts = Vec::new();
         match self.kind {
-            Kind::Literal(which) => {
+            ValueKind::Literal(which) => {
                 let lists =
                     [node.constant.as_ref().map(std::slice::from_ref), node.choices.as_deref()];
                 let has = |list: &[String]| Formula::constant(literals(list) >> which & 1 != 0);
                 parts.extend(lists.into_iter().flatten().map(has));
             }
-            Kind::Number | Kind::String => self.scalar_parts(id, &mut parts),
-            Kind::Array => self.array_parts(id, node, &mut parts)?,
-            Kind::Object => self.object_parts(id, node, &mut parts)?,
+            ValueKind::Number | ValueKind::String => self.scalar_parts(id, &mut parts),
+            ValueKind::Array => self.array_parts(id, node, &mut parts)?,
+            ValueKind::Object => self.object_parts(id, node, &mut parts)?,
         }
         parts.extend(node.all_of.iter().map(|&part| self.passes(part)));
         for (branches, is_exclusive) in [(&node.any_of, false), (&node.one_of, true)] {
@@ -196,11 +200,11 @@ impl<'s, 'a> Reading<'s, 'a> {
     }
 
     fn scalar_parts(&mut self, id: NodeId, parts: &mut Vec<Formula>) {
-        if self.kind == Kind::Number && !self.schemas.facts[id].admits.meets(Types::FRACTION) {
+        if self.kind == ValueKind::Number && !self.schemas.facts[id].admits.meets(Types::FRACTION) {
             parts.push(self.formulas.fact(Fact::Whole));
         }
         let codes = match self.kind {
-            Kind::Number => Assertion::Minimum as u8..=Assertion::MultipleOf as u8,
+            ValueKind::Number => Assertion::Minimum as u8..=Assertion::MultipleOf as u8,
             _ => Assertion::MinLength as u8..=Assertion::Pattern as u8,
         };
         for (position, keyword) in self.schemas.assertions[id.0].iter().enumerate() {
@@ -216,7 +220,12 @@ impl<'s, 'a> Reading<'s, 'a> {
         parts.extend(most.map(|most| !at_least(most.saturating_add(1))));
     }
 
-    fn array_parts(&mut self, id: NodeId, node: &'a Node, parts: &mut Vec<Formula>) -> Option<()> {
+    fn array_parts(
+        &mut self,
+        id: NodeId,
+        node: &'a SchemaNode,
+        parts: &mut Vec<Formula>,
+    ) -> Option<()> {
         self.size_parts(node.min_items, node.max_items, parts);
         let mut children = node.prefix_items.iter().chain(&node.items);
         let contains =
@@ -235,7 +244,12 @@ impl<'s, 'a> Reading<'s, 'a> {
         self.unevaluated_parts(id, node.unevaluated_items, parts)
     }
 
-    fn object_parts(&mut self, id: NodeId, node: &'a Node, parts: &mut Vec<Formula>) -> Option<()> {
+    fn object_parts(
+        &mut self,
+        id: NodeId,
+        node: &'a SchemaNode,
+        parts: &mut Vec<Formula>,
+    ) -> Option<()> {
         self.spend(node.required.len() + node.properties.len())?;
         self.size_parts(node.min_properties, node.max_properties, parts);
         parts.extend(node.required.iter().map(|name| self.has(name)));
@@ -266,7 +280,11 @@ impl<'s, 'a> Reading<'s, 'a> {
     /// The node's `unevaluated*` schema for this kind.
     pub(super) fn unevaluated(&self, id: NodeId) -> Option<NodeId> {
         let node = self.schemas.node(id);
-        if self.kind == Kind::Array { node.unevaluated_items } else { node.unevaluated_properties }
+        if self.kind == ValueKind::Array {
+            node.unevaluated_items
+        } else {
+            node.unevaluated_properties
+        }
     }
 
     fn unevaluated_parts(
@@ -281,7 +299,7 @@ impl<'s, 'a> Reading<'s, 'a> {
         };
         let visits = self.visits([owner], true)?;
         let nodes = || visits.iter().map(|&(id, _)| schemas.node(id));
-        let children: Vec<Child<'a>> = if self.kind == Kind::Array {
+        let children: Vec<Child<'a>> = if self.kind == ValueKind::Array {
             nodes()
                 .all(|node| node.contains.is_none_or(|contains| !contains.evaluates))
                 .then_some(())?;
@@ -293,7 +311,7 @@ impl<'s, 'a> Reading<'s, 'a> {
                 nodes().flat_map(|node| &node.properties).map(|(name, _)| Child::Named(name));
             named.chain(others.into_iter().map(|(_, child)| child)).collect()
         };
-        self.coverages.push(Coverage::Evaluated { owner, schema, visits });
+        self.coverages.push(ChildCoverage::Evaluated { owner, schema, visits });
         let coverage = self.coverages.len() - 1;
         for child in &children {
             let covered = self.covered(coverage, child)?;
@@ -311,11 +329,11 @@ impl<'s, 'a> Reading<'s, 'a> {
     /// When a coverage accounts for `child`.
     pub(super) fn covered(&mut self, coverage: usize, child: &Child<'a>) -> Option<Formula> {
         let (owner, visits) = match (&self.coverages[coverage], child) {
-            (Coverage::Evaluated { owner, visits, .. }, _) => (*owner, visits),
-            (Coverage::Declared(names), Child::Named(name)) => {
+            (ChildCoverage::Evaluated { owner, visits, .. }, _) => (*owner, visits),
+            (ChildCoverage::Declared(names), Child::Named(name)) => {
                 return Some(names.get(name).copied().unwrap_or(Formula::FALSE));
             }
-            (Coverage::Declared(_), _) => return Some(Formula::FALSE),
+            (ChildCoverage::Declared(_), _) => return Some(Formula::FALSE),
         };
         let (mut conditions, work) = (Vec::new(), visits.len());
         for &(id, condition) in visits {
@@ -350,14 +368,14 @@ impl<'s, 'a> Reading<'s, 'a> {
     }
 
     /// `then`, `else` and the dependent schemas, each with when it applies, unless that is never.
-    fn outcomes(&mut self, node: &'a Node) -> Vec<(NodeId, Formula)> {
+    fn outcomes(&mut self, node: &'a SchemaNode) -> Vec<(NodeId, Formula)> {
         let mut outcomes = Vec::new();
         if let Some(conditional) = node.conditional {
             let holds = self.passes(conditional.condition);
             outcomes.extend(conditional.then.map(|then| (then, holds)));
             outcomes.extend(conditional.otherwise.map(|otherwise| (otherwise, !holds)));
         }
-        if self.kind == Kind::Object {
+        if self.kind == ValueKind::Object {
             outcomes.extend(
                 node.dependent_schemas.iter().map(|(name, schema)| (*schema, self.has(name))),
             );
@@ -403,16 +421,16 @@ impl<'s, 'a> Reading<'s, 'a> {
     }
 
     /// Takes out the nodes that cannot match, whose members would otherwise each get a plan.
-    pub(super) fn forget_ruled_out(&mut self, applied: &mut Applied) {
+    pub(super) fn forget_ruled_out(&mut self, applied: &mut AppliedNodes) {
         let before = applied.sometimes.len();
         applied.sometimes.retain(|&id| self.passes(id) != Formula::FALSE);
         self.is_cut_short |= applied.sometimes.len() < before;
     }
 
     /// The nodes that the evaluator may apply when it is given `roots`, each with whether it always is.
-    pub(super) fn applied(&mut self, mut work: Vec<(NodeId, bool)>) -> Option<Applied> {
+    pub(super) fn applied(&mut self, mut work: Vec<(NodeId, bool)>) -> Option<AppliedNodes> {
         let (mut applied, mut seen) =
-            (Applied { always: Vec::new(), sometimes: Vec::new() }, HashSet::default());
+            (AppliedNodes { always: Vec::new(), sometimes: Vec::new() }, HashSet::default());
         while let Some((id, is_always)) = work.pop() {
             let id = self.schemas.canonical(id);
             self.spend(1)?;

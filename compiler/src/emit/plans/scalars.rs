@@ -11,9 +11,9 @@ use super::Plans;
 use super::decisions::{self, Requirement, fail};
 use super::formula::{Formula, Given};
 use super::place::{Place, uncertain};
-use super::reading::{Fact, Kind, Reading};
-use crate::emit::keys::{self, Key};
-use crate::schema::{Bound, NodeId, Types};
+use super::reading::{Fact, KindAnalysis, ValueKind};
+use crate::emit::keys::{self, PlannedKey};
+use crate::schema::{NodeId, RangeEnd, Types};
 
 /// Short plain integers lie within this of zero.
 const SHORT: i64 = 1_000_000_000_000_000_000;
@@ -22,7 +22,7 @@ const MOST_TABLE_WORK: usize = 2_000_000;
 
 /// The assertions that `requirements` depend on: each one's kind, node, operand and formula.
 fn keywords(
-    reading: &mut Reading<'_, '_>,
+    reading: &mut KindAnalysis<'_, '_>,
     requirements: &[Requirement],
 ) -> Vec<(Assertion, NodeId, u32, Formula)> {
     let facts = reading.formulas.facts_in(requirements.iter().map(|it| it.holds));
@@ -35,7 +35,7 @@ fn keywords(
 }
 
 fn simplified(
-    reading: &mut Reading<'_, '_>,
+    reading: &mut KindAnalysis<'_, '_>,
     given: &Given,
     requirements: &[Requirement],
 ) -> Vec<Requirement> {
@@ -46,7 +46,7 @@ fn simplified(
 
 impl Plans<'_, '_> {
     /// The faults as a scalar of `kind` gets them: a refusal is certain only if no repair can apply.
-    fn for_scalar(&self, place: &Place, kind: Kind, faults: u64) -> u64 {
+    fn for_scalar(&self, place: &Place, kind: ValueKind, faults: u64) -> u64 {
         let schemas = self.schemas;
         // A string is not decoded or retyped where some schema takes it as a string.
         let keeps_text = || {
@@ -55,14 +55,15 @@ impl Plans<'_, '_> {
             admitted.clone().all(|types| types.meets(Types::STRING))
                 && admitted.clone().any(|types| types != Types::ANY)
         };
-        let may_be_repaired = kind == Kind::Literal(0) || kind == Kind::String && !keeps_text();
+        let may_be_repaired =
+            kind == ValueKind::Literal(0) || kind == ValueKind::String && !keeps_text();
         if schemas.treatment.repairs && may_be_repaired { uncertain(faults) } else { faults }
     }
 
     pub(super) fn literal(&mut self, place: &Place, which: u8) -> Ref {
-        let kind = Kind::Literal(which);
+        let kind = ValueKind::Literal(which);
         let faults = place.constant_faults(self.schemas, kind).unwrap_or_else(|| {
-            let mut reading = Reading::new(self.schemas, kind, &[]);
+            let mut reading = KindAnalysis::new(self.schemas, kind, &[]);
             let requirements = place.requirements(&mut reading);
             self.spend(reading.formulas.work);
             let failed = requirements.iter().filter(|it| it.holds != Formula::TRUE);
@@ -76,16 +77,16 @@ impl Plans<'_, '_> {
 
     pub(super) fn strings(&mut self, place: &Place, plan: Plan) -> Option<Plan> {
         let open = Plan { max_length: U32::new(u32::MAX), ..plan };
-        if let Some(faults) = place.constant_faults(self.schemas, Kind::String) {
+        if let Some(faults) = place.constant_faults(self.schemas, ValueKind::String) {
             let plain_lengths = U32::new(if faults == 0 { u32::MAX } else { 0 });
-            let faults = self.for_scalar(place, Kind::String, faults);
+            let faults = self.for_scalar(place, ValueKind::String, faults);
             return Some(Plan {
                 plain_lengths,
-                string_tests: fail(self.writer, Kind::String, faults, Ref::NONE),
+                string_tests: fail(self.writer, ValueKind::String, faults, Ref::NONE),
                 ..open
             });
         }
-        let mut reading = Reading::new(self.schemas, Kind::String, &[]);
+        let mut reading = KindAnalysis::new(self.schemas, ValueKind::String, &[]);
         let plan = self.read_strings(&mut reading, place, open);
         self.spend(reading.formulas.work);
         plan
@@ -93,7 +94,7 @@ impl Plans<'_, '_> {
 
     fn read_strings(
         &mut self,
-        reading: &mut Reading<'_, '_>,
+        reading: &mut KindAnalysis<'_, '_>,
         place: &Place,
         mut plan: Plan,
     ) -> Option<Plan> {
@@ -102,7 +103,7 @@ impl Plans<'_, '_> {
         // A URL that is misspelt may be repaired.
         let has_format = keywords.iter().any(|(assertion, ..)| *assertion == Assertion::Format);
         let needed = &mut requirements[0];
-        needed.faults = self.for_scalar(place, Kind::String, needed.faults);
+        needed.faults = self.for_scalar(place, ValueKind::String, needed.faults);
         needed.faults =
             if has_format && schemas.treatment.repairs { UNSURE } else { needed.faults };
         let (conjuncts, length_faults) =
@@ -156,7 +157,7 @@ impl Plans<'_, '_> {
     /// A table of the faults of each of `texts`.
     fn string_table(
         &mut self,
-        reading: &mut Reading<'_, '_>,
+        reading: &mut KindAnalysis<'_, '_>,
         requirements: &[Requirement],
         texts: Vec<&String>,
     ) -> Option<Ref> {
@@ -175,23 +176,25 @@ impl Plans<'_, '_> {
             )
         };
         let key = |name: &'_ &'_ String| faults(name).unwrap_or(UNSURE);
-        let keys: Vec<_> =
-            texts.iter().map(|name| Key { name, bit: key(name), ..Key::default() }).collect();
+        let keys: Vec<_> = texts
+            .iter()
+            .map(|name| PlannedKey { name, bit: key(name), ..PlannedKey::default() })
+            .collect();
         let table = keys::table(self.writer, &keys)?;
         Some(self.writer.record(table))
     }
 
     pub(super) fn numbers(&mut self, place: &Place, plan: Plan) -> Option<Plan> {
         let open = Plan { min_rank: I64::new(i64::MIN), max_rank: I64::new(i64::MAX), ..plan };
-        match place.constant_faults(self.schemas, Kind::Number) {
+        match place.constant_faults(self.schemas, ValueKind::Number) {
             Some(faults) if faults & STOP != 0 || faults != 0 && !place.has_hidden_schemas => {
                 Some(Plan {
-                    ranked_tests: fail(self.writer, Kind::Number, faults, Ref::NONE),
+                    ranked_tests: fail(self.writer, ValueKind::Number, faults, Ref::NONE),
                     ..open
                 })
             }
             _ => {
-                let mut reading = Reading::new(self.schemas, Kind::Number, &[]);
+                let mut reading = KindAnalysis::new(self.schemas, ValueKind::Number, &[]);
                 let plan = self.read_numbers(&mut reading, place, open);
                 self.spend(reading.formulas.work);
                 plan
@@ -201,7 +204,7 @@ impl Plans<'_, '_> {
 
     fn read_numbers(
         &mut self,
-        reading: &mut Reading<'_, '_>,
+        reading: &mut KindAnalysis<'_, '_>,
         place: &Place,
         mut plan: Plan,
     ) -> Option<Plan> {
@@ -285,7 +288,7 @@ fn scaled(number: &str, decimals: usize) -> (i64, bool) {
 }
 
 /// The first integer within the scaled `bound`, going in `direction`.
-fn first_within(bound: &Bound, direction: i64, decimals: usize) -> i64 {
+fn first_within(bound: &RangeEnd, direction: i64, decimals: usize) -> i64 {
     let (cut, is_exact) = scaled(&bound.number, decimals);
     let sign = Decimal::new(bound.number.as_bytes()).sign() as i64;
     let is_outside = if is_exact { bound.exclusive } else { sign == direction };

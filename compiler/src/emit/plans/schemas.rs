@@ -7,7 +7,7 @@ use argwall_core::{Budget, pattern};
 use bytemuck::Contiguous;
 use foldhash::HashMap;
 
-use super::Treatment;
+use super::ExtraChecks;
 use super::Undeclared;
 use crate::emit::facts::{Facts, edges, listed};
 use crate::emit::nodes::unquote;
@@ -16,7 +16,7 @@ use crate::emit::prepare::Prepared;
 use crate::emit::tags::{self, Tag};
 use crate::format;
 use crate::pattern::Pattern;
-use crate::schema::{Node, NodeId};
+use crate::schema::{NodeId, SchemaNode};
 
 /// The steps that matching one name or listed string may take.
 const MATCH_STEPS: u64 = 20_000;
@@ -47,7 +47,7 @@ pub(super) struct Schemas<'a> {
     /// The tag by which the evaluator picks the candidates of each `anyOf` and `oneOf`.
     pub(super) tags: &'a HashMap<(NodeId, bool), Tag<'a>>,
     pub(super) written: &'a [Ref],
-    pub(super) treatment: Treatment,
+    pub(super) treatment: ExtraChecks,
     patterns: &'a Patterns,
     /// For each node, the first that is written alike.
     first_alike: Vec<NodeId>,
@@ -61,7 +61,7 @@ impl<'a> Schemas<'a> {
         (prepared, facts, patterns): (&'a Prepared, &'a Facts, &'a Patterns),
         (assertions, written): (&'a [Vec<Keyword>], &'a [Ref]),
         tags: &'a HashMap<(NodeId, bool), Tag<'a>>,
-        treatment: Treatment,
+        treatment: ExtraChecks,
     ) -> Self {
         let size = prepared.graph.nodes.len();
         let (mut first_alike, mut firsts) = (vec![NodeId(0); size], HashMap::default());
@@ -88,7 +88,7 @@ impl<'a> Schemas<'a> {
         }
     }
 
-    pub(super) fn node(&self, id: NodeId) -> &'a Node {
+    pub(super) fn node(&self, id: NodeId) -> &'a SchemaNode {
         &self.prepared.graph[id]
     }
 

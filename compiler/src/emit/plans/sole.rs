@@ -4,15 +4,15 @@ use argwall_core::image::plan::fault::STOP;
 
 use super::Undeclared;
 use super::place::Place;
-use super::reading::{Applied, Kind, Reading};
+use super::reading::{AppliedNodes, KindAnalysis, ValueKind};
 use crate::emit::facts::listed;
-use crate::emit::prepare::Origin;
+use crate::emit::prepare::NodeOrigin;
 use crate::schema::NodeId;
 
-impl Reading<'_, '_> {
+impl KindAnalysis<'_, '_> {
     /// The only node with keywords of its own that the evaluator applies at `place`. Any others must
     /// just lead to it, as a reference does, or a union with one branch that fits.
-    pub(super) fn sole_node(&self, place: &Place, applied: &Applied) -> Option<NodeId> {
+    pub(super) fn sole_node(&self, place: &Place, applied: &AppliedNodes) -> Option<NodeId> {
         let (schemas, [demand]) = (self.schemas, &place.demands[..]) else { return None };
         let is_certain = place.vouches
             && demand.faults & STOP != 0
@@ -42,7 +42,8 @@ impl Reading<'_, '_> {
         let (schemas, node) = (self.schemas, self.schemas.node(id));
         // By a tag that lists other values than strings, the evaluator rules out more branches.
         let has_plain_tag = |is_exclusive| {
-            let tag = schemas.tags.get(&(id, is_exclusive)).filter(|_| self.kind == Kind::Object);
+            let tag =
+                schemas.tags.get(&(id, is_exclusive)).filter(|_| self.kind == ValueKind::Object);
             let mut lists = tag.into_iter().flat_map(|tag| tag.lists.iter().flatten());
             lists.all(|&list| schemas.only_strings(list).is_some())
         };
@@ -54,7 +55,7 @@ impl Reading<'_, '_> {
             && node.dependent_schemas.is_empty()
             && node.pattern_properties.is_empty()
             && listed(node).is_none()
-            && schemas.prepared.origins[id.0] != Origin::Policy
+            && schemas.prepared.origins[id.0] != NodeOrigin::Policy
             && !schemas.prepared.defaults.contains_key(&id)
             && has_plain_tag(false)
             && has_plain_tag(true)

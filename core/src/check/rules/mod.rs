@@ -8,20 +8,20 @@ mod staged;
 use super::{Check, Context, Refusal, select_first};
 use crate::image::layout::{LookupRecord, Ref, RuleRecord, rule_flag, tool_flag};
 use crate::json::{Json, TokenId, Type, Value};
-use crate::problem::{Code, Problems, Record};
+use crate::problem::{Code, ProblemRecord, Problems};
 use crate::rule::{self, RuleInputs, RuleOutcome};
 use crate::{Budget, Image, Limit, Tool, Verdict};
 
 /// The rules that run together.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Group {
+pub(super) enum RuleGroup {
     Deny,
     Other,
     DenyWithRecords,
     OtherWithRecords,
 }
 
-impl Group {
+impl RuleGroup {
     fn of(rule: &RuleRecord) -> Self {
         match (rule.flags & rule_flag::DENY != 0, rule.flags & rule_flag::READS_LOOKUP != 0) {
             (true, false) => Self::Deny,
@@ -76,11 +76,11 @@ impl Check<'_> {
     #[inline]
     pub(super) fn apply_rules(
         &mut self,
-        (group, unasked): (Group, u8),
+        (group, unasked): (RuleGroup, u8),
         context: &Context<'_>,
     ) -> Result<(), Refusal> {
         let rules: &[RuleRecord] = self.eval.image().list(self.eval.tool.policy()?.rules)?;
-        if rules.iter().any(|rule| Group::of(rule) == group) {
+        if rules.iter().any(|rule| RuleGroup::of(rule) == group) {
             self.apply_group(rules, (group, unasked), context)
         } else {
             Ok(())
@@ -113,11 +113,13 @@ impl Check<'_> {
     fn apply_group(
         &mut self,
         rules: &[RuleRecord],
-        (group, unasked): (Group, u8),
+        (group, unasked): (RuleGroup, u8),
         context: &Context<'_>,
     ) -> Result<(), Refusal> {
-        let is_refused = !self.may_go_on() && matches!(group, Group::Deny | Group::Other);
-        for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| Group::of(rule) == group) {
+        let is_refused = !self.may_go_on() && matches!(group, RuleGroup::Deny | RuleGroup::Other);
+        for (index, rule) in
+            rules.iter().enumerate().filter(|(_, rule)| RuleGroup::of(rule) == group)
+        {
             let is_observed =
                 cfg!(feature = "extended-rules") && rule.flags & rule_flag::OBSERVED != 0;
             let outcome = match rule.flags & rule_flag::AMOUNT {
@@ -214,7 +216,7 @@ impl Check<'_> {
             // Later records have yet to be found visible.
             let records = context.records.get(..index + 1).unwrap_or_default();
             if !self.is_found(lookup, &Context { records, ..*context }, unasked) {
-                self.eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
+                self.eval.problems.only(ProblemRecord::new(Code::NotFound, value, lookup.name));
                 return Err(Refusal::NotFound);
             }
         }
@@ -230,7 +232,7 @@ fn report(
     (problems, budget): (&mut Problems<'_>, &mut Budget),
 ) -> Result<(), Refusal> {
     let (value, _) = select_first(image, json, image.list(rule.field)?);
-    let record = Record::new(code, value, rule.message).with(Ref::new(detail));
+    let record = ProblemRecord::new(code, value, rule.message).with(Ref::new(detail));
     let record = record.when(Ref::new(index as u32));
     if rule.flags & (rule_flag::DENY | rule_flag::BINDING) != 0 {
         problems.only(record);

@@ -4,7 +4,7 @@
 use crate::check::{Check, Context};
 use crate::image::layout::{KEPT_MESSAGE_BYTES, MOST_SPENDS, Ref, RuleRecord, rule_flag};
 use crate::rule::RuleOutcome;
-use crate::rule::extended::{Output, Secrets, evaluate_to};
+use crate::rule::extended::{Secrets, WantedValue, evaluate_to};
 use crate::{Limit, Verdict};
 
 impl Check<'_> {
@@ -26,9 +26,9 @@ impl Check<'_> {
         (program, allowance): (Ref, Ref),
         context: &Context<'_>,
         unasked: u8,
-        output: Output<'_>,
+        output: WantedValue<'_>,
     ) -> Result<RuleOutcome, Limit> {
-        let grant = self.grant(allowance, context.bytes(), matches!(output, Output::Text(..)));
+        let grant = self.grant(allowance, context.bytes(), matches!(output, WantedValue::Text(..)));
         let eval = &mut self.eval;
         let inputs = context.inputs(eval.tape.json(), unasked, self.policy_state.marks());
         let outcome = (eval.tool.image.blob(program))
@@ -48,7 +48,7 @@ impl Check<'_> {
             return Err(Limit::Image);
         };
         let (program, mut amount) = ((rule.program, rule.allowance), 0);
-        match self.run_for_output(program, context, unasked, Output::Int(&mut amount))? {
+        match self.run_for_output(program, context, unasked, WantedValue::Int(&mut amount))? {
             RuleOutcome::Holds if amount < 0 => return Ok(RuleOutcome::Fails),
             RuleOutcome::Holds => {}
             other => return Ok(other),
@@ -84,7 +84,7 @@ impl Check<'_> {
         };
         let (by_name, by_text) =
             (|name: &[u8]| tool.hides_member(name), |text: &[u8]| tool.hides_text(text));
-        let output = Output::Text(sink, Secrets { by_name: &by_name, by_text: &by_text });
+        let output = WantedValue::Text(sink, Secrets { by_name: &by_name, by_text: &by_text });
         let outcome =
             self.run_for_output((rule.message_program, rule.allowance), context, unasked, output);
         [*low, *high] = (length as u16).to_le_bytes();

@@ -7,9 +7,9 @@ use crate::check::fields::Selection;
 use crate::check::{Check, Context, select_first};
 use crate::image::layout::{LookupRecord, Ref, Segment};
 use crate::json::{TokenId, Type, write};
-use crate::problem::{Code, Record};
+use crate::problem::{Code, ProblemRecord};
 use crate::rule::RuleOutcome;
-use crate::rule::extended::Output;
+use crate::rule::extended::WantedValue;
 use crate::stage::{Refusal, Stage};
 use crate::tool_policy::LookupKey;
 use crate::{Limit, Sink};
@@ -134,7 +134,7 @@ impl Check<'_> {
             out(piece);
         };
         let (programs, unasked) = ((program, lookup.allowance), self.policy_state.unasked);
-        let outcome = self.run_for_output(programs, context, unasked, Output::Json(sink))?;
+        let outcome = self.run_for_output(programs, context, unasked, WantedValue::Json(sink))?;
         Ok((outcome, first.unwrap_or(0)))
     }
 
@@ -186,7 +186,7 @@ impl Check<'_> {
     }
 
     fn not_found_at(&mut self, lookup: &LookupRecord, value: TokenId) -> Refusal {
-        self.eval.problems.only(Record::new(Code::NotFound, value, lookup.name));
+        self.eval.problems.only(ProblemRecord::new(Code::NotFound, value, lookup.name));
         Refusal::NotFound
     }
 }

@@ -6,11 +6,11 @@
 use core::hint::cold_path;
 
 use super::scalars::string_digest;
-use super::{Frame, Scanner, skip};
-use crate::fast::checker::Checker;
+use super::{OpenContainer, Scanner, skip};
+use crate::fast::checker::PlanChecker;
 use crate::fast::record::Recorder;
 use crate::fast::vectors::{Baseline, Vectors};
-use crate::fast::windows::{Window, part};
+use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::KeyDigest;
 use crate::image::layout::Ref;
 use crate::image::plan::fault::UNSURE;
@@ -21,7 +21,7 @@ use crate::json::lex::{self, StringEnd, byte_at};
 #[inline(always)]
 pub(super) fn spelt_length(
     vectors: impl Vectors,
-    window: &Window,
+    window: &ByteWindow,
     key: &SpeltKey,
 ) -> Option<usize> {
     let length = usize::from(key.length);
@@ -30,7 +30,7 @@ pub(super) fn spelt_length(
 
 /// The length of the key that starts `window`, if it is short and plain and its colon comes next.
 #[inline(always)]
-pub(super) fn plain_key_length(vectors: impl Vectors, window: &Window) -> Option<usize> {
+pub(super) fn plain_key_length(vectors: impl Vectors, window: &ByteWindow) -> Option<usize> {
     let length = vectors.plain_length(part(window, 1));
     (window[0] == b'"' && part(window, length + 1) == b"\":").then_some(length)
 }
@@ -41,7 +41,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     pub(super) fn key(
         &mut self,
         vectors: impl Vectors,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         rest: &mut &'a [u8],
     ) -> Option<Ref> {
         let (window, image, object) = (self.token(rest)?, self.checker.image, frame.plan);
@@ -100,7 +100,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     #[inline(never)]
     fn any_key(
         &mut self,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         mut rest: &'a [u8],
         plan: &mut Ref,
     ) -> Option<&'a [u8]> {
@@ -145,10 +145,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     }
 }
 
-/// What [`Checker::member`] gives, and the key's hash.
+/// What [`PlanChecker::member`] gives, and the key's hash.
 #[inline(always)]
 fn look_up<'a>(
-    checker: &mut Checker<'a>,
+    checker: &mut PlanChecker<'a>,
     object: &Container,
     key: &[u8],
 ) -> (Option<&'a KeyEntry>, Ref, u64, u64) {

@@ -1,7 +1,7 @@
 //! Drives the one-pass check over JSON text.
 //!
 //! The place in the text is the slice of what is left, `rest`. Near the end that moves to a copy
-//! with zeros after it, so there is always a whole [`Window`] to read.
+//! with zeros after it, so there is always a whole [`ByteWindow`] to read.
 //!
 //! The methods that are always inlined make up one loop, and take the commonest spellings from a
 //! single window. Each has a partner that is never inlined, and takes any spelling.
@@ -12,12 +12,12 @@ mod tags;
 
 use core::hint::cold_path;
 
-use super::checker::{Checker, Children};
+use super::checker::{ChildrenSeen, PlanChecker};
 use super::distinct::{Hashes, NearHashes, ValueHash};
 use super::record::Recorder;
 use super::sites::FaultSite;
 use super::vectors::{Baseline, Vectors};
-use super::windows::{Tail, WINDOW, Window, part};
+use super::windows::{ByteWindow, Tail, WINDOW, part};
 use super::{DEPTH, Scratch};
 use crate::Budget;
 use crate::image::Tool;
@@ -25,9 +25,9 @@ use crate::image::keys::KeyDigest;
 use crate::image::layout::Ref;
 use crate::image::plan::fault::{STOP, UNSURE};
 use crate::image::plan::{Container, Plan, vouch};
-use crate::json::scan::Class;
+use crate::json::scan::StopBytes;
 use crate::json::{Type, mark};
-use scalars::{Read, string_digest};
+use scalars::{ScannedValue, string_digest};
 
 /// The faults of the whole of `text`. With no answer, the recorder has stopped the scan, or the
 /// text may not be JSON or within the limits.
@@ -67,7 +67,7 @@ fn scan_with<R: Recorder>(
                 (record.max_values.get() as usize, Tail::EMPTY, NearHashes::new());
             tail.fill(text);
             let mut scanner = Scanner {
-                checker: Checker { image, budget: Budget::new(4096 + 24 * text.len() as u64) },
+                checker: PlanChecker { image, budget: Budget::new(4096 + 24 * text.len() as u64) },
                 hashes: Hashes::new(&mut near, scratch, text.len(), values),
                 text,
                 tail: &tail,
@@ -88,11 +88,11 @@ fn scan_with<R: Recorder>(
 
 /// An open container.
 #[derive(Clone, Copy)]
-struct Frame<'a> {
+struct OpenContainer<'a> {
     /// The plan of its place, and the one that its tags chose.
     general: &'a Container,
     plan: &'a Container,
-    seen: Children,
+    seen: ChildrenSeen,
     /// The member that is likely to come next.
     expected: Ref,
     /// How many hashes it has put on their stack.
@@ -105,13 +105,13 @@ struct Frame<'a> {
     may_repeat: bool,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> OpenContainer<'a> {
     #[inline(always)]
     fn new(general: &'a Container, plan: &'a Container, start: usize, closer: u8) -> Self {
         Self {
             general,
             plan,
-            seen: Children { faults: plan.faults.into(), ..Children::default() },
+            seen: ChildrenSeen { faults: plan.faults.into(), ..ChildrenSeen::default() },
             expected: plan.first,
             hashed: 0,
             start: start as u32,
@@ -135,7 +135,7 @@ impl<'a> Frame<'a> {
 }
 
 struct Scanner<'a, R> {
-    checker: Checker<'a>,
+    checker: PlanChecker<'a>,
     hashes: Hashes<'a>,
     text: &'a [u8],
     tail: &'a Tail,
@@ -164,7 +164,7 @@ fn has_more(rest: &mut &[u8], closer: u8) -> Option<bool> {
             *rest = after;
             return Some(false);
         }
-        skip(rest, Some(Class::NotSpace.find(rest, 0)).filter(|&spaces| spaces > 0)?)?;
+        skip(rest, Some(StopBytes::NotSpace.find(rest, 0)).filter(|&spaces| spaces > 0)?)?;
     }
 }
 
@@ -183,7 +183,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     /// No token holds a zero, so `rest` never passes the end of the text, and moves only once.
     #[inline(always)]
-    fn window(&mut self, rest: &mut &'a [u8]) -> Option<&'a Window> {
+    fn window(&mut self, rest: &mut &'a [u8]) -> Option<&'a ByteWindow> {
         if rest.len() < WINDOW {
             cold_path();
             (self.end == self.text.len()).then_some(())?;
@@ -194,7 +194,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     /// Moves past white space, and gives the window there.
     #[inline(always)]
-    fn token(&mut self, rest: &mut &'a [u8]) -> Option<&'a Window> {
+    fn token(&mut self, rest: &mut &'a [u8]) -> Option<&'a ByteWindow> {
         let window = self.window(rest)?;
         if window[0] > b' ' {
             return Some(window);
@@ -202,7 +202,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         if window[0] == b' ' && window[1] > b' ' {
             skip(rest, 1)?;
         } else {
-            skip(rest, Class::NotSpace.find(rest, 0))?;
+            skip(rest, StopBytes::NotSpace.find(rest, 0))?;
         }
         self.window(rest)
     }
@@ -210,14 +210,14 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     #[inline(always)]
     fn is_at_end(&self, rest: &[u8]) -> bool {
         let at = self.offset(rest);
-        at == self.text.len() || Class::NotSpace.find(self.text, at) == self.text.len()
+        at == self.text.len() || StopBytes::NotSpace.find(self.text, at) == self.text.len()
     }
 
     /// Adds the faults of the scalar at `start` to those of its container.
     #[inline(always)]
     fn add(
         &mut self,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         (plan, faults): (&Plan, u64),
         start: usize,
     ) -> Option<()> {
@@ -232,7 +232,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     #[cold]
     fn add_scalar_site(
         &mut self,
-        frame: &Frame<'a>,
+        frame: &OpenContainer<'a>,
         plan: &Plan,
         faults: u64,
         start: usize,
@@ -250,7 +250,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     /// Tells the recorder of the innermost container, which has `faults` and ends at `end`.
     #[cold]
-    fn add_site(&mut self, stack: &[Frame<'a>], faults: u64, end: usize) -> Option<()> {
+    fn add_site(&mut self, stack: &[OpenContainer<'a>], faults: u64, end: usize) -> Option<()> {
         let (frame, around) = stack.split_last()?;
         let (plan, seen) = (frame.plan, &frame.seen);
         let is_traced = plan.sole_node.is_some() && !frame.may_repeat;
@@ -264,7 +264,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             members: seen.members,
             is_traced,
             is_declared: plan.vouches & vouch::DECLARED != 0,
-            has_own_faults: !Checker::has_enough(plan, seen) || seen.count > plan.max_count.get(),
+            has_own_faults: !PlanChecker::has_enough(plan, seen)
+                || seen.count > plan.max_count.get(),
             has_others: frame.hashed != 0,
         };
         self.recorder.fault(
@@ -285,7 +286,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         if self.token(rest)?[0] | 0x20 != b'{' {
             return self.root_scalar(plan, rest);
         }
-        let mut stack = heapless::Vec::<Frame<'a>, DEPTH>::new();
+        let mut stack = heapless::Vec::<OpenContainer<'a>, DEPTH>::new();
         loop {
             (stack.len() < most_depth).then_some(())?;
             let closer = rest.first()?.wrapping_add(2);
@@ -331,7 +332,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     #[cold]
     fn root_scalar(&mut self, plan: &Plan, mut rest: &'a [u8]) -> Option<u64> {
         let holder = self.checker.image.record(plan.array).ok()?;
-        let mut frame = Frame { seen: Children::default(), ..Frame::new(holder, holder, 0, 0) };
+        let mut frame = OpenContainer {
+            seen: ChildrenSeen::default(),
+            ..OpenContainer::new(holder, holder, 0, 0)
+        };
         let read = self.scalar(Baseline, plan, &mut frame, &mut rest);
         self.recorder.forget_faults();
         (read.is_some() && frame.seen.faults == 0 && self.is_at_end(rest)).then_some(0)
@@ -344,13 +348,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         general: &'a Container,
         closer: u8,
         rest: &mut &'a [u8],
-    ) -> Option<Frame<'a>> {
+    ) -> Option<OpenContainer<'a>> {
         let start = self.offset(rest);
         skip(rest, 1)?;
         let plan =
             if general.tag.is_some() { self.by_tags(vectors, general, rest)? } else { general };
         self.recorder.open(if closer == b'}' { Type::Object } else { Type::Array })?;
-        Some(Frame::new(general, plan, start, closer))
+        Some(OpenContainer::new(general, plan, start, closer))
     }
 
     /// Passes the closing bracket of a container that has just opened, if it is empty.
@@ -363,7 +367,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     }
 
     #[inline(always)]
-    fn close(&mut self, frame: &mut Frame<'a>) -> Option<u64> {
+    fn close(&mut self, frame: &mut OpenContainer<'a>) -> Option<u64> {
         if frame.hashed != 0 && !self.hashes.pop_distinct(frame.hashed as usize) {
             // Equal keys are the parser's to name.
             (frame.closer == b']').then_some(())?;
@@ -375,8 +379,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         }
         let faults = self.checker.container(frame.plan, &frame.seen, || frame.size());
         let (plan, seen) = (frame.plan, &frame.seen);
-        let is_complete =
-            faults != 0 && plan.vouches & vouch::COMPLETE != 0 && Checker::has_enough(plan, seen);
+        let is_complete = faults != 0
+            && plan.vouches & vouch::COMPLETE != 0
+            && PlanChecker::has_enough(plan, seen);
         self.recorder
             .close(marks(plan.vouches, faults) | if is_complete { mark::COMPLETE } else { 0 });
         Some(faults)
@@ -387,14 +392,14 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     fn children(
         &mut self,
         vectors: impl Vectors,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         rest: &mut &'a [u8],
     ) -> Option<Option<&'a Plan>> {
         if frame.closer == b'}' {
             loop {
                 let plan = self.key(vectors, frame, rest)?;
                 let plan = self.checker.image.record(plan).ok()?;
-                if self.scalar(vectors, plan, frame, rest)? == Read::Container {
+                if self.scalar(vectors, plan, frame, rest)? == ScannedValue::Container {
                     return Some(Some(plan));
                 }
                 if !has_more(rest, b'}')? {
@@ -418,7 +423,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let plan = self.checker.image.record(frame.plan.others).ok()?;
         loop {
             self.count_item(frame);
-            if self.scalar(vectors, plan, frame, rest)? == Read::Container {
+            if self.scalar(vectors, plan, frame, rest)? == ScannedValue::Container {
                 return Some(Some(plan));
             }
             if !has_more(rest, b']')? {
@@ -428,7 +433,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     }
 
     #[inline(always)]
-    fn count_item(&mut self, array: &mut Frame<'a>) {
+    fn count_item(&mut self, array: &mut OpenContainer<'a>) {
         self.recorder.item(array.seen.count);
         array.seen.count = array.seen.count.wrapping_add(1);
     }
@@ -438,7 +443,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     fn irregular_items(
         &mut self,
         vectors: impl Vectors,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         place: &mut &'a [u8],
     ) -> Option<Option<&'a Plan>> {
         let (image, array, rest) = (self.checker.image, frame.plan, &mut { *place });
@@ -449,13 +454,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             let start = self.offset(rest);
             self.count_item(frame);
             match self.scalar(vectors, plan, frame, rest)? {
-                Read::Container => break Some(plan),
+                ScannedValue::Container => break Some(plan),
                 _ if array.is_distinct == 0 => {}
-                Read::ShortString(length) => {
+                ScannedValue::ShortString(length) => {
                     let hash = string_digest(window, length).hash();
                     self.push_item(frame, Some(ValueHash::of_scalar(hash)));
                 }
-                Read::ShortInteger(length) if window[0] != b'-' => {
+                ScannedValue::ShortInteger(length) if window[0] != b'-' => {
                     let hash = !KeyDigest::of_prefix(part(window, 0), length).hash();
                     self.push_item(frame, Some(ValueHash::of_scalar(hash)));
                 }
@@ -471,21 +476,21 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     /// Notes the item that lies from `start` to `end`.
     #[inline(never)]
-    fn hash_item(&mut self, array: &mut Frame<'a>, start: usize, end: usize) {
+    fn hash_item(&mut self, array: &mut OpenContainer<'a>, start: usize, end: usize) {
         let paid = self.checker.budget.spend(2 * end.saturating_sub(start) as u64).ok();
         let hash = paid.and_then(|()| self.hashes.of_value(self.text, start..end));
         self.push_item(array, hash);
     }
 
     #[inline(always)]
-    fn push_item(&mut self, array: &mut Frame<'a>, hash: Option<u64>) {
+    fn push_item(&mut self, array: &mut OpenContainer<'a>, hash: Option<u64>) {
         if hash.and_then(|hash| self.push_hash(array, hash)).is_none() {
             array.doubt_items();
         }
     }
 
     #[inline(always)]
-    fn push_hash(&mut self, frame: &mut Frame<'a>, hash: u64) -> Option<()> {
+    fn push_hash(&mut self, frame: &mut OpenContainer<'a>, hash: u64) -> Option<()> {
         self.hashes.push(hash).map(|()| frame.hashed = frame.hashed.wrapping_add(1))
     }
 }

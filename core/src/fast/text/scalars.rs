@@ -2,12 +2,12 @@
 
 use core::hint::cold_path;
 
-use super::{Frame, Scanner, marks, skip};
-use crate::fast::checker::Checker;
-use crate::fast::number::{Spelling, small_integer};
+use super::{OpenContainer, Scanner, marks, skip};
+use crate::fast::checker::PlanChecker;
+use crate::fast::number::{NumberParts, small_integer};
 use crate::fast::record::Recorder;
 use crate::fast::vectors::{STRIDE, Vectors};
-use crate::fast::windows::{Window, part};
+use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::KeyDigest;
 use crate::image::plan::Plan;
 use crate::image::plan::fault::UNSURE;
@@ -19,7 +19,7 @@ const LONG: usize = 8 * STRIDE;
 
 /// What stood where a value belongs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Read {
+pub(super) enum ScannedValue {
     /// The start of a container, which has not been passed.
     Container,
     /// A string of so many plain bytes, at most [`STRIDE`].
@@ -36,16 +36,16 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         plan: &Plan,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         rest: &mut &'a [u8],
-    ) -> Option<Read> {
+    ) -> Option<ScannedValue> {
         let window = self.token(rest)?;
         if window[0] == b'"' {
             self.string(vectors, plan, frame, window, rest)
         } else if window[0] <= b'9' {
             self.number(plan, frame, window, rest)
         } else if window[0] | 0x20 == b'{' {
-            Some(Read::Container)
+            Some(ScannedValue::Container)
         } else {
             // Which of them it is cannot be predicted, so a table stands in for branches.
             let (spelling, mask, length, flags, which) =
@@ -58,7 +58,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             }
             skip(rest, usize::from(length & 7))?;
             self.recorder.scalar(flags | marks(plan.vouches, faults), 0, 0)?;
-            Some(Read::OtherScalar)
+            Some(ScannedValue::OtherScalar)
         }
     }
 
@@ -67,15 +67,15 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         plan: &Plan,
-        frame: &mut Frame<'a>,
-        window: &Window,
+        frame: &mut OpenContainer<'a>,
+        window: &ByteWindow,
         rest: &mut &'a [u8],
-    ) -> Option<Read> {
+    ) -> Option<ScannedValue> {
         let length = vectors.plain_length(part(window, 1));
         if byte_at(window, length + 1) != b'"' {
             return self
                 .longer_string(vectors, plan, frame, length, rest)
-                .map(|()| Read::OtherScalar);
+                .map(|()| ScannedValue::OtherScalar);
         }
         let mut faults = 0;
         if !takes_plain_length(plan, length) {
@@ -95,7 +95,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let (flags, first) =
             (Type::String as u32 | marks(plan.vouches, faults), self.offset(rest) + 1);
         self.recorder.scalar(flags, first, first + length)?;
-        skip(rest, length + 2).map(|()| Read::ShortString(length))
+        skip(rest, length + 2).map(|()| ScannedValue::ShortString(length))
     }
 
     /// For the string that starts `rest`, whose first `length` bytes are plain and are not all.
@@ -104,7 +104,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         plan: &Plan,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         mut length: usize,
         rest: &mut &'a [u8],
     ) -> Option<()> {
@@ -155,14 +155,14 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     fn any_string(
         &mut self,
         plan: &Plan,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         start: usize,
         from: usize,
     ) -> Option<usize> {
         let end = self.string_end(self.text, from)?;
         let content = self.text.get(start + 1..end.quote)?;
-        let faults = if !Checker::reads_strings(plan) {
-            Checker::length(plan, content, end.surplus)
+        let faults = if !PlanChecker::reads_strings(plan) {
+            PlanChecker::length(plan, content, end.surplus)
         } else if end.is_escaped() {
             self.escaped_string(plan, content)
         } else {
@@ -204,20 +204,20 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     fn number(
         &mut self,
         plan: &Plan,
-        frame: &mut Frame<'a>,
-        window: &Window,
+        frame: &mut OpenContainer<'a>,
+        window: &ByteWindow,
         rest: &mut &'a [u8],
-    ) -> Option<Read> {
+    ) -> Option<ScannedValue> {
         let (mut length, mut faults) = (0, 0);
         if plan.small_integers.get() != 0
             && let Some((digits, count)) = small_integer(window)
             && digits.wrapping_sub(plan.least_small_integer.get()) < plan.small_integers.get()
         {
             length = count;
-        } else if let Some(number) = Spelling::short(window) {
+        } else if let Some(number) = NumberParts::short(window) {
             if !number.is_plain() {
                 *rest = self.spelt_number(plan, frame, number, rest)?;
-                return Some(Read::OtherScalar);
+                return Some(ScannedValue::OtherScalar);
             }
             let range = plan.min_integer.get()..=plan.max_integer.get();
             if plan.takes_any_number != 0 || range.contains(&number.integer(window)?) {
@@ -230,19 +230,19 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         }
         if length == 0 {
             *rest = self.any_number(plan, frame, rest)?;
-            return Some(Read::OtherScalar);
+            return Some(ScannedValue::OtherScalar);
         }
         let flags = Type::Number as u32 | mark::PLAIN | marks(plan.vouches, faults);
         self.recorder.scalar(flags, self.offset(rest), self.offset(rest) + length)?;
-        skip(rest, length).map(|()| Read::ShortInteger(length))
+        skip(rest, length).map(|()| ScannedValue::ShortInteger(length))
     }
 
     #[inline(always)]
     fn spelt_number(
         &mut self,
         plan: &Plan,
-        frame: &mut Frame<'a>,
-        number: Spelling,
+        frame: &mut OpenContainer<'a>,
+        number: NumberParts,
         rest: &'a [u8],
     ) -> Option<&'a [u8]> {
         let ((text, after), start) = (rest.split_at_checked(number.length)?, self.offset(rest));
@@ -261,10 +261,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     fn any_number(
         &mut self,
         plan: &Plan,
-        frame: &mut Frame<'a>,
+        frame: &mut OpenContainer<'a>,
         rest: &'a [u8],
     ) -> Option<&'a [u8]> {
-        let number = Spelling::short(rest.first_chunk()?).or_else(|| Spelling::any(rest))?;
+        let number = NumberParts::short(rest.first_chunk()?).or_else(|| NumberParts::any(rest))?;
         self.spelt_number(plan, frame, number, rest)
     }
 }
@@ -286,7 +286,7 @@ static LITERALS: [(u64, u64, u8, u32, u8); 4] = [
 
 /// The digest of the `length` bytes after the quote that starts `window`.
 #[inline(always)]
-pub(super) fn string_digest(window: &Window, length: usize) -> KeyDigest {
+pub(super) fn string_digest(window: &ByteWindow, length: usize) -> KeyDigest {
     match window.get(1..length.wrapping_add(1)) {
         Some(text) if length >= 16 => KeyDigest::new(text),
         _ => KeyDigest::of_prefix(part(window, 1), length),

@@ -6,17 +6,17 @@ use super::scalars::string_digest;
 use super::{Scanner, has_more, skip};
 use crate::fast::record::Recorder;
 use crate::fast::vectors::Vectors;
-use crate::fast::windows::{Window, part};
+use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::{self, KeyDigest};
 use crate::image::layout::Ref;
 use crate::image::plan::{Container, MOST_TAGS, SpeltKey, Tag};
 use crate::json::lex::{self, byte_at};
 use crate::json::raw;
-use crate::json::scan::Class;
+use crate::json::scan::StopBytes;
 
 /// The length of the string that starts `window`, if it is short and plain.
 #[inline(always)]
-fn short_string_length(vectors: impl Vectors, window: &Window) -> Option<usize> {
+fn short_string_length(vectors: impl Vectors, window: &ByteWindow) -> Option<usize> {
     let length = vectors.plain_length(part(window, 1));
     (window[0] == b'"' && byte_at(window, length + 1) == b'"').then_some(length)
 }
@@ -90,7 +90,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 (None, true) => break self.by_any_value(tag, rest)?,
                 (Some(length), false) => skip(rest, length + 2)?,
                 (None, false) => {
-                    let digits = (Class::NotDigit.mask(part(window, 0)) | 1 << 16).trailing_zeros();
+                    let digits =
+                        (StopBytes::NotDigit.mask(part(window, 0)) | 1 << 16).trailing_zeros();
                     let is_integer = byte_at(window, digits as usize) == b',';
                     skip(
                         rest,

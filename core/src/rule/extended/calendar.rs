@@ -24,7 +24,7 @@ const DAY: i64 = 86_400;
 const DAYS_TO_EPOCH: i64 = 719_468;
 const DAYS_IN_400_YEARS: i64 = 146_097;
 
-type Change = [u8; 12];
+type EncodedOffsetChange = [u8; 12];
 
 /// What `getHours` and its kin give.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
@@ -88,12 +88,13 @@ pub fn parse_offset(text: &[u8]) -> Option<i64> {
 fn offset_in_zone(table: &[u8], seconds: i64) -> Option<i64> {
     let (regular_from, changes) = table.split_first_chunk()?;
     let (regular, earlier) = changes.as_chunks().0.split_at_checked(3 * ZONE_YEAR_KINDS)?;
-    let (changes, time): (&[Change], _) = if seconds < i64::from_le_bytes(*regular_from) {
-        (earlier, seconds)
-    } else {
-        let (year, ..) = civil_date(seconds);
-        (regular.as_chunks::<3>().0.get(year_kind(year))?, seconds - year_start(year))
-    };
+    let (changes, time): (&[EncodedOffsetChange], _) =
+        if seconds < i64::from_le_bytes(*regular_from) {
+            (earlier, seconds)
+        } else {
+            let (year, ..) = civil_date(seconds);
+            (regular.as_chunks::<3>().0.get(year_kind(year))?, seconds - year_start(year))
+        };
     let passed = changes.partition_point(|&[at @ .., _, _, _, _]| i64::from_le_bytes(at) <= time);
     Some(i32::from_le_bytes(*changes.get(passed.checked_sub(1)?)?.last_chunk()?).into())
 }

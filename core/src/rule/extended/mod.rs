@@ -8,7 +8,7 @@ mod output;
 mod strings;
 
 pub use calendar::{TimePart, ZONE_YEAR_KINDS, parse_offset, year_kind, year_start};
-pub use output::{DEEPEST_OUTPUT, Output, evaluate_to};
+pub use output::{DEEPEST_OUTPUT, WantedValue, evaluate_to};
 
 use core::cmp::Ordering;
 

@@ -12,7 +12,7 @@ use crate::{Budget, Limit, Sink};
 pub const DEEPEST_OUTPUT: usize = 8;
 
 /// What is wanted of a program's value.
-pub enum Output<'a> {
+pub enum WantedValue<'a> {
     /// An int, or a double that equals one.
     Int(&'a mut i64),
     /// A string, in one piece. Reading a secret is an error.
@@ -28,10 +28,10 @@ pub fn evaluate_to(
     inputs: &RuleInputs<'_>,
     scratch: &mut [u32],
     budget: &mut Budget,
-    output: Output<'_>,
+    output: WantedValue<'_>,
 ) -> Result<RuleOutcome, Limit> {
     let (mut interpreter, code, slots) = Interpreter::new(program, inputs, scratch, budget)?;
-    if let Output::Text(_, secrets) = output {
+    if let WantedValue::Text(_, secrets) = output {
         interpreter.secrets = Some(secrets);
     }
     let written = interpreter.run(code, slots).and_then(|value| interpreter.give(value, output));
@@ -39,15 +39,15 @@ pub fn evaluate_to(
 }
 
 impl Interpreter<'_> {
-    fn give(&mut self, value: RuleValue, output: Output<'_>) -> Result<(), Interruption> {
+    fn give(&mut self, value: RuleValue, output: WantedValue<'_>) -> Result<(), Interruption> {
         match output {
-            Output::Int(out) => {
+            WantedValue::Int(out) => {
                 let whole = (value.kind() == kind::DOUBLE).then(|| f64::from_bits(value.bits));
                 let int = whole.and_then(crate::rule::number::whole).map_or(value, RuleValue::int);
                 *out = super::int(int)?;
             }
-            Output::Text(out, _) => out(self.text(of_kind(value, kind::TEXT)?)),
-            Output::Json(mut out) => self.write_json(value, &mut out)?,
+            WantedValue::Text(out, _) => out(self.text(of_kind(value, kind::TEXT)?)),
+            WantedValue::Json(mut out) => self.write_json(value, &mut out)?,
         }
         Ok(())
     }

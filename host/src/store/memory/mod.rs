@@ -15,41 +15,41 @@ use std::{process, thread};
 use argwall_core::image::layout::MOST_RATES;
 use argwall_core::state::{ClaimError, KeyHasher, NewRecord, RecordSlot, Records, ResultSpace};
 
-use super::backend::{Address, Backend, Charges, Lease, NewClaim, Spent, Taken};
+use super::backend::{Backend, Charges, Lease, NewClaim, Spent, StateAddress, Taken};
 use super::process::{lock, random};
 use super::spending::SpendingLog;
 use super::{
     Digest, Limited, Options, Outcome, Record, RecordSummary, Reference, StoreError, StoreErrorKind,
 };
 use rates::Calls;
-use table::{Capacity, Expiring, Table};
+use table::{Capacity, Expiring, ExpiringTable};
 
 const SHARDS: usize = 64;
 const FIRST_RECORD_SLOTS: usize = 16;
 const ORPHANED_LOCK_WAIT: Duration = Duration::from_secs(1);
 
-pub(super) struct Memory {
+pub(super) struct MemoryBackend {
     options: Options,
     started: Instant,
     process: u32,
-    tables: OnceLock<Box<Tables>>,
+    tables: OnceLock<Box<ShardedTables>>,
 }
 
-struct Tables {
+struct ShardedTables {
     hasher: KeyHasher,
     shard_hasher: foldhash::fast::RandomState,
-    shards: Box<[CachePadded<Table<Calls>>]>,
-    records: CachePadded<Records<Vec<RecordSlot<Stored>>>>,
-    history: CachePadded<History>,
+    shards: Box<[CachePadded<ExpiringTable<Calls>>]>,
+    records: CachePadded<Records<Vec<RecordSlot<StoredResult>>>>,
+    history: CachePadded<BudgetsAndMarks>,
     rate_capacity: Capacity,
     history_capacity: Capacity,
 }
 
 #[derive(Default)]
-struct History {
-    budgets: Table<SpendingLog>,
+struct BudgetsAndMarks {
+    budgets: ExpiringTable<SpendingLog>,
     /// When each mark expires.
-    marks: Table<u64>,
+    marks: ExpiringTable<u64>,
 }
 
 impl Expiring for SpendingLog {
@@ -68,15 +68,15 @@ impl Expiring for u64 {
 #[repr(align(128))]
 struct CachePadded<T>(Mutex<T>);
 
-struct Stored(Vec<u8>);
+struct StoredResult(Vec<u8>);
 
-impl AsRef<[u8]> for Stored {
+impl AsRef<[u8]> for StoredResult {
     fn as_ref(&self) -> &[u8] {
         &self.0
     }
 }
 
-impl ResultSpace for Stored {
+impl ResultSpace for StoredResult {
     const EMPTY: Self = Self(Vec::new());
 
     fn holding(result: &[u8]) -> Option<Self> {
@@ -84,7 +84,7 @@ impl ResultSpace for Stored {
     }
 }
 
-impl Memory {
+impl MemoryBackend {
     pub fn new(options: Options) -> Self {
         Self { options, started: Instant::now(), process: process::id(), tables: OnceLock::new() }
     }
@@ -96,14 +96,14 @@ impl Memory {
         }
     }
 
-    fn tables(&self) -> Result<&Tables, StoreError> {
+    fn tables(&self) -> Result<&ShardedTables, StoreError> {
         if let Some(tables) = self.tables.get() {
             return Ok(tables);
         }
         let hasher = KeyHasher::new(&random()?);
         Ok(self.tables.get_or_init(|| {
             let capacity = || Capacity { used: 0.into(), most: self.options.memory_entries };
-            Box::new(Tables {
+            Box::new(ShardedTables {
                 hasher,
                 shard_hasher: Default::default(),
                 shards: (0..SHARDS).map(|_| CachePadded(Mutex::default())).collect(),
@@ -143,7 +143,7 @@ impl Memory {
     /// Charges every rate, or none.
     #[inline]
     fn charge_rates(&self, charges: &Charges) -> Result<Option<Limited>, StoreError> {
-        let (Tables { hasher, shard_hasher, shards, rate_capacity: capacity, .. }, caller) =
+        let (ShardedTables { hasher, shard_hasher, shards, rate_capacity: capacity, .. }, caller) =
             (self.tables()?, charges.caller);
         let owner = (caller.tenant, caller.id.or(caller.token).or(caller.session));
         let mut table = self.lock_table(&shards[shard_hasher.hash_one(owner) as usize % SHARDS])?;
@@ -176,8 +176,8 @@ impl Memory {
     }
 
     fn charge_with_history(&self, charges: &Charges) -> Result<Taken, StoreError> {
-        let Tables { hasher, history, history_capacity: capacity, .. } = self.tables()?;
-        let History { budgets, marks } = &mut *self.lock_table(history)?;
+        let ShardedTables { hasher, history, history_capacity: capacity, .. } = self.tables()?;
+        let BudgetsAndMarks { budgets, marks } = &mut *self.lock_table(history)?;
         let (now, mut overspent, mut has_room) = (self.now(), None, true);
         for charge in charges.budgets {
             match budgets.entries.get_mut(&hasher.key_of(&charge.address.name)) {
@@ -217,7 +217,7 @@ impl Memory {
     }
 
     fn claim(&self, claim: &NewClaim, charges: &Charges) -> Result<Taken, StoreError> {
-        let Tables { hasher, records, .. } = self.tables()?;
+        let ShardedTables { hasher, records, .. } = self.tables()?;
         let record = NewRecord {
             owner: hasher.key_of(&claim.lease.address.owner),
             key: hasher.key_of(&claim.lease.address.name),
@@ -257,7 +257,7 @@ fn out_of_reach() -> StoreError {
     StoreError::new(StoreErrorKind::Down, cause)
 }
 
-impl Backend for Memory {
+impl Backend for MemoryBackend {
     fn name(&self) -> String {
         "memory".into()
     }
@@ -267,7 +267,7 @@ impl Backend for Memory {
     }
 
     fn is_idle(&self) -> bool {
-        let Some(Tables { shards, records, history, .. }) =
+        let Some(ShardedTables { shards, records, history, .. }) =
             self.tables.get().map(|tables| &**tables)
         else {
             return true;
@@ -287,17 +287,17 @@ impl Backend for Memory {
 
     fn peek(
         &self,
-        address: &Address,
+        address: &StateAddress,
         fingerprint: &Digest,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
-        let Tables { hasher, records, .. } = self.tables()?;
+        let ShardedTables { hasher, records, .. } = self.tables()?;
         let key = hasher.key_of(&address.name);
         let records = self.lock_table(records)?;
         Ok(records.peek(key, fingerprint, self.now()).map(|record| record.map(<[u8]>::to_vec)))
     }
 
     fn refund(&self, spent: &Spent) -> Result<(), StoreError> {
-        let Tables { hasher, history, .. } = self.tables()?;
+        let ShardedTables { hasher, history, .. } = self.tables()?;
         let budgets = &mut self.lock_table(history)?.budgets;
         if let Some(log) = budgets.entries.get_mut(&hasher.key_of(&spent.address.name)) {
             log.refund(spent, self.now());
@@ -306,7 +306,7 @@ impl Backend for Memory {
     }
 
     fn marks(&self, _owner: &Digest, names: &[Digest]) -> Result<Vec<bool>, StoreError> {
-        let Tables { hasher, history, .. } = self.tables()?;
+        let ShardedTables { hasher, history, .. } = self.tables()?;
         let (marks, now) = (&self.lock_table(history)?.marks.entries, self.now());
         Ok(names.iter().map(|name| marks.get(&hasher.key_of(name)) > Some(&now)).collect())
     }
@@ -320,7 +320,7 @@ impl Backend for Memory {
     }
 
     fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, StoreError> {
-        let Tables { hasher, records, .. } = self.tables()?;
+        let ShardedTables { hasher, records, .. } = self.tables()?;
         let key = hasher.key_of(&lease.address.name);
         Ok(self.lock_table(records)?.settle(key, lease.token, outcome, lease.ttl_ms, self.now()))
     }

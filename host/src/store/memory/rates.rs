@@ -7,7 +7,7 @@
 
 use argwall_core::state::{Key, Window};
 
-use super::table::{Capacity, Expiring, Table};
+use super::table::{Capacity, Expiring, ExpiringTable};
 use crate::store::backend::RateCharge;
 
 /// For each rate, in each shard.
@@ -38,7 +38,7 @@ impl Expiring for Calls {
     }
 }
 
-impl Table<Calls> {
+impl ExpiringTable<Calls> {
     /// The window that counts the calls of `key`, and the key to store it under.
     #[inline]
     pub fn window(

@@ -19,18 +19,18 @@ pub(super) struct Capacity {
     pub most: usize,
 }
 
-pub(super) struct Table<V> {
+pub(super) struct ExpiringTable<V> {
     pub entries: HashMap<Key, V>,
     swept_at: Option<u64>,
 }
 
-impl<V> Default for Table<V> {
+impl<V> Default for ExpiringTable<V> {
     fn default() -> Self {
         Self { entries: HashMap::default(), swept_at: None }
     }
 }
 
-impl<V: Expiring> Table<V> {
+impl<V: Expiring> ExpiringTable<V> {
     /// Whether another entry may be added. Expired ones go before the table would grow, and once a
     /// second while the store is full.
     pub fn make_room(&mut self, capacity: &Capacity, now: u64) -> bool {

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use redis::{FromRedisValue, RedisError, Value};
 
-use super::node::{Answer, Command, Node};
-use super::settings::{HostAndPort, Settings};
+use super::node::{RedisCommand, RedisNode, RedisReply};
+use super::settings::{HostAndPort, RedisSettings};
 use crate::store::process::{PerProcess, lock};
 use crate::store::{StoreError, StoreErrorKind};
 
@@ -19,13 +19,13 @@ const MOST_HOPS: usize = 6;
 static CLUSTERS: PerProcess<Mutex<Vec<Weak<Cluster>>>> = PerProcess::new();
 
 pub(super) struct Cluster {
-    settings: Arc<Settings>,
+    settings: Arc<RedisSettings>,
     map: Mutex<NodeMap>,
 }
 
 #[derive(Default)]
 struct NodeMap {
-    nodes: BTreeMap<HostAndPort, Arc<Node>>,
+    nodes: BTreeMap<HostAndPort, Arc<RedisNode>>,
     /// Each range's last slot and its primary, by its first slot.
     ranges: BTreeMap<u16, (u16, HostAndPort)>,
     /// What redirections have said since.
@@ -36,7 +36,7 @@ struct NodeMap {
 
 impl Cluster {
     /// The connections of this process for these settings. They close with their last user.
-    pub fn of(settings: &Arc<Settings>) -> Arc<Self> {
+    pub fn of(settings: &Arc<RedisSettings>) -> Arc<Self> {
         let mut clusters = lock(CLUSTERS.get());
         clusters.retain(|cluster| cluster.strong_count() > 0);
         let mut known = clusters.iter().filter_map(Weak::upgrade);
@@ -64,11 +64,11 @@ impl Cluster {
     }
 
     /// Sends commands to one node, and gives one answer for each.
-    pub fn send(&self, address: &HostAndPort, commands: Vec<Command>) -> Vec<Answer> {
+    pub fn send(&self, address: &HostAndPort, commands: Vec<RedisCommand>) -> Vec<RedisReply> {
         let node = Arc::clone(lock(&self.map).nodes.entry(address.clone()).or_default());
         let answers =
             node.send(&self.settings, address, commands, &|slots| self.learn(address, slots));
-        if answers.iter().any(|answer| matches!(answer, Answer::NodeFailed(_))) {
+        if answers.iter().any(|answer| matches!(answer, RedisReply::NodeFailed(_))) {
             self.turn_from(address);
         }
         answers
@@ -78,17 +78,17 @@ impl Cluster {
     pub fn run(
         &self,
         tag: &str,
-        mut command: Command,
+        mut command: RedisCommand,
     ) -> Result<Result<Value, (HostAndPort, RedisError)>, StoreError> {
         let slot = slot_of(tag);
         let (mut node, mut failed) = (self.owner(slot), Vec::new());
         for _ in 0..MOST_HOPS {
             let refusal = match self.send(&node, vec![command.clone()]).remove(0) {
-                Answer::Value(value) => return Ok(Ok(value)),
-                Answer::Refused(refusal) => refusal,
-                Answer::NotSent(error) => return Err(error),
+                RedisReply::Value(value) => return Ok(Ok(value)),
+                RedisReply::Refused(refusal) => refusal,
+                RedisReply::NotSent(error) => return Err(error),
                 // If it was not sent, another node may know who has taken over.
-                Answer::NodeFailed(error) => {
+                RedisReply::NodeFailed(error) => {
                     failed.push(std::mem::replace(&mut node, self.owner(slot)));
                     if error.in_doubt() || failed.contains(&node) {
                         return Err(error);
@@ -108,7 +108,7 @@ impl Cluster {
     }
 
     /// Runs commands whose answers do not matter, with one exchange for each node.
-    pub fn run_all(&self, commands: Vec<(String, Command)>) {
+    pub fn run_all(&self, commands: Vec<(String, RedisCommand)>) {
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
         for (tag, command) in commands {
             by_node.entry(self.owner(slot_of(&tag))).or_default().push((tag, command));
@@ -116,7 +116,7 @@ impl Cluster {
         for (node, tagged) in by_node {
             let commands = tagged.iter().map(|(_, command)| command.clone()).collect();
             for (answer, (tag, command)) in self.send(&node, commands).into_iter().zip(tagged) {
-                if matches!(answer, Answer::Refused(error) if error.redirect_node().is_some()) {
+                if matches!(answer, RedisReply::Refused(error) if error.redirect_node().is_some()) {
                     let _ = self.run(&tag, command);
                 }
             }

@@ -20,21 +20,23 @@ use std::time::Duration;
 use ::redis::{FromRedisValue, Script, ToRedisArgs, Value, cmd};
 use argwall_core::state::Subject;
 
-use super::backend::{Address, Backend, BudgetCharge, Charges, Lease, NewClaim, Spent, Taken, hex};
+use super::backend::{
+    Backend, BudgetCharge, Charges, Lease, NewClaim, Spent, StateAddress, Taken, hex,
+};
 use super::process::PerProcess;
 use super::worker::LEASE_MS;
 use super::{
     Digest, Outcome, Quota, Record, RecordSummary, Reference, SpecError, StoreError, StoreErrorKind,
 };
 use cluster::Cluster;
-use node::{Answer, Command, SCRIPT};
-use settings::Settings;
+use node::{RedisCommand, RedisReply, SCRIPT};
+use settings::RedisSettings;
 
 /// Keys that one `SCAN` looks at.
 const SCAN_COUNT: u32 = 1000;
 
 pub(super) struct Redis {
-    settings: Arc<Settings>,
+    settings: Arc<RedisSettings>,
     quota: Quota,
     cluster: PerProcess<Arc<Cluster>>,
     /// The server has refused a step whose keys lie in two slots.
@@ -47,19 +49,19 @@ struct ScriptReply {
     values: Vec<Vec<u8>>,
 }
 
-fn script(step: &str, keys: &[String], arguments: impl ToRedisArgs) -> Command {
+fn script(step: &str, keys: &[String], arguments: impl ToRedisArgs) -> RedisCommand {
     static HASH: LazyLock<String> = LazyLock::new(|| Script::new(SCRIPT).get_hash().into());
-    Command::new(cmd("EVALSHA").arg(&*HASH).arg(keys.len()).arg(keys).arg(step).arg(arguments))
+    RedisCommand::new(cmd("EVALSHA").arg(&*HASH).arg(keys.len()).arg(keys).arg(step).arg(arguments))
 }
 
-fn needing_noeviction(mut command: Command, needs: bool) -> Command {
+fn needing_noeviction(mut command: RedisCommand, needs: bool) -> RedisCommand {
     command.needs_noeviction = needs;
     command
 }
 
 impl Redis {
     pub fn new(url: &str, folder: &Path, quota: Quota) -> Result<Self, SpecError> {
-        let settings = Arc::new(Settings::parse(url, folder)?);
+        let settings = Arc::new(RedisSettings::parse(url, folder)?);
         Ok(Self { settings, quota, cluster: PerProcess::new(), has_slots: false.into() })
     }
 
@@ -80,16 +82,16 @@ impl Redis {
     fn on_record(
         &self,
         step: &str,
-        address: &Address,
+        address: &StateAddress,
         arguments: impl ToRedisArgs,
-    ) -> (String, Command) {
+    ) -> (String, RedisCommand) {
         let tag = hex(&address.owner);
         let keys = self.record_keys(&tag, self.key(&tag, "record", &address.name));
         (tag, script(step, &keys, arguments))
     }
 
     /// A refusal of keys in two slots is given as the word `slots`.
-    fn run(&self, tag: &str, command: Command) -> Result<ScriptReply, StoreError> {
+    fn run(&self, tag: &str, command: RedisCommand) -> Result<ScriptReply, StoreError> {
         match self.cluster().run(tag, command)? {
             Ok(value) => self.reply(value),
             Err((_, error)) if error.code() == Some("CROSSSLOT") => {
@@ -237,11 +239,15 @@ impl Redis {
             let mut cursor = 0_u64;
             loop {
                 let arguments = (cursor, "MATCH", &pattern, "COUNT", SCAN_COUNT);
-                let command = Command::new(cmd("SCAN").arg(arguments));
+                let command = RedisCommand::new(cmd("SCAN").arg(arguments));
                 let page = match self.cluster().send(&node, vec![command]).remove(0) {
-                    Answer::Value(page) => <(u64, Vec<String>)>::from_redis_value(page),
-                    Answer::Refused(error) => return Err(self.settings.describe(&node, &error)),
-                    Answer::NotSent(error) | Answer::NodeFailed(error) => return Err(error),
+                    RedisReply::Value(page) => <(u64, Vec<String>)>::from_redis_value(page),
+                    RedisReply::Refused(error) => {
+                        return Err(self.settings.describe(&node, &error));
+                    }
+                    RedisReply::NotSent(error) | RedisReply::NodeFailed(error) => {
+                        return Err(error);
+                    }
                 };
                 let (next, keys) = page.map_err(|_| self.unreadable())?;
                 let tagged = |key: String| Some((key.split(['{', '}']).nth(1)?.to_owned(), key));
@@ -262,14 +268,14 @@ impl Backend for Redis {
     }
 
     fn check(&self, forgets_nothing: bool) -> Result<(), StoreError> {
-        let nobody = Address { owner: [0; 32], name: [0; 32] };
+        let nobody = StateAddress { owner: [0; 32], name: [0; 32] };
         let (tag, command) = self.on_record("peek", &nobody, "");
         self.run(&tag, needing_noeviction(command, forgets_nothing)).map(drop)
     }
 
     fn peek(
         &self,
-        address: &Address,
+        address: &StateAddress,
         fingerprint: &Digest,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
         let (tag, command) = self.on_record("peek", address, &fingerprint[..]);

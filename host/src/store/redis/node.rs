@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use redis::{Cmd, Connection, RedisError, RedisResult, Value, cmd};
 
-use super::settings::{HostAndPort, Settings};
+use super::settings::{HostAndPort, RedisSettings};
 use crate::store::error::RecentFailure;
 use crate::store::process::lock;
 use crate::store::{StoreError, StoreErrorKind};
@@ -26,7 +26,7 @@ const MOST_CONNECTIONS: usize = 4;
 const EVICTION_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub(super) struct Command {
+pub(super) struct RedisCommand {
     packed: Vec<u8>,
     /// It follows an `ASK` redirection.
     pub is_asking: bool,
@@ -35,14 +35,14 @@ pub(super) struct Command {
     pub may_run_twice: bool,
 }
 
-impl Command {
+impl RedisCommand {
     pub fn new(command: &Cmd) -> Self {
         let packed = command.get_packed_command();
         Self { packed, is_asking: false, needs_noeviction: false, may_run_twice: true }
     }
 }
 
-pub(super) enum Answer {
+pub(super) enum RedisReply {
     Value(Value),
     /// The server's error for this command.
     Refused(RedisError),
@@ -52,10 +52,10 @@ pub(super) enum Answer {
 }
 
 #[derive(Default)]
-pub(super) struct Node(Mutex<Pool>);
+pub(super) struct RedisNode(Mutex<RedisPool>);
 
 #[derive(Default)]
-struct Pool {
+struct RedisPool {
     idle: Vec<Open>,
     busy: usize,
     queue: Vec<Queued>,
@@ -69,18 +69,18 @@ struct Open {
 }
 
 /// One thread's commands, and the way to wake it.
-struct Queued(Vec<Command>, Sender<Wake>);
+struct Queued(Vec<RedisCommand>, Sender<Wake>);
 
 enum Wake {
-    Answers(Vec<Answer>),
+    Answers(Vec<RedisReply>),
     /// It is this thread's turn to send these, of which the first are its own.
     Send(Vec<Queued>),
 }
 
 /// The use of one of the node's connections. Dropping it, also in a panic, passes it on.
-struct Turn<'a>(&'a Node);
+struct ConnectionUse<'a>(&'a RedisNode);
 
-impl Drop for Turn<'_> {
+impl Drop for ConnectionUse<'_> {
     fn drop(&mut self) {
         let mut pool = lock(&self.0.0);
         let queue = std::mem::take(&mut pool.queue);
@@ -92,15 +92,15 @@ impl Drop for Turn<'_> {
     }
 }
 
-impl Node {
+impl RedisNode {
     /// Gives one answer for each command. `learn` is shown what a new connection says of its cluster.
     pub fn send(
         &self,
-        settings: &Settings,
+        settings: &RedisSettings,
         address: &HostAndPort,
-        commands: Vec<Command>,
+        commands: Vec<RedisCommand>,
         learn: &dyn Fn(&Value),
-    ) -> Vec<Answer> {
+    ) -> Vec<RedisReply> {
         let (count, (sender, receiver)) = (commands.len(), mpsc::channel());
         let (own, mut pool) = (Queued(commands, sender), lock(&self.0));
         let wake = if pool.busy < MOST_CONNECTIONS {
@@ -118,11 +118,11 @@ impl Node {
             Err(_) => {
                 let error = StoreError::new(StoreErrorKind::Down, "a store step panicked");
                 return (0..count)
-                    .map(|_| Answer::NodeFailed(error.clone().doubted(true)))
+                    .map(|_| RedisReply::NodeFailed(error.clone().doubted(true)))
                     .collect();
             }
         };
-        let turn = Turn(self);
+        let turn = ConnectionUse(self);
         let commands: Vec<_> = batch.iter().flat_map(|queued| &queued.0).collect();
         let exchange = || self.exchange(settings, address, &commands, learn);
         let mut answers = cfg_select! {
@@ -140,17 +140,17 @@ impl Node {
 
     fn exchange(
         &self,
-        settings: &Settings,
+        settings: &RedisSettings,
         address: &HostAndPort,
-        commands: &[&Command],
+        commands: &[&RedisCommand],
         learn: &dyn Fn(&Value),
-    ) -> Vec<Answer> {
+    ) -> Vec<RedisReply> {
         let (recent, mut idle) = {
             let mut pool = lock(&self.0);
             (pool.failure.check(), pool.idle.pop())
         };
         if let Err(error) = recent {
-            return commands.iter().map(|_| Answer::NodeFailed(error.clone())).collect();
+            return commands.iter().map(|_| RedisReply::NodeFailed(error.clone())).collect();
         }
         let mut answers: Vec<_> = commands.iter().map(|_| None).collect();
         let mut was_sent = false;
@@ -170,7 +170,7 @@ impl Node {
                     let lost = settings.describe(address, &error);
                     for (command, answer) in commands.iter().zip(&mut answers) {
                         if !command.may_run_twice {
-                            answer.get_or_insert(Answer::NotSent(lost.clone()));
+                            answer.get_or_insert(RedisReply::NotSent(lost.clone()));
                         }
                     }
                 }
@@ -180,13 +180,13 @@ impl Node {
         let (error, mut pool) = (settings.describe(address, &cause), lock(&self.0));
         pool.idle.clear();
         pool.failure.trip(&error);
-        let failed = || Answer::NodeFailed(error.clone().doubted(was_sent));
+        let failed = || RedisReply::NodeFailed(error.clone().doubted(was_sent));
         answers.into_iter().map(|answer| answer.unwrap_or_else(failed)).collect()
     }
 }
 
 fn connect(
-    settings: &Settings,
+    settings: &RedisSettings,
     address: &HostAndPort,
     learn: &dyn Fn(&Value),
 ) -> RedisResult<Open> {
@@ -211,17 +211,17 @@ impl Open {
     /// Fills in the answers that are missing. After an error the connection is of no more use.
     fn pipeline(
         &mut self,
-        settings: &Settings,
+        settings: &RedisSettings,
         address: &HostAndPort,
-        commands: &[&Command],
-        answers: &mut [Option<Answer>],
+        commands: &[&RedisCommand],
+        answers: &mut [Option<RedisReply>],
     ) -> RedisResult<()> {
         for (command, answer) in commands.iter().zip(&mut *answers) {
             if command.needs_noeviction
                 && let Some(cause) = self.eviction(settings)?
             {
                 let cause = format_args!("{}: {cause}", settings.name_of(address));
-                *answer = Some(Answer::NotSent(StoreError::new(StoreErrorKind::Down, cause)));
+                *answer = Some(RedisReply::NotSent(StoreError::new(StoreErrorKind::Down, cause)));
             }
         }
         for is_loaded in [false, true] {
@@ -245,12 +245,12 @@ impl Open {
                     self.connection.recv_response()?;
                 }
                 **answer = match self.connection.recv_response()?.extract_error() {
-                    Ok(value) => Some(Answer::Value(value)),
+                    Ok(value) => Some(RedisReply::Value(value)),
                     Err(error) => match error.code() {
                         Some("NOSCRIPT") if !is_loaded => None,
                         // After a failover the name may lead to the new primary, so connect again.
                         Some("READONLY" | "MASTERDOWN" | "NOAUTH") => return Err(error),
-                        _ => Some(Answer::Refused(error)),
+                        _ => Some(RedisReply::Refused(error)),
                     },
                 };
             }
@@ -259,7 +259,7 @@ impl Open {
     }
 
     /// Why the server may evict what it holds, if it may.
-    fn eviction(&mut self, settings: &Settings) -> RedisResult<Option<&'static str>> {
+    fn eviction(&mut self, settings: &RedisSettings) -> RedisResult<Option<&'static str>> {
         if let Some((_, cause)) =
             self.eviction.filter(|(asked, _)| asked.elapsed() < EVICTION_CHECK_INTERVAL)
         {

@@ -13,7 +13,7 @@ use crate::store::{SpecError, StoreError, StoreErrorKind};
 
 pub(super) type HostAndPort = (String, u16);
 
-pub(super) struct Settings {
+pub(super) struct RedisSettings {
     /// The URL as written, which holds any password.
     text: String,
     info: ConnectionInfo,
@@ -28,7 +28,7 @@ pub(super) struct Settings {
     key: Option<PathBuf>,
 }
 
-impl Settings {
+impl RedisSettings {
     pub fn parse(text: &str, folder: &Path) -> Result<Self, SpecError> {
         let refuse = |cause: &str| SpecError(format!("the Redis URL {cause}"));
         let malformed = || {

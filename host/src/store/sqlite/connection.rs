@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
-use super::file::{Access, Database, Failure};
+use super::file::{Database, FileAccess, FileError};
 use super::liveness::LivenessLock;
 use super::queue::Queue;
 use crate::store::error::RecentFailure;
@@ -20,23 +20,24 @@ use crate::store::{StoreError, StoreErrorKind};
 /// of them, so it must close all that it inherited before it opens one.
 static CONNECTIONS: PerProcess<Mutex<ByPath>> = PerProcess::new();
 
-type ByPath = Vec<(PathBuf, Weak<Connection>)>;
+type ByPath = Vec<(PathBuf, Weak<SharedConnection>)>;
 
 #[derive(Default)]
-pub(super) struct Connection {
-    state: Mutex<State>,
-    queue: Queue<(Access, Step), Result<Output, StoreError>>,
+pub(super) struct SharedConnection {
+    state: Mutex<ConnectionState>,
+    queue: Queue<(FileAccess, StoreStep), Result<StepOutput, StoreError>>,
 }
 
 #[derive(Default)]
-struct State {
+struct ConnectionState {
     database: Option<Database>,
     liveness: Option<LivenessLock>,
     failure: RecentFailure,
 }
 
-type Output = Box<dyn Any + Send>;
-type Step = Box<dyn FnOnce(&Database, &mut Option<LivenessLock>) -> Result<Output, Failure> + Send>;
+type StepOutput = Box<dyn Any + Send>;
+type StoreStep =
+    Box<dyn FnOnce(&Database, &mut Option<LivenessLock>) -> Result<StepOutput, FileError> + Send>;
 
 /// `path` with its links resolved, as far as it exists.
 pub(super) fn resolved(path: &Path) -> PathBuf {
@@ -44,7 +45,7 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
     fs::canonicalize(path).ok().or_else(in_folder).unwrap_or_else(|| path.into())
 }
 
-impl Connection {
+impl SharedConnection {
     /// This process's connection to the file at `path`. It closes when its last user is dropped.
     pub fn to(path: &Path) -> Arc<Self> {
         let connections = CONNECTIONS.get_or(|inherited| {
@@ -77,11 +78,12 @@ impl Connection {
     pub fn run<T: Send + 'static>(
         &self,
         path: &Path,
-        access: Access,
-        step: impl FnOnce(&Database, &mut Option<LivenessLock>) -> Result<T, Failure> + Send + 'static,
+        access: FileAccess,
+        step: impl FnOnce(&Database, &mut Option<LivenessLock>) -> Result<T, FileError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let step: Step = Box::new(|database, liveness| Ok(Box::new(step(database, liveness)?)));
-        let needs_sync = access == Access::DurableWrite;
+        let step: StoreStep =
+            Box::new(|database, liveness| Ok(Box::new(step(database, liveness)?)));
+        let needs_sync = access == FileAccess::DurableWrite;
         let output = self.queue.run((access, step), needs_sync, |steps| {
             let count = steps.len();
             match lock(&self.state).run_batch(path, steps) {
@@ -96,14 +98,14 @@ impl Connection {
     }
 }
 
-impl State {
+impl ConnectionState {
     fn run_batch(
         &mut self,
         path: &Path,
-        steps: Vec<(Access, Step)>,
-    ) -> Result<Vec<Output>, StoreError> {
+        steps: Vec<(FileAccess, StoreStep)>,
+    ) -> Result<Vec<StepOutput>, StoreError> {
         self.failure.check()?;
-        self.transact(path, steps).map_err(|Failure(kind, cause)| {
+        self.transact(path, steps).map_err(|FileError(kind, cause)| {
             let error = StoreError::new(kind, format_args!("sqlite:{}: {cause}", path.display()));
             self.failure.trip(&error);
             error
@@ -113,18 +115,19 @@ impl State {
     fn transact(
         &mut self,
         path: &Path,
-        steps: Vec<(Access, Step)>,
-    ) -> Result<Vec<Output>, Failure> {
+        steps: Vec<(FileAccess, StoreStep)>,
+    ) -> Result<Vec<StepOutput>, FileError> {
         let mut database = match self.database.take() {
             Some(database) if database.is_at(path) => database,
             // One batch fails, so that the loss is logged.
             Some(_) => {
                 let cause = "the file was removed or replaced, and its records are no longer seen";
-                return Err(Failure(StoreErrorKind::Damaged, cause.into()));
+                return Err(FileError(StoreErrorKind::Damaged, cause.into()));
             }
             None => Database::open(path)?,
         };
-        database.begin(steps.iter().map(|(access, _)| *access).max().unwrap_or(Access::Read))?;
+        database
+            .begin(steps.iter().map(|(access, _)| *access).max().unwrap_or(FileAccess::Read))?;
         let outputs = steps.into_iter().map(|(_, step)| step(&database, &mut self.liveness));
         let outputs = outputs.collect::<Result<_, _>>()?;
         database.commit()?;

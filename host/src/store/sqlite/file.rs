@@ -29,9 +29,9 @@ const CHECKPOINT_BYTES: i32 = 12 << 20;
 static CREATING: PerProcess<Mutex<()>> = PerProcess::new();
 
 /// Why the file cannot be used just now.
-pub(super) struct Failure(pub StoreErrorKind, pub String);
+pub(super) struct FileError(pub StoreErrorKind, pub String);
 
-impl From<rusqlite::Error> for Failure {
+impl From<rusqlite::Error> for FileError {
     fn from(error: rusqlite::Error) -> Self {
         let kind = match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => StoreErrorKind::Full,
@@ -43,21 +43,21 @@ impl From<rusqlite::Error> for Failure {
     }
 }
 
-impl From<std::io::Error> for Failure {
+impl From<std::io::Error> for FileError {
     fn from(error: std::io::Error) -> Self {
         let full = error.kind() == std::io::ErrorKind::StorageFull;
         Self(if full { StoreErrorKind::Full } else { StoreErrorKind::Down }, error.to_string())
     }
 }
 
-impl From<StoreError> for Failure {
+impl From<StoreError> for FileError {
     fn from(error: StoreError) -> Self {
         Self(error.kind(), error.to_string())
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Access {
+pub(super) enum FileAccess {
     Read,
     /// Survives the process.
     Write,
@@ -83,7 +83,7 @@ pub(super) struct DoneOnce {
 }
 
 impl Database {
-    pub fn open(path: &Path) -> Result<Self, Failure> {
+    pub fn open(path: &Path) -> Result<Self, FileError> {
         create_private(path)?;
         let path = fs::canonicalize(path)?;
         let identity = identity(&fs::metadata(&path)?);
@@ -103,7 +103,7 @@ impl Database {
             .try_for_each(|suffix| restrict(&database.beside(suffix)))?;
         database.configure()?;
         if empty {
-            database.begin(Access::DurableWrite)?;
+            database.begin(FileAccess::DurableWrite)?;
             if database.is_empty()? {
                 database.connection.execute_batch(include_str!("schema.sql"))?;
                 database.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
@@ -115,7 +115,7 @@ impl Database {
     }
 
     /// Whether the file is new. It is an error if it is neither new nor in our format.
-    fn is_empty(&self) -> Result<bool, Failure> {
+    fn is_empty(&self) -> Result<bool, FileError> {
         let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                    FROM pragma_application_id, pragma_user_version";
         let cause =
@@ -127,13 +127,14 @@ impl Database {
                 }
                 _ => "the file is another program's database".into(),
             };
-        Err(Failure(StoreErrorKind::Damaged, cause))
+        Err(FileError(StoreErrorKind::Damaged, cause))
     }
 
     fn configure(&self) -> rusqlite::Result<()> {
         // The page size holds only for a new file. A call changes a few bytes on each of several pages, and each
         // is written and synced whole. On macOS a plain `fsync` leaves the data in the drive's cache.
-        let sql = "PRAGMA page_size = 1024; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;
+        let sql =
+            "PRAGMA page_size = 1024; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;
                    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
                    PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384";
         let start = Instant::now();
@@ -164,10 +165,10 @@ impl Database {
         path.into()
     }
 
-    pub fn begin(&mut self, access: Access) -> rusqlite::Result<()> {
+    pub fn begin(&mut self, access: FileAccess) -> rusqlite::Result<()> {
         self.done = DoneOnce::default();
-        let durable = access == Access::DurableWrite;
-        if access != Access::Read && durable != self.durable {
+        let durable = access == FileAccess::DurableWrite;
+        if access != FileAccess::Read && durable != self.durable {
             self.connection.pragma_update(
                 None,
                 "synchronous",
@@ -175,7 +176,7 @@ impl Database {
             )?;
             self.durable = durable;
         }
-        self.run(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, []).map(drop)
+        self.run(if access == FileAccess::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, []).map(drop)
     }
 
     pub fn commit(&self) -> rusqlite::Result<()> {

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process;
 
-use super::file::Failure;
+use super::file::FileError;
 use crate::store::process::random;
 
 pub(super) struct LivenessLock {
@@ -21,7 +21,7 @@ pub(super) struct LivenessLock {
 impl LivenessLock {
     /// Also clears away the files of dead processes. The caller holds the database's write lock,
     /// so no other process is between creating its file and locking it.
-    pub fn acquire(folder: &Path) -> Result<Self, Failure> {
+    pub fn acquire(folder: &Path) -> Result<Self, FileError> {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

@@ -11,20 +11,20 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::backend::{Address, Backend, Charges, Lease, NewClaim, Spent, Taken};
+use super::backend::{Backend, Charges, Lease, NewClaim, Spent, StateAddress, Taken};
 use super::process::PerProcess;
 use super::{
-    Digest, FormerStore, Options, Outcome, Purpose, Record, RecordSummary, Reference, SpecError,
-    Store, StoreError, StoreErrorKind,
+    Digest, FormerStore, OpenPurpose, Options, Outcome, Record, RecordSummary, Reference,
+    SpecError, Store, StoreError, StoreErrorKind,
 };
-use connection::Connection;
-use file::{Access, Failure};
+use connection::SharedConnection;
+use file::{FileAccess, FileError};
 use transaction::{OwnedCharges, Transaction};
 
 pub(super) struct Sqlite {
     path: PathBuf,
     options: Arc<Options>,
-    connection: PerProcess<Arc<Connection>>,
+    connection: PerProcess<Arc<SharedConnection>>,
 }
 
 /// The store at the relative `path` from the policy `file`, or wherever that policy already keeps
@@ -33,13 +33,13 @@ pub(super) fn beside_policy(
     path: &str,
     file: &Path,
     is_default: bool,
-    purpose: Purpose,
+    purpose: OpenPurpose,
 ) -> Result<Store, SpecError> {
     // Held so that the connection which reads the known policies is the one that the store goes on with.
     let nearest = Sqlite::new(path, file.parent().unwrap_or(file), Options::default())?;
     nearest.connection();
     let (own, former) = policies::locate(path, file, is_default, purpose);
-    let open = |place: policies::Place, former| {
+    let open = |place: policies::StateLocation, former| {
         let sqlite = Sqlite::at(place.file, Options::default());
         sqlite.connection();
         Store::of_service(sqlite, place.service, former)
@@ -67,14 +67,14 @@ impl Sqlite {
         Self { path, options: options.into(), connection: PerProcess::new() }
     }
 
-    fn connection(&self) -> &Connection {
-        self.connection.get_or(|_| Connection::to(&self.path))
+    fn connection(&self) -> &SharedConnection {
+        self.connection.get_or(|_| SharedConnection::to(&self.path))
     }
 
     fn step<T: Send + 'static>(
         &self,
-        access: Access,
-        work: impl FnOnce(&mut Transaction) -> Result<T, Failure> + Send + 'static,
+        access: FileAccess,
+        work: impl FnOnce(&mut Transaction) -> Result<T, FileError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let options = Arc::clone(&self.options);
         self.connection().run(&self.path, access, move |database, liveness| {
@@ -94,24 +94,25 @@ impl Backend for Sqlite {
     }
 
     fn check(&self, _forgets_nothing: bool) -> Result<(), StoreError> {
-        self.step(Access::Write, |step| step.prune_windows())
+        self.step(FileAccess::Write, |step| step.prune_windows())
     }
 
     fn peek(
         &self,
-        address: &Address,
+        address: &StateAddress,
         fingerprint: &Digest,
     ) -> Result<Option<Record<Vec<u8>>>, StoreError> {
         let (address, fingerprint) = (*address, *fingerprint);
-        self.step(Access::Read, move |step| step.peek(&address, &fingerprint))
+        self.step(FileAccess::Read, move |step| step.peek(&address, &fingerprint))
     }
 
     fn take(&self, claim: Option<&NewClaim>, charges: &Charges) -> Result<Taken, StoreError> {
-        let access = if charges.are_only_rates() { Access::Write } else { Access::DurableWrite };
+        let access =
+            if charges.are_only_rates() { FileAccess::Write } else { FileAccess::DurableWrite };
         let charges = OwnedCharges::of(charges);
         match claim.copied() {
             Some(claim) => {
-                self.step(Access::DurableWrite, move |step| step.claim(&claim, charges))?
+                self.step(FileAccess::DurableWrite, move |step| step.claim(&claim, charges))?
             }
             None => self.step(access, move |step| step.charge(&charges)),
         }
@@ -122,22 +123,28 @@ impl Backend for Sqlite {
         // One byte over is enough to be found too large.
         let outcome =
             outcome.map(|result| result[..result.len().min(largest.saturating_add(1))].to_vec());
-        self.step(Access::DurableWrite, move |step| step.settle(&lease, outcome.map(Vec::as_slice)))
+        self.step(FileAccess::DurableWrite, move |step| {
+            step.settle(&lease, outcome.map(Vec::as_slice))
+        })
     }
 
     fn refund(&self, spent: &Spent) -> Result<(), StoreError> {
         let spent = *spent;
-        self.step(Access::Write, move |step| step.refund(&spent))
+        self.step(FileAccess::Write, move |step| step.refund(&spent))
     }
 
     fn marks(&self, _owner: &Digest, names: &[Digest]) -> Result<Vec<bool>, StoreError> {
         let names = names.to_vec();
-        self.step(Access::Read, move |step| names.iter().map(|name| step.has_mark(name)).collect())
+        self.step(FileAccess::Read, move |step| {
+            names.iter().map(|name| step.has_mark(name)).collect()
+        })
     }
 
     fn renew(&self, leases: &[Lease]) -> Result<(), StoreError> {
         let leases = leases.to_vec();
-        self.step(Access::Write, move |step| leases.iter().try_for_each(|lease| step.renew(lease)))
+        self.step(FileAccess::Write, move |step| {
+            leases.iter().try_for_each(|lease| step.renew(lease))
+        })
     }
 
     fn records(&self, only: Option<Reference>) -> Result<Vec<RecordSummary>, StoreError> {
@@ -145,11 +152,11 @@ impl Backend for Sqlite {
             let cause = format_args!("{}: there is no such file", self.name());
             return Err(StoreError::new(StoreErrorKind::Down, cause));
         }
-        let records = self.step(Access::Read, move |step| step.records(only))?;
+        let records = self.step(FileAccess::Read, move |step| step.records(only))?;
         Ok(records.into_iter().map(|(_, summary)| summary).collect())
     }
 
     fn release(&self, reference: Reference) -> Result<bool, StoreError> {
-        self.step(Access::DurableWrite, move |step| step.release(reference))
+        self.step(FileAccess::DurableWrite, move |step| step.release(reference))
     }
 }

@@ -11,9 +11,9 @@ use std::time::UNIX_EPOCH;
 
 use rusqlite::params;
 
-use super::connection::{Connection, resolved};
-use super::file::{self, Access};
-use crate::store::Purpose;
+use super::connection::{SharedConnection, resolved};
+use super::file::{self, FileAccess};
+use crate::store::OpenPurpose;
 
 /// The policy whose state has no service name.
 const USUAL_NAME: &str = "argwall.toml";
@@ -27,26 +27,26 @@ const TABLE: &str = "CREATE TABLE IF NOT EXISTS policies (
 
 /// Where a policy's state is.
 #[derive(Clone, PartialEq)]
-pub(super) struct Place {
+pub(super) struct StateLocation {
     pub file: PathBuf,
     pub service: String,
 }
 
-struct Row {
+struct PolicyRow {
     name: String,
     identity: String,
-    place: Place,
+    place: StateLocation,
 }
 
 /// One path to the policy, and what the store beside it knows.
-struct Spelling {
+struct PolicyPath {
     folder: PathBuf,
     name: String,
     /// Where its state is unless a row says otherwise.
-    own: Place,
+    own: StateLocation,
     has_store: bool,
     /// The latest first.
-    rows: Vec<Row>,
+    rows: Vec<PolicyRow>,
 }
 
 /// What stays the same when a file is renamed. An inode alone would not do: it is soon reused.
@@ -57,12 +57,12 @@ fn identity(path: &Path) -> Option<String> {
     Some(format!("{}:{}", file::identity(&metadata).1, time.as_nanos()))
 }
 
-impl Spelling {
+impl PolicyPath {
     fn new(policy: &Path, store: &str, is_default: bool) -> Self {
         let folder = resolved(policy.parent().unwrap_or(policy));
         let name = policy.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let service = if is_default && name != USUAL_NAME { name } else { "" };
-        let own = Place { file: resolved(&folder.join(store)), service: service.into() };
+        let own = StateLocation { file: resolved(&folder.join(store)), service: service.into() };
         let has_store = own.file.exists();
         Self { folder, name: name.into(), own, has_store, rows: Vec::new() }
     }
@@ -70,7 +70,7 @@ impl Spelling {
     /// A store that cannot be read knows nothing. The calls that need it will say why.
     fn read(&mut self, is_default: bool) {
         let store = &self.own.file;
-        let rows = Connection::to(store).run(store, Access::Write, move |database, _| {
+        let rows = SharedConnection::to(store).run(store, FileAccess::Write, move |database, _| {
             let sql = "SELECT 1 FROM sqlite_schema WHERE name = 'policies'";
             if database.row::<(i64,)>(sql, [])?.is_none() {
                 database.run(TABLE, [])?;
@@ -84,13 +84,13 @@ impl Spelling {
         });
         let rows = rows.into_iter().flatten().map(|(name, identity, file, service)| {
             let file = file.map_or_else(|| store.clone(), PathBuf::from);
-            Row { name, identity, place: Place { file, service } }
+            PolicyRow { name, identity, place: StateLocation { file, service } }
         });
         self.rows = rows.filter(|row| row.place.file.exists()).collect();
     }
 
     /// Whether a row is of the file with this identity; `None` if it surely is not.
-    fn is_same_file(&self, row: &Row, ours: &str) -> Option<bool> {
+    fn is_same_file(&self, row: &PolicyRow, ours: &str) -> Option<bool> {
         match identity(&self.folder.join(&row.name)) {
             Some(current) if current == ours => Some(true),
             Some(_) => (row.identity == ours).then_some(false),
@@ -99,10 +99,12 @@ impl Spelling {
     }
 
     /// If this fails, the policy is still found under the name that it has now.
-    fn write(&self, identity: &str, place: &Place, is_default: bool) {
-        let is_current =
-            |row: &Row| row.name == self.name && row.identity == identity && row.place == *place;
-        let is_outdated = |row: &&Row| row.place == *place && !self.folder.join(&row.name).exists();
+    fn write(&self, identity: &str, place: &StateLocation, is_default: bool) {
+        let is_current = |row: &PolicyRow| {
+            row.name == self.name && row.identity == identity && row.place == *place
+        };
+        let is_outdated =
+            |row: &&PolicyRow| row.place == *place && !self.folder.join(&row.name).exists();
         if self.rows.iter().any(is_current) {
             return;
         }
@@ -113,19 +115,20 @@ impl Spelling {
             self.rows.iter().filter(is_outdated).map(|row| row.name.clone()).collect();
         let (name, identity, service) =
             (self.name.clone(), identity.to_owned(), place.service.clone());
-        let _ = Connection::to(store).run(store, Access::DurableWrite, move |database, _| {
-            database.run(TABLE, [])?;
-            let row = params![name, identity, is_default, file, service];
-            database.run("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?, ?)", row)?;
-            for name in outdated {
-                let sql = "DELETE FROM policies WHERE name = ? AND is_default = ?";
-                database.run(sql, params![name, is_default])?;
-            }
-            // Each save of a policy can give it a new identity. Only the last two are of use.
-            let sql = "DELETE FROM policies WHERE rowid IN (SELECT rowid FROM policies
+        let _ =
+            SharedConnection::to(store).run(store, FileAccess::DurableWrite, move |database, _| {
+                database.run(TABLE, [])?;
+                let row = params![name, identity, is_default, file, service];
+                database.run("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?, ?)", row)?;
+                for name in outdated {
+                    let sql = "DELETE FROM policies WHERE name = ? AND is_default = ?";
+                    database.run(sql, params![name, is_default])?;
+                }
+                // Each save of a policy can give it a new identity. Only the last two are of use.
+                let sql = "DELETE FROM policies WHERE rowid IN (SELECT rowid FROM policies
                        WHERE name = ? AND is_default = ? ORDER BY rowid DESC LIMIT -1 OFFSET 2)";
-            Ok(database.run(sql, params![name, is_default])?)
-        });
+                Ok(database.run(sql, params![name, is_default])?)
+            });
     }
 }
 
@@ -135,17 +138,18 @@ pub(super) fn locate(
     store: &str,
     policy: &Path,
     is_default: bool,
-    purpose: Purpose,
-) -> (Place, Vec<(Place, bool)>) {
+    purpose: OpenPurpose,
+) -> (StateLocation, Vec<(StateLocation, bool)>) {
     let mut spellings =
-        Vec::from([policy, &resolved(policy)].map(|path| Spelling::new(path, store, is_default)));
+        Vec::from([policy, &resolved(policy)].map(|path| PolicyPath::new(path, store, is_default)));
     spellings.dedup_by(|a, b| a.folder == b.folder && a.name == b.name);
     let Some(ours) = identity(policy) else { return (spellings.remove(0).own, Vec::new()) };
     for spelling in spellings.iter_mut().filter(|spelling| spelling.has_store) {
         spelling.read(is_default);
         // A policy that had this name has taken the service's name with it.
-        let is_taken =
-            |row: &Row| row.place == spelling.own && spelling.is_same_file(row, &ours).is_none();
+        let is_taken = |row: &PolicyRow| {
+            row.place == spelling.own && spelling.is_same_file(row, &ours).is_none()
+        };
         if is_default && spelling.rows.iter().any(is_taken) {
             spelling.own.service = format!("{}:{ours}", spelling.name);
         }
@@ -162,14 +166,14 @@ pub(super) fn locate(
     let certain = candidates.first().filter(|(_, is_certain)| *is_certain);
     let own = certain.map_or(&spellings[0].own, |(place, _)| place).clone();
 
-    let mut former = Vec::<(Place, bool)>::new();
+    let mut former = Vec::<(StateLocation, bool)>::new();
     for (place, is_certain) in candidates {
         if *place != own && former.iter().all(|(other, _)| other != place) {
             former.push((place.clone(), is_certain));
         }
     }
     former.truncate(MOST_FORMER_PLACES);
-    if purpose == Purpose::Serve {
+    if purpose == OpenPurpose::Serve {
         spellings.iter().for_each(|spelling| spelling.write(&ours, &own, is_default));
     }
     (own, former)

@@ -21,11 +21,11 @@ const LONGEST_WAIT: Duration = Duration::from_millis(5);
 const MOST_STEPS_PER_BATCH: usize = 256;
 
 /// Steps of type `S`, each of which gives an `R`.
-pub(super) struct Queue<S, R>(Mutex<State<S, R>>);
+pub(super) struct Queue<S, R>(Mutex<QueueState<S, R>>);
 
-struct State<S, R> {
-    quick: VecDeque<Batch<S, R>>,
-    rounds: VecDeque<Batch<S, R>>,
+struct QueueState<S, R> {
+    quick: VecDeque<StepBatch<S, R>>,
+    rounds: VecDeque<StepBatch<S, R>>,
     is_running: bool,
     was_round_last: bool,
     /// The size that the next round waits for, and until when.
@@ -33,7 +33,7 @@ struct State<S, R> {
     deadline: Instant,
 }
 
-struct Batch<S, R> {
+struct StepBatch<S, R> {
     steps: Vec<S>,
     signals: Arc<Signals<R>>,
 }
@@ -47,7 +47,7 @@ struct Signals<R> {
 
 impl<S, R> Default for Queue<S, R> {
     fn default() -> Self {
-        Self(Mutex::new(State {
+        Self(Mutex::new(QueueState {
             quick: VecDeque::new(),
             rounds: VecDeque::new(),
             is_running: false,
@@ -58,8 +58,8 @@ impl<S, R> Default for Queue<S, R> {
     }
 }
 
-impl<S, R> State<S, R> {
-    fn batches(&mut self, are_rounds: bool) -> &mut VecDeque<Batch<S, R>> {
+impl<S, R> QueueState<S, R> {
+    fn batches(&mut self, are_rounds: bool) -> &mut VecDeque<StepBatch<S, R>> {
         if are_rounds { &mut self.rounds } else { &mut self.quick }
     }
 
@@ -75,7 +75,7 @@ impl<S, R> State<S, R> {
 }
 
 /// Unlocks the queue first, or the thread would wake only to wait for that.
-fn wake<S, R>(thread: Option<Arc<Signals<R>>>, state: MutexGuard<'_, State<S, R>>) {
+fn wake<S, R>(thread: Option<Arc<Signals<R>>>, state: MutexGuard<'_, QueueState<S, R>>) {
     drop(state);
     thread.inspect(|signals| signals.turn.notify_one());
 }
@@ -88,7 +88,7 @@ impl<S, R> Queue<S, R> {
         let (expected, batches) = (state.expected, state.batches(needs_sync));
         if batches.back().is_none_or(|batch| batch.steps.len() == MOST_STEPS_PER_BATCH) {
             let signals = Signals { turn: Condvar::new(), results: OnceLock::new() };
-            batches.push_back(Batch { steps: Vec::new(), signals: signals.into() });
+            batches.push_back(StepBatch { steps: Vec::new(), signals: signals.into() });
         }
         let batch = batches.back_mut()?;
         let (index, signals) = (batch.steps.len(), Arc::clone(&batch.signals));
@@ -104,9 +104,9 @@ impl<S, R> Queue<S, R> {
 
     fn wait_for_turn<'a>(
         &'a self,
-        mut state: MutexGuard<'a, State<S, R>>,
+        mut state: MutexGuard<'a, QueueState<S, R>>,
         own: &Arc<Signals<R>>,
-    ) -> MutexGuard<'a, State<S, R>> {
+    ) -> MutexGuard<'a, QueueState<S, R>> {
         loop {
             let now = Instant::now();
             match state.due(now) {
@@ -127,11 +127,13 @@ impl<S, R> Queue<S, R> {
 
     fn run_batch(
         &self,
-        mut state: MutexGuard<'_, State<S, R>>,
+        mut state: MutexGuard<'_, QueueState<S, R>>,
         is_round: bool,
         run: impl FnOnce(Vec<S>) -> Vec<R>,
     ) {
-        let Some(Batch { steps, signals }) = state.batches(is_round).pop_front() else { return };
+        let Some(StepBatch { steps, signals }) = state.batches(is_round).pop_front() else {
+            return;
+        };
         (state.is_running, state.was_round_last) = (true, is_round);
         drop(state);
         let (size, started) = (steps.len(), Instant::now());

@@ -5,10 +5,10 @@ use std::time::Duration;
 use argwall_core::state::Window;
 use rusqlite::params;
 
-use super::file::{Database, Failure};
+use super::file::{Database, FileError};
 use super::liveness::{self, LivenessLock};
 use crate::store::backend::{
-    Address, BudgetCharge, Charges, Lease, NewClaim, NewMark, RateCharge, Spent, Taken,
+    BudgetCharge, Charges, Lease, NewClaim, NewMark, RateCharge, Spent, StateAddress, Taken,
 };
 use crate::store::spending::SpendingLog;
 use crate::store::worker::LEASE_MS;
@@ -52,20 +52,20 @@ impl Transaction<'_> {
         liveness::is_alive(&self.database.beside(LIVENESS_FOLDER), process)
     }
 
-    fn groups(&self, key: &Digest) -> Result<Vec<u8>, Failure> {
+    fn groups(&self, key: &Digest) -> Result<Vec<u8>, FileError> {
         let row: Option<(Vec<u8>,)> =
             self.database.row("SELECT groups FROM windows WHERE key = ?", [key])?;
         Ok(row.unwrap_or_default().0)
     }
 
-    fn store_groups(&self, key: &Digest, groups: &[u8], end: u64) -> Result<(), Failure> {
+    fn store_groups(&self, key: &Digest, groups: &[u8], end: u64) -> Result<(), FileError> {
         let sql = "INSERT INTO windows VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET groups = ?2, expires = ?3";
         self.database.run(sql, params![key, groups, end.cast_signed()])?;
         Ok(())
     }
 
-    pub fn charge(&self, charges: &OwnedCharges) -> Result<Taken, Failure> {
+    pub fn charge(&self, charges: &OwnedCharges) -> Result<Taken, FileError> {
         let (mut overspent, mut limited) = (None, None);
         let (mut logs, mut windows) = (Vec::new(), Vec::new());
         for charge in &charges.budgets {
@@ -112,7 +112,7 @@ impl Transaction<'_> {
         Ok(refusal.unwrap_or_else(|| Taken::Granted(logs.iter().map(|log| log.0).collect())))
     }
 
-    pub fn prune_windows(&self) -> Result<(), Failure> {
+    pub fn prune_windows(&self) -> Result<(), FileError> {
         let is_done = &self.database.done.pruned_all_windows;
         if is_done.get() {
             return Ok(());
@@ -127,13 +127,13 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    pub fn refund(&self, spent: &Spent) -> Result<(), Failure> {
+    pub fn refund(&self, spent: &Spent) -> Result<(), FileError> {
         let mut log = decode_log(&self.groups(&spent.address.name)?)?;
         log.refund(spent, self.now);
         self.store_groups(&spent.address.name, &encode_log(&log), log.end())
     }
 
-    pub fn has_mark(&self, name: &Digest) -> Result<bool, Failure> {
+    pub fn has_mark(&self, name: &Digest) -> Result<bool, FileError> {
         let sql = "SELECT 1 FROM windows WHERE key = ? AND expires > ?";
         Ok(self.database.row::<(i64,)>(sql, params![name, self.after(0)])?.is_some())
     }
@@ -148,9 +148,9 @@ impl Transaction<'_> {
 
     pub fn peek(
         &self,
-        address: &Address,
+        address: &StateAddress,
         arguments: &Digest,
-    ) -> Result<Option<Record<Vec<u8>>>, Failure> {
+    ) -> Result<Option<Record<Vec<u8>>>, FileError> {
         let sql =
             "SELECT fingerprint, state, process, lease, expires, result FROM records WHERE key = ?";
         let row: Option<(Digest, String, i64, i64, i64, Vec<u8>)> =
@@ -167,7 +167,7 @@ impl Transaction<'_> {
             "too-large" => Record::TooLarge,
             "awaiting" => Record::Awaiting,
             _ => {
-                return Err(Failure(
+                return Err(FileError(
                     StoreErrorKind::Damaged,
                     "a record has an unknown state".into(),
                 ));
@@ -180,7 +180,7 @@ impl Transaction<'_> {
         &mut self,
         claim: &NewClaim,
         mut charges: OwnedCharges,
-    ) -> Result<Result<Taken, StoreError>, Failure> {
+    ) -> Result<Result<Taken, StoreError>, FileError> {
         let Lease { address, token, ttl_ms } = &claim.lease;
         let record = self.peek(address, &claim.fingerprint)?;
         let is_awaiting = record.is_some();
@@ -231,14 +231,14 @@ impl Transaction<'_> {
     }
 
     /// The id of this process's lock, which it takes anew if the file has gone.
-    fn own_process(&mut self) -> Result<i64, Failure> {
+    fn own_process(&mut self) -> Result<i64, FileError> {
         let is_checked = self.database.done.checked_liveness.replace(true);
         let folder = || self.database.beside(LIVENESS_FOLDER);
         let held = self.liveness.take().filter(|held| is_checked || held.is_in(&folder()));
         Ok(self.liveness.insert(held.map_or_else(|| LivenessLock::acquire(&folder()), Ok)?).id)
     }
 
-    pub fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, Failure> {
+    pub fn settle(&self, lease: &Lease, outcome: Outcome<&[u8]>) -> Result<bool, FileError> {
         let (key, token) = (lease.address.name, lease.token.cast_signed());
         let (state, result): (_, &[u8]) = match outcome {
             Outcome::Finished(result) if self.has_room(&lease.address.owner, result)? => {
@@ -258,7 +258,7 @@ impl Transaction<'_> {
             > 0)
     }
 
-    pub fn renew(&self, lease: &Lease) -> Result<(), Failure> {
+    pub fn renew(&self, lease: &Lease) -> Result<(), FileError> {
         let sql = "UPDATE records SET lease = ?, expires = max(expires, ?)
                    WHERE key = ? AND token = ? AND state = 'running'";
         let (until, expires) = (self.after(LEASE_MS), self.after(LEASE_MS + lease.ttl_ms));
@@ -271,7 +271,7 @@ impl Transaction<'_> {
     pub fn records(
         &self,
         only: Option<Reference>,
-    ) -> Result<Vec<(Digest, RecordSummary)>, Failure> {
+    ) -> Result<Vec<(Digest, RecordSummary)>, FileError> {
         let start = only.as_ref().map_or(&[][..], |reference| &reference.0);
         let sql = "SELECT key, state, process, lease, expires, length(result) FROM records
                    WHERE key BETWEEN ? AND ?";
@@ -289,14 +289,14 @@ impl Transaction<'_> {
         Ok(live.collect())
     }
 
-    pub fn release(&self, reference: Reference) -> Result<bool, Failure> {
+    pub fn release(&self, reference: Reference) -> Result<bool, FileError> {
         match &self.records(Some(reference))?[..] {
             [(name, summary)] if summary.state != "running" => Ok(self.forget(name)? > 0),
             _ => Ok(false),
         }
     }
 
-    fn has_room(&self, owner: &Digest, result: &[u8]) -> Result<bool, Failure> {
+    fn has_room(&self, owner: &Digest, result: &[u8]) -> Result<bool, FileError> {
         Ok(self.options.quota.fits(
             result.len() as u64,
             self.usage(owner)?.1,
@@ -305,7 +305,7 @@ impl Transaction<'_> {
     }
 
     /// Records, and bytes of results.
-    fn usage(&self, owner: &[u8]) -> Result<(u32, u64), Failure> {
+    fn usage(&self, owner: &[u8]) -> Result<(u32, u64), FileError> {
         let row: Option<(u32, i64)> =
             self.database.row("SELECT records, bytes FROM usage WHERE owner = ?", [owner])?;
         Ok(row.map_or((0, 0), |(records, bytes)| (records, bytes.cast_unsigned())))
@@ -316,7 +316,7 @@ impl Transaction<'_> {
     }
 
     /// Deletes a batch of expired records.
-    fn prune_records(&self) -> Result<(), Failure> {
+    fn prune_records(&self) -> Result<(), FileError> {
         let is_done = &self.database.done.pruned_all_records;
         if is_done.get() {
             return Ok(());
@@ -328,13 +328,13 @@ impl Transaction<'_> {
     }
 
     /// Deletes a batch of the ended ones of `owner`, whose quota is about to be read.
-    fn prune_records_of(&self, owner: &Digest) -> Result<(), Failure> {
+    fn prune_records_of(&self, owner: &Digest) -> Result<(), FileError> {
         let sql = "SELECT key, false, process FROM records
                    WHERE owner = ? AND state <> 'running' AND expires <= ? LIMIT ?";
         self.delete_expired(self.database.rows(sql, params![owner, self.after(0), PRUNE_BATCH])?)
     }
 
-    fn delete_expired(&self, expired: Vec<(Digest, bool, i64)>) -> Result<(), Failure> {
+    fn delete_expired(&self, expired: Vec<(Digest, bool, i64)>) -> Result<(), FileError> {
         for (key, running, process) in expired {
             if running && self.is_alive(process) {
                 // Its process is stalled. Out of the way, so that it does not fill every batch.
@@ -355,13 +355,13 @@ fn encode_window(window: &Window) -> Vec<u8> {
         .collect()
 }
 
-fn decode_window(bytes: &[u8]) -> Result<Window, Failure> {
+fn decode_window(bytes: &[u8]) -> Result<Window, FileError> {
     let (groups, rest) = bytes.as_chunks::<12>();
     let groups = groups.iter().map(|&[until @ .., a, b, c, d]| {
         (u64::from_le_bytes(until), u32::from_le_bytes([a, b, c, d]))
     });
     let window = Window::from_groups(groups).filter(|_| rest.is_empty());
-    window.ok_or_else(|| Failure(StoreErrorKind::Damaged, "a rate window is unreadable".into()))
+    window.ok_or_else(|| FileError(StoreErrorKind::Damaged, "a rate window is unreadable".into()))
 }
 
 fn encode_log(log: &SpendingLog) -> Vec<u8> {
@@ -372,9 +372,9 @@ fn encode_log(log: &SpendingLog) -> Vec<u8> {
         .collect()
 }
 
-fn decode_log(bytes: &[u8]) -> Result<SpendingLog, Failure> {
+fn decode_log(bytes: &[u8]) -> Result<SpendingLog, FileError> {
     if !bytes.len().is_multiple_of(16) {
-        return Err(Failure(StoreErrorKind::Damaged, "a budget is unreadable".into()));
+        return Err(FileError(StoreErrorKind::Damaged, "a budget is unreadable".into()));
     }
     let entries = bytes.as_chunks::<8>().0.as_chunks::<2>().0.iter();
     Ok(SpendingLog(entries.map(|entry| entry.map(u64::from_le_bytes).into()).collect()))

@@ -27,7 +27,7 @@ enum KeySource {
     Url(reqwest::Client, Url),
 }
 
-pub struct Keys {
+pub struct SigningKeys {
     source: KeySource,
     current: RwLock<Arc<KeySet>>,
     /// When the last reading began, and why it failed if it did. It is locked during a reading.
@@ -103,7 +103,7 @@ impl KeySource {
     }
 }
 
-impl Keys {
+impl SigningKeys {
     pub async fn follow(
         place: &str,
         timeout: Duration,

@@ -16,7 +16,7 @@ use jsonwebtoken::{Validation, decode, decode_header};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use self::keys::{KeySet, Keys};
+use self::keys::{KeySet, SigningKeys};
 use crate::output::Failure;
 use crate::proxy::log::Log;
 use crate::server::endpoint::http_url;
@@ -40,7 +40,7 @@ pub struct TokenOptions<'a> {
 }
 
 pub struct TokenCheck {
-    keys: Arc<Keys>,
+    keys: Arc<SigningKeys>,
     validation: Validation,
     pub resource: Url,
     metadata: Bytes,
@@ -164,7 +164,7 @@ impl TokenCheck {
             directions += &format!(r#", scope="{}""#, options.scopes.join(" "));
         }
         Ok(Self {
-            keys: Keys::follow(options.jwks, options.timeout, log).await?,
+            keys: SigningKeys::follow(options.jwks, options.timeout, log).await?,
             validation,
             metadata: metadata.to_string().into(),
             directions,
