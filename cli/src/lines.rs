@@ -1,6 +1,5 @@
 //! Streams a calls file. One line is held at a time, and of an overlong line only its start.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +8,7 @@ use argwall_core::Image;
 
 use crate::calls::{Case, UnreadableLine};
 use crate::output::{BufferedStdout, Failure, warn};
-use crate::setup::without_bom;
+use crate::setup::{open_input, without_bom};
 
 /// Room in a line for all but the arguments.
 const ENVELOPE_BYTES: usize = 1 << 20;
@@ -25,16 +24,11 @@ pub struct Lines {
 impl Lines {
     /// Opens `path`; `-` is standard input.
     pub fn open(path: &Path, guard: &Guard) -> Result<Self, Failure> {
-        let input: Box<dyn Read> = if path == Path::new("-") {
-            Box::new(io::stdin())
-        } else {
-            Box::new(File::open(path).map_err(|error| Failure::cannot("read", path, error))?)
-        };
         let tools = Image::already_verified(guard.image_bytes()).tools();
         let largest = tools.map(|tool| tool.limits().bytes).fold(Limits::DEFAULT.bytes, u32::max);
         Ok(Self {
             path: path.into(),
-            reader: BufReader::with_capacity(1 << 16, input),
+            reader: open_input(path)?,
             // Twice, for the escapes of `arguments_text` or the copy in `expect`.
             most_bytes: 2 * largest as usize + ENVELOPE_BYTES,
             line: Vec::new(),

@@ -1,7 +1,7 @@
 //! The options and files that commands share: tools, policy, referenced documents and images.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use argwall::{Guard, Limits, Options, Policy, Resources};
@@ -164,6 +164,16 @@ pub fn read_tools(path: &Path) -> Result<Vec<u8>, Failure> {
         crate::output::warn(path, "it has a `nextCursor`, so the server has more tools than these");
     }
     Ok(text)
+}
+
+/// Opens a file that is read line by line; `-` is standard input.
+pub fn open_input(path: &Path) -> Result<BufReader<Box<dyn Read>>, Failure> {
+    let input: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path).map_err(|error| Failure::cannot("read", path, error))?)
+    };
+    Ok(BufReader::with_capacity(1 << 16, input))
 }
 
 /// The start of a JSON file without its byte-order mark, which must be that of UTF-8.

@@ -5,6 +5,9 @@
 use std::error::Error;
 use std::net::IpAddr;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{ClientBuilder, Url};
 use rustls::crypto::CryptoProvider;
@@ -54,11 +57,18 @@ fn variable(option: &str, name: &str) -> Result<String, Failure> {
     value.ok_or_else(|| Failure::new(format!("{option}: `{name}` is not set")))
 }
 
+/// Takes the user and password out of `url`, and gives them as the value of `Authorization`.
+fn take_login(url: &mut Url) -> Option<String> {
+    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    url.set_password(None).and(url.set_username("")).ok().filter(|()| login != ":")?;
+    Some(format!("Basic {}", STANDARD.encode(Vec::from_iter(percent_decode_str(&login)))))
+}
+
 impl EndpointArgs {
     /// `None` if no URL was given.
     pub fn read(&self) -> Result<Option<Endpoint>, Failure> {
         let Some(url) = &self.url else { return Ok(None) };
-        let url = http_url(url).ok_or_else(|| {
+        let mut url = http_url(url).ok_or_else(|| {
             Failure::new("expected an http or https URL; a server's command goes after `--`")
         })?;
         let mut headers = HeaderMap::new();
@@ -69,6 +79,9 @@ impl EndpointArgs {
             headers.insert(name, value);
             Some(())
         };
+        if let Some(login) = take_login(&mut url) {
+            add(AUTHORIZATION.as_str(), &login);
+        }
         for header in &self.header {
             let added = header.split_once(':').and_then(|(name, value)| add(name, value));
             added.ok_or_else(|| Failure::new("--header: expected `Name: value`"))?;

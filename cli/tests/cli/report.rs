@@ -79,7 +79,12 @@ fn events_are_found_inside_other_loggers_lines() {
         event[..event.len() - 2].into(),
     ];
     let ran = run(&[&["report", "-"]], [lines.join("\n").as_bytes(), b"\n\xff\xfe"].concat());
-    assert!(!ran.gives(0, &["4 events: 4 refused"]).out.contains('\u{202e}'));
+    assert!(!ran.gives(0, &["4 events: 4 refused", "line 6"]).out.contains('\u{202e}'));
+    let exported = json!({"entries": [{"text": event}, parsed]}).to_string();
+    let after_a_crash = format!("{}{event}\n{event}", &event[..20]);
+    for two in [format!("{event}\r{event}\r"), exported, after_a_crash] {
+        run(&[&["report", "-"]], two).gives(0, &["2 events"]);
+    }
     run(&[&["report", "-"]], "plain text").gives(0, &["0 events", "no line holds"]);
     run(&[&["report", "absent.log"]], "").gives(2, &["absent.log"]);
 }

@@ -53,6 +53,13 @@ test("a connection is used again, unless the server has closed it or it has lain
   await eventually(() => sockets.every((socket) => socket.destroyed));
 });
 
+test("a login in the server's URL is its credential", async (t) => {
+  const upstream = await mock(t);
+  const proxy = await listen(t, { url: upstream.url.replace("//", "//%61da:secret@") });
+  assert.match(textOf(await proxy.ask(call(1, "echo"))), /echo/);
+  assert.equal(upstream.seen.at(-1).headers.authorization, LOGIN);
+});
+
 test("a server with TLS must have a certificate that the system trusts", async (t) => {
   const upstream = await mock(t);
   const [{ port, cert }, other] = [await withTls(t, upstream), await withTls(t, upstream)];

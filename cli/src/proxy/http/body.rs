@@ -70,7 +70,9 @@ pub async fn read(
         let mut text =
             BytesMut::with_capacity(MOST_RESERVED.min(body.size_hint().lower() as usize));
         let mut share = None::<OwnedSemaphorePermit>;
-        while let Some(frame) = body.frame().await {
+        while !body.is_end_stream()
+            && let Some(frame) = body.frame().await
+        {
             let frame =
                 frame.map_err(|_| (StatusCode::BAD_REQUEST, "The body was cut off.".into()))?;
             let Ok(chunk) = frame.into_data() else { continue };

@@ -385,8 +385,8 @@ impl<'a> Forwarding<'a> {
                 })?,
             };
             let Some(event) = event else { return Ok(()) };
-            if let Some((id, session)) =
-                event.field("id").zip(self.session.as_ref()).filter(|_| !self.requests.is_empty())
+            if let Some(session) = self.session.as_ref().filter(|_| !self.requests.is_empty())
+                && let Some(id) = event.field("id")
             {
                 let stream = self.stream.get_or_insert_with(|| session.add_stream(&self.requests));
                 resumed.get_or_insert_with(|| stream.resumed.subscribe());

@@ -1,1 +1,0 @@
-../../host/benches/stores.rs
