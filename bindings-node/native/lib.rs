@@ -43,6 +43,11 @@ fn initialise(mut exports: Object, env: Env) -> Result<()> {
 }
 
 #[napi]
+fn version() -> &'static str {
+    env!("CARGO_PKG_VERSION")
+}
+
+#[napi]
 fn is_public_address(address: String) -> bool {
     address.parse().is_ok_and(argwall::is_public_address)
 }

@@ -1,6 +1,6 @@
-// Loads the addon, and declares what it exports. Every text that crosses is JSON.
+// Declares what the addon exports. Every text that crosses is JSON.
 
-import { join } from "node:path";
+import { loadAddon } from "./addon.js";
 import { CompileError } from "./errors.js";
 import type { Counter, Records } from "./types.js";
 
@@ -291,23 +291,7 @@ interface Addon {
   isPublicAddress(address: string): boolean;
 }
 
-function load(): Addon {
-  const platform = `${process.platform}-${process.arch}`;
-  const file = join(__dirname, `argwall.${platform}.node`);
-  try {
-    return require(file) as Addon;
-  } catch (cause) {
-    throw new Error(
-      `argwall cannot load its binary for ${platform}, ${file}. Install a package built for this ` +
-        "platform: with Rust installed, run `npm install && npm pack` in a checkout of argwall, " +
-        "and `npm install` the tarball. An install from git builds the binary only if scripts " +
-        "are allowed, so not with --ignore-scripts.",
-      { cause },
-    );
-  }
-}
-
-export const native = load();
+export const native = loadAddon() as Addon;
 
 const owners = new FinalizationRegistry<number>((id) => native.release(id));
 
