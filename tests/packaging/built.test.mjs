@@ -103,6 +103,8 @@ describe("the built packages", { concurrency: 2 }, () => {
     writeFileSync(path("package.json"), "{}");
     await output("npm", "install", "argwall-cli", "--no-audit", ...registry);
     const command = path("node_modules/.bin/argwall");
+    const { version } = JSON.parse(readFileSync(path("node_modules/argwall-cli/package.json"), "utf8"));
+    assert.equal(await output(command, "--version"), `argwall ${version}\n`);
     // The server shares this stderr, so it closes only once all three processes have ended.
     const launcher = spawn(command, ["proxy", "--", "node", SERVER, folder], { env });
     await once(launcher.stderr, "data");

@@ -23,8 +23,9 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const MOST_REPLY_BYTES: usize = 16 << 20;
 /// The codes of a 429 that waiting does not mend. The first is also the type of the others.
-const BILLING_ERRORS: [&str; 5] = [
+const BILLING_ERRORS: [&str; 6] = [
     "insufficient_quota",
+    "api_key_spend_limit_exceeded",
     "credit_balance_exhausted",
     "organization_spend_limit_exceeded",
     "organization_usage_limit_exceeded",

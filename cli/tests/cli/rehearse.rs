@@ -146,7 +146,7 @@ fn a_refused_key_ends_it_and_is_never_shown() {
     let refusal = json!({"error": {"message": format!("Incorrect API key provided: {KEY}")}});
     let quota = json!({"error": {"message": "no credit", "code": "insufficient_quota"}});
     let spent =
-        json!({"error": {"message": "over the limit", "code": "project_spend_limit_exceeded"}});
+        json!({"error": {"message": "over the limit", "code": "api_key_spend_limit_exceeded"}});
     let typed = json!({"error": {"message": "unpaid", "type": "insufficient_quota", "code": null}});
     for (reply, said) in [
         (("429 Too Many Requests", spent), "over the limit"),
