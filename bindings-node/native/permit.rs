@@ -140,8 +140,11 @@ fn report_issues(call: u32, arguments: String, issues: Vec<Issue>) -> Result<Str
 
 /// Logs an exception from before the handler started. Gives the result that masks it, unless errors are shown.
 #[napi(catch_unwind)]
-fn mask(call: u32, detail: String) -> Result<StepReport> {
-    let text = with_request(call, |_, request| request.snapshot.mask(&request.tool, &detail))?;
+fn mask(call: u32, arguments: String, detail: String) -> Result<StepReport> {
+    let text = with_request(call, |_, ServerRequest { snapshot, tool, .. }| {
+        snapshot
+            .mask(tool, &hide_secrets(snapshot.guard().ok(), tool, arguments.as_bytes(), &detail))
+    })?;
     Ok(UnsentReport::from(StepReport {
         result: text.as_deref().map(error_result),
         ..StepReport::default()
@@ -210,6 +213,8 @@ fn finish(env: &Env, call: u32, end: End, text: Option<String>) -> Result<Option
 
 /// `finish`, for a handler that threw.
 #[napi(catch_unwind)]
-fn fail(env: &Env, call: u32, thrown: Thrown) -> Result<Option<Eventual<'_>>> {
-    conclude(env, open_calls::take_permit(call)?.0, move |permit| permit.fail(thrown.borrowed()))
+fn fail(env: &Env, call: u32, thrown: Thrown, arguments: String) -> Result<Option<Eventual<'_>>> {
+    conclude(env, open_calls::take_permit(call)?.0, move |permit| {
+        permit.fail(thrown.borrowed(), arguments.as_bytes())
+    })
 }

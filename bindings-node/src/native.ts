@@ -218,10 +218,10 @@ interface Addon {
   wouldReplace(call: number, result: string): boolean;
   withoutSecrets(call: number, json: string, text: string): string;
   reportIssues(call: number, json: string, issues: Issue[]): string;
-  mask(call: number, detail: string): StepReport;
+  mask(call: number, args: string, detail: string): StepReport;
   followUp(call: number): number | null;
   finish(call: number, end: End, text: string | undefined): StepReport | Promise<StepReport> | null;
-  fail(call: number, thrown: Thrown): StepReport | Promise<StepReport> | null;
+  fail(call: number, thrown: Thrown, args: string): StepReport | Promise<StepReport> | null;
   isMeantForModel(thrown: Thrown): boolean;
 
   openCatalog(options: SetupOptions, store: Store | undefined): Catalog;

@@ -65,7 +65,7 @@ export class OpenCall {
     return result === undefined ? undefined : (JSON.parse(result) as ErrorResult);
   }
 
-  returned(result: unknown): Replacement {
+  returned(result: unknown, args?: unknown): Replacement {
     if (
       !this.has(PermitFlag.needsResult) &&
       typeof result === "object" &&
@@ -80,7 +80,7 @@ export class OpenCall {
     try {
       json = stringify(result);
     } catch (error) {
-      return this.threw(error, "hidden_crash");
+      return this.threw(error, "hidden_crash", args);
     }
     return this.end(End.result, json);
   }
@@ -94,9 +94,19 @@ export class OpenCall {
     }
   }
 
-  threw(error: unknown, bySdk: ClassBySdk): Replacement {
+  /** `args` are the call's, whose secrets the log must not show. */
+  threw(error: unknown, bySdk: ClassBySdk, args?: unknown): Replacement {
     const thrown = thrownOf(error, bySdk, this.#host);
-    return this.#replacementIn(native.fail(this.handOver(), thrown));
+    return this.#replacementIn(native.fail(this.handOver(), thrown, jsonIfAny(args)));
+  }
+}
+
+/** Empty if there are none, or if the handler has put into them what JSON cannot hold. */
+export function jsonIfAny(args: unknown): string {
+  try {
+    return args === undefined ? "" : stringify(args);
+  } catch {
+    return "";
   }
 }
 

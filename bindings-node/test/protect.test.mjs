@@ -99,6 +99,16 @@ for (const kind of [...KINDS, ...OLDEST_KINDS]) {
       assert.match(textOf(await call("pay", { cents: 1 })), /rate|too many/i);
     });
 
+    test("an exception is logged without the call's secrets", async (t) => {
+      const input = z.object({ user: z.string(), password: z.string() });
+      const handler = ({ user, password }) => assert.fail(`${user} cannot use ${password}`);
+      const { call, events } = await start(t, kind, {}, handler, input);
+      for (const password of ["hunter2", "hunter2".repeat(2000)]) {
+        await call("pay", { user: "ada", password });
+        assert.match(events.pop().detail, /ada cannot use \*\*\*/);
+      }
+    });
+
     test("an exception is logged and masked; deliberate errors pass", async (t) => {
       const thrown = [
         new Error("hunter2", { cause: "deep" }),

@@ -190,9 +190,17 @@ impl Permit {
         self.finish(py, Ending::Unread { is_error, result_type })
     }
 
-    fn fail<'py>(&self, py: Python<'py>, thrown: &Thrown) -> Replacement<'py> {
+    fn fail<'py>(
+        &self,
+        py: Python<'py>,
+        thrown: &Thrown,
+        arguments: &Object<'py>,
+    ) -> Replacement<'py> {
+        let arguments =
+            input::whole(arguments).map(|json| json.text().to_vec()).unwrap_or_default();
         let permit = take(&self.permit).ok_or_else(already_finished)?;
-        let reply = input::detach_if(py, self.may_block, || permit.fail(thrown.borrowed()));
+        let reply =
+            input::detach_if(py, self.may_block, || permit.fail(thrown.borrowed(), &arguments));
         reply.map(|reply| decode::text(py, reply.as_bytes())).transpose()
     }
 

@@ -295,6 +295,21 @@ async def test_another_tenants_record_reads_as_missing(rig: Rig, is_async: bool)
         assert "could not look up" in failed["text"] and "db.internal" not in str(failed)
 
 
+async def test_an_exception_is_logged_without_the_calls_secrets(
+    rig: Rig, caplog: pytest.LogCaptureFixture
+) -> None:
+    def log_in(user: str, password: str) -> str:
+        raise RuntimeError(f"{user} cannot use {password}")
+
+    rig.tool(log_in)
+    argwall.protect(rig.server)
+    async with rig.connect() as client:
+        for password in ("hunter2", "hunter2" * 2000):
+            await client.call("log_in", user="ada", password=password)
+    lines = [record.getMessage() for record in caplog.records if record.name == "argwall"]
+    assert ["ada cannot use ***" in line for line in lines] == [True, True]
+
+
 async def test_exceptions_are_masked_and_deliberate_errors_pass(
     rig: Rig, tmp_path: Path, caplog: pytest.LogCaptureFixture
 ) -> None:

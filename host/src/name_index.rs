@@ -65,28 +65,3 @@ impl NameIndex {
         found.into_iter().map(|(_, name)| name)
     }
 }
-
-#[test]
-fn suggests_the_tool_that_was_meant_among_thousands() {
-    let verbs = ["create", "delete", "get", "list", "update"];
-    let names = (0..1000).flat_map(|n| verbs.map(|verb| format!("service{n}_{verb}_issue")));
-    let tools: Vec<_> =
-        names.map(|name| serde_json::json!({"name": name, "inputSchema": {}})).collect();
-    let guard = crate::Guard::new(serde_json::to_vec(&tools).unwrap()).unwrap();
-    for sent in [
-        "service987ListIssue",
-        "service987_list_isue",
-        "sevrice987_list_issue",
-        "service987_lst_issue",
-        "mcp__x__service987_list_issue",
-        "service987_list",
-    ] {
-        let verdict = guard.check(sent, "{}");
-        assert!(
-            verdict.message().ends_with(r#"mean "service987_list_issue"?"#),
-            "{}",
-            verdict.message()
-        );
-    }
-    assert!(guard.check("weather", "{}").message().ends_with("Call one of the listed tools."));
-}

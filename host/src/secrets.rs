@@ -26,15 +26,16 @@ impl SecretTexts {
     /// More than this would cost more than a message is worth.
     const MOST_RUNS: usize = 1 << 16;
 
-    pub(crate) fn find(guard: Option<&Guard>, tool: &str, arguments: &[u8]) -> Self {
-        let Ok(arguments) = Document::parse(arguments, &Limits::MAX) else {
-            return Self { are_unknown: true, ..Self::default() };
-        };
+    /// `texts` are the forms in which the arguments are known. One of them at least must be JSON.
+    pub(crate) fn find(guard: Option<&Guard>, tool: &str, texts: &[&[u8]]) -> Self {
+        let forms: Vec<_> =
+            texts.iter().filter_map(|text| Document::parse(text, &Limits::MAX).ok()).collect();
         let tool = guard.and_then(|guard| guard.tool(tool));
         let is_secret = |name: &[u8]| {
             tool.map_or_else(|| has_secret_name(name), |tool| tool.keeps_secret(name))
         };
-        let (mut secrets, mut values) = (Self::default(), vec![(arguments.root(), false)]);
+        let mut secrets = Self { are_unknown: forms.is_empty(), ..Self::default() };
+        let mut values: Vec<_> = forms.iter().map(|form| (form.root(), false)).collect();
         while let Some((value, is_inside_secret)) = values.pop() {
             let is_secret = is_inside_secret || value.key_bytes().is_some_and(is_secret);
             values.extend(value.children().map(|child| (child, is_secret)));

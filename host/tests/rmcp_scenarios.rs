@@ -1,17 +1,24 @@
 //! The adapter scenarios, on rmcp. The runner starts this same program as its server.
 
+use std::convert::Infallible;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
-use argwall::rmcp::Protection;
+use argwall::rmcp::{AccessToken, Protection};
 use argwall::{Level, Policy};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::tool::ToolCallContext;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::StreamableHttpService;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::{RoleServer, ServerHandler, ServiceExt, schemars, tool, tool_router};
 use serde_json::Value;
 
@@ -145,18 +152,50 @@ impl ServerHandler for Shop {
     }
 }
 
-async fn serve(server: impl ServerHandler) {
-    server.serve(rmcp::transport::stdio()).await.unwrap().waiting().await.unwrap();
+/// What a verifier would report. The signature is not checked.
+fn token_of(headers: &http::HeaderMap) -> Option<AccessToken> {
+    let text = headers.get("authorization")?.to_str().ok()?.strip_prefix("Bearer ")?;
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(text.split('.').nth(1)?).ok()?;
+    let claims: Value = serde_json::from_slice(&claims).ok()?;
+    let scopes = claims["scope"].as_str().unwrap_or_default().split_whitespace();
+    Some(AccessToken { text: text.into(), scopes: scopes.map(Into::into).collect() })
+}
+
+async fn serve(server: impl ServerHandler + Clone, port: Option<u64>) {
+    let Some(port) = port else {
+        server.serve(rmcp::transport::stdio()).await.unwrap().waiting().await.unwrap();
+        return;
+    };
+    let listener = tokio::net::TcpListener::bind(format!("127.0.0.1:{port}")).await.unwrap();
+    let sessions = Arc::new(LocalSessionManager::default());
+    let mcp = StreamableHttpService::new(move || Ok(server.clone()), sessions, Default::default());
+    loop {
+        let (mcp, (socket, _)) = (mcp.clone(), listener.accept().await.unwrap());
+        let answer = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
+            if let Some(token) = token_of(request.headers()) {
+                request.extensions_mut().insert(token);
+            }
+            let mcp = mcp.clone();
+            async move { Ok::<_, Infallible>(mcp.handle(request).await) }
+        });
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), answer));
+    }
 }
 
 fn run_scenarios() -> ExitCode {
     let runner = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases/adapters/run.mjs");
-    let passes = |revision| {
-        let options = [runner, "--can", "pages", "--revision", revision, "--"];
-        Command::new("node").args(options).arg(std::env::current_exe().unwrap()).spawn().unwrap()
+    let start = |options: &[&str]| {
+        let mut node = Command::new("node");
+        node.args([runner, "--can", "http,pages"]).args(options);
+        node.arg("--").arg(std::env::current_exe().unwrap()).spawn().unwrap()
     };
-    let runs =
-        ["2025-11-25", "2026-07-28"].map(passes).map(|mut run| run.wait().unwrap().success());
+    let runs = [
+        start(&[]),
+        start(&["--revision", "2026-07-28"]),
+        start(&["--over", "http"]),
+        start(&["--over", "http", "--revision", "2026-07-28"]),
+    ];
+    let runs = runs.map(|mut run| run.wait().unwrap().success());
     ExitCode::from(u8::from(runs.contains(&false)))
 }
 
@@ -171,14 +210,16 @@ async fn main() -> ExitCode {
         router: Arc::new(router.into()),
         pages: scenario["pages"].clone(),
     };
+    let port = scenario["port"].as_u64();
     let Some(policy) = scenario["policy"].as_str() else {
-        serve(shop).await;
+        serve(shop, port).await;
         return ExitCode::SUCCESS;
     };
-    let caller = scenario.get("caller").cloned();
-    let protection = Protection::builder(Policy::from_file(policy).unwrap())
-        .gate(|gate| gate.on_event(Level::Info, |event| eprintln!("{}", event.to_json())))
-        .caller(move |_| caller.clone());
-    serve(protection.build().unwrap().protect(shop)).await;
+    let mut protection = Protection::builder(Policy::from_file(policy).unwrap())
+        .gate(|gate| gate.on_event(Level::Info, |event| eprintln!("{}", event.to_json())));
+    if let Some(caller) = scenario.get("caller").cloned() {
+        protection = protection.caller(move |_| Some(caller.clone()));
+    }
+    serve(protection.build().unwrap().protect(shop), port).await;
     ExitCode::SUCCESS
 }

@@ -4,7 +4,7 @@ import { stringify } from "../encode.js";
 import { ToolError } from "../errors.js";
 import { describe, logAll, logFault } from "../log.js";
 import { End, native } from "../native.js";
-import { errorResultOf, isTaskHandle, OpenCall, type Replacement } from "../open-call.js";
+import { errorResultOf, isTaskHandle, jsonIfAny, OpenCall, type Replacement } from "../open-call.js";
 import { answerOf } from "../step-report.js";
 import type { Host } from "../setup.js";
 import { messageOf, thrownOf } from "../thrown.js";
@@ -17,7 +17,7 @@ import type { HandlerEnd, ToolCall } from "./tool-call.js";
 export function endWithResult(call: ToolCall, host: Host, result: unknown): Replacement {
   const { open } = call;
   if (call.models === undefined || call.end !== undefined || !isTaskHandle(result))
-    return open.returned(result);
+    return open.returned(result, call.arguments);
   // Middleware has made a task of the call, and its handler has yet to end.
   const next = native.followUp(open.number);
   if (next !== null) [call.open, call.isInBackground] = [new OpenCall(next, host), true];
@@ -68,7 +68,7 @@ class FailedCall {
     const { open } = this.#call;
     const isAbort = typeof error === "string" || (error instanceof Error && error.name === "AbortError");
     if (this.#isCancelled && isAbort) return open.end(End.cancelled);
-    return open.threw(error, classOf(error));
+    return open.threw(error, classOf(error), this.#call.arguments);
   }
 
   /** A refinement or a transform threw. Nothing happened, so a retry may run. */
@@ -77,7 +77,8 @@ class FailedCall {
     const thrown = thrownOf(error, classOf(error), this.#host);
     if (native.isMeantForModel(thrown))
       return open.threw(new ToolError(thrown.text, { nothingHappened: true }), "crash");
-    const masked = isProtocolError(error) ? {} : native.mask(open.number, describe(error));
+    const args = jsonIfAny(this.#call.arguments);
+    const masked = isProtocolError(error) ? {} : native.mask(open.number, args, describe(error));
     logAll(this.#host.logger, masked.events);
     await open.end(End.rejected);
     return masked.result === undefined ? undefined : answerOf(masked);

@@ -133,7 +133,7 @@ export class ToolCall extends ServerCall {
   protected override async threw(error: unknown): Promise<never> {
     this.end = { error };
     if (!this.isInBackground || this.classOf(error) !== "crash" || this.open.hasEnded) throw error;
-    const replacement = await this.open.threw(error, "crash");
+    const replacement = await this.open.threw(error, "crash", this.arguments);
     throw replacement ? new Error(firstTextOf(replacement)) : error;
   }
 }

@@ -102,7 +102,7 @@ class Guard(GuardBase):
                 outcome = error
             else:
                 return permit.result(text) or outcome
-        result = permit.fail(thrown_of(outcome, "hidden_crash"))
+        result = permit.fail(thrown_of(outcome, "hidden_crash"), verdict.arguments)
         if result is None:
             raise outcome
         return result

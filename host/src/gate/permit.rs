@@ -129,11 +129,19 @@ impl<'a> Permit<'a> {
     /// `ToolError`, an exception or a cancellation, and for a result only if it is bad. For an
     /// observed call it is always `None`.
     #[must_use = "it replaces the handler's result"]
-    pub fn finish(mut self, ending: Ending<'_>) -> Option<String> {
+    pub fn finish(self, ending: Ending<'_>) -> Option<String> {
+        self.finish_knowing(ending, b"")
+    }
+
+    /// [`finish`](Self::finish), given the JSON of `arguments` that the permit may not hold whole.
+    #[inline]
+    pub(crate) fn finish_knowing(mut self, ending: Ending<'_>, arguments: &[u8]) -> Option<String> {
         let ending = self.unless_unauthorized(ending);
         let Admitted { info, verdict, claim, converted, .. } = self.admitted_mut();
         let claims = (claim.take(), converted.take());
-        let reply = verdict.tool().and_then(|tool| conclude(info, verdict, tool, claims, ending));
+        let reply = verdict
+            .tool()
+            .and_then(|tool| conclude(info, verdict, tool, claims, ending, arguments));
         self.0 = None;
         reply
     }
@@ -215,13 +223,16 @@ fn conclude<'a>(
     tool: Tool<'a>,
     (claim, converted): (Option<Claim>, Option<Box<ConvertedClaims>>),
     ending: Ending<'a>,
+    arguments: &[u8],
 ) -> Option<String> {
     let (mut access, is_observed) = (info.access(), info.mode == Mode::Observe);
     let (conclusion, output) = judge(verdict, tool, ending);
     let (reference, detail) = match ending {
         Ending::Exception(text) => {
             let name = String::from_utf8_lossy(tool.name());
-            let text = SecretTexts::find(Some(verdict.guard()), &name, verdict.input()).hide(text);
+            let text =
+                SecretTexts::find(Some(verdict.guard()), &name, &[verdict.input(), arguments])
+                    .hide(text);
             let text = text.map_or("an exception, whose text may hold a secret".into(), Cow::Owned);
             (Some(access.gate.events.new_reference()), Some(text))
         }

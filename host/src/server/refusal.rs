@@ -143,7 +143,7 @@ impl IssueReport {
         let (name, count) = (shown(tool, PATH_CHARACTERS), issues.len());
         let problems =
             if count == 1 { "this problem".into() } else { format!("these {count} problems") };
-        let secrets = SecretTexts::find(guard, tool, arguments);
+        let secrets = SecretTexts::find(guard, tool, &[arguments]);
         let hide = |Issue { path, message }| Issue {
             path,
             message: secrets
@@ -199,7 +199,7 @@ impl IssueReport {
 /// `text`, an SDK's own refusal of a call to `tool`, with whatever it shares with a secret among the
 /// JSON `arguments` starred out.
 pub fn hide_secrets(guard: Option<&Guard>, tool: &str, arguments: &[u8], text: &str) -> String {
-    SecretTexts::find(guard, tool, arguments).hide(text).unwrap_or_else(|| UNSHOWN.into())
+    SecretTexts::find(guard, tool, &[arguments]).hide(text).unwrap_or_else(|| UNSHOWN.into())
 }
 
 /// Whether `text`, or JSON text inside it, holds a stack trace. Those of Python, Go, Rust and PHP are

@@ -65,10 +65,17 @@ pub struct Thrown<'a> {
 impl Permit<'_> {
     /// [`finish`](Self::finish), for a handler that threw. With no result to send in its place, the error
     /// takes the course that it would take unguarded.
+    ///
+    /// `arguments` is the JSON of those that the binding holds, or else empty. A permit may have none, or
+    /// lack long texts, and the secrets among them must be kept out of the log.
     #[must_use = "it replaces the SDK's answer"]
-    pub fn fail(self, Thrown { class, text, trace }: Thrown<'_>) -> Option<String> {
+    pub fn fail(
+        self,
+        Thrown { class, text, trace }: Thrown<'_>,
+        arguments: &[u8],
+    ) -> Option<String> {
         let shows_errors = self.shows_errors();
-        let replacement = self.finish(match class {
+        let ending = match class {
             ErrorClass::ToolError { nothing_happened, timed_out } => {
                 Ending::ToolError(ToolError { text, nothing_happened, timed_out })
             }
@@ -78,7 +85,8 @@ impl Permit<'_> {
                 Ending::Exception(trace)
             }
             ErrorClass::Cancellation => Ending::Cancelled,
-        })?;
+        };
+        let replacement = self.finish_knowing(ending, arguments)?;
         // Where errors are shown, the model gets what an SDK would give it, and only the log has the stack.
         match (class, shows_errors) {
             (ErrorClass::SdkToolError, _) | (ErrorClass::Crash, true) => None,

@@ -46,6 +46,8 @@ class AdmittedCall(CheckedCall):
         super().__init__(name, arguments, caller, records)
         self.permit, self.model, self._look_up = permit, model, look_up
         self.outer = outer if isinstance(outer := current.get(), AdmittedCall) else None
+        self.original = arguments.copy()
+        """The arguments, whatever the handler takes out of them."""
         self.may_block = may_block
         """Whether a check may wait for a disk or a network."""
 

@@ -22,7 +22,8 @@ def end_with_failure(
     by_sdk, cause = request.explain(error)
     if by_sdk is not None and not call.rejection and not isinstance(cause, Refused):
         # The record keeps the text that the SDK sends, with whatever its wrappers have added.
-        return permit.fail(thrown_of(error if by_sdk == "sdk_tool_error" else cause, by_sdk, shown))
+        thrown = thrown_of(error if by_sdk == "sdk_tool_error" else cause, by_sdk, shown)
+        return permit.fail(thrown, call.original)
     permit.rejected()
     issues = _issues(call.rejection or cause)
     if issues is None or permit.is_observed:
