@@ -5,7 +5,7 @@
 //! shapes compare [NAME...]  argwall beside its peers; a NAME that ends in .json is such a file
 //! ```
 //!
-//! `ARGWALL_SEED` draws other calls.
+//! `ARGWALL_SEED` draws other calls, and `ARGWALL_SECONDS` sets the time for each shape.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -61,7 +61,8 @@ fn ours(shape: &Shape) -> Vec<Contender<'_>> {
 fn compare(shape: &Shape) -> [Option<f64>; OURS.len()] {
     let mut contenders = ours(shape);
     contenders.extend(peers::contenders(shape));
-    let times = fastest_rounds(&mut contenders, 0.5);
+    let seconds = env::var("ARGWALL_SECONDS").map_or(0.5, |it| it.parse().expect("a number"));
+    let times = fastest_rounds(&mut contenders, seconds);
     let time = |wanted: &str| {
         let position = contenders.iter().position(|(name, _)| *name == wanted)?;
         Some(times[position] * 1e9 / shape.calls.len() as f64)

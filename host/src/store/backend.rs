@@ -1,7 +1,5 @@
 //! What each kind of store implements. Every step is atomic.
 
-use std::fmt::Write;
-
 use argwall_core::state::Subject;
 
 use super::{
@@ -201,11 +199,4 @@ impl Taken {
     pub fn refusal(overspent: Option<Overspent>, limited: Option<Limited>) -> Option<Self> {
         overspent.map(Self::Overspent).or(limited.map(Self::Limited))
     }
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
 }

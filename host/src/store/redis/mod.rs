@@ -11,6 +11,7 @@ mod settings;
 #[cfg(all(unix, not(target_vendor = "apple")))]
 mod sigpipe;
 
+use std::fmt::Write;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,9 +21,7 @@ use std::time::Duration;
 use ::redis::{FromRedisValue, Script, ToRedisArgs, Value, cmd};
 use argwall_core::state::Subject;
 
-use super::backend::{
-    Backend, BudgetCharge, Charges, Lease, NewClaim, Spent, StateAddress, Taken, hex,
-};
+use super::backend::{Backend, BudgetCharge, Charges, Lease, NewClaim, Spent, StateAddress, Taken};
 use super::process::PerProcess;
 use super::worker::LEASE_MS;
 use super::{
@@ -47,6 +46,13 @@ pub(super) struct Redis {
 struct ScriptReply {
     word: String,
     values: Vec<Vec<u8>>,
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
 }
 
 fn script(step: &str, keys: &[String], arguments: impl ToRedisArgs) -> RedisCommand {
