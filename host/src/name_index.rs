@@ -10,16 +10,20 @@ use argwall_core::{Image, Tool};
 const NEIGHBOURS: usize = 16;
 /// How much of a name it is sorted by.
 const KEY_BYTES: usize = 64;
+/// The neighbours on both sides, in both orders.
+const MOST_CANDIDATES: usize = 4 * NEIGHBOURS;
+
+type SortKey = heapless::Vec<u8, KEY_BYTES>;
 
 /// A tool's sort key, its position in the image, and its record.
-type IndexedTool = (Box<[u8]>, usize, Ref);
+type IndexedTool = (SortKey, usize, Ref);
 
 pub(crate) struct NameIndex {
     by_start: Vec<IndexedTool>,
     by_end: Vec<IndexedTool>,
 }
 
-fn sort_key<'a>(name: impl Iterator<Item = &'a u8>) -> Box<[u8]> {
+fn sort_key<'a>(name: impl Iterator<Item = &'a u8>) -> SortKey {
     let letters =
         name.take(KEY_BYTES).filter(|byte| !byte.is_ascii_punctuation() && **byte != b' ');
     letters.map(u8::to_ascii_lowercase).collect()
@@ -27,7 +31,7 @@ fn sort_key<'a>(name: impl Iterator<Item = &'a u8>) -> Box<[u8]> {
 
 impl NameIndex {
     pub(crate) fn new(image: Image<'_>) -> Self {
-        let sorted = |key: fn(&[u8]) -> Box<[u8]>| {
+        let sorted = |key: fn(&[u8]) -> SortKey| {
             let tools = image.tools().enumerate();
             let mut tools: Vec<_> =
                 tools.map(|(at, tool)| (key(tool.name()), at, tool.place())).collect();
@@ -48,20 +52,23 @@ impl NameIndex {
         sent: &[u8],
         is_offered: impl Fn(Tool<'a>) -> bool,
     ) -> impl Iterator<Item = &'a [u8]> {
-        let most = if self.by_start.len() <= 4 * NEIGHBOURS { usize::MAX } else { NEIGHBOURS };
+        // One order is enough to find all of a few.
+        let (most, orders_used) =
+            if self.by_start.len() <= MOST_CANDIDATES { (usize::MAX, 1) } else { (NEIGHBOURS, 2) };
         let offered = |&(_, at, place): &IndexedTool| {
             Some((at, Tool::at(image, place).ok().filter(|&tool| is_offered(tool))?.name()))
         };
         let orders =
             [(&self.by_start, sort_key(sent.iter())), (&self.by_end, sort_key(sent.iter().rev()))];
-        let mut found = Vec::new();
-        for (tools, key) in orders {
+        let mut found = heapless::Vec::<_, MOST_CANDIDATES>::new();
+        for (tools, key) in orders.into_iter().take(orders_used) {
             let (before, after) = tools.split_at(tools.partition_point(|tool| tool.0 < key));
             found.extend(before.iter().rev().filter_map(offered).take(most));
             found.extend(after.iter().filter_map(offered).take(most));
         }
         found.sort_unstable();
-        found.dedup();
+        let mut previous = None;
+        found.retain(|&(at, _)| previous.replace(at) != Some(at));
         found.into_iter().map(|(_, name)| name)
     }
 }

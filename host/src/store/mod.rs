@@ -12,13 +12,13 @@
 //! An error means that the call was not checked, and must not run. A store recovers by itself.
 //!
 //! ```
-//! use argwall::store::{self, Claimed, Caller, Idempotency, Outcome, Record, Request};
+//! use argwall::store::{self, Admission, Caller, Idempotency, Outcome, Record, Request};
 //!
 //! let store = store::open("memory", ".".as_ref())?;
 //! let caller = Caller { id: Some("ada"), ..Caller::default() };
 //! let key = Idempotency { key: b"k1", fingerprint: [0; 32], ttl_ms: 60_000, continuation: false };
 //! let request = Request { tool: "pay", idempotency: Some(key), ..Request::default() };
-//! if let Claimed::Admitted(Some(claim)) = store.claim(&caller, &request)? {
+//! if let Admission::Admitted(Some(claim)) = store.claim(&caller, &request)? {
 //!     claim.settle(Outcome::Finished(b"paid"))?;
 //! }
 //! assert_eq!(store.peek(&caller, "pay", &key)?, Some(Record::Finished(b"paid".to_vec())));
@@ -51,6 +51,8 @@ pub use argwall_core::state::{
     CallerClaims, Digest, Fingerprint, Outcome, Quota, Rate, RateScope, Record,
 };
 
+// The names that callers of this module know these by.
+pub use self::{CallerClaims as Caller, Claimed as Admission, IdempotencyKey as Idempotency};
 use backend::{
     Backend, BudgetCharge, Charges, Lease, NewClaim, NewMark, RateCharge, StateAddress, Taken,
 };
