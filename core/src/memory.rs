@@ -14,13 +14,15 @@ pub(crate) fn take<'a, T: Pod>(memory: &mut &'a [u32], words: usize) -> &'a [T] 
     bytemuck::try_cast_slice(memory.split_off(..words).unwrap_or_default()).unwrap_or_default()
 }
 
-/// The bytes from `start` up to `end`; none unless there are such. On a device, a call takes less
-/// code than the tests.
+/// Those of the bytes from `start` up to `end` that there are. On a device, a call takes less code
+/// than the tests.
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
 pub(crate) fn part(bytes: &[u8], start: usize, end: usize) -> &[u8] {
-    let Some(part) = bytes.get(start..end) else { return &[] };
-    part
+    let end = end.min(bytes.len());
+    // Built for size, `get` would test its own result for null.
+    #[allow(clippy::indexing_slicing, reason = "both bounds are clamped, and no panic is linked")]
+    &bytes[start.min(end)..end]
 }
 
 /// The bytes from `start` on.

@@ -436,7 +436,7 @@ argwall_status argwall_check(const struct argwall_image *image,
                              struct argwall_verdict *verdict);
 
 // Whether `argwall_check` would accept the call with no lookup: `ARGWALL_OK` or `ARGWALL_REFUSED`.
-// It is faster, but gives neither a message nor the arguments that a handler should get. It needs
+// It gives neither a message nor the arguments that a handler should get. It needs
 // the feature `fast`.
 argwall_status argwall_is_valid(const struct argwall_image *image,
                                 const struct argwall_call *call,

@@ -6,7 +6,7 @@ use argwall_compiler::structs::{Storage, StructMember};
 use argwall_compiler::{Options, Policy, catalog};
 use argwall_core::device::{Checker, Moment};
 use argwall_core::json::Json;
-use argwall_core::{Buffer, Check, Context, Image, Kind, MAX_PROBLEMS};
+use argwall_core::{Buffer, Check, Code, Context, Image, Kind, MAX_PROBLEMS, Verdict};
 use serde_json::{Map, Value, json};
 
 use crate::generate::{self, Choices};
@@ -343,9 +343,14 @@ impl Pair {
             }
             // The stated differences: a value that the schema allows and C cannot hold, and a flood.
             Err((Kind::Invalid, own))
-                if ["bytes, with no NUL", "9223372036854775807;", "a double can"]
+                if own.contains("bytes, with no NUL")
+                    && text.windows(6).any(|it| it == br"\u0000") => {}
+            Err((Kind::Invalid, own))
+                if ["9223372036854775807;", "a double can"]
                     .iter()
-                    .any(|words| own.contains(words)) => {}
+                    .any(|words| own.contains(words))
+                    && has_long_number(text) => {}
+            Err((Kind::Invalid, _)) if repeats_a_container(&verdict, text) => {}
             Err((Kind::Invalid, _)) if ADVICE.iter().any(|words| message.contains(words)) => {}
             Err((Kind::Invalid, _)) if verdict.problems().len() == MAX_PROBLEMS => {}
             Err((Kind::Limit, own))
@@ -357,6 +362,25 @@ impl Pair {
         }
         verdict.kind()
     }
+}
+
+/// Whether `text` may hold a number that is beyond 64 bits: it has many digits, or a large exponent.
+fn has_long_number(text: &[u8]) -> bool {
+    let mut runs = text.split(|byte| !byte.is_ascii_digit());
+    let is_exponent =
+        |bytes: &[u8]| matches!(bytes, [b'0'..=b'9', b'e' | b'E', b'0'..=b'9' | b'+']);
+    runs.any(|digits| digits.len() > 18) || text.windows(3).any(is_exponent)
+}
+
+/// Whether the evaluator has found two equal containers under `uniqueItems`. Where only scalars
+/// belong, a device refuses each for its type, and does not compare them.
+fn repeats_a_container(verdict: &Verdict<'_>, text: &[u8]) -> bool {
+    let sent: Value = serde_json::from_slice(text).unwrap_or_default();
+    let mut repeats = verdict.problems().filter(|problem| problem.code() == Code::UniqueItems);
+    repeats.any(|problem| {
+        let items = sent.pointer(&crate::pointer(&problem)).and_then(Value::as_array);
+        items.into_iter().flatten().filter(|item| item.is_array() || item.is_object()).count() > 1
+    })
 }
 
 /// The JSON that the bytes of a struct stand for.

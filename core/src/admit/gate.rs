@@ -80,6 +80,18 @@ pub struct Waiting {
     audited: Option<Kind>,
 }
 
+/// An [`Admission`] while it is worked out. What a waiting call keeps lies in the [`LastCall`], so
+/// that no frame around the check holds a copy.
+enum GateOutcome {
+    Run(Permit),
+    Lookups {
+        audited: Option<Kind>,
+    },
+    Replayed,
+    /// With no objection, the refusal is the check's.
+    Refused(Option<Objection>),
+}
+
 /// Admits calls to the tools of one image.
 pub struct Gate<'a, R> {
     tables: Tables<'a, R>,
@@ -92,6 +104,7 @@ struct LastCall<'a> {
     room: &'a mut [u8; MESSAGE_BYTES],
     length: usize,
     parked: Option<Parked>,
+    stages: Option<Stages>,
     streak: Streak,
     reference: u64,
 }
@@ -107,6 +120,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
                 room,
                 length: 0,
                 parked: None,
+                stages: None,
                 streak: Streak::default(),
                 reference,
             },
@@ -137,8 +151,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
 
     /// Gives up on a waiting call because a lookup failed. It is `unavailable`.
     pub fn fail(&mut self, call: &Call<'_>, memory: &mut [u32], out: &mut Buffer<'_>) -> Admission {
-        let refusal = self.refuse(call, Some(Objection::LookupFailed), &[], out);
-        self.last.in_mode(refusal, call, memory, out)
+        self.conclude(GateOutcome::Refused(Some(Objection::LookupFailed)), call, memory, out)
     }
 
     /// The check of the call that was last admitted or resumed, if it came to one: its arguments,
@@ -204,23 +217,80 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         memory: &mut [u32],
         out: &mut Buffer<'_>,
     ) -> Admission {
-        (self.last.parked, self.last.length) = (None, 0);
-        let step = call.caller(self.last.image).map_err(Some).and_then(|caller| {
-            let mut state = CallerTables::new(&mut self.tables, caller, call.clock_ms);
-            match self.last.advance(call, waiting, memory, &mut state) {
-                Err(Some(Objection::REPLAY)) if write_replay(state.stored(), out) => {
-                    Ok(Admission::Result(Decision::Replayed))
-                }
-                step => step,
-            }
-        });
-        if matches!(step, Ok(Admission::Run(_) | Admission::Result(_))) {
-            self.last.streak = Streak::default();
-        }
-        let admission = step.unwrap_or_else(|objection| self.refuse(call, objection, memory, out));
-        self.last.in_mode(admission, call, memory, out)
+        let outcome = self.attempt(call, waiting, memory, out);
+        self.conclude(outcome, call, memory, out)
     }
 
+    // The steps are not inlined, so that the stack of each is free while the next runs.
+    #[inline(never)]
+    fn attempt(
+        &mut self,
+        call: &Call<'_>,
+        waiting: Option<&Waiting>,
+        memory: &mut [u32],
+        out: &mut Buffer<'_>,
+    ) -> GateOutcome {
+        (self.last.parked, self.last.length) = (None, 0);
+        let mut state = match call.caller(self.last.image) {
+            Ok(caller) => CallerTables::new(&mut self.tables, caller, call.clock_ms),
+            Err(objection) => return GateOutcome::Refused(Some(objection)),
+        };
+        match self.last.advance(call, waiting, memory, &mut state) {
+            Ok(outcome) => outcome,
+            Err(Objection::REPLAY) if write_replay(state.stored(), out) => GateOutcome::Replayed,
+            Err(objection) => GateOutcome::Refused(Some(objection)),
+        }
+    }
+
+    /// What enforcing came to or, in observe mode, a permit for the call as it was sent.
+    #[inline(never)]
+    fn conclude(
+        &mut self,
+        outcome: GateOutcome,
+        call: &Call<'_>,
+        memory: &mut [u32],
+        out: &mut Buffer<'_>,
+    ) -> Admission {
+        let (image, tool) = (self.last.image, self.last.image.tool(call.name));
+        let is_observed = image.mode(tool) == Mode::Observe;
+        let permit = match outcome {
+            GateOutcome::Lookups { audited } => {
+                let LastCall { stages: Some(stages), parked: Some(parked), .. } = self.last else {
+                    return Admission::Error;
+                };
+                return Admission::Lookups(Waiting { stages, parked, audited });
+            }
+            GateOutcome::Run(permit) => {
+                self.last.streak = Streak::default();
+                permit
+            }
+            GateOutcome::Replayed => {
+                self.last.streak = Streak::default();
+                if !(is_observed && tool.is_none_or(Tool::refuses_nothing)) {
+                    return Admission::Result(Decision::Replayed);
+                }
+                Permit { claim: None, audited: None }
+            }
+            GateOutcome::Refused(objection) => {
+                let (kind, is_result) = self.refuse(call, objection, memory, out);
+                if !(is_observed && tool.is_none_or(Tool::refuses_nothing)) {
+                    return if is_result {
+                        Admission::Result(Decision::Refused(kind))
+                    } else {
+                        Admission::Error
+                    };
+                }
+                Permit { claim: None, audited: Some(kind) }
+            }
+        };
+        if is_observed {
+            out.truncate(0);
+            self.last.parked = tool.and_then(|tool| accept_as_sent(tool, call.arguments, memory));
+        }
+        Admission::Run(permit)
+    }
+
+    /// Writes the refusal. Gives its kind, and whether it is a tool result.
     #[inline(never)]
     fn refuse(
         &mut self,
@@ -228,7 +298,7 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         objection: Option<Objection>,
         memory: &[u32],
         out: &mut Buffer<'_>,
-    ) -> Admission {
+    ) -> (Kind, bool) {
         let (last, hasher) = (&mut self.last, &self.tables.hasher);
         let (image, tool) = (last.image, last.image.tool(call.name));
         let mut text = Buffer::new(last.room);
@@ -260,11 +330,16 @@ impl<'a, R: ResultSpace + 'static> Gate<'a, R> {
         last.length = length + warning.needed();
         if kind == Kind::UnknownTool && !image.unknown_tool_is_result() {
             write_protocol_error(last.message(), out);
-            return Admission::Error;
+            return (kind, false);
         }
         write_error_result(&[last.message()], out);
-        Admission::Result(Decision::Refused(kind))
+        (kind, true)
     }
+}
+
+#[inline(never)]
+fn accept_as_sent(tool: Tool<'_>, arguments: &[u8], memory: &mut [u32]) -> Option<Parked> {
+    Check::new(tool, arguments, memory).accept_as_sent()
 }
 
 #[inline(never)]
@@ -286,69 +361,71 @@ impl LastCall<'_> {
         self.length = out.needed();
     }
 
-    /// What enforcing came to or, in observe mode, a permit for the call as it was sent.
-    #[inline(never)]
-    fn in_mode(
-        &mut self,
-        admission: Admission,
-        call: &Call<'_>,
-        memory: &mut [u32],
-        out: &mut Buffer<'_>,
-    ) -> Admission {
-        let tool = self.image.tool(call.name);
-        if self.image.mode(tool) != Mode::Observe {
-            return admission;
-        }
-        let permit = match admission {
-            Admission::Lookups(_) => return admission,
-            Admission::Run(permit) => permit,
-            _ if !tool.is_none_or(Tool::refuses_nothing) => return admission,
-            Admission::Result(Decision::Refused(kind)) => {
-                Permit { claim: None, audited: Some(kind) }
-            }
-            Admission::Result(_) => Permit { claim: None, audited: None },
-            Admission::Error => Permit { claim: None, audited: Some(Kind::UnknownTool) },
-        };
-        out.truncate(0);
-        self.parked =
-            tool.and_then(|tool| Check::new(tool, call.arguments, memory).accept_as_sent());
-        Admission::Run(permit)
-    }
-
-    /// An error with no objection leaves the refusal to the check.
+    #[inline(always)]
     fn advance<R: ResultSpace + 'static>(
         &mut self,
         call: &Call<'_>,
         waiting: Option<&Waiting>,
         memory: &mut [u32],
         state: &mut CallerTables<'_, '_, R>,
-    ) -> Result<Admission, Option<Objection>> {
-        state.waived = waiting.and_then(|waiting| waiting.audited);
+    ) -> Result<GateOutcome, Objection> {
         let tool = self.image.tool(call.name);
-        let mut stages = match waiting {
-            Some(waiting) => waiting.stages,
-            None => Stages::enter(self.image, tool, call.continuation, state)?,
+        self.enter(tool, call.continuation, waiting, state)?;
+        let (Some(tool), Some(stages)) = (tool, &mut self.stages) else {
+            return Ok(GateOutcome::Refused(None));
         };
-        let tool = tool.ok_or(None)?;
-        let mut check = match waiting {
-            Some(waiting) => Check::resume(&waiting.parked, tool, call.arguments, memory),
-            None => Check::new(tool, call.arguments, memory),
-        };
-        let progress = stages.run(tool, &mut check, &call.context, state)?;
-        let parked = *self.parked.insert(check.park());
-        if progress == Progress::Lookups {
-            return Ok(Admission::Lookups(Waiting { stages, parked, audited: state.waived }));
+        let from = waiting.map(|waiting| &waiting.parked);
+        if run_stages(stages, (tool, call), (from, &mut self.parked), memory, state)?
+            == Progress::Lookups
+        {
+            return Ok(GateOutcome::Lookups { audited: state.waived });
         }
-        #[cfg(feature = "extended-rules")]
-        if check.verdict().is_binding() {
-            stages = stages.enforcing();
-        }
+        let kind = self.parked.as_ref().map_or(Some(Kind::Unavailable), Parked::kind);
         // The tables refuse a call that spends, whatever the amounts.
-        match stages.clear(tool, parked.kind(), (call.arguments, core::iter::repeat(0)), state)? {
+        Ok(match stages.clear(tool, kind, (call.arguments, core::iter::repeat(0)), state)? {
             Clearance::Run(claim) => {
-                Ok(Admission::Run(Permit { claim, audited: parked.kind().or(state.waived) }))
+                GateOutcome::Run(Permit { claim, audited: kind.or(state.waived) })
             }
-            Clearance::Refused => Err(None),
-        }
+            Clearance::Refused => GateOutcome::Refused(None),
+        })
     }
+
+    /// Sets the stages of a new call, or takes up those of one that has waited.
+    #[inline(never)]
+    fn enter<R: ResultSpace + 'static>(
+        &mut self,
+        tool: Option<Tool<'_>>,
+        continuation: bool,
+        waiting: Option<&Waiting>,
+        state: &mut CallerTables<'_, '_, R>,
+    ) -> Result<(), Objection> {
+        state.waived = waiting.and_then(|waiting| waiting.audited);
+        self.stages = Some(match waiting {
+            Some(waiting) => waiting.stages,
+            None => Stages::enter(self.image, tool, continuation, state)?,
+        });
+        Ok(())
+    }
+}
+
+/// Runs the check, from its start or from where it waited, and parks it.
+#[inline(never)]
+fn run_stages<R: ResultSpace + 'static>(
+    stages: &mut Stages,
+    (tool, call): (Tool<'_>, &Call<'_>),
+    (from, parked): (Option<&Parked>, &mut Option<Parked>),
+    memory: &mut [u32],
+    state: &mut CallerTables<'_, '_, R>,
+) -> Result<Progress, Objection> {
+    let mut check = match from {
+        Some(from) => Check::resume(from, tool, call.arguments, memory),
+        None => Check::new(tool, call.arguments, memory),
+    };
+    let progress = stages.run(tool, &mut check, &call.context, state)?;
+    *parked = Some(check.park());
+    #[cfg(feature = "extended-rules")]
+    if progress != Progress::Lookups && check.verdict().is_binding() {
+        *stages = stages.enforcing();
+    }
+    Ok(progress)
 }

@@ -99,18 +99,17 @@ impl CallKey {
             claims.root().get(FORMER_CLAIM).and_then(|name| CallerClaims::read(name, None).ok());
         // It may be shared with other callers, as a token's name is.
         let former = former.map(|former| CallerClaims { token: Some(""), ..former });
-        let first_release = (tool.key_name().is_none() && self.key != self.arguments)
-            .then_some(Self { key: self.arguments, ..*self });
-        for key in [Some(*self), first_release].into_iter().flatten() {
-            if key.key != self.key {
-                { key }.check_record(tool, None, state)?;
+        let has_first_release_key = tool.key_name().is_none() && self.key != self.arguments;
+        let former_names = [unmapped.as_ref(), former.as_ref()];
+        for (key, is_current) in [(&self.key, true), (&self.arguments, false)] {
+            if !is_current && !has_first_release_key {
+                break;
+            } else if !is_current {
+                Self { key: *key, ..*self }.check_record(tool, None, state)?;
             }
-            for caller in [&unmapped, &former].into_iter().flatten() {
-                Self { is_named_by_identity: false, ..key }.check_record(
-                    tool,
-                    Some(caller),
-                    state,
-                )?;
+            for caller in former_names.iter().filter(|caller| caller.is_some()) {
+                Self { key: *key, is_named_by_identity: false, ..*self }
+                    .check_record(tool, *caller, state)?;
             }
         }
         Ok(())

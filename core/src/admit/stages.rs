@@ -4,6 +4,7 @@ use super::keys::CallKey;
 use super::{CallerState, Conclusion, IdempotencyKey, Mode, Objection, Request};
 #[cfg(feature = "extended-rules")]
 use super::{Charging, Unapproved, history};
+use crate::json::Json;
 use crate::state::{Digest, Fingerprint, Outcome, Record};
 use crate::{Check, Context, Image, Kind, Progress, Sink, Tool};
 
@@ -86,16 +87,30 @@ impl Stages {
             self.note_approval(check);
             return Ok(progress);
         }
-        let claims = &context.caller;
-        let keyed = CallKey::of(tool, check, (state.caller(), claims), self.continuation);
-        let keyed = keyed.and_then(|mut keyed| {
-            keyed.iter_mut().try_for_each(|key| key.check_every_record(tool, claims, state))?;
-            Ok(keyed)
-        });
-        self.keyed = keyed.or_else(|objection| self.waive(objection, state).map(|()| None))?;
+        if let Err(objection) = self.find_key(tool, check, &context.caller, state) {
+            self.waive(objection, state)?;
+            self.keyed = None;
+        }
         let progress = check.advance(context);
         self.note_approval(check);
         Ok(progress)
+    }
+
+    /// Sets the call's key, and lets any record of it answer.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn find_key(
+        &mut self,
+        tool: Tool<'_>,
+        check: &mut Check<'_>,
+        claims: &Json<'_>,
+        state: &mut impl CallerState,
+    ) -> Result<(), Objection> {
+        let mut keyed = CallKey::of(tool, check, (state.caller(), claims), self.continuation)?;
+        if let Some(key) = &mut keyed {
+            key.check_every_record(tool, claims, state)?;
+        }
+        self.keyed = keyed;
+        Ok(())
     }
 
     #[inline]

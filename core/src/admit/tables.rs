@@ -2,10 +2,9 @@
 
 use super::{CallerState, IdempotencyKey, Limited, Objection, Request};
 use crate::Kind;
-use crate::image::layout::MOST_RATES;
 use crate::state::{
     CallerClaims, ClaimError, Key, KeyHasher, NewRecord, NoRoom, Outcome, Quota, Rate, RateScope,
-    RateSlot, Rates, Record, RecordSlot, Records, Reservation, ResultSpace, Subject,
+    RateSlot, Rates, Record, RecordSlot, Records, ResultSpace, Subject,
 };
 
 /// Rates and idempotency records in lent slots. `R` is the room for one stored result, such as
@@ -82,26 +81,30 @@ fn charge(
     (caller, tool, now): (&CallerClaims<'_>, &str, u64),
     wanted: [(RateScope, &[Rate]); 2],
 ) -> Result<(), Objection> {
-    let mut reservations: [Option<Reservation>; 2 * MOST_RATES] = [const { None }; _];
     let mut longest: Option<Limited> = None;
-    let wanted = wanted.into_iter().filter(|(scope, _)| caller.has_rate(*scope));
-    let wanted = wanted.flat_map(|(scope, rates)| rates.iter().map(move |rate| (scope, *rate)));
-    for ((scope, rate), reservation) in wanted.zip(&mut reservations) {
-        let key = hasher.key(caller, &Subject::Rate { scope, tool, period_ms: rate.period_ms });
-        match rates.reserve(key, rate, now) {
-            Ok(reserved) => *reservation = Some(reserved),
-            Err(NoRoom::Full) => return Err(Objection::StoreFailed),
-            Err(NoRoom::Wait(wait)) if longest.is_none_or(|other| other.retry_after_ms < wait) => {
-                longest = Some(Limited { scope, rate, retry_after_ms: wait });
+    // A slot that has room is held, so the second round finds it again. That spares the stack of a
+    // reservation for each rate.
+    for is_counting in [false, true] {
+        for &(scope, own) in wanted.iter().filter(|(scope, _)| caller.has_rate(*scope)) {
+            for &rate in own {
+                let subject = Subject::Rate { scope, tool, period_ms: rate.period_ms };
+                match rates.reserve(hasher.key(caller, &subject), rate, now) {
+                    Ok(reservation) if is_counting => rates.commit(reservation),
+                    Err(NoRoom::Full) => return Err(Objection::StoreFailed),
+                    // While counting, that is a pool which has just counted this call for another rate.
+                    Err(NoRoom::Wait(wait))
+                        if !is_counting
+                            && longest.is_none_or(|other| other.retry_after_ms < wait) =>
+                    {
+                        longest = Some(Limited { scope, rate, retry_after_ms: wait });
+                    }
+                    _ => {}
+                }
             }
-            Err(NoRoom::Wait(_)) => {}
         }
-    }
-    if let Some(limited) = longest {
-        return Err(Objection::Limited(limited));
-    }
-    for reservation in reservations.iter_mut().filter_map(Option::take) {
-        rates.commit(reservation);
+        if let Some(limited) = longest {
+            return Err(Objection::Limited(limited));
+        }
     }
     Ok(())
 }

@@ -104,14 +104,20 @@ impl Decoder<'_, '_> {
                 measure <= count
                     && !(self.value.has(mark::TEXT_ESCAPED) && lex::holds(self.own_text(), 0))
             }
-            Some(DecodeAction::FewestCharacters) => self.characters() >= count,
-            Some(DecodeAction::MostCharacters) => measure <= count || self.characters() <= count,
+            Some(DecodeAction::MostCharacters) if measure <= count => true,
+            Some(action @ (DecodeAction::FewestCharacters | DecodeAction::MostCharacters)) => {
+                let characters = lex::count_characters(self.own_text()) as i32;
+                characters == count
+                    || (characters < count) == (action == DecodeAction::MostCharacters)
+            }
             Some(DecodeAction::MultipleOf) => {
-                linked::MULTIPLES && measure.checked_rem(count) == Some(0)
+                linked::MULTIPLES && measure.unsigned_abs().checked_rem(count as u32) == Some(0)
             }
             Some(DecodeAction::ListedText) => {
                 let found = PackedNames::new(self.image.text(operand), 0).seek(self.own_text());
-                found.inspect(|&position| self.bits = position as u64).is_some()
+                let Some(position) = found else { return false };
+                self.bits = position as u64;
+                true
             }
             Some(DecodeAction::ListedNumber) => {
                 let numbers = self.image.text(operand).as_chunks().0;
@@ -159,11 +165,6 @@ impl Decoder<'_, '_> {
     #[inline(always)]
     fn own_text(&self) -> &[u8] {
         self.text_of(&self.value)
-    }
-
-    #[inline(never)]
-    fn characters(&self) -> i32 {
-        lex::count_characters(self.own_text()) as i32
     }
 
     #[inline(always)]

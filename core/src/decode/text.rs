@@ -93,19 +93,27 @@ impl Decoder<'_, '_> {
     fn read_null_as_object(&mut self) {
         (self.value.flags, self.value.start) = (Type::Object as u32, TokenId::NONE.0);
         self.at -= 1;
-        self.text.get_mut(self.at).into_iter().for_each(|byte| *byte = b'}');
+        if let Some(byte) = self.text.get_mut(self.at) {
+            *byte = b'}';
+        }
     }
 
     /// Finds the slot of a value that has just begun, and holds its token.
     #[inline(never)]
     fn begin(&mut self) {
-        let key = self.span(self.value.key_start, self.value.key_len);
-        let mut names = PackedNames::new(self.children, size_of::<Slot>());
-        let position = names.seek(key);
         (self.id, self.used) = (TokenId::at(self.used), self.used + 1);
         (self.level.base, self.level.doubts) = (self.around.base, 0);
-        let Some(position) = position else { return self.begin_undeclared() };
-        self.take_slot(names.bytes);
+        let mut names = PackedNames::new(self.children, size_of::<Slot>());
+        let position = if self.value.has(mark::MEMBER) {
+            names.seek(self.span(self.value.key_start, self.value.key_len))
+        } else {
+            // The one name of an array's children is empty.
+            names.bytes.split_off_first().map(|_| 0)
+        };
+        let (Some(position), Some(slot)) = (position, names.bytes.first_chunk()) else {
+            return self.begin_undeclared();
+        };
+        self.level.slot = bytemuck::must_cast::<[u8; size_of::<Slot>()], _>(*slot);
         if !self.value.has(mark::MEMBER) {
             let (index, inside) = (widen(self.value.key_start), self.inside);
             self.level.base += index * u32::from(inside.stride.get());
@@ -148,12 +156,6 @@ impl Decoder<'_, '_> {
         if self.value.has(mark::MEMBER) {
             self.look_for_duplicate();
         }
-    }
-
-    #[inline(always)]
-    fn take_slot(&mut self, bytes: &[u8]) {
-        let slot = bytes.first_chunk::<{ size_of::<Slot>() }>();
-        self.level.slot = slot.map_or(Slot::zeroed(), |slot| bytemuck::must_cast(*slot));
     }
 
     /// Notes a child of the open container, and says whether one like it has been seen.

@@ -68,9 +68,8 @@ pub(super) enum ReadMessage {
 struct ReadState {
     expecting: Expecting,
     is_in_params: bool,
-    is_in_string: bool,
-    /// The last byte was a backslash that starts an escape.
-    is_escaped: bool,
+    /// Zero outside a string, [`IN_STRING`], or one more after a backslash that starts an escape.
+    quoting: u8,
     has_repeated_key: bool,
     /// The member whose value is being read.
     member: u8,
@@ -98,30 +97,17 @@ fn position_among(words: &[u8], word: &[u8]) -> u8 {
     PackedNames::new(words, 0).seek(word).map_or(OTHER, |position| position as u8)
 }
 
-/// Where the next bracket, backslash or newline may be. Nearly all of a call passes
-/// through this loop.
-#[inline(never)]
-fn skip_within_brackets(bytes: &[u8], at: usize, is_in_string: &mut bool) -> usize {
-    /// A bit for each of those and for the quote, by its lowest five bits. Few letters share them.
-    const NOTABLE: u32 = 1 << (b'\n' % 32) | 1 << (b'"' % 32) | 7 << (b'[' % 32);
-    let mut rest = rest(bytes, at).iter();
-    while let Some(&byte) = rest.next() {
-        if NOTABLE.rotate_right(byte.into()) & 1 != 0 {
-            if byte != b'"' {
-                return bytes.len() - rest.len() - 1;
-            }
-            *is_in_string ^= true;
-        }
-    }
-    bytes.len()
-}
+/// A bit for the quote, the brackets, the backslash and the newline, by their lowest five bits. Few
+/// letters share them.
+const NOTABLE: u32 = 1 << (b'\n' % 32) | 1 << (b'"' % 32) | 7 << (b'[' % 32);
+const EVERY_BYTE: u32 = u32::MAX;
+const IN_STRING: u8 = 1;
 
 impl ReadState {
     const START: Self = Self {
         expecting: Expecting::Message,
         is_in_params: false,
-        is_in_string: false,
-        is_escaped: false,
+        quoting: 0,
         has_repeated_key: false,
         member: 0,
         kept_bytes: 0,
@@ -136,35 +122,37 @@ impl ReadState {
     /// `end_of_message`, and whether it ends there.
     #[inline(never)]
     fn scan(&mut self, bytes: &[u8], end_of_message: u16) -> (usize, bool) {
-        let mut at = 0;
-        loop {
-            if self.depth > 0 && !self.is_escaped {
-                at = skip_within_brackets(bytes, at, &mut self.is_in_string);
+        // Nearly all of a call lies in a string or in brackets, where few bytes change the state.
+        let (mut rest, mut notable) = (bytes.iter(), EVERY_BYTE);
+        let (left, has_ended) = loop {
+            let Some(&byte) = rest.next() else { break (0, false) };
+            if notable.rotate_right(byte.into()) & 1 == 0 {
+                continue;
             }
-            let Some(&byte) = bytes.get(at).filter(|&&byte| u16::from(byte) != end_of_message)
-            else {
-                return (at, false);
-            };
-            at += 1;
-            if self.is_escaped {
-                self.is_escaped = false;
+            let is_inside = self.depth > 0;
+            if u16::from(byte) == end_of_message {
+                break (rest.len() + 1, false);
+            } else if self.quoting > IN_STRING {
+                self.quoting = IN_STRING;
             } else if byte == b'"' {
-                self.is_in_string = !self.is_in_string;
-            } else if self.is_in_string {
-                self.is_escaped = byte == b'\\';
+                self.quoting ^= IN_STRING;
+            } else if self.quoting != 0 {
+                self.quoting += u8::from(byte == b'\\');
             } else if byte | 0x20 == b'{' {
                 self.depth += 1;
-            } else if self.depth > 0 {
+            } else if is_inside {
                 self.depth -= usize::from(byte | 0x20 == b'}');
             } else if byte <= b' ' || byte == b',' || byte | 0x20 == b'}' {
-                return (at - 1, true);
+                break (rest.len() + 1, true);
             } else {
                 continue;
             }
-            if self.depth == 0 && !self.is_in_string {
-                return (at, true);
+            if self.depth | usize::from(self.quoting) == 0 {
+                break (rest.len(), true);
             }
-        }
+            notable = if self.quoting > IN_STRING { EVERY_BYTE } else { NOTABLE };
+        };
+        (bytes.len() - left, has_ended)
     }
 
     fn close_object(&mut self) -> Expecting {

@@ -1,5 +1,7 @@
 //! Why a guard refuses a string.
 
+use crate::linked;
+
 /// Why a guard refuses a string. The discriminant is its code in a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -70,6 +72,37 @@ impl Reason {
     /// A short clause for the model. It never quotes the string.
     pub fn describe(self) -> &'static str {
         match self {
+            // A device has no words for the guards that it lacks.
+            Self::Padded
+            | Self::Outside
+            | Self::Link
+            | Self::Parent
+            | Self::Home
+            | Self::NotPath
+            | Self::ReservedName
+                if !linked::EVALUATOR =>
+            {
+                ""
+            }
+            Self::Backslash
+            | Self::NotUrl
+            | Self::Scheme
+            | Self::Space
+            | Self::UserInfo
+            | Self::HostSpelling
+            | Self::Port
+            | Self::NotPublic
+            | Self::Host
+                if !linked::URL_GUARD =>
+            {
+                ""
+            }
+            Self::NotAddress | Self::Routing | Self::Domain if !linked::EMAIL_GUARD => "",
+            Self::Empty | Self::TooLong | Self::Option | Self::Character
+                if !linked::SAFE_AS_GUARD =>
+            {
+                ""
+            }
             Self::Empty => "it is empty",
             Self::TooLong => "it is too long",
             Self::Control => "it holds a control character",

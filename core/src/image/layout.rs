@@ -100,8 +100,8 @@ pub mod feature {
 }
 
 /// In the text that says what a value must be, three bytes can stand for a run of bytes near the
-/// start of the image: five ones, which start no UTF-8, then 13 bits of start and 6 of length. The
-/// text's last byte is always its own.
+/// start of the image: five ones, which start no UTF-8, then 13 bits of start and 6 of length. That
+/// run may hold quotations too, of runs that hold none. The text's last byte is always its own.
 pub mod quotation {
     pub const LAST_START: usize = (1 << 13) - 1;
     pub const LONGEST: usize = (1 << 6) - 1;

@@ -234,7 +234,10 @@ impl<'a> Image<'a> {
             return out.put(text);
         }
         while !text.is_empty() {
-            out.put(self.take_piece(&mut text));
+            let mut piece = self.take_piece(&mut text);
+            while !piece.is_empty() {
+                out.put(self.take_piece(&mut piece));
+            }
         }
     }
 

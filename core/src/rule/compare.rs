@@ -140,7 +140,8 @@ impl Interpreter<'_> {
     }
 
     /// Compares what two alike containers of the documents hold, by their links and with no stack.
-    #[inline(never)]
+    #[cfg_attr(target_os = "none", inline(always))]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn trees_are_equal(&mut self, a: RuleValue, b: RuleValue) -> Result<bool, Interruption> {
         let (left, right) = (self.sources.document(a.place()), self.sources.document(b.place()));
         let root = TokenId::of(a.start());

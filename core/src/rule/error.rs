@@ -2,6 +2,7 @@
 
 use super::code::{Instruction, Program, split_name};
 use crate::Sink;
+use crate::linked::{RULE_COLLECTIONS, RULE_NUMBERS, RULE_TIMES};
 
 /// The cause of a [`RunError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,21 +45,26 @@ pub enum RunErrorKind {
     CalendarDuration,
 }
 
+/// A device has no words for the parts of the interpreter that it lacks.
+const fn only_if(is_linked: bool, words: &str) -> &str {
+    if is_linked { words } else { "" }
+}
+
 /// Each reason, at its own number, with what is said of it when no field can be named.
 const REASONS: &[(RunErrorKind, &str)] = &[
     (RunErrorKind::WrongType, "a value has the wrong type"),
     (RunErrorKind::Null, "a value is null"),
     (RunErrorKind::Absent, "a key is absent"),
-    (RunErrorKind::NoSuchItem, "a list has no such item"),
+    (RunErrorKind::NoSuchItem, only_if(RULE_COLLECTIONS, "a list has no such item")),
     (RunErrorKind::Overflow, "a number or time is out of range"),
-    (RunErrorKind::DivisionByZero, "a number is divided by zero"),
-    (RunErrorKind::Inexact, "a number is too large to use exactly"),
+    (RunErrorKind::DivisionByZero, only_if(RULE_NUMBERS, "a number is divided by zero")),
+    (RunErrorKind::Inexact, only_if(RULE_NUMBERS, "a number is too large to use exactly")),
     (RunErrorKind::LongNumber, "a number has too many digits"),
-    (RunErrorKind::BadNumber, "a string is not a number"),
-    (RunErrorKind::BadTimestamp, "a string is not an RFC 3339 date or time"),
-    (RunErrorKind::BadDuration, "a string is not a duration such as 1h30m"),
-    (RunErrorKind::NoClock, "the server has no clock"),
-    (RunErrorKind::WideObjects, "two objects are too large to compare"),
+    (RunErrorKind::BadNumber, only_if(RULE_NUMBERS, "a string is not a number")),
+    (RunErrorKind::BadTimestamp, only_if(RULE_TIMES, "a string is not an RFC 3339 date or time")),
+    (RunErrorKind::BadDuration, only_if(RULE_TIMES, "a string is not a duration such as 1h30m")),
+    (RunErrorKind::NoClock, only_if(RULE_TIMES, "the server has no clock")),
+    (RunErrorKind::WideObjects, only_if(RULE_COLLECTIONS, "two objects are too large to compare")),
     #[cfg(feature = "extended-rules")]
     (RunErrorKind::NoValue, "an optional value is absent"),
     #[cfg(feature = "extended-rules")]

@@ -103,7 +103,7 @@ impl Interpreter<'_> {
     }
 
     /// `wanted in container`.
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(target_os = "none", inline(always))]
     pub(super) fn holds(
         &mut self,
         container: RuleValue,

@@ -260,7 +260,9 @@ impl Interpreter<'_> {
         }
     }
 
-    #[inline(never)]
+    // On a device its one caller is not inlined, and one frame takes less stack than two.
+    #[cfg_attr(target_os = "none", inline(always))]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn any_binary(
         &mut self,
         operation: Binary,

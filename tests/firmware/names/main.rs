@@ -4,7 +4,7 @@ mod tools {
     include!(env!("GENERATED"));
 }
 
-use argwall_core::device::{Identity, Server, ToolResult};
+use argwall_core::device::{Server, ServerInfo, ToolResult};
 use tools::*;
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Handlers for Seen {
 fn main() {
     let (mut memory, mut seen, mut sent) = ([0; MEMORY_WORDS], Seen::default(), Vec::new());
     let mut server =
-        Server::new(checker(&mut memory).unwrap(), Identity { name: b"names", version: b"1" });
+        Server::new(checker(&mut memory).unwrap(), ServerInfo { name: b"names", version: b"1" });
     for (name, arguments) in [
         (
             "self.audio-speaker.setVolume",

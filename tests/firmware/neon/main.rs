@@ -6,6 +6,7 @@
 
 use core::hint::black_box;
 
+#[allow(dead_code, reason = "not all of it is NEON code")]
 #[path = "../../../core/src/json/scan.rs"]
 mod scan;
 
@@ -18,6 +19,7 @@ extern crate self as simdutf8;
 mod basic {
     pub use core::str::from_utf8;
 }
+#[allow(dead_code, reason = "only named")]
 mod lex {
     pub struct StringEnd {
         pub quote: usize,
@@ -31,7 +33,7 @@ compile_error!("this target would compare the scalar scan with itself");
 const LONGEST: usize = 49;
 
 fn agree_from_every_start(text: &[u8]) -> bool {
-    use scan::Class::*;
+    use scan::StopBytes::*;
     [NotPlain, NotDigit, NotSpace, Structure].into_iter().all(|class| {
         (0..=text.len() + 1).all(|from| {
             let first = (from..text.len()).find(|&at| class.holds(text[at]));
