@@ -87,7 +87,8 @@ test("callers that `authenticate` gives no id are not replayed each other's resu
     const { server, add } = FASTMCP.make(`${t.name} ${index}`);
     let runs = 0;
     add("read", z.object({ key: z.string() }), () => `run ${++runs}`);
-    protect(server, { policy: { tools: { read: { idempotency: { key: "key" } } } }, logger: recorder() });
+    const policy = { store: "memory", tools: { read: { idempotency: { key: "key" } } } };
+    protect(server, { policy, logger: recorder() });
     const read = async (name) => {
       const [near, far] = InMemoryTransport.createLinkedPair();
       const [{ call }] = await Promise.all([session(t, sdk, near), server.connect(far, authOf(name))]);

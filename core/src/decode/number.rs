@@ -136,7 +136,7 @@ impl Scaled {
 
     /// Its two's complement.
     #[inline(always)]
-    pub(super) fn to_bits(&self) -> u64 {
+    pub(super) fn bits(&self) -> u64 {
         if self.has_minus { self.size.wrapping_neg() } else { self.size }
     }
 
@@ -236,8 +236,8 @@ mod tests {
             }
 
             let whole = read(0);
-            assert!(exact.to_i64().is_none_or(|own| own == whole.to_bits() as i64), "{text}");
-            assert!(exact.to_u64().is_none_or(|own| own == whole.to_bits()), "{text}");
+            assert!(exact.to_i64().is_none_or(|own| own == whole.bits() as i64), "{text}");
+            assert!(exact.to_u64().is_none_or(|own| own == whole.bits()), "{text}");
             let step = random.u32(1..12);
             let divides = exact.to_u64().map(|size| size % u64::from(step) == 0);
             assert!(divides.is_none_or(|divides| divides == whole.is_multiple_of(step)), "{text}");

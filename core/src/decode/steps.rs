@@ -84,7 +84,7 @@ impl Decoder<'_, '_> {
         if !(self.value.has(mark::PLAIN) && decimals == 0 && self.number.read_short(text)) {
             self.number.read(text, decimals);
         }
-        (self.measure, self.bits) = (self.number.doubled(), self.number.to_bits());
+        (self.measure, self.bits) = (self.number.doubled(), self.number.bits());
         let own = if self.number.has_fraction { types::FRACTION } else { types::INTEGER };
         if self.number.is_short() { own | IN_DOUBT } else { own }
     }

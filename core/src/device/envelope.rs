@@ -99,7 +99,7 @@ fn position_among(words: &[u8], word: &[u8]) -> u8 {
 
 /// A bit for the quote, the brackets, the backslash and the newline, by their lowest five bits. Few
 /// letters share them.
-const NOTABLE: u32 = 1 << (b'\n' % 32) | 1 << (b'"' % 32) | 7 << (b'[' % 32);
+const NOTABLE: u32 = 1 << b'\n' | 1 << (b'"' % 32) | 7 << (b'[' % 32);
 const EVERY_BYTE: u32 = u32::MAX;
 const IN_STRING: u8 = 1;
 
