@@ -45,7 +45,7 @@ impl<'g> TypeChecker<'_, 'g> {
         if !applies {
             return Ok(usual);
         }
-        let [a, b] = <[_; 2]>::try_from(usual.parts).ok().expect("it was given two parts");
+        let [a, b] = <[_; 2]>::try_from(usual.parts).expect("it was given two parts");
         if is_in_list {
             let variable = self.new_variable();
             let item = Term::variable(variable, right, span);

@@ -158,10 +158,7 @@ impl DeviceCoverage<'_> {
                 listed(node).is_some_and(|values| values.iter().any(is_container)),
                 "a listed array or object",
             ),
-            (
-                listed(node).is_some_and(|values| has_several_types(values)),
-                "an `enum` of several types",
-            ),
+            (listed(node).is_some_and(has_several_types), "an `enum` of several types"),
             (node.constant.is_some() && node.choices.is_some(), "`const` beside `enum`"),
             (node.unreadable.0 != Types::NONE, "a schema that cannot be read"),
             (

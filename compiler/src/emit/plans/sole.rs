@@ -29,7 +29,8 @@ impl KindAnalysis<'_, '_> {
             .then_some(())?;
         let mut with_keywords = applied.always.iter().copied().filter(|&id| {
             let node = schemas.node(id);
-            !(schemas.assertions[id.0].is_empty() && node.properties.is_empty())
+            !schemas.assertions[id.0].is_empty()
+                || !node.properties.is_empty()
                 || !node.prefix_items.is_empty()
                 || node.additional_properties.or(node.items).is_some()
         });
