@@ -9,6 +9,7 @@ use argwall_core::json::{Type, Value};
 use foldhash::{HashMap, HashMapExt};
 
 use crate::error::SourceText;
+use crate::sort;
 use crate::spans::{self, MemberSpan, Span, SpanError};
 use crate::{CompileError, Document};
 
@@ -145,7 +146,7 @@ fn are_equal(a: Value<'_>, b: Value<'_>) -> bool {
     fn children(value: Value<'_>) -> Vec<Value<'_>> {
         let mut children: Vec<_> = value.children().collect();
         if value.kind() == Type::Object {
-            children.sort_by_key(Value::key_bytes);
+            sort::by_key(&mut children, Value::key_bytes);
         }
         children
     }

@@ -14,6 +14,8 @@ pub mod pattern;
 pub mod policy;
 pub mod rule;
 pub mod schema;
+#[doc(hidden)]
+pub mod sort;
 mod spans;
 pub mod structs;
 

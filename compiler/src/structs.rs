@@ -2,6 +2,8 @@
 
 use argwall_core::image::decoding::count_bytes;
 
+use crate::sort;
+
 /// What holds a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Storage {
@@ -79,7 +81,7 @@ impl Storage {
     /// The positions of `members`, in the order that they lie.
     pub fn widest_first(members: &[StructMember]) -> Vec<usize> {
         let mut positions: Vec<usize> = (0..members.len()).collect();
-        positions.sort_by_key(|&at| std::cmp::Reverse(members[at].storage.alignment()));
+        sort::by_key(&mut positions, |&at| std::cmp::Reverse(members[at].storage.alignment()));
         positions
     }
 

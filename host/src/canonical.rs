@@ -2,6 +2,7 @@
 //! no other value has.
 
 use argwall_compiler::document::{quote, to_text};
+use argwall_compiler::sort;
 use argwall_core::Sink;
 use argwall_core::json::{Type, Value};
 
@@ -10,7 +11,7 @@ pub(crate) fn write(root: Value<'_>, out: &mut impl Sink) {
     while let Some(value) = values.pop() {
         let start = values.len();
         values.extend(value.children());
-        values[start..].sort_by_key(Value::key_bytes);
+        sort::by_key(&mut values[start..], Value::key_bytes);
         out.text(&quote(value.key().unwrap_or_default()));
         match (value.kind(), value.as_decimal()) {
             (Type::Array, _) => out.text(&format!("[{}", value.count())),

@@ -3,6 +3,7 @@
 //! A slip, or a missing or added word, leaves one end of a name as it was. So the names are sorted by
 //! their starts and by their ends, and the candidates are the neighbours in either order.
 
+use argwall_compiler::sort;
 use argwall_core::image::layout::Ref;
 use argwall_core::{Image, Tool};
 
@@ -35,7 +36,7 @@ impl NameIndex {
             let tools = image.tools().enumerate();
             let mut tools: Vec<_> =
                 tools.map(|(at, tool)| (key(tool.name()), at, tool.place())).collect();
-            tools.sort_by(|a, b| a.0.cmp(&b.0));
+            sort::by(&mut tools, |a, b| a.0.cmp(&b.0));
             tools
         };
         Self {

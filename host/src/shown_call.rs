@@ -2,6 +2,7 @@
 
 use argwall_compiler::document::{quote, to_text};
 use argwall_compiler::error::is_unsafe;
+use argwall_compiler::sort;
 use argwall_core::json::{Type, Value};
 use argwall_core::message::find_credentials;
 use argwall_core::{Sink, Tool};
@@ -122,7 +123,7 @@ fn without_credentials(key: &[u8], text: &str) -> String {
         let start = found.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
         hidden.push(start..start.saturating_add(found.iter().take_while(is_plain).count()));
     });
-    hidden.sort_by_key(|part| part.start);
+    sort::by_key(&mut hidden, |part| part.start);
     let (mut shown, mut at) = (String::new(), 0);
     for part in hidden.into_iter().filter(|part| !part.is_empty()) {
         if let Some(before) = text.get(at..part.start) {

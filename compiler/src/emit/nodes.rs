@@ -16,6 +16,7 @@ use super::tags;
 use super::writer::{ImageWriter, count};
 use crate::pattern;
 use crate::schema::{NodeId, SchemaError, SchemaNode, Types};
+use crate::sort;
 use crate::{Document, format};
 
 /// The work that finding tags, and resolving required names, may each take for one schema.
@@ -171,7 +172,7 @@ impl<'a> Nodes<'a> {
         };
         let mut numbers: Vec<(Decimal<'_>, &str)> =
             of(Types::NUMBER).map(|json| (Decimal::new(json.as_bytes()), json)).collect();
-        numbers.sort();
+        sort::by(&mut numbers, Ord::cmp);
         let choices = layout::Choices {
             literals: literals(values.clone()),
             strings: self.writer.names(&strings),

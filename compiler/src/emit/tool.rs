@@ -18,6 +18,7 @@ use super::{defaults, formats, guarded, numeric_text, policy, secrets, watched};
 use crate::field_path::GuardSegment;
 use crate::policy::{BoundPolicy, FieldPolicy, Segment, ToolPolicy, UnknownFields};
 use crate::schema::{Graph, NodeId, SchemaError, SchemaNode, Shape, Types};
+use crate::sort;
 use foldhash::HashSet;
 
 /// The most characters of an idempotency key that the policy adds.
@@ -329,7 +330,7 @@ pub(super) fn write(
     names.extend(
         settings.policy.iter().flat_map(|(_, bound)| &bound.secret_names).map(String::as_str),
     );
-    names.sort_unstable();
+    sort::by(&mut names, Ord::cmp);
     names.dedup();
     record.secrets = if needs_nodes {
         nodes.writer.names(&names.into_iter().map(|name| (name, Ref::NONE)).collect::<Vec<_>>())

@@ -6,6 +6,8 @@ use argwall_core::image::layout::{self, Header, NameEntry, Ref, U32};
 use bytemuck::{Pod, bytes_of, cast_slice};
 use foldhash::HashMap;
 
+use crate::sort;
+
 pub(super) struct ImageWriter {
     bytes: Vec<u8>,
     /// Where content with this hash was first stored.
@@ -144,7 +146,7 @@ impl ImageWriter {
         let indexed =
             if names.len() > argwall_core::steps::UNINDEXED_NAMES { names.len() as u32 } else { 0 };
         let mut sorted: Vec<U32> = (0..indexed).map(U32::new).collect();
-        sorted.sort_by_key(|position| {
+        sort::by_key(&mut sorted, |position| {
             let name = names[position.get() as usize].0;
             (name.len(), name)
         });

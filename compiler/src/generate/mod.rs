@@ -10,6 +10,7 @@ use argwall_core::Limits;
 use crate::catalog::ToolEntry;
 use crate::document::quote;
 pub use crate::emit::{Need, Sizes};
+use crate::sort;
 use crate::structs::{Storage, StructMember};
 use crate::{CompileError, CompiledTool, Mistake, Options, Policy, emit};
 pub use c::{CFiles, CNames};
@@ -94,7 +95,7 @@ impl Firmware {
     pub fn features(&self) -> Vec<&'static str> {
         let mut features: Vec<_> =
             self.needs.iter().map(|need| need.feature).chain(["device"]).collect();
-        features.sort_unstable();
+        sort::by(&mut features, Ord::cmp);
         features.dedup();
         features
     }

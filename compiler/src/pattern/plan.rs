@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use argwall_core::pattern::syntax::UNBOUNDED;
 
 use super::tree::PatternNode;
+use crate::sort;
 
 /// A count up to this costs too few states to be worth a test of the length.
 const SMALL_COUNT: u32 = 8;
@@ -28,8 +29,9 @@ pub(super) fn split(tree: PatternNode) -> Vec<TextCondition> {
     let mut searches = split_lookaheads(&tree).unwrap_or_else(|| vec![TextCondition::whole(tree)]);
     searches.iter_mut().for_each(count_by_length);
     // A cheap refusal spares the backtracking, which may end in a limit.
-    searches
-        .sort_by_key(|search| search.tree.has(|node| matches!(node, PatternNode::Reference(_))));
+    sort::by_key(&mut searches, |search| {
+        search.tree.has(|node| matches!(node, PatternNode::Reference(_)))
+    });
     searches
 }
 

@@ -9,6 +9,7 @@ use super::tables::{FieldTable, ToolTable};
 use super::written::Setting;
 use super::{FieldPolicy, Usage, guards};
 use crate::schema::{Graph, NodeId, SchemaNode, Shape, Types};
+use crate::sort;
 
 /// The tables that speak of one field.
 type FieldTables<'a> = Vec<(&'a ToolTable, &'a FieldTable)>;
@@ -83,7 +84,7 @@ impl<'a> Binder<'a> {
     }
 
     fn merge(&mut self, found: FoundField<'_>, mut mentions: FieldTables<'a>) -> FieldPolicy {
-        mentions.sort_by_key(|(table, _)| table.is_glob());
+        sort::by_key(&mut mentions, |(table, _)| table.is_glob());
         let tables = || mentions.iter().map(|(_, field)| *field);
         let schemas = || tables().flat_map(|field| &field.schema);
         let guards: Vec<_> = tables().flat_map(|field| &field.guards).collect();

@@ -17,6 +17,7 @@ use super::{
     guards, path,
 };
 use crate::CompileError;
+use crate::sort;
 
 /// Fills `policy`, which has only its source and folder, from `tree`, the parsed `text`.
 pub(super) fn read(
@@ -82,7 +83,7 @@ impl KeyReader<'_> {
             ignore_fields: keys.setting("ignore_fields", |item| {
                 // In one order, so that globs that list the same names agree.
                 let mut names = reader.list(item, |name| reader.text(name))?;
-                names.sort();
+                sort::by(&mut names, Ord::cmp);
                 names.dedup();
                 Ok(names)
             }),
@@ -163,7 +164,7 @@ impl KeyReader<'_> {
             self.rate(item)?.ok_or_else(|| self.reader.must_be(item, r#"a rate such as "10/min""#))
         };
         let mut rates = self.reader.filled_list(item, one)?;
-        rates.sort_by_key(|rate| rate.period);
+        sort::by_key(&mut rates, |rate| rate.period);
         if rates.len() > MOST_RATES || rates.windows(2).any(|two| two[0].period == two[1].period) {
             let wanted = format!("at most {MOST_RATES} rates, each with a period of its own");
             return Err(self.reader.must_be(item, &wanted));

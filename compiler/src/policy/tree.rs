@@ -5,6 +5,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::document::quote;
+use crate::sort;
 use crate::spans::{self, Span, SpanError};
 
 /// The deepest nesting, which bounds every recursion over a tree.
@@ -76,7 +77,7 @@ impl KeyedValue {
                     let name = key.get_ref().to_string();
                     members.push(Self { name, key: key.span(), ..Self::toml(value, depth + 1)? });
                 }
-                members.sort_by_key(|member| member.key.start);
+                sort::by_key(&mut members, |member| member.key.start);
                 PolicyValue::Table(members)
             }
         };

@@ -10,6 +10,7 @@ use super::inferred::{FieldPath, Inferred};
 use super::parse::Literal;
 use super::types::{BOOL, DOUBLE, INT, MAP, NULL, STRING};
 use crate::pattern::Pattern;
+use crate::sort;
 
 /// A variable of a macro. Each has a number of its own, whatever its name.
 pub(super) type Variable = usize;
@@ -93,7 +94,7 @@ impl<'g> Term<'g> {
             TermKind::Let(bound) => free.retain(|variable| *variable != bound),
             _ => {}
         }
-        free.sort_unstable();
+        sort::by(&mut free, Ord::cmp);
         free.dedup();
         known.from_arguments |= parts.iter().any(|part| part.known.from_arguments);
         Self { kind, parts, known, span: span.clone(), free }

@@ -13,6 +13,7 @@ use super::{
 use super::{Note, NoteKind, Strictness, lenient, limits, uri};
 use crate::document::to_text;
 use crate::pattern::{Flavor, PatternSyntax};
+use crate::sort;
 
 /// The graph of the schema at `root`, and what was wrong with it.
 pub(super) fn graph<'a>(
@@ -36,7 +37,7 @@ pub(super) fn graph<'a>(
     let GraphBuilder { nodes, ids, scopes, mut index, .. } = builder;
     let graph = scopes.specialise(Graph { nodes, root }, &ids, &mut index.allowance)?;
     let mut unused: Vec<_> = index.unreadable.into_iter().collect();
-    unused.sort_by_key(|(at, _)| (at.document, at.token.0));
+    sort::by_key(&mut unused, |(at, _)| (at.document, at.token.0));
     for (_, mut error) in unused.into_iter().flat_map(|(_, faults)| faults) {
         error.message += "; no call depends on it";
         index.notes.push(error.into_note(NoteKind::Nonstandard));

@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 use super::index::Location;
 use super::limits::{ExpansionBudget, room_for_node};
 use super::{Graph, NodeId, SchemaError, SchemaNode};
+use crate::sort;
 
 /// A set of contested names.
 type ContestedNames = u128;
@@ -199,7 +200,7 @@ impl Copier<'_> {
                     bindings.push((name, bearer));
                 }
             }
-            bindings.sort_unstable();
+            sort::by(&mut bindings, Ord::cmp);
         }
         let key = (original, bindings);
         if let Some(id) = self.ids.get(&key) {

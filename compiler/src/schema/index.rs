@@ -18,6 +18,7 @@ use super::limits::{DIALECTS, ExpansionBudget};
 use super::validate::{Irregular, Validator, Violation, canonical, is_schema};
 use super::{Resources, Types, uri};
 use crate::Document;
+use crate::sort;
 
 /// The dynamic anchor that `$recursiveAnchor` stands for. No `$dynamicAnchor` can have this name.
 pub(super) const RECURSIVE_ANCHOR: &str = "";
@@ -437,7 +438,7 @@ impl<'a> Index<'a> {
         let table = (parent.count() > SCANNED).then(|| {
             &*self.children.entry(at).or_insert_with(|| {
                 let mut tokens: Vec<_> = parent.children().map(|child| child.id()).collect();
-                tokens.sort_by_key(key);
+                sort::by_key(&mut tokens, key);
                 tokens
             })
         });

@@ -9,6 +9,7 @@ use super::dialect::{Dialect, Draft, KeywordForm};
 use super::error::{did_you_mean, shown};
 use super::lenient::{self, MalformedKeyword};
 use super::limits::ExpansionBudget;
+use crate::sort;
 
 /// The value at fault, and why.
 pub(super) type Violation<'a> = (Value<'a>, String);
@@ -306,7 +307,7 @@ pub(super) fn canonical(
             let first = pending.len();
             pending.extend(next.children());
             // The sort is stable, and items have no keys.
-            pending[first..].sort_by_key(Value::key_bytes);
+            sort::by_key(&mut pending[first..], Value::key_bytes);
         } else {
             write::value(next, &mut out);
         }

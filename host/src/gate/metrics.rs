@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
+use argwall_compiler::sort;
 use argwall_core::admit::{Decision, Mode};
 
 use super::Gate;
@@ -59,7 +60,7 @@ impl ToolCounts {
 
     pub(super) fn add(&mut self, other: &Self) {
         other.counts.iter().for_each(|(end, count)| self.count(*end, *count));
-        self.counts.sort_unstable();
+        sort::by(&mut self.counts, Ord::cmp);
         self.buckets.iter_mut().zip(other.buckets).for_each(|(sum, count)| *sum += count);
         self.total_time = self.total_time.saturating_add(other.total_time);
     }

@@ -44,6 +44,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use argwall_compiler::sort;
 pub use argwall_core::admit::{IdempotencyKey, Limited, Marking, Overspent, Request, Spending};
 use argwall_core::image::layout::MOST_RATES;
 use argwall_core::state::Subject;
@@ -309,7 +310,7 @@ impl Store {
         for (store, _) in self.with_former() {
             records.extend(store.0.backend.records(only)?);
         }
-        records.sort_by_key(|record| record.reference);
+        sort::by_key(&mut records, |record| record.reference);
         records.dedup_by_key(|record| record.reference);
         Ok(records)
     }

@@ -13,6 +13,7 @@ use crate::emit::nodes::Nodes;
 use crate::emit::writer::ImageWriter;
 use crate::policy::{BoundPolicy, Segment, ToolPolicy, UnknownFields};
 use crate::schema::{NodeId, Types};
+use crate::sort;
 use crate::structs::{Storage, StructMember};
 
 pub(super) struct Slots<'a, 'n> {
@@ -137,7 +138,7 @@ impl<'n> Slots<'_, 'n> {
         let nodes = site.schemas().iter().map(|applied| &prepared.graph[applied.inner]);
         let mut required: Vec<&String> =
             nodes.flat_map(|node| &node.required).chain(added().map(|(name, ..)| name)).collect();
-        required.sort();
+        sort::by(&mut required, Ord::cmp);
         required.dedup();
         let mut names = Vec::new();
         for (position, inner) in members.iter().enumerate() {

@@ -15,6 +15,7 @@ use super::{Plans, Undeclared};
 use crate::emit::keys::{self, PlannedKey};
 use crate::emit::prepare::NodeOrigin;
 use crate::schema::NodeId;
+use crate::sort;
 
 /// The members that the policy requires at the root, as [`Prepared`](crate::emit::prepare::Prepared)
 /// has them.
@@ -412,7 +413,7 @@ impl<'s, 'a> Plans<'s, 'a> {
             keys.push(PlannedKey { name, bit, faults, operand: self.plan(place), is_tallied });
         }
         self.spend(4 * keys.len());
-        keys.sort_by_key(|key| order.get(key.name).copied().unwrap_or(usize::MAX));
+        sort::by_key(&mut keys, |key| order.get(key.name).copied().unwrap_or(usize::MAX));
         (draft.plan.keys, draft.plan.first) = keys::member_table(self.writer, &keys)?;
         (draft.plan.required, draft.plan.min_count) = (U64::new(required_bits), U32::new(tally));
         Some(())

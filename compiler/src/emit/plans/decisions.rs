@@ -10,6 +10,7 @@ use super::formula::{Formula, FormulaTerm};
 use super::reading::{Fact, KindAnalysis, ValueKind};
 use crate::emit::writer::ImageWriter;
 use crate::pattern::Pattern;
+use crate::sort;
 
 /// A value has `faults` unless `holds`.
 #[derive(Clone, Copy)]
@@ -124,7 +125,7 @@ impl Decisions<'_, '_, '_> {
             };
             (*mask, *wanted) = (*mask | bit, *wanted | if is_set { bit } else { 0 });
         }
-        others.sort_by_key(|&(is_unknown, _)| is_unknown);
+        sort::by_key(&mut others, |&(is_unknown, _)| is_unknown);
         let rest =
             others.iter().rev().try_fold(yes, |next, &(_, part)| self.branch(part, next, no))?;
         if others.len() == parts.len() {

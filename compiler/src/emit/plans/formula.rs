@@ -6,6 +6,8 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::sort;
+
 /// The place of a term in its [`Formulas`], above a bit that negates it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Formula(u32);
@@ -113,7 +115,7 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
         }
         self.work += 1 + flat.len();
         // Sorting also puts a formula beside its negation, and tests in the order first met.
-        flat.sort_unstable_by_key(|part| part.0);
+        sort::by_key(&mut flat, |part| part.0);
         flat.dedup();
         match flat[..] {
             [] => Formula::TRUE,
@@ -198,7 +200,7 @@ impl<F: Copy + Eq + Hash> Formulas<F> {
             }
         }
         let mut terms = Vec::from_iter(found);
-        terms.sort_unstable_by_key(|term| term.0);
+        sort::by_key(&mut terms, |term| term.0);
         terms
     }
 

@@ -8,6 +8,7 @@ use super::formula::Formula;
 use super::reading::{KindAnalysis, ValueKind};
 use super::schemas::Schemas;
 use crate::schema::{NodeId, Types};
+use crate::sort;
 
 /// One schema that is asked about a value.
 #[derive(Clone, Copy)]
@@ -63,8 +64,9 @@ impl Place {
         }
         self.demands.iter_mut().for_each(|demand| demand.node = schemas.canonical(demand.node));
         self.demands.retain(|demand| demand.is_negated || !schemas.is_trivial(demand.node));
-        self.demands
-            .sort_by_key(|demand| (schemas.written[demand.node.0].get(), demand.is_negated));
+        sort::by_key(&mut self.demands, |demand| {
+            (schemas.written[demand.node.0].get(), demand.is_negated)
+        });
         self.demands.dedup_by(|later, first| {
             let is_same = (later.node, later.is_negated) == (first.node, first.is_negated);
             if is_same {

@@ -17,6 +17,7 @@ use crate::emit::tags::{self, Tag};
 use crate::format;
 use crate::pattern::Pattern;
 use crate::schema::{NodeId, SchemaNode};
+use crate::sort;
 
 /// The steps that matching one name or listed string may take.
 const MATCH_STEPS: u64 = 20_000;
@@ -125,7 +126,7 @@ impl<'a> Schemas<'a> {
                 if is_enum { node.choices.as_deref() } else { Some(node.constant.as_slice()) };
             let mut strings: Vec<_> =
                 values.into_iter().flatten().filter_map(|json| unquote(json)).collect();
-            strings.sort_unstable();
+            sort::by(&mut strings, Ord::cmp);
             strings
         })
     }

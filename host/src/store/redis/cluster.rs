@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use redis::{FromRedisValue, RedisError, Value};
 
+use argwall_compiler::sort;
+
 use super::node::{RedisCommand, RedisNode, RedisReply};
 use super::settings::{HostAndPort, RedisSettings};
 use crate::store::process::{PerProcess, lock};
@@ -58,7 +60,7 @@ impl Cluster {
     pub fn primaries(&self) -> Vec<HostAndPort> {
         let mut primaries: Vec<_> =
             lock(&self.map).ranges.values().map(|(_, owner)| owner.clone()).collect();
-        primaries.sort();
+        sort::by(&mut primaries, Ord::cmp);
         primaries.dedup();
         if primaries.is_empty() { vec![self.settings.seed.clone()] } else { primaries }
     }

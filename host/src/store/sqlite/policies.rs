@@ -11,6 +11,8 @@ use std::time::UNIX_EPOCH;
 
 use rusqlite::params;
 
+use argwall_compiler::sort;
+
 use super::connection::{SharedConnection, resolved};
 use super::file::{self, FileAccess};
 use crate::store::OpenPurpose;
@@ -162,7 +164,7 @@ pub(super) fn locate(
     let unrecorded = spellings.iter().filter(|one| one.has_store);
     let mut candidates: Vec<_> =
         named.chain(related).chain(unrecorded.map(|one| (&one.own, true))).collect();
-    candidates.sort_by_key(|(_, is_certain)| !is_certain);
+    sort::by_key(&mut candidates, |(_, is_certain)| !is_certain);
     let certain = candidates.first().filter(|(_, is_certain)| *is_certain);
     let own = certain.map_or(&spellings[0].own, |(place, _)| place).clone();
 
