@@ -42,6 +42,11 @@ class Binaries:
 def build(platform: Platform) -> Binaries:
     verb, target, environment = "build", platform.target, dict(os.environ)
     flags = environment.get("RUSTFLAGS", "")
+    if platform.os == "linux":
+        # Only the functions that a panic can pass keep their unwind tables.
+        flags = environment["RUSTFLAGS"] = f"{flags} -Cforce-unwind-tables=no"
+        no_tables = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+        environment["CFLAGS"] = f"{environment.get('CFLAGS', '')} {no_tables}"
     if platform.libc == "glibc":
         verb, target = "zigbuild", f"{target}.{GLIBC[0]}.{GLIBC[1]}"
     elif platform.libc == "musl":
