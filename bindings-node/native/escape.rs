@@ -3,6 +3,9 @@
 //! The engine does that a character at a time, and in three passes. This finds the characters that
 //! need work a block at a time, and moves the runs between them whole.
 
+use argwall_core::json::scan::StopBytes;
+use wide::{i16x8, u8x16};
+
 const BLOCK: usize = 64;
 /// The most that a block writes: six bytes for each unit, and a run that is copied past its end.
 const BLOCK_ROOM: usize = 7 * BLOCK + 8;
@@ -29,19 +32,15 @@ static ESCAPES: [[u8; 8]; 0x80] = {
     table
 };
 
-/// Narrows `units` into `bytes`, and gives a bit for each that does not stand for itself. It is
-/// shaped for the compiler to vectorise.
+/// Narrows `units` into `bytes`, and gives a bit for each that does not stand for itself. A unit
+/// that fits no byte becomes 0 or 0xFF, and neither of those does.
 #[inline(always)]
 fn narrow(units: &[u16; BLOCK], bytes: &mut [u8; 2 * BLOCK]) -> u64 {
-    let mut flags = [0; BLOCK];
-    for (byte, &unit) in bytes.iter_mut().zip(units) {
-        *byte = (unit as i16).clamp(0, 0xFF) as u8;
-    }
-    for (flag, &byte) in flags.iter_mut().zip(&*bytes) {
-        *flag = u8::from(((byte as i8) < 0x20) | (byte == b'"') | (byte == b'\\'));
-    }
-    flags.as_chunks().0.iter().rev().fold(0, |stops, &eight| {
-        stops << 8 | u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    let blocks = units.as_chunks::<16>().0.iter().zip(bytes.as_chunks_mut().0);
+    blocks.rev().fold(0, |stops, (&units, bytes)| {
+        let [low, high] = bytemuck::cast::<_, [i16x8; 2]>(units);
+        *bytes = u8x16::narrow_i16x8(low, high).to_array();
+        stops << 16 | u64::from(StopBytes::NotPlain.mask(bytes))
     })
 }
 

@@ -1,7 +1,10 @@
 //! Whether the text of a call's numbers can stand for the doubles that its handler gets.
 
+use std::ops::Range;
+
 use argwall_core::Tool;
 use argwall_core::image::layout::tool_flag;
+use argwall_core::json::scan::StopBytes;
 use memchr::memmem;
 
 /// Every decimal with no more significant digits than this comes back whole from a double.
@@ -33,48 +36,48 @@ pub fn stand_for_doubles<'a>(
         tool.has(tool_flag::READS_ARGUMENTS) || entry().is_none_or(has_keyword)
     };
     // A number that becomes infinite has a long exponent, or else hundreds of digits.
-    let is_in_doubt = has_long_exponent(json)
-        || has_digit_run::<8>(json) && (has_digit_run::<64>(json) || reads_exactly());
+    let mut longest = 0;
+    let has_long_exponent = digit_runs(json).any(|run| {
+        longest = longest.max(run.len());
+        is_exponent(json, run)
+    });
+    // A point can halve the digits of a number.
+    let is_in_doubt =
+        has_long_exponent || longest >= 64 || 2 * longest >= EXACT_DIGITS && reads_exactly();
     !is_in_doubt || has_only_doubles(json)
 }
 
-/// True if `2 * WIDTH` digits and points follow each other, since those cover a whole chunk. Like the next
-/// function it reads strings too, and has no branch for each byte, so that it is compiled to vector code.
+/// Each run of three digits or more, in strings too.
 #[inline]
-fn has_digit_run<const WIDTH: usize>(json: &[u8]) -> bool {
-    let is_run = |chunk: &[u8; WIDTH]| {
-        chunk.iter().fold(true, |all, byte| all & matches!(byte, b'.'..=b'9'))
-    };
-    json.as_chunks().0.iter().any(is_run)
+fn digit_runs(json: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let (rest, mut last) = (json.get(at..)?, [0; 16]);
+            let block = rest.first_chunk().unwrap_or_else(|| {
+                last[..rest.len()].copy_from_slice(rest);
+                &last
+            });
+            let digits = StopBytes::NotDigit.mask(block) ^ 0xFFFF;
+            let starts = digits & digits >> 1 & digits >> 2;
+            if starts != 0 {
+                let start = at + starts.trailing_zeros() as usize;
+                at = StopBytes::NotDigit.find(json, start);
+                return Some(start..at);
+            }
+            // A run that starts in the last two bytes is seen in the next block.
+            at += 14;
+        }
+    })
 }
 
-/// True if a number has an exponent of three digits or more.
+/// Whether the digits at `run` may be the exponent of a number.
 #[inline]
-fn has_long_exponent(json: &[u8]) -> bool {
-    const BLOCK: usize = 32;
-    let may_start = |[digit, letter, next, second, third]: [u8; 5]| {
-        digit.is_ascii_digit()
-            & (letter | 0x20 == b'e')
-            & matches!(next, b'+'..=b'9')
-            & second.is_ascii_digit()
-            & third.is_ascii_digit()
-    };
-    let starts_at = |at: usize| {
-        let is_long = || {
-            let exponent = &json[at + 2 + usize::from(!json[at + 2].is_ascii_digit())..];
-            let digits = exponent.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            digits >= 3 && matches!(exponent.get(digits), None | Some(b',' | b']' | b'}' | ..=b' '))
-        };
-        json[at..].first_chunk().is_some_and(|&bytes| may_start(bytes)) && is_long()
-    };
-    (0..json.len()).step_by(BLOCK).any(|start| {
-        let may_have_one = json[start..].first_chunk::<{ BLOCK + 4 }>().is_none_or(|block| {
-            (0..BLOCK).fold(false, |any, at| {
-                any | may_start([0, 1, 2, 3, 4].map(|ahead| block[at + ahead]))
-            })
-        });
-        may_have_one && (start..json.len().min(start + BLOCK)).any(starts_at)
-    })
+fn is_exponent(json: &[u8], run: Range<usize>) -> bool {
+    matches!(
+        json[..run.start],
+        [.., b'0'..=b'9', b'e' | b'E'] | [.., b'0'..=b'9', b'e' | b'E', b'+' | b'-']
+    ) && matches!(json.get(run.end), None | Some(b',' | b']' | b'}' | ..=b' '))
 }
 
 /// Whether each number in `json` is one that JavaScript would write itself.
