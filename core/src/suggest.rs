@@ -97,7 +97,7 @@ fn remoteness(sent: &[u8], name: &[u8]) -> usize {
     let (short, long) = if sent.len() <= name.len() { (sent, name) } else { (name, sent) };
     let (tolerated, surplus) = ((long.len() / 4).min(3), long.len() - short.len());
     if surplus <= tolerated {
-        let edits = edit_distance(short, long);
+        let edits = bounded_distance(short, long, tolerated);
         if edits <= tolerated {
             return edits;
         }
@@ -115,6 +115,33 @@ fn remoteness(sent: &[u8], name: &[u8]) -> usize {
         }
     }
     if matched >= 3 && matched == sent.len() { 2 * LONGEST + surplus } else { UNRELATED }
+}
+
+/// The [`edit_distance`], or any number over `most` if it is.
+#[inline(always)]
+fn bounded_distance(mut a: &[u8], mut b: &[u8], most: usize) -> usize {
+    // Most pairs need no table, or a small one. A device has no flash to find that out.
+    if cfg!(not(target_os = "none")) {
+        while let ([x, rest_a @ ..], [y, rest_b @ ..]) = (a, b)
+            && x == y
+        {
+            (a, b) = (rest_a, rest_b);
+        }
+        while let ([rest_a @ .., x], [rest_b @ .., y]) = (a, b)
+            && x == y
+        {
+            (a, b) = (rest_a, rest_b);
+        }
+        if a.is_empty() || b.is_empty() {
+            return a.len() + b.len();
+        }
+        // An edit takes away one letter at most, and brings one.
+        let letters = |name: &[u8]| name.iter().fold(0_u32, |all, letter| all | 1 << (letter % 32));
+        if most == 0 || (letters(a) ^ letters(b)).count_ones() as usize > 2 * most {
+            return UNRELATED;
+        }
+    }
+    edit_distance(a, b)
 }
 
 /// Insertions, deletions, replacements and swaps of neighbours, up to 15.
@@ -188,6 +215,10 @@ mod tests {
                 table[a.len()][b.len()].min(15),
                 "{a:?} {b:?}"
             );
+            for most in 0..4 {
+                let distance = bounded_distance(&a, &b, most).min(most + 1);
+                assert_eq!(distance, table[a.len()][b.len()].min(most + 1), "{a:?} {b:?}");
+            }
         }
     }
 

@@ -42,8 +42,24 @@ impl<'v, 'a> AllowedNames<'v, 'a> {
 impl<'a> Iterator for AllowedNames<'_, 'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
+        // Nearly every object has one table, whose names need no comparing.
+        if cfg!(not(target_os = "none"))
+            && self.table == 0
+            && self.given < MOST_NAMES
+            && let Some(entry) = self.entries.split_off_first()
+        {
+            self.given += 1;
+            return Some(self.verdict.tool.image.text(entry.name));
+        }
+        self.next_of_any_table()
+    }
+}
+
+impl<'a> AllowedNames<'_, 'a> {
+    #[inline(never)]
+    fn next_of_any_table(&mut self) -> Option<&'a [u8]> {
         let (tool, image) = (self.verdict.tool, self.verdict.tool.image);
         while self.given < MOST_NAMES {
             let Some(entry) = self.entries.split_off_first() else {

@@ -12,43 +12,44 @@ const QUALIFIERS: Endings = Endings::of(phrase::QUALIFIERS, phrase::QUALIFIER_WO
 /// Words, each after a space. None ends in another of its list but for secrets, where any will do.
 struct Endings {
     words: Phrase,
-    /// For each last letter, by its low five bits, the [`pair_bit`] of the two before it in some
-    /// word. With this, most names are told from all the words at once.
-    pairs: [u64; 32],
-}
-
-const fn pair_bit(first: u8, second: u8) -> u64 {
-    1 << (first.wrapping_mul(11).wrapping_add(second) & 63)
+    /// By the distance from a word's end, a bit for each word that has a letter there, and then for
+    /// each that starts there. With these, a name is compared with all the words at once.
+    places: [([u32; 26], u32); 16],
 }
 
 impl Endings {
     #[allow(clippy::indexing_slicing, reason = "it is evaluated when compiling")]
     const fn of(phrase: Phrase, words: &str) -> Self {
-        let (words, mut pairs, mut end) = (words.as_bytes(), [0; 32], 3);
-        while end <= words.len() {
-            if end == words.len() || words[end] == b' ' {
-                let is_short = words[end - 2] == b' ' || words[end - 3] == b' ';
-                let befores =
-                    if is_short { u64::MAX } else { pair_bit(words[end - 3], words[end - 2]) };
-                pairs[(words[end - 1] & 31) as usize] |= befores;
+        let (mut words, mut places) = (words.as_bytes(), [([0; 26], 0); 16]);
+        let (mut word, mut distance) = (0, 0);
+        while let [before @ .., byte] = words {
+            if *byte == b' ' {
+                places[distance - 1].1 |= 1 << word;
+                (word, distance) = (word + 1, 0);
+            } else {
+                places[distance].0[(*byte - b'a') as usize] |= 1 << word;
+                distance += 1;
             }
-            end += 1;
+            words = before;
         }
-        Self { words: phrase, pairs }
+        Self { words: phrase, places }
     }
 
     /// What is left of `name` without the word that it ends in.
     #[inline(always)]
-    fn strip<'a>(&self, name: &'a [u8], phrases: &Phrases<'_>) -> Option<&'a [u8]> {
+    fn strip<'a>(&self, mut name: &'a [u8], phrases: &Phrases<'_>) -> Option<&'a [u8]> {
         // On a device, the table would cost more flash than the time is worth.
-        if cfg!(not(target_os = "none")) {
-            let mut rest = name;
-            let [last, before, first] = [0; 3].map(|_| pop_letter(&mut rest));
-            if self.pairs.get(usize::from(last & 31))? & pair_bit(first, before) == 0 {
-                return None;
+        if cfg!(target_os = "none") {
+            return strip_word(phrases.get(self.words), name);
+        }
+        let mut fitting = u32::MAX;
+        for (letters, starts) in &self.places {
+            fitting &= letters.get(usize::from(pop_letter(&mut name).wrapping_sub(b'a')))?;
+            if fitting & starts != 0 || fitting == 0 {
+                break;
             }
         }
-        strip_word(phrases.get(self.words), name)
+        (fitting != 0).then_some(name)
     }
 }
 
@@ -204,5 +205,27 @@ impl crate::Tool<'_> {
         let mut query = text.iter().skip_while(|byte| !matches!(byte, b'?' | b'#'));
         let mut user_info = text.iter().skip_while(|byte| **byte != b':');
         is_hidden || query.any(|byte| *byte == b'=') || user_info.any(|byte| *byte == b'@')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_finds_the_endings_that_a_device_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let all = [phrase::SECRET_WORDS, phrase::QUALIFIER_WORDS, " _ 2 é A Key tion"].concat();
+        let pieces: Vec<_> = all.split(' ').collect();
+        for _ in 0..20_000 {
+            let name = [(); 3].map(|()| pieces[random.usize(..pieces.len())]).concat();
+            let name = &name.as_bytes()[..name.len().saturating_sub(random.usize(..2))];
+            let [secret, qualifier] = [&SECRETS, &QUALIFIERS].map(|endings| {
+                let words = Phrases::BUILT_IN.get(endings.words);
+                (endings.strip(name, &Phrases::BUILT_IN), strip_word(words, name))
+            });
+            assert_eq!(secret.0.is_some(), secret.1.is_some(), "{name:?}");
+            assert_eq!(qualifier.0, qualifier.1, "{name:?}");
+        }
     }
 }
