@@ -116,7 +116,7 @@ fn has_only_doubles(json: &[u8]) -> bool {
 fn is_shortest_double(text: &[u8]) -> bool {
     let number = str::from_utf8(text).ok().and_then(|text| text.parse::<f64>().ok());
     let Some(number) = number.filter(|number| number.is_finite()) else { return false };
-    let mut room = ryu::Buffer::new();
+    let mut room = zmij::Buffer::new();
     let shortest = room.format_finite(number).as_bytes();
     shortest == text || significant_digits(shortest).eq(significant_digits(text))
 }

@@ -157,7 +157,7 @@ pub(crate) fn compile_for_device(
     policy: &Policy,
     options: &Options,
 ) -> Result<(Compiled, Device), CompileError> {
-    let (mut device, resources) = (Device::default(), options.resources.clone());
+    let (mut device, resources) = (Device::new(), options.resources.clone());
     let options = Options { resources, compact: true, ..Options::default() };
     Ok((compile_for(Some(&mut device), tools, policy, &options)?, device))
 }

@@ -298,7 +298,7 @@ pub(super) fn write(
             let is_read = !(reads.guarded.is_empty()
                 && reads.watched.is_empty()
                 && policy.1.rules.is_empty());
-            !device.write_tool(writer, patterns, (&prepared, &facts), policy, is_read)?
+            !(device.write_tool)(device, writer, patterns, (&prepared, &facts), policy, is_read)?
         }
         None => true,
     };

@@ -1,6 +1,6 @@
 //! What a tool's calls spend, which marks they leave, and when they need a person's approval.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use argwall_core::image::layout::{MOST_MARKS, MOST_SPENDS};
@@ -11,6 +11,7 @@ use super::written::Written;
 use super::{BoundRule, Policy, RuleRole, Segment};
 use crate::error::{CompileError, Mistake};
 use crate::rule::{Environment, RulePurpose};
+use crate::sort;
 
 impl Policy {
     /// Whether a store must not forget what it is given: idempotency records, budgets or marks.
@@ -22,8 +23,10 @@ impl Policy {
     /// Gathers the marks, and fails for mistakes in the names that the top level defines.
     pub(super) fn with_names_resolved(mut self) -> Result<Self, CompileError> {
         let marks = self.tables.iter().flat_map(|table| &table.effects.marks);
-        let names: BTreeSet<_> = marks.map(|(name, _)| name.value.clone()).collect();
-        self.mark_names = names.into_iter().collect();
+        let mut names: Vec<_> = marks.map(|(name, _)| name.value.clone()).collect();
+        sort::by(&mut names, Ord::cmp);
+        names.dedup();
+        self.mark_names = names.into();
         CompileError::unless_empty(self.definition_mistakes()).map(|()| self)
     }
 

@@ -37,14 +37,24 @@ pub use sizes::Sizes;
 pub(super) use sizes::{begin, finish};
 
 /// What has been gathered of a device's tools while its image is written.
-#[derive(Default)]
 pub(crate) struct Device {
     /// In the order given; none for a tool that takes no calls.
     pub(crate) tools: Vec<Option<DecodedTool>>,
     pub(crate) needs: Needs,
     pub(crate) mistakes: Vec<Mistake>,
     pub(crate) sizes: Sizes,
+    /// Called through a pointer, so that a program that generates no firmware links none of it.
+    pub(super) write_tool: ToolWriter,
 }
+
+type ToolWriter = fn(
+    &mut Device,
+    &mut ImageWriter,
+    &mut Patterns,
+    (&Prepared, &Facts),
+    (&ToolPolicy, &BoundPolicy),
+    bool,
+) -> Result<bool, SchemaError>;
 
 pub(crate) struct DecodedTool {
     pub(crate) arguments: Storage,
@@ -75,6 +85,11 @@ fn unsupported(policy: &ToolPolicy, bound: &BoundPolicy) -> impl Iterator<Item =
 }
 
 impl Device {
+    pub(super) fn new() -> Self {
+        let (tools, needs, mistakes, sizes) = Default::default();
+        Self { tools, needs, mistakes, sizes, write_tool: Self::write_tool }
+    }
+
     /// Starts on the next tool. A repair needs the evaluator, so none is made unless asked for.
     pub(super) fn begin_tool(&mut self, policy: &mut ToolPolicy) {
         self.tools.push(None);
@@ -84,7 +99,7 @@ impl Device {
     }
 
     /// Writes a tool's slots, and says whether they check it, so that it needs no nodes.
-    pub(super) fn write_tool(
+    fn write_tool(
         &mut self,
         writer: &mut ImageWriter,
         patterns: &mut Patterns,
