@@ -44,6 +44,8 @@ const STRINGS: [&str; 16] = [
     "https://u:p@example.com/a?k=1",
     "😀😀😀😀😀",
 ];
+/// It is valid, and has no room.
+const LONG_TIME: &str = "10:00:00.12345678901234+05:30";
 const NUMBERS: [&str; 20] = [
     "0",
     "1",
@@ -90,7 +92,7 @@ fn scalar_schema(choices: &mut impl Choices) -> Value {
         json!({"const": "on"}),
         json!({"type": "string", "minLength": choices.below(3), "maxLength": choices.pick(&[2, 4, 40])}),
         json!({"type": "string", "pattern": choices.pick(&["^#[0-9a-fA-F]{6}$", "^o.{1,2}$"])}),
-        json!({"type": "string", "format": choices.pick(&["ipv4", "date"])}),
+        json!({"type": "string", "format": choices.pick(&["ipv4", "date", "time"])}),
     ];
     choices.pick(&options)
 }
@@ -165,6 +167,9 @@ fn near(choices: &mut impl Choices, schema: &Value, odds: usize) -> Value {
         "string" => text(match schema["format"].as_str().or(schema["pattern"].as_str()) {
             Some("ipv4") => "10.0.0.1",
             Some("date") => "2026-01-31",
+            // Defaults have the longest odds, and one with no room is left out.
+            Some("time") if odds < 1000 && choices.below(3) == 0 => LONG_TIME,
+            Some("time") => choices.pick(&["10:00:00Z", "10:00:00.1234567890123+05:30"]),
             Some(pattern) if pattern.contains('#') => "#10a0F0",
             _ => choices.pick(&["on", "of", "o😀"]),
         }),
@@ -346,6 +351,8 @@ impl Pair {
                 if own.contains("bytes, with no NUL")
                     && text.windows(6).any(|it| it == br"\u0000") => {}
             Err((Kind::Invalid, own))
+                if own.contains("at most 28 bytes") && schema.contains("\"time\"") => {}
+            Err((Kind::Invalid, own))
                 if ["9223372036854775807;", "a double can"]
                     .iter()
                     .any(|words| own.contains(words))
@@ -368,8 +375,8 @@ impl Pair {
 fn has_long_number(text: &[u8]) -> bool {
     let mut runs = text.split(|byte| !byte.is_ascii_digit());
     let is_exponent =
-        |bytes: &[u8]| matches!(bytes, [b'0'..=b'9', b'e' | b'E', b'0'..=b'9' | b'+']);
-    runs.any(|digits| digits.len() > 18) || text.windows(3).any(is_exponent)
+        |bytes: &[u8]| matches!(bytes, [b'0'..=b'9', b'e' | b'E', b'0'..=b'9' | b'+' | b'-']);
+    runs.any(|digits| digits.len() > 15) || text.windows(3).any(is_exponent)
 }
 
 /// Whether the evaluator has found two equal containers under `uniqueItems`. Where only scalars

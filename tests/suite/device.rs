@@ -97,6 +97,41 @@ fn what_is_accepted_fits_and_the_rest_is_refused() {
 }
 
 #[test]
+fn a_time_with_more_decimals_than_room_is_refused() {
+    let sent = |decimals| format!("2027-01-01T10:00:00.{}+05:30", "7".repeat(decimals));
+    let time = json!({"type": "string", "format": "date-time"});
+    for (field, policy, room) in [
+        (time.clone(), "", 13),
+        (json!({"anyOf": [time, {"type": "null"}]}), "", 13),
+        (json!({"anyOf": [time, {"type": "null"}]}), "tools.t.fields.v.max_bytes = 60", 34),
+        (time.clone(), "tools.t.fields.v.max_bytes = 60", 34),
+        (json!({"type": "string", "format": "date-time", "maxLength": 50}), "", 24),
+        (json!({"allOf": [time, {"not": {"const": ""}}]}), "", 13),
+    ] {
+        let pair = pair(field.clone(), policy);
+        let fitting = json!({"v": sent(room)});
+        assert_eq!(pair.on_device(fitting.to_string().as_bytes()), Ok(fitting), "{field}");
+        for decimals in [room + 1, 200] {
+            let message = refusal(&pair, &json!({"v": sent(decimals)}).to_string());
+            assert!(message.contains("at most"), "{field}: {message}");
+        }
+    }
+}
+
+#[test]
+fn no_number_is_rounded_onto_an_exclusive_bound() {
+    let share = pair(json!({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}), "");
+    assert_eq!(share.on_device(br#"{"v":1e-300}"#), Ok(json!({"v": 1e-300})));
+    for text in [r#"{"v":1e-400}"#, r#"{"v":0.99999999999999999999}"#] {
+        assert!(refusal(&share, text).contains("a double can hold"), "{text}");
+    }
+    let below_zero = pair(json!({"type": "number", "exclusiveMaximum": 0}), "");
+    assert!(refusal(&below_zero, r#"{"v":-1e-400}"#).contains("a double can hold"));
+    let inclusive = pair(json!({"type": "number", "minimum": 0}), "");
+    assert_eq!(inclusive.on_device(br#"{"v":1e-400}"#), Ok(json!({"v": 0.0})));
+}
+
+#[test]
 fn a_field_with_no_bound_is_an_error_that_says_what_to_add() {
     for (field, help) in [
         (json!({"type": "string"}), "`tools.t.fields.v.max_bytes = 64`"),
@@ -107,6 +142,7 @@ fn a_field_with_no_bound_is_an_error_that_says_what_to_add() {
             "fields.\"v/*\".max_bytes",
         ),
         (json!({"type": ["string", "integer"], "maxLength": 4}), "add one `type`"),
+        (json!({"type": ["boolean", "string"]}), r#"schema = { type = "boolean" }"#),
         (json!({"type": "object"}), "list its members"),
         (json!({"$ref": "#"}), "holds itself"),
     ] {

@@ -183,7 +183,11 @@ fn fields(members: &[StructMember], names: &[CNames]) -> (String, Vec<(String, u
     }
     for (member, names) in members.iter().zip(names) {
         for (flag, at) in names.flags.iter().zip(member.flags_offset..) {
-            _ = writeln!(body, "  bool {flag};");
+            // A field has the name that the flag would have had.
+            let own = names.name.trim_end_matches('_');
+            let is_usual = [format!("has_{own}"), format!("{own}_is_null")].contains(flag);
+            let note = if is_usual { String::new() } else { format!(" /* For {}. */", names.name) };
+            _ = writeln!(body, "  bool {flag};{note}");
             offsets.push((flag.clone(), at));
         }
     }

@@ -138,7 +138,7 @@ impl Decoder<'_, '_> {
                     && pattern::is_table_match(self.image.text(operand), self.own_text())
             }
             Some(DecodeAction::Format) => self.has_format(operand),
-            Some(DecodeAction::Double) => linked::DOUBLES && self.make_double(),
+            Some(DecodeAction::Double) => linked::DOUBLES && self.make_double(operand),
             Some(DecodeAction::Quotient) if !linked::MULTIPLES => false,
             Some(DecodeAction::Quotient) => {
                 self.bits = self.number.quotient_bits(count as u32);
@@ -174,11 +174,14 @@ impl Decoder<'_, '_> {
     }
 
     #[inline(never)]
-    fn make_double(&mut self) -> bool {
+    fn make_double(&mut self, excluded: Ref) -> bool {
         let (start, length) = (self.value.start as usize, self.value.len as usize);
         let text = crate::memory::part(self.text, start, start + length);
         let bits = self.scratch.last_chunk_mut().and_then(|limbs| number::double_bits(text, limbs));
-        bits.inspect(|&bits| self.bits = bits).is_some()
+        let Some(bits) = bits else { return false };
+        self.bits = bits;
+        let mut excluded = self.image.text(excluded).as_chunks().0.iter();
+        excluded.all(|double| u64::from_le_bytes(*double) != bits)
     }
 
     #[inline(always)]

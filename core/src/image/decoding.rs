@@ -44,7 +44,7 @@ pub enum DecodeAction {
     HasMember,
     Format,
     Pattern,
-    /// Makes the nearest double what is stored, if there is one.
+    /// Makes the nearest double what is stored, if there is one and it is not among those listed.
     Double,
     /// The same for a number that is whole once scaled by the operand. Both are below [`SHORT`].
     Quotient,

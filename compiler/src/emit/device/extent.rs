@@ -27,6 +27,8 @@ pub(super) struct ValueRange {
     characters: u64,
     character_bytes: u64,
     bytes: u64,
+    /// The room for a time, if nothing else bounds it.
+    usual_bytes: u64,
     pub(super) items: u64,
     pub(super) is_distinct: bool,
     pub(super) item: Option<Box<ValueRange>>,
@@ -56,6 +58,7 @@ impl Default for ValueRange {
             characters: u64::MAX,
             character_bytes: 4,
             bytes: u64::MAX,
+            usual_bytes: u64::MAX,
             items: u64::MAX,
             is_distinct: false,
             item: None,
@@ -71,7 +74,8 @@ impl ValueRange {
     pub(super) fn text_bytes(&self) -> u64 {
         let listed = self.strings.iter().flatten().map(|text| text.len() as u64).max();
         let counted = self.characters.saturating_mul(self.character_bytes);
-        listed.unwrap_or(u64::MAX).min(self.bytes).min(counted)
+        let most = listed.unwrap_or(u64::MAX).min(self.bytes).min(counted);
+        if most == u64::MAX { self.usual_bytes } else { most }
     }
 
     /// The values that are in both.
@@ -108,6 +112,7 @@ impl ValueRange {
             characters: self.characters.min(other.characters),
             character_bytes: self.character_bytes.min(other.character_bytes),
             bytes: self.bytes.min(other.bytes),
+            usual_bytes: self.usual_bytes.min(other.usual_bytes),
             items: self.items.min(other.items),
             is_distinct: self.is_distinct || other.is_distinct,
             item: match (self.item, other.item) {
@@ -133,6 +138,7 @@ impl ValueRange {
         }
         if let (is_own, true) = side(Types::STRING) {
             self.bytes = other.text_bytes().max(if is_own { self.text_bytes() } else { 0 });
+            self.usual_bytes = u64::MAX;
             self.character_bytes =
                 other.character_bytes.max(if is_own { self.character_bytes } else { 0 });
             self.characters = u64::MAX;
@@ -199,12 +205,12 @@ fn join_members(own: Vec<Named>, mut others: Vec<Named>) -> Vec<Named> {
     joined
 }
 
-/// The most bytes of a text in `format`, and of each of its characters. Times have room for more
-/// than nine decimals.
+/// The most bytes of a text in `format`, and of each of its characters. A time has no most, and
+/// gets room for 13 decimals.
 fn format_extent(format: Format) -> (u64, u64) {
     match format {
         Format::Date => (10, 1),
-        Format::Time => (31, 1),
+        Format::Time => (28, 1),
         Format::DateTime => (39, 1),
         Format::Ipv4 => (15, 1),
         Format::Ipv6 => (45, 1),
@@ -228,7 +234,9 @@ fn of_scalars(node: &SchemaNode) -> ValueRange {
     };
     if let Some((bytes, each)) = node.format.as_deref().and_then(format::by_name).map(format_extent)
     {
-        (own.bytes, own.character_bytes) = (own.bytes.min(bytes), each);
+        let is_time = matches!(node.format.as_deref(), Some("time" | "date-time"));
+        let bound = if is_time { &mut own.usual_bytes } else { &mut own.bytes };
+        (*bound, own.character_bytes) = (bytes.min(*bound), each);
     }
     if let Some((most, each)) =
         node.pattern.as_ref().and_then(|source| pattern::extent(node.pattern_syntax, source))

@@ -49,6 +49,15 @@ fn is_short_decimal(nodes: &[&SchemaNode], decimals: u8) -> bool {
     10_u64.pow(decimals.into()) < SHORT.into() && (is_stepped || is_listed)
 }
 
+/// The exclusive bounds of `nodes`. A number inside one can have it as its nearest double.
+fn excluded_doubles(nodes: &[&SchemaNode]) -> Vec<[u8; 8]> {
+    let bounds = nodes.iter().flat_map(|node| [&node.minimum, &node.maximum]).flatten();
+    let excluded = bounds.filter(|bound| bound.exclusive);
+    let doubles = excluded.filter_map(|bound| bound.number.parse::<f64>().ok());
+    let zeros = |double: f64| [Some(double), (double == 0.0).then_some(-double)];
+    doubles.flat_map(zeros).flatten().map(f64::to_le_bytes).collect()
+}
+
 /// Adds them for `member`, after the steps of its `schemas`. With no schemas, the evaluator has
 /// checked the value.
 pub(super) fn add(
@@ -80,7 +89,7 @@ pub(super) fn add(
         describe(steps);
         steps.refuse(unfit);
     }
-    // What its own schemas let through fits, unless it is a long number or holds a NUL.
+    // Under the schemas' own bounds a value fits, unless it is a long number or holds a NUL.
     let doubtful = if nodes.is_empty() { held } else { in_doubt(held) };
     match &member.storage {
         Storage::Integer { bytes, is_signed } if *bytes == 8 || nodes.is_empty() => {
@@ -95,10 +104,20 @@ pub(super) fn add(
         }
         Storage::Double => {
             steps.needs.add("doubles", "a `number` with no `multipleOf`, or no bounds");
-            test(steps, DecodeAction::Double, held, Ref::NONE);
+            let excluded = steps.writer.list(&excluded_doubles(&nodes));
+            test(steps, DecodeAction::Double, held, excluded);
         }
-        Storage::Text(capacity) if nodes.iter().all(|node| node.max_bytes.is_none()) => {
-            test(steps, DecodeAction::FitsBytes, doubtful, count(*capacity as u64));
+        // A capacity that comes from a format or a pattern is not relied on: a time can have any
+        // number of decimals.
+        Storage::Text(capacity) => {
+            let fits = |most: Option<u64>, bytes: u64| {
+                most.is_some_and(|most| most.saturating_mul(bytes) <= *capacity as u64)
+            };
+            if !nodes.iter().any(|node| fits(node.max_bytes, 1)) {
+                let is_counted = nodes.iter().any(|node| fits(node.max_length, 4));
+                let types = if is_counted { doubtful } else { held };
+                test(steps, DecodeAction::FitsBytes, types, count(*capacity as u64));
+            }
         }
         Storage::Choice(strings) => {
             let strings: Vec<_> = strings.iter().map(|text| (text.as_str(), ())).collect();

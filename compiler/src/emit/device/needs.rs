@@ -99,7 +99,7 @@ impl Needs {
             (
                 uses.numbers,
                 "rule-numbers",
-                "a rule with fractions, division or the caller's claims",
+                "a rule with a `number` field, a fraction, division or the caller's claims",
             ),
             (uses.times, "rule-times", "a rule with times"),
             (

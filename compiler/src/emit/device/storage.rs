@@ -123,12 +123,20 @@ impl Chooser<'_> {
                 Storage::Boolean
             }
             Types::OBJECT => self.object(extent, path),
-            _ => self.unbounded(
-                path,
-                "has more than one type",
-                "one `type`",
-                r#"schema = { type = "string" }"#,
-            ),
+            several => {
+                // A string beside another type is mostly a second spelling of it.
+                let kinds = [
+                    (Types::FRACTION, "number"),
+                    (Types::INTEGER, "integer"),
+                    (Types::BOOLEAN, "boolean"),
+                    (Types::ARRAY, "array"),
+                ];
+                let is_open = extent.types == Types::ANY;
+                let kind = kinds.iter().find(|(types, _)| !is_open && several.meets(*types));
+                let kind = kind.map_or("string", |(_, name)| name);
+                let setting = format!("schema = {{ type = \"{kind}\" }}");
+                self.unbounded(path, "has more than one type", "one `type`", &setting)
+            }
         }
     }
 
