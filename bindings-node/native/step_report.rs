@@ -79,7 +79,9 @@ fn wanted<'a>(requests: impl Iterator<Item = argwall::LookupRequest<'a>>) -> Ste
 fn unfetched_records(verdict: &Verdict<'_>) -> Option<BTreeMap<String, Option<Vec<bool>>>> {
     let mut all = verdict.unfetched_records().peekable();
     all.peek()?;
-    Some(all.map(|(name, is_list)| (name.into(), is_list.then(Vec::new))).collect())
+    let mut records = BTreeMap::new();
+    records.extend(all.map(|(name, is_list)| (name.into(), is_list.then(Vec::new))));
+    Some(records)
 }
 
 fn refusal(verdict: &Verdict<'_>) -> String {

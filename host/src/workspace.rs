@@ -7,8 +7,12 @@ use argwall_core::fast::Scratch;
 use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::{Buffer, Parked};
 
-/// How many idle workspaces a thread keeps.
+/// How many idle workspaces a thread keeps, whatever their size.
 const KEPT: usize = 4;
+/// It keeps more, up to so many and so many words in all. A running call holds its workspace, and
+/// clearing a new one takes far longer than a check.
+const MOST_KEPT: usize = 64;
+const MOST_KEPT_WORDS: usize = 8 << 20;
 /// A workspace of more words than this is let go once it has long been far too large.
 const LARGE: usize = 1 << 20;
 const SMALL_USES_BEFORE_SHRINKING: u32 = 256;
@@ -122,7 +126,8 @@ impl Drop for PooledWorkspace {
         // A thread that is ending has no pool, and the workspace is simply freed.
         _ = IDLE.try_with(|idle| {
             let mut idle = idle.borrow_mut();
-            if idle.len() < KEPT {
+            let words = || idle.iter().chain(&self.0).map(|it| it.memory.len()).sum::<usize>();
+            if idle.len() < KEPT || idle.len() < MOST_KEPT && words() <= MOST_KEPT_WORDS {
                 idle.extend(self.0.take());
             }
         });

@@ -6,6 +6,7 @@ use super::error::PatternFault;
 use super::set::{END, Set};
 use super::tree::PatternNode;
 use super::{Effort, put_section};
+use crate::sort;
 
 pub(super) struct ClassPartition {
     /// The number of classes, with the edge of the text.
@@ -32,7 +33,7 @@ impl ClassPartition {
         let mut cuts = vec![0, 0x80, END];
         cuts.extend(used.iter().copied().flatten().flat_map(|&(low, high)| [low, high + 1]));
         effort.spend(20 * cuts.len())?;
-        cuts.sort_unstable();
+        sort::by(&mut cuts, Ord::cmp);
         cuts.dedup();
         let piece = |point| cuts.partition_point(|cut| *cut < point);
         let pieces_of = |set: usize| used[set].iter().flat_map(|r| piece(r.0)..piece(r.1 + 1));
@@ -74,7 +75,7 @@ impl ClassPartition {
         for set in 0..sets.len() {
             let mut classes: Vec<_> =
                 pieces_of(set).map(|piece| class_of[group_of[piece]]).collect();
-            classes.sort_unstable();
+            sort::by(&mut classes, Ord::cmp);
             classes.dedup();
             alphabet.members.push(classes);
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 
+use crate::sort;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 /// One past the last code point.
@@ -44,7 +45,7 @@ pub(super) struct Set(Vec<(u32, u32)>);
 
 impl Set {
     pub fn new(mut ranges: Vec<(u32, u32)>) -> Self {
-        ranges.sort_unstable();
+        sort::by(&mut ranges, Ord::cmp);
         ranges.dedup_by(|later, earlier| {
             let touch = later.0 <= earlier.1 + 1;
             if touch {

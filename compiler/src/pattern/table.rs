@@ -11,6 +11,7 @@ use super::Effort;
 use super::alphabet::ClassPartition;
 use super::error::PatternFault;
 use super::machine::Nfa;
+use crate::sort;
 
 /// When to give up.
 #[derive(Clone, Copy)]
@@ -123,7 +124,7 @@ impl Subsets<'_> {
     fn look_alike(&mut self, looks: fn(u8) -> bool, allowance: TableLimits) -> Option<Vec<usize>> {
         let peeks = self.machine.ops.iter().filter(|op| op.code == op::PEEK && looks(op.flags));
         let mut sets: Vec<_> = peeks.map(|op| op.a).collect();
-        sets.sort_unstable();
+        sort::by(&mut sets, Ord::cmp);
         sets.dedup();
         self.work += self.alphabet.classes * (20 + 4 * sets.len());
         if self.work > allowance.work {

@@ -67,8 +67,7 @@ pub async fn read(
         if body.size_hint().lower() > most as u64 {
             return Err(too_long());
         }
-        let mut text =
-            BytesMut::with_capacity(MOST_RESERVED.min(body.size_hint().lower() as usize));
+        let mut text = BytesMut::new();
         let mut share = None::<OwnedSemaphorePermit>;
         while !body.is_end_stream()
             && let Some(frame) = body.frame().await
@@ -90,6 +89,11 @@ pub async fn read(
                 Some(share) => share.merge(more),
                 None => share = Some(more),
             }
+            // Most bodies come in one piece, which then need not be copied.
+            if text.is_empty() && body.is_end_stream() {
+                return Ok((chunk.slice_ref(json_text(&chunk)), share));
+            }
+            text.reserve(chunk.len() + MOST_RESERVED.min(body.size_hint().lower() as usize));
             text.extend_from_slice(&chunk);
         }
         let text = text.freeze();

@@ -19,7 +19,7 @@ use super::door;
 use super::service::{Phase, Service};
 
 /// The most of a request's head, and of a response that the client has not read, that hyper holds.
-const BUFFER_BYTES: usize = 64 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
 
 pub async fn serve(stream: TcpStream, service: Arc<Service>) {
     let limit = service.options.idle_timeout;
