@@ -88,10 +88,10 @@ def faults(binaries: Binaries) -> list[str]:
     """Why these cannot be released. It also prints their sizes."""
     found, platform = [], binaries.platform
     for binary, most in [(binaries.module, 7), (binaries.addon, 7), (binaries.command, 14)]:
-        megabytes = binary.stat().st_size / 1e6
-        print(f"{binary.name}: {megabytes:.2f} MB")
-        if megabytes > most:
-            found.append(f"{binary.name} has {megabytes:.2f} MB, and may have {most}")
+        size = binary.stat().st_size
+        print(f"{binary.name}: {size:,} bytes")
+        if size > most << 20:
+            found.append(f"{binary.name} has {size:,} bytes, and may have {most} MiB")
         if (glibc := glibc_needed(binary, platform)) > GLIBC:
             found.append(f"{binary.name} needs glibc {glibc[0]}.{glibc[1]}")
         if platform.os == "linux":

@@ -222,8 +222,12 @@ unsafe fn skip_container<B: Block>(text: &[u8], mut at: usize) -> Option<usize> 
     while at < text.len() {
         // SAFETY: the caller vouches for the processor.
         let block = unsafe { B::load(padded(text, at, &mut room)?) };
-        // Each bit becomes the parity of the quotes up to it.
         let quotes = block.equal(b'"') & !escapes.letters(block.equal(b'\\'));
+        if in_string != 0 && quotes == 0 {
+            at += 64;
+            continue;
+        }
+        // Each bit becomes the parity of the quotes up to it.
         let quoted =
             [1, 2, 4, 8, 16, 32].iter().fold(quotes, |sum, shift| sum ^ sum << shift) ^ in_string;
         in_string = ((quoted as i64) >> 63) as u64;
