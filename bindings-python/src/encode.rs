@@ -19,11 +19,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::left_out::LeftOut;
+use crate::long_text::LONG_TEXT;
 
 /// A larger buffer is freed rather than used again.
 const MOST_IDLE_BYTES: usize = 1 << 20;
-/// A shorter text is written faster than it can be asked about.
-const LONG_TEXT: isize = 2048;
 
 thread_local! {
     static IDLE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };

@@ -15,6 +15,7 @@ mod guard;
 mod input;
 mod left_out;
 mod likeness;
+mod long_text;
 mod permit;
 mod records;
 mod schema;

@@ -11,11 +11,13 @@ use argwall_core::fast::tree::{Tree, TreeNode};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
+use crate::long_text::{self, LONG_TEXT};
+
 /// True only if the call is valid. False says nothing.
 #[inline(always)]
 pub fn is_accepted(guard: &Guard, name: &str, arguments: &Bound<'_, PyAny>) -> bool {
     let _paused = PausedCollector::new(arguments.py());
-    guard.accepts_tree(name, BorrowedValue(arguments.py(), arguments.as_ptr()))
+    guard.accepts_tree(name, BorrowedValue::<false>(arguments.py(), arguments.as_ptr()))
 }
 
 /// [`Guard::accept_tree`].
@@ -27,14 +29,15 @@ pub fn accept<'a>(
     arguments: &Bound<'_, PyAny>,
 ) -> Option<AcceptedCall<'a>> {
     let _paused = PausedCollector::new(arguments.py());
-    guard.accept_tree(name, caller, || Some(BorrowedValue(arguments.py(), arguments.as_ptr())))
+    let root = BorrowedValue::<true>(arguments.py(), arguments.as_ptr());
+    guard.accept_tree(name, caller, || Some(root))
 }
 
 /// True only if the value is valid. False says nothing.
 #[inline(always)]
 pub fn matches(schema: &Schema, value: &Bound<'_, PyAny>) -> bool {
     let _paused = PausedCollector::new(value.py());
-    schema.tool().accepts_tree(BorrowedValue(value.py(), value.as_ptr()))
+    schema.tool().accepts_tree(BorrowedValue::<false>(value.py(), value.as_ptr()))
 }
 
 /// Keeps the garbage collector from running. A string with a lone surrogate raises an error, and making
@@ -63,10 +66,12 @@ impl Drop for PausedCollector<'_> {
 }
 
 /// An object that is borrowed from its container. That holds since no Python code runs during a check.
+///
+/// A string keeps its UTF-8 once that has been asked for. Those of a request are `NEW`, and have none yet.
 #[derive(Clone, Copy)]
-struct BorrowedValue<'a>(Python<'a>, *mut PyObject);
+struct BorrowedValue<'a, const NEW: bool>(Python<'a>, *mut PyObject);
 
-impl<'a> BorrowedValue<'a> {
+impl<'a, const NEW: bool> BorrowedValue<'a, NEW> {
     /// The text of an exact `str` with no lone surrogate. Two keys of a subclass could be one text.
     #[inline(always)]
     fn text(self) -> Option<&'a str> {
@@ -95,12 +100,25 @@ impl<'a> BorrowedValue<'a> {
     }
 }
 
-impl<'a> Tree<'a> for BorrowedValue<'a> {
-    type Items = ListItems<'a>;
-    type Members = DictMembers<'a>;
+impl<'a, const NEW: bool> Tree<'a> for BorrowedValue<'a, NEW> {
+    type Items = ListItems<'a, NEW>;
+    type Members = DictMembers<'a, NEW>;
 
     #[inline(always)]
-    fn read(self) -> Option<TreeNode<'a, ListItems<'a>, DictMembers<'a>>> {
+    fn count_characters(self, is_unread: impl FnOnce() -> bool) -> Option<usize> {
+        // SAFETY: the object is alive, and is taken for a string only once it is known to be one.
+        let text = unsafe {
+            let is_long = NEW
+                && ffi::PyUnicode_CheckExact(self.1) != 0
+                && ffi::PyUnicode_GetLength(self.1) >= LONG_TEXT;
+            (is_long && is_unread()).then_some(())?;
+            Bound::from_borrowed_ptr(self.0, self.1).cast_into_unchecked()
+        };
+        long_text::count_characters(&text)
+    }
+
+    #[inline(always)]
+    fn read(self) -> Option<TreeNode<'a, Self::Items, Self::Members>> {
         // SAFETY: the object is alive, and each reader is given the type that was just tested for.
         unsafe {
             let kind = ffi::Py_TYPE(self.1);
@@ -140,16 +158,16 @@ impl<'a> Tree<'a> for BorrowedValue<'a> {
     }
 }
 
-struct ListItems<'a> {
-    list: BorrowedValue<'a>,
+struct ListItems<'a, const NEW: bool> {
+    list: BorrowedValue<'a, NEW>,
     indexes: Range<isize>,
 }
 
-impl<'a> Iterator for ListItems<'a> {
-    type Item = BorrowedValue<'a>;
+impl<'a, const NEW: bool> Iterator for ListItems<'a, NEW> {
+    type Item = BorrowedValue<'a, NEW>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<BorrowedValue<'a>> {
+    fn next(&mut self) -> Option<Self::Item> {
         let BorrowedValue(py, list) = self.list;
         // SAFETY: the list is alive, and still has the size that `indexes` was made from.
         self.indexes
@@ -163,16 +181,16 @@ impl<'a> Iterator for ListItems<'a> {
     }
 }
 
-impl ExactSizeIterator for ListItems<'_> {}
+impl<const NEW: bool> ExactSizeIterator for ListItems<'_, NEW> {}
 
 #[derive(Clone)]
-struct DictMembers<'a> {
-    dict: BorrowedValue<'a>,
+struct DictMembers<'a, const NEW: bool> {
+    dict: BorrowedValue<'a, NEW>,
     position: isize,
 }
 
-impl<'a> Iterator for DictMembers<'a> {
-    type Item = (Option<&'a str>, BorrowedValue<'a>);
+impl<'a, const NEW: bool> Iterator for DictMembers<'a, NEW> {
+    type Item = (Option<&'a str>, BorrowedValue<'a, NEW>);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
@@ -180,6 +198,6 @@ impl<'a> Iterator for DictMembers<'a> {
             (self.dict, ptr::null_mut(), ptr::null_mut());
         // SAFETY: the dict is alive.
         let found = unsafe { ffi::PyDict_Next(dict, &mut self.position, &mut key, &mut value) };
-        (found != 0).then(|| (BorrowedValue(py, key).text(), BorrowedValue(py, value)))
+        (found != 0).then(|| (BorrowedValue::<NEW>(py, key).text(), BorrowedValue(py, value)))
     }
 }

@@ -34,6 +34,13 @@ pub trait Tree<'a>: Copy {
 
     /// Gives `check` the JSON text that the host would write for this number.
     fn spell(self, check: impl FnOnce(&[u8]) -> Option<()>) -> Option<()>;
+
+    /// For a well-formed string that would be dear to [`read`](Self::read), and whose text
+    /// `is_unread`, its number of characters.
+    #[inline(always)]
+    fn count_characters(self, _is_unread: impl FnOnce() -> bool) -> Option<usize> {
+        None
+    }
 }
 
 /// One value of a [`Tree`].
@@ -114,7 +121,18 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
             let tests = *plan.literal_tests.get(which)?;
             Some(if tests.is_some() { walk.checker.literal(tests) } else { 0 })
         };
-        let mut faults = match value.read()? {
+        let is_unread = || {
+            [plan.strings, plan.pattern, plan.format, plan.string_tests]
+                .iter()
+                .all(|it| !it.is_some())
+        };
+        let lengths = plan.min_length.get() as usize..=plan.max_length.get() as usize;
+        let counted = value.count_characters(is_unread).filter(|count| lengths.contains(count));
+        let node = if counted.is_some() { TreeNode::Null } else { value.read()? };
+        let mut faults = match node {
+            _ if let Some(characters) = counted => {
+                walk.take(characters.checked_mul(ESCAPED_BYTES)?).map(|()| 0)?
+            }
             TreeNode::String(text) => {
                 walk.take_text(text)?;
                 walk.checker.string(plan, || KeyDigest::new(text.as_bytes()), text.as_bytes())
