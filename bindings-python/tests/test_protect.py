@@ -62,6 +62,42 @@ async def test_a_refused_call_never_reaches_the_handler(rig: Rig) -> None:
     assert seen == [(8, 1)] and type(seen[0][0]) is int
 
 
+async def test_a_long_text_that_is_not_ascii_is_held_to_its_schema(rig: Rig) -> None:
+    def save(
+        text: Annotated[str, Field(min_length=2500, max_length=3001)],
+        word: Annotated[str, Field(pattern="^é*$")] = "",
+    ) -> str:
+        return f"saved {len(text)}"
+
+    rig.tool(save)
+    argwall.protect(rig.server)
+    async with rig.connect() as client:
+        for letter in "é晚\U0001f680":
+            assert (await client.call("save", text=letter * 3001))["text"] == "saved 3001"
+            for count in (2499, 3002):
+                refusal = (await client.call("save", text=letter * count))["text"]
+                assert f"received {count} characters" in refusal
+        assert not (await client.call("save", text="é" * 3000, word="é" * 3000))["isError"]
+        refusal = (await client.call("save", text="é" * 3000, word="ü" * 3000))["text"]
+        assert "- word: must be" in refusal
+
+
+@pytest.mark.parametrize("place", [0, 1500, 3000])
+def test_a_lone_surrogate_in_a_long_text_is_malformed(place: int) -> None:
+    server = argwall._native.Server(None, [])
+    pager = server.pager()
+    tool = b'{"name": "t", "inputSchema": {"properties": {"v": {"type": "string"}}}}'
+    pager.feed([tool], None, None)
+    snapshot = server.learn(None, pager, [])
+    caller = argwall._native.Caller(False, None, None, None)
+
+    def start(text: str) -> Any:
+        return snapshot.start("t", {"v": text}, caller, 1, None, False, None)
+
+    assert "lone surrogate" in start("é" * place + "\udc00" + "é" * (3000 - place)).message
+    assert isinstance(start("é" * 2999), argwall._native.Permit)
+
+
 async def test_the_list_is_filtered_and_described(rig: Rig) -> None:
     def wipe(table: str) -> str:
         return f"wiped {argwall.current_call().arguments}"
