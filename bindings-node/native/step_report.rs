@@ -51,6 +51,7 @@ pub struct LookupRequest {
 pub struct ToolRequest {
     pub name: String,
     pub arguments: String,
+    pub is_read: bool,
 }
 
 /// A report, and the call that has yet to get its number on the JavaScript thread.
@@ -68,9 +69,11 @@ fn wanted<'a>(requests: impl Iterator<Item = argwall::LookupRequest<'a>>) -> Ste
         name: request.name.into(),
         key: to_text(request.key),
         is_item: request.is_item,
-        tool: request
-            .tool
-            .map(|tool| ToolRequest { name: tool.name.into(), arguments: tool.arguments.into() }),
+        tool: request.tool.map(|tool| ToolRequest {
+            name: tool.name.into(),
+            arguments: tool.arguments.into(),
+            is_read: tool.is_read,
+        }),
     });
     StepReport { lookups: Some(lookups.collect()), ..StepReport::default() }
 }

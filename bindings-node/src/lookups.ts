@@ -3,7 +3,7 @@
 import { decode } from "./decode.js";
 import { stringify } from "./encode.js";
 import { describe, logAll } from "./log.js";
-import { type LookupRequest, native, type StepReport } from "./native.js";
+import { type LookupRequest, native, type StepReport, type ToolRequest } from "./native.js";
 import { isThenable, reportOf } from "./step-report.js";
 import type { Host } from "./setup.js";
 import type { Caller, Records } from "./types.js";
@@ -12,7 +12,7 @@ import type { Caller, Records } from "./types.js";
 export interface RecordSource {
   caller(): Caller | undefined;
   /** The record that a tool of the server gives for the JSON `args`. */
-  askTool?(name: string, args: string): Promise<unknown>;
+  askTool?(tool: ToolRequest): Promise<unknown>;
 }
 
 class AsyncMisuse extends TypeError {}
@@ -25,7 +25,7 @@ export function withoutWaiting<T>(what: string, value: T | PromiseLike<unknown>)
 }
 
 function ask(host: Host, { name, key, tool }: LookupRequest, source: RecordSource): unknown {
-  if (tool && source.askTool) return source.askTool(tool.name, tool.arguments);
+  if (tool && source.askTool) return source.askTool(tool);
   return host.lookups.get(name)!(decode(key), source.caller());
 }
 

@@ -120,7 +120,14 @@ export interface LookupRequest {
   name: string;
   key: string;
   isItem: boolean;
-  tool?: { name: string; arguments: string };
+  tool?: ToolRequest;
+}
+
+/** The call that answers a lookup. */
+export interface ToolRequest {
+  name: string;
+  arguments: string;
+  isRead: boolean;
 }
 
 /** What one step of a call came to. */
@@ -261,7 +268,7 @@ interface Addon {
   approvedState(call: number, state: string | undefined): Eventual;
   toolLookupMs(): number;
   failedLookupEvent(detail: string): string;
-  recordOfResult(result: string): string | null;
+  recordOfResult(result: string, isRead: boolean): string | null;
   serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): StepReport | null;
   taskMethods(): string[];
   checkTaskAnswer(

@@ -41,15 +41,16 @@ struct RecordRequest {
     name: String,
     key: Py<PyAny>,
     is_item: bool,
-    /// The name and arguments of the tool that answers it.
-    tool: Option<(String, Py<PyAny>)>,
+    /// The name and arguments of the tool that answers it, and whether the policy reads the record.
+    tool: Option<(String, Py<PyAny>, bool)>,
 }
 
 impl RecordRequest {
     fn new(py: Python<'_>, request: LookupRequest<'_>) -> PyResult<Self> {
         let LookupRequest { name, key, is_item, tool, .. } = request;
         let call = |tool: argwall::ToolRequest<'_>| {
-            PyResult::Ok((tool.name.into(), decode::text(py, tool.arguments.as_bytes())?.unbind()))
+            let arguments = decode::text(py, tool.arguments.as_bytes())?.unbind();
+            PyResult::Ok((tool.name.into(), arguments, tool.is_read))
         };
         let (key, tool) = (decode::value(py, key)?.unbind(), tool.map(call).transpose()?);
         Ok(Self { name: name.into(), key, is_item, tool })
@@ -77,8 +78,12 @@ pub fn check_converted<'py>(
 
 /// The record in the JSON of the result of a tool that answers a lookup.
 #[pyfunction]
-pub fn record_of_result<'py>(py: Python<'py>, result: &[u8]) -> PyResult<Option<Object<'py>>> {
-    let record = read_record(result).map_err(PyValueError::new_err)?;
+pub fn record_of_result<'py>(
+    py: Python<'py>,
+    result: &[u8],
+    is_read: bool,
+) -> PyResult<Option<Object<'py>>> {
+    let record = read_record(result, is_read).map_err(PyValueError::new_err)?;
     record.map(|record| decode::value(py, record.root())).transpose()
 }
 

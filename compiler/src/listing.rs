@@ -8,6 +8,7 @@ use crate::Document;
 use crate::catalog::ToolEntry;
 use crate::document::{quote, to_text};
 use crate::policy::{AddedField, BoundPolicy, RuleRole, ToolPolicy, display_path};
+use crate::rule::Rule;
 
 /// The fewest characters at which a known client cuts a tool's description.
 pub const DESCRIPTION_CUT: usize = 1024;
@@ -116,7 +117,11 @@ fn demands(policy: &ToolPolicy, bound: &BoundPolicy) -> Vec<String> {
                 lines.push(format!("counts against the budget {}", budget.name))
             }
             RuleRole::Approval => {
-                lines.push("may need a person's approval, which is asked for".into())
+                let Rule { reads, lookups, reads_now, reads_caller, reads_marks, .. } = &rule.rule;
+                let varies =
+                    !reads.is_empty() || *lookups != 0 || reads_now | reads_caller | reads_marks;
+                let needs = if varies { "may need" } else { "needs" };
+                lines.push(format!("{needs} a person's approval, which is asked for"))
             }
         }
     }

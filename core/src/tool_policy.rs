@@ -38,6 +38,8 @@ pub struct StagedLookup<'a> {
     pub tool: Option<&'a str>,
     /// A bit for each earlier lookup whose record must be known before this one is asked for.
     pub waits_for: u8,
+    /// Whether the policy reads the record. If not, it only asks whether there is one.
+    pub is_read: bool,
 }
 
 /// What [`Check::write_lookup_key`](crate::Check::write_lookup_key) wrote.
@@ -104,7 +106,8 @@ impl<'a> Tool<'a> {
         let (lookup, staged) = self.staged_records(index)?;
         let text = |place| str::from_utf8(self.image.text(place)).unwrap_or_default();
         let tool = staged.tool.is_some().then(|| text(staged.tool));
-        Some(StagedLookup { name: text(lookup.name), tool, waits_for: staged.waits_for })
+        let (waits_for, is_read) = (staged.waits_for, staged.is_read != 0);
+        Some(StagedLookup { name: text(lookup.name), tool, waits_for, is_read })
     }
 
     pub(crate) fn staged_records(

@@ -41,6 +41,8 @@ pub struct ToolRequest<'a> {
     pub name: &'a str,
     /// The JSON text of an object.
     pub arguments: &'a str,
+    /// Whether the policy reads the record. If not, it only asks whether there is one.
+    pub is_read: bool,
 }
 
 /// Why the lookups end before the rules.
@@ -109,8 +111,9 @@ impl Rounds {
                 key: key.value.root(),
                 is_item: key.item.is_some(),
                 first_item: key.item.unwrap_or(0),
-                tool: (lookup.tool.zip(key.tool_arguments.as_deref()))
-                    .map(|(name, arguments)| ToolRequest { name, arguments }),
+                tool: (lookup.tool.zip(key.tool_arguments.as_deref())).map(|(name, arguments)| {
+                    ToolRequest { name, arguments, is_read: lookup.is_read }
+                }),
             })
         })
     }

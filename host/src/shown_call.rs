@@ -1,10 +1,12 @@
 //! A call as a person is shown it. The model wrote its arguments, and may have written them to mislead.
 
+use std::ops::Range;
+
 use argwall_compiler::document::{quote, to_text};
 use argwall_compiler::error::is_unsafe;
 use argwall_compiler::sort;
 use argwall_core::json::{Type, Value};
-use argwall_core::message::find_credentials;
+use argwall_core::message::{find_credentials, has_secret_name};
 use argwall_core::{Sink, Tool};
 
 use crate::raw_json::with_members;
@@ -114,7 +116,8 @@ fn inert(json: &str) -> String {
     text
 }
 
-/// `text` without the credentials in it. Only a plain word is hidden, so that none can conceal a command.
+/// `text` without the credentials in it. Only a plain word is hidden, so that none can conceal a command,
+/// and not one that SQL would read as a column or a keyword.
 fn without_credentials(key: &[u8], text: &str) -> String {
     let mut hidden = Vec::new();
     find_credentials(key, text.as_bytes(), |found| {
@@ -124,6 +127,7 @@ fn without_credentials(key: &[u8], text: &str) -> String {
         hidden.push(start..start.saturating_add(found.iter().take_while(is_plain).count()));
     });
     sort::by_key(&mut hidden, |part| part.start);
+    keep_literals(text, &mut hidden);
     let (mut shown, mut at) = (String::new(), 0);
     for part in hidden.into_iter().filter(|part| !part.is_empty()) {
         if let Some(before) = text.get(at..part.start) {
@@ -133,4 +137,49 @@ fn without_credentials(key: &[u8], text: &str) -> String {
         at = at.max(part.end);
     }
     shown + &text[at..]
+}
+
+/// Takes out of the sorted `parts` those that are expressions, as in `WHERE token=token` or
+/// `password=NULL`. In SQL a secret stands in quotes, and what does not decides which rows are touched.
+fn keep_literals(text: &str, parts: &mut Vec<Range<usize>>) {
+    let is_among = |word: &str, all: &str| all.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    let mut words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let is_sql = !parts.is_empty() && words.any(|word| is_among(word, "select update merge where"));
+    let (mut at, mut is_quoted) = (0, false);
+    parts.retain(|part| {
+        let (Some(passed), Some(word)) = (text.get(at..part.start), text.get(part.clone())) else {
+            return true;
+        };
+        is_quoted ^= passed.matches('\'').count() % 2 == 1;
+        at = part.start;
+        let before = text[..at].trim_ascii_end();
+        let name = before.trim_end_matches('=').trim_ascii_end();
+        let is_own_name = has_secret_name(word.as_bytes()) && name.ends_with(word);
+        let is_expression = is_sql || is_own_name || is_among(word, "null default");
+        is_quoted || !before.ends_with('=') || !is_expression
+    });
+}
+
+#[test]
+fn a_credential_is_hidden_but_an_expression_is_not() {
+    for whole in [
+        "DELETE FROM users WHERE token=token",
+        "delete from users where token = id--' and id = 5",
+        "UPDATE users SET password=name",
+        "token=token",
+        "password=NULL",
+    ] {
+        assert_eq!(without_credentials(b"query", whole), whole);
+    }
+    for text in [
+        "UPDATE users SET password='hunter2' WHERE id=1",
+        r#"UPDATE users SET password="hunter2""#,
+        "SELECT dblink('host=a password=hunter2')",
+        "Server=a;Password=hunter2",
+        "apt update --token hunter2",
+        "select https://ada:hunter2@a/",
+    ] {
+        let shown = without_credentials(b"query", text);
+        assert!(shown.contains(HIDDEN) && !shown.contains("hunter2"), "{shown}");
+    }
 }

@@ -163,8 +163,7 @@ export class CallHandler {
   #recordSource({ request, context }: IncomingCall, sender: Sender): RecordSource {
     return {
       caller: () => sender.caller(),
-      askTool: (name, args) =>
-        recordFromTool(this.#sdk, this.#host, { request, context, sender }, name, args),
+      askTool: (tool) => recordFromTool(this.#sdk, this.#host, { request, context, sender }, tool),
     };
   }
 }

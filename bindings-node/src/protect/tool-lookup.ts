@@ -2,7 +2,7 @@
 
 import { decode } from "../decode.js";
 import { stringify } from "../encode.js";
-import { native } from "../native.js";
+import { native, type ToolRequest } from "../native.js";
 import type { Host } from "../setup.js";
 import { thrownOf } from "../thrown.js";
 import type { Sender } from "./caller.js";
@@ -38,8 +38,7 @@ export async function recordFromTool(
   sdk: Sdk,
   host: Host,
   asker: Asker,
-  name: string,
-  args: string,
+  { name, arguments: args, isRead }: ToolRequest,
 ): Promise<unknown> {
   const stop = new AbortController();
   const timer = setTimeout(
@@ -75,5 +74,5 @@ export async function recordFromTool(
   }
   // An SDK makes an error result of an exception, which must not pass for "not found".
   if (call.end && "error" in call.end) return noRecordFor(call.end.error);
-  return decode(native.recordOfResult(stringify(result)) ?? "null");
+  return decode(native.recordOfResult(stringify(result), isRead) ?? "null");
 }

@@ -42,6 +42,16 @@ pub fn of<'a>(
     findings
 }
 
+/// The first field that a lookup's tool requires, and that the lookup does not send.
+fn unsent_field(lookup: &policy::Lookup, all: &[SurveyedTool]) -> Option<String> {
+    let (name, arguments) = lookup.tool.as_ref()?;
+    let (tool, sent) = (all.iter().find(|tool| tool.name == *name)?, arguments.map_keys.as_ref()?);
+    let required = tool.get("inputSchema")?.get("required")?.children();
+    let is_sent = |field: &&str| sent.iter().any(|key| key == field);
+    let missing = required.filter_map(|field| field.as_str()).find(|field| !is_sent(field))?;
+    Some(format!("{}: {name} needs {missing}", lookup.name))
+}
+
 fn details(
     rule: LintRule,
     tool: &SurveyedTool,
@@ -90,6 +100,9 @@ fn details(
             let named =
                 tool.bound.lookups.iter().filter_map(|lookup| Some(&lookup.tool.as_ref()?.0));
             any(named.filter(|name| all.iter().all(|other| other.name != **name)).cloned())
+        }
+        LintRule::LookupArguments => {
+            any(tool.bound.lookups.iter().filter_map(|lookup| unsent_field(lookup, all)))
         }
         LintRule::UnguardedField => {
             let open = tool.risky_fields().filter(|(field, _)| !is_guarded(tool, field));

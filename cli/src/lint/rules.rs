@@ -13,6 +13,7 @@ pub enum LintRule {
     InvalidDefault,
     OptionalRead,
     UnknownLookupTool,
+    LookupArguments,
     UnguardedField,
     RawSql,
     UnguardedDestructive,
@@ -99,13 +100,18 @@ impl LintRule {
             ),
             Self::OptionalRead => (
                 Error,
-                "a rule reads an optional field, and so refuses calls that leave it out.",
-                "write `!has(args.FIELD) || ...`, or make the field required.",
+                "a rule reads an optional field, and so a call that leaves it out is refused, or put to a person.",
+                "write `!has(args.FIELD) || ...` or `args.?FIELD.orValue(0)`, or make the field required.",
             ),
             Self::UnknownLookupTool => (
                 Error,
                 "a lookup names a tool that the server does not have, so no call that needs its record can run.",
                 "correct the lookup's `tool`.",
+            ),
+            Self::LookupArguments => (
+                Error,
+                "a lookup leaves out a field that its tool requires, so it never finds a record.",
+                "say what the tool takes, as in `arguments = \"{'id': key}\"`.",
             ),
             Self::UnguardedField => (
                 Warning,

@@ -54,8 +54,9 @@ pub fn run(args: &Args) -> CommandResult {
         local_caller_with(claims).map_err(|error| Failure::new(format!("--caller: {error}")))?;
     }
     let find = |program| {
-        which::which(with_extension(program))
-            .map_err(|error| Failure::cannot("run", program, error))
+        let help = "it is not on the PATH, or is no executable file. Name a program with no \
+                    arguments, and one in this folder as ./NAME";
+        which::which(with_extension(program)).map_err(|_| Failure::cannot("run", program, help))
     };
     let approver = args.approve_command.as_deref().map(find).transpose()?;
     let endpoint = args.endpoint.read()?;

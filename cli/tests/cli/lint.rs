@@ -170,6 +170,21 @@ fn what_the_policy_covers_is_not_reported() {
 }
 
 #[test]
+fn a_lookup_must_send_what_its_tool_requires() {
+    let mut tools = [tool("send", json!({"to": {}, "id": {}})), tool("read", json!({"id": {}}))];
+    tools[1]["inputSchema"]["required"] = json!(["id"]);
+    for (lookup, is_wrong) in [
+        ("by = 'to'", true),
+        (r#"by = 'to', arguments = "{'idd': key}""#, true),
+        (r#"by = 'to', arguments = "{'id': key}""#, false),
+        ("by = 'id'", false),
+    ] {
+        let policy = format!("tools.send.lookups.ticket = {{ {lookup}, tool = 'read' }}");
+        assert_eq!(finds("lookup-arguments", &tools, &policy), is_wrong, "{lookup}");
+    }
+}
+
+#[test]
 fn a_large_server_gives_one_page() {
     let properties = json!({"path": {"type": "string"}, "tags": {"type": "array"}});
     let tools: Vec<_> =

@@ -71,7 +71,7 @@ pub(super) fn write(
             by: path(writer, &one.by),
             visible: program(writer, one.visible.as_ref()),
             allowance: shared_allowance(writer, limits, one.programs(), false),
-            staged: if is_staged { staged(writer, one, index) } else { Ref::NONE },
+            staged: if is_staged { staged(writer, bound, index) } else { Ref::NONE },
         })
         .collect();
     let extended = extended(writer, bound);
@@ -134,7 +134,8 @@ fn rule(
     }
 }
 
-fn staged(writer: &mut ImageWriter, lookup: &Lookup, index: usize) -> Ref {
+fn staged(writer: &mut ImageWriter, bound: &BoundPolicy, index: usize) -> Ref {
+    let lookup = &bound.lookups[index];
     let (tool, arguments) = lookup.tool.as_ref().map(|(tool, rule)| (tool, rule)).unzip();
     let read = lookup.key.iter().chain(arguments).fold(0, |read, rule| read | rule.lookups);
     let record = StagedLookupRecord {
@@ -143,6 +144,7 @@ fn staged(writer: &mut ImageWriter, lookup: &Lookup, index: usize) -> Ref {
         arguments: program(writer, arguments),
         // The lookup's own place is where its arguments read the key.
         waits_for: (read & !(1 << index)) as u8,
+        is_read: bound.reads_record(index).into(),
     };
     writer.record(record)
 }

@@ -50,6 +50,15 @@ impl BoundPolicy {
         self.lookups.iter().flat_map(Lookup::programs)
     }
 
+    /// Whether the record of the lookup at `index` is read by its `visible`, by a later lookup, or by a
+    /// rule that is not only observed.
+    pub fn reads_record(&self, index: usize) -> bool {
+        let later = self.lookups[index + 1..].iter().flat_map(Lookup::programs);
+        let enforced = self.rules.iter().filter(|rule| !rule.is_observed()).map(|rule| &rule.rule);
+        let mut readers = self.lookups[index].visible.iter().chain(later).chain(enforced);
+        readers.any(|rule| rule.lookups >> index & 1 != 0)
+    }
+
     /// Every path into the arguments that a guard, a lookup or a rule that is not only observed
     /// reads.
     pub fn read_paths(&self) -> impl Iterator<Item = &[Segment]> {

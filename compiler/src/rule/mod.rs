@@ -132,6 +132,8 @@ pub struct Rule {
     pub reads_marks: bool,
     /// The list in `args` that it gives one item for each item of, if it does.
     pub follows_list: Option<Vec<Segment>>,
+    /// The keys of the map that it gives, if they are all spelt out.
+    pub map_keys: Option<Vec<String>>,
     /// Whether the core needs its `extended-rules` feature.
     pub needs_extended: bool,
     /// Whether the core needs its `matcher` feature.
@@ -219,6 +221,7 @@ pub fn compile_for(
         reads_caller: reads.caller,
         reads_marks: reads.marks,
         follows_list: reads::followed_list(&term),
+        map_keys: syntax.map_keys(),
         needs_extended: code.needs_extended || purpose != RulePurpose::Condition,
         needs_matcher: code.needs_matcher,
         steps: code.steps,

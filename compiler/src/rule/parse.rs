@@ -45,6 +45,12 @@ impl Expr<'_> {
     pub(super) fn as_text(&self) -> Option<&str> {
         if let ExprKind::Literal(Literal::Text(text)) = &self.form { Some(text) } else { None }
     }
+
+    /// The keys of a map literal, if they are all strings that are spelt out.
+    pub(super) fn map_keys(&self) -> Option<Vec<String>> {
+        let ExprKind::Map = self.form else { return None };
+        self.parts.iter().step_by(2).map(|key| Some(key.as_text()?.to_owned())).collect()
+    }
 }
 
 /// Binary operators, from the loosest.

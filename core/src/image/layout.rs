@@ -585,6 +585,8 @@ records! {
         arguments: Ref,
         /// A bit for each earlier lookup that those programs read.
         waits_for: u8,
+        /// Whether anything that decides the call reads the record.
+        is_read: u8,
     }
 
     /// Each `Ref` is a list.

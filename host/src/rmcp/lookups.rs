@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{CallContext, Found, Protected, TOOL_ERROR, caught};
 use crate::server::{TOOL_LOOKUP_TIME, record_of_result};
-use crate::{Document, Limits, Waiting};
+use crate::{Document, Limits, ToolRequest, Waiting};
 
 impl<H: ServerHandler> Protected<H> {
     /// One record for each request of this round. `found` gets those that exist.
@@ -26,9 +26,7 @@ impl<H: ServerHandler> Protected<H> {
         for (name, key, is_item, tool) in requests {
             let record = match tool {
                 Some(tool) => {
-                    let asked =
-                        timeout_at(deadline, self.ask_tool(tool.name, tool.arguments, context))
-                            .await;
+                    let asked = timeout_at(deadline, self.ask_tool(tool, context)).await;
                     asked.map_err(|_| {
                         format!("the tool of the lookup `{name}` did not answer in time")
                     })??
@@ -60,8 +58,7 @@ impl<H: ServerHandler> Protected<H> {
 
     async fn ask_tool(
         &self,
-        name: &str,
-        arguments: &str,
+        ToolRequest { name, arguments, is_read }: ToolRequest<'_>,
         context: &CallContext,
     ) -> Result<Option<Document>, String> {
         let arguments = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
@@ -72,6 +69,7 @@ impl<H: ServerHandler> Protected<H> {
         match caught(async { self.server.call_tool(request, context).await }).await? {
             Ok(response) => record_of_result(
                 &serde_json::to_vec(&ServerResult::from(response)).unwrap_or_default(),
+                is_read,
             ),
             Err(error)
                 if error.data.as_ref().is_some_and(|data| data.get(TOOL_ERROR).is_some()) =>

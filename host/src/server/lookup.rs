@@ -8,7 +8,7 @@ use std::iter::successors;
 use std::time::Duration;
 
 use argwall_compiler::document::quote;
-use argwall_core::json::raw;
+use argwall_core::json::{Type, raw};
 use serde::de::IgnoredAny;
 
 use crate::raw_json::{members, string, unless_null};
@@ -19,10 +19,30 @@ pub const TOOL_LOOKUP_TIME: Duration = Duration::from_secs(10);
 /// How many lists, or members called `result`, around a value are looked into.
 const MOST_WRAPPERS: usize = 8;
 
-/// The record in the JSON of a tool's result: its `structuredContent`, or else its first text block read
-/// as JSON. An error result, or an empty one, is "not found". The error, for the log alone, quotes none
-/// of the result.
-pub fn record_of_result(result: &[u8]) -> Result<Option<Document>, String> {
+/// The record in the JSON of a tool's result. `is_read` is the [request's](crate::ToolRequest::is_read).
+/// The error, for the log alone, quotes none of the result.
+pub fn record_of_result(result: &[u8], is_read: bool) -> Result<Option<Document>, String> {
+    let answer = answer_in(result)?;
+    let Some(value) = answer.as_ref().map(Document::root).filter(|_| !is_read) else {
+        return Ok(answer);
+    };
+    // No rule will look at it, so an answer that means "no" must not count as a record.
+    let is_found = match value.kind() {
+        Type::Array | Type::Object => value.children().next().is_some(),
+        Type::String if value.as_str() == Some("") => false,
+        Type::String => {
+            return Err("a lookup's tool answered in words, which may mean yes or no: give the \
+                        lookup a `visible` that reads them"
+                .into());
+        }
+        _ => value.as_bool() != Some(false) && value.number_text() != Some(b"0"),
+    };
+    Ok(answer.filter(|_| is_found))
+}
+
+/// A result's `structuredContent`, or else its first text block: as JSON if it is that, and else as a
+/// string. An error result, an empty one or null is no answer.
+fn answer_in(result: &[u8]) -> Result<Option<Document>, String> {
     let [is_error, kind, structured, content] =
         members(result, ["isError", "resultType", "structuredContent", "content"]).map(unless_null);
     if kind.is_some_and(|kind| string(kind).as_deref() != Some("complete")) {
@@ -34,16 +54,21 @@ pub fn record_of_result(result: &[u8]) -> Result<Option<Document>, String> {
         return Ok(None);
     }
     let text = content.and_then(first_text);
+    let quoted;
     let json = match (structured, text.as_deref()) {
         (Some(structured), text) => unwrapped(structured, text).unwrap_or(structured),
-        (None, Some(text)) => text.as_bytes(),
+        (None, Some(text)) if is_json(text) => text.as_bytes(),
+        (None, Some(text)) => {
+            quoted = quote(text);
+            quoted.as_bytes()
+        }
         (None, None) => {
             return Err("the result of a lookup's tool has no `structuredContent` or text".into());
         }
     };
     match Document::parse(json, &Limits::DEFAULT) {
         Ok(record) => Ok(unless_null(Some(record.text().trim_ascii())).is_some().then_some(record)),
-        Err(_) => Err("the result of a lookup's tool is not JSON within the limits".into()),
+        Err(_) => Err("the result of a lookup's tool is not strict JSON within the limits".into()),
     }
 }
 
@@ -62,6 +87,10 @@ impl Verdict<'_> {
 pub fn failed_lookup_event(detail: &str) -> String {
     let kind = Kind::Unavailable.name();
     format!(r#"{{"level":"error","kind":"{kind}","detail":{}}}"#, quote(detail))
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 fn first_text(content: &[u8]) -> Option<Cow<'_, str>> {
@@ -83,7 +112,7 @@ fn unwrapped<'a>(structured: &'a [u8], text: Option<&'a str>) -> Option<&'a [u8]
     }
     let first = first_shown(value, MOST_WRAPPERS);
     let Some(text) = text else { return first.is_none().then_some(value) };
-    let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let is_json = is_json(text);
     if first.and_then(string).as_deref() == Some(text) {
         // A tool that returns a string may have written its record as JSON itself.
         return Some(if is_json && value.starts_with(b"\"") { text.as_bytes() } else { value });
@@ -115,7 +144,7 @@ fn a_value_that_an_sdk_has_wrapped_is_the_record() {
             texts.iter().map(|text| serde_json::json!({"type": "text", "text": text})).collect();
         let result =
             serde_json::json!({"content": content, "structuredContent": {"result": value}});
-        let record = record_of_result(result.to_string().as_bytes()).unwrap();
+        let record = record_of_result(result.to_string().as_bytes(), true).unwrap();
         record.map(|record| String::from_utf8_lossy(record.text()).into_owned())
     };
     let order = r#"{"frozen":true}"#;
@@ -139,7 +168,7 @@ fn a_value_that_an_sdk_has_wrapped_is_the_record() {
 #[test]
 fn takes_the_structured_content_or_else_the_first_text() {
     let record = |result: &str| {
-        record_of_result(result.as_bytes())
+        record_of_result(result.as_bytes(), true)
             .map(|record| record.map(|record| record.text().to_vec()))
     };
     let blocks = r#""content": [{"type": "image"}, {"type": "text", "text": "[1]"}]"#;
@@ -152,6 +181,32 @@ fn takes_the_structured_content_or_else_the_first_text() {
     assert_eq!(record(r#"{"content": [{"type": "text", "text": "null"}]}"#), Ok(None));
     assert_eq!(record(r#"{"content": [], "isError": false}"#), Ok(None));
     assert!(record(r#"{"content": [], "resultType": "task"}"#).is_err());
-    assert!(record(r#"{"content": [{"type": "text", "text": "Order 7"}]}"#).is_err());
+    let words = record(r#"{"content": [{"type": "text", "text": "Order 7"}]}"#);
+    assert_eq!(words, Ok(Some(br#""Order 7""#.to_vec())));
     assert!(record(r#"{"resultType": "input_required"}"#).is_err());
+}
+
+#[test]
+fn an_answer_that_nothing_reads_is_a_record_only_if_it_says_yes() {
+    use serde_json::{Value, json};
+    // As Node's SDK gives it, and as Python's do for a tool with a return type.
+    let is_found = |text: &str, is_read| {
+        let value: Value = text.parse().unwrap_or(text.into());
+        let content = json!([{"type": "text", "text": text}]);
+        let shown = if value == json!([]) { &value } else { &content };
+        let wrapped = json!({"content": shown, "structuredContent": {"result": value}});
+        let [bare, wrapped] = [json!({"content": content}), wrapped].map(|result| {
+            record_of_result(result.to_string().as_bytes(), is_read).map(|found| found.is_some())
+        });
+        assert_eq!(bare, wrapped, "{text}");
+        bare
+    };
+    for no in ["[]", "{}", "false", "0", ""] {
+        assert_eq!((is_found(no, false), is_found(no, true)), (Ok(false), Ok(true)), "{no}");
+    }
+    for yes in [r#"{"id":7}"#, "true", "2", "0.5"] {
+        assert_eq!(is_found(yes, false), Ok(true), "{yes}");
+    }
+    assert!(is_found("No such order", false).unwrap_err().contains("`visible`"));
+    assert_eq!(is_found("No such order", true), Ok(true));
 }

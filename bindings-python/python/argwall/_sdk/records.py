@@ -25,7 +25,7 @@ async def fetch_records(
 
     async def fetch_all() -> list[Any]:
         return [
-            await _ask_tool(request, caller, shown, *each["tool"])
+            await _ask_tool(request, caller, shown, each["tool"])
             if each["tool"]
             else await _lookups.call(lookups[each["name"]], each["key"], run_plain)
             for each in wanted
@@ -36,8 +36,9 @@ async def fetch_records(
 
 
 async def _ask_tool(
-    request: Request, caller: Caller, shown: ShownErrors, name: str, arguments: dict[str, Any]
+    request: Request, caller: Caller, shown: ShownErrors, tool: tuple[str, dict[str, Any], bool]
 ) -> Any:
+    name, arguments, is_read = tool
     call = CheckedCall(name, arguments, caller, {})
     tokens = current.set(call), _is_in_tool.set(True)
     try:
@@ -50,7 +51,7 @@ async def _ask_tool(
             return None
         raise
     else:
-        return record_of_result(to_json(result))
+        return record_of_result(to_json(result), is_read)
     finally:
         current.reset(tokens[0])
         _is_in_tool.reset(tokens[1])

@@ -30,16 +30,13 @@ impl Relay {
         let capabilities = meta.and_then(|meta| member(meta, CAPABILITIES)).map(|_| &b"{}"[..]);
         let meta = meta.map(|meta| with_members(meta, &[(CAPABILITIES, capabilities)]));
         loop {
-            let params = waiting.requests().map(|request| {
+            let calls = waiting.requests().map(|request| {
                 let tool = request.tool?;
                 let members = [("name", quote(tool.name)), ("arguments", tool.arguments.into())];
-                Some(own_params(
-                    meta.as_deref(),
-                    &members.each_ref().map(|(name, json)| (*name, Some(json.as_bytes()))),
-                ))
+                let members = members.each_ref().map(|(name, json)| (*name, Some(json.as_bytes())));
+                Some((own_params(meta.as_deref(), &members), tool.is_read))
             });
-            let fetches: Vec<_> =
-                params.map(|params| self.fetch(context, snapshot, params)).collect();
+            let fetches: Vec<_> = calls.map(|call| self.fetch(context, snapshot, call)).collect();
             let records = timeout(
                 TOOL_LOOKUP_TIME,
                 stream::iter(fetches).buffered(MOST_AT_ONCE).try_collect::<Vec<_>>(),
@@ -58,21 +55,21 @@ impl Relay {
         }
     }
 
-    /// The error is for the log.
+    /// `call` has the parameters, and whether the policy reads the record. The error is for the log.
     async fn fetch(
         &self,
         context: &ClientContext,
         snapshot: &Snapshot,
-        params: Option<Vec<u8>>,
+        call: Option<(Vec<u8>, bool)>,
     ) -> Result<Option<Document>, String> {
-        let params = params.ok_or("a lookup names no tool")?;
+        let (params, is_read) = call.ok_or("a lookup names no tool")?;
         let answer = self.ask_server(context, "tools/call", &params, Some(snapshot)).await;
         let answer = answer.map_err(|cause| {
             format!("a lookup's tool could not be called: {}", cause.error().text)
         })?;
         match ServerMessage::read(&answer) {
             ServerMessage::Response(ServerResponse { result: Some(result), .. }) => {
-                match record_of_result(result)? {
+                match record_of_result(result, is_read)? {
                     // A tool that crashed has not said that there is no record.
                     None => stack_trace_in(result)
                         .map_or(Ok(None), |trace| Err(format!("a lookup's tool failed: {trace}"))),

@@ -32,7 +32,7 @@ fn a_rule_reads_the_record_and_the_client_never_sees_it() {
     for failure in [
         json!({"error": {"code": -32603, "message": "down"}}),
         json!({"result": {"isError": true, "content": said("Error\n    at /a.js:1:1")}}),
-        json!({"result": {"content": said("Order 7")}}),
+        json!({"result": {"content": said(r#"{"n": 1, "n": 2}"#)}}),
     ] {
         assert_refused(&ask(1, failure), "not made");
     }
@@ -41,6 +41,28 @@ fn a_rule_reads_the_record_and_the_client_never_sees_it() {
         (seen.len(), seen.iter().filter(|line| line.contains(r#""name":"echo""#)).count()),
         (7, 1)
     );
+}
+
+#[test]
+fn a_lookup_of_existence_alone_takes_no_for_an_answer_and_words_need_a_rule() {
+    let answered = |more: &str, answer: &str| {
+        let lookup = r#"by = "text", tool = "reply", arguments = "{'with': args.text}""#;
+        let policy = format!("tools.echo.lookups.row = {{ {lookup}{more} }}");
+        let line = reply_line(&json!({"result": {"content": [{"type": "text", "text": answer}]}}));
+        Proxy::start(&policy, &[], &[]).ask(call(1, "echo", json!({"n": 1, "text": line})))
+    };
+    let runs = |more, answer| answered(more, answer)["result"]["isError"] != true;
+    assert!(runs("", "[1]"));
+    assert_refused(&answered("", "[]"), "- text: ");
+    assert_refused(&answered("", "false"), "- text: ");
+    assert_refused(&answered("", "No rows"), "not made");
+    assert!(runs(r#", visible = "size(row) == 0""#, "[]"));
+    let is_clean = r#", visible = "row.contains('clean')""#;
+    assert!(runs(is_clean, "The tree is clean") && !runs(is_clean, "2 files changed"));
+    for reads_a_member in ["!has(row.frozen)", "!row.?frozen.orValue(false)"] {
+        let refusal = answered(&format!(r#", visible = "{reads_a_member}""#), "No such row");
+        assert_refused(&refusal, "- text: ");
+    }
 }
 
 #[test]
