@@ -183,10 +183,12 @@ fn watch_memory(proxy: &Proxy, token: &str) {
         });
         clients
     };
-    for turn in ["first", "second", "third"] {
+    for turn in 1..=30 {
         let _streams = open(1000, "idle");
         throughput(proxy.port, &call, 12_800);
-        proxy.print_memory(&format!("with 1,000 open streams, the {turn} time"));
+        if turn == 1 || turn % 10 == 0 {
+            proxy.print_memory(&format!("with 1,000 open streams, turn {turn}"));
+        }
     }
     let _unread = open(100, "flood");
     for seconds in [10, 20, 30] {
