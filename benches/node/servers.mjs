@@ -9,6 +9,8 @@ import { geometricMean, median, printTable, ROUNDS, shapes } from "./timing.mjs"
 
 const KINDS = ["SDK 1", "SDK 2", "SDK 1, low level"];
 const WARM_UP_CALLS = 3000;
+// Which core a server wakes on changes its time by a third, and stays so for a whole pass of one shape.
+const PASSES = 9;
 const all = shapes().filter(({ group }) => group === "call");
 
 async function connect(kind, mode) {
@@ -51,13 +53,19 @@ for (const kind of KINDS) {
   ];
   const [smallest] = all.toSorted((a, b) => a.calls[0].length - b.calls[0].length);
   await time(clients, smallest.name, [JSON.parse(smallest.calls[0])], WARM_UP_CALLS);
+  const measured = [];
   for (const { name, calls } of all) {
     const inputs = calls.map((text) => JSON.parse(text));
     if ((await call(clients[0], name, inputs[0]).catch(() => ({ isError: true }))).isError) continue;
     await time(clients, name, inputs, ROUNDS);
-    const [without, withGuard] = await time(clients, name, inputs, 10 * ROUNDS);
-    ratios.push(withGuard / without);
-    [bare[name], slower[name]] = [without, percent(ratios.at(-1))];
+    measured.push({ name, inputs, passes: [] });
+  }
+  for (let pass = 0; pass < PASSES; pass++) {
+    for (const { name, inputs, passes } of measured) passes.push(await time(clients, name, inputs, 2 * ROUNDS));
+  }
+  for (const { name, passes } of measured) {
+    ratios.push(median(passes.map(([without, withGuard]) => withGuard / without)));
+    [bare[name], slower[name]] = [median(passes.map(([without]) => without)), percent(ratios.at(-1))];
   }
   [slower["geometric mean"], slower.worst] = [percent(geometricMean(ratios)), percent(Math.max(...ratios))];
   await Promise.all(clients.map((client) => client.close()));

@@ -14,6 +14,10 @@ pub const LONG_TEXT: isize = 2048;
 /// Room for more code points than this is not kept.
 const MOST_REUSED: usize = 1 << 18;
 
+// Constants, since a build for size would make each in a loop of its own.
+const HIGH_BITS: u32x8 = u32x8::splat(!0x7FF);
+const SURROGATE: u32x8 = u32x8::splat(0xD800);
+
 thread_local! {
     /// The stable ABI gives a string's code points only as a copy.
     static CODE_POINTS: Cell<Vec<u32x8>> = const { Cell::new(Vec::new()) };
@@ -36,8 +40,7 @@ pub fn count_characters(text: &Bound<'_, PyString>) -> Option<usize> {
         PyErr::take(text.py());
         return None;
     }
-    let is_surrogate =
-        |points: &u32x8| (*points & u32x8::splat(!0x7FF)).simd_eq(u32x8::splat(0xD800));
+    let is_surrogate = |points: &u32x8| (*points & HIGH_BITS).simd_eq(SURROGATE);
     let found =
         room[..vectors].iter().fold(u32x8::splat(0), |found, points| found | is_surrogate(points));
     if 8 * room.len() <= MOST_REUSED {
