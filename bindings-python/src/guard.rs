@@ -34,7 +34,9 @@ struct HeapScratch(Vec<u32>);
 
 impl Scratch for HeapScratch {
     fn lend(&mut self, words: usize) -> &mut [u32] {
-        self.0.resize(words.max(self.0.len()), 0);
+        if self.0.len() < words {
+            self.0 = vec![0; words];
+        }
         &mut self.0
     }
 }

@@ -243,13 +243,18 @@ impl<'a> Verdict<'a> {
         let Some(kind) = self.kind else {
             out.extend_from_slice(br#"{"ok":true,"arguments":"#);
             // In JSON text, a raw line break can only be white space.
-            out.extend(self.forwarded().iter().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+            let arguments = self.forwarded();
+            if arguments.contains(&b'\n') || arguments.contains(&b'\r') {
+                out.extend(arguments.iter().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+            } else {
+                out.extend_from_slice(&arguments);
+            }
             return out.push(b'}');
         };
-        let start = out.len();
-        out.resize(start + reply::refusal_bytes(self.problems().count()), 0);
-        let length = reply::write_refusal(kind, self.message(), self.problems(), &mut out[start..]);
-        out.truncate(start + length.expect("the room is enough for any refusal"));
+        // Not a resize, which a build for size does byte by byte.
+        let mut room = vec![0; reply::refusal_bytes(self.problems().count())];
+        let length = reply::write_refusal(kind, self.message(), self.problems(), &mut room);
+        out.extend_from_slice(&room[..length.expect("the room is enough for any refusal")]);
     }
 
     /// The same verdict, borrowing nothing.
