@@ -25,6 +25,8 @@ pub struct Shape {
     pub group: String,
     /// The tool's input schema.
     pub schema: Value,
+    /// Its JSON text. That of a file has the members in the file's order, as a server would list them.
+    pub schema_text: String,
     /// The JSON text of each call's arguments.
     pub calls: Vec<String>,
 }
@@ -37,13 +39,17 @@ impl Shape {
             name: text(&file["name"]),
             group: text(&file["group"]),
             schema: file["schema"].clone(),
+            schema_text: file["schema"].to_string(),
             calls: file["calls"].as_array().into_iter().flatten().map(text).collect(),
         }
     }
 
     /// Reads such a file.
     pub fn read(path: &str) -> std::io::Result<Self> {
-        Ok(Self::from_json(&serde_json::from_slice(&std::fs::read(path)?)?))
+        let file = std::fs::read(path)?;
+        let shape = Self::from_json(&serde_json::from_slice(&file)?);
+        let schema = argwall::server::json::member(&file, "schema").unwrap_or_default();
+        Ok(Self { schema_text: String::from_utf8_lossy(schema).into(), ..shape })
     }
 
     /// The shape as a file, for the benchmarks in other languages.
@@ -65,7 +71,8 @@ impl Shape {
     pub fn guard(&self) -> Guard {
         let policy = if self.group == "document" { "standard = true" } else { "" };
         let builder = Guard::builder().policy(Policy::from_toml(policy, None, None).unwrap());
-        builder.build(json!([self.tool()]).to_string()).unwrap()
+        let (name, schema) = (json!(self.name), &self.schema_text);
+        builder.build(format!(r#"[{{"name":{name},"inputSchema":{schema}}}]"#)).unwrap()
     }
 
     /// Draws calls, and keeps those with the wanted verdict. The peers must then agree on each.

@@ -111,6 +111,7 @@ fn workload_shapes() -> Vec<Shape> {
             name: workload.name.into(),
             group: if workload.is_valid { "call" } else { "refusal" }.into(),
             schema: tool["inputSchema"].clone(),
+            schema_text: tool["inputSchema"].to_string(),
             calls: workload.calls.into_iter().map(text).collect::<Option<_>>()?,
         })
     };

@@ -7,13 +7,35 @@ use crate::json::scan::StopBytes;
 /// The bytes that are read at once.
 pub(super) const STRIDE: usize = 32;
 
+/// Whether bytes above 0x7F end a run of text. They do until the text is known to be UTF-8.
+///
+/// It holds the bits to flip in four bytes, so that one signed comparison finds what ends a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Encoding(u32);
+
+impl Encoding {
+    /// As in `json::scan`, flipping one bit puts the quote just above the controls.
+    pub(super) const UNCHECKED: Self = Self(0x0202_0202);
+    pub(super) const UTF8: Self = Self(0x8282_8282);
+}
+
 /// Holding one proves that the processor has the instructions that it uses.
 pub(super) trait Vectors: Copy {
-    /// How many of the first bytes are plain, as [`StopBytes::NotPlain`] has it.
-    fn plain_length(self, bytes: &[u8; STRIDE]) -> usize;
+    /// A bit for each byte that is [`StopBytes::NotPlain`]. In UTF-8, bytes above 0x7F count as plain.
+    fn stops(self, bytes: &[u8; STRIDE], encoding: Encoding) -> u32;
 
-    /// The same, but bytes above 0x7F count as plain.
-    fn unescaped_length(self, bytes: &[u8; STRIDE]) -> usize;
+    /// How many of the first bytes are no [`stops`](Self::stops).
+    #[inline(always)]
+    fn text_length(self, bytes: &[u8; STRIDE], encoding: Encoding) -> usize {
+        self.stops(bytes, encoding).trailing_zeros() as usize
+    }
+
+    /// The same, if a quote comes after them.
+    #[inline(always)]
+    fn quoted_length(self, bytes: &[u8; STRIDE], encoding: Encoding) -> Option<usize> {
+        let length = self.text_length(bytes, encoding);
+        (bytes.get(length) == Some(&b'"')).then_some(length)
+    }
 
     /// How many of the first bytes are the same in both.
     fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize;
@@ -29,10 +51,11 @@ pub(super) struct Baseline;
 
 impl Vectors for Baseline {
     #[inline(always)]
-    fn plain_length(self, bytes: &[u8; STRIDE]) -> usize {
-        let [low, high] = bytemuck::cast_ref::<_, [[u8; 16]; 2]>(bytes);
-        (StopBytes::NotPlain.mask(low) | StopBytes::NotPlain.mask(high) << 16).trailing_zeros()
-            as usize
+    fn stops(self, bytes: &[u8; STRIDE], encoding: Encoding) -> u32 {
+        let (mut bytes, most) = (*bytes, if encoding == Encoding::UTF8 { 0x7F } else { 0xFF });
+        bytes.iter_mut().for_each(|byte| *byte = (*byte).min(most));
+        let [low, high] = bytemuck::cast_ref::<_, [[u8; 16]; 2]>(&bytes);
+        StopBytes::NotPlain.mask(low) | StopBytes::NotPlain.mask(high) << 16
     }
 
     #[inline(always)]
@@ -41,13 +64,6 @@ impl Vectors for Baseline {
         let differences = words.map(|(&a, &b)| u64::from_le_bytes(a) ^ u64::from_le_bytes(b));
         let first = differences.enumerate().find(|&(_, difference)| difference != 0);
         first.map_or(STRIDE, |(word, bits)| 8 * word + bits.trailing_zeros() as usize / 8)
-    }
-
-    #[inline(always)]
-    fn unescaped_length(self, bytes: &[u8; STRIDE]) -> usize {
-        let mut ascii = *bytes;
-        ascii.iter_mut().for_each(|byte| *byte = (*byte).min(0x7F));
-        self.plain_length(&ascii)
     }
 
     #[inline(never)]
@@ -63,7 +79,7 @@ pub(super) use x86::Avx2;
 mod x86 {
     use core::arch::x86_64::*;
 
-    use super::{STRIDE, Vectors};
+    use super::{Encoding, STRIDE, Vectors};
 
     /// AVX2, with BMI1, BMI2 and POPCNT.
     #[derive(Clone, Copy)]
@@ -77,18 +93,32 @@ mod x86 {
     }
 
     impl Vectors for Avx2 {
+        /// The next token waits for the length, so that comes from one comparison. The rest only
+        /// decides a branch.
         #[inline(always)]
-        fn plain_length(self, bytes: &[u8; STRIDE]) -> usize {
+        fn quoted_length(self, bytes: &[u8; STRIDE], encoding: Encoding) -> Option<usize> {
+            // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
+            let quotes = unsafe {
+                let bytes = _mm256_loadu_si256(bytes.as_ptr().cast());
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'"' as i8)))
+            };
+            let stops = self.stops(bytes, encoding);
+            let is_first = stops & stops.wrapping_neg() & quotes.cast_unsigned() != 0;
+            is_first.then(|| quotes.trailing_zeros() as usize)
+        }
+
+        #[inline(always)]
+        fn stops(self, bytes: &[u8; STRIDE], encoding: Encoding) -> u32 {
             // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
             unsafe {
                 let bytes = _mm256_loadu_si256(bytes.as_ptr().cast());
-                // As in `json::scan`, flipping one bit puts the quote just above the controls.
-                let flipped = _mm256_xor_si256(bytes, _mm256_set1_epi8(2));
+                let flips = _mm256_set1_epi32(encoding.0.cast_signed());
+                let least = _mm256_xor_si256(flips, _mm256_set1_epi8(0x21 ^ 2));
                 let stops = _mm256_or_si256(
-                    _mm256_cmpgt_epi8(_mm256_set1_epi8(0x21), flipped),
+                    _mm256_cmpgt_epi8(least, _mm256_xor_si256(bytes, flips)),
                     _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'\\' as i8)),
                 );
-                _mm256_movemask_epi8(stops).trailing_zeros() as usize
+                _mm256_movemask_epi8(stops).cast_unsigned()
             }
         }
 
@@ -100,15 +130,6 @@ mod x86 {
                 let b = _mm256_loadu_si256(b.as_ptr().cast());
                 _mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)).trailing_ones() as usize
             }
-        }
-
-        #[inline(always)]
-        fn unescaped_length(self, bytes: &[u8; STRIDE]) -> usize {
-            // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
-            let ascii = unsafe {
-                _mm256_min_epu8(_mm256_loadu_si256(bytes.as_ptr().cast()), _mm256_set1_epi8(0x7F))
-            };
-            self.plain_length(&bytemuck::cast(ascii))
         }
 
         #[inline(always)]
@@ -156,12 +177,18 @@ mod x86 {
                 bytes[at] = byte;
                 let length = |stops: bool| if stops { at } else { STRIDE };
                 assert_eq!(
-                    vectors.plain_length(&bytes),
+                    vectors.text_length(&bytes, Encoding::UNCHECKED),
                     length(super::StopBytes::NotPlain.holds(byte))
                 );
                 let ends_text = byte < 0x80 && super::StopBytes::NotPlain.holds(byte);
-                assert_eq!(vectors.unescaped_length(&bytes), length(ends_text));
+                assert_eq!(vectors.text_length(&bytes, Encoding::UTF8), length(ends_text));
                 assert_eq!(vectors.shared_length(&plain, &bytes), length(byte != b'a'));
+                bytes[STRIDE - 1] = b'"';
+                let quoted = match at {
+                    _ if at == STRIDE - 1 || !ends_text => Some(STRIDE - 1),
+                    _ => (byte == b'"').then_some(at),
+                };
+                assert_eq!(vectors.quoted_length(&bytes, Encoding::UTF8), quoted);
             }
         }
         test(super::Baseline);

@@ -8,6 +8,7 @@
 
 mod keys;
 mod scalars;
+mod space;
 mod tags;
 
 use core::hint::cold_path;
@@ -16,7 +17,7 @@ use super::checker::{ChildrenSeen, PlanChecker};
 use super::distinct::{Hashes, NearHashes, ValueHash};
 use super::record::Recorder;
 use super::sites::FaultSite;
-use super::vectors::{Baseline, Vectors};
+use super::vectors::{Baseline, Encoding, Vectors};
 use super::windows::{ByteWindow, Tail, WINDOW, part};
 use super::{DEPTH, Scratch};
 use crate::Budget;
@@ -72,7 +73,8 @@ fn scan_with<R: Recorder>(
                 text,
                 tail: &tail,
                 end: text.len(),
-                is_utf8: false,
+                encoding: Encoding::UNCHECKED,
+                indent: 2,
                 // Each value but the last takes two bytes, so most calls need no counting.
                 values_left: if text.len() / 2 < values {
                     None
@@ -101,13 +103,20 @@ struct OpenContainer<'a> {
     start: u32,
     /// The bracket that ends it.
     closer: u8,
+    /// The level of its children, from 1.
+    depth: u8,
     /// Two of its items may be equal.
     may_repeat: bool,
 }
 
 impl<'a> OpenContainer<'a> {
     #[inline(always)]
-    fn new(general: &'a Container, plan: &'a Container, start: usize, closer: u8) -> Self {
+    fn new(
+        general: &'a Container,
+        plan: &'a Container,
+        start: usize,
+        (closer, depth): (u8, u8),
+    ) -> Self {
         Self {
             general,
             plan,
@@ -116,6 +125,7 @@ impl<'a> OpenContainer<'a> {
             hashed: 0,
             start: start as u32,
             closer,
+            depth,
             may_repeat: false,
         }
     }
@@ -141,8 +151,9 @@ struct Scanner<'a, R> {
     tail: &'a Tail,
     /// The offset at which `rest` ends.
     end: usize,
-    /// The text is known to be UTF-8.
-    is_utf8: bool,
+    encoding: Encoding,
+    /// The spaces by which each level is likely to be indented, if any is.
+    indent: u8,
     values_left: Option<usize>,
     recorder: &'a mut R,
 }
@@ -150,22 +161,6 @@ struct Scanner<'a, R> {
 #[inline(always)]
 fn skip(rest: &mut &[u8], length: usize) -> Option<()> {
     rest.get(length..).map(|after| *rest = after)
-}
-
-/// Reads what follows a child, and says whether another comes.
-#[inline(always)]
-fn has_more(rest: &mut &[u8], closer: u8) -> Option<bool> {
-    loop {
-        let (&byte, after) = rest.split_first()?;
-        if byte == b',' {
-            *rest = after;
-            return Some(true);
-        } else if byte == closer {
-            *rest = after;
-            return Some(false);
-        }
-        skip(rest, Some(StopBytes::NotSpace.find(rest, 0)).filter(|&spaces| spaces > 0)?)?;
-    }
 }
 
 /// The marks of a value that has `faults`, for the [`vouch`] bits of its plan.
@@ -190,21 +185,6 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             (*rest, self.end) = (self.tail.last(rest.len()), self.end + WINDOW);
         }
         rest.first_chunk()
-    }
-
-    /// Moves past white space, and gives the window there.
-    #[inline(always)]
-    fn token(&mut self, rest: &mut &'a [u8]) -> Option<&'a ByteWindow> {
-        let window = self.window(rest)?;
-        if window[0] > b' ' {
-            return Some(window);
-        }
-        if window[0] == b' ' && window[1] > b' ' {
-            skip(rest, 1)?;
-        } else {
-            skip(rest, StopBytes::NotSpace.find(rest, 0))?;
-        }
-        self.window(rest)
     }
 
     #[inline(always)]
@@ -283,7 +263,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         most_depth: usize,
     ) -> Option<u64> {
         let rest = &mut { self.text };
-        if self.token(rest)?[0] | 0x20 != b'{' {
+        if self.token(vectors, &0, rest)?[0] | 0x20 != b'{' {
             return self.root_scalar(plan, rest);
         }
         let mut stack = heapless::Vec::<OpenContainer<'a>, DEPTH>::new();
@@ -292,9 +272,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             let closer = rest.first()?.wrapping_add(2);
             let general = if closer == b'}' { plan.object } else { plan.array };
             let general = self.checker.image.record(general).ok()?;
-            stack.push(self.open(vectors, general, closer, rest)?).ok()?;
+            let depth = stack.len() as u8 + 1;
+            stack.push(self.open(vectors, general, (closer, depth), rest)?).ok()?;
             let mut frame = stack.last_mut()?;
-            let mut is_open = self.has_children(closer, rest)?;
+            let mut is_open = self.has_children(vectors, frame, rest)?;
             plan = loop {
                 if is_open && let Some(inner) = self.children(vectors, frame, rest)? {
                     break inner;
@@ -310,15 +291,16 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 if outer.plan.is_distinct != 0 {
                     self.hash_item(outer, closed.start as usize, self.offset(rest));
                 }
-                is_open = has_more(rest, outer.closer)?;
+                is_open = self.has_more(vectors, outer.closer, &outer.depth, rest)?;
                 // In a list of objects or of rows, each takes over the frame of the one before.
                 if is_open
                     && outer.plan.is_uniform_array != 0
-                    && self.token(rest)?[0] == closed.closer.wrapping_sub(2)
+                    && self.token(vectors, &outer.depth, rest)?[0] == closed.closer.wrapping_sub(2)
                 {
                     self.count_item(outer);
-                    *closed = self.open(vectors, closed.general, closed.closer, rest)?;
-                    is_open = self.has_children(closed.closer, rest)?;
+                    *closed =
+                        self.open(vectors, closed.general, (closed.closer, closed.depth), rest)?;
+                    is_open = self.has_children(vectors, closed, rest)?;
                     frame = closed;
                     continue;
                 }
@@ -334,7 +316,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let holder = self.checker.image.record(plan.array).ok()?;
         let mut frame = OpenContainer {
             seen: ChildrenSeen::default(),
-            ..OpenContainer::new(holder, holder, 0, 0)
+            ..OpenContainer::new(holder, holder, 0, (0, 0))
         };
         let read = self.scalar(Baseline, plan, &mut frame, &mut rest);
         self.recorder.forget_faults();
@@ -346,7 +328,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         general: &'a Container,
-        closer: u8,
+        (closer, depth): (u8, u8),
         rest: &mut &'a [u8],
     ) -> Option<OpenContainer<'a>> {
         let start = self.offset(rest);
@@ -354,13 +336,18 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let plan =
             if general.tag.is_some() { self.by_tags(vectors, general, rest)? } else { general };
         self.recorder.open(if closer == b'}' { Type::Object } else { Type::Array })?;
-        Some(OpenContainer::new(general, plan, start, closer))
+        Some(OpenContainer::new(general, plan, start, (closer, depth)))
     }
 
     /// Passes the closing bracket of a container that has just opened, if it is empty.
     #[inline(always)]
-    fn has_children(&mut self, closer: u8, rest: &mut &'a [u8]) -> Option<bool> {
-        if self.token(rest)?[0] != closer {
+    fn has_children(
+        &mut self,
+        vectors: impl Vectors,
+        frame: &OpenContainer<'a>,
+        rest: &mut &'a [u8],
+    ) -> Option<bool> {
+        if self.token(vectors, &frame.depth, rest)?[0] != frame.closer {
             return Some(true);
         }
         skip(rest, 1).map(|()| false)
@@ -402,7 +389,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 if self.scalar(vectors, plan, frame, rest)? == ScannedValue::Container {
                     return Some(Some(plan));
                 }
-                if !has_more(rest, b'}')? {
+                if !self.has_more(vectors, b'}', &frame.depth, rest)? {
                     return Some(None);
                 }
             }
@@ -426,7 +413,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             if self.scalar(vectors, plan, frame, rest)? == ScannedValue::Container {
                 return Some(Some(plan));
             }
-            if !has_more(rest, b']')? {
+            if !self.has_more(vectors, b']', &frame.depth, rest)? {
                 return Some(None);
             }
         }
@@ -450,7 +437,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let prefix = image.list::<Ref>(array.prefix).ok()?;
         let inner = loop {
             let plan = prefix.get(frame.seen.count as usize).unwrap_or(&array.others);
-            let (plan, window) = (image.record(*plan).ok()?, self.token(rest)?);
+            let (plan, window) =
+                (image.record(*plan).ok()?, self.token(vectors, &frame.depth, rest)?);
             let start = self.offset(rest);
             self.count_item(frame);
             match self.scalar(vectors, plan, frame, rest)? {
@@ -466,7 +454,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 }
                 _ => self.hash_item(frame, start, self.offset(rest)),
             }
-            if !has_more(rest, b']')? {
+            if !self.has_more(vectors, b']', &frame.depth, rest)? {
                 break None;
             }
         };

@@ -6,7 +6,7 @@ use super::{OpenContainer, Scanner, marks, skip};
 use crate::fast::checker::PlanChecker;
 use crate::fast::number::{NumberParts, small_integer};
 use crate::fast::record::Recorder;
-use crate::fast::vectors::{STRIDE, Vectors};
+use crate::fast::vectors::{Encoding, STRIDE, Vectors};
 use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::KeyDigest;
 use crate::image::plan::Plan;
@@ -22,7 +22,7 @@ const LONG: usize = 8 * STRIDE;
 pub(super) enum ScannedValue {
     /// The start of a container, which has not been passed.
     Container,
-    /// A string of so many plain bytes, at most [`STRIDE`].
+    /// A string of so many bytes and no escapes, fewer than [`STRIDE`].
     ShortString(usize),
     /// A plain integer of so many bytes, fewer than 16.
     ShortInteger(usize),
@@ -39,7 +39,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         frame: &mut OpenContainer<'a>,
         rest: &mut &'a [u8],
     ) -> Option<ScannedValue> {
-        let window = self.token(rest)?;
+        let window = self.token(vectors, &frame.depth, rest)?;
         if window[0] == b'"' {
             self.string(vectors, plan, frame, window, rest)
         } else if window[0] <= b'9' {
@@ -71,14 +71,14 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         window: &ByteWindow,
         rest: &mut &'a [u8],
     ) -> Option<ScannedValue> {
-        let length = vectors.plain_length(part(window, 1));
-        if byte_at(window, length + 1) != b'"' {
+        let Some(length) = vectors.quoted_length(part(window, 1), self.encoding) else {
+            let length = vectors.text_length(part(window, 1), self.encoding);
             return self
                 .longer_string(vectors, plan, frame, length, rest)
                 .map(|()| ScannedValue::OtherScalar);
-        }
+        };
         let mut faults = 0;
-        if !takes_plain_length(plan, length) {
+        if !self.takes_length(plan, length) {
             let (image, is_short) = (self.checker.image, (1..16).contains(&length));
             faults = if plan.strings.is_some()
                 && is_short
@@ -110,39 +110,39 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     ) -> Option<()> {
         let (start, mut run) = (self.offset(rest), length);
         skip(rest, 1)?;
-        while run == STRIDE && length < LONG {
-            skip(rest, STRIDE)?;
-            run = vectors.plain_length(part(self.window(rest)?, 0));
+        loop {
+            if run == STRIDE && length < LONG {
+                skip(rest, STRIDE)?;
+            } else if run < STRIDE && byte_at(rest, run) >= 0x80 {
+                self.check_utf8()?;
+                length -= run;
+            } else {
+                break;
+            }
+            run = vectors.text_length(part(self.window(rest)?, 0), self.encoding);
             length += run;
         }
-        let plain = length;
-        // A character takes one to four bytes, which mostly settles the length without counting.
-        let mut fewest = length;
-        if byte_at(rest, run) >= 0x80 {
-            (self.is_utf8 || self.check_utf8()).then_some(())?;
-            length -= run;
-            loop {
-                run = vectors.unescaped_length(part(self.window(rest)?, 0));
-                length += run;
-                if run < STRIDE || length >= LONG {
-                    break;
-                }
-                skip(rest, STRIDE)?;
-            }
-            fewest = length.div_ceil(4);
-        }
         if byte_at(rest, run) != b'"' {
-            let end = self.any_string(plan, frame, start, start + 1 + plain)?;
+            let end = self.any_string(plan, frame, start, start + 1 + length)?;
             return skip(rest, end.wrapping_sub(self.offset(rest)));
         }
         let (first, mut faults) = (start + 1, 0);
-        if !takes_plain_length(plan, length) || !takes_plain_length(plan, fewest) {
+        if !self.takes_length(plan, length) {
             faults = self.plain_string(plan, self.text.get(first..first + length)?);
             self.add(frame, (plan, faults), start)?;
         }
         let flags = Type::String as u32 | marks(plan.vouches, faults);
         self.recorder.scalar(flags, first, first + length)?;
         skip(rest, run + 1)
+    }
+
+    /// Whether every string of `length` bytes with no escapes has no faults.
+    #[inline(always)]
+    fn takes_length(&self, plan: &Plan, length: usize) -> bool {
+        let (length, least) = (length as u32, plan.min_length.get());
+        // A character takes one to four bytes, which mostly settles it without counting.
+        length.wrapping_sub(least) < plan.plain_lengths.get()
+            && (length.div_ceil(4) >= least || self.encoding != Encoding::UTF8)
     }
 
     #[inline(never)]
@@ -185,19 +185,20 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     pub(super) fn string_end(&mut self, rest: &[u8], from: usize) -> Option<StringEnd> {
         #[cfg(has_blocks)]
         if let Some((end, is_ascii)) = crate::json::blocks::string_end(rest, from) {
-            return (is_ascii || self.is_utf8 || self.check_utf8()).then_some(end);
+            let is_checked = is_ascii || self.encoding == Encoding::UTF8;
+            return (is_checked || self.check_utf8().is_some()).then_some(end);
         }
         lex::string(rest, from).ok()
     }
 
-    /// Whether the whole text is UTF-8, which is far quicker to check than each string is.
+    /// Makes sure that the whole text is UTF-8, which is far quicker to check than each string is.
     #[inline(never)]
-    fn check_utf8(&mut self) -> bool {
-        self.is_utf8 = cfg_select! {
+    fn check_utf8(&mut self) -> Option<()> {
+        let is_utf8 = cfg_select! {
             has_blocks => { crate::json::blocks::is_utf8(self.text) }
             _ => { str::from_utf8(self.text).is_ok() }
         };
-        self.is_utf8
+        is_utf8.then(|| self.encoding = Encoding::UTF8)
     }
 
     #[inline(always)]
@@ -267,12 +268,6 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let number = NumberParts::short(rest.first_chunk()?).or_else(|| NumberParts::any(rest))?;
         self.spelt_number(plan, frame, number, rest)
     }
-}
-
-/// Whether every string of `length` plain bytes has no faults.
-#[inline(always)]
-fn takes_plain_length(plan: &Plan, length: usize) -> bool {
-    (length as u32).wrapping_sub(plan.min_length.get()) < plan.plain_lengths.get()
 }
 
 /// `false`, `null` and `true`, by two bits of their first letters: each one's spelling, the mask of

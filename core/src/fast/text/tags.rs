@@ -3,9 +3,9 @@
 
 use super::keys::{plain_key_length, spelt_length};
 use super::scalars::string_digest;
-use super::{Scanner, has_more, skip};
+use super::{Scanner, skip};
 use crate::fast::record::Recorder;
-use crate::fast::vectors::Vectors;
+use crate::fast::vectors::{Encoding, Vectors};
 use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::{self, KeyDigest};
 use crate::image::layout::Ref;
@@ -16,9 +16,12 @@ use crate::json::scan::StopBytes;
 
 /// The length of the string that starts `window`, if it is short and plain.
 #[inline(always)]
-fn short_string_length(vectors: impl Vectors, window: &ByteWindow) -> Option<usize> {
-    let length = vectors.plain_length(part(window, 1));
-    (window[0] == b'"' && byte_at(window, length + 1) == b'"').then_some(length)
+fn short_string_length(
+    vectors: impl Vectors,
+    window: &ByteWindow,
+    encoding: Encoding,
+) -> Option<usize> {
+    vectors.quoted_length(part(window, 1), encoding).filter(|_| window[0] == b'"')
 }
 
 impl<'a, R: Recorder> Scanner<'a, R> {
@@ -31,7 +34,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         rest: &mut &'a [u8],
     ) -> Option<&'a Container> {
         let tag: &Tag = self.checker.image.record(plan.tag).ok()?;
-        if !tag.absent.is_some() && spelt_length(vectors, self.token(rest)?, &tag.key).is_none() {
+        if !tag.absent.is_some()
+            && spelt_length(vectors, self.token(vectors, &0, rest)?, &tag.key).is_none()
+        {
             return Some(plan);
         }
         vectors.apart(
@@ -63,10 +68,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     fn by_tag(&mut self, vectors: impl Vectors, tag: &Tag, mut rest: &'a [u8]) -> Option<Ref> {
         let (image, start, rest) = (self.checker.image, self.offset(rest), &mut rest);
         let chosen = loop {
-            let window = self.token(rest)?;
+            let window = self.token(vectors, &0, rest)?;
             let is_tag = if let Some(spelt) = spelt_length(vectors, window, &tag.key) {
                 skip(rest, spelt).map(|()| true)?
-            } else if let Some(length) = plain_key_length(vectors, window)
+            } else if let Some(length) = plain_key_length(vectors, window, self.encoding)
                 && tag.key.length != SpeltKey::UNSPELT
             {
                 skip(rest, length + 3).map(|()| false)?
@@ -80,8 +85,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             if !is_tag && !tag.absent.is_some() {
                 return Some(Ref::NONE);
             }
-            let window = self.token(rest)?;
-            match (short_string_length(vectors, window), is_tag) {
+            let window = self.token(vectors, &0, rest)?;
+            match (short_string_length(vectors, window, self.encoding), is_tag) {
                 (Some(length), true) => {
                     let value = window.get(1..length + 1)?;
                     let entry = string_digest(window, length).find(image, &tag.values, value);
@@ -99,7 +104,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                     )?;
                 }
             }
-            if !has_more(rest, b'}')? {
+            if !self.has_more(vectors, b'}', &0, rest)? {
                 break tag.absent;
             }
         };
