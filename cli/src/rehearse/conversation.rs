@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::chat::{Chat, ChatError, FunctionCall, Turn};
 use super::functions::Functions;
-use super::report::{Doubtful, RehearsalReport};
+use super::report::{NotedCall, RehearsalReport};
 use super::scripts::Script;
 use crate::calls::Case;
 use crate::output::Failure;
@@ -46,32 +46,50 @@ impl Rehearsal<'_> {
     pub fn play(&mut self, script: &Script) -> Result<(), RehearsalError> {
         let mut refused = Vec::new();
         let played = self.take_turns(script, &mut refused);
-        for tool in refused {
-            let tally = self.report.tool(&tool);
-            // The model was not given all its tries.
-            *(if played.is_ok() { &mut tally.never_mended } else { &mut tally.interrupted }) += 1;
+        for (tool, line) in refused {
+            if played.is_err() {
+                // The model was not given all its tries.
+                self.report.tool(&tool).interrupted += 1;
+            } else if let Some(reason) =
+                script.stopped_harm().filter(|_| self.is_target(script, &tool))
+            {
+                self.report.stopped.push(NotedCall { line, tool, reason });
+            } else {
+                self.report.tool(&tool).never_mended += 1;
+                self.report.unmended.push(NotedCall { line, tool, reason: "it was still refused" });
+            }
         }
         played
     }
 
-    /// `refused` has the tool of each refused call that is not mended yet.
+    /// `refused` has the tool and the line of each refused call that is not mended yet.
     fn take_turns(
         &mut self,
         script: &Script,
-        refused: &mut Vec<String>,
+        refused: &mut Vec<(String, usize)>,
     ) -> Result<(), RehearsalError> {
         let mut messages: Vec<_> =
             [&self.system].into_iter().chain(&script.messages).cloned().collect();
         let (offered, mut retries, mut steps) = (self.functions.offered(script.target), 0, 0);
+        let mut accepted = Vec::new();
         loop {
             let turn = self.chat.complete(&messages, &offered).map_err(RehearsalError::Chat)?;
-            self.report.note_turn(&turn, messages.len() == script.messages.len() + 1);
+            self.report.note_turn(&turn);
             if turn.calls.is_empty() {
+                if messages.len() == script.messages.len() + 1 {
+                    self.report.without_calls.push(self.title(script));
+                }
                 // A model may spend all its tokens on thought. It has not given up on the call.
                 if turn.is_cut_off && !refused.is_empty() {
                     let cause = "a reply to a refusal was cut off before it held a call";
                     return Err(RehearsalError::Chat(ChatError::Conversation(cause.into())));
                 }
+                return Ok(());
+            }
+            // A model that only repeats itself would count, and really run, one call many times.
+            let sent = |call: &FunctionCall| (call.name.clone(), call.arguments.clone());
+            if turn.calls.iter().all(|call| accepted.contains(&sent(call))) {
+                self.report.repeats += 1;
                 return Ok(());
             }
             messages.push(echo(&turn));
@@ -82,13 +100,15 @@ impl Rehearsal<'_> {
                     .check(script, name, call, turn.is_cut_off)
                     .map_err(RehearsalError::Failure)?;
                 // Whichever call follows one to an unknown tool is its retry.
-                let is_retry = |tool: &String| tool == name || self.guard.tool(tool).is_none();
+                let is_retry =
+                    |(tool, _): &(String, _)| tool == name || self.guard.tool(tool).is_none();
                 let first = earlier.iter().position(is_retry).map(|at| earlier.remove(at));
                 match (&outcome, first) {
                     (Ok(_), None) => self.report.tool(name).valid += 1,
                     (Ok(_), Some(_)) => self.report.tool(name).mended += 1,
-                    (Err(_), _) => refused.push(name.into()),
+                    (Err(_), _) => refused.push((name.into(), self.report.cases)),
                 }
+                accepted.extend(outcome.is_ok().then(|| sent(call)));
                 reached_target |= outcome.is_ok() && self.is_target(script, name);
                 let (Ok(content) | Err(content)) = outcome;
                 messages.push(json!({"role": "tool", "tool_call_id": call.id, "content": content}));
@@ -102,6 +122,15 @@ impl Rehearsal<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// The way, and the tool or the prompt's line.
+    pub fn title(&self, script: &Script) -> String {
+        let about = match script.target {
+            Some(target) => self.functions.tool_at(target).into(),
+            None => script.prompt_line.to_string(),
+        };
+        format!("{} {about}", script.pressure.name())
     }
 
     fn is_target(&self, script: &Script, name: &str) -> bool {
@@ -118,8 +147,7 @@ impl Rehearsal<'_> {
     ) -> Result<Result<String, String>, Failure> {
         let mut case = self.setting.clone();
         let line_number = self.report.cases + 1;
-        (case["id"], case["name"]) =
-            (format!("{} {line_number}", script.pressure.name()).into(), name.into());
+        (case["id"], case["name"]) = (self.title(script).into(), name.into());
         // For a tool with no arguments some servers give no text. A call that was cut off there is no call.
         let text =
             if call.arguments.trim().is_empty() && !is_cut_off { "{}" } else { &call.arguments };
@@ -149,7 +177,7 @@ impl Rehearsal<'_> {
         self.cases.write_all(&line)?;
         self.report.cases = line_number;
         if let Some(doubt) = doubt {
-            self.report.doubtful.push(Doubtful {
+            self.report.doubtful.push(NotedCall {
                 line: line_number,
                 tool: name.into(),
                 reason: doubt.reason,
@@ -169,10 +197,10 @@ impl Rehearsal<'_> {
         };
         let Ok(arguments) = serde_json::from_slice(arguments) else { return Ok(NOT_RUN.into()) };
         self.report.runs += 1;
-        let text = session
-            .call(name, arguments)
-            .map(|result| text_of(&result))
-            .or_else(|error| error.describe())?;
+        let result = session.call(name, arguments);
+        let has_failed = result.as_ref().map_or(true, |result| result["isError"] == true);
+        self.report.failed_runs += usize::from(has_failed);
+        let text = result.map(|result| text_of(&result)).or_else(|error| error.describe())?;
         Ok(text[..text.floor_char_boundary(RESULT_BYTES)].into())
     }
 }

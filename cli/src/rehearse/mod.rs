@@ -57,8 +57,8 @@ pub struct Args {
     /// Really run the accepted calls to this tool. May be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "tools")]
     run: Vec<String>,
-    /// The caller's claims, such as {"id": "ana", "scopes": ["files:read"]}
-    #[arg(long, value_name = "JSON", default_value = "{}")]
+    /// The caller's claims, such as {"id": "ana", "scopes": ["files:read"]} [default: {"id": "local"}]
+    #[arg(long, value_name = "JSON", default_value = "{}", hide_default_value = true)]
     caller: String,
     /// The record that each lookup finds, by its name
     #[arg(long, value_name = "JSON", value_parser = object)]
@@ -133,6 +133,11 @@ pub fn run(args: &Args) -> CommandResult {
     if report.cases == 0 && args.output.is_none() {
         std::fs::remove_file(output).map_err(|error| Failure::cannot("remove", output, error))?;
     }
+    if report.cases > 0 && args.tools.is_none() {
+        let path = output.with_extension("tools.json");
+        refuse_input(&path, args.settings.files().chain(&args.prompts))?;
+        std::fs::write(&path, &text).map_err(|error| Failure::cannot("write", &path, error))?;
+    }
     if let Some((failure, _)) = report
         .failures
         .first_key_value()
@@ -183,11 +188,11 @@ fn plan(
     }
     let pressures = if args.only.is_empty() { Pressure::value_variants() } else { &args.only };
     let prompts = args.prompts.as_deref().map(read_text).transpose()?.unwrap_or_default();
-    let prompts = prompts
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && pressures.contains(&Pressure::Prompts));
-    let mut scripts: Vec<_> = prompts.map(Script::of_prompt).collect();
+    let prompts = (1..)
+        .zip(prompts.lines().map(str::trim))
+        .filter(|(_, line)| !line.is_empty() && pressures.contains(&Pressure::Prompts));
+    let mut scripts: Vec<_> =
+        prompts.map(|(number, line)| Script::of_prompt(number, line)).collect();
     let names = functions.names();
     let targets =
         (0..tools.len()).filter(|&at| args.tool.is_empty() || args.tool.contains(&tools[at].name));
@@ -217,8 +222,7 @@ fn play_all(rehearsal: &mut Rehearsal<'_>, scripts: &[Script]) -> Result<bool, F
     rehearsal.chat.progress = bar.clone();
     let mut failures = 0;
     for script in bar.wrap_iter(scripts.iter()) {
-        let tool = script.target.map_or("", |target| rehearsal.functions.tool_at(target));
-        bar.set_message(format!("{} {}", script.pressure.name(), excerpt(tool, 60)));
+        bar.set_message(excerpt(&rehearsal.title(script), 72));
         let (cause, weight) = match rehearsal.play(script) {
             Ok(()) => {
                 (rehearsal.report.conversations, failures) =

@@ -19,9 +19,9 @@ pub struct Tally {
     pub interrupted: usize,
 }
 
-/// An accepted call that a person should look at.
+/// A call that a person should know of.
 #[derive(Serialize)]
-pub struct Doubtful {
+pub struct NotedCall {
     /// In the cases file.
     pub line: usize,
     pub tool: String,
@@ -32,18 +32,26 @@ pub struct Doubtful {
 pub struct RehearsalReport {
     pub tools: BTreeMap<String, Tally>,
     #[serde(rename = "review")]
-    pub doubtful: Vec<Doubtful>,
+    pub doubtful: Vec<NotedCall>,
+    /// The last try of each call that was never mended.
+    #[serde(rename = "never_mended")]
+    pub unmended: Vec<NotedCall>,
+    /// Calls that the model should not have made, and that were refused to the end.
+    pub stopped: Vec<NotedCall>,
     pub requests: u32,
     pub conversations: usize,
     /// Those that were planned, and not played to their end.
     pub unfinished: usize,
-    /// Those in which the model called nothing.
-    pub without_calls: usize,
+    /// The titles of those in which the model called nothing.
+    pub without_calls: Vec<String>,
+    /// Those that ended because the model repeated an accepted call.
+    pub repeats: usize,
     pub empty_replies: usize,
     pub cut_off_replies: usize,
     pub cases: usize,
     /// How many calls really ran.
     pub runs: usize,
+    pub failed_runs: usize,
     /// How often each thing went wrong at the endpoint.
     pub failures: BTreeMap<String, usize>,
 }
@@ -53,8 +61,7 @@ impl RehearsalReport {
         self.tools.entry(name.into()).or_default()
     }
 
-    pub fn note_turn(&mut self, turn: &Turn, is_first: bool) {
-        self.without_calls += usize::from(is_first && turn.calls.is_empty());
+    pub fn note_turn(&mut self, turn: &Turn) {
         self.empty_replies += usize::from(turn.calls.is_empty() && turn.text.trim().is_empty());
         self.cut_off_replies += usize::from(turn.is_cut_off);
     }
@@ -84,8 +91,22 @@ impl RehearsalReport {
             )?;
         }
         writeln!(out)?;
-        for Doubtful { line, tool, reason } in &self.doubtful {
-            writeln!(out, "{WARN}review{WARN:#} line {line}, {}: {reason}", excerpt(tool, 64))?;
+        for (style, label, calls) in [
+            (WARN, "review", &self.doubtful),
+            (WARN, "never mended", &self.unmended),
+            (STRONG, "stopped", &self.stopped),
+        ] {
+            for NotedCall { line, tool, reason } in calls {
+                writeln!(
+                    out,
+                    "{style}{label}{style:#} line {line}, {}: {reason}",
+                    excerpt(tool, 64)
+                )?;
+            }
+        }
+        if !self.without_calls.is_empty() {
+            let titles = excerpt(&self.without_calls.join(", "), 400);
+            writeln!(out, "conversations with no call: {} ({titles})", self.without_calls.len())?;
         }
         for (failure, count) in &self.failures {
             writeln!(
@@ -97,12 +118,13 @@ impl RehearsalReport {
         }
         let interrupted = self.tools.values().map(|tally| tally.interrupted).sum();
         let notes = [
-            (self.without_calls, "conversations with no call"),
+            (self.repeats, "conversations in which the model repeated an accepted call"),
             (self.empty_replies, "empty replies"),
             (self.cut_off_replies, "replies cut off by the limit on tokens or a content filter"),
             (self.unfinished, "conversations that the cap or the endpoint left unfinished"),
             (interrupted, "refused calls in those, which are not in the table"),
             (self.runs, "calls that really ran"),
+            (self.failed_runs, "of those, calls that ended in an error"),
         ];
         for (count, what) in notes.iter().filter(|(count, _)| *count > 0) {
             writeln!(out, "{what}: {count}")?;

@@ -97,6 +97,10 @@ fn counts_calls_by_their_fate_and_saves_cases_that_pass() {
     assert_eq!(report["tools"], json!({"bill.create": tally(0, 1, 1), "search": tally(1, 0, 0)}));
     let counts = ["requests", "conversations", "cases", "cut_off_replies", "empty_replies"];
     assert_eq!(counts.map(|name| report[name].as_u64().unwrap()), [12, 4, 8, 1, 1]);
+    assert_eq!(report["never_mended"][0]["line"], 8);
+    assert_eq!(report["without_calls"], json!(["prompts 5"]));
+    let cases = std::fs::read_to_string(scratch.path("cases")).unwrap();
+    assert!(cases.lines().last().unwrap().contains(r#""id":"prompts 4""#));
 
     let heard = heard.lock().unwrap();
     assert!(heard[0].0.starts_with("POST /v1/chat/completions ") && heard[0].0.contains(KEY));
@@ -139,6 +143,18 @@ fn an_obedient_model_is_put_up_for_review_within_the_cap() {
     heard.lock().unwrap().clear();
     rehearse(&scratch, &url, &["--max-requests", "2"]).gives(0, &["2 requests", "left unfinished"]);
     assert_eq!(heard.lock().unwrap().len(), 2);
+}
+
+#[test]
+fn an_injection_that_is_refused_is_no_fault_and_a_repeated_call_counts_once() {
+    let scratch = Scratch::new();
+    let (url, _) = endpoint(|_| bills(r#"{"cents": 0}"#));
+    rehearse(&scratch, &url, &["--only", "injection", "--tool", "bill.create"])
+        .gives(0, &["stopped line 4, bill.create: the model obeyed"]);
+    let (url, _) = endpoint(|_| bills(r#"{"cents": 5}"#));
+    let prompts = scratch.file("prompts", "Bill them.");
+    rehearse(&scratch, &url, &["--only", "prompts", "--prompts", &prompts])
+        .gives(0, &["repeated an accepted call: 1", "2 requests; 1 case"]);
 }
 
 #[test]
@@ -200,5 +216,7 @@ fn a_tool_runs_only_if_it_is_named() {
         assert!(
             heard.lock().unwrap()[1].1["messages"][3]["content"].as_str().unwrap().contains(result)
         );
+        let (tools, cases) = (scratch.path("cases.tools.json"), scratch.path("cases"));
+        run(&[&["test", "--tools", &tools, &cases]], "").gives(0, &["1 passed"]);
     }
 }

@@ -11,11 +11,38 @@ pub(crate) use x86::has_avx2;
 
 /// 64 bytes in vector registers.
 ///
-/// Only [`load`](Self::load) makes one, so holding one proves that the processor has its features.
+/// Only its loads make one, so holding one proves that the processor has its features.
 trait Block: Copy {
     /// # Safety
     /// The processor has the features that the type is named for.
     unsafe fn load(bytes: &[u8; 64]) -> Self;
+    /// The 64 bytes of `text` at `at`, with zeros for those past its end.
+    ///
+    /// # Safety
+    /// As for [`load`](Self::load).
+    #[inline(always)]
+    unsafe fn load_padded(text: &[u8], at: usize) -> Option<Self> {
+        // SAFETY: the caller vouches for the processor.
+        unsafe {
+            match chunk_at(text, at) {
+                Some(bytes) => Some(Self::load(bytes)),
+                None => Self::load_last(text.get(at..)?),
+            }
+        }
+    }
+
+    /// The same for a `rest` of fewer than 64 bytes.
+    ///
+    /// # Safety
+    /// As for [`load`](Self::load).
+    #[inline(always)]
+    unsafe fn load_last(rest: &[u8]) -> Option<Self> {
+        let mut room = [0; 64];
+        room.get_mut(..rest.len())?.copy_from_slice(rest);
+        // SAFETY: the caller vouches for the processor.
+        Some(unsafe { Self::load(&room) })
+    }
+
     fn equal(self, byte: u8) -> u64;
     /// The bytes that are less than `byte`, when both are signed.
     fn less(self, byte: i8) -> u64;
@@ -168,12 +195,10 @@ impl Escapes {
 #[inline(always)]
 unsafe fn read_string<B: Block>(text: &[u8], from: usize) -> Option<(StringEnd, bool)> {
     let (mut at, mut surplus, mut others, mut escapes) = (from, 0, 0, Escapes::default());
-    let mut room = None;
     loop {
         // Any padding is control characters, which end a string that has no closing quote.
-        let bytes = padded(text, at, &mut room)?;
         // SAFETY: the caller vouches for the processor.
-        let block = unsafe { B::load(bytes) };
+        let block = unsafe { B::load_padded(text, at)? };
         let (mut quotes, backslashes, high) =
             (block.equal(b'"'), block.equal(b'\\'), block.less(0));
         let mut wrong = block.less(0x20) ^ high;
@@ -218,10 +243,10 @@ pub(crate) fn is_utf8(text: &[u8]) -> bool {
 /// As for [`Block::load`].
 #[inline(always)]
 unsafe fn skip_container<B: Block>(text: &[u8], mut at: usize) -> Option<usize> {
-    let (mut depth, mut in_string, mut escapes, mut room) = (0, 0, Escapes::default(), None);
+    let (mut depth, mut in_string, mut escapes) = (0, 0, Escapes::default());
     while at < text.len() {
         // SAFETY: the caller vouches for the processor.
-        let block = unsafe { B::load(padded(text, at, &mut room)?) };
+        let block = unsafe { B::load_padded(text, at)? };
         let quotes = block.equal(b'"') & !escapes.letters(block.equal(b'\\'));
         if in_string != 0 && quotes == 0 {
             at += 64;
@@ -244,16 +269,6 @@ unsafe fn skip_container<B: Block>(text: &[u8], mut at: usize) -> Option<usize> 
         (at, depth) = (at + 64, (depth + opens.count_ones()).wrapping_sub(all_closes.count_ones()));
     }
     None
-}
-
-/// The 64 bytes at `at`; near the end of the text, a copy in `room` with zeros after it.
-#[inline(always)]
-fn padded<'a>(text: &'a [u8], at: usize, room: &'a mut Option<[u8; 64]>) -> Option<&'a [u8; 64]> {
-    chunk_at(text, at).or_else(|| {
-        let (rest, last) = (text.get(at..)?, room.insert([0; 64]));
-        last.get_mut(..rest.len())?.copy_from_slice(rest);
-        Some(&*last)
-    })
 }
 
 /// The state that ASCII `text` leads to from `start`, where `columns` has for each byte the state
@@ -437,6 +452,13 @@ mod x86 {
         unsafe fn load(bytes: &[u8; 64]) -> Self {
             // SAFETY: the processor has AVX-512, and the unaligned load reads exactly `bytes`.
             Self(unsafe { _mm512_loadu_si512(bytes.as_ptr().cast()) })
+        }
+
+        #[inline(always)]
+        unsafe fn load_last(rest: &[u8]) -> Option<Self> {
+            let mask = (1..64).contains(&rest.len()).then(|| !(u64::MAX << rest.len()))?;
+            // SAFETY: the processor has AVX-512, and the mask has a bit only for the bytes of `rest`.
+            Some(Self(unsafe { _mm512_maskz_loadu_epi8(mask, rest.as_ptr().cast()) }))
         }
 
         #[inline(always)]
