@@ -72,6 +72,12 @@ impl<'a> PlanChecker<'a> {
         plan.strings.get() | plan.pattern.get() | plan.format.get() | plan.string_tests.get() != 0
     }
 
+    /// Whether every string of `length` plain bytes has no faults.
+    #[inline(always)]
+    pub(super) fn takes_plain_length(plan: &Plan, length: u32) -> bool {
+        length.wrapping_sub(plan.min_length.get()) < plan.plain_lengths.get()
+    }
+
     /// The faults of a string's length, where escapes add `surplus` bytes to its `text`.
     #[inline(always)]
     pub(super) fn length(plan: &Plan, text: &[u8], surplus: usize) -> u64 {

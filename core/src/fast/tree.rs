@@ -91,108 +91,55 @@ struct OpenNode<'p, Items, Members> {
     size: u32,
 }
 
+/// The faults of a scalar, or the children of a container.
+enum Reading<Items, Members> {
+    Scalar(u64),
+    Container(Rest<Items, Members>),
+}
+
+/// A child that is a container, with its plan and its own children.
+type Inner<'a, 'p, T> = (T, &'p Plan, Rest<<T as Tree<'a>>::Items, <T as Tree<'a>>::Members>);
+
 struct Walk<'p, 's> {
     checker: PlanChecker<'p>,
     scratch: &'s mut dyn Scratch,
     /// The bytes that the text can still take, if every string were all escapes. Since each value
     /// pays, a tree that shares its parts cannot take long either.
     bytes_left: usize,
+    values_left: u32,
 }
 
 #[inline(never)]
 fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch) -> Option<()> {
     let (image, limits) = (tool.image, tool.limits());
     let budget = Budget::new(limits.steps.map_or(STEPS, |steps| steps.min(STEPS)));
-    let mut walk =
-        Walk { checker: PlanChecker { image, budget }, scratch, bytes_left: limits.bytes as usize };
+    let mut walk = Walk {
+        checker: PlanChecker { image, budget },
+        scratch,
+        bytes_left: limits.bytes as usize,
+        values_left: limits.values,
+    };
     let mut plan: &Plan =
         image.record(tool.record.plan).ok().filter(|_| tool.record.plan.is_some())?;
-    let (mut stack, mut values_left) =
-        (heapless::Vec::<OpenNode<'_, T::Items, T::Members>, DEPTH>::new(), limits.values);
+    let mut stack = heapless::Vec::<OpenNode<'_, T::Items, T::Members>, DEPTH>::new();
+    walk.take_value()?;
+    let mut rest = match walk.read(plan, value)? {
+        Reading::Scalar(faults) => return (faults == 0).then_some(()),
+        Reading::Container(rest) => rest,
+    };
     loop {
-        values_left = values_left.checked_sub(1)?;
-        walk.take(VALUE_BYTES)?;
-        let mut enter = |rest, plan| {
-            (stack.len() < limits.depth as usize).then_some(())?;
-            stack.push(OpenNode { rest, plan, seen: ChildrenSeen::default(), size: 0 }).ok()?;
-            Some(u64::from(plan.faults))
-        };
-        let literal = |walk: &mut Walk<'_, '_>, which: usize| {
-            let tests = *plan.literal_tests.get(which)?;
-            Some(if tests.is_some() { walk.checker.literal(tests) } else { 0 })
-        };
-        let is_unread = || {
-            [plan.strings, plan.pattern, plan.format, plan.string_tests]
-                .iter()
-                .all(|it| !it.is_some())
-        };
-        let lengths = plan.min_length.get() as usize..=plan.max_length.get() as usize;
-        let counted = value.count_characters(is_unread).filter(|count| lengths.contains(count));
-        let node = if counted.is_some() { TreeNode::Null } else { value.read()? };
-        let mut faults = match node {
-            _ if let Some(characters) = counted => {
-                walk.take(characters.checked_mul(ESCAPED_BYTES)?).map(|()| 0)?
+        (stack.len() < limits.depth as usize).then_some(())?;
+        stack.push(walk.open(plan, value, rest)?).ok()?;
+        (value, plan, rest) = loop {
+            let frame = stack.last_mut()?;
+            if let Some(inner) = walk.children(frame)? {
+                break inner;
             }
-            TreeNode::String(text) => {
-                walk.take_text(text)?;
-                walk.checker.string(plan, || KeyDigest::new(text.as_bytes()), text.as_bytes())
-            }
-            TreeNode::Integer(number)
-                if number >= plan.min_integer.get() && number <= plan.max_integer.get() =>
-            {
-                0
-            }
-            TreeNode::Float(number) if has_no_faults(plan, number) => 0,
-            TreeNode::Integer(_) | TreeNode::Float(_) | TreeNode::Number => {
-                walk.number(plan, value)?
-            }
-            TreeNode::Null => literal(&mut walk, 0)?,
-            TreeNode::Boolean(truth) => literal(&mut walk, 1 + usize::from(truth))?,
-            TreeNode::Array(items) => {
-                let array: &Container = image.record(plan.array).ok()?;
-                if array.is_distinct != 0 {
-                    walk.require_distinct(value)?;
-                }
-                enter(Rest::Items(items), array)?
-            }
-            TreeNode::Object(members) => {
-                let mut object: &Container = image.record(plan.object).ok()?;
-                if object.tag.is_some() {
-                    object = walk.by_tags::<T>(object, &members)?;
-                }
-                enter(Rest::Members(members), object)?
-            }
-        };
-        (value, plan) = loop {
+            let faults = walk.checker.container(frame.plan, &frame.seen, || frame.size as usize);
             (faults & STOP == 0).then_some(())?;
-            let Some(frame) = stack.last_mut() else { return (faults == 0).then_some(()) };
-            let (container, seen) = (frame.plan, &mut frame.seen);
-            seen.faults |= faults;
-            match &mut frame.rest {
-                Rest::Members(members) => {
-                    if let Some((key, member)) = members.next() {
-                        walk.take_text(key?)?;
-                        let key = key?.as_bytes();
-                        let (entry, plan, faults) =
-                            walk.checker.member(container, KeyDigest::new(key), key);
-                        if let Some(entry) = entry {
-                            seen.members |= entry.bit.get();
-                            seen.count = seen.count.wrapping_add(entry.tally.into());
-                        }
-                        (seen.faults, frame.size) = (seen.faults | faults, frame.size + 1);
-                        break (member, image.record(plan).ok()?);
-                    }
-                }
-                Rest::Items(items) => {
-                    if let Some(item) = items.next() {
-                        let plan = walk.checker.item(container, frame.size)?;
-                        (seen.count, frame.size) = (frame.size + 1, frame.size + 1);
-                        break (item, plan);
-                    }
-                }
-            }
-            faults = walk.checker.container(container, seen, || frame.size as usize);
             stack.pop();
+            let Some(outer) = stack.last_mut() else { return (faults == 0).then_some(()) };
+            outer.seen.faults |= faults;
         };
     }
 }
@@ -201,6 +148,9 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
 /// in its last place, and the product and the bounds are rounded too; the margin covers all three.
 #[inline(always)]
 fn has_no_faults(plan: &Plan, number: f64) -> bool {
+    if plan.takes_any_number != 0 {
+        return number.is_finite();
+    }
     let (rank, margin) = (number * rank::ONE as f64, 4.0 * f64::EPSILON);
     let (least, most) = (plan.min_rank.get() as f64, plan.max_rank.get() as f64);
     let is_within = rank - rank.abs() * margin >= least && rank + rank.abs() * margin <= most;
@@ -211,6 +161,124 @@ fn has_no_faults(plan: &Plan, number: f64) -> bool {
 }
 
 impl<'p> Walk<'p, '_> {
+    #[inline(always)]
+    fn open<'a, T: Tree<'a>>(
+        &mut self,
+        plan: &Plan,
+        value: T,
+        rest: Rest<T::Items, T::Members>,
+    ) -> Option<OpenNode<'p, T::Items, T::Members>> {
+        let place = if let Rest::Items(_) = rest { plan.array } else { plan.object };
+        let mut plan: &Container = self.checker.image.record(place).ok()?;
+        match &rest {
+            Rest::Items(_) if plan.is_distinct != 0 => self.require_distinct(value)?,
+            Rest::Members(members) if plan.tag.is_some() => {
+                plan = self.by_tags::<T>(plan, members)?
+            }
+            _ => {}
+        }
+        let seen = ChildrenSeen { faults: plan.faults.into(), ..ChildrenSeen::default() };
+        (seen.faults & STOP == 0).then_some(OpenNode { rest, plan, seen, size: 0 })
+    }
+
+    /// Reads to the end of the container, or to a child that is a container.
+    #[inline(always)]
+    fn children<'a, T: Tree<'a>>(
+        &mut self,
+        frame: &mut OpenNode<'p, T::Items, T::Members>,
+    ) -> Option<Option<Inner<'a, 'p, T>>> {
+        let (image, container, seen) = (self.checker.image, frame.plan, &mut frame.seen);
+        // A loop for each kind, so that the processor predicts their values apart.
+        match &mut frame.rest {
+            Rest::Members(members) => {
+                for (key, member) in members {
+                    self.take_value()?;
+                    self.take_text(key?)?;
+                    let key = key?.as_bytes();
+                    let (entry, plan, faults) =
+                        self.checker.member(container, KeyDigest::new(key), key);
+                    if let Some(entry) = entry {
+                        seen.members |= entry.bit.get();
+                        seen.count = seen.count.wrapping_add(entry.tally.into());
+                    }
+                    (seen.faults, frame.size) = (seen.faults | faults, frame.size + 1);
+                    let plan = image.record(plan).ok()?;
+                    match self.read(plan, member)? {
+                        Reading::Scalar(faults) => seen.faults |= faults,
+                        Reading::Container(rest) => return Some(Some((member, plan, rest))),
+                    }
+                    (seen.faults & STOP == 0).then_some(())?;
+                }
+            }
+            Rest::Items(items) => {
+                let mut plan = image.record(container.others).ok()?;
+                for item in items {
+                    self.take_value()?;
+                    if container.prefix.is_some() {
+                        plan = self.checker.item(container, frame.size)?;
+                    }
+                    (seen.count, frame.size) = (frame.size + 1, frame.size + 1);
+                    match self.read(plan, item)? {
+                        Reading::Scalar(faults) => seen.faults |= faults,
+                        Reading::Container(rest) => return Some(Some((item, plan, rest))),
+                    }
+                    (seen.faults & STOP == 0).then_some(())?;
+                }
+            }
+        }
+        Some(None)
+    }
+
+    #[inline(always)]
+    fn read<'a, T: Tree<'a>>(
+        &mut self,
+        plan: &Plan,
+        value: T,
+    ) -> Option<Reading<T::Items, T::Members>> {
+        let lengths = plan.min_length.get() as usize..=plan.max_length.get() as usize;
+        let counted = value.count_characters(|| !PlanChecker::reads_strings(plan));
+        if let Some(characters) = counted.filter(|count| lengths.contains(count)) {
+            return self.take(characters.checked_mul(ESCAPED_BYTES)?).map(|()| Reading::Scalar(0));
+        }
+        let mut literal = |which: usize| {
+            let tests = *plan.literal_tests.get(which)?;
+            Some(if tests.is_some() { self.checker.literal(tests) } else { 0 })
+        };
+        Some(Reading::Scalar(match value.read()? {
+            TreeNode::Null => literal(0)?,
+            TreeNode::Boolean(truth) => literal(1 + usize::from(truth))?,
+            TreeNode::String(text) => {
+                self.take_text(text)?;
+                let length = text.len() as u32;
+                let takes = |length| PlanChecker::takes_plain_length(plan, length);
+                if takes(length) && takes(length.div_ceil(4)) { 0 } else { self.string(plan, text) }
+            }
+            TreeNode::Integer(number)
+                if number >= plan.min_integer.get() && number <= plan.max_integer.get() =>
+            {
+                0
+            }
+            TreeNode::Float(number) if has_no_faults(plan, number) => 0,
+            TreeNode::Integer(_) | TreeNode::Float(_) | TreeNode::Number => {
+                self.number(plan, value)?
+            }
+            TreeNode::Array(items) => return Some(Reading::Container(Rest::Items(items))),
+            TreeNode::Object(members) => return Some(Reading::Container(Rest::Members(members))),
+        }))
+    }
+
+    /// Not generic, so it is compiled once, with the core's own settings.
+    #[inline(never)]
+    fn string(&mut self, plan: &Plan, text: &str) -> u64 {
+        self.checker.string(plan, || KeyDigest::new(text.as_bytes()), text.as_bytes())
+    }
+
+    #[inline(always)]
+    fn take_value(&mut self) -> Option<()> {
+        self.values_left = self.values_left.checked_sub(1)?;
+        self.take(VALUE_BYTES)
+    }
+
     #[inline(always)]
     fn take(&mut self, bytes: usize) -> Option<()> {
         self.bytes_left = self.bytes_left.checked_sub(bytes)?;

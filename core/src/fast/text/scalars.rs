@@ -141,7 +141,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     fn takes_length(&self, plan: &Plan, length: usize) -> bool {
         let (length, least) = (length as u32, plan.min_length.get());
         // A character takes one to four bytes, which mostly settles it without counting.
-        length.wrapping_sub(least) < plan.plain_lengths.get()
+        PlanChecker::takes_plain_length(plan, length)
             && (length.div_ceil(4) >= least || self.encoding != Encoding::UTF8)
     }
 
