@@ -44,6 +44,7 @@ fn both_gates_give_the_same_replies() {
     let callers =
         [r#"{"id": 1, "session": "s"}"#, r#"{"id": 2}"#, "null", r#"{"id": []}"#].map(document);
     let (mut random, mut seen) = (fastrand::Rng::with_seed(1), BTreeSet::new());
+    let (mut warnings, mut lost_warnings) = (0, 0);
     for (mode, caller) in ["enforce", "audit", "observe"]
         .iter()
         .flat_map(|mode| callers.iter().map(move |c| (mode, c)))
@@ -89,9 +90,19 @@ fn both_gates_give_the_same_replies() {
             if let admit::Admission::Run(permit) = admission {
                 length = gate.finish(permit, &call, ending, &mut memory, &mut reply).unwrap().1;
             }
-            assert_eq!(str::from_utf8(&reply[..length]).unwrap(), expected);
+            let reply = str::from_utf8(&reply[..length]).unwrap();
+            let warning = reply.split_once("\\nThis call keeps being refused");
+            warnings += usize::from(warning.is_some());
+            // The host's streaks share a table with other tests' callers, who may end one.
+            if let Some((before, after)) = warning.filter(|_| reply != expected) {
+                assert_eq!([before, &after[after.find('"').unwrap()..]].concat(), expected);
+                lost_warnings += 1;
+            } else {
+                assert_eq!(reply, expected);
+            }
         }
     }
+    assert!(50 * lost_warnings < warnings, "{lost_warnings} of {warnings}");
     assert_eq!(seen.len(), 14, "{seen:?}");
 }
 
