@@ -72,6 +72,27 @@ fn they_agree_with_the_evaluator_on_values_near_the_schema() {
 }
 
 #[test]
+fn they_read_any_indentation_and_language_and_miss_no_stray_byte() {
+    let names = json!({"uniqueItems": true, "items": {"minLength": 2, "maxLength": 40}});
+    let guard = field(json!({"additionalProperties": names}), "");
+    let long = "ü".repeat(40);
+    let call = json!({"v": {"Köln": ["Jörg", "ab", long], "東京": ["東京", "x".repeat(31), []]}});
+    for (line_break, level) in [("\n", "  "), ("\n", "\t"), ("\r\n", "    "), ("\r\n", "\t")] {
+        let text = format!("{call:#}").replace("  ", level).replace('\n', line_break);
+        assert!(needs_no_evaluator(&guard, &text));
+        for (at, stray) in (0..text.len()).flat_map(|at| b"\0 \"x\xC3".map(|stray| (at, stray))) {
+            let mut bytes = text.clone().into_bytes();
+            bytes[at] = stray;
+            invariants::check(&guard, &bytes);
+        }
+    }
+    // Each follows a string that has shown the call to be UTF-8.
+    for wrong in ["\"東\"", "\"🚀\"", &format!("\"{long}ü\""), r#""Öl", "\u00d6l""#] {
+        assert!(!needs_no_evaluator(&guard, &format!(r#"{{"v": {{"a": ["üü", {wrong}]}}}}"#)));
+    }
+}
+
+#[test]
 fn they_cover_what_tools_use() {
     let point = json!({"properties": {"x": {"type": "integer"}}, "required": ["x"]});
     let name = json!({"properties": {"name": {"properties": {"first": {}}}}, "required": ["name"]});

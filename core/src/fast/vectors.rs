@@ -49,8 +49,10 @@ pub(super) trait Vectors: Copy {
 #[derive(Clone, Copy)]
 pub(super) struct Baseline;
 
+// Nearly every x86-64 processor has AVX2, so there these are kept small.
 impl Vectors for Baseline {
-    #[inline(always)]
+    #[cfg_attr(target_arch = "x86_64", inline(never))]
+    #[cfg_attr(not(target_arch = "x86_64"), inline(always))]
     fn stops(self, bytes: &[u8; STRIDE], encoding: Encoding) -> u32 {
         let (mut bytes, most) = (*bytes, if encoding == Encoding::UTF8 { 0x7F } else { 0xFF });
         bytes.iter_mut().for_each(|byte| *byte = (*byte).min(most));
@@ -58,7 +60,8 @@ impl Vectors for Baseline {
         StopBytes::NotPlain.mask(low) | StopBytes::NotPlain.mask(high) << 16
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "x86_64", inline(never))]
+    #[cfg_attr(not(target_arch = "x86_64"), inline(always))]
     fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
         let words = a.as_chunks().0.iter().zip(b.as_chunks().0);
         let differences = words.map(|(&a, &b)| u64::from_le_bytes(a) ^ u64::from_le_bytes(b));

@@ -29,6 +29,7 @@ use crate::image::plan::{Container, Plan, vouch};
 use crate::json::scan::StopBytes;
 use crate::json::{Type, mark};
 use scalars::{ScannedValue, string_digest};
+use space::Indentation;
 
 /// The faults of the whole of `text`. With no answer, the recorder has stopped the scan, or the
 /// text may not be JSON or within the limits.
@@ -74,7 +75,7 @@ fn scan_with<R: Recorder>(
                 tail: &tail,
                 end: text.len(),
                 encoding: Encoding::UNCHECKED,
-                indent: 2,
+                indentation: Indentation::USUAL,
                 // Each value but the last takes two bytes, so most calls need no counting.
                 values_left: if text.len() / 2 < values {
                     None
@@ -152,8 +153,7 @@ struct Scanner<'a, R> {
     /// The offset at which `rest` ends.
     end: usize,
     encoding: Encoding,
-    /// The spaces by which each level is likely to be indented, if any is.
-    indent: u8,
+    indentation: Indentation,
     values_left: Option<usize>,
     recorder: &'a mut R,
 }

@@ -11,7 +11,40 @@ use crate::fast::windows::ByteWindow;
 use crate::json::lex::byte_at;
 use crate::json::scan::StopBytes;
 
-const LINE_START: &[u8; STRIDE] = b"\n                               ";
+/// How lines are likely to start, going by the last at the first level.
+pub(super) struct Indentation {
+    /// A line break, and then the byte that indents. It is all white space.
+    line_start: &'static [u8; STRIDE],
+    break_bytes: u8,
+    level_bytes: u8,
+}
+
+const fn line_start(line_break: &[u8], indent: u8) -> [u8; STRIDE] {
+    let mut bytes = [indent; STRIDE];
+    bytes.split_at_mut(line_break.len()).0.copy_from_slice(line_break);
+    bytes
+}
+
+impl Indentation {
+    pub(super) const USUAL: Self =
+        Self { line_start: &line_start(b"\n", b' '), break_bytes: 1, level_bytes: 2 };
+
+    /// The length of the white space that starts `rest`, before a token at the level `depth`.
+    #[inline(never)]
+    fn measure(&mut self, depth: u8, rest: &[u8]) -> usize {
+        let length = StopBytes::NotSpace.find(rest, 0);
+        if cfg!(has_blocks) && depth == 1 {
+            (self.line_start, self.break_bytes) = match rest {
+                [b'\n', b'\t', ..] => (&const { line_start(b"\n", b'\t') }, 1),
+                [b'\r', b'\n', b'\t', ..] => (&const { line_start(b"\r\n", b'\t') }, 2),
+                [b'\r', ..] => (&const { line_start(b"\r\n", b' ') }, 2),
+                _ => (Self::USUAL.line_start, 1),
+            };
+            self.level_bytes = length.saturating_sub(self.break_bytes.into()) as u8;
+        }
+        length
+    }
+}
 
 impl<'a, R: Recorder> Scanner<'a, R> {
     /// Moves past any white space before a token at the level `depth`, and gives the window there.
@@ -59,19 +92,15 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     /// There must be some. A wrong `depth` costs only time.
     #[inline(always)]
     fn pass_space(&mut self, vectors: impl Vectors, depth: u8, rest: &mut &'a [u8]) -> Option<()> {
-        let likely = 1 + usize::from(depth) * usize::from(self.indent);
+        let Indentation { line_start, break_bytes, level_bytes } = self.indentation;
+        let likely = usize::from(break_bytes) + usize::from(depth) * usize::from(level_bytes);
         if cfg!(has_blocks)
             && let Some(bytes) = rest.first_chunk()
-            && vectors.shared_length(bytes, LINE_START) >= likely
+            && vectors.shared_length(bytes, line_start) >= likely
             && byte_at(rest, likely) > b' '
         {
             return skip(rest, likely);
         }
-        let length = StopBytes::NotSpace.find(rest, 0);
-        let spaces = length.checked_sub(1)?;
-        if depth == 1 {
-            self.indent = spaces as u8;
-        }
-        skip(rest, length)
+        skip(rest, Some(self.indentation.measure(depth, rest)).filter(|&length| length > 0)?)
     }
 }
