@@ -83,7 +83,7 @@ fn they_read_any_indentation_and_language_and_miss_no_stray_byte() {
         for (at, stray) in (0..text.len()).flat_map(|at| b"\0 \"x\xC3".map(|stray| (at, stray))) {
             let mut bytes = text.clone().into_bytes();
             bytes[at] = stray;
-            invariants::check(&guard, &bytes);
+            drop(invariants::check(&guard, &bytes));
         }
     }
     // Each follows a string that has shown the call to be UTF-8.
