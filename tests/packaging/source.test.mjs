@@ -57,7 +57,8 @@ for (const [name, source] of Object.entries(projects))
 
 test("npm install, from a tarball of the checkout", async (t) => {
   const made = await nodeProject(t, env);
-  const tarball = (await made.npm("pack", ROOT)).trim();
+  // npm names the scripts that it runs first.
+  const tarball = (await made.npm("pack", ROOT)).trim().split("\n").at(-1);
   await made.npm("install", "--ignore-scripts", made.path(tarball));
   await checkNodePackage(made);
 });
