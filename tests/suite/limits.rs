@@ -176,6 +176,16 @@ fn an_image_with_a_forged_checksum_never_panics() {
 }
 
 #[test]
+fn a_repair_that_never_settles_ends_after_the_most_rounds_that_an_image_can_ask_for() {
+    let guard = guard(r#"{"properties": {"u": {"type": "string", "format": "uri"}}}"#, "");
+    let rounds = std::mem::offset_of!(argwall_core::image::layout::ToolRecord, repair_rounds);
+    let mut image = guard.image_bytes().to_vec();
+    image[guard.tool("t").unwrap().place().get() as usize + rounds] = u8::MAX;
+    let call = r#"{"u": "https://example.com/a b?q=<é>#a#b"}"#;
+    assert!(invariants::survives_forgery(image, call.as_bytes()));
+}
+
+#[test]
 fn compiling_is_deterministic() {
     let mut rng = fastrand::Rng::with_seed(7);
     for schema in (0..200).map(|_| argwall_tests::generate::schema(&mut rng)) {

@@ -21,7 +21,7 @@ impl Check<'_> {
         if self.read_arguments()? {
             return Ok(());
         }
-        let (tool, mut added, mut round) = (self.eval.tool, None, 0);
+        let (tool, mut added, mut round) = (self.eval.tool, None, 0_u32);
         let sent = loop {
             if added.is_none() && self.eval.tape.token(TokenId::ROOT).kind() == Type::Object {
                 added = Some(self.set_members_aside()?);
@@ -30,7 +30,7 @@ impl Check<'_> {
             self.evaluate(added).map_err(|limit| self.cut_short(limit))?;
             round += 1;
             if self.eval.problems.is_empty()
-                || round > tool.record.repair_rounds
+                || round > tool.record.repair_rounds.into()
                 || !self.repair(sent)?
             {
                 break sent.0;
