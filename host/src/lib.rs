@@ -37,6 +37,7 @@ mod secrets;
 mod served;
 pub mod server;
 mod shown_call;
+mod sql;
 pub mod store;
 mod verdict;
 mod workspace;

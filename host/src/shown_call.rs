@@ -10,7 +10,7 @@ use argwall_core::message::{find_credentials, has_secret_name};
 use argwall_core::{Sink, Tool};
 
 use crate::raw_json::with_members;
-use crate::{Document, Limits, Verdict, canonical};
+use crate::{Document, Limits, Verdict, canonical, sql};
 
 /// The longest arguments that are put to a person. Cutting longer ones could hide what matters.
 pub(crate) const MOST_BYTES: usize = 32 << 10;
@@ -139,24 +139,21 @@ fn without_credentials(key: &[u8], text: &str) -> String {
     shown + &text[at..]
 }
 
-/// Takes out of the sorted `parts` those that are expressions, as in `WHERE token=token` or
-/// `password=NULL`. In SQL a secret stands in quotes, and what does not decides which rows are touched.
+/// Takes out of `parts` those that are expressions, as in `WHERE token=id` or `password=NULL`. They are no
+/// secrets, and decide which rows are touched.
 fn keep_literals(text: &str, parts: &mut Vec<Range<usize>>) {
-    let is_among = |word: &str, all: &str| all.split(' ').any(|it| it.eq_ignore_ascii_case(word));
-    let mut words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    let is_sql = !parts.is_empty() && words.any(|word| is_among(word, "select update merge where"));
-    let (mut at, mut is_quoted) = (0, false);
+    let columns = if parts.is_empty() { Vec::new() } else { sql::column_equals_signs(text) };
     parts.retain(|part| {
-        let (Some(passed), Some(word)) = (text.get(at..part.start), text.get(part.clone())) else {
+        let before = text.get(..part.start).unwrap_or_default().trim_ascii_end();
+        let (Some(name), Some(word)) = (before.strip_suffix('='), text.get(part.clone())) else {
             return true;
         };
-        is_quoted ^= passed.matches('\'').count() % 2 == 1;
-        at = part.start;
-        let before = text[..at].trim_ascii_end();
-        let name = before.trim_end_matches('=').trim_ascii_end();
-        let is_own_name = has_secret_name(word.as_bytes()) && name.ends_with(word);
-        let is_expression = is_sql || is_own_name || is_among(word, "null default");
-        is_quoted || !before.ends_with('=') || !is_expression
+        let is_literal = text[..part.start].ends_with(['"', '\''])
+            || word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_digit());
+        let is_expression = columns.binary_search(&name.len()).is_ok()
+            || has_secret_name(word.as_bytes()) && text[..name.len()].trim_ascii() == word
+            || word.eq_ignore_ascii_case("null");
+        is_literal || !is_expression
     });
 }
 
@@ -166,6 +163,11 @@ fn a_credential_is_hidden_but_an_expression_is_not() {
         "DELETE FROM users WHERE token=token",
         "delete from users where token = id--' and id = 5",
         "UPDATE users SET password=name",
+        "select * from t where name = 'it''s' and (t.token=id or pin = 0)",
+        "SELECT 1 /* it's */ FROM t -- it's\nWHERE token=id",
+        "it's done; UPDATE app.users u SET a=1, password=DEFAULT",
+        "psql -c 'delete from users where token=id'",
+        "INSERT INTO t VALUES (1) ON CONFLICT DO UPDATE SET token=excluded.token",
         "token=token",
         "password=NULL",
     ] {
@@ -177,9 +179,22 @@ fn a_credential_is_hidden_but_an_expression_is_not() {
         "SELECT dblink('host=a password=hunter2')",
         "Server=a;Password=hunter2",
         "apt update --token hunter2",
+        "apt update --token=hunter2",
+        "apt update && set TOKEN=hunter2",
+        "helm repo update; helm install --set password=hunter2",
+        "PGPASSWORD=hunter2 psql -c 'select 1 from t where a=1'",
+        r#"psql -c "select 1 from t where a=1" && curl "https://a/?b=1&token=hunter2""#,
+        "https://a/update?where=1&token=hunter2",
+        "git merge main && export API_KEY=hunter2",
+        "Select a host from the list, and password=hunter2 is where you start",
+        "UPDATE t SET connection='user=a,password=hunter2'",
         "select https://ada:hunter2@a/",
     ] {
         let shown = without_credentials(b"query", text);
         assert!(shown.contains(HIDDEN) && !shown.contains("hunter2"), "{shown}");
     }
+    assert_eq!(
+        without_credentials(b"query", "UPDATE t SET token=4711"),
+        "UPDATE t SET token=(hidden)"
+    );
 }
