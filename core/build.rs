@@ -1,4 +1,4 @@
-//! Names the conditions under which `json/blocks.rs` is built, and the evaluator is left out.
+//! Names the conditions under which `json/blocks` is built, and the evaluator is left out.
 
 use std::env;
 

@@ -11,7 +11,7 @@ use core::hint::black_box;
 mod scan;
 
 #[allow(dead_code, reason = "not all of it is NEON code")]
-#[path = "../../../core/src/json/blocks.rs"]
+#[path = "../../../core/src/json/blocks/mod.rs"]
 mod blocks;
 
 // What `blocks` needs of the rest of the core.
