@@ -1,7 +1,9 @@
 //! A `redis-server` of the test's own, on loopback.
 
+use std::iter::repeat_with;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::{Folder, eventually};
 
@@ -12,8 +14,14 @@ pub struct Server {
     folder: Folder,
 }
 
+/// A port below those that the system gives to connections, one of which could take it before the server
+/// does. Each is handed out once.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let first = std::process::id().wrapping_mul(500);
+    repeat_with(|| 12_000 + (first.wrapping_add(TRIED.fetch_add(1, Relaxed)) % 20_000) as u16)
+        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .unwrap()
 }
 
 impl Server {
