@@ -5,7 +5,9 @@ use argwall::{Guard, Kind, Verdict};
 use argwall_compiler::document::{Document, to_text};
 use argwall_core::fast::FaultSites;
 use argwall_core::image::checksum;
-use argwall_core::image::layout::{UNCHECKED_BYTES, tool_flag};
+use argwall_core::image::layout::{
+    Allowance, LookupRecord, RuleRecord, UNCHECKED_BYTES, tool_flag,
+};
 use argwall_core::json::Json;
 use argwall_core::message::MESSAGE_BYTES;
 use argwall_core::{Buffer, Check, Context, Image, Limits, Progress, Tool, Wanted};
@@ -67,18 +69,29 @@ pub fn parses_like_serde_json(text: &[u8]) -> Option<String> {
     ours.err().map(|error| error.message)
 }
 
+/// A forged image may ask for any amount of memory and steps, for a tool or for a part of its policy.
+fn is_modest(image: Image<'_>, tool: Tool<'_>, input: &[u8]) -> bool {
+    let allowances = tool.policy().into_iter().flat_map(|policy| {
+        let rules = image.list::<RuleRecord>(policy.rules).unwrap_or_default();
+        let lookups = image.list::<LookupRecord>(policy.lookups).unwrap_or_default();
+        (rules.iter().map(|rule| rule.allowance))
+            .chain(lookups.iter().map(|lookup| lookup.allowance))
+            .chain([policy.guard_allowance])
+    });
+    let mut granted =
+        allowances.filter(|at| at.is_some()).flat_map(|at| image.record::<Allowance>(at));
+    tool.workspace_words(input.len()) < 1 << 22
+        && tool.limits().steps_for(0) <= Limits::BASE_STEPS
+        && granted.all(|it| it.fixed.get() <= 1 << 22 && it.per_byte.get() <= 1 << 14)
+}
+
 /// Mends the checksum of a changed image, checks `input` against its tools, and says whether it
 /// loaded. It must only come back.
 pub fn survives_forgery(mut image: Vec<u8>, input: &[u8]) -> bool {
     let sum = checksum(&image[UNCHECKED_BYTES..]).to_le_bytes();
     image[UNCHECKED_BYTES - sum.len()..UNCHECKED_BYTES].copy_from_slice(&sum);
     let Ok(image) = Image::load(&image) else { return false };
-    // A forged image may ask for any amount of memory and steps.
-    let is_modest = |tool: &Tool<'_>| {
-        tool.workspace_words(input.len()) < 1 << 22
-            && tool.limits().steps_for(0) <= Limits::BASE_STEPS
-    };
-    for tool in image.tools().take(4).filter(is_modest) {
+    for tool in image.tools().take(4).filter(|tool| is_modest(image, *tool, input)) {
         tool.accepts_as_sent(input);
         let mut memory = vec![0; tool.workspace_words(input.len())];
         let sites = &mut FaultSites::new();

@@ -186,6 +186,25 @@ fn a_repair_that_never_settles_ends_after_the_most_rounds_that_an_image_can_ask_
 }
 
 #[test]
+fn a_rule_that_is_forged_to_loop_ends_with_its_allowance() {
+    use argwall_core::image::{Image, layout::RuleRecord};
+    use argwall_core::rule::code::{Control, Op};
+    let policy = r#"tools.t.rules = [{ check = "!args.exists(k, k == 'a')", message = "no" }]"#;
+    let guard = guard("{}", policy);
+    let (bytes, tool) = (guard.image_bytes(), guard.tool("t").unwrap());
+    let image = Image::load(bytes).unwrap();
+    let rule = image.list::<RuleRecord>(tool.policy().unwrap().rules).unwrap()[0];
+    let program = image.list::<u8>(rule.program).unwrap();
+    let (first, mut forged) = (program.as_ptr().addr() - bytes.as_ptr().addr() + 4, bytes.to_vec());
+    forged[first..first + 6].copy_from_slice(&[Op::from(Control::Jump).code(), 0, 0, 0, 0, 0]);
+    let looping = Image::already_verified(&forged).tool(b"t").unwrap();
+    assert_eq!(reference(looping, b"{}").kind, Some(Kind::Limit));
+    // With an allowance of years it is not run.
+    forged[rule.allowance.get() as usize + 6] = 84;
+    assert!(invariants::survives_forgery(forged, b"{}"));
+}
+
+#[test]
 fn compiling_is_deterministic() {
     let mut rng = fastrand::Rng::with_seed(7);
     for schema in (0..200).map(|_| argwall_tests::generate::schema(&mut rng)) {

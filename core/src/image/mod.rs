@@ -166,8 +166,9 @@ impl<'a> Image<'a> {
         entries.iter().filter_map(move |entry| Tool::at(self, entry.operand).ok())
     }
 
+    /// The record at `at`.
     #[inline(always)]
-    pub(crate) fn record<T: Pod>(self, at: Ref) -> Result<&'a T, Limit> {
+    pub fn record<T: Pod>(self, at: Ref) -> Result<&'a T, Limit> {
         let start = at.get() as usize;
         // Each is the fewer instructions where it is used.
         let bytes = if cfg!(target_os = "none") {
@@ -258,8 +259,9 @@ impl<'a> Image<'a> {
         crate::memory::part(source, piece.start, piece.end)
     }
 
+    /// The list at `at`.
     #[inline]
-    pub(crate) fn list<T: Pod>(self, at: Ref) -> Result<&'a [T], Limit> {
+    pub fn list<T: Pod>(self, at: Ref) -> Result<&'a [T], Limit> {
         cast(self.blob(at)?)
     }
 
