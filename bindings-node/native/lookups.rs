@@ -18,7 +18,8 @@ fn failed_lookup_event(detail: String) -> String {
 
 /// The JSON of the record in a tool's result; none for "not found".
 #[napi(catch_unwind, js_name = "recordOfResult")]
-fn record_in(result: String, is_read: bool) -> Result<Option<String>> {
-    let record = record_of_result(result.as_bytes(), is_read).map_err(Error::from_reason)?;
+fn record_in(result: String, record_use: u8) -> Result<Option<String>> {
+    let record =
+        record_of_result(result.as_bytes(), record_use.into()).map_err(Error::from_reason)?;
     Ok(record.map(|record| text(record.text())))
 }

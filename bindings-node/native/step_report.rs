@@ -51,7 +51,7 @@ pub struct LookupRequest {
 pub struct ToolRequest {
     pub name: String,
     pub arguments: String,
-    pub is_read: bool,
+    pub record_use: u8,
 }
 
 /// A report, and the call that has yet to get its number on the JavaScript thread.
@@ -72,7 +72,7 @@ fn wanted<'a>(requests: impl Iterator<Item = argwall::LookupRequest<'a>>) -> Ste
         tool: request.tool.map(|tool| ToolRequest {
             name: tool.name.into(),
             arguments: tool.arguments.into(),
-            is_read: tool.is_read,
+            record_use: tool.record_use as u8,
         }),
     });
     StepReport { lookups: Some(lookups.collect()), ..StepReport::default() }

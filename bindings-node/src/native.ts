@@ -127,7 +127,7 @@ export interface LookupRequest {
 export interface ToolRequest {
   name: string;
   arguments: string;
-  isRead: boolean;
+  recordUse: number;
 }
 
 /** What one step of a call came to. */
@@ -268,7 +268,7 @@ interface Addon {
   approvedState(call: number, state: string | undefined): Eventual;
   toolLookupMs(): number;
   failedLookupEvent(detail: string): string;
-  recordOfResult(result: string, isRead: boolean): string | null;
+  recordOfResult(result: string, recordUse: number): string | null;
   serveTask(catalog: Catalog, method: string, params: string, caller: CallerHandle): StepReport | null;
   taskMethods(): string[];
   checkTaskAnswer(

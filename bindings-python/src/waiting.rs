@@ -41,8 +41,8 @@ struct RecordRequest {
     name: String,
     key: Py<PyAny>,
     is_item: bool,
-    /// The name and arguments of the tool that answers it, and whether the policy reads the record.
-    tool: Option<(String, Py<PyAny>, bool)>,
+    /// The name and arguments of the tool that answers it, and what the policy does with the record.
+    tool: Option<(String, Py<PyAny>, u8)>,
 }
 
 impl RecordRequest {
@@ -50,7 +50,7 @@ impl RecordRequest {
         let LookupRequest { name, key, is_item, tool, .. } = request;
         let call = |tool: argwall::ToolRequest<'_>| {
             let arguments = decode::text(py, tool.arguments.as_bytes())?.unbind();
-            PyResult::Ok((tool.name.into(), arguments, tool.is_read))
+            PyResult::Ok((tool.name.into(), arguments, tool.record_use as u8))
         };
         let (key, tool) = (decode::value(py, key)?.unbind(), tool.map(call).transpose()?);
         Ok(Self { name: name.into(), key, is_item, tool })
@@ -81,9 +81,9 @@ pub fn check_converted<'py>(
 pub fn record_of_result<'py>(
     py: Python<'py>,
     result: &[u8],
-    is_read: bool,
+    record_use: u8,
 ) -> PyResult<Option<Object<'py>>> {
-    let record = read_record(result, is_read).map_err(PyValueError::new_err)?;
+    let record = read_record(result, record_use.into()).map_err(PyValueError::new_err)?;
     record.map(|record| decode::value(py, record.root())).transpose()
 }
 

@@ -38,8 +38,30 @@ pub struct StagedLookup<'a> {
     pub tool: Option<&'a str>,
     /// A bit for each earlier lookup whose record must be known before this one is asked for.
     pub waits_for: u8,
-    /// Whether the policy reads the record. If not, it only asks whether there is one.
-    pub is_read: bool,
+    /// What the policy does with the record.
+    pub record_use: RecordUse,
+}
+
+/// What the parts of a policy that decide a call do with a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordUse {
+    /// They only need there to be one.
+    Existence,
+    /// They read its members, items or size, or compare it with what is no string.
+    Data,
+    /// They read it as a string.
+    Text,
+}
+
+impl From<u8> for RecordUse {
+    /// The inverse of `as u8`.
+    fn from(number: u8) -> Self {
+        match number {
+            1 => Self::Data,
+            2 => Self::Text,
+            _ => Self::Existence,
+        }
+    }
 }
 
 /// What [`Check::write_lookup_key`](crate::Check::write_lookup_key) wrote.
@@ -106,8 +128,8 @@ impl<'a> Tool<'a> {
         let (lookup, staged) = self.staged_records(index)?;
         let text = |place| str::from_utf8(self.image.text(place)).unwrap_or_default();
         let tool = staged.tool.is_some().then(|| text(staged.tool));
-        let (waits_for, is_read) = (staged.waits_for, staged.is_read != 0);
-        Some(StagedLookup { name: text(lookup.name), tool, waits_for, is_read })
+        let (waits_for, record_use) = (staged.waits_for, staged.record_use.into());
+        Some(StagedLookup { name: text(lookup.name), tool, waits_for, record_use })
     }
 
     pub(crate) fn staged_records(

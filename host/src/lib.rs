@@ -48,6 +48,7 @@ pub use argwall_compiler::schema::Resources;
 pub use argwall_compiler::{CompileError, CompiledTool, Cost, Document, Options, Policy};
 pub use argwall_core::admit::{Decision, Ending, Level, ToolError};
 pub use argwall_core::json::Value;
+pub use argwall_core::tool_policy::RecordUse;
 pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
 pub use call::{Call, Pending, Step, system_context};
 pub use gate::{

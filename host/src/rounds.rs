@@ -9,7 +9,7 @@ use argwall_compiler::Document;
 use argwall_compiler::document::to_text;
 use argwall_compiler::policy::MOST_LOOKUPS;
 use argwall_core::json::{Json, Type, Value};
-use argwall_core::tool_policy::{LookupKey, StagedLookup};
+use argwall_core::tool_policy::{LookupKey, RecordUse, StagedLookup};
 use argwall_core::{Buffer, Check, Context, Limits, Tool, message};
 
 /// The most items in the list of one lookup.
@@ -41,8 +41,8 @@ pub struct ToolRequest<'a> {
     pub name: &'a str,
     /// The JSON text of an object.
     pub arguments: &'a str,
-    /// Whether the policy reads the record. If not, it only asks whether there is one.
-    pub is_read: bool,
+    /// What the policy does with the record.
+    pub record_use: RecordUse,
 }
 
 /// Why the lookups end before the rules.
@@ -112,7 +112,7 @@ impl Rounds {
                 is_item: key.item.is_some(),
                 first_item: key.item.unwrap_or(0),
                 tool: (lookup.tool.zip(key.tool_arguments.as_deref())).map(|(name, arguments)| {
-                    ToolRequest { name, arguments, is_read: lookup.is_read }
+                    ToolRequest { name, arguments, record_use: lookup.record_use }
                 }),
             })
         })

@@ -38,7 +38,7 @@ export async function recordFromTool(
   sdk: Sdk,
   host: Host,
   asker: Asker,
-  { name, arguments: args, isRead }: ToolRequest,
+  { name, arguments: args, recordUse }: ToolRequest,
 ): Promise<unknown> {
   const stop = new AbortController();
   const timer = setTimeout(
@@ -74,5 +74,5 @@ export async function recordFromTool(
   }
   // An SDK makes an error result of an exception, which must not pass for "not found".
   if (call.end && "error" in call.end) return noRecordFor(call.end.error);
-  return decode(native.recordOfResult(stringify(result), isRead) ?? "null");
+  return decode(native.recordOfResult(stringify(result), recordUse) ?? "null");
 }

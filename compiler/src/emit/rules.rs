@@ -144,7 +144,7 @@ fn staged(writer: &mut ImageWriter, bound: &BoundPolicy, index: usize) -> Ref {
         arguments: program(writer, arguments),
         // The lookup's own place is where its arguments read the key.
         waits_for: (read & !(1 << index)) as u8,
-        is_read: bound.reads_record(index).into(),
+        record_use: bound.record_use(index) as u8,
     };
     writer.record(record)
 }

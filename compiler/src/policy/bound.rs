@@ -5,6 +5,7 @@ pub use argwall_core::image::layout::MOST_LOOKUPS;
 use std::time::Duration;
 
 use argwall_core::message::has_secret_name;
+use argwall_core::tool_policy::RecordUse;
 
 use super::{Repairs, RuleMode, Segment, UnknownFields};
 use crate::guard::FieldGuard;
@@ -50,22 +51,30 @@ impl BoundPolicy {
         self.lookups.iter().flat_map(Lookup::programs)
     }
 
-    /// Whether the record of the lookup at `index` is read by its `visible`, by a later lookup, or by a
-    /// rule that is not only observed.
-    pub fn reads_record(&self, index: usize) -> bool {
+    fn enforced_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| !rule.is_observed()).map(|rule| &rule.rule)
+    }
+
+    /// How the record of the lookup at `index` is read by its `visible`, by later lookups, and by the
+    /// rules that are not only observed.
+    pub fn record_use(&self, index: usize) -> RecordUse {
         let later = self.lookups[index + 1..].iter().flat_map(Lookup::programs);
-        let enforced = self.rules.iter().filter(|rule| !rule.is_observed()).map(|rule| &rule.rule);
-        let mut readers = self.lookups[index].visible.iter().chain(later).chain(enforced);
-        readers.any(|rule| rule.lookups >> index & 1 != 0)
+        let readers = self.lookups[index].visible.iter().chain(later).chain(self.enforced_rules());
+        let (read, as_text) =
+            readers.fold((0, 0), |all, rule| (all.0 | rule.lookups, all.1 | rule.lookups_as_text));
+        match (read >> index & 1, as_text >> index & 1) {
+            (0, _) => RecordUse::Existence,
+            (_, 0) => RecordUse::Data,
+            _ => RecordUse::Text,
+        }
     }
 
     /// Every path into the arguments that a guard, a lookup or a rule that is not only observed
     /// reads.
     pub fn read_paths(&self) -> impl Iterator<Item = &[Segment]> {
         let guarded = self.fields.iter().filter(|field| !field.guards.is_empty());
-        let enforced = self.rules.iter().filter(|rule| !rule.is_observed()).map(|rule| &rule.rule);
         (guarded.map(|field| &field.path))
-            .chain(enforced.chain(self.lookup_programs()).flat_map(|rule| &rule.reads))
+            .chain(self.enforced_rules().chain(self.lookup_programs()).flat_map(|rule| &rule.reads))
             .chain(self.lookups.iter().map(|lookup| &lookup.by))
             .map(Vec::as_slice)
     }

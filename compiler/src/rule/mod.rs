@@ -21,6 +21,7 @@ mod parse;
 mod price;
 mod price_calls;
 mod reads;
+mod records_as_text;
 mod shortcut;
 mod term;
 mod types;
@@ -119,6 +120,8 @@ pub struct Rule {
     pub program: Vec<u8>,
     /// Bit `i` is set if it reads the lookup at index `i`.
     pub lookups: u32,
+    /// The same for those whose record, or an item of it, it reads as a string.
+    pub lookups_as_text: u32,
     /// The paths into `args` at which it reads or tests a value, each once. [`Segment::Any`] is
     /// any item, or any member under a computed key. An empty path is `args` as a whole.
     pub reads: Vec<Vec<Segment>>,
@@ -215,6 +218,7 @@ pub fn compile_for(
     Ok(Rule {
         program: code.program,
         lookups: reads.lookups,
+        lookups_as_text: records_as_text::of(&term, purpose),
         reads: reads.paths,
         unguarded_optional_reads: reads.unguarded,
         reads_now: reads.now,

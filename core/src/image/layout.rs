@@ -9,7 +9,7 @@
 use bytemuck::{Contiguous, Pod, Zeroable};
 
 pub const MAGIC: [u8; 4] = *b"AWAL";
-pub const VERSION: u8 = 2;
+pub const VERSION: u8 = 3;
 /// The first byte of a blob whose length follows in four bytes.
 pub const LONG_BLOB: u8 = 0xFF;
 
@@ -585,8 +585,8 @@ records! {
         arguments: Ref,
         /// A bit for each earlier lookup that those programs read.
         waits_for: u8,
-        /// Whether anything that decides the call reads the record.
-        is_read: u8,
+        /// A [`RecordUse`](crate::tool_policy::RecordUse).
+        record_use: u8,
     }
 
     /// Each `Ref` is a list.

@@ -58,7 +58,7 @@ impl<H: ServerHandler> Protected<H> {
 
     async fn ask_tool(
         &self,
-        ToolRequest { name, arguments, is_read }: ToolRequest<'_>,
+        ToolRequest { name, arguments, record_use }: ToolRequest<'_>,
         context: &CallContext,
     ) -> Result<Option<Document>, String> {
         let arguments = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
@@ -69,7 +69,7 @@ impl<H: ServerHandler> Protected<H> {
         match caught(async { self.server.call_tool(request, context).await }).await? {
             Ok(response) => record_of_result(
                 &serde_json::to_vec(&ServerResult::from(response)).unwrap_or_default(),
-                is_read,
+                record_use,
             ),
             Err(error)
                 if error.data.as_ref().is_some_and(|data| data.get(TOOL_ERROR).is_some()) =>

@@ -12,32 +12,33 @@ use argwall_core::json::{Type, raw};
 use serde::de::IgnoredAny;
 
 use crate::raw_json::{members, string, unless_null};
-use crate::{Document, Kind, Limits, Verdict};
+use crate::{Document, Kind, Limits, RecordUse, Verdict};
 
 /// How long one round of such lookups may take. After that the call is `unavailable`.
 pub const TOOL_LOOKUP_TIME: Duration = Duration::from_secs(10);
 /// How many lists, or members called `result`, around a value are looked into.
 const MOST_WRAPPERS: usize = 8;
 
-/// The record in the JSON of a tool's result. `is_read` is the [request's](crate::ToolRequest::is_read).
+/// The record in the JSON of a tool's result, for the [request's](crate::ToolRequest::record_use) use.
 /// The error, for the log alone, quotes none of the result.
-pub fn record_of_result(result: &[u8], is_read: bool) -> Result<Option<Document>, String> {
-    let answer = answer_in(result)?;
-    let Some(value) = answer.as_ref().map(Document::root).filter(|_| !is_read) else {
-        return Ok(answer);
+pub fn record_of_result(result: &[u8], record_use: RecordUse) -> Result<Option<Document>, String> {
+    let Some(answer) = answer_in(result)? else { return Ok(None) };
+    let value = answer.root();
+    let means_no = match value.kind() {
+        Type::Array | Type::Object => value.children().next().is_none(),
+        Type::String => value.as_str() == Some(""),
+        Type::Number => value.as_decimal().is_some_and(|number| number.sign().is_eq()),
+        _ => value.as_bool() == Some(false),
     };
-    // No rule will look at it, so an answer that means "no" must not count as a record.
-    let is_found = match value.kind() {
-        Type::Array | Type::Object => value.children().next().is_some(),
-        Type::String if value.as_str() == Some("") => false,
-        Type::String => {
-            return Err("a lookup's tool answered in words, which may mean yes or no: give the \
-                        lookup a `visible` that reads them"
-                .into());
-        }
-        _ => value.as_bool() != Some(false) && value.number_text() != Some(b"0"),
-    };
-    Ok(answer.filter(|_| is_found))
+    if value.kind() == Type::String && !means_no && record_use != RecordUse::Text {
+        return Err(
+            "a lookup's tool answered in words, which may mean yes or no: give the lookup a \
+                    `visible` that reads them"
+                .into(),
+        );
+    }
+    // If no rule will look at it, an answer that means "no" must not count as a record.
+    Ok((!means_no || record_use != RecordUse::Existence).then_some(answer))
 }
 
 /// A result's `structuredContent`, or else its first text block: as JSON if it is that, and else as a
@@ -144,7 +145,7 @@ fn a_value_that_an_sdk_has_wrapped_is_the_record() {
             texts.iter().map(|text| serde_json::json!({"type": "text", "text": text})).collect();
         let result =
             serde_json::json!({"content": content, "structuredContent": {"result": value}});
-        let record = record_of_result(result.to_string().as_bytes(), true).unwrap();
+        let record = record_of_result(result.to_string().as_bytes(), RecordUse::Text).unwrap();
         record.map(|record| String::from_utf8_lossy(record.text()).into_owned())
     };
     let order = r#"{"frozen":true}"#;
@@ -168,7 +169,7 @@ fn a_value_that_an_sdk_has_wrapped_is_the_record() {
 #[test]
 fn takes_the_structured_content_or_else_the_first_text() {
     let record = |result: &str| {
-        record_of_result(result.as_bytes(), true)
+        record_of_result(result.as_bytes(), RecordUse::Text)
             .map(|record| record.map(|record| record.text().to_vec()))
     };
     let blocks = r#""content": [{"type": "image"}, {"type": "text", "text": "[1]"}]"#;
@@ -188,25 +189,28 @@ fn takes_the_structured_content_or_else_the_first_text() {
 
 #[test]
 fn an_answer_that_nothing_reads_is_a_record_only_if_it_says_yes() {
+    use RecordUse::{Data, Existence, Text};
     use serde_json::{Value, json};
     // As Node's SDK gives it, and as Python's do for a tool with a return type.
-    let is_found = |text: &str, is_read| {
+    let is_found = |text: &str, record_use| {
         let value: Value = text.parse().unwrap_or(text.into());
         let content = json!([{"type": "text", "text": text}]);
         let shown = if value == json!([]) { &value } else { &content };
         let wrapped = json!({"content": shown, "structuredContent": {"result": value}});
         let [bare, wrapped] = [json!({"content": content}), wrapped].map(|result| {
-            record_of_result(result.to_string().as_bytes(), is_read).map(|found| found.is_some())
+            record_of_result(result.to_string().as_bytes(), record_use).map(|found| found.is_some())
         });
         assert_eq!(bare, wrapped, "{text}");
         bare
     };
-    for no in ["[]", "{}", "false", "0", ""] {
-        assert_eq!((is_found(no, false), is_found(no, true)), (Ok(false), Ok(true)), "{no}");
+    for no in ["[]", "{}", "false", "0", "0.0", "-0", "0e3", ""] {
+        assert_eq!((is_found(no, Existence), is_found(no, Data)), (Ok(false), Ok(true)), "{no}");
     }
     for yes in [r#"{"id":7}"#, "true", "2", "0.5"] {
-        assert_eq!(is_found(yes, false), Ok(true), "{yes}");
+        assert_eq!(is_found(yes, Existence), Ok(true), "{yes}");
     }
-    assert!(is_found("No such order", false).unwrap_err().contains("`visible`"));
-    assert_eq!(is_found("No such order", true), Ok(true));
+    for record_use in [Existence, Data] {
+        assert!(is_found("No such order", record_use).unwrap_err().contains("`visible`"));
+    }
+    assert_eq!(is_found("No such order", Text), Ok(true));
 }

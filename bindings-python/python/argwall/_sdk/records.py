@@ -36,9 +36,9 @@ async def fetch_records(
 
 
 async def _ask_tool(
-    request: Request, caller: Caller, shown: ShownErrors, tool: tuple[str, dict[str, Any], bool]
+    request: Request, caller: Caller, shown: ShownErrors, tool: tuple[str, dict[str, Any], int]
 ) -> Any:
-    name, arguments, is_read = tool
+    name, arguments, record_use = tool
     call = CheckedCall(name, arguments, caller, {})
     tokens = current.set(call), _is_in_tool.set(True)
     try:
@@ -51,7 +51,7 @@ async def _ask_tool(
             return None
         raise
     else:
-        return record_of_result(to_json(result), is_read)
+        return record_of_result(to_json(result), record_use)
     finally:
         current.reset(tokens[0])
         _is_in_tool.reset(tokens[1])

@@ -1,5 +1,6 @@
 //! Fetches the records that a call's rules read, by calling other tools of the server.
 
+use argwall::RecordUse;
 use argwall::server::json::{member, with_members};
 use argwall::server::jsonrpc::{ServerMessage, ServerResponse};
 use argwall::server::refusal::stack_trace_in;
@@ -34,7 +35,7 @@ impl Relay {
                 let tool = request.tool?;
                 let members = [("name", quote(tool.name)), ("arguments", tool.arguments.into())];
                 let members = members.each_ref().map(|(name, json)| (*name, Some(json.as_bytes())));
-                Some((own_params(meta.as_deref(), &members), tool.is_read))
+                Some((own_params(meta.as_deref(), &members), tool.record_use))
             });
             let fetches: Vec<_> = calls.map(|call| self.fetch(context, snapshot, call)).collect();
             let records = timeout(
@@ -55,21 +56,21 @@ impl Relay {
         }
     }
 
-    /// `call` has the parameters, and whether the policy reads the record. The error is for the log.
+    /// `call` has the parameters, and what the policy does with the record. The error is for the log.
     async fn fetch(
         &self,
         context: &ClientContext,
         snapshot: &Snapshot,
-        call: Option<(Vec<u8>, bool)>,
+        call: Option<(Vec<u8>, RecordUse)>,
     ) -> Result<Option<Document>, String> {
-        let (params, is_read) = call.ok_or("a lookup names no tool")?;
+        let (params, record_use) = call.ok_or("a lookup names no tool")?;
         let answer = self.ask_server(context, "tools/call", &params, Some(snapshot)).await;
         let answer = answer.map_err(|cause| {
             format!("a lookup's tool could not be called: {}", cause.error().text)
         })?;
         match ServerMessage::read(&answer) {
             ServerMessage::Response(ServerResponse { result: Some(result), .. }) => {
-                match record_of_result(result, is_read)? {
+                match record_of_result(result, record_use)? {
                     // A tool that crashed has not said that there is no record.
                     None => stack_trace_in(result)
                         .map_or(Ok(None), |trace| Err(format!("a lookup's tool failed: {trace}"))),

@@ -59,9 +59,29 @@ fn a_lookup_of_existence_alone_takes_no_for_an_answer_and_words_need_a_rule() {
     assert!(runs(r#", visible = "size(row) == 0""#, "[]"));
     let is_clean = r#", visible = "row.contains('clean')""#;
     assert!(runs(is_clean, "The tree is clean") && !runs(is_clean, "2 files changed"));
-    for reads_a_member in ["!has(row.frozen)", "!row.?frozen.orValue(false)"] {
-        let refusal = answered(&format!(r#", visible = "{reads_a_member}""#), "No such row");
-        assert_refused(&refusal, "- text: ");
+    let with_words = |rule: &str| answered(&format!(r#", visible = "{rule}""#), "Ada");
+    for reads_data in [
+        "!has(row.frozen)",
+        "!row.?frozen.orValue(false)",
+        "size(row) > 0",
+        "row != 0",
+        "row != [] && row != null && row != false",
+        "!(row in [0, 1])",
+        "cel.bind(rows, row, size(rows) > 0)",
+        "size(row) > 0 || row.name.contains('a')",
+    ] {
+        assert_refused(&with_words(reads_data), "not made");
+    }
+    for reads_text in [
+        "row == 'Ada'",
+        "row != args.text",
+        "row in ['Ada']",
+        "size(row) > 0 && row.matches('^A')",
+        "cel.bind(name, row, name.lowerAscii() == 'ada')",
+        "[row].exists(name, name.startsWith('A'))",
+        "row + '!' == 'Ada!'",
+    ] {
+        assert_ne!(with_words(reads_text)["result"]["isError"], true, "{reads_text}");
     }
 }
 
