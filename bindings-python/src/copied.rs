@@ -4,7 +4,8 @@
 #![allow(unsafe_code, reason = "pyo3's safe iterators take three times as long")]
 
 use std::cell::Cell;
-use std::{mem, ptr, slice};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::{ptr, slice};
 
 use argwall_core::fast::tree::{Tree, TreeNode};
 use pyo3::IntoPyObjectExt;
@@ -19,7 +20,7 @@ const MOST_DEPTH: u32 = 32;
 const MOST_IDLE_TOKENS: usize = 1 << 15;
 
 thread_local! {
-    static IDLE: Cell<Vec<CopiedToken>> = const { Cell::new(Vec::new()) };
+    static IDLE: Cell<Option<Box<Tokens>>> = const { Cell::new(None) };
 }
 
 /// A container is followed by its `span - 1` tokens: each item, or each key and then its value.
@@ -44,7 +45,11 @@ enum CopiedToken {
     },
 }
 
-pub struct CopiedValue(Vec<CopiedToken>);
+#[derive(Default)]
+struct Tokens(Vec<CopiedToken>);
+
+/// One word, since moving a vector that has just grown stalls the processor. Only `drop` takes the tokens.
+pub struct CopiedValue(ManuallyDrop<Box<Tokens>>);
 
 // SAFETY: the pointers are to immutable strings that the copy keeps alive, and their reference counts
 // are touched only by a thread that is attached.
@@ -54,35 +59,38 @@ unsafe impl Sync for CopiedValue {}
 
 impl CopiedValue {
     /// `None` for what is left to the text: subclasses, tuples, large integers and what JSON cannot hold.
-    #[inline]
+    #[inline(always)]
     pub fn new(value: &Bound<'_, PyAny>) -> Option<Self> {
-        let mut copy = Self(IDLE.try_with(Cell::take).unwrap_or_default());
+        let mut copy =
+            Self(ManuallyDrop::new(IDLE.try_with(Cell::take).ok().flatten().unwrap_or_default()));
         // SAFETY: `value` is alive, and this thread is attached.
-        unsafe { copy.push(value.as_ptr(), MOST_DEPTH) }.map(|()| copy)
+        unsafe { copy.0.push(value.as_ptr(), MOST_DEPTH) }.map(|()| copy)
     }
 
     #[inline]
     pub fn root(&self) -> impl Tree<'_> {
-        CopiedPlace(&self.0)
+        CopiedPlace(&self.0.0)
     }
 
     /// The same copy with no room to spare, for one that is kept long.
     pub fn compacted(mut self) -> Self {
-        self.0.shrink_to_fit();
+        self.0.0.shrink_to_fit();
         self
     }
 
     /// Whether a copy of `value` would be the same as this one.
     pub fn matches(&self, value: &Bound<'_, PyAny>) -> bool {
         // SAFETY: `value` is alive, and this thread is attached.
-        unsafe { CopiedPlace(&self.0).skip_if_same(value.as_ptr()) }.is_some()
+        unsafe { CopiedPlace(&self.0.0).skip_if_same(value.as_ptr()) }.is_some()
     }
 
     /// New containers, with the same strings.
     pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        CopiedPlace(&self.0).to_python(py)
+        CopiedPlace(&self.0.0).to_python(py)
     }
+}
 
+impl Tokens {
     /// # Safety
     ///
     /// `value` must be alive, and this thread attached. The items of containers are borrowed, which holds
@@ -121,15 +129,19 @@ impl CopiedValue {
     /// As for `push`, of an exact `str`.
     #[inline(always)]
     unsafe fn push_string(&mut self, object: *mut PyObject) -> Option<()> {
-        let mut length = 0;
-        // SAFETY: `object` is a live `str`. The reference that is taken here is given up by `drop`.
+        let mut length = MaybeUninit::uninit();
+        // SAFETY: `object` is a live `str`, whose `length` comes with its text. The reference that is taken here is given up by `drop`.
         unsafe {
-            let text = ffi::PyUnicode_AsUTF8AndSize(object, &mut length).cast::<u8>();
+            let text = ffi::PyUnicode_AsUTF8AndSize(object, length.as_mut_ptr()).cast::<u8>();
             if text.is_null() {
                 ffi::PyErr_Clear();
                 return None;
             }
-            self.0.push(CopiedToken::String { length: length.try_into().ok()?, object, text });
+            self.0.push(CopiedToken::String {
+                length: length.assume_init().try_into().ok()?,
+                object,
+                text,
+            });
             ffi::Py_INCREF(object);
         }
         Some(())
@@ -188,18 +200,19 @@ impl CopiedValue {
 impl Drop for CopiedValue {
     #[inline]
     fn drop(&mut self) {
-        let mut tokens = mem::take(&mut self.0);
+        // SAFETY: `self` is not used again.
+        let mut tokens = unsafe { ManuallyDrop::take(&mut self.0) };
         Python::attach(|_| {
-            for token in &tokens {
+            for token in &tokens.0 {
                 if let CopiedToken::String { object, .. } = *token {
                     // SAFETY: the copy owns this reference, and this thread is attached.
                     unsafe { ffi::Py_DECREF(object) };
                 }
             }
         });
-        if tokens.capacity() <= MOST_IDLE_TOKENS {
-            tokens.clear();
-            _ = IDLE.try_with(|idle| idle.set(tokens));
+        if tokens.0.capacity() <= MOST_IDLE_TOKENS {
+            tokens.0.clear();
+            _ = IDLE.try_with(|idle| idle.set(Some(tokens)));
         }
     }
 }
@@ -233,7 +246,7 @@ impl<'a> CopiedPlace<'a> {
     ///
     /// # Safety
     ///
-    /// As for [`CopiedValue::push`].
+    /// As for [`Tokens::push`].
     #[inline(always)]
     unsafe fn skip_if_same(&mut self, value: *mut PyObject) -> Option<()> {
         let first = self.advance()?;
@@ -246,7 +259,7 @@ impl<'a> CopiedPlace<'a> {
 
     /// # Safety
     ///
-    /// As for [`CopiedValue::push`].
+    /// As for [`Tokens::push`].
     unsafe fn is_same(self, value: *mut PyObject) -> Option<bool> {
         let mut children = Self(self.0.get(1..self.0[0].span())?);
         // SAFETY: `value` is alive, each reader is given the exact type that was just tested for, and the

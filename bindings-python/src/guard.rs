@@ -3,8 +3,7 @@
 
 use std::time::SystemTime;
 
-use argwall::{Builder, Call, Guard, Kind, Step};
-use argwall_core::fast::Scratch;
+use argwall::{Builder, Call, Guard, Kind, LazyLease, Step};
 use argwall_core::json::Json;
 use argwall_core::{Machine, Wanted};
 use pyo3::prelude::*;
@@ -29,18 +28,6 @@ pub struct GuardBase {
     has_lookups: bool,
 }
 
-/// Takes no memory until a check asks for some, which few do.
-struct HeapScratch(Vec<u32>);
-
-impl Scratch for HeapScratch {
-    fn lend(&mut self, words: usize) -> &mut [u32] {
-        if self.0.len() < words {
-            self.0 = vec![0; words];
-        }
-        &mut self.0
-    }
-}
-
 impl GuardBase {
     /// A copy of `arguments`, if the one-pass check accepts them as they are, whoever is calling.
     #[inline(always)]
@@ -48,7 +35,7 @@ impl GuardBase {
         let tool = self.guard.tool(name)?;
         (tool.machine(Wanted::Verdict, &Json::NULL) == Machine::Plans).then_some(())?;
         let copy = CopiedValue::new(arguments)?;
-        tool.accepts_tree_with(copy.root(), &mut HeapScratch(Vec::new())).then_some(copy)
+        tool.accepts_tree_with(copy.root(), &mut LazyLease::default()).then_some(copy)
     }
 
     #[inline(always)]
@@ -87,6 +74,24 @@ impl GuardBase {
             Ok(verdict) => Ok(Bound::new(this.py(), verdict)?.into_any()),
             Err(waiting) => this.call_method1("_settle", (waiting,)),
         }
+    }
+
+    #[inline(never)]
+    fn check_as_text<'py>(
+        this: &Bound<'py, Self>,
+        name: &str,
+        arguments: Option<&Object<'py>>,
+        caller: Option<&Object<'py>>,
+        now: Option<SystemTime>,
+    ) -> PyResult<Object<'py>> {
+        let arguments = Arguments::of_value(this.py(), arguments, Some(&this.get().guard), name);
+        Self::conclude(this, this.get().start(name, &arguments, caller, now)?)
+    }
+
+    #[inline(never)]
+    fn accepts_as_text(this: &Bound<'_, Self>, name: &str, value: &Object<'_>) -> PyResult<bool> {
+        let Some(tool) = this.get().guard.tool(name) else { return Ok(false) };
+        Self::accepts(this, name, Encoded::new(value, &tool.limits()).text())
     }
 
     #[inline(always)]
@@ -129,14 +134,16 @@ impl GuardBase {
         caller: Option<&Object<'py>>,
         now: Option<SystemTime>,
     ) -> PyResult<Object<'py>> {
-        let (checker, name) = (this.get(), input::name(name));
-        if let Some(copy) = arguments.and_then(|value| checker.accepted_copy(&name, value)) {
+        if let (Some(name), Some(value)) = (tree::text(name), arguments)
+            && let Some(copy) = this.get().accepted_copy(name, value)
+        {
             // The tool asks nothing of its caller, but one that is no dict is still a mistake.
-            input::caller(caller)?;
+            if caller.is_some() {
+                input::caller(caller)?;
+            }
             return Ok(Bound::new(this.py(), Verdict::of_copy(copy))?.into_any());
         }
-        let arguments = Arguments::of_value(this.py(), arguments, Some(&checker.guard), &name);
-        Self::conclude(this, checker.start(&name, &arguments, caller, now)?)
+        Self::check_as_text(this, &input::name(name), arguments, caller, now)
     }
 
     /// `check`, for arguments that are JSON text.
@@ -158,12 +165,11 @@ impl GuardBase {
         name: &Bound<'_, PyString>,
         arguments: &Object<'_>,
     ) -> PyResult<bool> {
-        let name = input::name(name);
-        if tree::is_accepted(&this.get().guard, &name, arguments) {
+        let is_accepted = |name| tree::is_accepted(&this.get().guard, name, arguments);
+        if tree::text(name).is_some_and(is_accepted) {
             return Ok(true);
         }
-        let Some(tool) = this.get().guard.tool(&name) else { return Ok(false) };
-        Self::accepts(this, &name, Encoded::new(arguments, &tool.limits()).text())
+        Self::accepts_as_text(this, &input::name(name), arguments)
     }
 
     /// `is_valid`, for arguments that are JSON text.

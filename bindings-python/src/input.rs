@@ -10,10 +10,10 @@ use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyMemoryView, PyNone, PyString};
 
-use crate::decode;
 use crate::encode::Encoded;
 use crate::errors::compile_error;
 use crate::left_out::LeftOut;
+use crate::{decode, tree};
 
 /// From this size a check lets other threads run. Below it, getting the GIL back would cost more.
 const LARGE_BYTES: usize = 32 << 10;
@@ -113,7 +113,7 @@ pub fn policy(policy: Option<&Bound<'_, PyAny>>) -> PyResult<Policy> {
 /// A tool's name. One with a lone surrogate is no tool's, and is refused like any other.
 #[inline(always)]
 pub fn name<'a>(name: &'a Bound<'_, PyString>) -> Cow<'a, str> {
-    name.to_str().map_or_else(|_| name.to_string_lossy(), Cow::Borrowed)
+    tree::text(name).map_or_else(|| name.to_string_lossy(), Cow::Borrowed)
 }
 
 /// The arguments of a call, as JSON text.

@@ -3,8 +3,9 @@
 
 #![allow(unsafe_code, reason = "pyo3's safe iterators take three times as long")]
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::{ptr, slice};
+use std::slice;
 
 use argwall::{AcceptedCall, Document, Guard, Schema};
 use argwall_core::fast::tree::{Tree, TreeNode};
@@ -38,6 +39,12 @@ pub fn accept<'a>(
 pub fn matches(schema: &Schema, value: &Bound<'_, PyAny>) -> bool {
     let _paused = PausedCollector::new(value.py());
     schema.tool().accepts_tree(BorrowedValue::<false>(value.py(), value.as_ptr()))
+}
+
+/// The text of an exact `str` with no lone surrogate.
+#[inline(always)]
+pub fn text<'a>(value: &'a Bound<'_, PyAny>) -> Option<&'a str> {
+    BorrowedValue::<false>(value.py(), value.as_ptr()).text()
 }
 
 /// Keeps the garbage collector from running. A string with a lone surrogate raises an error, and making
@@ -75,16 +82,17 @@ impl<'a, const NEW: bool> BorrowedValue<'a, NEW> {
     /// The text of an exact `str` with no lone surrogate. Two keys of a subclass could be one text.
     #[inline(always)]
     fn text(self) -> Option<&'a str> {
-        let mut length = 0;
-        // SAFETY: the object is alive, and a string owns `length` bytes of UTF-8 at `start`.
+        let mut length = MaybeUninit::uninit();
+        // SAFETY: the object is alive, and a string owns the UTF-8 at `start`. With that comes its `length`.
         unsafe {
             (ffi::PyUnicode_CheckExact(self.1) != 0).then_some(())?;
-            let start = ffi::PyUnicode_AsUTF8AndSize(self.1, &mut length);
+            let start = ffi::PyUnicode_AsUTF8AndSize(self.1, length.as_mut_ptr());
             if start.is_null() {
                 ffi::PyErr_Clear();
                 return None;
             }
-            Some(str::from_utf8_unchecked(slice::from_raw_parts(start.cast(), length as usize)))
+            let length = length.assume_init() as usize;
+            Some(str::from_utf8_unchecked(slice::from_raw_parts(start.cast(), length)))
         }
     }
 
@@ -194,10 +202,15 @@ impl<'a, const NEW: bool> Iterator for DictMembers<'a, NEW> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let (BorrowedValue(py, dict), mut key, mut value) =
-            (self.dict, ptr::null_mut(), ptr::null_mut());
-        // SAFETY: the dict is alive.
-        let found = unsafe { ffi::PyDict_Next(dict, &mut self.position, &mut key, &mut value) };
-        (found != 0).then(|| (BorrowedValue::<NEW>(py, key).text(), BorrowedValue(py, value)))
+        let BorrowedValue(py, dict) = self.dict;
+        let (mut key, mut value) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        // SAFETY: the dict is alive, and a member that is found has been written.
+        let (key, value) = unsafe {
+            let found =
+                ffi::PyDict_Next(dict, &mut self.position, key.as_mut_ptr(), value.as_mut_ptr());
+            (found != 0).then_some(())?;
+            (key.assume_init(), value.assume_init())
+        };
+        Some((BorrowedValue::<NEW>(py, key).text(), BorrowedValue(py, value)))
     }
 }

@@ -145,7 +145,7 @@ impl Guard {
     }
 
     /// The core's view of the tool called `name`.
-    #[inline]
+    #[inline(always)]
     pub fn tool(&self, name: &str) -> Option<Tool<'_>> {
         self.image().tool(name.as_bytes())
     }

@@ -59,6 +59,7 @@ pub use guard::{Builder, Guard};
 pub use rounds::{LookupRequest, ToolRequest};
 pub use schema::{Schema, SchemaOptions, Undecided};
 pub use verdict::Verdict;
+pub use workspace::LazyLease;
 
 #[cfg(all(doctest, feature = "rmcp"))]
 #[doc = include_str!("../../docs/rust.md")]

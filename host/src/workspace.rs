@@ -1,6 +1,7 @@
 //! Workspaces, kept by each thread between checks so that a warm check allocates nothing.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
 use argwall_core::fast::Scratch;
@@ -94,7 +95,17 @@ impl PooledWorkspace {
 
 /// A lease that is taken only if the one-pass check asks for memory.
 #[derive(Default)]
-pub(crate) struct LazyLease(Option<PooledWorkspace>);
+pub struct LazyLease(ManuallyDrop<Option<PooledWorkspace>>);
+
+impl Drop for LazyLease {
+    /// Inlined even where the build is for size, since there is hardly ever a lease.
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(lease) = self.0.take() {
+            drop(lease);
+        }
+    }
+}
 
 impl Scratch for LazyLease {
     fn lend(&mut self, words: usize) -> &mut [u32] {

@@ -12,15 +12,16 @@ use super::{DEPTH, Scratch};
 use crate::Budget;
 use crate::image::Tool;
 use crate::image::keys::{self, KeyDigest};
-use crate::image::plan::fault::STOP;
-use crate::image::plan::{Container, MOST_TAGS, Plan, Tag, rank};
+use crate::image::layout::Ref;
+use crate::image::plan::fault::{STOP, UNSURE};
+use crate::image::plan::{Container, KeyEntry, MOST_TAGS, Plan, SpeltKey, Tag, rank};
 
 /// Dearer calls are left to the text, which a host can check without holding its values still.
 const STEPS: u64 = 1 << 19;
 /// The most JSON text that a byte of a string can become: `\u0000`.
-const ESCAPED_BYTES: usize = 6;
+const ESCAPED_BYTES: u64 = 6;
 /// The most that a value adds besides its strings: a double, a key's quotes, a colon and a comma.
-const VALUE_BYTES: usize = 28;
+const VALUE_BYTES: u64 = 28;
 
 /// A handle on a value of the host's, which must not change during a check.
 pub trait Tree<'a>: Copy {
@@ -89,6 +90,8 @@ struct OpenNode<'p, Items, Members> {
     plan: &'p Container,
     seen: ChildrenSeen,
     size: u32,
+    /// The member that is likely to come next.
+    expected: Ref,
 }
 
 /// The faults of a scalar, or the children of a container.
@@ -103,9 +106,10 @@ type Inner<'a, 'p, T> = (T, &'p Plan, Rest<<T as Tree<'a>>::Items, <T as Tree<'a
 struct Walk<'p, 's> {
     checker: PlanChecker<'p>,
     scratch: &'s mut dyn Scratch,
-    /// The bytes that the text can still take, if every string were all escapes. Since each value
-    /// pays, a tree that shares its parts cannot take long either.
-    bytes_left: usize,
+    /// The bytes of the strings so far. Whatever reads one first makes sure that they are within
+    /// `most_bytes`, so a tree that shares its parts cannot take long either.
+    text_bytes: u64,
+    most_bytes: u64,
     values_left: u32,
 }
 
@@ -116,7 +120,8 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
     let mut walk = Walk {
         checker: PlanChecker { image, budget },
         scratch,
-        bytes_left: limits.bytes as usize,
+        text_bytes: 0,
+        most_bytes: limits.bytes.into(),
         values_left: limits.values,
     };
     let mut plan: &Plan =
@@ -124,7 +129,7 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
     let mut stack = heapless::Vec::<OpenNode<'_, T::Items, T::Members>, DEPTH>::new();
     walk.take_value()?;
     let mut rest = match walk.read(plan, value)? {
-        Reading::Scalar(faults) => return (faults == 0).then_some(()),
+        Reading::Scalar(faults) => return walk.end(faults, limits.values),
         Reading::Container(rest) => rest,
     };
     loop {
@@ -138,7 +143,7 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
             let faults = walk.checker.container(frame.plan, &frame.seen, || frame.size as usize);
             (faults & STOP == 0).then_some(())?;
             stack.pop();
-            let Some(outer) = stack.last_mut() else { return (faults == 0).then_some(()) };
+            let Some(outer) = stack.last_mut() else { return walk.end(faults, limits.values) };
             outer.seen.faults |= faults;
         };
     }
@@ -160,6 +165,33 @@ fn has_no_faults(plan: &Plan, number: f64) -> bool {
         && (PlanChecker::is_unbounded(plan) || is_within && has_rank && plan.step.get() == 0)
 }
 
+/// `None` if the call can no longer be accepted.
+#[inline(always)]
+fn add_faults(seen: &mut ChildrenSeen, faults: u64) -> Option<()> {
+    seen.faults |= faults;
+    (faults & STOP == 0).then_some(())
+}
+
+/// Whether `key` is the name of `likely`. Words that overlap cover it, so only its length is branched on.
+#[inline(always)]
+fn is_spelt(likely: &SpeltKey, key: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_match<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    let is_as_long = usize::from(likely.length) == key.len() + 3;
+    let Some(name) = likely.spelling.get(1..key.len() + 1).filter(|_| is_as_long) else {
+        return false;
+    };
+    match key.len() {
+        16.. => ends_match::<16>(name, key),
+        8.. => ends_match::<8>(name, key),
+        4.. => ends_match::<4>(name, key),
+        2.. => ends_match::<2>(name, key),
+        _ => name.first() == key.first(),
+    }
+}
+
 impl<'p> Walk<'p, '_> {
     #[inline(always)]
     fn open<'a, T: Tree<'a>>(
@@ -178,7 +210,13 @@ impl<'p> Walk<'p, '_> {
             _ => {}
         }
         let seen = ChildrenSeen { faults: plan.faults.into(), ..ChildrenSeen::default() };
-        (seen.faults & STOP == 0).then_some(OpenNode { rest, plan, seen, size: 0 })
+        (seen.faults & STOP == 0).then_some(OpenNode {
+            rest,
+            plan,
+            seen,
+            size: 0,
+            expected: plan.first,
+        })
     }
 
     /// Reads to the end of the container, or to a child that is a container.
@@ -192,22 +230,21 @@ impl<'p> Walk<'p, '_> {
         match &mut frame.rest {
             Rest::Members(members) => {
                 for (key, member) in members {
+                    let key = key?;
                     self.take_value()?;
-                    self.take_text(key?)?;
-                    let key = key?.as_bytes();
-                    let (entry, plan, faults) =
-                        self.checker.member(container, KeyDigest::new(key), key);
+                    let (entry, plan, faults) = self.member(container, frame.expected, key)?;
                     if let Some(entry) = entry {
+                        frame.expected = entry.next;
                         seen.members |= entry.bit.get();
                         seen.count = seen.count.wrapping_add(entry.tally.into());
                     }
                     (seen.faults, frame.size) = (seen.faults | faults, frame.size + 1);
                     let plan = image.record(plan).ok()?;
                     match self.read(plan, member)? {
-                        Reading::Scalar(faults) => seen.faults |= faults,
+                        Reading::Scalar(0) => {}
+                        Reading::Scalar(faults) => add_faults(seen, faults)?,
                         Reading::Container(rest) => return Some(Some((member, plan, rest))),
                     }
-                    (seen.faults & STOP == 0).then_some(())?;
                 }
             }
             Rest::Items(items) => {
@@ -219,14 +256,38 @@ impl<'p> Walk<'p, '_> {
                     }
                     (seen.count, frame.size) = (frame.size + 1, frame.size + 1);
                     match self.read(plan, item)? {
-                        Reading::Scalar(faults) => seen.faults |= faults,
+                        Reading::Scalar(0) => {}
+                        Reading::Scalar(faults) => add_faults(seen, faults)?,
                         Reading::Container(rest) => return Some(Some((item, plan, rest))),
                     }
-                    (seen.faults & STOP == 0).then_some(())?;
                 }
             }
         }
         Some(None)
+    }
+
+    /// [`PlanChecker::member`]. As in text, the key is first compared with the one that is likely, and the
+    /// processor goes on with that one's plan meanwhile.
+    #[inline(always)]
+    fn member(
+        &mut self,
+        object: &Container,
+        expected: Ref,
+        key: &str,
+    ) -> Option<(Option<&'p KeyEntry>, Ref, u64)> {
+        let key = key.as_bytes();
+        self.count_text(key.len());
+        if expected.is_some()
+            && let Ok(likely) = self.checker.image.record::<SpeltKey>(expected)
+            && is_spelt(likely, key)
+        {
+            return Some((Some(&likely.entry), likely.entry.operand, likely.entry.faults.get()));
+        }
+        if !object.first.is_some() && object.is_irregular == 0 {
+            return Some((None, object.others, 0));
+        }
+        self.has_room(0).then_some(())?;
+        Some(self.checker.member(object, KeyDigest::new(key), key))
     }
 
     #[inline(always)]
@@ -238,7 +299,8 @@ impl<'p> Walk<'p, '_> {
         let lengths = plan.min_length.get() as usize..=plan.max_length.get() as usize;
         let counted = value.count_characters(|| !PlanChecker::reads_strings(plan));
         if let Some(characters) = counted.filter(|count| lengths.contains(count)) {
-            return self.take(characters.checked_mul(ESCAPED_BYTES)?).map(|()| Reading::Scalar(0));
+            self.count_text(characters);
+            return self.has_room(0).then_some(Reading::Scalar(0));
         }
         let mut literal = |which: usize| {
             let tests = *plan.literal_tests.get(which)?;
@@ -248,10 +310,15 @@ impl<'p> Walk<'p, '_> {
             TreeNode::Null => literal(0)?,
             TreeNode::Boolean(truth) => literal(1 + usize::from(truth))?,
             TreeNode::String(text) => {
-                self.take_text(text)?;
+                self.count_text(text.len());
                 let length = text.len() as u32;
-                let takes = |length| PlanChecker::takes_plain_length(plan, length);
-                if takes(length) && takes(length.div_ceil(4)) { 0 } else { self.string(plan, text) }
+                // A character takes one to four bytes.
+                let has_enough = length.wrapping_add(3) / 4 >= plan.min_length.get();
+                if PlanChecker::takes_plain_length(plan, length) && has_enough {
+                    0
+                } else {
+                    self.string(plan, text)
+                }
             }
             TreeNode::Integer(number)
                 if number >= plan.min_integer.get() && number <= plan.max_integer.get() =>
@@ -270,31 +337,43 @@ impl<'p> Walk<'p, '_> {
     /// Not generic, so it is compiled once, with the core's own settings.
     #[inline(never)]
     fn string(&mut self, plan: &Plan, text: &str) -> u64 {
+        if !self.has_room(0) {
+            return UNSURE;
+        }
         self.checker.string(plan, || KeyDigest::new(text.as_bytes()), text.as_bytes())
     }
 
     #[inline(always)]
     fn take_value(&mut self) -> Option<()> {
-        self.values_left = self.values_left.checked_sub(1)?;
-        self.take(VALUE_BYTES)
+        self.values_left.checked_sub(1).map(|left| self.values_left = left)
     }
 
     #[inline(always)]
-    fn take(&mut self, bytes: usize) -> Option<()> {
-        self.bytes_left = self.bytes_left.checked_sub(bytes)?;
-        Some(())
+    fn count_text(&mut self, bytes: usize) {
+        // With `Limits::MAX` values, the sum could wrap only for a string of 256 GiB.
+        self.text_bytes = self.text_bytes.wrapping_add(bytes as u64);
+    }
+
+    /// Whether the strings so far and so many values are within the limit, even as all escapes.
+    #[inline(always)]
+    fn has_room(&self, values: u32) -> bool {
+        let beside = u64::from(values) * VALUE_BYTES;
+        self.text_bytes <= self.most_bytes
+            && self.text_bytes * ESCAPED_BYTES + beside <= self.most_bytes
     }
 
     #[inline(always)]
-    fn take_text(&mut self, text: &str) -> Option<()> {
-        self.take(text.len().checked_mul(ESCAPED_BYTES)?)
+    fn end(&self, faults: u64, most_values: u32) -> Option<()> {
+        (faults == 0 && self.has_room(most_values - self.values_left)).then_some(())
     }
 
     #[inline(never)]
     fn number<'a>(&mut self, plan: &Plan, value: impl Tree<'a>) -> Option<u64> {
         let mut faults = None;
         value.spell(|text| {
-            self.take(text.len())?;
+            // A double or a 64-bit integer is within the bytes of any value.
+            self.count_text(text.len().saturating_sub(24));
+            self.has_room(0).then_some(())?;
             let mut tail = Tail::EMPTY;
             tail.fill(text);
             let window = text.first_chunk().or(tail.last(text.len()).first_chunk())?;

@@ -147,17 +147,22 @@ impl<'a> Image<'a> {
     }
 
     /// The tool called `name`.
-    #[cfg_attr(feature = "fast", inline)]
+    #[cfg_attr(feature = "fast", inline(always))]
     pub fn tool(self, name: &[u8]) -> Option<Tool<'a>> {
+        Some(Tool { image: self, record: self.tool_record(name)? })
+    }
+
+    /// A whole [`Tool`] would be returned through memory, and reading it back would stall.
+    #[cfg_attr(feature = "fast", inline)]
+    fn tool_record(self, name: &[u8]) -> Option<&'a layout::ToolRecord> {
         let header = self.header().ok()?;
         #[cfg(feature = "fast")]
         if header.tool_keys.is_some() {
             let table = self.record(header.tool_keys).ok()?;
-            let entry = keys::find(self, table, name)?;
-            return Tool::at(self, entry.operand).ok();
+            return self.record(keys::find(self, table, name)?.operand).ok();
         }
         let (_, entry) = self.names(header.tools).ok()?.find(name)?;
-        Tool::at(self, entry.operand).ok()
+        self.record(entry.operand).ok()
     }
 
     /// Every tool, in the order compiled.
