@@ -7,33 +7,24 @@ use crate::json::scan::StopBytes;
 /// The bytes that are read at once.
 pub(super) const STRIDE: usize = 32;
 
-/// Whether bytes above 0x7F end a run of text. They do until the text is known to be UTF-8.
-///
-/// It holds the bits to flip in four bytes, so that one signed comparison finds what ends a run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Encoding(u32);
-
-impl Encoding {
-    /// As in `json::scan`, flipping one bit puts the quote just above the controls.
-    pub(super) const UNCHECKED: Self = Self(0x0202_0202);
-    pub(super) const UTF8: Self = Self(0x8282_8282);
-}
-
 /// Holding one proves that the processor has the instructions that it uses.
 pub(super) trait Vectors: Copy {
-    /// A bit for each byte that is [`StopBytes::NotPlain`]. In UTF-8, bytes above 0x7F count as plain.
-    fn stops(self, bytes: &[u8; STRIDE], encoding: Encoding) -> u32;
+    /// A bit for each byte that is [`StopBytes::NotPlain`] and ASCII.
+    fn stops(self, bytes: &[u8; STRIDE]) -> u32;
+
+    /// Zero only if all the bytes are ASCII.
+    fn non_ascii(self, bytes: &[u8; STRIDE]) -> u32;
 
     /// How many of the first bytes are no [`stops`](Self::stops).
     #[inline(always)]
-    fn text_length(self, bytes: &[u8; STRIDE], encoding: Encoding) -> usize {
-        self.stops(bytes, encoding).trailing_zeros() as usize
+    fn text_length(self, bytes: &[u8; STRIDE]) -> usize {
+        self.stops(bytes).trailing_zeros() as usize
     }
 
     /// The same, if a quote comes after them.
     #[inline(always)]
-    fn quoted_length(self, bytes: &[u8; STRIDE], encoding: Encoding) -> Option<usize> {
-        let length = self.text_length(bytes, encoding);
+    fn quoted_length(self, bytes: &[u8; STRIDE]) -> Option<usize> {
+        let length = self.text_length(bytes);
         (bytes.get(length) == Some(&b'"')).then_some(length)
     }
 
@@ -53,11 +44,16 @@ pub(super) struct Baseline;
 impl Vectors for Baseline {
     #[cfg_attr(target_arch = "x86_64", inline(never))]
     #[cfg_attr(not(target_arch = "x86_64"), inline(always))]
-    fn stops(self, bytes: &[u8; STRIDE], encoding: Encoding) -> u32 {
-        let (mut bytes, most) = (*bytes, if encoding == Encoding::UTF8 { 0x7F } else { 0xFF });
-        bytes.iter_mut().for_each(|byte| *byte = (*byte).min(most));
+    fn stops(self, bytes: &[u8; STRIDE]) -> u32 {
+        let bytes = bytes.map(|byte| byte.min(0x7F));
         let [low, high] = bytemuck::cast_ref::<_, [[u8; 16]; 2]>(&bytes);
         StopBytes::NotPlain.mask(low) | StopBytes::NotPlain.mask(high) << 16
+    }
+
+    #[inline(always)]
+    fn non_ascii(self, bytes: &[u8; STRIDE]) -> u32 {
+        let words = bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word));
+        words.fold(0, |all, word| all | word) & 0x8080_8080
     }
 
     #[cfg_attr(target_arch = "x86_64", inline(never))]
@@ -82,7 +78,7 @@ pub(super) use x86::Avx2;
 mod x86 {
     use core::arch::x86_64::*;
 
-    use super::{Encoding, STRIDE, Vectors};
+    use super::{STRIDE, Vectors};
 
     /// AVX2, with BMI1, BMI2 and POPCNT.
     #[derive(Clone, Copy)]
@@ -99,29 +95,38 @@ mod x86 {
         /// The next token waits for the length, so that comes from one comparison. The rest only
         /// decides a branch.
         #[inline(always)]
-        fn quoted_length(self, bytes: &[u8; STRIDE], encoding: Encoding) -> Option<usize> {
+        fn quoted_length(self, bytes: &[u8; STRIDE]) -> Option<usize> {
             // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
             let quotes = unsafe {
                 let bytes = _mm256_loadu_si256(bytes.as_ptr().cast());
                 _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'"' as i8)))
             };
-            let stops = self.stops(bytes, encoding);
+            let stops = self.stops(bytes);
             let is_first = stops & stops.wrapping_neg() & quotes.cast_unsigned() != 0;
             is_first.then(|| quotes.trailing_zeros() as usize)
         }
 
         #[inline(always)]
-        fn stops(self, bytes: &[u8; STRIDE], encoding: Encoding) -> u32 {
+        fn stops(self, bytes: &[u8; STRIDE]) -> u32 {
             // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
             unsafe {
                 let bytes = _mm256_loadu_si256(bytes.as_ptr().cast());
-                let flips = _mm256_set1_epi32(encoding.0.cast_signed());
-                let least = _mm256_xor_si256(flips, _mm256_set1_epi8(0x21 ^ 2));
+                // As in `json::scan`, flipping one bit puts the quote just above the controls.
+                let flips = _mm256_set1_epi8(0x82_u8 as i8);
+                let least = _mm256_set1_epi8(0xA1_u8 as i8);
                 let stops = _mm256_or_si256(
                     _mm256_cmpgt_epi8(least, _mm256_xor_si256(bytes, flips)),
                     _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'\\' as i8)),
                 );
                 _mm256_movemask_epi8(stops).cast_unsigned()
+            }
+        }
+
+        #[inline(always)]
+        fn non_ascii(self, bytes: &[u8; STRIDE]) -> u32 {
+            // SAFETY: `self` exists, so the processor has AVX2; the load reads exactly `bytes`.
+            unsafe {
+                _mm256_movemask_epi8(_mm256_loadu_si256(bytes.as_ptr().cast())).cast_unsigned()
             }
         }
 
@@ -179,19 +184,16 @@ mod x86 {
                 let (plain, mut bytes) = ([b'a'; STRIDE], [b'a'; STRIDE]);
                 bytes[at] = byte;
                 let length = |stops: bool| if stops { at } else { STRIDE };
-                assert_eq!(
-                    vectors.text_length(&bytes, Encoding::UNCHECKED),
-                    length(super::StopBytes::NotPlain.holds(byte))
-                );
+                assert_eq!(vectors.non_ascii(&bytes) == 0, byte.is_ascii());
                 let ends_text = byte < 0x80 && super::StopBytes::NotPlain.holds(byte);
-                assert_eq!(vectors.text_length(&bytes, Encoding::UTF8), length(ends_text));
+                assert_eq!(vectors.text_length(&bytes), length(ends_text));
                 assert_eq!(vectors.shared_length(&plain, &bytes), length(byte != b'a'));
                 bytes[STRIDE - 1] = b'"';
                 let quoted = match at {
                     _ if at == STRIDE - 1 || !ends_text => Some(STRIDE - 1),
                     _ => (byte == b'"').then_some(at),
                 };
-                assert_eq!(vectors.quoted_length(&bytes, Encoding::UTF8), quoted);
+                assert_eq!(vectors.quoted_length(&bytes), quoted);
             }
         }
         test(super::Baseline);

@@ -9,7 +9,7 @@ use super::scalars::string_digest;
 use super::{OpenContainer, Scanner, skip};
 use crate::fast::checker::PlanChecker;
 use crate::fast::record::Recorder;
-use crate::fast::vectors::{Baseline, Encoding, Vectors};
+use crate::fast::vectors::{Baseline, Vectors};
 use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::KeyDigest;
 use crate::image::layout::Ref;
@@ -30,12 +30,8 @@ pub(super) fn spelt_length(
 
 /// The length of the key that starts `window`, if it is short and plain and its colon comes next.
 #[inline(always)]
-pub(super) fn plain_key_length(
-    vectors: impl Vectors,
-    window: &ByteWindow,
-    encoding: Encoding,
-) -> Option<usize> {
-    let length = vectors.quoted_length(part(window, 1), encoding)?;
+pub(super) fn plain_key_length(vectors: impl Vectors, window: &ByteWindow) -> Option<usize> {
+    let length = vectors.quoted_length(part(window, 1))?;
     (window[0] == b'"' && byte_at(window, length + 2) == b':').then_some(length)
 }
 
@@ -57,9 +53,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             {
                 (&key.entry, spelt)
             } else {
-                let Some(length) = plain_key_length(vectors, window, self.encoding) else {
+                let Some(length) = plain_key_length(vectors, window) else {
                     break 'plain;
                 };
+                self.non_ascii |= vectors.non_ascii(part(window, 1));
                 let (digest, key) = (string_digest(window, length), window.get(1..length + 1)?);
                 let named = if object.first.is_some() {
                     digest.find(image, &object.keys, key)
@@ -137,7 +134,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     /// Reads a key and its colon. Gives what is between its quotes, and whether that has escapes.
     #[inline(always)]
     pub(super) fn key_text(&mut self, rest: &mut &'a [u8]) -> Option<(&'a [u8], bool)> {
-        let plain = |window| Baseline.text_length(part(window, 1), self.encoding);
+        let plain = |window| {
+            self.non_ascii |= Baseline.non_ascii(part(window, 1));
+            Baseline.text_length(part(window, 1))
+        };
         let (text, mut at) = (*rest, 1 + rest.first_chunk().map_or(0, plain));
         (byte_at(text, 0) == b'"').then_some(())?;
         let end = if byte_at(text, at) == b'"' {

@@ -17,7 +17,7 @@ use super::checker::{ChildrenSeen, PlanChecker};
 use super::distinct::{Hashes, NearHashes, ValueHash};
 use super::record::Recorder;
 use super::sites::FaultSite;
-use super::vectors::{Baseline, Encoding, Vectors};
+use super::vectors::{Baseline, Vectors};
 use super::windows::{ByteWindow, Tail, WINDOW, part};
 use super::{DEPTH, Scratch};
 use crate::Budget;
@@ -74,7 +74,7 @@ fn scan_with<R: Recorder>(
                 text,
                 tail: &tail,
                 end: text.len(),
-                encoding: Encoding::UNCHECKED,
+                non_ascii: 0,
                 indentation: Indentation::USUAL,
                 // Each value but the last takes two bytes, so most calls need no counting.
                 values_left: if text.len() / 2 < values {
@@ -84,9 +84,21 @@ fn scan_with<R: Recorder>(
                 },
                 recorder,
             };
-            scanner.root(vectors, image.record(record.plan).ok()?, record.max_depth.get() as usize)
+            let (plan, depth) = (image.record(record.plan).ok()?, record.max_depth.get() as usize);
+            let faults = scanner.root(vectors, plan, depth)?;
+            (scanner.non_ascii == 0 || is_utf8(text)).then_some(faults)
         },
     )
+}
+
+/// The whole text is far quicker to check than each string is. What was found of a string that is not
+/// UTF-8 does no harm meanwhile, since the call is refused either way.
+#[inline(never)]
+fn is_utf8(text: &[u8]) -> bool {
+    cfg_select! {
+        has_blocks => { crate::json::blocks::is_utf8(text) }
+        _ => { str::from_utf8(text).is_ok() }
+    }
 }
 
 /// An open container.
@@ -152,7 +164,8 @@ struct Scanner<'a, R> {
     tail: &'a Tail,
     /// The offset at which `rest` ends.
     end: usize,
-    encoding: Encoding,
+    /// Zero only if all the strings so far are ASCII.
+    non_ascii: u32,
     indentation: Indentation,
     values_left: Option<usize>,
     recorder: &'a mut R,

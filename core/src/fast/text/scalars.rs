@@ -6,7 +6,7 @@ use super::{OpenContainer, Scanner, marks, skip};
 use crate::fast::checker::PlanChecker;
 use crate::fast::number::{NumberParts, small_integer};
 use crate::fast::record::Recorder;
-use crate::fast::vectors::{Encoding, STRIDE, Vectors};
+use crate::fast::vectors::{STRIDE, Vectors};
 use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::KeyDigest;
 use crate::image::plan::Plan;
@@ -71,8 +71,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         window: &ByteWindow,
         rest: &mut &'a [u8],
     ) -> Option<ScannedValue> {
-        let Some(length) = vectors.quoted_length(part(window, 1), self.encoding) else {
-            let length = vectors.text_length(part(window, 1), self.encoding);
+        self.non_ascii |= vectors.non_ascii(part(window, 1));
+        let Some(length) = vectors.quoted_length(part(window, 1)) else {
+            let length = vectors.text_length(part(window, 1));
             return self
                 .longer_string(vectors, plan, frame, length, rest)
                 .map(|()| ScannedValue::OtherScalar);
@@ -110,16 +111,11 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     ) -> Option<()> {
         let (start, mut run) = (self.offset(rest), length);
         skip(rest, 1)?;
-        loop {
-            if run == STRIDE && length < LONG {
-                skip(rest, STRIDE)?;
-            } else if run < STRIDE && byte_at(rest, run) >= 0x80 {
-                self.check_utf8()?;
-                length -= run;
-            } else {
-                break;
-            }
-            run = vectors.text_length(part(self.window(rest)?, 0), self.encoding);
+        while run == STRIDE && length < LONG {
+            skip(rest, STRIDE)?;
+            let bytes = part(self.window(rest)?, 0);
+            self.non_ascii |= vectors.non_ascii(bytes);
+            run = vectors.text_length(bytes);
             length += run;
         }
         if byte_at(rest, run) != b'"' {
@@ -142,7 +138,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let (length, least) = (length as u32, plan.min_length.get());
         // A character takes one to four bytes, which mostly settles it without counting.
         PlanChecker::takes_plain_length(plan, length)
-            && (length.div_ceil(4) >= least || self.encoding != Encoding::UTF8)
+            && (length.div_ceil(4) >= least || self.non_ascii == 0)
     }
 
     #[inline(never)]
@@ -180,25 +176,15 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         self.hashes.decoded(content, check).unwrap_or(UNSURE)
     }
 
-    /// [`lex::string`], which checks no character by itself.
+    /// [`lex::string`], which leaves the encoding to the end of the scan.
     #[inline(always)]
     pub(super) fn string_end(&mut self, rest: &[u8], from: usize) -> Option<StringEnd> {
         #[cfg(has_blocks)]
         if let Some((end, is_ascii)) = crate::json::blocks::string_end(rest, from) {
-            let is_checked = is_ascii || self.encoding == Encoding::UTF8;
-            return (is_checked || self.check_utf8().is_some()).then_some(end);
+            self.non_ascii |= u32::from(!is_ascii);
+            return Some(end);
         }
         lex::string(rest, from).ok()
-    }
-
-    /// Makes sure that the whole text is UTF-8, which is far quicker to check than each string is.
-    #[inline(never)]
-    fn check_utf8(&mut self) -> Option<()> {
-        let is_utf8 = cfg_select! {
-            has_blocks => { crate::json::blocks::is_utf8(self.text) }
-            _ => { str::from_utf8(self.text).is_ok() }
-        };
-        is_utf8.then(|| self.encoding = Encoding::UTF8)
     }
 
     #[inline(always)]

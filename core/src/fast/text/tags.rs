@@ -5,7 +5,7 @@ use super::keys::{plain_key_length, spelt_length};
 use super::scalars::string_digest;
 use super::{Scanner, skip};
 use crate::fast::record::Recorder;
-use crate::fast::vectors::{Encoding, Vectors};
+use crate::fast::vectors::Vectors;
 use crate::fast::windows::{ByteWindow, part};
 use crate::image::keys::{self, KeyDigest};
 use crate::image::layout::Ref;
@@ -16,12 +16,8 @@ use crate::json::scan::StopBytes;
 
 /// The length of the string that starts `window`, if it is short and plain.
 #[inline(always)]
-fn short_string_length(
-    vectors: impl Vectors,
-    window: &ByteWindow,
-    encoding: Encoding,
-) -> Option<usize> {
-    vectors.quoted_length(part(window, 1), encoding).filter(|_| window[0] == b'"')
+fn short_string_length(vectors: impl Vectors, window: &ByteWindow) -> Option<usize> {
+    vectors.quoted_length(part(window, 1)).filter(|_| window[0] == b'"')
 }
 
 impl<'a, R: Recorder> Scanner<'a, R> {
@@ -71,7 +67,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             let window = self.token(vectors, &0, rest)?;
             let is_tag = if let Some(spelt) = spelt_length(vectors, window, &tag.key) {
                 skip(rest, spelt).map(|()| true)?
-            } else if let Some(length) = plain_key_length(vectors, window, self.encoding)
+            } else if let Some(length) = plain_key_length(vectors, window)
                 && tag.key.length != SpeltKey::UNSPELT
             {
                 skip(rest, length + 3).map(|()| false)?
@@ -86,7 +82,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 return Some(Ref::NONE);
             }
             let window = self.token(vectors, &0, rest)?;
-            match (short_string_length(vectors, window, self.encoding), is_tag) {
+            match (short_string_length(vectors, window), is_tag) {
                 (Some(length), true) => {
                     let value = window.get(1..length + 1)?;
                     let entry = string_digest(window, length).find(image, &tag.values, value);

@@ -8,6 +8,8 @@
 #[cfg(target_arch = "aarch64")]
 mod arm;
 #[cfg(target_arch = "x86_64")]
+mod utf8;
+#[cfg(target_arch = "x86_64")]
 mod x86;
 
 use super::scan::{StringEnd, chunk_at};
@@ -237,7 +239,10 @@ unsafe fn read_string<B: Block>(text: &[u8], from: usize) -> Option<(StringEnd, 
 #[inline]
 pub(crate) fn is_utf8(text: &[u8]) -> bool {
     #[cfg(target_arch = "x86_64")]
-    if x86::has_avx2::get() {
+    if x86::has_avx512::get() {
+        // SAFETY: the processor has every feature that the function enables.
+        return unsafe { utf8::is_utf8(text) };
+    } else if x86::has_avx2::get() {
         // SAFETY: the processor has AVX2.
         return unsafe { simdutf8::basic::imp::x86::avx2::validate_utf8(text) }.is_ok();
     }
