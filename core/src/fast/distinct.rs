@@ -72,6 +72,7 @@ impl<'s> Hashes<'s> {
     pub(super) fn pop_distinct(&mut self, count: usize) -> bool {
         let start = self.near.len().wrapping_sub(count);
         let is_distinct = match self.near.get(start..) {
+            Some([_]) => true,
             Some(run) if run.len() <= 12 => are_plainly_distinct(run) || differ(run),
             Some(run) => differ(run),
             None => return self.pop_far(start.wrapping_add(self.far)),

@@ -6,7 +6,7 @@
 use core::hint::cold_path;
 
 use super::scalars::string_digest;
-use super::{OpenContainer, Scanner, skip};
+use super::{Cursor, OpenContainer, Scanner};
 use crate::fast::checker::PlanChecker;
 use crate::fast::record::Recorder;
 use crate::fast::vectors::{Baseline, Vectors};
@@ -42,10 +42,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         frame: &mut OpenContainer<'a>,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<Ref> {
         let (window, image, object) =
-            (self.token(vectors, &frame.depth, rest)?, self.checker.image, frame.plan);
+            (self.token(vectors, &frame.depth, cursor)?, self.checker.image, frame.plan);
         'plain: {
             let (entry, spelt) = if frame.expected.is_some()
                 && let Ok(key) = image.record::<SpeltKey>(frame.expected)
@@ -72,11 +72,12 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                             self.checker.other_member(object, key).unwrap_or((plan, UNSURE));
                         frame.seen.faults |= faults;
                     }
-                    return self.pass_key(length + 3, rest).map(|()| plan);
+                    return self.pass_key(length + 3, cursor).map(|()| plan);
                 };
                 (entry, length + 3)
             };
             if entry.bit.get() & !frame.seen.members == 0 {
+                cold_path();
                 // A second member with one bit is a duplicate, which is the parser's to name.
                 (entry.bit.get() == 0).then_some(())?;
                 self.push_hash(frame, KeyDigest::of_entry(entry).hash())?;
@@ -85,31 +86,32 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             frame.seen.members |= entry.bit.get();
             frame.seen.faults |= entry.faults.get();
             frame.expected = entry.next;
-            return self.pass_key(spelt, rest).map(|()| entry.operand);
+            return self.pass_key(spelt, cursor).map(|()| entry.operand);
         }
         cold_path();
         let mut plan = Ref::NONE;
-        *rest = self.any_key(frame, rest, &mut plan)?;
+        cursor.seek(self.any_key(frame, cursor.offset(), &mut plan)?)?;
         Some(plan)
     }
 
     /// Passes a key with no escapes, which takes `spelt` bytes with its quotes and colon.
     #[inline(always)]
-    fn pass_key(&mut self, spelt: usize, rest: &mut &'a [u8]) -> Option<()> {
-        let start = self.offset(rest);
+    fn pass_key(&mut self, spelt: usize, cursor: &mut Cursor<'a>) -> Option<()> {
+        let start = cursor.offset();
         self.recorder.key(start + 1, start + spelt.max(3) - 2, false);
-        skip(rest, spelt)
+        cursor.skip(spelt)
     }
 
+    /// For the key at `at`. Gives the offset after its colon.
     #[inline(never)]
     fn any_key(
         &mut self,
         frame: &mut OpenContainer<'a>,
-        mut rest: &'a [u8],
+        mut at: usize,
         plan: &mut Ref,
-    ) -> Option<&'a [u8]> {
-        let (start, object) = (self.offset(rest) + 1, frame.plan);
-        let (content, is_escaped) = self.key_text(&mut rest)?;
+    ) -> Option<usize> {
+        let (start, object) = (at + 1, frame.plan);
+        let (content, is_escaped) = self.key_text(&mut at)?;
         let (entry, faults, hash);
         let checker = &mut self.checker;
         (entry, *plan, faults, hash) = if is_escaped {
@@ -128,17 +130,18 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         }
         frame.seen.faults |= faults;
         self.recorder.key(start, start + content.len(), is_escaped);
-        Some(rest)
+        Some(at)
     }
 
     /// Reads a key and its colon. Gives what is between its quotes, and whether that has escapes.
     #[inline(always)]
-    pub(super) fn key_text(&mut self, rest: &mut &'a [u8]) -> Option<(&'a [u8], bool)> {
+    pub(super) fn key_text(&mut self, place: &mut usize) -> Option<(&'a [u8], bool)> {
+        let text = self.text.get(*place..)?;
         let plain = |window| {
             self.non_ascii |= Baseline.non_ascii(part(window, 1));
             Baseline.text_length(part(window, 1))
         };
-        let (text, mut at) = (*rest, 1 + rest.first_chunk().map_or(0, plain));
+        let mut at = 1 + text.first_chunk().map_or(0, plain);
         (byte_at(text, 0) == b'"').then_some(())?;
         let end = if byte_at(text, at) == b'"' {
             StringEnd { quote: at, surplus: 0 }
@@ -147,7 +150,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         };
         at = end.quote + 1;
         (lex::skip_space(text, &mut at) == b':').then_some(())?;
-        skip(rest, at + 1)?;
+        *place += at + 1;
         Some((text.get(1..end.quote)?, end.is_escaped()))
     }
 }

@@ -1,11 +1,9 @@
 //! Drives the one-pass check over JSON text.
 //!
-//! The place in the text is the slice of what is left, `rest`. Near the end that moves to a copy
-//! with zeros after it, so there is always a whole [`ByteWindow`] to read.
-//!
 //! The methods that are always inlined make up one loop, and take the commonest spellings from a
 //! single window. Each has a partner that is never inlined, and takes any spelling.
 
+mod cursor;
 mod keys;
 mod scalars;
 mod space;
@@ -18,7 +16,7 @@ use super::distinct::{Hashes, NearHashes, ValueHash};
 use super::record::Recorder;
 use super::sites::FaultSite;
 use super::vectors::{Baseline, Vectors};
-use super::windows::{ByteWindow, Tail, WINDOW, part};
+use super::windows::{Tail, part};
 use super::{DEPTH, Scratch};
 use crate::Budget;
 use crate::image::Tool;
@@ -28,6 +26,7 @@ use crate::image::plan::fault::{STOP, UNSURE};
 use crate::image::plan::{Container, Plan, vouch};
 use crate::json::scan::StopBytes;
 use crate::json::{Type, mark};
+use cursor::Cursor;
 use scalars::{ScannedValue, string_digest};
 use space::Indentation;
 
@@ -72,8 +71,6 @@ fn scan_with<R: Recorder>(
                 checker: PlanChecker { image, budget: Budget::new(4096 + 24 * text.len() as u64) },
                 hashes: Hashes::new(&mut near, scratch, text.len(), values),
                 text,
-                tail: &tail,
-                end: text.len(),
                 non_ascii: 0,
                 indentation: Indentation::USUAL,
                 // Each value but the last takes two bytes, so most calls need no counting.
@@ -85,7 +82,8 @@ fn scan_with<R: Recorder>(
                 recorder,
             };
             let (plan, depth) = (image.record(record.plan).ok()?, record.max_depth.get() as usize);
-            let faults = scanner.root(vectors, plan, depth)?;
+            let faults =
+                scanner.root(vectors, plan, depth.min(DEPTH), &mut Cursor::new(text, &tail, 0)?)?;
             (scanner.non_ascii == 0 || is_utf8(text)).then_some(faults)
         },
     )
@@ -161,19 +159,11 @@ struct Scanner<'a, R> {
     checker: PlanChecker<'a>,
     hashes: Hashes<'a>,
     text: &'a [u8],
-    tail: &'a Tail,
-    /// The offset at which `rest` ends.
-    end: usize,
     /// Zero only if all the strings so far are ASCII.
     non_ascii: u32,
     indentation: Indentation,
     values_left: Option<usize>,
     recorder: &'a mut R,
-}
-
-#[inline(always)]
-fn skip(rest: &mut &[u8], length: usize) -> Option<()> {
-    rest.get(length..).map(|after| *rest = after)
 }
 
 /// The marks of a value that has `faults`, for the [`vouch`] bits of its plan.
@@ -185,24 +175,7 @@ fn marks(vouches: u8, faults: u64) -> u32 {
 
 impl<'a, R: Recorder> Scanner<'a, R> {
     #[inline(always)]
-    fn offset(&self, rest: &[u8]) -> usize {
-        self.end.wrapping_sub(rest.len())
-    }
-
-    /// No token holds a zero, so `rest` never passes the end of the text, and moves only once.
-    #[inline(always)]
-    fn window(&mut self, rest: &mut &'a [u8]) -> Option<&'a ByteWindow> {
-        if rest.len() < WINDOW {
-            cold_path();
-            (self.end == self.text.len()).then_some(())?;
-            (*rest, self.end) = (self.tail.last(rest.len()), self.end + WINDOW);
-        }
-        rest.first_chunk()
-    }
-
-    #[inline(always)]
-    fn is_at_end(&self, rest: &[u8]) -> bool {
-        let at = self.offset(rest);
+    fn is_at_end(&self, at: usize) -> bool {
         at == self.text.len() || StopBytes::NotSpace.find(self.text, at) == self.text.len()
     }
 
@@ -274,46 +247,47 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         vectors: impl Vectors,
         mut plan: &'a Plan,
         most_depth: usize,
+        cursor: &mut Cursor<'a>,
     ) -> Option<u64> {
-        let rest = &mut { self.text };
-        if self.token(vectors, &0, rest)?[0] | 0x20 != b'{' {
-            return self.root_scalar(plan, rest);
+        if self.token(vectors, &0, cursor)?[0] | 0x20 != b'{' {
+            return self.root_scalar(plan, *cursor);
         }
         let mut stack = heapless::Vec::<OpenContainer<'a>, DEPTH>::new();
         loop {
             (stack.len() < most_depth).then_some(())?;
-            let closer = rest.first()?.wrapping_add(2);
+            let closer = cursor.window()[0].wrapping_add(2);
             let general = if closer == b'}' { plan.object } else { plan.array };
             let general = self.checker.image.record(general).ok()?;
             let depth = stack.len() as u8 + 1;
-            stack.push(self.open(vectors, general, (closer, depth), rest)?).ok()?;
+            stack.push(self.open(vectors, general, (closer, depth), cursor)?).ok()?;
             let mut frame = stack.last_mut()?;
-            let mut is_open = self.has_children(vectors, frame, rest)?;
+            let mut is_open = self.has_children(vectors, frame, cursor)?;
             plan = loop {
-                if is_open && let Some(inner) = self.children(vectors, frame, rest)? {
+                if is_open && let Some(inner) = self.children(vectors, frame, cursor)? {
                     break inner;
                 }
                 let faults = self.close(frame)?;
                 if R::KEEPS_SITES && faults & STOP != 0 {
-                    self.add_site(&stack, faults, self.offset(rest))?;
+                    self.add_site(&stack, faults, cursor.offset())?;
                 }
                 let [.., outer, closed] = &mut stack[..] else {
-                    return self.is_at_end(rest).then_some(faults);
+                    return self.is_at_end(cursor.offset()).then_some(faults);
                 };
                 outer.seen.faults |= faults;
                 if outer.plan.is_distinct != 0 {
-                    self.hash_item(outer, closed.start as usize, self.offset(rest));
+                    self.hash_item(outer, closed.start as usize, cursor.offset());
                 }
-                is_open = self.has_more(vectors, outer.closer, &outer.depth, rest)?;
+                is_open = self.has_more(vectors, outer.closer, &outer.depth, cursor)?;
                 // In a list of objects or of rows, each takes over the frame of the one before.
                 if is_open
                     && outer.plan.is_uniform_array != 0
-                    && self.token(vectors, &outer.depth, rest)?[0] == closed.closer.wrapping_sub(2)
+                    && self.token(vectors, &outer.depth, cursor)?[0]
+                        == closed.closer.wrapping_sub(2)
                 {
                     self.count_item(outer);
                     *closed =
-                        self.open(vectors, closed.general, (closed.closer, closed.depth), rest)?;
-                    is_open = self.has_children(vectors, closed, rest)?;
+                        self.open(vectors, closed.general, (closed.closer, closed.depth), cursor)?;
+                    is_open = self.has_children(vectors, closed, cursor)?;
                     frame = closed;
                     continue;
                 }
@@ -325,15 +299,15 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     /// A call's `null` stands for `{}`, and its string may be repaired, so no fault here is certain.
     #[cold]
-    fn root_scalar(&mut self, plan: &Plan, mut rest: &'a [u8]) -> Option<u64> {
+    fn root_scalar(&mut self, plan: &Plan, mut cursor: Cursor<'a>) -> Option<u64> {
         let holder = self.checker.image.record(plan.array).ok()?;
         let mut frame = OpenContainer {
             seen: ChildrenSeen::default(),
             ..OpenContainer::new(holder, holder, 0, (0, 0))
         };
-        let read = self.scalar(Baseline, plan, &mut frame, &mut rest);
+        let read = self.scalar(Baseline, plan, &mut frame, &mut cursor);
         self.recorder.forget_faults();
-        (read.is_some() && frame.seen.faults == 0 && self.is_at_end(rest)).then_some(0)
+        (read.is_some() && frame.seen.faults == 0 && self.is_at_end(cursor.offset())).then_some(0)
     }
 
     #[inline(always)]
@@ -342,12 +316,12 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         vectors: impl Vectors,
         general: &'a Container,
         (closer, depth): (u8, u8),
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<OpenContainer<'a>> {
-        let start = self.offset(rest);
-        skip(rest, 1)?;
+        let start = cursor.offset();
+        cursor.skip(1)?;
         let plan =
-            if general.tag.is_some() { self.by_tags(vectors, general, rest)? } else { general };
+            if general.tag.is_some() { self.by_tags(vectors, general, cursor)? } else { general };
         self.recorder.open(if closer == b'}' { Type::Object } else { Type::Array })?;
         Some(OpenContainer::new(general, plan, start, (closer, depth)))
     }
@@ -358,12 +332,12 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         frame: &OpenContainer<'a>,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<bool> {
-        if self.token(vectors, &frame.depth, rest)?[0] != frame.closer {
+        if self.token(vectors, &frame.depth, cursor)?[0] != frame.closer {
             return Some(true);
         }
-        skip(rest, 1).map(|()| false)
+        cursor.skip(1).map(|()| false)
     }
 
     #[inline(always)]
@@ -393,40 +367,40 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         frame: &mut OpenContainer<'a>,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<Option<&'a Plan>> {
         if frame.closer == b'}' {
             loop {
-                let plan = self.key(vectors, frame, rest)?;
+                let plan = self.key(vectors, frame, cursor)?;
                 let plan = self.checker.image.record(plan).ok()?;
-                if self.scalar(vectors, plan, frame, rest)? == ScannedValue::Container {
+                if self.scalar(vectors, plan, frame, cursor)? == ScannedValue::Container {
                     return Some(Some(plan));
                 }
-                if !self.has_more(vectors, b'}', &frame.depth, rest)? {
+                if !self.has_more(vectors, b'}', &frame.depth, cursor)? {
                     return Some(None);
                 }
             }
         }
         if frame.plan.is_irregular != 0 {
-            let mut copy = *rest;
+            let mut copy = *cursor;
             let inner = vectors.apart(
                 self,
                 frame,
                 &mut copy,
                 (),
                 #[inline(always)]
-                move |this, frame, rest, ()| this.irregular_items(vectors, frame, rest),
+                move |this, frame, cursor, ()| this.irregular_items(vectors, frame, cursor),
             );
-            *rest = copy;
+            *cursor = copy;
             return inner;
         }
         let plan = self.checker.image.record(frame.plan.others).ok()?;
         loop {
             self.count_item(frame);
-            if self.scalar(vectors, plan, frame, rest)? == ScannedValue::Container {
+            if self.scalar(vectors, plan, frame, cursor)? == ScannedValue::Container {
                 return Some(Some(plan));
             }
-            if !self.has_more(vectors, b']', &frame.depth, rest)? {
+            if !self.has_more(vectors, b']', &frame.depth, cursor)? {
                 return Some(None);
             }
         }
@@ -444,17 +418,17 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         frame: &mut OpenContainer<'a>,
-        place: &mut &'a [u8],
+        place: &mut Cursor<'a>,
     ) -> Option<Option<&'a Plan>> {
-        let (image, array, rest) = (self.checker.image, frame.plan, &mut { *place });
+        let (image, array, cursor) = (self.checker.image, frame.plan, &mut { *place });
         let prefix = image.list::<Ref>(array.prefix).ok()?;
         let inner = loop {
             let plan = prefix.get(frame.seen.count as usize).unwrap_or(&array.others);
             let (plan, window) =
-                (image.record(*plan).ok()?, self.token(vectors, &frame.depth, rest)?);
-            let start = self.offset(rest);
+                (image.record(*plan).ok()?, self.token(vectors, &frame.depth, cursor)?);
+            let start = cursor.offset();
             self.count_item(frame);
-            match self.scalar(vectors, plan, frame, rest)? {
+            match self.scalar(vectors, plan, frame, cursor)? {
                 ScannedValue::Container => break Some(plan),
                 _ if array.is_distinct == 0 => {}
                 ScannedValue::ShortString(length) => {
@@ -465,13 +439,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                     let hash = !KeyDigest::of_prefix(part(window, 0), length).hash();
                     self.push_item(frame, Some(ValueHash::of_scalar(hash)));
                 }
-                _ => self.hash_item(frame, start, self.offset(rest)),
+                _ => self.hash_item(frame, start, cursor.offset()),
             }
-            if !self.has_more(vectors, b']', &frame.depth, rest)? {
+            if !self.has_more(vectors, b']', &frame.depth, cursor)? {
                 break None;
             }
         };
-        *place = *rest;
+        *place = *cursor;
         Some(inner)
     }
 

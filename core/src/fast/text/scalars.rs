@@ -2,7 +2,7 @@
 
 use core::hint::cold_path;
 
-use super::{OpenContainer, Scanner, marks, skip};
+use super::{Cursor, OpenContainer, Scanner, marks};
 use crate::fast::checker::PlanChecker;
 use crate::fast::number::{NumberParts, small_integer};
 use crate::fast::record::Recorder;
@@ -37,13 +37,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         vectors: impl Vectors,
         plan: &Plan,
         frame: &mut OpenContainer<'a>,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<ScannedValue> {
-        let window = self.token(vectors, &frame.depth, rest)?;
+        let window = self.token(vectors, &frame.depth, cursor)?;
         if window[0] == b'"' {
-            self.string(vectors, plan, frame, window, rest)
+            self.string(vectors, plan, frame, window, cursor)
         } else if window[0] <= b'9' {
-            self.number(plan, frame, window, rest)
+            self.number(plan, frame, window, cursor)
         } else if window[0] | 0x20 == b'{' {
             Some(ScannedValue::Container)
         } else {
@@ -54,9 +54,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             let (tests, mut faults) = (*plan.literal_tests.get(usize::from(which))?, 0);
             if tests.is_some() {
                 faults = self.checker.literal(tests);
-                self.add(frame, (plan, faults), self.offset(rest))?;
+                self.add(frame, (plan, faults), cursor.offset())?;
             }
-            skip(rest, usize::from(length & 7))?;
+            cursor.skip(usize::from(length & 7))?;
             self.recorder.scalar(flags | marks(plan.vouches, faults), 0, 0)?;
             Some(ScannedValue::OtherScalar)
         }
@@ -69,13 +69,14 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         plan: &Plan,
         frame: &mut OpenContainer<'a>,
         window: &ByteWindow,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<ScannedValue> {
+        let quoted = vectors.quoted_length(part(window, 1));
         self.non_ascii |= vectors.non_ascii(part(window, 1));
-        let Some(length) = vectors.quoted_length(part(window, 1)) else {
+        let Some(length) = quoted else {
             let length = vectors.text_length(part(window, 1));
             return self
-                .longer_string(vectors, plan, frame, length, rest)
+                .longer_string(vectors, plan, frame, length, cursor)
                 .map(|()| ScannedValue::OtherScalar);
         };
         let mut faults = 0;
@@ -91,15 +92,15 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             } else {
                 self.plain_string(plan, window.get(1..length + 1)?)
             };
-            self.add(frame, (plan, faults), self.offset(rest))?;
+            self.add(frame, (plan, faults), cursor.offset())?;
         }
         let (flags, first) =
-            (Type::String as u32 | marks(plan.vouches, faults), self.offset(rest) + 1);
+            (Type::String as u32 | marks(plan.vouches, faults), cursor.offset() + 1);
         self.recorder.scalar(flags, first, first + length)?;
-        skip(rest, length + 2).map(|()| ScannedValue::ShortString(length))
+        cursor.skip(length + 2).map(|()| ScannedValue::ShortString(length))
     }
 
-    /// For the string that starts `rest`, whose first `length` bytes are plain and are not all.
+    /// For the string at `cursor`, whose first `length` bytes are plain and are not all.
     #[inline(always)]
     fn longer_string(
         &mut self,
@@ -107,20 +108,20 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         plan: &Plan,
         frame: &mut OpenContainer<'a>,
         mut length: usize,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<()> {
-        let (start, mut run) = (self.offset(rest), length);
-        skip(rest, 1)?;
+        let (start, mut run) = (cursor.offset(), length);
+        cursor.skip(1)?;
         while run == STRIDE && length < LONG {
-            skip(rest, STRIDE)?;
-            let bytes = part(self.window(rest)?, 0);
+            cursor.skip(STRIDE)?;
+            let bytes = part(cursor.window(), 0);
             self.non_ascii |= vectors.non_ascii(bytes);
             run = vectors.text_length(bytes);
             length += run;
         }
-        if byte_at(rest, run) != b'"' {
+        if byte_at(cursor.window(), run) != b'"' {
             let end = self.any_string(plan, frame, start, start + 1 + length)?;
-            return skip(rest, end.wrapping_sub(self.offset(rest)));
+            return cursor.seek(end);
         }
         let (first, mut faults) = (start + 1, 0);
         if !self.takes_length(plan, length) {
@@ -129,7 +130,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         }
         let flags = Type::String as u32 | marks(plan.vouches, faults);
         self.recorder.scalar(flags, first, first + length)?;
-        skip(rest, run + 1)
+        cursor.skip(run + 1)
     }
 
     /// Whether every string of `length` bytes with no escapes has no faults.
@@ -138,7 +139,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let (length, least) = (length as u32, plan.min_length.get());
         // A character takes one to four bytes, which mostly settles it without counting.
         PlanChecker::takes_plain_length(plan, length)
-            && (length.div_ceil(4) >= least || self.non_ascii == 0)
+            && (least <= 1 || length.div_ceil(4) >= least || self.non_ascii == 0)
     }
 
     #[inline(never)]
@@ -178,13 +179,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     /// [`lex::string`], which leaves the encoding to the end of the scan.
     #[inline(always)]
-    pub(super) fn string_end(&mut self, rest: &[u8], from: usize) -> Option<StringEnd> {
+    pub(super) fn string_end(&mut self, text: &[u8], from: usize) -> Option<StringEnd> {
         #[cfg(has_blocks)]
-        if let Some((end, is_ascii)) = crate::json::blocks::string_end(rest, from) {
+        if let Some((end, is_ascii)) = crate::json::blocks::string_end(text, from) {
             self.non_ascii |= u32::from(!is_ascii);
             return Some(end);
         }
-        lex::string(rest, from).ok()
+        lex::string(text, from).ok()
     }
 
     #[inline(always)]
@@ -193,7 +194,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         plan: &Plan,
         frame: &mut OpenContainer<'a>,
         window: &ByteWindow,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<ScannedValue> {
         let (mut length, mut faults) = (0, 0);
         if plan.small_integers.get() != 0
@@ -203,8 +204,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             length = count;
         } else if let Some(number) = NumberParts::short(window) {
             if !number.is_plain() {
-                *rest = self.spelt_number(plan, frame, number, rest)?;
-                return Some(ScannedValue::OtherScalar);
+                let text = window.get(..number.length)?;
+                self.spelt_number(plan, frame, number, (text, window), cursor.offset())?;
+                return cursor.skip(number.length).map(|()| ScannedValue::OtherScalar);
             }
             let range = plan.min_integer.get()..=plan.max_integer.get();
             if plan.takes_any_number != 0 || range.contains(&number.integer(window)?) {
@@ -212,16 +214,16 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             } else if plan.range_faults != 0 {
                 cold_path();
                 (length, faults) = (number.length, plan.range_faults.into());
-                self.add(frame, (plan, faults), self.offset(rest))?;
+                self.add(frame, (plan, faults), cursor.offset())?;
             }
         }
         if length == 0 {
-            *rest = self.any_number(plan, frame, rest)?;
+            cursor.seek(self.any_number(plan, frame, window, cursor.offset())?)?;
             return Some(ScannedValue::OtherScalar);
         }
         let flags = Type::Number as u32 | mark::PLAIN | marks(plan.vouches, faults);
-        self.recorder.scalar(flags, self.offset(rest), self.offset(rest) + length)?;
-        skip(rest, length).map(|()| ScannedValue::ShortInteger(length))
+        self.recorder.scalar(flags, cursor.offset(), cursor.offset() + length)?;
+        cursor.skip(length).map(|()| ScannedValue::ShortInteger(length))
     }
 
     #[inline(always)]
@@ -230,29 +232,33 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         plan: &Plan,
         frame: &mut OpenContainer<'a>,
         number: NumberParts,
-        rest: &'a [u8],
-    ) -> Option<&'a [u8]> {
-        let ((text, after), start) = (rest.split_at_checked(number.length)?, self.offset(rest));
+        (text, window): (&[u8], &ByteWindow),
+        start: usize,
+    ) -> Option<()> {
         let mut faults = 0;
         if plan.takes_any_number == 0 {
-            faults = self.checker.number(plan, number, rest.first_chunk()?, text);
+            faults = self.checker.number(plan, number, window, text);
             self.add(frame, (plan, faults), start)?;
         }
         let plain = if number.is_plain() { mark::PLAIN } else { 0 };
         let flags = Type::Number as u32 | plain | marks(plan.vouches, faults);
-        self.recorder.scalar(flags, start, start + number.length).map(|()| after)
+        self.recorder.scalar(flags, start, start + number.length)
     }
 
+    /// For the number at `start`. Gives the offset after it.
     #[cold]
     #[inline(never)]
     fn any_number(
         &mut self,
         plan: &Plan,
         frame: &mut OpenContainer<'a>,
-        rest: &'a [u8],
-    ) -> Option<&'a [u8]> {
-        let number = NumberParts::short(rest.first_chunk()?).or_else(|| NumberParts::any(rest))?;
-        self.spelt_number(plan, frame, number, rest)
+        window: &ByteWindow,
+        start: usize,
+    ) -> Option<usize> {
+        let text = self.text.get(start..)?;
+        let number = NumberParts::short(window).or_else(|| NumberParts::any(text))?;
+        self.spelt_number(plan, frame, number, (text.get(..number.length)?, window), start)?;
+        Some(start + number.length)
     }
 }
 
@@ -268,8 +274,12 @@ static LITERALS: [(u64, u64, u8, u32, u8); 4] = [
 /// The digest of the `length` bytes after the quote that starts `window`.
 #[inline(always)]
 pub(super) fn string_digest(window: &ByteWindow, length: usize) -> KeyDigest {
+    #[inline(never)]
+    fn of_long(text: &[u8]) -> KeyDigest {
+        KeyDigest::new(text)
+    }
     match window.get(1..length.wrapping_add(1)) {
-        Some(text) if length >= 16 => KeyDigest::new(text),
+        Some(text) if length >= 16 => of_long(text),
         _ => KeyDigest::of_prefix(part(window, 1), length),
     }
 }

@@ -4,10 +4,12 @@
 //! tried first, and the processor goes on from there while it is compared. The level is passed by
 //! reference, so that compact text never loads it.
 
-use super::{Scanner, skip};
+use core::hint::cold_path;
+
+use super::{Cursor, Scanner};
 use crate::fast::record::Recorder;
 use crate::fast::vectors::{STRIDE, Vectors};
-use crate::fast::windows::ByteWindow;
+use crate::fast::windows::{ByteWindow, part};
 use crate::json::lex::byte_at;
 use crate::json::scan::StopBytes;
 
@@ -29,12 +31,12 @@ impl Indentation {
     pub(super) const USUAL: Self =
         Self { line_start: &line_start(b"\n", b' '), break_bytes: 1, level_bytes: 2 };
 
-    /// The length of the white space that starts `rest`, before a token at the level `depth`.
+    /// The length of the white space that starts `text`, before a token at the level `depth`.
     #[inline(never)]
-    fn measure(&mut self, depth: u8, rest: &[u8]) -> usize {
-        let length = StopBytes::NotSpace.find(rest, 0);
+    fn measure(&mut self, depth: u8, text: &[u8]) -> usize {
+        let length = StopBytes::NotSpace.find(text, 0);
         if cfg!(has_blocks) && depth == 1 {
-            (self.line_start, self.break_bytes) = match rest {
+            (self.line_start, self.break_bytes) = match text {
                 [b'\n', b'\t', ..] => (&const { line_start(b"\n", b'\t') }, 1),
                 [b'\r', b'\n', b'\t', ..] => (&const { line_start(b"\r\n", b'\t') }, 2),
                 [b'\r', ..] => (&const { line_start(b"\r\n", b' ') }, 2),
@@ -53,18 +55,18 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         &mut self,
         vectors: impl Vectors,
         depth: &u8,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<&'a ByteWindow> {
-        let window = self.window(rest)?;
+        let window = cursor.window();
         if window[0] > b' ' {
             return Some(window);
         }
         if window[0] == b' ' && window[1] > b' ' {
-            skip(rest, 1)?;
+            cursor.skip(1)?;
         } else {
-            self.pass_space(vectors, *depth, rest)?;
+            self.pass_space(vectors, *depth, cursor)?;
         }
-        self.window(rest)
+        Some(cursor.window())
     }
 
     /// Reads what follows a child at the level `depth`, and says whether another comes.
@@ -74,33 +76,40 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         vectors: impl Vectors,
         closer: u8,
         depth: &u8,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<bool> {
-        loop {
-            let (&byte, after) = rest.split_first()?;
-            if byte == b',' {
-                *rest = after;
-                return Some(true);
-            } else if byte == closer {
-                *rest = after;
-                return Some(false);
-            }
-            self.pass_space(vectors, depth.saturating_sub(1), rest)?;
+        if cursor.window()[0] == b',' {
+            return cursor.skip(1).map(|()| true);
         }
+        if cursor.window()[0] != closer {
+            self.pass_space(vectors, depth.saturating_sub(1), cursor)?;
+            if cursor.window()[0] != closer {
+                cold_path();
+                (cursor.window()[0] == b',').then_some(())?;
+                return cursor.skip(1).map(|()| true);
+            }
+        }
+        cursor.skip(1).map(|()| false)
     }
 
     /// There must be some. A wrong `depth` costs only time.
     #[inline(always)]
-    fn pass_space(&mut self, vectors: impl Vectors, depth: u8, rest: &mut &'a [u8]) -> Option<()> {
+    fn pass_space(
+        &mut self,
+        vectors: impl Vectors,
+        depth: u8,
+        cursor: &mut Cursor<'a>,
+    ) -> Option<()> {
         let Indentation { line_start, break_bytes, level_bytes } = self.indentation;
         let likely = usize::from(break_bytes) + usize::from(depth) * usize::from(level_bytes);
         if cfg!(has_blocks)
-            && let Some(bytes) = rest.first_chunk()
-            && vectors.shared_length(bytes, line_start) >= likely
-            && byte_at(rest, likely) > b' '
+            && vectors.shared_length(part(cursor.window(), 0), line_start) >= likely
+            && byte_at(cursor.window(), likely) > b' '
         {
-            return skip(rest, likely);
+            return cursor.skip(likely);
         }
-        skip(rest, Some(self.indentation.measure(depth, rest)).filter(|&length| length > 0)?)
+        cold_path();
+        let length = self.indentation.measure(depth, self.text.get(cursor.offset()..)?);
+        cursor.seek(cursor.offset() + Some(length).filter(|&length| length > 0)?)
     }
 }

@@ -3,7 +3,7 @@
 
 use super::keys::{plain_key_length, spelt_length};
 use super::scalars::string_digest;
-use super::{Scanner, skip};
+use super::{Cursor, Scanner};
 use crate::fast::record::Recorder;
 use crate::fast::vectors::Vectors;
 use crate::fast::windows::{ByteWindow, part};
@@ -21,32 +21,30 @@ fn short_string_length(vectors: impl Vectors, window: &ByteWindow) -> Option<usi
 }
 
 impl<'a, R: Recorder> Scanner<'a, R> {
-    /// The container that the tags of the object whose members start `rest` choose.
+    /// The container that the tags of the object whose members start at `cursor` choose.
     #[inline(always)]
     pub(super) fn by_tags(
         &mut self,
         vectors: impl Vectors,
         plan: &'a Container,
-        rest: &mut &'a [u8],
+        cursor: &mut Cursor<'a>,
     ) -> Option<&'a Container> {
         let tag: &Tag = self.checker.image.record(plan.tag).ok()?;
         if !tag.absent.is_some()
-            && spelt_length(vectors, self.token(vectors, &0, rest)?, &tag.key).is_none()
+            && spelt_length(vectors, self.token(vectors, &0, cursor)?, &tag.key).is_none()
         {
             return Some(plan);
         }
         vectors.apart(
             self,
             plan,
-            *rest,
+            *cursor,
             (),
             #[inline(always)]
-            move |this, mut plan, rest, ()| {
-                let (image, end) = (this.checker.image, this.end);
+            move |this, mut plan, cursor, ()| {
+                let image = this.checker.image;
                 for _ in 0..MOST_TAGS {
-                    let chosen = this.by_tag(vectors, image.record(plan.tag).ok()?, rest)?;
-                    // Looking ahead may have moved to the tail, which `rest` has not.
-                    this.end = end;
+                    let chosen = this.by_tag(vectors, image.record(plan.tag).ok()?, cursor)?;
                     if !chosen.is_some() {
                         return Some(plan);
                     }
@@ -61,79 +59,70 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     }
 
     #[inline(always)]
-    fn by_tag(&mut self, vectors: impl Vectors, tag: &Tag, mut rest: &'a [u8]) -> Option<Ref> {
-        let (image, start, rest) = (self.checker.image, self.offset(rest), &mut rest);
+    fn by_tag(&mut self, vectors: impl Vectors, tag: &Tag, mut cursor: Cursor<'a>) -> Option<Ref> {
+        let (image, start, cursor) = (self.checker.image, cursor.offset(), &mut cursor);
         let chosen = loop {
-            let window = self.token(vectors, &0, rest)?;
+            let window = self.token(vectors, &0, cursor)?;
             let is_tag = if let Some(spelt) = spelt_length(vectors, window, &tag.key) {
-                skip(rest, spelt).map(|()| true)?
+                cursor.skip(spelt).map(|()| true)?
             } else if let Some(length) = plain_key_length(vectors, window)
                 && tag.key.length != SpeltKey::UNSPELT
             {
-                skip(rest, length + 3).map(|()| false)?
+                cursor.skip(length + 3).map(|()| false)?
             } else if window[0] == b'}' {
                 break tag.absent;
             } else {
                 let mut is_tag = false;
-                *rest = self.any_tag_key(tag, rest, &mut is_tag)?;
+                cursor.seek(self.any_tag_key(tag, cursor.offset(), &mut is_tag)?)?;
                 is_tag
             };
             if !is_tag && !tag.absent.is_some() {
                 return Some(Ref::NONE);
             }
-            let window = self.token(vectors, &0, rest)?;
+            let window = self.token(vectors, &0, cursor)?;
             match (short_string_length(vectors, window), is_tag) {
                 (Some(length), true) => {
                     let value = window.get(1..length + 1)?;
                     let entry = string_digest(window, length).find(image, &tag.values, value);
                     break entry.map_or(tag.unlisted, |entry| entry.operand);
                 }
-                (None, true) => break self.by_any_value(tag, rest)?,
-                (Some(length), false) => skip(rest, length + 2)?,
+                (None, true) => break self.by_any_value(tag, self.text.get(cursor.offset()..)?)?,
+                (Some(length), false) => cursor.skip(length + 2)?,
                 (None, false) => {
                     let digits =
                         (StopBytes::NotDigit.mask(part(window, 0)) | 1 << 16).trailing_zeros();
-                    let is_integer = byte_at(window, digits as usize) == b',';
-                    skip(
-                        rest,
-                        if is_integer { digits as usize } else { raw::value_end(rest, 0)? },
-                    )?;
+                    if byte_at(window, digits as usize) == b',' {
+                        cursor.skip(digits as usize)?;
+                    } else {
+                        cursor.seek(raw::value_end(self.text, cursor.offset())?)?;
+                    }
                 }
             }
-            if !self.has_more(vectors, b'}', &0, rest)? {
+            if !self.has_more(vectors, b'}', &0, cursor)? {
                 break tag.absent;
             }
         };
-        self.checker
-            .budget
-            .spend(self.offset(rest).wrapping_sub(start) as u64)
-            .ok()
-            .map(|()| chosen)
+        self.checker.budget.spend(cursor.offset().wrapping_sub(start) as u64).ok().map(|()| chosen)
     }
 
-    /// Reads a key and its colon, and gives what follows.
+    /// Reads the key at `at`, and gives the offset after its colon.
     #[inline(never)]
-    fn any_tag_key(
-        &mut self,
-        tag: &Tag,
-        mut rest: &'a [u8],
-        is_tag: &mut bool,
-    ) -> Option<&'a [u8]> {
-        let (image, (key, is_escaped)) = (self.checker.image, self.key_text(&mut rest)?);
+    fn any_tag_key(&mut self, tag: &Tag, mut at: usize, is_tag: &mut bool) -> Option<usize> {
+        let (image, (key, is_escaped)) = (self.checker.image, self.key_text(&mut at)?);
         let names_tag = |key: &[u8]| KeyDigest::new(key).names(image, &tag.key.entry, key);
         *is_tag = if is_escaped { self.hashes.decoded(key, names_tag)? } else { names_tag(key) };
-        Some(rest)
+        Some(at)
     }
 
-    /// The container for the tag's value, which starts `rest`.
+    /// The container for the tag's value, which starts `text`.
     #[inline(never)]
-    fn by_any_value(&mut self, tag: &Tag, rest: &[u8]) -> Option<Ref> {
-        if byte_at(rest, 0) != b'"' {
+    fn by_any_value(&mut self, tag: &Tag, text: &[u8]) -> Option<Ref> {
+        if byte_at(text, 0) != b'"' {
             return Some(tag.unlisted);
         }
-        let (image, end) = (self.checker.image, lex::string(rest, 1).ok()?);
+        let (image, end) = (self.checker.image, lex::string(text, 1).ok()?);
         let (value, find) =
-            (rest.get(1..end.quote)?, |it: &[u8]| keys::find(image, &tag.values, it));
+            (text.get(1..end.quote)?, |it: &[u8]| keys::find(image, &tag.values, it));
         let entry = if end.is_escaped() { self.hashes.decoded(value, find)? } else { find(value) };
         Some(entry.map_or(tag.unlisted, |entry| entry.operand))
     }
