@@ -41,8 +41,10 @@ pub(super) fn spelt(writer: &mut ImageWriter, key: &PlannedKey<'_>, next: Ref) -
     let entry = KeyEntry { next, ..entry(writer, key) };
     let mut spelt = SpeltKey { entry, length: SpeltKey::UNSPELT, ..SpeltKey::default() };
     let needs_escapes = key.name.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
-    if let Some([quote, name @ .., closing, colon]) =
-        spelt.spelling.get_mut(..key.name.len() + 3).filter(|_| !needs_escapes)
+    if let Some([quote, name @ .., closing, colon]) = spelt
+        .spelling
+        .get_mut(..key.name.len() + 3)
+        .filter(|_| !needs_escapes && !key.name.is_empty())
     {
         name.copy_from_slice(key.name.as_bytes());
         (*quote, *closing, *colon) = (b'"', b'"', b':');

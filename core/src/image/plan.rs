@@ -251,6 +251,6 @@ impl ContainerTest {
 }
 
 impl SpeltKey {
-    /// The length of a key that is too long, or needs escapes.
+    /// The length of a key that is empty, too long, or needs escapes.
     pub const UNSPELT: u8 = u8::MAX;
 }

@@ -1,7 +1,7 @@
 //! Reads the key of a member.
 //!
-//! A model mostly sends members in the order of their schema. So the text is first compared with the
-//! key that follows the last one there, which takes neither a search for its end nor a hash.
+//! A model mostly sends members in the order of their schema, and leaves some out. So the text is first
+//! compared with the two keys that follow the last one there, which takes neither a search nor a hash.
 
 use core::hint::cold_path;
 
@@ -11,6 +11,7 @@ use crate::fast::checker::PlanChecker;
 use crate::fast::record::Recorder;
 use crate::fast::vectors::{Baseline, Vectors};
 use crate::fast::windows::{ByteWindow, part};
+use crate::image::Image;
 use crate::image::keys::KeyDigest;
 use crate::image::layout::Ref;
 use crate::image::plan::fault::UNSURE;
@@ -24,8 +25,27 @@ pub(super) fn spelt_length(
     window: &ByteWindow,
     key: &SpeltKey,
 ) -> Option<usize> {
+    // Every spelling has four bytes. A wrong guess shows in those far sooner than in a vector.
+    (window.first_chunk::<4>() == key.spelling.first_chunk()).then_some(())?;
     let length = usize::from(key.length);
     (vectors.shared_length(part(window, 0), &key.spelling) >= length).then_some(length)
+}
+
+/// The entry and the [`spelt_length`] of the `expected` key, or of the one after it.
+#[inline(always)]
+fn guess<'a>(
+    vectors: impl Vectors,
+    image: Image<'a>,
+    expected: Ref,
+    window: &ByteWindow,
+) -> Option<(&'a KeyEntry, usize)> {
+    let key_at = |at: Ref| image.record::<SpeltKey>(at).ok().filter(|_| at.is_some());
+    let key = key_at(expected)?;
+    if let Some(spelt) = spelt_length(vectors, window, key) {
+        return Some((&key.entry, spelt));
+    }
+    let key = key_at(key.entry.next)?;
+    Some((&key.entry, spelt_length(vectors, window, key)?))
 }
 
 /// The length of the key that starts `window`, if it is short and plain and its colon comes next.
@@ -47,35 +67,33 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let (window, image, object) =
             (self.token(vectors, &frame.depth, cursor)?, self.checker.image, frame.plan);
         'plain: {
-            let (entry, spelt) = if frame.expected.is_some()
-                && let Ok(key) = image.record::<SpeltKey>(frame.expected)
-                && let Some(spelt) = spelt_length(vectors, window, key)
-            {
-                (&key.entry, spelt)
-            } else {
-                let Some(length) = plain_key_length(vectors, window) else {
-                    break 'plain;
-                };
-                self.non_ascii |= vectors.non_ascii(part(window, 1));
-                let (digest, key) = (string_digest(window, length), window.get(1..length + 1)?);
-                let named = if object.first.is_some() {
-                    digest.find(image, &object.keys, key)
+            let (entry, spelt) =
+                if let Some(guessed) = guess(vectors, image, frame.expected, window) {
+                    guessed
                 } else {
-                    None
+                    let Some(length) = plain_key_length(vectors, window) else {
+                        break 'plain;
+                    };
+                    self.non_ascii |= vectors.non_ascii(part(window, 1));
+                    let (digest, key) = (string_digest(window, length), window.get(1..length + 1)?);
+                    let named = if object.first.is_some() {
+                        digest.find(image, &object.keys, key)
+                    } else {
+                        None
+                    };
+                    let Some(entry) = named else {
+                        self.push_hash(frame, digest.hash())?;
+                        let mut plan = object.others;
+                        if object.is_irregular != 0 {
+                            let faults;
+                            (plan, faults) =
+                                self.checker.other_member(object, key).unwrap_or((plan, UNSURE));
+                            frame.seen.faults |= faults;
+                        }
+                        return self.pass_key(length + 3, cursor).map(|()| plan);
+                    };
+                    (entry, length + 3)
                 };
-                let Some(entry) = named else {
-                    self.push_hash(frame, digest.hash())?;
-                    let mut plan = object.others;
-                    if object.is_irregular != 0 {
-                        let faults;
-                        (plan, faults) =
-                            self.checker.other_member(object, key).unwrap_or((plan, UNSURE));
-                        frame.seen.faults |= faults;
-                    }
-                    return self.pass_key(length + 3, cursor).map(|()| plan);
-                };
-                (entry, length + 3)
-            };
             if entry.bit.get() & !frame.seen.members == 0 {
                 cold_path();
                 // A second member with one bit is a duplicate, which is the parser's to name.
