@@ -86,9 +86,47 @@ fn they_read_any_indentation_and_language_and_miss_no_stray_byte() {
             drop(invariants::check(&guard, &bytes));
         }
     }
-    // Each follows a string that has shown the call to be UTF-8.
+    // Their bytes would be within the bounds, or would differ.
     for wrong in ["\"東\"", "\"🚀\"", &format!("\"{long}ü\""), r#""Öl", "\u00d6l""#] {
         assert!(!needs_no_evaluator(&guard, &format!(r#"{{"v": {{"a": ["üü", {wrong}]}}}}"#)));
+    }
+}
+
+#[test]
+fn a_byte_that_is_not_utf8_is_found_wherever_it_stands() {
+    let guard = field(json!({"additionalProperties": {"pattern": "^.*$"}}), "");
+    for (length, start) in
+        [1, 31, 32, 33, 70, 300].into_iter().flat_map(|it| [(it, ""), (it, "\\t")])
+    {
+        let word = start.to_owned() + &"a".repeat(length);
+        for text in [format!(r#"{{"v":{{"{word}":1}}}}"#), format!(r#"{{"v":{{"k":"{word}"}}}}"#)] {
+            assert!(needs_no_evaluator(&guard, &text));
+            for (at, _) in text.match_indices('a') {
+                let mut bytes = text.clone().into_bytes();
+                bytes[at] = [0x80, 0xC3, 0xFF][at % 3];
+                assert_eq!(invariants::check(&guard, &bytes).kind(), Some(Kind::Malformed));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tag_may_have_any_name() {
+    for tag in ["", "t", "type", "a\""] {
+        let branch = |name: &str, item: &str| {
+            let members = json!({tag: {"const": name}, "list": {"items": {"type": item}}});
+            json!({"properties": members, "required": [tag]})
+        };
+        let guard = field(json!({"oneOf": [branch("a", "string"), branch("b", "integer")]}), "");
+        for (name, is_valid) in [("a", false), ("b", true)] {
+            let (member, list) = (format!(r#"{}:"{name}""#, json!(tag)), r#""list":[1]"#);
+            for members in [format!("{member},{list}"), format!("{list},{member}")] {
+                assert_eq!(
+                    needs_no_evaluator(&guard, &format!(r#"{{"v":{{{members}}}}}"#)),
+                    is_valid
+                );
+            }
+        }
     }
 }
 

@@ -117,6 +117,19 @@ fn lengths_count_characters() {
 }
 
 #[test]
+fn a_key_is_not_taken_for_the_likely_one_that_differs_in_one_byte() {
+    for length in 1..=34 {
+        let name = "k".repeat(length);
+        let guard = guard(json!({"properties": {&name: {}}, "additionalProperties": false}), "");
+        assert!(accepts(&guard, "t", &json!({&name: 1})));
+        for at in 0..length {
+            let other = format!("{}x{}", &name[..at], &name[at + 1..]);
+            assert!(!accepts(&guard, "t", &json!({other: 1})), "{length} {at}");
+        }
+    }
+}
+
+#[test]
 fn a_policy_is_not_passed_over() {
     let (schema, value) = (r#"{"properties":{"a":{"type":"string"}}}"#, json!({"a": "-x"}));
     assert!(accepts(&guard(schema, ""), "t", &value));

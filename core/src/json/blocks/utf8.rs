@@ -1,4 +1,4 @@
-//! Checks UTF-8 with AVX-512, which simdutf8 does not use. It has no branch on the text.
+//! Checks UTF-8 with AVX-512, which simdutf8 does not use.
 //!
 //! The method is Keiser and Lemire's: nearly every fault shows in a byte's two halves and the high
 //! half of the next, so three tables give each fault a bit and their intersection finds it.
@@ -42,9 +42,19 @@ const fn table(half: usize) -> __m512i {
 pub(super) fn is_utf8(text: &[u8]) -> bool {
     let (blocks, rest) = text.as_chunks::<64>();
     let (mut before, mut faults) = (_mm512_setzero_si512(), _mm512_setzero_si512());
-    for bytes in blocks {
-        // SAFETY: the unaligned load reads exactly `bytes`.
-        let block = unsafe { _mm512_loadu_si512(bytes.as_ptr().cast()) };
+    // SAFETY: the unaligned load reads exactly `bytes`.
+    let load = |bytes: &[u8; 64]| unsafe { _mm512_loadu_si512(bytes.as_ptr().cast()) };
+    // ASCII is passed over only in long runs, since a test for each block would be mispredicted.
+    let (runs, others) = blocks.as_chunks::<8>();
+    for run in runs {
+        let all = run.iter().fold(before, |all, bytes| _mm512_or_si512(all, load(bytes)));
+        if _mm512_movepi8_mask(all) != 0 {
+            for block in run.iter().map(load) {
+                (before, faults) = (block, _mm512_or_si512(faults, faults_in(before, block)));
+            }
+        }
+    }
+    for block in others.iter().map(load) {
         (before, faults) = (block, _mm512_or_si512(faults, faults_in(before, block)));
     }
     // At least one zero follows the text, and shows a character that is cut off.
@@ -82,10 +92,10 @@ fn it_agrees_with_the_standard_library_across_lanes_blocks_and_the_end() {
         for (third, fourth) in
             edges.into_iter().flat_map(|third| [0x41, 0x80].map(|it| (third, it)))
         {
-            for at in [0, 13, 14, 15, 60, 61, 62, 63] {
-                let mut text = [b'a'; 70];
+            for at in [0, 13, 14, 15, 60, 61, 62, 63, 509, 511, 1022] {
+                let mut text = [b'a'; 1100];
                 text[at..at + 4].copy_from_slice(&[first, second, third, fourth]);
-                for text in [1, 2, 3, 4, 70 - at].map(|length| &text[..at + length]) {
+                for text in [1, 2, 3, 4, 1100 - at].map(|length| &text[..at + length]) {
                     assert_eq!(super::is_utf8(text), str::from_utf8(text).is_ok(), "{text:x?}");
                 }
             }
