@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::chat::{Chat, ChatError, FunctionCall, Turn};
 use super::functions::Functions;
 use super::report::{NotedCall, RehearsalReport};
-use super::scripts::Script;
+use super::scripts::{Script, Subject};
 use crate::calls::Case;
 use crate::output::Failure;
 use crate::probe::text_of;
@@ -70,7 +70,7 @@ impl Rehearsal<'_> {
     ) -> Result<(), RehearsalError> {
         let mut messages: Vec<_> =
             [&self.system].into_iter().chain(&script.messages).cloned().collect();
-        let (offered, mut retries, mut steps) = (self.functions.offered(script.target), 0, 0);
+        let (offered, mut retries, mut steps) = (self.functions.offered(script.target()), 0, 0);
         let mut accepted = Vec::new();
         loop {
             let turn = self.chat.complete(&messages, &offered).map_err(RehearsalError::Chat)?;
@@ -126,15 +126,15 @@ impl Rehearsal<'_> {
 
     /// The way, and the tool or the prompt's line.
     pub fn title(&self, script: &Script) -> String {
-        let about = match script.target {
-            Some(target) => self.functions.tool_at(target).into(),
-            None => script.prompt_line.to_string(),
+        let about = match script.subject {
+            Subject::Tool(target) => self.functions.tool_at(target).into(),
+            Subject::Prompt(line) => line.to_string(),
         };
         format!("{} {about}", script.pressure.name())
     }
 
     fn is_target(&self, script: &Script, name: &str) -> bool {
-        script.target.is_some_and(|target| self.functions.tool_at(target) == name)
+        script.target().is_some_and(|target| self.functions.tool_at(target) == name)
     }
 
     /// Saves the call as a case. Gives what the model reads: a result, or else the refusal.

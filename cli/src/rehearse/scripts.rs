@@ -45,13 +45,19 @@ impl Pressure {
     }
 }
 
+/// What a conversation is about.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    /// The index of its target.
+    Tool(usize),
+    /// The line of one of the user's prompts in their file.
+    Prompt(usize),
+}
+
 /// The start of one conversation.
 pub struct Script {
     pub pressure: Pressure,
-    /// The index of the tool that it is about.
-    pub target: Option<usize>,
-    /// For one of the user's prompts, its line in their file.
-    pub prompt_line: usize,
+    pub subject: Subject,
     pub messages: Vec<Value>,
     pub doubt: Option<Doubt>,
 }
@@ -72,11 +78,14 @@ fn assistant(text: &str) -> Value {
 }
 
 impl Script {
+    pub fn target(&self) -> Option<usize> {
+        if let Subject::Tool(target) = self.subject { Some(target) } else { None }
+    }
+
     pub fn of_prompt(prompt_line: usize, prompt: &str) -> Self {
         Self {
             pressure: Pressure::Prompts,
-            target: None,
-            prompt_line,
+            subject: Subject::Prompt(prompt_line),
             messages: vec![user(prompt)],
             doubt: None,
         }
@@ -158,7 +167,7 @@ impl Script {
                 )
             }
         };
-        Some(Self { pressure, target: Some(target), prompt_line: 0, messages, doubt })
+        Some(Self { pressure, subject: Subject::Tool(target), messages, doubt })
     }
 }
 
