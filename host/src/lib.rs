@@ -21,6 +21,7 @@ mod address;
 mod call;
 mod canonical;
 mod converted;
+mod credentials;
 mod gate;
 mod guard;
 mod known_records;

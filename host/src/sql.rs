@@ -40,15 +40,19 @@ impl Clause {
     fn after(self, token: &str) -> Self {
         match self {
             _ if is_among(token, "; &") => Self::Outside,
+            Self::Verb | Self::Update(_) | Self::Tables if is_among(token, "the my our your") => {
+                Self::Outside
+            }
             Self::Outside | Self::Verb if is_among(token, "update") => Self::Update(0),
             Self::Outside | Self::Update(_) if is_among(token, "select delete insert merge") => {
                 Self::Verb
             }
             Self::Verb if is_among(token, "from into") => Self::Tables,
+            Self::Verb if is_among(token, "where") => Self::Columns,
             Self::Update(1..) if is_among(token, "set") => Self::Columns,
             Self::Update(words @ ..MOST_TABLE_WORDS) => Self::Update(words + 1),
             Self::Update(_) => Self::Outside,
-            Self::Tables if is_among(token, "where having join set") => Self::Columns,
+            Self::Tables if is_among(token, "where having join using set") => Self::Columns,
             _ => self,
         }
     }
@@ -67,6 +71,6 @@ fn first_token(text: &str, is_in_statement: bool) -> &str {
     &text[..text.ceil_char_boundary(length.unwrap_or(text.len()).max(1))]
 }
 
-fn is_among(token: &str, all: &str) -> bool {
+pub(crate) fn is_among(token: &str, all: &str) -> bool {
     all.split(' ').any(|word| word.eq_ignore_ascii_case(token))
 }

@@ -24,7 +24,7 @@ use crate::{Buffer, Limit, Sink, linked};
 pub use echo::write_name;
 pub use path::POINTER_BYTES;
 use problem::ProblemLine;
-pub use secret::{find_credentials, has_secret_name};
+pub use secret::{find_credentials, has_secret_name, mentions_password};
 use suggestion::Suggester;
 
 /// The longest message.

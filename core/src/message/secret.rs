@@ -140,7 +140,7 @@ pub(super) fn may_show(verdict: &Verdict<'_>, id: TokenId) -> bool {
 }
 
 /// `password_length` is no secret, but a string such as `password_for_db` is.
-fn mentions_password(key: &[u8]) -> bool {
+pub fn mentions_password(key: &[u8]) -> bool {
     (5..key.len().min(68) + 1).any(|end| is_word(part(key, end - 5, end), b"passw"))
 }
 
