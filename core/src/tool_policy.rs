@@ -49,8 +49,10 @@ pub enum RecordUse {
     Existence,
     /// They read its members, items or size, or compare it with what is no string.
     Data,
-    /// They read it as a string.
+    /// They read it only as a string.
     Text,
+    /// They read it in both ways, or in one that suits both.
+    DataOrText,
 }
 
 impl From<u8> for RecordUse {
@@ -59,6 +61,7 @@ impl From<u8> for RecordUse {
         match number {
             1 => Self::Data,
             2 => Self::Text,
+            3 => Self::DataOrText,
             _ => Self::Existence,
         }
     }

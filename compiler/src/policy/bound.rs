@@ -60,12 +60,15 @@ impl BoundPolicy {
     pub fn record_use(&self, index: usize) -> RecordUse {
         let later = self.lookups[index + 1..].iter().flat_map(Lookup::programs);
         let readers = self.lookups[index].visible.iter().chain(later).chain(self.enforced_rules());
-        let (read, as_text) =
-            readers.fold((0, 0), |all, rule| (all.0 | rule.lookups, all.1 | rule.lookups_as_text));
-        match (read >> index & 1, as_text >> index & 1) {
-            (0, _) => RecordUse::Existence,
-            (_, 0) => RecordUse::Data,
-            _ => RecordUse::Text,
+        let masks = readers.map(|rule| [rule.lookups, rule.lookups_as_text, rule.lookups_as_data]);
+        let uses = masks.fold([false; 3], |all, masks| {
+            std::array::from_fn(|at| all[at] || masks[at] >> index & 1 != 0)
+        });
+        match uses {
+            [false, ..] => RecordUse::Existence,
+            [_, false, _] => RecordUse::Data,
+            [_, true, false] => RecordUse::Text,
+            [_, true, true] => RecordUse::DataOrText,
         }
     }
 

@@ -21,7 +21,7 @@ mod parse;
 mod price;
 mod price_calls;
 mod reads;
-mod records_as_text;
+mod record_uses;
 mod shortcut;
 mod term;
 mod types;
@@ -120,8 +120,10 @@ pub struct Rule {
     pub program: Vec<u8>,
     /// Bit `i` is set if it reads the lookup at index `i`.
     pub lookups: u32,
-    /// The same for those whose record, or an item of it, it reads as a string.
+    /// The same for those whose record, or an item of it, it may read as a string.
     pub lookups_as_text: u32,
+    /// And for those that it may read as anything else.
+    pub lookups_as_data: u32,
     /// The paths into `args` at which it reads or tests a value, each once. [`Segment::Any`] is
     /// any item, or any member under a computed key. An empty path is `args` as a whole.
     pub reads: Vec<Vec<Segment>>,
@@ -215,10 +217,12 @@ pub fn compile_for(
     let term = checker.rule(&syntax)?;
     let code = emit::emit(&term, purpose)?;
     let reads = reads::RuleReads::of(&term);
+    let uses = record_uses::RecordUses::of(&term, purpose);
     Ok(Rule {
         program: code.program,
         lookups: reads.lookups,
-        lookups_as_text: records_as_text::of(&term, purpose),
+        lookups_as_text: uses.as_text,
+        lookups_as_data: uses.as_data,
         reads: reads.paths,
         unguarded_optional_reads: reads.unguarded,
         reads_now: reads.now,

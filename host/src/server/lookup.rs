@@ -22,7 +22,7 @@ const MOST_WRAPPERS: usize = 8;
 /// The record in the JSON of a tool's result, for the [request's](crate::ToolRequest::record_use) use.
 /// The error, for the log alone, quotes none of the result.
 pub fn record_of_result(result: &[u8], record_use: RecordUse) -> Result<Option<Document>, String> {
-    let Some(answer) = answer_in(result)? else { return Ok(None) };
+    let Some(answer) = answer_in(result, record_use)? else { return Ok(None) };
     let value = answer.root();
     let means_no = match value.kind() {
         Type::Array | Type::Object => value.children().next().is_none(),
@@ -30,7 +30,8 @@ pub fn record_of_result(result: &[u8], record_use: RecordUse) -> Result<Option<D
         Type::Number => value.as_decimal().is_some_and(|number| number.sign().is_eq()),
         _ => value.as_bool() == Some(false),
     };
-    if value.kind() == Type::String && !means_no && record_use != RecordUse::Text {
+    let takes_words = matches!(record_use, RecordUse::Text | RecordUse::DataOrText);
+    if value.kind() == Type::String && !means_no && !takes_words {
         return Err(
             "a lookup's tool answered in words, which may mean yes or no: give the lookup a \
                     `visible` that reads them"
@@ -42,8 +43,8 @@ pub fn record_of_result(result: &[u8], record_use: RecordUse) -> Result<Option<D
 }
 
 /// A result's `structuredContent`, or else its first text block: as JSON if it is that, and else as a
-/// string. An error result, an empty one or null is no answer.
-fn answer_in(result: &[u8]) -> Result<Option<Document>, String> {
+/// string. For a use as text alone, it is that block. An error result, an empty one or null is no answer.
+fn answer_in(result: &[u8], record_use: RecordUse) -> Result<Option<Document>, String> {
     let [is_error, kind, structured, content] =
         members(result, ["isError", "resultType", "structuredContent", "content"]).map(unless_null);
     if kind.is_some_and(|kind| string(kind).as_deref() != Some("complete")) {
@@ -67,7 +68,9 @@ fn answer_in(result: &[u8]) -> Result<Option<Document>, String> {
             return Err("the result of a lookup's tool has no `structuredContent` or text".into());
         }
     };
-    match Document::parse(json, &Limits::DEFAULT) {
+    let is_other = !json.trim_ascii().starts_with(b"\"") && json.trim_ascii() != b"null";
+    let spelling = text.as_deref().filter(|_| record_use == RecordUse::Text && is_other).map(quote);
+    match Document::parse(spelling.as_ref().map_or(json, String::as_bytes), &Limits::DEFAULT) {
         Ok(record) => Ok(unless_null(Some(record.text().trim_ascii())).is_some().then_some(record)),
         Err(_) => Err("the result of a lookup's tool is not strict JSON within the limits".into()),
     }
@@ -145,7 +148,8 @@ fn a_value_that_an_sdk_has_wrapped_is_the_record() {
             texts.iter().map(|text| serde_json::json!({"type": "text", "text": text})).collect();
         let result =
             serde_json::json!({"content": content, "structuredContent": {"result": value}});
-        let record = record_of_result(result.to_string().as_bytes(), RecordUse::Text).unwrap();
+        let record =
+            record_of_result(result.to_string().as_bytes(), RecordUse::DataOrText).unwrap();
         record.map(|record| String::from_utf8_lossy(record.text()).into_owned())
     };
     let order = r#"{"frozen":true}"#;
@@ -169,7 +173,7 @@ fn a_value_that_an_sdk_has_wrapped_is_the_record() {
 #[test]
 fn takes_the_structured_content_or_else_the_first_text() {
     let record = |result: &str| {
-        record_of_result(result.as_bytes(), RecordUse::Text)
+        record_of_result(result.as_bytes(), RecordUse::DataOrText)
             .map(|record| record.map(|record| record.text().to_vec()))
     };
     let blocks = r#""content": [{"type": "image"}, {"type": "text", "text": "[1]"}]"#;

@@ -59,6 +59,18 @@ fn a_lookup_of_existence_alone_takes_no_for_an_answer_and_words_need_a_rule() {
     assert!(runs(r#", visible = "size(row) == 0""#, "[]"));
     let is_clean = r#", visible = "row.contains('clean')""#;
     assert!(runs(is_clean, "The tree is clean") && !runs(is_clean, "2 files changed"));
+    for (rule, passing, failing) in [
+        ("row != '[]'", "[{'id': 1}]", "[]"),
+        ("!row.contains('id')", "[]", r#"[{"id": 1}]"#),
+        ("row in ['7']", "7", "8"),
+        ("'a' in row", r#"["a"]"#, r#"["b"]"#),
+        ("row[0] == 'a' && row.all(it, it.startsWith('a'))", r#"["a"]"#, r#"["a", "b"]"#),
+        ("row == args.n", "1", "2"),
+    ] {
+        let more = format!(r#", visible = "{rule}""#);
+        assert_ne!(answered(&more, passing)["result"]["isError"], true, "{rule}");
+        assert_refused(&answered(&more, failing), "- text: ");
+    }
     let with_words = |rule: &str| answered(&format!(r#", visible = "{rule}""#), "Ada");
     for reads_data in [
         "!has(row.frozen)",
