@@ -115,6 +115,12 @@ impl<'a> PlanChecker<'a> {
         if faults & STOP != 0 && text.is_empty() { UNSURE } else { faults }
     }
 
+    /// [`string`](Self::string), in a function of its own.
+    #[inline(never)]
+    pub(super) fn plain_string(&mut self, plan: &Plan, text: &[u8]) -> u64 {
+        self.string(plan, || KeyDigest::new(text), text)
+    }
+
     #[inline(always)]
     fn is_match(&mut self, matcher: &Matcher, text: &[u8]) -> Option<bool> {
         if matcher.table.is_some()
@@ -279,17 +285,18 @@ impl<'a> PlanChecker<'a> {
             self.image.record::<u8>(Ref::new(at)).map_or(UNSURE, |&faults| faults.into())
         } else {
             let size = if plan.tests_size != 0 { size() } else { 0 };
-            self.test_container(plan.tests, seen, size).unwrap_or(UNSURE)
+            self.test_container(plan.tests, (seen.members, seen.faults), size).unwrap_or(UNSURE)
         }
     }
 
+    /// `seen` has the members' bits and the children's faults.
     #[inline(never)]
-    fn test_container(&mut self, mut at: Ref, seen: &ChildrenSeen, size: usize) -> Option<u64> {
+    fn test_container(&mut self, mut at: Ref, seen: (u64, u64), size: usize) -> Option<u64> {
         self.budget.spend(TEST).ok()?;
         let (mut faults, mut steps) = (0, 0);
         while at.is_some() {
             let test: &ContainerTest = self.image.record(at).ok()?;
-            let next = test.next(seen.members, seen.faults, size).get();
+            let next = test.next(seen.0, seen.1, size).get();
             (next < at.get()).then_some(())?;
             (at, faults, steps) = (Ref::new(next), faults | test.adds.get(), steps + TEST);
         }

@@ -70,6 +70,13 @@ pub(crate) fn decide(
     if input == b"{}" && takes_no_members(*tool) == Some(true) {
         return Some(true);
     }
+    #[cfg(has_blocks)]
+    if tool.has(crate::image::layout::tool_flag::FLAT)
+        && input.len() <= crate::image::plan::FLAT_BYTES
+        && accepts_flat(tool, input)
+    {
+        return Some(true);
+    }
     let mut recorder = SiteRecorder { sites, stops_at_refusal, is_refused: false };
     match locate_faults(tool, input, scratch, &mut recorder) {
         Some(0) => Some(true),
@@ -90,6 +97,17 @@ fn locate_faults(
     recorder: &mut SiteRecorder<'_>,
 ) -> Option<u64> {
     text::scan(tool, input, scratch, recorder)
+}
+
+#[cfg(has_blocks)]
+#[inline(never)]
+fn accepts_flat(tool: &Tool<'_>, input: &[u8]) -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            vectors::Avx2::detect().is_some_and(|avx2| text::flat::accepts(avx2, tool, input))
+        }
+        _ => { text::flat::accepts(vectors::Baseline, tool, input) }
+    }
 }
 
 /// Many calls have no arguments, and setting up a scan would be most of their cost.

@@ -11,6 +11,9 @@ pub(super) trait Recorder {
     /// Whether it is told of each [`fault`](Self::fault).
     const KEEPS_SITES: bool = false;
 
+    /// Whether this is the scan of a flat call, which gives up on all that is not.
+    const IS_FLAT: bool = false;
+
     /// A value has `faults` that are about the whole call. With `None` the scan stops.
     fn fault(&mut self, _site: FaultSite, _faults: u64, _is_under_sole_node: bool) -> Option<()> {
         Some(())

@@ -334,13 +334,12 @@ impl<'p> Walk<'p, '_> {
         }))
     }
 
-    /// Not generic, so it is compiled once, with the core's own settings.
-    #[inline(never)]
+    #[inline(always)]
     fn string(&mut self, plan: &Plan, text: &str) -> u64 {
         if !self.has_room(0) {
             return UNSURE;
         }
-        self.checker.string(plan, || KeyDigest::new(text.as_bytes()), text.as_bytes())
+        self.checker.plain_string(plan, text.as_bytes())
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use super::Image;
 use super::layout::Ref;
 use super::plan::{KeyEntry, KeyTable};
+use crate::json::scan::chunk_at;
 
 /// What stands for a text in a [`KeyTable`]. Up to 16 bytes, it is the text itself.
 #[derive(Clone, Copy)]
@@ -13,6 +14,9 @@ pub struct KeyDigest {
     pub tail: u64,
     length: usize,
 }
+
+/// The longest text that is hashed and compared without a loop.
+const SHORT: usize = 48;
 
 /// For each length, the bits of the two words that a text so long fills.
 #[allow(clippy::indexing_slicing, reason = "evaluated at compile time")]
@@ -33,6 +37,13 @@ fn fold(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// For texts of one length, from 16 to [`SHORT`] bytes.
+#[inline(always)]
+fn are_same(a: &[u8], b: &[u8]) -> bool {
+    let last = a.len().wrapping_sub(16);
+    [0, last / 2, last].iter().all(|&at| chunk_at::<16>(a, at) == chunk_at(b, at))
+}
+
 impl KeyDigest {
     /// The digest of `text`.
     #[inline(always)]
@@ -43,6 +54,13 @@ impl KeyDigest {
             let last = u64::from_le_bytes(*last);
             let tail = if length <= 16 {
                 last.unbounded_shr(8 * (16 - length) as u32)
+            } else if length <= SHORT {
+                let word = |at| chunk_at(text, at).map_or(0, |&bytes| u64::from_le_bytes(bytes));
+                // With the first word and the last, these cover it.
+                let middle = length / 2;
+                let near =
+                    word(8) ^ word(middle - 8).rotate_left(13) ^ word(middle).rotate_left(23);
+                fold(near ^ word(length - 16).rotate_left(41), 0x9E37_79B9_7F4A_7C15) ^ last
             } else {
                 let words = text.get(8..length - 1).unwrap_or_default().as_chunks().0;
                 words.iter().fold(last, |sum, &word| {
@@ -95,7 +113,20 @@ impl KeyDigest {
         entry.head.get() == self.head
             && entry.tail.get() == self.tail
             && entry.length.get() as usize == self.length
-            && (self.length <= 16 || image.blob(entry.name) == Ok(text))
+            && match self.length {
+                ..=16 => true,
+                // Such a blob starts with one byte for its length.
+                ..=SHORT => (image.bytes.get(entry.name.get().wrapping_add(1) as usize..))
+                    .and_then(|name| name.get(..self.length))
+                    .is_some_and(|name| are_same(name, text)),
+                _ => image.blob(entry.name) == Ok(text),
+            }
+    }
+
+    #[inline(always)]
+    fn first_slot(self, table: &KeyTable) -> u32 {
+        let home = (self.slot_hash(table.multiplier.get()) >> (table.shift & 63)) as u32;
+        table.slots.get().wrapping_add(home.wrapping_mul(4))
     }
 
     /// The entry of `text`, as [`names`](Self::names) compares them.
@@ -106,11 +137,9 @@ impl KeyDigest {
         table: &KeyTable,
         text: &[u8],
     ) -> Option<&'a KeyEntry> {
-        let home = (self.slot_hash(table.multiplier.get()) >> (table.shift & 63)) as u32;
-        let mut slot = table.slots.get().wrapping_add(home.wrapping_mul(4));
+        let mut slot = self.first_slot(table);
         for _ in 0..MOST_PROBES {
-            let at = *image.record::<Ref>(Ref::new(slot)).ok().filter(|at| at.is_some())?;
-            let entry: &KeyEntry = image.record(at).ok()?;
+            let entry = entry_in(image, slot)?;
             if self.names(image, entry, text) {
                 return Some(entry);
             }
@@ -128,4 +157,22 @@ pub const MOST_PROBES: usize = 16;
 #[inline(always)]
 pub(crate) fn find<'a>(image: Image<'a>, table: &KeyTable, text: &[u8]) -> Option<&'a KeyEntry> {
     KeyDigest::new(text).find(image, table, text)
+}
+
+/// The same with no loop and no call, if `text` is short and its entry lies in its first slot, as most do.
+#[inline(always)]
+pub(crate) fn find_at_once<'a>(
+    image: Image<'a>,
+    table: &KeyTable,
+    text: &[u8],
+) -> Option<&'a KeyEntry> {
+    (text.len() <= SHORT).then_some(())?;
+    let digest = KeyDigest::new(text);
+    let entry = entry_in(image, digest.first_slot(table))?;
+    digest.names(image, entry, text).then_some(entry)
+}
+
+#[inline(always)]
+fn entry_in(image: Image<'_>, slot: u32) -> Option<&KeyEntry> {
+    image.record(*image.record::<Ref>(Ref::new(slot)).ok().filter(|at| at.is_some())?).ok()
 }

@@ -166,6 +166,9 @@ pub mod tool_flag {
     pub const READS_CLOCK: u16 = 1 << 10;
     /// The tool's model fills in its defaults, so a path guard forwards none.
     pub const HAS_MODEL: u16 = 1 << 11;
+    /// No member that its plan names can be a container, the plan has no tag, and a flat call of
+    /// [`FLAT_BYTES`](crate::image::plan::FLAT_BYTES) is within its limits.
+    pub const FLAT: u16 = 1 << 12;
     /// Calls are checked and logged, and forwarded as sent. With `AUDIT`, some rule is enforced.
     pub const OBSERVE: u16 = 1 << 14;
     /// An exception's text may reach the client.

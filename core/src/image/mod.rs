@@ -153,8 +153,21 @@ impl<'a> Image<'a> {
     }
 
     /// A whole [`Tool`] would be returned through memory, and reading it back would stall.
-    #[cfg_attr(feature = "fast", inline)]
+    #[cfg_attr(feature = "fast", inline(never))]
     fn tool_record(self, name: &[u8]) -> Option<&'a layout::ToolRecord> {
+        #[cfg(feature = "fast")]
+        if let Ok(Header { tool_keys, .. }) = self.header()
+            && tool_keys.is_some()
+            && let Ok(table) = self.record(*tool_keys)
+            && let Some(entry) = keys::find_at_once(self, table, name)
+        {
+            return self.record(entry.operand).ok();
+        }
+        self.search_tools(name)
+    }
+
+    #[cfg_attr(feature = "fast", cold, inline(never))]
+    fn search_tools(self, name: &[u8]) -> Option<&'a layout::ToolRecord> {
         let header = self.header().ok()?;
         #[cfg(feature = "fast")]
         if header.tool_keys.is_some() {

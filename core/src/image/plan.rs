@@ -41,6 +41,9 @@ pub mod vouch {
     pub const COMPLETE: u8 = 4;
 }
 
+/// The longest call that is first tried as a flat one. If it is not accepted, it is read again.
+pub const FLAT_BYTES: usize = 1024;
+
 /// How many [`Tag`]s of one object can be followed in turn.
 pub const MOST_TAGS: usize = 3;
 

@@ -17,6 +17,7 @@ mod containers;
 mod decisions;
 mod dispatch;
 mod doubts;
+pub(super) mod flat;
 mod formula;
 mod outcomes;
 mod place;

@@ -39,7 +39,7 @@ fn guess<'a>(
     expected: Ref,
     window: &ByteWindow,
 ) -> Option<(&'a KeyEntry, usize)> {
-    let key_at = |at: Ref| image.record::<SpeltKey>(at).ok().filter(|_| at.is_some());
+    let key_at = |at: Ref| if at.is_some() { image.record::<SpeltKey>(at).ok() } else { None };
     let key = key_at(expected)?;
     if let Some(spelt) = spelt_length(vectors, window, key) {
         return Some((&key.entry, spelt));
@@ -107,6 +107,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             return self.pass_key(spelt, cursor).map(|()| entry.operand);
         }
         cold_path();
+        (!R::IS_FLAT).then_some(())?;
         let mut plan = Ref::NONE;
         cursor.seek(self.any_key(frame, cursor.offset(), &mut plan)?)?;
         Some(plan)

@@ -4,6 +4,8 @@
 //! single window. Each has a partner that is never inlined, and takes any spelling.
 
 mod cursor;
+#[cfg(has_blocks)]
+pub(super) mod flat;
 mod keys;
 mod scalars;
 mod space;
@@ -67,36 +69,17 @@ fn scan_with<R: Recorder>(
             let (values, mut tail, mut near) =
                 (record.max_values.get() as usize, Tail::EMPTY, NearHashes::new());
             tail.fill(text);
-            let mut scanner = Scanner {
-                checker: PlanChecker { image, budget: Budget::new(4096 + 24 * text.len() as u64) },
-                hashes: Hashes::new(&mut near, scratch, text.len(), values),
-                text,
-                non_ascii: 0,
-                indentation: Indentation::USUAL,
-                // Each value but the last takes two bytes, so most calls need no counting.
-                values_left: if text.len() / 2 < values {
-                    None
-                } else {
-                    Some(values.checked_sub(1)?)
-                },
-                recorder,
-            };
+            let mut scanner = Scanner::new(tool, text, (&mut near, scratch), recorder);
+            // Each value but the last takes two bytes, so most calls need no counting.
+            if text.len() / 2 >= values {
+                scanner.values_left = Some(values.checked_sub(1)?);
+            }
             let (plan, depth) = (image.record(record.plan).ok()?, record.max_depth.get() as usize);
             let faults =
                 scanner.root(vectors, plan, depth.min(DEPTH), &mut Cursor::new(text, &tail, 0)?)?;
-            (scanner.non_ascii == 0 || is_utf8(text)).then_some(faults)
+            scanner.is_utf8().then_some(faults)
         },
     )
-}
-
-/// The whole text is far quicker to check than each string is. What was found of a string that is not
-/// UTF-8 does no harm meanwhile, since the call is refused either way.
-#[inline(never)]
-fn is_utf8(text: &[u8]) -> bool {
-    cfg_select! {
-        has_blocks => { crate::json::blocks::is_utf8(text) }
-        _ => { str::from_utf8(text).is_ok() }
-    }
 }
 
 /// An open container.
@@ -174,6 +157,52 @@ fn marks(vouches: u8, faults: u64) -> u32 {
 }
 
 impl<'a, R: Recorder> Scanner<'a, R> {
+    #[inline(always)]
+    fn new(
+        tool: &Tool<'a>,
+        text: &'a [u8],
+        (near, scratch): (&'a mut NearHashes, &'a mut dyn Scratch),
+        recorder: &'a mut R,
+    ) -> Self {
+        let budget = Budget::new(4096 + 24 * text.len() as u64);
+        Self {
+            checker: PlanChecker { image: tool.image, budget },
+            hashes: Hashes::new(near, scratch, text.len(), tool.record.max_values.get() as usize),
+            text,
+            non_ascii: 0,
+            indentation: Indentation::USUAL,
+            values_left: None,
+            recorder,
+        }
+    }
+
+    /// The whole text is far quicker to check than each string is. What was found of a string that is
+    /// not UTF-8 does no harm meanwhile, since the call is refused either way.
+    #[inline(always)]
+    fn is_utf8(&self) -> bool {
+        #[inline(never)]
+        fn check(text: &[u8]) -> bool {
+            cfg_select! {
+                has_blocks => { crate::json::blocks::is_utf8(text) }
+                _ => { str::from_utf8(text).is_ok() }
+            }
+        }
+        self.non_ascii == 0 || check(self.text)
+    }
+
+    /// Lends the checker to a function that is not inlined. A flat scan lends a copy.
+    #[inline(always)]
+    fn ask<T>(&mut self, question: impl FnOnce(&mut PlanChecker<'a>) -> T) -> T {
+        if !R::IS_FLAT {
+            return question(&mut self.checker);
+        }
+        let mut copy =
+            PlanChecker { budget: Budget::new(self.checker.budget.left()), ..self.checker };
+        let answer = question(&mut copy);
+        self.checker.budget = copy.budget;
+        answer
+    }
+
     #[inline(always)]
     fn is_at_end(&self, at: usize) -> bool {
         at == self.text.len() || StopBytes::NotSpace.find(self.text, at) == self.text.len()
@@ -342,7 +371,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     #[inline(always)]
     fn close(&mut self, frame: &mut OpenContainer<'a>) -> Option<u64> {
-        if frame.hashed != 0 && !self.hashes.pop_distinct(frame.hashed as usize) {
+        if !R::IS_FLAT && frame.hashed != 0 && !self.hashes.pop_distinct(frame.hashed as usize) {
             // Equal keys are the parser's to name.
             (frame.closer == b']').then_some(())?;
             frame.doubt_items();
@@ -351,7 +380,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             cold_path();
             *left = left.checked_sub(frame.size())?;
         }
-        let faults = self.checker.container(frame.plan, &frame.seen, || frame.size());
+        let faults = self.ask(
+            #[inline(always)]
+            |checker| checker.container(frame.plan, &frame.seen, || frame.size()),
+        );
         let (plan, seen) = (frame.plan, &frame.seen);
         let is_complete = faults != 0
             && plan.vouches & vouch::COMPLETE != 0
@@ -466,6 +498,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     #[inline(always)]
     fn push_hash(&mut self, frame: &mut OpenContainer<'a>, hash: u64) -> Option<()> {
+        (!R::IS_FLAT).then_some(())?;
         self.hashes.push(hash).map(|()| frame.hashed = frame.hashed.wrapping_add(1))
     }
 }

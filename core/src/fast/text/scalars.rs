@@ -53,7 +53,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             (u64::from_le_bytes(*part(window, 0)) & mask == spelling).then_some(())?;
             let (tests, mut faults) = (*plan.literal_tests.get(usize::from(which))?, 0);
             if tests.is_some() {
-                faults = self.checker.literal(tests);
+                faults = self.ask(|checker| checker.literal(tests));
                 self.add(frame, (plan, faults), cursor.offset())?;
             }
             cursor.skip(usize::from(length & 7))?;
@@ -120,7 +120,11 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             length += run;
         }
         if byte_at(cursor.window(), run) != b'"' {
-            let end = self.any_string(plan, frame, start, start + 1 + length)?;
+            let end = if R::IS_FLAT {
+                self.any_string(plan, frame, start, start + 1 + length)?
+            } else {
+                self.any_string_apart(plan, frame, start, start + 1 + length)?
+            };
             return cursor.seek(end);
         }
         let (first, mut faults) = (start + 1, 0);
@@ -142,13 +146,24 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             && (least <= 1 || length.div_ceil(4) >= least || self.non_ascii == 0)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn plain_string(&mut self, plan: &Plan, text: &[u8]) -> u64 {
-        self.checker.string(plan, || KeyDigest::new(text), text)
+        self.ask(|checker| checker.plain_string(plan, text))
+    }
+
+    #[inline(never)]
+    fn any_string_apart(
+        &mut self,
+        plan: &Plan,
+        frame: &mut OpenContainer<'a>,
+        start: usize,
+        from: usize,
+    ) -> Option<usize> {
+        self.any_string(plan, frame, start, from)
     }
 
     /// For the string at `start`, which is plain before `from`. Gives the offset after it.
-    #[inline(never)]
+    #[inline(always)]
     fn any_string(
         &mut self,
         plan: &Plan,
@@ -161,6 +176,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         let faults = if !PlanChecker::reads_strings(plan) {
             PlanChecker::length(plan, content, end.surplus)
         } else if end.is_escaped() {
+            (!R::IS_FLAT).then_some(())?;
             self.escaped_string(plan, content)
         } else {
             self.plain_string(plan, content)
@@ -173,7 +189,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     #[inline(never)]
     fn escaped_string(&mut self, plan: &Plan, content: &[u8]) -> u64 {
-        let check = |text: &[u8]| self.checker.string(plan, || KeyDigest::new(text), text);
+        let check = |text: &[u8]| self.checker.plain_string(plan, text);
         self.hashes.decoded(content, check).unwrap_or(UNSURE)
     }
 
@@ -218,6 +234,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             }
         }
         if length == 0 {
+            (!R::IS_FLAT).then_some(())?;
             cursor.seek(self.any_number(plan, frame, window, cursor.offset())?)?;
             return Some(ScannedValue::OtherScalar);
         }
@@ -237,7 +254,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     ) -> Option<()> {
         let mut faults = 0;
         if plan.takes_any_number == 0 {
-            faults = self.checker.number(plan, number, window, text);
+            faults = self.ask(
+                #[inline(always)]
+                |checker| checker.number(plan, number, window, text),
+            );
             self.add(frame, (plan, faults), start)?;
         }
         let plain = if number.is_plain() { mark::PLAIN } else { 0 };

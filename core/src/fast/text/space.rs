@@ -14,6 +14,7 @@ use crate::json::lex::byte_at;
 use crate::json::scan::StopBytes;
 
 /// How lines are likely to start, going by the last at the first level.
+#[derive(Clone, Copy)]
 pub(super) struct Indentation {
     /// A line break, and then the byte that indents. It is all white space.
     line_start: &'static [u8; STRIDE],
@@ -109,7 +110,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             return cursor.skip(likely);
         }
         cold_path();
-        let length = self.indentation.measure(depth, self.text.get(cursor.offset()..)?);
+        let mut indentation = self.indentation;
+        let length = indentation.measure(depth, self.text.get(cursor.offset()..)?);
+        self.indentation = indentation;
         cursor.seek(cursor.offset() + Some(length).filter(|&length| length > 0)?)
     }
 }
