@@ -16,7 +16,7 @@ use crate::permit::Permit;
 use crate::records::UnfetchedRecords;
 
 /// Whether a call may go to its handler: with which arguments, or else with which reply.
-#[pyclass(frozen, freelist = 8, module = "argwall")]
+#[pyclass(frozen, module = "argwall")]
 pub struct Verdict {
     /// The checked arguments, if the call may go on.
     checked: Option<Checked>,

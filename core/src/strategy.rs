@@ -29,7 +29,7 @@ pub enum Machine {
 
 impl Tool<'_> {
     /// The fastest machine that can give what is `wanted` of a call by `caller`.
-    #[inline]
+    #[inline(always)]
     pub fn machine(self, wanted: Wanted, caller: &Json<'_>) -> Machine {
         if !self.record.plan.is_some() {
             // The image is compact, or the tool takes no calls.

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use argwall::{Guard, Kind};
 use argwall_core::Wanted;
 use argwall_core::fast::FaultSites;
+use argwall_core::image::layout::tool_flag;
 use argwall_core::json::Json;
 use argwall_tests::generate::{self, Choices};
 use argwall_tests::{guard, invariants, reference};
@@ -106,6 +107,74 @@ fn a_byte_that_is_not_utf8_is_found_wherever_it_stands() {
                 bytes[at] = [0x80, 0xC3, 0xFF][at % 3];
                 assert_eq!(invariants::check(&guard, &bytes).kind(), Some(Kind::Malformed));
             }
+        }
+    }
+}
+
+#[test]
+fn a_flat_call_is_judged_as_any_other() {
+    let properties = json!({
+        "id": {"type": "string", "pattern": "^[a-zé\\n]+$", "minLength": 2},
+        "kind": {"enum": ["a", "bb", 3, null]},
+        "n": {"type": "number", "minimum": 0.5, "maximum": 100},
+        "on": {"type": "boolean"},
+        "a_name_of_between_thirty_two_and_48_bytes": {"type": "string", "maxLength": 300},
+    });
+    let names: Vec<_> = properties.as_object().unwrap().keys().cloned().collect();
+    let long = json!("é\n".repeat(150)).to_string();
+    let values = [
+        r#""ab""#,
+        r#""é\n""#,
+        r#""é""#,
+        r#""bb""#,
+        "3",
+        "1e1",
+        "0.25",
+        "null",
+        "true",
+        "[]",
+        &long,
+    ];
+    let (mut rng, mut counts) = (Rng::with_seed(3), [0; 2]);
+    for more in
+        [json!({}), json!({"required": ["id"]}), json!({"dependentRequired": {"n": ["on"]}})]
+    {
+        let mut schema = more;
+        schema["properties"] = properties.clone();
+        let guard = guard(&schema, "");
+        assert!(guard.tool("t").unwrap().has(tool_flag::FLAT));
+        for _ in 0..5000 {
+            let count = rng.usize(..4);
+            let member = |_| {
+                let mut name = names[rng.usize(..names.len())].clone().into_bytes();
+                if rng.u8(..10) == 0 {
+                    let at = rng.usize(..name.len());
+                    name[at] = b'x';
+                }
+                let space = rng.pick(&["", " ", "\n  "]);
+                format!("{space}\"{}\":{space}{}", name.escape_ascii(), rng.pick(&values))
+            };
+            let members: Vec<_> = (0..count).map(member).collect();
+            let text = format!("{{{}}}{}", members.join(","), rng.pick(&["", "", "", "\n", "x"]));
+            counts[usize::from(needs_no_evaluator(&guard, &text))] += 1;
+        }
+    }
+    assert!(counts.iter().all(|&count| count > 2000), "{counts:?}");
+    for limit in ["bytes = 8", "values = 1"] {
+        let guard = guard(json!({"properties": properties}), &format!("limits.{limit}"));
+        assert_eq!(invariants::check(&guard, br#"{"on": true}"#).kind(), Some(Kind::Limit));
+    }
+}
+
+#[test]
+fn a_tool_is_found_by_its_whole_name() {
+    let names: Vec<_> = (1..=64).map(|length| "t".repeat(length)).collect();
+    let tools: Vec<_> = names.iter().map(|name| json!({"name": name, "inputSchema": {}})).collect();
+    let guard = Guard::new(json!(tools).to_string()).unwrap();
+    for name in names {
+        assert_eq!(guard.tool(&name).unwrap().name(), name.as_bytes());
+        for at in 0..name.len() {
+            assert!(guard.tool(&format!("{}x{}", &name[..at], &name[at + 1..])).is_none());
         }
     }
 }

@@ -116,7 +116,7 @@ impl KeyDigest {
             && match self.length {
                 ..=16 => true,
                 // Such a blob starts with one byte for its length.
-                ..=SHORT => (image.bytes.get(entry.name.get().wrapping_add(1) as usize..))
+                17..=SHORT => (image.bytes.get(entry.name.get().wrapping_add(1) as usize..))
                     .and_then(|name| name.get(..self.length))
                     .is_some_and(|name| are_same(name, text)),
                 _ => image.blob(entry.name) == Ok(text),
