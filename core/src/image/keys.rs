@@ -37,35 +37,67 @@ fn fold(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
-/// For texts of one length, from 16 to [`SHORT`] bytes.
+/// The tail of a text of 17 to [`SHORT`] bytes, whose `last` word is given. With the head, its words
+/// cover the text.
 #[inline(always)]
-fn are_same(a: &[u8], b: &[u8]) -> bool {
-    let last = a.len().wrapping_sub(16);
-    [0, last / 2, last].iter().all(|&at| chunk_at::<16>(a, at) == chunk_at(b, at))
+fn middling_tail(text: &[u8], last: u64) -> u64 {
+    let word = |at| chunk_at(text, at).map_or(0, |&bytes| u64::from_le_bytes(bytes));
+    let (middle, end) = (text.len() / 2, text.len());
+    let inner =
+        word(8) ^ word(middle.wrapping_sub(8)).rotate_left(13) ^ word(middle).rotate_left(23);
+    fold(inner ^ word(end.wrapping_sub(16)).rotate_left(41), 0x9E37_79B9_7F4A_7C15) ^ last
+}
+
+/// The same for any text of over 16 bytes.
+#[inline(never)]
+fn long_tail(text: &[u8], last: u64) -> u64 {
+    if text.len() <= SHORT {
+        return middling_tail(text, last);
+    }
+    let words = text.get(8..text.len() - 1).unwrap_or_default().as_chunks().0;
+    words.iter().fold(last, |sum, &word| {
+        fold(sum, 0x9E37_79B9_7F4A_7C15).wrapping_add(u64::from_le_bytes(word))
+    })
+}
+
+/// For a text of 17 to [`SHORT`] bytes, and an entry of that length.
+#[inline(always)]
+fn is_middling_name(image: Image<'_>, entry: &KeyEntry, text: &[u8]) -> bool {
+    // Such a blob starts with one byte for its length.
+    let name = image.bytes.get(entry.name.get().wrapping_add(1) as usize..);
+    let (name, last) = (name.and_then(|name| name.get(..text.len())), text.len().wrapping_sub(16));
+    name.is_some_and(|name| {
+        [0, last / 2, last].iter().all(|&at| chunk_at::<16>(name, at) == chunk_at(text, at))
+    })
+}
+
+/// The same for any text of over 16 bytes.
+#[inline(never)]
+fn is_long_name(image: Image<'_>, entry: &KeyEntry, text: &[u8]) -> bool {
+    if text.len() <= SHORT {
+        is_middling_name(image, entry, text)
+    } else {
+        image.blob(entry.name) == Ok(text)
+    }
 }
 
 impl KeyDigest {
     /// The digest of `text`.
     #[inline(always)]
     pub fn new(text: &[u8]) -> Self {
+        Self::with(text, long_tail)
+    }
+
+    #[inline(always)]
+    fn with(text: &[u8], tail_of: impl FnOnce(&[u8], u64) -> u64) -> Self {
         let length = text.len();
         let (head, tail) = if let (Some(head), Some(last)) = (text.first_chunk(), text.last_chunk())
         {
             let last = u64::from_le_bytes(*last);
             let tail = if length <= 16 {
                 last.unbounded_shr(8 * (16 - length) as u32)
-            } else if length <= SHORT {
-                let word = |at| chunk_at(text, at).map_or(0, |&bytes| u64::from_le_bytes(bytes));
-                // With the first word and the last, these cover it.
-                let middle = length / 2;
-                let near =
-                    word(8) ^ word(middle - 8).rotate_left(13) ^ word(middle).rotate_left(23);
-                fold(near ^ word(length - 16).rotate_left(41), 0x9E37_79B9_7F4A_7C15) ^ last
             } else {
-                let words = text.get(8..length - 1).unwrap_or_default().as_chunks().0;
-                words.iter().fold(last, |sum, &word| {
-                    fold(sum, 0x9E37_79B9_7F4A_7C15).wrapping_add(u64::from_le_bytes(word))
-                })
+                tail_of(text, last)
             };
             (u64::from_le_bytes(*head), tail)
         } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
@@ -110,17 +142,14 @@ impl KeyDigest {
     /// is not read.
     #[inline(always)]
     pub(crate) fn names(self, image: Image<'_>, entry: &KeyEntry, text: &[u8]) -> bool {
+        self.is_of(entry) && (self.length <= 16 || is_long_name(image, entry, text))
+    }
+
+    #[inline(always)]
+    fn is_of(self, entry: &KeyEntry) -> bool {
         entry.head.get() == self.head
             && entry.tail.get() == self.tail
             && entry.length.get() as usize == self.length
-            && match self.length {
-                ..=16 => true,
-                // Such a blob starts with one byte for its length.
-                17..=SHORT => (image.bytes.get(entry.name.get().wrapping_add(1) as usize..))
-                    .and_then(|name| name.get(..self.length))
-                    .is_some_and(|name| are_same(name, text)),
-                _ => image.blob(entry.name) == Ok(text),
-            }
     }
 
     #[inline(always)]
@@ -167,9 +196,10 @@ pub(crate) fn find_at_once<'a>(
     text: &[u8],
 ) -> Option<&'a KeyEntry> {
     (text.len() <= SHORT).then_some(())?;
-    let digest = KeyDigest::new(text);
+    let digest = KeyDigest::with(text, middling_tail);
     let entry = entry_in(image, digest.first_slot(table))?;
-    digest.names(image, entry, text).then_some(entry)
+    (digest.is_of(entry) && (text.len() <= 16 || is_middling_name(image, entry, text)))
+        .then_some(entry)
 }
 
 #[inline(always)]

@@ -44,6 +44,9 @@ pub(super) fn scan<R: Recorder>(
     #[cfg(all(has_blocks, target_arch = "x86_64"))]
     if let Some(vectors) = super::vectors::Avx2::detect() {
         return scan_with(vectors, tool, text, scratch, recorder);
+    } else if !R::KEEPS_SITES {
+        // So few processors lack AVX2 that their tape is left to the parser, which saves 27 KB.
+        return None;
     }
     scan_with(Baseline, tool, text, scratch, recorder)
 }

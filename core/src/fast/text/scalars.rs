@@ -294,12 +294,8 @@ static LITERALS: [(u64, u64, u8, u32, u8); 4] = [
 /// The digest of the `length` bytes after the quote that starts `window`.
 #[inline(always)]
 pub(super) fn string_digest(window: &ByteWindow, length: usize) -> KeyDigest {
-    #[inline(never)]
-    fn of_long(text: &[u8]) -> KeyDigest {
-        KeyDigest::new(text)
-    }
     match window.get(1..length.wrapping_add(1)) {
-        Some(text) if length >= 16 => of_long(text),
+        Some(text) if length >= 16 => KeyDigest::new(text),
         _ => KeyDigest::of_prefix(part(window, 1), length),
     }
 }
