@@ -19,21 +19,29 @@ pub(crate) fn without_credentials(text: &str) -> String {
         at = start + run(&text[start..], is_of_name);
         let name = &text[start..at];
         let hidden = user_info(text, at).or_else(|| {
-            let (value, is_literal_only) = value_start(text, (previous, name), at, &columns)?;
-            literal(text, value, &mut pairs).or_else(|| word(text, name, value, is_literal_only))
+            let (value, may_be_syntax) = value_start(text, (previous, name), at, &columns)?;
+            literal(text, value, &mut pairs).or_else(|| word(text, name, value, may_be_syntax))
         });
         previous = name;
         if let Some(part) = hidden.filter(|it| text[it.clone()].contains(char::is_alphanumeric)) {
             shown += &text[copied..part.start];
-            // Where these quotes are not quotes after all, such a sign would start another command.
-            for piece in text[part.clone()].split_inclusive([';', '&', '|', '<', '>']) {
-                let sign = piece.trim_start_matches(|letter| !";&|<>".contains(letter));
-                shown.extend([if piece == sign { "" } else { HIDDEN }, sign]);
-            }
+            push_hidden(&text[part.clone()], &mut shown);
             (copied, at) = (part.end, part.end);
         }
     }
     shown + &text[copied..]
+}
+
+/// Signs that could start another command or a comment stay, in case `secret` is not what it seems.
+fn push_hidden(mut secret: &str, shown: &mut String) {
+    let mut is_after_sign = true;
+    while let Some(letter) = secret.chars().next() {
+        let sign =
+            [";", "&", "|", "<", ">", "--", "/*"].into_iter().find(|it| secret.starts_with(it));
+        shown.push_str(sign.unwrap_or(if is_after_sign { HIDDEN } else { "" }));
+        (secret, is_after_sign) =
+            (&secret[sign.map_or(letter.len_utf8(), str::len)..], sign.is_some());
+    }
 }
 
 fn is_of_name(letter: char) -> bool {
@@ -106,7 +114,9 @@ fn word(text: &str, name: &str, start: usize, may_be_syntax: bool) -> Option<Ran
         && word.len() > 3
         && (word.len() > 19 || has(char::is_lowercase) == has(char::is_uppercase));
     let is_expression = word == name || is_among(word, "null") || may_be_syntax && !is_random;
-    (is_quoted || !is_expression).then_some(start..start + word.len())
+    // The quote may as well have ended a string.
+    let is_operator = is_among(&word[..run(word, char::is_alphabetic)], "or and xor");
+    (if is_quoted { !is_operator } else { !is_expression }).then_some(start..start + word.len())
 }
 
 /// The inside of the quotes at `start`, as in `'x'`, `N'x'` or `md5('x')`, if it is inert.
@@ -178,6 +188,7 @@ mod tests {
             "DELETE sessions WHERE token=id",
             r#"run --token="$(rm -rf a)" --password --force"#,
             "DELETE FROM t WHERE a = 'token=' or true or ''",
+            "DELETE FROM t WHERE a = 'token='or'1'",
             "token=token",
             "password=NULL",
         ] {
@@ -218,6 +229,7 @@ mod tests {
             assert_eq!(without_credentials(&text.replace('§', secret)), text.replace('§', HIDDEN));
         }
         assert_eq!(without_credentials("token='a; b'"), "token='(hidden);(hidden)'");
+        assert_eq!(without_credentials("token=a/**/b-- c"), "token=(hidden)/*(hidden)-- c");
     }
 
     #[test]

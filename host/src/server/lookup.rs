@@ -32,11 +32,8 @@ pub fn record_of_result(result: &[u8], record_use: RecordUse) -> Result<Option<D
     };
     let takes_words = matches!(record_use, RecordUse::Text | RecordUse::DataOrText);
     if value.kind() == Type::String && !means_no && !takes_words {
-        return Err(
-            "a lookup's tool answered in words, which may mean yes or no: give the lookup a \
-                    `visible` that reads them"
-                .into(),
-        );
+        let cause = "a lookup's tool answered in words, which may mean yes or no";
+        return Err(format!("{cause}: give the lookup a `visible` that reads them"));
     }
     // If no rule will look at it, an answer that means "no" must not count as a record.
     Ok((!means_no || record_use != RecordUse::Existence).then_some(answer))
@@ -69,7 +66,8 @@ fn answer_in(result: &[u8], record_use: RecordUse) -> Result<Option<Document>, S
         }
     };
     let is_other = !json.trim_ascii().starts_with(b"\"") && json.trim_ascii() != b"null";
-    let spelling = text.as_deref().filter(|_| record_use == RecordUse::Text && is_other).map(quote);
+    let spelling = (record_use == RecordUse::Text && is_other)
+        .then(|| quote(text.as_deref().unwrap_or(&String::from_utf8_lossy(json))));
     match Document::parse(spelling.as_ref().map_or(json, String::as_bytes), &Limits::DEFAULT) {
         Ok(record) => Ok(unless_null(Some(record.text().trim_ascii())).is_some().then_some(record)),
         Err(_) => Err("the result of a lookup's tool is not strict JSON within the limits".into()),
@@ -217,4 +215,7 @@ fn an_answer_that_nothing_reads_is_a_record_only_if_it_says_yes() {
         assert!(is_found("No such order", record_use).unwrap_err().contains("`visible`"));
     }
     assert_eq!(is_found("No such order", Text), Ok(true));
+    let no_rows =
+        record_of_result(br#"{"content": [], "structuredContent": {"result": []}}"#, Text);
+    assert_eq!(no_rows.unwrap().unwrap().root().as_str(), Some("[]"));
 }

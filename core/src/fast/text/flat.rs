@@ -1,6 +1,6 @@
 //! The same scan, built once more for a small call whose members are all scalars.
 //!
-//! Most calls are such, and setting up would be half of their cost. This build has no stack, keeps no
+//! Many calls are such, and setting up would be half of their cost. This build has no stack, keeps no
 //! hashes or sites, and gives up where it would need them. The [`Scanner`] is never passed to a
 //! function that is not inlined, so it lives in registers.
 
