@@ -34,7 +34,7 @@ impl Server {
             .chain(extra.iter().copied())
             .map(String::from)
             .collect();
-        let server = Self { port, child: spawn(&folder, &arguments), arguments, folder };
+        let mut server = Self { port, child: spawn(&folder, &arguments), arguments, folder };
         server.wait_until_ready();
         server
     }
@@ -68,8 +68,15 @@ impl Server {
         String::from_utf8_lossy(&output.unwrap().stdout).trim().into()
     }
 
-    fn wait_until_ready(&self) {
-        eventually(|| ["PONG", "NOAUTH"].iter().any(|word| self.ask(&["PING"]).starts_with(word)));
+    /// A process that another test is starting holds copies of this one's sockets for a moment. If the
+    /// port is among them, the server exits, and is started again.
+    fn wait_until_ready(&mut self) {
+        eventually(|| {
+            if self.child.try_wait().unwrap().is_some() {
+                self.child = spawn(&self.folder, &self.arguments);
+            }
+            ["PONG", "NOAUTH"].iter().any(|word| self.ask(&["PING"]).starts_with(word))
+        });
     }
 }
 
