@@ -36,8 +36,9 @@ pub(crate) fn without_credentials(text: &str) -> String {
 fn push_hidden(mut secret: &str, shown: &mut String) {
     let mut is_after_sign = true;
     while let Some(letter) = secret.chars().next() {
-        let sign =
-            [";", "&", "|", "<", ">", "--", "/*"].into_iter().find(|it| secret.starts_with(it));
+        let sign = [";", "&", "|", "<", ">", "--", "/*", "''"]
+            .into_iter()
+            .find(|it| secret.starts_with(it));
         shown.push_str(sign.unwrap_or(if is_after_sign { HIDDEN } else { "" }));
         (secret, is_after_sign) =
             (&secret[sign.map_or(letter.len_utf8(), str::len)..], sign.is_some());
@@ -101,8 +102,8 @@ fn value_start(
 
 /// The bare value at `start`, unless it is an expression.
 fn word(text: &str, name: &str, start: usize, may_be_syntax: bool) -> Option<Range<usize>> {
-    let is_quoted = text[start..].starts_with(QUOTES);
-    let start = start + usize::from(is_quoted || text[start..].starts_with('{'));
+    let opener = ["'", "\"", "{", "$$"].into_iter().find(|it| text[start..].starts_with(it));
+    let (start, is_quoted) = (start + opener.map_or(0, str::len), opener.is_some());
     let is_of_word = |letter| match may_be_syntax && !is_quoted {
         true => is_of_name(letter) || letter == '.',
         false => is_plain(letter) || letter == '/',
@@ -127,7 +128,13 @@ fn literal(text: &str, start: usize, pairs: &mut [QuotePairs; 2]) -> Option<Rang
     let quotes = pairs.iter_mut().find(|pairs| text[open..].starts_with(pairs.quote))?;
     ((is_call || prefix <= 1) && quotes.are_closed_before(text, open)).then_some(())?;
     let inside = &text[open + 1..];
-    let inside = &inside[..run(inside, |letter| !"'\"`\\\r\n]".contains(letter))];
+    let piece = |at: usize| at + run(&inside[at..], |letter| !"'\"`\\\r\n]".contains(letter));
+    let mut length = piece(0);
+    // SQL doubles a quote inside a string, and a shell joins two strings.
+    while quotes.quote == '\'' && inside[length..].starts_with("''") {
+        length = piece(length + 2);
+    }
+    let inside = &inside[..length];
     let is_inert = !["$(", "${", "$$", "*/"].iter().any(|it| inside.contains(it));
     let end = open + 1 + inside.len();
     (is_inert && text[end..].starts_with(quotes.quote)).then_some(open + 1..end)
@@ -210,6 +217,7 @@ mod tests {
             ("DELETE FROM t WHERE token<>'§'", "two words"),
             (r#"{"user": "ada", "password": "§"}"#, "two words"),
             ("UPDATE t SET token=§", "4711"),
+            ("UPDATE t SET token=$$§$$, password='§''§'", "hunter2"),
             ("My password is §", "Zq9xK"),
             ("select https://§@a/", "ada:a!$b"),
             ("SELECT dblink('host=a password=§')", "hunter2"),
