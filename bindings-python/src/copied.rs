@@ -130,7 +130,8 @@ impl Tokens {
     #[inline(always)]
     unsafe fn push_string(&mut self, object: *mut PyObject) -> Option<()> {
         let mut length = MaybeUninit::uninit();
-        // SAFETY: `object` is a live `str`, whose `length` comes with its text. The reference that is taken here is given up by `drop`.
+        // SAFETY: `object` is a live `str`, whose `length` comes with its text. The reference that is
+        // taken here is given up by `drop`.
         unsafe {
             let text = ffi::PyUnicode_AsUTF8AndSize(object, length.as_mut_ptr()).cast::<u8>();
             if text.is_null() {

@@ -58,17 +58,19 @@ impl BoundPolicy {
     /// How the record of the lookup at `index` is read by its `visible`, by later lookups, and by the
     /// rules that are not only observed.
     pub fn record_use(&self, index: usize) -> RecordUse {
-        let later = self.lookups[index + 1..].iter().flat_map(Lookup::programs);
-        let readers = self.lookups[index].visible.iter().chain(later).chain(self.enforced_rules());
-        let masks = readers.map(|rule| [rule.lookups, rule.lookups_as_text, rule.lookups_as_data]);
-        let uses = masks.fold([false; 3], |all, masks| {
-            std::array::from_fn(|at| all[at] || masks[at] >> index & 1 != 0)
-        });
-        match uses {
-            [false, ..] => RecordUse::Existence,
-            [_, false, _] => RecordUse::Data,
-            [_, true, false] => RecordUse::Text,
-            [_, true, true] => RecordUse::DataOrText,
+        let is_in_any = |mask: fn(&Rule) -> u32| {
+            let later = self.lookups[index + 1..].iter().flat_map(Lookup::programs);
+            (self.lookups[index].visible.iter().chain(later).chain(self.enforced_rules()))
+                .any(|rule| mask(rule) >> index & 1 != 0)
+        };
+        if !is_in_any(|rule| rule.lookups) {
+            RecordUse::Existence
+        } else if !is_in_any(|rule| rule.lookups_as_text) {
+            RecordUse::Data
+        } else if is_in_any(|rule| rule.lookups_as_data) {
+            RecordUse::DataOrText
+        } else {
+            RecordUse::Text
         }
     }
 
