@@ -37,15 +37,20 @@ fn fold(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// The constants are not UTF-8, so neither factor is zero for words of a text.
+#[inline(always)]
+fn mix(a: u64, b: u64) -> u64 {
+    fold(a ^ 0xC1F6_5A93_E8D7_F9BB, b ^ 0xFD8C_B4E1_C0A7_D3F5)
+}
+
 /// The tail of a text of 17 to [`SHORT`] bytes, whose `last` word is given. With the head, its words
 /// cover the text.
 #[inline(always)]
 fn middling_tail(text: &[u8], last: u64) -> u64 {
     let word = |at| chunk_at(text, at).map_or(0, |&bytes| u64::from_le_bytes(bytes));
     let (middle, end) = (text.len() / 2, text.len());
-    let inner =
-        word(8) ^ word(middle.wrapping_sub(8)).rotate_left(13) ^ word(middle).rotate_left(23);
-    fold(inner ^ word(end.wrapping_sub(16)).rotate_left(41), 0x9E37_79B9_7F4A_7C15) ^ last
+    let first = mix(word(8), word(middle.wrapping_sub(8)));
+    first.wrapping_add(mix(word(middle), word(end.wrapping_sub(16))).rotate_left(23)) ^ last
 }
 
 /// The same for any text of over 16 bytes.
@@ -130,12 +135,10 @@ impl KeyDigest {
         self.head.wrapping_add(self.tail.rotate_left(29)).wrapping_mul(multiplier)
     }
 
-    /// A hash that different texts are most unlikely to share. The constants are not UTF-8, so
-    /// neither factor is zero for a short text.
+    /// A hash that different texts are most unlikely to share.
     #[inline(always)]
     pub(crate) fn hash(self) -> u64 {
-        fold(self.head ^ 0xC1F6_5A93_E8D7_F9BB, self.tail ^ 0xFD8C_B4E1_C0A7_D3F5)
-            ^ self.length as u64
+        mix(self.head, self.tail) ^ self.length as u64
     }
 
     /// Whether `text`, of which this is the digest, is the entry's name. A text of up to 16 bytes
@@ -205,4 +208,20 @@ pub(crate) fn find_at_once<'a>(
 #[inline(always)]
 fn entry_in(image: Image<'_>, slot: u32) -> Option<&KeyEntry> {
     image.record(*image.record::<Ref>(Ref::new(slot)).ok().filter(|at| at.is_some())?).ok()
+}
+
+#[cfg(test)]
+#[test]
+fn texts_that_differ_in_two_digits_have_different_hashes() {
+    for length in [17, 24, 33, 40, SHORT, SHORT + 8] {
+        for (first, second) in (0..length).flat_map(|at| (0..at).map(move |before| (before, at))) {
+            let hash = |number: u8| {
+                let mut text = vec![b'k'; length];
+                (text[first], text[second]) = (b'0' + number / 10, b'0' + number % 10);
+                KeyDigest::new(&text).hash()
+            };
+            let hashes = std::collections::BTreeSet::from_iter((0..100).map(hash));
+            assert_eq!(hashes.len(), 100, "{length} {first} {second}");
+        }
+    }
 }
