@@ -3,6 +3,7 @@
 use argwall_core::image::keys::{KeyDigest, MOST_PROBES};
 use argwall_core::image::layout::{Ref, U32, U64};
 use argwall_core::image::plan::{KeyEntry, KeyTable, SpeltKey};
+use argwall_core::image::tool_index::{PROBES, first_slot};
 
 use super::writer::ImageWriter;
 
@@ -123,11 +124,16 @@ fn table_of(
     })
 }
 
-/// The table in which a tool is found by its name. With none, the core searches the directory.
-pub(super) fn of_tools(writer: &mut ImageWriter, directory: &[(&str, Ref)]) -> Ref {
-    let keys: Vec<_> = directory
-        .iter()
-        .map(|&(name, operand)| PlannedKey { name, operand, ..PlannedKey::default() })
-        .collect();
-    table(writer, &keys).map_or(Ref::NONE, |table| writer.record(table))
+/// The slots in which a tool is found by its name. Most tools get their first.
+pub(super) fn tool_index(writer: &mut ImageWriter, directory: &[(&str, Ref)]) -> Ref {
+    let bits = (8 * directory.len()).next_power_of_two().trailing_zeros().max(1);
+    let shift = 64 - bits;
+    let mut slots = vec![Ref::NONE; (1 << bits) + PROBES as usize];
+    for &(name, place) in directory {
+        let Some(first) = first_slot(name.as_bytes(), shift) else { continue };
+        let mut own = slots[first as usize..].iter_mut().take(PROBES as usize);
+        own.find(|slot| !slot.is_some()).into_iter().for_each(|slot| *slot = place);
+    }
+    slots.insert(0, Ref::new(shift));
+    writer.records(&slots)
 }

@@ -211,10 +211,10 @@ fn compile_for(
         .map(|claim| claim.as_ref().map_or(Ref::NONE, |claim| compiler.writer.text(claim)));
     let header = Header {
         tools: compiler.writer.names(if compiler.device.is_none() { &directory } else { &[] }),
-        tool_keys: if options.compact {
+        tool_index: if options.compact {
             Ref::NONE
         } else {
-            keys::of_tools(&mut compiler.writer, &directory)
+            keys::tool_index(&mut compiler.writer, &directory)
         },
         rate: policy::rate(
             policy.rate().filter(|_| compiler.device.is_none() || !policy.has_default_rate()),

@@ -15,6 +15,7 @@ use crate::image::keys::{self, KeyDigest};
 use crate::image::layout::Ref;
 use crate::image::plan::fault::{STOP, UNSURE};
 use crate::image::plan::{Container, KeyEntry, MOST_TAGS, Plan, SpeltKey, Tag, rank};
+use crate::json::lex::same_short_bytes;
 
 /// Dearer calls are left to the text, which a host can check without holding its values still.
 const STEPS: u64 = 1 << 19;
@@ -172,24 +173,11 @@ fn add_faults(seen: &mut ChildrenSeen, faults: u64) -> Option<()> {
     (faults & STOP == 0).then_some(())
 }
 
-/// Whether `key` is the name of `likely`. Words that overlap cover it, so only its length is branched on.
+/// Whether `key` is the name of `likely`.
 #[inline(always)]
 fn is_spelt(likely: &SpeltKey, key: &[u8]) -> bool {
-    #[inline(always)]
-    fn ends_match<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
-    }
-    let is_as_long = usize::from(likely.length) == key.len() + 3;
-    let Some(name) = likely.spelling.get(1..key.len() + 1).filter(|_| is_as_long) else {
-        return false;
-    };
-    match key.len() {
-        16.. => ends_match::<16>(name, key),
-        8.. => ends_match::<8>(name, key),
-        4.. => ends_match::<4>(name, key),
-        2.. => ends_match::<2>(name, key),
-        _ => name.first() == key.first(),
-    }
+    usize::from(likely.length) == key.len() + 3
+        && likely.spelling.get(1..key.len() + 1).is_some_and(|name| same_short_bytes(name, key))
 }
 
 impl<'p> Walk<'p, '_> {

@@ -3,6 +3,7 @@
 use super::Image;
 use super::layout::Ref;
 use super::plan::{KeyEntry, KeyTable};
+use crate::json::lex::same_short_bytes;
 use crate::json::scan::chunk_at;
 
 /// What stands for a text in a [`KeyTable`]. Up to 16 bytes, it is the text itself.
@@ -15,7 +16,7 @@ pub struct KeyDigest {
     length: usize,
 }
 
-/// The longest text that is hashed and compared without a loop.
+/// The longest text that is hashed without a loop.
 const SHORT: usize = 48;
 
 /// For each length, the bits of the two words that a text so long fills.
@@ -43,21 +44,15 @@ fn mix(a: u64, b: u64) -> u64 {
     fold(a ^ 0xC1F6_5A93_E8D7_F9BB, b ^ 0xFD8C_B4E1_C0A7_D3F5)
 }
 
-/// The tail of a text of 17 to [`SHORT`] bytes, whose `last` word is given. With the head, its words
-/// cover the text.
-#[inline(always)]
-fn middling_tail(text: &[u8], last: u64) -> u64 {
-    let word = |at| chunk_at(text, at).map_or(0, |&bytes| u64::from_le_bytes(bytes));
-    let (middle, end) = (text.len() / 2, text.len());
-    let first = mix(word(8), word(middle.wrapping_sub(8)));
-    first.wrapping_add(mix(word(middle), word(end.wrapping_sub(16))).rotate_left(23)) ^ last
-}
-
-/// The same for any text of over 16 bytes.
+/// The tail of a text of over 16 bytes, whose `last` word is given. With the head, its words cover the text.
 #[inline(never)]
 fn long_tail(text: &[u8], last: u64) -> u64 {
     if text.len() <= SHORT {
-        return middling_tail(text, last);
+        let word = |at| chunk_at(text, at).map_or(0, |&bytes| u64::from_le_bytes(bytes));
+        let (middle, end) = (text.len() / 2, text.len());
+        let first = mix(word(8), word(middle.wrapping_sub(8)));
+        let second = mix(word(middle), word(end.wrapping_sub(16)));
+        return first.wrapping_add(second.rotate_left(23)) ^ last;
     }
     let words = text.get(8..text.len() - 1).unwrap_or_default().as_chunks().0;
     words.iter().fold(last, |sum, &word| {
@@ -65,36 +60,16 @@ fn long_tail(text: &[u8], last: u64) -> u64 {
     })
 }
 
-/// For a text of 17 to [`SHORT`] bytes, and an entry of that length.
-#[inline(always)]
-fn is_middling_name(image: Image<'_>, entry: &KeyEntry, text: &[u8]) -> bool {
-    // Such a blob starts with one byte for its length.
-    let name = image.bytes.get(entry.name.get().wrapping_add(1) as usize..);
-    let (name, last) = (name.and_then(|name| name.get(..text.len())), text.len().wrapping_sub(16));
-    name.is_some_and(|name| {
-        [0, last / 2, last].iter().all(|&at| chunk_at::<16>(name, at) == chunk_at(text, at))
-    })
-}
-
-/// The same for any text of over 16 bytes.
+/// For a text of over 16 bytes.
 #[inline(never)]
 fn is_long_name(image: Image<'_>, entry: &KeyEntry, text: &[u8]) -> bool {
-    if text.len() <= SHORT {
-        is_middling_name(image, entry, text)
-    } else {
-        image.blob(entry.name) == Ok(text)
-    }
+    image.blob(entry.name).is_ok_and(|name| same_short_bytes(name, text) || name == text)
 }
 
 impl KeyDigest {
     /// The digest of `text`.
     #[inline(always)]
     pub fn new(text: &[u8]) -> Self {
-        Self::with(text, long_tail)
-    }
-
-    #[inline(always)]
-    fn with(text: &[u8], tail_of: impl FnOnce(&[u8], u64) -> u64) -> Self {
         let length = text.len();
         let (head, tail) = if let (Some(head), Some(last)) = (text.first_chunk(), text.last_chunk())
         {
@@ -102,7 +77,7 @@ impl KeyDigest {
             let tail = if length <= 16 {
                 last.unbounded_shr(8 * (16 - length) as u32)
             } else {
-                tail_of(text, last)
+                long_tail(text, last)
             };
             (u64::from_le_bytes(*head), tail)
         } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
@@ -189,20 +164,6 @@ pub const MOST_PROBES: usize = 16;
 #[inline(always)]
 pub(crate) fn find<'a>(image: Image<'a>, table: &KeyTable, text: &[u8]) -> Option<&'a KeyEntry> {
     KeyDigest::new(text).find(image, table, text)
-}
-
-/// The same with no loop and no call, if `text` is short and its entry lies in its first slot, as most do.
-#[inline(always)]
-pub(crate) fn find_at_once<'a>(
-    image: Image<'a>,
-    table: &KeyTable,
-    text: &[u8],
-) -> Option<&'a KeyEntry> {
-    (text.len() <= SHORT).then_some(())?;
-    let digest = KeyDigest::with(text, middling_tail);
-    let entry = entry_in(image, digest.first_slot(table))?;
-    (digest.is_of(entry) && (text.len() <= 16 || is_middling_name(image, entry, text)))
-        .then_some(entry)
 }
 
 #[inline(always)]

@@ -300,8 +300,8 @@ records! {
         features: u8,
         /// A name table of [`ToolRecord`].
         tools: Ref,
-        /// A `KeyTable` of the same, unless the image is compact.
-        tool_keys: Ref,
+        /// Unless the image is compact, a `U32` shift, then slots that each hold the `Ref` of one of those.
+        tool_index: Ref,
         /// Each caller's overall rate.
         rate: Rate,
         /// Nonzero if an unknown tool is a tool result rather than a protocol error.

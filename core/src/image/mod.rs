@@ -18,6 +18,9 @@ pub(crate) mod packed;
 #[doc(hidden)]
 pub mod plan;
 mod tool;
+#[cfg(feature = "fast")]
+#[doc(hidden)]
+pub mod tool_index;
 
 use bytemuck::Pod;
 
@@ -156,25 +159,19 @@ impl<'a> Image<'a> {
     #[cfg_attr(feature = "fast", inline(never))]
     fn tool_record(self, name: &[u8]) -> Option<&'a layout::ToolRecord> {
         #[cfg(feature = "fast")]
-        if let Ok(Header { tool_keys, .. }) = self.header()
-            && tool_keys.is_some()
-            && let Ok(table) = self.record(*tool_keys)
-            && let Some(entry) = keys::find_at_once(self, table, name)
-        {
-            return self.record(entry.operand).ok();
+        if let Some(record) = self.indexed_tool(name, 0) {
+            return Some(record);
         }
         self.search_tools(name)
     }
 
     #[cfg_attr(feature = "fast", cold, inline(never))]
     fn search_tools(self, name: &[u8]) -> Option<&'a layout::ToolRecord> {
-        let header = self.header().ok()?;
         #[cfg(feature = "fast")]
-        if header.tool_keys.is_some() {
-            let table = self.record(header.tool_keys).ok()?;
-            return self.record(keys::find(self, table, name)?.operand).ok();
+        if let Some(record) = (1..tool_index::PROBES).find_map(|it| self.indexed_tool(name, it)) {
+            return Some(record);
         }
-        let (_, entry) = self.names(header.tools).ok()?.find(name)?;
+        let (_, entry) = self.names(self.header().ok()?.tools).ok()?.find(name)?;
         self.record(entry.operand).ok()
     }
 

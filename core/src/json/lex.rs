@@ -425,19 +425,32 @@ fn same_bytes_one_by_one(a: &[u8], b: &[u8]) -> bool {
 /// `a == b`, without a call for the short texts that keys and names mostly are.
 #[inline(always)]
 pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    #[inline(always)]
-    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
-    }
     if cfg!(target_os = "none") {
         same_bytes_one_by_one(a, b)
     } else if a.len() != b.len() || a.len() > 16 {
         a == b
-    } else if a.len() >= 8 {
-        ends_agree::<8>(a, b)
-    } else if a.len() >= 4 {
-        ends_agree::<4>(a, b)
     } else {
-        a.first() == b.first() && ends_agree::<2>(a, b)
+        same_short_bytes(a, b)
+    }
+}
+
+/// The longest text for [`same_short_bytes`].
+pub(crate) const SHORT_BYTES: usize = 64;
+
+/// `a == b` for short texts. Two pieces that overlap cover each, so only the length is branched on.
+#[inline(always)]
+pub(crate) fn same_short_bytes(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    match a.len() {
+        length if length != b.len() || length > SHORT_BYTES => false,
+        32.. => ends_agree::<32>(a, b),
+        16.. => ends_agree::<16>(a, b),
+        8.. => ends_agree::<8>(a, b),
+        4.. => ends_agree::<4>(a, b),
+        2.. => ends_agree::<2>(a, b),
+        _ => a.first() == b.first(),
     }
 }
