@@ -193,19 +193,6 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         self.non_ascii == 0 || check(self.text)
     }
 
-    /// Lends the checker to a function that is not inlined. A flat scan lends a copy.
-    #[inline(always)]
-    fn ask<T>(&mut self, question: impl FnOnce(&mut PlanChecker<'a>) -> T) -> T {
-        if !R::IS_FLAT {
-            return question(&mut self.checker);
-        }
-        let mut copy =
-            PlanChecker { budget: Budget::new(self.checker.budget.left()), ..self.checker };
-        let answer = question(&mut copy);
-        self.checker.budget = copy.budget;
-        answer
-    }
-
     #[inline(always)]
     fn is_at_end(&self, at: usize) -> bool {
         at == self.text.len() || StopBytes::NotSpace.find(self.text, at) == self.text.len()
@@ -383,10 +370,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             cold_path();
             *left = left.checked_sub(frame.size())?;
         }
-        let faults = self.ask(
-            #[inline(always)]
-            |checker| checker.container(frame.plan, &frame.seen, || frame.size()),
-        );
+        let faults = self.checker.container(frame.plan, &frame.seen, || frame.size());
         let (plan, seen) = (frame.plan, &frame.seen);
         let is_complete = faults != 0
             && plan.vouches & vouch::COMPLETE != 0

@@ -53,7 +53,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             (u64::from_le_bytes(*part(window, 0)) & mask == spelling).then_some(())?;
             let (tests, mut faults) = (*plan.literal_tests.get(usize::from(which))?, 0);
             if tests.is_some() {
-                faults = self.ask(|checker| checker.literal(tests));
+                faults = self.checker.literal(tests);
                 self.add(frame, (plan, faults), cursor.offset())?;
             }
             cursor.skip(usize::from(length & 7))?;
@@ -90,7 +90,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             {
                 entry.bit.get()
             } else {
-                self.plain_string(plan, window.get(1..length + 1)?)
+                self.checker.plain_string(plan, window.get(1..length + 1)?)
             };
             self.add(frame, (plan, faults), cursor.offset())?;
         }
@@ -120,16 +120,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             length += run;
         }
         if byte_at(cursor.window(), run) != b'"' {
-            let end = if R::IS_FLAT {
-                self.any_string(plan, frame, start, start + 1 + length)?
-            } else {
-                self.any_string_apart(plan, frame, start, start + 1 + length)?
-            };
+            let (end, faults) = self.any_string(plan, start, start + 1 + length)?;
+            self.add(frame, (plan, faults), start)?;
             return cursor.seek(end);
         }
         let (first, mut faults) = (start + 1, 0);
         if !self.takes_length(plan, length) {
-            faults = self.plain_string(plan, self.text.get(first..first + length)?);
+            faults = self.checker.plain_string(plan, self.text.get(first..first + length)?);
             self.add(frame, (plan, faults), start)?;
         }
         let flags = Type::String as u32 | marks(plan.vouches, faults);
@@ -146,45 +143,21 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             && (least <= 1 || length.div_ceil(4) >= least || self.non_ascii == 0)
     }
 
-    #[inline(always)]
-    fn plain_string(&mut self, plan: &Plan, text: &[u8]) -> u64 {
-        self.ask(|checker| checker.plain_string(plan, text))
-    }
-
+    /// For the string at `start`, which is plain before `from`. Gives the offset after it, and its faults.
     #[inline(never)]
-    fn any_string_apart(
-        &mut self,
-        plan: &Plan,
-        frame: &mut OpenContainer<'a>,
-        start: usize,
-        from: usize,
-    ) -> Option<usize> {
-        self.any_string(plan, frame, start, from)
-    }
-
-    /// For the string at `start`, which is plain before `from`. Gives the offset after it.
-    #[inline(always)]
-    fn any_string(
-        &mut self,
-        plan: &Plan,
-        frame: &mut OpenContainer<'a>,
-        start: usize,
-        from: usize,
-    ) -> Option<usize> {
+    fn any_string(&mut self, plan: &Plan, start: usize, from: usize) -> Option<(usize, u64)> {
         let end = self.string_end(self.text, from)?;
         let content = self.text.get(start + 1..end.quote)?;
         let faults = if !PlanChecker::reads_strings(plan) {
             PlanChecker::length(plan, content, end.surplus)
         } else if end.is_escaped() {
-            (!R::IS_FLAT).then_some(())?;
             self.escaped_string(plan, content)
         } else {
-            self.plain_string(plan, content)
+            self.checker.plain_string(plan, content)
         };
-        self.add(frame, (plan, faults), start)?;
         let escaped = if end.is_escaped() { mark::TEXT_ESCAPED } else { 0 };
         let flags = Type::String as u32 | escaped | marks(plan.vouches, faults);
-        self.recorder.scalar(flags, start + 1, end.quote).map(|()| end.quote + 1)
+        self.recorder.scalar(flags, start + 1, end.quote).map(|()| (end.quote + 1, faults))
     }
 
     #[inline(never)]
@@ -221,7 +194,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         } else if let Some(number) = NumberParts::short(window) {
             if !number.is_plain() {
                 let text = window.get(..number.length)?;
-                self.spelt_number(plan, frame, number, (text, window), cursor.offset())?;
+                let faults = self.spelt_number(plan, number, (text, window), cursor.offset())?;
+                self.add(frame, (plan, faults), cursor.offset())?;
                 return cursor.skip(number.length).map(|()| ScannedValue::OtherScalar);
             }
             let range = plan.min_integer.get()..=plan.max_integer.get();
@@ -234,8 +208,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             }
         }
         if length == 0 {
-            (!R::IS_FLAT).then_some(())?;
-            cursor.seek(self.any_number(plan, frame, window, cursor.offset())?)?;
+            let (end, faults) = self.any_number(plan, window, cursor.offset())?;
+            self.add(frame, (plan, faults), cursor.offset())?;
+            cursor.seek(end)?;
             return Some(ScannedValue::OtherScalar);
         }
         let flags = Type::Number as u32 | mark::PLAIN | marks(plan.vouches, faults);
@@ -243,42 +218,32 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         cursor.skip(length).map(|()| ScannedValue::ShortInteger(length))
     }
 
+    /// Records a number, and gives its faults.
     #[inline(always)]
     fn spelt_number(
         &mut self,
         plan: &Plan,
-        frame: &mut OpenContainer<'a>,
         number: NumberParts,
         (text, window): (&[u8], &ByteWindow),
         start: usize,
-    ) -> Option<()> {
+    ) -> Option<u64> {
         let mut faults = 0;
         if plan.takes_any_number == 0 {
-            faults = self.ask(
-                #[inline(always)]
-                |checker| checker.number(plan, number, window, text),
-            );
-            self.add(frame, (plan, faults), start)?;
+            faults = self.checker.number(plan, number, window, text);
         }
         let plain = if number.is_plain() { mark::PLAIN } else { 0 };
         let flags = Type::Number as u32 | plain | marks(plan.vouches, faults);
-        self.recorder.scalar(flags, start, start + number.length)
+        self.recorder.scalar(flags, start, start + number.length).map(|()| faults)
     }
 
-    /// For the number at `start`. Gives the offset after it.
+    /// For the number at `start`. Gives the offset after it, and its faults.
     #[cold]
     #[inline(never)]
-    fn any_number(
-        &mut self,
-        plan: &Plan,
-        frame: &mut OpenContainer<'a>,
-        window: &ByteWindow,
-        start: usize,
-    ) -> Option<usize> {
+    fn any_number(&mut self, plan: &Plan, window: &ByteWindow, start: usize) -> Option<(usize, u64)> {
         let text = self.text.get(start..)?;
         let number = NumberParts::short(window).or_else(|| NumberParts::any(text))?;
-        self.spelt_number(plan, frame, number, (text.get(..number.length)?, window), start)?;
-        Some(start + number.length)
+        let faults = self.spelt_number(plan, number, (text.get(..number.length)?, window), start)?;
+        Some((start + number.length, faults))
     }
 }
 
