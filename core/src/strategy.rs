@@ -58,6 +58,6 @@ impl Tool<'_> {
         sites: &mut FaultSites,
     ) -> Option<bool> {
         (self.machine(wanted, caller) == Machine::Plans).then_some(())?;
-        fast::decide(&self, input, scratch, wanted == Wanted::YesOrNo, sites)
+        fast::decide(self, input, scratch, wanted == Wanted::YesOrNo, sites)
     }
 }

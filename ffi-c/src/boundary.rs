@@ -1,6 +1,7 @@
 //! Turns C's pointers into references. NULL and misalignment are caught here; that a pointer which
 //! passes leads to live memory of its stated size is the caller's part of the contract.
 
+use core::hint::cold_path;
 use core::mem::MaybeUninit;
 
 use crate::status::argwall_status::{self, *};
@@ -25,11 +26,15 @@ fn usable<T>(pointer: *const T) -> StatusResult {
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
 pub(crate) fn usable_span(address: usize, size: usize, alignment: usize) -> StatusResult {
+    if address != 0 && address & (alignment - 1) == 0 && isize::try_from(size).is_ok() {
+        return Ok(());
+    }
+    cold_path();
     match size {
         0 => Ok(()),
         _ if address == 0 => Err(ARGWALL_NULL),
         _ if address & (alignment - 1) != 0 => Err(ARGWALL_MISALIGNED),
-        _ => isize::try_from(size).map(drop).or(Err(ARGWALL_BAD_ARGUMENT)),
+        _ => Err(ARGWALL_BAD_ARGUMENT),
     }
 }
 

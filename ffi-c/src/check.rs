@@ -8,7 +8,7 @@ use argwall_core::json::{Json, Value};
 use argwall_core::message::LOOKUP_FAILED;
 use argwall_core::{Check, Context, Kind, Progress, Tool, Verdict};
 #[cfg(feature = "fast")]
-use argwall_core::{Wanted, fast::FaultSites};
+use argwall_core::{Wanted, fast::FaultSites, fast::Scratch};
 
 use crate::boundary::{Handle, StatusResult, exported, input, lent};
 use crate::image::argwall_image;
@@ -244,22 +244,48 @@ pub unsafe extern "C" fn argwall_is_valid(
         let (image, call) = (*Handle::open(image)?, input(call)?);
         let text = call.arguments()?;
         let tool = image.tool(call.name.bytes()?).ok_or(ARGWALL_REFUSED)?;
-        let (caller, mut scratch) =
-            (document(call.caller)?, lent::<u32>(workspace.cast(), size).unwrap_or_default());
-        let sites = &mut FaultSites::new();
-        if let Some(is_valid) =
-            tool.answer_at_once(Wanted::YesOrNo, caller, text, &mut scratch, sites)
-        {
-            return is_valid.then_some(()).ok_or(ARGWALL_REFUSED);
+        let (caller, sites) = (document(call.caller)?, &mut FaultSites::new());
+        let memory = &mut LentMemory(workspace, size);
+        match tool.answer_at_once(Wanted::YesOrNo, caller, text, memory, sites) {
+            Some(true) => Ok(()),
+            Some(false) => Err(ARGWALL_REFUSED),
+            None => evaluate_for_yes_or_no(tool, call, sites, memory),
         }
-        let memory = self::workspace(Some(tool), text, workspace, size)?;
+    })
+}
+
+/// A workspace as C gave it. Most calls need none, so it is looked at only when asked for.
+#[cfg(feature = "fast")]
+struct LentMemory(*mut c_void, usize);
+
+#[cfg(feature = "fast")]
+impl Scratch for LentMemory {
+    fn lend(&mut self, _: usize) -> &mut [u32] {
+        // SAFETY: one is made only of a workspace that is ours alone for as long as it lives.
+        unsafe { lent(self.0.cast(), self.1) }.unwrap_or_default()
+    }
+}
+
+#[cfg(feature = "fast")]
+#[cold]
+#[inline(never)]
+unsafe fn evaluate_for_yes_or_no(
+    tool: Tool<'_>,
+    call: &argwall_call,
+    sites: &FaultSites,
+    &mut LentMemory(memory, size): &mut LentMemory,
+) -> StatusResult {
+    // SAFETY: the call's texts and caller are live, and `memory` is ours alone.
+    unsafe {
+        let text = call.arguments()?;
+        let memory = workspace(Some(tool), text, memory, size)?;
         if let Some(parked) = tool.conclude_from(sites, text, memory, None) {
             return parked.kind().map_or(Ok(()), |_| Err(ARGWALL_REFUSED));
         }
         let mut check = Check::new(tool, text, memory);
         check.run_for_yes_or_no(&call.context(Some(tool))?);
         check.park().kind().map_or(Ok(()), |_| Err(ARGWALL_REFUSED))
-    })
+    }
 }
 
 // The steps around the check are not inlined, so that their stack is free while it runs.

@@ -18,7 +18,8 @@ pub mod tree;
 mod vectors;
 mod windows;
 
-use crate::image::Tool;
+use crate::image::layout::ToolRecord;
+use crate::image::{Image, Tool};
 use crate::image::plan::{Container, Plan};
 use crate::json::{Tape, TokenId, mark};
 use record::TapeRecorder;
@@ -53,7 +54,7 @@ impl Tool<'_> {
     /// nothing. The caller's scopes, guards and rules are not looked at.
     #[inline]
     pub fn accepts_as_sent(self, input: &[u8]) -> bool {
-        decide(&self, input, &mut (), true, &mut FaultSites::new()) == Some(true)
+        decide(self, input, &mut (), true, &mut FaultSites::new()) == Some(true)
     }
 }
 
@@ -61,24 +62,24 @@ impl Tool<'_> {
 /// fault that is sure to refuse the call, so the text after that may be anything.
 #[inline(always)]
 pub(crate) fn decide(
-    tool: &Tool<'_>,
+    tool: Tool<'_>,
     input: &[u8],
     scratch: &mut dyn Scratch,
     stops_at_refusal: bool,
     sites: &mut FaultSites,
 ) -> Option<bool> {
-    if input == b"{}" && takes_no_members(*tool) == Some(true) {
+    if input == b"{}" && takes_no_members(tool) == Some(true) {
         return Some(true);
     }
     #[cfg(has_blocks)]
     if tool.has(crate::image::layout::tool_flag::FLAT)
         && input.len() <= crate::image::plan::FLAT_BYTES
-        && accepts_flat(tool, input)
+        && accepts_flat(tool.image, tool.record, input)
     {
         return Some(true);
     }
     let mut recorder = SiteRecorder { sites, stops_at_refusal, is_refused: false };
-    match locate_faults(tool, input, scratch, &mut recorder) {
+    match locate_faults(&tool, input, scratch, &mut recorder) {
         Some(0) => Some(true),
         Some(_) => None,
         None => {
@@ -101,12 +102,12 @@ fn locate_faults(
 
 #[cfg(has_blocks)]
 #[inline(never)]
-fn accepts_flat(tool: &Tool<'_>, input: &[u8]) -> bool {
+fn accepts_flat(image: Image<'_>, record: &ToolRecord, input: &[u8]) -> bool {
     cfg_select! {
         target_arch = "x86_64" => {
-            vectors::Avx2::detect().is_some_and(|avx2| text::flat::accepts(avx2, tool, input))
+            vectors::Avx2::detect().is_some_and(|avx2| text::flat::accepts(avx2, image, record, input))
         }
-        _ => { text::flat::accepts(vectors::Baseline, tool, input) }
+        _ => { text::flat::accepts(vectors::Baseline, image, record, input) }
     }
 }
 

@@ -77,7 +77,8 @@ impl<'a> Tool<'a> {
     }
 
     /// Whether `caller` may list and call it.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn is_open_to(self, caller: &Json<'_>) -> bool {
         !self.has(tool_flag::BLOCKED)
             && (!crate::linked::SCOPES
@@ -89,6 +90,7 @@ impl<'a> Tool<'a> {
         self.image.list(self.policy()?.scopes)
     }
 
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn has_scopes(self, caller: &Json<'_>) -> Result<bool, Limit> {
         use crate::json::{TokenId, Type};
         let needed = self.scopes()?;

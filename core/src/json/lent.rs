@@ -41,7 +41,10 @@ impl<'a> Json<'a> {
     #[doc(hidden)]
     #[inline]
     pub fn words_for_accepted(bytes: usize) -> usize {
-        (bytes / 2 + 1).saturating_mul(size_of::<Token>() / 4).saturating_add(bytes.div_ceil(4))
+        // In 64 bits, a length of 32 cannot overflow.
+        let Ok(bytes) = u32::try_from(bytes).map(u64::from) else { return usize::MAX };
+        let words = (bytes / 2 + 1) * (size_of::<Token>() as u64 / 4) + (bytes + 3) / 4;
+        usize::try_from(words).unwrap_or(usize::MAX)
     }
 
     /// Parses `text`, which is known to have no duplicate keys.

@@ -9,7 +9,8 @@ use crate::fast::distinct::NearHashes;
 use crate::fast::record::Recorder;
 use crate::fast::vectors::Vectors;
 use crate::fast::windows::Tail;
-use crate::image::Tool;
+use crate::image::layout::ToolRecord;
+use crate::image::{Image, Tool};
 use crate::image::plan::{Container, Plan};
 
 struct FlatCall;
@@ -21,14 +22,14 @@ impl Recorder for FlatCall {
 /// True only if the general scan would find no faults in `text`, for a tool that is
 /// [`FLAT`](crate::image::layout::tool_flag::FLAT).
 #[inline(always)]
-pub(in crate::fast) fn accepts(vectors: impl Vectors, tool: &Tool<'_>, text: &[u8]) -> bool {
+pub(in crate::fast) fn accepts(vectors: impl Vectors, image: Image<'_>, record: &ToolRecord, text: &[u8]) -> bool {
     vectors.apart(
-        tool,
+        image,
+        record,
         text,
         (),
-        (),
         #[inline(always)]
-        move |tool, text, (), ()| scan(vectors, tool, text) == Some(0),
+        move |image, record, text, ()| scan(vectors, &Tool { image, record }, text) == Some(0),
     )
 }
 
