@@ -176,11 +176,12 @@ unsafe fn check_in_one_pass(
         argwall_verdict::reset(verdict).ok()?;
         let (image, call) = (*Handle::open(image).ok()?, input(call).ok()?);
         let (tool, text) = (image.tool(call.name.bytes().ok()?)?, call.arguments().ok()?);
-        let (caller, memory) =
-            (document(call.caller).ok()?, lent::<u32>(memory.cast(), size).ok()?);
+        let (caller, sites) = (document(call.caller).ok()?, &mut FaultSites::new());
+        let scratch = &mut LentMemory(memory, size);
+        let answer = tool.answer_at_once(Wanted::Verdict, caller, text, scratch, sites);
+        let memory = lent::<u32>(scratch.0.cast(), scratch.1).ok()?;
         DeferredArguments::fits(text, memory).then_some(())?;
-        let (scratch, sites) = (&mut &mut *memory, &mut FaultSites::new());
-        if tool.answer_at_once(Wanted::Verdict, caller, text, scratch, sites) != Some(true)
+        if answer != Some(true)
             && let refusal @ Err(_) = judge_sites(tool, text, sites, memory, verdict)?
         {
             return Some(refusal);
@@ -191,6 +192,7 @@ unsafe fn check_in_one_pass(
 
 /// The outcome that `sites` lead to, unless it takes a whole check. Only a refusal fills `verdict`.
 #[cfg(feature = "std")]
+#[cold]
 #[inline(never)]
 unsafe fn judge_sites(
     tool: Tool<'_>,

@@ -107,6 +107,7 @@ impl argwall_verdict {
 
     /// Sets the public fields of a verdict that has been [reset](Self::reset).
     #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) unsafe fn label(
         verdict: *mut Self,
         outcome: Result<Option<&Value<'static>>, Kind>,

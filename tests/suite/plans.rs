@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use argwall::{Guard, Kind};
 use argwall_core::Wanted;
 use argwall_core::fast::FaultSites;
-use argwall_core::image::layout::tool_flag;
+use argwall_core::image::layout::ToolRecord;
 use argwall_core::json::Json;
 use argwall_tests::generate::{self, Choices};
 use argwall_tests::{guard, invariants, reference};
@@ -112,65 +112,115 @@ fn a_byte_that_is_not_utf8_is_found_wherever_it_stands() {
 }
 
 #[test]
-fn a_flat_call_is_judged_as_any_other() {
-    let properties = json!({
-        "id": {"type": "string", "pattern": "^[a-zé\\n]+$", "minLength": 2},
-        "kind": {"enum": ["a", "bb", 3, null]},
-        "n": {"type": "number", "minimum": 0.5, "maximum": 100},
-        "on": {"type": "boolean"},
-        "a_name_of_between_thirty_two_and_48_bytes": {"type": "string", "maxLength": 300},
-    });
-    let names: Vec<_> = properties.as_object().unwrap().keys().cloned().collect();
+fn a_shallow_call_is_judged_as_any_other() {
     let long = json!("é\n".repeat(150)).to_string();
-    let values = [
-        r#""ab""#,
-        r#""é\n""#,
-        r#""é""#,
-        r#""bb""#,
-        "3",
-        "1e1",
-        "0.25",
-        "null",
-        "true",
-        "[]",
-        &long,
+    let quoted = |length: usize| format!("\"{}\"", "a".repeat(length));
+    let texts = [31, 32, 33, 40, 41, 256, 257, 290].map(quoted);
+    // Each member has values of its own, most of them valid, and now and then gets another's.
+    let members: [(&str, Value, Vec<&str>); 9] = [
+        (
+            "id",
+            json!({"type": "string", "pattern": "^[a-zé\\n]+$", "minLength": 2}),
+            vec![r#""ab""#, r#""é\n""#, r#""é""#, &texts[3]],
+        ),
+        (
+            "kind",
+            json!({"enum": ["a", "bb", 3, null]}),
+            vec![r#""bb""#, "3", "null", r#""\u0061""#],
+        ),
+        (
+            "n",
+            json!({"type": "number", "minimum": 0.5, "maximum": 100}),
+            vec!["3", "1e1", "0.75", "0.25"],
+        ),
+        ("on", json!({"type": "boolean"}), vec!["true", "false"]),
+        (
+            "name",
+            json!({"type": "string", "minLength": 3, "maxLength": 40}),
+            [r#""abc""#, r#""😀😀""#, r#""😀😀😀""#]
+                .into_iter()
+                .chain(texts[..5].iter().map(|it| &**it))
+                .collect(),
+        ),
+        (
+            "names",
+            json!({"type": "array", "items": {"type": "string"}, "maxItems": 2}),
+            vec![
+                "[]",
+                r#"["é"]"#,
+                r#"[ "a" , "\t" ]"#,
+                r#"["a","b","c"]"#,
+                r#"["a",]"#,
+                r#"[["a"]]"#,
+            ],
+        ),
+        (
+            "note",
+            json!({"type": ["string", "null"]}),
+            texts[5..].iter().map(|it| &**it).chain([&*long, r#""""#, "null"]).collect(),
+        ),
+        ("inner", json!({"type": "object"}), vec!["{}", r#"{"id":[1]}"#]),
+        (
+            "a_name_of_between_thirty_two_and_48_bytes",
+            json!({"type": "integer"}),
+            vec!["-12", "9007199254740"],
+        ),
     ];
+    let properties =
+        Value::from_iter(members.iter().map(|(name, schema, _)| (*name, schema.clone())));
     let (mut rng, mut counts) = (Rng::with_seed(3), [0; 2]);
-    for more in
-        [json!({}), json!({"required": ["id"]}), json!({"dependentRequired": {"n": ["on"]}})]
-    {
-        let mut schema = more;
+    let schemas = [
+        json!({}),
+        json!({"required": ["on"]}),
+        json!({"dependentRequired": {"n": ["on"]}, "maxProperties": 3}),
+        json!({"if": {"properties": {"on": {"const": true}}}, "then": {"properties": {"names": {"minItems": 1}}}}),
+        json!({"additionalProperties": true}),
+    ];
+    for mut schema in schemas {
         schema["properties"] = properties.clone();
         let guard = guard(&schema, "");
-        assert!(guard.tool("t").unwrap().has(tool_flag::FLAT));
-        for _ in 0..5000 {
-            let count = rng.usize(..4);
+        let image = argwall_core::Image::already_verified(guard.image_bytes());
+        let record: &ToolRecord = image.record(guard.tool("t").unwrap().place()).unwrap();
+        assert!(record.shallow.is_some(), "{schema}");
+        for _ in 0..4000 {
+            let count = rng.usize(..5);
             let member = |_| {
-                let mut name = names[rng.usize(..names.len())].clone().into_bytes();
-                if rng.u8(..10) == 0 {
+                let (name, _, own) = &members[rng.usize(..members.len())];
+                let mut name = name.as_bytes().to_vec();
+                if rng.u8(..20) == 0 {
                     let at = rng.usize(..name.len());
                     name[at] = b'x';
                 }
-                let space = rng.pick(&["", " ", "\n  "]);
-                format!("{space}\"{}\":{space}{}", name.escape_ascii(), rng.pick(&values))
+                let values =
+                    if rng.u8(..10) == 0 { &members[rng.usize(..members.len())].2 } else { own };
+                let space = rng.pick(&["", "", " ", "\r\n  ", "\n                  "]);
+                let after = if rng.u8(..10) == 0 { space } else { "" };
+                format!("{space}\"{}\":{space}{}{after}", name.escape_ascii(), rng.pick(values))
             };
-            let members: Vec<_> = (0..count).map(member).collect();
-            let text = format!("{{{}}}{}", members.join(","), rng.pick(&["", "", "", "\n", "x"]));
-            counts[usize::from(needs_no_evaluator(&guard, &text))] += 1;
+            let sent: Vec<_> = (0..count).map(member).collect();
+            let text = format!("{{{}}}{}", sent.join(","), rng.pick(&["", "", "", "\n", "x"]));
+            let is_accepted = needs_no_evaluator(&guard, &text);
+            counts[usize::from(is_accepted)] += 1;
+            let mut damaged = text.into_bytes();
+            let at = rng.usize(..damaged.len());
+            damaged[at] = 0xFF;
+            assert!(!invariants::check(&guard, &damaged).is_ok());
         }
     }
-    assert!(counts.iter().all(|&count| count > 2000), "{counts:?}");
-    for limit in ["bytes = 8", "values = 1"] {
+    assert!(counts.iter().all(|&count| count > 5000), "{counts:?}");
+    for limit in ["bytes = 8", "values = 2", "depth = 1"] {
         let guard = guard(json!({"properties": properties}), &format!("limits.{limit}"));
-        assert_eq!(invariants::check(&guard, br#"{"on": true}"#).kind(), Some(Kind::Limit));
+        assert_eq!(invariants::check(&guard, br#"{"names": ["a"]}"#).kind(), Some(Kind::Limit));
     }
 }
 
 #[test]
 fn a_tool_is_found_by_its_whole_name() {
-    let names: Vec<_> = (1..=64).map(|length| "t".repeat(length)).collect();
+    // Many of these have one hash, so some find all their slots taken.
+    let names: Vec<_> = (1..=70).map(|length| "t".repeat(length)).collect();
     let tools: Vec<_> = names.iter().map(|name| json!({"name": name, "inputSchema": {}})).collect();
     let guard = Guard::new(json!(tools).to_string()).unwrap();
+    assert!(guard.tool("").is_none());
     for name in names {
         assert_eq!(guard.tool(&name).unwrap().name(), name.as_bytes());
         for at in 0..name.len() {

@@ -72,7 +72,10 @@ fn compare(shape: &Shape) -> [Option<f64>; OURS.len()] {
     let bytes = shape.calls.iter().map(String::len).sum::<usize>() / shape.calls.len();
     print!("{:<22}{bytes:>7}", shape.name);
     for time in OURS.into_iter().chain(peers::NAMES).map(time) {
-        print!("{:>13}", time.map_or(String::new(), |time| format!("{time:.0}")));
+        print!(
+            "{:>13}",
+            time.map_or(String::new(), |time| format!("{time:.*}", usize::from(time < 100.0)))
+        );
     }
     gains
         .iter()

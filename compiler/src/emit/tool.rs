@@ -340,8 +340,8 @@ pub(super) fn write(
         is_all_secret |= packed.is_err();
         packed.unwrap_or_default()
     };
-    let is_flat = plans::flat::is_flat(nodes.writer.bytes(), record.plan, &settings.limits);
-    let found = super::bits([(is_all_secret, tool_flag::ALL_SECRET), (is_flat, tool_flag::FLAT)]);
+    record.shallow = plans::shallow::write(nodes.writer, record.plan, &settings.limits);
+    let found = super::bits([(is_all_secret, tool_flag::ALL_SECRET)]);
     record.flags = U16::new(record.flags.get() | found);
     let schema = cost::schema_steps(
         (&prepared, &facts, nodes.patterns),

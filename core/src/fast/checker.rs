@@ -72,10 +72,23 @@ impl<'a> PlanChecker<'a> {
         plan.strings.get() | plan.pattern.get() | plan.format.get() | plan.string_tests.get() != 0
     }
 
-    /// Whether every string of `length` plain bytes has no faults.
+    /// Whether every string of `length` bytes has no faults, or every one that `is_ascii`.
     #[inline(always)]
-    pub(super) fn takes_plain_length(plan: &Plan, length: u32) -> bool {
-        length.wrapping_sub(plan.min_length.get()) < plan.plain_lengths.get()
+    pub(super) fn takes_length(
+        plan: &Plan,
+        length: usize,
+        is_ascii: impl FnOnce() -> bool,
+    ) -> bool {
+        let (length, least) = (length as u32, plan.min_length.get());
+        // A character takes one to four bytes, which mostly settles it without counting.
+        length.wrapping_sub(least) < plan.plain_lengths.get()
+            && (least <= 1 || length.div_ceil(4) >= least || is_ascii())
+    }
+
+    /// Whether a plain integer is sure to have no faults.
+    #[inline(always)]
+    pub(super) fn takes_integer(plan: &Plan, integer: i64) -> bool {
+        integer >= plan.min_integer.get() && integer <= plan.max_integer.get()
     }
 
     /// The faults of a string's length, where escapes add `surplus` bytes to its `text`.
@@ -194,8 +207,7 @@ impl<'a> PlanChecker<'a> {
     /// For one that has too many digits for a rank, as an id may.
     #[inline(never)]
     fn is_long_integer_within(plan: &Plan, text: &[u8]) -> bool {
-        let range = plan.min_integer.get()..=plan.max_integer.get();
-        scalar::short_integer(text).is_some_and(|value| range.contains(&value))
+        scalar::short_integer(text).is_some_and(|value| Self::takes_integer(plan, value))
     }
 
     #[inline(never)]

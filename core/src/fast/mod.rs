@@ -18,8 +18,7 @@ pub mod tree;
 mod vectors;
 mod windows;
 
-use crate::image::layout::ToolRecord;
-use crate::image::{Image, Tool};
+use crate::image::Tool;
 use crate::image::plan::{Container, Plan};
 use crate::json::{Tape, TokenId, mark};
 use record::TapeRecorder;
@@ -71,14 +70,14 @@ pub(crate) fn decide(
     if input == b"{}" && takes_no_members(tool) == Some(true) {
         return Some(true);
     }
+    let mut recorder = SiteRecorder { sites, first: None, stops_at_refusal, is_refused: false };
     #[cfg(has_blocks)]
-    if tool.has(crate::image::layout::tool_flag::FLAT)
-        && input.len() <= crate::image::plan::FLAT_BYTES
-        && accepts_flat(tool.image, tool.record, input)
+    if tool.record.shallow.is_some()
+        && input.len() <= crate::image::plan::SHALLOW_BYTES
+        && accepts_shallow(tool.image, tool.record.shallow, input, &mut recorder.first)
     {
         return Some(true);
     }
-    let mut recorder = SiteRecorder { sites, stops_at_refusal, is_refused: false };
     match locate_faults(&tool, input, scratch, &mut recorder) {
         Some(0) => Some(true),
         Some(_) => None,
@@ -102,12 +101,17 @@ fn locate_faults(
 
 #[cfg(has_blocks)]
 #[inline(never)]
-fn accepts_flat(image: Image<'_>, record: &ToolRecord, input: &[u8]) -> bool {
+fn accepts_shallow(
+    image: crate::Image<'_>,
+    call: crate::image::layout::Ref,
+    input: &[u8],
+    first: &mut Option<record::FirstMembers>,
+) -> bool {
     cfg_select! {
         target_arch = "x86_64" => {
-            vectors::Avx2::detect().is_some_and(|avx2| text::flat::accepts(avx2, image, record, input))
+            vectors::Avx2::detect().is_some_and(|avx2| text::shallow::accepts(avx2, image, call, input, first))
         }
-        _ => { text::flat::accepts(vectors::Baseline, image, record, input) }
+        _ => { text::shallow::accepts(vectors::Baseline, image, call, input, first) }
     }
 }
 

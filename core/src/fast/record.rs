@@ -6,13 +6,27 @@ use core::ops::Range;
 use super::sites::{FaultSite, SiteRecorder};
 use crate::json::{Token, TokenId, Type, mark};
 
+/// The members at the start of a call that have been read already, and have no faults about the whole call.
+#[derive(Clone, Copy)]
+pub(super) struct FirstMembers {
+    /// The offset of the next key, or else the one after the closing bracket.
+    pub(super) end: usize,
+    pub(super) is_open: bool,
+    pub(super) members: u64,
+    pub(super) faults: u64,
+    /// Zero only if their strings are ASCII.
+    pub(super) non_ascii: u32,
+}
+
 /// Hears of each value, in the order sent.
 pub(super) trait Recorder {
     /// Whether it is told of each [`fault`](Self::fault).
     const KEEPS_SITES: bool = false;
 
-    /// Whether this is the scan of a flat call, which gives up on all that is not.
-    const IS_FLAT: bool = false;
+    /// The members that it need not hear of.
+    fn first_members(&self) -> Option<&FirstMembers> {
+        None
+    }
 
     /// A value has `faults` that are about the whole call. With `None` the scan stops.
     fn fault(&mut self, _site: FaultSite, _faults: u64, _is_under_sole_node: bool) -> Option<()> {
@@ -42,6 +56,11 @@ pub(super) trait Recorder {
 
 impl Recorder for SiteRecorder<'_> {
     const KEEPS_SITES: bool = true;
+
+    #[inline(always)]
+    fn first_members(&self) -> Option<&FirstMembers> {
+        self.first.as_ref()
+    }
 
     #[inline(always)]
     fn fault(&mut self, site: FaultSite, faults: u64, is_under_sole_node: bool) -> Option<()> {

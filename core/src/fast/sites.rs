@@ -1,5 +1,6 @@
 //! Where the one-pass check found faults or doubts, so that only those values need be read again.
 
+use super::record::FirstMembers;
 use crate::image::layout::Ref;
 use crate::image::plan::fault::{REFUSED, STOP};
 
@@ -40,6 +41,7 @@ pub type FaultSites = heapless::Vec<FaultSite, MOST_SITES>;
 /// Fills [`FaultSites`] during a scan.
 pub(super) struct SiteRecorder<'s> {
     pub(super) sites: &'s mut FaultSites,
+    pub(super) first: Option<FirstMembers>,
     /// The scan is to stop at a fault that no repair can mend, and it has.
     pub(super) stops_at_refusal: bool,
     pub(super) is_refused: bool,

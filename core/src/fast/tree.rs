@@ -299,20 +299,13 @@ impl<'p> Walk<'p, '_> {
             TreeNode::Boolean(truth) => literal(1 + usize::from(truth))?,
             TreeNode::String(text) => {
                 self.count_text(text.len());
-                let length = text.len() as u32;
-                // A character takes one to four bytes.
-                let has_enough = length.wrapping_add(3) / 4 >= plan.min_length.get();
-                if PlanChecker::takes_plain_length(plan, length) && has_enough {
+                if PlanChecker::takes_length(plan, text.len(), || false) {
                     0
                 } else {
                     self.string(plan, text)
                 }
             }
-            TreeNode::Integer(number)
-                if number >= plan.min_integer.get() && number <= plan.max_integer.get() =>
-            {
-                0
-            }
+            TreeNode::Integer(number) if PlanChecker::takes_integer(plan, number) => 0,
             TreeNode::Float(number) if has_no_faults(plan, number) => 0,
             TreeNode::Integer(_) | TreeNode::Float(_) | TreeNode::Number => {
                 self.number(plan, value)?

@@ -28,8 +28,21 @@ pub(super) trait Vectors: Copy {
         (bytes.get(length) == Some(&b'"')).then_some(length)
     }
 
-    /// How many of the first bytes are the same in both.
-    fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize;
+    /// A bit for each of the first bytes that are the same in both, and none for the next.
+    fn shared(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> u32;
+
+    /// How many those are.
+    #[inline(always)]
+    fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+        self.shared(a, b).trailing_ones() as usize
+    }
+
+    /// Whether `bytes` start with those of `start` that have a bit in `mask`, which are at least four.
+    #[inline(always)]
+    fn starts_with(self, bytes: &[u8; STRIDE], start: &[u8; STRIDE], mask: u32) -> bool {
+        // A wrong guess shows in four bytes far sooner than in a vector.
+        bytes.first_chunk::<4>() == start.first_chunk() && !self.shared(bytes, start) & mask == 0
+    }
 
     /// Runs `work` in a function of its own. The other methods are quick only if inlined there. What
     /// it captured would be passed in memory, so it is given arguments.
@@ -58,11 +71,13 @@ impl Vectors for Baseline {
 
     #[cfg_attr(target_arch = "x86_64", inline(never))]
     #[cfg_attr(not(target_arch = "x86_64"), inline(always))]
-    fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+    fn shared(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> u32 {
         let words = a.as_chunks().0.iter().zip(b.as_chunks().0);
         let differences = words.map(|(&a, &b)| u64::from_le_bytes(a) ^ u64::from_le_bytes(b));
         let first = differences.enumerate().find(|&(_, difference)| difference != 0);
-        first.map_or(STRIDE, |(word, bits)| 8 * word + bits.trailing_zeros() as usize / 8)
+        first.map_or(u32::MAX, |(word, bits)| {
+            !u32::MAX.wrapping_shl(8 * word as u32 + bits.trailing_zeros() / 8)
+        })
     }
 
     #[inline(never)]
@@ -131,12 +146,12 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn shared_length(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+        fn shared(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> u32 {
             // SAFETY: `self` exists, so the processor has AVX2; the loads read exactly `a` and `b`.
             unsafe {
                 let a = _mm256_loadu_si256(a.as_ptr().cast());
                 let b = _mm256_loadu_si256(b.as_ptr().cast());
-                _mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)).trailing_ones() as usize
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)).cast_unsigned()
             }
         }
 

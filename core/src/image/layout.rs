@@ -9,7 +9,7 @@
 use bytemuck::{Contiguous, Pod, Zeroable};
 
 pub const MAGIC: [u8; 4] = *b"AWAL";
-pub const VERSION: u8 = 3;
+pub const VERSION: u8 = 4;
 /// The first byte of a blob whose length follows in four bytes.
 pub const LONG_BLOB: u8 = 0xFF;
 
@@ -166,9 +166,6 @@ pub mod tool_flag {
     pub const READS_CLOCK: u16 = 1 << 10;
     /// The tool's model fills in its defaults, so a path guard forwards none.
     pub const HAS_MODEL: u16 = 1 << 11;
-    /// No member that its plan names can be a container, the plan has no tag, and a flat call of
-    /// [`FLAT_BYTES`](crate::image::plan::FLAT_BYTES) is within its limits.
-    pub const FLAT: u16 = 1 << 12;
     /// Calls are checked and logged, and forwarded as sent. With `AUDIT`, some rule is enforced.
     pub const OBSERVE: u16 = 1 << 14;
     /// An exception's text may reach the client.
@@ -340,6 +337,8 @@ records! {
         root: Ref,
         /// The `Plan` of the one-pass check.
         plan: Ref,
+        /// A `ShallowCall`, if a call may well have only scalars and lists of those.
+        shallow: Ref,
         /// A name table of members whose values are never echoed.
         secrets: Ref,
         /// A [`PolicyRecord`].

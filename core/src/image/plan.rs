@@ -41,8 +41,8 @@ pub mod vouch {
     pub const COMPLETE: u8 = 4;
 }
 
-/// The longest call that is first tried as a flat one. If it is not accepted, it is read again.
-pub const FLAT_BYTES: usize = 1024;
+/// The longest call that starts in the shallow scan.
+pub const SHALLOW_BYTES: usize = 1024;
 
 /// How many [`Tag`]s of one object can be followed in turn.
 pub const MOST_TAGS: usize = 3;
@@ -240,6 +240,29 @@ records! {
         length: u8,
         spelling: [u8; 32],
     }
+
+    /// What the shallow scan reads. Any call of up to [`SHALLOW_BYTES`] that it can take is within the
+    /// tool's limits. It is followed by `count` of [`ShallowMember`], in their likely order.
+    struct ShallowCall {
+        /// A copy of the plan's, which has no tag and no faults.
+        object: Container,
+        count: u8,
+    }
+
+    /// All that is needed of most members, in one place. It has a bit, and no faults of its own.
+    struct ShallowMember {
+        /// As in [`SpeltKey`], with a bit for each byte in use.
+        spelling: [u8; 32],
+        spelt: U32,
+        length: u8,
+        bit: U64,
+        /// Any string has no faults if its bytes, less the first of these, are below the second.
+        least_bytes: U32,
+        byte_counts: U32,
+        plan: Ref,
+        /// To a power of two, which is quicker to count in.
+        padding: [u8; 7],
+    }
 }
 
 impl ContainerTest {
@@ -250,6 +273,14 @@ impl ContainerTest {
             | ((faults & self.faults_mask.get()) ^ self.faults.get())
             | u64::from(size < self.min_size.get() as usize);
         Ref::new(core::hint::select_unpredictable(difference == 0, self.yes.get(), self.no.get()))
+    }
+}
+
+impl ShallowMember {
+    /// Whether every string of `length` bytes has no faults.
+    #[inline(always)]
+    pub fn takes_bytes(&self, length: usize) -> bool {
+        (length as u32).wrapping_sub(self.least_bytes.get()) < self.byte_counts.get()
     }
 }
 

@@ -41,7 +41,8 @@ impl<'a> Image<'a> {
         let record: &ToolRecord = self.record(place).ok().filter(|_| place.is_some())?;
         // A short blob starts with one byte for its length.
         let start = record.name.get() as usize;
-        let (&length, known) = self.bytes.get(start..start.wrapping_add(1 + name.len()))?.split_first()?;
+        let (&length, known) =
+            self.bytes.get(start..start.wrapping_add(1 + name.len()))?.split_first()?;
         (usize::from(length) == name.len() && same_short_bytes(known, name)).then_some(record)
     }
 }

@@ -17,13 +17,13 @@ mod containers;
 mod decisions;
 mod dispatch;
 mod doubts;
-pub(super) mod flat;
 mod formula;
 mod outcomes;
 mod place;
 mod reading;
 mod scalars;
 mod schemas;
+pub(super) mod shallow;
 mod sole;
 
 use std::collections::VecDeque;

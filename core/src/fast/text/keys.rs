@@ -107,7 +107,6 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             return self.pass_key(spelt, cursor).map(|()| entry.operand);
         }
         cold_path();
-        (!R::IS_FLAT).then_some(())?;
         let mut plan = Ref::NONE;
         cursor.seek(self.any_key(frame, cursor.offset(), &mut plan)?)?;
         Some(plan)

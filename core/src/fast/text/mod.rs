@@ -4,10 +4,10 @@
 //! single window. Each has a partner that is never inlined, and takes any spelling.
 
 mod cursor;
-#[cfg(has_blocks)]
-pub(super) mod flat;
 mod keys;
 mod scalars;
+#[cfg(has_blocks)]
+pub(super) mod shallow;
 mod space;
 mod tags;
 
@@ -72,7 +72,9 @@ fn scan_with<R: Recorder>(
             let (values, mut tail, mut near) =
                 (record.max_values.get() as usize, Tail::EMPTY, NearHashes::new());
             tail.fill(text);
-            let mut scanner = Scanner::new(tool, text, (&mut near, scratch), recorder);
+            let hashes = Hashes::new(&mut near, scratch, text.len(), values);
+            let checker = PlanChecker { image, budget: budget_for(text) };
+            let mut scanner = Scanner::new(checker, text, hashes, recorder);
             // Each value but the last takes two bytes, so most calls need no counting.
             if text.len() / 2 >= values {
                 scanner.values_left = Some(values.checked_sub(1)?);
@@ -80,9 +82,30 @@ fn scan_with<R: Recorder>(
             let (plan, depth) = (image.record(record.plan).ok()?, record.max_depth.get() as usize);
             let faults =
                 scanner.root(vectors, plan, depth.min(DEPTH), &mut Cursor::new(text, &tail, 0)?)?;
-            scanner.is_utf8().then_some(faults)
+            (scanner.non_ascii == 0 || is_utf8(text)).then_some(faults)
         },
     )
+}
+
+#[inline(always)]
+fn budget_for(text: &[u8]) -> Budget {
+    Budget::new(4096 + 24 * text.len() as u64)
+}
+
+/// The whole text is far quicker to check than each string is. What was found of a string that is
+/// not UTF-8 does no harm meanwhile, since the call is refused either way.
+#[inline(never)]
+fn is_utf8(text: &[u8]) -> bool {
+    cfg_select! {
+        has_blocks => { crate::json::blocks::is_utf8(text) }
+        _ => { str::from_utf8(text).is_ok() }
+    }
+}
+
+/// Whether there is only white space from `at` on.
+#[inline(always)]
+fn is_end(text: &[u8], at: usize) -> bool {
+    at == text.len() || StopBytes::NotSpace.find(text, at) == text.len()
 }
 
 /// An open container.
@@ -162,40 +185,20 @@ fn marks(vouches: u8, faults: u64) -> u32 {
 impl<'a, R: Recorder> Scanner<'a, R> {
     #[inline(always)]
     fn new(
-        tool: &Tool<'a>,
+        checker: PlanChecker<'a>,
         text: &'a [u8],
-        (near, scratch): (&'a mut NearHashes, &'a mut dyn Scratch),
+        hashes: Hashes<'a>,
         recorder: &'a mut R,
     ) -> Self {
-        let budget = Budget::new(4096 + 24 * text.len() as u64);
         Self {
-            checker: PlanChecker { image: tool.image, budget },
-            hashes: Hashes::new(near, scratch, text.len(), tool.record.max_values.get() as usize),
+            checker,
+            hashes,
             text,
             non_ascii: 0,
             indentation: Indentation::USUAL,
             values_left: None,
             recorder,
         }
-    }
-
-    /// The whole text is far quicker to check than each string is. What was found of a string that is
-    /// not UTF-8 does no harm meanwhile, since the call is refused either way.
-    #[inline(always)]
-    fn is_utf8(&self) -> bool {
-        #[inline(never)]
-        fn check(text: &[u8]) -> bool {
-            cfg_select! {
-                has_blocks => { crate::json::blocks::is_utf8(text) }
-                _ => { str::from_utf8(text).is_ok() }
-            }
-        }
-        self.non_ascii == 0 || check(self.text)
-    }
-
-    #[inline(always)]
-    fn is_at_end(&self, at: usize) -> bool {
-        at == self.text.len() || StopBytes::NotSpace.find(self.text, at) == self.text.len()
     }
 
     /// Adds the faults of the scalar at `start` to those of its container.
@@ -272,15 +275,30 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             return self.root_scalar(plan, *cursor);
         }
         let mut stack = heapless::Vec::<OpenContainer<'a>, DEPTH>::new();
+        let mut resumed = None;
+        if let Some(first) = self.recorder.first_members().filter(|first| first.members != 0) {
+            let object = self.checker.image.record(plan.object).ok()?;
+            let seen = ChildrenSeen { members: first.members, faults: first.faults, count: 0 };
+            stack
+                .push(OpenContainer { seen, ..OpenContainer::new(object, object, 0, (b'}', 1)) })
+                .ok()?;
+            cursor.seek(first.end)?;
+            (self.non_ascii, resumed) = (first.non_ascii, Some(first.is_open));
+        }
         loop {
-            (stack.len() < most_depth).then_some(())?;
-            let closer = cursor.window()[0].wrapping_add(2);
-            let general = if closer == b'}' { plan.object } else { plan.array };
-            let general = self.checker.image.record(general).ok()?;
-            let depth = stack.len() as u8 + 1;
-            stack.push(self.open(vectors, general, (closer, depth), cursor)?).ok()?;
-            let mut frame = stack.last_mut()?;
-            let mut is_open = self.has_children(vectors, frame, cursor)?;
+            let (mut frame, mut is_open);
+            if let Some(has_more) = resumed.take() {
+                (frame, is_open) = (stack.last_mut()?, has_more);
+            } else {
+                (stack.len() < most_depth).then_some(())?;
+                let closer = cursor.window()[0].wrapping_add(2);
+                let general = if closer == b'}' { plan.object } else { plan.array };
+                let general = self.checker.image.record(general).ok()?;
+                let depth = stack.len() as u8 + 1;
+                stack.push(self.open(vectors, general, (closer, depth), cursor)?).ok()?;
+                frame = stack.last_mut()?;
+                is_open = self.has_children(vectors, frame, cursor)?;
+            }
             plan = loop {
                 if is_open && let Some(inner) = self.children(vectors, frame, cursor)? {
                     break inner;
@@ -290,7 +308,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                     self.add_site(&stack, faults, cursor.offset())?;
                 }
                 let [.., outer, closed] = &mut stack[..] else {
-                    return self.is_at_end(cursor.offset()).then_some(faults);
+                    return is_end(self.text, cursor.offset()).then_some(faults);
                 };
                 outer.seen.faults |= faults;
                 if outer.plan.is_distinct != 0 {
@@ -326,7 +344,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         };
         let read = self.scalar(Baseline, plan, &mut frame, &mut cursor);
         self.recorder.forget_faults();
-        (read.is_some() && frame.seen.faults == 0 && self.is_at_end(cursor.offset())).then_some(0)
+        (read.is_some() && frame.seen.faults == 0 && is_end(self.text, cursor.offset()))
+            .then_some(0)
     }
 
     #[inline(always)]
@@ -361,7 +380,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     #[inline(always)]
     fn close(&mut self, frame: &mut OpenContainer<'a>) -> Option<u64> {
-        if !R::IS_FLAT && frame.hashed != 0 && !self.hashes.pop_distinct(frame.hashed as usize) {
+        if frame.hashed != 0 && !self.hashes.pop_distinct(frame.hashed as usize) {
             // Equal keys are the parser's to name.
             (frame.closer == b']').then_some(())?;
             frame.doubt_items();
@@ -485,7 +504,6 @@ impl<'a, R: Recorder> Scanner<'a, R> {
 
     #[inline(always)]
     fn push_hash(&mut self, frame: &mut OpenContainer<'a>, hash: u64) -> Option<()> {
-        (!R::IS_FLAT).then_some(())?;
         self.hashes.push(hash).map(|()| frame.hashed = frame.hashed.wrapping_add(1))
     }
 }

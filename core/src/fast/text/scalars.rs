@@ -8,7 +8,9 @@ use crate::fast::number::{NumberParts, small_integer};
 use crate::fast::record::Recorder;
 use crate::fast::vectors::{STRIDE, Vectors};
 use crate::fast::windows::{ByteWindow, part};
+use crate::image::Image;
 use crate::image::keys::KeyDigest;
+use crate::image::layout::Ref;
 use crate::image::plan::Plan;
 use crate::image::plan::fault::UNSURE;
 use crate::json::lex::{self, StringEnd, byte_at};
@@ -47,16 +49,12 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         } else if window[0] | 0x20 == b'{' {
             Some(ScannedValue::Container)
         } else {
-            // Which of them it is cannot be predicted, so a table stands in for branches.
-            let (spelling, mask, length, flags, which) =
-                *LITERALS.get(usize::from(window[0] >> 3 & 3))?;
-            (u64::from_le_bytes(*part(window, 0)) & mask == spelling).then_some(())?;
-            let (tests, mut faults) = (*plan.literal_tests.get(usize::from(which))?, 0);
+            let ((length, flags, tests), mut faults) = (literal_at(plan, window)?, 0);
             if tests.is_some() {
                 faults = self.checker.literal(tests);
                 self.add(frame, (plan, faults), cursor.offset())?;
             }
-            cursor.skip(usize::from(length & 7))?;
+            cursor.skip(length)?;
             self.recorder.scalar(flags | marks(plan.vouches, faults), 0, 0)?;
             Some(ScannedValue::OtherScalar)
         }
@@ -80,17 +78,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 .map(|()| ScannedValue::OtherScalar);
         };
         let mut faults = 0;
-        if !self.takes_length(plan, length) {
-            let (image, is_short) = (self.checker.image, (1..16).contains(&length));
-            faults = if plan.strings.is_some()
-                && is_short
-                && let Ok(table) = image.record(plan.strings)
-                && let Some(entry) =
-                    KeyDigest::of_prefix(part(window, 1), length).find(image, table, &[])
-            {
-                entry.bit.get()
-            } else {
-                self.checker.plain_string(plan, window.get(1..length + 1)?)
+        if !PlanChecker::takes_length(plan, length, || self.non_ascii == 0) {
+            faults = match listed_faults(self.checker.image, plan, window, length) {
+                Some(faults) => faults,
+                None => self.checker.plain_string(plan, window.get(1..length + 1)?),
             };
             self.add(frame, (plan, faults), cursor.offset())?;
         }
@@ -107,25 +98,18 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         vectors: impl Vectors,
         plan: &Plan,
         frame: &mut OpenContainer<'a>,
-        mut length: usize,
+        length: usize,
         cursor: &mut Cursor<'a>,
     ) -> Option<()> {
-        let (start, mut run) = (cursor.offset(), length);
-        cursor.skip(1)?;
-        while run == STRIDE && length < LONG {
-            cursor.skip(STRIDE)?;
-            let bytes = part(cursor.window(), 0);
-            self.non_ascii |= vectors.non_ascii(bytes);
-            run = vectors.text_length(bytes);
-            length += run;
-        }
+        let start = cursor.offset();
+        let (length, run) = plain_run(vectors, length, &mut self.non_ascii, cursor)?;
         if byte_at(cursor.window(), run) != b'"' {
             let (end, faults) = self.any_string(plan, start, start + 1 + length)?;
             self.add(frame, (plan, faults), start)?;
             return cursor.seek(end);
         }
         let (first, mut faults) = (start + 1, 0);
-        if !self.takes_length(plan, length) {
+        if !PlanChecker::takes_length(plan, length, || self.non_ascii == 0) {
             faults = self.checker.plain_string(plan, self.text.get(first..first + length)?);
             self.add(frame, (plan, faults), start)?;
         }
@@ -134,18 +118,14 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         cursor.skip(run + 1)
     }
 
-    /// Whether every string of `length` bytes with no escapes has no faults.
-    #[inline(always)]
-    fn takes_length(&self, plan: &Plan, length: usize) -> bool {
-        let (length, least) = (length as u32, plan.min_length.get());
-        // A character takes one to four bytes, which mostly settles it without counting.
-        PlanChecker::takes_plain_length(plan, length)
-            && (least <= 1 || length.div_ceil(4) >= least || self.non_ascii == 0)
-    }
-
     /// For the string at `start`, which is plain before `from`. Gives the offset after it, and its faults.
     #[inline(never)]
-    fn any_string(&mut self, plan: &Plan, start: usize, from: usize) -> Option<(usize, u64)> {
+    pub(super) fn any_string(
+        &mut self,
+        plan: &Plan,
+        start: usize,
+        from: usize,
+    ) -> Option<(usize, u64)> {
         let end = self.string_end(self.text, from)?;
         let content = self.text.get(start + 1..end.quote)?;
         let faults = if !PlanChecker::reads_strings(plan) {
@@ -186,10 +166,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         cursor: &mut Cursor<'a>,
     ) -> Option<ScannedValue> {
         let (mut length, mut faults) = (0, 0);
-        if plan.small_integers.get() != 0
-            && let Some((digits, count)) = small_integer(window)
-            && digits.wrapping_sub(plan.least_small_integer.get()) < plan.small_integers.get()
-        {
+        if let Some(count) = small_integer_length(plan, window) {
             length = count;
         } else if let Some(number) = NumberParts::short(window) {
             if !number.is_plain() {
@@ -198,8 +175,9 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 self.add(frame, (plan, faults), cursor.offset())?;
                 return cursor.skip(number.length).map(|()| ScannedValue::OtherScalar);
             }
-            let range = plan.min_integer.get()..=plan.max_integer.get();
-            if plan.takes_any_number != 0 || range.contains(&number.integer(window)?) {
+            if plan.takes_any_number != 0
+                || PlanChecker::takes_integer(plan, number.integer(window)?)
+            {
                 length = number.length;
             } else if plan.range_faults != 0 {
                 cold_path();
@@ -239,12 +217,70 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     /// For the number at `start`. Gives the offset after it, and its faults.
     #[cold]
     #[inline(never)]
-    fn any_number(&mut self, plan: &Plan, window: &ByteWindow, start: usize) -> Option<(usize, u64)> {
+    fn any_number(
+        &mut self,
+        plan: &Plan,
+        window: &ByteWindow,
+        start: usize,
+    ) -> Option<(usize, u64)> {
         let text = self.text.get(start..)?;
         let number = NumberParts::short(window).or_else(|| NumberParts::any(text))?;
-        let faults = self.spelt_number(plan, number, (text.get(..number.length)?, window), start)?;
+        let faults =
+            self.spelt_number(plan, number, (text.get(..number.length)?, window), start)?;
         Some((start + number.length, faults))
     }
+}
+
+/// The faults of the string that starts `window`, with `length` bytes and no escapes, if it is short and listed.
+#[inline(always)]
+pub(super) fn listed_faults(
+    image: Image<'_>,
+    plan: &Plan,
+    window: &ByteWindow,
+    length: usize,
+) -> Option<u64> {
+    (plan.strings.is_some() && (1..16).contains(&length)).then_some(())?;
+    let digest = KeyDigest::of_prefix(part(window, 1), length);
+    Some(digest.find(image, image.record(plan.strings).ok()?, &[])?.bit.get())
+}
+
+/// Moves on through the string at `cursor`, whose first `length` bytes are plain, until it is [`LONG`] or
+/// a stride is not all plain. Gives its plain bytes in all, and those at the cursor.
+#[inline(always)]
+pub(super) fn plain_run(
+    vectors: impl Vectors,
+    mut length: usize,
+    non_ascii: &mut u32,
+    cursor: &mut Cursor<'_>,
+) -> Option<(usize, usize)> {
+    let mut run = length;
+    cursor.skip(1)?;
+    while run == STRIDE && length < LONG {
+        cursor.skip(STRIDE)?;
+        let bytes = part(cursor.window(), 0);
+        *non_ascii |= vectors.non_ascii(bytes);
+        run = vectors.text_length(bytes);
+        length += run;
+    }
+    Some((length, run))
+}
+
+/// The length of the integer that starts `window`, if it is small and has no faults.
+#[inline(always)]
+pub(super) fn small_integer_length(plan: &Plan, window: &ByteWindow) -> Option<usize> {
+    (plan.small_integers.get() != 0).then_some(())?;
+    let (digits, count) = small_integer(window)?;
+    (digits.wrapping_sub(plan.least_small_integer.get()) < plan.small_integers.get())
+        .then_some(count)
+}
+
+/// The length, the token's flags and the tests of the literal that starts `window`. Which of them it is
+/// cannot be predicted, so a table stands in for branches.
+#[inline(always)]
+pub(super) fn literal_at(plan: &Plan, window: &ByteWindow) -> Option<(usize, u32, Ref)> {
+    let (spelling, mask, length, flags, which) = *LITERALS.get(usize::from(window[0] >> 3 & 3))?;
+    (u64::from_le_bytes(*part(window, 0)) & mask == spelling).then_some(())?;
+    Some((usize::from(length & 7), flags, *plan.literal_tests.get(usize::from(which))?))
 }
 
 /// `false`, `null` and `true`, by two bits of their first letters: each one's spelling, the mask of
