@@ -129,7 +129,7 @@ impl GuardBase {
     #[pyo3(signature = (name, arguments = None, caller = None, *, now = None))]
     fn check<'py>(
         this: &Bound<'py, Self>,
-        name: &Bound<'py, PyString>,
+        name: &Object<'py>,
         arguments: Option<&Object<'py>>,
         caller: Option<&Object<'py>>,
         now: Option<SystemTime>,
@@ -143,7 +143,7 @@ impl GuardBase {
             }
             return Ok(Bound::new(this.py(), Verdict::of_copy(copy))?.into_any());
         }
-        Self::check_as_text(this, &input::name(name), arguments, caller, now)
+        Self::check_as_text(this, &input::name(name.cast()?), arguments, caller, now)
     }
 
     /// `check`, for arguments that are JSON text.
@@ -162,14 +162,14 @@ impl GuardBase {
     /// Whether `check` would accept the call, with no caller. No message is made.
     fn is_valid(
         this: &Bound<'_, Self>,
-        name: &Bound<'_, PyString>,
+        name: &Object<'_>,
         arguments: &Object<'_>,
     ) -> PyResult<bool> {
         let is_accepted = |name| tree::is_accepted(&this.get().guard, name, arguments);
         if tree::text(name).is_some_and(is_accepted) {
             return Ok(true);
         }
-        Self::accepts_as_text(this, &input::name(name), arguments)
+        Self::accepts_as_text(this, &input::name(name.cast()?), arguments)
     }
 
     /// `is_valid`, for arguments that are JSON text.

@@ -17,7 +17,6 @@ use crate::long_text::{self, LONG_TEXT};
 /// True only if the call is valid. False says nothing.
 #[inline(always)]
 pub fn is_accepted(guard: &Guard, name: &str, arguments: &Bound<'_, PyAny>) -> bool {
-    let _paused = PausedCollector::new(arguments.py());
     guard.accepts_tree(name, BorrowedValue::<false>(arguments.py(), arguments.as_ptr()))
 }
 

@@ -14,7 +14,9 @@ use crate::image::Tool;
 use crate::image::keys::{self, KeyDigest};
 use crate::image::layout::Ref;
 use crate::image::plan::fault::{STOP, UNSURE};
-use crate::image::plan::{Container, KeyEntry, MOST_TAGS, Plan, SpeltKey, Tag, rank};
+use crate::image::plan::{
+    Container, KeyEntry, MOST_TAGS, Plan, ShallowCall, ShallowMember, SpeltKey, Tag, rank,
+};
 use crate::json::lex::same_short_bytes;
 
 /// Dearer calls are left to the text, which a host can check without holding its values still.
@@ -115,7 +117,7 @@ struct Walk<'p, 's> {
 }
 
 #[inline(never)]
-fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch) -> Option<()> {
+fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, root: T, scratch: &mut dyn Scratch) -> Option<()> {
     let (image, limits) = (tool.image, tool.limits());
     let budget = Budget::new(limits.steps.map_or(STEPS, |steps| steps.min(STEPS)));
     let mut walk = Walk {
@@ -125,29 +127,33 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, mut value: T, scratch: &mut dyn Scratch
         most_bytes: limits.bytes.into(),
         values_left: limits.values,
     };
-    let mut plan: &Plan =
-        image.record(tool.record.plan).ok().filter(|_| tool.record.plan.is_some())?;
-    let mut stack = heapless::Vec::<OpenNode<'_, T::Items, T::Members>, DEPTH>::new();
     walk.take_value()?;
-    let mut rest = match walk.read(plan, value)? {
-        Reading::Scalar(faults) => return walk.end(faults, limits.values),
-        Reading::Container(rest) => rest,
-    };
-    loop {
-        (stack.len() < limits.depth as usize).then_some(())?;
-        stack.push(walk.open(plan, value, rest)?).ok()?;
-        (value, plan, rest) = loop {
-            let frame = stack.last_mut()?;
-            if let Some(inner) = walk.children(frame)? {
-                break inner;
-            }
-            let faults = walk.checker.container(frame.plan, &frame.seen, || frame.size as usize);
-            (faults & STOP == 0).then_some(())?;
-            stack.pop();
-            let Some(outer) = stack.last_mut() else { return walk.end(faults, limits.values) };
-            outer.seen.faults |= faults;
+    if tool.record.shallow.is_some() {
+        let TreeNode::Object(mut members) = root.read()? else { return None };
+        let (object, declared) = ShallowCall::at(image, tool.record.shallow)?;
+        let (seen, is_whole) = walk.first_members::<T>(declared, &mut members)?;
+        let size = seen.members.count_ones();
+        walk.values_left = walk.values_left.checked_sub(size)?;
+        let faults = if is_whole {
+            walk.checker.container(object, &seen, || size as usize)
+        } else {
+            let rest = Rest::Members(members);
+            walk.containers::<T>(
+                OpenNode { rest, plan: object, seen, size, expected: Ref::NONE },
+                limits.depth,
+            )?
         };
+        return walk.end(faults, limits.values);
     }
+    let plan = image.record(tool.record.plan).ok().filter(|_| tool.record.plan.is_some())?;
+    let faults = match walk.read(plan, root)? {
+        Reading::Scalar(faults) => faults,
+        Reading::Container(rest) => {
+            let root = walk.open(plan, root, rest).filter(|_| limits.depth > 0)?;
+            walk.containers::<T>(root, limits.depth)?
+        }
+    };
+    walk.end(faults, limits.values)
 }
 
 /// Whether every spelling of `number` is sure to have no faults. Its digits are within half a unit
@@ -173,14 +179,64 @@ fn add_faults(seen: &mut ChildrenSeen, faults: u64) -> Option<()> {
     (faults & STOP == 0).then_some(())
 }
 
-/// Whether `key` is the name of `likely`.
+/// Whether the `length` bytes of `spelling` are `key`, in quotes and with a colon.
 #[inline(always)]
-fn is_spelt(likely: &SpeltKey, key: &[u8]) -> bool {
-    usize::from(likely.length) == key.len() + 3
-        && likely.spelling.get(1..key.len() + 1).is_some_and(|name| same_short_bytes(name, key))
+fn is_spelt(spelling: &[u8; 32], length: u8, key: &[u8]) -> bool {
+    usize::from(length) == key.len() + 3
+        && spelling.get(1..key.len() + 1).is_some_and(|name| same_short_bytes(name, key))
 }
 
 impl<'p> Walk<'p, '_> {
+    /// Reads the root's members for as long as they are among the `declared` and are scalars, and says
+    /// whether that is all of them. Most calls then need no stack.
+    #[inline(always)]
+    fn first_members<'a, T: Tree<'a>>(
+        &mut self,
+        declared: &[ShallowMember],
+        members: &mut T::Members,
+    ) -> Option<(ChildrenSeen, bool)> {
+        let (mut seen, mut later) = (ChildrenSeen::default(), declared.iter());
+        loop {
+            let mut rest = members.clone();
+            let Some((key, value)) = rest.next() else { return Some((seen, true)) };
+            let key = key?.as_bytes();
+            let is_sent = |member: &ShallowMember| is_spelt(&member.spelling, member.length, key);
+            let Some(member) = ShallowMember::find(&mut later, &declared, is_sent) else { break };
+            match self.read(self.checker.image.record(member.plan).ok()?, value)? {
+                Reading::Scalar(0) => {}
+                Reading::Scalar(faults) => add_faults(&mut seen, faults)?,
+                Reading::Container(_) => break,
+            }
+            self.count_text(key.len());
+            (*members, seen.members) = (rest, seen.members | member.bit.get());
+        }
+        Some((seen, false))
+    }
+
+    /// Reads the rest of `root`, and gives its faults.
+    #[inline(never)]
+    fn containers<'a, T: Tree<'a>>(
+        &mut self,
+        root: OpenNode<'p, T::Items, T::Members>,
+        most_depth: u32,
+    ) -> Option<u64> {
+        let mut stack = heapless::Vec::<_, DEPTH>::new();
+        stack.push(root).ok()?;
+        loop {
+            let frame = stack.last_mut()?;
+            if let Some((value, plan, rest)) = self.children::<T>(frame)? {
+                (stack.len() < most_depth as usize).then_some(())?;
+                stack.push(self.open(plan, value, rest)?).ok()?;
+                continue;
+            }
+            let faults = self.checker.container(frame.plan, &frame.seen, || frame.size as usize);
+            (faults & STOP == 0).then_some(())?;
+            stack.pop();
+            let Some(outer) = stack.last_mut() else { return Some(faults) };
+            outer.seen.faults |= faults;
+        }
+    }
+
     #[inline(always)]
     fn open<'a, T: Tree<'a>>(
         &mut self,
@@ -267,7 +323,7 @@ impl<'p> Walk<'p, '_> {
         self.count_text(key.len());
         if expected.is_some()
             && let Ok(likely) = self.checker.image.record::<SpeltKey>(expected)
-            && is_spelt(likely, key)
+            && is_spelt(&likely.spelling, likely.length, key)
         {
             return Some((Some(&likely.entry), likely.entry.operand, likely.entry.faults.get()));
         }

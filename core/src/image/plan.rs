@@ -9,6 +9,7 @@
 
 use bytemuck::{Contiguous, Pod, Zeroable};
 
+use super::Image;
 use super::layout::{I64, Ref, U32, U64, records};
 
 /// The faults that are about the whole call. After either, the other bits mean nothing.
@@ -276,10 +277,42 @@ impl ContainerTest {
     }
 }
 
+impl ShallowCall {
+    /// The object and the members of the one at `place`.
+    #[inline(always)]
+    pub(crate) fn at(image: Image<'_>, place: Ref) -> Option<(&Container, &[ShallowMember])> {
+        let Self { object, count } = image.record(place).ok()?;
+        let start = place.get() as usize + size_of::<Self>();
+        let end = start.wrapping_add(usize::from(*count) * size_of::<ShallowMember>());
+        Some((object, bytemuck::try_cast_slice(image.bytes.get(start..end)?).ok()?))
+    }
+}
+
 impl ShallowMember {
+    /// The one of `all` that `is_sent`. It is likely to be among the first that are `later` than the last.
+    #[inline(always)]
+    pub(crate) fn find<'a>(
+        later: &mut core::slice::Iter<'a, Self>,
+        all: &&'a [Self],
+        is_sent: impl Fn(&Self) -> bool,
+    ) -> Option<&'a Self> {
+        let mut is_wrapped = false;
+        loop {
+            match later.next() {
+                Some(member) if is_sent(member) => return Some(member),
+                Some(_) => {}
+                None if is_wrapped => return None,
+                None => {
+                    core::hint::cold_path();
+                    (*later, is_wrapped) = (all.iter(), true);
+                }
+            }
+        }
+    }
+
     /// Whether every string of `length` bytes has no faults.
     #[inline(always)]
-    pub fn takes_bytes(&self, length: usize) -> bool {
+    pub(crate) fn takes_bytes(&self, length: usize) -> bool {
         (length as u32).wrapping_sub(self.least_bytes.get()) < self.byte_counts.get()
     }
 }

@@ -11,18 +11,31 @@ pub const PROBES: u32 = 8;
 /// The first slot of `name`, among 2 to the power of `64 - shift`. `None` if it is too long to have one.
 #[inline(always)]
 pub fn first_slot(name: &[u8], shift: u32) -> Option<u32> {
+    // No loop, which a build for size would keep.
     #[inline(always)]
-    fn sum_of_ends<const N: usize>(name: &[u8]) -> Option<u64> {
-        let (first, last) = (name.first_chunk::<N>()?, name.last_chunk::<N>()?);
-        let words = first.as_chunks().0.iter().chain(last.as_chunks().0);
-        Some(words.fold(0, |sum, &word| sum.rotate_left(11).wrapping_add(u64::from_le_bytes(word))))
+    fn ends(text: &[u8]) -> Option<u64> {
+        Some(
+            u64::from_le_bytes(*text.first_chunk()?).rotate_left(11)
+                ^ u64::from_le_bytes(*text.last_chunk()?),
+        )
+    }
+    #[inline(always)]
+    fn wide_ends(text: &[u8]) -> Option<u64> {
+        Some(
+            ends(text.first_chunk::<16>()?)?
+                .rotate_left(22)
+                .wrapping_add(ends(text.last_chunk::<16>()?)?),
+        )
     }
     let half = |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes));
     let sum = match name {
         _ if name.len() > SHORT_BYTES => return None,
-        _ if name.len() >= 32 => sum_of_ends::<32>(name)?,
-        _ if name.len() >= 16 => sum_of_ends::<16>(name)?,
-        _ if name.len() >= 8 => sum_of_ends::<8>(name)?,
+        _ if name.len() > 32 => {
+            wide_ends(name.first_chunk::<32>()?)?.rotate_left(44)
+                ^ wide_ends(name.last_chunk::<32>()?)?
+        }
+        _ if name.len() > 16 => wide_ends(name)?,
+        _ if name.len() >= 8 => ends(name)?,
         _ if name.len() >= 4 => half(name.first_chunk()?) << 29 ^ half(name.last_chunk()?),
         [first, .., last] => u64::from(*first) << 8 | u64::from(*last),
         _ => (*name.first()?).into(),

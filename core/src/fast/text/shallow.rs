@@ -52,7 +52,7 @@ fn scan(
 ) -> Option<bool> {
     let mut tail = Tail::EMPTY;
     tail.fill(text);
-    let (object, declared) = members_of(image, call)?;
+    let (object, declared) = ShallowCall::at(image, call)?;
     let checker = PlanChecker { image, budget: budget_for(text) };
     let state = &mut ShallowScan {
         checker,
@@ -69,7 +69,11 @@ fn scan(
     let (mut members, mut later, mut non_ascii) = (0, declared.iter(), 0);
     let (end, is_open) = loop {
         cursor.skip(1)?;
-        let Some(member) = find(vectors, token(cursor)?, &mut later, &state.declared) else {
+        let window = token(cursor)?;
+        let is_sent = |member: &ShallowMember| {
+            vectors.starts_with(part(window, 0), &member.spelling, member.spelt.get())
+        };
+        let Some(member) = ShallowMember::find(&mut later, &state.declared, is_sent) else {
             break (cursor.offset(), true);
         };
         (member.bit.get() & !members != 0).then_some(())?;
@@ -110,33 +114,6 @@ fn scan(
     let (faults, non_ascii) = (state.faults, non_ascii | state.non_ascii);
     *state.first = Some(FirstMembers { end, is_open, members, faults, non_ascii });
     None
-}
-
-/// The member whose key starts `window`. It is likely to be among the first of those `later` than the last.
-#[inline(always)]
-fn find<'a>(
-    vectors: impl Vectors,
-    window: &ByteWindow,
-    later: &mut core::slice::Iter<'a, ShallowMember>,
-    declared: &&'a [ShallowMember],
-) -> Option<&'a ShallowMember> {
-    let is_sent = |member: &&ShallowMember| {
-        vectors.starts_with(part(window, 0), &member.spelling, member.spelt.get())
-    };
-    if let Some(member) = later.find(is_sent) {
-        return Some(member);
-    }
-    cold_path();
-    *later = declared.iter();
-    later.find(is_sent)
-}
-
-#[inline(always)]
-fn members_of(image: Image<'_>, call: Ref) -> Option<(&Container, &[ShallowMember])> {
-    let ShallowCall { object, count } = image.record(call).ok()?;
-    let start = call.get() as usize + size_of::<ShallowCall>();
-    let end = start.wrapping_add(usize::from(*count) * size_of::<ShallowMember>());
-    Some((object, bytemuck::try_cast_slice(image.bytes.get(start..end)?).ok()?))
 }
 
 /// Moves past up to 16 bytes of white space, and gives the window there.
