@@ -3,8 +3,9 @@
 
 #![allow(unsafe_code, reason = "pyo3's safe iterators take three times as long")]
 
-use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
 
 use argwall_core::fast::tree::{Tree, TreeNode};
@@ -19,8 +20,15 @@ const MOST_DEPTH: u32 = 32;
 /// A larger buffer is freed rather than used again.
 const MOST_IDLE_TOKENS: usize = 1 << 15;
 
-thread_local! {
-    static IDLE: Cell<Option<Box<Tokens>>> = const { Cell::new(None) };
+/// A buffer to use again. The GIL guards it, which spares each call two searches for its thread's data.
+static IDLE: AtomicPtr<Tokens> = AtomicPtr::new(ptr::null_mut());
+
+#[inline(always)]
+fn replace_idle(_attached: Python<'_>, tokens: Option<Box<Tokens>>) -> Option<Box<Tokens>> {
+    let idle = IDLE.load(Relaxed);
+    IDLE.store(tokens.map_or(ptr::null_mut(), Box::into_raw), Relaxed);
+    // SAFETY: only boxes are stored, and under the GIL no other thread has loaded this one.
+    (!idle.is_null()).then(|| unsafe { Box::from_raw(idle) })
 }
 
 /// A container is followed by its `span - 1` tokens: each item, or each key and then its value.
@@ -62,7 +70,7 @@ impl CopiedValue {
     #[inline(always)]
     pub fn new(value: &Bound<'_, PyAny>) -> Option<Self> {
         let mut copy =
-            Self(ManuallyDrop::new(IDLE.try_with(Cell::take).ok().flatten().unwrap_or_default()));
+            Self(ManuallyDrop::new(replace_idle(value.py(), None).unwrap_or_default()));
         // SAFETY: `value` is alive, and this thread is attached.
         unsafe { copy.0.push(value.as_ptr(), MOST_DEPTH) }.map(|()| copy)
     }
@@ -203,18 +211,18 @@ impl Drop for CopiedValue {
     fn drop(&mut self) {
         // SAFETY: `self` is not used again.
         let mut tokens = unsafe { ManuallyDrop::take(&mut self.0) };
-        Python::attach(|_| {
+        Python::attach(|py| {
             for token in &tokens.0 {
                 if let CopiedToken::String { object, .. } = *token {
                     // SAFETY: the copy owns this reference, and this thread is attached.
                     unsafe { ffi::Py_DECREF(object) };
                 }
             }
-        });
         if tokens.0.capacity() <= MOST_IDLE_TOKENS {
             tokens.0.clear();
-            _ = IDLE.try_with(|idle| idle.set(Some(tokens)));
+            if let Some(other) = replace_idle(py, Some(tokens)) { drop(other); }
         }
+        });
     }
 }
 

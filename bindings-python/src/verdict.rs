@@ -1,11 +1,12 @@
 //! The answer to a call, as Python sees it. It holds no workspace, so verdicts can be kept cheaply.
 
+use std::sync::OnceLock;
+
 use argwall::{Admission, Kind, Problem, Reply};
 use argwall_core::Buffer;
 use argwall_core::admit::write_error_result;
 use argwall_core::message::MESSAGE_BYTES;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
 use crate::copied::CopiedValue;
@@ -20,7 +21,7 @@ use crate::records::UnfetchedRecords;
 pub struct Verdict {
     /// The checked arguments, if the call may go on.
     checked: Option<Checked>,
-    arguments: PyOnceLock<Py<PyAny>>,
+    arguments: OnceLock<Py<PyAny>>,
     /// Absent for the commonest verdict, a plain acceptance.
     details: Option<Box<Details>>,
 }
@@ -117,7 +118,7 @@ impl Verdict {
 
     #[inline(always)]
     fn accepted(checked: Checked) -> Self {
-        Self { checked: Some(checked), arguments: PyOnceLock::new(), details: None }
+        Self { checked: Some(checked), arguments: OnceLock::new(), details: None }
     }
 
     fn of_refusal(verdict: &argwall::Verdict<'_>, kind: Kind) -> Self {
@@ -158,7 +159,7 @@ impl Verdict {
 
     fn with(text: Option<Py<PyBytes>>, details: Details) -> Self {
         let checked = text.map(Checked::Text);
-        Self { checked, arguments: PyOnceLock::new(), details: Some(Box::new(details)) }
+        Self { checked, arguments: OnceLock::new(), details: Some(Box::new(details)) }
     }
 
     pub fn details(&mut self) -> &mut Details {
@@ -202,19 +203,18 @@ impl Verdict {
     /// repairs and path guards may have changed it.
     #[getter]
     fn arguments(&self, py: Python<'_>) -> PyResult<Option<&Py<PyAny>>> {
-        let read = |checked: &Checked| {
-            self.arguments.get_or_try_init(py, || match checked {
-                Checked::Text(text) => {
-                    let arguments = decode::text(py, text.as_bytes(py))?;
-                    self.left_out()
-                        .into_iter()
-                        .try_fold(arguments, |all, texts| texts.restore(all))
-                        .map(Bound::unbind)
-                }
-                Checked::Copy(copy) => copy.to_python(py).map(Bound::unbind),
-            })
+        let (None, Some(checked)) = (self.arguments.get(), &self.checked) else {
+            return Ok(self.arguments.get());
         };
-        self.checked.as_ref().map(read).transpose()
+        let arguments = match checked {
+            Checked::Text(text) => {
+                let arguments = decode::text(py, text.as_bytes(py))?;
+                self.left_out().into_iter().try_fold(arguments, |all, texts| texts.restore(all))?
+            }
+            Checked::Copy(copy) => copy.to_python(py)?,
+        };
+        // Made before the lock is taken, so the GIL need not be let go. If another thread was quicker, both get its.
+        Ok(Some(self.arguments.get_or_init(|| arguments.unbind())))
     }
 
     /// `arguments` as JSON text, in which every number is exact.
