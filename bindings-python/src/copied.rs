@@ -69,8 +69,7 @@ impl CopiedValue {
     /// `None` for what is left to the text: subclasses, tuples, large integers and what JSON cannot hold.
     #[inline(always)]
     pub fn new(value: &Bound<'_, PyAny>) -> Option<Self> {
-        let mut copy =
-            Self(ManuallyDrop::new(replace_idle(value.py(), None).unwrap_or_default()));
+        let mut copy = Self(ManuallyDrop::new(replace_idle(value.py(), None).unwrap_or_default()));
         // SAFETY: `value` is alive, and this thread is attached.
         unsafe { copy.0.push(value.as_ptr(), MOST_DEPTH) }.map(|()| copy)
     }
@@ -218,10 +217,12 @@ impl Drop for CopiedValue {
                     unsafe { ffi::Py_DECREF(object) };
                 }
             }
-        if tokens.0.capacity() <= MOST_IDLE_TOKENS {
-            tokens.0.clear();
-            if let Some(other) = replace_idle(py, Some(tokens)) { drop(other); }
-        }
+            if tokens.0.capacity() <= MOST_IDLE_TOKENS {
+                tokens.0.clear();
+                if let Some(other) = replace_idle(py, Some(tokens)) {
+                    drop(other);
+                }
+            }
         });
     }
 }

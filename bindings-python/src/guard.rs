@@ -6,10 +6,12 @@ use std::time::SystemTime;
 use argwall::{Builder, Call, Guard, Kind, LazyLease, Step};
 use argwall_core::json::Json;
 use argwall_core::{Machine, Wanted};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyList, PyString};
 
 use crate::copied::CopiedValue;
+use crate::direct::{self, DirectMethod, GeneralEntry};
 use crate::encode::Encoded;
 use crate::errors::compile_error;
 use crate::gate::Gate;
@@ -129,7 +131,7 @@ impl GuardBase {
     #[pyo3(signature = (name, arguments = None, caller = None, *, now = None))]
     fn check<'py>(
         this: &Bound<'py, Self>,
-        name: &Object<'py>,
+        name: &Bound<'py, PyString>,
         arguments: Option<&Object<'py>>,
         caller: Option<&Object<'py>>,
         now: Option<SystemTime>,
@@ -143,7 +145,7 @@ impl GuardBase {
             }
             return Ok(Bound::new(this.py(), Verdict::of_copy(copy))?.into_any());
         }
-        Self::check_as_text(this, &input::name(name.cast()?), arguments, caller, now)
+        Self::check_as_text(this, &input::name(name), arguments, caller, now)
     }
 
     /// `check`, for arguments that are JSON text.
@@ -162,14 +164,14 @@ impl GuardBase {
     /// Whether `check` would accept the call, with no caller. No message is made.
     fn is_valid(
         this: &Bound<'_, Self>,
-        name: &Object<'_>,
+        name: &Bound<'_, PyString>,
         arguments: &Object<'_>,
     ) -> PyResult<bool> {
         let is_accepted = |name| tree::is_accepted(&this.get().guard, name, arguments);
         if tree::text(name).is_some_and(is_accepted) {
             return Ok(true);
         }
-        Self::accepts_as_text(this, &input::name(name.cast()?), arguments)
+        Self::accepts_as_text(this, &input::name(name), arguments)
     }
 
     /// `is_valid`, for arguments that are JSON text.
@@ -213,5 +215,69 @@ impl GuardBase {
     /// A new gate for these tools.
     fn _new_gate(&self) -> PyResult<Gate> {
         Gate::new(self.builder.clone(), self.guard.clone())
+    }
+}
+
+/// Gives the methods that check a dict a short way in.
+pub fn install_direct_methods(py: Python<'_>) -> PyResult<()> {
+    let sample = Bound::new(py, GuardBase::new(PyList::empty(py).as_any(), None, Vec::new())?)?;
+    direct::install::<Check>(&sample)?;
+    direct::install::<IsValid>(&sample)
+}
+
+struct Check;
+
+impl DirectMethod for Check {
+    type Class = GuardBase;
+    const NAME: &str = "check";
+
+    fn general_entry() -> &'static GeneralEntry {
+        static ENTRY: GeneralEntry = GeneralEntry::new();
+        &ENTRY
+    }
+
+    #[inline(always)]
+    fn at_once<'py>(
+        this: &Bound<'py, GuardBase>,
+        [name, value]: [&Object<'py>; 2],
+    ) -> Option<Object<'py>> {
+        let copy = this.get().accepted_copy(tree::text(name)?, value)?;
+        Some(Bound::new(this.py(), Verdict::of_copy(copy)).ok()?.into_any())
+    }
+
+    fn otherwise<'py>(
+        this: &Bound<'py, GuardBase>,
+        [name, value]: [&Object<'py>; 2],
+    ) -> PyResult<Object<'py>> {
+        GuardBase::check_as_text(this, &input::name(name.cast()?), Some(value), None, None)
+    }
+}
+
+struct IsValid;
+
+impl DirectMethod for IsValid {
+    type Class = GuardBase;
+    const NAME: &str = "is_valid";
+
+    fn general_entry() -> &'static GeneralEntry {
+        static ENTRY: GeneralEntry = GeneralEntry::new();
+        &ENTRY
+    }
+
+    #[inline(always)]
+    fn at_once<'py>(
+        this: &Bound<'py, GuardBase>,
+        [name, value]: [&Object<'py>; 2],
+    ) -> Option<Object<'py>> {
+        tree::is_accepted(&this.get().guard, tree::text(name)?, value).then_some(())?;
+        true.into_bound_py_any(this.py()).ok()
+    }
+
+    fn otherwise<'py>(
+        this: &Bound<'py, GuardBase>,
+        [name, value]: [&Object<'py>; 2],
+    ) -> PyResult<Object<'py>> {
+        GuardBase::accepts_as_text(this, &input::name(name.cast()?), value)?
+            .into_bound_py_any(this.py())
     }
 }

@@ -7,6 +7,7 @@ mod caller;
 mod copied;
 mod counters;
 mod decode;
+mod direct;
 mod encode;
 mod errors;
 mod events;
@@ -39,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<approval::Round>()?;
     module.add_class::<caller::Caller>()?;
     module.add_class::<guard::GuardBase>()?;
+    guard::install_direct_methods(module.py())?;
     module.add_class::<likeness::Likeness>()?;
     module.add_class::<gate::Gate>()?;
     module.add_class::<permit::Permit>()?;

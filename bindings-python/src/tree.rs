@@ -36,7 +36,6 @@ pub fn accept<'a>(
 /// True only if the value is valid. False says nothing.
 #[inline(always)]
 pub fn matches(schema: &Schema, value: &Bound<'_, PyAny>) -> bool {
-    let _paused = PausedCollector::new(value.py());
     schema.tool().accepts_tree(BorrowedValue::<false>(value.py(), value.as_ptr()))
 }
 
@@ -46,8 +45,8 @@ pub fn text<'a>(value: &'a Bound<'_, PyAny>) -> Option<&'a str> {
     BorrowedValue::<false>(value.py(), value.as_ptr()).text()
 }
 
-/// Keeps the garbage collector from running. A string with a lone surrogate raises an error, and making
-/// that could start a collection, whose finalizers could change the value under the check.
+/// Keeps the garbage collector from running. Measuring a long string makes objects, which could start a
+/// collection, whose finalizers could change the value under the check.
 struct PausedCollector<'py> {
     _attached: Python<'py>,
     was_enabled: bool,
@@ -71,7 +70,8 @@ impl Drop for PausedCollector<'_> {
     }
 }
 
-/// An object that is borrowed from its container. That holds since no Python code runs during a check.
+/// An object that is borrowed from its container. That holds since Python code can run only when a lone
+/// surrogate raises an error, and that ends the whole walk.
 ///
 /// A string keeps its UTF-8 once that has been asked for. Those of a request are `NEW`, and have none yet.
 #[derive(Clone, Copy)]

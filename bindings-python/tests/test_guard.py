@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import dataclasses
+import inspect
 import pickle
 import sqlite3
 from datetime import datetime, timezone
@@ -128,3 +129,20 @@ def test_async_lookups(tmp_path: Path, caplog: pytest.LogCaptureFixture) -> None
     guard = guard_of({"id": {"type": "string"}}, policy, lookups={"r": find})
     asyncio.run(serve())
     assert guard.check("t", {"id": "2"}).kind == "unavailable" and "check_async" in caplog.text
+
+
+@pytest.mark.parametrize("method", ["check", "is_valid"])
+def test_arguments_may_be_given_by_position_or_by_name(method):
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    call = getattr(argwall.Guard([{"name": "t", "inputSchema": schema}]), method)
+    cases = [("t", {"n": 1}, True), ("t", {"n": []}, False), ("u", {}, False)]
+    for name, arguments, is_ok in cases:
+        answers = [call(name, arguments), call(name, arguments=arguments)]
+        assert [bool(answer) for answer in answers] == [is_ok, is_ok]
+    for wrong in [(), (1, {}), ("t", {}, None, None)]:
+        with pytest.raises(TypeError):
+            call(*wrong)
+    with pytest.raises(TypeError):
+        getattr(argwall.Guard, method)(object(), "t", {})
+    assert list(inspect.signature(call).parameters)[:2] == ["name", "arguments"]
+    assert "call" in call.__doc__
