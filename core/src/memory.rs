@@ -37,3 +37,12 @@ pub(crate) fn rest(bytes: &[u8], start: usize) -> &[u8] {
 pub(crate) fn rest_mut(room: &mut [u8], start: usize) -> &mut [u8] {
     room.get_mut(start..).unwrap_or_default()
 }
+
+/// `unwrap_or`, as a branch. That is fewer instructions than a choice, and nothing waits for its test.
+#[inline(always)]
+pub(crate) fn or_rarely<T>(found: Option<T>, otherwise: T) -> T {
+    found.unwrap_or_else(|| {
+        core::hint::cold_path();
+        otherwise
+    })
+}

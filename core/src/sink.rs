@@ -142,18 +142,30 @@ impl<'a> Buffer<'a> {
     }
 }
 
+impl Buffer<'_> {
+    /// [`put`](Sink::put), for bytes that are not all to be kept.
+    #[cfg_attr(target_os = "none", inline(always))]
+    #[cfg_attr(not(target_os = "none"), cold, inline(never))]
+    fn put_one_by_one(&mut self, bytes: &[u8]) {
+        if cfg!(not(target_os = "none")) && self.place(0) == 0 && self.needed >= self.bytes.len() {
+            return self.needed = self.needed.saturating_add(bytes.len());
+        }
+        bytes.iter().for_each(|&byte| self.byte(byte));
+    }
+}
+
 impl Sink for Buffer<'_> {
-    #[inline]
+    #[cfg_attr(target_os = "none", inline)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn put(&mut self, bytes: &[u8]) {
-        if cfg!(target_os = "none") || self.place(0) != 0 {
-            return bytes.iter().for_each(|&byte| self.byte(byte));
+        let (at, end) = (self.place(self.needed), self.needed.wrapping_add(bytes.len()));
+        match self.bytes.get_mut(at..).and_then(|rest| rest.get_mut(..bytes.len())) {
+            Some(room) if cfg!(not(target_os = "none")) => {
+                copy(room, bytes);
+                self.needed = end;
+            }
+            _ => self.put_one_by_one(bytes),
         }
-        let rest = self.bytes.get_mut(self.needed..).unwrap_or_default();
-        match rest.get_mut(..bytes.len()) {
-            Some(room) => copy(room, bytes),
-            None => rest.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte),
-        }
-        self.needed = self.needed.saturating_add(bytes.len());
     }
 }
 

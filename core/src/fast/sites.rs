@@ -70,9 +70,10 @@ impl SiteRecorder<'_> {
             self.sites.push(site).ok()?;
             let mut later = self.sites.get_mut(position..)?;
             while let [.., before, last] = later {
-                (*last, *before) = (*before, site);
+                *last = *before;
                 later = later.split_last_mut()?.1;
             }
+            *later.first_mut()? = site;
         }
         Some(())
     }

@@ -25,6 +25,7 @@ pub mod tool_index;
 use bytemuck::Pod;
 
 use crate::Limit;
+use crate::memory::or_rarely;
 #[doc(hidden)]
 pub use checksum::checksum;
 use layout::{Header, Keyword, NodeHead, Ref, U32, feature, node_flag, quotation};
@@ -209,6 +210,7 @@ impl<'a> Image<'a> {
         let after = Ref::new(at.get().wrapping_add(1));
         let (start, length) = match *self.record::<u8>(at)? {
             layout::LONG_BLOB => {
+                core::hint::cold_path();
                 (after.get() as usize + 4, self.record::<U32>(after)?.get() as usize)
             }
             length => (after.get() as usize, length.into()),
@@ -226,7 +228,7 @@ impl<'a> Image<'a> {
     #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn text(self, at: Ref) -> &'a [u8] {
         if cfg!(not(target_os = "none")) {
-            return self.blob(at).unwrap_or_default();
+            return or_rarely(self.blob(at).ok(), &[]);
         }
         // With no error to give, it takes a device half the code and time.
         let start = at.get() as usize;

@@ -4,6 +4,7 @@
 //! without moving the others. A child always comes after its parent. Text is not copied: a token
 //! points into the input, unless it had escapes and was decoded into the arena.
 
+use crate::memory::or_rarely;
 use bytemuck::{Pod, Zeroable};
 
 use crate::Limit;
@@ -280,7 +281,7 @@ impl<'a> Tape<'a> {
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn token(&self, id: TokenId) -> &Token {
-        self.tokens.get(id.index()).unwrap_or(&Token::EMPTY)
+        or_rarely(self.tokens.get(id.index()), &Token::EMPTY)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Read-only access to a tape. A token that does not exist reads as `null`.
 
 use super::{Decimal, Offset, Tape, TextLocation, Token, TokenId, Type, mark};
+use crate::memory::or_rarely;
 
 /// A parsed document, addressed by token.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +45,7 @@ impl<'a> Json<'a> {
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn token(&self, id: TokenId) -> &'a Token {
-        self.tokens.get(id.index()).unwrap_or(&Token::EMPTY)
+        or_rarely(self.tokens.get(id.index()), &Token::EMPTY)
     }
 
     #[inline]

@@ -15,29 +15,41 @@ const SHOWN_CHARACTERS: usize = 60;
 /// A list of names stops after about this many bytes.
 const LIST_BYTES: usize = 400;
 
-/// Writes a value, or only its type if it is a container or must not be shown.
-pub(super) fn value(verdict: &Verdict<'_>, id: TokenId, is_url: bool, out: &mut Buffer<'_>) {
+/// Writes a value, or only its type if it is a container or must not be shown. Says whether it is a
+/// string that may be.
+pub(super) fn value(
+    verdict: &Verdict<'_>,
+    id: TokenId,
+    is_url: bool,
+    out: &mut Buffer<'_>,
+) -> bool {
     let (token, json) = (verdict.json.token(id), &verdict.json);
     let words = match token.kind() {
         Type::Null => phrase::NULL,
         Type::Array => {
             out.say(phrase::AN_ARRAY_OF);
-            return counted(token.len as usize, "item", out);
+            counted(token.len as usize, "item", out);
+            return false;
         }
         Type::Object => phrase::AN_OBJECT,
         Type::Boolean if is_secret(verdict, id) => phrase::A_BOOLEAN,
         Type::Boolean if token.has(mark::TRUE) => phrase::TRUE,
         Type::Boolean => phrase::FALSE,
         Type::Number if is_secret(verdict, id) => phrase::A_NUMBER,
-        Type::Number => return cut_short(json.text(token), out),
+        Type::Number => {
+            cut_short(json.text(token), out);
+            return false;
+        }
         Type::String if token.len > 0 && !may_show(verdict, id) => phrase::A_STRING,
         Type::String => {
             let field = || field_around((verdict.tool, json), id, None, field_flag::URL);
             let is_url = is_url || cfg!(feature = "guards") && field().is_some();
-            return string(json.text(token), is_url, out);
+            string(json.text(token), is_url, out);
+            return true;
         }
     };
     out.say(words);
+    false
 }
 
 /// Writes a string. Of anything like a URL, the user-info and all from the query on are left out.
@@ -169,23 +181,43 @@ pub(super) fn escaped(mut text: &[u8], room: &mut usize, out: &mut Buffer<'_>) -
     text.is_empty()
 }
 
-/// Whether each of 1 to `longest` bytes has its bit in `set`.
+/// A set of ASCII bytes: on a device a bit for each, and elsewhere a table, which is quicker.
+type ByteSet = cfg_select! { target_os = "none" => { [u32; 4] } _ => { [bool; 256] } };
+
+#[allow(clippy::indexing_slicing, reason = "it is evaluated when compiling")]
+const fn byte_set(bits: [u32; 4]) -> ByteSet {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 128 {
+        table[byte] = bits[byte / 32] >> (byte % 32) & 1 != 0;
+        byte += 1;
+    }
+    cfg_select! { target_os = "none" => { bits } _ => { table } }
+}
+
+/// Whether each of 1 to `longest` bytes is in `set`.
 #[cfg_attr(target_os = "none", inline(never))]
-fn is_made_of(name: &[u8], set: &[u32; 4], longest: usize) -> bool {
-    let is_plain = |byte: &u8| {
-        set.get(usize::from(byte / 32)).is_some_and(|bits| bits >> (byte % 32) & 1 != 0)
+fn is_made_of(name: &[u8], set: &ByteSet, longest: usize) -> bool {
+    let is_plain = |&byte: &u8| {
+        cfg_select! {
+            target_os = "none" => { set.get(usize::from(byte / 32)).is_some_and(|bits| bits >> (byte % 32) & 1 != 0) }
+            _ => { set.get(usize::from(byte)) == Some(&true) }
+        }
     };
     name.len().wrapping_sub(1) < longest && name.iter().all(is_plain)
 }
 
 /// Whether a key can stand bare in a path: it has only letters, digits, `_`, `-` and `$`.
 pub(super) fn is_plain_key(key: &[u8]) -> bool {
-    is_made_of(key, &[0, 0x03FF_2010, 0x87FF_FFFE, 0x07FF_FFFE], 64)
+    is_made_of(key, &const { byte_set([0, 0x03FF_2010, 0x87FF_FFFE, 0x07FF_FFFE]) }, 64)
 }
 
 /// Whether a name can be shown without quotes. It may also have `.`, `:` and `/`.
 pub(super) fn is_plain_name(name: &[u8]) -> bool {
-    is_made_of(name, &[0, 0x07FF_E010, 0x87FF_FFFE, 0x07FF_FFFE], 2 * SHOWN_CHARACTERS + 8)
+    is_made_of(
+        name,
+        &const { byte_set([0, 0x07FF_E010, 0x87FF_FFFE, 0x07FF_FFFE]) },
+        2 * SHOWN_CHARACTERS + 8,
+    )
 }
 
 /// Writes the name of a tool, field or scope: bare if it is plain, or else as a short JSON string.

@@ -2,7 +2,7 @@
 
 use super::allowed::AllowedNames;
 use super::suggestion::Suggester;
-use super::{counted, echo, path, secret};
+use super::{counted, echo, path};
 use crate::check::{HAS_HINT, field_around};
 use crate::format::Format;
 use crate::image::layout::{Choices, Ref, RuleRecord};
@@ -218,8 +218,8 @@ impl<'v, 'a> ProblemLine<'v, 'a> {
                     out.byte(b',');
                 }
                 self.write_condition(out);
-                self.write_received(out);
-                self.write_advice(out);
+                let may_show = self.write_received(out);
+                self.write_advice(may_show, out);
             }
         }
         self.write_hint(out);
@@ -280,21 +280,23 @@ impl<'v, 'a> ProblemLine<'v, 'a> {
         out.finish()
     }
 
-    /// Ends a sentence with what came.
+    /// Ends a sentence with what came, and says whether that is a string that may be hinted at.
     #[cfg_attr(target_os = "none", inline(never))]
-    fn write_received(&self, out: &mut Buffer<'_>) {
+    fn write_received(&self, out: &mut Buffer<'_>) -> bool {
+        let mut may_show = false;
         out.say(phrase::SEMICOLON);
         if self.is(Code::UniqueItems) {
             out.say(phrase::ITEM_AT);
             out.count(self.record.detail.get() as usize);
             out.say(phrase::REPEATS);
         } else {
-            self.write_value(out);
+            may_show = self.write_value(out);
         }
         out.byte(b'.');
+        may_show
     }
 
-    fn write_value(&self, out: &mut Buffer<'_>) {
+    fn write_value(&self, out: &mut Buffer<'_>) -> bool {
         let (verdict, record, token) = (self.verdict, self.record, self.token);
         let (length, detail) = (token.len as usize, record.detail.get() as usize);
         let mut line = core::iter::once(record.value).chain(verdict.json.ancestors(record.value));
@@ -307,6 +309,7 @@ impl<'v, 'a> ProblemLine<'v, 'a> {
         } else {
             out.say(phrase::RECEIVED)
         }
+        let mut may_show = false;
         if record.is(Code::MinLength, Code::MaxLength) {
             counted(lex::count_characters(verdict.json.text(token)), "character", out);
         } else if record.is(Code::MinItems, Code::MaxItems) {
@@ -318,7 +321,7 @@ impl<'v, 'a> ProblemLine<'v, 'a> {
         } else if linked::EVALUATOR && self.is(Code::Contains) {
             counted(detail, "such item", out);
         } else {
-            echo::value(verdict, record.value, self.wants_link(), out);
+            may_show = echo::value(verdict, record.value, self.wants_link(), out);
         }
         if linked::EVALUATOR && self.is(Code::OneOf) && detail > 1 {
             out.text(", which fits ");
@@ -333,10 +336,11 @@ impl<'v, 'a> ProblemLine<'v, 'a> {
             out.text(", and ");
             out.text(reason.describe());
         }
+        may_show
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    fn write_advice(&self, out: &mut Buffer<'_>) {
+    fn write_advice(&self, may_show: bool, out: &mut Buffer<'_>) {
         let (verdict, record, token) = (self.verdict, self.record, self.token);
         let is_string = token.is(Type::String);
         let text = if is_string { verdict.json.text(token) } else { &[] };
@@ -354,14 +358,11 @@ impl<'v, 'a> ProblemLine<'v, 'a> {
             out.say(phrase::SEND_THE_VALUE_ITSELF);
         } else if is_number() || token.has(mark::WANTS_BOOLEAN) && is_boolean() {
             out.say(phrase::SEND_WITHOUT_QUOTES);
-        } else if record.is(Code::Const, Code::Enum)
-            && !text.is_empty()
-            && secret::may_show(verdict, record.value)
-        {
+        } else if record.is(Code::Const, Code::Enum) && !text.is_empty() && may_show {
             self.suggest_choice(text, out);
         }
         #[cfg(feature = "advice")]
-        if !text.is_empty() && self.is_about_link() && secret::may_show(verdict, record.value) {
+        if !text.is_empty() && self.is_about_link() && may_show {
             use Format::{Iri, IriReference, Uri, UriReference};
             // In a union, the mark alone tells which format failed.
             if let format @ (Uri | UriReference | Iri | IriReference) =

@@ -141,7 +141,7 @@ pub(super) fn may_show(verdict: &Verdict<'_>, id: TokenId) -> bool {
 
 /// `password_length` is no secret, but a string such as `password_for_db` is.
 pub fn mentions_password(key: &[u8]) -> bool {
-    (5..key.len().min(68) + 1).any(|end| is_word(part(key, end - 5, end), b"passw"))
+    key.get(..68).unwrap_or(key).windows(5).any(|word| is_word(word, b"passw"))
 }
 
 /// Whether `text` is `word` in any case. That has only lower-case letters.
