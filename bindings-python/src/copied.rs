@@ -38,7 +38,8 @@ enum CopiedToken {
     Boolean(bool),
     Integer(i64),
     Float(f64),
-    /// An exact `str`, of which the copy owns a reference, and the UTF-8 that the `str` owns.
+    /// An exact `str`, of which the copy owns a reference, and the UTF-8 that the `str` owns. The count is
+    /// changed in place, as the C macros of Python 3.10's stable ABI do; pyo3 would make a call each time.
     String {
         length: u32,
         object: *mut PyObject,
@@ -150,7 +151,7 @@ impl Tokens {
                 object,
                 text,
             });
-            ffi::Py_INCREF(object);
+            (*object).ob_refcnt += 1;
         }
         Some(())
     }
@@ -214,7 +215,13 @@ impl Drop for CopiedValue {
             for token in &tokens.0 {
                 if let CopiedToken::String { object, .. } = *token {
                     // SAFETY: the copy owns this reference, and this thread is attached.
-                    unsafe { ffi::Py_DECREF(object) };
+                    unsafe {
+                        if (*object).ob_refcnt > 1 {
+                            (*object).ob_refcnt -= 1
+                        } else {
+                            ffi::Py_DECREF(object)
+                        }
+                    }
                 }
             }
             if tokens.0.capacity() <= MOST_IDLE_TOKENS {

@@ -296,18 +296,12 @@ impl ShallowMember {
         all: &&'a [Self],
         is_sent: impl Fn(&Self) -> bool,
     ) -> Option<&'a Self> {
-        let mut is_wrapped = false;
-        loop {
-            match later.next() {
-                Some(member) if is_sent(member) => return Some(member),
-                Some(_) => {}
-                None if is_wrapped => return None,
-                None => {
-                    core::hint::cold_path();
-                    (*later, is_wrapped) = (all.iter(), true);
-                }
-            }
+        if let Some(member) = later.find(|member| is_sent(member)) {
+            return Some(member);
         }
+        core::hint::cold_path();
+        *later = all.iter();
+        later.find(|member| is_sent(member))
     }
 
     /// Whether every string of `length` bytes has no faults.
