@@ -73,7 +73,8 @@ impl<'a> Buffer<'a> {
     #[cfg_attr(decoder_only, inline(never))]
     #[cfg_attr(not(decoder_only), inline(always))]
     pub(crate) fn say(&mut self, phrase: Phrase) {
-        self.put(self.phrases.get(phrase));
+        let text = self.phrases.get(phrase);
+        if cfg!(target_os = "none") { self.put(text) } else { self.put_here(text) }
     }
 
     /// Appends an ASCII character.
@@ -143,29 +144,35 @@ impl<'a> Buffer<'a> {
 }
 
 impl Buffer<'_> {
-    /// [`put`](Sink::put), for bytes that are not all to be kept.
+    /// [`put`](Sink::put), inlined, so that a known length needs no call to copy.
+    #[inline(always)]
+    fn put_here(&mut self, bytes: &[u8]) {
+        let at = self.place(self.needed);
+        match self.bytes.get_mut(at..).and_then(|rest| rest.get_mut(..bytes.len())) {
+            Some(room) if cfg!(not(target_os = "none")) => {
+                self.needed = self.needed.saturating_add(bytes.len());
+                copy(room, bytes);
+            }
+            _ => self.put_one_by_one(bytes),
+        }
+    }
+
     #[cfg_attr(target_os = "none", inline(always))]
     #[cfg_attr(not(target_os = "none"), cold, inline(never))]
     fn put_one_by_one(&mut self, bytes: &[u8]) {
         if cfg!(not(target_os = "none")) && self.place(0) == 0 && self.needed >= self.bytes.len() {
-            return self.needed = self.needed.saturating_add(bytes.len());
+            self.needed = self.needed.saturating_add(bytes.len());
+        } else {
+            bytes.iter().for_each(|&byte| self.byte(byte));
         }
-        bytes.iter().for_each(|&byte| self.byte(byte));
     }
 }
 
 impl Sink for Buffer<'_> {
     #[cfg_attr(target_os = "none", inline)]
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn put(&mut self, bytes: &[u8]) {
-        let (at, end) = (self.place(self.needed), self.needed.wrapping_add(bytes.len()));
-        match self.bytes.get_mut(at..).and_then(|rest| rest.get_mut(..bytes.len())) {
-            Some(room) if cfg!(not(target_os = "none")) => {
-                copy(room, bytes);
-                self.needed = end;
-            }
-            _ => self.put_one_by_one(bytes),
-        }
+        self.put_here(bytes);
     }
 }
 

@@ -38,6 +38,7 @@ pub(super) trait Vectors: Copy {
     }
 
     /// Whether `bytes` start with those of `start` that have a bit in `mask`, which are at least four.
+    #[cfg(has_blocks)]
     #[inline(always)]
     fn starts_with(self, bytes: &[u8; STRIDE], start: &[u8; STRIDE], mask: u32) -> bool {
         // A wrong guess shows in four bytes far sooner than in a vector.

@@ -305,6 +305,7 @@ impl ShallowMember {
     }
 
     /// Whether every string of `length` bytes has no faults.
+    #[cfg(has_blocks)]
     #[inline(always)]
     pub(crate) fn takes_bytes(&self, length: usize) -> bool {
         (length as u32).wrapping_sub(self.least_bytes.get()) < self.byte_counts.get()

@@ -272,7 +272,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         cursor: &mut Cursor<'a>,
     ) -> Option<u64> {
         if self.token(vectors, &0, cursor)?[0] | 0x20 != b'{' {
-            return self.root_scalar(plan, *cursor);
+            // The tape of so rare a call is left to the parser.
+            return R::KEEPS_SITES.then(|| self.root_scalar(plan, *cursor))?;
         }
         let mut stack = heapless::Vec::<OpenContainer<'a>, DEPTH>::new();
         let mut resumed = None;
