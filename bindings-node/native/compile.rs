@@ -1,6 +1,6 @@
 //! Compiles guards, gates and schemas, for `Guard` and `Schema`.
 
-use argwall::{Guard, Limits, Schema, SchemaOptions};
+use argwall::{CompiledTool, Guard, Limits, Schema, SchemaOptions};
 use napi::bindgen_prelude::Object;
 use napi::{Env, Result};
 use napi_derive::napi;
@@ -12,7 +12,8 @@ use crate::setup::{Setup, SetupOptions, throw_mistake};
 #[napi(object, object_from_js = false)]
 pub struct Summary {
     pub id: u32,
-    pub names: Vec<String>,
+    /// Each tool's name, and its place in the image.
+    pub places: Vec<(String, u32)>,
     /// The highest limits of any tool: nothing larger is worth writing out.
     pub bytes: u32,
     pub depth: u32,
@@ -21,11 +22,13 @@ pub struct Summary {
 fn summary(env: &Env, owner: Object, compiled: CompiledObject, guard: &Guard) -> Result<Summary> {
     let tools = guard.tools();
     let limits = || tools.iter().filter_map(|tool| Some(guard.tool(&tool.name)?.limits()));
+    let place =
+        |tool: &CompiledTool| Some((tool.name.clone(), guard.tool(&tool.name)?.place().get()));
     let size =
         guard.image_bytes().len() + tools.iter().map(|tool| tool.listed.len()).sum::<usize>();
     Ok(Summary {
         id: handles::insert(env, owner, compiled, size)?,
-        names: tools.iter().map(|tool| tool.name.to_string()).collect(),
+        places: tools.iter().filter_map(place).collect(),
         bytes: limits().map(|limits| limits.bytes).max().unwrap_or(Limits::DEFAULT.bytes),
         depth: limits().map(|limits| limits.depth).max().unwrap_or(Limits::DEFAULT.depth),
     })
@@ -67,5 +70,5 @@ fn compile_schema(env: Env, owner: Object, source: SchemaSource) -> Result<Summa
     let schema = Schema::new(&text, &options).map_err(|error| throw_mistake(&env, error))?;
     let id = handles::insert(&env, owner, CompiledObject::Schema(schema), 4 * text.len())?;
     let Limits { bytes, depth, .. } = options.limits;
-    Ok(Summary { id, names: Vec::new(), bytes, depth })
+    Ok(Summary { id, places: Vec::new(), bytes, depth })
 }

@@ -39,9 +39,7 @@ fn answer(given: &CallbackArguments<4>) -> Option<bool> {
         bytes = bytes.get(..given.number(3)? as usize)?;
     }
     handles::with(id, |compiled| match compiled {
-        CompiledObject::Guard(guard, _) => {
-            Some(guard.is_valid(&guard.tools().get(tool as usize)?.name, bytes))
-        }
+        CompiledObject::Guard(guard, _) => Some(guard.is_valid_at(tool, bytes)),
         CompiledObject::Schema(schema) => schema.is_valid(bytes).ok(),
         CompiledObject::Gate(_) => None,
     })

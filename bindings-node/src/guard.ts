@@ -60,8 +60,8 @@ export class Guard<Tools = Record<string, Arguments>> {
   readonly #clock: GuardOptions["clock"];
   readonly #defined: ToolSet<Tools> | undefined;
   readonly #compiled: Handle;
-  /** The number of each tool for which a yes from the addon alone is final. */
-  readonly #numbers = new Map<string, number>();
+  /** The place of each tool for which a yes from the addon alone is final. */
+  readonly #places = new Map<string, number>();
   /** Made by the first `admit`, since checks need no store. */
   #gate: (Handle & Counted) | undefined;
 
@@ -75,8 +75,8 @@ export class Guard<Tools = Record<string, Arguments>> {
     const isText = typeof tools === "string" || tools instanceof Uint8Array;
     const { bytes } = encodeText(isText ? tools : (defined?.entries() ?? encodeSetup("the tools", tools)));
     this.#compiled = compile((owner) => native.compileGuard(owner, setup, bytes));
-    for (const [number, name] of this.#compiled.names.entries()) {
-      if (!this.#clock && !defined?.modelOf(name)) this.#numbers.set(name, number);
+    for (const [name, place] of this.#compiled.places) {
+      if (!this.#clock && !defined?.modelOf(name)) this.#places.set(name, place);
     }
   }
 
@@ -125,11 +125,11 @@ export class Guard<Tools = Record<string, Arguments>> {
 
   /** Whether `check` would accept the call. */
   isValid(name: string, args?: unknown, caller?: Caller): boolean {
-    const number = this.#numbers.get(name);
-    if (number !== undefined && caller === undefined) {
+    const place = this.#places.get(name);
+    if (place !== undefined && caller === undefined) {
       const { bytes, length, leftOut } = this.#encode(name, args, undefined);
       if (leftOut) return true;
-      const answer = native.isValid(this.#compiled.id, number, bytes, length);
+      const answer = native.isValid(this.#compiled.id, place, bytes, length);
       if (this.#isFinal(answer)) return answer;
     }
     return this.check(name, args, caller).ok;
@@ -137,9 +137,9 @@ export class Guard<Tools = Record<string, Arguments>> {
 
   /** Whether `checkJson` would accept the call. With a Buffer and no caller, it is the fastest check. */
   isValidJson(name: string, json: Uint8Array | string, caller?: Caller): boolean {
-    const number = this.#numbers.get(name);
-    if (number !== undefined && caller === undefined) {
-      const answer = isValidText(this.#compiled.id, number, json);
+    const place = this.#places.get(name);
+    if (place !== undefined && caller === undefined) {
+      const answer = isValidText(this.#compiled.id, place, json);
       if (this.#isFinal(answer)) return answer;
     }
     return this.checkJson(name, json, caller).ok;

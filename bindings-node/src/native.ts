@@ -23,7 +23,7 @@ export interface Limits {
 /** A compiled object, which lives as long as this handle does. */
 export interface Handle extends Limits {
   readonly id: number;
-  readonly names: string[];
+  readonly places: [name: string, place: number][];
 }
 
 /** An object of the server layer, which only the addon can read. */

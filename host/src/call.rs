@@ -10,7 +10,7 @@ use argwall_compiler::policy::MOST_LOOKUPS;
 use argwall_core::admit::Objection;
 use argwall_core::fast::FaultSites;
 use argwall_core::fast::tree::Tree;
-use argwall_core::image::layout::tool_flag;
+use argwall_core::image::layout::{Ref, tool_flag};
 use argwall_core::json::{Json, Value};
 use argwall_core::{Check, Context, Kind, Machine, Parked, Progress, Sink, Tool, Wanted};
 
@@ -219,11 +219,21 @@ impl Guard {
     /// Whether [`check`](Self::check) would accept the call. No text is made.
     #[inline]
     pub fn is_valid(&self, name: &str, arguments: &(impl AsRef<[u8]> + ?Sized)) -> bool {
-        self.tool(name).is_some_and(|tool| {
-            let (text, sites) = (arguments.as_ref(), &mut FaultSites::new());
-            answer_at_once(tool, Wanted::YesOrNo, None, text, sites)
-                .unwrap_or_else(|| self.evaluate_for_yes_or_no(tool, text, sites).is_ok())
-        })
+        self.tool(name).is_some_and(|tool| self.accepts(tool, arguments.as_ref()))
+    }
+
+    /// The same, for a binding that has found the tool by its name already and has its [`Tool::place`].
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_valid_at(&self, place: u32, text: &[u8]) -> bool {
+        Tool::at(self.image(), Ref::new(place)).is_ok_and(|tool| self.accepts(tool, text))
+    }
+
+    #[inline(always)]
+    fn accepts(&self, tool: Tool<'_>, text: &[u8]) -> bool {
+        let sites = &mut FaultSites::new();
+        answer_at_once(tool, Wanted::YesOrNo, None, text, sites)
+            .unwrap_or_else(|| self.evaluate_for_yes_or_no(tool, text, sites).is_ok())
     }
 
     /// A verdict with no text, for a call that had no answer at once.
