@@ -8,7 +8,7 @@ use argwall_core::json::Json;
 use argwall_core::{Machine, Wanted};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyBytes, PyList, PyString};
 
 use crate::copied::CopiedValue;
 use crate::direct::{self, DirectMethod, GeneralEntry};
@@ -218,11 +218,12 @@ impl GuardBase {
     }
 }
 
-/// Gives the methods that check a dict a short way in.
+/// Gives the quickest checks a short way in.
 pub fn install_direct_methods(py: Python<'_>) -> PyResult<()> {
     let sample = Bound::new(py, GuardBase::new(PyList::empty(py).as_any(), None, Vec::new())?)?;
     direct::install::<Check>(&sample)?;
-    direct::install::<IsValid>(&sample)
+    direct::install::<IsValid>(&sample)?;
+    direct::install::<IsValidJson>(&sample)
 }
 
 struct Check;
@@ -279,5 +280,35 @@ impl DirectMethod for IsValid {
     ) -> PyResult<Object<'py>> {
         GuardBase::accepts_as_text(this, &input::name(name.cast()?), value)?
             .into_bound_py_any(this.py())
+    }
+}
+
+struct IsValidJson;
+
+impl DirectMethod for IsValidJson {
+    type Class = GuardBase;
+    const NAME: &str = "is_valid_json";
+
+    fn general_entry() -> &'static GeneralEntry {
+        static ENTRY: GeneralEntry = GeneralEntry::new();
+        &ENTRY
+    }
+
+    #[inline(always)]
+    fn at_once<'py>(
+        this: &Bound<'py, GuardBase>,
+        [name, text]: [&Object<'py>; 2],
+    ) -> Option<Object<'py>> {
+        let bytes = text.cast_exact::<PyBytes>().map(|bytes| bytes.as_bytes()).ok();
+        let (base, text) = (this.get(), bytes.or_else(|| tree::text(text).map(str::as_bytes))?);
+        (!base.has_lookups && !input::is_large(text)).then_some(())?;
+        base.guard.is_valid(tree::text(name)?, text).into_bound_py_any(this.py()).ok()
+    }
+
+    fn otherwise<'py>(
+        this: &Bound<'py, GuardBase>,
+        [name, text]: [&Object<'py>; 2],
+    ) -> PyResult<Object<'py>> {
+        GuardBase::is_valid_json(this, name.cast()?, text)?.into_bound_py_any(this.py())
     }
 }

@@ -146,3 +146,14 @@ def test_arguments_may_be_given_by_position_or_by_name(method):
         getattr(argwall.Guard, method)(object(), "t", {})
     assert list(inspect.signature(call).parameters)[:2] == ["name", "arguments"]
     assert "call" in call.__doc__
+
+
+def test_json_text_may_be_of_any_kind_and_size():
+    guard = guard_of({"n": {"type": "integer"}})
+    for text, is_ok in [('{"n":1}', True), ('{"n":[]}', False), ('{"n":1}' + " " * 50_000, True)]:
+        forms = [text, text.encode(), bytearray(text.encode())]
+        assert [guard.is_valid_json("t", form) for form in forms] == [is_ok] * 3
+        assert guard.is_valid_json("t", text=text) is is_ok
+    assert not guard.is_valid_json("t", '{"n":"\ud800"}')
+    with pytest.raises(TypeError, match="must be bytes or str"):
+        guard.is_valid_json("t", {})
