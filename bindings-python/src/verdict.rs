@@ -213,7 +213,7 @@ impl Verdict {
             }
             Checked::Copy(copy) => copy.to_python(py)?,
         };
-        // Made before the lock is taken, so the GIL need not be let go. If another thread was quicker, both get its.
+        // They are made before the lock is taken, so the GIL need not be let go.
         Ok(Some(self.arguments.get_or_init(|| arguments.unbind())))
     }
 

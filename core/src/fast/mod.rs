@@ -109,7 +109,8 @@ fn accepts_shallow(
 ) -> bool {
     cfg_select! {
         target_arch = "x86_64" => {
-            vectors::Avx2::detect().is_some_and(|avx2| text::shallow::accepts(avx2, image, call, input, first))
+            let accepts = |avx2| text::shallow::accepts(avx2, image, call, input, first);
+            vectors::Avx2::detect().is_some_and(accepts)
         }
         _ => { text::shallow::accepts(vectors::Baseline, image, call, input, first) }
     }

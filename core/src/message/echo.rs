@@ -199,7 +199,9 @@ const fn byte_set(bits: [u32; 4]) -> ByteSet {
 fn is_made_of(name: &[u8], set: &ByteSet, longest: usize) -> bool {
     let is_plain = |&byte: &u8| {
         cfg_select! {
-            target_os = "none" => { set.get(usize::from(byte / 32)).is_some_and(|bits| bits >> (byte % 32) & 1 != 0) }
+            target_os = "none" => {
+                set.get(usize::from(byte / 32)).is_some_and(|bits| bits >> (byte % 32) & 1 != 0)
+            }
             _ => { set.get(usize::from(byte)) == Some(&true) }
         }
     };

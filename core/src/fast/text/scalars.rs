@@ -231,7 +231,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     }
 }
 
-/// The faults of the string that starts `window`, with `length` bytes and no escapes, if it is short and listed.
+/// The faults of the string that starts `window`, with `length` bytes and no escapes, if it is
+/// short and listed.
 #[inline(always)]
 pub(super) fn listed_faults(
     image: Image<'_>,

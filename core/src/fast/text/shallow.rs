@@ -204,8 +204,8 @@ impl ShallowScan<'_> {
         (faults & STOP == 0).then(|| self.faults |= faults)
     }
 
-    /// Reads the scalar or the list of scalars at `start`, and gives the offset after it. If `from` is later, it
-    /// is a string that is plain before there.
+    /// Reads the scalar or the list of scalars at `start`, and gives the offset after it. If `from` is
+    /// later, it is a string that is plain before there.
     #[inline(always)]
     fn any_value(
         &mut self,
