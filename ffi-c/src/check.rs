@@ -177,9 +177,9 @@ unsafe fn check_in_one_pass(
         let (image, call) = (*Handle::open(image).ok()?, input(call).ok()?);
         let (tool, text) = (image.tool(call.name.bytes().ok()?)?, call.arguments().ok()?);
         let (caller, sites) = (document(call.caller).ok()?, &mut FaultSites::new());
-        let scratch = &mut LentMemory(memory, size);
+        let scratch = &mut LentMemory { start: memory, size, words: None };
         let answer = tool.answer_at_once(Wanted::Verdict, caller, text, scratch, sites);
-        let memory = lent::<u32>(scratch.0.cast(), scratch.1).ok()?;
+        let memory = lent::<u32>(scratch.start.cast(), scratch.size).ok()?;
         DeferredArguments::fits(text, memory).then_some(())?;
         if answer != Some(true)
             && let refusal @ Err(_) = judge_sites(tool, text, sites, memory, verdict)?
@@ -247,7 +247,7 @@ pub unsafe extern "C" fn argwall_is_valid(
         let text = call.arguments()?;
         let tool = image.tool(call.name.bytes()?).ok_or(ARGWALL_REFUSED)?;
         let (caller, sites) = (document(call.caller)?, &mut FaultSites::new());
-        let memory = &mut LentMemory(workspace, size);
+        let memory = &mut LentMemory { start: workspace, size, words: None };
         match tool.answer_at_once(Wanted::YesOrNo, caller, text, memory, sites) {
             Some(true) => Ok(()),
             Some(false) => Err(ARGWALL_REFUSED),
@@ -258,13 +258,19 @@ pub unsafe extern "C" fn argwall_is_valid(
 
 /// A workspace as C gave it. Most calls need none, so it is looked at only when asked for.
 #[cfg(feature = "fast")]
-struct LentMemory(*mut c_void, usize);
+struct LentMemory {
+    start: *mut c_void,
+    size: usize,
+    /// Kept, since on some processors [`lent`] clears the memory, and a check needs what it left there.
+    words: Option<&'static mut [u32]>,
+}
 
 #[cfg(feature = "fast")]
 impl Scratch for LentMemory {
     fn lend(&mut self, _: usize) -> &mut [u32] {
         // SAFETY: one is made only of a workspace that is ours alone for as long as it lives.
-        unsafe { lent(self.0.cast(), self.1) }.unwrap_or_default()
+        let take = || unsafe { lent(self.start.cast(), self.size) }.unwrap_or_default();
+        self.words.get_or_insert_with(take)
     }
 }
 
@@ -275,7 +281,7 @@ unsafe fn evaluate_for_yes_or_no(
     tool: Tool<'_>,
     call: &argwall_call,
     sites: &FaultSites,
-    &mut LentMemory(memory, size): &mut LentMemory,
+    &mut LentMemory { start: memory, size, .. }: &mut LentMemory,
 ) -> StatusResult {
     // SAFETY: the call's texts and caller are live, and `memory` is ours alone.
     unsafe {
