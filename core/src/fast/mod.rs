@@ -120,7 +120,7 @@ fn accepts_shallow(
 #[inline(always)]
 fn takes_no_members(tool: Tool<'_>) -> Option<bool> {
     let (image, record) = (tool.image, tool.record);
-    let plan: &Plan = image.record(record.plan).ok().filter(|_| record.plan.is_some())?;
+    let plan: &Plan = image.optional_record(record.plan)?;
     let object: &Container = image.record(plan.object).ok()?;
     let fits =
         record.max_bytes.get() >= 2 && record.max_depth.get().min(record.max_values.get()) >= 1;

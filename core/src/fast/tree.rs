@@ -145,7 +145,7 @@ fn walk<'a, T: Tree<'a>>(tool: Tool<'_>, root: T, scratch: &mut dyn Scratch) -> 
         };
         return walk.end(faults, limits.values);
     }
-    let plan = image.record(tool.record.plan).ok().filter(|_| tool.record.plan.is_some())?;
+    let plan = image.optional_record(tool.record.plan)?;
     let faults = match walk.read(plan, root)? {
         Reading::Scalar(faults) => faults,
         Reading::Container(rest) => {

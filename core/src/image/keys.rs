@@ -168,7 +168,7 @@ pub(crate) fn find<'a>(image: Image<'a>, table: &KeyTable, text: &[u8]) -> Optio
 
 #[inline(always)]
 fn entry_in(image: Image<'_>, slot: u32) -> Option<&KeyEntry> {
-    image.record(*image.record::<Ref>(Ref::new(slot)).ok().filter(|at| at.is_some())?).ok()
+    image.optional_record(*image.record(Ref::new(slot)).ok()?)
 }
 
 #[cfg(test)]

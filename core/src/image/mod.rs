@@ -195,6 +195,12 @@ impl<'a> Image<'a> {
         bytemuck::try_from_bytes(bytes.ok_or(Limit::Image)?).map_err(|_| Limit::Image)
     }
 
+    /// The same, where `at` may be none.
+    #[inline(always)]
+    pub fn optional_record<T: Pod>(self, at: Ref) -> Option<&'a T> {
+        if at.is_some() { self.record(at).ok() } else { None }
+    }
+
     /// Where one of its records lies.
     #[inline(always)]
     pub(crate) fn place_of<T: Pod>(self, record: &T) -> Ref {

@@ -50,8 +50,7 @@ impl<'a> Image<'a> {
         let index = Some(self.header().ok()?.tool_index).filter(|index| index.is_some())?;
         let slot = first_slot(name, self.record::<U32>(index).ok()?.get())?.wrapping_add(1 + probe);
         let slot = Ref::new(index.get().wrapping_add(slot.wrapping_mul(4)));
-        let place = *self.record::<Ref>(slot).ok()?;
-        let record: &ToolRecord = self.record(place).ok().filter(|_| place.is_some())?;
+        let record: &ToolRecord = self.optional_record(*self.record(slot).ok()?)?;
         // A short blob starts with one byte for its length.
         let start = record.name.get() as usize;
         let (&length, known) =

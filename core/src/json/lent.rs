@@ -41,7 +41,7 @@ impl<'a> Json<'a> {
     #[doc(hidden)]
     #[inline]
     pub fn words_for_accepted(bytes: usize) -> usize {
-        // In 64 bits, a length of 32 cannot overflow.
+        // A length that fits in 32 bits cannot overflow 64 here.
         let Ok(bytes) = u32::try_from(bytes).map(u64::from) else { return usize::MAX };
         let words = (bytes / 2 + 1) * (size_of::<Token>() as u64 / 4) + bytes.div_ceil(4);
         usize::try_from(words).unwrap_or(usize::MAX)

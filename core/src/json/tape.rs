@@ -4,10 +4,10 @@
 //! without moving the others. A child always comes after its parent. Text is not copied: a token
 //! points into the input, unless it had escapes and was decoded into the arena.
 
-use crate::memory::or_rarely;
 use bytemuck::{Pod, Zeroable};
 
 use crate::Limit;
+use crate::memory::or_rarely;
 
 /// A place or a length within one call: 32 bits, or 16 without the feature `wide`.
 pub type Offset = cfg_select! { feature = "wide" => { u32 } _ => { u16 } };

@@ -8,7 +8,7 @@ use argwall_core::image::plan::{
     Container, Plan, SHALLOW_BYTES, ShallowCall, ShallowMember, SpeltKey,
 };
 use argwall_core::{Image, Limits};
-use bytemuck::{Pod, bytes_of, cast_slice};
+use bytemuck::{bytes_of, cast_slice};
 
 use crate::emit::writer::ImageWriter;
 
@@ -26,9 +26,10 @@ pub(in crate::emit) fn write(writer: &mut ImageWriter, root: Ref, limits: &Limit
 }
 
 fn read(image: Image<'_>, root: Ref) -> Option<(Container, Vec<ShallowMember>)> {
-    let object = *allowed(image, record::<Plan>(image, root)?.object)?;
-    let keys =
-        successors(record::<SpeltKey>(image, object.first), |key| record(image, key.entry.next));
+    let object = *allowed(image, image.optional_record::<Plan>(root)?.object)?;
+    let keys = successors(image.optional_record::<SpeltKey>(object.first), |key| {
+        image.optional_record(key.entry.next)
+    });
     let members: Vec<_> = keys.filter_map(|key| member(image, key)).collect();
     let bits = members.iter().fold(0, |bits, member| bits | member.bit.get());
     let has_required = object.required.get() & !bits == 0 && object.min_count.get() == 0;
@@ -37,7 +38,7 @@ fn read(image: Image<'_>, root: Ref) -> Option<(Container, Vec<ShallowMember>)> 
 }
 
 fn member(image: Image<'_>, key: &SpeltKey) -> Option<ShallowMember> {
-    let (entry, plan) = (&key.entry, record::<Plan>(image, key.entry.operand)?);
+    let (entry, plan) = (&key.entry, image.optional_record::<Plan>(key.entry.operand)?);
     let is_plain = key.length < 32 && entry.bit.get() != 0 && entry.faults.get() == 0;
     // A character takes up to four bytes.
     let least_bytes = plan.min_length.get().saturating_mul(4).saturating_sub(3);
@@ -59,16 +60,14 @@ fn is_shallow(image: Image<'_>, plan: &Plan) -> bool {
     let is_scalar =
         |plan: &Plan| allowed(image, plan.array).or(allowed(image, plan.object)).is_none();
     let is_list = |array: &Container| {
-        array.is_uniform_array != 0 && record(image, array.others).is_some_and(is_scalar)
+        array.is_uniform_array != 0 && image.optional_record(array.others).is_some_and(is_scalar)
     };
     allowed(image, plan.object).is_none() && allowed(image, plan.array).is_none_or(is_list)
 }
 
 /// The container at `at`, if any value can pass it.
 fn allowed(image: Image<'_>, at: Ref) -> Option<&Container> {
-    record(image, at).filter(|container: &&Container| u64::from(container.faults) & STOP == 0)
-}
-
-fn record<T: Pod>(image: Image<'_>, at: Ref) -> Option<&T> {
-    image.record(at).ok().filter(|_| at.is_some())
+    image
+        .optional_record(at)
+        .filter(|container: &&Container| u64::from(container.faults) & STOP == 0)
 }

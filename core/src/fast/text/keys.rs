@@ -39,12 +39,11 @@ fn guess<'a>(
     expected: Ref,
     window: &ByteWindow,
 ) -> Option<(&'a KeyEntry, usize)> {
-    let key_at = |at: Ref| if at.is_some() { image.record::<SpeltKey>(at).ok() } else { None };
-    let key = key_at(expected)?;
+    let key: &SpeltKey = image.optional_record(expected)?;
     if let Some(spelt) = spelt_length(vectors, window, key) {
         return Some((&key.entry, spelt));
     }
-    let key = key_at(key.entry.next)?;
+    let key: &SpeltKey = image.optional_record(key.entry.next)?;
     Some((&key.entry, spelt_length(vectors, window, key)?))
 }
 

@@ -7,6 +7,7 @@
 use core::hint::cold_path;
 
 use super::scalars::{ScannedValue, listed_faults, literal_at, plain_run, small_integer_length};
+use super::space::next_token;
 use super::{Cursor, OpenContainer, Scanner, budget_for, is_end, is_utf8};
 use crate::Budget;
 use crate::fast::checker::{ChildrenSeen, PlanChecker};
@@ -119,18 +120,15 @@ fn scan(
 /// Moves past up to 16 bytes of white space, and gives the window there.
 #[inline(always)]
 fn token<'a>(cursor: &mut Cursor<'a>) -> Option<&'a ByteWindow> {
-    let window = cursor.window();
-    if window[0] > b' ' {
-        return Some(window);
-    }
-    if window[0] == b' ' && window[1] > b' ' {
-        cursor.skip(1)?;
-    } else {
-        cold_path();
-        let others = StopBytes::NotSpace.mask(part(window, 0)) | 1 << 16;
-        cursor.skip(others.trailing_zeros() as usize)?;
-    }
-    Some(cursor.window())
+    next_token(
+        cursor,
+        #[inline(always)]
+        |cursor| {
+            cold_path();
+            let others = StopBytes::NotSpace.mask(part(cursor.window(), 0)) | 1 << 16;
+            cursor.skip(others.trailing_zeros() as usize)
+        },
+    )
 }
 
 /// Passes a scalar if it is quick to see that it has no faults. With `None`, the cursor is still at the

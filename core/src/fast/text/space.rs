@@ -49,6 +49,24 @@ impl Indentation {
     }
 }
 
+/// Moves past any white space, and gives the window there. More than one space is left to `pass_more`.
+#[inline(always)]
+pub(super) fn next_token<'a>(
+    cursor: &mut Cursor<'a>,
+    pass_more: impl FnOnce(&mut Cursor<'a>) -> Option<()>,
+) -> Option<&'a ByteWindow> {
+    let window = cursor.window();
+    if window[0] > b' ' {
+        return Some(window);
+    }
+    if window[0] == b' ' && window[1] > b' ' {
+        cursor.skip(1)?;
+    } else {
+        pass_more(cursor)?;
+    }
+    Some(cursor.window())
+}
+
 impl<'a, R: Recorder> Scanner<'a, R> {
     /// Moves past any white space before a token at the level `depth`, and gives the window there.
     #[inline(always)]
@@ -58,16 +76,11 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         depth: &u8,
         cursor: &mut Cursor<'a>,
     ) -> Option<&'a ByteWindow> {
-        let window = cursor.window();
-        if window[0] > b' ' {
-            return Some(window);
-        }
-        if window[0] == b' ' && window[1] > b' ' {
-            cursor.skip(1)?;
-        } else {
-            self.pass_space(vectors, *depth, cursor)?;
-        }
-        Some(cursor.window())
+        next_token(
+            cursor,
+            #[inline(always)]
+            |cursor| self.pass_space(vectors, *depth, cursor),
+        )
     }
 
     /// Reads what follows a child at the level `depth`, and says whether another comes.
