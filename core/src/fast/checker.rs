@@ -9,7 +9,8 @@ use crate::image::keys::KeyDigest;
 use crate::image::layout::{Assertion, Ref};
 use crate::image::plan::fault::{STOP, UNSURE};
 use crate::image::plan::{
-    Container, ContainerTest, KeyEntry, KeyMatch, KeyPatterns, Matcher, Plan, Test, TestKind,
+    Container, ContainerTest, IntegerSpan, KeyEntry, KeyMatch, KeyPatterns, LARGEST_INTEGER,
+    Matcher, Plan, RankSpan, Test, TestKind, rank,
 };
 use crate::image::{Image, layout};
 use crate::json::lex;
@@ -33,6 +34,17 @@ pub(super) struct ChildrenSeen {
     pub(super) faults: u64,
     /// As [`Container::min_count`] counts.
     pub(super) count: u32,
+}
+
+/// The last of the sorted `spans` that `is_reached`, or else the first.
+#[inline(always)]
+fn last_from<T>(mut spans: &[T], is_reached: impl Fn(&T) -> bool) -> Option<&T> {
+    while spans.len() > 1 {
+        let half = spans.len() / 2;
+        let (lower, upper) = (spans.get(..spans.len() - half)?, spans.get(half..)?);
+        spans = core::hint::select_unpredictable(is_reached(upper.first()?), upper, lower);
+    }
+    spans.first()
 }
 
 impl<'a> PlanChecker<'a> {
@@ -178,10 +190,21 @@ impl<'a> PlanChecker<'a> {
         self.follow(tests, answer).unwrap_or(UNSURE)
     }
 
-    /// Whether `ranked_tests` are for every number.
     #[inline(always)]
-    pub(super) fn is_unbounded(plan: &Plan) -> bool {
-        plan.min_rank.get() == i64::MIN && plan.max_rank.get() == i64::MAX && plan.step.get() == 0
+    fn is_on_step(plan: &Plan, rank: i64) -> bool {
+        plan.step.get() == 0 || rank.checked_rem(plan.step.get()) == Some(0)
+    }
+
+    /// For a plain integer. With no answer, it takes [`number`](Self::number).
+    #[inline(never)]
+    pub(super) fn integer(&self, plan: &Plan, integer: i64) -> Option<u64> {
+        let is_covered = match plan.step.get() {
+            0 => integer.unsigned_abs() <= LARGEST_INTEGER as u64,
+            _ => Self::is_on_step(plan, integer.checked_mul(rank::ONE)?),
+        };
+        let spans = self.image.list::<IntegerSpan>(plan.integers).ok().filter(|_| is_covered)?;
+        let faults = last_from(spans, |span| span.least.get() <= integer)?.faults.get();
+        (faults & UNSURE == 0).then_some(faults)
     }
 
     /// For the number `text`, which starts `window`.
@@ -193,36 +216,36 @@ impl<'a> PlanChecker<'a> {
         window: &ByteWindow,
         text: &[u8],
     ) -> u64 {
-        let is_within = |rank: i64| {
-            let is_multiple = plan.step.get() == 0 || rank.checked_rem(plan.step.get()) == Some(0);
-            rank >= plan.min_rank.get() && rank <= plan.max_rank.get() && is_multiple
-        };
-        let is_ranked = Self::is_unbounded(plan)
-            || number.rank(window, text).is_some_and(is_within)
-            || number.is_plain() && Self::is_long_integer_within(plan, text);
-        let tests = if is_ranked { plan.ranked_tests } else { plan.number_tests };
-        if tests.is_some() { self.test_number(tests, text, number.is_plain()) } else { 0 }
-    }
-
-    /// For one that has too many digits for a rank, as an id may.
-    #[inline(never)]
-    fn is_long_integer_within(plan: &Plan, text: &[u8]) -> bool {
-        scalar::short_integer(text).is_some_and(|value| Self::takes_integer(plan, value))
+        let rank = number.rank(window, text).filter(|&rank| Self::is_on_step(plan, rank));
+        if rank.is_some_and(|rank| rank >= plan.min_rank.get() && rank <= plan.max_rank.get()) {
+            return 0;
+        }
+        self.test_number(plan, rank, text, (number.is_plain(), number.is_whole(text)))
     }
 
     #[inline(never)]
-    fn test_number(&mut self, tests: Ref, text: &[u8], is_plain: bool) -> u64 {
+    fn test_number(
+        &mut self,
+        plan: &Plan,
+        rank: Option<i64>,
+        text: &[u8],
+        (is_plain, is_whole): (bool, Option<bool>),
+    ) -> u64 {
+        let span = rank.and_then(|rank| {
+            let spans = self.image.list::<RankSpan>(plan.ranks).ok()?;
+            last_from(spans, |span| span.least.get() <= rank)
+                .filter(|span| (span.least.get()..=span.most.get()).contains(&rank))
+        });
         let answer = |this: &mut Self, question, test: &Test| match question {
             TestKind::Plain => Some(is_plain),
-            TestKind::Whole => {
-                Some(is_plain || scalar::decimal(text, &mut this.budget).ok()?.is_integer())
-            }
+            TestKind::Whole => is_whole
+                .or_else(|| Some(scalar::decimal(text, &mut this.budget).ok()?.is_integer())),
             _ => {
                 let keyword = (Assertion::from_integer(test.keyword)?, test.operand);
                 scalar::number_passes(this.image, keyword, text, &mut [], &mut this.budget).ok()
             }
         };
-        self.follow(tests, answer).unwrap_or(UNSURE)
+        self.follow(span.map_or(plan.number_tests, |span| span.tests), answer).unwrap_or(UNSURE)
     }
 
     /// The entry of the decoded `key`, if it has one, the plan of its value, and the key's faults.

@@ -115,7 +115,7 @@ impl NumberParts {
         self.whole_size(window).map(|size| self.signed(size))
     }
 
-    /// Its rank, leaving out any exponent.
+    /// Its rank, leaving out its sign and any exponent, unless it is large.
     #[inline(always)]
     fn unsigned_rank(self, window: &ByteWindow) -> Option<i64> {
         (self.whole <= rank::WHOLE_DIGITS).then_some(())?;
@@ -129,14 +129,46 @@ impl NumberParts {
     /// Its rank, if it has one that is quick to find. `text` is its whole spelling.
     #[inline(always)]
     pub(super) fn rank(self, window: &ByteWindow, text: &[u8]) -> Option<i64> {
-        let size = self.unsigned_rank(window)?;
-        if !self.has_exponent {
-            return Some(self.signed(size));
+        let size = match self.unsigned_rank(window) {
+            Some(size) if self.has_exponent => shifted_rank(size, text)?,
+            Some(size) => size,
+            None if self.has_exponent => return None,
+            None => rank::of_large(self.whole as u32 as i64, value(window, self.sign & 1, 8)) | 1,
+        };
+        Some(self.signed(size))
+    }
+
+    /// Whether the number spelt `text` is whole, unless it has an exponent.
+    #[inline(always)]
+    pub(super) fn is_whole(self, text: &[u8]) -> Option<bool> {
+        let mut decimals = text.iter().rev().take(self.decimals);
+        (!self.has_exponent).then(|| decimals.all(|&digit| digit == b'0'))
+    }
+}
+
+/// The rank of the number spelt `text`, whose part before the exponent has the rank `size`. A positive
+/// exponent must follow one digit before the point, as programs write it.
+#[inline(never)]
+fn shifted_rank(size: i64, text: &[u8]) -> Option<i64> {
+    let (mut exponent, mut rest) = (0, text);
+    for unit in [1, 10, 100] {
+        let [before @ .., digit @ b'0'..=b'9'] = rest else { break };
+        (exponent, rest) = (exponent + unit * u32::from(digit & 15), before);
+    }
+    match rest.last()? {
+        // An odd rank takes in the digits that are dropped.
+        b'-' => Some(10_i64.checked_pow(exponent).map_or(1, |scale| {
+            let cut = size.checked_div(scale).unwrap_or(0);
+            cut | i64::from(cut * scale != size)
+        })),
+        b'+' | b'e' | b'E' if (rank::ONE..10 * rank::ONE).contains(&size) => {
+            if exponent as usize >= rank::WHOLE_DIGITS {
+                Some(rank::of_large(i64::from(exponent) + 1, size / 20) | 1)
+            } else {
+                (size & 1 == 0).then(|| size * 10_i64.pow(exponent))
+            }
         }
-        // Small numbers are commonly written so. An odd rank takes in the digits that are dropped.
-        let ([.., b'-', digit] | [.., b'-', b'0', digit]) = text else { return None };
-        let scale = 10_i64.checked_pow(char::from(*digit).to_digit(10)?)?;
-        Some(self.signed(size.checked_div(scale)? | 1))
+        _ => None,
     }
 }
 

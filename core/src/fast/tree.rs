@@ -166,10 +166,8 @@ fn has_no_faults(plan: &Plan, number: f64) -> bool {
     let (rank, margin) = (number * rank::ONE as f64, 4.0 * f64::EPSILON);
     let (least, most) = (plan.min_rank.get() as f64, plan.max_rank.get() as f64);
     let is_within = rank - rank.abs() * margin >= least && rank + rank.abs() * margin <= most;
-    let has_rank = number.abs() < 10_u64.pow(rank::WHOLE_DIGITS as u32) as f64;
-    number.is_finite()
-        && !plan.ranked_tests.is_some()
-        && (PlanChecker::is_unbounded(plan) || is_within && has_rank && plan.step.get() == 0)
+    let is_small = number.abs() < 10_u64.pow(rank::WHOLE_DIGITS as u32) as f64;
+    is_within && is_small && plan.step.get() == 0
 }
 
 /// `None` if the call can no longer be accepted.
@@ -363,9 +361,10 @@ impl<'p> Walk<'p, '_> {
             }
             TreeNode::Integer(number) if PlanChecker::takes_integer(plan, number) => 0,
             TreeNode::Float(number) if has_no_faults(plan, number) => 0,
-            TreeNode::Integer(_) | TreeNode::Float(_) | TreeNode::Number => {
-                self.number(plan, value)?
+            TreeNode::Integer(number) => {
+                self.checker.integer(plan, number).or_else(|| self.number(plan, value))?
             }
+            TreeNode::Float(_) | TreeNode::Number => self.number(plan, value)?,
             TreeNode::Array(items) => return Some(Reading::Container(Rest::Items(items))),
             TreeNode::Object(members) => return Some(Reading::Container(Rest::Members(members))),
         }))

@@ -23,14 +23,25 @@ pub mod fault {
 
 /// A number's *rank* is twice the hundred-millionths in its first eight decimals, plus one if it
 /// has more decimals, with its sign. So an odd rank stands for all that lies between its two
-/// neighbours, and bounds are compared exactly with no big numbers.
+/// neighbours, and bounds are compared exactly with no big numbers. Of a large number only the first
+/// eight digits count.
 pub mod rank {
     pub const DECIMALS: usize = 8;
     /// The rank of 1.
     pub const ONE: i64 = 200_000_000;
-    /// A number with more digits before its point has no rank.
+    /// A number with more digits before its point is large.
     pub const WHOLE_DIGITS: usize = 10;
+
+    /// The rank of the large number that has so many `whole` digits: eight `leading` ones, then zeros.
+    #[inline(always)]
+    pub const fn of_large(whole: i64, leading: i64) -> i64 {
+        let above = (whole - WHOLE_DIGITS as i64 - 1) * 90_000_000 + leading - 10_000_000;
+        ONE * 10_i64.pow(WHOLE_DIGITS as u32) + 2 * above
+    }
 }
+
+/// The most, either side of zero, that [`Plan::integers`] is for.
+pub const LARGEST_INTEGER: i64 = 1_000_000_000_000_000_000;
 
 /// What the evaluator need not find out again of a value, even in a call that is invalid elsewhere.
 pub mod vouch {
@@ -90,25 +101,38 @@ records! {
         format: Ref,
         /// For the other strings.
         string_tests: Ref,
-        /// `ranked_tests` are for the numbers whose [`rank`] is in this range and, unless `step` is
-        /// zero, a multiple of that. With no step and the widest range, they are for all numbers.
+        /// Numbers whose [`rank`] is in this range have no faults.
         min_rank: I64,
         max_rank: I64,
+        /// Unless it is zero, that range and the next two lists are only for ranks that it divides.
         step: I64,
-        ranked_tests: Ref,
+        /// Sorted lists of [`IntegerSpan`], for the plain integers, and of [`RankSpan`].
+        integers: Ref,
+        ranks: Ref,
         /// For the other numbers.
         number_tests: Ref,
         /// For `null`, `false` and `true`.
         literal_tests: [Ref; 3],
         length_faults: u8,
-        /// The faults of a short plain integer outside its range, if they are always the same.
-        range_faults: u8,
         /// The [`vouch`] bits of a scalar here.
         vouches: u8,
         /// Nonzero if no number has faults.
         takes_any_number: u8,
         /// The node that is asked about here, if there is just one.
         node: Ref,
+    }
+
+    /// The integers from `least` up to the next span.
+    struct IntegerSpan {
+        least: I64,
+        faults: U64,
+    }
+
+    /// Ranks that no bound or listed number tells apart, and the tests that are left for them.
+    struct RankSpan {
+        least: I64,
+        most: I64,
+        tests: Ref,
     }
 
     struct Container {

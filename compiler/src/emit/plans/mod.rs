@@ -4,7 +4,7 @@
 //! place        what a container asks of a child: schemas, each with the fault bit that it wants
 //! reading      those schemas as formulas over facts, for one kind of value
 //! doubts       the same for what closing objects and offering defaults add
-//! scalars, containers, dispatch    facts that every valid call has become ranges and tables
+//! scalars, numbers, containers, dispatch    facts that every valid call has become ranges and tables
 //! decisions    what is left of the formulas becomes tests
 //! outcomes     and some tests become tables
 //! sole         the containers whose faults can be reported without the evaluator
@@ -18,6 +18,7 @@ mod decisions;
 mod dispatch;
 mod doubts;
 mod formula;
+mod numbers;
 mod outcomes;
 mod place;
 mod reading;
@@ -143,18 +144,14 @@ impl<'a> Plans<'_, 'a> {
 
     fn compose(&mut self, place: &Place, added: RequiredByPolicy<'a>) -> Plan {
         let unsure = decisions::fail(self.writer, ValueKind::Number, UNSURE, Ref::NONE);
-        let mut plan =
-            Plan { min_integer: I64::new(1), vouches: place.vouch_bits(), ..Plan::default() };
+        let (empty, vouches) = (I64::new(1), place.vouch_bits());
+        let mut plan = Plan { min_integer: empty, min_rank: empty, vouches, ..Plan::default() };
         plan = self.strings(place, plan).unwrap_or(Plan {
             max_length: U32::new(u32::MAX),
             string_tests: unsure,
             ..plan
         });
-        plan = self.numbers(place, plan).unwrap_or(Plan {
-            ranked_tests: unsure,
-            number_tests: unsure,
-            ..plan
-        });
+        plan = self.numbers(place, plan).unwrap_or(Plan { number_tests: unsure, ..plan });
         if let [demand] = place.demands[..] {
             plan.node = self.schemas.written[demand.node.0];
         }

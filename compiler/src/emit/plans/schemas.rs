@@ -118,14 +118,17 @@ impl<'a> Schemas<'a> {
         self.indexes[id.0].properties.get_or_init(|| properties.collect()).get(name).copied()
     }
 
-    /// The strings that the node's `const`, or with `is_enum` its `enum`, lists.
+    /// The JSON texts that the node's `const`, or with `is_enum` its `enum`, lists.
+    pub(super) fn listed(&self, id: NodeId, is_enum: bool) -> &'a [String] {
+        let node = self.node(id);
+        if is_enum { node.choices.as_deref().unwrap_or_default() } else { node.constant.as_slice() }
+    }
+
+    /// The strings among those.
     pub(super) fn strings(&self, id: NodeId, is_enum: bool) -> &[String] {
         self.indexes[id.0].strings[usize::from(is_enum)].get_or_init(|| {
-            let node = self.node(id);
-            let values =
-                if is_enum { node.choices.as_deref() } else { Some(node.constant.as_slice()) };
             let mut strings: Vec<_> =
-                values.into_iter().flatten().filter_map(|json| unquote(json)).collect();
+                self.listed(id, is_enum).iter().filter_map(|json| unquote(json)).collect();
             sort::by(&mut strings, Ord::cmp);
             strings
         })

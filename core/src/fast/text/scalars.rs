@@ -175,13 +175,13 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 self.add(frame, (plan, faults), cursor.offset())?;
                 return cursor.skip(number.length).map(|()| ScannedValue::OtherScalar);
             }
-            if plan.takes_any_number != 0
-                || PlanChecker::takes_integer(plan, number.integer(window)?)
+            length = number.length;
+            if plan.takes_any_number == 0
+                && let integer = number.integer(window)?
+                && !PlanChecker::takes_integer(plan, integer)
             {
-                length = number.length;
-            } else if plan.range_faults != 0 {
                 cold_path();
-                (length, faults) = (number.length, plan.range_faults.into());
+                (length, faults) = self.checker.integer(plan, integer).map_or((0, 0), |it| (length, it));
                 self.add(frame, (plan, faults), cursor.offset())?;
             }
         }
