@@ -31,6 +31,8 @@ pub(super) struct Facts {
     pub(super) order: Vec<NodeId>,
     /// The nodes in use, each after those that it applies to the same value.
     pub(super) in_place_order: Vec<NodeId>,
+    /// The nodes that only plans use, each after those that it applies.
+    pub(super) plan_order: Vec<NodeId>,
 }
 
 impl std::ops::Index<NodeId> for Facts {
@@ -145,12 +147,22 @@ impl Facts {
             facts[id.0].is_trivial =
                 node.types == Types::ANY && asks_nothing && edges(node).next().is_none();
         }
-        let mut all = Self { facts, order, in_place_order };
+        let mut all = Self { facts, order, in_place_order, plan_order: Vec::new() };
         for position in 0..all.in_place_order.len() {
             all.derive(all.in_place_order[position], graph);
         }
         all.choose_remembered(graph);
         all
+    }
+
+    pub(super) fn with_plan_nodes(mut self, graph: &Graph, plan_order: Vec<NodeId>) -> Self {
+        plan_order.iter().for_each(|&id| self.derive(id, graph));
+        Self { plan_order, ..self }
+    }
+
+    /// The nodes that get written.
+    pub(super) fn all_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.order.iter().chain(&self.plan_order).copied()
     }
 
     fn derive(&mut self, id: NodeId, graph: &Graph) {

@@ -15,6 +15,7 @@ mod facts;
 mod formats;
 mod guarded;
 mod keys;
+mod listed;
 mod needs;
 mod nodes;
 mod numeric_text;

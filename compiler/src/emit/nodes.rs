@@ -86,7 +86,7 @@ impl<'a> Nodes<'a> {
         patterns: &'a mut Patterns,
     ) -> Result<Self, SchemaError> {
         let mut nodes = Self::unwritten(prepared, facts, writer, patterns);
-        for &id in &facts.order {
+        for id in facts.all_nodes() {
             nodes.written[id.0] = nodes.node(id)?;
             if let Some(forward) = nodes.forwards.remove(&id) {
                 let head = NodeHead {

@@ -30,6 +30,8 @@ pub(super) struct Prepared {
     pub(super) defaults: HashMap<NodeId, Vec<(String, String)>>,
     /// What messages say of a node, where its keywords would mean nothing to the model.
     pub(super) wordings: HashMap<NodeId, String>,
+    /// For the JSON text of a listed container, a schema that only its equals pass.
+    pub(super) value_schemas: HashMap<String, NodeId>,
 }
 
 impl Prepared {
@@ -43,12 +45,13 @@ impl Prepared {
             added: Vec::new(),
             defaults: HashMap::default(),
             wordings: HashMap::default(),
+            value_schemas: HashMap::default(),
         };
         prepared.simplify_from(0);
         prepared
     }
 
-    fn push(&mut self, node: SchemaNode, origin: NodeOrigin) -> NodeId {
+    pub(super) fn push(&mut self, node: SchemaNode, origin: NodeOrigin) -> NodeId {
         self.graph.nodes.push(node);
         self.origins.push(origin);
         NodeId(self.origins.len() - 1)

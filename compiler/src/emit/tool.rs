@@ -14,7 +14,7 @@ use super::record::{ToolSettings, write_record};
 use super::recursion::{PathAutomaton, Recursion};
 use super::rules::grants_steps;
 use super::writer::ImageWriter;
-use super::{defaults, formats, guarded, numeric_text, policy, secrets, watched};
+use super::{defaults, formats, guarded, listed, numeric_text, policy, secrets, watched};
 use crate::field_path::GuardSegment;
 use crate::policy::{BoundPolicy, FieldPolicy, Segment, ToolPolicy, UnknownFields};
 use crate::schema::{Graph, NodeId, SchemaError, SchemaNode, Shape, Types};
@@ -292,7 +292,10 @@ pub(super) fn write(
     let paths = guarded.chain(others.iter().map(|(path, automaton)| (&**path, automaton.as_ref())));
     let watched = watched::find(&written.root, paths, settings.has_model);
     let reads = policy::PolicyReads { guarded: &places, watched };
-    let facts = Facts::new(&prepared.graph, &prepared.roots());
+    let plan_nodes =
+        if settings.one_pass { listed::add_schemas(&mut prepared) } else { Vec::new() };
+    let facts =
+        Facts::new(&prepared.graph, &prepared.roots()).with_plan_nodes(&prepared.graph, plan_nodes);
     let needs_nodes = match device.as_deref_mut().zip(settings.policy) {
         Some((device, policy)) => {
             let is_read = !(reads.guarded.is_empty()

@@ -10,7 +10,7 @@ use crate::image::layout::{Assertion, Ref};
 use crate::image::plan::fault::{STOP, UNSURE};
 use crate::image::plan::{
     Container, ContainerTest, IntegerSpan, KeyEntry, KeyMatch, KeyPatterns, LARGEST_INTEGER,
-    Matcher, Plan, RankSpan, Test, TestKind, rank,
+    Matcher, Plan, RankSpan, Test, TestKind, counter, rank,
 };
 use crate::image::{Image, layout};
 use crate::json::lex;
@@ -29,11 +29,22 @@ pub(super) struct PlanChecker<'a> {
 /// What has been seen of a container's children.
 #[derive(Clone, Copy, Default)]
 pub(super) struct ChildrenSeen {
-    /// The bits of the named members.
+    /// The bits of the named members, or an array's [`counter`]s.
     pub(super) members: u64,
     pub(super) faults: u64,
     /// As [`Container::min_count`] counts.
     pub(super) count: u32,
+}
+
+impl ChildrenSeen {
+    /// Counts the item read last, if `array` keeps counters. It must come before each further item.
+    #[inline(always)]
+    pub(super) fn count_finding(&mut self, array: &Container) {
+        if array.is_counted != 0 {
+            self.members = self.members.wrapping_add(self.faults & counter::BOTH);
+            self.faults &= !counter::BOTH;
+        }
+    }
 }
 
 /// The last of the sorted `spans` that `is_reached`, or else the first.
@@ -320,18 +331,20 @@ impl<'a> PlanChecker<'a> {
             self.image.record::<u8>(Ref::new(at)).map_or(UNSURE, |&faults| faults.into())
         } else {
             let size = if plan.tests_size != 0 { size() } else { 0 };
-            self.test_container(plan.tests, (seen.members, seen.faults), size).unwrap_or(UNSURE)
+            self.test_container(plan, (seen.members, seen.faults), size).unwrap_or(UNSURE)
         }
     }
 
     /// `seen` has the members' bits and the children's faults.
     #[inline(never)]
-    fn test_container(&mut self, mut at: Ref, seen: (u64, u64), size: usize) -> Option<u64> {
+    fn test_container(&mut self, plan: &Container, seen: (u64, u64), size: usize) -> Option<u64> {
         self.budget.spend(TEST).ok()?;
-        let (mut faults, mut steps) = (0, 0);
+        let mut seen = ChildrenSeen { members: seen.0, faults: seen.1, count: 0 };
+        seen.count_finding(plan);
+        let (mut at, mut faults, mut steps) = (plan.tests, 0, 0);
         while at.is_some() {
             let test: &ContainerTest = self.image.record(at).ok()?;
-            let next = test.next(seen.0, seen.1, size).get();
+            let next = test.next(seen.members, seen.faults, size).get();
             (next < at.get()).then_some(())?;
             (at, faults, steps) = (Ref::new(next), faults | test.adds.get(), steps + TEST);
         }

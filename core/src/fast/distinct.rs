@@ -165,7 +165,7 @@ impl<'s> Hashes<'s> {
                     hash.scalar(byte.into());
                     at += 3;
                 }
-                b'[' | b'{' => hash.scalar(byte.into()),
+                b'[' | b'{' => hash.open(byte),
                 b']' | b'}' => hash.close(),
                 _ => {}
             }
@@ -204,42 +204,69 @@ pub(super) fn of_string(text: &[u8]) -> u64 {
 
 #[inline]
 pub(super) fn of_number(spelling: &[u8]) -> Option<u64> {
-    Some(!of_string(number::canonical(spelling)?))
+    match number::canonical(spelling) {
+        Some(canonical) => Some(!of_string(canonical)),
+        None => of_number_with_exponent(spelling),
+    }
 }
 
-/// A hash of a value that the order of its members does not change, made with no stack: the sum of
-/// its scalars and brackets, each mixed with its key or with the items just before it.
+#[inline(never)]
+fn of_number_with_exponent(spelling: &[u8]) -> Option<u64> {
+    let mut written_out = heapless::Vec::new();
+    number::write_out(spelling, &mut written_out).map(|()| !of_string(&written_out))
+}
+
+/// Containers inside more than so many others are told apart only by what they hold.
+const HASHED_LEVELS: usize = 6;
+
+/// A hash of a value that the order of its members does not change: the sum of its scalars and
+/// brackets, each mixed with its container and its key, or with the item just before it.
 #[derive(Default)]
 pub(super) struct ValueHash {
     pub(super) sum: u64,
     place: u64,
+    /// What `place` was just inside each open container.
+    open: [u64; HASHED_LEVELS],
+    depth: usize,
 }
 
 impl ValueHash {
     /// For a value that is one scalar.
     #[inline]
     pub(super) fn of_scalar(hash: u64) -> u64 {
-        let mut whole = Self::default();
-        whole.scalar(hash);
-        whole.sum
+        let mixed = hash.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        mixed ^ mixed >> 32
+    }
+
+    #[inline]
+    fn innermost(&self) -> u64 {
+        self.open.get(self.depth.wrapping_sub(1)).copied().unwrap_or(0)
     }
 
     #[inline]
     pub(super) fn key(&mut self, hash: u64) {
-        self.place = hash.rotate_left(21);
+        self.place = self.innermost() ^ hash.rotate_left(21);
     }
 
-    /// A scalar, or the bracket that opens a container.
     #[inline]
     pub(super) fn scalar(&mut self, hash: u64) {
-        let mixed = (self.place ^ hash).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        self.place = mixed ^ mixed >> 32;
+        self.place = Self::of_scalar(self.place ^ hash);
         self.sum = self.sum.wrapping_add(self.place);
+    }
+
+    #[inline]
+    pub(super) fn open(&mut self, bracket: u8) {
+        self.scalar(bracket.into());
+        if let Some(level) = self.open.get_mut(self.depth) {
+            *level = self.place;
+        }
+        self.depth = self.depth.wrapping_add(1);
     }
 
     /// What came last in an object depends on the order sent, so it is forgotten.
     #[inline]
     pub(super) fn close(&mut self) {
-        self.place = 0;
+        self.place = self.innermost().rotate_left(7);
+        self.depth = self.depth.wrapping_sub(1);
     }
 }

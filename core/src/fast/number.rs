@@ -4,6 +4,7 @@ use core::hint::select_unpredictable;
 
 use super::windows::{ByteWindow, part};
 use crate::image::plan::rank;
+use crate::json::Decimal;
 use crate::json::lex::{self, byte_at};
 use crate::json::scan::StopBytes;
 
@@ -187,4 +188,23 @@ pub(super) fn canonical(mut number: &[u8]) -> Option<&[u8]> {
         number = number.strip_suffix(b".").unwrap_or(number);
     }
     Some(if number == b"-0" { b"0" } else { number })
+}
+
+/// Writes the [`canonical`] spelling of a number that has an exponent, if it fits.
+pub(super) fn write_out(number: &[u8], out: &mut heapless::Vec<u8, 64>) -> Option<()> {
+    let number = Decimal::new(number);
+    if number.sign().is_eq() {
+        return out.push(b'0').ok();
+    } else if number.sign().is_lt() {
+        out.push(b'-').ok()?;
+    }
+    // Positions count from the first significant digit.
+    let (point, mut digits) = (number.magnitude(), number.digits());
+    for position in (point - 1).min(0)..point.max(number.digit_count() as i64) {
+        if position == point {
+            out.push(b'.').ok()?;
+        }
+        out.push(b'0' + if position < 0 { 0 } else { digits.next().unwrap_or(0) }).ok()?;
+    }
+    Some(())
 }

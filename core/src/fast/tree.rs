@@ -293,7 +293,8 @@ impl<'p> Walk<'p, '_> {
                 let mut plan = image.record(container.others).ok()?;
                 for item in items {
                     self.take_value()?;
-                    if container.prefix.is_some() {
+                    if container.is_irregular != 0 {
+                        seen.count_finding(container);
                         plan = self.checker.item(container, frame.size)?;
                     }
                     (seen.count, frame.size) = (frame.size + 1, frame.size + 1);
@@ -482,20 +483,20 @@ fn hash<'a, T: Tree<'a>>(mut value: T, budget: &mut Budget) -> Option<u64> {
     };
     loop {
         budget.spend(4).ok()?;
-        let mut scalar = 5;
         match value.read()? {
-            TreeNode::String(text) => scalar = of_string(text, budget)?,
-            TreeNode::Null => {}
-            TreeNode::Boolean(truth) => scalar = 1 + u64::from(truth),
+            TreeNode::String(text) => hash.scalar(of_string(text, budget)?),
+            TreeNode::Null => hash.scalar(3),
+            TreeNode::Boolean(truth) => hash.scalar(1 + u64::from(truth)),
             TreeNode::Integer(_) | TreeNode::Float(_) | TreeNode::Number => {
-                value.spell(|text| distinct::of_number(text).map(|hash| scalar = hash))?;
+                value.spell(|text| distinct::of_number(text).map(|number| hash.scalar(number)))?;
             }
-            TreeNode::Array(items) => scalar = stack.push(Rest::Items(items)).ok().map(|()| 3)?,
+            TreeNode::Array(items) => {
+                stack.push(Rest::Items(items)).ok().map(|()| hash.open(b'['))?
+            }
             TreeNode::Object(members) => {
-                scalar = stack.push(Rest::Members(members)).ok().map(|()| 4)?
+                stack.push(Rest::Members(members)).ok().map(|()| hash.open(b'{'))?
             }
         }
-        hash.scalar(scalar);
         value = loop {
             let next = match stack.last_mut() {
                 None => return Some(hash.sum),

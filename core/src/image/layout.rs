@@ -9,7 +9,7 @@
 use bytemuck::{Contiguous, Pod, Zeroable};
 
 pub const MAGIC: [u8; 4] = *b"AWAL";
-pub const VERSION: u8 = 4;
+pub const VERSION: u8 = 5;
 /// The first byte of a blob whose length follows in four bytes.
 pub const LONG_BLOB: u8 = 0xFF;
 

@@ -43,6 +43,15 @@ pub mod rank {
 /// The most, either side of zero, that [`Plan::integers`] is for.
 pub const LARGEST_INTEGER: i64 = 1_000_000_000_000_000_000;
 
+/// An array can count the items that pass each of two schemas, in the word where an object has its
+/// members. Such an item has the counter's unit among its faults.
+pub mod counter {
+    pub const UNITS: [u64; 2] = [1 << 2, 1 << 33];
+    pub const BOTH: u64 = UNITS[0] | UNITS[1];
+    /// No array has more items, since each takes two bytes.
+    pub const MOST: u64 = (1 << 31) - 1;
+}
+
 /// What the evaluator need not find out again of a value, even in a call that is invalid elsewhere.
 pub mod vouch {
     /// With no faults, it passes all that can be applied to it.
@@ -151,10 +160,12 @@ records! {
         faults: u8,
         /// As in [`Plan`].
         vouches: u8,
-        /// Nonzero if any of the next four is set.
+        /// Nonzero if any of the next five is set.
         is_irregular: u8,
         /// Nonzero if its items must differ.
         is_distinct: u8,
+        /// Nonzero if it keeps a [`counter`].
+        is_counted: u8,
         /// A list of the plans of an array's first items.
         prefix: Ref,
         /// [`KeyPatterns`], for an object's other members.
@@ -226,6 +237,8 @@ records! {
     struct ContainerTest {
         members_mask: U64,
         members: U64,
+        /// By how much they may exceed that, where they are a [`counter`].
+        more_members: U64,
         faults_mask: U64,
         faults: U64,
         min_size: U32,
@@ -294,7 +307,8 @@ impl ContainerTest {
     /// The test that follows, for a container with these members, faults of children, and size.
     #[inline(always)]
     pub fn next(&self, members: u64, faults: u64, size: usize) -> Ref {
-        let difference = ((members & self.members_mask.get()) ^ self.members.get())
+        let excess = (members & self.members_mask.get()).wrapping_sub(self.members.get());
+        let difference = u64::from(excess > self.more_members.get())
             | ((faults & self.faults_mask.get()) ^ self.faults.get())
             | u64::from(size < self.min_size.get() as usize);
         Ref::new(core::hint::select_unpredictable(difference == 0, self.yes.get(), self.no.get()))

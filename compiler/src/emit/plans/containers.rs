@@ -3,7 +3,7 @@
 
 use argwall_core::image::layout::{Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
-use argwall_core::image::plan::{Container, KeyMatch, KeyPatterns, vouch};
+use argwall_core::image::plan::{Container, KeyMatch, KeyPatterns, counter, vouch};
 use foldhash::{HashMap, HashSet};
 
 use super::decisions::{self, Bit, Requirement, fail};
@@ -133,6 +133,22 @@ impl<'a> UnfinishedPlan<'_, '_, 'a> {
         Some(())
     }
 
+    /// Gives a [`counter`] to each schema whose items `facts` count, if there are enough.
+    fn assign_counters(&mut self, facts: &[(Fact<'a>, Formula)]) -> Option<Vec<(NodeId, u64)>> {
+        let mut counted: Vec<(NodeId, u64)> = Vec::new();
+        for &(fact, _) in facts {
+            if let Fact::Counted(schema, _) = fact
+                && counted.iter().all(|(other, _)| *other != schema)
+            {
+                let unit = *counter::UNITS.get(counted.len())?;
+                counted.push((schema, unit));
+                self.asked.push((Fact::Contains(schema), unit));
+                self.plan.is_counted = 1;
+            }
+        }
+        Some(counted)
+    }
+
     /// Gives a bit to each fact that a test needs. Members get theirs in the order returned. Once the
     /// bits run out, members are taken to be absent and children to pass, and are unsure if not.
     fn assign_bits(
@@ -140,11 +156,18 @@ impl<'a> UnfinishedPlan<'_, '_, 'a> {
         requirements: &mut [Requirement],
     ) -> Option<(HashMap<Fact<'a>, Bit>, Vec<&'a str>)> {
         let (mut bits, mut members, mut given) = (HashMap::default(), Vec::new(), Given::default());
-        let mut spare = (0..64).map(|bit| 1 << bit).filter(|bit| bit & STOP == 0);
-        for (fact, formula) in
-            self.reading.formulas.facts_in(requirements.iter().map(|it| it.holds))
-        {
+        let facts = self.reading.formulas.facts_in(requirements.iter().map(|it| it.holds));
+        let counted = self.assign_counters(&facts)?;
+        let taken = if counted.is_empty() { STOP } else { STOP | counter::BOTH };
+        let mut spare = (0..64).map(|bit| 1 << bit).filter(|bit| bit & taken == 0);
+        for (fact, formula) in facts {
             match fact {
+                Fact::Contains(schema) | Fact::Counted(schema, _)
+                    if let Some(&(_, unit)) = counted.iter().find(|(it, _)| *it == schema) =>
+                {
+                    let least = if let Fact::Counted(_, least) = fact { least } else { 1 };
+                    bits.insert(fact, Bit::Counter { unit, least });
+                }
                 Fact::Has(name) if members.len() < 64 => {
                     bits.insert(fact, Bit::Member(1 << members.len()));
                     members.push(name);
@@ -171,6 +194,7 @@ impl<'a> UnfinishedPlan<'_, '_, 'a> {
                 | Fact::Whole
                 | Fact::Plain
                 | Fact::Distinct
+                | Fact::Counted(..)
                 | Fact::Unknown(_) => {}
             }
         }
@@ -352,8 +376,8 @@ impl<'s, 'a> Plans<'s, 'a> {
             }
         }
         let plan = draft.plan;
-        let is_irregular =
-            plan.is_distinct != 0 || [plan.prefix, plan.patterns, plan.names] != [Ref::NONE; 3];
+        let is_irregular = plan.is_distinct | plan.is_counted != 0
+            || [plan.prefix, plan.patterns, plan.names] != [Ref::NONE; 3];
         let is_simple = [plan.tests, plan.patterns, plan.names] == [Ref::NONE; 3]
             && added.is_empty()
             && (draft.reading.kind == ValueKind::Array || plan.min_count.get() == 0);

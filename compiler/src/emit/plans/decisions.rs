@@ -2,7 +2,7 @@
 
 use argwall_core::image::layout::{Assertion, Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
-use argwall_core::image::plan::{ContainerTest, Matcher, Test, TestKind};
+use argwall_core::image::plan::{ContainerTest, Matcher, Test, TestKind, counter};
 use argwall_core::pattern::short::ShortTable;
 use foldhash::HashMap;
 
@@ -27,6 +27,11 @@ pub(super) enum Bit {
     Fault(u64),
     /// The same, but set if it holds.
     Finding(u64),
+    /// It holds if the [`counter`] with this unit has come to `least`.
+    Counter {
+        unit: u64,
+        least: u64,
+    },
 }
 
 struct Decisions<'d, 's, 'a> {
@@ -89,10 +94,18 @@ impl Decisions<'_, '_, '_> {
         self.reading.spend(8)?;
         let first = match self.reading.formulas.term(formula) {
             FormulaTerm::True => yes,
-            FormulaTerm::Fact(fact) if self.bits.contains_key(&fact) => {
-                self.all(&[formula], yes, no)?
-            }
-            FormulaTerm::Fact(fact) => self.ask(fact, yes, no),
+            FormulaTerm::Fact(fact) => match self.bits.get(&fact) {
+                Some(&Bit::Counter { unit, least }) => self.writer.record(ContainerTest {
+                    members_mask: U64::new(unit * counter::MOST),
+                    members: U64::new(unit * least),
+                    more_members: U64::new(unit * (counter::MOST - least)),
+                    yes,
+                    no,
+                    ..Default::default()
+                }),
+                Some(_) => self.all(&[formula], yes, no)?,
+                None => self.ask(fact, yes, no),
+            },
             FormulaTerm::All(parts) => self.all(&parts, yes, no)?,
             // Two runs of tests: before any part has held, and after one has.
             FormulaTerm::ExactlyOne(parts) => {
@@ -118,7 +131,7 @@ impl Decisions<'_, '_, '_> {
                 Some(&Bit::Member(bit)) => (&mut members, bit, !part.is_negated()),
                 Some(&Bit::Finding(bit)) => (&mut faults, bit, !part.is_negated()),
                 Some(&Bit::Fault(bit)) => (&mut faults, bit, part.is_negated()),
-                None => {
+                Some(Bit::Counter { .. }) | None => {
                     others.push((matches!(term, FormulaTerm::Fact(Fact::Unknown(_))), part));
                     continue;
                 }

@@ -113,8 +113,10 @@ impl Plans<'_, '_> {
             first.most = if is_alike { later.most } else { first.most };
             is_alike
         });
-        let record =
-            |span: &Span| IntegerSpan { least: I64::new(span.least), faults: U64::new(span.faults()) };
+        let record = |span: &Span| IntegerSpan {
+            least: I64::new(span.least),
+            faults: U64::new(span.faults()),
+        };
         plan.integers = self.writer.list(&all.iter().map(record).collect::<Vec<_>>());
         let is_every_one_on_step = rank::ONE.checked_rem(plan.step.get()).unwrap_or(0) == 0;
         let widest = widest_faultless(&all).filter(|_| is_every_one_on_step)?;
@@ -220,7 +222,8 @@ fn small_integers([least, most]: [i64; 2]) -> [U64; 2] {
 fn scaled(number: &Decimal<'_>, decimals: i64) -> (i64, bool) {
     let (length, sign) = (number.magnitude().saturating_add(decimals), number.sign() as i64);
     let digits = number.digits().chain(std::iter::repeat(0)).take(length.clamp(0, 20) as usize);
-    let (size, end) = (digits.fold(0, |size, digit| 10 * size + i128::from(digit)), 2 * LARGEST_INTEGER);
+    let (size, end) =
+        (digits.fold(0, |size, digit| 10 * size + i128::from(digit)), 2 * LARGEST_INTEGER);
     let is_exact = sign == 0 || number.digit_count() as i64 <= length && size < end.into();
     (sign * size.min(end.into()) as i64, is_exact)
 }

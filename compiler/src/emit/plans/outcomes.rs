@@ -27,7 +27,7 @@ impl Plans<'_, '_> {
         }
         let [members, faults] = read.map(|bits| u64::BITS - bits.leading_zeros());
         let is_worthwhile = seen.len() >= FEWEST_TESTS && members + faults <= MOST_BITS;
-        (is_worthwhile && plan.tests_size == 0).then_some(())?;
+        (is_worthwhile && plan.tests_size | plan.is_counted == 0).then_some(())?;
         self.table_bytes = self.table_bytes.checked_sub(1 << (members + faults))?;
         let outcome = |case: u64| {
             let (mut at, mut all) = (plan.tests, 0);

@@ -1,11 +1,12 @@
 //! Reads schemas as formulas, for a value of one kind.
 
 use argwall_core::image::layout::Assertion;
+use argwall_core::image::plan::counter;
 use foldhash::{HashMap, HashSet};
 
 use super::formula::{Formula, Formulas};
 use super::schemas::{Child, Schemas, unnamed};
-use crate::emit::facts::listed;
+use crate::emit::facts::type_of;
 use crate::emit::nodes::literals;
 use crate::emit::writer::count;
 use crate::schema::{NodeId, SchemaNode, Types};
@@ -57,6 +58,8 @@ pub(super) enum Fact<'a> {
     Keys(NodeId),
     /// Some item passes this schema.
     Contains(NodeId),
+    /// At least so many do, and that is more than one.
+    Counted(NodeId, u64),
     /// Each child that this [`ChildCoverage`] covers just when the formula holds passes its schema.
     Uncovered(usize, Formula),
     /// What only the evaluator can say of the node.
@@ -228,17 +231,21 @@ impl<'s, 'a> KindAnalysis<'s, 'a> {
     ) -> Option<()> {
         self.size_parts(node.min_items, node.max_items, parts);
         let mut children = node.prefix_items.iter().chain(&node.items);
-        let contains =
-            match node.contains.map(|contains| (contains.min, contains.max, contains.schema)) {
-                None | Some((0, None, _)) => None,
-                Some((1, None, schema)) => Some(Fact::Contains(self.schemas.canonical(schema))),
-                Some(_) => Some(Fact::Unknown(id)),
+        if let Some(contains) = node.contains {
+            let schema = self.schemas.canonical(contains.schema);
+            let mut at_least = |items: u64| match items {
+                0 => Formula::TRUE,
+                1 => self.formulas.fact(Fact::Contains(schema)),
+                2..=counter::MOST => self.formulas.fact(Fact::Counted(schema, items)),
+                _ => Formula::FALSE,
             };
+            parts.push(at_least(contains.min));
+            parts.extend(contains.max.map(|most| !at_least(most.saturating_add(1))));
+        }
+        self.listed_parts(id, parts)?;
         let facts = [
             children.any(|&child| !self.schemas.is_trivial(child)).then_some(Fact::Children(id)),
             node.unique_items.then_some(Fact::Distinct),
-            contains,
-            listed(node).map(|_| Fact::Unknown(id)),
         ];
         parts.extend(facts.into_iter().flatten().map(|fact| self.formulas.fact(fact)));
         self.unevaluated_parts(id, node.unevaluated_items, parts)
@@ -264,10 +271,42 @@ impl<'s, 'a> KindAnalysis<'s, 'a> {
         let facts = [
             children.any(|child| !self.schemas.is_trivial(child)).then_some(Fact::Children(id)),
             keys.map(|keys| Fact::Keys(self.schemas.canonical(keys))),
-            listed(node).map(|_| Fact::Unknown(id)),
         ];
         parts.extend(facts.into_iter().flatten().map(|fact| self.formulas.fact(fact)));
+        self.listed_parts(id, parts)?;
         self.unevaluated_parts(id, node.unevaluated_properties, parts)
+    }
+
+    /// The schemas of the containers of this kind that the node's `const` or `enum` lists. `None` for
+    /// one that has no schema.
+    fn listed_schemas(&self, id: NodeId, is_enum: bool) -> Vec<Option<NodeId>> {
+        let values = self.schemas.listed(id, is_enum).iter();
+        let fitting = values.filter(|json| type_of(json) == self.kind.types());
+        fitting.map(|json| self.schemas.prepared.value_schemas.get(json).copied()).collect()
+    }
+
+    fn listed_parts(&mut self, id: NodeId, parts: &mut Vec<Formula>) -> Option<()> {
+        let node = self.schemas.node(id);
+        for (is_enum, is_given) in
+            [(false, node.constant.is_some()), (true, node.choices.is_some())]
+        {
+            self.spend(self.schemas.listed(id, is_enum).len())?;
+            let (mut each, schemas) =
+                (vec![Formula::constant(!is_given)], self.listed_schemas(id, is_enum));
+            // A size that they all have is then asked once, and needs no test.
+            let sizes = schemas.iter().map(|it| it.and_then(|it| self.schemas.node(it).max_items));
+            if let Some(Some(size)) = sizes.reduce(|a, b| a.filter(|_| a == b)) {
+                self.size_parts(size, Some(size), parts);
+            }
+            for schema in schemas {
+                each.push(match schema {
+                    Some(schema) => self.passes(schema),
+                    None => self.formulas.fact(Fact::Unknown(id)),
+                });
+            }
+            parts.push(self.formulas.any(each));
+        }
+        Some(())
     }
 
     pub(super) fn has(&mut self, name: &'a str) -> Formula {
@@ -447,7 +486,8 @@ impl<'s, 'a> KindAnalysis<'s, 'a> {
                 );
             }
             let tested = node.not.into_iter().chain(node.conditional.map(|it| it.condition));
-            work.extend(tested.map(|id| (id, false)));
+            let listed = [false, true].map(|is_enum| self.listed_schemas(id, is_enum)).concat();
+            work.extend(tested.chain(listed.into_iter().flatten()).map(|id| (id, false)));
             let outcomes = self.outcomes(node).into_iter();
             work.extend(outcomes.map(|(id, when)| (id, is_always && when == Formula::TRUE)));
         }

@@ -66,7 +66,7 @@ impl<'a> Schemas<'a> {
     ) -> Self {
         let size = prepared.graph.nodes.len();
         let (mut first_alike, mut firsts) = (vec![NodeId(0); size], HashMap::default());
-        for &id in &facts.order {
+        for id in facts.all_nodes() {
             first_alike[id.0] = *firsts.entry(written[id.0]).or_insert(id);
         }
         let may_doubt = leading_to(prepared, facts, |id| {

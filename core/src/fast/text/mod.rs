@@ -451,7 +451,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         array.seen.count = array.seen.count.wrapping_add(1);
     }
 
-    /// [`children`](Self::children) for a tuple, or for items that must differ.
+    /// [`children`](Self::children) for a tuple, or for items that must differ or are counted.
     #[inline(always)]
     fn irregular_items(
         &mut self,
@@ -466,6 +466,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
             let (plan, window) =
                 (image.record(*plan).ok()?, self.token(vectors, &frame.depth, cursor)?);
             let start = cursor.offset();
+            frame.seen.count_finding(array);
             self.count_item(frame);
             match self.scalar(vectors, plan, frame, cursor)? {
                 ScannedValue::Container => break Some(plan),

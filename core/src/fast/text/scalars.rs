@@ -181,7 +181,8 @@ impl<'a, R: Recorder> Scanner<'a, R> {
                 && !PlanChecker::takes_integer(plan, integer)
             {
                 cold_path();
-                (length, faults) = self.checker.integer(plan, integer).map_or((0, 0), |it| (length, it));
+                (length, faults) =
+                    self.checker.integer(plan, integer).map_or((0, 0), |it| (length, it));
                 self.add(frame, (plan, faults), cursor.offset())?;
             }
         }
