@@ -46,7 +46,7 @@ pub(super) struct Nfa {
     pub cells: usize,
 }
 
-/// The bitmap of each lookaround, by the address of its node.
+/// The bitmap of each lookaround, or its position among those of a table, by the address of its node.
 pub(super) type Bitmaps = HashMap<*const PatternNode, usize>;
 
 /// About how many operations `node` takes when unrolled, without the bodies of its lookarounds.

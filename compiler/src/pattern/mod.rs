@@ -1,12 +1,13 @@
 //! Compiles a pattern into a program for [`argwall_core::pattern::is_match`].
 //!
-//! The tree is split into independent searches. Each becomes a DFA table if that is small, else
-//! threads, with a marking pass before it for each lookaround. Only backreferences, and counted
+//! The tree is split into independent searches. Each becomes a DFA table if that is small, lookarounds
+//! and all, else threads, with a marking pass before it for each lookaround. Only backreferences, and counted
 //! groups too large to unroll, are left to backtracking.
 
 mod alphabet;
 mod error;
 mod extent;
+mod lookarounds;
 mod machine;
 mod parse;
 mod plan;
@@ -30,7 +31,7 @@ use plan::TextCondition;
 use set::Sets;
 use syntax::{CLASS_SETS, MODIFIERS, STICKY, VERBOSE};
 pub use syntax::{Flavor, PatternSyntax};
-use table::TableLimits;
+use table::{Table, TableLimits, TableUse};
 use translate::Translation;
 use tree::PatternNode;
 
@@ -212,7 +213,6 @@ impl PassWriter<'_> {
         role: u8,
         length: (u32, u32),
     ) -> Result<(), PatternFault> {
-        self.mark_looks(tree)?;
         let (marking, backward) = (role > role::FORBID, role == role::MARK_STARTS);
         // Only a code point of two bytes or more is searched for.
         let classify = cost::classify(self.alphabet.range_count()).div_ceil(2);
@@ -228,6 +228,7 @@ impl PassWriter<'_> {
             self.use_steps(each_position(if marking { cost::MARK } else { cost::TABLE }, 0));
             return self.put_pass(engine, role, length, body);
         }
+        self.mark_looks(tree)?;
         let machine = Nfa::new(tree, NfaUse::Threads, backward, &self.bitmaps, &mut self.effort)?;
         let (ops, runs) = (machine.ops.len(), machine.counts.len() as u64);
         let position = cost::POSITION + cost::THREAD * ops as u64 + 2 * cost::RUN * runs;
@@ -236,14 +237,14 @@ impl PassWriter<'_> {
         self.put_pass(engine::THREADS, role, length, machine.encode(&self.alphabet))
     }
 
-    /// Writes the marking pass of each lookaround in `node`, inner ones first.
-    fn mark_looks(&mut self, node: &PatternNode) -> Result<(), PatternFault> {
-        let PatternNode::Look { body, behind, .. } = node else {
-            return node.children().iter().try_for_each(|child| self.mark_looks(child));
-        };
-        let role = if *behind { role::MARK_ENDS } else { role::MARK_STARTS };
-        self.linear_pass(body, role, (0, UNBOUNDED))?;
-        self.bitmaps.insert(node, self.bitmaps.len());
+    /// Writes the marking pass of each lookaround in `tree`, inner ones first.
+    fn mark_looks(&mut self, tree: &PatternNode) -> Result<(), PatternFault> {
+        for node in tree.lookarounds() {
+            let PatternNode::Look { body, behind, .. } = node else { continue };
+            let role = if *behind { role::MARK_ENDS } else { role::MARK_STARTS };
+            self.linear_pass(body, role, (0, UNBOUNDED))?;
+            self.bitmaps.insert(node, self.bitmaps.len());
+        }
         Ok(())
     }
 
@@ -257,18 +258,18 @@ impl PassWriter<'_> {
         // position.
         let mut nodes = 0;
         tree.visit(&mut |_| nodes += 1);
-        let allowance = TableLimits {
-            bytes: (64 * nodes).clamp(SMALL_TABLE, 256 << 10),
+        let bytes = (64 * nodes).clamp(SMALL_TABLE, 256 << 10);
+        let mut allowance = TableLimits {
+            bytes,
+            operations: (bytes / 2).min(MAX_UNROLLED),
             work: (8000 * nodes).clamp(400_000, 20_000_000),
         };
-        if self.fastest != Engine::Table
-            || tree.has(|node| matches!(node, PatternNode::Look { .. }))
-            || unrolled_size(tree, NfaUse::Table) > (allowance.bytes / 2).min(MAX_UNROLLED)
-        {
+        if self.fastest != Engine::Table {
             return Ok(None);
         }
-        let machine = Nfa::new(tree, NfaUse::Table, backward, &self.bitmaps, &mut self.effort)?;
-        table::build(&machine, &self.alphabet, marking, allowance, &mut self.effort)
+        let usage = if marking { TableUse::Mark { backward } } else { TableUse::Search };
+        let table = Table::build(tree, usage, &self.alphabet, &mut allowance, &mut self.effort)?;
+        Ok(table.map(|table| table.encode()))
     }
 
     fn use_steps(&mut self, more: Linear) {

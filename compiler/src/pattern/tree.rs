@@ -89,6 +89,18 @@ impl PatternNode {
         test(self) || self.children().iter().any(|child| child.has(test))
     }
 
+    /// Its lookarounds that lie in no other.
+    pub fn lookarounds(&self) -> Vec<&Self> {
+        let (mut found, mut work) = (Vec::new(), vec![self]);
+        while let Some(node) = work.pop() {
+            match node {
+                Self::Look { .. } => found.push(node),
+                _ => work.extend(node.children().iter().rev()),
+            }
+        }
+        found
+    }
+
     /// The fewest and the most code points that a match takes. Both saturate at [`UNBOUNDED`].
     pub fn width(&self) -> (u32, u32) {
         match self {

@@ -15,10 +15,13 @@ use crate::image::plan::{
 use crate::image::{Image, layout};
 use crate::json::lex;
 use crate::pattern::short::ShortTable;
-use crate::{Budget, pattern};
+use crate::{Budget, Limit, pattern};
 
 /// The steps of one [`Test`], besides those of its keyword.
 const TEST: u64 = 2;
+/// The scratch on the stack for a pattern that is no table. It is less than the evaluator gives a
+/// backtracking one, so none that ends here can run out of room there.
+const PATTERN_WORDS: usize = if cfg!(target_os = "none") { 0 } else { 512 };
 
 /// Each method gives a value's faults; [`UNSURE`] once the budget is spent.
 pub(super) struct PlanChecker<'a> {
@@ -164,8 +167,18 @@ impl<'a> PlanChecker<'a> {
         {
             return self.budget.spend(TEST + text.len() as u64).ok().map(|()| found);
         }
-        pattern::is_match(self.image.blob(matcher.program).ok()?, text, &mut [], &mut self.budget)
-            .ok()
+        let program = self.image.blob(matcher.program).ok()?;
+        match pattern::is_match(program, text, &mut [], &mut self.budget) {
+            Err(Limit::Workspace) if PATTERN_WORDS != 0 => {
+                self.is_match_with_scratch(program, text)
+            }
+            outcome => outcome.ok(),
+        }
+    }
+
+    #[inline(never)]
+    fn is_match_with_scratch(&mut self, program: &[u8], text: &[u8]) -> Option<bool> {
+        pattern::is_match(program, text, &mut [0; PATTERN_WORDS], &mut self.budget).ok()
     }
 
     #[inline(always)]
