@@ -139,10 +139,13 @@ fn add_keyword(
     may_refer: bool,
 ) {
     let deeper = depth.saturating_sub(1);
-    let (keyword, value) = match choices.below(if depth == 0 { 12 } else { 27 }) {
+    let (keyword, value) = match choices.below(if depth == 0 { 12 } else { 28 }) {
         0..3 => ("type", json!(choices.pick(&TYPES))),
         3 => ("type", json!([choices.pick(&TYPES[..3]), choices.pick(&TYPES[3..])])),
-        4 => ("const", value(choices, 1)),
+        4 => {
+            let depth = 1 + choices.below(4) / 3;
+            ("const", value(choices, depth))
+        }
         5 => ("enum", (0..1 + choices.below(3)).map(|_| value(choices, 1)).collect()),
         6 => (
             choices.pick(&["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]),
@@ -184,6 +187,14 @@ fn add_keyword(
             choices.pick(&["additionalProperties", "contains", "propertyNames", "items"]),
             subschema(choices, deeper, true),
         ),
+        26 => {
+            schema.insert("type".into(), json!("array"));
+            schema.insert(
+                choices.pick(&["minContains", "maxContains"]).into(),
+                json!(choices.below(3)),
+            );
+            ("contains", subschema(choices, deeper, true))
+        }
         18 => (
             choices.pick(&["unevaluatedProperties", "unevaluatedItems"]),
             if choices.below(2) == 0 { json!(false) } else { subschema(choices, deeper, true) },

@@ -286,7 +286,36 @@ fn they_cover_what_tools_use() {
             r#"[null,{"x":1}]"#,
             r#"[null,{"x":1},0]"#,
         ),
+        (json!({"uniqueItems": true}), "[1e-5,3E-05,0.0001,1e21,0e3]", "[0.00001,10e-6]"),
+        (json!({"uniqueItems": true}), "[-1.5e2,150,-15,1.5e0]", "[-1.5e2,-150.0]"),
+        (
+            json!({"uniqueItems": true}),
+            r#"[{"a":{"x":1},"b":{"x":2}},{"a":{"x":2},"b":{"x":1}},[[],[1],[2]],[[],[2],[1]]]"#,
+            r#"[{"a":[{"x":1},2],"b":{"x":2}},{"b":{"x":2},"a":[{"x":1},2]}]"#,
+        ),
         (json!({"contains": point}), r#"[{},{"x":1}]"#, "[{}]"),
+        (
+            json!({"contains": point, "maxContains": 1}),
+            r#"[{},{"x":1}]"#,
+            r#"[{"x":1},{},{"x":1}]"#,
+        ),
+        (json!({"contains": {"minimum": 5}, "minContains": 3}), "[5,0,6,7]", "[5,0,6,0]"),
+        (
+            json!({"allOf": [{"contains": {"type": "null"}, "minContains": 2}, {"contains": {"const": 1}, "minContains": 0, "maxContains": 2}]}),
+            "[null,1,[],1,null]",
+            "[null,1,1,null,1]",
+        ),
+        (json!({"enum": [[4, 3], [16, 9], "auto"]}), "[16.0,9]", "[16,3]"),
+        (json!({"enum": [[], [1], {"a": 1}]}), "[1]", "[1,1]"),
+        (
+            json!({"const": {"a": [true, {"é": null}], "b": "x"}}),
+            r#"{"b":"\u0078","a":[true,{"é":null}]}"#,
+            r#"{"b":"x","a":[true,{"é":null,"c":0}]}"#,
+        ),
+        (json!({"not": {"const": {}}}), r#"{"a":1}"#, "{}"),
+        (json!({"const": [1], "enum": [[1], [2]]}), "[1]", "[2]"),
+        (json!({"pattern": "^(?:(?!ab).)*(?<!\\.x)$"}), r#""ba.y""#, r#""ba.x""#),
+        (json!({"pattern": "^(.)a*\\1$"}), r#""baab""#, r#""baac""#),
         (
             json!({"patternProperties": {"^a": {"minimum": 1}, "b$": {"maximum": 2}}}),
             r#"{"ab":2,"a":3,"b":0}"#,
@@ -316,7 +345,7 @@ fn they_cover_what_tools_use() {
 }
 
 #[test]
-fn fractions_meet_their_bounds_exactly() {
+fn numbers_meet_their_bounds_and_lists_exactly() {
     let mut rng = Rng::with_seed(13);
     let number = |rng: &mut Rng| {
         let whole = rng.pick(&[
@@ -328,6 +357,8 @@ fn fractions_meet_their_bounds_exactly() {
             "100000000",
             "9999999999",
             "10000000000",
+            "10000001000",
+            "123456780000000000",
             "123456789012345678",
             "20000000000000000000",
         ]);
@@ -344,12 +375,14 @@ fn fractions_meet_their_bounds_exactly() {
             ".50000000000000000000000000000000001",
             ".500000000",
         ]);
-        let exponent =
-            rng.pick(&["", "", "", "", "", "e-1", "e-08", "E-9", "e2", "e-10", "e-0", "e400"]);
+        let exponent = rng.pick(&[
+            "", "", "", "", "", "", "", "e-1", "e-08", "E-9", "e2", "e-10", "e-0", "e400", "e+10",
+            "e9", "e-25", "e0011",
+        ]);
         format!("{}{whole}{fraction}{exponent}", rng.pick(&["", "", "-"]))
     };
     let mut counts = [0; 2];
-    for _ in 0..300 {
+    for _ in 0..500 {
         let keywords = ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"];
         let mut parts = vec![format!(r#""{}":{}"#, rng.pick(&keywords), number(&mut rng))];
         parts.extend(
@@ -363,15 +396,22 @@ fn fractions_meet_their_bounds_exactly() {
             ])
             .map(str::to_owned),
         );
+        let listed = [0; 6].map(|_| number(&mut rng));
+        let (bounded, choices) = (parts.join(","), listed.join(","));
+        let schema = match rng.u8(..6) {
+            0 => format!(r#"{bounded},"if":{{"enum":[{choices}]}},"then":false"#),
+            1 => format!(
+                r#""oneOf":[{{{bounded}}},{{"enum":[{choices}]}},{{"const":{}}}]"#,
+                listed[0]
+            ),
+            _ => bounded,
+        };
         let guard = guard(
-            format!(r#"{{"properties":{{"v":{{{}}}}}}}"#, parts.join(",")),
+            format!(r#"{{"properties":{{"v":{{{schema}}}}}}}"#),
             rng.pick(&["", "standard = true"]),
         );
-        for _ in 0..60 {
-            counts[usize::from(needs_no_evaluator(
-                &guard,
-                &format!(r#"{{"v":{}}}"#, number(&mut rng)),
-            ))] += 1;
+        for sent in [0; 54].map(|_| number(&mut rng)).iter().chain(&listed) {
+            counts[usize::from(needs_no_evaluator(&guard, &format!(r#"{{"v":{sent}}}"#)))] += 1;
         }
     }
     assert!(counts.iter().all(|&count| count > 4_000), "{counts:?}");
@@ -476,7 +516,7 @@ fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
 #[test]
 fn the_evaluator_takes_only_the_values_in_doubt() {
     let rows = json!({"items": {"properties": {"id": {"minimum": 0}, "name": {"maxLength": 9}}}});
-    let schema = json!({"properties": {"rows": rows, "odd": {"contains": {}, "minContains": 2}}, "required": ["odd"]});
+    let schema = json!({"properties": {"rows": rows, "odd": {"contains": {}, "minItems": 2, "unevaluatedItems": false}}, "required": ["odd"]});
     let (guard, rows) = (guard(schema, ""), vec![json!({"id": 1, "name": "x"}); 500]);
     for (odd, kind) in
         [(json!([1, 2]), None), (json!([1]), Some(Kind::Invalid)), (json!("x"), None)]

@@ -52,6 +52,8 @@ fn common_patterns_are_small_tables() {
         (r"^(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{8,64}$", 400),
         (r"^(?!\.)(?!.*\.\.)[\w.]+@\w+\b", 300),
         (r"^\p{L}+$", 6000),
+        (r"^P(?:\d+W|(?!.*W)(?=\d|T\d)(\d+D)?(T(?=\d)(\d+H)?)?)$", 400),
+        (r"^(?:(?!xn--)[a-z-]+\.)+[a-z]+(?<!\.local)$", 800),
     ];
     for (source, most) in cases {
         let pattern = compiled(Engine::Table, source);

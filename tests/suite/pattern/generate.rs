@@ -40,7 +40,8 @@ pub fn mutated(rng: &mut Rng, text: &str) -> String {
 
 pub fn pattern(rng: &mut Rng) -> String {
     let references = rng.u8(..3) == 0;
-    let mut writer = Writer { rng, references, groups: 0 };
+    let looks = rng.u8(..4) == 0;
+    let mut writer = Writer { rng, references, looks, groups: 0 };
     let body = writer.alternatives(2);
     let groups = writer.groups;
     let mut source = String::new();
@@ -59,6 +60,8 @@ pub fn pattern(rng: &mut Rng) -> String {
 struct Writer<'a> {
     rng: &'a mut Rng,
     references: bool,
+    /// Lookarounds are common, so that they meet and nest.
+    looks: bool,
     groups: u32,
 }
 
@@ -73,7 +76,7 @@ impl Writer<'_> {
     }
 
     fn term(&mut self, depth: u32) -> String {
-        let atom = match self.rng.u8(..16) {
+        let atom = match if self.looks && self.rng.u8(..3) == 0 { 1 } else { self.rng.u8(..16) } {
             0 => return pick(self.rng, &["^", "$", r"\b", r"\B"]).into(),
             1 | 2 if depth > 0 => {
                 let open = pick(self.rng, &["(?=", "(?!", "(?<=", "(?<!"]);

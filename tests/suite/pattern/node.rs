@@ -98,7 +98,8 @@ fn generated_patterns_agree() {
         let flags = ["u", "u", "u", "um", "us", caseless][rng.usize(..6)];
         Query { source, flags, subjects: (0..24).map(|_| generate::subject(&mut rng)).collect() }
     };
-    let queries: Vec<_> = (0..1200).map(query).collect();
+    let rounds = std::env::var("ARGWALL_ROUNDS").map_or(1200, |rounds| rounds.parse().unwrap());
+    let queries: Vec<_> = (0..rounds).map(query).collect();
     let telling = compare(&queries);
     assert!(telling > queries.len() / 3, "{telling}");
 }
