@@ -293,6 +293,12 @@ fn they_cover_what_tools_use() {
             r#"[{"a":{"x":1},"b":{"x":2}},{"a":{"x":2},"b":{"x":1}},[[],[1],[2]],[[],[2],[1]]]"#,
             r#"[{"a":[{"x":1},2],"b":{"x":2}},{"b":{"x":2},"a":[{"x":1},2]}]"#,
         ),
+        (
+            json!({"anyOf": [{"items": {"type": "string"}, "uniqueItems": true}, {"items": {"minimum": 1, "type": "number"}}]}),
+            "[1,2,2]",
+            r#"["a","a"]"#,
+        ),
+        (json!({"not": {"uniqueItems": true, "minItems": 3}}), "[1,2]", "[1,2,3]"),
         (json!({"contains": point}), r#"[{},{"x":1}]"#, "[{}]"),
         (
             json!({"contains": point, "maxContains": 1}),
@@ -555,6 +561,41 @@ fn a_wide_union_is_followed_by_a_tag_that_patterns_spell_out() {
         }
         // A pattern lets any other type pass.
         assert!(invariants::check(&guard, br#"{"v":[{"task":1,"inputs":{"in3":""}}]}"#).is_ok());
+    }
+}
+
+#[test]
+fn a_wide_union_of_closed_objects_is_followed_by_the_first_key() {
+    let variant = |number: usize| {
+        let (name, inner) = (format!("v{number}"), json!({"properties": {"n": {"const": number}}}));
+        let members =
+            json!({&name: inner, "id": {}, format!("half{}", number / 2): {"type": "null"}});
+        json!({"properties": members, "required": [name], "additionalProperties": false})
+    };
+    let branches = Vec::from_iter((0..90).map(variant).chain([json!({"required": ["open"]})]));
+    let mut rng = Rng::with_seed(16);
+    for (union, policy) in
+        [("oneOf", ""), ("anyOf", "standard = true"), ("anyOf", r#"repair = ["nulls"]"#)]
+    {
+        let guard = field(json!({union: branches}), policy);
+        for (members, is_valid) in [
+            (r#""v88":{"n":88},"id":1"#, true),
+            (r#""half44":null,"v89":{}"#, true),
+            (r#""v88":{"n":87}"#, false),
+            (r#""v88":{},"v87":{}"#, false),
+            (r#""half43":null,"v89":{"n":1}"#, false),
+            ("", false),
+        ] {
+            let text = format!(r#"{{"v":{{{members}}}}}"#);
+            assert_eq!(needs_no_evaluator(&guard, &text), is_valid, "{text}");
+        }
+        for _ in 0..500 {
+            let names = ["v1", "v70", "v71", "half35", "id", "open", "other"];
+            let values = [json!(null), json!({}), json!({"n": 70}), json!("")];
+            let members = (0..rng.usize(..4)).map(|_| (rng.pick(&names), rng.pick(&values)));
+            let value = json!({"v": Value::from_iter(members)});
+            drop(invariants::check(&guard, generate::spelling(&mut rng, &value).as_bytes()));
+        }
     }
 }
 

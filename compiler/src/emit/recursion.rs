@@ -148,8 +148,11 @@ impl<'g> Recursion<'g> {
             }
             _ => node.items.is_some() || !node.prefix_items.is_empty(),
         };
-        let names = |id: NodeId| -> BTreeSet<&str> {
-            graph[id].properties.iter().map(|(name, _)| name.as_str()).collect()
+        let names = |id: NodeId| {
+            let mut names =
+                Vec::from_iter(graph[id].properties.iter().map(|(name, _)| name.as_str()));
+            crate::sort::by(&mut names, Ord::cmp);
+            names
         };
         // In `allOf`, the part that holds the member need not be the one that comes again.
         let is_held = schemas.iter().any(|&id| holds(&graph[id]));

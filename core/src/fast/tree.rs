@@ -244,14 +244,18 @@ impl<'p> Walk<'p, '_> {
     ) -> Option<OpenNode<'p, T::Items, T::Members>> {
         let place = if let Rest::Items(_) = rest { plan.array } else { plan.object };
         let mut plan: &Container = self.checker.image.record(place).ok()?;
+        let mut faults = 0;
         match &rest {
-            Rest::Items(_) if plan.is_distinct != 0 => self.require_distinct(value)?,
+            Rest::Items(_) if plan.is_distinct != 0 && !self.are_distinct(value)? => {
+                faults = plan.repeat_fault()
+            }
             Rest::Members(members) if plan.tag.is_some() => {
                 plan = self.by_tags::<T>(plan, members)?
             }
             _ => {}
         }
-        let seen = ChildrenSeen { faults: plan.faults.into(), ..ChildrenSeen::default() };
+        let seen =
+            ChildrenSeen { faults: faults | u64::from(plan.faults), ..ChildrenSeen::default() };
         (seen.faults & STOP == 0).then_some(OpenNode {
             rest,
             plan,
@@ -421,9 +425,9 @@ impl<'p> Walk<'p, '_> {
         faults
     }
 
-    /// `None` unless the items of `array` are sure to differ.
+    /// Whether the items of `array` are sure to differ.
     #[inline(never)]
-    fn require_distinct<'a, T: Tree<'a>>(&mut self, array: T) -> Option<()> {
+    fn are_distinct<'a, T: Tree<'a>>(&mut self, array: T) -> Option<bool> {
         let TreeNode::Array(items) = array.read()? else { return None };
         let mut near = NearHashes::new();
         let mut hashes = Hashes::new(&mut near, self.scratch, 2 * items.len(), items.len());
@@ -432,7 +436,7 @@ impl<'p> Walk<'p, '_> {
             count += 1;
             hashes.push(hash(item, &mut self.checker.budget)?)?;
         }
-        hashes.pop_distinct(count).then_some(())
+        Some(hashes.pop_distinct(count))
     }
 
     /// The container that the object's tags choose. They are checked later, like any member.
@@ -449,7 +453,11 @@ impl<'p> Walk<'p, '_> {
             for (key, value) in members.clone() {
                 self.checker.budget.spend(1).ok()?;
                 let key = key?.as_bytes();
-                if key.len() == tag.key.entry.length.get() as usize
+                if tag.is_first_key != 0 {
+                    let entry = keys::find(image, &tag.values, key);
+                    chosen = entry.map_or(tag.unlisted, |entry| entry.operand);
+                    break;
+                } else if key.len() == tag.key.entry.length.get() as usize
                     && KeyDigest::new(key).names(image, &tag.key.entry, key)
                 {
                     let entry = match value.read()? {

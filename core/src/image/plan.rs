@@ -160,10 +160,12 @@ records! {
         faults: u8,
         /// As in [`Plan`].
         vouches: u8,
-        /// Nonzero if any of the next five is set.
+        /// Nonzero if it compares or counts its items, or has a prefix, patterns or names.
         is_irregular: u8,
-        /// Nonzero if its items must differ.
+        /// Nonzero if its items are compared. If two may be equal, it has the fault in this position,
+        /// which is [`fault::UNSURE`] unless a test reads it.
         is_distinct: u8,
+        repeat_bit: u8,
         /// Nonzero if it keeps a [`counter`].
         is_counted: u8,
         /// A list of the plans of an array's first items.
@@ -220,6 +222,8 @@ records! {
         /// serve every object itself, they are none, and only a first member is looked at.
         unlisted: Ref,
         absent: Ref,
+        /// Nonzero if it is no member, and the values are those of the object's first key.
+        is_first_key: u8,
     }
 
     /// A step of a decision. Each leads to a test that lies before it in the image, or to none.
@@ -300,6 +304,14 @@ records! {
         plan: Ref,
         /// To a power of two, which is quicker to count in.
         padding: [u8; 7],
+    }
+}
+
+impl Container {
+    /// The fault of an array in which two items may be equal.
+    #[inline(always)]
+    pub(crate) fn repeat_fault(&self) -> u64 {
+        1_u64.wrapping_shl(self.repeat_bit.into())
     }
 }
 

@@ -91,10 +91,12 @@ impl<'a> UnfinishedPlan<'_, '_, 'a> {
         self.reading
             .formulas
             .simplify(&in_valid_call, all.iter_mut().skip(1).map(|it| &mut it.holds));
-        // Items that may be equal make the container unsure before any test.
-        if self.reading.formulas.knows(Fact::Distinct) {
-            let (distinct, mut given) =
-                (self.reading.formulas.fact(Fact::Distinct), Given::default());
+        // Where they must differ, items that may be equal make the container unsure before any test.
+        if self.reading.formulas.knows(Fact::HashesDiffer)
+            && let distinct = self.reading.is_distinct()
+            && self.reading.formulas.conjuncts(all[0].holds).contains(&distinct)
+        {
+            let mut given = Given::default();
             given.add(distinct);
             self.reading.formulas.simplify(&given, all.iter_mut().map(|it| &mut it.holds));
             self.plan.is_distinct = 1;
@@ -189,11 +191,16 @@ impl<'a> UnfinishedPlan<'_, '_, 'a> {
                     self.asked.push((fact, bit));
                     bits.insert(fact, if is_finding { Bit::Finding(bit) } else { Bit::Fault(bit) });
                 }
+                Fact::HashesDiffer => {
+                    let bit = spare.next()?;
+                    (self.plan.is_distinct, self.plan.repeat_bit) = (1, bit.ilog2() as u8);
+                    bits.insert(fact, Bit::Fault(bit));
+                }
                 Fact::AtLeast(_) => self.plan.tests_size = 1,
                 Fact::Keyword(..)
                 | Fact::Whole
                 | Fact::Plain
-                | Fact::Distinct
+                | Fact::ItemsDiffer
                 | Fact::Counted(..)
                 | Fact::Unknown(_) => {}
             }

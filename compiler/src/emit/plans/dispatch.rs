@@ -3,7 +3,7 @@
 //! Following them all reads nothing twice. But where several branches describe the same inner
 //! container, their plans multiply, and each inner value is tested for branches that the tag has
 //! long ruled out. So then, and only then, the tag is sought first. A tag that comes first anyway
-//! is always used.
+//! is always used. Many closed branches with no tag are told apart by the object's first key.
 
 use argwall_core::image::layout::Ref;
 use argwall_core::image::plan::fault::UNSURE;
@@ -29,6 +29,13 @@ fn may_be_repaired(value: &str) -> bool {
         || value.contains("://")
 }
 
+/// A tag that a repair may change chooses its plan only for a call that needs no repair.
+fn unsettled(place: &Place) -> Place {
+    let mut unsettled = Place { vouches: false, faults: uncertain(place.faults), ..place.clone() };
+    unsettled.demands.iter_mut().for_each(|demand| demand.faults = uncertain(demand.faults));
+    unsettled
+}
+
 impl<'s, 'a> Plans<'s, 'a> {
     /// The plan of an array or object at `place`, of which `tags` are known.
     pub(super) fn planned(
@@ -48,6 +55,10 @@ impl<'s, 'a> Plans<'s, 'a> {
                 container
             }
         };
+        self.write(container, kind)
+    }
+
+    fn write(&mut self, container: Option<Container>, kind: ValueKind) -> Ref {
         let container =
             container.unwrap_or_else(|| self.constant_container(UNSURE, &Place::unsure()));
         let is_uniform_array = (kind == ValueKind::Array && container.is_irregular == 0).into();
@@ -73,7 +84,12 @@ impl<'s, 'a> Plans<'s, 'a> {
         let mut open = applied.sometimes.clone();
         open.retain(|&id| may_have_tag && reading.passes(id) != Formula::FALSE);
         let Some(name) = self.best_tag(&open, tags) else {
-            return self.container(reading, (place, &applied), added);
+            let general = self.container(reading, (place, &applied), added);
+            let tag =
+                tags.is_empty().then(|| self.first_key(place, &open, general, added)).flatten();
+            return tag
+                .map(|tag| Container { tag: self.writer.record(tag), ..Container::default() })
+                .or(general);
         };
         let general = self
             .follows_all(&open)
@@ -100,7 +116,8 @@ impl<'s, 'a> Plans<'s, 'a> {
                 }
             }
         }
-        names.retain(|name| lists[name].len() > 1 && known.iter().all(|tag| tag.name != *name));
+        names
+            .retain(|name| lists[name].len() > 1 && known.iter().all(|tag| tag.name != Some(name)));
         names.into_iter().rev().max_by_key(|name| lists[name].len())
     }
 
@@ -119,6 +136,40 @@ impl<'s, 'a> Plans<'s, 'a> {
                 let schema = schemas.canonical(*schema);
                 !must_be_declared && *described.entry(name).or_insert(schema) == schema
             })
+    }
+
+    /// A plan for each first key that rules out most of the `open` nodes, if those are many.
+    fn first_key(
+        &mut self,
+        place: &Place,
+        open: &[NodeId],
+        general: Option<Container>,
+        added: RequiredByPolicy<'a>,
+    ) -> Option<Tag> {
+        let (schemas, mut closed) = (self.schemas, open.to_vec());
+        closed.retain(|&id| {
+            let node = schemas.node(id);
+            node.pattern_properties.is_empty()
+                && node.additional_properties.is_some_and(|others| schemas.node(others).is_false())
+        });
+        (closed.len() > MOST_FOLLOWED).then_some(())?;
+        let (place, mut keys, mut seen) = (unsettled(place), Vec::new(), HashSet::default());
+        for (name, _) in closed.iter().flat_map(|&id| &schemas.node(id).properties) {
+            if !seen.insert(name.as_str()) {
+                continue;
+            }
+            self.effort = self.effort.checked_sub(closed.len())?;
+            let lacking = closed.iter().filter(|&&id| schemas.property(id, name).is_none());
+            let verdicts: HashMap<_, _> = lacking.map(|&id| (id, false)).collect();
+            if 2 * verdicts.len() > closed.len() {
+                let known = [KnownTag { name: None, value: TagValue::Unlisted, verdicts }];
+                let operand = self.planned(&place, ValueKind::Object, &known, added);
+                keys.push(PlannedKey { name, operand, ..PlannedKey::default() });
+            }
+        }
+        let (values, general) =
+            (keys::table(self.writer, &keys)?, self.write(general, ValueKind::Object));
+        Some(Tag { values, unlisted: general, absent: general, is_first_key: 1, ..Tag::default() })
     }
 
     /// A plan for each value of the member `name`; with `looks_ahead`, also for any other, and none.
@@ -141,17 +192,14 @@ impl<'s, 'a> Plans<'s, 'a> {
             .filter_map(|&(id, ..)| schemas.likely_tag_values(id, name))
             .flatten()
             .filter(|value| seen.insert(*value));
-        // A tag that a repair may change chooses its plan only for a call that needs no repair.
-        let mut unsettled =
-            Place { vouches: false, faults: uncertain(place.faults), ..place.clone() };
-        unsettled.demands.iter_mut().for_each(|demand| demand.faults = uncertain(demand.faults));
+        let unsettled = unsettled(place);
         let planned = |plans: &mut Self, value, verdicts| {
             let may_change =
                 repairs && !matches!(value, TagValue::Listed(value) if !may_be_repaired(value));
             // An absent tag may be given a default, with which the call is tested again.
             let absent = Place { vouches: false, ..place.clone() };
             let place = if value == TagValue::Absent { &absent } else { place };
-            let tags = [known, &[KnownTag { name, value, verdicts }]].concat();
+            let tags = [known, &[KnownTag { name: Some(name), value, verdicts }]].concat();
             plans.planned(
                 if may_change { &unsettled } else { place },
                 ValueKind::Object,

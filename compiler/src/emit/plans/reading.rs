@@ -49,7 +49,9 @@ pub(super) enum Fact<'a> {
     /// It has at least so many children.
     AtLeast(u32),
     Has(&'a str),
-    Distinct,
+    /// The first proves that its items differ. Without that, only the evaluator can say the second.
+    HashesDiffer,
+    ItemsDiffer,
     /// Each child passes what the node applies to it.
     Children(NodeId),
     /// No child gives the evaluator more to do under what the node applies to it.
@@ -85,7 +87,8 @@ pub(super) enum TagValue<'v> {
 /// What has been found of a member by looking ahead.
 #[derive(Clone)]
 pub(super) struct KnownTag<'a, 'v> {
-    pub(super) name: &'a str,
+    /// None for an object's first key, of which only the verdicts are kept.
+    pub(super) name: Option<&'a str>,
     pub(super) value: TagValue<'v>,
     /// For nodes that have the property, whether the value passes it.
     pub(super) verdicts: HashMap<NodeId, bool>,
@@ -243,12 +246,16 @@ impl<'s, 'a> KindAnalysis<'s, 'a> {
             parts.extend(contains.max.map(|most| !at_least(most.saturating_add(1))));
         }
         self.listed_parts(id, parts)?;
-        let facts = [
-            children.any(|&child| !self.schemas.is_trivial(child)).then_some(Fact::Children(id)),
-            node.unique_items.then_some(Fact::Distinct),
-        ];
-        parts.extend(facts.into_iter().flatten().map(|fact| self.formulas.fact(fact)));
+        if children.any(|&child| !self.schemas.is_trivial(child)) {
+            parts.push(self.formulas.fact(Fact::Children(id)));
+        }
+        parts.extend(node.unique_items.then(|| self.is_distinct()));
         self.unevaluated_parts(id, node.unevaluated_items, parts)
+    }
+
+    pub(super) fn is_distinct(&mut self) -> Formula {
+        let facts = [Fact::HashesDiffer, Fact::ItemsDiffer].map(|fact| self.formulas.fact(fact));
+        self.formulas.any(facts)
     }
 
     fn object_parts(
@@ -261,7 +268,7 @@ impl<'s, 'a> KindAnalysis<'s, 'a> {
         self.size_parts(node.min_properties, node.max_properties, parts);
         parts.extend(node.required.iter().map(|name| self.has(name)));
         let verdict = |name: &str| {
-            let tag = self.tags.iter().find(|tag| tag.name == name)?;
+            let tag = self.tags.iter().find(|tag| tag.name == Some(name))?;
             if tag.value == TagValue::Absent { Some(true) } else { tag.verdicts.get(&id).copied() }
         };
         let open = node.properties.iter().filter(|(name, _)| verdict(name) != Some(true));
@@ -310,7 +317,7 @@ impl<'s, 'a> KindAnalysis<'s, 'a> {
     }
 
     pub(super) fn has(&mut self, name: &'a str) -> Formula {
-        match self.tags.iter().find(|tag| tag.name == name) {
+        match self.tags.iter().find(|tag| tag.name == Some(name)) {
             Some(tag) => Formula::constant(tag.value != TagValue::Absent),
             None => self.formulas.fact(Fact::Has(name)),
         }
@@ -392,8 +399,7 @@ impl<'s, 'a> KindAnalysis<'s, 'a> {
         let tag = schemas.tags.get(&(id, is_exclusive)).filter(|_| !self.tags.is_empty());
         let is_ruled_out = |position: usize| {
             let values = schemas.only_strings(tag?.lists[position]?)?;
-            match self.tags.iter().find(|known| Some(known.name) == tag.map(|tag| tag.name))?.value
-            {
+            match self.tags.iter().find(|known| known.name == tag.map(|tag| tag.name))?.value {
                 TagValue::Listed(value) => Some(values.iter().all(|listed| listed != value)),
                 TagValue::Unlisted => Some(true),
                 TagValue::Absent => None,

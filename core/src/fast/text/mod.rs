@@ -24,7 +24,7 @@ use crate::Budget;
 use crate::image::Tool;
 use crate::image::keys::KeyDigest;
 use crate::image::layout::Ref;
-use crate::image::plan::fault::{STOP, UNSURE};
+use crate::image::plan::fault::STOP;
 use crate::image::plan::{Container, Plan, vouch};
 use crate::json::scan::StopBytes;
 use crate::json::{Type, mark};
@@ -160,7 +160,7 @@ impl<'a> OpenContainer<'a> {
     }
 
     fn doubt_items(&mut self) {
-        (self.seen.faults, self.may_repeat) = (self.seen.faults | UNSURE, true);
+        (self.seen.faults, self.may_repeat) = (self.seen.faults | self.plan.repeat_fault(), true);
     }
 }
 

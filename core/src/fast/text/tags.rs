@@ -61,6 +61,12 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     #[inline(always)]
     fn by_tag(&mut self, vectors: impl Vectors, tag: &Tag, mut cursor: Cursor<'a>) -> Option<Ref> {
         let (image, start, cursor) = (self.checker.image, cursor.offset(), &mut cursor);
+        if tag.is_first_key != 0 {
+            let window = self.token(vectors, &0, cursor)?;
+            let entry = short_string_length(vectors, window)
+                .and_then(|length| keys::find(image, &tag.values, window.get(1..length + 1)?));
+            return Some(entry.map_or(tag.unlisted, |entry| entry.operand));
+        }
         let chosen = loop {
             let window = self.token(vectors, &0, cursor)?;
             let is_tag = if let Some(spelt) = spelt_length(vectors, window, &tag.key) {
