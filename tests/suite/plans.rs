@@ -499,6 +499,7 @@ fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
         "^(?:[^<]{3})*$",
         "^a*b*a*$",
         "=$",
+        r"^[^\n](?:[^<]*[^\n])?$",
         "<",
     ] {
         let schema = json!({"pattern": pattern});
@@ -507,7 +508,7 @@ fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
         for _ in 0..80 {
             let run = |rng: &mut Rng| {
                 rng.pick(&["a", "a", "a", "a", "b", "ab", "语", "a\n"])
-                    .repeat(rng.pick(&[0, 1, 3, 4, 62, 63, 127, 160, 161, 255, 399]))
+                    .repeat(rng.pick(&[0, 1, 3, 4, 33, 62, 63, 95, 104, 127, 161, 255, 399]))
             };
             let odd = |rng: &mut Rng| rng.pick(&["", "", "", "", "<", "é", "=="]).to_owned();
             let text = json!([run(&mut rng), odd(&mut rng), run(&mut rng), odd(&mut rng)].concat());

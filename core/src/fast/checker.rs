@@ -162,10 +162,13 @@ impl<'a> PlanChecker<'a> {
 
     #[inline(always)]
     fn is_match(&mut self, matcher: &Matcher, text: &[u8]) -> Option<bool> {
-        if matcher.table.is_some()
-            && let Some(found) = self.image.record::<ShortTable>(matcher.table).ok()?.is_match(text)
-        {
-            return self.budget.spend(TEST + text.len() as u64).ok().map(|()| found);
+        if matcher.table.is_some() {
+            let table: &ShortTable = self.image.record(matcher.table).ok()?;
+            if let Some(found) = table.is_match(text) {
+                return self.budget.spend(TEST + text.len() as u64).ok().map(|()| found);
+            }
+            #[cfg(has_blocks)]
+            return table.search(self.image.blob(matcher.program).ok()?, text, &mut self.budget);
         }
         let program = self.image.blob(matcher.program).ok()?;
         match pattern::is_match(program, text, &mut [], &mut self.budget) {

@@ -10,6 +10,8 @@ use crate::Limit;
 use crate::json::blocks;
 
 const LONGEST_CYCLE: usize = 8;
+/// A run that repays several tries.
+const LONG_RUN: usize = 640;
 /// With more ranges than this above ASCII, a run ends at the first such character.
 const MOST_RANGES: usize = 16;
 
@@ -24,22 +26,35 @@ impl<const WIDTH: usize> TransitionTable<'_, WIDTH> {
     ) -> Result<(usize, &'t [u8]), Limit> {
         // After each short run more is read singly, so that failed tries stay a small share.
         let (mut state, mut singly) = (self.start, 8_usize);
+        let growth = if self.columns.is_some() { 16 } else { 4 };
         while state > FOUND && text.len() >= LONG {
-            for _ in 0..singly.min(text.len() / 4) {
-                if state > FOUND {
-                    state = self.cell(state, alphabet.take(&mut text, steps))?;
+            if self.read_by_columns(&mut state, &mut text, singly).is_none() {
+                for _ in 0..singly.min(text.len() / 4) {
+                    if state > FOUND {
+                        state = self.cell(state, alphabet.take(&mut text, steps))?;
+                    }
                 }
             }
             let length;
             (state, length) = self.run(alphabet, state, text).unwrap_or((state, 0));
             text = text.get(length..).unwrap_or_default();
-            singly = if length >= 4 * LONG { 8 } else { singly.saturating_mul(4) };
+            singly = if length >= LONG_RUN { 8 } else { singly.saturating_mul(growth) };
         }
+        self.read_by_columns(&mut state, &mut text, LONG);
         Ok((state, text))
+    }
+
+    /// Reads up to `most` bytes, if it has columns and they are ASCII.
+    #[inline(always)]
+    fn read_by_columns(&self, state: &mut usize, text: &mut &[u8], most: usize) -> Option<()> {
+        let (read, rest) = text.split_at_checked(most.min(text.len()))?;
+        (*state, *text) = (blocks::last_state(self.columns?, *state as u8, read)?.into(), rest);
+        Some(())
     }
 
     /// The state after the run that starts `text`, and the run's length.
     fn run(&self, alphabet: &Alphabet, start: usize, text: &[u8]) -> Option<(usize, usize)> {
+        (text.len() >= 64).then_some(())?;
         let class = alphabet.take(&mut { text }, &mut 0);
         let (mut cycle, mut state) = (heapless::Vec::<usize, LONGEST_CYCLE>::new(), start);
         while cycle.is_empty() || state != start {

@@ -9,8 +9,8 @@ use super::PatternPass;
 use super::program::{EDGE, FOUND, engine, role, section};
 use super::table::TransitionTable;
 
-/// A longer text is left to the ordinary table, which takes runs at once and can stop early.
-const LONGEST: usize = 128;
+/// A longer text is left to a search, which takes runs at once and can stop early.
+const LONGEST: usize = 103;
 
 /// The form of a pattern that the one-pass check tries first.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -68,6 +68,22 @@ impl ShortTable {
         };
         let fits = (self.min_length..=self.max_length).contains(&(text.len() as u8));
         Some(fits & (*self.matches.get(usize::from(state))? != 0))
+    }
+
+    /// Whether `program`, which is this table's own, matches any `text`.
+    #[cfg(has_blocks)]
+    #[inline(never)]
+    pub(crate) fn search(
+        &self,
+        program: &[u8],
+        text: &[u8],
+        budget: &mut crate::Budget,
+    ) -> Option<bool> {
+        let (alphabet, passes) = super::program::Alphabet::split(program)?;
+        let (pass, _) = PatternPass::split(passes)?;
+        let mut table = TransitionTable::<1>::read(pass.body).ok()?;
+        table.columns = Some(&self.columns);
+        Some(pass.admits_length(text, budget).ok()? && table.search(&alphabet, text, budget).ok()?)
     }
 }
 

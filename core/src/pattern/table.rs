@@ -6,7 +6,7 @@ use crate::limits::Meter;
 
 /// For a shorter text, working out the bytes of a run costs more than reading them.
 #[cfg(has_blocks)]
-pub(super) const LONG: usize = 160;
+pub(super) const LONG: usize = 96;
 
 /// A table whose cells take `WIDTH` bytes. With a `WIDTH` of zero they take `width`, so that a
 /// device has one search for both kinds.
@@ -15,6 +15,9 @@ pub(super) struct TransitionTable<'a, const WIDTH: usize> {
     pub start: usize,
     width: usize,
     cells: &'a [u8],
+    /// Those of its `ShortTable`, which read ASCII faster.
+    #[cfg(has_blocks)]
+    pub columns: Option<&'a [[u8; 16]; 128]>,
 }
 
 #[cfg(feature = "device")]
@@ -34,6 +37,8 @@ impl<'a, const WIDTH: usize> TransitionTable<'a, WIDTH> {
             start: u16::from_le_bytes([t0, t1]).into(),
             width: WIDTH,
             cells,
+            #[cfg(has_blocks)]
+            columns: None,
         })
     }
 

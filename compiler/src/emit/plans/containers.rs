@@ -10,7 +10,7 @@ use super::decisions::{self, Bit, Requirement, fail};
 use super::formula::{Formula, FormulaTerm, Given};
 use super::place::{Demand, Place, uncertain};
 use super::reading::{AppliedNodes, ChildCoverage, Fact, KindAnalysis, ValueKind};
-use super::schemas::{Child, unnamed};
+use super::schemas::{Child, FEW_PATTERNS, unnamed};
 use super::{Plans, Undeclared};
 use crate::emit::keys::{self, PlannedKey};
 use crate::emit::prepare::NodeOrigin;
@@ -458,7 +458,7 @@ impl<'s, 'a> Plans<'s, 'a> {
             matches.push(KeyMatch { programs: U64::new(programs), plan: self.plan(place) });
         }
         draft.plan.others = matches[0].plan;
-        if matches.iter().any(|it| it.plan != draft.plan.others) || patterns.len() > 3 {
+        if matches.iter().any(|it| it.plan != draft.plan.others) || patterns.len() > FEW_PATTERNS {
             let programs: Vec<_> =
                 patterns.iter().map(|it| decisions::matcher(self.writer, it)).collect();
             let patterns = KeyPatterns {

@@ -21,6 +21,8 @@ use crate::sort;
 
 /// The steps that matching one name or listed string may take.
 const MATCH_STEPS: u64 = 20_000;
+/// Of so many patterns for keys, every set is planned for.
+pub(super) const FEW_PATTERNS: usize = 5;
 
 /// Some children of a container that the same schemas apply to.
 #[derive(Clone)]
@@ -228,10 +230,12 @@ impl<'a> Schemas<'a> {
 
 /// The sets of `patterns` that are planned for, as bits and as a child. Few keys match two of many.
 pub(super) fn unnamed<'a>(patterns: &[&'a Pattern]) -> Vec<(u64, Child<'a>)> {
-    let sets: Vec<u64> = match patterns.len() {
-        few @ ..=3 => (0..1 << few).collect(),
+    let mut sets: Vec<u64> = match patterns.len() {
+        few @ ..=FEW_PATTERNS => (0..1 << few).collect(),
         many => [0].into_iter().chain((0..many.min(64)).map(|bit| 1 << bit)).collect(),
     };
+    // A key's set is sought in this order.
+    sort::by_key(&mut sets, |set| set.count_ones());
     let members = |set: u64| patterns.iter().zip(0..64).filter(move |(_, bit)| set >> bit & 1 != 0);
     sets.into_iter()
         .map(|set| (set, Child::Unnamed(members(set).map(|(it, _)| *it).collect())))

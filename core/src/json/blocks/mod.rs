@@ -320,7 +320,11 @@ unsafe fn read_run<B: Block>(text: &[u8], set: &[u8; 16], takes_others: bool) ->
             taken => return length + taken.trailing_ones() as usize,
         }
     }
-    length
+    // The last block overlaps the one before.
+    let Some(bytes) = text.last_chunk() else { return 0 };
+    // SAFETY: as above.
+    let block = unsafe { B::load(bytes) };
+    text.len() - 64 + (block.among(set) | block.less(0) & others).trailing_ones() as usize
 }
 
 /// # Safety
