@@ -189,7 +189,7 @@ impl Guard {
     pub fn check_with<'a, 'r, E>(
         &'a self,
         call: Call<'a>,
-        lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
+        mut lookup: impl FnMut(&str, Value<'_>) -> Result<Option<Cow<'r, Document>>, E>,
     ) -> Verdict<'a> {
         if self.tool(call.name).is_some_and(Tool::has_staged_lookups)
             || self.reads_converted(call.name)
@@ -203,7 +203,7 @@ impl Guard {
         let run = |check: &mut Check<'_>, context: &Context<'_>| match check.run(context) {
             Progress::Lookups => {
                 let mut records = LookedUp::new();
-                if fetch(check.verdict().lookups(), lookup, &mut records).is_err() {
+                if fetch(check.verdict().lookups(), &mut lookup, &mut records).is_err() {
                     return Progress::Lookups;
                 }
                 check.run(&Context {
@@ -245,7 +245,7 @@ impl Guard {
         sites: &FaultSites,
     ) -> Verdict<'a> {
         self.judge_sites(tool, text, sites, false).unwrap_or_else(|| {
-            self.evaluate(tool, &Call::new("", text), |check, context| {
+            self.evaluate(tool, &Call::new("", text), &mut |check, context| {
                 check.run_for_yes_or_no(context)
             })
             .0
@@ -273,7 +273,7 @@ impl Guard {
     pub(crate) fn start_with<'a>(
         &'a self,
         call: Call<'a>,
-        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+        run: impl FnMut(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> Step<'a> {
         let Some(tool) = self.tool(call.name) else { return Step::Done(self.unknown_tool(&call)) };
         self.start_tool(tool, call, run)
@@ -284,7 +284,7 @@ impl Guard {
         &'a self,
         tool: Tool<'a>,
         call: Call<'a>,
-        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+        run: impl FnMut(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> Step<'a> {
         let sites = &mut FaultSites::new();
         if answer_at_once(tool, Wanted::Verdict, call.caller, call.arguments, sites) == Some(true) {
@@ -317,9 +317,9 @@ impl Guard {
         &'a self,
         tool: Tool<'a>,
         call: Call<'a>,
-        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+        run: impl FnMut(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> Step<'a> {
-        match self.evaluate(tool, &call, run) {
+        match self.evaluate(tool, &call, &mut { run }) {
             (mut verdict, Some(now)) => {
                 verdict.known_records = verdict.converted_check().map(|_| Box::default());
                 let rounds = tool.has_staged_lookups().then(Box::default);
@@ -337,7 +337,7 @@ impl Guard {
         &'a self,
         tool: Tool<'a>,
         call: &Call<'a>,
-        run: impl FnOnce(&mut Check<'_>, &Context<'_>) -> Progress,
+        run: &mut dyn FnMut(&mut Check<'_>, &Context<'_>) -> Progress,
     ) -> (Verdict<'a>, Option<Option<(i64, u32)>>) {
         let start = Parked::start(tool, call.arguments);
         let mut lease = PooledWorkspace::new(start.workspace_words());

@@ -3,9 +3,8 @@
 //! A thread that passes a lookahead goes on at once, on *condition* that the lookahead's table, which
 //! reads along with it, ends as it must. A lookbehind's table reads along from the start of the text.
 
-use std::collections::HashMap;
-
 use argwall_core::pattern::program::{DEAD, EDGE, FOUND};
+use foldhash::HashMap;
 
 use super::table::Table;
 use crate::sort;

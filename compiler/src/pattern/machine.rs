@@ -3,10 +3,9 @@
 //! A node is emitted after what follows it, so it knows its `next` and no jumps are needed. In an
 //! unrolled repeat, an earlier round therefore has higher indexes than a later one.
 
-use std::collections::HashMap;
-
 use argwall_core::pattern::program::{op, words};
 use argwall_core::pattern::syntax::UNBOUNDED;
+use foldhash::HashMap;
 
 use super::alphabet::ClassPartition;
 use super::error::PatternFault;
@@ -110,7 +109,7 @@ impl Nfa {
 
     pub fn encode(&self, alphabet: &ClassPartition) -> Vec<u8> {
         let set_bytes = alphabet.classes.div_ceil(8);
-        let (mut sets, mut places, mut ops) = (Vec::new(), HashMap::new(), Vec::new());
+        let (mut sets, mut places, mut ops) = (Vec::new(), HashMap::default(), Vec::new());
         for &NfaOp { code, flags, next, mut a, b } in &self.ops {
             if let op::SET | op::PEEK | op::RUN = code {
                 a = *places.entry(a).or_insert_with(|| {

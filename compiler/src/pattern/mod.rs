@@ -115,7 +115,7 @@ pub fn compile_for(
         is_foreign,
     };
     effort.spend(BYTE_EFFORT * pattern.program.len())?;
-    let mut writer = PassWriter { pattern, alphabet, fastest, effort, bitmaps: Bitmaps::new() };
+    let mut writer = PassWriter { pattern, alphabet, fastest, effort, bitmaps: Bitmaps::default() };
     for search in &searches {
         writer.search(search)?;
     }

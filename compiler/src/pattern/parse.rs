@@ -1,10 +1,9 @@
 //! Builds the tree from the core's tokens, resolving modifiers, names and sets on the way.
 
-use std::collections::{HashMap, HashSet};
-
 use argwall_core::pattern::syntax::{
     DOT_ALL, Group, IGNORE_CASE, MULTILINE, PatternLexer, PatternToken, SetItem, name_points,
 };
+use foldhash::{HashMap, HashSet};
 
 use super::Effort;
 use super::error::{PatternError, PatternFault};
@@ -29,10 +28,10 @@ pub(super) fn parse(
         token_start: 0,
         sets: Sets::new(),
         captures: Vec::new(),
-        names: HashMap::new(),
+        names: HashMap::default(),
         groups_opened: 0,
         captures_opened: 0,
-        names_in_reach: HashSet::new(),
+        names_in_reach: HashSet::default(),
         names_opened: Vec::new(),
     };
     parser.find_captures()?;
@@ -64,7 +63,8 @@ struct PatternParser<'a, 'b> {
 impl<'a> PatternParser<'a, '_> {
     /// A first reading, since a backreference may come before its group.
     fn find_captures(&mut self) -> Result<(), PatternError> {
-        let (mut groups, mut numbers, mut names) = (0, HashSet::new(), HashSet::<Name>::new());
+        let (mut groups, mut numbers, mut names) =
+            (0, HashSet::default(), HashSet::<Name>::default());
         loop {
             match self.token()? {
                 PatternToken::Open(Group::Capture(name)) => {

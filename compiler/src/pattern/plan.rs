@@ -1,8 +1,7 @@
 //! Splits a pattern into searches that are each far smaller than their product would be.
 
-use std::collections::BTreeSet;
-
 use argwall_core::pattern::syntax::UNBOUNDED;
+use foldhash::HashSet;
 
 use super::tree::PatternNode;
 use crate::sort;
@@ -60,7 +59,7 @@ fn split_lookaheads(tree: &PatternNode) -> Option<Vec<TextCondition>> {
 }
 
 fn holds_its_captures(tree: &PatternNode) -> bool {
-    let (mut held, mut read) = (BTreeSet::new(), BTreeSet::new());
+    let (mut held, mut read) = (HashSet::default(), HashSet::default());
     tree.visit(&mut |node| match node {
         PatternNode::Capture { index, .. } => _ = held.insert(*index),
         PatternNode::Reference(index) => _ = read.insert(*index),

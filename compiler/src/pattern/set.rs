@@ -1,9 +1,9 @@
 //! Sets of code points, and the ones that ECMA-262 names.
 
-use std::collections::HashMap;
 use std::ops::Deref;
 
 use crate::sort;
+use foldhash::HashMap;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 /// One past the last code point.
@@ -20,7 +20,7 @@ pub(super) struct Sets {
 
 impl Sets {
     pub fn new() -> Self {
-        Self { list: vec![Set::any()], positions: HashMap::from([(Set::any(), 0)]) }
+        Self { list: vec![Set::any()], positions: HashMap::from_iter([(Set::any(), 0)]) }
     }
 
     /// The position of `set`.

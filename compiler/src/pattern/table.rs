@@ -3,9 +3,8 @@
 //! A state is the operations that its threads have reached, before any split or peek is followed,
 //! together with the class just read. Peeks are then decided with the next class in hand.
 
-use std::collections::HashMap;
-
 use argwall_core::pattern::program::{DEAD, EDGE, FOUND, engine, op};
+use foldhash::HashMap;
 
 use super::Effort;
 use super::alphabet::ClassPartition;
@@ -65,7 +64,7 @@ impl Table {
         if unrolled_size(tree, NfaUse::Table) > allowance.operations {
             return Ok(None);
         }
-        let (mut looks, mut positions) = (Vec::new(), Bitmaps::new());
+        let (mut looks, mut positions) = (Vec::new(), Bitmaps::default());
         for node in tree.lookarounds() {
             let &PatternNode::Look { ref body, behind, negated } = node else { continue };
             // A mark cannot wait for a condition, and a lookahead has not read what is behind it.
@@ -324,7 +323,7 @@ fn merge_equal_states(
     const ITSELF: u32 = u32::MAX >> 1;
     let states = cells.len() / classes;
     let mut representative: Vec<u32> = (0..states as u32).collect();
-    let mut rows = HashMap::with_capacity(states);
+    let mut rows = HashMap::with_capacity_and_hasher(states, Default::default());
     for state in (FOUND + 1..states).rev() {
         let row = cells[state * classes..][..classes].iter().map(|cell| {
             let next = representative[*cell as usize >> 1];

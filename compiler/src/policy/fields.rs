@@ -1,6 +1,6 @@
 //! The `fields` of all of a tool's tables, merged by path and checked against its schema.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::bind::Binder;
 use super::merge::value;
@@ -22,7 +22,7 @@ impl<'a> Binder<'a> {
         usage: &mut Usage,
     ) -> Vec<FieldPolicy> {
         let (mut fields, mut places) =
-            (Vec::<(FoundField<'_>, FieldTables<'_>)>::new(), HashMap::new());
+            (Vec::<(FoundField<'_>, FieldTables<'_>)>::new(), HashMap::default());
         for table in self.tables() {
             for field in &table.fields {
                 if added.iter().any(|(name, _)| *name == field.path.value[0]) && !table.is_glob() {

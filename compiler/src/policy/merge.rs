@@ -1,9 +1,9 @@
 //! The top level and every table that matches a tool, merged from the tool's name alone.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use argwall_core::Limits;
+use foldhash::HashSet;
 
 use super::tables::{Definitions, InheritedKeys, ToolTable};
 use super::written::{Setting, Written};
@@ -177,7 +177,7 @@ impl Policy {
             None => (Repairs::DEFAULT, UnknownFields::Refuse),
         };
 
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let scopes = tables.iter().flat_map(|table| &table.scopes);
         let scopes = scopes.filter(|scope| seen.insert(*scope)).cloned().collect();
         let confirm = layers.of_tool("confirm", |table| &table.confirm);

@@ -1,7 +1,8 @@
 //! What a policy turned out to apply to, so that a part that applies to nothing is a mistake.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::path::{FoundField, Missing};
 use super::tables::{FieldTable, ToolTable};

@@ -1,9 +1,8 @@
 //! Lays out a program: instructions with their jumps, slots, and the pool of constants.
 
-use std::collections::HashMap;
-
 use argwall_core::rule::RuleValue;
 use argwall_core::rule::code::{Control, HEAD, Op, head, mode};
+use foldhash::HashMap;
 
 use super::parse::Literal;
 use super::term::{Term, TermKind, is_spelt};

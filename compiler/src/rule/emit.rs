@@ -1,12 +1,12 @@
 //! Checked terms to code, adding up the bounds on steps and scratch on the way.
 
-use std::collections::HashMap;
 use std::ptr;
 
 use argwall_core::Linear;
 use argwall_core::rule::RuleValue;
 use argwall_core::rule::code::{Binary, Control, Function, Op, SubstringPlace, Unary, mode};
 use argwall_core::rule::cost::{CELL_WORDS, INSTRUCTION, OPERATION, SLOT_WORDS};
+use foldhash::HashMap;
 
 use super::assemble::{Assembler, JumpTarget, Operand};
 use super::bound::{SizeBound, UpperBound};

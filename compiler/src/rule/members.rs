@@ -1,6 +1,5 @@
 //! Checks the ways into a container: fields, indices, `has`, optional access and map literals.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use argwall_core::admit::LOCAL_ID;
@@ -8,6 +7,7 @@ use argwall_core::message::has_secret_name;
 use argwall_core::rule::RunErrorKind;
 use argwall_core::rule::code::{Binary, Control, Function, Unary};
 use argwall_core::rule::{RuleValue, place};
+use foldhash::HashSet;
 
 use super::inferred::{FieldPath, Inferred};
 use super::operators::{binary, unary};
@@ -213,7 +213,7 @@ impl<'g> TypeChecker<'_, 'g> {
     }
 
     pub(super) fn map_literal(&mut self, syntax: &Expr<'_>) -> RuleResult<Term<'g>> {
-        let (parts, mut seen) = (self.terms(&syntax.parts)?, HashSet::new());
+        let (parts, mut seen) = (self.terms(&syntax.parts)?, HashSet::default());
         for key in parts.iter().step_by(2) {
             let written = match &key.kind {
                 TermKind::Literal(Literal::Text(text)) => format!("'{}'", text.escape_debug()),

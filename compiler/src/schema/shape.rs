@@ -5,7 +5,8 @@
 //! each question is one pass without recursion, and a step inward adds at most the graph's size.
 
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Graph, NodeId, SchemaNode, Types};
 
@@ -123,7 +124,7 @@ impl<'g> Shape<'g> {
 
     /// The declared names, each once.
     pub fn names(&self) -> Vec<&'g str> {
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         self.schemas().flat_map(declared_names).filter(|name| seen.insert(*name)).collect()
     }
 
@@ -270,7 +271,7 @@ struct ShapeBuilder<'g> {
 impl<'g> ShapeBuilder<'g> {
     fn new(graph: &'g Graph) -> Self {
         let terms = vec![ShapeTerm::Silent, ShapeTerm::Either(Vec::new())];
-        Self { graph, terms, unfolded: HashMap::new() }
+        Self { graph, terms, unfolded: HashMap::default() }
     }
 
     fn finish(self, top: usize) -> Shape<'g> {
