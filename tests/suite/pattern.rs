@@ -12,7 +12,7 @@ use argwall_compiler::pattern::{
 use argwall_core::pattern::is_match;
 use argwall_core::{Budget, Limit, Limits};
 
-const ENGINES: [Engine; 3] = [Engine::Table, Engine::Threads, Engine::Backtrack];
+const ENGINES: [Engine; 4] = [Engine::Runs, Engine::Table, Engine::Threads, Engine::Backtrack];
 
 fn try_compile(engine: Engine, source: &str) -> Result<Pattern, PatternError> {
     compile_for(engine, PatternSyntax::ECMA, source, &mut Budget::new(SCHEMA_EFFORT))

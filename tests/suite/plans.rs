@@ -499,6 +499,8 @@ fn long_runs_under_a_pattern_are_judged_as_jsonschema_judges_them() {
         "^(?:[^<]{3})*$",
         "^a*b*a*$",
         "=$",
+        "(?:^|[^a-z])ba",
+        r"^(?![\s\S]*b<)(?!a*$)[\s\S]+$",
         r"^[^\n](?:[^<]*[^\n])?$",
         "<",
     ] {

@@ -173,7 +173,7 @@ fn compile_for(
         policy,
         options,
         writer: ImageWriter::new(),
-        patterns: Patterns::default(),
+        patterns: Patterns::new(options.compact),
         usage: Usage::default(),
         device,
     };

@@ -3,16 +3,23 @@
 use argwall_core::Budget;
 use foldhash::HashMap;
 
-use crate::pattern::{self, Pattern, PatternError, PatternSyntax};
+use crate::pattern::{self, Engine, Pattern, PatternError, PatternSyntax};
 use crate::schema::{Graph, Note, NoteKind, SchemaError, SchemaNode, Types};
 
 #[derive(Default)]
-pub(super) struct Patterns(HashMap<PatternSyntax, HashMap<String, Pattern>>);
+pub(super) struct Patterns {
+    compiled: HashMap<PatternSyntax, HashMap<String, Pattern>>,
+    is_compact: bool,
+}
 
 impl Patterns {
+    pub(super) fn new(is_compact: bool) -> Self {
+        Self { is_compact, ..Self::default() }
+    }
+
     /// One of the patterns of `node`, which has been compiled.
     pub(super) fn of(&self, node: &SchemaNode, source: &str) -> &Pattern {
-        &self.0[&node.pattern_syntax][source]
+        &self.compiled[&node.pattern_syntax][source]
     }
 
     fn try_compile(
@@ -21,11 +28,12 @@ impl Patterns {
         source: &str,
         effort: &mut Budget,
     ) -> Result<&Pattern, PatternError> {
-        let known = self.0.entry(node.pattern_syntax).or_default();
+        let fastest = if self.is_compact { Engine::Table } else { Engine::Runs };
+        let known = self.compiled.entry(node.pattern_syntax).or_default();
         if !known.contains_key(source) {
             known.insert(
                 source.to_owned(),
-                pattern::compile_as(node.pattern_syntax, source, effort)?,
+                pattern::compile_for(fastest, node.pattern_syntax, source, effort)?,
             );
         }
         Ok(&known[source])

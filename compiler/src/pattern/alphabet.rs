@@ -13,7 +13,8 @@ pub(super) struct ClassPartition {
     pub classes: usize,
     /// The classes of each set, in order. Empty for a set that the tree does not use.
     pub members: Vec<Vec<u16>>,
-    ascii: Vec<u8>,
+    /// The class of each ASCII byte.
+    pub ascii: Vec<u8>,
     ranges: Vec<u32>,
 }
 
@@ -84,6 +85,11 @@ impl ClassPartition {
 
     pub fn holds(&self, set: usize, class: usize) -> bool {
         self.members[set].binary_search(&(class as u16)).is_ok()
+    }
+
+    /// The classes of the other code points, some more than once.
+    pub fn other_classes(&self) -> impl Iterator<Item = usize> {
+        self.ranges.iter().map(|range| *range as usize % (1 << CLASS_BITS))
     }
 
     pub fn range_count(&self) -> usize {

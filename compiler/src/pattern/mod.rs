@@ -11,6 +11,7 @@ mod lookarounds;
 mod machine;
 mod parse;
 mod plan;
+mod runs;
 mod rust;
 mod set;
 mod syntax;
@@ -65,6 +66,8 @@ pub struct Pattern {
 /// The fastest engine that a compilation may choose. All give the same verdicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
+    /// DFA tables, with what a host needs to pass long runs of like bytes.
+    Runs,
     /// DFA tables.
     Table,
     /// Threads that advance together.
@@ -75,19 +78,10 @@ pub enum Engine {
 
 /// Compiles `source`, paying from `effort`, which starts at [`SCHEMA_EFFORT`] for each schema.
 pub fn compile(source: &str, effort: &mut Budget) -> Result<Pattern, PatternError> {
-    compile_as(PatternSyntax::default(), source, effort)
+    compile_for(Engine::Runs, PatternSyntax::default(), source, effort)
 }
 
-/// Like [`compile`], for a pattern whose language or flags are known.
-pub fn compile_as(
-    syntax: PatternSyntax,
-    source: &str,
-    effort: &mut Budget,
-) -> Result<Pattern, PatternError> {
-    compile_for(Engine::Table, syntax, source, effort)
-}
-
-/// Like [`compile_as`], with no engine faster than `fastest`: for comparing the engines.
+/// Like [`compile`], for a pattern whose language or flags are known, with no engine faster than `fastest`.
 pub fn compile_for(
     fastest: Engine,
     syntax: PatternSyntax,
@@ -264,12 +258,17 @@ impl PassWriter<'_> {
             operations: (bytes / 2).min(MAX_UNROLLED),
             work: (8000 * nodes).clamp(400_000, 20_000_000),
         };
-        if self.fastest != Engine::Table {
+        if !matches!(self.fastest, Engine::Runs | Engine::Table) {
             return Ok(None);
         }
         let usage = if marking { TableUse::Mark { backward } } else { TableUse::Search };
         let table = Table::build(tree, usage, &self.alphabet, &mut allowance, &mut self.effort)?;
-        Ok(table.map(|table| table.encode()))
+        let Some(table) = table else { return Ok(None) };
+        let has_runs = self.fastest == Engine::Runs && !marking;
+        let (runs, work) =
+            if has_runs { runs::find(&table, &self.alphabet) } else { (Vec::new(), 0) };
+        self.effort.spend(work)?;
+        Ok(Some(table.encode(&runs)))
     }
 
     fn use_steps(&mut self, more: Linear) {

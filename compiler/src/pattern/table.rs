@@ -3,7 +3,7 @@
 //! A state is the operations that its threads have reached, before any split or peek is followed,
 //! together with the class just read. Peeks are then decided with the next class in hand.
 
-use argwall_core::pattern::program::{DEAD, EDGE, FOUND, engine, op};
+use argwall_core::pattern::program::{DEAD, EDGE, FOUND, HAS_RUNS, Run, engine, op};
 use foldhash::HashMap;
 
 use super::Effort;
@@ -111,21 +111,28 @@ impl Table {
         self.cells[state as usize * self.classes + class]
     }
 
+    pub fn states(&self) -> usize {
+        self.cells.len() / self.classes
+    }
+
     /// The bytes of a cell in a program.
     fn width(&self) -> usize {
-        let values = (self.cells.len() / self.classes) << usize::from(self.marking);
+        let values = self.states() << usize::from(self.marking);
         if values <= 1 << 8 { 1 } else { 2 }
     }
 
     /// The engine and the body of its pass.
-    pub fn encode(&self) -> (u8, Vec<u8>) {
-        let (states, width) = (self.cells.len() / self.classes, self.width());
-        let mut body = [states as u16, self.starts[EDGE] as u16].map(u16::to_le_bytes).concat();
+    pub fn encode(&self, runs: &[Run]) -> (u8, Vec<u8>) {
+        let (states, width) = (self.states(), self.width());
+        let start = self.starts[EDGE] as u16 | if runs.is_empty() { 0 } else { HAS_RUNS };
+        let mut body = [states as u16, start].map(u16::to_le_bytes).concat();
         for class in 0..self.classes {
             for cell in self.cells[class..].iter().step_by(self.classes) {
                 body.extend(&(cell >> u32::from(!self.marking)).to_le_bytes()[..width]);
             }
         }
+        body.extend(bytemuck::cast_slice::<_, u8>(runs));
+        body.extend((!runs.is_empty()).then_some(runs.len() as u8));
         (if width == 1 { engine::NARROW_TABLE } else { engine::WIDE_TABLE }, body)
     }
 }

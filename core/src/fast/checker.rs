@@ -244,7 +244,9 @@ impl<'a> PlanChecker<'a> {
         text: &[u8],
     ) -> u64 {
         let rank = number.rank(window, text).filter(|&rank| Self::is_on_step(plan, rank));
-        if rank.is_some_and(|rank| rank >= plan.min_rank.get() && rank <= plan.max_rank.get()) {
+        if rank.is_some_and(|rank| rank >= plan.min_rank.get() && rank <= plan.max_rank.get())
+            && (plan.takes_only_fractions == 0 || number.is_whole(text) == Some(false))
+        {
             return 0;
         }
         self.test_number(plan, rank, text, (number.is_plain(), number.is_whole(text)))
@@ -263,6 +265,9 @@ impl<'a> PlanChecker<'a> {
             last_from(spans, |span| span.least.get() <= rank)
                 .filter(|span| (span.least.get()..=span.most.get()).contains(&rank))
         });
+        if is_plain && span.is_some_and(|span| span.takes_plain != 0) {
+            return 0;
+        }
         let answer = |this: &mut Self, question, test: &Test| match question {
             TestKind::Plain => Some(is_plain),
             TestKind::Whole => is_whole

@@ -73,6 +73,29 @@ impl NumberParts {
         (byte_at(window, number.length) | 0x20 != b'e').then_some(number)
     }
 
+    /// Checks the number that starts `window`, if it has fewer than 31 bytes.
+    #[inline(always)]
+    pub(super) fn medium(window: &ByteWindow) -> Option<Self> {
+        let [low, high] = [0, 16].map(|at| StopBytes::NotDigit.mask(part(window, at)));
+        let digits_from = |at: usize| {
+            let count = (low | high << 16).unbounded_shr(at as u32).trailing_zeros() as usize;
+            (count != 0 && at + count < 31).then_some(count)
+        };
+        let sign = usize::from(window[0] == b'-');
+        let whole = digits_from(sign).filter(|&it| it == 1 || byte_at(window, sign) != b'0')?;
+        let (mut length, mut decimals) = (sign + whole, 0);
+        if byte_at(window, length) == b'.' {
+            decimals = digits_from(length + 1)?;
+            length += 1 + decimals;
+        }
+        let has_exponent = byte_at(window, length) | 0x20 == b'e';
+        if has_exponent {
+            length += 1 + usize::from(matches!(byte_at(window, length + 1), b'+' | b'-'));
+            length += digits_from(length)?;
+        }
+        Some(Self { sign, whole, decimals, has_exponent, length })
+    }
+
     /// Checks any number that starts `text`.
     pub(super) fn any(text: &[u8]) -> Option<Self> {
         let (length, _) = lex::number(text, 0).ok()?;

@@ -167,7 +167,8 @@ fn has_no_faults(plan: &Plan, number: f64) -> bool {
     let (least, most) = (plan.min_rank.get() as f64, plan.max_rank.get() as f64);
     let is_within = rank - rank.abs() * margin >= least && rank + rank.abs() * margin <= most;
     let is_small = number.abs() < 10_u64.pow(rank::WHOLE_DIGITS as u32) as f64;
-    is_within && is_small && plan.step.get() == 0
+    let is_of_kind = plan.takes_only_fractions == 0 || number as i64 as f64 != number;
+    is_within && is_small && is_of_kind && plan.step.get() == 0
 }
 
 /// `None` if the call can no longer be accepted.
@@ -417,7 +418,7 @@ impl<'p> Walk<'p, '_> {
             let mut tail = Tail::EMPTY;
             tail.fill(text);
             let window = text.first_chunk().or(tail.last(text.len()).first_chunk())?;
-            let number = NumberParts::short(window).or_else(|| NumberParts::any(text))?;
+            let number = NumberParts::medium(window).or_else(|| NumberParts::any(text))?;
             (number.length == text.len()).then_some(())?;
             faults = Some(self.checker.number(plan, number, window, text));
             Some(())

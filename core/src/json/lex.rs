@@ -326,7 +326,8 @@ fn decode_common(content: &mut [u8], at: &mut usize, written: &mut usize) {
 }
 
 /// Moves plain bytes and one-letter escapes from `at` back to `written`, a block at a time. What a
-/// block writes past its plain bytes has been read already, once the two are a block apart.
+/// block writes past its plain bytes has been read already, once the two are a block apart. Until then
+/// it writes no others.
 #[cfg(feature = "fast")]
 #[inline(always)]
 fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
@@ -334,12 +335,17 @@ fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
         *at = StopBytes::NotPlain.find(content, *at);
         *written = *at;
     }
-    while *at - *written >= 16
-        && let Some(&block) = content.get(*at..).and_then(<[u8]>::first_chunk::<16>)
+    while let Some(&block) = content.get(*at..).and_then(<[u8]>::first_chunk::<16>)
         && let Some(room) = content.get_mut(*written..).and_then(<[u8]>::first_chunk_mut)
     {
-        *room = block;
         let run = StopBytes::NotPlain.find(&block, 0);
+        if *at - *written >= 16 || run == block.len() {
+            *room = block;
+        } else {
+            let kept = u128::MAX << (8 * (run & 15));
+            let [new, old] = [block, *room].map(u128::from_le_bytes);
+            *room = (new & !kept | old & kept).to_le_bytes();
+        }
         (*at, *written) = (*at + run, *written + run);
         if run == block.len() {
             continue;

@@ -5,7 +5,7 @@
 //! ```text
 //! program = ascii:u8[128] section(range:u32*) pass*
 //! pass    = engine:u8 role:u8 min_length:u32 max_length:u32 section(table | machine)
-//! table   = states:u16 start:u16 cell*
+//! table   = states:u16 start:u16 cell* (run* runs:u8)?
 //! machine = start:u16 anchored:u8 set_bytes:u16 cells:u32 section(set*) section(count*) op*
 //! count   = min:u32 max:u32 cell:u32
 //! op      = code:u8 flags:u8 next:u16 a:u16 b:u16
@@ -14,7 +14,11 @@
 //! Code points that the pattern cannot tell apart form a class, and [`EDGE`] stands for either end
 //! of the text. A range is its first code point above [`CLASS_BITS`] of class. A set is a bitmap
 //! of classes. A table has one column of `states` cells for each class, so that only one addition
-//! and one load lie between a state and the next.
+//! and one load lie between a state and the next. It ends with a [`Run`] or more if `start` has [`HAS_RUNS`].
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::image::layout::U16;
 
 /// The class of the start and the end of the text. No set holds it.
 pub const EDGE: usize = 0;
@@ -24,6 +28,29 @@ pub const CLASS_BITS: u32 = 11;
 pub const DEAD: usize = 0;
 /// The state of a searching table that has matched.
 pub const FOUND: usize = 1;
+
+/// A bit of a table's `start`, which no state has.
+pub const HAS_RUNS: u16 = 1 << 15;
+
+/// Bytes that a search can pass at once from the state `cycle[0]`. After any `n` of them, it moves on
+/// the next as it would from `cycle[n % period]`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Run {
+    /// The ASCII bytes: for each low half of one, a bit for each high half.
+    pub set: [u8; 16],
+    /// Nonzero if all other bytes are among them.
+    pub takes_others: u8,
+    /// How much of `cycle` is in use.
+    pub period: u8,
+    /// The states.
+    pub cycle: [U16; Run::LONGEST_CYCLE],
+}
+
+impl Run {
+    /// The most states that a run goes round.
+    pub const LONGEST_CYCLE: usize = 8;
+}
 
 /// What runs a pass.
 pub mod engine {

@@ -10,7 +10,7 @@ use super::program::{EDGE, FOUND, engine, role, section};
 use super::table::TransitionTable;
 
 /// A longer text is left to a search, which takes runs at once and can stop early.
-const LONGEST: usize = 103;
+const LONGEST: usize = 63;
 
 /// The form of a pattern that the one-pass check tries first.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -1,12 +1,12 @@
 //! Runs a DFA table: one look-up for each code point.
 
-use super::program::{Alphabet, EDGE, FOUND, cost};
+use super::program::{Alphabet, EDGE, FOUND, HAS_RUNS, cost};
 use crate::Limit;
 use crate::limits::Meter;
 
-/// For a shorter text, working out the bytes of a run costs more than reading them.
+/// Runs are found a block at a time, so not in a shorter text.
 #[cfg(has_blocks)]
-pub(super) const LONG: usize = 96;
+const LONG: usize = 64;
 
 /// A table whose cells take `WIDTH` bytes. With a `WIDTH` of zero they take `width`, so that a
 /// device has one search for both kinds.
@@ -15,6 +15,8 @@ pub(super) struct TransitionTable<'a, const WIDTH: usize> {
     pub start: usize,
     width: usize,
     cells: &'a [u8],
+    #[cfg(has_blocks)]
+    has_runs: bool,
     /// Those of its `ShortTable`, which read ASCII faster.
     #[cfg(has_blocks)]
     pub columns: Option<&'a [[u8; 16]; 128]>,
@@ -32,14 +34,29 @@ impl<'a, const WIDTH: usize> TransitionTable<'a, WIDTH> {
     #[inline]
     pub fn read(body: &'a [u8]) -> Result<Self, Limit> {
         let (&[s0, s1, t0, t1], cells) = body.split_first_chunk().ok_or(Limit::Image)?;
+        let start = u16::from_le_bytes([t0, t1]);
         Ok(Self {
             states: u16::from_le_bytes([s0, s1]).into(),
-            start: u16::from_le_bytes([t0, t1]).into(),
+            // A device's own programs have no runs.
+            start: if WIDTH == 0 { start } else { start & !HAS_RUNS }.into(),
             width: WIDTH,
             cells,
             #[cfg(has_blocks)]
+            has_runs: start & HAS_RUNS != 0,
+            #[cfg(has_blocks)]
             columns: None,
         })
+    }
+
+    #[cfg(has_blocks)]
+    #[inline(always)]
+    pub fn runs(&self) -> Option<&'a [super::program::Run]> {
+        let Some((&count, rest)) = self.cells.split_last().filter(|_| self.has_runs) else {
+            return Some(&[]);
+        };
+        let start =
+            rest.len().checked_sub(usize::from(count) * size_of::<super::program::Run>())?;
+        bytemuck::try_cast_slice(rest.get(start..)?).ok()
     }
 
     #[inline(always)]
@@ -62,7 +79,7 @@ impl<'a, const WIDTH: usize> TransitionTable<'a, WIDTH> {
     ) -> Result<bool, Limit> {
         let (mut state, mut rest, mut steps) = (self.start, text, 0);
         #[cfg(has_blocks)]
-        if text.len() >= LONG {
+        if text.len() >= LONG && (self.has_runs || self.columns.is_some()) {
             (state, rest) = self.read_by_runs(alphabet, text, &mut steps)?;
         }
         // Both ends of a search lead to themselves, so four bytes need only one look at the state.

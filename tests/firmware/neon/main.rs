@@ -72,12 +72,13 @@ fn blocks_agree() -> bool {
             ..0x20 => None,
             _ => Some((130, usize::from(byte == b'\\'), byte < 0x80)),
         };
-        let run = |is_taken: bool| if is_taken { 128 } else { at };
+        let run = |is_taken: bool| if is_taken { 130 } else { at };
         let state = byte.is_ascii().then(|| text.iter().copied().fold(5, next));
         blocks::string_end(text, 0).map(|(end, is_ascii)| (end.quote, end.surplus, is_ascii)) == end
-            && blocks::run_length(text, &letters, false) == run(byte.is_ascii_lowercase())
-            && blocks::run_length(text, &letters, true)
+            && blocks::run_end(text, 0, &letters, false) == run(byte.is_ascii_lowercase())
+            && blocks::run_end(text, 0, &letters, true)
                 == run(byte.is_ascii_lowercase() || byte > 0x7F)
+            && blocks::run_end(text, 90, &letters, false) == run(byte.is_ascii_lowercase() || at < 90)
             && blocks::continuation_bytes(text) == Some(usize::from(byte & 0xC0 == 0x80))
             && blocks::last_state(&columns, 5, text) == state
     };

@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         }
         verdict.ok()
     };
-    let verdicts: Vec<bool> = [Engine::Table, Engine::Threads, Engine::Backtrack]
+    let verdicts: Vec<bool> = [Engine::Runs, Engine::Table, Engine::Threads, Engine::Backtrack]
         .into_iter()
         .filter_map(verdict)
         .collect();

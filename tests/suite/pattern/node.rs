@@ -105,6 +105,31 @@ fn generated_patterns_agree() {
 }
 
 #[test]
+fn runs_change_no_verdict_on_long_texts() {
+    let (mut rng, mut with_runs, mut counts) = (Rng::with_seed(2), 0, [0; 2]);
+    for _ in 0..1500 {
+        let source = generate::pattern(&mut rng);
+        let [fast, plain] = [Engine::Runs, Engine::Table].map(|engine| compiled(engine, &source));
+        if fast.program == plain.program || plain.steps.is_none() {
+            continue;
+        }
+        with_runs += 1;
+        for _ in 0..12 {
+            let piece = |_| {
+                let filler = generate::pick(&mut rng, &["a", "x", " ", "1", "é", "x y", "语x"]);
+                generate::subject(&mut rng)
+                    + &filler.repeat([0, 3, 20, 62, 63, 64, 130][rng.usize(..7)])
+            };
+            let text: String = (0..3).map(piece).collect();
+            let expected = run(&plain, &text).unwrap();
+            assert_eq!(run(&fast, &text), Ok(expected), "{source} on {text:?}");
+            counts[usize::from(expected)] += 1;
+        }
+    }
+    assert!(with_runs > 200 && counts.iter().all(|&count| count > 500), "{with_runs} {counts:?}");
+}
+
+#[test]
 fn zod_patterns_agree() {
     let mut queries =
         with_samples(serde_json::from_value::<Vec<String>>(ask(&json!("zod"))).unwrap());

@@ -372,7 +372,11 @@ impl<'s, 'a> Plans<'s, 'a> {
             (!draft.reading.formulas.knows(Fact::Has(name)) && !nodes.any(counts)).then_some(())?;
         }
         draft.plan.tests = decisions::write(draft.reading, self.writer, &bits, &requirements)?;
-        self.add_outcomes(&mut draft.plan);
+        if self.add_outcomes(&mut draft.plan).is_none() {
+            let tests = (draft.plan.tests, &bits, &requirements[..]);
+            draft.plan.tests =
+                self.with_shortcuts(draft.reading, applied, tests).unwrap_or(tests.0);
+        }
         if draft.reading.kind == ValueKind::Array {
             self.items(&mut draft)?;
         } else {

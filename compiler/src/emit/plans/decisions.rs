@@ -80,6 +80,16 @@ pub(super) fn write<'a>(
     })
 }
 
+/// The first of the tests that lead to `yes` if `formula` holds, or else to `no`.
+pub(super) fn choose<'a>(
+    reading: &mut KindAnalysis<'_, 'a>,
+    writer: &mut ImageWriter,
+    bits: &HashMap<Fact<'a>, Bit>,
+    (formula, yes, no): (Formula, Ref, Ref),
+) -> Option<Ref> {
+    Decisions { reading, writer, bits, written: HashMap::default() }.branch(formula, yes, no)
+}
+
 impl Decisions<'_, '_, '_> {
     fn branch(&mut self, formula: Formula, yes: Ref, no: Ref) -> Option<Ref> {
         if formula.is_negated() {

@@ -7,6 +7,7 @@
 //! scalars, numbers, containers, dispatch    facts that every valid call has become ranges and tables
 //! decisions    what is left of the formulas becomes tests
 //! outcomes     and some tests become tables
+//! shortcuts    others get one test before them for each branch of a union
 //! sole         the containers whose faults can be reported without the evaluator
 //! ```
 //!
@@ -25,6 +26,7 @@ mod reading;
 mod scalars;
 mod schemas;
 pub(super) mod shallow;
+mod shortcuts;
 mod sole;
 
 use std::collections::VecDeque;

@@ -31,6 +31,13 @@ struct Span {
 }
 
 impl Span {
+    /// The same span, for the numbers of which `facts` hold.
+    fn given(&self, reading: &mut KindAnalysis<'_, '_>, facts: &[Formula]) -> Self {
+        let mut given = Given::default();
+        facts.iter().for_each(|&fact| given.add(fact));
+        Self { requirements: simplified(reading, &given, &self.requirements), ..*self }
+    }
+
     /// Its faults, or [`UNSURE`] if they depend on more. After one of [`STOP`] no other matters.
     fn faults(&self) -> u64 {
         let failed = self.requirements.iter().filter(|it| it.holds != Formula::TRUE);
@@ -137,14 +144,20 @@ impl Plans<'_, '_> {
     ) -> Option<()> {
         let (all, mut records) = (spans(reading, requirements, half_rank)?, Vec::new());
         let ranks = |span: &Span| [span.least, span.most].map(|it| I64::new(it.saturating_mul(2)));
-        if let Some(widest) = widest_faultless(&all) {
+        let [whole, plain] = [Fact::Whole, Fact::Plain].map(|fact| reading.formulas.fact(fact));
+        let fractions: Vec<_> = all.iter().map(|span| span.given(reading, &[!whole])).collect();
+        if let Some(widest) = widest_faultless(&all).or_else(|| {
+            plan.takes_only_fractions = 1;
+            widest_faultless(&fractions)
+        }) {
             [plan.min_rank, plan.max_rank] = ranks(widest);
         }
         // Refusals are few, and would be half of the list.
         for span in all.iter().filter(|span| span.requirements[0].holds != Formula::FALSE) {
             let (bits, [least, most]) = (HashMap::default(), ranks(span));
             let tests = decisions::write(reading, self.writer, &bits, &span.requirements)?;
-            records.push(RankSpan { least, most, tests });
+            let takes_plain = (span.given(reading, &[whole, plain]).faults() == 0).into();
+            records.push(RankSpan { least, most, tests, takes_plain });
         }
         plan.ranks = self.writer.list(&records);
         Some(())

@@ -14,7 +14,7 @@ mod tags;
 use core::hint::cold_path;
 
 use super::checker::{ChildrenSeen, PlanChecker};
-use super::distinct::{Hashes, NearHashes, ValueHash};
+use super::distinct::{Hashes, NearHashes, ValueHash, of_number};
 use super::record::Recorder;
 use super::sites::FaultSite;
 use super::vectors::{Baseline, Vectors};
@@ -493,7 +493,10 @@ impl<'a, R: Recorder> Scanner<'a, R> {
     #[inline(never)]
     fn hash_item(&mut self, array: &mut OpenContainer<'a>, start: usize, end: usize) {
         let paid = self.checker.budget.spend(2 * end.saturating_sub(start) as u64).ok();
-        let hash = paid.and_then(|()| self.hashes.of_value(self.text, start..end));
+        let hash = paid.and_then(|()| match self.text.get(start..end)? {
+            number @ [b'-' | b'0'..=b'9', ..] => of_number(number).map(ValueHash::of_scalar),
+            _ => self.hashes.of_value(self.text, start..end),
+        });
         self.push_item(array, hash);
     }
 

@@ -225,7 +225,7 @@ impl<'a, R: Recorder> Scanner<'a, R> {
         start: usize,
     ) -> Option<(usize, u64)> {
         let text = self.text.get(start..)?;
-        let number = NumberParts::short(window).or_else(|| NumberParts::any(text))?;
+        let number = NumberParts::medium(window).or_else(|| NumberParts::any(text))?;
         let faults =
             self.spelt_number(plan, number, (text.get(..number.length)?, window), start)?;
         Some((start + number.length, faults))

@@ -113,9 +113,9 @@ widest! {
 }
 
 widest! {
-    /// A length up to which `text` has only the ASCII bytes of `set`, laid out as for
+    /// An offset up to which `text`, from `from` on, has only the ASCII bytes of `set`, laid out as for
     /// [`Block::among`], and with `takes_others` bytes above 0x7F. The true run may be longer.
-    fn run_length(text: &[u8], set: &[u8; 16], takes_others: bool) -> usize = read_run or 0
+    fn run_end(text: &[u8], from: usize, set: &[u8; 16], takes_others: bool) -> usize = read_run or from
 }
 
 widest! {
@@ -310,21 +310,27 @@ pub(crate) fn unescape_letters(content: &mut [u8], at: &mut usize, written: &mut
 /// # Safety
 /// As for [`Block::load`].
 #[inline(always)]
-unsafe fn read_run<B: Block>(text: &[u8], set: &[u8; 16], takes_others: bool) -> usize {
-    let (mut length, others) = (0, if takes_others { u64::MAX } else { 0 });
-    for bytes in text.as_chunks().0 {
+unsafe fn read_run<B: Block>(
+    text: &[u8],
+    from: usize,
+    set: &[u8; 16],
+    takes_others: bool,
+) -> usize {
+    let (mut end, others) = (from, if takes_others { u64::MAX } else { 0 });
+    for bytes in text.get(from..).unwrap_or_default().as_chunks().0 {
         // SAFETY: the caller vouches for the processor.
         let block = unsafe { B::load(bytes) };
         match block.among(set) | block.less(0) & others {
-            u64::MAX => length += 64,
-            taken => return length + taken.trailing_ones() as usize,
+            u64::MAX => end += 64,
+            taken => return end + taken.trailing_ones() as usize,
         }
     }
-    // The last block overlaps the one before.
-    let Some(bytes) = text.last_chunk() else { return 0 };
+    // The last block overlaps what has been read.
+    let Some(bytes) = text.last_chunk() else { return end };
     // SAFETY: as above.
     let block = unsafe { B::load(bytes) };
-    text.len() - 64 + (block.among(set) | block.less(0) & others).trailing_ones() as usize
+    let read = end.wrapping_add(64).wrapping_sub(text.len()) as u32;
+    end + (block.among(set) | block.less(0) & others).unbounded_shr(read).trailing_ones() as usize
 }
 
 /// # Safety
