@@ -187,15 +187,21 @@ impl<'a> PlanChecker<'a> {
     #[inline(always)]
     fn match_string(&mut self, plan: &Plan, text: &[u8]) -> Option<u64> {
         let (image, pattern, format) = (self.image, plan.pattern, plan.format);
-        let fails = pattern.is_some() && !self.is_match(image.record(pattern).ok()?, text)?
-            || format.is_some()
-                && !scalar::has_format(image, format, text, &mut self.budget).ok()?;
-        Some(if fails {
+        let mut faults = 0;
+        if pattern.is_some() {
+            let is_match = self.is_match(image.record(pattern).ok()?, text)?;
+            faults = plan.pattern_faults.get(usize::from(is_match))?.get();
+        }
+        Some(if faults & STOP != 0 {
+            faults
+        } else if format.is_some()
+            && !scalar::has_format(image, format, text, &mut self.budget).ok()?
+        {
             plan.length_faults.into()
         } else if plan.string_tests.is_some() {
-            self.test_string(plan.string_tests, text)
+            faults | self.test_string(plan.string_tests, text)
         } else {
-            0
+            faults
         })
     }
 

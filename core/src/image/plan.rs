@@ -104,9 +104,10 @@ records! {
         object: Ref,
         /// A [`KeyTable`] of the strings that some schema lists. An entry's `bit` is its faults.
         strings: Ref,
-        /// A [`Matcher`]. Another string that it does not match has the faults `length_faults` too.
+        /// A [`Matcher`], and the faults of another string that it does not match, and of one that it does.
         pattern: Ref,
-        /// The operand of a `format`, which is like that pattern.
+        pattern_faults: [U64; 2],
+        /// The operand of a `format`. Another string that fails it has the faults `length_faults` too.
         format: Ref,
         /// For the other strings.
         string_tests: Ref,

@@ -41,6 +41,14 @@ struct Decisions<'d, 's, 'a> {
     written: HashMap<(Formula, Ref, Ref), Ref>,
 }
 
+/// The faults that `requirements` give, or [`UNSURE`] if that depends on some fact. After one of [`STOP`]
+/// no other matters.
+pub(super) fn settled_faults(requirements: &[Requirement]) -> u64 {
+    let failed = requirements.iter().filter(|it| it.holds != Formula::TRUE);
+    let each = failed.map(|it| if it.holds == Formula::FALSE { it.faults } else { UNSURE });
+    each.fold(0, |all, faults| if all & STOP == 0 { all | faults } else { all })
+}
+
 /// The test that adds `faults`, and goes on to `next` if that can matter.
 pub(super) fn fail(writer: &mut ImageWriter, kind: ValueKind, faults: u64, next: Ref) -> Ref {
     if faults == 0 {

@@ -38,11 +38,8 @@ impl Span {
         Self { requirements: simplified(reading, &given, &self.requirements), ..*self }
     }
 
-    /// Its faults, or [`UNSURE`] if they depend on more. After one of [`STOP`] no other matters.
     fn faults(&self) -> u64 {
-        let failed = self.requirements.iter().filter(|it| it.holds != Formula::TRUE);
-        let each = failed.map(|it| if it.holds == Formula::FALSE { it.faults } else { UNSURE });
-        each.fold(0, |all, faults| if all & STOP == 0 { all | faults } else { all })
+        decisions::settled_faults(&self.requirements)
     }
 }
 

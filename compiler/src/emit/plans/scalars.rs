@@ -1,6 +1,6 @@
 //! The parts of a plan that are for literals and strings.
 
-use argwall_core::image::layout::{Assertion, Ref, U32};
+use argwall_core::image::layout::{Assertion, Ref, U32, U64};
 use argwall_core::image::plan::Plan;
 use argwall_core::image::plan::fault::{STOP, UNSURE};
 use bytemuck::Contiguous;
@@ -118,6 +118,7 @@ impl Plans<'_, '_> {
                 Assertion::Pattern if conjuncts.contains(&formula) && !plan.pattern.is_some() => {
                     let matcher = decisions::matcher(self.writer, schemas.pattern(id)?);
                     plan.pattern = self.writer.record(matcher);
+                    plan.pattern_faults[0] = U64::new(length_faults.into());
                 }
                 Assertion::Format if conjuncts.contains(&formula) && !plan.format.is_some() => {
                     plan.format = Ref::new(operand)
@@ -136,7 +137,21 @@ impl Plans<'_, '_> {
                 .filter(|_| plan.strings.is_some())
                 .for_each(|&(_, formula)| given.add(!formula));
         }
-        let requirements = simplified(reading, &given, &requirements);
+        let mut requirements = simplified(reading, &given, &requirements);
+        // A pattern that is all that is left to ask needs no tests.
+        if let [(Assertion::Pattern, id, _, formula)] = self::keywords(reading, &requirements)[..]
+            && !plan.pattern.is_some()
+        {
+            let faults = [!formula, formula].map(|outcome| {
+                let mut given = Given::default();
+                given.add(outcome);
+                decisions::settled_faults(&simplified(reading, &given, &requirements))
+            });
+            let matcher = decisions::matcher(self.writer, schemas.pattern(id)?);
+            (plan.pattern, plan.pattern_faults) =
+                (self.writer.record(matcher), faults.map(U64::new));
+            requirements.clear();
+        }
         let string_tests =
             decisions::write(reading, self.writer, &HashMap::default(), &requirements)?;
         let is_plain = [plan.strings, plan.pattern, plan.format, string_tests] == [Ref::NONE; 4]

@@ -75,10 +75,6 @@ fn usual_case<'a>(
             });
         }
     }
-    let mut faults = 0;
-    for requirement in left.iter().filter(|it| it.holds != Formula::TRUE) {
-        (requirement.holds == Formula::FALSE && requirement.faults & STOP == 0).then_some(())?;
-        faults |= requirement.faults;
-    }
-    Some((reading.formulas.all(assumed), faults))
+    let faults = decisions::settled_faults(&left);
+    (faults & STOP == 0).then(|| (reading.formulas.all(assumed), faults))
 }
