@@ -568,6 +568,47 @@ fn a_wide_union_is_followed_by_a_tag_that_patterns_spell_out() {
 }
 
 #[test]
+fn an_untagged_union_takes_the_objects_of_each_branch_and_of_several() {
+    let (mut rng, mut counts) = (Rng::with_seed(17), [0; 2]);
+    let names: Vec<_> = (0..16).map(|number| format!("n{number}")).collect();
+    let kinds =
+        [json!({"type": "string"}), json!({"type": "integer"}), json!({"properties": {"in": {}}})];
+    let values = [json!("x"), json!(1), json!({"in": 0}), json!({"out": 0})];
+    for _ in 0..150 {
+        let branch = |_| {
+            let own = [0; 3].map(|_| rng.pick(&names));
+            let members = Value::from_iter(own.iter().map(|name| (name, rng.pick(&kinds))));
+            let mut branch = json!({"properties": members, "required": own[..1]});
+            if rng.u8(..4) == 0 {
+                branch["additionalProperties"] = json!(false);
+            }
+            branch
+        };
+        let branches: Vec<_> = (0..9).map(branch).collect();
+        let union = json!({rng.pick(&["anyOf", "oneOf"]): branches});
+        let guard =
+            field(union.clone(), rng.pick(&["", "standard = true", "fill_defaults = true"]));
+        for _ in 0..60 {
+            let mut value = generate::near(&mut rng, &union, &union, 3);
+            if let Some(members) = value.as_object_mut().filter(|_| rng.bool()) {
+                members.insert(rng.pick(&names), rng.pick(&values));
+            }
+            let text = generate::spelling(&mut rng, &json!({"v": value}));
+            counts[usize::from(invariants::check(&guard, text.as_bytes()).is_ok())] += 1;
+        }
+    }
+    assert!(counts.iter().all(|&count| count > 1500), "{counts:?}");
+}
+
+#[test]
+fn a_run_that_ends_in_stray_bytes_is_passed_once() {
+    let guard = field(json!({"pattern": "^[^<]*$"}), "");
+    // Sought again from each place, this run would take minutes.
+    let text = [br#"{"v":""#, &vec![b'a'; 12 << 20][..], &[0x80; 8], br#""}"#].concat();
+    assert_eq!(guard.check("t", &text).kind(), Some(Kind::Malformed));
+}
+
+#[test]
 fn a_wide_union_of_closed_objects_is_followed_by_the_first_key() {
     let variant = |number: usize| {
         let (name, inner) = (format!("v{number}"), json!({"properties": {"n": {"const": number}}}));

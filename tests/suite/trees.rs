@@ -88,6 +88,34 @@ fn it_accepts_most_valid_calls_of_the_corpus_and_no_others() {
 }
 
 #[test]
+fn it_counts_items_and_chooses_by_a_first_key() {
+    let variant = |number: u32| json!({"properties": {format!("v{number}"): {"const": number}}, "additionalProperties": false});
+    for (schema, valid, invalid) in [
+        (
+            json!({"oneOf": Vec::from_iter((0..70).map(variant))}),
+            json!({"v69": 69}),
+            json!({"v69": 68}),
+        ),
+        (
+            json!({"contains": {"minimum": 5}, "minContains": 2, "maxContains": 2}),
+            json!([5, 0, [], 1]),
+            json!([5, 0, [], 6]),
+        ),
+        (
+            json!({"anyOf": [{"uniqueItems": true}, {"maxItems": 2, "items": false}]}),
+            json!([1e-7, 2]),
+            json!([1, 1]),
+        ),
+        (json!({"enum": [[1, {"a": 2.5}], 7]}), json!([1, {"a": 2.5}]), json!([1, {"a": 2}])),
+        (json!({"items": {"enum": [1, 30, 0.5]}}), json!([30, 0.5, 1.0]), json!([30, 2])),
+    ] {
+        let guard = guard(json!({"properties": {"v": schema}}), "");
+        assert!(accepts(&guard, "t", &json!({"v": valid})), "{valid}");
+        assert!(!accepts(&guard, "t", &json!({"v": invalid})), "{invalid}");
+    }
+}
+
+#[test]
 fn each_limit_holds_at_its_edge() {
     let values = [
         json!({"\u{1}\u{2}": "\0".repeat(40)}),

@@ -250,9 +250,7 @@ impl<'a> PlanChecker<'a> {
         text: &[u8],
     ) -> u64 {
         let rank = number.rank(window, text).filter(|&rank| Self::is_on_step(plan, rank));
-        if rank.is_some_and(|rank| rank >= plan.min_rank.get() && rank <= plan.max_rank.get())
-            && (plan.takes_only_fractions == 0 || number.is_whole(text) == Some(false))
-        {
+        if rank.is_some_and(|rank| rank >= plan.min_rank.get() && rank <= plan.max_rank.get()) {
             return 0;
         }
         self.test_number(plan, rank, text, (number.is_plain(), number.is_whole(text)))

@@ -167,8 +167,7 @@ fn has_no_faults(plan: &Plan, number: f64) -> bool {
     let (least, most) = (plan.min_rank.get() as f64, plan.max_rank.get() as f64);
     let is_within = rank - rank.abs() * margin >= least && rank + rank.abs() * margin <= most;
     let is_small = number.abs() < 10_u64.pow(rank::WHOLE_DIGITS as u32) as f64;
-    let is_of_kind = plan.takes_only_fractions == 0 || number as i64 as f64 != number;
-    is_within && is_small && is_of_kind && plan.step.get() == 0
+    is_within && is_small && plan.step.get() == 0
 }
 
 /// `None` if the call can no longer be accepted.

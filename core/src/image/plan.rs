@@ -111,8 +111,7 @@ records! {
         format: Ref,
         /// For the other strings.
         string_tests: Ref,
-        /// Numbers whose [`rank`] is in this range have no faults: with `takes_only_fractions`, those
-        /// that are not whole.
+        /// Numbers whose [`rank`] is in this range have no faults.
         min_rank: I64,
         max_rank: I64,
         /// Unless it is zero, that range and the next two lists are only for ranks that it divides.
@@ -129,7 +128,6 @@ records! {
         vouches: u8,
         /// Nonzero if no number has faults.
         takes_any_number: u8,
-        takes_only_fractions: u8,
         /// The node that is asked about here, if there is just one.
         node: Ref,
     }

@@ -31,13 +31,6 @@ struct Span {
 }
 
 impl Span {
-    /// The same span, for the numbers of which `facts` hold.
-    fn given(&self, reading: &mut KindAnalysis<'_, '_>, facts: &[Formula]) -> Self {
-        let mut given = Given::default();
-        facts.iter().for_each(|&fact| given.add(fact));
-        Self { requirements: simplified(reading, &given, &self.requirements), ..*self }
-    }
-
     fn faults(&self) -> u64 {
         decisions::settled_faults(&self.requirements)
     }
@@ -100,7 +93,7 @@ impl Plans<'_, '_> {
         [whole, plain].into_iter().for_each(|formula| given.add(formula));
         let of_integers = simplified(reading, &given, &on_step);
         self.add_integers(reading, &of_integers, wants_integer, &mut plan);
-        self.add_ranks(reading, &on_step, &mut plan);
+        self.add_ranks(reading, &on_step, &given, &mut plan);
         Some(plan)
     }
 
@@ -137,23 +130,20 @@ impl Plans<'_, '_> {
         &mut self,
         reading: &mut KindAnalysis<'_, '_>,
         requirements: &[Requirement],
+        is_plain: &Given,
         plan: &mut Plan,
     ) -> Option<()> {
         let (all, mut records) = (spans(reading, requirements, half_rank)?, Vec::new());
         let ranks = |span: &Span| [span.least, span.most].map(|it| I64::new(it.saturating_mul(2)));
-        let [whole, plain] = [Fact::Whole, Fact::Plain].map(|fact| reading.formulas.fact(fact));
-        let fractions: Vec<_> = all.iter().map(|span| span.given(reading, &[!whole])).collect();
-        if let Some(widest) = widest_faultless(&all).or_else(|| {
-            plan.takes_only_fractions = 1;
-            widest_faultless(&fractions)
-        }) {
+        if let Some(widest) = widest_faultless(&all) {
             [plan.min_rank, plan.max_rank] = ranks(widest);
         }
         // Refusals are few, and would be half of the list.
         for span in all.iter().filter(|span| span.requirements[0].holds != Formula::FALSE) {
             let (bits, [least, most]) = (HashMap::default(), ranks(span));
             let tests = decisions::write(reading, self.writer, &bits, &span.requirements)?;
-            let takes_plain = (span.given(reading, &[whole, plain]).faults() == 0).into();
+            let of_plain = simplified(reading, is_plain, &span.requirements);
+            let takes_plain = (decisions::settled_faults(&of_plain) == 0).into();
             records.push(RankSpan { least, most, tests, takes_plain });
         }
         plan.ranks = self.writer.list(&records);
