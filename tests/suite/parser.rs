@@ -111,6 +111,7 @@ fn vector_scan_agrees_with_its_scalar_twin() {
                 StopBytes::NotDigit,
                 StopBytes::NotSpace,
                 StopBytes::Structure,
+                StopBytes::Backslash,
             ] {
                 let first = (from..text.len()).find(|&at| class.holds(text[at]));
                 assert_eq!(class.find(&text, from), first.unwrap_or(text.len()));

@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::facts::edges;
 use crate::field_path::{GuardSegment, Segment};
 use crate::schema::{Graph, NodeId, SchemaError, SchemaNode, Types};
+use crate::sort;
 
 const MOST_STATES: usize = 4096;
 
@@ -151,7 +152,7 @@ impl<'g> Recursion<'g> {
         let names = |id: NodeId| {
             let mut names =
                 Vec::from_iter(graph[id].properties.iter().map(|(name, _)| name.as_str()));
-            crate::sort::by(&mut names, Ord::cmp);
+            sort::by(&mut names, Ord::cmp);
             names
         };
         // In `allOf`, the part that holds the member need not be the one that comes again.
@@ -185,18 +186,22 @@ impl<'g> Recursion<'g> {
 
     /// The steps that can lead to different places, the narrowest first.
     fn steps(&self, position: &Position, path: &[GuardSegment]) -> Vec<GuardSegment> {
-        let (mut names, mut indexes) = (BTreeSet::new(), BTreeSet::new());
+        let (mut names, mut indexes) = (Vec::new(), Vec::new());
         for node in position.schemas.iter().map(|&id| &self.graph[id]) {
             names.extend(node.properties.iter().map(|(name, _)| name));
             indexes.extend(0..node.prefix_items.len() as u32);
         }
         for (_, segment) in path.iter().enumerate().filter(|(at, _)| position.at >> at & 1 != 0) {
             match segment {
-                GuardSegment::Written(Segment::Name(name)) => _ = names.insert(name),
-                GuardSegment::Written(Segment::Index(index)) => _ = indexes.insert(*index),
+                GuardSegment::Written(Segment::Name(name)) => names.push(name),
+                GuardSegment::Written(Segment::Index(index)) => indexes.push(*index),
                 _ => {}
             }
         }
+        sort::by(&mut names, Ord::cmp);
+        names.dedup();
+        sort::by(&mut indexes, Ord::cmp);
+        indexes.dedup();
         let names = names.into_iter().cloned().map(Segment::Name);
         let narrow =
             names.chain(indexes.into_iter().map(Segment::Index)).map(GuardSegment::Written);

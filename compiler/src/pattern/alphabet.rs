@@ -1,12 +1,14 @@
 //! Groups the code points that a pattern cannot tell apart into classes, numbered from 1.
 
-use argwall_core::pattern::program::CLASS_BITS;
+use argwall_core::pattern::program::{CLASS_BITS, INDEX_ENTRIES, INDEXED_POINTS};
 
 use super::error::PatternFault;
 use super::set::{END, Set};
 use super::tree::PatternNode;
 use super::{Effort, put_section};
 use crate::sort;
+
+const FEWEST_INDEXED: usize = 32;
 
 pub(super) struct ClassPartition {
     /// The number of classes, with the edge of the text.
@@ -16,6 +18,7 @@ pub(super) struct ClassPartition {
     /// The class of each ASCII byte.
     pub ascii: Vec<u8>,
     ranges: Vec<u32>,
+    index: Vec<u32>,
 }
 
 impl ClassPartition {
@@ -57,7 +60,8 @@ impl ClassPartition {
         }
 
         // Numbering in order of code points keeps the ASCII classes within a byte.
-        let mut alphabet = Self { classes: 1, members: vec![], ascii: vec![], ranges: vec![] };
+        let mut alphabet =
+            Self { classes: 1, members: vec![], ascii: vec![], ranges: vec![], index: vec![] };
         let mut class_of = vec![0u16; split.len()];
         for (&group, ends) in group_of.iter().zip(cuts.windows(2)) {
             if class_of[group] == 0 {
@@ -93,13 +97,29 @@ impl ClassPartition {
     }
 
     pub fn range_count(&self) -> usize {
-        self.ranges.len()
+        self.index.len() + self.ranges.len()
+    }
+
+    /// Gives the program an index, if its ranges are many. A position must be less than any range.
+    pub fn add_index(&mut self) {
+        if (FEWEST_INDEXED..1 << 16).contains(&self.ranges.len()) {
+            let position = |entry: u32| {
+                let after = self
+                    .ranges
+                    .partition_point(|range| range >> CLASS_BITS <= entry * INDEXED_POINTS);
+                (INDEX_ENTRIES + after.saturating_sub(1)) as u32
+            };
+            self.index = (0..INDEX_ENTRIES as u32).map(position).collect();
+        }
     }
 
     /// The start of a program.
     pub fn encode(&self) -> Vec<u8> {
         let mut out = self.ascii.clone();
-        put_section(&mut out, self.ranges.iter().flat_map(|range| range.to_le_bytes()));
+        put_section(
+            &mut out,
+            self.index.iter().chain(&self.ranges).flat_map(|range| range.to_le_bytes()),
+        );
         out
     }
 }

@@ -66,7 +66,7 @@ pub struct Pattern {
 /// The fastest engine that a compilation may choose. All give the same verdicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
-    /// DFA tables, with what a host needs to pass long runs of like bytes.
+    /// DFA tables, with an index of classes and the runs of like bytes, which cost a device too much.
     Runs,
     /// DFA tables.
     Table,
@@ -96,7 +96,10 @@ pub fn compile_for(
     if syntax.flags & STICKY != 0 {
         tree = PatternNode::sequence([PatternNode::START, tree]);
     }
-    let alphabet = ClassPartition::new(&tree, &sets, &mut effort)?;
+    let mut alphabet = ClassPartition::new(&tree, &sets, &mut effort)?;
+    if fastest == Engine::Runs {
+        alphabet.add_index();
+    }
     let searches = match fastest {
         Engine::Backtrack => vec![TextCondition::whole(tree)],
         _ => plan::split(tree),

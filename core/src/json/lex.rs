@@ -325,20 +325,20 @@ fn decode_common(content: &mut [u8], at: &mut usize, written: &mut usize) {
     move_plain_run(content, at, written);
 }
 
-/// Moves plain bytes and one-letter escapes from `at` back to `written`, a block at a time. What a
-/// block writes past its plain bytes has been read already, once the two are a block apart. Until then
+/// Moves unescaped bytes and one-letter escapes from `at` back to `written`, a block at a time. What a
+/// block writes past its unescaped bytes has been read already, once the two are a block apart. Until then
 /// it writes no others.
 #[cfg(feature = "fast")]
 #[inline(always)]
 fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
     if at == written {
-        *at = StopBytes::NotPlain.find(content, *at);
+        *at = StopBytes::Backslash.find(content, *at);
         *written = *at;
     }
     while let Some(&block) = content.get(*at..).and_then(<[u8]>::first_chunk::<16>)
         && let Some(room) = content.get_mut(*written..).and_then(<[u8]>::first_chunk_mut)
     {
-        let run = StopBytes::NotPlain.find(&block, 0);
+        let run = StopBytes::Backslash.find(&block, 0);
         if *at - *written >= 16 || run == block.len() {
             *room = block;
         } else {
@@ -351,7 +351,7 @@ fn move_plain_run(content: &mut [u8], at: &mut usize, written: &mut usize) {
             continue;
         }
         let letter = SHORT_ESCAPES.get(usize::from(byte_at(content, *at + 1)));
-        let letter = letter.filter(|&&letter| letter != 0 && byte_at(content, *at) == b'\\');
+        let letter = letter.filter(|&&letter| letter != 0);
         let Some((&letter, slot)) = letter.zip(content.get_mut(*written)) else { return };
         (*slot, *at, *written) = (letter, *at + 2, *written + 1);
     }

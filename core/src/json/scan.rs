@@ -12,6 +12,8 @@ pub enum StopBytes {
     NotSpace,
     /// A quote, a bracket or a brace.
     Structure,
+    /// `\`.
+    Backslash,
 }
 
 impl StopBytes {
@@ -23,6 +25,7 @@ impl StopBytes {
             Self::NotDigit => !byte.is_ascii_digit(),
             Self::NotSpace => !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'),
             Self::Structure => matches!(byte, b'"' | b'[' | b']' | b'{' | b'}'),
+            Self::Backslash => byte == b'\\',
         }
     }
 
@@ -130,6 +133,7 @@ fn vector_mask(class: StopBytes, block: &[u8; 16]) -> u32 {
                 either(_mm_or_si128(bytes, all(0x20)), b'{', b'}'),
                 _mm_cmpeq_epi8(bytes, all(b'"')),
             )),
+            StopBytes::Backslash => mask(_mm_cmpeq_epi8(bytes, all(b'\\'))),
         }
     }
 }
@@ -159,6 +163,7 @@ fn vector_mask(class: StopBytes, block: &[u8; 16]) -> u32 {
                 either(vorrq_u8(bytes, vdupq_n_u8(0x20)), b'{', b'}'),
                 vceqq_u8(bytes, vdupq_n_u8(b'"')),
             ),
+            StopBytes::Backslash => vceqq_u8(bytes, vdupq_n_u8(b'\\')),
         };
         let bits = vandq_u8(found, vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201)));
         let pairs = vzip1q_u8(bits, vextq_u8::<8>(bits, bits));

@@ -3,7 +3,7 @@
 //! Integers are little-endian and unaligned. `section(x)` is a `u32` length in bytes, then `x`.
 //!
 //! ```text
-//! program = ascii:u8[128] section(range:u32*) pass*
+//! program = ascii:u8[128] section(index:u32[1025]? range:u32*) pass*
 //! pass    = engine:u8 role:u8 min_length:u32 max_length:u32 section(table | machine)
 //! table   = states:u16 start:u16 cell* (run* runs:u8)?
 //! machine = start:u16 anchored:u8 set_bytes:u16 cells:u32 section(set*) section(count*) op*
@@ -15,6 +15,9 @@
 //! of the text. A range is its first code point above [`CLASS_BITS`] of class. A set is a bitmap
 //! of classes. A table has one column of `states` cells for each class, so that only one addition
 //! and one load lie between a state and the next. It ends with a [`Run`] or more if `start` has [`HAS_RUNS`].
+//!
+//! The index has, for each [`INDEXED_POINTS`] code points, the position in its section of the range that holds the
+//! first. Each is less than any range, so a search that knows nothing of them is still right.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -24,6 +27,10 @@ use crate::image::layout::U16;
 pub const EDGE: usize = 0;
 /// The bits of a range that hold its class.
 pub const CLASS_BITS: u32 = 11;
+/// The code points for each entry of an index.
+pub const INDEXED_POINTS: u32 = 64;
+/// The entries of an index. The last only ends the one before.
+pub const INDEX_ENTRIES: usize = 1025;
 /// The state of a searching table that can no longer match.
 pub const DEAD: usize = 0;
 /// The state of a searching table that has matched.
@@ -206,8 +213,25 @@ impl<'a> Alphabet<'a> {
     fn class_in_ranges(&self, point: u32) -> usize {
         const CLASS: u32 = (1 << CLASS_BITS) - 1;
         let key = point << CLASS_BITS | CLASS;
-        let after = self.ranges.partition_point(|range| u32::from_le_bytes(*range) <= key);
-        let range = self.ranges.get(after.wrapping_sub(1));
+        let mut ranges = self.ranges;
+        if cfg!(not(target_os = "none")) {
+            ranges = self.ranges_near(point).unwrap_or(ranges);
+        }
+        let range = match ranges {
+            [sole] if cfg!(not(target_os = "none")) => Some(sole),
+            _ => ranges
+                .get(ranges.partition_point(|it| u32::from_le_bytes(*it) <= key).wrapping_sub(1)),
+        };
         range.map_or(EDGE, |range| (u32::from_le_bytes(*range) & CLASS) as usize)
+    }
+
+    /// The ranges that may hold `point`, if the index says.
+    #[inline(always)]
+    fn ranges_near(&self, point: u32) -> Option<&'a [[u8; 4]]> {
+        let index = self.ranges.first_chunk::<INDEX_ENTRIES>()?;
+        let entries = index.get((point / INDEXED_POINTS) as usize..)?.first_chunk()?;
+        // Where there is no index, these are ranges, and too large to be positions.
+        let [first, last] = entries.map(|entry| u32::from_le_bytes(entry) as usize);
+        self.ranges.get(first..last.wrapping_add(1))
     }
 }

@@ -34,7 +34,7 @@ const LONGEST: usize = 49;
 
 fn agree_from_every_start(text: &[u8]) -> bool {
     use scan::StopBytes::*;
-    [NotPlain, NotDigit, NotSpace, Structure].into_iter().all(|class| {
+    [NotPlain, NotDigit, NotSpace, Structure, Backslash].into_iter().all(|class| {
         (0..=text.len() + 1).all(|from| {
             let first = (from..text.len()).find(|&at| class.holds(text[at]));
             class.find(black_box(text), from) == first.unwrap_or(text.len())
