@@ -4,12 +4,14 @@ use argwall_core::image::layout::{Assertion, Ref, U32, U64};
 use argwall_core::image::plan::fault::{STOP, UNSURE};
 use argwall_core::image::plan::{ContainerTest, Matcher, Test, TestKind, counter};
 use argwall_core::pattern::short::ShortTable;
+use bytemuck::Contiguous;
 use foldhash::HashMap;
 
-use super::formula::{Formula, FormulaTerm};
+use super::formula::{Formula, FormulaTerm, Given};
 use super::reading::{Fact, KindAnalysis, ValueKind};
 use crate::emit::writer::ImageWriter;
 use crate::pattern::Pattern;
+use crate::schema::NodeId;
 use crate::sort;
 
 /// A value has `faults` unless `holds`.
@@ -39,6 +41,31 @@ struct Decisions<'d, 's, 'a> {
     writer: &'d mut ImageWriter,
     bits: &'d HashMap<Fact<'a>, Bit>,
     written: HashMap<(Formula, Ref, Ref), Ref>,
+}
+
+/// The assertions that `requirements` depend on: each one's kind, node, operand and formula.
+pub(super) fn keywords(
+    reading: &mut KindAnalysis<'_, '_>,
+    requirements: &[Requirement],
+) -> Vec<(Assertion, NodeId, u32, Formula)> {
+    let facts = reading.formulas.facts_in(requirements.iter().map(|it| it.holds));
+    let keyword = |(fact, formula)| {
+        let Fact::Keyword(id, position) = fact else { return None };
+        let keyword = reading.schemas.assertions[id.0][position];
+        Some((Assertion::from_integer(keyword.code)?, id, keyword.operand.get(), formula))
+    };
+    facts.into_iter().filter_map(keyword).collect()
+}
+
+/// `requirements`, for a value of which `given` holds.
+pub(super) fn simplified(
+    reading: &mut KindAnalysis<'_, '_>,
+    given: &Given,
+    requirements: &[Requirement],
+) -> Vec<Requirement> {
+    let mut requirements = requirements.to_vec();
+    reading.formulas.simplify(given, requirements.iter_mut().map(|it| &mut it.holds));
+    requirements
 }
 
 /// The faults that `requirements` give, or [`UNSURE`] if that depends on some fact. After one of [`STOP`]

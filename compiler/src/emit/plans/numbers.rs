@@ -10,11 +10,10 @@ use argwall_core::json::Decimal;
 use foldhash::HashMap;
 
 use super::Plans;
-use super::decisions::{self, Requirement, fail};
+use super::decisions::{self, Requirement, fail, keywords, simplified};
 use super::formula::{Formula, Given};
 use super::place::Place;
 use super::reading::{Fact, KindAnalysis, ValueKind};
-use super::scalars::{keywords, simplified};
 use crate::emit::facts::type_of;
 use crate::schema::Types;
 use crate::sort;

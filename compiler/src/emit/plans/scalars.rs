@@ -3,43 +3,18 @@
 use argwall_core::image::layout::{Assertion, Ref, U32, U64};
 use argwall_core::image::plan::Plan;
 use argwall_core::image::plan::fault::{STOP, UNSURE};
-use bytemuck::Contiguous;
 use foldhash::{HashMap, HashSet};
 
 use super::Plans;
-use super::decisions::{self, Requirement, fail};
-use super::formula::{Formula, Given};
+use super::decisions::{self, Requirement, fail, keywords, simplified};
+use super::formula::Given;
 use super::place::{Place, uncertain};
-use super::reading::{Fact, KindAnalysis, ValueKind};
+use super::reading::{KindAnalysis, ValueKind};
 use crate::emit::keys::{self, PlannedKey};
-use crate::schema::{NodeId, Types};
+use crate::schema::Types;
 
 /// The most listed strings, times the terms that each is worked out from, that get a table.
 const MOST_TABLE_WORK: usize = 2_000_000;
-
-/// The assertions that `requirements` depend on: each one's kind, node, operand and formula.
-pub(super) fn keywords(
-    reading: &mut KindAnalysis<'_, '_>,
-    requirements: &[Requirement],
-) -> Vec<(Assertion, NodeId, u32, Formula)> {
-    let facts = reading.formulas.facts_in(requirements.iter().map(|it| it.holds));
-    let keyword = |(fact, formula)| {
-        let Fact::Keyword(id, position) = fact else { return None };
-        let keyword = reading.schemas.assertions[id.0][position];
-        Some((Assertion::from_integer(keyword.code)?, id, keyword.operand.get(), formula))
-    };
-    facts.into_iter().filter_map(keyword).collect()
-}
-
-pub(super) fn simplified(
-    reading: &mut KindAnalysis<'_, '_>,
-    given: &Given,
-    requirements: &[Requirement],
-) -> Vec<Requirement> {
-    let mut requirements = requirements.to_vec();
-    reading.formulas.simplify(given, requirements.iter_mut().map(|it| &mut it.holds));
-    requirements
-}
 
 impl Plans<'_, '_> {
     /// The faults as a scalar of `kind` gets them: a refusal is certain only if no repair can apply.
@@ -63,10 +38,7 @@ impl Plans<'_, '_> {
             let mut reading = KindAnalysis::new(self.schemas, kind, &[]);
             let requirements = place.requirements(&mut reading);
             self.spend(reading.formulas.work);
-            let failed = requirements.iter().filter(|it| it.holds != Formula::TRUE);
-            failed.fold(0, |all, it| {
-                all | if it.holds == Formula::FALSE { it.faults } else { UNSURE }
-            })
+            decisions::settled_faults(&requirements)
         });
         let faults = self.for_scalar(place, kind, faults);
         fail(self.writer, kind, faults, Ref::NONE)

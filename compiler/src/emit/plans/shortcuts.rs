@@ -8,10 +8,9 @@ use argwall_core::image::plan::fault::STOP;
 use foldhash::HashMap;
 
 use super::Plans;
-use super::decisions::{self, Bit, Requirement, fail};
+use super::decisions::{self, Bit, Requirement, fail, simplified};
 use super::formula::{Formula, FormulaTerm, Given};
 use super::reading::{AppliedNodes, Fact, KindAnalysis, MOST_WORK, ValueKind};
-use super::scalars::simplified;
 use crate::emit::tags;
 use crate::schema::NodeId;
 
