@@ -56,7 +56,9 @@ for (const kind of KINDS) {
   const measured = [];
   for (const { name, calls } of all) {
     const inputs = calls.map((text) => JSON.parse(text));
-    if ((await call(clients[0], name, inputs[0]).catch(() => ({ isError: true }))).isError) continue;
+    // The bare server cannot take every shape: zod refuses an integer that a double would round.
+    const answer = (args) => call(clients[0], name, args).catch(() => ({ isError: true }));
+    if ((await Promise.all(inputs.slice(0, 2 * ROUNDS).map(answer))).some((it) => it.isError)) continue;
     await time(clients, name, inputs, ROUNDS);
     measured.push({ name, inputs, passes: [] });
   }
