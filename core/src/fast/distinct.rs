@@ -8,6 +8,7 @@ use core::ops::Range;
 use super::{Scratch, number};
 use crate::image::keys::KeyDigest;
 use crate::json::lex;
+use crate::json::scan::StopBytes;
 
 /// The hashes, and the bytes of a decoded string, that fit on the stack.
 const NEAR_HASHES: usize = if cfg!(target_os = "none") { 32 } else { 256 };
@@ -167,6 +168,7 @@ impl<'s> Hashes<'s> {
                 }
                 b'[' | b'{' => hash.open(byte),
                 b']' | b'}' => hash.close(),
+                b'\n' => at = StopBytes::NotSpace.find(text, at),
                 _ => {}
             }
         }
