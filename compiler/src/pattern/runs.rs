@@ -12,7 +12,7 @@ const MOST_RUNS: usize = 16;
 /// Runs of fewer kinds of byte are seldom long.
 const FEWEST_BYTES: usize = 10;
 /// The most states that are tried as the partner of one.
-const MOST_PARTNERS: usize = 6;
+const MOST_PARTNERS: usize = 8;
 
 /// The runs of `table`, and the effort that they took.
 pub(super) fn find(table: &Table, alphabet: &ClassPartition) -> (Vec<Run>, usize) {
@@ -41,9 +41,11 @@ pub(super) fn find(table: &Table, alphabet: &ClassPartition) -> (Vec<Run>, usize
         // Or the last byte alone chooses between two states, as it does before a `\b`.
         let mut partners = vec![state];
         for partner in (0..alphabet.classes).map(|class| next(state, class)) {
-            let comes_back = || (0..alphabet.classes).any(|class| next(partner, class) == state);
-            if partners.len() <= MOST_PARTNERS && !partners.contains(&partner) && comes_back() {
-                partners.push(partner);
+            if partners.len() > MOST_PARTNERS || partners.contains(&partner) {
+                continue;
+            }
+            partners.push(partner);
+            if (0..alphabet.classes).any(|class| next(partner, class) == state) {
                 consider(&[state], &|class| {
                     let after = next(state, class);
                     after == next(partner, class) && [state, partner].contains(&after)
