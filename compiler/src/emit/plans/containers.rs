@@ -96,8 +96,7 @@ impl<'a> UnfinishedPlan<'_, '_, 'a> {
             && let distinct = self.reading.is_distinct()
             && self.reading.formulas.conjuncts(all[0].holds).contains(&distinct)
         {
-            let mut given = Given::default();
-            given.add(distinct);
+            let given = Given::of(&[distinct]);
             self.reading.formulas.simplify(&given, all.iter_mut().map(|it| &mut it.holds));
             self.plan.is_distinct = 1;
         }

@@ -58,6 +58,12 @@ pub(super) struct Formulas<F> {
 pub(super) struct Given(HashSet<Formula>);
 
 impl Given {
+    pub(super) fn of(formulas: &[Formula]) -> Self {
+        let mut given = Self::default();
+        formulas.iter().for_each(|&formula| given.add(formula));
+        given
+    }
+
     pub(super) fn add(&mut self, formula: Formula) {
         self.0.insert(formula);
     }

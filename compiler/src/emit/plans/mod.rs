@@ -125,9 +125,21 @@ pub(super) fn write(nodes: &mut Nodes<'_>, record: &ToolRecord, undeclared: Unde
     plans.writer.record(plan)
 }
 
-impl<'a> Plans<'_, 'a> {
+impl<'s, 'a> Plans<'s, 'a> {
     fn spend(&mut self, effort: usize) {
         self.effort = self.effort.saturating_sub(effort);
+    }
+
+    /// Gives `read` a reading for scalars of `kind`, and pays for its work.
+    fn with_reading<T>(
+        &mut self,
+        kind: ValueKind,
+        read: impl FnOnce(&mut Self, &mut KindAnalysis<'s, 'a>) -> T,
+    ) -> T {
+        let mut reading = KindAnalysis::new(self.schemas, kind, &[]);
+        let outcome = read(self, &mut reading);
+        self.spend(reading.formulas.work);
+        outcome
     }
 
     /// Where the plan of `place` lies, or will.

@@ -46,12 +46,9 @@ impl Plans<'_, '_> {
                     ..plan
                 })
             }
-            _ => {
-                let mut reading = KindAnalysis::new(self.schemas, ValueKind::Number, &[]);
-                let plan = self.read_numbers(&mut reading, place, plan);
-                self.spend(reading.formulas.work);
-                plan
-            }
+            _ => self.with_reading(ValueKind::Number, |plans, reading| {
+                plans.read_numbers(reading, place, plan)
+            }),
         }
     }
 

@@ -35,10 +35,9 @@ impl Plans<'_, '_> {
     pub(super) fn literal(&mut self, place: &Place, which: u8) -> Ref {
         let kind = ValueKind::Literal(which);
         let faults = place.constant_faults(self.schemas, kind).unwrap_or_else(|| {
-            let mut reading = KindAnalysis::new(self.schemas, kind, &[]);
-            let requirements = place.requirements(&mut reading);
-            self.spend(reading.formulas.work);
-            decisions::settled_faults(&requirements)
+            decisions::settled_faults(
+                &self.with_reading(kind, |_, reading| place.requirements(reading)),
+            )
         });
         let faults = self.for_scalar(place, kind, faults);
         fail(self.writer, kind, faults, Ref::NONE)
@@ -55,10 +54,9 @@ impl Plans<'_, '_> {
                 ..open
             });
         }
-        let mut reading = KindAnalysis::new(self.schemas, ValueKind::String, &[]);
-        let plan = self.read_strings(&mut reading, place, open);
-        self.spend(reading.formulas.work);
-        plan
+        self.with_reading(ValueKind::String, |plans, reading| {
+            plans.read_strings(reading, place, open)
+        })
     }
 
     fn read_strings(
@@ -115,9 +113,11 @@ impl Plans<'_, '_> {
             && !plan.pattern.is_some()
         {
             let faults = [!formula, formula].map(|outcome| {
-                let mut given = Given::default();
-                given.add(outcome);
-                decisions::settled_faults(&simplified(reading, &given, &requirements))
+                decisions::settled_faults(&simplified(
+                    reading,
+                    &Given::of(&[outcome]),
+                    &requirements,
+                ))
             });
             let matcher = decisions::matcher(self.writer, schemas.pattern(id)?);
             (plan.pattern, plan.pattern_faults) =

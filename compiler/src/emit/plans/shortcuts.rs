@@ -62,9 +62,7 @@ fn usual_case<'a>(
     // Each round assumes only what is still asked, so that the case stays wide.
     let mut left = requirements.to_vec();
     for round in 0..4 {
-        let mut given = Given::default();
-        assumed.iter().for_each(|&part| given.add(part));
-        left = simplified(reading, &given, &left);
+        left = simplified(reading, &Given::of(&assumed), &left);
         for (fact, formula) in reading.formulas.facts_in(left.iter().map(|it| it.holds)) {
             assumed.extend(match (round, fact) {
                 (0, Fact::Has(name)) if !is_own(name) => Some(!formula),
