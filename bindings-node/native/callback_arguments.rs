@@ -3,15 +3,28 @@
 
 #![allow(unsafe_code, reason = "it calls Node-API directly")]
 
+use std::borrow::Cow;
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 
+use napi::bindgen_prelude::{FromNapiValue, ToNapiValue, panic_to_error};
 use napi::sys::{self, napi_callback_info, napi_env, napi_status, napi_value};
+use napi::{Env, Error, JsError, Result};
+
+/// The most bytes that one character takes in UTF-8.
+const MOST_CHARACTER_BYTES: usize = 4;
 
 fn succeeded(status: napi_status) -> Option<()> {
     (status == sys::Status::napi_ok).then_some(())
 }
 
-/// Each reader gives `None` for an argument of another type. None of them runs any JavaScript.
+#[cold]
+pub fn wrong_argument() -> Error {
+    Error::from_reason("argwall was given an argument of the wrong type")
+}
+
+/// Each reader gives `None` for an argument of another type. Only `converted` may run any JavaScript.
 pub struct CallbackArguments<const MOST: usize> {
     env: napi_env,
     values: [napi_value; MOST],
@@ -30,6 +43,75 @@ impl<const MOST: usize> CallbackArguments<MOST> {
             sys::napi_get_cb_info(env, info, &mut count, values.as_mut_ptr(), this, closure)
         })?;
         Some(Self { env, values, count })
+    }
+
+    /// The body of a callback that may fail: what `work` gives is returned, and its error or panic is thrown.
+    ///
+    /// # Safety
+    /// `env` and `info` must be those of the running callback.
+    #[inline]
+    pub unsafe fn answer(
+        env: napi_env,
+        info: napi_callback_info,
+        work: impl FnOnce(&Env, &Self) -> Result<napi_value>,
+    ) -> napi_value {
+        // SAFETY: they are the callback's own, and `given` ends here.
+        let given = unsafe { Self::of(env, info) }.ok_or_else(wrong_argument);
+        let work = AssertUnwindSafe(|| work(&Env::from_raw(env), &given?));
+        catch_unwind(work).unwrap_or_else(|panic| Err(panic_to_error(panic))).unwrap_or_else(
+            |error| {
+                // SAFETY: `env` is running.
+                unsafe { JsError::from(error).throw_into(env) };
+                ptr::null_mut()
+            },
+        )
+    }
+
+    /// `value`, as the callback may return it.
+    #[inline]
+    pub fn returning<Value: ToNapiValue>(&self, value: Value) -> Result<napi_value> {
+        // SAFETY: `env` is running for as long as `self` lives.
+        unsafe { Value::to_napi_value(self.env, value) }
+    }
+
+    /// An argument, by napi's own conversion. What it borrows must not outlive `self`.
+    #[inline(never)]
+    pub fn converted<Value: FromNapiValue>(&self, index: usize) -> Result<Value> {
+        // SAFETY: the value is live for as long as `self` is.
+        unsafe { Value::from_napi_value(self.env, self.values[index]) }
+    }
+
+    /// The one of `choices` whose place the argument is.
+    #[inline]
+    pub fn choice<Choice: Copy>(&self, index: usize, choices: &[Choice]) -> Option<Choice> {
+        choices.get(self.number(index)? as usize).copied()
+    }
+
+    #[inline]
+    pub fn double(&self, index: usize) -> Option<f64> {
+        let mut number = 0.0;
+        // SAFETY: the value is live for as long as `self` is.
+        succeeded(unsafe {
+            sys::napi_get_value_double(self.env, self.values[index], &mut number)
+        })?;
+        Some(number)
+    }
+
+    /// A string, which is allocated only if it does not fit in `room`.
+    #[inline]
+    pub fn text<'a>(&self, index: usize, room: &'a mut [MaybeUninit<u8>]) -> Option<Cow<'a, str>> {
+        let (string, mut length) = ((index < self.count).then(|| self.values[index])?, 0);
+        // SAFETY: the value is live while `self` is, and Node writes no more than `room` holds.
+        succeeded(unsafe {
+            let start = room.as_mut_ptr().cast();
+            sys::napi_get_value_string_utf8(self.env, string, start, room.len(), &mut length)
+        })?;
+        // Node stops before a character that does not fit, and ends the text with a NUL.
+        if length + MOST_CHARACTER_BYTES >= room.len() {
+            return self.converted(index).ok().map(Cow::Owned);
+        }
+        // SAFETY: Node has written `length` bytes of UTF-8, with U+FFFD for any lone surrogate.
+        Some(unsafe { str::from_utf8_unchecked(room[..length].assume_init_ref()) }.into())
     }
 
     #[inline]

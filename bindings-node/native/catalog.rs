@@ -2,16 +2,17 @@
 
 use std::cell::RefCell;
 
-use argwall::server::{Answer, Catalog, Pager, PolicyWatch, ResolvedCaller, ServerTools, Snapshot};
+use argwall::server::{Answer, Catalog, Pager, PolicyWatch, ResolvedCaller, Snapshot};
 use argwall::store::Store;
 use napi::bindgen_prelude::{External, Object};
 use napi::{Env, Result};
 use napi_derive::napi;
-use std::sync::Arc;
 
 use crate::caller::caller_of;
 use crate::events;
+use crate::handles::{self, CompiledObject};
 use crate::offload::offload;
+use crate::request::RequestSource;
 use crate::setup::{Setup, SetupOptions, throw_mistake};
 use crate::step_report::{StepReport, UnsentReport};
 
@@ -70,34 +71,32 @@ fn poll_policy(
 }
 
 #[napi]
-fn server_tools(catalog: &External<Catalog>) -> External<Arc<ServerTools>> {
-    External::new(Arc::new(ServerTools::new(Catalog::clone(catalog))))
+fn server_tools(env: Env, owner: Object, catalog: &External<Catalog>) -> Result<u32> {
+    let server = Box::new(RequestSource::new(Catalog::clone(catalog)));
+    handles::insert(&env, owner, CompiledObject::Server(server), 0)
 }
 
 #[napi]
-fn invalidate(tools: &External<Arc<ServerTools>>) {
-    tools.invalidate();
+fn invalidate(tools: u32) -> Result<()> {
+    handles::server_tools(tools).map(|tools| tools.invalidate())
 }
 
 #[napi(catch_unwind)]
 fn current_snapshot(
-    tools: &External<Arc<ServerTools>>,
+    tools: u32,
     caller: Option<&External<ResolvedCaller>>,
-) -> Option<External<Snapshot>> {
-    tools.current(caller_of(caller).audience()).map(External::new)
+) -> Result<Option<External<Snapshot>>> {
+    Ok(handles::server_tools(tools)?.current(caller_of(caller).audience()).map(External::new))
 }
 
 /// A list that `expires_soon` is one whose changes cannot be heard of.
 #[napi]
-fn start_reading(
-    tools: &External<Arc<ServerTools>>,
-    expires_soon: bool,
-) -> External<RefCell<Pager>> {
-    let mut pager = tools.pager();
+fn start_reading(tools: u32, expires_soon: bool) -> Result<External<RefCell<Pager>>> {
+    let mut pager = handles::server_tools(tools)?.pager();
     if expires_soon {
         pager.expire_soon();
     }
-    External::new(RefCell::new(pager))
+    Ok(External::new(RefCell::new(pager)))
 }
 
 /// Gives the cursor to ask with next.
@@ -115,12 +114,13 @@ fn fail_reading(pager: &External<RefCell<Pager>>, cause: String) {
 #[napi(catch_unwind)]
 fn learn<'env>(
     env: &'env Env,
-    tools: &External<Arc<ServerTools>>,
+    tools: u32,
     pager: &External<RefCell<Pager>>,
     caller: Option<&External<ResolvedCaller>>,
     registered: Vec<String>,
 ) -> Result<Object<'env>> {
-    let (tools, pager, audience) = (Arc::clone(tools), pager.take(), caller_of(caller).audience());
+    let (tools, pager, audience) =
+        (handles::server_tools(tools)?, pager.take(), caller_of(caller).audience());
     let work = move || {
         tools.learn(audience, pager, &registered.iter().map(String::as_str).collect::<Vec<_>>())
     };

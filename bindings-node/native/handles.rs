@@ -8,13 +8,16 @@
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
+use std::sync::Arc;
 
+use argwall::server::ServerTools;
 use argwall::{Gate, Guard, Schema};
 use napi::bindgen_prelude::Object;
 use napi::{Env, Error, JsValue, Result, check_status, sys};
 use napi_derive::napi;
 use slab::Slab;
 
+use crate::request::RequestSource;
 use crate::setup::Setup;
 
 /// About what an object holds besides its image.
@@ -27,6 +30,7 @@ pub enum CompiledObject {
     Guard(Guard, Box<Setup>),
     Gate(Gate),
     Schema(Schema),
+    Server(Box<RequestSource>),
 }
 
 struct OwnedObject {
@@ -113,6 +117,19 @@ macro_rules! getter {
             with(id, read).ok_or_else(unknown_handle)
         }
     };
+}
+
+pub fn server_tools(id: u32) -> Result<Arc<ServerTools>> {
+    with_server(id, |server| server.tools.clone())
+}
+
+#[inline]
+pub fn with_server<T>(id: u32, read: impl FnOnce(&RequestSource) -> T) -> Result<T> {
+    let read = |compiled: &CompiledObject| match compiled {
+        CompiledObject::Server(server) => Some(read(server)),
+        _ => None,
+    };
+    with(id, read).ok_or_else(unknown_handle)
 }
 
 getter!(setup: Setup, CompiledObject::Guard(_, found) => found);

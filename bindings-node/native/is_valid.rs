@@ -41,6 +41,6 @@ fn answer(given: &CallbackArguments<4>) -> Option<bool> {
     handles::with(id, |compiled| match compiled {
         CompiledObject::Guard(guard, _) => Some(guard.is_valid_at(tool, bytes)),
         CompiledObject::Schema(schema) => schema.is_valid(bytes).ok(),
-        CompiledObject::Gate(_) => None,
+        CompiledObject::Gate(_) | CompiledObject::Server(_) => None,
     })
 }

@@ -1,7 +1,7 @@
 //! The native half of the Node package. `src/native.ts` declares all that it exports.
 //!
-//! Values cross as JSON text. Guards, schemas and calls under way cross as numbers, which cost least:
-//! places in the tables of `handles` and `open_calls`. The objects of the server layer are externals.
+//! Values cross as JSON text. What every call refers to crosses as a number, which costs least: a place
+//! in the table of `handles` or of `open_calls`. The other objects of the server layer are externals.
 
 // The exports are reached only by Node, and napi registers none of them in a test build.
 #![cfg_attr(test, allow(dead_code))]
@@ -13,6 +13,7 @@ mod catalog;
 mod compile;
 mod escape;
 mod events;
+mod finish;
 mod gates;
 mod guard;
 mod handles;
@@ -24,6 +25,7 @@ mod offload;
 mod open_calls;
 mod permit;
 mod refusal;
+mod request;
 mod server;
 mod setup;
 mod step_report;
@@ -39,6 +41,8 @@ use napi_derive::napi;
 fn initialise(mut exports: Object, env: Env) -> Result<()> {
     env.add_env_cleanup_hook(env.raw(), handles::forget_all_of)?;
     exports.set_named_property("writeString", write_string::function(&env)?)?;
+    exports.set_named_property("admitRequest", server::function(&env)?)?;
+    exports.set_named_property("finish", finish::function(&env)?)?;
     exports.set_named_property("isValid", is_valid::function(&env)?)
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use argwall_core::Tool;
+use argwall::server::Snapshot;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::scan::StopBytes;
 use memchr::memmem;
@@ -22,19 +22,19 @@ const EXACT_KEYWORDS: [&str; 8] = [
     "\"if\"",
 ];
 
-/// Whether `tool` accepts the doubles of `json` if it accepts `json`. `entry` is the JSON that it was compiled from.
+/// Whether the tool called `name` can tell a number from its double. That is assumed of an unknown one.
+#[cold]
+pub fn reads_exactly(snapshot: &Snapshot, name: &str) -> bool {
+    let tool = snapshot.guard().ok().and_then(|guard| guard.tool(name));
+    let has_keyword =
+        |entry| EXACT_KEYWORDS.iter().any(|word| memmem::find(entry, word.as_bytes()).is_some());
+    tool.is_none_or(|tool| tool.has(tool_flag::READS_ARGUMENTS))
+        || snapshot.entry(name).is_none_or(has_keyword)
+}
+
+/// Whether a tool accepts the doubles of `json` if it accepts `json`, given its [`reads_exactly`].
 #[inline]
-pub fn stand_for_doubles<'a>(
-    json: &[u8],
-    tool: Tool<'_>,
-    entry: impl FnOnce() -> Option<&'a [u8]>,
-) -> bool {
-    let reads_exactly = || {
-        let has_keyword = |entry| {
-            EXACT_KEYWORDS.iter().any(|word| memmem::find(entry, word.as_bytes()).is_some())
-        };
-        tool.has(tool_flag::READS_ARGUMENTS) || entry().is_none_or(has_keyword)
-    };
+pub fn stand_for_doubles(json: &[u8], reads_exactly: impl FnOnce() -> bool) -> bool {
     // A number that becomes infinite has a long exponent, or else hundreds of digits.
     let mut longest = 0;
     let has_long_exponent = digit_runs(json).any(|run| {

@@ -1,13 +1,14 @@
 //! The calls under way, which JavaScript refers to by number. Each thread has its own table.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
-use argwall::server::{Catalog, Expected, ResolvedCaller, Snapshot};
-use argwall::{Pending, Permit, Verdict, Waiting};
+use argwall::{Pending, Permit, SuspendedPermit, Verdict, Waiting};
 use napi::Result;
 use slab::Slab;
 
 use crate::handles::unknown_handle;
+use crate::request::{RequestHeader, ServerRequest};
 
 /// The low bits of a call's number say what its permit asks for. `src/native.ts` has the same ones.
 const FLAG_BITS: u32 = 5;
@@ -16,7 +17,7 @@ pub struct OpenCall {
     pub stage: CallStage,
     /// Whether its next steps may wait for a disk or a network.
     pub may_block: bool,
-    pub request: Option<ServerRequest>,
+    pub request: Option<Arc<ServerRequest>>,
 }
 
 pub enum CallStage {
@@ -34,21 +35,46 @@ pub enum CallStage {
     Converting(Permit<'static>, Box<Pending<'static>>),
 }
 
-/// What is known of a call that came to a protected server.
-#[derive(Clone)]
-pub struct ServerRequest {
-    pub catalog: Catalog,
-    pub snapshot: Snapshot,
-    pub tool: String,
-    pub caller: ResolvedCaller,
-    pub expected: Expected,
+/// A call to a protected server that was admitted as sent. It has no copy of what its header holds.
+pub struct SuspendedCall {
+    pub permit: SuspendedPermit,
+    pub header: RequestHeader,
+}
+
+impl SuspendedCall {
+    #[inline]
+    pub fn resume<T>(self, go_on: impl FnOnce(Permit<'_>, &Arc<ServerRequest>) -> T) -> Result<T> {
+        let (Self { permit, header }, room) = (self, &mut itoa::Buffer::new());
+        let permit = header.request.snapshot.resume(permit, header.call(b"", room));
+        Ok(go_on(permit.ok_or_else(unknown_handle)?, &header.request))
+    }
+}
+
+pub enum KeptCall {
+    Suspended(SuspendedCall),
+    Open(Box<OpenCall>),
+}
+
+impl KeptCall {
+    #[inline(never)]
+    pub fn open(self) -> Result<Box<OpenCall>> {
+        match self {
+            Self::Open(call) => Ok(call),
+            Self::Suspended(call) => call.resume(|permit, request| {
+                let stage = CallStage::Admitted(permit.into_owned());
+                Box::new(OpenCall { stage, may_block: false, request: Some(request.clone()) })
+            }),
+        }
+    }
 }
 
 thread_local! {
-    static CALLS: RefCell<Slab<OpenCall>> = const { RefCell::new(Slab::new()) };
+    /// A place is `None` only while `with_permit` has its call.
+    static CALLS: RefCell<Slab<Option<KeptCall>>> = const { RefCell::new(Slab::new()) };
 }
 
-fn flags(permit: &Permit<'_>) -> u32 {
+#[inline]
+pub fn flags(permit: &Permit<'_>) -> u32 {
     u32::from(permit.needs_result())
         | u32::from(permit.stores_result()) << 1
         | u32::from(permit.reads_arguments()) << 2
@@ -57,33 +83,52 @@ fn flags(permit: &Permit<'_>) -> u32 {
 }
 
 #[inline]
-pub fn insert(call: OpenCall) -> u32 {
+fn keep(call: KeptCall, flags: u32) -> u32 {
+    (CALLS.with_borrow_mut(|calls| calls.insert(Some(call))) as u32) << FLAG_BITS | flags
+}
+
+pub fn insert(call: Box<OpenCall>) -> u32 {
     let flags = if let CallStage::Admitted(permit) = &call.stage { flags(permit) } else { 0 };
-    (CALLS.with_borrow_mut(|calls| calls.insert(call)) as u32) << FLAG_BITS | flags
+    keep(KeptCall::Open(call), flags)
+}
+
+/// `flags` are those of its permit.
+#[inline]
+pub fn insert_suspended(call: SuspendedCall, flags: u32) -> u32 {
+    keep(KeptCall::Suspended(call), flags)
 }
 
 #[inline]
-pub fn take(number: u32) -> Result<OpenCall> {
+pub fn take_as_kept(number: u32) -> Result<KeptCall> {
     let place = (number >> FLAG_BITS) as usize;
-    CALLS.with_borrow_mut(|calls| calls.try_remove(place)).ok_or_else(unknown_handle)
+    CALLS.with_borrow_mut(|calls| calls.try_remove(place)?).ok_or_else(unknown_handle)
 }
 
-#[inline]
-pub fn take_permit(number: u32) -> Result<(Permit<'static>, Option<ServerRequest>)> {
-    match take(number)? {
-        OpenCall { stage: CallStage::Admitted(permit), request, .. } => Ok((permit, request)),
-        _ => Err(unknown_handle()),
+pub fn take(number: u32) -> Result<OpenCall> {
+    Ok(*take_as_kept(number)?.open()?)
+}
+
+impl OpenCall {
+    pub fn into_permit(self) -> Result<(Permit<'static>, Option<Arc<ServerRequest>>)> {
+        match self {
+            Self { stage: CallStage::Admitted(permit), request, .. } => Ok((permit, request)),
+            _ => Err(unknown_handle()),
+        }
     }
 }
 
 pub fn with_permit<T>(
     number: u32,
-    read: impl FnOnce(&Permit<'_>, Option<&ServerRequest>) -> T,
+    read: impl FnOnce(&Permit<'_>, Option<&Arc<ServerRequest>>) -> T,
 ) -> Result<T> {
-    CALLS.with_borrow(|calls| match calls.get((number >> FLAG_BITS) as usize) {
-        Some(OpenCall { stage: CallStage::Admitted(permit), request, .. }) => {
-            Ok(read(permit, request.as_ref()))
-        }
-        _ => Err(unknown_handle()),
+    CALLS.with_borrow_mut(|calls| {
+        let place = calls.get_mut((number >> FLAG_BITS) as usize).ok_or_else(unknown_handle)?;
+        let call = place.take().ok_or_else(unknown_handle)?.open()?;
+        let answer = match &call.stage {
+            CallStage::Admitted(permit) => Ok(read(permit, call.request.as_ref())),
+            _ => Err(unknown_handle()),
+        };
+        *place = Some(KeptCall::Open(call));
+        answer
     })
 }

@@ -1,16 +1,17 @@
-//! The later steps of a call: give it its records, and finish it.
+//! The later steps of a call: give it its records, and look at what its model and handler make.
+
+use std::sync::Arc;
 
 use argwall::server::refusal::{IssueReport, error_result, hide_secrets};
-use argwall::{Call, Document, Ending, Entry, Limits, Permit, Step};
+use argwall::{Document, Entry, Limits, Step};
 use napi::{Env, Result};
 use napi_derive::napi;
 
-use crate::events;
 use crate::handles::unknown_handle;
-use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
+use crate::open_calls::{self, CallStage, OpenCall};
 use crate::refusal::{self, Issue};
+use crate::request::ServerRequest;
 use crate::step_report::{Eventual, StepReport, UnsentReport, run};
-use crate::thrown::Thrown;
 
 fn give_up(OpenCall { stage, may_block, request }: OpenCall, why: &str) -> UnsentReport {
     match stage {
@@ -113,7 +114,7 @@ fn would_replace(call: u32, result: String) -> Result<bool> {
     open_calls::with_permit(call, |permit, _| permit.would_replace(result.as_bytes()))
 }
 
-fn with_request<T>(call: u32, read: impl FnOnce(&[u8], &ServerRequest) -> T) -> Result<T> {
+fn with_request<T>(call: u32, read: impl FnOnce(&[u8], &Arc<ServerRequest>) -> T) -> Result<T> {
     open_calls::with_permit(call, |permit, request| Some(read(&permit.arguments(), request?)))?
         .ok_or_else(unknown_handle)
 }
@@ -129,7 +130,8 @@ fn without_secrets(call: u32, arguments: String, text: String) -> Result<String>
 /// The result that refuses a call for the issues that its model found.
 #[napi(catch_unwind)]
 fn report_issues(call: u32, arguments: String, issues: Vec<Issue>) -> Result<String> {
-    with_request(call, |_, ServerRequest { snapshot, tool, .. }| {
+    with_request(call, |_, request| {
+        let ServerRequest { snapshot, tool, .. } = &**request;
         let issues = refusal::issues(issues);
         error_result(
             IssueReport::of_arguments(snapshot.guard().ok(), tool, arguments.as_bytes(), issues)
@@ -141,7 +143,8 @@ fn report_issues(call: u32, arguments: String, issues: Vec<Issue>) -> Result<Str
 /// Logs an exception from before the handler started. Gives the result that masks it, unless errors are shown.
 #[napi(catch_unwind)]
 fn mask(call: u32, arguments: String, detail: String) -> Result<StepReport> {
-    let text = with_request(call, |_, ServerRequest { snapshot, tool, .. }| {
+    let text = with_request(call, |_, request| {
+        let ServerRequest { snapshot, tool, .. } = &**request;
         snapshot
             .mask(tool, &hide_secrets(snapshot.guard().ok(), tool, arguments.as_bytes(), &detail))
     })?;
@@ -156,65 +159,9 @@ fn mask(call: u32, arguments: String, detail: String) -> Result<StepReport> {
 #[napi(catch_unwind)]
 fn follow_up(call: u32) -> Result<Option<u32>> {
     let next = with_request(call, |arguments, request| {
-        let call = Call { caller: request.caller.claims(), ..Call::new(&request.tool, arguments) };
-        let stage = CallStage::Admitted(request.snapshot.follow_up(call)?.into_owned());
-        let may_block = request.snapshot.may_block(&request.tool);
-        Some(OpenCall { stage, may_block, request: Some(request.clone()) })
+        let permit = request.snapshot.follow_up(request.call(arguments))?;
+        let (stage, may_block) = (CallStage::Admitted(permit.into_owned()), request.may_block);
+        Some(Box::new(OpenCall { stage, may_block, request: Some(request.clone()) }))
     })?;
     Ok(next.map(open_calls::insert))
-}
-
-/// How a handler ended, as in [`Ending`], unless it threw. `src/native.ts` has the same numbers.
-#[napi]
-pub enum End {
-    /// The text is its JSON.
-    Result = 0,
-    /// With a result that is no error. The text, if any, is its `resultType`.
-    Unread = 1,
-    /// The same, with `isError`.
-    UnreadError = 2,
-    Rejected = 3,
-    Cancelled = 4,
-}
-
-/// Runs `end` on `permit`. Gives `None` if there is nothing to log, and the handler's own answer stands.
-#[inline]
-fn conclude<'env>(
-    env: &'env Env,
-    permit: Permit<'static>,
-    end: impl FnOnce(Permit<'static>) -> Option<String> + Send + 'static,
-) -> Result<Option<Eventual<'env>>> {
-    let report_of = |result| UnsentReport::from(StepReport { result, ..StepReport::default() });
-    if permit.may_block() {
-        return run(env, true, move || report_of(end(permit))).map(Some);
-    }
-    let result = end(permit);
-    Ok((result.is_some() || events::are_waiting()).then(|| report_of(result).now()))
-}
-
-#[napi(catch_unwind)]
-fn finish(env: &Env, call: u32, end: End, text: Option<String>) -> Result<Option<Eventual<'_>>> {
-    let (permit, request) = open_calls::take_permit(call)?;
-    if let (End::Result, Some(result), Some(request)) = (&end, &text, &request) {
-        let ServerRequest { catalog, snapshot, tool, caller, .. } = request;
-        catalog.tasks().watch(snapshot, tool, caller, result.as_bytes());
-    }
-    conclude(env, permit, move |permit| {
-        let text = text.as_deref();
-        permit.finish(match end {
-            End::Result => Ending::Result(text.unwrap_or_default().as_bytes()),
-            End::Unread => Ending::Unread { is_error: false, result_type: text },
-            End::UnreadError => Ending::Unread { is_error: true, result_type: text },
-            End::Rejected => Ending::Rejected,
-            End::Cancelled => Ending::Cancelled,
-        })
-    })
-}
-
-/// `finish`, for a handler that threw.
-#[napi(catch_unwind)]
-fn fail(env: &Env, call: u32, thrown: Thrown, arguments: String) -> Result<Option<Eventual<'_>>> {
-    conclude(env, open_calls::take_permit(call)?.0, move |permit| {
-        permit.fail(thrown.borrowed(), arguments.as_bytes())
-    })
 }

@@ -1,195 +1,192 @@
-//! Admits a call to a protected server.
+//! Admits a call to a protected server. `admitRequest` is a plain Node-API callback.
 
-use std::sync::Arc;
+#![allow(unsafe_code, reason = "it calls Node-API directly")]
 
-use argwall::server::{Expected, ResolvedCaller, ServerTools, Snapshot};
-use argwall::{Call, Entry, Kind, Permit, Reply};
-use argwall_compiler::document::quote;
-use napi::bindgen_prelude::{Either, Either3, External};
+use std::mem::MaybeUninit;
+
+use argwall::server::{Expected, Snapshot};
+use argwall::{Entry, Kind};
+use napi::bindgen_prelude::{External, Function};
+use napi::sys::{napi_callback_info, napi_env, napi_value};
 use napi::{Env, Result};
-use napi_derive::napi;
 
-use crate::approval::{ApprovalAnswer, approval_of};
+use crate::approval::approval_of;
+use crate::callback_arguments::{CallbackArguments, wrong_argument};
 use crate::caller::caller_of;
-use crate::events;
-use crate::guard::{LeftOut, accepts_without, first_bytes};
+use crate::guard::{accepts_without, first_bytes};
 use crate::message::arguments_in;
 use crate::numbers::stand_for_doubles;
-use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
-use crate::refusal::Unwritable;
-use crate::step_report::{Eventual, UnsentReport, run};
+use crate::open_calls::{self, SuspendedCall};
+use crate::request::{RequestHeader, RequestId, RequestOptions, ServerRequest};
+use crate::step_report::{UnsentReport, run};
+use crate::{events, handles};
 
-/// What a request carries besides its name, id and arguments. Most carry none of it.
-#[napi(object, object_to_js = false)]
-#[derive(Default)]
-pub struct RequestOptions {
-    /// These three are those of its `EarlierRound`, once that has been read.
-    pub may_ask: Option<bool>,
-    pub continuation: Option<bool>,
-    pub answer: Option<ApprovalAnswer>,
-    pub traceparent: Option<String>,
-    /// The JSON of its `task`, and of the part of its `_meta` that has the client's capabilities.
-    pub task: Option<String>,
-    pub meta: Option<String>,
-    /// Why the arguments stop short.
-    pub fault: Option<Unwritable>,
-    /// The long texts that the arguments are written without.
-    pub left_out: Option<LeftOut>,
-    /// The JSON of the very tool that it would run, where the list may have another.
-    pub entry: Option<String>,
-    /// The server's registry has no such tool, whatever the list says.
-    pub is_unregistered: Option<bool>,
-}
-
-/// A call, but for its arguments.
-struct RequestHeader {
-    request: ServerRequest,
-    id: Option<String>,
-    options: RequestOptions,
-}
-
-impl RequestHeader {
-    #[inline]
-    fn call<'a>(&'a self, arguments: &'a [u8]) -> Call<'a> {
-        Call {
-            caller: self.request.caller.claims(),
-            continuation: self.options.continuation.unwrap_or(false),
-            request_id: self.id.as_deref(),
-            traceparent: self.options.traceparent.as_deref(),
-            ..Call::new(&self.request.tool, arguments)
-        }
-    }
-
-    /// For a call that cannot block. Most are valid as sent, and need neither a report nor a copy of their text.
-    #[inline]
-    fn admit_now<'env>(self, arguments: &[u8]) -> Eventual<'env> {
-        let (snapshot, call) = (&self.request.snapshot, self.call(arguments));
-        let is_whole = self.options.fault.is_none() && self.options.is_unregistered != Some(true);
-        let guard = snapshot.guard().ok().filter(|_| is_whole);
-        let Some(accepted) =
-            guard.and_then(|guard| guard.accept_text(call.name, call.caller, arguments))
-        else {
-            return self.admit(arguments, false).now();
-        };
-        match snapshot
-            .gate()
-            .admit_accepted(accepted, call)
-            .map(Permit::into_owned)
-            .map_err(Reply::into_owned)
-        {
-            Ok(permit) if !events::are_waiting() => {
-                let (stage, request) = (CallStage::Admitted(permit), Some(self.request));
-                Either3::A(open_calls::insert(OpenCall { stage, may_block: false, request }))
-            }
-            admission => {
-                UnsentReport::of_entry(Entry::Done(admission), false, Some(self.request)).now()
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn admit(mut self, arguments: &[u8], may_block: bool) -> UnsentReport {
-        let (fault, answer) = (self.options.fault.take(), self.options.answer.take());
-        let (options, call) = (&self.options, self.call(arguments));
-        let ServerRequest { snapshot, tool, .. } = &self.request;
-        let entry = match fault {
-            _ if options.is_unregistered == Some(true) && snapshot.has_tool(tool) => {
-                Entry::Done(snapshot.refuse_unknown(call, |_| true))
-            }
-            Some(fault) => {
-                Entry::Done(snapshot.refuse(call, Kind::Malformed, &fault.message(Some(tool))))
-            }
-            None => snapshot
-                .start_with_approval(call, approval_of(answer, options.may_ask == Some(true))),
-        };
-        UnsentReport::of_entry(entry.into_owned(), may_block, Some(self.request))
-    }
-}
+/// A tool's name that is shorter than this is read onto the stack.
+const SHORT_NAME_BYTES: usize = 136;
 
 /// What the bytes of a request are. `src/native.ts` has the same numbers.
-#[napi]
-pub enum BytesForm {
+#[derive(Clone, Copy)]
+enum BytesForm {
     /// The arguments, as JavaScript has them.
-    Arguments = 0,
+    Arguments,
     /// The whole message, for a handler that gets the arguments as they were parsed.
-    Message = 1,
+    Message,
     /// The whole message, for a tool whose model judges the parsed numbers itself.
-    MessageForModel = 2,
+    MessageForModel,
+}
+
+impl BytesForm {
+    const BY_NUMBER: [Self; 3] = [Self::Arguments, Self::Message, Self::MessageForModel];
+}
+
+/// `tools, name, id, bytes, length, form`, and then for some calls `caller, options, snapshot`.
+type Arguments = CallbackArguments<9>;
+const PLAIN_ARGUMENTS: usize = 6;
+
+pub fn function(env: &Env) -> Result<Function<'_, (), ()>> {
+    env.create_function("admitRequest", callback)
+}
+
+/// # Safety
+/// Only Node may call it, as the callback of a function.
+unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
+    // SAFETY: `env` and `info` are this callback's own.
+    unsafe { Arguments::answer(env, info, admit_request) }
 }
 
 /// Returns null if the server's list must be read first, and then `snapshot` is what that reading gave.
 /// Returns false if a message, or abridged arguments, cannot stand for the arguments.
 /// Returns true if the call may need approval, so that its round must be read first.
-#[napi(catch_unwind)]
-#[allow(clippy::too_many_arguments, reason = "an object would cost each call more than its check")]
-fn admit_request<'env>(
-    env: &'env Env,
-    tools: &External<Arc<ServerTools>>,
-    tool: String,
-    id: Option<Either<f64, String>>,
-    bytes: &[u8],
-    length: u32,
-    form: BytesForm,
-    caller: Option<&External<ResolvedCaller>>,
-    options: Option<RequestOptions>,
-    snapshot: Option<&External<Snapshot>>,
-) -> Result<Option<Either<bool, Eventual<'env>>>> {
-    let (bytes, caller) = (first_bytes(bytes, length)?, caller_of(caller));
-    let (catalog, options) = (tools.catalog(), options.unwrap_or_default());
-    let snapshot = match snapshot {
-        Some(snapshot) => Some(Snapshot::clone(snapshot)),
-        None if options.entry.is_some() || options.is_unregistered == Some(true) => {
-            tools.current(caller.audience())
-        }
-        None => tools.for_call(caller.audience(), &tool),
+#[inline]
+fn admit_request(env: &Env, given: &Arguments) -> Result<napi_value> {
+    let room = &mut [MaybeUninit::uninit(); SHORT_NAME_BYTES];
+    let (tools, name) = given.number(0).zip(given.text(1, room)).ok_or_else(wrong_argument)?;
+    let id = match given.double(2) {
+        Some(number) => RequestId::of_number(number),
+        None => RequestId::of_text(given.converted(2)?),
     };
-    let Some(mut snapshot) = snapshot else { return Ok(None) };
-    if let Some(entry) = &options.entry {
-        snapshot = catalog.with_tool(&snapshot, entry.as_bytes());
-    }
-    let compiled = snapshot.guard().ok().and_then(|guard| guard.tool(&tool));
-    if options.may_ask.is_none() && compiled.is_some_and(|tool| tool.may_need_approval()) {
-        return Ok(Some(Either::A(true)));
-    }
-    let is_as_parsed = |json: &&[u8]| {
-        compiled.is_none_or(|compiled| stand_for_doubles(json, compiled, || snapshot.entry(&tool)))
+    let header = if given.count > PLAIN_ARGUMENTS {
+        RequestHeader::read(given, tools, &name, id)?
+    } else {
+        let request = handles::with_server(tools, |server| server.local_request(&name))?;
+        request.map(|request| RequestHeader { request, id, options: None })
     };
-    let arguments = match form {
+    let Some(header) = header else { return given.returning(None::<bool>) };
+    let RequestHeader { request, options, .. } = &header;
+    if request.may_need_approval && options.as_ref().is_none_or(|options| options.may_ask.is_none())
+    {
+        return given.returning(true);
+    }
+    let (bytes, length) = given.bytes(3).zip(given.number(4)).ok_or_else(wrong_argument)?;
+    // SAFETY: they are not shared, and no JavaScript runs before their last use.
+    let bytes = first_bytes(unsafe { bytes.as_ref() }, length)?;
+    let arguments = match given.choice(5, &BytesForm::BY_NUMBER).ok_or_else(wrong_argument)? {
         BytesForm::Arguments => Some(bytes),
-        BytesForm::Message => arguments_in(bytes).filter(is_as_parsed),
+        BytesForm::Message => {
+            arguments_in(bytes).filter(|json| stand_for_doubles(json, || request.reads_exactly()))
+        }
         BytesForm::MessageForModel => arguments_in(bytes),
     };
-    let Some(arguments) = arguments else { return Ok(Some(Either::A(false))) };
-    let may_block = snapshot.may_block(&tool);
-    if let Some(left_out) = &options.left_out {
-        let call = Call { caller: caller.claims(), ..Call::new(&tool, arguments) };
-        // A path guard reads the disk, which the event loop must not wait for.
-        let guard =
-            snapshot.guard().ok().filter(|_| compiled.is_some_and(|tool| !tool.guards_paths()));
-        if !guard.is_some_and(|guard| accepts_without(guard, call, left_out)) {
-            return Ok(Some(Either::A(false)));
-        }
-    }
-    let expected = Expected::of(
-        options.task.as_deref().map(str::as_bytes),
-        options.meta.as_deref().map(str::as_bytes),
-    );
-    let id = id.map(|id| match id {
-        Either::A(number) if number.fract() == 0.0 => (number as i64).to_string(),
-        Either::A(number) => number.to_string(),
-        Either::B(text) => quote(&text),
-    });
-    let request = ServerRequest {
-        catalog: catalog.clone(),
-        snapshot,
-        tool,
-        caller: caller.clone(),
-        expected,
+    let Some(arguments) = arguments.filter(|arguments| header.can_do_with(arguments)) else {
+        return given.returning(false);
     };
-    let header = RequestHeader { request, id, options };
-    if !may_block {
-        return Ok(Some(Either::B(header.admit_now(arguments))));
+    if request.may_block {
+        let arguments = arguments.to_vec();
+        return given.returning(run(env, true, move || header.admit(&arguments))?);
     }
-    let arguments = arguments.to_vec();
-    run(env, true, move || header.admit(&arguments, true)).map(|promise| Some(Either::B(promise)))
+    match header.admit_now(arguments) {
+        Ok(call) => given.returning(call),
+        Err(report) => given.returning(report.now()),
+    }
+}
+
+impl RequestHeader {
+    /// For a call that has a caller, options or a snapshot. `None` if the list must be read first.
+    #[inline(never)]
+    fn read(given: &Arguments, tools: u32, name: &str, id: RequestId) -> Result<Option<Self>> {
+        let tools = handles::server_tools(tools)?;
+        let caller = caller_of(given.converted(6)?);
+        let options = given.converted::<Option<RequestOptions>>(7)?.unwrap_or_default();
+        let snapshot = match given.converted::<Option<&External<Snapshot>>>(8)? {
+            Some(snapshot) => Some(Snapshot::clone(snapshot)),
+            None if options.entry.is_some() || options.is_unregistered == Some(true) => {
+                tools.current(caller.audience())
+            }
+            None => tools.for_call(caller.audience(), name),
+        };
+        let Some(mut snapshot) = snapshot else { return Ok(None) };
+        if let Some(entry) = &options.entry {
+            snapshot = tools.catalog().with_tool(&snapshot, entry.as_bytes());
+        }
+        let expected = Expected::of(
+            options.task.as_deref().map(str::as_bytes),
+            options.meta.as_deref().map(str::as_bytes),
+        );
+        let request = ServerRequest::new((tools.catalog(), snapshot), name, caller, expected);
+        Ok(Some(Self { request, id, options: Some(Box::new(options)) }))
+    }
+
+    /// Whether `arguments` are whole, or else are accepted without what was left out.
+    #[inline]
+    fn can_do_with(&self, arguments: &[u8]) -> bool {
+        let left_out = self.options.as_ref().and_then(|options| options.left_out.as_ref());
+        left_out.is_none_or(|left_out| {
+            let ServerRequest { snapshot, tool, .. } = &*self.request;
+            // A path guard reads the disk, which the event loop must not wait for.
+            snapshot.guard().is_ok_and(|guard| {
+                guard.tool(tool).is_some_and(|tool| !tool.guards_paths())
+                    && accepts_without(guard, self.request.call(arguments), left_out)
+            })
+        })
+    }
+
+    /// For a call that cannot block. Most are valid as sent, and get their number with no report and no copy.
+    #[inline]
+    fn admit_now(self, arguments: &[u8]) -> std::result::Result<u32, Box<UnsentReport>> {
+        let room = &mut itoa::Buffer::new();
+        let (snapshot, call) = (&self.request.snapshot, self.call(arguments, room));
+        let is_whole = self
+            .options
+            .as_ref()
+            .is_none_or(|options| options.fault.is_none() && options.is_unregistered != Some(true));
+        let guard = snapshot.guard().ok().filter(|_| is_whole);
+        let Some(accepted) =
+            guard.and_then(|guard| guard.accept_text(call.name, call.caller, arguments))
+        else {
+            return Err(self.admit(arguments).into());
+        };
+        let (permit, flags) = match snapshot.gate().admit_accepted(accepted, call) {
+            Ok(permit) if !events::are_waiting() => {
+                let flags = open_calls::flags(&permit);
+                (permit.suspend().map_err(|permit| self.report(Entry::Done(Ok(permit))))?, flags)
+            }
+            admission => return Err(self.report(Entry::Done(admission)).into()),
+        };
+        Ok(open_calls::insert_suspended(SuspendedCall { permit, header: self }, flags))
+    }
+
+    #[inline(never)]
+    fn admit(mut self, arguments: &[u8]) -> UnsentReport {
+        let options = self.options.get_or_insert_default();
+        let approval = approval_of(options.answer.take(), options.may_ask == Some(true));
+        let (fault, is_unregistered) =
+            (options.fault.take(), options.is_unregistered == Some(true));
+        let room = &mut itoa::Buffer::new();
+        let (ServerRequest { snapshot, tool, .. }, call) =
+            (&*self.request, self.call(arguments, room));
+        self.report(match fault {
+            _ if is_unregistered && snapshot.has_tool(tool) => {
+                Entry::Done(snapshot.refuse_unknown(call, |_| true))
+            }
+            Some(fault) => {
+                Entry::Done(snapshot.refuse(call, Kind::Malformed, &fault.message(Some(tool))))
+            }
+            None => snapshot.start_with_approval(call, approval),
+        })
+    }
+
+    #[inline(never)]
+    fn report(&self, entry: Entry<'_>) -> UnsentReport {
+        UnsentReport::of_entry(entry, self.request.may_block, Some(self.request.clone()))
+    }
 }

@@ -1,6 +1,7 @@
 //! What each step of a call tells JavaScript.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use argwall::server::Answer;
 use argwall::{ConvertedAdmission, Entry, Permit, Reply, Step, Verdict};
@@ -12,7 +13,8 @@ use napi_derive::napi;
 use crate::approval::QuestionForms;
 use crate::events;
 use crate::offload::offload;
-use crate::open_calls::{self, CallStage, OpenCall, ServerRequest};
+use crate::open_calls::{self, CallStage, OpenCall};
+use crate::request::ServerRequest;
 
 /// Every text in it is JSON, but for `error_message`. With nothing set, a call was accepted as sent.
 #[napi(object, object_from_js = false)]
@@ -129,7 +131,7 @@ impl UnsentReport {
         report: StepReport,
         stage: CallStage,
         may_block: bool,
-        request: Option<ServerRequest>,
+        request: Option<Arc<ServerRequest>>,
     ) -> Self {
         Self(report, Some(Box::new(OpenCall { stage, may_block, request })))
     }
@@ -159,19 +161,23 @@ impl UnsentReport {
         report.into()
     }
 
-    pub fn of_reply(reply: Reply<'_>, request: Option<ServerRequest>) -> Self {
+    pub fn of_reply(reply: Reply<'_>, request: Option<Arc<ServerRequest>>) -> Self {
         if let Some(question) = reply.question() {
             return StepReport { question: Some(question.clone().into()), ..StepReport::default() }
                 .into();
         }
-        let Some(ServerRequest { catalog, expected, caller, .. }) = request else {
+        let Some(ServerRequest { catalog, expected, caller, .. }) = request.as_deref() else {
             return StepReport::from(reply).into();
         };
-        StepReport::from(catalog.tasks().answer(&reply, expected, &caller)).into()
+        StepReport::from(catalog.tasks().answer(&reply, *expected, caller)).into()
     }
 
     #[inline]
-    pub fn of_entry(entry: Entry<'_>, may_block: bool, request: Option<ServerRequest>) -> Self {
+    pub fn of_entry(
+        entry: Entry<'_>,
+        may_block: bool,
+        request: Option<Arc<ServerRequest>>,
+    ) -> Self {
         let (report, stage) = match entry {
             Entry::Done(Ok(permit)) => {
                 let changed = (!permit.is_unchanged()).then(|| text(permit.arguments()));
@@ -197,7 +203,7 @@ impl UnsentReport {
         permit: Permit<'static>,
         step: Step<'static>,
         may_block: bool,
-        request: Option<ServerRequest>,
+        request: Option<Arc<ServerRequest>>,
     ) -> Self {
         match step {
             Step::Done(verdict) => {
@@ -218,7 +224,7 @@ impl UnsentReport {
     pub fn of_converted(
         admission: ConvertedAdmission<'static>,
         may_block: bool,
-        request: Option<ServerRequest>,
+        request: Option<Arc<ServerRequest>>,
     ) -> Self {
         match admission {
             Ok((permit, changed)) => {
@@ -237,7 +243,7 @@ impl UnsentReport {
 
     #[inline]
     fn with_events(self, events: Option<Vec<String>>) -> StepReport {
-        StepReport { call: self.1.map(|call| open_calls::insert(*call)), events, ..self.0 }
+        StepReport { call: self.1.map(open_calls::insert), events, ..self.0 }
     }
 
     /// [`report`](Self::report), in its shortest form.

@@ -33,7 +33,6 @@ export interface External<Name extends string> {
 
 export type Catalog = External<"Catalog">;
 export type Store = External<"Store">;
-export type ServerTools = External<"ServerTools">;
 export type Snapshot = External<"Snapshot">;
 export type PolicyWatch = External<"PolicyWatch">;
 type Pager = External<"Pager">;
@@ -157,7 +156,7 @@ export const PermitFlag = {
   runsOnce: 16,
 } as const;
 
-/** How a handler ended, unless it threw. `native/permit.rs` says what text goes with each. */
+/** How a handler ended, unless it threw. `native/finish.rs` says what text goes with each. */
 export const End = { result: 0, unread: 1, unreadError: 2, rejected: 3, cancelled: 4 } as const;
 export type End = (typeof End)[keyof typeof End];
 
@@ -227,7 +226,7 @@ interface Addon {
   reportIssues(call: number, json: string, issues: Issue[]): string;
   mask(call: number, args: string, detail: string): StepReport;
   followUp(call: number): number | null;
-  finish(call: number, end: End, text: string | undefined): StepReport | Promise<StepReport> | null;
+  finish(call: number, end: End, text?: string): StepReport | Promise<StepReport> | undefined;
   fail(call: number, thrown: Thrown, args: string): StepReport | Promise<StepReport> | null;
   isMeantForModel(thrown: Thrown): boolean;
 
@@ -236,14 +235,14 @@ interface Addon {
   isIdle(store: Store): boolean;
   watchPolicy(catalog: Catalog): PolicyWatch;
   pollPolicy(catalog: Catalog, watch: PolicyWatch): PolicyStatus;
-  serverTools(catalog: Catalog): ServerTools;
-  invalidate(tools: ServerTools): void;
-  currentSnapshot(tools: ServerTools, caller: CallerHandle): Snapshot | null;
-  startReading(tools: ServerTools, expiresSoon: boolean): Pager;
+  serverTools(owner: object, catalog: Catalog): number;
+  invalidate(tools: number): void;
+  currentSnapshot(tools: number, caller: CallerHandle): Snapshot | null;
+  startReading(tools: number, expiresSoon: boolean): Pager;
   feedPage(pager: Pager, page: string): string | null;
   failReading(pager: Pager, cause: string): void;
   learn(
-    tools: ServerTools,
+    tools: number,
     pager: Pager,
     caller: CallerHandle,
     registered: string[],
@@ -251,15 +250,15 @@ interface Addon {
   listPage(snapshot: Snapshot, page: string, caller: CallerHandle): StepReport;
   maskException(snapshot: Snapshot, detail: string): StepReport;
   admitRequest(
-    tools: ServerTools,
+    tools: number,
     name: string,
     id: number | string | undefined,
     json: Uint8Array,
     length: number,
     form: BytesForm,
-    caller: CallerHandle,
-    options: RequestOptions | undefined,
-    snapshot: Snapshot | undefined,
+    caller?: CallerHandle,
+    options?: RequestOptions,
+    snapshot?: Snapshot,
   ): Eventual | boolean | null;
   channelOf(reach: ApprovalReach): "none" | "function" | "request" | "inputRequired";
   readRound(reach: ApprovalReach, state: string | undefined, responses: string | undefined): EarlierRound;
@@ -313,7 +312,7 @@ export function settingUp<Made>(make: () => Made): Made {
 }
 
 /** Runs one of the addon's compiling functions, and ties what it makes to the returned handle. */
-export function compile(make: (owner: object) => Handle): Handle {
+export function compile<Made extends { readonly id: number }>(make: (owner: object) => Made): Made {
   // A registry's target lives until a full collection. The owner should go sooner, so it has a stand-in.
   const owner = { standIn: {} };
   const handle = Object.assign(

@@ -52,11 +52,13 @@ export class OpenCall {
   }
 
   end(end: End, text?: string): Replacement {
-    return this.#replacementIn(native.finish(this.handOver(), end, text));
+    const call = this.handOver();
+    const report = text === undefined ? native.finish(call, end) : native.finish(call, end, text);
+    return this.#replacementIn(report);
   }
 
-  #replacementIn(report: StepReport | Promise<StepReport> | null): Replacement {
-    if (report === null) return undefined;
+  #replacementIn(report: StepReport | Promise<StepReport> | null | undefined): Replacement {
+    if (!report) return undefined;
     return isThenable(report) ? report.then((done) => this.#conclude(done)) : this.#conclude(report);
   }
 

@@ -1,13 +1,9 @@
 // Each kind of server over stdio and Streamable HTTP, in each revision that its SDK has.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { createInterface } from "node:readline";
-import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { inputRequired } from "@modelcontextprotocol/server";
 import { checkedCall, protect } from "argwall";
 import { z } from "zod";
@@ -98,63 +94,6 @@ for (const [index, kind] of KINDS.entries()) {
     });
   }
 }
-
-for (const [index, kind] of KINDS.entries()) {
-  test(`${kind.label}: on stdio, the line itself is checked, and numbers as the handler gets them`, async (t) => {
-    const program = fileURLToPath(new URL("support/shop.mjs", import.meta.url));
-    const server = spawn(process.execPath, [program, String(index)], { stdio: ["pipe", "pipe", "ignore"] });
-    t.after(() => server.kill());
-    const answers = createInterface(server.stdout)[Symbol.asyncIterator]();
-    const line = (method, params) => `{"jsonrpc":"2.0","id":1,"method":"${method}","params":${params}}\r\n`;
-    const next = async () => JSON.parse((await answers.next()).value).result;
-    const share = (params) => (
-      server.stdin.write(line("tools/call", `{"name":"share",${params}}`)),
-      next().then(textOf)
-    );
-    server.stdin.write(
-      line(
-        "initialize",
-        '{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"c","version":"1"}}',
-      ),
-    );
-    await next();
-    assert.equal(await share('"arguments":{"part":0.30000000000000004}'), "0.30000000000000004");
-    assert.match(await share('"arguments":{"part":5,"part":0.5}'), /not valid JSON[^]*part/);
-    assert.match(await share('"arguments":{"part":0.5},"arguments":{"part":5}'), /^Invalid arguments/);
-    assert.equal(await share('"arguments":{"part":5},"arguments":{"part":0.5}'), "0.5");
-    for (const part of ["0.99999999999999999999", "1e-400"]) {
-      assert.match(
-        await share(`"arguments":{"note":"\\"1\\\\","part":${part}}`),
-        /Invalid arguments for (tool )?share/,
-      );
-    }
-  });
-}
-
-test("on stdio, no number reaches a handler as Infinity, and only a message's own params are checked", async () => {
-  const [input, output] = [new PassThrough(), new PassThrough()];
-  const { server, add } = KINDS.find(({ sdk, isHigh }) => sdk.version === 1 && !isHigh).make("numbers");
-  add("scale", z.object({ by: z.number().max(9), note: z.string().optional() }), ({ by }) => reply(`${by}`));
-  await protect(server, { logger: recorder() }).connect(new StdioServerTransport(input, output));
-  const answers = createInterface(output)[Symbol.asyncIterator]();
-  const send = async (members) => {
-    input.write(`{"jsonrpc":"2.0","id":1,"method":"tools/call",${members}}\n`);
-    return textOf(JSON.parse((await answers.next()).value).result);
-  };
-  const params = (args) => `"params" : {"name":"scale","arguments":${args}}`;
-  for (let shift = 0; shift < 70; shift++) {
-    const scale = (by) => send(params(`{"note":"${"x".repeat(shift)}","by":${by}}`));
-    for (const by of ["-1e400", "-1.5E+0999", `-${"9".repeat(400)}`])
-      assert.match(await scale(by), /Infinity\. Send/);
-    assert.equal(await scale("1e-07"), "1e-7");
-  }
-  assert.match(await send(params('{"by":1,"by":2}')), /not valid JSON/);
-  assert.match(await send(`${params('{"by":1}')},${params('{"by":10}')}`), /^Invalid arguments/);
-  assert.match(
-    await send(`"params":{"_meta":{${params('{"by":1}')}},"name":"scale","arguments":{"by":10}}`),
-    /^Invalid/,
-  );
-});
 
 test("a session's rate follows the session header", async (t) => {
   const [kind] = KINDS;

@@ -54,7 +54,8 @@ pub use argwall_core::{Code, ImageError, Kind, Limits, Problem};
 pub use call::{Call, Pending, Step, system_context};
 pub use gate::{
     APPROVAL_TIME, Admission, Approval, ConvertedAdmission, Counter, Entry, Event, EventProblem,
-    Gate, GateBuilder, Permit, Question, Reply, Waiting, local_caller, local_caller_with, metrics,
+    Gate, GateBuilder, Permit, Question, Reply, SuspendedPermit, Waiting, local_caller,
+    local_caller_with, metrics,
 };
 pub use guard::{Builder, Guard};
 pub use rounds::{LookupRequest, ToolRequest};

@@ -12,6 +12,7 @@ import {
   type EarlierRound,
   type Eventual,
   native,
+  type RequestOptions,
   type StepReport,
   type Snapshot,
 } from "../native.js";
@@ -71,7 +72,6 @@ export class IncomingCall {
     snapshot: Snapshot | undefined,
   ): Eventual | true | null {
     const { request, list, name } = this;
-    const { tools } = list;
     if (!list.hasBeenRead) return null;
     let options = optionsOf(request, this.context);
     const round = this.#round;
@@ -85,35 +85,29 @@ export class IncomingCall {
     const line = this.#line;
     if (line !== undefined) {
       const form = models !== undefined && hasModel(models) ? BytesForm.messageForModel : BytesForm.message;
-      const step = native.admitRequest(
-        tools,
-        name,
-        request.id,
-        line.bytes,
-        line.length,
-        form,
-        sender.handle,
-        options,
-        snapshot,
-      );
+      const step = this.#send(line, form, sender, options, snapshot);
       if (step !== false) return step;
     }
     for (let sent = encodeAbridged(args ?? {}, HIGHEST_LIMITS); ; sent = encode(args, HIGHEST_LIMITS)) {
-      const { bytes, length, fault, leftOut } = (this.#encoded = sent);
+      const { fault, leftOut } = (this.#encoded = sent);
       const all = fault || leftOut ? { ...options, fault, leftOut } : options;
-      const step = native.admitRequest(
-        tools,
-        name,
-        request.id,
-        bytes,
-        length,
-        BytesForm.arguments,
-        sender.handle,
-        all,
-        snapshot,
-      );
+      const step = this.#send(sent, BytesForm.arguments, sender, all, snapshot);
       if (step !== false) return step;
     }
+  }
+
+  #send(
+    { bytes, length }: MessageLine | Encoded,
+    form: BytesForm,
+    { handle }: Sender,
+    options: RequestOptions | undefined,
+    snapshot: Snapshot | undefined,
+  ): Eventual | boolean | null {
+    const { request, list, name } = this;
+    // The addon tells a plain call of the local caller's by its fewer arguments.
+    return (handle ?? options ?? snapshot) === undefined
+      ? native.admitRequest(list.tools.id, name, request.id, bytes, length, form)
+      : native.admitRequest(list.tools.id, name, request.id, bytes, length, form, handle, options, snapshot);
   }
 
   /** Gives or throws `replacement`, which stands for the handler's result, as the client can read it. */

@@ -51,7 +51,7 @@ export async function answerList(
     ({ snapshot, first: listed } = await list.read(source, handle, logger));
   } else {
     snapshot =
-      native.currentSnapshot(list.tools, handle) ?? (await list.readOnce(source, handle, logger)).snapshot;
+      native.currentSnapshot(list.tools.id, handle) ?? (await list.readOnce(source, handle, logger)).snapshot;
     [listed] = await Promise.allSettled([sdk.list(request, context)]);
   }
   if (listed.status === "rejected") {

@@ -27,8 +27,14 @@ interface Transport {
   _wire?: Transport;
 }
 
-/** By the `arguments` that were parsed from each. */
-const lines = new WeakMap<object, MessageLine>();
+interface KeptLine extends MessageLine {
+  /** The `arguments` that were parsed from it. */
+  readonly args: object;
+}
+
+/** Most lines are taken before the next is read, and so never reach the map, which is slow. */
+let latest: KeptLine | undefined;
+const earlier = new WeakMap<object, KeptLine>();
 const watched = new WeakSet<Transport>();
 
 const unreadBytes = (reader: ReadBuffer): number => reader._length ?? reader._buffer?.length ?? 0;
@@ -42,7 +48,8 @@ function watch(transport: Transport, reader: ReadBuffer): void {
     const message = read();
     const args: unknown = message?.params?.arguments;
     if (typeof args === "object" && args !== null && transport.onmessage === onmessage) {
-      lines.set(args, { bytes: bytes!, length: before - unreadBytes(reader) });
+      if (latest !== undefined) earlier.set(latest.args, latest);
+      latest = { bytes: bytes!, length: before - unreadBytes(reader), args };
     }
     return message;
   });
@@ -65,7 +72,8 @@ export async function connectKeepingLines(
 
 /** The line that `args` were parsed from. It is forgotten here, so that it is freed without a wait for the map. */
 export function takeLine(args: unknown): MessageLine | undefined {
-  const line = lines.get(args as object);
-  if (line !== undefined) lines.delete(args as object);
+  const line = latest?.args === args ? latest : earlier.get(args as object);
+  if (line === latest) latest = undefined;
+  else earlier.delete(args as object);
   return line;
 }

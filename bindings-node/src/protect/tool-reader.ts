@@ -3,7 +3,7 @@
 import { stringify } from "../encode.js";
 import { describe, logAll, logFault } from "../log.js";
 import { entryOf, type Models, signatureOf, unlistedEntryOf } from "../models/describe.js";
-import { type CallerHandle, type Catalog, native, type ServerTools, type Snapshot } from "../native.js";
+import { type CallerHandle, type Catalog, compile, native, type Snapshot } from "../native.js";
 import type { Logger } from "../types.js";
 
 export interface Page {
@@ -28,7 +28,8 @@ export interface ListReading {
 }
 
 export class ToolReader {
-  readonly tools: ServerTools;
+  /** The addon keeps the tools under this `id` for as long as the object lives. */
+  readonly tools: { readonly id: number };
   /** Whether the servers of a factory use it, so that a call may meet another server's tools. */
   readonly isShared: boolean;
   /** False once one of those servers has changed its tools. */
@@ -43,12 +44,12 @@ export class ToolReader {
   readonly #readings = new Map<string, Promise<ListReading>>();
 
   constructor(catalog: Catalog, isShared: boolean) {
-    this.tools = native.serverTools(catalog);
+    this.tools = compile((owner) => ({ id: native.serverTools(owner, catalog) }));
     this.isShared = isShared;
   }
 
   invalidate(): void {
-    native.invalidate(this.tools);
+    native.invalidate(this.tools.id);
     this.#readings.clear();
     this.isShareable = false;
   }
@@ -79,7 +80,7 @@ export class ToolReader {
   async #read(source: ToolSource, caller: CallerHandle, logger: Logger): Promise<ListReading> {
     // The next server of a factory may have other tools, and only a registry would show that.
     const expiresSoon = this.isShared && source.registeredNames() === undefined && !this.hasRegistry;
-    let pager = native.startReading(this.tools, expiresSoon);
+    let pager = native.startReading(this.tools.id, expiresSoon);
     const [first] = await Promise.allSettled([source.page(undefined)]);
     const registered = source.registeredNames();
     this.hasRegistry = registered !== undefined;
@@ -109,12 +110,12 @@ export class ToolReader {
       } else {
         // An SDK lists nothing if one model has no JSON Schema, but it still runs each tool.
         logFault(logger, error);
-        pager = native.startReading(this.tools, false);
+        pager = native.startReading(this.tools.id, false);
         const enabled = registered.filter((name) => source.modelsOf(name));
         feed({ tools: enabled.map((name) => JSON.parse(unlistedEntryOf(name, source.modelsOf(name)!))) });
       }
     }
-    const [snapshot, events] = await native.learn(this.tools, pager, caller, registered ?? []);
+    const [snapshot, events] = await native.learn(this.tools.id, pager, caller, registered ?? []);
     logAll(logger, events);
     this.#entries = entries;
     const wasRead = this.hasBeenRead;

@@ -154,7 +154,7 @@ impl<'a> Iterator for Parts<'a> {
 
 /// Where the value at `at` ends, going by quotes and brackets alone. `None` if the text ends first.
 #[inline]
-pub(crate) fn value_end(text: &[u8], mut at: usize) -> Option<usize> {
+pub fn value_end(text: &[u8], mut at: usize) -> Option<usize> {
     let mut depth = 0_usize;
     #[cfg(has_blocks)]
     if byte_at(text, at) | 0x20 == b'{'

@@ -30,7 +30,7 @@ pub(super) struct CallInfo<'a> {
     identifying: Option<Guard>,
     request_id: Option<Cow<'a, str>>,
     traceparent: Option<Cow<'a, str>>,
-    started: Instant,
+    pub(super) started: Instant,
     /// As in [`Call::now`].
     pub(super) now: Option<SystemTime>,
     pub(super) approval: Approval,

@@ -46,7 +46,7 @@ pub use event::{Event, EventProblem};
 use late_approvals::LateApprovals;
 pub use metrics::{Counter, metrics};
 use overall::DefaultRate;
-pub use permit::Permit;
+pub use permit::{Permit, SuspendedPermit};
 pub use question::{Approval, Question};
 use repeats::Repeats;
 pub use reply::Reply;

@@ -1,6 +1,7 @@
 //! Stage 8: the right to run a handler, and the end of its call.
 
 use std::borrow::Cow;
+use std::time::Instant;
 
 use argwall_compiler::document::collect_text;
 use argwall_core::Tool;
@@ -11,7 +12,7 @@ use super::access::{CallInfo, EventDetails};
 use super::converted_claims::ConvertedClaims;
 use crate::secrets::SecretTexts;
 use crate::store::Claim;
-use crate::{Call, Guard, Kind, ToolError, Verdict};
+use crate::{Approval, Call, Guard, Kind, ToolError, Verdict};
 
 /// The right to run a handler once. Dropping it unfinished records the outcome as unknown, without
 /// waiting for the store.
@@ -29,6 +30,22 @@ pub(super) struct Admitted<'a> {
     /// Middleware answered before that check.
     pub(super) is_answered: bool,
     pub(super) converted: Option<Box<ConvertedClaims>>,
+}
+
+/// A permit that has been [suspended](Permit::suspend). Dropping it counts and logs nothing.
+#[derive(Debug)]
+#[must_use = "resume it, or its call is never counted"]
+pub struct SuspendedPermit {
+    started: Instant,
+}
+
+impl SuspendedPermit {
+    /// The permit again, given a new one for the same call.
+    #[inline]
+    pub(crate) fn resume_as(self, mut permit: Permit<'_>) -> Permit<'_> {
+        permit.admitted_mut().info.started = self.started;
+        permit
+    }
 }
 
 const HELD: &str = "only what consumes a permit empties it";
@@ -152,6 +169,28 @@ impl<'a> Permit<'a> {
             self.into_admitted();
         let (info, verdict) = (info.into_owned(), verdict.into_owned());
         Permit(Some(Admitted { info, verdict, claim, is_checked_again, is_answered, converted }))
+    }
+
+    /// For one who keeps the call anyway, a way to wait that copies none of it, as [`into_owned`](Self::into_owned)
+    /// does. [`Snapshot::resume`](crate::server::Snapshot::resume) goes on.
+    ///
+    /// The permit is given back if it holds more than its call says: a key, an approval or a full verdict.
+    #[inline]
+    #[expect(clippy::result_large_err, reason = "it is the permit itself")]
+    pub fn suspend(mut self) -> Result<SuspendedPermit, Self> {
+        let started = match self.admitted() {
+            Admitted {
+                info: CallInfo { approval: Approval::NobodyToAsk, started, .. },
+                verdict,
+                claim: None,
+                is_checked_again: false,
+                is_answered: false,
+                converted: None,
+            } if verdict.is_ok() && verdict.core().is_none() => *started,
+            _ => return Err(self),
+        };
+        self.0 = None;
+        Ok(SuspendedPermit { started })
     }
 
     /// Middleware such as a cache can answer before the tool's model has run. If a `deny` rule was

@@ -12,7 +12,9 @@ use crate::gate::{NotSetUp, Tools};
 use crate::raw_json::into_text;
 use crate::served::ServedTools;
 use crate::store::lock;
-use crate::{Admission, Approval, Call, CompileError, Entry, Gate, Guard, Kind, Permit};
+use crate::{
+    Admission, Approval, Call, CompileError, Entry, Gate, Guard, Kind, Permit, SuspendedPermit,
+};
 
 /// How much text of single tools a snapshot keeps compiled beside its own.
 const MOST_VARIANT_BYTES: usize = 4 << 20;
@@ -152,6 +154,13 @@ impl Snapshot {
     /// result and masks an exception. It holds no key, and is charged to no rate.
     pub fn follow_up<'a>(&'a self, call: Call<'a>) -> Option<Permit<'a>> {
         self.0.gate.follow_up(self.guard().ok()?, call)
+    }
+
+    /// The permit that was [suspended](Permit::suspend), given the `call` that it was for.
+    /// `None` if the snapshot has no such tool.
+    #[inline]
+    pub fn resume<'a>(&'a self, suspended: SuspendedPermit, call: Call<'a>) -> Option<Permit<'a>> {
+        self.follow_up(call).map(|permit| suspended.resume_as(permit))
     }
 
     /// Whether an exception's text may reach the client: see [`Permit::shows_errors`].

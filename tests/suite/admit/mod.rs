@@ -13,6 +13,7 @@ mod modes;
 mod rates;
 mod revisions;
 mod rule_modes;
+mod suspended;
 mod tools;
 
 use std::sync::atomic::{AtomicU64, Ordering};
