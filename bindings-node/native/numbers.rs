@@ -5,7 +5,6 @@ use std::ops::Range;
 use argwall::server::Snapshot;
 use argwall_core::image::layout::tool_flag;
 use argwall_core::json::scan::StopBytes;
-use memchr::memmem;
 
 /// Every decimal with no more significant digits than this comes back whole from a double.
 const EXACT_DIGITS: usize = 15;
@@ -26,10 +25,9 @@ const EXACT_KEYWORDS: [&str; 8] = [
 #[cold]
 pub fn reads_exactly(snapshot: &Snapshot, name: &str) -> bool {
     let tool = snapshot.guard().ok().and_then(|guard| guard.tool(name));
-    let has_keyword =
-        |entry| EXACT_KEYWORDS.iter().any(|word| memmem::find(entry, word.as_bytes()).is_some());
+    let entry = snapshot.entry(name).and_then(|entry| str::from_utf8(entry).ok());
     tool.is_none_or(|tool| tool.has(tool_flag::READS_ARGUMENTS))
-        || snapshot.entry(name).is_none_or(has_keyword)
+        || entry.is_none_or(|entry| EXACT_KEYWORDS.iter().any(|word| entry.contains(word)))
 }
 
 /// Whether a tool accepts the doubles of `json` if it accepts `json`, given its [`reads_exactly`].
