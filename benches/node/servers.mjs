@@ -7,7 +7,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { geometricMean, median, printTable, ROUNDS, shapes } from "./timing.mjs";
 
-const KINDS = ["SDK 1", "SDK 2", "SDK 1, low level"];
+const KINDS = ["SDK 1", "SDK 2", "SDK 1, low level", "SDK 2, results"];
 const WARM_UP_CALLS = 3000;
 // Which core a server wakes on changes its time by a third, and stays so for a whole pass of one shape.
 const PASSES = 9;

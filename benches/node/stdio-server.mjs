@@ -1,4 +1,5 @@
-// The server of servers.mjs: `stdio-server.mjs KIND bare|guarded SHAPE...`. Each tool does nothing.
+// The server of servers.mjs: `stdio-server.mjs KIND bare|guarded SHAPE...`. Each tool does nothing, or
+// gives its arguments back under an output schema.
 
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
@@ -13,6 +14,7 @@ import { shapes } from "./timing.mjs";
 const [kind, mode] = process.argv.splice(2, 2);
 const INFO = { name: "benchmark", version: "1.0.0" };
 const handler = () => ({ content: [{ type: "text", text: "ok" }] });
+const echo = (args) => ({ content: [{ type: "text", text: JSON.stringify(args) }], structuredContent: args });
 // The default rate would soon refuse; this one is still charged for each call.
 const finish = (server) => (mode === "guarded" ? protect(server, { policy: { rate: "1000000/s" } }) : server);
 
@@ -20,7 +22,9 @@ const finish = (server) => (mode === "guarded" ? protect(server, { policy: { rat
 function withModels(server) {
   for (const { name, schema } of shapes()) {
     try {
-      server.registerTool(name, { inputSchema: z.fromJSONSchema(schema) }, handler);
+      const inputSchema = z.fromJSONSchema(schema);
+      if (kind.endsWith("results")) server.registerTool(name, { inputSchema, outputSchema: inputSchema }, echo);
+      else server.registerTool(name, { inputSchema }, handler);
     } catch {
       continue;
     }
@@ -36,6 +40,6 @@ function lowLevel() {
   return finish(server);
 }
 
-if (kind === "SDK 2") serveStdio(() => withModels(new version2.McpServer(INFO)));
+if (kind.startsWith("SDK 2")) serveStdio(() => withModels(new version2.McpServer(INFO)));
 else
   await (kind === "SDK 1" ? withModels(new McpServer(INFO)) : lowLevel()).connect(new StdioServerTransport());

@@ -22,6 +22,7 @@ from report import DATA, shapes, table
 import argwall
 
 CALLS_IN_A_ROUND = 5
+LOW_LEVEL = ("low", "results")
 IS_MCP_1 = version("mcp").startswith("1.")
 
 
@@ -58,7 +59,7 @@ async def embed(vector: list[float]) -> str:
 
 def calls_for(kind: str) -> dict[str, list[str]]:
     """The JSON of the arguments of some calls to each tool."""
-    if kind == "low":
+    if kind in LOW_LEVEL:
         return {shape["name"]: shape["calls"] for shape in shapes("call")}
     names = ("tiny", "invoice", "write_file")
     calls = {name: (DATA / f"workloads/{name}.jsonl").read_text().splitlines() for name in names}
@@ -67,18 +68,24 @@ def calls_for(kind: str) -> dict[str, list[str]]:
     return calls | {"embed": [json.dumps({"vector": [(n - 384) / 997 for n in range(768)]})]}
 
 
-def low_level_server() -> Any:
-    """It checks nothing by itself."""
+def low_level_server(has_results: bool) -> Any:
+    """It checks nothing by itself. With results, it echoes each call under an output schema."""
     from mcp import types
     from mcp.server import Server
 
     tools = [types.Tool(name=each["name"], input_schema=each["schema"]) for each in shapes("call")]
+    for tool in tools if has_results else []:
+        tool.output_schema = tool.input_schema
 
     async def list_tools(context: Any, params: Any) -> Any:
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Any, params: Any) -> Any:
-        return types.CallToolResult(content=[types.TextContent(text="done")])
+        done = types.TextContent(text="done")
+        if not has_results:
+            return types.CallToolResult(content=[done])
+        text = types.TextContent(text=json.dumps(params.arguments))
+        return types.CallToolResult(content=[done, text], structured_content=params.arguments)
 
     return Server("bench", on_list_tools=list_tools, on_call_tool=call_tool)
 
@@ -86,8 +93,8 @@ def low_level_server() -> Any:
 def serve(kind: str, is_guarded: bool) -> None:
     from mcp.server.stdio import stdio_server
 
-    if kind == "low":
-        server = low_level_server()
+    if kind in LOW_LEVEL:
+        server = low_level_server(kind == "results")
     else:
         if kind == "FastMCP":
             from fastmcp import FastMCP as Server
@@ -105,7 +112,7 @@ def serve(kind: str, is_guarded: bool) -> None:
         async with stdio_server() as streams:
             await server.run(*streams, server.create_initialization_options())
 
-    if kind == "low":
+    if kind in LOW_LEVEL:
         anyio.run(serve_low_level)
     else:
         server.run(**({"show_banner": False, "log_level": "ERROR"} if kind == "FastMCP" else {}))
@@ -158,5 +165,5 @@ if __name__ == "__main__":
     if sys.argv[1] in ("bare", "guarded"):
         serve(sys.argv[2], sys.argv[1] == "guarded")
     else:
-        for each in ["high"] if IS_MCP_1 else ["high", "FastMCP", "low"]:
+        for each in ["high"] if IS_MCP_1 else ["high", "FastMCP", *LOW_LEVEL]:
             measure(each, int(sys.argv[1]))

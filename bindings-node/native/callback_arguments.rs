@@ -100,7 +100,7 @@ impl<const MOST: usize> CallbackArguments<MOST> {
     /// A string, which is allocated only if it does not fit in `room`.
     #[inline]
     pub fn text<'a>(&self, index: usize, room: &'a mut [MaybeUninit<u8>]) -> Option<Cow<'a, str>> {
-        let (string, mut length) = ((index < self.count).then(|| self.values[index])?, 0);
+        let (string, mut length) = (self.values[index], 0);
         // SAFETY: the value is live while `self` is, and Node writes no more than `room` holds.
         succeeded(unsafe {
             let start = room.as_mut_ptr().cast();

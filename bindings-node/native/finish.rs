@@ -1,8 +1,8 @@
-//! Ends an admitted call. `finish(call, end, text?)` is a plain Node-API callback.
+//! Ends an admitted call. `finish(call, end, text?, length?)` is a plain Node-API callback.
 
 #![allow(unsafe_code, reason = "it calls Node-API directly")]
 
-use std::mem::MaybeUninit;
+use std::borrow::Cow;
 
 use argwall::{Ending, Permit};
 use napi::bindgen_prelude::Function;
@@ -12,13 +12,11 @@ use napi_derive::napi;
 
 use crate::callback_arguments::{CallbackArguments, wrong_argument};
 use crate::events;
+use crate::guard::first_bytes;
 use crate::open_calls::{self, KeptCall};
 use crate::request::ServerRequest;
 use crate::step_report::{Eventual, StepReport, UnsentReport, run};
 use crate::thrown::Thrown;
-
-/// A result that is shorter than this is read onto the stack.
-const SHORT_RESULT_BYTES: usize = 1024;
 
 /// How a handler ended, as in [`Ending`], unless it threw. `src/native.ts` has the same numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,18 +29,27 @@ enum End {
     UnreadError,
     Rejected,
     Cancelled,
+    /// With a result that is neither stored nor a task. The text is bytes: its JSON, but for `content`.
+    WithoutContent,
 }
 
 impl End {
-    const BY_NUMBER: [Self; 5] =
-        [Self::Result, Self::Unread, Self::UnreadError, Self::Rejected, Self::Cancelled];
+    const BY_NUMBER: [Self; 6] = [
+        Self::Result,
+        Self::Unread,
+        Self::UnreadError,
+        Self::Rejected,
+        Self::Cancelled,
+        Self::WithoutContent,
+    ];
 
     #[inline]
-    fn with_text(self, text: Option<&str>) -> Ending<'_> {
+    fn with_text(self, text: Option<&[u8]>) -> Ending<'_> {
+        let result_type = || str::from_utf8(text?).ok();
         match self {
-            Self::Result => Ending::Result(text.unwrap_or_default().as_bytes()),
-            Self::Unread => Ending::Unread { is_error: false, result_type: text },
-            Self::UnreadError => Ending::Unread { is_error: true, result_type: text },
+            Self::Result | Self::WithoutContent => Ending::Result(text.unwrap_or_default()),
+            Self::Unread => Ending::Unread { is_error: false, result_type: result_type() },
+            Self::UnreadError => Ending::Unread { is_error: true, result_type: result_type() },
             Self::Rejected => Ending::Rejected,
             Self::Cancelled => Ending::Cancelled,
         }
@@ -62,14 +69,21 @@ unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_v
 
 /// Returns `undefined` if there is nothing to log, and the handler's own answer stands.
 #[inline]
-fn finish(env: &Env, given: &CallbackArguments<3>) -> Result<napi_value> {
+fn finish(env: &Env, given: &CallbackArguments<4>) -> Result<napi_value> {
     let end = given.choice(1, &End::BY_NUMBER);
     let (call, end) = given.number(0).zip(end).ok_or_else(wrong_argument)?;
-    let room = &mut [MaybeUninit::uninit(); SHORT_RESULT_BYTES];
-    let text = given.text(2, room);
+    let text: Option<Cow<'_, [u8]>> = if end == End::WithoutContent {
+        let (bytes, length) = given.bytes(2).zip(given.number(3)).ok_or_else(wrong_argument)?;
+        // SAFETY: they are not shared, and no JavaScript runs before their last use.
+        Some(first_bytes(unsafe { bytes.as_ref() }, length)?.into())
+    } else if given.count > 2 {
+        Some(given.converted::<String>(2)?.into_bytes().into())
+    } else {
+        None
+    };
     let watch = |ServerRequest { catalog, snapshot, tool, caller, .. }: &ServerRequest| {
         if let Some(result) = text.as_deref().filter(|_| end == End::Result) {
-            catalog.tasks().watch(snapshot, tool, caller, result.as_bytes());
+            catalog.tasks().watch(snapshot, tool, caller, result);
         }
     };
     let report = match open_calls::take_as_kept(call)? {
@@ -80,7 +94,7 @@ fn finish(env: &Env, given: &CallbackArguments<3>) -> Result<napi_value> {
         KeptCall::Open(call) => {
             let (permit, request) = call.into_permit()?;
             request.as_deref().into_iter().for_each(watch);
-            let text = text.map(String::from);
+            let text = text.map(Cow::into_owned);
             conclude(env, permit, move |permit| permit.finish(end.with_text(text.as_deref())))?
         }
     };

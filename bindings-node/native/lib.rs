@@ -31,6 +31,7 @@ mod setup;
 mod step_report;
 mod tasks;
 mod thrown;
+mod write_fraction;
 mod write_string;
 
 use napi::bindgen_prelude::{JsObjectValue, Object};
@@ -40,6 +41,7 @@ use napi_derive::napi;
 #[napi(module_exports)]
 fn initialise(mut exports: Object, env: Env) -> Result<()> {
     env.add_env_cleanup_hook(env.raw(), handles::forget_all_of)?;
+    exports.set_named_property("writeFraction", write_fraction::function(&env)?)?;
     exports.set_named_property("writeString", write_string::function(&env)?)?;
     exports.set_named_property("admitRequest", server::function(&env)?)?;
     exports.set_named_property("finish", finish::function(&env)?)?;

@@ -157,7 +157,14 @@ export const PermitFlag = {
 } as const;
 
 /** How a handler ended, unless it threw. `native/finish.rs` says what text goes with each. */
-export const End = { result: 0, unread: 1, unreadError: 2, rejected: 3, cancelled: 4 } as const;
+export const End = {
+  result: 0,
+  unread: 1,
+  unreadError: 2,
+  rejected: 3,
+  cancelled: 4,
+  withoutContent: 5,
+} as const;
 export type End = (typeof End)[keyof typeof End];
 
 /** What the bytes of a request are. `native/server.rs` describes each. */
@@ -226,7 +233,12 @@ interface Addon {
   reportIssues(call: number, json: string, issues: Issue[]): string;
   mask(call: number, args: string, detail: string): StepReport;
   followUp(call: number): number | null;
-  finish(call: number, end: End, text?: string): StepReport | Promise<StepReport> | undefined;
+  finish(
+    call: number,
+    end: End,
+    text?: string | Uint8Array,
+    length?: number,
+  ): StepReport | Promise<StepReport> | undefined;
   fail(call: number, thrown: Thrown, args: string): StepReport | Promise<StepReport> | null;
   isMeantForModel(thrown: Thrown): boolean;
 
@@ -289,6 +301,7 @@ interface Addon {
   claimsOf(caller: NonNullable<CallerHandle>): string;
   audienceOf(caller: CallerHandle): string;
 
+  writeFraction(number: number, bytes: Uint8Array, at: number): number | undefined;
   writeString(text: string, length: number, bytes: Uint8Array, at: number): number | undefined;
   describeUnwritable(fault: Unwritable): string;
   setupMistake(name: string, subject?: string): string;

@@ -1,6 +1,7 @@
 // An admitted call, until it ends.
 
 import { stringify } from "./encode.js";
+import { encodeResult, type ResultBytes } from "./encode-result.js";
 import { logAll } from "./log.js";
 import { End, native, type StepReport, PermitFlag } from "./native.js";
 import { isThenable, reportOf } from "./step-report.js";
@@ -68,23 +69,21 @@ export class OpenCall {
   }
 
   returned(result: unknown, args?: unknown): Replacement {
-    if (
-      !this.has(PermitFlag.needsResult) &&
-      typeof result === "object" &&
-      result !== null &&
-      !isTaskHandle(result)
-    ) {
+    const isComplete = typeof result === "object" && result !== null && !isTaskHandle(result);
+    if (isComplete && !this.has(PermitFlag.needsResult)) {
       const { isError, resultType } = result as { isError?: unknown; resultType?: unknown };
       const end = isError === true ? End.unreadError : End.unread;
       return this.end(end, typeof resultType === "string" ? resultType : undefined);
     }
-    let json: string;
+    let json: ResultBytes | string | undefined;
     try {
-      json = stringify(result);
+      if (isComplete && !this.has(PermitFlag.storesResult)) json = encodeResult(result);
+      json ??= stringify(result);
     } catch (error) {
       return this.threw(error, "hidden_crash", args);
     }
-    return this.end(End.result, json);
+    if (typeof json === "string") return this.end(End.result, json);
+    return this.#replacementIn(native.finish(this.handOver(), End.withoutContent, json.bytes, json.length));
   }
 
   /** Whether `returned` would replace this result. */

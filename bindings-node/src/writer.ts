@@ -9,6 +9,7 @@ const BACKSLASH = 0x5c;
 const SHORT_STRING = 48;
 /** What the addon wants beyond the end of a string. */
 const SPARE_BYTES = 512;
+const MOST_NUMBER_BYTES = 24;
 /** A larger buffer is not kept. */
 export const MOST_REUSED_BYTES = 1 << 20;
 
@@ -76,6 +77,13 @@ export class Writer {
       bytes[at--] = 0x30 + rest - 10 * tens;
       rest = tens;
     } while (rest > 0);
+  }
+
+  /** Writes a number that is no integer, not always in JavaScript's spelling. False if it is not finite. */
+  fraction(value: number): boolean {
+    const written = native.writeFraction(value, this.reserve(MOST_NUMBER_BYTES), this.length);
+    this.length += written ?? 0;
+    return written !== undefined;
   }
 
   /** Writes a string in its quotes. It writes nothing, and gives false, if it has a lone surrogate. */

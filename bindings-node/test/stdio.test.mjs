@@ -127,16 +127,29 @@ test("a tool that has been called is checked by its new schema once that changes
   assert.equal(await send(params('{"by":0.5}')), "0.5");
 });
 
-test("names and results are read whole at any length", async () => {
+test("names are read whole at any length", async () => {
   const { add, send } = await start();
   const names = Array.from({ length: 20 }, (_, more) => `${"n".repeat(120 + more)}😀`);
   for (const [by, name] of names.entries()) add(name, z.object({ by: z.literal(by) }), () => reply(name));
   for (const [by, name] of names.entries()) assert.equal(await send(params(`{"by":${by}}`, name)), name);
+});
 
-  const pad = ({ by }) => ({ ...reply("padded"), structuredContent: { text: `${"x".repeat(by)}😀` } });
-  add("pad", z.object({ by: z.number() }), pad, z.object({ text: z.string().max(1000) }));
-  for (let by = 900; by < 1000; by++) assert.equal(await send(params(`{"by":${by}}`, "pad")), "padded");
-  assert.notEqual(await send(params('{"by":1000}', "pad")), "padded");
+test("a result is checked as the client will read it", async () => {
+  const { add, send } = await start();
+  const cases = [
+    [true, "x".repeat(100_000)],
+    [false, "x".repeat(100_001)],
+    [true, new Date(0)],
+    [true, 0.3],
+    [false, 0.1 + 0.2],
+    [false, NaN],
+    [false, undefined],
+    [false, { toJSON: () => 1 }],
+  ];
+  const give = ({ by }) => ({ ...reply("given"), structuredContent: { content: cases[by][1] } });
+  add("give", Scale, give, z.object({ content: z.string().max(100_000).or(z.number().max(0.3)) }));
+  for (const [by, [isValid]] of cases.entries())
+    assert.match(await send(params(`{"by":${by}}`, "give")), isValid ? /^given$/ : /did run/);
 });
 
 test("a call that was valid as sent keeps its id, trace and start until it ends", async () => {

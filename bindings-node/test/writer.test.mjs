@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { encode, textOf } from "../dist/encode.js";
+import { encodeResult } from "../dist/encode-result.js";
 
 const LIMITS = { bytes: 1 << 24, depth: 128 };
 const agree = (value) => assert.equal(textOf(encode(value, LIMITS)), JSON.stringify(value));
@@ -46,4 +47,25 @@ test("names that recur, or share a place with another", () => {
 
 test("inherited members are not written", () => {
   agree(Object.assign(Object.create(Object.assign(Object.create(null), { inherited: 1 })), { own: 2 }));
+});
+
+test("a result is written without its own content, and its fractions keep their digits", () => {
+  const inner = { content: ["kept", null, true, {}, [], -0, 2 ** 31, 1e21], absent: undefined };
+  const written = encodeResult({ content: [{ type: "text" }], structuredContent: inner, isError: false });
+  assert.equal(textOf(written), JSON.stringify({ structuredContent: inner, isError: false }));
+
+  const fractions = [Number.MIN_VALUE, -2.2250738585072014e-308, -0.000012345678901234568, 2 ** 52 - 0.5];
+  for (let step = 1; step < 20_000; step++) fractions.push(Math.sin(step) * 10 ** ((step % 40) - 30));
+  const digits = (json) => json.split(",").map((text) => text.replace(/e.*|\D/g, "").replace(/^0+/, ""));
+  const text = textOf(encodeResult(fractions));
+  assert.deepEqual([JSON.parse(text), digits(text)], [fractions, digits(JSON.stringify(fractions))]);
+});
+
+test("a result that the engine would change or refuse is left to it", () => {
+  const [cycle, list] = [{}, Object.assign([1], { toJSON: () => "list" })];
+  cycle.again = [cycle, cycle];
+  const hidden = Object.defineProperty({}, "toJSON", { value: () => 1 });
+  const values = [new Date(0), NaN, -Infinity, [undefined], () => 1, Object(1), 1n, "\ud800", new Map()];
+  for (const value of [...values, cycle, list, hidden])
+    assert.equal(encodeResult({ structuredContent: { value } }), undefined);
 });
