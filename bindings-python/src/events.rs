@@ -1,6 +1,6 @@
 //! Hands a gate's events to `logging`.
 
-use argwall::{Event, Level};
+use argwall::{GateBuilder, Level};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -10,29 +10,40 @@ fn module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     Ok(MODULE.get_or_try_init(py, || py.import("argwall._events").map(Bound::unbind))?.bind(py))
 }
 
-pub fn send(event: &Event<'_>) {
+/// Has the gate give its events to `logging`.
+pub fn logged(gate: GateBuilder) -> GateBuilder {
+    gate.on_event_if(
+        |level| unraisable(|py| is_wanted(py, level)) == Some(true),
+        |event| _ = unraisable(|py| log(py, event.level, event.to_json())),
+    )
+}
+
+/// Runs `work` where no exception can be raised. `None` if it fails, or if Python has stopped.
+fn unraisable<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Option<T> {
     Python::try_attach(|py| {
         // A permit may be freed while an exception is on its way up.
         let raised = PyErr::take(py);
-        if let Err(error) = log_json(py, event.level, || event.to_json()) {
-            error.write_unraisable(py, None);
-        }
+        let done = work(py).map_err(|error| error.write_unraisable(py, None)).ok();
         if let Some(raised) = raised {
             raised.restore(py);
         }
-    });
+        done
+    })?
 }
 
-pub fn log_json(py: Python<'_>, level: Level, json: impl FnOnce() -> String) -> PyResult<()> {
-    let level = match level {
+fn number_of(level: Level) -> u8 {
+    match level {
         Level::Debug => 10,
         Level::Info => 20,
         Level::Warn => 30,
         Level::Error => 40,
-    };
-    let module = module(py)?;
-    if module.call_method1(intern!(py, "is_wanted"), (level,))?.is_truthy()? {
-        module.call_method1(intern!(py, "log"), (level, json()))?;
     }
-    Ok(())
+}
+
+fn is_wanted(py: Python<'_>, level: Level) -> PyResult<bool> {
+    module(py)?.call_method1(intern!(py, "is_wanted"), (number_of(level),))?.is_truthy()
+}
+
+pub fn log(py: Python<'_>, level: Level, json: String) -> PyResult<()> {
+    module(py)?.call_method1(intern!(py, "log"), (number_of(level), json)).map(drop)
 }

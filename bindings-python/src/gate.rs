@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use argwall::{Builder, Call, Document, Entry, Guard, Level};
+use argwall::{Builder, Call, Document, Entry, Guard};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -21,7 +21,7 @@ pub struct Gate(argwall::Gate);
 
 impl Gate {
     pub fn new(builder: Builder, guard: Guard) -> PyResult<Self> {
-        let gate = argwall::Gate::builder(builder).on_event(Level::Debug, events::send);
+        let gate = events::logged(argwall::Gate::builder(builder));
         let gate = gate.build().map_err(compile_error)?;
         gate.set_guard(guard).map_err(compile_error)?;
         Ok(Self(gate))

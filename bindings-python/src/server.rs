@@ -3,7 +3,7 @@
 use std::mem;
 
 use argwall::server::{self, Answer, Audience, Catalog, Expected, ServerTools};
-use argwall::{Guard, Level, Options};
+use argwall::{Guard, Options};
 use argwall_core::json::write;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
@@ -51,7 +51,7 @@ impl Server {
         let options = Options { adapter_schemas: true, ..Options::default() };
         let builder = Guard::builder().policy(input::policy(policy)?).lookups(lookups);
         let gate = argwall::Gate::builder(builder.options(options));
-        let gate = gate.on_event(Level::Debug, events::send).build().map_err(compile_error)?;
+        let gate = events::logged(gate).build().map_err(compile_error)?;
         Ok(Self(ServerTools::new(Catalog::new(gate))))
     }
 

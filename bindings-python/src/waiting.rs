@@ -153,7 +153,7 @@ impl Waiting {
         let (py, text) = (trace.py(), trace.to_string_lossy());
         match self.take()? {
             Paused::Check(pending) => {
-                events::log_json(py, Level::Error, || failed_lookup_event(&text))?;
+                events::log(py, Level::Error, failed_lookup_event(&text))?;
                 Verdict::of_check(py, &pending.fail(), None).into_bound_py_any(py)
             }
             Paused::Admission(waiting) => {

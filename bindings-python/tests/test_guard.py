@@ -76,6 +76,15 @@ def test_finish_stores_masks_and_runs_once() -> None:
         assert "unknown" in guard.admit("t", {"key": str(key)}, ADA).message
 
 
+def test_the_loggers_level_may_change_between_calls(caplog):
+    guard = guard_of({}, KEYED)
+    for key, level, kinds in [("a", "INFO", []), ("b", "DEBUG", ["ok"]), ("c", "INFO", [])]:
+        caplog.clear()
+        with caplog.at_level(level, "argwall"):
+            guard.finish(guard.admit("t", {"key": key}, ADA), DONE)
+        assert [record.argwall["kind"] for record in caplog.records] == kinds
+
+
 def test_a_verdict_dropped_by_an_exception_is_unknown(caplog: pytest.LogCaptureFixture) -> None:
     guard = guard_of({}, KEYED)
     with pytest.raises(ZeroDivisionError):

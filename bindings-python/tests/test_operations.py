@@ -184,6 +184,34 @@ async def test_a_long_list_is_read_once_for_a_crowd_and_for_unknown_names():
     assert len(readings) <= 3
 
 
+@pytest.mark.skipif("low" not in KINDS, reason="only for mcp")
+async def test_a_short_list_is_followed_as_its_tools_move_change_and_go():
+    rig = Rig("low")
+
+    def count(n: int):
+        return "counted"
+
+    def limit_count(most):
+        n = {"type": "integer", "maximum": most}
+        rig.tool(count, parameters={"type": "object", "properties": {"n": n}})
+
+    limit_count(0)
+    rig.tool(ping)
+    rig.tool(fail)
+    argwall.protect(rig.server, {"unknown_tool": "result"})
+    async with rig.connect() as client:
+        # Each change moves the tool to the end, and each removal moves it to an earlier place.
+        for most, removed in [(1, None), (2, "ping"), (3, "fail"), (4, None)]:
+            for _ in range(2):
+                assert "Invalid arguments" in (await client.call("count", n=most))["text"]
+            if removed:
+                rig.remove(removed)
+            limit_count(most)
+            assert (await client.call("count", n=most))["text"] == "counted"
+        rig.remove("count")
+        assert "Unknown tool" in (await client.call("count", n=0))["text"]
+
+
 async def test_store_waits_leave_the_applications_threads_free(rig, tmp_path):
     def pay():
         return "paid"

@@ -188,11 +188,12 @@ impl fmt::Display for ProblemSummary<'_> {
     }
 }
 
+type LevelFilter = Box<dyn Fn(Level) -> bool + Send + Sync>;
 type Listener = Box<dyn Fn(&Event<'_>) + Send + Sync>;
 
 /// Where a gate's events go.
 pub(super) struct Events {
-    pub(super) listener: Option<(Level, Listener)>,
+    pub(super) listener: Option<(LevelFilter, Listener)>,
     references: (RandomState, AtomicU64),
 }
 
@@ -220,7 +221,7 @@ impl Events {
     }
 
     fn listener(&self, level: Level) -> Option<&Listener> {
-        self.listener.as_ref().filter(|(least, _)| level >= *least).map(|(_, listener)| listener)
+        self.listener.as_ref().filter(|(wants, _)| wants(level)).map(|(_, listener)| listener)
     }
 
     #[inline]

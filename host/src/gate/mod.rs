@@ -104,11 +104,20 @@ impl GateBuilder {
     /// Calls `listener` with each event of at least `level`, as well as giving it to `tracing`.
     /// It runs on the thread of the call, with no lock held that a call needs.
     pub fn on_event(
-        mut self,
+        self,
         level: Level,
         listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
     ) -> Self {
-        self.events.listener = Some((level, Box::new(listener)));
+        self.on_event_if(move |given| given >= level, listener)
+    }
+
+    /// [`on_event`](Self::on_event), for a logger whose level may change. An event is made only if it `wants` that level.
+    pub fn on_event_if(
+        mut self,
+        wants: impl Fn(Level) -> bool + Send + Sync + 'static,
+        listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.events.listener = Some((Box::new(wants), Box::new(listener)));
         self
     }
 

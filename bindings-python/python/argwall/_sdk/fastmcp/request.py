@@ -130,7 +130,8 @@ class FastMcpRequest(Request):
         return self.wire(await run(step))
 
     def summary(self, result: Any) -> ResultSummary:
-        if hasattr(result, "input_required"):
+        # A model is slow to say that it lacks an attribute.
+        if type(result) is not ToolResult and hasattr(result, "input_required"):
             return False, "input_required", None
         if isinstance(result, ToolResult):
             return getattr(result, "is_error", None) is True, None, result.structured_content

@@ -96,8 +96,7 @@ class Mcp1Request(McpRequest):
             return Page([])
         params = None if cursor is None else types.PaginatedRequestParams(cursor=cursor)
         page = _root(await handler(types.ListToolsRequest(method="tools/list", params=params)))
-        entries = [self.hooks.entry(tool) for tool in page.tools if only in (None, tool.name)]
-        return Page(entries, page.nextCursor)
+        return Page(self.hooks.entries(page.tools, only), page.nextCursor)
 
     def run(self, arguments: dict[str, Any] | None) -> Any:
         if self.rpc.asks_for_task():

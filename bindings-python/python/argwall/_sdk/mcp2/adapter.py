@@ -124,10 +124,7 @@ class Mcp2Request(McpRequest):
         if cursor is not None:
             context.params, params = {"cursor": cursor}, types.PaginatedRequestParams(cursor=cursor)
         page = _page(await handler(context, params))
-        entries = [
-            self.hooks.entry(tool) for tool in page.tools if only is None or only == tool.name
-        ]
-        return Page(entries, page.next_cursor, page.ttl_ms)
+        return Page(self.hooks.entries(page.tools, only), page.next_cursor, page.ttl_ms)
 
     def run(self, arguments: dict[str, Any] | None) -> Any:
         context, params = self.context, self.params
