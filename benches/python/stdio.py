@@ -22,6 +22,8 @@ from report import DATA, shapes, table
 import argwall
 
 CALLS_IN_A_ROUND = 5
+# Which core a server wakes on changes its time, and stays so for a whole pass of one tool.
+PASSES = 7
 LOW_LEVEL = ("low", "results")
 IS_MCP_1 = version("mcp").startswith("1.")
 
@@ -139,8 +141,9 @@ class Client:
         return (perf_counter_ns() - start) / len(calls) / 1000
 
 
-def measure(kind: str, rounds: int) -> None:
-    clients, rows = [Client(kind, mode) for mode in ("bare", "guarded")], {}
+def one_pass(kind: str, rounds: int) -> dict[str, tuple[float, float, float]]:
+    """For each tool, the median times of a new pair of servers, and their median ratio."""
+    clients, medians = [Client(kind, mode) for mode in ("bare", "guarded")], {}
     for name, texts in calls_for(kind).items():
         # A line break in JSON is only white space.
         calls = [f'{{"name":"{name}","arguments":{text}}}'.replace("\n", " ") for text in texts]
@@ -150,10 +153,17 @@ def measure(kind: str, rounds: int) -> None:
             for which in (number % 2, 1 - number % 2):
                 times[which].append(clients[which].time(some))
         bare, guarded = times
-        ratio = median(map(truediv, guarded, bare))
-        rows[name] = {"bare, µs": median(bare), "guarded, µs": median(guarded), "ratio": ratio}
+        medians[name] = (median(bare), median(guarded), median(map(truediv, guarded, bare)))
     for client in clients:
         client.server.communicate()
+    return medians
+
+
+def measure(kind: str, rounds: int) -> None:
+    passes, rows = [one_pass(kind, rounds) for _ in range(PASSES)], {}
+    for name in passes[0]:
+        bare, guarded, ratio = (median(each[name][at] for each in passes) for at in range(3))
+        rows[name] = {"bare, µs": bare, "guarded, µs": guarded, "ratio": ratio}
     ratios = [row["ratio"] for row in rows.values()]
     print(
         f"{kind}, mcp {version('mcp')}: mean {geometric_mean(ratios):.2f}, worst {max(ratios):.2f}"
