@@ -4,9 +4,11 @@ use argwall_core::json::raw;
 
 const KEY: [u8; 11] = *br#""arguments""#;
 
-/// The `params.arguments` that JavaScript has found in `line`, unless a repeated key leaves them in doubt.
+/// The `params.arguments` that JavaScript has found in `line`, unless anything leaves them in doubt.
 #[inline]
 pub fn arguments_in(line: &[u8]) -> Option<&[u8]> {
+    // A transport may have skipped lines before it that are not JSON.
+    memchr::memchr(b'\n', line.trim_ascii()).is_none().then_some(())?;
     after_only_mention(line).or_else(|| by_path(line))
 }
 

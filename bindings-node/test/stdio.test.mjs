@@ -8,6 +8,7 @@ import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { StdioServerTransport as Version2Transport } from "@modelcontextprotocol/server/stdio";
 import { counters, protect } from "argwall";
 import { z } from "zod";
 import { recorder, reply, textOf } from "./support/common.mjs";
@@ -17,11 +18,12 @@ const Scale = z.object({ by: z.number().max(9), note: z.string().optional() });
 const params = (args, name = "scale") => `"params" : {"name":"${name}","arguments":${args}}`;
 
 /** A server that checks nothing itself, with the tool `scale`, on streams. */
-async function start() {
+async function start(version = 1) {
   const [input, output, logger] = [new PassThrough(), new PassThrough(), recorder()];
-  const { server, add } = KINDS.find(({ sdk, isHigh }) => sdk.version === 1 && !isHigh).make("lines");
+  const { server, add } = KINDS.find(({ sdk, isHigh }) => sdk.version === version && !isHigh).make("lines");
   add("scale", Scale, ({ by }) => reply(`${by}`));
-  await protect(server, { logger }).connect(new StdioServerTransport(input, output));
+  const Transport = version === 1 ? StdioServerTransport : Version2Transport;
+  await protect(server, { logger }).connect(new Transport(input, output));
   const answers = createInterface(output)[Symbol.asyncIterator]();
   const line = (members, id = "1") => `{"jsonrpc":"2.0","id":${id},"method":"tools/call",${members}}\n`;
   const next = async () => {
@@ -105,6 +107,19 @@ test("only a message's own arguments are checked, whatever else looks like them"
   assert.equal(await send(`${params('{"by":10}')},${params('{"by":1}')}`), "1");
   assert.match(await send(`${params('{"by":1}')},"params":{"name":"scale"}`), /^Invalid arguments/);
 });
+
+for (const version of [1, 2]) {
+  test(`SDK ${version}: a line that the transport skips is not checked in a call's place`, async () => {
+    const { add, input, line, next } = await start(version);
+    add("open", z.looseObject({ by: z.number().max(9).optional() }), ({ by }) => reply(`${by}`));
+    for (const skipped of ['"arguments":', '"arguments":{"by":1}', '{"params":', '"', "", "\r"]) {
+      input.write(`${skipped}\n${line(params('{"by":10}', "open"))}`);
+      assert.match(textOf((await next()).result), /^Invalid arguments for open[^]*by: /);
+      input.write(`${skipped}\n${line(params('{"by":2}', "open"))}`);
+      assert.equal(textOf((await next()).result), "2");
+    }
+  });
+}
 
 test("each of the lines that arrive together is checked as its own", async () => {
   const { input, line, next } = await start();

@@ -7,7 +7,7 @@
 
 import { around, type Method } from "./wrap.js";
 
-/** The JSON-RPC message is the first `length` of `bytes`. */
+/** The first `length` of `bytes` are the JSON-RPC message, after any lines that the transport has skipped. */
 export interface MessageLine {
   readonly bytes: Uint8Array;
   readonly length: number;
