@@ -35,7 +35,7 @@ impl<const MOST: usize> CallbackArguments<MOST> {
     /// # Safety
     /// `env` and `info` must be those of the running callback, which the result must not outlive.
     #[inline]
-    pub unsafe fn of(env: napi_env, info: napi_callback_info) -> Option<Self> {
+    unsafe fn of(env: napi_env, info: napi_callback_info) -> Option<Self> {
         let (mut values, mut count) = ([ptr::null_mut(); MOST], MOST);
         let (this, closure) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: `values` has room for `count` values.
@@ -43,6 +43,28 @@ impl<const MOST: usize> CallbackArguments<MOST> {
             sys::napi_get_cb_info(env, info, &mut count, values.as_mut_ptr(), this, closure)
         })?;
         Some(Self { env, values, count })
+    }
+
+    /// The body of a callback that cannot fail or panic: it returns what `create` makes of the answer of
+    /// `work`, or `undefined` if there is none.
+    ///
+    /// # Safety
+    /// `env` and `info` must be those of the running callback, and `create` Node-API's maker of a `Scalar`.
+    #[inline(always)]
+    pub unsafe fn answer_scalar<Scalar>(
+        env: napi_env,
+        info: napi_callback_info,
+        create: unsafe fn(napi_env, Scalar, *mut napi_value) -> napi_status,
+        work: impl FnOnce(&Self) -> Option<Scalar>,
+    ) -> napi_value {
+        let mut result = ptr::null_mut();
+        // SAFETY: they are the callback's own, and `given` ends here.
+        let given = unsafe { Self::of(env, info) };
+        if let Some(answer) = given.as_ref().and_then(work) {
+            // SAFETY: `env` is running, and `result` can be written.
+            unsafe { create(env, answer, &mut result) };
+        }
+        result
     }
 
     /// The body of a callback that may fail: what `work` gives is returned, and its error or panic is thrown.

@@ -2,8 +2,6 @@
 
 #![allow(unsafe_code, reason = "it calls Node-API directly")]
 
-use std::ptr;
-
 use napi::bindgen_prelude::Function;
 use napi::sys::{self, napi_callback_info, napi_env, napi_value};
 use napi::{Env, Result};
@@ -20,14 +18,8 @@ pub fn function(env: &Env) -> Result<Function<'_, (), bool>> {
 /// # Safety
 /// Only Node may call it, as the callback of a function.
 unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
-    let mut result = ptr::null_mut();
-    // SAFETY: `env` and `info` are this callback's own, and `given` does not outlive it.
-    let given = unsafe { CallbackArguments::of(env, info) };
-    if let Some(is_valid) = given.as_ref().and_then(answer) {
-        // SAFETY: `env` is running, and `result` can be written.
-        unsafe { sys::napi_get_boolean(env, is_valid, &mut result) };
-    }
-    result
+    // SAFETY: `env` and `info` are this callback's own.
+    unsafe { CallbackArguments::answer_scalar(env, info, sys::napi_get_boolean, answer) }
 }
 
 #[inline]

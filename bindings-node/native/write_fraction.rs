@@ -2,8 +2,6 @@
 
 #![allow(unsafe_code, reason = "it calls Node-API directly")]
 
-use std::ptr;
-
 use napi::bindgen_prelude::Function;
 use napi::sys::{self, napi_callback_info, napi_env, napi_value};
 use napi::{Env, Result};
@@ -20,22 +18,16 @@ pub fn function(env: &Env) -> Result<Function<'_, (), u32>> {
 /// # Safety
 /// Only Node may call it, as the callback of a function.
 unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
-    let mut result = ptr::null_mut();
-    // SAFETY: `env` and `info` are this callback's own, and `given` does not outlive it.
-    let given = unsafe { CallbackArguments::of(env, info) };
-    if let Some(written) = given.as_ref().and_then(write) {
-        // SAFETY: `env` is running, and `result` can be written.
-        unsafe { sys::napi_create_uint32(env, written as u32, &mut result) };
-    }
-    result
+    // SAFETY: `env` and `info` are this callback's own.
+    unsafe { CallbackArguments::answer_scalar(env, info, sys::napi_create_uint32, write) }
 }
 
-fn write(given: &CallbackArguments<3>) -> Option<usize> {
+fn write(given: &CallbackArguments<3>) -> Option<u32> {
     let mut room = zmij::Buffer::new();
     let text = room.format_finite(given.double(0).filter(|number| number.is_finite())?);
     // SAFETY: they are not shared, no JavaScript runs before the last use of `out`, and this is the
     // only reference to them.
     let out = unsafe { given.bytes(1)?.as_mut() }.get_mut(given.number(2)? as usize..)?;
     out.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-    Some(text.len())
+    Some(text.len() as u32)
 }

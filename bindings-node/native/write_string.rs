@@ -3,7 +3,6 @@
 #![allow(unsafe_code, reason = "it calls Node-API directly")]
 
 use std::cell::Cell;
-use std::ptr;
 
 use napi::bindgen_prelude::Function;
 use napi::sys::{self, napi_callback_info, napi_env, napi_value};
@@ -29,14 +28,8 @@ pub fn function(env: &Env) -> Result<Function<'_, (), i64>> {
 /// # Safety
 /// Only Node may call it, as the callback of a function.
 unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
-    let mut result = ptr::null_mut();
-    // SAFETY: `env` and `info` are this callback's own, and `given` does not outlive it.
-    let given = unsafe { CallbackArguments::of(env, info) };
-    if let Some(written) = given.as_ref().and_then(write) {
-        // SAFETY: `env` is running, and `result` can be written.
-        unsafe { sys::napi_create_int64(env, written, &mut result) };
-    }
-    result
+    // SAFETY: `env` and `info` are this callback's own.
+    unsafe { CallbackArguments::answer_scalar(env, info, sys::napi_create_int64, write) }
 }
 
 fn write(given: &CallbackArguments<4>) -> Option<i64> {

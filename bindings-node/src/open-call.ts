@@ -69,15 +69,15 @@ export class OpenCall {
   }
 
   returned(result: unknown, args?: unknown): Replacement {
-    const isComplete = typeof result === "object" && result !== null && !isTaskHandle(result);
-    if (isComplete && !this.has(PermitFlag.needsResult)) {
+    const isNoTask = typeof result === "object" && result !== null && !isTaskHandle(result);
+    if (isNoTask && !this.has(PermitFlag.needsResult)) {
       const { isError, resultType } = result as { isError?: unknown; resultType?: unknown };
       const end = isError === true ? End.unreadError : End.unread;
       return this.end(end, typeof resultType === "string" ? resultType : undefined);
     }
     let json: ResultBytes | string | undefined;
     try {
-      if (isComplete && !this.has(PermitFlag.storesResult)) json = encodeResult(result);
+      if (isNoTask && !this.has(PermitFlag.storesResult)) json = encodeResult(result);
       json ??= stringify(result);
     } catch (error) {
       return this.threw(error, "hidden_crash", args);

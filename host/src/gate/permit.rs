@@ -171,8 +171,8 @@ impl<'a> Permit<'a> {
         Permit(Some(Admitted { info, verdict, claim, is_checked_again, is_answered, converted }))
     }
 
-    /// For one who keeps the call anyway, a way to wait that copies none of it, as [`into_owned`](Self::into_owned)
-    /// does. [`Snapshot::resume`](crate::server::Snapshot::resume) goes on.
+    /// Lets a call wait without the copies that [`into_owned`](Self::into_owned) makes, for one who keeps the
+    /// call anyway. [`Snapshot::resume`](crate::server::Snapshot::resume) goes on.
     ///
     /// The permit is given back if it holds more than its call says: a key, an approval or a full verdict.
     #[inline]

@@ -29,7 +29,7 @@ class ServerHooks(ABC):
     def entry(self, tool: Any) -> ToolEntry:
         """The entry of a tool as it is listed."""
 
-    def entries(self, page: Sequence[Any], only: str | None) -> list[ToolEntry]:
+    def entries(self, page: Sequence[Any], only: str | None = None) -> list[ToolEntry]:
         """The entries of a page of tools. With `only`, at most one of that name."""
         if only is None:
             return [*map(self.entry, page)]
@@ -42,9 +42,7 @@ class ServerHooks(ABC):
         return [] if place is None else [self.entry(page[place])]
 
     def listed_entry(self, name: str, description: Any, inputs: Any, outputs: Any) -> ToolEntry:
-        if self.tools is None:
-            return self._entries.entry(name, description, inputs, outputs, None)
-        if self.lists_its_manager() and (entry := self.tools.entry(name)):
+        if self.tools and self.lists_its_manager() and (entry := self.tools.entry(name)):
             return entry
         return self._entries.entry(name, description, inputs, outputs, self.model(name))
 

@@ -68,7 +68,7 @@ class Hooks(ServerHooks):
             return result  # The SDK is filling its own cache.
         page, request = _root(result), Mcp1Request(self, handler, message)
         is_whole = page.nextCursor is None and getattr(message.params, "cursor", None) is None
-        caller, entries = await self.protector.callers.of(request), [*map(self.entry, page.tools)]
+        caller, entries = await self.protector.callers.of(request), self.entries(page.tools)
         snapshot = await self.protector.listed(request, entries, is_whole, caller)
         seen, _ = self.protector.describe(request, snapshot, [e.name for e in entries], caller)
         tools = [edited(t, seen[t.name], "inputSchema") for t in page.tools if t.name in seen]

@@ -89,7 +89,7 @@ class Hooks(ServerHooks):
         result = await handler(context, params)
         page, request = _page(result), Mcp2Request(self, handler, context, params)
         is_whole = page.next_cursor is None and getattr(params, "cursor", None) is None
-        caller, entries = await self.protector.callers.of(request), [*map(self.entry, page.tools)]
+        caller, entries = await self.protector.callers.of(request), self.entries(page.tools)
         snapshot = await self.protector.listed(request, entries, is_whole, caller)
         names = [entry.name for entry in entries]
         seen, is_private = self.protector.describe(request, snapshot, names, caller)
